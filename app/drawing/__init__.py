@@ -1,0 +1,1 @@
+"""Plots and protocol diagrams, for screen and paper alike."""

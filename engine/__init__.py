@@ -1,0 +1,1 @@
+"""Triwise without its window."""

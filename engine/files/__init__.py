@@ -1,0 +1,1 @@
+"""Protocol, project, CSV and JSON files."""

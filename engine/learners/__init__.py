@@ -1,0 +1,1 @@
+"""Functions that learn a protocol from a cohort."""

@@ -1,0 +1,73 @@
+"""How a protocol did on a set of patients."""
+
+from dataclasses import dataclass, field
+
+from engine.model.arrays import Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Paths:
+    """Where each patient ended, and what it took."""
+
+    verdict: Ints = field(repr=False)  # positions in VERDICTS
+    path: Ints = field(repr=False)  # positions in `orders` and `prices`
+    orders: tuple[tuple[str, ...], ...] = field(repr=False)  # the tests obtained on each distinct path
+    prices: Floats = field(repr=False)
+
+    @property
+    def paid(self) -> Floats:
+        return self.prices[self.path]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Means per patient and shares. A share is None where nobody is in its denominator."""
+
+    counts: tuple[tuple[int, int], ...]  # by [verdict][is positive]
+    tests: float
+    cost: Estimate
+    test_cost: Estimate
+    harm: Estimate
+    sensitivity: Estimate | None
+    specificity: Estimate | None
+    npv: Estimate | None
+    ppv: Estimate | None
+    referred: Estimate | None
+    positives_ruled_in: Estimate | None
+    negatives_ruled_out: Estimate | None
+
+    @property
+    def patients(self) -> int:
+        return sum(map(sum, self.counts))
+
+    @property
+    def positives(self) -> int:
+        return sum(positive for _, positive in self.counts)
+
+    @property
+    def missed(self) -> int:
+        return self.counts[0][1]
+
+    @property
+    def false_alarms(self) -> int:
+        return self.counts[2][0]
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One way of deciding less another, per patient, on the same patients."""
+
+    cost: Estimate
+    test_cost: Estimate
+    tests: Estimate
+    missed: Estimate
+    false_alarms: Estimate

@@ -1,0 +1,148 @@
+"""The one form that layers, cards, trees and typed protocols all take."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from engine.model.arrays import Floats, Ints
+from engine.model.costs import Verdict
+from engine.model.messages import InputError
+from engine.model.table import Column, Measure
+
+Route = int | Verdict  # the position of the next step, or the end
+
+
+@dataclass(frozen=True)
+class Bands:
+    """Ranges of a number, or groups of a category's levels. A missing result is one more band, the last."""
+
+    cuts: tuple[float, ...] = ()  # ascending; a value equal to a cut is in the band above it…
+    strict: tuple[int, ...] = ()  # …except at these positions, as in a typed "> 12"
+    groups: tuple[tuple[str, ...], ...] = ()  # a level in no group counts as missing
+
+    @property
+    def count(self) -> int:
+        """The number of bands without that of a missing result, and so the position of that one."""
+        return len(self.groups) or len(self.cuts) + 1
+
+    @property
+    def edges(self) -> Floats:
+        """The least value of each band but the first."""
+        edges = np.array(self.cuts, dtype=float)
+        edges[list(self.strict)] = np.nextafter(edges[list(self.strict)], np.inf)
+        return edges
+
+    def place(self, column: Column, patients: Ints | slice = slice(None)) -> Ints:
+        """Each patient's band."""
+        values = column.values[patients]
+        missing = np.isnan(values)
+        if not self.groups:
+            return np.where(missing, self.count, np.searchsorted(self.edges, values, side="right"))
+        band_of = {level: band for band, group in enumerate(self.groups) for level in group}
+        lookup = np.array([*(band_of.get(level, self.count) for level in column.levels), self.count])
+        return lookup[np.where(missing, len(column.levels), values).astype(np.intp)]
+
+
+@dataclass(frozen=True)
+class Step:
+    """Order a test, or read it again for free, and branch.
+
+    Without points, there is a route for each band, the missing one included. With points (one for each such band),
+    they are added to the running total, and there is a route for each zone between the `totals`. A total equal to
+    one of them is in the zone above it.
+    """
+
+    test: str
+    bands: Bands
+    routes: tuple[Route, ...]
+    points: tuple[int, ...] = ()
+    totals: tuple[int, ...] = ()
+
+    @property
+    def next_steps(self) -> tuple[int, ...]:
+        return tuple(dict.fromkeys(route for route in self.routes if isinstance(route, int)))
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """A flat list of steps. Each but the first follows exactly one earlier step, so a step fixes the path to it."""
+
+    method: str
+    measures: tuple[Measure, ...]  # of its tests, and of the inputs of those that are derived
+    steps: tuple[Step, ...]
+    start: Route = 0  # a verdict if nobody is tested
+
+    @cached_property
+    def tests(self) -> tuple[str, ...]:
+        """The tests that it may read, in order of first use."""
+        return tuple(dict.fromkeys(step.test for step in self.steps))
+
+    @cached_property
+    def parents(self) -> tuple[int, ...]:
+        """The step before each step; -1 for the first."""
+        parents = [-1] * len(self.steps)
+        for position, step in enumerate(self.steps):
+            for following in step.next_steps:
+                parents[following] = position
+        return tuple(parents)
+
+    @cached_property
+    def layers(self) -> tuple[int, ...]:
+        """Each step's layer, from 1."""
+        layers: list[int] = []
+        for parent in self.parents:
+            layers.append(layers[parent] + 1 if parent >= 0 else 1)
+        return tuple(layers)
+
+    @property
+    def depth(self) -> int:
+        return max(self.layers, default=0)
+
+    @property
+    def is_card(self) -> bool:
+        return bool(self.steps) and all(step.points and len(step.next_steps) <= 1 for step in self.steps)
+
+    @property
+    def refers(self) -> bool:
+        return self.start == "refer" or any("refer" in step.routes for step in self.steps)
+
+    def measure(self, name: str) -> Measure:
+        return next(measure for measure in self.measures if measure.name == name)
+
+    def check(self) -> None:
+        """Refuse a protocol that was typed, edited or damaged into something that cannot run."""
+        kinds = {measure.name: measure.kind for measure in self.measures}
+        followers = sorted(following for step in self.steps for following in step.next_steps)
+        if followers != list(range(1, len(self.steps))) or (self.start != 0 if self.steps else self.start == 0):
+            raise InputError("Every step but the first must follow exactly one other step.")
+        if not self.steps and isinstance(self.start, int):
+            raise InputError("A protocol without steps needs a verdict.")
+        if any(name not in kinds for measure in self.measures for name in measure.inputs):
+            raise InputError("A derived test reads a column that the protocol does not describe.")
+        for position, step in enumerate(self.steps):
+            if fault := _fault(step, position, kinds.get(step.test, "")):
+                raise InputError(f"Step {position + 1} ({step.test}): {fault}")
+
+
+def _fault(step: Step, position: int, kind: str) -> str:
+    bands = step.bands
+    if not kind:
+        return "the protocol does not describe this test."
+    if bands.cuts if kind != "number" else bands.groups:
+        return "its bands do not fit the kind of test."
+    if not set(bands.strict) <= set(range(len(bands.cuts))) or not np.isfinite(bands.cuts).all():
+        return "each cut-off must be a number."
+    if any(low >= high for low, high in (*pairwise(bands.edges), *pairwise(step.totals))):
+        return "each cut-off must be greater than the one before it."
+    levels = [level for group in bands.groups for level in group]
+    if len(levels) != len(set(levels)) or not all(bands.groups):
+        return "each band needs a result, and a result can be in one band only."
+    if step.points and len(step.points) != bands.count + 1:
+        return "each band needs its points, and so does a missing result."
+    if any(abs(points) > 10**9 for points in (*step.points, *step.totals)):
+        return "points can have at most nine digits."
+    if len(step.routes) != (len(step.totals) + 1 if step.points else bands.count + 1):
+        return "each branch needs a verdict or a next step."
+    return "it leads back to an earlier step." if any(other <= position for other in step.next_steps) else ""

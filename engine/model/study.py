@@ -1,0 +1,129 @@
+"""Every choice that the user made."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
+
+from engine.model.costs import Costs, Verdict
+from engine.model.protocol import Protocol
+from engine.model.table import ReadOptions, Source
+from engine.model.tariff import Price, Rules
+
+Method = Literal["layers", "threshold", "card", "tree", "best"]
+
+
+@dataclass(frozen=True)
+class Floors:
+    """Limits that the protocol must keep on unseen patients. Shares run from 0 to 1."""
+
+    min_sensitivity: float | None = None
+    min_specificity: float | None = None
+    min_npv: float | None = None
+    max_referred: float | None = None
+    max_test_cost: float | None = None  # mean money per patient
+
+    def __bool__(self) -> bool:
+        return self != Floors()
+
+
+@dataclass(frozen=True)
+class LayerOptions:
+    """Settings of the layer method. A test is pruned at a p below `max_p` with a Cramér's V of `min_v` or more."""
+
+    penalty: bool = True
+    max_p: float = 0.05
+    min_v: float = 0.9
+
+
+@dataclass(frozen=True)
+class Derived:
+    """A test worked out from other columns."""
+
+    name: str
+    formula: str
+
+
+@dataclass(frozen=True)
+class PracticeStep:
+    """Conditions are as typed: "< 5", "<= 0.4 or > 4", or a category's levels joined by "or". Either may be empty."""
+
+    test: str
+    rule_out_if: str = ""
+    rule_in_if: str = ""
+
+
+@dataclass(frozen=True)
+class PracticeForm:
+    """Today's protocol. A patient who meets neither condition, or has no result, goes on."""
+
+    steps: tuple[PracticeStep, ...]
+    otherwise: Verdict = "rule out"
+
+
+@dataclass(frozen=True)
+class PracticeColumn:
+    """Today's decisions, as a column of the table records them."""
+
+    column: str
+    rule_in: tuple[str, ...]
+    refer: tuple[str, ...] = ()  # every other value is a rule-out
+    tests: tuple[str, ...] = ()  # those in use today; a patient pays for the ones with a result
+
+
+@dataclass(frozen=True)
+class Scenario:
+    name: str
+    costs: Costs
+
+
+@dataclass(frozen=True)
+class ReportStyle:
+    title: str = ""
+    author: str = ""
+    currency: str = ""
+    paper: Literal["A4", "Letter"] = "A4"
+    data_note: str = ""  # printed with the results: a credit, or that the prices are made up
+
+
+@dataclass(frozen=True)
+class Review:
+    """Choices that re-score or reword a finished analysis, and need no new fit."""
+
+    layer: int | None = None  # picked by hand, in place of the layer of least balance
+    edited: Protocol | None = None  # the user's own version, which takes the place of the recommendation
+    practice_form: PracticeForm | None = None
+    practice_column: PracticeColumn | None = None
+    patients_per_year: int | None = None
+    prevalence: float | None = None
+    subgroup: str = ""  # a column
+    second: Source | None = None  # other patients, with outcomes
+    second_reading: ReadOptions = field(default_factory=ReadOptions)
+    style: ReportStyle = field(default_factory=ReportStyle)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Study:
+    """The question put to a table."""
+
+    outcome: str = ""
+    positive: tuple[str, ...] = ()
+    costs: Costs | None = None
+    prices: tuple[Price, ...] = ()
+    ignore: tuple[str, ...] = ()
+    include: tuple[str, ...] = ()  # tests after all, though the reader proposed otherwise
+    patient_id: str | None = None  # None takes the reader's proposal; "" means that there is none
+    cuts: dict[str, tuple[float, ...]] = field(default_factory=dict)  # the user's own bands, by test
+    derived: tuple[Derived, ...] = ()
+    rules: Rules = field(default_factory=Rules)
+    floors: Floors = field(default_factory=Floors)
+    method: Method = "best"
+    layer_options: LayerOptions = field(default_factory=LayerOptions)
+    folds: int = 5
+    seed: int = 0
+    date_column: str = ""  # also learn on the earlier patients, and score on the later ones
+    scenarios: tuple[Scenario, ...] = ()
+    reading: ReadOptions = field(default_factory=ReadOptions)
+    review: Review = field(default_factory=Review)
+
+    def needs_refit(self, other: Self) -> bool:
+        """Whether the two differ in more than their review."""
+        return self != replace(other, review=self.review)

@@ -1,0 +1,149 @@
+"""A spreadsheet as it was read, and the choices that steer the reading."""
+
+import hashlib
+from dataclasses import dataclass, field, fields, replace
+from difflib import get_close_matches
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+
+from engine.model.arrays import Floats, Ints
+from engine.model.messages import InputError, Notice
+
+Kind = Literal["number", "category", "text", "date", "empty"]
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file's name, without its folder, and its content."""
+
+    name: str
+    data: bytes = field(repr=False)
+
+    @cached_property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.data).hexdigest()
+
+
+@dataclass(frozen=True)
+class ColumnChoice:
+    """The user's corrections to how one column is read."""
+
+    name: str
+    kind: Kind | None = None
+    missing_codes: tuple[str, ...] = ()
+    replacements: tuple[tuple[str, str], ...] = ()  # (cell, read as): merges categories, or makes ND a number
+    order: tuple[str, ...] = ()
+    keep_case: bool = False
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """How to read a file. What is left as None is worked out from the file."""
+
+    sheet: str | None = None
+    header_row: int | None = None
+    encoding: str | None = None
+    decimal_mark: Literal[".", ","] | None = None
+    columns: tuple[ColumnChoice, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Measure:
+    """What a column measures, without any patient's value. A protocol keeps this to read new patients alike."""
+
+    name: str
+    kind: Kind = "number"
+    levels: tuple[str, ...] = ()
+    ordered: bool = False
+    unit: str = ""
+    decimals: int = 0  # the precision of the measurements, to which cut-offs are rounded
+    missing_codes: tuple[str, ...] = ()
+    replacements: tuple[tuple[str, str], ...] = ()
+    formula: str = ""  # for a derived test
+    inputs: tuple[str, ...] = ()  # the columns that the formula reads
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Column(Measure):
+    """Values are numbers, days since 1970, or positions in `levels` for a category or a text. NaN is missing."""
+
+    values: Floats = field(repr=False)
+    not_a_test: str = ""  # why the reader proposes to leave it out, such as "an id"
+
+    __eq__ = object.__eq__
+    __hash__ = object.__hash__
+
+    @property
+    def measure(self) -> Measure:
+        return Measure(**{part.name: getattr(self, part.name) for part in fields(Measure)})
+
+    @cached_property
+    def missing(self) -> int:
+        return int(np.isnan(self.values).sum())
+
+    def take(self, patients: Ints) -> Self:
+        return replace(self, values=self.values[patients])
+
+    def label(self, value: float) -> str:
+        """One value as the user knows it; empty if it is missing."""
+        if np.isnan(value):
+            return ""
+        if self.kind == "date":
+            return str(np.datetime64(int(np.floor(value)), "D"))
+        return number_text(value) if self.kind == "number" else self.levels[int(value)]
+
+    def categories(self) -> tuple[Ints, tuple[str, ...]]:
+        """Each row's position among the distinct values (-1 if missing), and their labels, whatever the kind."""
+        known = ~np.isnan(self.values)
+        codes = np.full(len(self.values), -1, dtype=np.int64)
+        distinct, codes[known] = np.unique(self.values[known], return_inverse=True)
+        return codes, tuple(self.label(value) for value in distinct)
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """One sheet's patients."""
+
+    name: str  # of the file
+    sha256: str
+    columns: tuple[Column, ...]
+    rows: Ints = field(repr=False)  # each patient's row, as the spreadsheet numbers it
+    options: ReadOptions = field(default_factory=ReadOptions)  # as used, with what was worked out filled in
+    sheets: tuple[str, ...] = ()
+    skipped: tuple[tuple[str, int], ...] = ()  # (reason, count) of the file's rows that hold no patient
+    notices: tuple[Notice, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def find(self, name: str) -> Column | None:
+        """The column of that name, or else of that name in another case or spacing."""
+        exact = (column for column in self.columns if column.name == name)
+        alike = (column for column in self.columns if name_key(column.name) == name_key(name))
+        return next(exact, None) or next(alike, None)
+
+    def column(self, name: str) -> Column:
+        if (column := self.find(name)) is None:
+            raise InputError(f"{self.name} has no column “{name}”. {suggest(name, [c.name for c in self.columns])}")
+        return column
+
+
+def name_key(name: str) -> str:
+    """What two spellings of one name have in common."""
+    return " ".join(name.split()).casefold()
+
+
+def suggest(name: str, names: list[str]) -> str:
+    """A sentence that offers the nearest of the names, or lists the first few."""
+    by_key = {name_key(other): other for other in names}
+    if nearest := get_close_matches(name_key(name), by_key, n=1, cutoff=0.5):
+        return f"Did you mean “{by_key[nearest[0]]}”?"
+    return f"Choose from: {', '.join(names[:8])}{', …' if len(names) > 8 else '.'}"
+
+
+def number_text(value: float) -> str:
+    """The shortest plain digits that give this number back, or the bound that a `<` or `>` cell stood for."""
+    digits = float(f"{value:.15g}")
+    return np.format_float_positional(digits + 0.0, trim="-")

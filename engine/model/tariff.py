@@ -1,0 +1,64 @@
+"""What it costs to order a test, given what the patient has already had."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+
+@dataclass(frozen=True)
+class Price:
+    """Tests of one group share a blood draw or a scan: the first costs `price`, later ones `price_in_group`."""
+
+    test: str
+    price: float
+    group: str = ""
+    price_in_group: float | None = None
+
+
+@dataclass(frozen=True)
+class Rules:
+    """Clinical limits on the order of tests."""
+
+    known: tuple[str, ...] = ()  # on file already, so free
+    first: tuple[str, ...] = ()  # ordered for every patient before anything else
+    after: tuple[tuple[str, str], ...] = ()  # (test, the test that it must follow)
+
+
+@dataclass(frozen=True)
+class Tariff:
+    """Prices, rules and formulas, all under the cohort's own column names. Without prices, tests are free."""
+
+    prices: tuple[Price, ...] = ()
+    rules: Rules = field(default_factory=Rules)
+    inputs: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of each derived test
+
+    @cached_property
+    def _charged(self) -> dict[str, Price]:
+        return {price.test: price for price in self.prices if price.test not in self.rules.known}
+
+    def needs(self, test: str) -> tuple[str, ...]:
+        """The columns to obtain, in order, to read this test: what it must follow, then it or its inputs."""
+        earlier = [before for later, before in self.rules.after if later == test]
+        needed = [name for other in (*earlier, *self.inputs.get(test, ())) for name in self.needs(other)]
+        return tuple(dict.fromkeys(needed if test in self.inputs else [*needed, test]))
+
+    def orders(self, tests: Iterable[str]) -> tuple[str, ...]:
+        """The columns obtained, each once and in order, by a patient whose path reads these tests."""
+        path = list(tests)
+        required = self.rules.first if path else ()
+        return tuple(dict.fromkeys(name for test in (*required, *path) for name in self.needs(test)))
+
+    def total(self, tests: Iterable[str]) -> float:
+        """The price of a path, with whatever the rules and formulas add to it."""
+        total, opened = 0.0, set()
+        for name in self.orders(tests):
+            if price := self._charged.get(name):
+                shared = price.group in opened and price.price_in_group is not None
+                total += (price.price_in_group or 0.0) if shared else price.price
+                if price.group:
+                    opened.add(price.group)
+        return total
+
+    def added(self, test: str, path: tuple[str, ...]) -> float:
+        """What one more test adds to the price of a path."""
+        return self.total((*path, test)) - self.total(path)

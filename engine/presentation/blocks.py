@@ -1,0 +1,134 @@
+"""The forms in which results are handed to the window and the PDF. All text in them is plain, never markup."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from engine.model.costs import Verdict
+
+# Each tone has one colour, and a shape or line style as well.
+Tone = Verdict | Literal["next", "main", "second", "third", "muted"]
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+    style: Literal["lead", "body", "note", "warning"] = "body"
+
+
+@dataclass(frozen=True)
+class Bullets:
+    title: str
+    items: tuple[str, ...]
+    numbered: bool = False
+
+
+@dataclass(frozen=True)
+class Heading:
+    """Of a table's column."""
+
+    label: str
+    explanation: str = ""  # one sentence: a tooltip on screen, a glossary entry on paper
+    numeric: bool = True
+
+
+@dataclass(frozen=True)
+class Grid:
+    title: str
+    headings: tuple[Heading, ...]
+    rows: tuple[tuple[str, ...], ...]
+    note: str = ""
+    marked: int | None = None  # the row to set in bold
+    selects: str = ""  # tables, charts and trees with one name here share a selection; row i stands for x = i + 1
+
+
+@dataclass(frozen=True)
+class Series:
+    """`span` is a horizontal bar from `low` to `high` at height y, with a tick at x."""
+
+    name: str
+    x: tuple[float, ...]
+    y: tuple[float, ...]
+    form: Literal["line", "points", "stack", "span"] = "line"
+    tone: Tone = "main"
+    low: tuple[float, ...] = ()  # an interval around y, except in a span
+    high: tuple[float, ...] = ()
+    hints: tuple[str, ...] = ()  # what hovering over each point says
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A labelled vertical line."""
+
+    x: float
+    label: str
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    x_label: str
+    y_label: str
+    series: tuple[Series, ...]
+    marks: tuple[Mark, ...] = ()
+    note: str = ""
+    whole_x: bool = False  # ticks at whole numbers only
+    y_names: tuple[str, ...] = ()  # if given, the labels of y = 0, 1, …, from the top down
+    selects: str = ""  # as in Grid; point i of the first series stands for row i
+
+
+@dataclass(frozen=True)
+class Box:
+    """A step or a verdict of a flowchart. Its branches are in left-to-right order."""
+
+    title: str
+    detail: str
+    tone: Tone  # "next" for a step
+    condition: str = ""  # the label of the arrow that leads here
+    branches: tuple["Box", ...] = ()
+
+
+@dataclass(frozen=True)
+class Flowchart:
+    title: str
+    root: Box
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class CardRow:
+    """One step of a points card. A cell is empty where that way out does not exist."""
+
+    test: str
+    bands: tuple[tuple[str, str], ...]  # (result, points), a missing result last
+    rule_out: str  # as in "total ≤ 4"
+    otherwise: str  # as in "next test" or "refer"
+    rule_in: str
+    detail: str = ""  # the price, and how many patients get this far
+
+
+@dataclass(frozen=True)
+class PointsCard:
+    title: str
+    rows: tuple[CardRow, ...]
+    note: str = ""
+
+
+Block = Text | Bullets | Grid | Chart | Flowchart | PointsCard
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: tuple[Block, ...]
+
+
+@dataclass(frozen=True)
+class Report:
+    """A whole PDF. The first section is set to fit one page."""
+
+    title: str
+    byline: str
+    footer: str
+    paper: Literal["A4", "Letter"]
+    sections: tuple[Section, ...]
+    author: str = ""

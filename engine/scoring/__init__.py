@@ -1,0 +1,1 @@
+"""Routing patients through a protocol, pricing their paths and counting the outcomes."""
