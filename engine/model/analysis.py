@@ -1,0 +1,166 @@
+"""Everything that a run found."""
+
+from dataclasses import dataclass, field
+
+from engine.model.cohort import Cohort
+from engine.model.costs import Costs
+from engine.model.figures import Difference, Figures, Paths
+from engine.model.messages import Notice
+from engine.model.protocol import Protocol
+from engine.model.study import Study
+from engine.model.sweeps import WhatIf
+
+
+@dataclass(frozen=True)
+class Ranked:
+    """A test's place in the layer method's order."""
+
+    test: str
+    gain: float  # bits
+    chi_square: float  # against the outcome
+    p_value: float
+    constant: bool = False
+    copy_of: str = ""  # the kept test that makes it redundant…
+    cramers_v: float = 0.0  # …and how closely
+
+    @property
+    def kept(self) -> bool:
+        return not (self.constant or self.copy_of)
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A row of the layer method's table, on the training patients."""
+
+    layer: int
+    test: str
+    alpha: float
+    beta: float
+    ruled_in: int
+    deferred: int
+    ruled_out: int
+    decision_cost: float
+    test_cost: float
+    balance: float
+
+
+@dataclass(frozen=True)
+class Stage:
+    """How a protocol does if it is stopped after one of its layers."""
+
+    training: Figures
+    held_out: Figures | None
+
+
+@dataclass(frozen=True, eq=False)
+class Layering:
+    """The layer method, with or without its penalty."""
+
+    penalty: bool
+    ranking: tuple[Ranked, ...]
+    layers: tuple[Layer, ...]
+    chosen: int  # the layer of least balance
+    protocol: Protocol = field(repr=False)  # through all layers
+    stages: tuple[Stage, ...] = ()  # one per layer
+    held_out: Figures | None = None  # with the layer chosen inside each fold
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """One way of deciding: a method, a comparison, today's practice or the user's edit."""
+
+    name: str
+    protocol: Protocol | None = field(repr=False)  # None for decisions that were read from a column
+    paths: Paths = field(repr=False)  # of all patients under `protocol`
+    training: Figures
+    held_out_paths: Paths | None = field(default=None, repr=False)
+    held_out: Figures | None = None
+    stages: tuple[Stage, ...] = ()
+
+    @property
+    def figures(self) -> Figures:
+        """Held out where there are such figures."""
+        return self.held_out or self.training
+
+    @property
+    def judged_paths(self) -> Paths:
+        return self.held_out_paths or self.paths
+
+
+@dataclass(frozen=True)
+class Group:
+    """The recommendation's figures on some of the patients, or on other ones."""
+
+    label: str
+    figures: Figures
+    comparator: Figures | None = None
+
+
+@dataclass(frozen=True)
+class ScenarioResult:
+    name: str
+    costs: Costs
+    chosen_layer: int | None
+    tests: tuple[str, ...]
+    figures: Figures
+
+
+@dataclass(frozen=True, eq=False)
+class Reviewed:
+    """What follows from the study's review, without a new fit."""
+
+    results: tuple[Result, ...] = ()  # "picked_layer", "edited" and "current_practice", where asked for
+    differences: dict[str, Difference] = field(default_factory=dict)  # the recommendation less each other result
+    reweighted: tuple[Group, ...] = ()  # by result, at the other prevalence
+    subgroups: tuple[Group, ...] = ()
+    second: Group | None = None
+    notices: tuple[Notice, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    study: Study
+    cohort: Cohort = field(repr=False)
+    file_name: str
+    sha256: str
+    version: str  # of the program that made it
+    methods: tuple[Result, ...] = field(repr=False)  # "test_nobody" and "order_everything" included
+    layering: Layering | None = None  # None where deferring cannot pay
+    other_layering: Layering | None = None  # with the other choice of penalty
+    threshold_curve: tuple[tuple[float, float], ...] = ()  # (threshold, held-out cost per patient)
+    later: Group | None = None  # learned on the earlier patients, scored on the later ones
+    scenarios: tuple[ScenarioResult, ...] = ()
+    what_if: WhatIf | None = None
+    reviewed: Reviewed = field(default_factory=Reviewed)
+    notices: tuple[Notice, ...] = ()  # of the fit; see `all_notices`
+    finished: bool = True  # False for the preview that is shown while validation runs
+
+    @property
+    def costs(self) -> Costs:
+        assert self.study.costs is not None
+        return self.study.costs
+
+    @property
+    def results(self) -> dict[str, Result]:
+        return {result.name: result for result in (*self.methods, *self.reviewed.results)}
+
+    @property
+    def recommended(self) -> Result:
+        """The user's edit, else the layer picked by hand if layers were asked for, else the method asked for."""
+        results = self.results
+        picked = results.get("picked_layer") if self.study.method == "layers" else None
+        return results.get("edited") or picked or results[self.study.method]
+
+    @property
+    def protocol(self) -> Protocol:
+        assert self.recommended.protocol is not None
+        return self.recommended.protocol
+
+    @property
+    def comparator(self) -> Result:
+        """What savings are measured against: today's practice if it is known, else ordering everything."""
+        return self.results.get("current_practice") or self.results["order_everything"]
+
+    @property
+    def all_notices(self) -> tuple[Notice, ...]:
+        return (*self.cohort.notices, *self.notices, *self.reviewed.notices)

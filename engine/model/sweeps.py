@@ -1,0 +1,33 @@
+"""The findings of the what-if sweeps."""
+
+from dataclasses import dataclass, field
+
+from engine.model.figures import Figures
+from engine.model.protocol import Protocol
+
+
+@dataclass(frozen=True)
+class Alternative:
+    """The protocol refitted with another cost of a missed case. Its figures are priced at the study's own costs."""
+
+    false_negative: float
+    protocol: Protocol = field(repr=False)
+    figures: Figures
+
+
+@dataclass(frozen=True)
+class Swing:
+    """The fixed protocol's saving per patient, with one cost or price lowered and raised."""
+
+    name: str
+    lowered: float
+    raised: float
+
+
+@dataclass(frozen=True)
+class WhatIf:
+    """The sweeps that refit. Those that only re-price are quick enough to work out when shown."""
+
+    alternatives: tuple[Alternative, ...]
+    resamples: int
+    chosen: tuple[tuple[str, int], ...]  # (test, in how many resamples), the most often chosen first
