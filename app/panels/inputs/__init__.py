@@ -1,0 +1,1 @@
+"""The left-hand side of the window: data, costs and the run."""

@@ -1,0 +1,232 @@
+"""The study being worked on. Panels edit it and listen to it, and never call each other."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from PySide6.QtCore import QObject, Signal
+
+from app.state import tasks
+from app.state.history import History, Inputs
+from app.state.worker import Job, Worker
+from engine.model.analysis import Analysis
+from engine.model.messages import InputError, Progress
+from engine.model.study import Study
+from engine.model.table import ReadOptions, Source, Table
+
+Result = TypeVar("Result")
+
+
+class Document(QObject):
+    changed = Signal()  # anything: inputs, analysis, staleness, a refusal, or being saved
+    inputs_changed = Signal()  # the source, the table or the study
+    analysis_changed = Signal()  # `analysis` is another object, or None
+    opened = Signal()  # other work has taken the place of everything
+    refused = Signal(str)  # a job without a handler of its own was refused; the window shows why
+    run_wanted = Signal()  # emit this to have the window confirm what is being typed, and run
+    _previewed = Signal(object, object)
+
+    def __init__(self, parent: QObject | None = None) -> None:
+        super().__init__(parent)
+        self.worker = Worker(self)
+        self._previewed.connect(self._show_preview)
+        self._run: object = None  # stands for the run in progress, to tell its previews from late ones
+        self.open(Inputs())
+
+    # What there is
+
+    @property
+    def inputs(self) -> Inputs:
+        return self.history.now
+
+    @property
+    def source(self) -> Source | None:
+        return self.inputs.source
+
+    @property
+    def table(self) -> Table | None:
+        return self.inputs.table
+
+    @property
+    def study(self) -> Study:
+        return self.inputs.study
+
+    @property
+    def analysis(self) -> Analysis | None:
+        """What to show: the preview of a run in progress, else the last finished analysis."""
+        return self._preview or self.finished_analysis
+
+    @property
+    def analysis_table(self) -> Table | None:
+        """The table that `analysis` was made from; None if the data have changed since."""
+        analysis, table = self.analysis, self.table
+        if analysis is None or table is None:
+            return None
+        same = (analysis.file_name, analysis.sha256, analysis.study.reading)
+        return table if same == (table.name, table.sha256, self.study.reading) else None
+
+    @property
+    def stale(self) -> bool:
+        """Whether the analysis answers other inputs than the present ones, so that only a run can refresh it."""
+        analysis = self.analysis
+        return analysis is not None and (self.analysis_table is None or analysis.study.needs_refit(self.study))
+
+    @property
+    def fresh(self) -> bool:
+        """Whether the analysis is finished and reflects every choice, those of the review included."""
+        analysis = self.analysis
+        return bool(analysis and analysis.finished and not self.stale and analysis.study.review == self.study.review)
+
+    @property
+    def running(self) -> bool:
+        return self._run is not None
+
+    @property
+    def dirty(self) -> bool:
+        return self._saved != (self.inputs, self.finished_analysis)
+
+    # Opening and saving
+
+    def open(self, inputs: Inputs, analysis: Analysis | None = None, path: Path | None = None) -> None:
+        """Start afresh with these inputs, which count as saved."""
+        self._run = None
+        self.worker.cancel_all()
+        self.history = History(inputs)
+        self.finished_analysis = analysis
+        self._preview: Analysis | None = None
+        self.path = path  # of the project file
+        self.input_paths: set[Path] = set()  # files that were read, which no export may overwrite
+        self.run_refusal = ""  # why the last run was refused, until the inputs change
+        self.review_refusal = ""  # why the analysis does not reflect `study.review`
+        self._saved: tuple[Inputs, Analysis | None] | None = (inputs, analysis)
+        self.opened.emit()
+        self.analysis_changed.emit()
+        self._after_edit()
+
+    def mark_saved(self, inputs: Inputs, analysis: Analysis | None, path: Path) -> None:
+        self._saved, self.path = (inputs, analysis), path
+        self.changed.emit()
+
+    def mark_unsaved(self) -> None:
+        self._saved = None
+        self.changed.emit()
+
+    # Editing
+
+    def edit(self, label: str, **changes: Any) -> None:
+        """Change fields of the study, as one step that Undo names by its label, such as "costs"."""
+        self.set_study(replace(self.study, **changes), label)
+
+    def edit_review(self, label: str, **changes: Any) -> None:
+        """Change fields of the review. The analysis follows by itself, or `review_refusal` says why not."""
+        self.edit(label, review=replace(self.study.review, **changes))
+
+    def set_study(self, study: Study, label: str) -> None:
+        """New reading options take effect once the file has been read again; the rest at once."""
+        reading = study.reading if study.reading != self.study.reading else None
+        self.set_inputs(replace(self.inputs, study=replace(study, reading=self.study.reading)), label)
+        if reading is not None:
+            self.read_again(reading, label)
+
+    def set_inputs(self, inputs: Inputs, label: str) -> None:
+        if inputs != self.inputs:
+            self.history.push(inputs, label)
+            self._after_edit()
+
+    def read_again(self, reading: ReadOptions, label: str) -> None:
+        def done(read: Inputs) -> None:
+            merged = replace(read, study=replace(self.study, reading=reading))
+            self.set_inputs(tasks.with_proposed_outcome(merged), label)
+
+        if self.source is not None:
+            self.worker.cancel("run")
+            work = partial(tasks.read, self.source, replace(self.study, reading=reading))
+            self.submit("read", f"Reading {self.source.name}", work, done)
+
+    def undo(self) -> None:
+        self.worker.cancel("read")
+        self.history.undo()
+        self._after_edit()
+
+    def redo(self) -> None:
+        self.worker.cancel("read")
+        self.history.redo()
+        self._after_edit()
+
+    def _after_edit(self) -> None:
+        self.run_refusal = ""
+        self._follow_review()
+        self.inputs_changed.emit()
+        self.changed.emit()
+
+    # Work on the thread
+
+    def submit(
+        self,
+        key: str,
+        title: str,
+        work: Callable[[Progress], Result],
+        done: Callable[[Result], object],
+        refused: Callable[[InputError], object] | None = None,
+        ended: Callable[[], object] | None = None,
+    ) -> None:
+        """Run `work(progress)` on the thread, then `done(result)` here. See `Job` for the arguments."""
+        self.worker.submit(Job(key, title, work, done, refused or self._tell, ended))
+
+    def _tell(self, refusal: InputError) -> None:
+        self.refused.emit(str(refusal))
+
+    def run(self) -> None:
+        """Analyse the present inputs. Choices that were made on the last analysis' protocol do not carry over."""
+        if (table := self.table) is None:
+            return
+        self.worker.cancel("run")
+        before = self.inputs
+        self._run = run = object()
+        self.edit_review("dropping the edits", edited=None, layer=None)
+        self.worker.cancel("revise")
+        self.run_refusal = ""
+        work = partial(tasks.analyse, table, self.study, partial(self._previewed.emit, run))
+        ended = partial(self._end_run, before, self.inputs, self.finished_analysis)
+        self.submit("run", "Starting the analysis", work, self._take, self._refuse_run, ended)
+        self.changed.emit()
+
+    def _show_preview(self, run: object, preview: Analysis) -> None:
+        if run is self._run:
+            self._preview = preview
+            self.analysis_changed.emit()
+            self.changed.emit()
+
+    def _take(self, analysis: Analysis) -> None:
+        self.finished_analysis, self._preview = analysis, None
+        self.analysis_changed.emit()
+        self.changed.emit()
+
+    def _refuse_run(self, refusal: InputError) -> None:
+        self.run_refusal = str(refusal)
+
+    def _end_run(self, before: Inputs, started: Inputs, earlier: Analysis | None) -> None:
+        if not self.running:
+            return
+        self._run = None
+        if self.finished_analysis is earlier and before is not started and self.inputs is started:
+            self.history.undo()  # the earlier analysis stays, and so do the edits to its protocol
+            self.inputs_changed.emit()
+        if self._preview is not None:
+            self._preview = None
+            self.analysis_changed.emit()
+        self._follow_review()
+        self.changed.emit()
+
+    def _follow_review(self) -> None:
+        self.worker.cancel("revise")
+        self.review_refusal = ""
+        analysis, table, review = self.analysis, self.analysis_table, self.study.review
+        if analysis and table is not None and not self.running and analysis.study.review != review:
+            self.submit("revise", "", partial(tasks.revise, analysis, table, review), self._take, self._refuse_review)
+
+    def _refuse_review(self, refusal: InputError) -> None:
+        self.review_refusal = str(refusal)
+        self.changed.emit()
