@@ -96,7 +96,8 @@ def font(pixels: int, bold: bool = False) -> QFont:
     load_fonts()
     face = QFont(list(FAMILIES))
     face.setPixelSize(pixels)
-    face.setBold(bold)
+    if bold:
+        face.setStyleName("Bold")  # by weight, Qt would fake a bold fallback by printing each letter twice
     face.setHintingPreference(QFont.HintingPreference.PreferNoHinting)
     # Ligatures and alternate glyphs cannot be searched for or copied out of a PDF.
     for feature in ("liga", "clig", "calt"):

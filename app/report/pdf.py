@@ -1,0 +1,47 @@
+"""Write a report as a PDF. No widget is used, so this needs no display and runs on any thread."""
+
+import re
+from pathlib import Path
+
+from PySide6.QtCore import QBuffer, QMarginsF
+from PySide6.QtGui import QPageSize, QPainter, QPdfWriter
+from PySide6.QtWidgets import QApplication
+
+from app.report.pages import lay_out
+from engine.files.atomic import write_whole
+from engine.model.version import VERSION
+from engine.presentation.blocks import Report
+
+PIXELS_PER_INCH = 96
+
+
+def write_pdf(report: Report, path: Path) -> None:
+    if QApplication.instance() is None:
+        # Fonts need an application. PySide keeps it alive from here on.
+        QApplication(["triwise", "-platform", "offscreen"])
+    write_whole(path, _render(report))
+
+
+def _render(report: Report) -> bytes:
+    buffer = QBuffer()
+    buffer.open(QBuffer.OpenModeFlag.WriteOnly)
+    writer = QPdfWriter(buffer)
+    writer.setResolution(PIXELS_PER_INCH)
+    writer.setPageSize(QPageSize(QPageSize.PageSizeId[report.paper]))
+    writer.setPageMargins(QMarginsF())
+    writer.setTitle(report.title)
+    writer.setAuthor(report.author)
+    writer.setCreator(f"Triwise {VERSION}")
+    pages = lay_out(report, writer.width(), writer.height())
+    with QPainter(writer) as painter:
+        for number, page in enumerate(pages):
+            if number:
+                writer.newPage()
+            page.paint(painter)
+    return _with_spaces(bytes(buffer.data().data()))
+
+
+def _with_spaces(pdf: bytes) -> bytes:
+    """Qt declares the space glyph to be a tab, which spoils searching and copying. No offset in the file moves."""
+    letters = re.compile(rb"(?m)^(<[0-9A-F]{4}> <[0-9A-F]{4}> \[(?:<[0-9A-F]{4,8}> )*)<0009>")
+    return letters.sub(rb"\1<0020>", pdf)

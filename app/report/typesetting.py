@@ -1,0 +1,92 @@
+"""Each kind of block, set as pieces of a page."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from PySide6.QtCore import QRectF
+
+from app.drawing.card import draw_card
+from app.drawing.chart import draw_chart
+from app.drawing.flowchart import draw_flowchart
+from app.drawing.lettering import Face
+from app.drawing.picture import Picture, beside, stack
+from app.drawing.theme import PAPER
+from app.report.pieces import Piece, run_of
+from app.report.tables import table_pieces
+from engine.presentation.blocks import Block, Bullets, Chart, Flowchart, Grid, PointsCard, Text
+
+BODY, NOTE = Face(12, PAPER.ink, leading=1.42), Face(10, PAPER.faint, leading=1.4)
+LEAD, CAPTION = Face(15, PAPER.ink, leading=1.42), Face(12, PAPER.ink, True)
+SPACE, GUTTER = 16, 24
+
+
+def set_blocks(blocks: Sequence[Block], width: float) -> list[Piece]:
+    """Two charts in a row stand side by side."""
+    pieces: list[Piece] = []
+    waiting = list(blocks)
+    while waiting:
+        block = waiting.pop(0)
+        if isinstance(block, Text):
+            pieces += _paragraph(block, width)
+        elif isinstance(block, Chart):
+            charts = [block]
+            if waiting and isinstance(following := waiting[0], Chart) and not (block.y_names or following.y_names):
+                charts.append(following)
+                waiting.pop(0)
+            pieces.append(Piece(_charts(charts, width), SPACE))
+        else:
+            pieces += _captioned(block, width)
+    return pieces
+
+
+def _paragraph(text: Text, width: float) -> list[Piece]:
+    if text.style != "warning":
+        face = {"lead": LEAD, "body": BODY, "note": NOTE}[text.style]
+        return run_of(face.lines(text.text, width), 9)
+    words = BODY.set(text.text, width - 24)
+    panel = Picture(width, words.height + 12)
+    panel.box(QRectF(0, 0, width, panel.height), PAPER.tint("refer"))
+    panel.box(QRectF(0, 0, 3, panel.height), PAPER.colour("refer"))
+    panel.place(words, 13, 6)
+    return [Piece(panel, 9)]
+
+
+def _charts(charts: list[Chart], width: float) -> Picture:
+    each = (width - GUTTER * (len(charts) - 1)) / len(charts)
+    figures = []
+    for chart in charts:
+        plot = draw_chart(chart, PAPER, each, 135 if len(charts) > 1 else 170)
+        figures.append(stack([CAPTION.set(chart.title, each), plot, NOTE.set(chart.note, each)], 4))
+    return beside(figures, GUTTER)
+
+
+def _captioned(block: Bullets | Grid | Flowchart | PointsCard, width: float) -> list[Piece]:
+    if isinstance(block, Bullets):
+        body = _bullets(block, width)
+    elif isinstance(block, Grid):
+        body = table_pieces(block, width)
+    elif isinstance(block, Flowchart):
+        body = run_of(draw_flowchart(block.root, PAPER, width), 8)
+    else:
+        heading, *rows = draw_card(block, PAPER, width)
+        body = [Piece(heading, 6, keep=True), *run_of(rows, 0, heading)]
+    if not body:
+        return []
+    if not isinstance(block, Bullets) and block.note:
+        body = [*body[:-1], replace(body[-1], keep=True), *run_of(NOTE.lines(block.note, width), 5)]
+    return [Piece(CAPTION.set(block.title, width), SPACE if block.title else 4, keep=True), *body]
+
+
+def _bullets(bullets: Bullets, width: float) -> list[Piece]:
+    indent = 8 + BODY.set(f"{len(bullets.items)}." if bullets.numbered else "•").width
+    pieces = []
+    for number, item in enumerate(bullets.items, 1):
+        lines: list[Picture] = []
+        for text in BODY.lines(item, width - indent):
+            line = Picture(width, text.height)
+            if not lines:
+                line.place(BODY.set(f"{number}." if bullets.numbered else "•"), indent - 7, 0, 1)
+            line.place(text, indent, 0)
+            lines.append(line)
+        pieces += run_of(lines, 3)
+    return pieces
