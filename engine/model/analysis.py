@@ -63,6 +63,7 @@ class Layering:
     protocol: Protocol = field(repr=False)  # through all layers
     stages: tuple[Stage, ...] = ()  # one per layer
     held_out: Figures | None = None  # with the layer chosen inside each fold
+    held_out_paths: Paths | None = field(default=None, repr=False)  # through all layers
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,10 +82,6 @@ class Result:
     def figures(self) -> Figures:
         """Held out where there are such figures."""
         return self.held_out or self.training
-
-    @property
-    def judged_paths(self) -> Paths:
-        return self.held_out_paths or self.paths
 
 
 @dataclass(frozen=True)
@@ -160,6 +157,19 @@ class Analysis:
     def comparator(self) -> Result:
         """What savings are measured against: today's practice if it is known, else ordering everything."""
         return self.results.get("current_practice") or self.results["order_everything"]
+
+    @property
+    def held_out(self) -> bool:
+        """Whether the recommendation has held-out figures. An edited one, or one fitted without folds, has none."""
+        return self.recommended.held_out is not None
+
+    def figures(self, result: Result) -> Figures:
+        """A result's figures on the same footing as the recommendation's."""
+        return result.figures if self.held_out else result.training
+
+    def paths(self, result: Result) -> Paths:
+        """The paths behind `figures`."""
+        return (result.held_out_paths if self.held_out else None) or result.paths
 
     @property
     def all_notices(self) -> tuple[Notice, ...]:

@@ -10,9 +10,11 @@ class Paths:
     """Where each patient ended, and what it took."""
 
     verdict: Ints = field(repr=False)  # positions in VERDICTS
-    path: Ints = field(repr=False)  # positions in `orders` and `prices`
-    orders: tuple[tuple[str, ...], ...] = field(repr=False)  # the tests obtained on each distinct path
+    path: Ints = field(repr=False)  # positions in the four below, which describe each distinct path
+    orders: tuple[tuple[str, ...], ...] = field(repr=False)  # the tests obtained
     prices: Floats = field(repr=False)
+    before: Ints = field(repr=False)  # the path one layer shorter; an empty path is its own
+    if_stopped: Ints = field(repr=False)  # the verdict if the protocol were stopped before the path's last layer
 
     @property
     def paid(self) -> Floats:

@@ -12,7 +12,12 @@ class Alternative:
 
     false_negative: float
     protocol: Protocol = field(repr=False)
-    figures: Figures
+    training: Figures
+    held_out: Figures | None
+
+    @property
+    def figures(self) -> Figures:
+        return self.held_out or self.training
 
 
 @dataclass(frozen=True)

@@ -1,40 +1,76 @@
 """What each patient's path and verdict cost."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from engine.model.arrays import Flags, Floats, Ints
 from engine.model.cohort import Cohort
-from engine.model.costs import VERDICTS, Costs
+from engine.model.costs import REFER, VERDICTS, Costs
 from engine.model.figures import Paths
 from engine.model.protocol import Protocol
-from engine.scoring.routing import endings
+from engine.scoring.routing import branch_counts, endings, first_branches
 
 
-def step_paths(protocol: Protocol) -> tuple[Ints, tuple[tuple[str, ...], ...]]:
-    """For each step, the position of its path among the distinct ones, and the tests obtained on each of those.
+@dataclass(frozen=True, eq=False)
+class StepPaths:
+    """The distinct paths of a protocol, described as in Paths."""
 
-    One more entry, the last, is the empty path, so that step -1 finds it.
-    """
+    of_step: Ints  # one more entry, the last, is the empty path, so that step -1 finds it
+    orders: tuple[tuple[str, ...], ...]
+    before: Ints
+    if_stopped: Ints
+
+
+def step_paths(protocol: Protocol, if_stopped: Sequence[int] | None = None) -> StepPaths:
     obtains = {measure.name: measure.inputs or (measure.name,) for measure in protocol.measures}
     orders: list[tuple[str, ...]] = [()]
-    extended: dict[tuple[int, str], int] = {}
-    path_of = [0] * (len(protocol.steps) + 1)
+    paths = {(0, "", REFER): 0}
+    of_step = [0] * (len(protocol.steps) + 1)
     for position, (step, parent) in enumerate(zip(protocol.steps, protocol.parents, strict=True)):
-        key = (path_of[parent], step.test)
-        if key not in extended:
-            extended[key] = len(orders)
+        key = (of_step[parent], step.test, REFER if if_stopped is None else if_stopped[position])
+        if key not in paths:
+            paths[key] = len(orders)
             orders.append(tuple(dict.fromkeys((*orders[key[0]], *obtains[step.test]))))
-        path_of[position] = extended[key]
-    return np.array(path_of, dtype=np.int32), tuple(orders)
+        of_step[position] = paths[key]
+    before, _, stopped = zip(*paths, strict=True)
+    return StepPaths(np.array(of_step, dtype=np.int32), tuple(orders), np.array(before), np.array(stopped, np.int8))
 
 
-def follow(protocol: Protocol, cohort: Cohort) -> Paths:
-    """Run the protocol on past patients: a missing result is paid for, and takes the route for one."""
+def follow(protocol: Protocol, cohort: Cohort, if_stopped: Sequence[int] | None = None) -> Paths:
+    """Run the protocol on past patients: a missing result is paid for, and takes the route for one.
+
+    `if_stopped` gives, by step, the verdict of those who would have taken it had the protocol been cut short there.
+    By default they are referred.
+    """
     ended = endings(protocol, cohort.columns, len(cohort))
-    path_of, orders = step_paths(protocol)
-    return Paths(ended.verdict, path_of[ended.step], orders, np.array([cohort.tariff.total(o) for o in orders]))
+    paths = step_paths(protocol, if_stopped)
+    prices = np.array([cohort.tariff.total(order) for order in paths.orders])
+    return Paths(ended.verdict, paths.of_step[ended.step], paths.orders, prices, paths.before, paths.if_stopped)
+
+
+def cheapest_stops(protocol: Protocol, cohort: Cohort, costs: Costs) -> list[int]:
+    """By step, the cheapest single verdict for the patients who reach it."""
+    if not protocol.steps:
+        return []
+    reaching = np.add.reduceat(branch_counts(protocol, cohort), first_branches(protocol)[:-1])
+    return [VERDICTS.index(costs.cheapest(row[1] / max(row.sum(), 1))) for row in reaching]
+
+
+def stopped_after(paths: Paths, layer: int) -> Paths:
+    """The paths had the protocol ended at this layer. The same object if nobody went further."""
+    depth, ends, stopped = [0] * len(paths.before), list(range(len(paths.before))), [-1] * len(paths.before)
+    for path, before in enumerate(paths.before.tolist()):
+        depth[path] = 0 if before == path else depth[before] + 1
+        if depth[path] > layer:
+            ends[path] = ends[before]
+            stopped[path] = paths.if_stopped[path] if depth[before] == layer else stopped[before]
+    if max(depth) <= layer:
+        return paths
+    early = np.array(stopped, dtype=np.int8)[paths.path]
+    verdict = np.where(early < 0, paths.verdict, early)
+    return replace(paths, verdict=verdict, path=np.array(ends, dtype=np.int32)[paths.path])
 
 
 def harms(verdict: Ints, positive: Flags, costs: Costs) -> Floats:
@@ -46,6 +82,11 @@ def mean_cost(paths: Paths, positive: Flags, costs: Costs) -> float:
     return float((paths.paid + harms(paths.verdict, positive, costs)).mean())
 
 
+def tests_had(paths: Paths) -> Floats:
+    """How many tests each patient had."""
+    return np.array([len(order) for order in paths.orders], dtype=float)[paths.path]
+
+
 def verdict_counts(verdict: Ints, positive: Flags) -> Ints:
     """Patients by [verdict, is positive]."""
     return np.bincount(2 * verdict + positive, minlength=2 * len(VERDICTS)).reshape(-1, 2)
@@ -54,13 +95,17 @@ def verdict_counts(verdict: Ints, positive: Flags) -> Ints:
 def merge(parts: Sequence[tuple[Ints, Paths]]) -> Paths:
     """Join the paths of separate sets of patients, each with their positions in the whole."""
     count = sum(len(patients) for patients, _ in parts)
-    verdict, path, offset = np.empty(count, dtype=np.int8), np.empty(count, dtype=np.int32), 0
+    verdict, path = np.empty(count, dtype=np.int8), np.empty(count, dtype=np.int32)
+    orders: list[tuple[str, ...]] = []
+    before = []
     for patients, part in parts:
-        verdict[patients], path[patients] = part.verdict, part.path + offset
-        offset += len(part.orders)
-    orders = tuple(order for _, part in parts for order in part.orders)
-    return Paths(verdict, path, orders, np.concatenate([part.prices for _, part in parts]))
+        verdict[patients], path[patients] = part.verdict, part.path + len(orders)
+        before.append(part.before + len(orders))
+        orders += part.orders
+    prices = np.concatenate([part.prices for _, part in parts])
+    if_stopped = np.concatenate([part.if_stopped for _, part in parts])
+    return Paths(verdict, path, tuple(orders), prices, np.concatenate(before), if_stopped)
 
 
 def select(paths: Paths, patients: Ints | Flags) -> Paths:
-    return Paths(paths.verdict[patients], paths.path[patients], paths.orders, paths.prices)
+    return replace(paths, verdict=paths.verdict[patients], path=paths.path[patients])

@@ -1,0 +1,98 @@
+"""Cutting a test's results into bands by entropy, for the layer method and the threshold tree."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from engine.model.arrays import Flags, Floats, Ints
+from engine.model.cohort import Cohort
+from engine.model.messages import Progress
+from engine.model.protocol import Bands
+from engine.model.study import Study
+from engine.model.table import Column
+
+KEPT_AS_IS = 10  # distinct values
+MOST_BANDS = 4
+LEAST_BAND_SHARE = 0.05
+MOST_CANDIDATES = 1000
+MOST_GROUPS = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Binned:
+    """A test with every patient's band."""
+
+    test: str
+    bands: Bands
+    band: Ints
+
+    def counts(self, positive: Flags, patients: Ints | slice = slice(None)) -> Ints:
+        """Patients by [band, is positive], the missing band last."""
+        cells = 2 * self.band[patients] + positive[patients]
+        return np.bincount(cells, minlength=2 * (self.bands.count + 1)).reshape(-1, 2)
+
+
+def finely_binned(cohort: Cohort, study: Study, progress: Progress) -> list[Binned]:
+    """Each test at the finest bands that may be used: the user's own, or one for each distinct result."""
+    binned = []
+    for position, column in enumerate(cohort.tests):
+        progress("Binning the results", position / len(cohort.tests))
+        if column.kind != "number":
+            bands = _level_bands(column)
+        else:
+            bands = Bands(cuts=study.cuts.get(column.name) or _candidate_cuts(column))
+        binned.append(Binned(column.name, bands, bands.place(column).astype(np.int16)))
+    return binned
+
+
+def _level_bands(column: Column) -> Bands:
+    """A band for each level; of very many levels, the rarest share one."""
+    counts = np.bincount(column.values[~np.isnan(column.values)].astype(np.intp), minlength=len(column.levels))
+    if len(counts) <= MOST_GROUPS:
+        return Bands(groups=tuple((level,) for level in column.levels))
+    by_count = np.argsort(-counts, kind="stable")
+    common, rare = np.sort(by_count[: MOST_GROUPS - 1]), np.sort(by_count[MOST_GROUPS - 1 :])
+    return Bands(groups=(*((column.levels[level],) for level in common), tuple(column.levels[i] for i in rare)))
+
+
+def _candidate_cuts(column: Column) -> tuple[float, ...]:
+    known = np.sort(column.values[~np.isnan(column.values)])
+    rounded = np.round(known, column.decimals)
+    cuts = np.unique(rounded)
+    if len(cuts) > MOST_CANDIDATES:
+        cuts = np.unique(rounded[np.linspace(0, len(known) - 1, MOST_CANDIDATES).astype(np.intp)])
+    return tuple(cuts[cuts > known[0]].tolist()) if len(known) else ()
+
+
+def disorder(counts: Ints) -> Floats:
+    """The entropy of the outcome in bits, times the number of patients, for counts by [..., is positive]."""
+    total = counts.sum(axis=-1, keepdims=True)
+    return (counts * np.log2(np.maximum(total, 1) / np.maximum(counts, 1))).sum(axis=-1)
+
+
+def best_split(counts: Ints, least: float) -> tuple[float, int]:
+    """The disorder removed by the best cut of these bands, and how many lie below it. Each side keeps `least`."""
+    if len(counts) < 2:
+        return 0.0, 0
+    below = counts.cumsum(axis=0)[:-1]
+    above = counts.sum(axis=0) - below
+    removed = np.round(disorder(counts.sum(axis=0)) - disorder(below) - disorder(above), 9)
+    removed[np.minimum(below.sum(axis=1), above.sum(axis=1)) < max(least, 1)] = 0
+    return float(removed.max()), int(removed.argmax()) + 1
+
+
+def coarsened(fine: Binned, positive: Flags) -> Binned:
+    """A number with many distinct values, cut by entropy. Any other test stays as it is."""
+    if fine.bands.groups or fine.bands.count <= KEPT_AS_IS:
+        return fine
+    counts = fine.counts(positive)[:-1]
+    bounds = [0, len(counts)]
+    while len(bounds) <= MOST_BANDS:
+        splits = [best_split(counts[a:b], LEAST_BAND_SHARE * len(positive)) for a, b in pairwise(bounds)]
+        best = max(range(len(splits)), key=lambda band: splits[band][0])
+        if splits[best][0] <= 0:
+            break
+        bounds.insert(best + 1, bounds[best] + splits[best][1])
+    band_of = np.searchsorted(bounds[1:], np.arange(len(counts) + 1), side="right").astype(np.int16)
+    return Binned(fine.test, Bands(cuts=tuple(fine.bands.cuts[b - 1] for b in bounds[1:-1])), band_of[fine.band])

@@ -1,0 +1,78 @@
+"""Whether figures keep the safety floors, and whether there are enough patients to show it."""
+
+import math
+from dataclasses import asdict, dataclass
+
+from engine.model.figures import Estimate, Figures
+from engine.model.messages import InputError
+from engine.model.study import Floors
+from engine.validation.intervals import TAIL
+
+FLOOR_NAMES = {
+    "min_sensitivity": "sensitivity",
+    "min_specificity": "specificity",
+    "min_npv": "NPV",
+    "max_referred": "share referred",
+    "max_test_cost": "money per patient",
+}
+COUNTED_AMONG = {
+    "min_sensitivity": "positive patients",
+    "min_specificity": "negative patients",
+    "min_npv": "patients ruled out",
+    "max_referred": "patients",
+}
+
+
+@dataclass(frozen=True)
+class FloorCheck:
+    floor: str  # a field of Floors
+    limit: float
+    found: Estimate | None  # None where nobody is in its denominator, which breaks no floor
+    cases: int
+    needed: int | None  # the fewest cases that could show the floor, if none of them went wrong
+    by_referring: bool  # more of those who count as no error were referred than were rightly decided
+
+    @property
+    def kept(self) -> bool:
+        return self.found is None or self._within(self.found.value)
+
+    @property
+    def shown(self) -> bool:
+        """Whether the whole interval keeps it."""
+        return self.found is not None and self._within(self.found.low) and self._within(self.found.high)
+
+    def _within(self, value: float) -> bool:
+        return value >= self.limit - 1e-12 if self.floor.startswith("min") else value <= self.limit + 1e-12
+
+
+def refuse_impossible(floors: Floors) -> None:
+    for floor, limit in asdict(floors).items():
+        if limit is not None and not 0 <= limit <= (1 if floor in COUNTED_AMONG else math.inf):
+            allowed = "a share from 0 to 1, such as 0.95 for 95%" if floor in COUNTED_AMONG else "zero or more"
+            raise InputError(f"The limit on {FLOOR_NAMES[floor]} is {limit:g}. It must be {allowed}.")
+
+
+def check_floors(floors: Floors, figures: Figures) -> tuple[FloorCheck, ...]:
+    (true_out, missed), (referred_negative, referred_positive), (_, true_in) = figures.counts
+    found = {
+        "min_sensitivity": (figures.sensitivity, figures.positives, referred_positive > true_in),
+        "min_specificity": (figures.specificity, figures.patients - figures.positives, referred_negative > true_out),
+        "min_npv": (figures.npv, true_out + missed, False),
+        "max_referred": (figures.referred, figures.patients, False),
+        "max_test_cost": (figures.test_cost, figures.patients, False),
+    }
+    return tuple(
+        FloorCheck(floor, limit, found[floor][0], found[floor][1], _needed(floor, limit), found[floor][2])
+        for floor, limit in asdict(floors).items()
+        if limit is not None
+    )
+
+
+def keeps_floors(floors: Floors, figures: Figures) -> bool:
+    return all(check.kept for check in check_floors(floors, figures))
+
+
+def _needed(floor: str, limit: float) -> int | None:
+    """With no error among n cases, the exact lower bound is TAIL ** (1 / n)."""
+    least = limit if floor.startswith("min") else 1 - limit
+    return math.ceil(math.log(TAIL) / math.log(least)) if floor in COUNTED_AMONG and 0 < least < 1 else None
