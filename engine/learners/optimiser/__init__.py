@@ -1,0 +1,1 @@
+"""Searching for the points card or the tree that costs least per patient."""

@@ -1,0 +1,132 @@
+"""Each test's results as a few dozen grades, so that the searches work on small counts.
+
+A protocol's bands are unions of grades. Every cut-off is thus round, and printable, before anything is scored.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import xlogy
+
+from engine.model.arrays import Flags, Floats, Ints
+from engine.model.protocol import Bands
+from engine.model.table import Column
+
+MISSING = 47  # the grade of a missing result; all others are lower
+WIDTH = MISSING + 1
+FEWEST_QUANTILES, MOST_QUANTILES = 20, 40
+SHARP_GAIN = 2.0  # the log likelihood that a cut-off must gain over the best round one to be offered too
+RARE_LEVEL = 3  # levels with fewer patients share a grade
+
+
+@dataclass(frozen=True, eq=False)
+class Scale:
+    column: Column
+    grades: Bands
+
+    @property
+    def size(self) -> int:
+        return self.grades.count
+
+    @property
+    def ordered(self) -> bool:
+        return self.column.kind == "number" or self.column.ordered
+
+    def grade(self, patients: Ints | slice = slice(None)) -> Ints:
+        grades = self.grades.place(self.column, patients)
+        return np.where(grades == self.size, MISSING, grades).astype(np.uint8)
+
+    def bands(self, band_of: Ints) -> Bands:
+        """The bands that put each grade in the given one. Those of an ordered scale must rise by steps of one."""
+        band_of = band_of[: self.size]
+        if not self.grades.groups:
+            return Bands(cuts=tuple(self.grades.cuts[grade] for grade in np.flatnonzero(np.diff(band_of))))
+        band = {level: b for group, b in zip(self.grades.groups, band_of, strict=True) for level in group}
+        return Bands(
+            groups=tuple(
+                tuple(level for level in self.column.levels if band.get(level) == b) for b in range(band_of.max() + 1)
+            )
+        )
+
+
+def scale_of(column: Column, positive: Flags, own_cuts: tuple[float, ...] = ()) -> Scale | None:
+    """None for a test that cannot tell any two of these patients apart."""
+    known = ~np.isnan(column.values)
+    values = column.values[known]
+    if not len(values) or values.min() == values.max():
+        return None
+    if column.kind != "number":
+        grades = Bands(groups=_level_groups(column, values.astype(np.intp)))
+    elif own_cuts:
+        cuts = sorted({float(cut) for cut in own_cuts if values.min() < cut <= values.max()})
+        grades = Bands(cuts=tuple(cuts[:: len(cuts) // MISSING + 1]))
+    else:
+        grades = Bands(cuts=_cuts(values, positive[known], column.decimals))
+    return Scale(column, grades) if grades.count > 1 else None
+
+
+def roundest(low: float, high: float, decimals: int) -> float | None:
+    """The number with the fewest digits above `low` and up to `high`; of several, the nearest to the middle."""
+    if low < 0 <= high:
+        return 0.0
+    for digits in range(-math.ceil(math.log10(max(abs(low), abs(high)))), decimals + 1):
+        for multiple in (5, 1):
+            step = multiple * 10.0**-digits
+            nearest = round((low + high) / 2 / step)
+            for steps in (nearest, nearest + 1):
+                if low < (cut := round(steps * step, digits)) <= high:
+                    return float(cut)
+    return None
+
+
+def _cuts(values: Floats, positive: Flags, decimals: int) -> tuple[float, ...]:
+    """The roundest cut-off between each two quantiles. Both outcomes weigh alike, so a rare one is finely graded."""
+    distinct, position = np.unique(values, return_inverse=True)
+    counts = np.stack([np.bincount(position[side], minlength=len(distinct)) for side in (~positive, positive)])
+    quantiles = int(np.clip(np.sqrt(len(values)), FEWEST_QUANTILES, MOST_QUANTILES))
+    marks = distinct
+    if len(distinct) > quantiles:
+        share = np.cumsum((counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)).sum(axis=0))
+        marks = np.unique(distinct[np.searchsorted(share, np.linspace(0.01, 0.99, quantiles + 1) * share[-1])])
+        marks = marks if len(marks) > 1 else distinct[[0, -1]]
+    found = (roundest(low, high, decimals) for low, high in zip(marks[:-1].tolist(), marks[1:].tolist(), strict=True))
+    cuts = [cut for cut in found if cut is not None]
+    return tuple(sorted({*cuts, *_sharp_cuts(distinct, counts, cuts, decimals, depth=2)}))
+
+
+def _sharp_cuts(distinct: Floats, counts: Ints, cuts: list[float], decimals: int, depth: int) -> list[float]:
+    """Cut-offs at which the outcome changes so abruptly that the nearest round one will not do."""
+    if not depth or len(distinct) < 2:
+        return []
+    below = np.cumsum(counts, axis=1)[:, :-1]
+    fit = log_likelihood(*below) + log_likelihood(*(counts.sum(axis=1, keepdims=True) - below))
+    best = int(fit.argmax())
+    offered = np.searchsorted(distinct, [cut for cut in cuts if distinct[0] < cut <= distinct[-1]]) - 1
+    found = []
+    if fit[best] > fit[offered].max(initial=fit.min()) + SHARP_GAIN:
+        cut = roundest(float(distinct[best]), float(distinct[best + 1]), decimals)
+        found = [] if cut is None else [cut]
+    for side in (slice(best + 1), slice(best + 1, None)):
+        found += _sharp_cuts(distinct[side], counts[:, side], cuts, decimals, depth - 1)
+    return found
+
+
+def log_likelihood(negatives: Floats, positives: Floats) -> Floats:
+    """Of each group of patients, at the group's own risk."""
+    patients = negatives + positives
+    return xlogy(negatives, negatives) + xlogy(positives, positives) - xlogy(patients, patients)
+
+
+def _level_groups(column: Column, levels: Ints) -> tuple[tuple[str, ...], ...]:
+    counts = np.bincount(levels, minlength=len(column.levels))
+    if column.ordered:
+        # A level that nobody had joins its neighbour below.
+        rank = np.maximum(np.cumsum(counts > 0) - 1, 0)
+        grade = rank * min(rank[-1] + 1, MISSING) // (rank[-1] + 1)
+    else:
+        commonest = np.argsort(-counts, kind="stable")[: MISSING - 1]
+        common = np.sort(commonest[counts[commonest] >= RARE_LEVEL])
+        grade = np.where(counts > 0, len(common), -1)  # a level that nobody had counts as missing
+        grade[common] = np.arange(len(common))
+    return tuple(tuple(column.levels[level] for level in np.flatnonzero(grade == g)) for g in range(grade.max() + 1))

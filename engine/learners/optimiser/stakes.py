@@ -1,0 +1,74 @@
+"""What the searches minimise: the loss of each verdict and the price of each path, free of the unit of money."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.learners.optimiser.sample import Sample
+from engine.model.arrays import Floats
+from engine.model.costs import REFER, RULE_IN, RULE_OUT, Costs
+from engine.model.tariff import Tariff
+
+Path = tuple[int, ...]  # positions among the sample's tests
+
+
+def _in_units(amount: Floats | float, unit: float) -> Floats:
+    """Dropping the last digits makes the search take the same turns in euros as in cents."""
+    return np.asarray(amount / unit, dtype=np.float32).astype(float)
+
+
+class Prices:
+    """The tariff's answers, remembered."""
+
+    def __init__(self, tariff: Tariff, names: list[str], unit: float) -> None:
+        self._tariff, self._names, self._unit = tariff, names, unit
+        self._totals: dict[Path, float] = {}
+        self._after: dict[Path, Floats] = {}
+
+    def total(self, path: Path) -> float:
+        if path not in self._totals:
+            self._totals[path] = float(_in_units(self._tariff.total(self._names[test] for test in path), self._unit))
+        return self._totals[path]
+
+    def next_after(self, path: Path) -> Floats:
+        """About what each test would add to the path: the least that it adds to any one test of it."""
+        if path not in self._after:
+            if len(path) > 1:
+                self._after[path] = np.minimum(self.next_after(path[:-1]), self.next_after(path[-1:]))
+            else:
+                totals = np.array([self.total((*path, test)) for test in range(len(self._names))])
+                self._after[path] = np.maximum(totals - self.total(path), 0)
+        return self._after[path]
+
+
+@dataclass(frozen=True, eq=False)
+class Stakes:
+    """Amounts are shares of the avoidable cost of testing nobody."""
+
+    losses: Floats  # by [verdict, is positive], beyond the cost of the right verdict
+    may_refer: bool
+    prices: Prices
+    unit: float  # in money
+    thrift: float = 1.0  # the weight of money against harm; above 1 under a limit on spending
+
+    @property
+    def verdicts(self) -> list[int]:
+        return [RULE_OUT, REFER, RULE_IN] if self.may_refer else [RULE_OUT, RULE_IN]
+
+    def price(self, path: Path) -> float:
+        return self.thrift * self.prices.total(path)
+
+    def stop(self, shares: Floats) -> tuple[int, float]:
+        """The cheapest single verdict for a group with these shares of negatives and positives, and its loss."""
+        losses = (self.losses @ shares).tolist()
+        verdict = min(self.verdicts, key=losses.__getitem__)
+        return verdict, losses[verdict]
+
+
+def stakes_of(costs: Costs, tariff: Tariff, sample: Sample) -> Stakes:
+    losses = costs.matrix - [costs.true_negative, costs.true_positive]
+    if not costs.may_refer:
+        losses[REFER] = losses[RULE_OUT] + losses[RULE_IN]  # finite, and never the cheapest
+    unit = float((losses @ sample.shares.sum(axis=1)).min()) or float(losses.max())
+    prices = Prices(tariff, [scale.column.name for scale in sample.scales], unit)
+    return Stakes(_in_units(losses, unit), costs.may_refer, prices, unit)
