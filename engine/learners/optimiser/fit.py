@@ -7,6 +7,7 @@ from engine.learners.optimiser.card_steps import card_steps
 from engine.learners.optimiser.points import Scorer
 from engine.learners.optimiser.sample import draw, graded
 from engine.learners.optimiser.smoothing import smoothed
+from engine.learners.optimiser.splits import Splits
 from engine.learners.optimiser.stakes import stakes_of
 from engine.learners.optimiser.tree_search import TreeSearch
 from engine.learners.optimiser.tree_steps import tree_steps
@@ -37,7 +38,9 @@ def optimise(
     if rarer < 3000:
         sample = smoothed(drawn, sample, stands_for, study.seed, part_of(progress, 0.1, 0.4))
     card = CardSearch(Scorer(sample), stakes, lambda: progress("Searching for a card", 0.4)).run()
-    tree = TreeSearch(sample, stakes, lambda: progress("Searching for a tree", 0.7)).run()
+    if tuple(methods) == ("card",):
+        return {"card": protocol("card", card_steps(card, sample.scales, stakes.may_refer))}
+    tree = TreeSearch(Splits(sample), stakes, lambda: progress("Searching for a tree", 0.7)).run()
     found = {
         "card": protocol("card", card_steps(card, sample.scales, stakes.may_refer)),
         "tree": protocol("tree", tree_steps(tree, sample.scales)),

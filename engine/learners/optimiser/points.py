@@ -16,12 +16,7 @@ WIDEST_SPAN = 30
 
 def best_bands(scale: Scale, counts: Floats, fee: float, offset: Floats | None = None) -> Ints:
     """The band of each grade that best explains counts by [is positive, grade], at a fee for each band."""
-    counts = counts[:, : scale.size]
-    rank = np.arange(scale.size)
-    if not scale.ordered:
-        rank = np.argsort(
-            (counts[1] + counts[1].sum() / (counts.sum() + 1e-12)) / (counts.sum(axis=0) + 1), kind="stable"
-        )
+    rank = np.arange(scale.size) if scale.ordered else scale.by_risk(counts)
     running = np.pad(np.cumsum(counts[:, rank], axis=1), ((0, 0), (1, 0)))
     between = np.maximum(running[:, None, :] - running[:, :, None], 0)
     return _partition(log_likelihood(*between) - fee, rank)

@@ -37,6 +37,12 @@ class Scale:
         grades = self.grades.place(self.column, patients)
         return np.where(grades == self.size, MISSING, grades).astype(np.uint8)
 
+    def by_risk(self, counts: Floats) -> Ints:
+        """The grades from the lowest risk to the highest, given patients by [is positive, grade]."""
+        negatives, positives = counts[:, : self.size]
+        prevalence = positives.sum() / (negatives.sum() + positives.sum())
+        return np.argsort((positives + prevalence) / (negatives + positives + 1), kind="stable")
+
     def bands(self, band_of: Ints) -> Bands:
         """The bands that put each grade in the given one. Those of an ordered scale must rise by steps of one."""
         band_of = band_of[: self.size]
