@@ -9,6 +9,7 @@ from engine.model.messages import Notice
 from engine.model.protocol import Protocol
 from engine.model.study import Study
 from engine.model.sweeps import WhatIf
+from engine.model.table import Column, ReadOptions
 
 
 @dataclass(frozen=True)
@@ -120,8 +121,10 @@ class Analysis:
     cohort: Cohort = field(repr=False)
     file_name: str
     sha256: str
+    reading: ReadOptions  # as used
     version: str  # of the program that made it
     methods: tuple[Result, ...] = field(repr=False)  # "test_nobody" and "order_everything" included
+    ids: Column | None = field(default=None, repr=False)  # the user's own id of each patient in the cohort
     layering: Layering | None = None  # None where deferring cannot pay
     other_layering: Layering | None = None  # with the other choice of penalty
     threshold_curve: tuple[tuple[float, float], ...] = ()  # (threshold, held-out cost per patient)

@@ -31,6 +31,17 @@ class Estimate:
 
 
 @dataclass(frozen=True)
+class Totals:
+    """What is expected among some number of patients."""
+
+    tests: float
+    money: float
+    missed: float
+    false_alarms: float
+    referrals: float
+
+
+@dataclass(frozen=True)
 class Figures:
     """Means per patient and shares. A share is None where nobody is in its denominator."""
 
@@ -62,6 +73,10 @@ class Figures:
     @property
     def false_alarms(self) -> int:
         return self.counts[2][0]
+
+    def among(self, patients: float) -> Totals:
+        counts = (count * patients / self.patients for count in (self.missed, self.false_alarms, sum(self.counts[1])))
+        return Totals(self.tests * patients, self.test_cost.value * patients, *counts)
 
 
 @dataclass(frozen=True)

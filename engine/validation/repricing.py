@@ -56,6 +56,15 @@ def _scaled(tariff: Tariff, test: str, factor: float) -> Tariff:
     return replace(tariff, prices=tuple(prices))
 
 
+def missed_cost_range(analysis: Analysis) -> tuple[float, float] | None:
+    """Where the recommendation stays near the cheapest of the frontier's protocols, all re-priced on all patients."""
+    assert analysis.what_if is not None
+    alternatives = analysis.what_if.alternatives
+    rivals = [*(other.training for other in alternatives), analysis.results["test_nobody"].training]
+    swept = alternatives[0].false_negative, alternatives[-1].false_negative
+    return near_cheapest_range(analysis.recommended.training, rivals, analysis.costs.false_negative, swept)
+
+
 def near_cheapest_range(
     ours: Figures, rivals: Sequence[Figures], false_negative: float, within: tuple[float, float]
 ) -> tuple[float, float] | None:

@@ -1,0 +1,116 @@
+"""Refusals and notices about a study's settings and its findings."""
+
+import math
+from typing import get_args
+
+from engine.learners.layers import penalty_widens
+from engine.model.analysis import Analysis
+from engine.model.messages import InputError, Notice
+from engine.model.study import Method, Review, Study
+from engine.validation.floors import (
+    COUNTED_AMONG,
+    FLOOR_NAMES,
+    FloorCheck,
+    check_floors,
+    keeps_floors,
+    refuse_impossible,
+)
+
+MOST_FOLDS = 100
+
+
+def check_study(study: Study) -> None:
+    if study.costs is None:
+        raise InputError("Give the cost of a false alarm and the cost of a missed case.")
+    study.costs.check()
+    refuse_impossible(study.floors)
+    check_review(study.review)
+    for scenario in study.scenarios:
+        if faults := scenario.costs.faults():
+            raise InputError(f"Scenario “{scenario.name}”: {' '.join(faults.values())}")
+        if study.method == "layers" and not scenario.costs.may_refer:
+            raise InputError(f"Scenario “{scenario.name}”: the layer method needs referral costs low enough to pay.")
+    if study.method not in get_args(Method):
+        raise InputError(f"There is no method “{study.method}”. Choose from: {', '.join(get_args(Method))}.")
+    if study.method == "layers" and not study.costs.may_refer:
+        raise InputError(f"The layer method cannot be used. {_why_no_referral(study)} Or choose another method.")
+    if study.folds == 1 or not 0 <= study.folds <= MOST_FOLDS:
+        raise InputError(f"The number of folds must be from 2 to {MOST_FOLDS}, or 0 for no validation.", "--folds")
+    if not 0 <= study.seed < 2**31:
+        raise InputError(f"The seed must be a whole number from 0 to {2**31 - 1}.", "--seed")
+    if not (0 <= study.layer_options.max_p <= 1 and 0 <= study.layer_options.min_v <= 1):
+        raise InputError("The pruning cut-offs, p and Cramér's V, must each be from 0 to 1.")
+    for test, cuts in study.cuts.items():
+        if not all(map(math.isfinite, cuts)):
+            raise InputError(f"The bands of “{test}” must be cut at ordinary numbers.")
+
+
+def check_review(review: Review) -> None:
+    if review.prevalence is not None and not 0 < review.prevalence < 1:
+        raise InputError(f"The prevalence is {review.prevalence:g}. It must lie between 0 and 1, such as 0.1 for 10%.")
+    if review.patients_per_year is not None and review.patients_per_year < 1:
+        raise InputError("The number of patients a year must be at least 1.")
+    if review.practice_form and review.practice_column:
+        raise InputError("Describe current practice by its steps or by a column of decisions, not by both.")
+
+
+def _why_no_referral(study: Study) -> str:
+    assert study.costs is not None
+    if study.costs.losses is None:
+        return "It needs the two costs of a referral; a quarter of the matching mistake is a usual start."
+    return "At these costs a referral is never cheaper than deciding; lower the referral costs."
+
+
+def fit_notices(study: Study) -> tuple[Notice, ...]:
+    assert study.costs is not None
+    if study.costs.losses is None or not study.costs.may_refer:
+        summary = f"Every patient is ruled in or out, and the layer method is left out. {_why_no_referral(study)}"
+        return (Notice("layers_left_out", "info", summary),)
+    if not penalty_widens(study.costs.losses):
+        summary = "At these costs the layer method's penalty need not widen the zone of deferral, as it is meant to."
+        return (Notice("penalty_conditions", "warning", summary),)
+    return ()
+
+
+def floor_notices(analysis: Analysis) -> tuple[Notice, ...]:
+    floors = analysis.study.floors
+    checks = check_floors(floors, analysis.recommended.figures)
+    notices = [notice for check in checks for notice in _about_floor(check, analysis.held_out)]
+    if not all(check.kept for check in checks):
+        keeping = [r.name for r in analysis.results.values() if keeps_floors(floors, analysis.figures(r))]
+        summary = (
+            "Some other ways of deciding kept every floor; the comparison of methods marks them."
+            if keeping
+            else "Nothing qualifies: no way of deciding kept every floor. Relax a floor, or add tests or patients."
+        )
+        notices.append(Notice("floor_alternatives" if keeping else "nothing_qualifies", "warning", summary))
+    return tuple(notices)
+
+
+def _about_floor(check: FloorCheck, held_out: bool) -> list[Notice]:
+    def shown(value: float) -> str:
+        return f"{100 * value:.4g}%" if check.floor in COUNTED_AMONG else f"{value:,.2f}"
+
+    if check.found is None:
+        return []
+    limit = (
+        f"{FLOOR_NAMES[check.floor]} of at {'least' if check.floor.startswith('min') else 'most'} {shown(check.limit)}"
+    )
+    found = f"{shown(check.found.value)} on {'held-out' if held_out else 'its own training'} patients"
+    if not check.kept:
+        return [
+            Notice("floor_broken", "warning", f"The protocol does not keep the required {limit}: it reached {found}.")
+        ]
+    notices = []
+    if not check.shown:
+        summary = f"The required {limit} is kept ({found}) but not proven, as the 95% interval reaches past it."
+        if check.needed and check.cases < check.needed:
+            summary += (
+                f" Proof would take at least {check.needed:,} {COUNTED_AMONG[check.floor]} even with no error;"
+                f" there are {check.cases:,}."
+            )
+        notices.append(Notice("floor_not_shown", "warning", summary))
+    if check.by_referring:
+        summary = f"The required {limit} is met mainly by referring patients, which counts as no error."
+        notices.append(Notice("floor_by_referring", "warning", summary))
+    return notices

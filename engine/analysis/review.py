@@ -1,0 +1,105 @@
+"""Bringing a finished analysis up to date with choices that need no new fit."""
+
+from dataclasses import replace
+
+from engine.analysis.checks import check_review, floor_notices
+from engine.analysis.refits import cohort_column
+from engine.analysis.second import second_file
+from engine.analysis.subgroups import subgroups
+from engine.analysis.validating import judge_of, result
+from engine.learners.assembly import cut_short, obey
+from engine.learners.practice import practice_protocol, recorded_paths
+from engine.model.analysis import Analysis, Group, Result, Reviewed
+from engine.model.costs import REFER
+from engine.model.figures import Paths
+from engine.model.messages import InputError, Notice, no_progress
+from engine.model.protocol import Protocol
+from engine.model.study import Review
+from engine.model.table import Table
+from engine.scoring.pricing import follow, stopped_after
+
+
+def revise(analysis: Analysis, table: Table, review: Review) -> Analysis:
+    """`table` is the one that the analysis was made from."""
+    check_review(review)
+    analysis = replace(analysis, study=replace(analysis.study, review=review), reviewed=Reviewed())
+    added = (_picked_layer(analysis), _edited(analysis), _current_practice(analysis, table))
+    analysis = replace(analysis, reviewed=Reviewed(tuple(found for found in added if found)))
+    judge, recommended = judge_of(analysis.cohort, analysis.study), analysis.recommended
+    ours = analysis.paths(recommended)
+    others = [other for other in analysis.results.values() if other is not recommended]
+    reweighted = [
+        Group(shown.name, judge.reweighted(analysis.paths(shown), review.prevalence))
+        for shown in (recommended, analysis.comparator)
+        if review.prevalence
+    ]
+    second, second_notices = second_file(analysis) if review.second else (None, ())
+    reviewed = replace(
+        analysis.reviewed,
+        differences={other.name: judge.difference(ours, analysis.paths(other)) for other in others},
+        reweighted=tuple(reweighted),
+        subgroups=subgroups(analysis, table) if review.subgroup else (),
+        second=second,
+        notices=(*floor_notices(analysis), *_blank_decisions(analysis, table), *second_notices),
+    )
+    return replace(analysis, reviewed=reviewed)
+
+
+def _picked_layer(analysis: Analysis) -> Result | None:
+    layer, layering = analysis.study.review.layer, analysis.layering
+    if layer is None:
+        return None
+    if layering is None or not 1 <= layer <= len(layering.layers):
+        raise InputError(f"There is no layer {layer}: the layer method has {len(layering.layers) if layering else 0}.")
+    held_out = layering.held_out_paths and stopped_after(layering.held_out_paths, layer)
+    protocol = cut_short(layering.protocol, layer, analysis.cohort)
+    return result("picked_layer", protocol, analysis.cohort, analysis.study, held_out, no_progress)
+
+
+def _edited(analysis: Analysis) -> Result | None:
+    protocol, cohort = analysis.study.review.edited, analysis.cohort
+    if protocol is None:
+        return None
+    protocol.check()
+    for measure in map(protocol.measure, protocol.tests):
+        column = cohort.columns.get(measure.name)
+        if column is None or column.kind != measure.kind:
+            raise InputError(
+                f"The edited protocol reads “{measure.name}” as a {measure.kind}; this study has no such test."
+            )
+    _refuse_unpriced_referral(protocol.refers, "The edited protocol", analysis)
+    lawful = obey(Protocol("edited", cohort.measures(protocol.tests), protocol.steps, protocol.start), cohort)
+    return result("edited", lawful, cohort, analysis.study, None, no_progress)
+
+
+def _current_practice(analysis: Analysis, table: Table) -> Result | None:
+    """Nothing in it is learned from these patients, so its figures count as held out."""
+    review, cohort = analysis.study.review, analysis.cohort
+    protocol = None
+    paths: Paths
+    if review.practice_form:
+        protocol = practice_protocol(review.practice_form, cohort)
+        paths = follow(protocol, cohort)
+    elif review.practice_column:
+        paths = recorded_paths(
+            review.practice_column, cohort_column(table, review.practice_column.column, cohort), cohort
+        )
+    else:
+        return None
+    _refuse_unpriced_referral(bool((paths.verdict == REFER).any()), "Current practice", analysis)
+    figures = judge_of(cohort, analysis.study).figures(paths)
+    validated = analysis.results[analysis.study.method].held_out is not None
+    return Result("current_practice", protocol, paths, figures, *((paths, figures) if validated else (None, None)))
+
+
+def _refuse_unpriced_referral(refers: bool, who: str, analysis: Analysis) -> None:
+    if refers and analysis.costs.losses is None:
+        raise InputError(f"{who} refers some patients. Give the two costs of a referral, or have it decide them all.")
+
+
+def _blank_decisions(analysis: Analysis, table: Table) -> tuple[Notice, ...]:
+    practice = analysis.study.review.practice_column
+    if not practice or not (blank := cohort_column(table, practice.column, analysis.cohort).missing):
+        return ()
+    summary = f"“{practice.column}” records no decision for {blank:,} of the patients. They count as ruled out today."
+    return (Notice("blank_decisions", "warning", summary, column=practice.column, count=blank),)

@@ -1,0 +1,51 @@
+"""The recommendation's figures by the values of any column."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from engine.analysis.refits import cohort_column
+from engine.analysis.validating import judge_of
+from engine.model.analysis import Analysis, Group
+from engine.model.arrays import Ints
+from engine.model.messages import InputError
+from engine.model.protocol import Bands
+from engine.model.table import Column, Table
+from engine.scoring.pricing import select
+
+MOST_SUBGROUPS = 12
+
+
+def subgroups(analysis: Analysis, table: Table) -> tuple[Group, ...]:
+    name, cohort = analysis.study.review.subgroup, analysis.cohort
+    column = cohort.columns.get(name) or cohort_column(table, name, cohort)
+    judge = judge_of(cohort, analysis.study)
+    sides = analysis.paths(analysis.recommended), analysis.paths(analysis.comparator)
+    group, labels = _grouped(column, analysis.study.cuts.get(column.name, ()))
+    members = ((label, group == position) for position, label in enumerate(labels))
+    return tuple(
+        Group(label, *(judge.among(among).figures(select(paths, among)) for paths in sides))
+        for label, among in members
+        if among.any()
+    )
+
+
+def _grouped(column: Column, cuts: tuple[float, ...]) -> tuple[Ints, list[str]]:
+    """A few values each make a group; more numbers or dates are cut at the user's bands or at their quartiles."""
+    codes, labels = column.categories()
+    if column.kind in ("number", "date") and (cuts or len(labels) > 6):
+        quartiles = np.nanquantile(column.values, [0.25, 0.5, 0.75], method="lower")
+        bands = Bands(tuple(np.unique(cuts or np.round(quartiles, column.decimals)).tolist()))
+        edges = [column.label(cut) for cut in bands.cuts]
+        between = [f"{low} to < {high}" for low, high in pairwise(edges)]
+        return bands.place(column), [f"< {edges[0]}", *between, f"≥ {edges[-1]}", "missing"]
+    if column.kind == "text" or len(labels) > MOST_SUBGROUPS:
+        # The commonest values only: a rare one might name a patient.
+        counts = np.bincount(codes[codes >= 0], minlength=len(labels))
+        common = [code for code in np.argsort(-counts, kind="stable")[:MOST_SUBGROUPS] if counts[code] >= 10]
+        if not common:
+            raise InputError(f"No value of “{column.name}” is shared by ten patients. Choose another subgroup column.")
+        group = np.full(len(labels) + 1, len(common))
+        group[common], group[-1] = np.arange(len(common)), len(common) + 1
+        return group[codes], [*(labels[code] for code in common), "all others", "missing"]
+    return np.where(codes < 0, len(labels), codes), [*labels, "missing"]

@@ -1,0 +1,101 @@
+"""Held-out figures for a fit."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from engine.analysis.fitting import COMPARISONS, Fit, fit, staged_paths
+from engine.learners.assembly import obey
+from engine.learners.threshold import at_threshold
+from engine.model.analysis import Layering, Result, Stage
+from engine.model.cohort import Cohort
+from engine.model.figures import Figures, Paths
+from engine.model.messages import Progress
+from engine.model.protocol import Protocol
+from engine.model.study import Study
+from engine.scoring.pricing import follow, mean_cost, stopped_after
+from engine.validation.cross import cross_validate
+from engine.validation.judging import Judge
+
+# Held-out paths are filed under a method's name, a threshold, or (penalty, whether stopped at the chosen layer).
+Key = str | float | tuple[bool, bool]
+HeldOut = dict[Key, Paths]
+
+
+def judge_of(cohort: Cohort, study: Study) -> Judge:
+    assert study.costs is not None
+    return Judge(cohort.positive, study.costs, cohort.person, study.seed)
+
+
+def held_out_paths(cohort: Cohort, study: Study, names: Collection[str], progress: Progress) -> HeldOut:
+    def one_fold(training: Cohort, patients: Cohort, report: Progress) -> HeldOut:
+        fitted = fit(training, study, names, report)
+        paths: HeldOut = {}
+        for name, protocol in fitted.protocols.items():
+            report("", 0.99)
+            paths[name] = staged_paths(protocol, training, patients, study)
+        for layering in fitted.layerings:
+            report("", 0.99)
+            paths[layering.penalty, False] = whole = follow(layering.protocol, patients)
+            paths[layering.penalty, True] = stopped_after(whole, layering.chosen)
+        if fitted.risk_tree:
+            for threshold in _thresholds(study):
+                report("", 0.99)
+                paths[threshold] = follow(obey(at_threshold(fitted.risk_tree, threshold, training), training), patients)
+        return paths
+
+    return cross_validate(one_fold, cohort, study.folds, study.seed, progress) if study.folds else {}
+
+
+def _thresholds(study: Study) -> list[float]:
+    assert study.costs is not None
+    return sorted({0.01, 0.025, *(step / 20 for step in range(1, 20)), 0.99, float(study.costs.threshold)})
+
+
+def threshold_curve(held_out: HeldOut, judge: Judge) -> tuple[tuple[float, float], ...]:
+    tried = ((key, paths) for key, paths in held_out.items() if isinstance(key, float))
+    return tuple((threshold, mean_cost(paths, judge.positive, judge.costs)) for threshold, paths in tried)
+
+
+def result(
+    name: str, protocol: Protocol, cohort: Cohort, study: Study, held_out: Paths | None, progress: Progress
+) -> Result:
+    judge = judge_of(cohort, study)
+    paths = staged_paths(protocol, cohort, cohort, study)
+    whole = Stage(judge.figures(paths), held_out and judge.figures(held_out))
+    staged = protocol.steps and name not in COMPARISONS
+    stages = (*_stages(paths, held_out, protocol.depth - 1, judge, progress), whole) if staged else ()
+    return Result(name, protocol, paths, whole.training, held_out, whole.held_out, stages)
+
+
+def results(fitted: Fit, cohort: Cohort, study: Study, held_out: HeldOut, progress: Progress) -> tuple[Result, ...]:
+    found = []
+    for name, protocol in fitted.protocols.items():
+        progress("Working out the intervals", len(found) / len(fitted.protocols))
+        found.append(result(name, protocol, cohort, study, held_out.get(name), progress))
+    return tuple(found)
+
+
+def validated_layering(
+    layering: Layering, cohort: Cohort, study: Study, held_out: HeldOut, progress: Progress
+) -> Layering:
+    judge = judge_of(cohort, study)
+    whole, chosen = held_out.get((layering.penalty, False)), held_out.get((layering.penalty, True))
+    stages = _stages(follow(layering.protocol, cohort), whole, len(layering.layers), judge, progress)
+    return replace(layering, stages=stages, held_out=chosen and judge.figures(chosen), held_out_paths=whole)
+
+
+def _stages(
+    training: Paths, held_out: Paths | None, layers: int, judge: Judge, progress: Progress
+) -> tuple[Stage, ...]:
+    def by_layer(paths: Paths) -> list[Figures]:
+        figures: list[Figures] = []
+        for layer in range(1, layers + 1):
+            progress("Working out each layer's figures", layer / layers)
+            stopped = stopped_after(paths, layer)
+            figures.append(judge.figures(stopped))
+            if stopped is paths:
+                break
+        return figures + figures[-1:] * (layers - len(figures))
+
+    unseen = by_layer(held_out) if held_out else [None] * layers
+    return tuple(Stage(*pair) for pair in zip(by_layer(training), unseen, strict=True))

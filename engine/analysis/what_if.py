@@ -1,0 +1,64 @@
+"""The what-if sweeps that refit the recommended method."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from engine.analysis.fitting import fit
+from engine.analysis.validating import held_out_paths, judge_of
+from engine.model.analysis import Analysis
+from engine.model.arrays import Ints
+from engine.model.cohort import Cohort
+from engine.model.costs import Costs
+from engine.model.messages import Progress, no_progress, part_of
+from engine.model.sweeps import Alternative, WhatIf
+from engine.scoring.pricing import follow
+from engine.validation.cross import each
+
+FACTORS = (1 / 8, 1 / 4, 1 / 2, 1, 2, 4, 8)  # of the loss from a missed case
+RESAMPLES = 20
+RESAMPLED_SHARE = 0.632  # as many distinct patients as a bootstrap holds, without copies to fool inner validation
+
+
+def explore(analysis: Analysis, progress: Progress = no_progress) -> Analysis:
+    """Add the frontier of money against missed cases, and how often each test is chosen."""
+    cohort, study, costs = analysis.cohort, analysis.study, analysis.costs
+    method, judge = study.method, judge_of(cohort, study)
+
+    def alternative(other: Costs, report: Progress) -> Alternative:
+        if other == costs:
+            own = analysis.results[method]
+            assert own.protocol is not None
+            return Alternative(costs.false_negative, own.protocol, own.training, own.held_out)
+        changed, first = replace(study, costs=other), 1 / (1 + study.folds)
+        protocol = fit(cohort, changed, [method], part_of(report, 0, first)).protocols[method]
+        held_out = held_out_paths(cohort, changed, [method], part_of(report, first, 1)).get(method)
+        training = judge.figures(follow(protocol, cohort))
+        return Alternative(other.false_negative, protocol, training, held_out and judge.figures(held_out))
+
+    def tests_chosen(resample: int, report: Progress) -> tuple[str, ...]:
+        patients = cohort.take(_resampled(cohort, np.random.default_rng([study.seed, resample])))
+        return fit(patients, study, [method], report).protocols[method].tests
+
+    loss = costs.false_negative - costs.true_positive
+    tried = [costs if f == 1 else replace(costs, false_negative=costs.true_positive + f * loss) for f in FACTORS]
+    tried = [other for other in tried if other.may_refer or method != "layers"]
+    fits = len(tried) * (1 + study.folds)
+    middle = fits / (fits + RESAMPLES)
+    stage = "Refitting at other costs of a missed case"
+    alternatives = [
+        alternative(other, part_of(progress, middle * i / len(tried), middle * (i + 1) / len(tried), stage))
+        for i, other in enumerate(tried)
+    ]
+    chosen = each(tests_chosen, range(RESAMPLES), cohort, part_of(progress, middle, 1), "Refitting on resamples")
+    counts = Counter(test for tests in chosen for test in tests)
+    counts.update(dict.fromkeys(analysis.protocol.tests, 0))
+    return replace(analysis, what_if=WhatIf(tuple(alternatives), RESAMPLES, tuple(counts.most_common())))
+
+
+def _resampled(cohort: Cohort, random: np.random.Generator) -> Ints:
+    sides = (np.flatnonzero(cohort.positive == outcome) for outcome in (False, True))
+    return np.sort(
+        np.concatenate([random.permutation(side)[: int(np.ceil(RESAMPLED_SHARE * len(side)))] for side in sides])
+    )

@@ -1,0 +1,35 @@
+"""CSV that spreadsheets open as it was meant."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from engine.files.atomic import writing
+
+NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+
+
+def inert(cell: Any) -> Any:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe. Numbers and lone grades do not."""
+    risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) and cell not in ("+", "-")
+    return f"'{cell}" if risky and not NUMBER.fullmatch(cell) else cell
+
+
+def picked(labels: Sequence[str], which: Any) -> Any:
+    """A column of few distinct texts, each made inert once however many rows repeat it."""
+    return pd.Index([inert(label) for label in labels], dtype=object).to_numpy()[which]
+
+
+def write_records(path: Path, records: Sequence[Mapping[str, Any]], headers: Sequence[str] = ()) -> None:
+    headers = headers or list(dict.fromkeys(key for record in records for key in record))
+    write_columns(path, {key: pd.Series([inert(row.get(key)) for row in records], dtype=object) for key in headers})
+
+
+def write_columns(path: Path, columns: Mapping[str, Any]) -> None:
+    """Texts in the columns must be inert already."""
+    frame = pd.DataFrame({inert(name): values for name, values in columns.items()})
+    with writing(path) as file:
+        frame.to_csv(file, index=False, encoding="utf-8-sig", lineterminator="\r\n")

@@ -1,0 +1,146 @@
+"""Results as plain records, under the names that the JSON and the CSV files share."""
+
+from dataclasses import asdict, fields
+from typing import Any
+
+import numpy as np
+
+from engine.analysis.applying import Decisions
+from engine.model.analysis import Analysis, Group
+from engine.model.figures import Difference, Estimate, Figures
+from engine.model.messages import Notice
+from engine.model.table import Column, Table
+from engine.validation.floors import check_floors
+from engine.validation.repricing import missed_cost_range, swings
+
+Record = dict[str, Any]
+
+HEADLINE = ("cost", "test_cost", "sensitivity", "specificity", "referred")
+FURTHER = ("harm", "npv", "ppv", "positives_ruled_in", "negatives_ruled_out")
+
+
+def with_interval(name: str, estimate: Estimate | None) -> Record:
+    values = (estimate.value, estimate.low, estimate.high) if estimate else (None, None, None)
+    return dict(zip((name, f"{name}_low", f"{name}_high"), values, strict=True))
+
+
+def headline(figures: Figures | None) -> Record | None:
+    return figures and {name: (found := getattr(figures, name)) and found.value for name in HEADLINE}
+
+
+def in_full(figures: Figures | None) -> Record:
+    estimates = (with_interval(name, figures and getattr(figures, name)) for name in (*HEADLINE, *FURTHER))
+    return {key: value for record in estimates for key, value in record.items()}
+
+
+def differences(difference: Difference | None) -> Record:
+    names = (part.name for part in fields(Difference))
+    records = (with_interval(f"{name}_difference", difference and getattr(difference, name)) for name in names)
+    return {key: value for record in records for key, value in record.items()}
+
+
+def notice_records(notices: tuple[Notice, ...]) -> list[Record]:
+    return [{"code": notice.code, "severity": notice.severity, "message": notice.message} for notice in notices]
+
+
+def table_record(table: Table) -> Record:
+    return {"rows": len(table), "columns": list(map(_column, table.columns)), "notices": notice_records(table.notices)}
+
+
+def _column(column: Column) -> Record:
+    record: Record = {"name": column.name, "kind": column.kind, "missing": column.missing}
+    if column.kind == "number":
+        known = column.values[~np.isnan(column.values)]
+        record |= {"min": float(known.min()), "max": float(known.max())} if len(known) else {"min": None, "max": None}
+    return record
+
+
+def analysis_record(analysis: Analysis) -> Record:
+    recommended, layering = analysis.recommended, analysis.layering
+    return {
+        "patients": len(analysis.cohort),
+        "positives": analysis.cohort.positives,
+        "threshold": analysis.costs.threshold,
+        "notices": notice_records(analysis.all_notices),
+        "layers": [asdict(layer) for layer in layering.layers] if layering else [],
+        "chosen_layer": (analysis.study.review.layer or layering.chosen) if layering else None,
+        "recommended": {
+            "method": recommended_method(analysis),
+            "tests": list(analysis.protocol.tests),
+            "held_out": headline(recommended.held_out),
+        },
+        "methods": [{"name": name, "held_out": headline(found.held_out)} for name, found in analysis.results.items()],
+        **{name: records for name, records in optional_records(analysis).items() if records},
+    }
+
+
+def recommended_method(analysis: Analysis) -> str:
+    return "layers" if analysis.recommended.name == "picked_layer" else analysis.recommended.name
+
+
+def optional_records(analysis: Analysis) -> dict[str, list[Record]]:
+    """The parts of a study that are there only when asked for. Each is a JSON key and a CSV file."""
+    return {
+        "floors": [
+            {"floor": c.floor, "limit": c.limit, **with_interval("value", c.found), "kept": c.kept, "shown": c.shown}
+            | {"cases": c.cases, "cases_needed": c.needed}
+            for c in check_floors(analysis.study.floors, analysis.recommended.figures)
+        ],
+        "per_year": _per_year(analysis),
+        "other_patients": _other_patients(analysis),
+        "scenarios": [
+            {"name": s.name, **asdict(s.costs), "chosen_layer": s.chosen_layer, "tests": list(s.tests)}
+            | in_full(s.figures)
+            for s in analysis.scenarios
+        ],
+        **_what_if(analysis),
+    }
+
+
+def _per_year(analysis: Analysis) -> list[Record]:
+    if not (patients := analysis.study.review.patients_per_year):
+        return []
+    figures = {name: analysis.figures(result) for name, result in analysis.results.items()}
+    return [{"name": name, "patients": patients, **asdict(found.among(patients))} for name, found in figures.items()]
+
+
+def _other_patients(analysis: Analysis) -> list[Record]:
+    reviewed = analysis.reviewed
+    kinds: dict[str, tuple[Group | None, ...]] = {
+        "reweighted": reviewed.reweighted,
+        "subgroup": reviewed.subgroups,
+        "later": (analysis.later,),
+        "second_file": (reviewed.second,),
+    }
+    return [
+        {"kind": kind, "name": group.label, "patients": group.figures.patients, "positives": group.figures.positives}
+        | in_full(group.figures)
+        for kind, groups in kinds.items()
+        for group in groups
+        if group
+    ]
+
+
+def _what_if(analysis: Analysis) -> dict[str, list[Record]]:
+    if not (found := analysis.what_if):
+        return {}
+    low, high = missed_cost_range(analysis) or (None, None)
+    return {
+        "frontier": [
+            {"false_negative": a.false_negative, "tests": list(a.protocol.tests), "missed": a.figures.among(1).missed}
+            | in_full(a.figures)
+            for a in found.alternatives
+        ],
+        "tornado": [asdict(swing) for swing in swings(analysis)],
+        "false_negative_range": [{"low": low, "high": high}],
+        "stability": [{"test": test, "chosen": count / found.resamples} for test, count in found.chosen],
+    }
+
+
+def decisions_record(table: Table, decisions: Decisions) -> Record:
+    answers = [
+        {"decision": d.decision, "tests": d.tests, "next_test": d.next_test} | ({"note": d.note} if d.note else {})
+        for d in decisions.distinct
+    ]
+    rows = zip(table.rows.tolist(), decisions.which.tolist(), strict=True)
+    return {"patients": [{"row": row, **answers[which]} for row, which in rows]}

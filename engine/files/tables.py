@@ -1,0 +1,112 @@
+"""The CSV files of an analysis, and of a protocol's decisions."""
+
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from engine.analysis.applying import Decisions
+from engine.files.csv_text import picked, write_columns, write_records
+from engine.files.records import Record, differences, in_full, optional_records
+from engine.model.analysis import Analysis, Layer
+from engine.model.arrays import Ints
+from engine.model.costs import RULE_OUT, VERDICTS
+from engine.model.figures import Paths
+from engine.model.table import Column, Table
+from engine.scoring.pricing import select
+from engine.validation.floors import keeps_floors
+
+STAGE_COSTS = ("training_cost", "held_out_cost", "held_out_cost_low", "held_out_cost_high")
+
+
+def table_names(analysis: Analysis) -> list[str]:
+    """The files that `write_tables` writes."""
+    optional = [name for name, records in optional_records(analysis).items() if records]
+    missed = ["missed_cases"] if analysis.held_out else []
+    return [f"{name}.csv" for name in ("layers", "comparison", "patients", *missed, *optional)]
+
+
+def write_tables(analysis: Analysis, folder: Path) -> list[Path]:
+    write_records(folder / "layers.csv", _layers(analysis), [*(part.name for part in fields(Layer)), *STAGE_COSTS])
+    write_records(folder / "comparison.csv", _comparison(analysis))
+    write_columns(folder / "patients.csv", _patients(analysis))
+    if analysis.held_out:
+        write_columns(folder / "missed_cases.csv", _missed_cases(analysis))
+    for name, records in optional_records(analysis).items():
+        if records:
+            flat = [{k: _listed(v) if isinstance(v, list) else v for k, v in record.items()} for record in records]
+            write_records(folder / f"{name}.csv", flat)
+    return [folder / name for name in table_names(analysis)]
+
+
+def write_decisions(path: Path, table: Table, decisions: Decisions, id_column: Column | None = None) -> None:
+    answers, which = decisions.distinct, decisions.which
+    columns = {
+        "decision": picked([answer.decision for answer in answers], which),
+        "tests": picked([_listed(answer.tests) for answer in answers], which),
+        "next_test": picked([answer.next_test or "" for answer in answers], which),
+        "note": picked([answer.note for answer in answers], which),
+    }
+    write_columns(path, _with_columns({"row": table.rows}, [id_column] if id_column else [], columns))
+
+
+def _listed(names: Any) -> str:
+    return "; ".join(names)
+
+
+def _with_columns(before: Record, own: list[Column], after: Record) -> Record:
+    """The user's own columns between ours, renamed where a name is taken."""
+    middle = {}
+    for column in own:
+        codes, labels = column.categories()
+        name = f"{column.name} (your column)" if column.name in before | after else column.name
+        middle[name] = picked([*labels, ""], codes)
+    return before | middle | after
+
+
+def _layers(analysis: Analysis) -> list[Record]:
+    if not (layering := analysis.layering):
+        return []
+    records = []
+    for layer, stage in zip(layering.layers, layering.stages, strict=True):
+        held_out = asdict(stage.held_out.cost).values() if stage.held_out else (None, None, None)
+        records.append(asdict(layer) | dict(zip(STAGE_COSTS, (stage.training.cost.value, *held_out), strict=True)))
+    return records
+
+
+def _comparison(analysis: Analysis) -> list[Record]:
+    floors = analysis.study.floors
+    return [
+        {"name": name, **in_full(result.held_out), "training_cost": result.training.cost.value}
+        | differences(analysis.reviewed.differences.get(name))
+        | ({"keeps_floors": keeps_floors(floors, result.figures)} if floors else {})
+        for name, result in analysis.results.items()
+    ]
+
+
+def _paths(paths: Paths, prefix: str = "") -> Record:
+    return {
+        f"{prefix}decision": picked(VERDICTS, paths.verdict),
+        f"{prefix}tests": picked([_listed(order) for order in paths.orders], paths.path),
+        f"{prefix}test_cost": np.round(paths.paid, 10),
+    }
+
+
+def _ids(analysis: Analysis, patients: Ints) -> list[Column]:
+    return [analysis.ids.take(patients)] if analysis.ids else []
+
+
+def _patients(analysis: Analysis) -> Record:
+    cohort, result = analysis.cohort, analysis.recommended
+    held_out = _paths(result.held_out_paths, "held_out_") if result.held_out_paths else {}
+    columns = {"positive": cohort.positive.astype(int), **_paths(result.paths), **held_out}
+    return _with_columns({"row": cohort.rows}, _ids(analysis, np.arange(len(cohort))), columns)
+
+
+def _missed_cases(analysis: Analysis) -> Record:
+    """The positive patients who were ruled out while held out, with all their results."""
+    cohort, paths = analysis.cohort, analysis.paths(analysis.recommended)
+    missed = np.flatnonzero(cohort.positive & (paths.verdict == RULE_OUT))
+    first = _with_columns({"row": cohort.rows[missed]}, _ids(analysis, missed), _paths(select(paths, missed)))
+    return _with_columns(first, [test.take(missed) for test in cohort.tests], {})
