@@ -6,10 +6,10 @@ from dataclasses import replace
 from PySide6.QtCore import QRectF
 
 from app.drawing.card import draw_card
-from app.drawing.chart import draw_chart
+from app.drawing.figure import draw_figure, in_rows
 from app.drawing.flowchart import draw_flowchart
 from app.drawing.lettering import Face
-from app.drawing.picture import Picture, beside, stack
+from app.drawing.picture import Picture, beside
 from app.drawing.theme import PAPER
 from app.report.pieces import Piece, run_of
 from app.report.tables import table_pieces
@@ -21,19 +21,12 @@ SPACE, GUTTER = 16, 24
 
 
 def set_blocks(blocks: Sequence[Block], width: float) -> list[Piece]:
-    """Two charts in a row stand side by side."""
     pieces: list[Piece] = []
-    waiting = list(blocks)
-    while waiting:
-        block = waiting.pop(0)
-        if isinstance(block, Text):
+    for row in in_rows(blocks):
+        if isinstance(block := row[0], Text):
             pieces += _paragraph(block, width)
         elif isinstance(block, Chart):
-            charts = [block]
-            if waiting and isinstance(following := waiting[0], Chart) and not (block.y_names or following.y_names):
-                charts.append(following)
-                waiting.pop(0)
-            pieces.append(Piece(_charts(charts, width), SPACE))
+            pieces.append(Piece(_charts([chart for chart in row if isinstance(chart, Chart)], width), SPACE))
         else:
             pieces += _captioned(block, width)
     return pieces
@@ -53,11 +46,7 @@ def _paragraph(text: Text, width: float) -> list[Piece]:
 
 def _charts(charts: list[Chart], width: float) -> Picture:
     each = (width - GUTTER * (len(charts) - 1)) / len(charts)
-    figures = []
-    for chart in charts:
-        plot = draw_chart(chart, PAPER, each, 135 if len(charts) > 1 else 170)
-        figures.append(stack([CAPTION.set(chart.title, each), plot, NOTE.set(chart.note, each)], 4))
-    return beside(figures, GUTTER)
+    return beside((draw_figure(chart, PAPER, each, 135 if len(charts) > 1 else 170) for chart in charts), GUTTER)
 
 
 def _captioned(block: Bullets | Grid | Flowchart | PointsCard, width: float) -> list[Piece]:

@@ -1,0 +1,96 @@
+"""Flowcharts and cards, read back from what they paint."""
+
+from itertools import combinations
+
+import pytest
+from PySide6.QtCore import QRectF, QSize
+from PySide6.QtGui import QImage, QPainter
+
+from app.drawing.figure import draw_body
+from app.drawing.lettering import Face
+from app.drawing.theme import DARK, LIGHT, PAPER
+from engine.presentation.blocks import Box, CardRow, Flowchart, PointsCard
+
+WIDTH = 680
+LONG = "Serum thyroid-stimulating hormone, third generation 甲状腺刺激ホルモン"
+
+
+def leaf(tone, condition):
+    return Box(tone.capitalize(), "123 patients", tone, condition)
+
+
+def bush(depth, name="TSH", condition=""):
+    ends = (leaf("rule out", "< 5"), leaf("rule in", "≥ 5"))
+    branches = ends if depth == 1 else (bush(depth - 1, name, "low"), bush(depth - 1, name, "high"))
+    return Box(f"Order {name}", "300 patients", "next", condition, branches)
+
+
+def chain(steps, name="TSH", condition=""):
+    onward = chain(steps - 1, name, "5 to 9") if steps > 1 else leaf("refer", "5 to 9")
+    return Box(f"Order {name}", "", "next", condition, (leaf("rule out", "< 5"), onward, leaf("rule in", "> 9")))
+
+
+def boxes(box):
+    return [box, *(other for branch in box.branches for other in boxes(branch))]
+
+
+@pytest.fixture
+def lettered(qapp, monkeypatch):
+    """Paints a diagram, and gives its size and each line of text with its place and its size in pixels."""
+
+    def paint(diagram):
+        found = []
+
+        def record(face, layout, line, height, painter):
+            text = layout.text()[line.textStart() :][: line.textLength()]
+            area = painter.transform().mapRect(QRectF(0, 1, line.naturalTextWidth(), height - 2))
+            found.append((text, area, face.pixels * painter.transform().m11()))
+
+        monkeypatch.setattr(Face, "_paint", record)
+        picture = draw_body(diagram, PAPER, WIDTH)
+        image = QImage(QSize(1, 1), QImage.Format.Format_RGB32)
+        with QPainter(image) as painter:
+            picture.paint(painter)
+        return QRectF(-0.5, -0.5, WIDTH + 1, picture.height + 1), found
+
+    return paint
+
+
+ROOTS = [bush(1), bush(2), bush(3), bush(4), bush(2, LONG), bush(4, LONG), chain(2), chain(20), chain(20, "x" * 150)]
+ROW = CardRow(LONG, ((LONG, "+2"), ("no result", "−1")), "total ≤ −14", "next test", "total ≥ 100", "12.50")
+
+
+@pytest.mark.parametrize("diagram", [*(Flowchart("", root) for root in ROOTS), PointsCard("", (ROW,) * 9)])
+def test_text_is_legible_inside_the_picture_and_never_overlaps(lettered, diagram):
+    whole, lines = lettered(diagram)
+    assert all(whole.contains(area) for _, area, _ in lines)
+    assert min(size for _, _, size in lines) >= 9
+    assert not [(a, b) for (a, one, _), (b, other, _) in combinations(lines, 2) if one.intersects(other)]
+
+
+@pytest.mark.parametrize("root", ROOTS)
+def test_every_verdict_is_drawn_with_its_sign_and_rule_out_is_left_of_rule_in(lettered, root):
+    _, lines = lettered(Flowchart("", root))
+    outs, ins = ([area.x() for text, area, _ in lines if text == word] for word in ("▼ Rule out", "▲ Rule in"))
+    assert len(outs) == len(ins) == sum(box.tone == "rule out" for box in boxes(root))
+    assert all(left < right for left, right in zip(outs, ins, strict=True))
+
+
+def test_every_part_that_is_pointed_to_is_drawn(lettered):
+    texts = [text for text, _, _ in lettered(Flowchart("", bush(4)))[1]]
+    parts = [text for text in texts if text.startswith("Part ")]
+    assert len(set(parts)) == 7
+    assert sorted(text for text in texts if text.startswith("Go to")) == [f"Go to {part}" for part in parts]
+
+
+def luminance(colour):
+    linear = [part / 12.92 if part <= 0.04045 else ((part + 0.055) / 1.055) ** 2.4 for part in colour.getRgbF()[:3]]
+    return 0.2126 * linear[0] + 0.7152 * linear[1] + 0.0722 * linear[2]
+
+
+@pytest.mark.parametrize("theme", [LIGHT, DARK, PAPER])
+def test_text_has_the_contrast_that_wcag_asks_for_on_every_tint(theme):
+    for tone in theme.tones:
+        for ink in (theme.ink, theme.faint):
+            dark, light = sorted((luminance(ink), luminance(theme.tint(tone))))
+            assert (light + 0.05) / (dark + 0.05) >= 4.5
