@@ -33,6 +33,8 @@ class Document(QObject):
         self.worker = Worker(self)
         self._previewed.connect(self._show_preview)
         self._run: object = None  # stands for the run in progress, to tell its previews from late ones
+        self._reading: ReadOptions | None = None
+        self._run_when_read = False
         self.open(Inputs())
 
     # What there is
@@ -80,6 +82,11 @@ class Document(QObject):
         return bool(analysis and analysis.finished and not self.stale and analysis.study.review == self.study.review)
 
     @property
+    def reading(self) -> ReadOptions:
+        """The reading options last asked for, which the study takes on once the file has been read with them."""
+        return self._reading or self.study.reading
+
+    @property
     def running(self) -> bool:
         return self._run is not None
 
@@ -92,7 +99,7 @@ class Document(QObject):
     def open(self, inputs: Inputs, analysis: Analysis | None = None, path: Path | None = None) -> None:
         """Start afresh with these inputs, which count as saved."""
         self._run = None
-        self.worker.cancel_all()
+        self.worker.cancel_all(but="recovery")
         self.history = History(inputs)
         self.finished_analysis = analysis
         self._preview: Analysis | None = None
@@ -117,7 +124,7 @@ class Document(QObject):
 
     def edit(self, label: str, **changes: Any) -> None:
         """Change fields of the study, as one step that Undo names by its label, such as "costs"."""
-        self.set_study(replace(self.study, **changes), label)
+        self.set_study(replace(self.study, **{"reading": self.reading, **changes}), label)
 
     def edit_review(self, label: str, **changes: Any) -> None:
         """Change fields of the review. The analysis follows by itself, or `review_refusal` says why not."""
@@ -125,30 +132,42 @@ class Document(QObject):
 
     def set_study(self, study: Study, label: str) -> None:
         """New reading options take effect once the file has been read again; the rest at once."""
-        reading = study.reading if study.reading != self.study.reading else None
+        if study.reading != self.reading:
+            self._read_again(study.reading, label)
         self.set_inputs(replace(self.inputs, study=replace(study, reading=self.study.reading)), label)
-        if reading is not None:
-            self.read_again(reading, label)
 
     def set_inputs(self, inputs: Inputs, label: str) -> None:
         if inputs != self.inputs:
             self.history.push(inputs, label)
             self._after_edit()
 
-    def read_again(self, reading: ReadOptions, label: str) -> None:
+    def _read_again(self, reading: ReadOptions, label: str) -> None:
         def done(read: Inputs) -> None:
             merged = replace(read, study=replace(self.study, reading=reading))
             self.set_inputs(tasks.with_proposed_outcome(merged), label)
+            if self._run_when_read:
+                self._start_run()
+
+        def ended() -> None:
+            replaced = self._reading is None
+            self._reading, self._run_when_read = None, False
+            if not replaced:
+                self.inputs_changed.emit()  # a cancelled reading must not linger in the widgets
 
         if self.source is not None:
             self.worker.cancel("run")
+            self._reading = None
+            self.worker.cancel("read")
+            self._reading = reading
             work = partial(tasks.read, self.source, replace(self.study, reading=reading))
-            self.submit("read", f"Reading {self.source.name}", work, done)
+            self.submit("read", f"Reading {self.source.name}", work, done, ended=ended)
 
     def undo(self) -> None:
-        self.worker.cancel("read")
-        self.history.undo()
-        self._after_edit()
+        if self._reading is not None:
+            self.worker.cancel("read")  # that is the last step, though it has not arrived yet
+        else:
+            self.history.undo()
+            self._after_edit()
 
     def redo(self) -> None:
         self.worker.cancel("read")
@@ -180,6 +199,12 @@ class Document(QObject):
 
     def run(self) -> None:
         """Analyse the present inputs. Choices that were made on the last analysis' protocol do not carry over."""
+        if self._reading is not None:
+            self._run_when_read = True
+        else:
+            self._start_run()
+
+    def _start_run(self) -> None:
         if (table := self.table) is None:
             return
         self.worker.cancel("run")
@@ -198,6 +223,11 @@ class Document(QObject):
             self._preview = preview
             self.analysis_changed.emit()
             self.changed.emit()
+
+    def take(self, analysis: Analysis) -> None:
+        """Carry on from a fuller version of the present analysis, such as one with its sweeps added."""
+        self._take(analysis)
+        self._follow_review()
 
     def _take(self, analysis: Analysis) -> None:
         self.finished_analysis, self._preview = analysis, None

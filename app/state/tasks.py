@@ -1,7 +1,8 @@
 """The document's work for the thread. The engine is imported here, late, so that the window shows first."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from app.state.history import Inputs
 from engine.model.analysis import Analysis
@@ -42,3 +43,49 @@ def revise(analysis: Analysis, table: Table, review: Review, progress: Progress)
     from engine.analysis import review as reviewing
 
     return reviewing.revise(analysis, table, review)
+
+
+def open_table(path: Path, progress: Progress) -> Inputs:
+    from engine.reading.source import load_source
+
+    return _settleable(with_proposed_outcome(read(load_source(path), Study(), progress)))
+
+
+def replace_table(path: Path, old: Inputs, progress: Progress) -> tuple[Inputs, Sequence[str]]:
+    """Another file, read for the same study, and a sentence for each column that differs."""
+    from engine.analysis.changes import changed_columns
+    from engine.reading.preview import sheet_names
+    from engine.reading.source import load_source
+
+    source, reading = load_source(path), old.study.reading
+    if reading.sheet is not None and reading.sheet not in sheet_names(source):
+        reading = replace(reading, sheet=None)
+    new = _settleable(read(source, replace(old.study, reading=reading), progress))
+    return new, changed_columns(old.table, new.table) if old.table and new.table else ()
+
+
+def _settleable(inputs: Inputs) -> Inputs:
+    """Refuse outright a file that no reading option can rescue, so that it does not displace the open work."""
+    if inputs.refusal and not inputs.refusal.flag:
+        raise inputs.refusal
+    return inputs
+
+
+def open_project(path: Path, progress: Progress) -> tuple[Inputs, Analysis | None]:
+    from engine.files.project import load_project
+
+    project = load_project(path)
+    return Inputs(project.source, project.table, project.study), project.analysis
+
+
+def save(inputs: Inputs, analysis: Analysis | None, path: Path, progress: Progress) -> None:
+    from engine.files.project import Project, save_project
+
+    if inputs.source is None or inputs.table is None:
+        raise InputError("The data cannot be read as things stand. Settle that on the Data page, then save.")
+    save_project(Project(inputs.source, inputs.table, inputs.study, analysis), path)
+
+
+def warm_up(progress: Progress) -> None:
+    """Load the reader while the user is still choosing a file."""
+    import engine.reading.table  # noqa: F401

@@ -34,6 +34,7 @@ class Job:
 
 class _Thread(QThread):
     progressed = Signal(int, str, float)
+    ended = Signal(int)
 
     job: Job | None = None
     _told = ("", 0.0)
@@ -48,6 +49,8 @@ class _Thread(QThread):
             self.job.error = InputError("There is not enough memory. Close other programs, or use a smaller table.")
         except Exception as error:
             self.job.error = error
+        finally:
+            self.ended.emit(self.job.number)
 
     def _progress(self, stage: str, done: float) -> None:
         assert self.job is not None
@@ -70,7 +73,7 @@ class Worker(QObject):
         self._waiting: deque[Job] = deque()
         self._thread = _Thread(self)
         self._thread.progressed.connect(self._relay)
-        self._thread.finished.connect(self._finish)
+        self._thread.ended.connect(self._finish_if_current)
         self._collector = QTimer(self, interval=COLLECT_INTERVAL)
         self._collector.timeout.connect(self._collect)
 
@@ -85,9 +88,9 @@ class Worker(QObject):
         return [job for job in (self._thread.job, *self._waiting) if job and not job.cancelled]
 
     @property
-    def title(self) -> str:
-        """What the user is waiting for; empty if nothing."""
-        return next((job.title for job in self.jobs if job.title), "")
+    def awaited(self) -> Job | None:
+        """What the user is waiting for."""
+        return next((job for job in self.jobs if job.title), None)
 
     def has(self, key: str) -> bool:
         return any(job.key == key for job in self.jobs)
@@ -100,18 +103,17 @@ class Worker(QObject):
         self.changed.emit()
 
     def cancel(self, key: str | None = None) -> None:
-        """Drop the job of this key, or else every job with a title. A result that still arrives is ignored."""
-        self._drop([job for job in self.jobs if (job.title if key is None else job.key == key)])
+        """Drop the job of this key, or else the awaited one. A result that still arrives is ignored."""
+        self._drop([job for job in self.jobs if (job.title if key is None else job.key == key)][:1])
 
-    def cancel_all(self) -> None:
-        self._drop(self.jobs)
+    def cancel_all(self, but: str = "") -> None:
+        self._drop([job for job in self.jobs if job.key != but])
 
     def stop(self) -> None:
         """Drop everything and wait for the thread, as must be done before the program ends."""
-        while self.jobs:
+        while not self.idle:
             self.cancel_all()
-        self._thread.wait()
-        self._finish()
+            self._finish()
 
     def _drop(self, jobs: list[Job]) -> None:
         for job in jobs:
@@ -138,6 +140,10 @@ class Worker(QObject):
     def _relay(self, number: int, stage: str, done: float) -> None:
         if any(job.number == number and job.title for job in self.jobs):
             self.progressed.emit(stage, done)
+
+    def _finish_if_current(self, number: int) -> None:
+        if self._thread.job and self._thread.job.number == number:
+            self._finish()
 
     def _finish(self) -> None:
         self._thread.wait()

@@ -4,7 +4,7 @@ import html
 from typing import Literal
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor, QFont, QPainter, QPaintEvent, QPalette
+from PySide6.QtGui import QColor, QFont, QPainter, QPaintEvent, QPalette, QResizeEvent
 from PySide6.QtWidgets import QApplication, QLabel, QSizePolicy, QWidget
 
 Tone = Literal["info", "warning", "error"]
@@ -95,3 +95,21 @@ class Message(PlainLabel):
             painter.fillRect(self.rect(), tone_colour(self.tone, 0.14))
             painter.fillRect(0, 0, 3, self.height(), tone_colour(self.tone))
         super().paintEvent(event)
+
+
+class ShortLabel(PlainLabel):
+    """One line, shortened in the middle to fit, with the whole text as its tooltip."""
+
+    def __init__(self, *, bold: bool = False) -> None:
+        super().__init__(bold=bold, wrap=False)
+        self.whole = ""
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+
+    def say(self, text: str) -> None:
+        self.whole = text
+        self.setText(self.fontMetrics().elidedText(" ".join(text.split()), Qt.TextElideMode.ElideMiddle, self.width()))
+        self.setToolTip(tooltip(text) if self.text() != text else "")
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self.say(self.whole)
