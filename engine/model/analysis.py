@@ -146,10 +146,9 @@ class Analysis:
 
     @property
     def recommended(self) -> Result:
-        """The user's edit, else the layer picked by hand if layers were asked for, else the method asked for."""
+        """The user's edit, else the layer picked by hand, else the method asked for."""
         results = self.results
-        picked = results.get("picked_layer") if self.study.method == "layers" else None
-        return results.get("edited") or picked or results[self.study.method]
+        return results.get("edited") or results.get("picked_layer") or results[self.study.method]
 
     @property
     def protocol(self) -> Protocol:

@@ -85,6 +85,7 @@ class Difference:
 
     cost: Estimate
     test_cost: Estimate
+    harm: Estimate
     tests: Estimate
     missed: Estimate
     false_alarms: Estimate

@@ -7,7 +7,7 @@ import numpy as np
 
 from engine.model.arrays import Flags, Ints
 from engine.model.cohort import Cohort
-from engine.model.costs import VERDICTS
+from engine.model.costs import REFER, VERDICTS
 from engine.model.protocol import Protocol, Route
 from engine.model.table import Column
 
@@ -93,6 +93,15 @@ def branch_counts(protocol: Protocol, cohort: Cohort) -> Ints:
         cells = 2 * (starts[move.step] + move.branch) + cohort.positive[move.patients]
         counts += np.bincount(cells, minlength=len(counts))
     return counts.reshape(-1, 2)
+
+
+def layer_counts(protocol: Protocol, cohort: Cohort) -> Ints:
+    """Patients by [layer, verdict], with those who go on counted among the referred."""
+    counts = np.zeros((protocol.depth, len(VERDICTS)), dtype=np.int64)
+    for layer, move in enumerate(walk(protocol, cohort.columns, len(cohort))):
+        verdicts = np.where(move.route < 0, move.route + len(VERDICTS), REFER)
+        counts[layer] = np.bincount(verdicts, minlength=len(VERDICTS))
+    return counts
 
 
 def patients_on(protocol: Protocol, cohort: Cohort, step: int, branches: tuple[int, ...]) -> Ints:

@@ -49,7 +49,7 @@ class Judge:
         money, harm, tests, missed, false_alarms = self._means(
             *(ours - theirs for ours, theirs in zip(self._parts(paths), self._parts(other), strict=True))
         )
-        return Difference(*map(estimate, (money + harm, money, tests, missed, false_alarms)))
+        return Difference(*map(estimate, (money + harm, money, harm, tests, missed, false_alarms)))
 
     def reweighted(self, paths: Paths, prevalence: float) -> Figures:
         """The figures if positives made up this share of the patients. The counts stay as observed."""

@@ -1,0 +1,176 @@
+"""The methods side by side, and the recommendation's figures in full."""
+
+from dataclasses import astuple
+
+from engine.model.analysis import Analysis, Result
+from engine.model.costs import VERDICTS
+from engine.model.figures import Figures
+from engine.presentation import words
+from engine.presentation.blocks import Block, Chart, Grid, Heading, Mark, Series
+from engine.presentation.words import Money, footing, label, result_name, value_of
+from engine.validation.floors import COUNTED_AMONG, FLOOR_NAMES, check_floors, keeps_floors
+
+
+def ranked(analysis: Analysis) -> list[Result]:
+    """Cheapest first, but those that break a floor after all that keep them."""
+    floors = analysis.study.floors
+    figures = {result: analysis.figures(result) for result in analysis.results.values()}
+    return sorted(figures, key=lambda result: (not keeps_floors(floors, figures[result]), figures[result].cost.value))
+
+
+def _name(analysis: Analysis, result: Result) -> str:
+    breaks = not keeps_floors(analysis.study.floors, analysis.figures(result))
+    return result_name(result) + (" (breaks a floor)" if breaks else "")
+
+
+def costs_grid(analysis: Analysis) -> Grid:
+    money, results = Money.of(analysis), ranked(analysis)
+    rows = []
+    for result in results:
+        figures, difference = analysis.figures(result), analysis.reviewed.differences.get(result.name)
+        extra = words.with_interval(words.scaled(difference.cost, -1), money) if difference else "recommended"
+        parts = (value_of(part, money) for part in (figures.test_cost, figures.harm))
+        rows.append((_name(analysis, result), words.with_interval(figures.cost, money), *parts, extra))
+    headings = (
+        label("Method"),
+        Heading("Cost (95% interval)", words.COST.explanation),
+        words.MONEY,
+        words.HARM,
+        Heading(
+            "Extra cost",
+            "This method less the recommendation, on the same patients; an interval across zero shows no clear difference.",
+        ),
+    )
+    note = "“Best” chooses its method from the training patients alone, so it need not top this table."
+    title = f"{money.axis('Cost per patient')}, {footing(analysis)}"
+    return Grid(
+        title, headings, tuple(rows), note if "best" in analysis.results else "", results.index(analysis.recommended)
+    )
+
+
+def costs_chart(analysis: Analysis) -> Chart:
+    money, results = Money.of(analysis), ranked(analysis)
+    series = []
+    for name, chosen in (("Recommended", True), ("Others", False)):
+        rows = [row for row, result in enumerate(results) if (result is analysis.recommended) == chosen]
+        costs = [analysis.figures(results[row]).cost for row in rows]
+        value, low, high = zip(*map(astuple, costs), strict=True)
+        hints = tuple(
+            f"{result_name(results[r])}: {words.with_interval(c, money)}" for r, c in zip(rows, costs, strict=True)
+        )
+        series.append(Series(name, value, tuple(rows), "span", "main" if chosen else "muted", low, high, hints))
+    title = f"Cost per patient with its 95% interval, {footing(analysis)}"
+    return Chart(title, money.axis("Cost per patient"), "", tuple(series), y_names=tuple(map(result_name, results)))
+
+
+def accuracy_grid(analysis: Analysis) -> Grid:
+    results = ranked(analysis)
+    headings = (words.SENSITIVITY, words.SPECIFICITY, words.REFERRED, words.POSITIVES_IN, words.NEGATIVES_OUT)
+    rows = []
+    for result in results:
+        f = analysis.figures(result)
+        shares = (f.sensitivity, f.specificity, f.referred, f.positives_ruled_in, f.negatives_ruled_out)
+        rows.append((result_name(result), words.amount(f.tests), *map(value_of, shares)))
+    title = f"Tests and accuracy, {footing(analysis)}"
+    return Grid(
+        title, (label("Method"), words.TESTS, *headings), tuple(rows), marked=results.index(analysis.recommended)
+    )
+
+
+def shares_grid(figures: Figures, title: str) -> Grid:
+    shares = {
+        words.SENSITIVITY: figures.sensitivity,
+        words.SPECIFICITY: figures.specificity,
+        words.REFERRED: figures.referred,
+        words.POSITIVES_IN: figures.positives_ruled_in,
+        words.NEGATIVES_OUT: figures.negatives_ruled_out,
+        words.NPV: figures.npv,
+        words.PPV: figures.ppv,
+    }
+    rows = tuple((h.label, value_of(share), words.interval(share), h.explanation) for h, share in shares.items())
+    return Grid(title, (label("Measure"), Heading("Value"), words.INTERVAL, label("What it means")), rows)
+
+
+def counts_grid(analysis: Analysis) -> Grid:
+    study, counts = analysis.study, analysis.recommended.figures.counts
+    rows = tuple(
+        (verdict.capitalize(), f"{positive:,}", f"{negative:,}", f"{positive + negative:,}")
+        for verdict, (negative, positive) in zip(VERDICTS, counts, strict=True)
+    )
+    headings = (label("Verdict"), Heading("Positive"), Heading("Negative"), Heading("All"))
+    note = f"Positive means that “{study.outcome}” is {words.listed(study.positive, 'or')}."
+    return Grid(f"Verdicts against true outcomes, {footing(analysis)}", headings, rows, note)
+
+
+def floors_grid(analysis: Analysis) -> tuple[Block, ...]:
+    rows = []
+    for check in check_floors(analysis.study.floors, analysis.recommended.figures):
+        write = words.percent if check.floor in COUNTED_AMONG else Money.of(analysis)
+        limit = f"{'at least' if check.floor.startswith('min') else 'at most'} {write(check.limit)}"
+        status = "kept, and proven" if check.shown else "kept, but not proven" if check.kept else "broken"
+        needed = f"{check.needed:,}" if check.needed else words.NO_VALUE
+        name = FLOOR_NAMES[check.floor]
+        rows.append(
+            (
+                name[0].upper() + name[1:],
+                limit,
+                words.with_interval(check.found, write),
+                status,
+                f"{check.cases:,}",
+                needed,
+            )
+        )
+    headings = (
+        label("Floor"),
+        label("Limit"),
+        Heading("Found (95% interval)"),
+        Heading("Status", "A floor is proven when its whole 95% interval keeps it.", numeric=False),
+        Heading("Cases", "The patients among whom the share is counted."),
+        Heading("Needed", "The fewest cases that could prove the floor, if none of them went wrong."),
+    )
+    return (Grid(f"Safety floors, {footing(analysis)}", headings, tuple(rows)),) if rows else ()
+
+
+def year_grid(analysis: Analysis) -> tuple[Block, ...]:
+    if not (patients := analysis.study.review.patients_per_year):
+        return ()
+    ours, theirs = (analysis.figures(r).among(patients) for r in (analysis.recommended, analysis.comparator))
+    change = analysis.reviewed.differences[analysis.comparator.name]
+    measures = (
+        ("Tests", ours.tests, theirs.tests, change.tests),
+        (Money.of(analysis).axis("Money on tests"), ours.money, theirs.money, change.test_cost),
+        ("Missed cases", ours.missed, theirs.missed, change.missed),
+        ("False alarms", ours.false_alarms, theirs.false_alarms, change.false_alarms),
+    )
+    rows = tuple(
+        (name, words.amount(own), words.amount(other), words.with_interval(words.scaled(by, patients), words.amount))
+        for name, own, other, by in measures
+    )
+    headings = (
+        label(""),
+        Heading("This protocol"),
+        Heading(result_name(analysis.comparator)),
+        Heading("Difference (95% interval)"),
+    )
+    return (Grid(f"A year of {words.counted(patients, 'patient')}, {footing(analysis)}", headings, rows),)
+
+
+def threshold_chart(analysis: Analysis) -> tuple[Block, ...]:
+    if not analysis.threshold_curve:
+        return ()
+    money, best = Money.of(analysis), analysis.costs.threshold
+    thresholds, costs = zip(*analysis.threshold_curve, strict=True)
+    hints = tuple(f"Threshold {words.percent(t)}: {money.named(cost)}" for t, cost in analysis.threshold_curve)
+    marks = (Mark(best, f"p* = {best:.3g}"), Mark(0.5, "0.5")) if best != 0.5 else (Mark(best, "p* = 0.5"),)
+    note = "A depth-5 tree rules in from this risk. The costs call for p*; a tool that ignores them uses 0.5."
+    series = (Series("Held-out cost", thresholds, costs, hints=hints),)
+    return (
+        Chart(
+            "Threshold moving: cost against threshold, held out",
+            "Risk threshold",
+            money.axis("Cost per patient"),
+            series,
+            marks,
+            note,
+        ),
+    )

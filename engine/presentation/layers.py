@@ -1,0 +1,167 @@
+"""The layer method's tables and plots."""
+
+from engine.model.analysis import Analysis, Layering, Ranked
+from engine.presentation import stages, words
+from engine.presentation.blocks import Block, Chart, Grid, Heading, Mark, Text
+from engine.presentation.stages import by_layer
+from engine.presentation.words import Money, label
+
+ALPHA = Heading("α", "A group whose share of positives is at least α is ruled in.")
+BETA = Heading("β", "A group whose share of positives is at most β is ruled out.")
+DECISION_COST = Heading("Decision cost", "The losses, with any penalty, of this layer's wrong verdicts and deferrals.")
+TEST_COST = Heading("Test cost", "The price of the tests so far or, without a price list, their information gain.")
+BALANCE = Heading("Balance", "Test cost and decision cost, each scaled from 0 to 1 and weighted by how much it varies.")
+
+
+def layer_blocks(analysis: Analysis) -> tuple[Block, ...]:
+    if not (layering := analysis.layering):
+        return tuple(Text(n.summary, "note") for n in analysis.notices if n.code == "layers_left_out")
+    money, picked = Money.of(analysis), analysis.study.review.layer
+    marks: tuple[Mark, ...] = (Mark(layering.chosen, "least balance"),)
+    marks += (Mark(picked, "picked"),) if picked and picked != layering.chosen else ()
+    counts = [(layer.ruled_out, layer.deferred, layer.ruled_in) for layer in layering.layers]
+    return (
+        Text(_lead(analysis, layering)),
+        _layers_grid(layering, picked or layering.chosen, money),
+        _balance_chart(layering, marks),
+        stages.cost_chart(layering.stages, money, marks, "layer"),
+        stages.patients_chart(counts, marks, "layer"),
+        _thresholds_chart(layering, marks),
+        _stage_costs_grid(layering, picked or layering.chosen, money),
+        _penalty_grid(analysis, money),
+        ranking_grid(layering),
+    )
+
+
+def _lead(analysis: Analysis, layering: Layering) -> str:
+    text = (
+        f"The layer method orders tests by information, whatever their price. Its balance is least at layer "
+        f"{layering.chosen} of {len(layering.layers)}, {'with' if layering.penalty else 'without'} the penalty."
+    )
+    if picked := analysis.study.review.layer:
+        text += f" Layer {picked} was picked by hand."
+    return (
+        text if analysis.cohort.tariff.prices else f"{text} With no price list, information gain stands in for price."
+    )
+
+
+def _layers_grid(layering: Layering, chosen: int, money: Money) -> Grid:
+    rows = tuple(
+        (
+            str(layer.layer),
+            layer.test,
+            *(f"{threshold:.3f}" for threshold in (layer.beta, layer.alpha)),
+            *(f"{count:,}" for count in (layer.ruled_out, layer.deferred, layer.ruled_in)),
+            *map(money, (layer.decision_cost, layer.test_cost)),
+            f"{layer.balance:.4f}",
+        )
+        for layer in layering.layers
+    )
+    counts = (stages.RULED_OUT, stages.DEFERRED, stages.RULED_IN)
+    headings = (stages.LAYER, label("Test"), BETA, ALPHA, *counts, DECISION_COST, TEST_COST, BALANCE)
+    return Grid("Layers, on the training patients", headings, rows, marked=chosen - 1, selects="layer")
+
+
+def _stage_costs_grid(layering: Layering, chosen: int, money: Money) -> Grid:
+    rows = tuple(
+        (
+            str(layer.layer),
+            layer.test,
+            *stages.cost_cells(stage, money),
+            *(
+                words.value_of(stage.held_out and getattr(stage.held_out, name))
+                for name in ("sensitivity", "specificity", "referred")
+            ),
+        )
+        for layer, stage in zip(layering.layers, layering.stages, strict=True)
+    )
+    shares = (words.SENSITIVITY, words.SPECIFICITY, words.REFERRED)
+    headings = (stages.LAYER, label("Test"), stages.TRAINING_COST, stages.HELD_OUT_COST, *shares)
+    note = "The balance has no unit and cannot tell whether a test is worth its price; cost per patient can. Shares are held out."
+    return Grid("Cost per patient at each layer", headings, rows, note, chosen - 1, "layer")
+
+
+def _balance_chart(layering: Layering, marks: tuple[Mark, ...]) -> Chart:
+    balance = [layer.balance for layer in layering.layers]
+    series = [by_layer("Balance", balance, [f"{value:.4f}" for value in balance], "main")]
+    decision, test = [x.decision_cost for x in layering.layers], [x.test_cost for x in layering.layers]
+    for name, values in (("Decision cost", decision), ("Test cost", test)):
+        least, span = min(values), max(values) - min(values)
+        unit = [(value - least) / span if span else 0.0 for value in values]
+        series.append(
+            by_layer(name, unit, [f"{value:,.2f}" for value in values], "second" if values is decision else "third")
+        )
+    title = "Decision cost, test cost and their balance, on the training patients"
+    return Chart(title, "Layer", "Scaled from 0 to 1", tuple(series), marks, whole_x=True, selects="layer")
+
+
+def _thresholds_chart(layering: Layering, marks: tuple[Mark, ...]) -> Chart:
+    alpha, beta = [layer.alpha for layer in layering.layers], [layer.beta for layer in layering.layers]
+    series = (
+        by_layer("Rule in from (α)", alpha, [f"{value:.4f}" for value in alpha], "rule in"),
+        by_layer("Rule out up to (β)", beta, [f"{value:.4f}" for value in beta], "rule out"),
+    )
+    return Chart(
+        "Thresholds at each layer", "Layer", "Share of positives", series, marks, whole_x=True, selects="layer"
+    )
+
+
+def _penalty_grid(analysis: Analysis, money: Money) -> Grid:
+    both = sorted(filter(None, (analysis.layering, analysis.other_layering)), key=lambda layering: not layering.penalty)
+    columns = []
+    for layering in both:
+        layer, stage = layering.layers[layering.chosen - 1], layering.stages[layering.chosen - 1]
+        held_out = words.with_interval(layering.held_out and layering.held_out.cost, money)
+        thresholds = f"{layer.beta:.3f} and {layer.alpha:.3f}"
+        columns.append(
+            (
+                str(layer.layer),
+                f"{layer.balance:.4f}",
+                thresholds,
+                f"{layer.deferred:,}",
+                money(stage.training.cost.value),
+                held_out,
+            )
+        )
+    names = (
+        "Chosen layer",
+        "Its balance",
+        "Its β and α",
+        "Patients left deferred",
+        "Training cost per patient",
+        "Held-out cost per patient",
+    )
+    explanation = "The penalty raises the losses with each layer, so that a late verdict needs more certainty."
+    headings = (label(""), Heading("With penalty", explanation), Heading("Without"))
+    return Grid("With and without the penalty", headings, tuple(zip(names, *columns, strict=True)))
+
+
+def _fate(entry: Ranked) -> str:
+    if entry.constant:
+        return "Dropped: every patient falls in one band"
+    if entry.copy_of:
+        return f"Dropped: repeats {entry.copy_of} (V = {entry.cramers_v:.2f})"
+    return "Kept, but irrelevant: no gain" if not entry.gain else "Kept"
+
+
+def ranking_grid(layering: Layering) -> Grid:
+    rows = tuple(
+        (
+            entry.test,
+            f"{entry.gain:.4f}",
+            f"{entry.chi_square:,.1f}",
+            "<0.001" if entry.p_value < 0.001 else f"{entry.p_value:.3f}",
+            _fate(entry),
+        )
+        for entry in layering.ranking
+    )
+    headings = (
+        label("Test"),
+        Heading("Gain (bits)", "How much this test alone reduces the uncertainty about the outcome."),
+        Heading("χ²", "How far the test's bands are from being independent of the outcome."),
+        Heading("p", "The chance of so large a χ² if the test had nothing to do with the outcome."),
+        Heading(
+            "Fate", "A test is dropped if one ranked above it tells nearly the same, by Cramér's V from 0 to 1.", False
+        ),
+    )
+    return Grid("Ranking of the tests", headings, rows)

@@ -1,0 +1,140 @@
+"""What was run, on whom and with which inputs: enough to judge the study and to repeat it."""
+
+from dataclasses import asdict, replace
+
+from engine.model.analysis import Analysis
+from engine.model.costs import COST_NAMES
+from engine.model.table import number_text
+from engine.presentation import words
+from engine.presentation.blocks import Block, Bullets, Grid, Heading, Text
+from engine.presentation.protocols import sentences
+from engine.presentation.words import counted, label, listed
+from engine.validation.floors import FLOOR_NAMES
+from engine.validation.intervals import RESAMPLES
+
+HOW_LEARNED = {
+    "best": "A points card, a tree and testing nobody were compared on the training patients alone, and the cheapest "
+    "was kept, or the simpler on a near tie.",
+    "card": "A points card was searched for the least cost per patient, prices included.",
+    "tree": "A tree of tests was searched for the least cost per patient, prices included.",
+    "layers": "The layer method ranked the tests by information gain, and stopped at the layer that best balances "
+    "test cost against decision cost.",
+    "threshold": "A depth-5 decision tree was grown, and each leaf was decided by the risk threshold that the costs imply.",
+}
+SMOOTHING = " The search leaned on a risk model of all the tests, which is no part of the protocol."
+
+
+def method_texts(analysis: Analysis) -> tuple[Text, ...]:
+    study, cohort = analysis.study, analysis.cohort
+    patients = (
+        f"The study covers {counted(len(cohort), 'past patient')} and {counted(len(cohort.tests), 'test')}. "
+        f"“{study.outcome}” is {listed(study.positive, 'or')} in {cohort.positives:,} of them "
+        f"({words.percent(cohort.positives / len(cohort))}). Cost per patient is the price of the tests on the patient's "
+        "own path, each paid once even if its result is missing, plus the cost of the verdict."
+    )
+    learned = HOW_LEARNED[study.method] + (SMOOTHING if study.method in ("best", "card", "tree") else "")
+    if analysis.recommended.name == "picked_layer":
+        learned += f" In its place, layer {study.review.layer} of the layer method was picked by hand."
+    if analysis.recommended.name == "edited":
+        learned += " The protocol in this report was then changed or chosen by hand."
+    return (
+        Text(patients),
+        Text(f"{learned} The printed protocol was learned from all the patients."),
+        Text(_validation(analysis)),
+    )
+
+
+def _validation(analysis: Analysis) -> str:
+    intervals = (
+        f"Shares have exact binomial 95% intervals. Costs and paired differences have 95% intervals from {RESAMPLES:,} "
+        "bootstrap resamples of the patients, which leave out the variation that comes from refitting."
+    )
+    if not analysis.study.folds:
+        return f"No validation was run: every figure is of the patients from whom the protocol was learned. {intervals}"
+    together = " All rows of one patient stayed in one fold." if analysis.cohort.person is not None else ""
+    return (
+        f"Held-out figures come from stratified {analysis.study.folds}-fold cross-validation, with the same folds for "
+        f"every method.{together} Bands, order, points, cut-offs, the layer and the choice of method were learned anew in "
+        f"each fold, so the figures describe the whole procedure rather than the one printed protocol. {intervals}"
+    )
+
+
+def flow_grid(analysis: Analysis) -> Grid:
+    rows = tuple((name, f"{count:,}") for name, count in analysis.cohort.flow)
+    return Grid("From rows to patients", (label(""), Heading("Count")), rows, marked=len(rows) - 1)
+
+
+def notices_list(analysis: Analysis, on_paper: bool) -> tuple[Block, ...]:
+    """On paper no cell is quoted, as it might hold a name."""
+    notices = sorted(analysis.all_notices, key=lambda notice: notice.severity != "warning")
+    items = (f"{'Warning: ' if n.severity == 'warning' else ''}{n.summary if on_paper else n.message}" for n in notices)
+    return (Bullets("Notices", tuple(items)),) if notices else ()
+
+
+def inputs_grid(analysis: Analysis) -> Grid:
+    study, reading, rules = analysis.study, analysis.reading, analysis.cohort.tariff.rules
+    options = study.layer_options
+    entries = {
+        "File": analysis.file_name,
+        "SHA-256": analysis.sha256,
+        "Sheet": reading.sheet,
+        "Header row": reading.header_row,
+        "Encoding": reading.encoding,
+        "Columns with reading choices": ", ".join(choice.name for choice in study.reading.columns),
+        "Outcome": f"{study.outcome} is {listed(study.positive, 'or')}",
+        **{
+            f"Cost of {COST_NAMES[k]}": number_text(cost)
+            for k, cost in asdict(analysis.costs).items()
+            if cost is not None
+        },
+        "Ignored": ", ".join(study.ignore),
+        "Own bands": "; ".join(f"{test} at {', '.join(map(number_text, cuts))}" for test, cuts in study.cuts.items()),
+        "Derived tests": "; ".join(f"{test.name} = {test.formula}" for test in study.derived),
+        "Already known, so free": ", ".join(rules.known),
+        "Required first": ", ".join(rules.first),
+        "Order rules": "; ".join(f"{later} only after {earlier}" for later, earlier in rules.after),
+        "Floors": "; ".join(
+            f"{FLOOR_NAMES[floor]} {'≥' if floor.startswith('min') else '≤'} {number_text(limit)}"
+            for floor, limit in asdict(study.floors).items()
+            if limit is not None
+        ),
+        "Method, folds and seed": f"{study.method}, {study.folds}, {study.seed}",
+        "Layer method": analysis.layering
+        and f"penalty {'on' if options.penalty else 'off'}; pruned at p < {options.max_p:g} and V ≥ {options.min_v:g}",
+        "Triwise version": analysis.version,
+    }
+    rows = tuple((name, str(value)) for name, value in entries.items() if value)
+    return Grid("Inputs needed to repeat this analysis", (label("Input"), label("Value")), rows)
+
+
+def prices_grid(analysis: Analysis) -> tuple[Block, ...]:
+    prices = analysis.cohort.tariff.prices
+    if not prices:
+        return (Text("No price list was given, so every test counts as free.", "note"),)
+    width = 4 if any(price.group for price in prices) else 2
+    rows = tuple(
+        (p.test, number_text(p.price), p.group, "" if p.price_in_group is None else number_text(p.price_in_group))[
+            :width
+        ]
+        for p in prices
+    )
+    in_group = Heading(
+        "Price in group", "The price once another test of its group, such as one blood draw, is paid for."
+    )
+    headings = (label("Test"), Heading(words.Money.of(analysis).axis("Price")), label("Group"), in_group)
+    return (Grid("Prices", headings[:width], rows, analysis.study.review.style.data_note),)
+
+
+def practice_blocks(analysis: Analysis) -> tuple[Block, ...]:
+    practice, column = analysis.results.get("current_practice"), analysis.study.review.practice_column
+    if practice and practice.protocol:
+        written = sentences(practice.protocol)
+        return (replace(written, title="Current practice") if isinstance(written, Bullets) else written,)
+    if not column:
+        return ()
+    paid = f"pays for those of {listed(column.tests)} that have a result" if column.tests else "pays for no test"
+    return (
+        Text(
+            f"Current practice is read from “{column.column}”, where {listed(column.rule_in, 'or')} means ruled in. A patient {paid}."
+        ),
+    )

@@ -1,0 +1,75 @@
+"""The recommendation on other patients: another prevalence, subgroups, later patients, a second file."""
+
+from collections.abc import Sequence
+
+from engine.model.analysis import Analysis, Group
+from engine.presentation import words
+from engine.presentation.blocks import Block, Grid, Heading, Text
+from engine.presentation.words import Money, comparator_name, footing, label, value_of, with_interval
+
+
+def groups_grid(title: str, groups: Sequence[Group], money: Money, note: str = "") -> Grid:
+    rows = tuple(
+        (
+            group.label,
+            f"{group.figures.patients:,} ({group.figures.positives:,})",
+            with_interval(group.figures.cost, money),
+            with_interval(group.figures.sensitivity),
+            with_interval(group.figures.specificity),
+            value_of(group.figures.referred),
+            *([value_of(group.comparator.cost, money)] if group.comparator else []),
+        )
+        for group in groups
+    )
+    headings = [
+        label(""),
+        Heading("Patients (positive)"),
+        words.COST,
+        words.SENSITIVITY,
+        words.SPECIFICITY,
+        words.REFERRED,
+    ]
+    if groups[0].comparator:
+        headings.append(Heading("Other cost", "The cost per patient of what the recommendation is compared with."))
+    return Grid(title, tuple(headings), rows, note)
+
+
+def other_patients_blocks(analysis: Analysis) -> tuple[Block, ...]:
+    reviewed, money = analysis.reviewed, Money.of(analysis)
+    own = Group(f"This study, {footing(analysis)}", analysis.recommended.figures)
+    blocks: list[Block] = []
+    if reviewed.second:
+        note = "The protocol as printed, unchanged, on patients whom it has never seen."
+        blocks.append(groups_grid("On a second file", (own, reviewed.second), money, note))
+        blocks += [Text(n.summary, "warning") for n in reviewed.notices if n.code.endswith("_elsewhere")]
+    if analysis.later:
+        note = "Refitted on the earlier 70% of the patients, and scored on the rest. Those without a date are left out."
+        blocks.append(groups_grid("On later patients", (own, analysis.later), money, note))
+    if reviewed.subgroups:
+        title = f"By {analysis.study.review.subgroup}, {footing(analysis)}"
+        note = f"One protocol for all, not refitted. “Other cost” is that of {comparator_name(analysis)}."
+        blocks.append(groups_grid(title, reviewed.subgroups, money, note))
+    if prevalence := analysis.study.review.prevalence:
+        blocks += _reweighted(analysis, prevalence, money)
+    return tuple(blocks)
+
+
+def _reweighted(analysis: Analysis, prevalence: float, money: Money) -> list[Block]:
+    observed = words.percent(analysis.cohort.positives / len(analysis.cohort))
+    named = [(f"This protocol at {observed}, as observed", analysis.recommended.figures)]
+    names = ("This protocol", words.result_name(analysis.comparator))
+    named += [
+        (f"{n} at {words.percent(prevalence)}", g.figures)
+        for n, g in zip(names, analysis.reviewed.reweighted, strict=True)
+    ]
+    rows = tuple(
+        (name, with_interval(f.cost, money), money(f.test_cost.value), *map(value_of, (f.npv, f.ppv, f.referred)))
+        for name, f in named
+    )
+    headings = (label(""), words.COST, words.MONEY, words.NPV, words.PPV, words.REFERRED)
+    warning = (
+        "Reweighting changes only how common the disease is. It does not correct the case mix: "
+        "where cases are milder, or other illnesses differ, the tests themselves perform differently."
+    )
+    title = f"At another prevalence, {footing(analysis)}"
+    return [Grid(title, headings, rows, "Re-priced, not refitted.", marked=1), Text(warning, "warning")]

@@ -1,0 +1,67 @@
+"""What a protocol says about new patients, and how it fared where their outcomes are known."""
+
+import numpy as np
+
+from engine.analysis.applying import Blank, Decision, Decisions
+from engine.analysis.sharing import SharedProtocol
+from engine.model.analysis import Group
+from engine.model.messages import Notice
+from engine.model.protocol import Protocol
+from engine.presentation.blocks import Block, Grid, Heading, Text
+from engine.presentation.branches import bands_text, points_text
+from engine.presentation.others import groups_grid
+from engine.presentation.words import Money, label, listed
+from engine.reading.new_patients import NewPatients
+from engine.scoring.routing import walk
+
+
+def decision_text(decision: Decision) -> str:
+    return f"Order {decision.next_test}" if decision.next_test else decision.decision.capitalize()
+
+
+def tally_text(decisions: Decisions) -> str:
+    counts = dict.fromkeys(("rule out", "refer", "rule in", "order"), 0)
+    for decision, count in zip(decisions.distinct, np.bincount(decisions.which).tolist(), strict=True):
+        counts[decision.decision] += count
+    names = ("ruled out", "referred", "ruled in", "in need of another test")
+    return f"{listed([f'{count:,} {name}' for name, count in zip(names, counts.values(), strict=True) if count])}."
+
+
+def path_grid(protocol: Protocol, patients: NewPatients, patient: int, blank: Blank = "pending") -> Grid:
+    """The steps that led one patient to their verdict or their next test."""
+    one = np.array([patient])
+    columns = {name: column.take(one) for name, column in patients.columns.items()}
+    pending = {name: flags[one] for name, flags in patients.blank.items()} if blank == "pending" else None
+    rows, total = [], 0
+    for move in walk(protocol, columns, 1, pending):
+        step, branch = protocol.steps[move.step[0]], move.branch[0]
+        column = columns[step.test]
+        if branch < 0:
+            rows.append((step.test, "not in yet", "", "", "order it"))
+            break
+        band, route = int(step.bands.place(column)[0]), step.routes[branch]
+        total += step.points[band] if step.points else 0
+        points = f"{points_text(step.points[band])} (total {points_text(total)})" if step.points else ""
+        result = "not recognised" if patients.unseen[step.test][patient] else column.label(column.values[0]) or "none"
+        then = "go on" if isinstance(route, int) else route
+        rows.append((step.test, result, bands_text(step.bands, (band,), protocol.measure(step.test)), points, then))
+    headings = (label("Test"), label("Result"), label("Band"), Heading("Points"), label("Then"))
+    shown = [i for i in range(len(headings)) if i != 3 or any(step.points for step in protocol.steps)]
+    return Grid("Path", tuple(headings[i] for i in shown), tuple(tuple(row[i] for i in shown) for row in rows))
+
+
+def has_outcomes(shared: SharedProtocol, patients: NewPatients) -> bool:
+    column = patients.table.find(shared.outcome)
+    return column is not None and column.missing < len(patients.table)
+
+
+def audit_blocks(shared: SharedProtocol, observed: Group, notices: tuple[Notice, ...]) -> tuple[Block, ...]:
+    """From what engine.analysis.second.audit found."""
+    groups = [Group("Promised (held out)", shared.held_out)] if shared.held_out else []
+    note = "A blank counts here as a test that was ordered and gave no result."
+    if not groups:
+        note += " This protocol has no held-out figures to compare with."
+    grid = groups_grid(
+        "Audit", [*groups, Group("Observed", observed.figures)], Money.at(shared.costs, shared.currency), note
+    )
+    return (grid, *(Text(n.summary, "warning" if n.severity == "warning" else "note") for n in notices))

@@ -1,0 +1,40 @@
+"""The committee's report and the bedside card. Neither holds any patient's values."""
+
+from engine.model.analysis import Analysis
+from engine.model.messages import InputError
+from engine.presentation import protocols, summary
+from engine.presentation.blocks import Report, Section, Text
+from engine.presentation.sections import CHAPTERS, answer_blocks, methods_blocks, section
+from engine.presentation.words import counted, listed
+
+
+def _document(analysis: Analysis, kind: str, *sections: Section) -> Report:
+    study, style = analysis.study, analysis.study.review.style
+    title = style.title.strip() or f"Test protocol for {study.outcome}: {listed(study.positive, 'or')}"
+    byline = " · ".join(filter(None, (kind, style.author.strip(), counted(len(analysis.cohort), "past patient"))))
+    footer = f"Triwise {analysis.version} · {analysis.file_name} · SHA-256 {analysis.sha256[:12]}"
+    return Report(title, byline, footer, style.paper, sections, style.author.strip())
+
+
+def report(analysis: Analysis) -> Report:
+    first = Section("Recommendation", (Text(summary.headline(analysis), "lead"), *answer_blocks(analysis)))
+    middle = (section(analysis, key) for key in CHAPTERS if key not in ("answer", "methods"))
+    last = Section("Methods", methods_blocks(analysis, on_paper=True))
+    return _document(analysis, "Committee report", first, *(chapter for chapter in middle if chapter.blocks), last)
+
+
+def has_bedside_card(analysis: Analysis) -> bool:
+    return protocols.can_be_drawn(analysis.protocol)
+
+
+def bedside_card(analysis: Analysis) -> Report:
+    protocol = analysis.protocol
+    if not has_bedside_card(analysis):
+        raise InputError(
+            f"With {len(protocol.steps):,} steps, this protocol does not fit on a bedside card. "
+            "Choose the points card or the tree as the method, or an earlier layer."
+        )
+    picture, in_words = protocols.picture(analysis, protocol, with_counts=False), protocols.sentences(protocol)
+    caution = Text("Learned from past patients. Use only after local validation and approval.", "note")
+    blocks = (*summary.alarms(analysis), *dict.fromkeys((picture, in_words)), caution)
+    return _document(analysis, "Bedside card", Section("", blocks))

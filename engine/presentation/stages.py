@@ -1,0 +1,80 @@
+"""What happens layer by layer, for any protocol."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from engine.model.analysis import Analysis, Stage
+from engine.model.costs import VERDICTS
+from engine.presentation import words
+from engine.presentation.blocks import Block, Chart, Grid, Heading, Mark, Series, Tone
+from engine.presentation.words import Money
+from engine.scoring.routing import layer_counts
+
+LAYER = Heading("Layer", "Layer k is the k-th test on a patient's path.")
+RULED_OUT = Heading("Ruled out", "Training patients ruled out at this layer.")
+DEFERRED = Heading("Deferred", "Training patients who go on to the next test, or are referred if there is none.")
+RULED_IN = Heading("Ruled in", "Training patients ruled in at this layer.")
+TRAINING_COST = Heading(
+    "Training cost", "Cost per patient if the protocol ended here, on the patients it was learned from."
+)
+HELD_OUT_COST = Heading("Held-out cost", "Cost per patient if the protocol ended here, on patients it had not seen.")
+
+
+def by_layer(name: str, values: Sequence[float], texts: Sequence[str], tone: Tone) -> Series:
+    hints = tuple(
+        f"Layer {layer}, {name.lower() if name.isascii() else name}: {text}" for layer, text in enumerate(texts, 1)
+    )
+    return Series(name, tuple(range(1, len(values) + 1)), tuple(values), tone=tone, hints=hints)
+
+
+def cost_cells(stage: Stage, money: Money) -> tuple[str, str]:
+    return money(stage.training.cost.value), words.with_interval(stage.held_out and stage.held_out.cost, money)
+
+
+def cost_chart(stages: Sequence[Stage], money: Money, marks: tuple[Mark, ...], selects: str) -> Chart:
+    training = [stage.training.cost.value for stage in stages]
+    series = [by_layer("Training patients", training, list(map(money.named, training)), "second")]
+    if costs := [stage.held_out.cost for stage in stages if stage.held_out]:
+        line = by_layer(
+            "Held-out patients", [c.value for c in costs], [words.with_interval(c, money) for c in costs], "main"
+        )
+        series.append(replace(line, low=tuple(c.low for c in costs), high=tuple(c.high for c in costs)))
+    title = "Cost per patient if the protocol ended at each layer"
+    return Chart(title, "Layer", money.axis("Cost per patient"), tuple(series), marks, whole_x=True, selects=selects)
+
+
+def patients_chart(counts: Sequence[Sequence[int]], marks: tuple[Mark, ...], selects: str) -> Chart:
+    """From counts by [layer][verdict]."""
+    series = tuple(
+        replace(by_layer(heading.label, own, [f"{count:,}" for count in own], verdict), form="stack")
+        for heading, verdict, own in zip(
+            (RULED_OUT, DEFERRED, RULED_IN), VERDICTS, zip(*counts, strict=True), strict=True
+        )
+    )
+    return Chart("Training patients at each layer", "Layer", "Patients", series, marks, whole_x=True, selects=selects)
+
+
+def recommended_stages(analysis: Analysis) -> tuple[Block, ...]:
+    protocol, stages, money = analysis.protocol, analysis.recommended.stages, Money.of(analysis)
+    if not stages:
+        return ()
+    counts = layer_counts(protocol, analysis.cohort).tolist()
+    tests: list[dict[str, None]] = [{} for _ in stages]
+    for step, layer in zip(protocol.steps, protocol.layers, strict=True):
+        tests[layer - 1][step.test] = None
+    rows = tuple(
+        (
+            str(i + 1),
+            words.listed(list(tests[i]), "or"),
+            *(f"{count:,}" for count in counts[i]),
+            *cost_cells(stage, money),
+        )
+        for i, stage in enumerate(stages)
+    )
+    headings = (LAYER, words.label("Test"), RULED_OUT, DEFERRED, RULED_IN, TRAINING_COST, HELD_OUT_COST)
+    note = "Where the protocol is ended early, those still undecided get the cheapest single verdict for their group."
+    return (
+        Grid("The recommended protocol, layer by layer", headings, rows, note, selects="step"),
+        cost_chart(stages, money, (), "step"),
+        patients_chart(counts, (), "step"),
+    )

@@ -1,0 +1,125 @@
+"""The answer: one sentence, its key figures, and what to keep in mind."""
+
+from collections.abc import Callable
+
+from engine.model.analysis import Analysis
+from engine.model.figures import Estimate, Figures
+from engine.presentation import words
+from engine.presentation.blocks import Bullets, Grid, Heading, Text
+from engine.presentation.words import Money, comparator_name, counted, footing, label, listed, percent
+
+FEW_POSITIVES = 200
+# Warnings of these kinds bear on the verdict itself; the others, about reading, are listed with the methods.
+FLOOR_FAILURES = ("floor_broken", "nothing_qualifies", "floor_alternatives")
+MAIN_WARNINGS = ("floor_not_shown", "floor_by_referring", "missing_elsewhere", "blank_decisions")
+
+
+def recommendation(analysis: Analysis) -> str:
+    protocol = analysis.protocol
+    if not protocol.steps:
+        reason = "Testing does not pay at these costs" if analysis.recommended.name != "edited" else "Order no test"
+        return f"{reason}: {protocol.start} every patient."
+    first, *later = protocol.tests
+    then = f", then {listed(later, most=8)} only as needed" if later else ""
+    stop = f", and stop by layer {protocol.depth}" if protocol.method == "layers" and later else ""
+    return f"Start with {first}{then}{stop}." if later else f"Order {first} alone."
+
+
+def headline(analysis: Analysis) -> str:
+    figures, money = analysis.recommended.figures, Money.of(analysis)
+    theirs = analysis.figures(analysis.comparator)
+    basis = "On held-out patients" if analysis.held_out else "On its own training patients (not held out)"
+    broken = any(notice.code == "floor_broken" for notice in analysis.reviewed.notices)
+    return (
+        f"{'This protocol breaks a safety floor. ' if broken else ''}{recommendation(analysis)} "
+        f"{basis} this costs {money.named(figures.cost.value)} per patient, against {money.named(theirs.cost.value)} "
+        f"for {comparator_name(analysis)}, and misses {figures.missed:,} of {counted(figures.positives, 'case')}."
+        f"{'' if analysis.cohort.tariff.prices else ' With no price list, tests count as free.'}"
+    )
+
+
+def key_figures(analysis: Analysis) -> Grid:
+    ours, theirs = analysis.recommended.figures, analysis.figures(analysis.comparator)
+    difference, money = analysis.reviewed.differences[analysis.comparator.name], Money.of(analysis)
+
+    def row(
+        name: str, of: Callable[[Figures], float], change: Estimate, write: Callable[[float], str]
+    ) -> tuple[str, ...]:
+        return name, write(of(ours)), write(of(theirs)), words.with_interval(change, write)
+
+    rows = (
+        row(money.axis("Cost per patient"), lambda f: f.cost.value, difference.cost, money),
+        row("   money on tests", lambda f: f.test_cost.value, difference.test_cost, money),
+        row("   harm", lambda f: f.harm.value, difference.harm, money),
+        row("Tests per patient", lambda f: f.tests, difference.tests, words.amount),
+        row(
+            "Missed cases per 1,000",
+            lambda f: f.among(1000).missed,
+            words.scaled(difference.missed, 1000),
+            words.amount,
+        ),
+        row(
+            "False alarms per 1,000",
+            lambda f: f.among(1000).false_alarms,
+            words.scaled(difference.false_alarms, 1000),
+            words.amount,
+        ),
+    )
+    headings = (
+        label(""),
+        Heading("This protocol"),
+        Heading(words.result_name(analysis.comparator)),
+        Heading(
+            "Difference (95% interval)", "This protocol less the other, on the same patients; below zero is better."
+        ),
+    )
+    return Grid(
+        f"Against {comparator_name(analysis)} ({footing(analysis)})", headings, rows, _safety_line(ours), marked=0
+    )
+
+
+def _safety_line(figures: Figures) -> str:
+    line = f"Sensitivity {words.with_interval(figures.sensitivity)}, specificity {words.with_interval(figures.specificity)}"
+    if not (figures.referred and figures.referred.value):
+        return f"{line}; nobody is referred."
+    return (
+        f"{line}, with {words.value_of(figures.referred)} referred: {words.value_of(figures.positives_ruled_in)} of "
+        f"positives are ruled in, and {words.value_of(figures.negatives_ruled_out)} of negatives ruled out."
+    )
+
+
+def alarms(analysis: Analysis) -> tuple[Text, ...]:
+    """What must be read before the figures."""
+    found = [notice.summary for notice in analysis.reviewed.notices if notice.code in FLOOR_FAILURES]
+    if analysis.recommended.name == "edited":
+        found.append("This protocol was changed by hand, so its figures are no longer held out and may flatter it.")
+    elif analysis.recommended.name == "picked_layer":
+        found.append("This layer was picked by hand. If its figures guided the choice, they flatter it a little.")
+    elif analysis.finished and not analysis.held_out:
+        found.append("No validation was run, so these figures are not held out and flatter the protocol.")
+    return tuple(Text(text, "warning") for text in found)
+
+
+def caveats(analysis: Analysis) -> Bullets:
+    figures, money = analysis.recommended.figures, Money.of(analysis)
+    items = ["This is an analysis of past patients. It needs local validation before clinical use."]
+    if figures.positives < FEW_POSITIVES and figures.sensitivity:
+        items.append(
+            f"Few cases prove little: missing {figures.missed or 'none'} of {figures.positives} shows only that "
+            f"sensitivity is at least {percent(figures.sensitivity.low)} (lower 95% bound)."
+        )
+    against_nobody = analysis.reviewed.differences["test_nobody"].cost
+    if analysis.protocol.steps and against_nobody.high > 0:
+        nobody = analysis.results["test_nobody"]
+        assert nobody.protocol is not None
+        verdict = "Testing does not pay here" if against_nobody.value >= 0 else "It is not certain that testing pays"
+        cost = money.named(analysis.figures(nobody).cost.value)
+        items.append(f"{verdict}: to {nobody.protocol.start} everyone untested costs {cost} per patient.")
+    if not analysis.cohort.tariff.prices:
+        items.append("No price list was given, so tests count as free and no saving on them is shown.")
+    used = set(analysis.cohort.tariff.orders(analysis.protocol.tests))
+    warnings = [notice for notice in analysis.all_notices if notice.severity == "warning"]
+    items += [notice.summary for notice in warnings if notice.code in MAIN_WARNINGS or notice.column in used][:5]
+    if note := analysis.study.review.style.data_note:
+        items.append(note)
+    return Bullets("Keep in mind", tuple(dict.fromkeys(items)))

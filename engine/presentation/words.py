@@ -1,0 +1,133 @@
+"""How numbers, methods and statistics are written, everywhere."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from engine.model.analysis import Analysis, Result
+from engine.model.costs import Costs
+from engine.model.figures import Estimate
+from engine.presentation.blocks import Heading
+
+NO_VALUE = "–"
+
+METHOD_NAMES = {
+    "best": "Best",
+    "card": "Points card",
+    "tree": "Tree",
+    "layers": "Layer method",
+    "threshold": "Threshold moving",
+    "order_everything": "Order everything",
+    "test_nobody": "Test nobody",
+    "picked_layer": "Layer picked by hand",
+    "edited": "Edited protocol",
+    "current_practice": "Current practice",
+}
+
+COST = Heading("Cost", "Money spent on tests plus the harm of wrong or referred verdicts, per patient.")
+MONEY = Heading("Money", "The prices of the tests that a patient had, on average.")
+HARM = Heading("Harm", "The cost of missed cases, false alarms and referrals, spread over all patients.")
+TESTS = Heading("Tests", "The number of tests that a patient had, on average.")
+SENSITIVITY = Heading("Sensitivity", "The share of positive patients who were not ruled out; a referral is no error.")
+SPECIFICITY = Heading("Specificity", "The share of negative patients who were not ruled in; a referral is no error.")
+NPV = Heading("NPV", "Negative predictive value: of those ruled out, the share who are truly negative.")
+PPV = Heading("PPV", "Positive predictive value: of those ruled in, the share who are truly positive.")
+REFERRED = Heading("Referred", "The share of patients whom the protocol leaves undecided.")
+POSITIVES_IN = Heading("Positives ruled in", "The share of positive patients who were ruled in, and not referred.")
+NEGATIVES_OUT = Heading("Negatives ruled out", "The share of negative patients who were ruled out, and not referred.")
+MISSED = Heading("Missed cases", "Positive patients who were ruled out.")
+FALSE_ALARMS = Heading("False alarms", "Negative patients who were ruled in.")
+INTERVAL = Heading("95% interval", "The range of values that these patients leave plausible.")
+
+
+def label(text: str) -> Heading:
+    return Heading(text, numeric=False)
+
+
+def minus(text: str) -> str:
+    """With a true minus sign, and none on a zero."""
+    return text.replace("-", "−" if text.strip("-0.,%") else "", 1) if text.startswith("-") else text
+
+
+def percent(share: float) -> str:
+    """Never rounded to 0% or 100% unless it is exactly that."""
+    if 0 < share < 0.0005:
+        return "<0.1%"
+    return ">99.9%" if 0.9995 <= share < 1 else minus(f"{share:.1%}").replace(".0%", "%" if share in (0, 1) else ".0%")
+
+
+def amount(value: float) -> str:
+    """A count that need not be whole."""
+    return minus(f"{value:,.0f}" if abs(value) >= 100 else f"{value:,.1f}")
+
+
+@dataclass(frozen=True)
+class Money:
+    """Writes sums with as many decimals as the size of the study's costs calls for."""
+
+    decimals: int
+    currency: str = ""
+
+    @classmethod
+    def at(cls, costs: Costs, currency: str) -> Self:
+        smaller = min(costs.false_positive - costs.true_negative, costs.false_negative - costs.true_positive)
+        digits = math.floor(math.log10(smaller))
+        return cls(0 if digits >= 4 else 2 if digits >= 1 else 3 - digits, currency.strip())
+
+    @classmethod
+    def of(cls, analysis: Analysis) -> Self:
+        return cls.at(analysis.costs, analysis.study.review.style.currency)
+
+    def __call__(self, value: float) -> str:
+        return minus(f"{value:,.{self.decimals}f}")
+
+    def named(self, value: float) -> str:
+        """With the currency: a sign before the sum, a word after it."""
+        if not self.currency or self.currency[-1].isalpha():
+            return f"{self(value)} {self.currency}".strip()
+        return f"{'−' if self(value).startswith('−') else ''}{self.currency}{self(abs(value))}"
+
+    def axis(self, name: str) -> str:
+        return f"{name} ({self.currency})" if self.currency else name
+
+
+def value_of(estimate: Estimate | None, write: Callable[[float], str] = percent) -> str:
+    return write(estimate.value) if estimate else NO_VALUE
+
+
+def interval(estimate: Estimate | None, write: Callable[[float], str] = percent) -> str:
+    return f"{write(estimate.low)} to {write(estimate.high)}" if estimate else NO_VALUE
+
+
+def with_interval(estimate: Estimate | None, write: Callable[[float], str] = percent) -> str:
+    return f"{write(estimate.value)} ({interval(estimate, write)})" if estimate else NO_VALUE
+
+
+def scaled(estimate: Estimate, factor: float) -> Estimate:
+    low, high = sorted((estimate.low * factor, estimate.high * factor))
+    return Estimate(estimate.value * factor, low, high)
+
+
+def counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'' if count == 1 else 's'}"
+
+
+def listed(items: Sequence[str], joint: str = "and", most: int = 12) -> str:
+    shown = [*items[:most], f"{len(items) - most} more"] if len(items) > most + 1 else list(items)
+    return f" {joint} ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))
+
+
+def result_name(result: Result) -> str:
+    if result.name == "best" and result.protocol:
+        return f"Best: {METHOD_NAMES[result.protocol.method].lower()}"
+    return METHOD_NAMES[result.name]
+
+
+def comparator_name(analysis: Analysis) -> str:
+    return "current practice" if analysis.comparator.name == "current_practice" else "ordering everything"
+
+
+def footing(analysis: Analysis) -> str:
+    """Says of a figure whether it is held out."""
+    return "held out" if analysis.held_out else "not held out"
