@@ -1,0 +1,79 @@
+"""What the user can do about a notice, as changes to the study."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from engine.model.messages import Notice
+from engine.model.study import Study
+from engine.model.table import ColumnChoice, name_key
+from engine.reading.notes import quoted
+
+
+@dataclass(frozen=True)
+class Cure:
+    label: str
+    apply: Callable[[Study], Study]
+
+
+def choice_of(study: Study, column_name: str) -> ColumnChoice:
+    """The user's corrections to a column so far."""
+    return next((choice for choice in study.reading.columns if choice.name == column_name), ColumnChoice(column_name))
+
+
+def with_choice(study: Study, column_name: str, **changes: Any) -> Study:
+    """The study with some fields of one column's choice changed."""
+    changed = replace(choice_of(study, column_name), **changes)
+    choices = {choice.name: choice for choice in study.reading.columns} | {column_name: changed}
+    kept = tuple(choice for choice in choices.values() if choice != ColumnChoice(choice.name))
+    return replace(study, reading=replace(study.reading, columns=kept))
+
+
+def cures(notice: Notice) -> tuple[Cure, ...]:
+    name, cells = notice.column, notice.cells
+    ignore = Cure(f"Ignore “{name}”", lambda study: replace(study, ignore=tuple(dict.fromkeys((*study.ignore, name)))))
+    match notice.code:
+        case "suspect_code" | "suspect_zeros":
+            return (_as_missing(name, cells),)
+        case "not_detected":
+            return _as_zero(name, cells, "means not detected: read it as 0"), _as_missing(name, cells)
+        case "stray_text":
+            as_categories = Cure(
+                "Read the column as categories", lambda study: with_choice(study, name, kind="category")
+            )
+            return _as_missing(name, cells), as_categories
+        case "merged_case":
+            return (Cure("Keep upper and lower case apart", lambda study: with_choice(study, name, keep_case=True)),)
+        case "several_negatives":
+            return tuple(_as_missing(name, (cell,)) for cell in cells[:5] if name_key(cell))
+        case "mixed_units":
+            return replace(_as_missing(name, cells), label="Treat results in the other units as missing"), ignore
+        case "leak" | "blanks_by_outcome":
+            return (ignore,)
+        case "thousands" | "decimal_mark":
+            return tuple(_with_mark(mark, word) for mark, word in ((".", "point"), (",", "comma")))
+        case "not_a_test" if not notice.summary.endswith(("a date.", "empty.", "mixed units.")):
+            return (Cure(f"Use “{name}” as a test", lambda study: replace(study, include=(*study.include, name))),)
+    return ()
+
+
+def _as_missing(name: str, cells: tuple[str, ...]) -> Cure:
+    def apply(study: Study) -> Study:
+        codes = dict.fromkeys((*choice_of(study, name).missing_codes, *cells))
+        return with_choice(study, name, missing_codes=tuple(codes))
+
+    return Cure(f"Treat {quoted(cells, most=3)} as missing", apply)
+
+
+def _as_zero(name: str, cells: tuple[str, ...], meaning: str) -> Cure:
+    def apply(study: Study) -> Study:
+        changes = dict(choice_of(study, name).replacements) | dict.fromkeys(cells, "0")
+        return with_choice(study, name, replacements=tuple(changes.items()))
+
+    return Cure(f"{quoted(cells, most=3)} {meaning}", apply)
+
+
+def _with_mark(mark: Any, word: str) -> Cure:
+    return Cure(
+        f"The decimal mark is a {word}", lambda study: replace(study, reading=replace(study.reading, decimal_mark=mark))
+    )

@@ -1,0 +1,181 @@
+"""A sheet's cells as saved, before anything is known about headers or kinds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from engine.model.arrays import Flags, Floats, Ints
+from engine.model.messages import Notice
+from engine.model.table import number_text
+
+PADDING = " \t\r\n\x00\x1a\xa0\u200b\u3000\ufeff"
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """One column. Each distinct text is held once, so it is parsed once however long the table."""
+
+    numbers: Floats  # those that the file stores as numbers; NaN for a text or a blank
+    at: Ints  # the positions of the text cells, ascending
+    codes: Ints  # for each of those, its position in `texts`
+    texts: Sequence[str]
+    unit: str = ""  # that the file states outside the cells
+    order: tuple[str, ...] = ()  # of the value labels, where the file declares them ordinal
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @cached_property
+    def counts(self) -> Ints:
+        """How often each text occurs."""
+        return np.bincount(self.codes, minlength=len(self.texts))
+
+    @property
+    def stored(self) -> int:
+        """How many cells are stored as numbers."""
+        return len(self) - int(np.count_nonzero(np.isnan(self.numbers)))
+
+    def filled(self) -> Flags:
+        filled = ~np.isnan(self.numbers)
+        filled[self.at] = True
+        return filled
+
+    def holding(self, chosen: Sequence[bool] | Flags) -> Ints:
+        """The positions of the cells that hold one of the chosen texts."""
+        flags = np.asarray(chosen, dtype=bool)
+        return self.at[flags[self.codes]] if flags.any() else self.at[:0]
+
+    def spread(self, values: Sequence[float] | Floats) -> Floats:
+        """Every cell's value, given that of each text."""
+        spread = self.numbers.copy()
+        spread[self.at] = np.asarray(values, dtype=float)[self.codes]
+        return spread
+
+    def shown(self, positions: Ints) -> list[str]:
+        """A few cells as text."""
+        slots = np.searchsorted(self.at, positions.astype(self.at.dtype))
+        return [
+            self.texts[self.codes[slot]]
+            if slot < len(self.at) and self.at[slot] == position
+            else ("" if np.isnan(number) else number_text(number))
+            for position, slot, number in zip(positions, slots, self.numbers[positions], strict=True)
+        ]
+
+    def keep(self, kept: Flags, moved_to: Ints) -> Self:
+        """Only the kept rows. `moved_to` gives the new position of each."""
+        stays = kept[self.at]
+        codes = self.codes[stays]
+        used = np.bincount(codes, minlength=len(self.texts)) > 0
+        return replace(
+            self,
+            numbers=self.numbers[kept],
+            at=moved_to[self.at[stays]],
+            codes=(np.cumsum(used, dtype=np.int32) - 1)[codes],
+            texts=[text for text, is_used in zip(self.texts, used.tolist(), strict=True) if is_used],
+        )
+
+    def as_text(self) -> Self:
+        """The same cells, with the stored numbers written out."""
+        stored = np.flatnonzero(~np.isnan(self.numbers))
+        if not len(stored):
+            return self
+        index = {text: code for code, text in enumerate(self.texts)}
+        distinct, which = np.unique(self.numbers[stored], return_inverse=True)
+        codes = np.full(len(self), -1, dtype=np.int32)
+        codes[self.at] = self.codes
+        codes[stored] = np.array([index.setdefault(number_text(number), len(index)) for number in distinct])[which]
+        at = np.flatnonzero(codes >= 0)
+        return replace(self, numbers=np.full(len(self), np.nan), at=at, codes=codes[at], texts=list(index))
+
+
+class CellsBuilder:
+    """Collects a column piece by piece."""
+
+    def __init__(self) -> None:
+        self._index: dict[str, int] = {}
+        self._numbers: list[Floats] = [np.empty(0)]
+        self._at: list[Ints] = [np.empty(0, dtype=np.int32)]
+        self._codes: list[Ints] = [np.empty(0, dtype=np.int32)]
+        self._length = 0
+
+    def add_numbers(self, numbers: Floats) -> None:
+        self._numbers.append(numbers)
+        self._length += len(numbers)
+
+    def add_coded(self, codes: Ints, texts: Sequence[str], numbers: Floats | None = None) -> None:
+        """Cells given as positions in `texts`, or as -1 where they are blank or among the `numbers`."""
+        index = self._index
+        stripped = (text.strip(PADDING) for text in texts)
+        own = np.array([*(index.setdefault(text, len(index)) if text else -1 for text in stripped), -1], np.int32)
+        mapped = own[codes]
+        at = np.flatnonzero(mapped >= 0).astype(np.int32)
+        self._at.append(at + self._length)
+        self._codes.append(mapped[at])
+        self.add_numbers(np.full(len(codes), np.nan) if numbers is None else numbers)
+
+    def add_texts(self, cells: Sequence[str], numbers: Floats | None = None) -> None:
+        distinct = {text: code for code, text in enumerate(dict.fromkeys(cells))}
+        self.add_coded(np.fromiter(map(distinct.__getitem__, cells), np.int32, len(cells)), list(distinct), numbers)
+
+    def add_values(self, cells: Sequence[object]) -> None:
+        """Cells as a workbook or a statistics file types them."""
+        types = set(map(type, cells))
+        if types <= {float, int}:
+            numbers = np.array(cells, dtype=float)
+            if not np.isinf(numbers).any():
+                return self.add_numbers(numbers)
+        if types == {str}:
+            return self.add_texts(cells)  # type: ignore[arg-type]
+        numbers = np.array([cell if type(cell) in (float, int) else np.nan for cell in cells], dtype=float)
+        numbers[np.isinf(numbers)] = np.nan
+        self.add_texts(["" if type(cell) in (float, int) else _written(cell) for cell in cells], numbers)
+
+    def finish(self) -> Cells:
+        parts = self._numbers, self._at, self._codes
+        self._numbers, self._at, self._codes = [], [], []
+        return Cells(np.concatenate(parts[0]), np.concatenate(parts[1]), np.concatenate(parts[2]), list(self._index))
+
+
+def _written(cell: object) -> str:
+    if isinstance(cell, bool):
+        return "TRUE" if cell else "FALSE"
+    return "" if cell is None else str(cell)
+
+
+def text_cells(texts: Sequence[str]) -> Cells:
+    builder = CellsBuilder()
+    builder.add_texts(texts)
+    return builder.finish()
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Columns of equal length. Position 0 is the spreadsheet's row 1."""
+
+    columns: tuple[Cells, ...]
+    sheet: str | None = None
+    encoding: str | None = None
+    separator: str = ""
+    stored_mark: str = ""  # the decimal mark under which a text file's cells became stored numbers
+    field_counts: Ints = field(default_factory=lambda: np.empty(0, dtype=np.int32))  # of a text file's first rows
+    last_fields: int = 0  # of a text file's last line, if no line end follows it
+    named: bool = False  # the format itself puts the names in row 1
+    notices: tuple[Notice, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.columns[0]) if self.columns else 0
+
+    @cached_property
+    def filled(self) -> Ints:
+        """How many cells of each row hold something."""
+        filled = np.zeros(len(self), dtype=np.int16)
+        for column in self.columns:
+            filled += column.filled()
+        return filled
+
+    def shown(self, positions: Ints) -> list[tuple[str, ...]]:
+        """A few rows as text."""
+        return list(zip(*(column.shown(positions) for column in self.columns), strict=True))

@@ -1,0 +1,165 @@
+"""What calamine does not tell: how far a sheet reaches before it is loaded, and which cells are percentages."""
+
+import io
+import re
+import zipfile
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import IO
+from xml.etree import ElementTree
+from xml.parsers import expat
+
+from engine.model.messages import InputError, Progress
+from engine.model.table import Source
+from engine.reading.limits import MAX_CELLS, check_shape
+
+Survey = dict[int, list[int]]  # by column, the rows whose cell is shown as a percentage; both count from 0
+
+_BLOCK = 1 << 21
+_SPARSE_AREA = 10_000_000  # calamine takes 32 bytes for each cell of the rectangle, filled or not
+_LEAST_CELL_BYTES = 15  # <c><v>1</v></c>
+_BUILT_IN_PERCENT = ("9", "10")  # ECMA-376, 18.8.30
+_REFERENCE = re.compile(rb"""\br=["']([A-Z]+)(\d+)""")
+_DIMENSION = re.compile(rb"""dimension ref=["'][A-Z]+\d+:([A-Z]+)(\d+)""")
+
+
+def _check_reach(name: str, sheet: str, rows: int, columns: int, filled_rows: int) -> None:
+    if rows * columns > _SPARSE_AREA and filled_rows < rows / 10:
+        raise InputError(
+            f"{name}: sheet “{sheet}” reaches row {rows:,} and column {columns:,} but is mostly empty, which is too "
+            "large to load. Delete the stray cells far from the table, or copy the table to a new workbook."
+        )
+    check_shape(name, rows - 1, columns)
+
+
+def _is_percent(number_format: str) -> bool:
+    return "%" in re.sub(r'"[^"]*"|[\\_*].|\[[^]]*\]', "", number_format)
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
+
+
+def survey_xlsx(source: Source, sheet: str, progress: Progress) -> Survey:
+    percentages: Survey = defaultdict(list)
+    with zipfile.ZipFile(io.BytesIO(source.data)) as archive:
+        part, styles = _sheet_part(archive, sheet), b"|".join(_percent_styles(archive))
+        percent_cell = re.compile(rb"""c (?=[^>]*\bs=["'](?:%s)["'])[^>]*?\br=["']([A-Z]+)(\d+)""" % styles)
+        with archive.open(part) as stream:
+            start = stream.read(65536)
+            # Formatted empty cells count towards the stated size, so it is believed only of a huge sheet.
+            if (stated := _DIMENSION.search(start)) and part.file_size > MAX_CELLS * _LEAST_CELL_BYTES:
+                check_shape(source.name, int(stated[2]) - 1, _column_number(stated[1]))
+            prefix = tag[1] if (tag := re.search(rb"<(\w+:|)worksheet", start)) else b""
+            height = width = filled_rows = 0
+            for block in _whole_rows(start, stream, b"</%srow>" % prefix):
+                ends = list(_row_ends(block, prefix))
+                filled_rows += len(ends)
+                height = max(height, filled_rows, *(int(row) for _, row in ends[-1:]))
+                width = max([width, *map(_column_number, {letters for letters, _ in ends})])
+                _check_reach(source.name, sheet, height, width, filled_rows)
+                for letters, row in percent_cell.findall(block) if styles else ():
+                    percentages[_column_number(letters) - 1].append(int(row) - 1)
+                progress("Reading the file", 0.2 * stream.tell() / part.file_size)
+    return percentages
+
+
+def _whole_rows(start: bytes, stream: IO[bytes], row_end: bytes) -> Iterator[bytes]:
+    rest = start
+    while block := stream.read(_BLOCK):
+        whole, end, rest = (rest + block).rpartition(row_end)
+        yield whole + end
+        rest = rest[-8 * _BLOCK :]
+    yield rest
+
+
+def _row_ends(block: bytes, prefix: bytes) -> Iterator[tuple[bytes, bytes]]:
+    """The column letters and row number of each row's last cell with a value."""
+    value_end, text_end, cell = b"</%sv>" % prefix, b"</%sis>" % prefix, b"<%sc " % prefix
+    for row in block.split(b"</%srow>" % prefix):
+        last = row.rfind(value_end)
+        last = max(last, row.rfind(text_end, max(last, 0)))
+        if last >= 0 and (reference := _REFERENCE.search(row, max(row.rfind(cell, 0, last), 0), last)):
+            yield reference[1], reference[2]
+
+
+def _sheet_part(archive: zipfile.ZipFile, sheet: str) -> zipfile.ZipInfo:
+    sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
+    entry = next(entry for entry in sheets if entry.get("name") == sheet)
+    link = next(value for key, value in entry.items() if key.endswith("}id"))
+    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    target = next(other.attrib["Target"] for other in links if other.get("Id") == link)
+    return next(part for part in archive.infolist() if part.filename.lower().endswith(target.lstrip("/").lower()))
+
+
+def _percent_styles(archive: zipfile.ZipFile) -> list[bytes]:
+    if "xl/styles.xml" not in archive.namelist():
+        return []
+    styles = ElementTree.fromstring(archive.read("xl/styles.xml"))
+    percent = dict.fromkeys(_BUILT_IN_PERCENT, True)
+    for own in styles.iterfind("{*}numFmts/{*}numFmt"):
+        percent[own.get("numFmtId", "")] = _is_percent(own.get("formatCode", ""))
+    formats = (style.get("numFmtId", "") for style in styles.iterfind("{*}cellXfs/{*}xf"))
+    return [b"%d" % number for number, number_format in enumerate(formats) if percent.get(number_format)]
+
+
+def survey_xls(source: Source, sheet: str) -> Survey:
+    """The format's own limits are below ours."""
+    import xlrd
+
+    with xlrd.open_workbook(
+        file_contents=source.data,
+        formatting_info=True,
+        on_demand=True,
+        logfile=io.StringIO(),
+        ignore_workbook_corruption=True,
+    ) as book:
+        formats = {key for key, own in book.format_map.items() if _is_percent(own.format_str or "")}
+        styles = {style.xf_index for style in book.xf_list if style.format_key in formats}
+        if not styles:
+            return {}
+        cells = book.sheet_by_name(sheet)
+        return {
+            column: [row for row in range(cells.nrows) if cells.cell_xf_index(row, column) in styles]
+            for column in range(cells.ncols)
+        }
+
+
+class _OdsWalk:
+    """Follows an ods file's rows and cells, each of which may stand for many."""
+
+    def __init__(self, name: str) -> None:
+        self.surveys: dict[str, Survey] = {}
+        self._name, self._sheet, self._counted = name, "", False
+        self._row = self._repeats = self._column = self._width = self._filled_rows = 0
+
+    def enter(self, tag: str, attributes: dict[str, str]) -> None:
+        if tag in ("table:table-cell", "table:covered-table-cell"):
+            first = self._column
+            self._column += int(attributes.get("table:number-columns-repeated", 1))
+            if kind := attributes.get("office:value-type"):
+                self._fill(first, kind)
+        elif tag == "table:table-row":
+            self._row += self._repeats
+            self._repeats, self._column = int(attributes.get("table:number-rows-repeated", 1)), 0
+            self._counted = False
+        elif tag == "table:table":
+            self._sheet = attributes.get("table:name", "")
+            self.surveys[self._sheet] = defaultdict(list)
+            self._row = self._repeats = self._width = self._filled_rows = 0
+
+    def _fill(self, first: int, kind: str) -> None:
+        if not self._counted or self._column > self._width:
+            self._filled_rows += 0 if self._counted else self._repeats
+            self._counted, self._width = True, max(self._width, self._column)
+            _check_reach(self._name, self._sheet, self._row + self._repeats, self._width, self._filled_rows)
+        for column in range(first, self._column) if kind == "percentage" else ():
+            self.surveys[self._sheet][column].extend(range(self._row, self._row + self._repeats))
+
+
+def survey_ods(source: Source) -> dict[str, Survey]:
+    walk, parser = _OdsWalk(source.name), expat.ParserCreate()
+    parser.StartElementHandler = walk.enter
+    with zipfile.ZipFile(io.BytesIO(source.data)) as archive, archive.open("content.xml") as stream:
+        parser.ParseFile(stream)
+    return walk.surveys

@@ -1,0 +1,95 @@
+"""From a file's content to a table."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from functools import partial
+from weakref import WeakKeyDictionary
+
+from engine.model.messages import InputError, Notice, Progress, no_progress, part_of
+from engine.model.table import Column, ColumnChoice, ReadOptions, Source, Table, name_key
+from engine.reading.body import Body, cut_body
+from engine.reading.columns import read_column
+from engine.reading.limits import out_of_memory
+from engine.reading.marks import Marks
+from engine.reading.parsed import Parsed, parse_column
+from engine.reading.sheets import read_grid
+
+AS_FOUND = ReadOptions()
+
+ColumnReader = Callable[[Parsed, ColumnChoice, Marks], tuple[Column, list[Notice]]]
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """A file's patients, with their cells not yet interpreted."""
+
+    source: Source
+    body: Body
+    sheets: tuple[str, ...]
+
+    def used(self, options: ReadOptions) -> ReadOptions:
+        origin = self.body.origin
+        return replace(options, sheet=origin.sheet, header_row=self.body.header_row, encoding=origin.encoding)
+
+    def find(self, name: str) -> str | None:
+        alike = (own for own in self.body.columns if name_key(own) == name_key(name))
+        return name if name in self.body.columns else next(alike, None)
+
+    def table(self, options: ReadOptions, reader: ColumnReader, progress: Progress) -> Table:
+        chosen = {own: replace(choice, name=own) for choice in options.columns if (own := self.find(choice.name))}
+        choices = [chosen.get(name) or ColumnChoice(name) for name in self.body.columns]
+        parsed = []
+        for choice in choices:
+            parsed.append(parse_column(self.body.columns[choice.name], choice))
+            progress("Reading the columns", 0.3 * len(parsed) / len(choices))
+        marks = Marks(self.source.name, options.decimal_mark, self.body.origin.separator, parsed)
+        columns, notices = [], list(self.body.notices)
+        for cells, choice in zip(parsed, choices, strict=True):
+            column, own_notices = reader(cells, choice, marks)
+            columns.append(column)
+            notices += own_notices
+            progress("Reading the columns", 0.3 + 0.7 * len(columns) / len(choices))
+        source, body = self.source, self.body
+        used = self.used(options)
+        return Table(
+            source.name, source.sha256, tuple(columns), body.rows, used, self.sheets, body.skipped, tuple(notices)
+        )
+
+
+def open_sheet(source: Source, options: ReadOptions, expected: Collection[str], progress: Progress) -> Sheet:
+    """`expected` holds the names of columns that the caller is looking for."""
+    try:
+        grid, sheets = read_grid(source, options, expected, part_of(progress, 0, 0.9))
+        body = cut_body(source.name, grid, options.header_row, expected, part_of(progress, 0.9, 1))
+    except MemoryError:
+        raise out_of_memory(source.name) from None
+    return Sheet(source, body, sheets)
+
+
+# The cells of each open file, with the options that led to them, so that a change to one column rereads no file.
+_opened: WeakKeyDictionary[Source, tuple[ReadOptions, Body, tuple[str, ...]]] = WeakKeyDictionary()
+
+
+def _remembered(source: Source, options: ReadOptions, progress: Progress) -> Sheet:
+    asked = replace(options, columns=())
+    if known := _opened.get(source):
+        sheet = Sheet(source, *known[1:])
+        if asked in (known[0], sheet.used(known[0])):
+            return sheet
+    sheet = open_sheet(source, options, (), progress)
+    _opened[source] = asked, sheet.body, sheet.sheets
+    return sheet
+
+
+def read_table(source: Source, options: ReadOptions = AS_FOUND, progress: Progress = no_progress) -> Table:
+    progress("Reading the file", 0)
+    sheet = _remembered(source, options, part_of(progress, 0, 0.7))
+    try:
+        table = sheet.table(options, partial(read_column, rows=sheet.body.rows), part_of(progress, 0.7, 1))
+    except MemoryError:
+        raise out_of_memory(source.name) from None
+    if len(table.columns) == 1 and table.columns[0].not_a_test == "free text" and not options.columns:
+        raise InputError(
+            f"{source.name} is not a table: it holds lines of text, with no commas, semicolons or tabs between columns."
+        )
+    return table
