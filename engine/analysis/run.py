@@ -16,8 +16,10 @@ from engine.model.table import Table
 from engine.model.version import VERSION
 from engine.reading.cohort import build_cohort
 from engine.reading.roles import patient_id_column
+from engine.validation.cross import one_thread_of_algebra
 
 
+@one_thread_of_algebra()
 def analyse(
     table: Table, study: Study, progress: Progress = no_progress, preview: Callable[[Analysis], None] | None = None
 ) -> Analysis:

@@ -7,7 +7,8 @@ from engine.model.analysis import Analysis, Group
 from engine.model.cohort import Cohort
 from engine.model.messages import InputError, Notice
 from engine.reading.new_patients import NewPatients, read_new_patients
-from engine.reading.outcome import outcome_flags
+from engine.reading.outcome import outcome_counts, outcome_flags
+from engine.reading.parsed import label_key
 from engine.scoring.pricing import follow
 from engine.validation.judging import Judge
 
@@ -17,7 +18,12 @@ MANY_MISSING = 0.1
 def audit(shared: SharedProtocol, patients: NewPatients) -> tuple[Group, tuple[Notice, ...]]:
     """The protocol's figures on these patients, with a blank taken as a result that could not be had."""
     table = patients.table
-    known, positive = outcome_flags(table.column(shared.outcome), shared.positive)
+    outcome = table.column(shared.outcome)
+    # A small batch may lack some of the positive values. If it lacks all, it may be coded otherwise, and is refused.
+    occurring = {label_key(label) for label, _ in outcome_counts(outcome)}
+    known, positive = outcome_flags(
+        outcome, [v for v in shared.positive if label_key(v) in occurring] or shared.positive
+    )
     if not known.any():
         raise InputError(f"No patient in {table.name} has an outcome in “{shared.outcome}”.")
     everyone = Cohort(tuple(patients.columns.values()), positive, table.rows, shared.tariff)
@@ -28,7 +34,8 @@ def audit(shared: SharedProtocol, patients: NewPatients) -> tuple[Group, tuple[N
             "missing_elsewhere",
             "warning",
             f"In {table.name}, “{test.name}” is missing or unreadable for {test.missing:,} of {len(cohort):,} patients "
-            f"({test.missing / len(cohort):.0%}). They follow the protocol's rule for a missing result and pay for the test.",
+            f"({test.missing / len(cohort):.0%}). "
+            "They pay for the test, and follow the protocol's rule for a missing result.",
             column=test.name,
             count=test.missing,
         )

@@ -61,14 +61,14 @@ def result(
 ) -> Result:
     judge = judge_of(cohort, study)
     paths = staged_paths(protocol, cohort, cohort, study)
-    whole = Stage(judge.figures(paths), held_out and judge.figures(held_out))
+    whole = Stage(judge.figures(paths), judge.figures(held_out) if held_out else None)
     staged = protocol.steps and name not in COMPARISONS
     stages = (*_stages(paths, held_out, protocol.depth - 1, judge, progress), whole) if staged else ()
     return Result(name, protocol, paths, whole.training, held_out, whole.held_out, stages)
 
 
 def results(fitted: Fit, cohort: Cohort, study: Study, held_out: HeldOut, progress: Progress) -> tuple[Result, ...]:
-    found = []
+    found: list[Result] = []
     for name, protocol in fitted.protocols.items():
         progress("Working out the intervals", len(found) / len(fitted.protocols))
         found.append(result(name, protocol, cohort, study, held_out.get(name), progress))
@@ -81,7 +81,7 @@ def validated_layering(
     judge = judge_of(cohort, study)
     whole, chosen = held_out.get((layering.penalty, False)), held_out.get((layering.penalty, True))
     stages = _stages(follow(layering.protocol, cohort), whole, len(layering.layers), judge, progress)
-    return replace(layering, stages=stages, held_out=chosen and judge.figures(chosen), held_out_paths=whole)
+    return replace(layering, stages=stages, held_out=judge.figures(chosen) if chosen else None, held_out_paths=whole)
 
 
 def _stages(

@@ -14,13 +14,14 @@ from engine.model.costs import Costs
 from engine.model.messages import Progress, no_progress, part_of
 from engine.model.sweeps import Alternative, WhatIf
 from engine.scoring.pricing import follow
-from engine.validation.cross import each
+from engine.validation.cross import each, one_thread_of_algebra
 
 FACTORS = (1 / 8, 1 / 4, 1 / 2, 1, 2, 4, 8)  # of the loss from a missed case
 RESAMPLES = 20
 RESAMPLED_SHARE = 0.632  # as many distinct patients as a bootstrap holds, without copies to fool inner validation
 
 
+@one_thread_of_algebra()
 def explore(analysis: Analysis, progress: Progress = no_progress) -> Analysis:
     """Add the frontier of money against missed cases, and how often each test is chosen."""
     cohort, study, costs = analysis.cohort, analysis.study, analysis.costs
@@ -35,7 +36,7 @@ def explore(analysis: Analysis, progress: Progress = no_progress) -> Analysis:
         protocol = fit(cohort, changed, [method], part_of(report, 0, first)).protocols[method]
         held_out = held_out_paths(cohort, changed, [method], part_of(report, first, 1)).get(method)
         training = judge.figures(follow(protocol, cohort))
-        return Alternative(other.false_negative, protocol, training, held_out and judge.figures(held_out))
+        return Alternative(other.false_negative, protocol, training, judge.figures(held_out) if held_out else None)
 
     def tests_chosen(resample: int, report: Progress) -> tuple[str, ...]:
         patients = cohort.take(_resampled(cohort, np.random.default_rng([study.seed, resample])))

@@ -25,8 +25,8 @@ CONTENTS = "project.json"
 class Project:
     """It holds patient data. The source is kept so that the table can be read again with other choices."""
 
-    source: Source | None
-    table: Table | None
+    source: Source
+    table: Table
     study: Study
     analysis: Analysis | None = None
 

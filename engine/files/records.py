@@ -3,9 +3,8 @@
 from dataclasses import asdict, fields
 from typing import Any
 
-import numpy as np
-
 from engine.analysis.applying import Decisions
+from engine.analysis.sharing import SharedProtocol
 from engine.model.analysis import Analysis, Group
 from engine.model.figures import Difference, Estimate, Figures
 from engine.model.messages import Notice
@@ -25,17 +24,17 @@ def with_interval(name: str, estimate: Estimate | None) -> Record:
 
 
 def headline(figures: Figures | None) -> Record | None:
-    return figures and {name: (found := getattr(figures, name)) and found.value for name in HEADLINE}
+    return {name: getattr(getattr(figures, name), "value", None) for name in HEADLINE} if figures else None
 
 
 def in_full(figures: Figures | None) -> Record:
-    estimates = (with_interval(name, figures and getattr(figures, name)) for name in (*HEADLINE, *FURTHER))
+    estimates = (with_interval(name, getattr(figures, name, None)) for name in (*HEADLINE, *FURTHER))
     return {key: value for record in estimates for key, value in record.items()}
 
 
 def differences(difference: Difference | None) -> Record:
     names = (part.name for part in fields(Difference))
-    records = (with_interval(f"{name}_difference", difference and getattr(difference, name)) for name in names)
+    records = (with_interval(f"{name}_difference", getattr(difference, name, None)) for name in names)
     return {key: value for record in records for key, value in record.items()}
 
 
@@ -50,8 +49,7 @@ def table_record(table: Table) -> Record:
 def _column(column: Column) -> Record:
     record: Record = {"name": column.name, "kind": column.kind, "missing": column.missing}
     if column.kind == "number":
-        known = column.values[~np.isnan(column.values)]
-        record |= {"min": float(known.min()), "max": float(known.max())} if len(known) else {"min": None, "max": None}
+        record["min"], record["max"] = column.range or (None, None)
     return record
 
 
@@ -139,8 +137,13 @@ def _what_if(analysis: Analysis) -> dict[str, list[Record]]:
 
 def decisions_record(table: Table, decisions: Decisions) -> Record:
     answers = [
-        {"decision": d.decision, "tests": d.tests, "next_test": d.next_test} | ({"note": d.note} if d.note else {})
+        {"decision": d.decision, "tests": list(d.tests), "next_test": d.next_test}
+        | ({"note": d.note} if d.note else {})
         for d in decisions.distinct
     ]
     rows = zip(table.rows.tolist(), decisions.which.tolist(), strict=True)
     return {"patients": [{"row": row, **answers[which]} for row, which in rows]}
+
+
+def audit_record(shared: SharedProtocol, observed: Group) -> Record:
+    return {"observed": headline(observed.figures), "promised": headline(shared.held_out)}

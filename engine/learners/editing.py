@@ -68,9 +68,10 @@ def with_exits(
     if rule_in is not None:
         if rule_out is not None and rule_in <= rule_out:
             raise InputError(f"Step {position + 1}: the total that rules in must be above the total that rules out.")
-        totals, routes = (
-            ([rule_in], ["rule out", "rule in"]) if totals == [rule_in] else ([*totals, rule_in], [*routes, "rule in"])
-        )
+        if totals == [rule_in]:  # no total is left between
+            totals, routes = [], ["rule out"]
+        totals.append(rule_in)
+        routes.append("rule in")
     return _changed(protocol, position, replace(step, totals=tuple(totals), routes=tuple(routes)), cohort)
 
 

@@ -76,7 +76,7 @@ def _range(text: str) -> _Range:
         value = parse_amount(match[2] if match else text)
     except InputError as error:
         raise InputError(f"“{text}” is not a condition. Write it like “< 5”, “>= 14” or “< 0.4 or > 4”.") from error
-    sign = (match and match[1] or "=").replace("<=", "≤").replace(">=", "≥")
+    sign = ((match and match[1]) or "=").replace("<=", "≤").replace(">=", "≥")
     if sign == "=":
         return _Range((value, False), (value, True))
     return _Range(high=(value, sign == "≤")) if sign in "<≤" else _Range(low=(value, sign == ">"))
@@ -86,10 +86,8 @@ def _level_bands(typed: PracticeStep, column: Column) -> tuple[Bands, set[int], 
     ruled_out, ruled_in = (_levels(text, column) for text in (typed.rule_out_if, typed.rule_in_if))
     rest = tuple(level for level in column.levels if level not in (*ruled_out, *ruled_in))
     groups = tuple(group for group in (ruled_out, rest, ruled_in) if group)
-    bands_with = [
-        {band for band, group in enumerate(groups) if set(group) & set(side)} for side in (ruled_out, ruled_in)
-    ]
-    return Bands(groups=groups), *bands_with
+    out_bands, in_bands = ({i for i, group in enumerate(groups) if set(group) & set(s)} for s in (ruled_out, ruled_in))
+    return Bands(groups=groups), out_bands, in_bands
 
 
 def _levels(condition: str, column: Column) -> tuple[str, ...]:

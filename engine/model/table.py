@@ -83,6 +83,13 @@ class Column(Measure):
     def missing(self) -> int:
         return int(np.isnan(self.values).sum())
 
+    @property
+    def range(self) -> tuple[float, float] | None:
+        """The least and the greatest number or date."""
+        if self.kind not in ("number", "date") or self.missing == len(self.values):
+            return None
+        return float(np.nanmin(self.values)), float(np.nanmax(self.values))
+
     def take(self, patients: Ints) -> Self:
         return replace(self, values=self.values[patients])
 

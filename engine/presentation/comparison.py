@@ -38,7 +38,7 @@ def costs_grid(analysis: Analysis) -> Grid:
         words.HARM,
         Heading(
             "Extra cost",
-            "This method less the recommendation, on the same patients; an interval across zero shows no clear difference.",
+            "This method less the recommendation, on the same patients; an interval across zero is no clear difference.",
         ),
     )
     note = "“Best” chooses its method from the training patients alone, so it need not top this table."

@@ -69,7 +69,7 @@ def _stage_costs_grid(layering: Layering, chosen: int, money: Money) -> Grid:
             layer.test,
             *stages.cost_cells(stage, money),
             *(
-                words.value_of(stage.held_out and getattr(stage.held_out, name))
+                words.value_of(getattr(stage.held_out, name, None))
                 for name in ("sensitivity", "specificity", "referred")
             ),
         )
@@ -77,7 +77,7 @@ def _stage_costs_grid(layering: Layering, chosen: int, money: Money) -> Grid:
     )
     shares = (words.SENSITIVITY, words.SPECIFICITY, words.REFERRED)
     headings = (stages.LAYER, label("Test"), stages.TRAINING_COST, stages.HELD_OUT_COST, *shares)
-    note = "The balance has no unit and cannot tell whether a test is worth its price; cost per patient can. Shares are held out."
+    note = "The balance cannot tell whether a test is worth its price; cost per patient can. Shares are held out."
     return Grid("Cost per patient at each layer", headings, rows, note, chosen - 1, "layer")
 
 
@@ -111,7 +111,7 @@ def _penalty_grid(analysis: Analysis, money: Money) -> Grid:
     columns = []
     for layering in both:
         layer, stage = layering.layers[layering.chosen - 1], layering.stages[layering.chosen - 1]
-        held_out = words.with_interval(layering.held_out and layering.held_out.cost, money)
+        held_out = words.with_interval(layering.held_out.cost if layering.held_out else None, money)
         thresholds = f"{layer.beta:.3f} and {layer.alpha:.3f}"
         columns.append(
             (

@@ -19,7 +19,7 @@ HOW_LEARNED = {
     "tree": "A tree of tests was searched for the least cost per patient, prices included.",
     "layers": "The layer method ranked the tests by information gain, and stopped at the layer that best balances "
     "test cost against decision cost.",
-    "threshold": "A depth-5 decision tree was grown, and each leaf was decided by the risk threshold that the costs imply.",
+    "threshold": "A depth-5 decision tree was grown, and its leaves were decided by the threshold that the costs imply.",
 }
 SMOOTHING = " The search leaned on a risk model of all the tests, which is no part of the protocol."
 
@@ -29,8 +29,8 @@ def method_texts(analysis: Analysis) -> tuple[Text, ...]:
     patients = (
         f"The study covers {counted(len(cohort), 'past patient')} and {counted(len(cohort.tests), 'test')}. "
         f"“{study.outcome}” is {listed(study.positive, 'or')} in {cohort.positives:,} of them "
-        f"({words.percent(cohort.positives / len(cohort))}). Cost per patient is the price of the tests on the patient's "
-        "own path, each paid once even if its result is missing, plus the cost of the verdict."
+        f"({words.percent(cohort.positives / len(cohort))}). Cost per patient is the price of the tests on the "
+        "patient's own path, each paid once even if its result is missing, plus the cost of the verdict."
     )
     learned = HOW_LEARNED[study.method] + (SMOOTHING if study.method in ("best", "card", "tree") else "")
     if analysis.recommended.name == "picked_layer":
@@ -54,8 +54,9 @@ def _validation(analysis: Analysis) -> str:
     together = " All rows of one patient stayed in one fold." if analysis.cohort.person is not None else ""
     return (
         f"Held-out figures come from stratified {analysis.study.folds}-fold cross-validation, with the same folds for "
-        f"every method.{together} Bands, order, points, cut-offs, the layer and the choice of method were learned anew in "
-        f"each fold, so the figures describe the whole procedure rather than the one printed protocol. {intervals}"
+        f"every method.{together} Bands, order, points, cut-offs, the layer and the choice of method were learned "
+        "anew in each fold, so the figures describe the whole procedure rather than the one printed protocol. "
+        f"{intervals}"
     )
 
 
@@ -135,6 +136,7 @@ def practice_blocks(analysis: Analysis) -> tuple[Block, ...]:
     paid = f"pays for those of {listed(column.tests)} that have a result" if column.tests else "pays for no test"
     return (
         Text(
-            f"Current practice is read from “{column.column}”, where {listed(column.rule_in, 'or')} means ruled in. A patient {paid}."
+            f"Current practice is read from “{column.column}”, where {listed(column.rule_in, 'or')} means ruled in. "
+            f"A patient {paid}."
         ),
     )

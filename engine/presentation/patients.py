@@ -7,6 +7,7 @@ from engine.analysis.sharing import SharedProtocol
 from engine.model.analysis import Group
 from engine.model.messages import Notice
 from engine.model.protocol import Protocol
+from engine.model.table import Table
 from engine.presentation.blocks import Block, Grid, Heading, Text
 from engine.presentation.branches import bands_text, points_text
 from engine.presentation.others import groups_grid
@@ -25,6 +26,12 @@ def tally_text(decisions: Decisions) -> str:
         counts[decision.decision] += count
     names = ("ruled out", "referred", "ruled in", "in need of another test")
     return f"{listed([f'{count:,} {name}' for name, count in zip(names, counts.values(), strict=True) if count])}."
+
+
+def decisions_grid(table: Table, decisions: Decisions) -> Grid:
+    answers = [(decision_text(answer), ", ".join(answer.tests), answer.note) for answer in decisions.distinct]
+    rows = tuple((str(row), *answers[which]) for row, which in zip(table.rows, decisions.which, strict=True))
+    return Grid(table.name, (Heading("Row"), label("Decision"), label("Tests so far"), label("")), rows)
 
 
 def path_grid(protocol: Protocol, patients: NewPatients, patient: int, blank: Blank = "pending") -> Grid:

@@ -28,7 +28,7 @@ def by_layer(name: str, values: Sequence[float], texts: Sequence[str], tone: Ton
 
 
 def cost_cells(stage: Stage, money: Money) -> tuple[str, str]:
-    return money(stage.training.cost.value), words.with_interval(stage.held_out and stage.held_out.cost, money)
+    return money(stage.training.cost.value), words.with_interval(stage.held_out.cost if stage.held_out else None, money)
 
 
 def cost_chart(stages: Sequence[Stage], money: Money, marks: tuple[Mark, ...], selects: str) -> Chart:

@@ -79,7 +79,8 @@ def key_figures(analysis: Analysis) -> Grid:
 
 
 def _safety_line(figures: Figures) -> str:
-    line = f"Sensitivity {words.with_interval(figures.sensitivity)}, specificity {words.with_interval(figures.specificity)}"
+    sensitivity, specificity = map(words.with_interval, (figures.sensitivity, figures.specificity))
+    line = f"Sensitivity {sensitivity}, specificity {specificity}"
     if not (figures.referred and figures.referred.value):
         return f"{line}; nobody is referred."
     return (

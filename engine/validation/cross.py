@@ -1,8 +1,11 @@
 """Cross-validation of any learner."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
+
+from threadpoolctl import threadpool_limits
 
 from engine.model.arrays import Ints
 from engine.model.cohort import Cohort
@@ -16,6 +19,13 @@ Outcome = TypeVar("Outcome")
 
 # Below this many cells the work is mostly Python's own, and a second thread only gets in the way.
 CELLS_FOR_THREADS = 300_000
+
+
+@contextmanager
+def one_thread_of_algebra() -> Iterator[None]:
+    """The algebra's own threads would fight the folds', and their number can change the last digit of a sum."""
+    with threadpool_limits(1):
+        yield
 
 
 def each(

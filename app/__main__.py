@@ -1,0 +1,21 @@
+"""Picks the window or a command. Neither is imported before it is needed."""
+
+import sys
+from pathlib import Path
+
+from app.cli.arguments import COMMANDS
+
+
+def main() -> int:
+    words = sys.argv[1:]
+    if len(words) > 1 or (words and (words[0] in COMMANDS or words[0].startswith("-"))):
+        from app.cli.main import run_command
+
+        return run_command(words)
+    from app.window.start import run_window
+
+    return run_window(Path(words[0]) if words else None)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

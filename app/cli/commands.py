@@ -1,0 +1,102 @@
+"""The three commands."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from app.cli.console import ProgressLines, print_blocks, print_json, print_notices
+from app.cli.study import read_options, study_from
+from engine.analysis import run
+from engine.analysis.applying import apply_protocol
+from engine.analysis.second import audit
+from engine.analysis.sharing import SharedProtocol
+from engine.analysis.what_if import explore
+from engine.files import records
+from engine.files.atomic import refuse_overwriting
+from engine.files.protocol import load_protocol, save_protocol
+from engine.files.tables import table_names, write_decisions, write_tables
+from engine.model.analysis import Analysis, Group
+from engine.model.messages import InputError, Notice
+from engine.model.study import Study
+from engine.presentation import patients as about_patients
+from engine.presentation.blocks import Text
+from engine.presentation.report import bedside_card, has_bedside_card, report
+from engine.presentation.terminal import analysis_blocks, columns_grid
+from engine.reading.new_patients import NewPatients, read_new_patients
+from engine.reading.roles import patient_id_column
+from engine.reading.source import load_source
+from engine.reading.table import read_table
+
+REPORT, CARD = "report.pdf", "bedside_card.pdf"
+
+
+def inspect(flags: Namespace) -> None:
+    table = read_table(load_source(flags.table), read_options(flags), ProgressLines())
+    print_notices(table.notices)
+    if flags.json:
+        print_json(records.table_record(table))
+    else:
+        print_blocks([columns_grid(table)])
+
+
+def analyse(flags: Namespace) -> None:
+    inputs = [flags.table, flags.prices, flags.second, flags.edited]
+    if flags.protocol:
+        refuse_overwriting(flags.protocol, inputs)
+    if flags.out and flags.out.is_file():
+        raise InputError(f"{flags.out.name} is a file. Name a folder for the report and the CSV files.", "--out")
+    study, progress = study_from(flags), ProgressLines()
+    analysis = run.analyse(read_table(load_source(flags.table), study.reading, progress), study, progress)
+    if flags.what_if:
+        analysis = explore(analysis, progress)
+    for name in (REPORT, CARD, *table_names(analysis)) if flags.out else ():
+        refuse_overwriting(flags.out / name, inputs)
+    if flags.protocol:
+        save_protocol(analysis, flags.protocol)
+    if flags.out:
+        _write_pack(analysis, flags.out)
+    print_notices(analysis.all_notices)
+    if flags.json:
+        print_json(records.analysis_record(analysis))
+    else:
+        print_blocks(analysis_blocks(analysis))
+
+
+def _write_pack(analysis: Analysis, folder: Path) -> None:
+    write_tables(analysis, folder)
+    try:
+        from app.report.pdf import write_pdf
+    except ImportError as error:
+        raise InputError(f"The CSV files are written, but the PDF needs a system library of Qt's: {error}") from error
+    write_pdf(report(analysis), folder / REPORT)
+    if has_bedside_card(analysis):
+        write_pdf(bedside_card(analysis), folder / CARD)
+
+
+def apply(flags: Namespace) -> None:
+    if flags.out:
+        refuse_overwriting(flags.out, [flags.protocol, flags.table])
+    shared = load_protocol(flags.protocol)
+    patients = read_new_patients(
+        load_source(flags.table), shared.protocol.measures, read_options(flags), ProgressLines()
+    )
+    table, decisions = patients.table, apply_protocol(shared.protocol, patients, flags.blank)
+    observed, notices = _audit(shared, patients)
+    if flags.out:
+        id_column = table.column(flags.patient_id) if flags.patient_id else patient_id_column(table, Study())
+        write_decisions(flags.out, table, decisions, id_column)
+    print_notices((*table.notices, *notices))
+    if flags.json:
+        audited = {"audit": records.audit_record(shared, observed)} if observed else {}
+        print_json(records.decisions_record(table, decisions) | audited)
+    else:
+        print_blocks([] if flags.out else [about_patients.decisions_grid(table, decisions)])
+        print_blocks([Text(about_patients.tally_text(decisions))])
+        print_blocks(about_patients.audit_blocks(shared, observed, ()) if observed else ())
+
+
+def _audit(shared: SharedProtocol, patients: NewPatients) -> tuple[Group | None, tuple[Notice, ...]]:
+    """Outcomes that cannot be audited are no reason to withhold the decisions."""
+    try:
+        return audit(shared, patients) if about_patients.has_outcomes(shared, patients) else (None, ())
+    except InputError as error:
+        return None, (Notice("no_audit", "warning", "No audit was made.", str(error)),)

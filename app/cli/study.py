@@ -1,0 +1,79 @@
+"""From flags to a study."""
+
+from argparse import Namespace
+from dataclasses import fields
+from typing import Any
+
+from engine.files.protocol import load_protocol
+from engine.model.costs import Costs
+from engine.model.messages import InputError
+from engine.model.study import (
+    Derived,
+    Floors,
+    LayerOptions,
+    PracticeColumn,
+    PracticeForm,
+    PracticeStep,
+    ReportStyle,
+    Review,
+    Study,
+)
+from engine.model.table import ReadOptions
+from engine.model.tariff import Price, Rules
+from engine.reading.prices import read_prices
+from engine.reading.source import load_source
+
+
+def _named_alike(kind: Any, flags: Namespace) -> dict[str, Any]:
+    """The flags that have the names of a dataclass's fields."""
+    return {field.name: getattr(flags, field.name) for field in fields(kind) if field.name in flags}
+
+
+def read_options(flags: Namespace) -> ReadOptions:
+    return ReadOptions(**_named_alike(ReadOptions, flags))
+
+
+def study_from(flags: Namespace) -> Study:
+    return Study(
+        outcome=flags.outcome,
+        positive=tuple(flags.positive),
+        costs=Costs(**_named_alike(Costs, flags)),
+        prices=_prices(flags),
+        ignore=tuple(flags.ignore),
+        patient_id=flags.patient_id,
+        derived=tuple(Derived(*pair) for pair in flags.derive),
+        rules=Rules(tuple(flags.known), tuple(flags.first), tuple(map(tuple, flags.after))),
+        floors=Floors(**_named_alike(Floors, flags)),
+        method=flags.method,
+        layer_options=LayerOptions(penalty=not flags.no_penalty),
+        folds=flags.folds,
+        seed=flags.seed,
+        date_column=flags.date_column,
+        reading=read_options(flags),
+        review=_review(flags),
+    )
+
+
+def _prices(flags: Namespace) -> tuple[Price, ...]:
+    try:
+        return read_prices(load_source(flags.prices)) if flags.prices else ()
+    except InputError as error:
+        raise InputError(str(error)) from error  # without its flag, which steers only the table
+
+
+def _review(flags: Namespace) -> Review:
+    values = [tuple(own) for own in (flags.practice_rule_in, flags.practice_refer, flags.practice_test)]
+    if any(values) and not flags.practice_column:
+        raise InputError("Name the column that holds today's decisions.", "--practice-column")
+    steps = tuple(PracticeStep(*step) for step in flags.practice_step or ())
+    return Review(
+        layer=flags.layer,
+        edited=load_protocol(flags.edited).protocol if flags.edited else None,
+        practice_form=PracticeForm(steps, flags.practice_otherwise) if steps else None,
+        practice_column=PracticeColumn(flags.practice_column, *values) if flags.practice_column else None,
+        patients_per_year=flags.patients_per_year,
+        prevalence=flags.prevalence,
+        subgroup=flags.subgroup,
+        second=load_source(flags.second) if flags.second else None,
+        style=ReportStyle(**_named_alike(ReportStyle, flags)),
+    )
