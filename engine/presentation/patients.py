@@ -11,9 +11,15 @@ from engine.model.table import Table
 from engine.presentation.blocks import Block, Grid, Heading, Text
 from engine.presentation.branches import bands_text, points_text
 from engine.presentation.others import groups_grid
-from engine.presentation.words import Money, label, listed
+from engine.presentation.words import Money, counted, label, listed
 from engine.reading.new_patients import NewPatients
 from engine.scoring.routing import walk
+
+
+def protocol_text(shared: SharedProtocol) -> str:
+    about = f"For {shared.outcome}: {listed(shared.positive, 'or')}. Learned from {counted(shared.patients, 'past patient')}"
+    validated = "" if shared.held_out else ", with no held-out figures"
+    return f"{about}{validated}. Use only after local validation and approval."
 
 
 def decision_text(decision: Decision) -> str:

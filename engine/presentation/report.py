@@ -38,3 +38,11 @@ def bedside_card(analysis: Analysis) -> Report:
     caution = Text("Learned from past patients. Use only after local validation and approval.", "note")
     blocks = (*summary.alarms(analysis), *dict.fromkeys((picture, in_words)), caution)
     return _document(analysis, "Bedside card", Section("", blocks))
+
+
+def card_or_notice(analysis: Analysis) -> Report:
+    """The bedside card, or a page that says why there is none."""
+    try:
+        return bedside_card(analysis)
+    except InputError as refusal:
+        return _document(analysis, "No bedside card", Section("", (Text(str(refusal), "warning"),)))

@@ -1,0 +1,1 @@
+"""Using a protocol on new patients."""

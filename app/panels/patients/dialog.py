@@ -1,0 +1,76 @@
+"""Using the current recommendation, or a saved protocol, on new patients."""
+
+from pathlib import Path
+
+from PySide6.QtWidgets import QDialog, QTabWidget, QWidget
+
+from app.panels.common import prompts
+from app.panels.common.activity import Activity
+from app.panels.common.labels import Hint, Message, PlainLabel
+from app.panels.common.layout import button, column, row
+from app.panels.patients.many_patients import READING, ManyPatients
+from app.panels.patients.one_patient import OnePatient
+from app.state.document import Document
+from engine.analysis.sharing import SharedProtocol, shared_protocol
+from engine.files.protocol import load_protocol
+from engine.model.messages import InputError
+from engine.presentation.patients import protocol_text
+
+
+class NewPatientsDialog(QDialog):
+    """It keeps the protocol that it was given, whatever happens to the study meanwhile."""
+
+    def __init__(self, document: Document, parent: QWidget | None = None, protocol_path: Path | None = None) -> None:
+        super().__init__(parent)
+        self._document = document
+        self.setWindowTitle("New patients")
+        self.resize(900, 640)
+        self.name, self.about, self.message = PlainLabel("No protocol yet", bold=True, scale=1.1), Hint(), Message()
+        self.about.setText("Open a protocol file, or run an analysis first.")
+        self.use_current = button("Use this study's protocol", self._use_current)
+        self.open_protocol = button("Open a protocol file…", self._choose)
+        self.one, self.many, self.tabs = OnePatient(), ManyPatients(document), QTabWidget(enabled=False)
+        self.tabs.addTab(self.one, "&One patient")
+        self.tabs.addTab(self.many, "A &table of patients")
+        top = row(column(self.name, self.about, spacing=2), self.use_current, self.open_protocol)
+        top.setStretch(0, 1)
+        bottom = row(Activity(document.worker), None, button("Close", self.reject))
+        bottom.setStretch(0, 4)
+        layout = column(top, self.message, self.tabs, bottom, spacing=10, margin=14)
+        layout.setStretchFactor(self.tabs, 1)
+        self.setLayout(layout)
+        self.finished.connect(self._stop_reading)
+        if protocol_path:
+            self._open(protocol_path)
+        else:
+            self._use_current()
+
+    def _use_current(self) -> None:
+        self.use_current.hide()
+        if analysis := self._document.finished_analysis:
+            self._use(shared_protocol(analysis), "This study's protocol")
+            if not self._document.fresh:
+                self.message.say("This is the protocol of the last run. The inputs have changed since.", "warning")
+
+    def _choose(self) -> None:
+        if path := prompts.file_to_open(self, "Open a protocol", "Protocols (*.json);;All files (*)"):
+            self._open(path)
+
+    def _open(self, path: Path) -> None:
+        self.use_current.setVisible(self._document.finished_analysis is not None)
+        self._document.input_paths.add(path)
+        try:
+            self._use(load_protocol(path), path.name)
+        except InputError as refusal:
+            self.message.say(str(refusal), "error")
+
+    def _use(self, shared: SharedProtocol, name: str) -> None:
+        self.name.setText(name)
+        self.about.setText(protocol_text(shared))
+        self.message.say("")
+        self.tabs.setEnabled(True)
+        self.one.use(shared.protocol)
+        self.many.use(shared)
+
+    def _stop_reading(self) -> None:
+        self._document.worker.cancel(READING)

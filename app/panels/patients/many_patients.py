@@ -1,0 +1,176 @@
+"""A table of new patients: a decision for each, its path, the audit and the export."""
+
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QSplitter, QTabWidget, QWidget
+from shiboken6 import isValid
+
+from app.panels.common import prompts
+from app.panels.common.labels import Hint, Message, PlainLabel
+from app.panels.common.layout import button, column, panel, row
+from app.panels.common.tables import TableView, TextModel
+from app.panels.inputs.entries import Combo
+from app.panels.patients.batch import Batch, DecisionRows, decide
+from app.panels.patients.reading_choice import ReadingChoice
+from app.panels.results.section_view import SectionView
+from app.state.document import Document
+from engine.analysis.sharing import SharedProtocol
+from engine.files.atomic import refuse_overwriting
+from engine.files.tables import write_decisions
+from engine.model.messages import InputError, Progress
+from engine.model.study import Study
+from engine.model.table import Column, ReadOptions, Source
+from engine.presentation.blocks import Text
+from engine.presentation.patients import path_grid
+from engine.reading.preview import sheet_names
+from engine.reading.roles import patient_id_column
+from engine.reading.source import load_source
+
+READING, EXPORTING = "new patients", "export decisions"
+BLANKS = (("not done yet", "pending"), ("ordered, but no result", "unavailable"))
+
+
+class ManyPatients(QWidget):
+    def __init__(self, document: Document) -> None:
+        super().__init__()
+        self._document = document
+        self._shared: SharedProtocol | None = None
+        self._source: Source | None = None
+        self._sheets: tuple[str, ...] = ()
+        self._options = ReadOptions()
+        self.batch: Batch | None = None
+        self.open_table, self.export = button("Open a table…", self._choose, True), button("Export CSV…", self._export)
+        self.tally, self.message, self.reading = PlainLabel(), Message(), ReadingChoice()
+        self.blank, self.id_column = Combo(), Combo()
+        self.blank.offer(BLANKS, "pending")
+        self.rows, self.table = TextModel(self), TableView()
+        self.table.setModel(self.rows)
+        self.path, self.audit, self.notices, self.details = SectionView(), SectionView(), SectionView(), QTabWidget()
+        self._lay_out()
+        self.reading.chosen.connect(self._read)
+        self.blank.activated.connect(self._list)
+        self.id_column.activated.connect(self._list)
+        self.table.selectionModel().currentRowChanged.connect(self._show_path)
+        self._show(None)
+
+    def _lay_out(self) -> None:
+        self.table.setAccessibleName("Decisions")
+        self.table.setSelectionBehavior(self.table.SelectionBehavior.SelectRows)
+        self.table.horizontalHeader().setStretchLastSection(True)
+        for view, title in ((self.path, "Path"), (self.audit, "Audit"), (self.notices, "Notices")):
+            self.details.addTab(view, title)
+        halves = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
+        halves.addWidget(self.table)
+        halves.addWidget(self.details)
+        halves.setSizes([500, 500])
+        choices = row()
+        for text, combo in (("A blank means", self.blank), ("Id column", self.id_column)):
+            combo.setAccessibleName(text)
+            combo.setMinimumWidth(170)
+            choices.addLayout(row(PlainLabel(text, wrap=False), combo, 10))
+        self._results = panel(column(row(choices, None, self.export), halves))
+        self._empty = Hint("It needs a column for each test of the protocol. With outcomes too, it is also audited.")
+        self._empty.setAlignment(Qt.AlignmentFlag.AlignTop)
+        top = row(self.open_table, self.tally, spacing=12)
+        top.setStretchFactor(self.tally, 1)
+        layout = column(top, self.message, self.reading, self._results, self._empty, margin=12)
+        for filler in (self._results, self._empty):
+            layout.setStretchFactor(filler, 1)
+        self.setLayout(layout)
+
+    def use(self, shared: SharedProtocol) -> None:
+        self._shared = shared
+        self._read(self._options)
+
+    def open(self, path: Path) -> None:
+        self._show(None)
+        self._source, self._options = None, ReadOptions()
+        self._document.input_paths.add(path)
+        self._document.submit(READING, f"Opening {path.name}", partial(_load, path), self._take_source, self._refuse)
+
+    def _choose(self) -> None:
+        if path := prompts.file_to_open(self, "Open a table of new patients"):
+            self.open(path)
+
+    def _take_source(self, loaded: tuple[Source, tuple[str, ...]]) -> None:
+        self._source, self._sheets = loaded
+        self._read(self._options)
+
+    def _read(self, options: ReadOptions) -> None:
+        if self._source and self._shared:
+            self._options = options
+            self._show(None)
+            work = partial(decide, self._shared, self._source, options)
+            self._document.submit(READING, f"Reading {self._source.name}", work, self._show, self._refuse)
+
+    def _refuse(self, refusal: InputError) -> None:
+        self.message.say(str(refusal), "error")
+        several = self._source is not None and len(self._sheets) > 1
+        self.reading.ask(refusal.flag or ("--sheet" if several else ""), self._options, self._sheets)
+
+    def _show(self, batch: Batch | None) -> None:
+        self.batch = batch
+        self._results.setVisible(batch is not None)
+        self._empty.setVisible(batch is None)
+        self.message.say("")
+        self.reading.hide()
+        self.tally.setText("")
+        if batch is None:
+            self.rows.set_rows((), ())
+            return
+        table = batch.patients.table
+        self.reading.ask("--sheet" if len(table.sheets) > 1 else "", table.options, table.sheets)
+        proposed = patient_id_column(table, Study(outcome=batch.shared.outcome, include=tuple(batch.patients.columns)))
+        self.id_column.offer(
+            [("none", ""), *((c.name, c.name) for c in table.columns)], proposed.name if proposed else ""
+        )
+        for view, blocks in ((self.audit, batch.audit), (self.notices, batch.notices)):
+            view.show_blocks(blocks)
+            self.details.setTabVisible(self.details.indexOf(view), bool(blocks))
+        self._list()
+        if any(isinstance(block, Text) for block in batch.notices):
+            self.message.say("Some cells need a second look: see Notices.", "warning")
+        self.details.setCurrentWidget(self.audit if batch.audit else self.path)
+
+    def _ids(self, batch: Batch) -> Column | None:
+        return batch.patients.table.column(self.id_column.value) if self.id_column.value else None
+
+    def _list(self) -> None:
+        if batch := self.batch:
+            rows = DecisionRows(batch, self.blank.value, self._ids(batch))
+            self.rows.set_rows(rows.headings, rows)
+            self.table.resizeColumnsToContents()
+            self.table.selectRow(0)
+            self.tally.setText(f"{batch.patients.table.name}: {batch.tallies[self.blank.value]}")
+
+    def _show_path(self) -> None:
+        if (batch := self.batch) and (patient := self.table.currentIndex().row()) >= 0:
+            self.path.show_blocks([path_grid(batch.shared.protocol, batch.patients, patient, self.blank.value)])
+            self.details.setCurrentWidget(self.path)
+
+    def _export(self) -> None:
+        if (batch := self.batch) is None:
+            return
+        name = f"{Path(batch.patients.table.name).stem}-decisions.csv"
+        if (path := prompts.file_to_save(self, "Export the decisions", name, "CSV files (*.csv)")) is None:
+            return
+        inputs, decisions = (*self._document.input_paths, self._document.path), batch.decisions[self.blank.value]
+        ids = self._ids(batch)
+
+        def write(progress: Progress) -> str:
+            refuse_overwriting(path, inputs)
+            write_decisions(path, batch.patients.table, decisions, ids)
+            return f"Saved {path.name}."
+
+        self._document.submit(EXPORTING, f"Writing {path.name}", write, self._tell)
+
+    def _tell(self, news: str) -> None:
+        if isValid(self):  # an export outlives a dialog that was closed meanwhile
+            self.message.say(news, "info")
+
+
+def _load(path: Path, progress: Progress) -> tuple[Source, tuple[str, ...]]:
+    source = load_source(path)
+    return source, sheet_names(source)

@@ -1,0 +1,105 @@
+"""One patient's results, typed as they arrive."""
+
+from PySide6.QtWidgets import QCheckBox, QGridLayout, QWidget
+
+from app.drawing.theme import SIGNS, screen_theme
+from app.panels.common.labels import Hint, Message, PlainLabel, tooltip
+from app.panels.common.layout import button, column, panel, row, scrolling
+from app.panels.inputs.entries import Combo, Line
+from app.panels.results.section_view import SectionView
+from engine.analysis.applying import Decision
+from engine.model.messages import InputError
+from engine.model.protocol import Protocol
+from engine.model.table import Measure
+from engine.presentation.patients import decision_text
+from engine.presentation.typed import typed_answer
+
+
+class OnePatient(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self._protocol: Protocol | None = None
+        self.fields: dict[str, Line | Combo] = {}
+        self.unavailable: dict[str, QCheckBox] = {}
+        self._names: dict[str, PlainLabel] = {}
+        self._form = scrolling(QWidget())
+        self.clear = button("Next patient", self._start_again)
+        self.answer, self.refusal, self.path = PlainLabel(bold=True, scale=1.6), Message(), SectionView()
+        self.answer.setAccessibleName("Answer")
+        self.answer.setContentsMargins(14, 14, 14, 14)
+        left = column(Hint("Leave a result empty until it is in."), self._form, row(self.clear, None))
+        layout = row(left, column(self.answer, self.refusal, self.path, spacing=0), spacing=16, margin=12)
+        layout.setStretch(0, 1)
+        layout.setStretch(1, 1)
+        self.setLayout(layout)
+
+    def use(self, protocol: Protocol) -> None:
+        self._protocol = protocol
+        self.fields, self.unavailable, self._names = {}, {}, {}
+        grid = QGridLayout(horizontalSpacing=10, verticalSpacing=8)
+        for place, measure in enumerate(measure for measure in protocol.measures if not measure.formula):
+            for across, widget in enumerate(self._make_row(measure)):
+                grid.addWidget(widget, place, across)
+        grid.setColumnStretch(0, 1)
+        grid.setColumnStretch(1, 1)
+        self._form.setWidget(panel(column(grid, None)))
+        self._decide()
+
+    def _make_row(self, measure: Measure) -> tuple[QWidget, ...]:
+        name = measure.name
+        field: Line | Combo
+        if measure.kind == "number":
+            field = Line(placeholderText=measure.unit)
+            # Not at each key: on the way to 120, a result of 1 would flash a verdict that is not the patient's.
+            field.textEdited.connect(self._wait)
+            field.editingFinished.connect(self._decide)
+        else:
+            field = Combo()
+            field.offer([("", ""), *((level, level) for level in measure.levels)], "")
+            field.activated.connect(self._decide)
+        field.setAccessibleName(name)
+        box = QCheckBox("No result", accessibleName=f"No result for {name}")
+        box.setToolTip(tooltip("The test cannot be done, or failed. The protocol's rule for a missing result applies."))
+        box.toggled.connect(field.setDisabled)
+        box.toggled.connect(self._decide)
+        self._names[name] = PlainLabel(f"{name} ({measure.unit})" if measure.unit else name)
+        self.fields[name], self.unavailable[name] = field, box
+        return self._names[name], field, box
+
+    def _start_again(self) -> None:
+        if self._protocol:
+            self.use(self._protocol)
+            next(iter(self.fields.values()), self.clear).setFocus()
+
+    def _wait(self) -> None:
+        self._announce(None, "Press Enter")
+
+    def _decide(self) -> None:
+        if self._protocol is None:
+            return
+        results = {name: own.text() if isinstance(own, Line) else own.value for name, own in self.fields.items()}
+        try:
+            answer = typed_answer(
+                self._protocol, results, [n for n, box in self.unavailable.items() if box.isChecked()]
+            )
+        except InputError as refusal:
+            self._announce(None, "No answer")
+            self.refusal.say(str(refusal))
+        else:
+            self._announce(answer.decision, decision_text(answer.decision))
+            self.path.show_blocks(answer.blocks)
+
+    def _announce(self, decision: Decision | None, text: str) -> None:
+        tone = "muted" if decision is None else "next" if decision.decision == "order" else decision.decision
+        theme = screen_theme()
+        self.answer.setText(f"{SIGNS[tone]} {text}" if tone in SIGNS else text)
+        self.answer.setStyleSheet(
+            f"background: {theme.tint(tone, 0.18).name()}; border-left: 4px solid {theme.colour(tone).name()};"
+        )
+        self.refusal.say("")
+        if decision is None:
+            self.path.show_blocks(())
+        for name, label in self._names.items():
+            font = label.font()
+            font.setBold(decision is not None and name == decision.next_test)
+            label.setFont(font)

@@ -1,0 +1,193 @@
+"""The widgets for each kind of block. Each can be given another block of its kind."""
+
+import re
+from functools import partial
+
+from PySide6.QtCore import QBuffer, QEvent, QPoint, Qt
+from PySide6.QtGui import QAction, QImage
+from PySide6.QtWidgets import QApplication, QGridLayout, QHBoxLayout, QMenu, QToolButton, QToolTip, QVBoxLayout, QWidget
+
+from app.drawing.figure import draw_body, draw_figure
+from app.drawing.legend import draw_legend
+from app.drawing.theme import PAPER, screen_theme
+from app.panels.common import prompts
+from app.panels.common.labels import Hint, Message, PlainLabel, tooltip
+from app.panels.results.canvas import Canvas
+from app.panels.results.grid_table import GridTable
+from app.panels.results.selection import Selections
+from engine.files.atomic import write_whole
+from engine.model.messages import InputError
+from engine.presentation.blocks import Bullets, Chart, Flowchart, Grid, PointsCard, Text
+
+IMAGE_WIDTH, PLOT_HEIGHT = 760, 215
+
+
+class BlockView(QWidget):
+    """A title, a body and a note."""
+
+    def __init__(self, selections: Selections, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.selections = selections
+        self.title, self.note = PlainLabel(bold=True), Hint()
+        self.top, self.body = QHBoxLayout(), QVBoxLayout()
+        self.top.addWidget(self.title, 1)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(4)
+        layout.addLayout(self.top)
+        layout.addLayout(self.body)
+        layout.addWidget(self.note)
+        layout.addStretch()
+
+    def caption(self, title: str, note: str = "") -> None:
+        for label, text in ((self.title, title), (self.note, note)):
+            label.setText(text)
+            label.setVisible(bool(text))
+
+
+class TextView(BlockView):
+    def __init__(self, selections: Selections, parent: QWidget) -> None:
+        super().__init__(selections, parent)
+        self._lead, self._plain, self._warning = PlainLabel(scale=1.1), PlainLabel(), Message("warning")
+        for label in (self._lead, self._plain, self._warning):
+            self.body.addWidget(label)
+
+    def show_block(self, text: Text) -> None:
+        self.caption("")
+        labels = {"lead": self._lead, "body": self._plain, "warning": self._warning, "note": self.note}
+        for style, label in labels.items():
+            label.setText(text.text if style == text.style else "")
+            label.setVisible(style == text.style)
+
+
+class BulletsView(BlockView):
+    def __init__(self, selections: Selections, parent: QWidget) -> None:
+        super().__init__(selections, parent)
+        self._lines: list[tuple[PlainLabel, PlainLabel]] = []
+        self._grid = QGridLayout()
+        self._grid.setColumnStretch(1, 1)
+        self._grid.setHorizontalSpacing(8)
+        self.body.addLayout(self._grid)
+
+    def show_block(self, bullets: Bullets) -> None:
+        self.caption(bullets.title)
+        for row in range(len(self._lines), len(bullets.items)):
+            sign, text = PlainLabel(wrap=False), PlainLabel()
+            self._grid.addWidget(sign, row, 0, Qt.AlignmentFlag.AlignTop | Qt.AlignmentFlag.AlignRight)
+            self._grid.addWidget(text, row, 1)
+            self._lines.append((sign, text))
+        for row, (sign, text) in enumerate(self._lines):
+            used = row < len(bullets.items)
+            sign.setText(f"{row + 1}." if bullets.numbered else "•")
+            text.setText(bullets.items[row] if used else "")
+            sign.setVisible(used)
+            text.setVisible(used)
+
+
+class GridView(BlockView):
+    def __init__(self, selections: Selections, parent: QWidget) -> None:
+        super().__init__(selections, parent)
+        self.table = GridTable()
+        self.body.addWidget(self.table)
+        self.table.picked.connect(self._pick)
+        selections.changed.connect(self._follow)
+
+    def show_block(self, grid: Grid) -> None:
+        self.caption(grid.title, grid.note)
+        self.table.show_grid(grid)
+        self._follow(grid.selects)
+
+    def _pick(self, row: int) -> None:
+        self.selections.select(self.table.cells.grid.selects, row)
+
+    def _follow(self, name: str) -> None:
+        if name == self.table.cells.grid.selects:
+            self.table.select(self.selections.row(name))
+
+
+class _Saveable(BlockView):
+    """A figure that can be saved or copied as an image, in the colours of paper."""
+
+    block: Chart | Flowchart | PointsCard
+
+    def __init__(self, selections: Selections, parent: QWidget) -> None:
+        super().__init__(selections, parent)
+        self.save_action, self.copy_action = QAction("Save as image…", self), QAction("Copy image", self)
+        self.save_action.triggered.connect(self._save)
+        self.copy_action.triggered.connect(self._copy)
+        self.addActions([self.save_action, self.copy_action])
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
+        button = QToolButton(text="Image", autoRaise=True, popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
+        button.setToolTip("Save or copy this figure")
+        button.setMenu(QMenu(button))
+        button.menu().addActions(self.actions())
+        self.top.addWidget(button, 0, Qt.AlignmentFlag.AlignRight)
+
+    def _image(self) -> QImage:
+        return draw_figure(self.block, PAPER, IMAGE_WIDTH, 300).image(PAPER.ground)
+
+    def _copy(self) -> None:
+        QApplication.clipboard().setImage(self._image())
+
+    def _save(self) -> None:
+        name = re.sub(r"\W+", "-", self.block.title).strip("-").lower()[:60] or "figure"
+        if path := prompts.file_to_save(self, "Save as image", f"{name}.png", "PNG images (*.png)"):
+            png = QBuffer()
+            self._image().save(png, "PNG")  # type: ignore[call-overload]
+            try:
+                write_whole(path, bytes(png.data().data()))
+            except InputError as refusal:
+                prompts.tell(self, "The image was not saved", str(refusal))
+
+
+class DiagramView(_Saveable):
+    def __init__(self, selections: Selections, parent: QWidget) -> None:
+        super().__init__(selections, parent)
+        self.canvas = Canvas()
+        self.body.addWidget(self.canvas)
+
+    def show_block(self, diagram: Flowchart | PointsCard) -> None:
+        self.block = diagram
+        self.caption(diagram.title, diagram.note)
+        self.canvas.setAccessibleName(diagram.title)
+        self.canvas.show_drawing(partial(draw_body, diagram))
+
+
+class ChartView(_Saveable):
+    block: Chart
+
+    def __init__(self, selections: Selections, parent: QWidget) -> None:
+        from app.drawing.plot import Plot  # pyqtgraph is slow to load, and the window opens without it
+
+        super().__init__(selections, parent)
+        self.block = Chart("", "", "", ())
+        self.legend, self.plot = Canvas(), Plot()
+        self.plot.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
+        self.body.addWidget(self.plot)
+        self.body.addWidget(self.legend)
+        self.plot.picked.connect(self._pick)
+        self.plot.hinted.connect(self._hint)
+        selections.changed.connect(self._follow)
+
+    def show_block(self, chart: Chart) -> None:
+        self.block, self._theme = chart, screen_theme()
+        self.caption(chart.title, chart.note)
+        self.legend.show_drawing(partial(draw_legend, chart, pixels=12))
+        rows = len(chart.y_names) + len(chart.marks)
+        self.plot.setFixedHeight(56 + 24 * rows if chart.y_names else PLOT_HEIGHT)
+        self.plot.draw(chart, self._theme)
+        self._follow(chart.selects)
+
+    def changeEvent(self, event: QEvent) -> None:
+        if event.type() == QEvent.Type.PaletteChange and self.block.series and self._theme is not screen_theme():
+            self.show_block(self.block)
+
+    def _pick(self, row: int) -> None:
+        self.selections.select(self.block.selects, row)
+
+    def _follow(self, name: str) -> None:
+        if name == self.block.selects:
+            self.plot.select(self.selections.row(name))
+
+    def _hint(self, text: str, place: QPoint) -> None:
+        QToolTip.showText(place, tooltip(text), self.plot)

@@ -1,0 +1,116 @@
+"""Changing the protocol by hand, with the figures beside it."""
+
+from PySide6.QtWidgets import QWidget
+
+from app.panels.common.labels import Hint, Message, PlainLabel
+from app.panels.common.layout import button, column, form, hairline, panel, row, scrolling
+from app.panels.inputs.entries import Combo
+from app.panels.results.controls import may_review
+from app.panels.results.section_view import SectionView
+from app.panels.results.step_form import Change, StepForm
+from app.state.document import Document
+from engine.learners import editing
+from engine.model.analysis import Analysis
+from engine.model.cohort import Cohort
+from engine.model.messages import InputError
+from engine.model.protocol import Protocol
+from engine.presentation.branches import branches
+from engine.presentation.edits import edit_blocks, way_to
+
+FORM_WIDTH = 330
+
+
+class EditorPage(QWidget):
+    def __init__(self, document: Document) -> None:
+        super().__init__()
+        self._document = document
+        self._protocol: Protocol | None = None  # as the form shows it
+        self._position = 0
+        self.step, self._way, self.form, self.refusal = Combo(), Hint(), StepForm(), Message()
+        self.remove = button("Remove this step", self._remove)
+        self._existing = panel(column(form(("Step", self.step)), self._way, self.form, row(self.remove, None)))
+        self.test, self.place, self.add = Combo(), Combo(), button("Add step", self._add)
+        adding = column(
+            PlainLabel("Order another test", bold=True),
+            form(("Test", self.test), ("When", self.place)),
+            row(self.add, None),
+        )
+        self.back = button("Back to the learned protocol", self._go_back)
+        self._fields = panel(column(self._existing, 4, hairline(), adding, None, margin=12))
+        left = panel(column(scrolling(self._fields), column(self.refusal, self.back, margin=10), spacing=0))
+        left.setFixedWidth(FORM_WIDTH)
+        self.view = SectionView()
+        self.setLayout(row(left, self.view, spacing=0))
+        self.step.activated.connect(self._choose_step)
+        self.form.changed.connect(self._apply)
+        document.changed.connect(self._refresh)
+
+    def show_analysis(self, analysis: Analysis) -> None:
+        self.view.show_blocks(edit_blocks(analysis))
+        self._refresh()
+
+    def _refresh(self) -> None:
+        """The form runs ahead of the analysis, so that quick edits build on each other."""
+        analysis, edited = self._document.analysis, self._document.study.review.edited
+        self._fields.setEnabled(may_review(self._document))
+        self.back.setVisible(edited is not None)
+        if analysis is None:
+            return
+        protocol = analysis.protocol if edited is None or self._document.fresh else edited
+        if protocol is not self._protocol:
+            self._protocol = protocol
+            names = [test.name for test in analysis.cohort.tests]
+            self.test.offer(
+                [(name, name) for name in names], next((n for n in names if n not in protocol.tests), names[0])
+            )
+            self._show_step()
+
+    def _choose_step(self, position: int) -> None:
+        self._position = position
+        self._show_step()
+
+    def _show_step(self) -> None:
+        if (protocol := self._protocol) is None:
+            return
+        self.refusal.say("")
+        self._existing.setVisible(bool(protocol.steps))
+        places: list[tuple[str, int]] = [("First of all", -1)]
+        if protocol.steps:
+            self._position = position = min(self._position, len(protocol.steps) - 1)
+            self.step.offer([(f"{i + 1}. {step.test}", i) for i, step in enumerate(protocol.steps)], position)
+            self._way.setText(way_to(protocol, position))
+            self.form.show_step(protocol, position)
+            step = protocol.steps[position]
+            ways = branches(step, protocol.measure(step.test), joined=False)
+            places += [(f"After step {position + 1}, if {way.condition}", way.taken_by[0]) for way in ways]
+        self.place.offer(places, -1)
+
+    def _apply(self, change: Change) -> None:
+        analysis = self._document.analysis
+        if analysis is None or self._protocol is None or not may_review(self._document):
+            return
+        try:
+            changed = change(self._protocol, self._position, analysis.cohort)
+        except InputError as refusal:
+            self.refusal.say(str(refusal))
+            return
+        self.refusal.say("")
+        if (changed.steps, changed.start) != (self._protocol.steps, self._protocol.start):
+            self._document.edit_review("the protocol", edited=changed)
+
+    def _remove(self) -> None:
+        self._apply(editing.without_step)
+
+    def _add(self) -> None:
+        test, branch = self.test.value, self.place.value
+
+        def change(protocol: Protocol, position: int, cohort: Cohort) -> Protocol:
+            changed = editing.with_step_added(protocol, None if branch < 0 else position, branch, test, cohort)
+            added = 0 if branch < 0 else changed.steps[position].routes[branch]
+            self._position = added if isinstance(added, int) else position
+            return changed
+
+        self._apply(change)
+
+    def _go_back(self) -> None:
+        self._document.edit_review("dropping the edits", edited=None)

@@ -1,0 +1,163 @@
+"""The fields of one step of a protocol. Each change is offered as a function from a protocol to the next."""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QGridLayout, QWidget
+
+from app.panels.common.labels import Hint, PlainLabel
+from app.panels.common.layout import button, column, form, panel, row
+from app.panels.inputs.entries import Choices, Combo, Line
+from app.state.typed import CUTS, number
+from engine.learners import editing
+from engine.model.cohort import Cohort
+from engine.model.costs import VERDICTS
+from engine.model.protocol import Protocol, Route, Step
+from engine.presentation.branches import bands_text
+
+Change = Callable[[Protocol, int, Cohort], Protocol]  # takes the protocol, the step's position and the cohort
+POINTS, TOTAL = (number(-999_999, 999_999, whole=True, optional=optional) for optional in (False, True))
+
+
+def route_choices(step: Step) -> Choices:
+    onward = [(f"Go to step {following + 1}", following) for following in step.next_steps]
+    return [*((verdict.capitalize(), verdict) for verdict in VERDICTS), *onward]
+
+
+class Field(Line):
+    """Tells of its text only once the user has changed it and finished."""
+
+    typed = Signal()
+
+    def __init__(self, name: str = "", empty: str = "") -> None:
+        super().__init__(accessibleName=name, placeholderText=empty)
+        self.editingFinished.connect(self._finish)
+
+    def _finish(self) -> None:
+        if self.isModified():
+            self.setModified(False)
+            self.typed.emit()
+
+    def offer(self, text: str) -> None:
+        if not self.isModified():
+            self.setText(text)
+
+
+class StepForm(QWidget):
+    changed = Signal(object)  # a Change
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.cuts = Field("Cut-offs", "none")
+        self.cuts.typed.connect(self._set_cuts)
+        self._number = panel(column(form(("Cut-offs", self.cuts)), Hint("For several, type 5; 12"), spacing=3))
+        self.level, self.band = Combo(), Combo()
+        self.level.setAccessibleName("Result to move")
+        self.band.setAccessibleName("Band to move it to")
+        self.move_level = button("Move", self._move)
+        self._category = panel(row(self.level, PlainLabel("to", wrap=False), self.band, self.move_level, spacing=6))
+        self.bands: list[tuple[PlainLabel, Field, Combo]] = []
+        self._grid, self._heading = QGridLayout(), Hint(wrap=False)
+        self._grid.addWidget(Hint("Result"), 0, 0)
+        self._grid.addWidget(self._heading, 0, 1)
+        self._grid.setColumnStretch(0, 1)
+        self._grid.setColumnMinimumWidth(1, 124)
+        self.rule_out, self.rule_in, self.between = Field(empty="never"), Field(empty="never"), Combo()
+        self._exits = panel(
+            form(
+                ("Rule out if total ≤", self.rule_out),
+                ("Rule in if total ≥", self.rule_in),
+                ("Otherwise", self.between),
+            )
+        )
+        self.rule_out.typed.connect(self._set_exits)
+        self.rule_in.typed.connect(self._set_exits)
+        self.between.activated.connect(self._set_between)
+        self.setLayout(column(self._number, self._grid, self._category, self._exits, spacing=10))
+
+    def show_step(self, protocol: Protocol, position: int) -> None:
+        step = protocol.steps[position]
+        measure = protocol.measure(step.test)
+        names = [bands_text(step.bands, (band,), measure) for band in range(step.bands.count + 1)]
+        self._number.setVisible(measure.kind == "number")
+        self.cuts.offer(CUTS.show(step.bands.cuts))
+        self._category.setVisible(bool(step.bands.groups))
+        if step.bands.groups:
+            self.level.offer([(level, level) for level in measure.levels], measure.levels[0])
+            self.band.offer([("a band of its own", None), *((name, i) for i, name in enumerate(names[:-1]))], None)
+        self._show_bands(step, names)
+        self._exits.setVisible(bool(step.points))
+        if step.points:
+            rule_out, between, rule_in = editing.exits(step)
+            self.rule_out.offer(TOTAL.show(rule_out))
+            self.rule_in.offer(TOTAL.show(rule_in))
+            self.between.offer(route_choices(step), between)
+            self.between.setEnabled(between is not None)
+        self._order_tabs()
+
+    def _show_bands(self, step: Step, names: list[str]) -> None:
+        self._heading.setText("Points" if step.points else "Then")
+        while len(self.bands) < len(names):
+            self._add_band(len(self.bands))
+        for band, (name, points, route) in enumerate(self.bands):
+            used = band < len(names)
+            if used:
+                name.setText(names[band])
+                points.setAccessibleName(f"Points for {names[band]}")
+                route.setAccessibleName(f"If {names[band]}")
+                if step.points:
+                    points.offer(str(step.points[band]))
+                else:
+                    route.offer(route_choices(step), step.routes[band])
+            name.setVisible(used)
+            points.setVisible(used and bool(step.points))
+            route.setVisible(used and not step.points)
+
+    def _add_band(self, band: int) -> None:
+        name, points, route = PlainLabel(), Field(), Combo()
+        points.setMaximumWidth(124)
+        for place, widget in ((0, name), (1, points), (1, route)):
+            self._grid.addWidget(widget, band + 1, place)
+        points.typed.connect(partial(self._set_points, band))
+        route.activated.connect(partial(self._set_route, band))
+        self.bands.append((name, points, route))
+
+    def _order_tabs(self) -> None:
+        stops: list[QWidget] = [self.cuts, *(field for _, *fields in self.bands for field in fields)]
+        for before, after in pairwise(stops):
+            self.setTabOrder(before, after)
+
+    def _set_cuts(self) -> None:
+        text = self.cuts.text()
+        self.changed.emit(lambda protocol, at, cohort: editing.with_cuts(protocol, at, CUTS.parse(text), cohort))
+
+    def _move(self) -> None:
+        level, band = self.level.value, self.band.value
+        self.changed.emit(lambda protocol, at, cohort: editing.with_level_in(protocol, at, level, band, cohort))
+
+    def _set_points(self, band: int) -> None:
+        text = self.bands[band][1].text().strip()
+        self.changed.emit(
+            lambda protocol, at, cohort: editing.with_points(protocol, at, band, POINTS.parse(text), cohort)
+        )
+
+    def _set_route(self, band: int, _choice: int) -> None:
+        route: Route = self.bands[band][2].value
+        self.changed.emit(lambda protocol, at, cohort: editing.with_route(protocol, at, band, route, cohort))
+
+    def _set_exits(self) -> None:
+        low, high = self.rule_out.text().strip(), self.rule_in.text().strip()
+        self.changed.emit(
+            lambda protocol, at, cohort: editing.with_exits(protocol, at, TOTAL.parse(low), TOTAL.parse(high), cohort)
+        )
+
+    def _set_between(self) -> None:
+        route: Route = self.between.value
+
+        def change(protocol: Protocol, at: int, cohort: Cohort) -> Protocol:
+            zone = int(editing.exits(protocol.steps[at])[0] is not None)
+            return editing.with_route(protocol, at, zone, route, cohort)
+
+        self.changed.emit(change)

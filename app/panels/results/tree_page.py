@@ -1,0 +1,120 @@
+"""A protocol's groups of patients, layer by layer, and the patients of the selected group."""
+
+from PySide6.QtCore import QModelIndex, Qt
+from PySide6.QtWidgets import QComboBox, QHeaderView, QSplitter, QTreeView, QWidget
+
+from app.panels.common.labels import Hint, PlainLabel
+from app.panels.common.layout import button, column, panel, row
+from app.panels.common.tables import TableView
+from app.panels.results.grid_table import GridModel
+from app.panels.results.selection import Selections
+from app.panels.results.tree_model import TreeModel
+from engine.model.analysis import Analysis
+from engine.model.protocol import Protocol
+from engine.presentation.nodes import NodeTree
+
+MOST_OPENED = 500  # groups, at one press; Qt lays out every open row
+
+
+class TreePage(QWidget):
+    def __init__(self, selections: Selections) -> None:
+        super().__init__()
+        self._selections = selections
+        self._analysis: Analysis | None = None
+        self._shown: Protocol | None = None
+        self.which = QComboBox(accessibleName="Protocol shown")
+        self.which.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
+        self.groups, self.tree = TreeModel(self), QTreeView(accessibleName="Groups of patients")
+        self._set_up_tree()
+        self.listed, self.patients = GridModel(self), TableView()
+        self.patients.setModel(self.listed)
+        self.patients.setAccessibleName("Patients of the selected group")
+        self._caption, self.news = PlainLabel(bold=True), Hint()
+        self.deeper, self.fold = button("Open next layer", self._open_next), button("Close all", self._close_all)
+        halves = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False, handleWidth=10)
+        halves.addWidget(self.tree)
+        halves.addWidget(panel(column(self._caption, self.patients, spacing=4)))
+        halves.setSizes([600, 300])
+        top = row(self.which, self.news, self.deeper, self.fold)
+        top.setStretchFactor(self.news, 1)
+        layout = column(top, halves, margin=12)
+        layout.setStretchFactor(halves, 1)
+        self.setLayout(layout)
+        self.which.activated.connect(self._load)
+        selections.changed.connect(self._follow)
+
+    def _set_up_tree(self) -> None:
+        self.tree.setModel(self.groups)
+        self.tree.setUniformRowHeights(True)
+        self.tree.setIndentation(14)
+        self.tree.setAllColumnsShowFocus(True)
+        header = self.tree.header()
+        header.setStretchLastSection(False)
+        header.setSectionsMovable(False)
+        header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        for place, width in enumerate((56, 76, 72, 190), 1):
+            header.resizeSection(place, width)
+        self.tree.selectionModel().currentChanged.connect(self._select)
+
+    def show_analysis(self, analysis: Analysis) -> None:
+        self._analysis, chosen = analysis, self.which.currentIndex()
+        self.which.clear()
+        self.which.addItem("Recommended protocol", "step")
+        if analysis.layering:
+            self.which.addItem("Layer method", "layer")
+        self.which.setCurrentIndex(min(max(chosen, 0), self.which.count() - 1))
+        self._load()
+
+    def _load(self) -> None:
+        if (analysis := self._analysis) is None:
+            return
+        layering = analysis.layering if self.which.currentData() == "layer" else None
+        protocol = layering.protocol if layering else analysis.protocol
+        if protocol is self._shown:
+            return
+        self._shown = protocol
+        self.groups.set_tree(NodeTree(protocol, analysis.cohort))
+        self._close_all()
+        self._follow(self.which.currentData())
+
+    def _close_all(self) -> None:
+        root = self.groups.index(0, 0)
+        self.tree.collapseAll()
+        self.tree.expand(root)
+        self.tree.setCurrentIndex(root)
+        self.news.setText("Counts are of the training patients.")
+
+    def _open_next(self) -> None:
+        level = [self.groups.index(0, 0)]
+        while level and not (closed := [index for index in level if not self.tree.isExpanded(index)]):
+            below = (self.groups.index(r, 0, index) for index in level for r in range(self.groups.rowCount(index)))
+            level = [index for index in below if self.groups.hasChildren(index)]
+        if not level:
+            self.news.setText("Every layer is open.")
+            return
+        self.tree.scheduleDelayedItemsLayout()  # with a layout pending, Qt does not lay out again for each group
+        for index in closed[:MOST_OPENED]:
+            self.tree.expand(index)
+        layer, left = self.groups.node(closed[0]).layer + 1, len(closed) - MOST_OPENED
+        self.news.setText(f"Layer {layer}: {left:,} more groups to open." if left > 0 else f"Layer {layer} is open.")
+
+    def _select(self, index: QModelIndex) -> None:
+        if not index.isValid() or self.groups.tree is None:
+            return
+        node = self.groups.node(index)
+        grid = self.groups.tree.patients(node)
+        self._caption.setText(f"{grid.title} {grid.note}".strip())
+        self.listed.set_grid(grid)
+        self.patients.resizeColumnsToContents()
+        if node.layer:
+            self._selections.select(self.which.currentData(), node.layer - 1)
+
+    def _follow(self, name: str) -> None:
+        place, current = self._selections.row(name), self.tree.currentIndex()
+        if name != self.which.currentData() or place is None or not current.isValid():
+            return
+        if self.groups.node(current).layer != place + 1:
+            index = self.groups.first_at(place + 1)
+            if self.groups.node(index).layer == place + 1:
+                self.tree.setCurrentIndex(index)
+                self.tree.scrollTo(index)
