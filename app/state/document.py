@@ -82,9 +82,9 @@ class Document(QObject):
         return bool(analysis and analysis.finished and not self.stale and analysis.study.review == self.study.review)
 
     @property
-    def reading(self) -> ReadOptions:
-        """The reading options last asked for, which the study takes on once the file has been read with them."""
-        return self._reading or self.study.reading
+    def asked(self) -> Study:
+        """The study to base an edit on: with the reading options last asked for, though the reading may not be done."""
+        return replace(self.study, reading=self._reading) if self._reading else self.study
 
     @property
     def running(self) -> bool:
@@ -124,7 +124,7 @@ class Document(QObject):
 
     def edit(self, label: str, **changes: Any) -> None:
         """Change fields of the study, as one step that Undo names by its label, such as "costs"."""
-        self.set_study(replace(self.study, **{"reading": self.reading, **changes}), label)
+        self.set_study(replace(self.asked, **changes), label)
 
     def edit_review(self, label: str, **changes: Any) -> None:
         """Change fields of the review. The analysis follows by itself, or `review_refusal` says why not."""
@@ -132,7 +132,7 @@ class Document(QObject):
 
     def set_study(self, study: Study, label: str) -> None:
         """New reading options take effect once the file has been read again; the rest at once."""
-        if study.reading != self.reading:
+        if study.reading != self.asked.reading:
             self._read_again(study.reading, label)
         self.set_inputs(replace(self.inputs, study=replace(study, reading=self.study.reading)), label)
 
@@ -144,7 +144,7 @@ class Document(QObject):
     def _read_again(self, reading: ReadOptions, label: str) -> None:
         def done(read: Inputs) -> None:
             merged = replace(read, study=replace(self.study, reading=reading))
-            self.set_inputs(tasks.with_proposed_outcome(merged), label)
+            self.set_inputs(tasks.suited(merged), label)
             if self._run_when_read:
                 self._start_run()
 

@@ -1,6 +1,7 @@
 """The user's inputs, and the steps back and forth between their versions."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from engine.model.messages import InputError
 from engine.model.study import Study
@@ -18,6 +19,17 @@ class Inputs:
     table: Table | None = None
     study: Study = field(default_factory=Study)
     refusal: InputError | None = None
+
+    @cached_property
+    def test_columns(self) -> tuple[str, ...]:
+        from engine.reading.roles import test_columns
+
+        return tuple(column.name for column in test_columns(self.table, self.study)) if self.table else ()
+
+    @property
+    def tests(self) -> tuple[str, ...]:
+        """The derived ones too."""
+        return (*self.test_columns, *(derived.name for derived in self.study.derived))
 
 
 class History:

@@ -21,16 +21,17 @@ def read(source: Source, study: Study, progress: Progress) -> Inputs:
         return Inputs(source, None, study, InputError(str(refusal), refusal.flag))
 
 
-def with_proposed_outcome(inputs: Inputs) -> Inputs:
-    """Propose an outcome and its positive values, unless the study names a column that the table has."""
-    from engine.reading.roles import propose_outcome, propose_positive
+def suited(inputs: Inputs, *, propose: bool = True) -> Inputs:
+    """Suit the study to a table that has just been read. An outcome is proposed unless it has the study's own."""
+    from app.state.roles import with_outcome, without_absent_columns
+    from engine.reading.roles import propose_outcome
 
-    table, study = inputs.table, inputs.study
-    if table is None or (study.outcome and table.find(study.outcome)):
+    if (table := inputs.table) is None:
         return inputs
-    outcome = propose_outcome(table) or ""
-    positive = tuple(propose_positive(table.column(outcome))) if outcome else ()
-    return replace(inputs, study=replace(study, outcome=outcome, positive=positive))
+    study = without_absent_columns(table, inputs.study)
+    if propose and not (study.outcome and table.find(study.outcome)):
+        study = with_outcome(table, study, propose_outcome(table))
+    return replace(inputs, study=study)
 
 
 def analyse(table: Table, study: Study, preview: Callable[[Analysis], None], progress: Progress) -> Analysis:
@@ -48,7 +49,7 @@ def revise(analysis: Analysis, table: Table, review: Review, progress: Progress)
 def open_table(path: Path, progress: Progress) -> Inputs:
     from engine.reading.source import load_source
 
-    return _settleable(with_proposed_outcome(read(load_source(path), Study(), progress)))
+    return _settleable(suited(read(load_source(path), Study(), progress)))
 
 
 def replace_table(path: Path, old: Inputs, progress: Progress) -> tuple[Inputs, Sequence[str]]:
@@ -62,6 +63,14 @@ def replace_table(path: Path, old: Inputs, progress: Progress) -> tuple[Inputs, 
         reading = replace(reading, sheet=None)
     new = _settleable(read(source, replace(old.study, reading=reading), progress))
     return new, changed_columns(old.table, new.table) if old.table and new.table else ()
+
+
+def load_with_sheets(path: Path, progress: Progress) -> tuple[Source, tuple[str, ...]]:
+    from engine.reading.preview import sheet_names
+    from engine.reading.source import load_source
+
+    source = load_source(path)
+    return source, sheet_names(source)
 
 
 def _settleable(inputs: Inputs) -> Inputs:

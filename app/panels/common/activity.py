@@ -17,7 +17,8 @@ class Activity(QWidget):
         self._worker = worker
         self._number = 0
         self.stage = Hint()
-        self.bar = QProgressBar(textVisible=False, maximumHeight=8)
+        self.bar = QProgressBar(textVisible=False)
+        self.bar.setFixedHeight(8)
         self.cancel = button("Cancel", worker.cancel)
         self.cancel.setToolTip("Stop (Esc)")
         self.setLayout(row(column(self.stage, self.bar, spacing=3), self.cancel, spacing=10))

@@ -1,0 +1,1 @@
+"""The Data page: how the file is read, and what is in it."""

@@ -1,0 +1,125 @@
+"""Every column at a glance, beside the details of the one that is selected."""
+
+from typing import Any
+
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QPainter
+from PySide6.QtWidgets import QHeaderView, QStyledItemDelegate, QStyleOptionViewItem, QWidget
+
+from app.drawing.theme import screen_theme
+from app.panels.common.labels import muted_colour
+from app.panels.common.layout import row, scrolling
+from app.panels.common.tables import Index, Role, TableView, TextModel
+from app.panels.inputs.loader.detail import ColumnDetail
+from app.panels.inputs.loader.histogram import paint_thumbnail
+from app.state.document import Document
+from app.state.roles import with_role
+from app.state.survey import Findings, Surveyor
+
+HEADERS = ("Column", "Role", "Kind", "Missing", "By outcome")
+TIPS = (
+    "The ticked columns are the tests that a protocol may order.",
+    "What the study does with the column.",
+    "How its cells are read.",
+    "The number of rows without a result.",
+    "Its values from low to high, with the positive patients at the foot of each bar.",
+)
+DETAIL_WIDTH = 340
+
+
+class _Model(TextModel):
+    def __init__(self, document: Document, parent: QWidget) -> None:
+        super().__init__(parent)
+        self._document = document
+        self.findings = Findings()
+
+    def show_findings(self, findings: Findings) -> None:
+        """The selection and the scroll position stay for as long as the columns do."""
+        self.findings = findings
+        rows = [
+            (each.name, findings.roles[each.name], each.kind, f"{findings.profiles[each.name].missing:,}", "")
+            for each in (findings.table.columns if findings.table else ())
+        ]
+        if rows and [cells[0] for cells in rows] == [cells[0] for cells in self.rows]:
+            self.rows = rows
+            self.dataChanged.emit(self.index(0, 0), self.index(len(rows) - 1, len(HEADERS) - 1))
+        else:
+            self.set_rows(HEADERS, rows, (3,), TIPS)
+
+    def _tickable(self, index: Index) -> bool:
+        return index.column() == 0 and self.rows[index.row()][1] in ("Test", "Not a test")
+
+    def flags(self, index: Index) -> Qt.ItemFlag:
+        tick = Qt.ItemFlag.ItemIsUserCheckable if index.isValid() and self._tickable(index) else Qt.ItemFlag.NoItemFlags
+        return super().flags(index) | tick
+
+    def data(self, index: Index, role: int = Role.DisplayRole) -> Any:
+        cells = self.rows[index.row()]
+        if role == Role.CheckStateRole and index.column() == 0:
+            return Qt.CheckState.Checked if cells[1] == "Test" else Qt.CheckState.Unchecked
+        if role == Role.ForegroundRole and (cells[1] == "Not a test" or (index.column(), cells[3]) == (3, "0")):
+            return muted_colour()
+        return super().data(index, role)
+
+    def setData(self, index: Index, value: Any, role: int = Role.EditRole) -> bool:
+        table, name = self._document.table, self.rows[index.row()][0]
+        if role != Role.CheckStateRole or table is None or table is not self.findings.table:
+            return False
+        ticked = Qt.CheckState(value) == Qt.CheckState.Checked
+        study = with_role(table, self._document.asked, name, "Test" if ticked else "Not a test")
+        self._document.set_study(study, "role of a column")
+        return True
+
+
+class _Thumbnails(QStyledItemDelegate):
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        super().paint(painter, option, index)
+        model, theme, box = index.model(), screen_theme(), QRectF(option.rect).adjusted(8, 3, -6, -3)
+        assert isinstance(model, _Model)
+        painter.fillRect(box.adjusted(-3, -1, 3, 1), theme.ground)
+        paint_thumbnail(painter, box, model.findings.profiles[model.rows[index.row()][0]], theme)
+
+
+class Columns(QWidget):
+    def __init__(self, document: Document, surveyor: Surveyor) -> None:
+        super().__init__()
+        self._surveyor = surveyor
+        self.model, self.view = _Model(document, self), TableView()
+        self.model.set_rows(HEADERS, [])
+        self.view.setModel(self.model)
+        self.view.setAccessibleName("Columns")
+        self.view.setAlternatingRowColors(False)
+        self.view.setSelectionBehavior(TableView.SelectionBehavior.SelectRows)
+        self.view.setSelectionMode(TableView.SelectionMode.SingleSelection)
+        self.view.setItemDelegateForColumn(4, _Thumbnails(self.view))
+        self.view.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.view.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 11)
+        self.detail = ColumnDetail(document, surveyor)
+        beside = scrolling(self.detail)
+        beside.setMinimumWidth(DETAIL_WIDTH * 4 // 5)
+        beside.setMaximumWidth(DETAIL_WIDTH)
+        layout = row(self.view, beside, margin=8, spacing=4)
+        layout.setStretch(0, 3)
+        layout.setStretch(1, 2)
+        self.setLayout(layout)
+        self.setFocusProxy(self.view)
+        self.view.selectionModel().currentRowChanged.connect(self._show_detail)
+        surveyor.changed.connect(self._follow)
+        self._follow()
+
+    def select(self, name: str) -> None:
+        names = [cells[0] for cells in self.model.rows]
+        self.view.setCurrentIndex(self.model.index(names.index(name) if name in names else 0, 0))
+
+    def _follow(self) -> None:
+        self.model.show_findings(self._surveyor.findings)
+        header, advance = self.view.horizontalHeader(), self.fontMetrics().horizontalAdvance
+        header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        for position, widest in enumerate(("Not a test", "category", "Missing", "By outcome "), 1):
+            header.resizeSection(position, advance(widest) + 20)
+        if not self.view.currentIndex().isValid():
+            self.select(self.detail.name)
+
+    def _show_detail(self, index: Index) -> None:
+        if index.isValid():
+            self.detail.show_column(self.model.rows[index.row()][0])

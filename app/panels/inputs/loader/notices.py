@@ -1,0 +1,89 @@
+"""The notices, gravest first. The selected one shows its cells and its cures."""
+
+from functools import partial
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QListWidget, QListWidgetItem, QSizePolicy, QStyle, QWidget
+
+from app.panels.common.labels import PlainLabel, caption, tooltip
+from app.panels.common.layout import button, column, row
+from app.panels.inputs.loader.glimpse_view import GlimpseView
+from app.state.document import Document
+from app.state.glimpses import Glimpse, cells_of
+from app.state.survey import Surveyor
+from engine.model.messages import Notice
+from engine.reading.cures import Cure, cures
+
+MOST_CURES = 5
+ICONS = {"warning": QStyle.StandardPixmap.SP_MessageBoxWarning, "info": QStyle.StandardPixmap.SP_MessageBoxInformation}
+
+
+class Notices(QWidget):
+    def __init__(self, document: Document, surveyor: Surveyor) -> None:
+        super().__init__()
+        self._document, self._surveyor = document, surveyor
+        self.notices: tuple[Notice, ...] = ()
+        self._cures: tuple[Cure, ...] = ()
+        self.list = QListWidget()
+        self.list.setAccessibleName("Notices")
+        self.list.setWordWrap(True)
+        self.list.setSpacing(2)
+        self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.words, self.cells = PlainLabel(), GlimpseView("The rows concerned")
+        keep_room = self.cells.sizePolicy()
+        keep_room.setRetainSizeWhenHidden(True)
+        self.cells.setSizePolicy(keep_room)
+        self.buttons = [button("", partial(self._cure, position)) for position in range(MOST_CURES)]
+        for each in self.buttons:
+            each.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Fixed)
+            each.setMinimumWidth(60)
+        layout = column(self.list, self.words, row(*self.buttons, None), self.cells, margin=8)
+        layout.setStretch(0, 3)
+        layout.setStretch(3, 2)
+        self.setLayout(layout)
+        self.setFocusProxy(self.list)
+        self.list.currentRowChanged.connect(self._show_notice)
+        surveyor.changed.connect(self._follow)
+        self._follow()
+
+    def _follow(self) -> None:
+        notices, position = self._surveyor.findings.notices, self.list.currentRow()
+        if notices == self.notices and notices:
+            return
+        self.notices = ()
+        self.list.clear()
+        self.notices = notices
+        for notice in notices:
+            item = QListWidgetItem(self.style().standardIcon(ICONS[notice.severity]), notice.summary, self.list)
+            item.setData(Qt.ItemDataRole.AccessibleDescriptionRole, notice.severity)
+        self.list.setCurrentRow(min(max(position, 0), len(notices) - 1))
+        if not notices:
+            self._show_notice(-1)
+
+    def _show_notice(self, position: int) -> None:
+        notice = self.notices[position] if 0 <= position < len(self.notices) else None
+        self.words.setText(notice.message if notice else "Nothing was changed or set aside in reading this file.")
+        self._cures = cures(notice) if notice else ()
+        for place, each in enumerate(self.buttons):
+            label = self._cures[place].label if place < len(self._cures) else ""
+            each.setHidden(not label)
+            each.setText(caption(label))
+            each.setToolTip(tooltip(label))
+        self._show_cells(Glimpse())
+        source, table = self._document.source, self._surveyor.findings.table
+        if notice and notice.rows and source and table and self.isVisible():
+            self._document.submit("cells", "", partial(cells_of, notice, source, table), self._show_cells)
+        else:
+            self._document.worker.cancel("cells")
+
+    def _show_cells(self, glimpse: Glimpse) -> None:
+        self.cells.setHidden(not len(glimpse.rows))
+        self.cells.show_rows(glimpse)
+
+    def _cure(self, position: int) -> None:
+        self._document.set_study(self._cures[position].apply(self._document.asked), "acting on a notice")
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        self._show_notice(self.list.currentRow())

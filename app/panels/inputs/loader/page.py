@@ -1,0 +1,116 @@
+"""The Data page."""
+
+from functools import partial
+
+from PySide6.QtWidgets import QHeaderView, QTabWidget, QWidget
+
+from app.panels.common.labels import Hint, Message
+from app.panels.common.layout import column, panel
+from app.panels.common.tables import TableView, TextModel
+from app.panels.inputs.loader.columns import Columns
+from app.panels.inputs.loader.glimpse_view import GlimpseView
+from app.panels.inputs.loader.notices import Notices
+from app.panels.inputs.loader.reading_bar import ReadingBar
+from app.state import glimpses
+from app.state.document import Document
+from app.state.glimpses import Glimpse
+from app.state.history import Inputs
+from app.state.setting import setting_at
+from app.state.survey import Surveyor
+
+COLUMNS, NOTICES, AS_READ, AS_SAVED, FLOW = range(5)
+
+
+class DataPage(QWidget):
+    def __init__(self, document: Document, surveyor: Surveyor) -> None:
+        super().__init__()
+        self._document, self._surveyor = document, surveyor
+        self._shown = Inputs()
+        self._saved_is_current = self._read_is_current = False
+        self.reading, self.message = ReadingBar(setting_at(document, "reading", "reading options")), Message("warning")
+        self.columns, self.notices = Columns(document, surveyor), Notices(document, surveyor)
+        self.as_read, self.as_saved = GlimpseView("Rows as read"), GlimpseView("Rows as saved")
+        self.flow = TextModel(self)
+        self._flow_view = TableView()
+        self._flow_view.setModel(self.flow)
+        self._flow_view.setMaximumWidth(520)
+        self._flow_view.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        self.tabs = QTabWidget()
+        self.tabs.addTab(self.columns, "Columns")
+        self.tabs.addTab(self.notices, "Notices")
+        for title, note, view in (
+            ("Rows as read", "What the analysis will see. A missing result is blank.", self.as_read),
+            ("Rows as saved", "The top of the file, untouched. The row of column names is tinted.", self.as_saved),
+            (
+                "Patient flow",
+                "From the rows in the file to the patients analysed, once the outcome is chosen.",
+                self._flow_view,
+            ),
+        ):
+            self.tabs.addTab(panel(column(Hint(note), view, margin=8)), title)
+        self.setLayout(column(self.reading, self.message, self.tabs, margin=12, spacing=10))
+        self.setFocusProxy(self.tabs)
+        self.tabs.currentChanged.connect(self._fill_tab)
+        document.opened.connect(self._start)
+        document.inputs_changed.connect(self._follow)
+        surveyor.changed.connect(self._follow_findings)
+        self._follow()
+        self._follow_findings()
+
+    def show_notices(self) -> None:
+        self.tabs.setCurrentIndex(NOTICES)
+        self.notices.setFocus()
+
+    def _start(self) -> None:
+        self._shown = Inputs()
+
+    def _follow(self) -> None:
+        old, new = self._shown, self._document.inputs
+        if (old.source, old.table, old.refusal) == (new.source, new.table, new.refusal) and new.source:
+            return
+        self._shown = new
+        self._saved_is_current = self._read_is_current = False
+        table = new.table
+        self.reading.describe(table.sheets if table else (), table.options if table else None)
+        self.message.say(str(new.refusal or ""))
+        self.as_read.show_rows(Glimpse())
+        self.as_saved.show_rows(Glimpse())
+        self.tabs.blockSignals(True)
+        for tab in (COLUMNS, NOTICES, AS_READ, FLOW):
+            self.tabs.setTabEnabled(tab, table is not None)
+        if table is None or old.table is None:
+            self.tabs.setCurrentIndex(COLUMNS if table else AS_SAVED)
+        self.tabs.blockSignals(False)
+        self._fill_tab()
+
+    def _fill_tab(self) -> None:
+        """The rows are fetched only when their tab is open."""
+        source, table, tab = self._document.source, self._document.table, self.tabs.currentIndex()
+        if tab == AS_READ and table and not self._read_is_current:
+            self._read_is_current = True
+            self.as_read.show_rows(glimpses.as_read(table))
+        elif tab == AS_SAVED and source and not self._saved_is_current:
+            self._saved_is_current = True
+            work = partial(glimpses.as_saved, source, table.options if table else self._document.study.reading)
+            self._document.submit("preview", "", work, self._show_saved)
+        elif not self._saved_is_current:
+            self._document.worker.cancel("preview")
+
+    def _show_saved(self, found: tuple[Glimpse, tuple[str, ...]]) -> None:
+        self.as_saved.show_rows(found[0])
+        if refusal := self._document.inputs.refusal:
+            self.reading.describe(found[1], None)
+            self.reading.ask_for(refusal.flag)
+
+    def _follow_findings(self) -> None:
+        findings = self._surveyor.findings
+        self.tabs.setTabText(NOTICES, f"Notices ({len(findings.notices)})" if findings.notices else "Notices")
+        last = len(findings.flow) - 1
+        rows = [
+            (label, f"−{count:,}" if 0 < position < last else f"{count:,}")
+            for position, (label, count) in enumerate(findings.flow)
+        ]
+        if rows and (outcome := findings.table and findings.table.find(findings.study.outcome)):
+            profile = findings.profiles[outcome.name]
+            rows += [("    positive", f"{sum(profile.positive):,}"), ("    negative", f"{sum(profile.negative):,}")]
+        self.flow.set_rows(("Step", "Rows"), rows, (1,))

@@ -1,0 +1,1 @@
+"""The optional settings, a page for each subject."""

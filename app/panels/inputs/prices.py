@@ -1,0 +1,146 @@
+"""The price of each test: typed, pasted or imported."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import QApplication, QWidget
+
+from app.panels.common import prompts
+from app.panels.common.labels import Hint, Message, PlainLabel
+from app.panels.common.layout import button, column, panel, row
+from app.panels.common.tables import clipboard_rows
+from app.panels.inputs.grid import Grid
+from app.state import price_form
+from app.state.document import Document
+from app.state.setting import Setting
+from engine.model.messages import InputError
+from engine.model.table import Source
+from engine.model.tariff import Price
+from engine.reading.notes import counted, quoted
+from engine.reading.prices import read_prices
+from engine.reading.source import load_source
+
+GROUPS = (
+    "Tests in one group share a blood draw or a scan: the first that a patient has costs its price, and each later one "
+    "its price in the group. Leave both empty for a test that stands alone."
+)
+
+
+class PriceGrid(Grid):
+    def __init__(self, document: Document) -> None:
+        # The tests are part of the value, so that the rows follow when a column becomes a test or ceases to be one.
+        setting = Setting(
+            document,
+            "prices",
+            lambda study: (study.prices, document.inputs.test_columns),
+            lambda study, prices: replace(study, prices=prices),
+        )
+        super().__init__(
+            setting,
+            ("Test", "Price", "Group", "Price in the group"),
+            lambda value: price_form.price_rows(*value),
+            lambda rows: price_form.read_price_rows(rows, document.table),
+            {0: lambda: document.inputs.test_columns},
+            numeric=(1, 3),
+        )
+        self.view.setEditTriggers(self.view.editTriggers() & ~self.view.EditTrigger.SelectedClicked)
+
+    def paste(self) -> None:
+        """Rows that begin with a test's name go to that test. With headers, they are read as a price list is."""
+        pasted = [cells for cells in clipboard_rows() if any(cells)]
+        if not pasted or min(map(len, pasted)) < 2 or (price_form.is_amount(pasted[0][0]) and self._in_amounts()):
+            super().paste()
+        elif any(map(price_form.is_amount, pasted[0][1:])) or not pasted[0][1]:
+            self.set_rows(price_form.merged_by_name(self.rows, pasted))
+        else:
+            try:
+                prices = read_prices(Source("The pasted text", QApplication.clipboard().text().encode("utf-8-sig")))
+            except InputError as error:
+                self.message.say(str(error))
+            else:
+                self.set_rows(price_form.merged_by_name(self.rows, price_form.price_rows(prices, ())))
+
+    def _in_amounts(self) -> bool:
+        return self.view.currentIndex().column() > 0
+
+
+class PricesPage(QWidget):
+    def __init__(self, document: Document) -> None:
+        super().__init__()
+        self._document = document
+        self.grid = PriceGrid(document)
+        self.note, self.lacking = Hint(), Message("warning")
+        self.free = button("They are free", self._make_free)
+        self.leave_out = button("Leave them out", self._leave_out)
+        self._cures = panel(row(self.lacking, self.free, self.leave_out))
+        self.lacking.setSizePolicy(
+            self.grid.view.sizePolicy().horizontalPolicy(), self.lacking.sizePolicy().verticalPolicy()
+        )
+        self.clear = button("Clear all", lambda: self._set(()))
+        words = column(
+            PlainLabel("Prices of the tests", bold=True, scale=1.25),
+            Hint("Type them, paste them from a spreadsheet, or import a file with the columns test and price."),
+            spacing=2,
+        )
+        heading = row(words, button("&Import…", self.choose_file), button("Paste", self.grid.paste), self.clear)
+        heading.setStretch(0, 1)
+        page = column(heading, self.note, self.grid, self._cures, Hint(GROUPS), margin=16)
+        page.setStretchFactor(self.grid, 1)
+        self.setLayout(page)
+        self.setAcceptDrops(True)
+        self.setFocusProxy(self.grid)
+        document.inputs_changed.connect(self._follow)
+        document.opened.connect(self._start)
+        self._follow()
+        self._start()
+
+    def choose_file(self) -> None:
+        if path := prompts.file_to_open(self, "Import a price list"):
+            self._import(path)
+
+    def _import(self, path: Path) -> None:
+        def done(prices: tuple[Price, ...]) -> None:
+            self._document.input_paths.add(path)
+            self._set(prices)
+
+        def refused(refusal: InputError) -> None:
+            self.grid.message.say(str(refusal))
+
+        self._document.submit("prices", f"Reading {path.name}", lambda _: read_prices(load_source(path)), done, refused)
+
+    def _set(self, prices: tuple[Price, ...]) -> None:
+        self._document.edit("prices", prices=prices)
+        self.grid.revert()
+
+    def _make_free(self) -> None:
+        inputs = self._document.inputs
+        self._set((*inputs.study.prices, *(Price(test, 0) for test in price_form.unpriced(inputs))))
+
+    def _leave_out(self) -> None:
+        inputs = self._document.inputs
+        self._document.edit("leaving out tests", ignore=(*inputs.study.ignore, *price_form.unpriced(inputs)))
+
+    def _start(self) -> None:
+        self.grid.view.setCurrentIndex(self.grid.model.index(0, 1))
+
+    def _follow(self) -> None:
+        study = self._document.study
+        lacking = price_form.unpriced(self._document.inputs) if study.prices else []
+        self.lacking.say(f"No price yet for {counted(len(lacking), 'test')}: {quoted(lacking, most=4)}.")
+        self._cures.setHidden(not lacking or bool(self.grid.fault))
+        self.clear.setEnabled(bool(study.prices))
+        self.note.setText(study.review.style.data_note)
+        self.note.setHidden(not study.review.style.data_note)
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        """A spreadsheet that is dropped here is a price list. Other files are the window's to open."""
+        path = prompts.dropped_file(event.mimeData())
+        event.setAccepted(path is not None and path.suffix.lower() not in (".json", ".triwise"))
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        if path := prompts.dropped_file(event.mimeData()):
+            event.setDropAction(Qt.DropAction.CopyAction)
+            event.accept()
+            self._import(path)

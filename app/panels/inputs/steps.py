@@ -1,0 +1,209 @@
+"""The work in three steps: data, costs, run."""
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QLayout, QWidget
+
+from app.panels.common.activity import Activity
+from app.panels.common.labels import Hint, Message, PlainLabel, ShortLabel
+from app.panels.common.layout import Part, button, column, form, hairline, panel, row, scrolling
+from app.panels.inputs import entries
+from app.panels.inputs.cost_matrix import CostMatrix
+from app.panels.inputs.entries import CheckList, Choice, Choices
+from app.panels.inputs.options.page import in_use
+from app.state.document import Document
+from app.state.price_form import unpriced
+from app.state.roles import with_outcome
+from app.state.setting import Setting, setting_at
+from app.state.survey import MOST_VALUES, Surveyor
+from engine.model.study import Study
+from engine.reading.notes import counted
+
+MARGIN = 14
+LEAST_WIDTH = 330
+
+
+def _step(number: int, title: str, beside: QWidget, *parts: Part) -> QLayout:
+    badge = PlainLabel(str(number), bold=True, scale=0.9, wrap=False)
+    badge.setProperty("badge", True)
+    badge.setFixedSize(20, 20)
+    badge.setAlignment(Qt.AlignmentFlag.AlignCenter)
+    heading = row(badge, PlainLabel(title, bold=True, scale=1.15, wrap=False), beside)
+    heading.setStretch(2, 1)
+    layout = column(heading, *parts, spacing=7)
+    layout.setContentsMargins(MARGIN, 10, MARGIN, 10)
+    return layout
+
+
+def _line(text: QWidget, *buttons: QWidget) -> QLayout:
+    layout = row(text, *buttons)
+    layout.setStretch(0, 1)
+    return layout
+
+
+class Steps(QWidget):
+    page_wanted = Signal(str)
+    notices_wanted = Signal()
+    run_started = Signal()
+
+    def __init__(self, document: Document, surveyor: Surveyor) -> None:
+        super().__init__()
+        self._document, self._surveyor = document, surveyor
+        self._objection = ""  # why the last press of Run started nothing
+        self.setMinimumWidth(LEAST_WIDTH)
+        upper = panel(column(self._data_step(), hairline(), self._costs_step(), None, spacing=0))
+        self._scroll = scrolling(upper)
+        self.setLayout(column(self._scroll, hairline(), self._run_step(), spacing=0))
+        self.layout().setStretch(0, 1)  # type: ignore[union-attr]
+        self.setFocusProxy(self.outcome)
+        order = (self.notices, self.outcome, self.positive, *self.costs.cells.values(), self.costs.referrals)
+        for first, second in zip(order, (*order[1:], self.prices), strict=True):
+            self.setTabOrder(first, second)
+        document.run_wanted.connect(self.start)
+        document.inputs_changed.connect(self._forget_objection)
+        document.changed.connect(self._follow)
+        document.worker.changed.connect(self._follow_work)
+        surveyor.changed.connect(self._follow)
+        self._follow()
+        self._follow_work()
+
+    def _data_step(self) -> QLayout:
+        document = self._document
+        self.file, self.counts, self.data_message = ShortLabel(), Hint(), Message("warning")
+        self.file.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self.notices = button("Notices", self.notices_wanted.emit)
+        self.outcome = Choice(Setting(document, "outcome", lambda s: s.outcome or None, self._put), self._columns)
+        self.outcome.setPlaceholderText("Choose the diagnosis column")
+        self.positive = CheckList(setting_at(document, "positive", "positive values"), self._values, 4)
+        self.positive.setToolTip("Tick the values that mean that the patient has the condition.")
+        fields = form(("&Outcome", self.outcome), ("&Positive", self.positive))
+        fields.setVerticalSpacing(5)
+        return _step(1, "Data", self.file, _line(self.counts, self.notices), fields, self.data_message)
+
+    def _costs_step(self) -> QLayout:
+        self.costs, self.price_summary = CostMatrix(self._document), Hint()
+        self.prices = button("Prices…", lambda: self.page_wanted.emit("Prices"))
+        unit = Hint("per patient, in the same money as the prices")
+        unit.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        return _step(2, "Costs", unit, self.costs, _line(self.price_summary, self.prices))
+
+    def _run_step(self) -> QLayout:
+        self.run = button("&Run", self.start, primary=True)
+        self.run.setToolTip("Learn and validate the protocol (Ctrl+R)")
+        self.run.setAutoDefault(True)
+        self.options = button("Options…", lambda: self.page_wanted.emit("Options"))
+        self.options.setToolTip("Safety floors, current practice, clinical rules and more. All are optional.")
+        self.options.setMinimumHeight(self.run.sizeHint().height())
+        self.option_summary, self.message = ShortLabel(), Message()
+        self.option_summary.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self.activity = Activity(self._document.worker)
+        self._buttons = panel(_line(self.run, self.options))
+        return _step(3, "Run", self.option_summary, self.message, self._buttons, self.activity)
+
+    def _columns(self) -> Choices:
+        table = self._document.table
+        return [(each.name, each.name) for each in table.columns] if table else []
+
+    def _put(self, study: Study, outcome: str) -> Study:
+        assert self._document.table is not None
+        return with_outcome(self._document.table, study, outcome)
+
+    def _values(self) -> Choices:
+        findings, study = self._surveyor.findings, self._document.study
+        if findings.study.outcome != study.outcome:
+            return [(value, value) for value in study.positive]
+        return [(f"{label}  ({count:,})", label) for label, count in findings.outcomes]
+
+    def start(self) -> None:
+        """Run with everything that has been typed, or lead the user to what is lacking."""
+        objection = self._objection_to_run()
+        self._objection = objection
+        if not objection:
+            self.run_started.emit()
+            self._document.run()
+        self._follow()
+
+    def _objection_to_run(self) -> str:
+        unconfirmed = [entry for entry in entries.confirm_all(self.window()) if entry is not self.costs]
+        inputs = self._document.inputs
+        if inputs.table is None:
+            return "The file has not been read. Settle that on the Data page."
+        if not inputs.study.outcome:
+            self.outcome.setFocus()
+            return "Choose the column that holds the outcome."
+        if not inputs.study.positive:
+            self.positive.setFocus()
+            return "Tick the values of the outcome that count as positive."
+        if self.costs.insist():
+            return "Correct the costs that are marked above."
+        if unconfirmed:
+            unconfirmed[0].reveal()
+            return unconfirmed[0].fault
+        if inputs.study.prices and (lacking := unpriced(inputs)):
+            self.page_wanted.emit("Prices")
+            return f"There is no price yet for {counted(len(lacking), 'test')}. Nothing is taken as free unasked."
+        return ""
+
+    def _forget_objection(self) -> None:
+        self._objection = ""
+
+    def _follow_work(self) -> None:
+        busy = self._document.worker.awaited is not None
+        had_focus = (self._buttons if busy else self.activity).isAncestorOf(self.focusWidget() or self)
+        self._buttons.setHidden(busy)
+        if had_focus:
+            (self.activity.cancel if busy else self.run).setFocus()
+
+    def _follow(self) -> None:
+        document = self._document
+        for widget in (self.outcome, self.positive, self.prices, self.options):
+            widget.setEnabled(document.table is not None)
+        self._describe_data()
+        self._describe_prices()
+        used = [name.lower() for name, is_used in in_use(document.study).items() if is_used]
+        self.option_summary.say(f"with {', '.join(used)}" if used else "")
+        self.run.setText("&Run again" if document.analysis else "&Run")
+        self.message.say(self._objection or document.run_refusal or document.review_refusal)
+
+    def _describe_data(self) -> None:
+        document, findings = self._document, self._surveyor.findings
+        study, table = document.study, document.table
+        self.file.say(document.source.name if document.source else "")
+        tests = counted(len(document.inputs.tests), "test")
+        self.counts.setText(f"{counted(len(table), 'row')}, {tests}" if table else "Not read yet")
+        warnings = sum(notice.severity == "warning" for notice in findings.notices)
+        self.notices.setText(
+            f"{counted(warnings, 'warning')}…" if warnings else f"{counted(len(findings.notices), 'notice')}…"
+        )
+        self.notices.setHidden(not findings.notices)
+        self.positive.refresh()
+        current = table is not None and (findings.study.outcome, findings.study.positive) == (
+            study.outcome,
+            study.positive,
+        )
+        if current and study.outcome and findings.table and not findings.outcomes:
+            problem = f"This column is empty, missing, or has over {MOST_VALUES} values. Choose the final diagnosis."
+        else:
+            problem = findings.refusal if current and study.positive else ""
+        self.data_message.say("" if problem == document.run_refusal else problem)
+        others = [label for label, _ in findings.outcomes if label not in study.positive] if current else []
+        self.costs.name_outcomes(
+            _headed(study.positive, "Positive"), _headed(others if study.positive else (), "Negative")
+        )
+
+    def _describe_prices(self) -> None:
+        inputs = self._document.inputs
+        lacking = len(unpriced(inputs))
+        if not inputs.study.prices:
+            self.price_summary.setText("No prices yet, so tests count as free")
+        elif lacking:
+            self.price_summary.setText(f"No price yet for {counted(lacking, 'test')}")
+        else:
+            self.price_summary.setText("Every test has a price")
+
+
+def _headed(values: tuple[str, ...] | list[str], otherwise: str) -> str:
+    """The user's own values. A code such as 1 or Y says nothing alone, so it follows the word for its side."""
+    words = ", ".join(values)
+    if not words:
+        return otherwise
+    return f"{otherwise} ({words})" if all(len(value) <= 3 for value in values) else words

@@ -1,0 +1,89 @@
+"""The part that each column plays in a study, and changes to its categories."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
+
+from engine.model.study import Study
+from engine.model.table import Column, Table
+from engine.reading import roles
+from engine.reading.cures import choice_of, with_choice
+
+Role = Literal["Test", "Not a test", "Outcome", "Patient id", "Date", "Today's decision"]
+CHOOSABLE: tuple[Role, ...] = ("Test", "Not a test", "Outcome", "Patient id")
+
+
+def roles_of(table: Table, study: Study) -> dict[str, Role]:
+    found: dict[str, Role] = dict.fromkeys((column.name for column in table.columns), "Not a test")
+    found.update(dict.fromkeys((column.name for column in roles.test_columns(table, study)), "Test"))
+    ids, practice = roles.patient_id_column(table, study), study.review.practice_column
+    special: tuple[tuple[Role, str], ...] = (
+        ("Patient id", ids.name if ids else ""),
+        ("Date", study.date_column),
+        ("Today's decision", practice.column if practice else ""),
+        ("Outcome", study.outcome),
+    )
+    return found | {own: role for role, name in special for own in roles.found(table, [name])}
+
+
+def with_outcome(table: Table, study: Study, name: str) -> Study:
+    positive = roles.propose_positive(table.column(name)) if name else ()
+    return replace(study, outcome=name, positive=positive, ignore=_without(table, study.ignore, name))
+
+
+def with_role(table: Table, study: Study, name: str, role: Role) -> Study:
+    old = roles_of(table, study)[name]
+    if role == old:
+        return study
+    study = replace(study, ignore=_without(table, study.ignore, name), include=_without(table, study.include, name))
+    match old:
+        case "Outcome":
+            study = replace(study, outcome="", positive=())
+        case "Patient id":
+            study = replace(study, patient_id="")
+        case "Date":
+            study = replace(study, date_column="")
+        case "Today's decision":
+            study = replace(study, review=replace(study.review, practice_column=None))
+    match role:
+        case "Outcome":
+            return with_outcome(table, study, name)
+        case "Patient id":
+            return replace(study, patient_id=name)
+        case "Test":
+            return replace(study, include=(*study.include, name)) if table.column(name).not_a_test else study
+    return replace(study, ignore=(*study.ignore, name))
+
+
+def _without(table: Table, names: tuple[str, ...], name: str) -> tuple[str, ...]:
+    return tuple(other for other in names if name not in roles.found(table, [other]))
+
+
+def without_absent_columns(table: Table, study: Study) -> Study:
+    """Forget the roles of columns that another sheet or file lacks; no page could show them to be put right."""
+    ignore, include = (tuple(filter(table.find, names)) for names in (study.ignore, study.include))
+    absent_id = study.patient_id and not table.find(study.patient_id)
+    cuts = {name: own for name, own in study.cuts.items() if table.find(name)}
+    return replace(study, ignore=ignore, include=include, cuts=cuts, patient_id=None if absent_id else study.patient_id)
+
+
+def levels_in_order(study: Study, column: Column) -> list[str]:
+    """As last asked for, which may be ahead of the table."""
+    order = choice_of(study, column.name).order
+    return list(order if set(order) == set(column.levels) else column.levels)
+
+
+def with_level_moved(study: Study, column: Column, level: str, step: int) -> Study:
+    order = levels_in_order(study, column)
+    place = order.index(level)
+    order.insert(max(place + step, 0), order.pop(place))
+    return with_choice(study, column.name, order=tuple(order))
+
+
+def with_levels_merged(study: Study, column: Column, levels: Sequence[str]) -> Study:
+    choice, merged = choice_of(study, column.name), " / ".join(levels)
+    earlier = {old: merged if new in levels else new for old, new in choice.replacements}
+    stated = levels_in_order(study, column) if column.ordered else ()
+    order = dict.fromkeys(merged if level in levels else level for level in stated)
+    changes = earlier | dict.fromkeys(levels, merged)
+    return with_choice(study, column.name, replacements=tuple(changes.items()), order=tuple(order))

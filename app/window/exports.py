@@ -1,0 +1,132 @@
+"""Writing the results out, from an analysis that is known to be fresh."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtWidgets import QWidget
+
+from app.panels.common import prompts
+from app.panels.inputs import entries
+from app.state.document import Document
+from app.window.filing import WRITING
+from engine.model.analysis import Analysis
+from engine.model.messages import InputError, Progress
+
+REPORT, CARD, PROTOCOL = "report.pdf", "bedside-card.pdf", "protocol.json"
+PDF = "PDF files (*.pdf)"
+ROWS_NOTE = "The CSV files include rows of single patients, so keep them as safe as the spreadsheet."
+
+Writer = Callable[[Analysis, Path], None]
+
+
+def _write_report(analysis: Analysis, path: Path) -> None:
+    from app.report.pdf import write_pdf
+    from engine.presentation.report import report
+
+    write_pdf(report(analysis), path)
+
+
+def _write_card(analysis: Analysis, path: Path) -> None:
+    from app.report.pdf import write_pdf
+    from engine.presentation.report import bedside_card
+
+    write_pdf(bedside_card(analysis), path)
+
+
+def _write_protocol(analysis: Analysis, path: Path) -> None:
+    from engine.files.protocol import save_protocol
+
+    save_protocol(analysis, path)
+
+
+class Exports(QObject):
+    said = Signal(str)
+
+    def __init__(self, window: QWidget, document: Document) -> None:
+        super().__init__(window)
+        self._window, self._document = window, document
+
+    def pack(self) -> None:
+        documents = {REPORT: _write_report, CARD: _write_card, PROTOCOL: _write_protocol}
+        self._when_fresh(partial(self._to_folder, "Choose a folder for the committee pack", documents))
+
+    def tables(self) -> None:
+        self._when_fresh(partial(self._to_folder, "Choose a folder for the CSV files", {}))
+
+    def report(self) -> None:
+        self._when_fresh(partial(self._to_file, "Export the report", REPORT, PDF, _write_report))
+
+    def card(self) -> None:
+        self._when_fresh(partial(self._to_file, "Export the bedside card", CARD, PDF, _write_card))
+
+    def protocol(self) -> None:
+        filters = "Protocol files (*.json)"
+        self._when_fresh(partial(self._to_file, "Export the protocol", PROTOCOL, filters, _write_protocol))
+
+    def _when_fresh(self, export: Callable[[Analysis], None]) -> None:
+        document = self._document
+        if unconfirmed := entries.confirm_all(self._window):
+            prompts.tell(self._window, "Correct this first", unconfirmed[0].fault)
+            unconfirmed[0].reveal()
+        elif document.running:
+            prompts.tell(self._window, "Not finished yet", "The analysis is still running. Export it when it is done.")
+        elif document.worker.has("revise") or document.worker.has("read"):
+            document.submit("export", "Updating the figures", lambda _: None, lambda _: self._when_fresh(export))
+        elif document.analysis is None or document.stale:
+            text = "The inputs have changed since these results were made. Run the analysis again before exporting."
+            if prompts.ask(self._window, "The results are out of date", text, "Run again", "Cancel") == "Run again":
+                document.run_wanted.emit()
+        elif not document.fresh:
+            reason = document.review_refusal or "The results do not reflect your last change. Undo it, or run again."
+            prompts.tell(self._window, "Correct this first", reason)
+        else:
+            export(document.analysis)
+
+    def _to_file(self, title: str, name: str, filters: str, write: Writer, analysis: Analysis) -> None:
+        path = prompts.file_to_save(self._window, title, f"{Path(analysis.file_name).stem}-{name}", filters)
+        if path and self._spares_inputs([path]):
+            self._submit(path, lambda _: write(analysis, path), f"Exported {path}")
+
+    def _to_folder(self, title: str, documents: dict[str, Writer], analysis: Analysis) -> None:
+        from engine.files.tables import table_names, write_tables
+
+        if (folder := prompts.folder_to_fill(self._window, title)) is None:
+            return
+        paths = [folder / name for name in (*documents, *table_names(analysis))]
+        if not (self._spares_inputs(paths) and self._may_replace(paths)):
+            return
+
+        def work(progress: Progress) -> None:
+            for position, (name, write) in enumerate(documents.items()):
+                progress(f"Writing {name}", position / (len(documents) + 1))
+                write(analysis, folder / name)
+            progress("Writing the CSV files", len(documents) / (len(documents) + 1))
+            write_tables(analysis, folder)
+
+        self._submit(folder, work, f"Exported {len(paths)} files to {folder}. {ROWS_NOTE}")
+
+    def _spares_inputs(self, paths: list[Path]) -> bool:
+        from engine.files.atomic import refuse_overwriting
+
+        try:
+            for path in paths:
+                refuse_overwriting(path, [*self._document.input_paths, self._document.path])
+        except InputError as refusal:
+            self._refuse(refusal)
+            return False
+        return True
+
+    def _may_replace(self, paths: list[Path]) -> bool:
+        if not (there := [path.name for path in paths if path.exists()]):
+            return True
+        text = f"{paths[0].parent} already has these files:\n\n{', '.join(there)}"
+        return prompts.ask(self._window, "Replace the files?", text, "Replace", "Cancel") == "Replace"
+
+    def _submit(self, path: Path, work: Callable[[Progress], object], news: str) -> None:
+        title = f"Exporting to {path.name}"
+        self._document.submit(f"{WRITING}{path}", title, work, lambda _: self.said.emit(news), self._refuse)
+
+    def _refuse(self, refusal: InputError) -> None:
+        prompts.tell(self._window, "The export failed", str(refusal))

@@ -1,0 +1,189 @@
+"""The main window: a welcome page while it is empty, and then the workspace."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QByteArray, QSize, QTimer
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication
+from PySide6.QtWidgets import QDialog, QMainWindow, QStackedWidget
+
+import resources
+from app.panels.common import prompts
+from app.panels.inputs import entries
+from app.state import tasks
+from app.state.document import Document
+from app.state.home import Home
+from app.state.recovery import Recovery
+from app.window import look
+from app.window.exports import Exports
+from app.window.filing import Filing
+from app.window.help import About, Manual
+from app.window.menus import Menus
+from app.window.mishaps import Mishaps
+from app.window.welcome import Welcome
+
+if TYPE_CHECKING:
+    from app.window.workspace import Workspace
+
+FIRST_SIZE = QSize(1440, 860)
+NEWS_TIME = 15_000  # milliseconds
+
+
+class MainWindow(QMainWindow):
+    def __init__(self, home: Home) -> None:
+        super().__init__()
+        self.home = home
+        self.document = Document(self)
+        self.recovery = Recovery(self.document, home.recovery)
+        self.mishaps = Mishaps(self, home, self.recovery)
+        self.filing = Filing(self, self.document, home, self.recovery)
+        self.exports = Exports(self, self.document)
+        self.welcome = Welcome(self.document.worker)
+        self._workspace: Workspace | None = None
+        self._manual: Manual | None = None
+        self._closing = False
+        self._pages = QStackedWidget()
+        self._pages.addWidget(self.welcome)
+        self.setCentralWidget(self._pages)
+        self.menus = Menus(self)
+        self.setAcceptDrops(True)
+        self.statusBar().setSizeGripEnabled(False)
+        self._connect()
+        self._list_recent()
+        self._follow()
+        geometry = home.settings.value("geometry")
+        if not (isinstance(geometry, QByteArray) and self.restoreGeometry(geometry)):
+            self.resize(FIRST_SIZE.boundedTo(self.screen().availableSize() - QSize(8, 36)))
+
+    def _connect(self) -> None:
+        self.document.changed.connect(self._follow)
+        self.document.refused.connect(self._tell)
+        self.document.worker.crashed.connect(self.mishaps.report)
+        self.document.worker.changed.connect(self._close_if_idle)
+        self.welcome.open_wanted.connect(self.filing.choose)
+        self.welcome.project_wanted.connect(self.filing.choose_project)
+        self.welcome.protocol_wanted.connect(self.new_patients)
+        self.welcome.example_wanted.connect(self.filing.open_example)
+        self.welcome.path_wanted.connect(self.filing.open)
+        self.filing.recent_changed.connect(self._list_recent)
+        self.filing.protocol_opened.connect(self.new_patients)
+        for news in (self.filing.said, self.exports.said, self.recovery.failed):
+            news.connect(self._announce)
+        QGuiApplication.styleHints().colorSchemeChanged.connect(self._follow_system)
+
+    @property
+    def workspace(self) -> "Workspace":
+        """Built when first needed, because it loads the reader and its libraries."""
+        if self._workspace is None:
+            from app.window.workspace import Workspace
+
+            self._workspace = Workspace(self.document, self.menus.export)
+            self._pages.addWidget(self._workspace)
+        return self._workspace
+
+    def begin(self, path: Path | None) -> None:
+        """What happens once the window is on the screen."""
+        self.document.submit("warm up", "", tasks.warm_up, lambda _: None)
+        if not self.filing.offer_recovery() and path:
+            self.filing.open(path)
+
+    def _follow(self) -> None:
+        page = self.workspace if self.document.source else self.welcome
+        if page is not self._pages.currentWidget():
+            self._pages.setCurrentWidget(page)
+            page.setFocus()
+        name = self.filing.name.replace("[*]", "[*][*]")
+        self.setWindowTitle(f"{name}[*] – Triwise" if name else "Triwise[*]")
+        self.setWindowModified(self.document.dirty)
+
+    def _list_recent(self) -> None:
+        self.welcome.list_recent(self.home.recent)
+
+    def _announce(self, news: str) -> None:
+        self.statusBar().showMessage(news, NEWS_TIME)
+
+    def _tell(self, reason: str) -> None:
+        prompts.tell(self, "That did not work", reason)
+
+    # Commands
+
+    def undo(self) -> None:
+        """An entry that never reached the study is the last thing that was done, so it goes first."""
+        unconfirmed = entries.confirm_all(self)
+        for entry in unconfirmed:
+            entry.revert()
+        if not unconfirmed:
+            label = self.document.history.undo_label
+            self.document.undo()
+            self._announce(label and f"Undone: {label}")
+
+    def redo(self) -> None:
+        label = self.document.history.redo_label
+        self.document.redo()
+        self._announce(label and f"Redone: {label}")
+
+    def new_patients(self, protocol: Path | None = None) -> None:
+        from app.panels.patients.dialog import NewPatientsDialog
+
+        self._show(NewPatientsDialog(self.document, self, protocol_path=protocol))
+
+    def show_manual(self) -> None:
+        self._manual = self._manual or Manual(resources.MANUAL, self)
+        self._manual.show()
+        self._manual.raise_()
+
+    def show_about(self) -> None:
+        self._show(About(self))
+
+    def _show(self, dialog: QDialog) -> None:
+        dialog.finished.connect(dialog.deleteLater)
+        dialog.open()
+
+    def set_appearance(self, appearance: str) -> None:
+        self.home.settings.setValue("appearance", appearance)
+        look.set_appearance(appearance)
+
+    def _follow_system(self) -> None:
+        look.set_appearance(self.home.appearance)
+
+    def clear_recent(self) -> None:
+        self.home.set_recent([])
+        self._list_recent()
+
+    # Events
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if prompts.dropped_file(event.mimeData()):
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        if path := prompts.dropped_file(event.mimeData()):
+            event.acceptProposedAction()
+            QTimer.singleShot(0, self, lambda: self.filing.open(path))  # a question now would freeze the drag's source
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        if not self._closing:
+            self.filing.leave(self._wind_down)
+        if self._closing and self.document.worker.idle:
+            self.home.settings.setValue("geometry", self.saveGeometry())
+            self.home.settings.sync()
+            self.recovery.close()
+            for dialog in self.findChildren(QDialog):
+                dialog.close()
+            event.accept()
+        else:
+            event.ignore()
+
+    def _wind_down(self) -> None:
+        self._closing = True
+        self.recovery.pause()
+        self._pages.setEnabled(False)
+        self.menuBar().setEnabled(False)
+        self._announce("Closing…")
+        self._close_if_idle()
+
+    def _close_if_idle(self) -> None:
+        if self._closing:
+            self.document.worker.cancel_all()
+            if self.document.worker.idle:
+                QTimer.singleShot(0, self, self.close)
