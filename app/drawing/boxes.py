@@ -13,12 +13,18 @@ PADDING = 7
 
 def draw_box(box: Box, theme: Theme, width: float, least_width: float = 0.0, least_height: float = 0.0) -> Picture:
     """A step has square corners. A verdict has round ones, and its sign."""
-    title = f"{SIGNS[box.tone]} {box.title}" if box.tone in SIGNS else box.title
-    room = width - 2 * PADDING
-    text = stack(
-        [Face(13, theme.ink, True).set(title, room, 0.5), Face(11, theme.faint).set(box.detail, room, 0.5)], across=0.5
+    title = (
+        f"{SIGNS[box.tone]} {box.title}"
+        if box.tone in SIGNS
+        else f"{box.number}. {box.title}"
+        if box.number
+        else box.title
     )
-    picture = Picture(max(text.width + 2 * PADDING, least_width), max(text.height + 9, least_height))
+    room = width - 2 * PADDING
+    small = Face(11, theme.faint, leading=1.22)
+    detail = box.detail if small.set(box.detail).width <= room else box.detail.replace(" · ", "\n")
+    text = stack([Face(13, theme.ink, True).set(title, room, 0.5), small.set(detail, room, 0.5)], across=0.5)
+    picture = Picture(max(text.width + 2 * PADDING, least_width), max(text.height + 8, least_height))
     area = QRectF(0.6, 0.6, picture.width - 1.2, picture.height - 1.2)
     if box.tone in SIGNS:
         picture.box(area, theme.tint(box.tone), pen(theme.colour(box.tone), 1.2), 11)

@@ -60,6 +60,8 @@ def _arrange(box: Box, theme: Theme, width: float) -> _Placed:
     centre = (branches[(len(branches) - 1) // 2].offset + branches[len(branches) // 2].offset) / 2 if branches else 0
     for branch in branches:
         branch.offset -= centre
+    if len(outline) > 1:  # above a spread of branches there is room to spare
+        width = max(width, min(0.6 * max(right - left for left, right in outline), 170))
     own, label = draw_box(box, theme, width, min(width, 96)), draw_condition(box, theme, width)
     half = max(own.width, label.width) / 2
     return _Placed(own, label, branches, [(-half, half), *((left - centre, right - centre) for left, right in outline)])

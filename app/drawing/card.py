@@ -1,4 +1,4 @@
-"""A points card: a row to a test, with room to write the running total."""
+"""A points card: a row to a test, with a cell for each band and room to write the running total."""
 
 from itertools import accumulate
 
@@ -9,70 +9,78 @@ from app.drawing.picture import Picture, beside, pen, stack
 from app.drawing.theme import SIGNS, Theme
 from engine.presentation.blocks import CardRow, PointsCard, Tone
 
-# Each column's heading, share of the width and tone.
+# Each column's heading, width and tone. The test and its bands share whatever width is left.
 COLUMNS: tuple[tuple[str, float, Tone | None], ...] = (
-    ("Test", 0.245, None),
-    ("Result", 0.185, None),
-    ("Points", 0.075, None),
-    ("Total", 0.085, None),
-    ("Rule out if", 0.145, "rule out"),
-    ("Otherwise", 0.125, None),
-    ("Rule in if", 0.14, "rule in"),
+    ("Total", 48, None),
+    ("Rule out if", 88, "rule out"),
+    ("Otherwise", 70, None),
+    ("Rule in if", 88, "rule in"),
 )
-WIDTHS = (670, 900)
-PADDING = 6
+WIDTHS = (600, 960)
+PADDING = 5
 
 
 def draw_card(card: PointsCard, theme: Theme, width: float) -> list[Picture]:
     """The heading, and then a strip for each row."""
     least, most = WIDTHS
-    widths = [share * min(max(width, least), most) for _, share, _ in COLUMNS]
-    rows = (_row(number, row, theme, widths) for number, row in enumerate(card.rows, 1))
-    return [strip.within(width) for strip in (_heading(theme, widths), *rows)]
+    room = min(max(width, least), most) - sum(own for _, own, _ in COLUMNS)
+    rows = (_row(number, row, theme, room) for number, row in enumerate(card.rows, 1))
+    return [strip.within(width) for strip in (_heading(theme, room), *rows)]
 
 
-def _strip(height: float, theme: Theme, widths: list[float], tint: float) -> Picture:
-    picture = Picture(sum(widths), height)
-    for (_, _, tone), right, width in zip(COLUMNS, accumulate(widths), widths, strict=True):
+def _strip(first: Picture, cells: list[Picture], theme: Theme, room: float, tint: float) -> Picture:
+    edges = list(accumulate((width for _, width, _ in COLUMNS), initial=room))
+    picture = Picture(edges[-1], max(part.height for part in (first, *cells)) + 2 * PADDING)
+    picture.place(first, 0, picture.height / 2, down=0.5)
+    for (_, width, tone), left, cell in zip(COLUMNS, edges, cells, strict=False):
         if tone:
-            picture.box(QRectF(right - width, 0, width, height), theme.tint(tone, tint))
-    picture.line([(0, height - 0.5), (picture.width, height - 0.5)], pen(theme.faint, 0.9))
+            picture.box(QRectF(left, 1, width, picture.height - 3), theme.tint(tone, tint))
+        picture.place(cell, left + width / 2, picture.height / 2, 0.5, 0.5)
+    picture.line([(0, picture.height - 0.5), (picture.width, picture.height - 0.5)], pen(theme.faint, 0.9))
     return picture
 
 
-def _heading(theme: Theme, widths: list[float]) -> Picture:
-    picture = _strip(26, theme, widths, 0.2)
-    for column, ((label, _, tone), right, width) in enumerate(zip(COLUMNS, accumulate(widths), widths, strict=True)):
-        text = Face(12, theme.ink, True).set(f"{SIGNS[tone]} {label}" if tone else label)
-        across = 0.0 if column < 2 else 0.5
-        picture.place(text, right - width * (1 - across), picture.height / 2, across, 0.5)
-    return picture
+def _heading(theme: Theme, room: float) -> Picture:
+    face = Face(12, theme.ink, True)
+    labels = [face.set(f"{SIGNS[tone]} {label}" if tone else label) for label, _, tone in COLUMNS]
+    return _strip(face.set("Test, and the points for each result"), labels, theme, room, 0.2)
 
 
-def _row(number: int, row: CardRow, theme: Theme, widths: list[float]) -> Picture:
-    plain, bold = Face(13, theme.ink), Face(13, theme.ink, True)
+def _row(number: int, row: CardRow, theme: Theme, room: float) -> Picture:
+    plain, bold = Face(12, theme.ink), Face(13, theme.ink, True)
     badge = stack([bold.set(f"{number}."), Picture(20, 1e-9)])
-    room = widths[0] - badge.width - PADDING
-    test = beside([badge, stack([bold.set(row.test, room), Face(11, theme.faint).set(row.detail, room)])])
-    bands = stack(_band(*band, theme, widths, ruled=place > 0) for place, band in enumerate(row.bands))
-    cells = zip((bold, plain, bold), (row.rule_out, row.otherwise, row.rule_in), widths[4:], strict=True)
-    ways_out = [face.set(text or "–", width - PADDING, 0.5) for face, text, width in cells]
-    height = max(30, *(part.height for part in (test, bands, *ways_out))) + 2 * PADDING - 3
-    picture = _strip(height, theme, widths, 0.08)
-    picture.place(test, 0, PADDING)
-    picture.place(bands, widths[0], PADDING - 1.5)
-    centres = [right - width / 2 for right, width in zip(accumulate(widths), widths, strict=True)]
-    picture.box(QRectF(centres[3] - 18, height / 2 - 14, 36, 28), pen=pen(theme.faint), radius=3)
-    for text, centre in zip(ways_out, centres[4:], strict=True):
-        picture.place(text, centre, height / 2, 0.5, 0.5)
-    return picture
+    inner = room - badge.width - PADDING
+    name, detail = bold.set(row.test, inner), Face(11, theme.faint).set(row.detail, inner)
+    title = beside([name, detail], 10, 0.75) if name.width + 10 + detail.width <= inner else stack([name, detail])
+    total = Picture(36, 30)
+    total.box(QRectF(0, 0, total.width, total.height), pen=pen(theme.faint), radius=3)
+    ways_out = zip((bold, plain, bold), (row.rule_out, row.otherwise, row.rule_in), COLUMNS[1:], strict=True)
+    cells = [total, *(face.set(text or "–", width - 4, 0.5) for face, text, (_, width, _) in ways_out)]
+    return _strip(beside([badge, stack([title, _bands(row, theme, inner)], 3)]), cells, theme, room, 0.08)
 
 
-def _band(result: str, points: str, theme: Theme, widths: list[float], ruled: bool) -> Picture:
-    text, number = Face(13, theme.ink).set(result, widths[1]), Face(13, theme.ink, True).set(points).within(widths[2])
-    picture = Picture(widths[1] + widths[2], text.height + 3)
-    if ruled:
-        picture.line([(0, 0), (picture.width - 6, 0)], pen(theme.rule, 0.7))
-    picture.place(text, 0, 1.5)
-    picture.place(number, picture.width - min(12, widths[2] - number.width), picture.height / 2, 1, 0.5)
+def _bands(row: CardRow, theme: Theme, room: float) -> Picture:
+    """Side by side as far as they fit, each with its points beneath it."""
+    lines: list[list[tuple[Picture, Picture]]] = [[]]
+    for result, points in row.bands:
+        cell = Face(12, theme.ink).set(result, room - 12, 0.5), Face(13, theme.ink, True, 1.2).set(points)
+        if lines[-1] and sum(map(_cell_width, (*lines[-1], cell))) > room:
+            lines.append([])
+        lines[-1].append(cell)
+    return stack((_cells(line, theme) for line in lines), 3)
+
+
+def _cell_width(cell: tuple[Picture, Picture]) -> float:
+    return max(30, *(part.width for part in cell)) + 12
+
+
+def _cells(line: list[tuple[Picture, Picture]], theme: Theme) -> Picture:
+    above, below = (max(part.height for part in parts) for parts in zip(*line, strict=True))
+    picture = Picture(0, above + below + 3)
+    for result, points in line:
+        area = QRectF(picture.width, 0, _cell_width((result, points)), picture.height)
+        picture.box(area, theme.tint("next", 0.04), pen(theme.tint("next", 0.5), 0.7))
+        picture.place(result, area.center().x(), above + 1.5, 0.5, 1)
+        picture.place(points, area.center().x(), above + 1.5, 0.5)
+        picture.width = area.right()
     return picture

@@ -73,12 +73,13 @@ def _add_axes(plot: Picture, frame: _Frame, names: list[Picture], theme: Theme) 
 
 
 def _add_marks(plot: Picture, frame: _Frame, chart: Chart, theme: Theme) -> None:
-    """Each label has a line of its own above the plot, so that near marks do not collide."""
-    y = 0.0
+    """A label that would run into the one before it goes a line higher."""
+    y, free = frame.area.top() - 3, -1.0
     for mark in sorted(chart.marks, key=lambda mark: mark.x):
         x, text = frame.at(mark.x, 0)[0], Face(10, theme.ink).set(mark.label).within(plot.width)
-        plot.place(text, min(max(x - text.width / 2, 0), plot.width - text.width), y)
-        y += text.height + 1
+        left = min(max(x - text.width / 2, 0), plot.width - text.width)
+        y, free = y - text.height * (left < free), left + text.width + 6
+        plot.place(text, left, y, down=1)
         plot.line([(x, frame.area.top() - 3), (x, frame.area.bottom())], pen(theme.faint, 0.9, Qt.PenStyle.DashLine))
 
 

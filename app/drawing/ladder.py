@@ -1,38 +1,30 @@
 """A flowchart drawn as one rung to a step, with its ways out on either side. It fits any protocol to any width."""
 
-from collections.abc import Iterator
-from itertools import count, product
-from string import ascii_uppercase
-
 from app.drawing.boxes import arrow_pen, draw_box, draw_condition
-from app.drawing.lettering import Face
 from app.drawing.picture import Picture, pen, stack
 from app.drawing.theme import Theme
 from engine.presentation.blocks import Box
 
-STEP, EXIT = 0.27, 0.215  # shares of the width; the rest is for the arrows
+STEP, EXIT = 0.25, 0.22  # shares of the width; the rest is for the arrows
 GAP = 5
 
 
 def draw_ladder(root: Box, theme: Theme, width: float) -> list[Picture]:
-    """The rungs. Where a step has several next steps, all but one start a lettered part further down."""
-    letters = ("".join(word) for length in count(1) for word in product(ascii_uppercase, repeat=length))
+    """The rungs. Where a step has several next steps, all but one are pointed to by number, and come further down."""
     rungs: list[Picture] = []
-    parts = [("", root)]
-    for name, first in parts:
+    starts = [root]
+    for first in starts:
         step: Box | None = first
-        entry = _entry(name, theme, width) if name else Picture()
+        entry = Picture() if first is root else _divider(theme, width)
         while step:
-            left, onward, right = _ways_out(step, parts, letters)
+            left, onward, right = _ways_out(step, starts)
             rungs.append(stack([entry, _rung(step, left, right, theme, width)], across=0.5))
             step, entry = onward, _descent(onward, theme, width) if onward else Picture()
     return rungs
 
 
-def _ways_out(
-    step: Box, parts: list[tuple[str, Box]], letters: Iterator[str]
-) -> tuple[list[Box], Box | None, list[Box]]:
-    """The boxes on the left, the one below and those on the right. New lettered parts are added to `parts`."""
+def _ways_out(step: Box, starts: list[Box]) -> tuple[list[Box], Box | None, list[Box]]:
+    """The boxes on the left, the one below and those on the right. Steps that are pointed to join `starts`."""
     left = [branch for branch in step.branches if branch.tone == "rule out"]
     right = [branch for branch in step.branches if branch.tone == "rule in"]
     others = [branch for branch in step.branches if branch.tone not in ("rule out", "rule in")]
@@ -41,16 +33,15 @@ def _ways_out(
         if branch is onward:
             continue
         if branch.branches:
-            parts.append((f"Part {next(letters)}", branch))
-            branch = Box(f"Go to {parts[-1][0]}", "", "muted", branch.condition)
+            starts.append(branch)
+            branch = Box(f"Go to step {branch.number}", "", "muted", branch.condition)
         (left if len(left) < len(right) else right).append(branch)
     return left, onward, right
 
 
-def _entry(name: str, theme: Theme, width: float) -> Picture:
-    picture = Picture(width, 30)
-    picture.line([(0, 9), (width, 9)], pen(theme.rule))
-    picture.place(Face(12, theme.ink, True).set(name), width / 2, 13, 0.5)
+def _divider(theme: Theme, width: float) -> Picture:
+    picture = Picture(width, 15)
+    picture.line([(0, 7.5), (width, 7.5)], pen(theme.rule))
     return picture
 
 

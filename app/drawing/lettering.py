@@ -1,5 +1,6 @@
 """Plain text, wrapped and measured."""
 
+import re
 from dataclasses import dataclass
 from functools import partial
 
@@ -30,7 +31,8 @@ class Face:
         option.setWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
         option.setTextDirection(Qt.LayoutDirection.LeftToRight)
         option.setUseDesignMetrics(True)
-        layout = QTextLayout("\u2028".join(text.replace("\t", " ").splitlines()), font(self.pixels, self.bold))
+        text = re.sub(r"([<>≤≥]) (?=[−\d])", "\\1\u00a0", text.replace("\t", " "))  # a sign stays with its number
+        layout = QTextLayout("\u2028".join(text.splitlines()), font(self.pixels, self.bold))
         layout.setTextOption(option)
         layout.setCacheEnabled(True)
         layout.beginLayout()

@@ -82,7 +82,7 @@ class Plot(pg.PlotWidget):
             self._ring.setData([first.x[row]], [first.y[row]])
 
     def place_of(self, x: float, y: float) -> QPoint:
-        return self.mapFromScene(self._view.mapViewToScene(QPointF(x, y)))  # type: ignore[no-any-return]
+        return self.mapFromScene(self._view.mapViewToScene(QPointF(x, y)))
 
     def _set_axes(self, theme: Theme) -> None:
         chart = self._chart

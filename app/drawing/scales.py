@@ -28,7 +28,7 @@ def x_scale(chart: Chart) -> Scale:
     stacked = any(series.form == "stack" for series in chart.series)
     margin = max((high - low) * 0.04, 0.7 * bar_width(chart) if stacked else 0.0)
     if chart.whole_x:
-        margin = max(margin, 0.3)
+        margin = min(max(margin, 0.3), 0.9)  # short of a layer that does not exist
     return _ticked(low - margin, high + margin, 10 if chart.whole_x else 6, chart.whole_x)
 
 

@@ -6,15 +6,16 @@ from app.drawing.lettering import Face
 from app.drawing.picture import Picture, beside, pen, stack
 from app.drawing.theme import PAPER
 from app.report.pieces import Piece, height_of, paginate
-from app.report.typesetting import GUTTER, set_blocks
+from app.report.typesetting import set_blocks
 from engine.presentation.blocks import Grid, Report
 
 MARGIN, TOP, BOTTOM = 58, 54, 36
+TERM_WIDTH = 135
 SMALL = Face(9, PAPER.faint)
-# The first section shrinks until it fits its page. If it is too long even at the last scale, at which its text is
-# about 5.5 points, it runs on at full size instead.
-SCALES = (1.0, 0.95, 0.9, 0.85, 0.8, 0.75, 0.7, 0.65, 0.6)
-LONE_SCALES = (1.15, 1.08, *SCALES)  # a card for the bedside is read at arm's length
+# The first section shrinks until it fits its page, its text half as fast as its diagram. If it is too long even at
+# the last of these scales of (text, diagram), it runs on at full size instead.
+SCALES = (*((1 - step / 40, 1 - step / 20) for step in range(9)), (0.7, 0.6), (0.62, 0.55))
+LONE_SCALES = ((1.1, 1.15), *SCALES)  # a card for the bedside is read at arm's length
 
 
 def lay_out(report: Report, paper_width: float, paper_height: float) -> list[Picture]:
@@ -40,20 +41,27 @@ def lay_out(report: Report, paper_width: float, paper_height: float) -> list[Pic
 
 
 def _opening(report: Report, width: float, height: float) -> list[Picture]:
-    for scale in SCALES if len(report.sections) > 1 else LONE_SCALES:
-        pieces = _opening_pieces(report, width / scale)
-        if height_of(pieces) * scale <= height:
-            return [page.scaled(scale) for page in paginate(pieces, height / scale + 1)]
+    def fitted(text: float, diagram: float) -> list[Picture]:
+        pieces = _opening_pieces(report, width / text, diagram / text)
+        fits = height_of(pieces) * text <= height
+        return [page.scaled(text) for page in paginate(pieces, height / text + 1)] if fits else []
+
+    scales = SCALES if len(report.sections) > 1 else LONE_SCALES
+    for text, diagram in scales:
+        if page := fitted(text, diagram):
+            # A narrower diagram can be far shorter, and so leave room for larger text after all.
+            larger = (fitted(other, diagram) for other, _ in scales[:4:2] if other > text)
+            return next(filter(None, larger), page)
     return paginate(_opening_pieces(report, width), height)
 
 
-def _opening_pieces(report: Report, width: float) -> list[Piece]:
+def _opening_pieces(report: Report, width: float, diagram_scale: float = 1.0) -> list[Piece]:
     """The report's title serves as that of the first section."""
     rule = Picture(width, 8)
     rule.box(QRectF(0, 5, width, 2), PAPER.colour("main"))
     title = Face(24, PAPER.colour("main"), True, 1.22).set(report.title, width)
     masthead = stack([title, Face(11, PAPER.faint).set(report.byline, width), rule], 4)
-    return [Piece(masthead), *set_blocks(report.sections[0].blocks if report.sections else (), width)]
+    return [Piece(masthead), *set_blocks(report.sections[0].blocks if report.sections else (), width, diagram_scale)]
 
 
 def _section_title(title: str, width: float) -> Piece:
@@ -65,11 +73,10 @@ def _section_title(title: str, width: float) -> Piece:
 def _glossary(report: Report, width: float) -> list[Piece]:
     grids = (block for section in report.sections for block in section.blocks if isinstance(block, Grid))
     terms = {(heading.label, heading.explanation) for grid in grids for heading in grid.headings}
-    each = (width - GUTTER) / 2
-    entries = [
-        stack([Face(10, PAPER.ink, True).set(label, each), Face(10, PAPER.ink).set(text, each), Picture(each, 1)])
-        for label, text in sorted(terms, key=lambda term: (term[0].casefold(), term))
-        if label and text
-    ]
-    rows = [Piece(beside(entries[first : first + 2], GUTTER), 6) for first in range(0, len(entries), 2)]
+    rows: list[Piece] = []
+    for label, text in sorted(terms, key=lambda term: (term[0].casefold(), term)):
+        if label and text:
+            term = stack([Face(10, PAPER.ink, True).set(label, TERM_WIDTH), Picture(TERM_WIDTH, 1e-9)])
+            entry = beside([term, Face(10, PAPER.ink).set(text, width - TERM_WIDTH - 8)], 8)
+            rows.append(Piece(entry, 3 if rows else 10, keep=len(rows) < 3))
     return [_section_title("Glossary", width), *rows] if rows else []

@@ -43,5 +43,5 @@ def _render(report: Report) -> bytes:
 
 def _with_spaces(pdf: bytes) -> bytes:
     """Qt declares the space glyph to be a tab, which spoils searching and copying. No offset in the file moves."""
-    letters = re.compile(rb"(?m)^(<[0-9A-F]{4}> <[0-9A-F]{4}> \[(?:<[0-9A-F]{4,8}> )*)<0009>")
-    return letters.sub(rb"\1<0020>", pdf)
+    letters = re.compile(rb"(?m)^(<[0-9A-F]{4}> <[0-9A-F]{4}> )(\[(?:<[0-9A-F]{4,8}> )+\])")
+    return letters.sub(lambda found: found[1] + re.sub(rb"<0009>|<00A0>", b"<0020>", found[2]), pdf)

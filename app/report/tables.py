@@ -12,9 +12,8 @@ from app.report.pieces import Piece, run_of
 from engine.presentation.blocks import Grid
 
 HEADING, CELL, MARKED = Face(10, PAPER.faint, True), Face(11, PAPER.ink), Face(11, PAPER.ink, True)
-PADDING = 5
+PADDING = 7
 LEAST_SCALE = 0.82
-SHORT = 9  # rows; such a table is kept on one page
 
 
 def table_pieces(grid: Grid, width: float) -> list[Piece]:
@@ -31,11 +30,7 @@ def table_pieces(grid: Grid, width: float) -> list[Piece]:
             _row(row, grid, widths, MARKED if place == grid.marked else CELL).within(width)
             for place, row in enumerate(grid.rows)
         ]
-        pieces.append(Piece(heading, 10 if pieces else 3, keep=bool(rows)))
-        if len(rows) <= SHORT:
-            pieces += [Piece(row, keep=row is not rows[-1], heading=heading) for row in rows]
-        else:
-            pieces += run_of(rows, 0, heading)
+        pieces += [Piece(heading, 10 if pieces else 3, keep=bool(rows)), *run_of(rows, 0, heading)]
     return pieces
 
 

@@ -11,16 +11,17 @@ from app.drawing.flowchart import draw_flowchart
 from app.drawing.lettering import Face
 from app.drawing.picture import Picture, beside
 from app.drawing.theme import PAPER
-from app.report.pieces import Piece, run_of
+from app.report.pieces import Piece, height_of, run_of
 from app.report.tables import table_pieces
 from engine.presentation.blocks import Block, Bullets, Chart, Flowchart, Grid, PointsCard, Text
 
 BODY, NOTE = Face(12, PAPER.ink, leading=1.42), Face(10, PAPER.faint, leading=1.4)
 LEAD, CAPTION = Face(15, PAPER.ink, leading=1.42), Face(12, PAPER.ink, True)
 SPACE, GUTTER = 16, 24
+SHORT_TEXT, SHORT_DIAGRAM = 340, 720  # no taller than this, a block is kept on one page
 
 
-def set_blocks(blocks: Sequence[Block], width: float) -> list[Piece]:
+def set_blocks(blocks: Sequence[Block], width: float, diagram_scale: float = 1.0) -> list[Piece]:
     pieces: list[Piece] = []
     for row in in_rows(blocks):
         if isinstance(block := row[0], Text):
@@ -28,7 +29,7 @@ def set_blocks(blocks: Sequence[Block], width: float) -> list[Piece]:
         elif isinstance(block, Chart):
             pieces.append(Piece(_charts([chart for chart in row if isinstance(chart, Chart)], width), SPACE))
         else:
-            pieces += _captioned(block, width)
+            pieces += _captioned(block, width, diagram_scale)
     return pieces
 
 
@@ -49,16 +50,18 @@ def _charts(charts: list[Chart], width: float) -> Picture:
     return beside((draw_figure(chart, PAPER, each, 135 if len(charts) > 1 else 170) for chart in charts), GUTTER)
 
 
-def _captioned(block: Bullets | Grid | Flowchart | PointsCard, width: float) -> list[Piece]:
+def _captioned(block: Bullets | Grid | Flowchart | PointsCard, width: float, scale: float) -> list[Piece]:
     if isinstance(block, Bullets):
         body = _bullets(block, width)
     elif isinstance(block, Grid):
         body = table_pieces(block, width)
     elif isinstance(block, Flowchart):
-        body = run_of(draw_flowchart(block.root, PAPER, width), 8)
+        body = run_of([strip.scaled(scale) for strip in draw_flowchart(block.root, PAPER, width / scale)], 6)
     else:
-        heading, *rows = draw_card(block, PAPER, width)
+        heading, *rows = (strip.scaled(scale) for strip in draw_card(block, PAPER, width / scale))
         body = [Piece(heading, 6, keep=True), *run_of(rows, 0, heading)]
+    if height_of(body) <= (SHORT_TEXT if isinstance(block, Bullets | Grid) else SHORT_DIAGRAM):
+        body = [replace(piece, keep=piece is not body[-1]) for piece in body]
     if not body:
         return []
     if not isinstance(block, Bullets) and block.note:

@@ -85,6 +85,7 @@ class Box:
     tone: Tone  # "next" for a step
     condition: str = ""  # the label of the arrow that leads here
     branches: tuple["Box", ...] = ()
+    number: int = 0  # of a step, as the protocol's sentences and its editor count them
 
 
 @dataclass(frozen=True)

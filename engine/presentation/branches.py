@@ -7,7 +7,7 @@ import numpy as np
 
 from engine.model.protocol import Bands, Route, Step
 from engine.model.table import Measure
-from engine.presentation.words import minus
+from engine.presentation.words import listed, minus
 
 MISSING = "missing"
 
@@ -42,11 +42,16 @@ def bands_text(bands: Bands, chosen: tuple[int, ...], measure: Measure) -> str:
     present = [band for band in chosen if band < bands.count]
     if bands.groups:
         parts = [level for band in present for level in bands.groups[band]]
-        parts = [f"“{level}”" if " or " in level or level.casefold() == MISSING else level for level in parts]
+        parts = [f"“{level}”" if _could_mislead(level) else level for level in parts]
     else:
         runs = [[band for _, band in run] for _, run in groupby(enumerate(present), lambda pair: pair[1] - pair[0])]
         parts = [_range_text(bands, run[0], run[-1], measure.unit) for run in runs]
-    return " or ".join([*parts, MISSING] if bands.count in chosen else parts)
+    parts += [MISSING] * (bands.count in chosen)
+    return listed(parts, "or", most=len(parts)) if bands.groups else " or ".join(parts)
+
+
+def _could_mislead(level: str) -> bool:
+    return any(joint in level for joint in (" or ", ", ", "; ")) or level.casefold() in (MISSING, "any result")
 
 
 def total_text(step: Step, zone: int) -> str:
@@ -73,7 +78,7 @@ def branches(step: Step, measure: Measure, joined: bool = True) -> list[Branch]:
 
 
 def points_text(points: int) -> str:
-    return minus(str(points))
+    return minus(f"{points:+}") if points else "0"
 
 
 def test_title(measure: Measure) -> str:

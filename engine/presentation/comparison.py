@@ -33,16 +33,16 @@ def costs_grid(analysis: Analysis) -> Grid:
         rows.append((_name(analysis, result), words.with_interval(figures.cost, money), *parts, extra))
     headings = (
         label("Method"),
-        Heading("Cost (95% interval)", words.COST.explanation),
+        words.COST,
         words.MONEY,
         words.HARM,
         Heading(
             "Extra cost",
-            "This method less the recommendation, on the same patients; an interval across zero is no clear difference.",
+            "This method less the recommendation, on the same patients; an interval across 0 settles nothing.",
         ),
     )
     note = "“Best” chooses its method from the training patients alone, so it need not top this table."
-    title = f"{money.axis('Cost per patient')}, {footing(analysis)}"
+    title = f"{money.axis('Cost per patient')}, {footing(analysis)}, with 95% intervals"
     return Grid(
         title, headings, tuple(rows), note if "best" in analysis.results else "", results.index(analysis.recommended)
     )

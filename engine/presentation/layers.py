@@ -22,9 +22,9 @@ def layer_blocks(analysis: Analysis) -> tuple[Block, ...]:
     counts = [(layer.ruled_out, layer.deferred, layer.ruled_in) for layer in layering.layers]
     return (
         Text(_lead(analysis, layering)),
-        _layers_grid(layering, picked or layering.chosen, money),
         _balance_chart(layering, marks),
         stages.cost_chart(layering.stages, money, marks, "layer"),
+        _layers_grid(layering, picked or layering.chosen, money),
         stages.patients_chart(counts, marks, "layer"),
         _thresholds_chart(layering, marks),
         _stage_costs_grid(layering, picked or layering.chosen, money),
@@ -91,7 +91,7 @@ def _balance_chart(layering: Layering, marks: tuple[Mark, ...]) -> Chart:
         series.append(
             by_layer(name, unit, [f"{value:,.2f}" for value in values], "second" if values is decision else "third")
         )
-    title = "Decision cost, test cost and their balance, on the training patients"
+    title = "Balance of the costs, on the training patients"
     return Chart(title, "Layer", "Scaled from 0 to 1", tuple(series), marks, whole_x=True, selects="layer")
 
 

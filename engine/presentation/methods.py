@@ -19,7 +19,7 @@ HOW_LEARNED = {
     "tree": "A tree of tests was searched for the least cost per patient, prices included.",
     "layers": "The layer method ranked the tests by information gain, and stopped at the layer that best balances "
     "test cost against decision cost.",
-    "threshold": "A depth-5 decision tree was grown, and its leaves were decided by the threshold that the costs imply.",
+    "threshold": "A depth-5 decision tree was grown, and its leaves were decided by the threshold the costs imply.",
 }
 SMOOTHING = " The search leaned on a risk model of all the tests, which is no part of the protocol."
 
@@ -99,7 +99,7 @@ def inputs_grid(analysis: Analysis) -> Grid:
             for floor, limit in asdict(study.floors).items()
             if limit is not None
         ),
-        "Method, folds and seed": f"{study.method}, {study.folds}, {study.seed}",
+        "Run": f"method {study.method}, {study.folds} folds, seed {study.seed}",
         "Layer method": analysis.layering
         and f"penalty {'on' if options.penalty else 'off'}; pruned at p < {options.max_p:g} and V ≥ {options.min_v:g}",
         "Triwise version": analysis.version,
@@ -113,10 +113,10 @@ def prices_grid(analysis: Analysis) -> tuple[Block, ...]:
     if not prices:
         return (Text("No price list was given, so every test counts as free.", "note"),)
     width = 4 if any(price.group for price in prices) else 2
+    sums = [own for price in prices for own in (price.price, price.price_in_group) if own is not None]
+    money = words.Money(min(max(len(number_text(own).partition(".")[2]) for own in sums), 6))
     rows = tuple(
-        (p.test, number_text(p.price), p.group, "" if p.price_in_group is None else number_text(p.price_in_group))[
-            :width
-        ]
+        (p.test, money(p.price), p.group, "" if p.price_in_group is None else money(p.price_in_group))[:width]
         for p in prices
     )
     in_group = Heading(

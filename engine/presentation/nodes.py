@@ -48,7 +48,7 @@ class NodeTree:
         )
 
     def _verdict(self, route: Route) -> str:
-        return f"Defer to {self.protocol.steps[route].test}" if isinstance(route, int) else route.capitalize()
+        return f"Next test: {self.protocol.steps[route].test}" if isinstance(route, int) else route.capitalize()
 
     def branches(self, position: int, joined: bool = True) -> list[Node]:
         """Every branch of a step, with or without patients. Conditions do not name the test."""

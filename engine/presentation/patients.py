@@ -11,19 +11,19 @@ from engine.model.table import Table
 from engine.presentation.blocks import Block, Grid, Heading, Text
 from engine.presentation.branches import bands_text, points_text
 from engine.presentation.others import groups_grid
-from engine.presentation.words import Money, counted, label, listed
+from engine.presentation.words import Money, counted, label, listed, minus, outcome_text
 from engine.reading.new_patients import NewPatients
 from engine.scoring.routing import walk
 
 
 def protocol_text(shared: SharedProtocol) -> str:
-    about = f"For {shared.outcome}: {listed(shared.positive, 'or')}. Learned from {counted(shared.patients, 'past patient')}"
+    outcome, patients = outcome_text(shared.outcome, shared.positive), counted(shared.patients, "past patient")
     validated = "" if shared.held_out else ", with no held-out figures"
-    return f"{about}{validated}. Use only after local validation and approval."
+    return f"For {outcome}. Learned from {patients}{validated}. Use only after local validation and approval."
 
 
 def decision_text(decision: Decision) -> str:
-    return f"Order {decision.next_test}" if decision.next_test else decision.decision.capitalize()
+    return f"Next test: {decision.next_test}" if decision.next_test else decision.decision.capitalize()
 
 
 def tally_text(decisions: Decisions) -> str:
@@ -54,8 +54,8 @@ def path_grid(protocol: Protocol, patients: NewPatients, patient: int, blank: Bl
             break
         band, route = int(step.bands.place(column)[0]), step.routes[branch]
         total += step.points[band] if step.points else 0
-        points = f"{points_text(step.points[band])} (total {points_text(total)})" if step.points else ""
-        result = "not recognised" if patients.unseen[step.test][patient] else column.label(column.values[0]) or "none"
+        points = f"{points_text(step.points[band])} (total {minus(str(total))})" if step.points else ""
+        result = "not recognised" if patients.unseen[step.test][patient] else column.label(column.values[0]) or "–"
         then = "go on" if isinstance(route, int) else route
         rows.append((step.test, result, bands_text(step.bands, (band,), protocol.measure(step.test)), points, then))
     headings = (label("Test"), label("Result"), label("Band"), Heading("Points"), label("Then"))

@@ -5,11 +5,11 @@ from engine.model.protocol import Protocol, Route, Step
 from engine.presentation.blocks import Block, Box, Bullets, CardRow, Flowchart, PointsCard, Text
 from engine.presentation.branches import bands_text, branches, points_text, test_title, total_text
 from engine.presentation.nodes import Node, NodeTree
-from engine.presentation.words import Money, counted, percent
+from engine.presentation.words import Money, counted
 
 MOST_DRAWN = 20  # steps
 MOST_WRITTEN = 80
-MISSING_RULE = "“Missing” covers a result that cannot be had, and one that is not listed."
+MISSING_RULE = "“Missing” covers a result that cannot be had, and a category that is not listed."
 CARD_RULE = "Start from 0. After each test, add its points to the total, and stop as soon as the total gives a verdict."
 
 
@@ -34,7 +34,7 @@ def _sentence(protocol: Protocol, position: int) -> str:
     step = protocol.steps[position]
     measure = protocol.measure(step.test)
     again = step.test in _read_before(protocol, position)
-    verb = "Look again at" if again else "Work out" if measure.formula else "Order"
+    verb = "Look again at" if again else "Work out" if measure.formula else "Check"
     parts = [f"{verb} {test_title(measure)}."]
     if any(step.points):
         added = (f"{points} if {band}" for band, points in _bands_with_points(step, protocol))
@@ -72,13 +72,14 @@ def flowchart(analysis: Analysis, protocol: Protocol, with_counts: bool = True) 
     def box(node: Node, condition: str) -> Box:
         patients = counted(node.patients, "patient") if with_counts else ""
         if not isinstance(node.route, int):
-            positive = f"{percent(node.share_positive)} positive" if with_counts and node.patients else ""
+            positive = f"{node.positives:,} positive" if with_counts and node.patients else ""
             return Box(node.route.capitalize(), _about(patients, positive), node.route, condition)
         title = test_title(protocol.measure(protocol.steps[node.route].test))
         detail = _about(_price_text(analysis, protocol, node.route), patients) if with_counts else ""
-        return Box(title, detail, "next", condition, tuple(box(b, b.condition) for b in tree.branches(node.route)))
+        below = tuple(box(branch, branch.condition) for branch in tree.branches(node.route))
+        return Box(title, detail, "next", condition, below, node.route + 1)
 
-    counts = "Counts are of all past patients, from whom it was learned." if with_counts else ""
+    counts = "Counts are of the patients from whom it was learned, so not held out." if with_counts else ""
     return Flowchart("Flowchart", box(tree.root, ""), f"{MISSING_RULE if protocol.steps else ''} {counts}".strip())
 
 

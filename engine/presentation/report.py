@@ -5,12 +5,12 @@ from engine.model.messages import InputError
 from engine.presentation import protocols, summary
 from engine.presentation.blocks import Report, Section, Text
 from engine.presentation.sections import CHAPTERS, answer_blocks, methods_blocks, section
-from engine.presentation.words import counted, listed
+from engine.presentation.words import counted, outcome_text
 
 
 def _document(analysis: Analysis, kind: str, *sections: Section) -> Report:
     study, style = analysis.study, analysis.study.review.style
-    title = style.title.strip() or f"Test protocol for {study.outcome}: {listed(study.positive, 'or')}"
+    title = style.title.strip() or f"Test protocol for {outcome_text(study.outcome, study.positive)}"
     byline = " · ".join(filter(None, (kind, style.author.strip(), counted(len(analysis.cohort), "past patient"))))
     footer = f"Triwise {analysis.version} · {analysis.file_name} · SHA-256 {analysis.sha256[:12]}"
     return Report(title, byline, footer, style.paper, sections, style.author.strip())
@@ -35,7 +35,8 @@ def bedside_card(analysis: Analysis) -> Report:
             "Choose the points card or the tree as the method, or an earlier layer."
         )
     picture, in_words = protocols.picture(analysis, protocol, with_counts=False), protocols.sentences(protocol)
-    caution = Text("Learned from past patients. Use only after local validation and approval.", "note")
+    refer = "“Refer” means that the tests leave the patient undecided. " if protocol.refers else ""
+    caution = Text(f"{refer}Learned from past patients. Use only after local validation and approval.")
     blocks = (*summary.alarms(analysis), *dict.fromkeys((picture, in_words)), caution)
     return _document(analysis, "Bedside card", Section("", blocks))
 

@@ -10,7 +10,7 @@ from engine.presentation.blocks import Block, Chart, Grid, Heading, Mark, Series
 from engine.presentation.words import Money
 from engine.scoring.routing import layer_counts
 
-LAYER = Heading("Layer", "Layer k is the k-th test on a patient's path.")
+LAYER = Heading("Layer", "Layer k is the k-th test on a patient's path.", numeric=False)
 RULED_OUT = Heading("Ruled out", "Training patients ruled out at this layer.")
 DEFERRED = Heading("Deferred", "Training patients who go on to the next test, or are referred if there is none.")
 RULED_IN = Heading("Ruled in", "Training patients ruled in at this layer.")
@@ -39,7 +39,7 @@ def cost_chart(stages: Sequence[Stage], money: Money, marks: tuple[Mark, ...], s
             "Held-out patients", [c.value for c in costs], [words.with_interval(c, money) for c in costs], "main"
         )
         series.append(replace(line, low=tuple(c.low for c in costs), high=tuple(c.high for c in costs)))
-    title = "Cost per patient if the protocol ended at each layer"
+    title = "Cost if the protocol ended at each layer"
     return Chart(title, "Layer", money.axis("Cost per patient"), tuple(series), marks, whole_x=True, selects=selects)
 
 

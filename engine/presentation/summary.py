@@ -20,9 +20,10 @@ def recommendation(analysis: Analysis) -> str:
         reason = "Testing does not pay at these costs" if analysis.recommended.name != "edited" else "Order no test"
         return f"{reason}: {protocol.start} every patient."
     first, *later = protocol.tests
-    then = f", then {listed(later, most=8)} only as needed" if later else ""
+    most = 8 if sum(map(len, later[:9])) < 200 else 2  # long names would crowd out the figures
+    then = f", then {listed(later, most=most)} only as needed" if later else ""
     stop = f", and stop by layer {protocol.depth}" if protocol.method == "layers" and later else ""
-    return f"Start with {first}{then}{stop}." if later else f"Order {first} alone."
+    return f"Start with {first}{then}{stop}." if later else f"Decide on {first} alone."
 
 
 def headline(analysis: Analysis) -> str:
@@ -30,10 +31,13 @@ def headline(analysis: Analysis) -> str:
     theirs = analysis.figures(analysis.comparator)
     basis = "On held-out patients" if analysis.held_out else "On its own training patients (not held out)"
     broken = any(notice.code == "floor_broken" for notice in analysis.reviewed.notices)
+    missed = f"misses {figures.missed:,} of {counted(figures.positives, 'case')}"
+    referred = figures.referred and figures.referred.value
+    refers = f" and refers {percent(referred)} of patients" if referred else ""
     return (
         f"{'This protocol breaks a safety floor. ' if broken else ''}{recommendation(analysis)} "
         f"{basis} this costs {money.named(figures.cost.value)} per patient, against {money.named(theirs.cost.value)} "
-        f"for {comparator_name(analysis)}, and misses {figures.missed:,} of {counted(figures.positives, 'case')}."
+        f"for {comparator_name(analysis)}. It {missed}{refers}."
         f"{'' if analysis.cohort.tariff.prices else ' With no price list, tests count as free.'}"
     )
 
@@ -47,7 +51,7 @@ def key_figures(analysis: Analysis) -> Grid:
     ) -> tuple[str, ...]:
         return name, write(of(ours)), write(of(theirs)), words.with_interval(change, write)
 
-    rows = (
+    rows: tuple[tuple[str, ...], ...] = (
         row(money.axis("Cost per patient"), lambda f: f.cost.value, difference.cost, money),
         row("   money on tests", lambda f: f.test_cost.value, difference.test_cost, money),
         row("   harm", lambda f: f.harm.value, difference.harm, money),
@@ -65,6 +69,8 @@ def key_figures(analysis: Analysis) -> Grid:
             words.amount,
         ),
     )
+    if not analysis.cohort.tariff.prices:  # the cost is then all harm
+        rows = (rows[0], *rows[3:])
     headings = (
         label(""),
         Heading("This protocol"),
@@ -101,9 +107,24 @@ def alarms(analysis: Analysis) -> tuple[Text, ...]:
     return tuple(Text(text, "warning") for text in found)
 
 
+def _terms(analysis: Analysis) -> str:
+    """Page one is read without the methods, so it says what its figures rest on."""
+    costs, money = analysis.costs, Money.of(analysis)
+    harms = [
+        f"{money.named(costs.false_negative)} for a missed case",
+        f"{money.named(costs.false_positive)} for a false alarm",
+    ]
+    if costs.defer_positive is not None and costs.defer_negative is not None:
+        harms.append(f"{money.named(costs.defer_positive)} for referring a positive patient")
+        harms.append(f"{money.named(costs.defer_negative)} for referring a negative one")
+    held_out = " “Held out” figures are of patients who were kept out of the learning." if analysis.held_out else ""
+    return f"Cost is money on tests plus harm, valued at {listed(harms)}.{held_out}"
+
+
 def caveats(analysis: Analysis) -> Bullets:
     figures, money = analysis.recommended.figures, Money.of(analysis)
     items = ["This is an analysis of past patients. It needs local validation before clinical use."]
+    items.append(_terms(analysis))
     if figures.positives < FEW_POSITIVES and figures.sensitivity:
         items.append(
             f"Few cases prove little: missing {figures.missed or 'none'} of {figures.positives} shows only that "

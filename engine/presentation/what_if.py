@@ -77,7 +77,7 @@ def _frontier(analysis: Analysis, found: WhatIf) -> tuple[Block, ...]:
         words.MONEY,
         Heading("Missed per 1,000", words.MISSED.explanation),
         Heading("False alarms per 1,000", words.FALSE_ALARMS.explanation),
-        Heading("Cost", "Money plus harm per patient, at your own costs."),
+        words.COST,
     )
     note = "Refitted: each is a new protocol, learned as if a missed case cost from an eighth to eight times as much."
     title = f"Money against missed cases, {basis}"
@@ -85,7 +85,13 @@ def _frontier(analysis: Analysis, found: WhatIf) -> tuple[Block, ...]:
         Chart(
             title, money.axis("Money per patient"), "Missed cases per 1,000", series, note=note, selects="alternative"
         ),
-        Grid(f"The protocols of that plot, {basis}", headings, rows, marked=own, selects="alternative"),
+        Grid(
+            f"The protocols of that plot, priced at your own costs, {basis}",
+            headings,
+            rows,
+            marked=own,
+            selects="alternative",
+        ),
     )
 
 

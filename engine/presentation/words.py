@@ -118,6 +118,12 @@ def listed(items: Sequence[str], joint: str = "and", most: int = 12) -> str:
     return f" {joint} ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))
 
 
+def outcome_text(outcome: str, positive: Sequence[str]) -> str:
+    """What is being looked for. A value such as 1 or yes adds nothing to its column's name."""
+    plain = all(value.casefold() in ("1", "yes", "y", "true", "positive", "present") for value in positive)
+    return outcome if plain else f"{listed(positive, 'or')} ({outcome})"
+
+
 def result_name(result: Result) -> str:
     if result.name == "best" and result.protocol:
         return f"Best: {METHOD_NAMES[result.protocol.method].lower()}"

@@ -33,7 +33,7 @@ def decide(shared: SharedProtocol, source: Source, options: ReadOptions, progres
     notices = patients.table.notices
     warnings = (Text(notice.message, "warning") for notice in notices if notice.severity == "warning")
     others = tuple(notice.message for notice in notices if notice.severity != "warning")
-    told = (*warnings, *([Bullets("", others)] if others else []))
+    told: tuple[Block, ...] = (*warnings, *([Bullets("", others)] if others else []))
     return Batch(shared, patients, decisions, tallies, _audit(shared, patients), told)
 
 

@@ -14,6 +14,7 @@ from app.panels.common.tables import TableView, TextModel
 from app.panels.inputs.entries import Combo
 from app.panels.patients.batch import Batch, DecisionRows, decide
 from app.panels.patients.reading_choice import ReadingChoice
+from app.panels.results.grid_table import Padded
 from app.panels.results.section_view import SectionView
 from app.state.document import Document
 from engine.analysis.sharing import SharedProtocol
@@ -56,6 +57,7 @@ class ManyPatients(QWidget):
         self._show(None)
 
     def _lay_out(self) -> None:
+        self.table.setItemDelegate(Padded(self.table))
         self.table.setAccessibleName("Decisions")
         self.table.setSelectionBehavior(self.table.SelectionBehavior.SelectRows)
         self.table.horizontalHeader().setStretchLastSection(True)

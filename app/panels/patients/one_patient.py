@@ -23,6 +23,7 @@ class OnePatient(QWidget):
         self.unavailable: dict[str, QCheckBox] = {}
         self._names: dict[str, PlainLabel] = {}
         self._form = scrolling(QWidget())
+        self._form.viewport().setAutoFillBackground(False)
         self.clear = button("Next patient", self._start_again)
         self.answer, self.refusal, self.path = PlainLabel(bold=True, scale=1.6), Message(), SectionView()
         self.answer.setAccessibleName("Answer")
@@ -36,13 +37,15 @@ class OnePatient(QWidget):
     def use(self, protocol: Protocol) -> None:
         self._protocol = protocol
         self.fields, self.unavailable, self._names = {}, {}, {}
-        grid = QGridLayout(horizontalSpacing=10, verticalSpacing=8)
+        grid = QGridLayout()
+        grid.setSpacing(9)
         for place, measure in enumerate(measure for measure in protocol.measures if not measure.formula):
             for across, widget in enumerate(self._make_row(measure)):
                 grid.addWidget(widget, place, across)
         grid.setColumnStretch(0, 1)
         grid.setColumnStretch(1, 1)
-        self._form.setWidget(panel(column(grid, None)))
+        self._form.setWidget(page := panel(column(grid, None)))
+        page.setAutoFillBackground(False)
         self._decide()
 
     def _make_row(self, measure: Measure) -> tuple[QWidget, ...]:
@@ -58,7 +61,8 @@ class OnePatient(QWidget):
             field.offer([("", ""), *((level, level) for level in measure.levels)], "")
             field.activated.connect(self._decide)
         field.setAccessibleName(name)
-        box = QCheckBox("No result", accessibleName=f"No result for {name}")
+        box = QCheckBox("No result")
+        box.setAccessibleName(f"No result for {name}")
         box.setToolTip(tooltip("The test cannot be done, or failed. The protocol's rule for a missing result applies."))
         box.toggled.connect(field.setDisabled)
         box.toggled.connect(self._decide)

@@ -23,9 +23,9 @@ class LayerControls(QWidget):
     def __init__(self, document: Document, selections: Selections) -> None:
         super().__init__()
         self._document, self._selections = document, selections
-        self.penalty = QCheckBox("Penalise deferring")
+        self.penalty = QCheckBox("Use the penalty")
         self.penalty.setToolTip(
-            tooltip("Makes deferring dearer at each layer, so that patients are decided sooner. It takes a new run.")
+            tooltip("Raises the losses with each layer. Both choices are compared below; a change takes a new run.")
         )
         self.use, self.back = button("Use this layer", self._use), button("Back to the recommendation", self._go_back)
         self.use.setToolTip(tooltip("Recommend the layer method, stopped at the layer that is selected below."))

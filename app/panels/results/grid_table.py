@@ -2,16 +2,31 @@
 
 from typing import Any
 
-from PySide6.QtCore import QRect, Qt, Signal
-from PySide6.QtGui import QFont, QFontMetrics, QResizeEvent
-from PySide6.QtWidgets import QHeaderView, QSizePolicy, QStyledItemDelegate, QStyleOptionViewItem, QWidget
+from PySide6.QtCore import QRect, QSize, Qt, Signal
+from PySide6.QtGui import QFont, QFontMetrics, QPainter, QResizeEvent
+from PySide6.QtWidgets import (
+    QHeaderView,
+    QSizePolicy,
+    QStyle,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QTableView,
+    QTreeView,
+    QWidget,
+)
 
 from app.drawing.columns import needs, share_out, two_lines
 from app.panels.common.tables import Index, Role, TableView, TextModel
 from engine.presentation.blocks import Grid
 
 MOST_ROWS = 30  # a longer table scrolls
-PADDING = 12
+MOST_MEASURED = 600
+MARGIN = 5  # beside the style's own
+PADDING = 2 * MARGIN + 9
+HEADER_STYLE = (
+    "QHeaderView::section { background: palette(window); padding: 3px 8px; border: none;"
+    " border-bottom: 1px solid rgba(128, 128, 128, 45%); }"
+)
 WRAP = Qt.TextFlag.TextWordWrap.value
 
 
@@ -49,7 +64,7 @@ class GridTable(TableView):
         super().__init__(parent)
         self.cells = GridModel(self)
         self.setModel(self.cells)
-        self.setItemDelegate(_Folding(self))
+        self.setItemDelegate(Padded(self))
         self.setWordWrap(True)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
@@ -99,20 +114,45 @@ class GridTable(TableView):
         heights = [header.fontMetrics().height()]
         for column, (heading, width) in enumerate(zip(grid.headings, widths, strict=True)):
             self.setColumnWidth(column, width)
-            heights.append(header.fontMetrics().boundingRect(QRect(0, 0, width - 10, 0), WRAP, heading.label).height())
+            heights.append(
+                header.fontMetrics().boundingRect(QRect(0, 0, width - PADDING + 2, 0), WRAP, heading.label).height()
+            )
         header.setFixedHeight(max(heights) + 10)
-        for row in range(min(len(grid.rows), 20 * MOST_ROWS)):
-            self.setRowHeight(row, max(self.sizeHintForRow(row), self.fontMetrics().height()) + 6)
+        wraps = any(width < int(want.cells) for width, want in zip(widths, wants, strict=True))
+        for row in range(min(len(grid.rows), MOST_MEASURED)):
+            self.setRowHeight(row, self.sizeHintForRow(row) if wraps else self.verticalHeader().defaultSectionSize())
         shown = range(MOST_ROWS // 2 if self._long else len(grid.rows))
         bar = self.horizontalScrollBar().sizeHint().height() if sum(widths) > room else 0
         self.setFixedHeight(header.height() + sum(map(self.rowHeight, shown)) + bar + 2 * self.frameWidth())
 
 
-class _Folding(QStyledItemDelegate):
-    """Breaks a figure before its interval, and leaves the text that is copied in one line."""
+class Padded(QStyledItemDelegate):
+    """Keeps a view's cells and headings apart, so that a figure does not run into the name beside it."""
+
+    def __init__(self, view: QTableView | QTreeView) -> None:
+        super().__init__(view)
+        header = view.header() if isinstance(view, QTreeView) else view.horizontalHeader()
+        header.setStyleSheet(HEADER_STYLE)
 
     def initStyleOption(self, option: QStyleOptionViewItem, index: Index) -> None:
+        """A figure is broken before its interval here, so that it is copied as one line."""
         super().initStyleOption(option, index)
         model = index.model()
         if isinstance(model, GridModel) and index.column() in model.folded:
             option.text = two_lines(option.text).replace("\n", "\u2028")
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
+        return super().sizeHint(_inset(option), index) + QSize(2 * MARGIN, 6)
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        if option.state & QStyle.StateFlag.State_Selected:
+            painter.fillRect(option.rect, option.palette.highlight())
+        elif ground := index.data(Role.BackgroundRole):
+            painter.fillRect(option.rect, ground)
+        super().paint(painter, _inset(option), index)
+
+
+def _inset(option: QStyleOptionViewItem) -> QStyleOptionViewItem:
+    inset = QStyleOptionViewItem(option)
+    inset.rect = option.rect.adjusted(MARGIN, 0, -MARGIN, 0)
+    return inset

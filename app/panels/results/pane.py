@@ -6,7 +6,7 @@ from functools import partial
 from PySide6.QtWidgets import QStackedWidget, QTabBar, QWidget
 
 from app.panels.common.labels import Message, PlainLabel, caption
-from app.panels.common.layout import button, column, hairline, panel, row
+from app.panels.common.layout import Part, button, column, hairline, panel, row
 from app.panels.results.controls import LayerControls, WhatIfControls
 from app.panels.results.editor import EditorPage
 from app.panels.results.section_view import SectionView
@@ -19,6 +19,7 @@ from engine.presentation.sections import tabs
 from engine.presentation.summary import headline
 
 CONTROLS = {"layers": LayerControls, "what_if": WhatIfControls}
+OWN_TABS = {"protocol": [("edit", "Edit")], "layers": [("tree", "Tree view")]}  # by the section that they follow
 
 
 class SectionPage(QWidget):
@@ -26,7 +27,7 @@ class SectionPage(QWidget):
         super().__init__()
         self.view, self.controls = SectionView(selections), controls
         self.build: Callable[[], Section] = partial(Section, "", ())
-        above = [column(controls, margin=10), hairline()] if controls else []
+        above: list[Part] = [column(controls, margin=10), hairline()] if controls else []
         self.setLayout(column(*above, self.view, spacing=0))
 
     def show_analysis(self, analysis: Analysis) -> None:
@@ -50,7 +51,8 @@ class ResultsPane(QWidget):
         self._run: object = None
         self.headline, self.banner = PlainLabel(scale=1.14), Message("warning")
         self.run_again = button("Run again", document.run_wanted.emit)
-        self.bar = QTabBar(drawBase=False, expanding=False, usesScrollButtons=True, accessibleName="Results")
+        self.bar = QTabBar(drawBase=False, expanding=False, usesScrollButtons=True)
+        self.bar.setAccessibleName("Results")
         self.bar.setProperty("pages", True)
         self._stack = QStackedWidget()
         news = row(self.banner, self.run_again)
@@ -89,7 +91,7 @@ class ResultsPane(QWidget):
         found = tabs(analysis) if analysis else ()
         self._builders = {tab.key: tab.build for tab in found}
         titles = [(tab.key, tab.title) for tab in found]
-        self._set_tabs([*titles[:1], ("edit", "Edit"), ("tree", "Tree"), *titles[1:]] if titles else [])
+        self._set_tabs([entry for title in titles for entry in (title, *OWN_TABS.get(title[0], ()))])
         self._show_current()
 
     def _set_tabs(self, titles: list[tuple[str, str]]) -> None:

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from PySide6.QtCore import QEvent, Qt
-from PySide6.QtGui import QPalette
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QGridLayout, QScrollArea, QToolButton, QVBoxLayout, QWidget
 
 from app.drawing.figure import in_rows
@@ -33,7 +33,7 @@ class SectionView(QScrollArea):
         self.views: list[BlockView] = []  # those in use, in reading order
         self._made: dict[type, list[Any]] = defaultdict(list)
         self._blocks: tuple[Block, ...] = ()
-        self._page, self._grid = QWidget(), QGridLayout()
+        self._page, self._grid = _Page(), QGridLayout()
         self._grid.setHorizontalSpacing(20)
         self._grid.setVerticalSpacing(14)
         for column in range(2):
@@ -46,7 +46,6 @@ class SectionView(QScrollArea):
         self.setWidgetResizable(True)
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self._set_ground()
 
     def show_blocks(self, blocks: Sequence[Block]) -> None:
         if tuple(blocks) == self._blocks:
@@ -78,13 +77,10 @@ class SectionView(QScrollArea):
                 self.setTabOrder(last, stop)
                 last = stop
 
-    def _set_ground(self) -> None:
-        if self._page.palette().color(QPalette.ColorRole.Window) != (ground := screen_theme().ground):
-            palette = QPalette()
-            palette.setColor(QPalette.ColorRole.Window, ground)
-            self._page.setPalette(palette)
 
-    def changeEvent(self, event: QEvent) -> None:
-        super().changeEvent(event)
-        if event.type() == QEvent.Type.PaletteChange:
-            self._set_ground()
+class _Page(QWidget):
+    """Has the ground of the plots and diagrams that stand on it."""
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.fillRect(event.rect(), screen_theme().ground)

@@ -32,7 +32,8 @@ class Field(Line):
     typed = Signal()
 
     def __init__(self, name: str = "", empty: str = "") -> None:
-        super().__init__(accessibleName=name, placeholderText=empty)
+        super().__init__(placeholderText=empty)
+        self.setAccessibleName(name)
         self.editingFinished.connect(self._finish)
 
     def _finish(self) -> None:
@@ -54,10 +55,11 @@ class StepForm(QWidget):
         self.cuts.typed.connect(self._set_cuts)
         self._number = panel(column(form(("Cut-offs", self.cuts)), Hint("For several, type 5; 12"), spacing=3))
         self.level, self.band = Combo(), Combo()
-        self.level.setAccessibleName("Result to move")
+        self.move_level = button("Move the result", self._move)
+        moving = form(("Move", self.level), ("to", self.band))
+        moving.addRow("", row(self.move_level, None))
         self.band.setAccessibleName("Band to move it to")
-        self.move_level = button("Move", self._move)
-        self._category = panel(row(self.level, PlainLabel("to", wrap=False), self.band, self.move_level, spacing=6))
+        self._category = panel(moving)
         self.bands: list[tuple[PlainLabel, Field, Combo]] = []
         self._grid, self._heading = QGridLayout(), Hint(wrap=False)
         self._grid.addWidget(Hint("Result"), 0, 0)

@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QComboBox, QHeaderView, QSplitter, QTreeView, QWid
 from app.panels.common.labels import Hint, PlainLabel
 from app.panels.common.layout import button, column, panel, row
 from app.panels.common.tables import TableView
-from app.panels.results.grid_table import GridModel
+from app.panels.results.grid_table import GridModel, Padded
 from app.panels.results.selection import Selections
 from app.panels.results.tree_model import TreeModel
 from engine.model.analysis import Analysis
@@ -22,12 +22,14 @@ class TreePage(QWidget):
         self._selections = selections
         self._analysis: Analysis | None = None
         self._shown: Protocol | None = None
-        self.which = QComboBox(accessibleName="Protocol shown")
+        self.which = QComboBox()
+        self.which.setAccessibleName("Protocol shown")
         self.which.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
-        self.groups, self.tree = TreeModel(self), QTreeView(accessibleName="Groups of patients")
+        self.groups, self.tree = TreeModel(self), QTreeView()
         self._set_up_tree()
         self.listed, self.patients = GridModel(self), TableView()
         self.patients.setModel(self.listed)
+        self.patients.setItemDelegate(Padded(self.patients))
         self.patients.setAccessibleName("Patients of the selected group")
         self._caption, self.news = PlainLabel(bold=True), Hint()
         self.deeper, self.fold = button("Open next layer", self._open_next), button("Close all", self._close_all)
@@ -45,6 +47,8 @@ class TreePage(QWidget):
 
     def _set_up_tree(self) -> None:
         self.tree.setModel(self.groups)
+        self.tree.setAccessibleName("Groups of patients")
+        self.tree.setItemDelegate(Padded(self.tree))
         self.tree.setUniformRowHeights(True)
         self.tree.setIndentation(14)
         self.tree.setAllColumnsShowFocus(True)
@@ -52,7 +56,7 @@ class TreePage(QWidget):
         header.setStretchLastSection(False)
         header.setSectionsMovable(False)
         header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-        for place, width in enumerate((56, 76, 72, 190), 1):
+        for place, width in enumerate((60, 84, 80, 260), 1):
             header.resizeSection(place, width)
         self.tree.selectionModel().currentChanged.connect(self._select)
 
