@@ -1,10 +1,10 @@
 """The three commands."""
 
 from argparse import Namespace
-from pathlib import Path
 
 from app.cli.console import ProgressLines, print_blocks, print_json, print_notices
 from app.cli.study import read_options, study_from
+from app.report.pack import pack_names, write_pack
 from engine.analysis import run
 from engine.analysis.applying import apply_protocol
 from engine.analysis.second import audit
@@ -13,20 +13,17 @@ from engine.analysis.what_if import explore
 from engine.files import records
 from engine.files.atomic import refuse_overwriting
 from engine.files.protocol import load_protocol, save_protocol
-from engine.files.tables import table_names, write_decisions, write_tables
-from engine.model.analysis import Analysis, Group
+from engine.files.tables import write_decisions
+from engine.model.analysis import Group
 from engine.model.messages import InputError, Notice
 from engine.model.study import Study
 from engine.presentation import patients as about_patients
 from engine.presentation.blocks import Text
-from engine.presentation.report import bedside_card, has_bedside_card, report
 from engine.presentation.terminal import analysis_blocks, columns_grid
 from engine.reading.new_patients import NewPatients, read_new_patients
 from engine.reading.roles import patient_id_column
 from engine.reading.source import load_source
 from engine.reading.table import read_table
-
-REPORT, CARD = "report.pdf", "bedside_card.pdf"
 
 
 def inspect(flags: Namespace) -> None:
@@ -48,28 +45,17 @@ def analyse(flags: Namespace) -> None:
     analysis = run.analyse(read_table(load_source(flags.table), study.reading, progress), study, progress)
     if flags.what_if:
         analysis = explore(analysis, progress)
-    for name in (REPORT, CARD, *table_names(analysis)) if flags.out else ():
+    for name in pack_names(analysis) if flags.out else ():
         refuse_overwriting(flags.out / name, inputs)
     if flags.protocol:
         save_protocol(analysis, flags.protocol)
     if flags.out:
-        _write_pack(analysis, flags.out)
+        write_pack(analysis, flags.out, progress)
     print_notices(analysis.all_notices)
     if flags.json:
         print_json(records.analysis_record(analysis))
     else:
         print_blocks(analysis_blocks(analysis))
-
-
-def _write_pack(analysis: Analysis, folder: Path) -> None:
-    write_tables(analysis, folder)
-    try:
-        from app.report.pdf import write_pdf
-    except ImportError as error:
-        raise InputError(f"The CSV files are written, but the PDF needs a system library of Qt's: {error}") from error
-    write_pdf(report(analysis), folder / REPORT)
-    if has_bedside_card(analysis):
-        write_pdf(bedside_card(analysis), folder / CARD)
 
 
 def apply(flags: Namespace) -> None:

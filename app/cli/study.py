@@ -56,9 +56,10 @@ def study_from(flags: Namespace) -> Study:
 
 def _prices(flags: Namespace) -> tuple[Price, ...]:
     try:
-        return read_prices(load_source(flags.prices)) if flags.prices else ()
-    except InputError as error:
-        raise InputError(str(error)) from error  # without its flag, which steers only the table
+        options = ReadOptions(decimal_mark=flags.decimal_mark)
+        return read_prices(load_source(flags.prices), options) if flags.prices else ()
+    except InputError as error:  # the other reading flags steer only the table, so they would settle nothing
+        raise InputError(str(error), error.flag if error.flag == "--decimal-mark" else "") from error
 
 
 def _review(flags: Namespace) -> Review:

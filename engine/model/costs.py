@@ -23,6 +23,11 @@ COST_NAMES = {
     "true_positive": "a correct rule-in",
     "true_negative": "a correct rule-out",
 }
+MATRIX_CELLS = (  # by verdict, each for a negative patient and then a positive one
+    *("true_negative", "false_negative"),
+    *("defer_negative", "defer_positive"),
+    *("false_positive", "true_positive"),
+)
 
 
 @dataclass(frozen=True)
@@ -114,14 +119,7 @@ class Costs:
     @property
     def matrix(self) -> Floats:
         """Costs by [verdict, is positive]. A referral without a cost is NaN."""
-        return np.array(
-            [
-                [self.true_negative, self.false_negative],
-                [self.defer_negative, self.defer_positive],
-                [self.false_positive, self.true_positive],
-            ],
-            dtype=float,
-        )
+        return np.array([getattr(self, name) for name in MATRIX_CELLS], dtype=float).reshape(len(VERDICTS), 2)
 
     def cheapest(self, risk: float) -> Verdict:
         """The cheapest verdict for a patient at this risk."""

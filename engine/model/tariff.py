@@ -48,16 +48,19 @@ class Tariff:
         required = self.rules.first if path else ()
         return tuple(dict.fromkeys(name for test in (*required, *path) for name in self.needs(test)))
 
-    def total(self, tests: Iterable[str]) -> float:
-        """The price of a path, with whatever the rules and formulas add to it."""
-        total, opened = 0.0, set()
+    def charges(self, tests: Iterable[str]) -> dict[str, float]:
+        """What is paid for each column on a path, with whatever the rules and formulas add to it."""
+        charges, opened = {}, set()
         for name in self.orders(tests):
             if price := self._charged.get(name):
-                shared = price.group in opened and price.price_in_group is not None
-                total += (price.price_in_group or 0.0) if shared else price.price
+                in_group = price.price_in_group if price.group in opened else None
+                charges[name] = price.price if in_group is None else in_group
                 if price.group:
                     opened.add(price.group)
-        return total
+        return charges
+
+    def total(self, tests: Iterable[str]) -> float:
+        return float(sum(self.charges(tests).values()))
 
     def added(self, test: str, path: tuple[str, ...]) -> float:
         """What one more test adds to the price of a path."""

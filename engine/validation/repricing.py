@@ -1,15 +1,13 @@
 """What-if sweeps that keep every patient's path and change only what it costs."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
 
 import numpy as np
 
 from engine.model.analysis import Analysis
-from engine.model.costs import COST_NAMES, Costs
+from engine.model.costs import COST_NAMES, MATRIX_CELLS
 from engine.model.figures import Figures, Paths
 from engine.model.sweeps import Swing
-from engine.model.tariff import Tariff
 from engine.scoring.pricing import verdict_counts
 
 SWING = 0.5
@@ -17,43 +15,23 @@ NEAR_CHEAPEST = 0.02
 
 
 def swings(analysis: Analysis) -> tuple[Swing, ...]:
-    """The saving against the comparator as each cost, and each price that the recommendation pays, moves by half."""
-    costs, tariff = analysis.costs, analysis.cohort.tariff
-    ours, theirs = analysis.paths(analysis.recommended), analysis.paths(analysis.comparator)
-    positive = analysis.cohort.positive
-    fewer = verdict_counts(theirs.verdict, positive) - verdict_counts(ours.verdict, positive)
-    our_orders, their_orders = _orders_taken(ours), _orders_taken(theirs)
-
-    def saving(costs: Costs, tariff: Tariff) -> float:
-        money = [sum(count * tariff.total(order) for order, count in side) for side in (their_orders, our_orders)]
-        return float((money[0] - money[1] + np.nansum(fewer * costs.matrix)) / len(positive))
-
-    factors = (1 - SWING, 1 + SWING)
-    found = [
-        Swing(f"Cost of {COST_NAMES[name]}", *(saving(replace(costs, **{name: cost * f}), tariff) for f in factors))
-        for name, cost in asdict(costs).items()
-        if cost
-    ]
-    found += [
-        Swing(f"Price of {test}", *(saving(costs, _scaled(tariff, test, f)) for f in factors))
-        for test in tariff.orders(analysis.protocol.tests)
-    ]
-    moved = [swing for swing in found if not np.isclose(swing.lowered, swing.raised)]
-    return tuple(sorted(moved, key=lambda swing: -abs(swing.raised - swing.lowered)))
+    """The saving against the comparator as each cost and each price moves by half, the widest swing first."""
+    ours, theirs = (_spending(analysis.paths(side), analysis) for side in (analysis.recommended, analysis.comparator))
+    saved = {name: theirs.get(name, 0.0) - ours.get(name, 0.0) for name in ours | theirs}
+    saving = sum(saved.values())
+    moving = sorted((name for name in saved if abs(saved[name]) > 1e-12), key=lambda name: -abs(saved[name]))
+    return tuple(Swing(name, saving - SWING * saved[name], saving + SWING * saved[name]) for name in moving)
 
 
-def _orders_taken(paths: Paths) -> list[tuple[tuple[str, ...], int]]:
-    return [(paths.orders[path], count) for path, count in enumerate(np.bincount(paths.path)) if count]
-
-
-def _scaled(tariff: Tariff, test: str, factor: float) -> Tariff:
-    prices = (
-        replace(p, price=p.price * factor, price_in_group=p.price_in_group and p.price_in_group * factor)
-        if p.test == test
-        else p
-        for p in tariff.prices
-    )
-    return replace(tariff, prices=tuple(prices))
+def _spending(paths: Paths, analysis: Analysis) -> dict[str, float]:
+    """The cost per patient, split among the costs and prices. Each part is proportional to its own cost or price."""
+    cohort = analysis.cohort
+    harm = verdict_counts(paths.verdict, cohort.positive) * np.nan_to_num(analysis.costs.matrix) / len(cohort)
+    parts = {f"Cost of {COST_NAMES[name]}": float(part) for name, part in zip(MATRIX_CELLS, harm.flat, strict=True)}
+    for path, count in enumerate(np.bincount(paths.path).tolist()):
+        for test, charge in cohort.tariff.charges(paths.orders[path] if count else ()).items():
+            parts[f"Price of {test}"] = parts.get(f"Price of {test}", 0.0) + charge * count / len(cohort)
+    return parts
 
 
 def missed_cost_range(analysis: Analysis) -> tuple[float, float] | None:

@@ -1,0 +1,114 @@
+"""What is re-scored without a new fit, against values worked out by hand."""
+
+from dataclasses import astuple, replace
+
+import pytest
+
+from engine.analysis.changes import changed_columns
+from engine.analysis.review import revise
+from engine.analysis.run import analyse
+from engine.learners.assembly import assemble
+from engine.model.costs import Costs
+from engine.model.messages import InputError
+from engine.model.study import Floors, PracticeColumn, PracticeForm, PracticeStep, Review
+from engine.validation.repricing import swings
+from tests.engine.scoring.test_routing import TREE
+from tests.kit import TEN, TEN_STUDY, heart, source_of, table_of, ten_cohort
+
+TABLE = table_of(TEN)
+EDIT = assemble("tree", TREE, 0, ten_cohort())  # costs 8.70: 6.20 in money, and one referred positive
+FORM = PracticeForm((PracticeStep("a", rule_in_if=">= 5"),))  # costs 20: one missed case and two false alarms
+
+
+def with_review(study=TEN_STUDY, **choices):
+    return analyse(TABLE, replace(study, review=Review(edited=EDIT, **choices)))
+
+
+def test_current_practice_is_the_comparator_with_paired_differences_and_a_year():
+    analysis = with_review(practice_form=FORM)
+    assert analysis.comparator.training.cost.value == 20
+    assert analysis.reviewed.differences["current_practice"].cost.value == pytest.approx(-11.3)
+    assert astuple(analysis.comparator.training.among(1000)) == (1000, 2000, 100, 200, 0)
+
+
+def test_recorded_decisions_pay_for_the_tests_that_have_results():
+    practice = with_review(practice_column=PracticeColumn("today", ("treat",), ("ask",), ("a", "b"))).comparator
+    assert practice.training.counts == ((3, 1), (0, 1), (2, 3))
+    assert practice.training.test_cost.value == pytest.approx((9 * 2 + 9 * 7) / 10)
+    assert with_review(practice_column=PracticeColumn("today", ("treat",))).comparator.training.test_cost.value == 0
+
+
+def test_an_edit_is_recommended_but_no_longer_held_out():
+    table, analysis = heart()
+    edited = revise(analysis, table, Review(edited=analysis.protocol))
+    assert analysis.held_out and not edited.held_out
+    assert edited.recommended.figures == analysis.recommended.training
+    assert edited.figures(edited.comparator) == analysis.comparator.training
+    assert revise(edited, table, Review()).recommended is analysis.recommended
+
+
+def test_a_picked_layer_has_that_layers_figures():
+    table, analysis = heart()
+    picked = revise(analysis, table, Review(layer=2)).recommended
+    stage = analysis.layering.stages[1]
+    assert (picked.protocol.depth, picked.training, picked.held_out) == (2, stage.training, stage.held_out)
+    with pytest.raises(InputError, match="no layer 99"):
+        revise(analysis, table, Review(layer=99))
+
+
+def test_a_referral_needs_its_costs():
+    with pytest.raises(InputError, match="refers some patients"):
+        with_review(replace(TEN_STUDY, costs=Costs(40, 100), method="threshold"))
+
+
+@pytest.mark.parametrize(
+    ("column", "expected"),
+    [
+        ("ward", {"east": (5, 4.8), "west": (5, 12.6)}),
+        ("b", {"high": (4, 5.5), "low": (5, 6.2), "missing": (1, 34)}),
+        ("a", {"< 3": (2, 2), "3 to < 6": (2, 9), "6 to < 9": (2, 21.5), "≥ 9": (3, 4.33), "missing": (1, 9)}),
+    ],
+)
+def test_subgroups(column, expected):
+    groups = with_review(subgroup=column).reviewed.subgroups
+    assert {g.label: (g.figures.patients, round(g.figures.cost.value, 2)) for g in groups} == expected
+
+
+def test_ids_never_become_subgroup_labels():
+    with pytest.raises(InputError, match="shared by ten"):
+        with_review(subgroup="patient_id")
+
+
+def test_a_second_file_is_scored_and_its_missing_tests_are_named():
+    second = source_of("sick,b,a\nyes,,1\nno,,5\nyes,,20\nno,high,4\n,low,4\n", "other.csv")
+    reviewed = with_review(second=second).reviewed
+    assert reviewed.second.figures.cost.value == pytest.approx((102 + 19 + 2 + 49) / 4)
+    warning = next(notice for notice in reviewed.notices if notice.code == "missing_elsewhere")
+    assert (warning.column, warning.count) == ("b", 3)
+
+
+def test_the_tornado_re_prices_the_saving():
+    found = {swing.name: (swing.lowered, swing.raised) for swing in swings(with_review(practice_form=FORM))}
+    assert found == {
+        "Cost of a missed case": pytest.approx((11.3 - 5, 11.3 + 5)),
+        "Cost of a false alarm": pytest.approx((11.3 - 4, 11.3 + 4)),
+        "Price of b": pytest.approx((11.3 + 2.1, 11.3 - 2.1)),
+        "Cost of referring a positive patient": pytest.approx((11.3 + 1.25, 11.3 - 1.25)),
+    }
+
+
+@pytest.mark.parametrize(
+    ("floors", "expected"),
+    [
+        (Floors(min_sensitivity=0.95), {"floor_not_shown"}),
+        (Floors(max_test_cost=1), {"floor_broken", "floor_alternatives"}),
+        (Floors(1, 1, max_referred=0, max_test_cost=0), {"floor_broken", "floor_not_shown", "nothing_qualifies"}),
+    ],
+)
+def test_no_floor_fails_in_silence(floors, expected):
+    assert {notice.code for notice in with_review(replace(TEN_STUDY, floors=floors)).reviewed.notices} == expected
+
+
+def test_changed_columns():
+    new = table_of(TEN.replace(",year,", ",month,").replace("p1,1,low", "p1,1,odd"))
+    assert changed_columns(TABLE, new) == ("“month” is new.", "“b” has new values: odd.", "“year” is gone.")

@@ -1,0 +1,102 @@
+"""What programs and stored files rely on. A release may add to these lists, but never take from them."""
+
+import inspect
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+import engine
+from app.cli.arguments import build_parser
+from engine.files.records import analysis_record, table_record
+from engine.presentation.report import report
+from tests.kit import EXAMPLES, heart
+
+SAMPLES = Path(__file__).parent / "samples"
+MANUAL = Path(__file__).parents[1] / "docs" / "command-line.md"
+
+NAMES = {
+    "Costs": "false_positive false_negative defer_positive defer_negative true_positive true_negative",
+    "Floors": "min_sensitivity min_specificity min_npv max_referred max_test_cost",
+    "InputError": "message",
+    "ReadOptions": "sheet header_row encoding decimal_mark",
+    "Study": "outcome positive costs prices ignore floors method folds seed",
+    "analyse": "data study",
+    "apply": "shared path blank options",
+    "load_project": "path",
+    "load_protocol": "path",
+    "read": "path options",
+    "read_prices": "path",
+    "results": "analysed",
+    "save_project": "project path",
+    "save_protocol": "analysed path",
+}
+READING = "help json sheet header-row encoding decimal-mark "
+FLAGS = {
+    "inspect": READING,
+    "apply": READING + "blank out patient-id",
+    "analyse": READING
+    + """outcome positive false-positive false-negative defer-positive defer-negative true-positive true-negative
+    prices ignore patient-id method no-penalty layer edited folds seed min-sensitivity min-specificity min-npv
+    max-referred max-test-cost known first after derive practice-step practice-otherwise practice-column
+    practice-rule-in practice-refer practice-test patients-per-year what-if prevalence subgroup date-column second
+    protocol out title author currency paper""",
+}
+
+
+def test_the_public_names_and_their_arguments():
+    assert sorted(engine.__all__) == sorted(NAMES)
+    for name, promised in NAMES.items():
+        offered = list(inspect.signature(getattr(engine, name)).parameters)
+        by_keyword_only = name == "Study"
+        assert set(promised.split()) <= set(offered) if by_keyword_only else " ".join(offered).startswith(promised)
+        assert f"`{name}" in MANUAL.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("command", FLAGS)
+def test_the_flags(command, capsys):
+    with pytest.raises(SystemExit):
+        build_parser().parse_args([command, "--help"])
+    offered = set(re.findall(r"(?m)^  (?:-h, )?--([\w-]+)", capsys.readouterr().out))
+    assert offered == set(FLAGS[command].split())
+    assert offered <= set(re.findall(r"--([\w-]+)", MANUAL.read_text(encoding="utf-8")))
+
+
+def test_the_json_keys():
+    table, analysis = heart()
+    read, found = table_record(table), analysis_record(analysis)
+    keys = {
+        "rows columns notices": read,
+        "name kind missing min max": read["columns"][0],
+        "code severity message": read["notices"][0],
+        "patients positives threshold notices layers chosen_layer recommended methods": found,
+        "layer test alpha beta ruled_in deferred ruled_out decision_cost test_cost balance": found["layers"][0],
+        "method tests held_out": found["recommended"],
+        "name held_out": found["methods"][0],
+        "cost test_cost sensitivity specificity referred": found["recommended"]["held_out"],
+    }
+    assert [" ".join(record) for record in keys.values()] == list(keys)
+
+
+def test_the_manuals_python_example(tmp_path, monkeypatch, capsys):
+    for name in ("heart.csv", "heart.prices.csv"):
+        (tmp_path / name).write_bytes((EXAMPLES / name).read_bytes())
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", MANUAL.read_text(encoding="utf-8"), re.DOTALL)[1], names)
+    assert len(names["answers"]) == 303
+    assert list(names["answers"][0]) == ["row", "decision", "tests", "next_test"]
+    assert engine.results(engine.load_project("heart.triwise")) == engine.results(names["project"])
+
+
+@pytest.mark.parametrize("version", [1])
+def test_the_frozen_samples_open_whole(version):
+    project = engine.load_project(SAMPLES / f"project-{version}.triwise")
+    expected = json.loads((SAMPLES / f"expected-{version}.json").read_text(encoding="utf-8"))
+    found = json.loads(json.dumps(engine.results(project)))
+    assert {key: found[key] for key in expected["results"]} == expected["results"]
+    assert project.study == project.analysis.study and len(project.table) == 303
+    assert report(project.analysis).title == "Chest pain"
+    answers = engine.apply(engine.load_protocol(SAMPLES / f"protocol-{version}.json"), EXAMPLES / "heart.csv")
+    assert "".join(answer["decision"][-1] for answer in answers) == expected["last_letters_of_decisions"]
