@@ -19,10 +19,14 @@ def leaf(tone, condition):
     return Box(tone.capitalize(), "123 patients", tone, condition)
 
 
-def bush(depth, name="TSH", condition=""):
+def bush(depth, name="TSH", condition="", number=1):
     ends = (leaf("rule out", "< 5"), leaf("rule in", "≥ 5"))
-    branches = ends if depth == 1 else (bush(depth - 1, name, "low"), bush(depth - 1, name, "high"))
-    return Box(f"Order {name}", "300 patients", "next", condition, branches)
+    branches = (
+        ends
+        if depth == 1
+        else tuple(bush(depth - 1, name, side, 2 * number + i) for i, side in enumerate(("low", "high")))
+    )
+    return Box(f"Order {name}", "300 patients", "next", condition, branches, number)
 
 
 def chain(steps, name="TSH", condition=""):
@@ -76,11 +80,10 @@ def test_every_verdict_is_drawn_with_its_sign_and_rule_out_is_left_of_rule_in(le
     assert all(left < right for left, right in zip(outs, ins, strict=True))
 
 
-def test_every_part_that_is_pointed_to_is_drawn(lettered):
+def test_every_step_is_drawn_once_and_reached_by_an_arrow_or_by_its_number(lettered):
     texts = [text for text, _, _ in lettered(Flowchart("", bush(4)))[1]]
-    parts = [text for text in texts if text.startswith("Part ")]
-    assert len(set(parts)) == 7
-    assert sorted(text for text in texts if text.startswith("Go to")) == [f"Go to {part}" for part in parts]
+    assert sorted(int(text.split(".")[0]) for text in texts if text.endswith("Order TSH")) == list(range(1, 16))
+    assert sorted(int(text.split()[-1]) for text in texts if text.startswith("Go to step")) == list(range(3, 16, 2))
 
 
 def luminance(colour):

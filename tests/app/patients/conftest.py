@@ -1,0 +1,3 @@
+from tests.app.results.conftest import document
+
+__all__ = ["document"]

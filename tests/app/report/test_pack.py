@@ -1,0 +1,45 @@
+from dataclasses import replace
+
+import pytest
+from pypdf import PdfReader
+
+from app.report.pack import CARD, REPORT, pack_names, write_pack
+from engine.analysis.run import analyse
+from engine.presentation.summary import headline
+from tests.kit import RANDOM_PRICES, heart, random_patients, study_of, table_of
+
+pytestmark = pytest.mark.usefixtures("qapp")
+
+
+def pages(path):
+    return [" ".join(page.extract_text().split()) for page in PdfReader(path).pages]
+
+
+def test_page_one_stands_alone_and_the_rest_lets_the_study_be_repeated(tmp_path):
+    _, analysis = heart()
+    write_pack(analysis, tmp_path)
+    assert sorted(path.name for path in tmp_path.iterdir()) == sorted(pack_names(analysis))
+    first, *rest = pages(tmp_path / REPORT)
+    for part in (headline(analysis), "Rule in", "Missed cases per 1,000", "95% interval", "local validation"):
+        assert part in first
+    assert rest[0].startswith("Protocol")
+    for part in (analysis.sha256, "seed 0", "Verdicts against true outcomes", "Patients analysed", "Glossary"):
+        assert part in " ".join(rest)
+
+
+def test_no_patients_cell_is_printed(tmp_path):
+    frame = random_patients(0).astype(object)
+    frame.loc[3, "marker"] = "ask Mrs Hidden"
+    frame["patient_id"] = [f"HOSP{row:04}" for row in range(len(frame))]
+    analysis = analyse(table_of(frame), study_of(prices=RANDOM_PRICES, folds=0))
+    assert any("Hidden" in notice.message for notice in analysis.all_notices)
+    write_pack(analysis, tmp_path)
+    text = " ".join(pages(tmp_path / REPORT) + pages(tmp_path / CARD))
+    assert "Hidden" not in text and "HOSP" not in text
+
+
+def test_a_protocol_too_large_for_a_card_replaces_the_old_card_with_the_reason(tmp_path):
+    _, analysis = heart()
+    write_pack(analysis, tmp_path)
+    write_pack(replace(analysis, study=replace(analysis.study, method="layers")), tmp_path)
+    assert "does not fit on a bedside card" in pages(tmp_path / CARD)[0]

@@ -1,0 +1,53 @@
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QAbstractItemModelTester
+
+from engine.presentation.nodes import NodeTree
+from tests.app.results.desk import TREE, cells, choose, press, simulated, ten
+
+
+def shown(page):
+    rows, index = [], page.groups.index(0, 0)
+    while index.isValid():
+        rows.append([index.siblingAtColumn(column).data() for column in range(5)])
+        index = page.tree.indexBelow(index)
+    return rows
+
+
+def test_it_opens_one_layer_at_a_time(qtbot, pane_of):
+    pane = pane_of(*ten(TREE))
+    page = pane.show_tab("tree")
+    first = [
+        ["All patients", "", "10", "50.0%", "→ Next test: a"],
+        ["a: < 4", "1", "3", "33.3%", "▼ Rule out"],
+        ["a: ≥ 4 or missing", "1", "7", "57.1%", "→ Next test: b"],
+    ]
+    assert shown(page) == first
+    press(qtbot, page.deeper)
+    assert shown(page)[3:] == [
+        ["b: low", "2", "3", "0%", "▼ Rule out"],
+        ["b: missing", "2", "1", "100%", "◆ Refer"],
+        ["b: high", "2", "3", "100%", "▲ Rule in"],
+    ]
+    press(qtbot, page.deeper)
+    assert page.news.text() == "Every layer is open."
+    press(qtbot, page.fold)
+    assert shown(page) == first
+    QAbstractItemModelTester(page.groups, QAbstractItemModelTester.FailureReportingMode.Fatal)
+
+
+def test_a_node_reached_by_keyboard_lists_its_patients(qtbot, pane_of):
+    pane = pane_of(*ten(TREE))
+    page = pane.show_tab("tree")
+    qtbot.keyClick(page.tree, Qt.Key.Key_Down)
+    assert cells(page.patients) == [["2", "negative", "1"], ["3", "negative", "2"], ["4", "positive", "3"]]
+    assert pane.selections.row("step") == 0
+
+
+def test_only_the_nodes_on_show_are_made(pane_of, monkeypatch):
+    opened, children = [], NodeTree.children
+    monkeypatch.setattr(NodeTree, "children", lambda tree, node: opened.append(node.layer) or children(tree, node))
+    pane = pane_of(*simulated())
+    page = pane.show_tab("tree")
+    choose(page.which, "Layer method")
+    page.grab()
+    assert page.groups.tree.protocol.depth > 2 and set(opened) == {0}
