@@ -38,8 +38,8 @@ def read_bulk(
     builders: list[CellsBuilder],
     stated_mark: str | None,
     progress: Progress,
-) -> str:
-    """Add the remaining rows to the builders, and return the decimal mark under which numbers were converted."""
+) -> None:
+    """Add the remaining rows to the builders, which hold the head."""
     import pandas as pd
 
     # One column more than any row so far, to catch a row with too many cells.
@@ -75,7 +75,6 @@ def read_bulk(
         opened = re.search(r"starting at row (\d+)", str(error))
         where = f"a quotation mark in row {len(head) + int(opened[1])} is not closed" if opened else "it is damaged"
         raise InputError(f"{source.name} cannot be read to its end: {where}. Export it again.") from None
-    return "" if mark == _NO_MARK else mark
 
 
 def _add(builder: CellsBuilder, cells: np.ndarray[Any, Any]) -> None:

@@ -14,7 +14,7 @@ from engine.reading.notes import ColumnNotes
 from engine.reading.parsed import Parsed, label_key
 
 _PLUSES = re.compile(r"\(?(?:(\d) ?\+|\+(\d)|(\++)|(±|\+/?-|-/\+|trace))\)?", re.IGNORECASE)
-_NOTHING = ("-", "(-)", "no", "none", "nil", "neg", "negative", "absent", "normal")
+_NOTHING = ("-", "(-)", "no", "n", "none", "nil", "neg", "negative", "absent", "normal")
 _DEGREES = ("minimal", "slight", "low", "mild", "medium", "moderate", "high", "marked", "severe")
 _RANGE = re.compile(r"(\d+(?:[.,]\d+)?) ?(?:(?:-|to) ?\d+(?:[.,]\d+)?|\+)")
 
@@ -90,7 +90,9 @@ def _is_plain_number(key: str) -> bool:
 def read_texts(column: Parsed) -> tuple[Floats, tuple[str, ...]]:
     """Each distinct text as it is written, so that ids such as 007 and 7 stay apart."""
     absent = column.where(lambda token: token.kind in ("missing", "dash"))
-    index: dict[str, int] = {}
-    codes = np.full(len(absent), np.nan)
-    codes[~absent] = [index.setdefault(text, len(index)) for text in column.chosen(~absent)]
-    return column.cells.spread(codes), tuple(index)
+    levels, codes = tuple(column.chosen(~absent)), np.where(absent, np.nan, np.cumsum(~absent) - 1)
+    if len(column.replaced):
+        index: dict[str, int] = {}
+        codes[~absent] = [index.setdefault(text, len(index)) for text in levels]
+        levels = tuple(index)
+    return column.cells.spread(codes), levels

@@ -24,6 +24,7 @@ _FOLDED = {
 _RAISED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺", "0123456789-+", "^")
 _ERROR = re.compile(r"#[^\W\d][\w/¡ ]*[!?]|#n/?[avbd]|#¡.+!|#¿.+\?|#{3,}|#getting_data|err:\d{3}")
 _PLAIN = re.compile(r"-?(?:\d{1,15}|\d{1,15}\.(?:\d{1,2}|\d{4,20})|0\.\d{3})")
+_THREE_DECIMALS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 _POWER = r"10(?:\^[-+]?\d{1,3}|[⁻⁺]?[⁰¹²³⁴⁵⁶⁷⁸⁹]{1,3})"
 _NUMBER = re.compile(
     rf"(?P<bound>[<>]=?|=[<>])? ?(?P<sign>[-+])? ?(?:(?P<money>{CURRENCY}) ?(?P<late_sign>-)?)?"
@@ -81,6 +82,8 @@ def parse_cell(text: str) -> Token:
     if _PLAIN.fullmatch(text):
         value = float(text)
         return Token("number", value, math.nan if "." in text else value)
+    if _THREE_DECIMALS.fullmatch(text):
+        return Token("number", float(text), float(text.replace(".", "")))
     text = folded(text)
     if text.startswith('="') and text.endswith('"'):  # how exports stop Excel from dropping leading zeros
         text = text[2:-1]

@@ -11,11 +11,10 @@ from engine.model.cohort import Cohort
 from engine.model.messages import InputError, Notice
 from engine.model.study import Study
 from engine.model.table import Column, Table, name_key
-from engine.reading.columns import MIXED_UNITS
 from engine.reading.formula import derive
 from engine.reading.leaks import leak_notices
 from engine.reading.notes import counted, quoted, rows_notice
-from engine.reading.outcome import outcome_counts, outcome_flags
+from engine.reading.outcome import listed_values, outcome_flags
 from engine.reading.roles import found, patient_id_column, set_aside, test_columns
 from engine.reading.tariff import build_tariff
 
@@ -62,8 +61,7 @@ def _outcome(table: Table, study: Study) -> tuple[Flags, Flags]:
         raise InputError("Choose the column that holds the outcome.", "--outcome")
     column = table.column(study.outcome)
     if not study.positive:
-        values = quoted(label for label, _ in outcome_counts(column))
-        raise InputError(f"Choose which values of “{column.name}” count as positive: {values}.", "--positive")
+        raise InputError(f"Choose what counts as positive in “{column.name}”. {listed_values(column)}", "--positive")
     return outcome_flags(column, study.positive)
 
 
@@ -90,7 +88,7 @@ def _tests(table: Table, study: Study) -> list[Column]:
 
 def _as_test(column: Column) -> Column:
     """Learners know only numbers and categories."""
-    if column.kind == "date" or column.not_a_test == MIXED_UNITS:
+    if column.kind == "date":
         raise InputError(
             f"“{column.name}” holds dates, which cannot be a test. Ignore it, or give an age or a duration instead.",
             "--ignore",

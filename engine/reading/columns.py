@@ -11,7 +11,7 @@ from engine.model.table import Column, ColumnChoice, Kind
 from engine.reading.categories import is_grade, read_categories, read_texts
 from engine.reading.cells import NOT_DETECTED, folded
 from engine.reading.dates import is_date, parse_dates
-from engine.reading.ids import AN_ID, are_serial_numbers, is_id_name
+from engine.reading.ids import AN_ID, are_serial_numbers, is_id_name, name_words
 from engine.reading.marks import Marks
 from engine.reading.notes import ColumnNotes, quoted
 from engine.reading.numbers import read_numbers, settle_units
@@ -125,8 +125,10 @@ def _numbers(parsed: Parsed, blank: Column, marks: Marks, notes: ColumnNotes) ->
         (is_id_name(blank.name) and len(distinct) > min(2, filled - 1)) or are_serial_numbers(distinct, filled)
     ):
         reason = AN_ID
-    elif len(distinct) < 2 and not np.ptp(np.nan_to_num(numbers.values, nan=distinct[0] if filled else 0)):
+    elif not filled or (len(distinct) == 1 and np.nanmin(numbers.values) == np.nanmax(numbers.values)):
         reason = ONE_VALUE if filled else "empty"
+    elif filled and distinct[0] > 10_000 and {"date", "dob", "timestamp"} & set(name_words(blank.name).split()):
+        reason = "a date"  # as 20240131, or as a spreadsheet's count of days
     elif re.fullmatch(r"Column [A-Z]+", blank.name) and 10 * filled < len(numbers.values):
         reason = "stray cells"
     else:

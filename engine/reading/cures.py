@@ -6,7 +6,7 @@ from typing import Any
 
 from engine.model.messages import Notice
 from engine.model.study import Study
-from engine.model.table import ColumnChoice, name_key
+from engine.model.table import ColumnChoice
 from engine.reading.notes import quoted
 
 
@@ -36,7 +36,7 @@ def cures(notice: Notice) -> tuple[Cure, ...]:
         case "suspect_code" | "suspect_zeros":
             return (_as_missing(name, cells),)
         case "not_detected":
-            return _as_zero(name, cells, "means not detected: read it as 0"), _as_missing(name, cells)
+            return _as_zero(name, cells), _as_missing(name, cells)
         case "stray_text":
             as_categories = Cure(
                 "Read the column as categories", lambda study: with_choice(study, name, kind="category")
@@ -45,7 +45,7 @@ def cures(notice: Notice) -> tuple[Cure, ...]:
         case "merged_case":
             return (Cure("Keep upper and lower case apart", lambda study: with_choice(study, name, keep_case=True)),)
         case "several_negatives":
-            return tuple(_as_missing(name, (cell,)) for cell in cells[:5] if name_key(cell))
+            return tuple(_as_missing(name, (cell,)) for cell in cells[:5])
         case "mixed_units":
             return replace(_as_missing(name, cells), label="Treat results in the other units as missing"), ignore
         case "leak" | "blanks_by_outcome":
@@ -65,12 +65,12 @@ def _as_missing(name: str, cells: tuple[str, ...]) -> Cure:
     return Cure(f"Treat {quoted(cells, most=3)} as missing", apply)
 
 
-def _as_zero(name: str, cells: tuple[str, ...], meaning: str) -> Cure:
+def _as_zero(name: str, cells: tuple[str, ...]) -> Cure:
     def apply(study: Study) -> Study:
         changes = dict(choice_of(study, name).replacements) | dict.fromkeys(cells, "0")
         return with_choice(study, name, replacements=tuple(changes.items()))
 
-    return Cure(f"{quoted(cells, most=3)} {meaning}", apply)
+    return Cure(f"{quoted(cells, most=3)} means not detected: read it as 0", apply)
 
 
 def _with_mark(mark: Any, word: str) -> Cure:

@@ -58,13 +58,11 @@ def _read(
     for cells in zip_longest(*head, fillvalue=""):
         builders.append(CellsBuilder())
         builders[-1].add_texts(cells)
-    mark = ""
     if more and most_rows is None:
-        mark = read_bulk(source, stream, separator, head, builders, options.decimal_mark, progress)
+        read_bulk(source, stream, separator, head, builders, options.decimal_mark, progress)
     grid = Grid(
         tuple(builder.finish() for builder in builders),
         separator=separator,
-        stored_mark=mark,
         field_counts=np.array([len(row) for row in head], dtype=np.int32),
         last_fields=_last_fields(source.data, separator),
     )

@@ -31,7 +31,9 @@ SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\n?', re.IGNORECASE)
 
 
 def encoding_of(source: Source) -> str:
-    match = from_bytes(source.data, cp_isolation=list(_CODECS.values()), preemptive_behaviour=False).best()
+    matches = from_bytes(source.data, cp_isolation=list(_CODECS.values()), threshold=1, preemptive_behaviour=False)
+    # The library marks down text with many accents, and would then rank Shift-JIS above valid UTF-8.
+    match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
     if match is None:
         raise InputError(
             f"{source.name} is not a table, or its text is in an unusual encoding. "

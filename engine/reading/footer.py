@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from engine.model.arrays import Ints
-from engine.reading.cells import folded
+from engine.reading.cells import folded, is_number
 from engine.reading.grid import Grid
 from engine.reading.header import Row, Sample
 
@@ -51,7 +51,11 @@ def _is_note(sample: Sample, index: int, apart: bool, may_be_blank: bool) -> boo
         return False
     if _SUMMARY.fullmatch(text):
         others = any(sample.seen[at][cell] > 1 for at, cell in filled if cell in sample.words)
+        if may_be_blank and len(filled) == 1 and not apart:
+            return False
         return not others and (text.lower() != "max" or sample.numeric[column] or apart)  # Max may be a patient
+    if may_be_blank and any(sample.numeric[at] and is_number(cell) for at, cell in filled):
+        return False
     width = sum(map(bool, sample.seen))
     if len(filled) > 1 and (2 * len(filled) > width or not (apart or _NOTE.match(text) or " " in text)):
         return False

@@ -33,7 +33,7 @@ class Cells:
         """How often each text occurs."""
         return np.bincount(self.codes, minlength=len(self.texts))
 
-    @property
+    @cached_property
     def stored(self) -> int:
         """How many cells are stored as numbers."""
         return len(self) - int(np.count_nonzero(np.isnan(self.numbers)))
@@ -50,6 +50,8 @@ class Cells:
 
     def spread(self, values: Sequence[float] | Floats) -> Floats:
         """Every cell's value, given that of each text."""
+        if len(self.at) == len(self):
+            return np.asarray(values, dtype=float)[self.codes]
         spread = self.numbers.copy()
         spread[self.at] = np.asarray(values, dtype=float)[self.codes]
         return spread
@@ -67,11 +69,13 @@ class Cells:
     def keep(self, kept: Flags, moved_to: Ints) -> Self:
         """Only the kept rows. `moved_to` gives the new position of each."""
         stays = kept[self.at]
+        first, count = int(kept.argmax()), int(moved_to[-1]) + 1
+        unbroken = kept[first : first + count].all()  # as in most files, which then need no copy
         codes = self.codes[stays]
         used = np.bincount(codes, minlength=len(self.texts)) > 0
         return replace(
             self,
-            numbers=self.numbers[kept],
+            numbers=self.numbers[first : first + count] if unbroken else self.numbers[kept],
             at=moved_to[self.at[stays]],
             codes=(np.cumsum(used, dtype=np.int32) - 1)[codes],
             texts=[text for text, is_used in zip(self.texts, used.tolist(), strict=True) if is_used],
@@ -159,7 +163,6 @@ class Grid:
     sheet: str | None = None
     encoding: str | None = None
     separator: str = ""
-    stored_mark: str = ""  # the decimal mark under which a text file's cells became stored numbers
     field_counts: Ints = field(default_factory=lambda: np.empty(0, dtype=np.int32))  # of a text file's first rows
     last_fields: int = 0  # of a text file's last line, if no line end follows it
     named: bool = False  # the format itself puts the names in row 1

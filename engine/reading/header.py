@@ -127,7 +127,11 @@ def _most_like_names(name: str, positions: list[int], sample: Sample) -> int:
 
 def _is_second_header(sample: Sample, row: Row, only_units: bool) -> bool:
     filled = [(at, cell) for at, cell in enumerate(row) if cell.strip("-")]
-    if not filled or not all(sample.is_label(at, cell) or is_unit(bare_unit(cell)) for at, cell in filled):
+    if not filled:
+        return _is_row_of_dashes(sample, row)
+    if not all(cell in sample.words or is_unit(bare_unit(cell)) for _, cell in filled):
+        return False
+    if only_units and not all(sample.numeric[at] or is_unit(bare_unit(cell)) for at, cell in filled):
         return False
     over_numbers = [bare_unit(cell) for at, cell in filled if sample.numeric[at]]
     if any(map(is_number, over_numbers)) or any(sample.seen[at][cell] > 1 for at, cell in filled):
@@ -135,6 +139,13 @@ def _is_second_header(sample: Sample, row: Row, only_units: bool) -> bool:
     if 2 * sum(map(is_unit, over_numbers)) >= max(len(over_numbers), 1):
         return True
     return not only_units and len(set(over_numbers)) >= max(2, sum(sample.numeric) / 4)
+
+
+def _is_row_of_dashes(sample: Sample, row: Row) -> bool:
+    """An underline, or a row of units in which no number has one. A patient's dashes would come with an id."""
+    dashed = [at for at, cell in enumerate(row) if cell]
+    underline = all(len(row[at]) > 2 for at in dashed)
+    return underline or (1 < len(dashed) < len(row) and all(sample.numeric[at] for at in dashed))
 
 
 def column_letters(position: int) -> str:

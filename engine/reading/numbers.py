@@ -27,9 +27,8 @@ class Numbers:
 def settle_units(column: Parsed, expected: str = "") -> tuple[Parsed, list[str]]:
     """The column with `2b` and the like as words, and its units, the commonest first."""
     written: Counter[str] = Counter()
-    for token, count in zip(column.tokens, column.cells.counts.tolist(), strict=True):
-        if token.kind == "number":
-            written[token.unit] += count
+    for at in np.flatnonzero(column.where(lambda token: token.kind == "number")).tolist():
+        written[column.tokens[at].unit] += int(column.cells.counts[at])
     plain = written.pop("", 0) + column.cells.stored
     stated = [column.cells.unit] if column.cells.unit else []
     if not written:
@@ -74,6 +73,11 @@ def read_numbers(column: Parsed, unit: str, marks: Marks, notes: ColumnNotes) ->
     flagged = column.where(lambda token: token.unit) & ~with_unit
     column.note(notes, "bounds", "info", "a limit in {} was read as a value at or just beyond it.", bounds)
     column.note(notes, "unit", "info", "the unit was taken off the number in {}.", with_unit)
+    if with_unit.any() and not column.cells.unit:
+        bare = ~np.isnan(values) & (values != 0)
+        bare[column.cells.holding(with_unit)] = False
+        summary = "{} without a unit, taken to be in the same unit as the rest."
+        notes.add("unit_assumed", "warning", summary, np.flatnonzero(bare))
     column.note(notes, "lab_flags", "info", "the mark for a high or low result was taken off {}.", flagged)
     column.note(notes, "not_detected", "warning", "{} read as missing may mean “not detected”.", undetected)
     summary = "{} with text in place of a number, read as missing."

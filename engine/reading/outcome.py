@@ -7,6 +7,7 @@ import numpy as np
 from engine.model.arrays import Flags
 from engine.model.messages import InputError
 from engine.model.table import Column
+from engine.reading.cells import parse_cell
 from engine.reading.notes import quoted
 from engine.reading.parsed import label_key
 
@@ -19,15 +20,27 @@ def outcome_counts(column: Column) -> tuple[tuple[str, int], ...]:
 
 def outcome_flags(column: Column, positive: Sequence[str]) -> tuple[Flags, Flags]:
     """Which rows have an outcome, and which have a positive one."""
-    known = ~np.isnan(column.values)
-    distinct = np.unique(column.values[known])
-    labels = [column.label(value) for value in distinct]
-    chosen = np.zeros(len(labels), dtype=bool)
+    flags = np.zeros(len(column.values), dtype=bool)
     for wanted in positive:
-        key = label_key(wanted)
-        matches = [label == wanted if wanted in labels[:1000] else label_key(label) == key for label in labels]
-        if not any(matches):
-            values = f"Its values are {quoted(labels, most=12)}." if labels else "It is empty."
-            raise InputError(f"“{wanted}” does not occur in the column “{column.name}”. {values}")
-        chosen |= matches
-    return known, np.isin(column.values, distinct[chosen])
+        matching = np.isin(column.values, _values_called(column, wanted))
+        if not matching.any():
+            raise InputError(f"“{wanted}” does not occur in the column “{column.name}”. {listed_values(column)}")
+        flags |= matching
+    return ~np.isnan(column.values), flags
+
+
+def listed_values(column: Column) -> str:
+    distinct = np.unique(column.values[~np.isnan(column.values)])
+    return f"Its values are {quoted(map(column.label, distinct[:13]), most=12)}." if len(distinct) else "It is empty."
+
+
+def _values_called(column: Column, label: str) -> list[float]:
+    if label in column.levels:
+        return [column.levels.index(label)]
+    key = label_key(label)
+    if column.levels:
+        return [at for at, level in enumerate(column.levels) if label_key(level) == key]
+    distinct = np.unique(column.values[~np.isnan(column.values)])
+    if column.kind == "number":
+        distinct = distinct[np.isclose(distinct, parse_cell(key).value())]
+    return [value for value in distinct.tolist() if column.label(value) == key]

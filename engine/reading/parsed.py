@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import compress
 
 import numpy as np
@@ -37,8 +38,17 @@ class Parsed:
     declared: Ints  # the positions that the user's missing codes emptied
     replaced: Ints
 
+    @cached_property
+    def _shared(self) -> tuple[list[Token], Ints]:
+        """All words share one token, so a million ids cost no more to test than one."""
+        identities = np.fromiter(map(id, self.tokens), np.int64, len(self.tokens))
+        _, first, which = np.unique(identities, return_index=True, return_inverse=True)
+        return [self.tokens[at] for at in first.tolist()], which
+
     def where(self, test: Callable[[Token], object]) -> Flags:
-        return np.fromiter(map(bool, map(test, self.tokens)), bool, len(self.tokens))
+        """Which texts have a token that passes the test."""
+        tokens, which = self._shared
+        return np.fromiter(map(bool, map(test, tokens)), bool, len(tokens))[which]
 
     def count(self, chosen: Flags) -> int:
         return int(self.cells.counts[chosen].sum())

@@ -65,7 +65,9 @@ def patient_id_column(table: Table, study: Study) -> Column | None:
 def _tells_patients_apart(column: Column) -> bool:
     """False of a code for a site or a study, and where a filler such as 0 stands for many patients."""
     counts = np.unique(column.values[~np.isnan(column.values)], return_counts=True)[1]
-    if len(counts) < min(10, len(column.values) / 3):
+    # "id" or "hospital id" may as well number the centres, where "patient id" cannot.
+    of_a_person = re.search("pat|pt|subj|participant|person|mrn|患者|病人", column.name.lower())
+    if not len(counts) or len(counts) < min(10 if of_a_person else np.inf, counts.sum() / 4):
         return False
     return bool(counts.max() <= max(10 * np.median(counts), counts.sum() / 20))
 

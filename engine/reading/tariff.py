@@ -6,9 +6,10 @@ from graphlib import CycleError, TopologicalSorter
 
 from engine.model.messages import InputError
 from engine.model.study import Study
-from engine.model.table import Column, Table, name_key, suggest
+from engine.model.table import Column, Table, suggest
 from engine.model.tariff import Price, Rules, Tariff
 from engine.reading.notes import quoted
+from engine.reading.parsed import label_key
 from engine.reading.prices import price_faults
 
 
@@ -48,7 +49,7 @@ def _prices(prices: list[Price]) -> list[Price]:
     """With one spelling for each group."""
     groups: dict[str, str] = {}
     return [
-        replace(price, group=groups.setdefault(name_key(price.group), price.group.strip())) for price in _sound(prices)
+        replace(price, group=groups.setdefault(label_key(price.group), price.group.strip())) for price in _sound(prices)
     ]
 
 

@@ -24,7 +24,8 @@ def unit_key(unit: str) -> str:
 
 @lru_cache(maxsize=1024)
 def is_unit(text: str) -> bool:
-    return bool(_UNIT.fullmatch(unit_key(text)) or re.fullmatch(CURRENCY, text))
+    key = unit_key(text)
+    return bool(_UNIT.fullmatch(key) or re.fullmatch(CURRENCY, text)) and key.lstrip("#") not in ("n/a", "n/d")
 
 
 def bare_unit(text: str) -> str:
