@@ -9,7 +9,7 @@ from engine.presentation.branches import branches
 from engine.presentation.words import counted, label
 from engine.scoring.routing import branch_counts, first_branches, patients_on
 
-MOST_LISTED = 2000
+MOST_LISTED = 1000
 
 
 @dataclass(frozen=True)

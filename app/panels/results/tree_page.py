@@ -1,5 +1,7 @@
 """A protocol's groups of patients, layer by layer, and the patients of the selected group."""
 
+from collections import deque
+
 from PySide6.QtCore import QModelIndex, Qt
 from PySide6.QtWidgets import QComboBox, QHeaderView, QSplitter, QTreeView, QWidget
 
@@ -13,7 +15,7 @@ from engine.model.analysis import Analysis
 from engine.model.protocol import Protocol
 from engine.presentation.nodes import NodeTree
 
-MOST_OPENED = 500  # groups, at one press; Qt lays out every open row
+MOST_OPENED = 200  # groups at one press, so that the window never stalls
 
 
 class TreePage(QWidget):
@@ -22,6 +24,7 @@ class TreePage(QWidget):
         self._selections = selections
         self._analysis: Analysis | None = None
         self._shown: Protocol | None = None
+        self._to_open: deque[QModelIndex] = deque()  # groups with branches, layer by layer
         self.which = QComboBox()
         self.which.setAccessibleName("Protocol shown")
         self.which.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
@@ -58,6 +61,7 @@ class TreePage(QWidget):
         header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         for place, width in enumerate((60, 84, 80, 260), 1):
             header.resizeSection(place, width)
+        self.tree.collapsed.connect(self._start_from_the_top)
         self.tree.selectionModel().currentChanged.connect(self._select)
 
     def show_analysis(self, analysis: Analysis) -> None:
@@ -86,21 +90,27 @@ class TreePage(QWidget):
         self.tree.collapseAll()
         self.tree.expand(root)
         self.tree.setCurrentIndex(root)
+        self._start_from_the_top()
         self.news.setText("Counts are of the training patients.")
 
+    def _start_from_the_top(self) -> None:
+        self._to_open = deque([self.groups.index(0, 0)])
+
     def _open_next(self) -> None:
-        level = [self.groups.index(0, 0)]
-        while level and not (closed := [index for index in level if not self.tree.isExpanded(index)]):
-            below = (self.groups.index(r, 0, index) for index in level for r in range(self.groups.rowCount(index)))
-            level = [index for index in below if self.groups.hasChildren(index)]
-        if not level:
+        groups, waiting, opened, layer = self.groups, self._to_open, 0, 0
+        while waiting and opened < MOST_OPENED and (not opened or groups.node(waiting[0]).layer == layer):
+            index = waiting.popleft()
+            if not self.tree.isExpanded(index):
+                self.tree.expand(index)
+                opened, layer = opened + 1, groups.node(index).layer
+            below = (groups.index(place, 0, index) for place in range(groups.rowCount(index)))
+            waiting.extend(filter(groups.hasChildren, below))
+        if not waiting:
             self.news.setText("Every layer is open.")
-            return
-        self.tree.scheduleDelayedItemsLayout()  # with a layout pending, Qt does not lay out again for each group
-        for index in closed[:MOST_OPENED]:
-            self.tree.expand(index)
-        layer, left = self.groups.node(closed[0]).layer + 1, len(closed) - MOST_OPENED
-        self.news.setText(f"Layer {layer}: {left:,} more groups to open." if left > 0 else f"Layer {layer} is open.")
+        elif groups.node(waiting[0]).layer == layer:
+            self.news.setText(f"Layer {layer + 1} is partly open. Press again for more of it.")
+        else:
+            self.news.setText(f"Layer {layer + 1} is open.")
 
     def _select(self, index: QModelIndex) -> None:
         if not index.isValid() or self.groups.tree is None:

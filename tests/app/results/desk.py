@@ -53,7 +53,8 @@ def enter(qtbot, line, text):
 
 
 def choose(combo, label):
-    assert (place := combo.findText(label)) >= 0
+    place = combo.findText(label)
+    assert place >= 0
     combo.setCurrentIndex(place)
     combo.activated.emit(place)
 
