@@ -73,7 +73,13 @@ class Document(QObject):
     def stale(self) -> bool:
         """Whether the analysis answers other inputs than the present ones, so that only a run can refresh it."""
         analysis = self.analysis
-        return analysis is not None and (self.analysis_table is None or analysis.study.needs_refit(self.study))
+        if analysis is None:
+            return False
+        if self.analysis_table is None or analysis.study.needs_refit(self.study):
+            return True
+        # The column of today's decisions belongs to the review, but naming it takes it out of the tests.
+        practice, learned = self.study.review.practice_column, analysis.cohort.columns.keys()
+        return bool(practice and practice.column in learned) or not learned >= set(self.inputs.test_columns)
 
     @property
     def fresh(self) -> bool:

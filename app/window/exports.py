@@ -1,6 +1,6 @@
 """Writing the results out, from an analysis that is known to be fresh."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -14,11 +14,13 @@ from app.window.filing import WRITING
 from engine.model.analysis import Analysis
 from engine.model.messages import InputError, Progress
 
-REPORT, CARD, PROTOCOL = "report.pdf", "bedside-card.pdf", "protocol.json"
 PDF = "PDF files (*.pdf)"
-ROWS_NOTE = "The CSV files include rows of single patients, so keep them as safe as the spreadsheet."
+JSON = "Protocol files (*.json)"
+ROWS_NOTE = "Some of the CSV files list single patients."
 
 Writer = Callable[[Analysis, Path], None]
+FolderWriter = Callable[[Analysis, Path, Progress], None]
+Names = Callable[[Analysis], Sequence[str]]
 
 
 def _write_report(analysis: Analysis, path: Path) -> None:
@@ -41,6 +43,12 @@ def _write_protocol(analysis: Analysis, path: Path) -> None:
     save_protocol(analysis, path)
 
 
+def _write_tables(analysis: Analysis, folder: Path, progress: Progress) -> None:
+    from engine.files.tables import write_tables
+
+    write_tables(analysis, folder)
+
+
 class Exports(QObject):
     said = Signal(str)
 
@@ -49,21 +57,23 @@ class Exports(QObject):
         self._window, self._document = window, document
 
     def pack(self) -> None:
-        documents = {REPORT: _write_report, CARD: _write_card, PROTOCOL: _write_protocol}
-        self._when_fresh(partial(self._to_folder, "Choose a folder for the committee pack", documents))
+        from app.report.pack import pack_names, write_pack
+
+        self._when_fresh(partial(self._to_folder, "Choose a folder for the committee pack", pack_names, write_pack))
 
     def tables(self) -> None:
-        self._when_fresh(partial(self._to_folder, "Choose a folder for the CSV files", {}))
+        from engine.files.tables import table_names
+
+        self._when_fresh(partial(self._to_folder, "Choose a folder for the CSV files", table_names, _write_tables))
 
     def report(self) -> None:
-        self._when_fresh(partial(self._to_file, "Export the report", REPORT, PDF, _write_report))
+        self._when_fresh(partial(self._to_file, "Export the report", "report.pdf", PDF, _write_report))
 
     def card(self) -> None:
-        self._when_fresh(partial(self._to_file, "Export the bedside card", CARD, PDF, _write_card))
+        self._when_fresh(partial(self._to_file, "Export the bedside card", "bedside-card.pdf", PDF, _write_card))
 
     def protocol(self) -> None:
-        filters = "Protocol files (*.json)"
-        self._when_fresh(partial(self._to_file, "Export the protocol", PROTOCOL, filters, _write_protocol))
+        self._when_fresh(partial(self._to_file, "Export the protocol", "protocol.json", JSON, _write_protocol))
 
     def _when_fresh(self, export: Callable[[Analysis], None]) -> None:
         document = self._document
@@ -89,23 +99,13 @@ class Exports(QObject):
         if path and self._spares_inputs([path]):
             self._submit(path, lambda _: write(analysis, path), f"Exported {path}")
 
-    def _to_folder(self, title: str, documents: dict[str, Writer], analysis: Analysis) -> None:
-        from engine.files.tables import table_names, write_tables
-
+    def _to_folder(self, title: str, names: Names, write: FolderWriter, analysis: Analysis) -> None:
         if (folder := prompts.folder_to_fill(self._window, title)) is None:
             return
-        paths = [folder / name for name in (*documents, *table_names(analysis))]
-        if not (self._spares_inputs(paths) and self._may_replace(paths)):
-            return
-
-        def work(progress: Progress) -> None:
-            for position, (name, write) in enumerate(documents.items()):
-                progress(f"Writing {name}", position / (len(documents) + 1))
-                write(analysis, folder / name)
-            progress("Writing the CSV files", len(documents) / (len(documents) + 1))
-            write_tables(analysis, folder)
-
-        self._submit(folder, work, f"Exported {len(paths)} files to {folder}. {ROWS_NOTE}")
+        paths = [folder / name for name in names(analysis)]
+        if self._spares_inputs(paths) and self._may_replace(paths):
+            news = f"Exported {len(paths)} files to {folder}. {ROWS_NOTE}"
+            self._submit(folder, partial(write, analysis, folder), news)
 
     def _spares_inputs(self, paths: list[Path]) -> bool:
         from engine.files.atomic import refuse_overwriting

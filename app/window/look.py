@@ -10,7 +10,7 @@ from resources import FOLDER
 APPEARANCES = {"system": "Follow the &system", "light": "&Light", "dark": "&Dark"}
 FONT_PIXELS = 13
 
-# Only widgets that ask for it by a property are restyled; everything else is Fusion under the palette.
+# A widget asks for a style by a property; the rest is Fusion under the palette, with lists that drop down and scroll.
 _SHEET = """
 QPushButton[primary="true"] {{ background: {accent}; color: {on_accent}; font-weight: bold; border: 2px solid {accent};
     border-radius: 5px; padding: 5px 16px; }}
@@ -19,15 +19,37 @@ QPushButton[primary="true"]:focus {{ border-color: {ink}; }}
 QPushButton[primary="true"]:disabled {{ background: {rule}; border-color: {rule}; color: {faint}; }}
 QPushButton[tile="true"] {{ background: {ground}; border: 1px solid {rule}; border-radius: 6px; }}
 QPushButton[tile="true"]:hover, QPushButton[tile="true"]:focus {{ border-color: {accent}; background: {wash}; }}
-QLineEdit[faulty="true"] {{ border: 2px solid #d1382c; border-radius: 3px; padding: 1px; background: {ground}; }}
+Line, CheckList {{ border: 1px solid {edge}; border-radius: 3px; }}
+Line {{ padding: 2px 3px; }}
+Line:disabled, CheckList:disabled {{ border-color: {rule}; }}
+Line:focus, Line[faulty="true"] {{ border: 2px solid {accent}; padding: 1px 2px; }}
+Line[faulty="true"] {{ border-color: #e04538; }}
+CheckList:focus, QTableView[roomy="true"]:focus {{ border-color: {accent}; }}
+QCheckBox::indicator, QAbstractItemView::indicator {{ width: 12px; height: 12px; background: {ground};
+    border: 1px solid {edge}; border-radius: 3px; }}
+QCheckBox::indicator:checked, QAbstractItemView::indicator:checked {{ background: {accent}; image: url("{tick}"); }}
+QCheckBox::indicator:focus {{ border-color: {ink}; }}
+QComboBox {{ combobox-popup: 0; }}
 QLabel[badge="true"] {{ background: {accent}; color: {on_accent}; border-radius: 10px; }}
-QFrame[hairline="true"], QSplitter[hairline="true"]::handle {{ background: {rule}; border: none; }}
+QFrame[hairline="true"], QSplitter[parted="true"]::handle {{ background: {rule}; border: none; }}
 QTabBar[pages="true"]::tab {{ padding: 8px 16px 6px 16px; border: none; border-bottom: 3px solid transparent;
     color: {faint}; }}
 QTabBar[pages="true"]::tab:hover {{ color: {ink}; }}
 QTabBar[pages="true"]::tab:selected {{ color: {ink}; border-bottom-color: {accent}; }}
 QTabBar[pages="true"]::tab:selected:focus {{ background: {wash}; }}
 QTabBar[pages="true"]::tab:disabled {{ color: {disabled}; }}
+QTabBar[switcher="true"]::tab {{ margin: 5px 0 5px 6px; padding: 4px 14px; border: 1px solid transparent;
+    border-radius: 5px; color: {ink}; }}
+QTabBar[switcher="true"]::tab:hover {{ background: {rule}; }}
+QTabBar[switcher="true"]::tab:selected {{ background: {wash}; border-color: {accent}; color: {accent}; }}
+QTabBar[switcher="true"]::tab:selected:focus {{ background: {accent}; color: {on_accent}; }}
+QTabBar[switcher="true"]::tab:disabled {{ color: {disabled}; }}
+QTabWidget[pages="true"]::pane {{ border: none; border-top: 1px solid {rule}; top: -1px; }}
+QTableView[roomy="true"] {{ border: 1px solid {rule}; gridline-color: {rule}; }}
+QTableView[roomy="true"]::item {{ padding: 0 4px; }}
+QTableView[roomy="true"] QHeaderView {{ background: {ground}; }}
+QTableView[roomy="true"] QHeaderView::section, QTableView[roomy="true"] QTableCornerButton::section {{
+    background: {stripe}; color: {faint}; padding: 3px 7px; border: none; border-bottom: 1px solid {rule}; }}
 QListWidget[sections="true"] {{ background: transparent; border: none; outline: none; }}
 QListWidget[sections="true"]::item {{ padding: 7px 8px; border-radius: 5px; }}
 QListWidget[sections="true"]::item:selected {{ background: {rule}; color: {ink}; }}
@@ -56,7 +78,8 @@ def set_appearance(appearance: str) -> None:
     dark = appearance == "dark" or (appearance == "system" and system_is_dark)
     colours = _colours(dark)
     application.setPalette(_palette(colours))
-    application.setStyleSheet(_SHEET.format(**colours))
+    tick = FOLDER / "icons" / ("tick-dark.svg" if dark else "tick-light.svg")
+    application.setStyleSheet(_SHEET.format(tick=tick.as_posix(), **colours))
 
 
 def _colours(dark: bool) -> dict[str, str]:
@@ -69,6 +92,7 @@ def _colours(dark: bool) -> dict[str, str]:
         "hover": ("#1c4586", "#abc7f8"),
         "on_accent": ("#ffffff", "#101a2b"),
         "wash": ("#eaf0fa", "#2b3547"),
+        "edge": ("#adb4bf", "#68717f"),
         "disabled": ("#9aa1ac", "#6f7784"),
         "placeholder": ("#6f7886", "#939ba8"),
     }

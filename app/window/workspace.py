@@ -18,7 +18,7 @@ STEPS_WIDTH = 384
 class Workspace(QSplitter):
     def __init__(self, document: Document, export_menu: QMenu) -> None:
         super().__init__(childrenCollapsible=False, handleWidth=1)
-        self.setProperty("hairline", True)
+        self.setProperty("parted", True)
         self._document = document
         self._awaiting_results = False
         self.surveyor = Surveyor(document, self)
@@ -29,7 +29,7 @@ class Workspace(QSplitter):
         self.results: QWidget | None = None
         self._results_layout = column()
         self.tabs, self._stack = QTabBar(drawBase=False, expanding=False), QStackedWidget()
-        self.tabs.setProperty("pages", True)
+        self.tabs.setProperty("switcher", True)
         self.tabs.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         for name, page in zip(PAGES, (self.data, self.prices, self.options, panel(self._results_layout)), strict=True):
             self.tabs.addTab(name)
@@ -37,7 +37,7 @@ class Workspace(QSplitter):
         self.export = QPushButton("Export")
         self.export.setMenu(export_menu)
         self.addWidget(self.steps)
-        self.addWidget(panel(column(row(self.tabs, None, self.export, 4), hairline(), self._stack, spacing=0)))
+        self.addWidget(panel(column(row(self.tabs, None, self.export, 12), hairline(), self._stack, spacing=0)))
         self.setStretchFactor(1, 1)
         self.setSizes([STEPS_WIDTH, 1])
         self.setFocusProxy(self.steps)

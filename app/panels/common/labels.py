@@ -80,8 +80,6 @@ class Message(PlainLabel):
         self.setParent(parent)
         self.tone: Tone = tone
         self.setContentsMargins(12, 7, 8, 7)
-        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Minimum)
-        self.setWordWrap(True)
         self.hide()
 
     def say(self, text: str, tone: Tone | None = None) -> None:

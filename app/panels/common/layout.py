@@ -9,6 +9,7 @@ from PySide6.QtWidgets import (
     QFormLayout,
     QFrame,
     QHBoxLayout,
+    QLabel,
     QLayout,
     QPushButton,
     QScrollArea,
@@ -22,6 +23,13 @@ Box = TypeVar("Box", bound=QBoxLayout)
 
 def row(*parts: Part, spacing: int = 8, margin: int = 0) -> QHBoxLayout:
     return _fill(QHBoxLayout(), parts, spacing, margin)
+
+
+def led_row(first: QWidget | QLayout, *parts: Part, spacing: int = 8) -> QHBoxLayout:
+    """A row whose first part takes the spare room."""
+    layout = row(first, *parts, spacing=spacing)
+    layout.setStretch(0, 1)
+    return layout
 
 
 def column(*parts: Part, spacing: int = 8, margin: int = 0) -> QVBoxLayout:
@@ -50,7 +58,10 @@ def form(*rows: tuple[str, QWidget]) -> QFormLayout:
     layout.setLabelAlignment(Qt.AlignmentFlag.AlignLeft)
     layout.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
     for label, field in rows:
-        layout.addRow(label, field)
+        name = QLabel(label)
+        name.setBuddy(field)
+        name.setFixedHeight(name.fontMetrics().height() + 8)  # level with the first line of a taller field
+        layout.addRow(name, field)
         field.setAccessibleName(label.replace("&", ""))
     return layout
 

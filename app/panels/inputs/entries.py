@@ -143,6 +143,13 @@ class Combo(QComboBox):
     def value(self) -> Any:
         return self.choices[self.currentIndex()][1]
 
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        """The arrows open the list, so that the choices on the way to the one that is wanted are not acted on."""
+        if event.key() in (Qt.Key.Key_Up, Qt.Key.Key_Down):
+            self.showPopup()
+        else:
+            super().keyPressEvent(event)
+
     def wheelEvent(self, event: QWheelEvent) -> None:
         event.ignore()
 

@@ -41,6 +41,9 @@ class _Editors(QStyledItemDelegate):
         editor.activated.connect(lambda: self.commitData.emit(editor))
         return editor
 
+    def updateEditorGeometry(self, editor: QWidget, option: QStyleOptionViewItem, index: Index) -> None:
+        editor.setGeometry(option.rect)
+
     def setEditorData(self, editor: QWidget, index: Index) -> None:
         if isinstance(editor, QComboBox):
             editor.setEditText(index.data() or "")
@@ -109,6 +112,7 @@ class Grid(Entry):
         view.setModel(self.model)
         view.setAccessibleName(self._setting.label)
         view.setItemDelegate(_Editors(names, view))
+        view.setProperty("roomy", True)
         view.setShowGrid(True)
         view.setAlternatingRowColors(False)
         view.setEditTriggers(

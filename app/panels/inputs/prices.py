@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QApplication, QWidget
 
 from app.panels.common import prompts
 from app.panels.common.labels import Hint, Message, PlainLabel
-from app.panels.common.layout import button, column, panel, row
+from app.panels.common.layout import button, column, led_row, panel
 from app.panels.common.tables import clipboard_rows
 from app.panels.inputs.grid import Grid
 from app.state import price_form
@@ -22,6 +22,7 @@ from engine.reading.notes import counted, quoted
 from engine.reading.prices import read_prices
 from engine.reading.source import load_source
 
+WIDTH = 860
 GROUPS = (
     "Tests in one group share a blood draw or a scan: the first that a patient has costs its price, and each later one "
     "its price in the group. Leave both empty for a test that stands alone."
@@ -74,21 +75,18 @@ class PricesPage(QWidget):
         self.note, self.lacking = Hint(), Message("warning")
         self.free = button("They are free", self._make_free)
         self.leave_out = button("Leave them out", self._leave_out)
-        self._cures = panel(row(self.lacking, self.free, self.leave_out))
-        self.lacking.setSizePolicy(
-            self.grid.view.sizePolicy().horizontalPolicy(), self.lacking.sizePolicy().verticalPolicy()
-        )
+        self._cures = panel(led_row(self.lacking, self.free, self.leave_out))
         self.clear = button("Clear all", lambda: self._set(()))
         words = column(
             PlainLabel("Prices of the tests", bold=True, scale=1.25),
             Hint("Type them, paste them from a spreadsheet, or import a file with the columns test and price."),
             spacing=2,
         )
-        heading = row(words, button("&Import…", self.choose_file), button("Paste", self.grid.paste), self.clear)
-        heading.setStretch(0, 1)
+        heading = led_row(words, button("&Import…", self.choose_file), button("Paste", self.grid.paste), self.clear)
         page = column(heading, self.note, self.grid, self._cures, Hint(GROUPS), margin=16)
         page.setStretchFactor(self.grid, 1)
         self.setLayout(page)
+        self.setMaximumWidth(WIDTH)
         self.setAcceptDrops(True)
         self.setFocusProxy(self.grid)
         document.inputs_changed.connect(self._follow)
@@ -128,7 +126,7 @@ class PricesPage(QWidget):
     def _follow(self) -> None:
         study = self._document.study
         lacking = price_form.unpriced(self._document.inputs) if study.prices else []
-        self.lacking.say(f"No price yet for {counted(len(lacking), 'test')}: {quoted(lacking, most=4)}.")
+        self.lacking.say(f"No price yet for {counted(len(lacking), 'test')}: {quoted(lacking, most=4)}")
         self._cures.setHidden(not lacking or bool(self.grid.fault))
         self.clear.setEnabled(bool(study.prices))
         self.note.setText(study.review.style.data_note)

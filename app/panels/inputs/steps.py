@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QLayout, QWidget
 
 from app.panels.common.activity import Activity
 from app.panels.common.labels import Hint, Message, PlainLabel, ShortLabel
-from app.panels.common.layout import Part, button, column, form, hairline, panel, row, scrolling
+from app.panels.common.layout import Part, button, column, form, hairline, led_row, panel, row, scrolling
 from app.panels.inputs import entries
 from app.panels.inputs.cost_matrix import CostMatrix
 from app.panels.inputs.entries import CheckList, Choice, Choices
@@ -29,14 +29,8 @@ def _step(number: int, title: str, beside: QWidget, *parts: Part) -> QLayout:
     badge.setAlignment(Qt.AlignmentFlag.AlignCenter)
     heading = row(badge, PlainLabel(title, bold=True, scale=1.15, wrap=False), beside)
     heading.setStretch(2, 1)
-    layout = column(heading, *parts, spacing=7)
-    layout.setContentsMargins(MARGIN, 10, MARGIN, 10)
-    return layout
-
-
-def _line(text: QWidget, *buttons: QWidget) -> QLayout:
-    layout = row(text, *buttons)
-    layout.setStretch(0, 1)
+    layout = column(heading, *parts, spacing=9)
+    layout.setContentsMargins(MARGIN, 12, MARGIN, 12)
     return layout
 
 
@@ -51,9 +45,9 @@ class Steps(QWidget):
         self._objection = ""  # why the last press of Run started nothing
         self.setMinimumWidth(LEAST_WIDTH)
         upper = panel(column(self._data_step(), hairline(), self._costs_step(), None, spacing=0))
-        self._scroll = scrolling(upper)
-        self.setLayout(column(self._scroll, hairline(), self._run_step(), spacing=0))
-        self.layout().setStretch(0, 1)  # type: ignore[union-attr]
+        layout = column(scrolling(upper), hairline(), self._run_step(), spacing=0)
+        layout.setStretch(0, 1)
+        self.setLayout(layout)
         self.setFocusProxy(self.outcome)
         order = (self.notices, self.outcome, self.positive, *self.costs.cells.values(), self.costs.referrals)
         for first, second in zip(order, (*order[1:], self.prices), strict=True):
@@ -77,14 +71,14 @@ class Steps(QWidget):
         self.positive.setToolTip("Tick the values that mean that the patient has the condition.")
         fields = form(("&Outcome", self.outcome), ("&Positive", self.positive))
         fields.setVerticalSpacing(5)
-        return _step(1, "Data", self.file, _line(self.counts, self.notices), fields, self.data_message)
+        return _step(1, "Data", self.file, led_row(self.counts, self.notices), fields, self.data_message)
 
     def _costs_step(self) -> QLayout:
         self.costs, self.price_summary = CostMatrix(self._document), Hint()
         self.prices = button("Prices…", lambda: self.page_wanted.emit("Prices"))
         unit = Hint("per patient, in the same money as the prices")
         unit.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-        return _step(2, "Costs", unit, self.costs, _line(self.price_summary, self.prices))
+        return _step(2, "Costs", unit, self.costs, led_row(self.price_summary, self.prices))
 
     def _run_step(self) -> QLayout:
         self.run = button("&Run", self.start, primary=True)
@@ -96,7 +90,7 @@ class Steps(QWidget):
         self.option_summary, self.message = ShortLabel(), Message()
         self.option_summary.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.activity = Activity(self._document.worker)
-        self._buttons = panel(_line(self.run, self.options))
+        self._buttons = panel(led_row(self.run, self.options))
         return _step(3, "Run", self.option_summary, self.message, self._buttons, self.activity)
 
     def _columns(self) -> Choices:
@@ -140,7 +134,7 @@ class Steps(QWidget):
             return unconfirmed[0].fault
         if inputs.study.prices and (lacking := unpriced(inputs)):
             self.page_wanted.emit("Prices")
-            return f"There is no price yet for {counted(len(lacking), 'test')}. Nothing is taken as free unasked."
+            return f"There is no price yet for {counted(len(lacking), 'test')}. Settle that on the Prices page."
         return ""
 
     def _forget_objection(self) -> None:
@@ -155,8 +149,9 @@ class Steps(QWidget):
 
     def _follow(self) -> None:
         document = self._document
-        for widget in (self.outcome, self.positive, self.prices, self.options):
+        for widget in (self.outcome, self.prices, self.options):
             widget.setEnabled(document.table is not None)
+        self.positive.setEnabled(document.table is not None and bool(document.study.outcome))
         self._describe_data()
         self._describe_prices()
         used = [name.lower() for name, is_used in in_use(document.study).items() if is_used]

@@ -1,7 +1,7 @@
 """The risks from 0 to 100%, coloured by the verdict that is cheapest there."""
 
-from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QFont, QPainter, QPainterPath, QPaintEvent, QPen
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QFont, QPainter, QPainterPath, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
 from app.drawing.theme import SIGNS, Theme, screen_theme
@@ -66,9 +66,9 @@ class ZoneBar(QWidget):
                     QRectF(low * bar.width(), bar.top(), (high - low) * bar.width(), 99), theme.colour(verdict)
                 )
             painter.setClipping(False)
-            painter.setPen(QPen(theme.ink, 1.5))
             at = min(max(self._threshold * bar.width(), 1), bar.width() - 1)
-            painter.drawLine(QPointF(at, bar.top() - 3), QPointF(at, bar.bottom()))
+            painter.fillRect(QRectF(at - 2, bar.top(), 4, bar.height()), theme.ground)
+            painter.fillRect(QRectF(at - 1, bar.top() - 3, 2, bar.height() + 3), theme.ink)
 
     def _paint_scale(self, painter: QPainter, theme: Theme, bar: QRectF, line: int) -> None:
         text, advance = f"p* {_percent(self._threshold)}", self.fontMetrics().horizontalAdvance

@@ -87,6 +87,7 @@ class Columns(QWidget):
         self.model, self.view = _Model(document, self), TableView()
         self.model.set_rows(HEADERS, [])
         self.view.setModel(self.model)
+        self.view.setProperty("roomy", True)
         self.view.setAccessibleName("Columns")
         self.view.setAlternatingRowColors(False)
         self.view.setSelectionBehavior(TableView.SelectionBehavior.SelectRows)
@@ -98,7 +99,8 @@ class Columns(QWidget):
         beside = scrolling(self.detail)
         beside.setMinimumWidth(DETAIL_WIDTH * 4 // 5)
         beside.setMaximumWidth(DETAIL_WIDTH)
-        layout = row(self.view, beside, margin=8, spacing=4)
+        layout = row(self.view, beside, spacing=6)
+        layout.setContentsMargins(0, 10, 0, 0)
         layout.setStretch(0, 3)
         layout.setStretch(1, 2)
         self.setLayout(layout)
@@ -116,7 +118,7 @@ class Columns(QWidget):
         header, advance = self.view.horizontalHeader(), self.fontMetrics().horizontalAdvance
         header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         for position, widest in enumerate(("Not a test", "category", "Missing", "By outcome "), 1):
-            header.resizeSection(position, advance(widest) + 20)
+            header.resizeSection(position, advance(widest) + 22)
         if not self.view.currentIndex().isValid():
             self.select(self.detail.name)
 

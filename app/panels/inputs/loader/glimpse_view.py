@@ -26,6 +26,7 @@ class GlimpseView(TableView):
         super().__init__()
         self._model = _MarkedModel(self)
         self.setModel(self._model)
+        self.setProperty("roomy", True)
         self.setAccessibleName(name)
         self.verticalHeader().show()
         self.horizontalHeader().setResizeContentsPrecision(20)

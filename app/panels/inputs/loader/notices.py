@@ -38,7 +38,8 @@ class Notices(QWidget):
         for each in self.buttons:
             each.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Fixed)
             each.setMinimumWidth(60)
-        layout = column(self.list, self.words, row(*self.buttons, None), self.cells, margin=8)
+        layout = column(self.list, self.words, row(*self.buttons, None), self.cells)
+        layout.setContentsMargins(0, 10, 0, 0)
         layout.setStretch(0, 3)
         layout.setStretch(3, 2)
         self.setLayout(layout)

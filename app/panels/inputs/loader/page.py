@@ -32,10 +32,13 @@ class DataPage(QWidget):
         self.as_read, self.as_saved = GlimpseView("Rows as read"), GlimpseView("Rows as saved")
         self.flow = TextModel(self)
         self._flow_view = TableView()
+        self._flow_view.setProperty("roomy", True)
         self._flow_view.setModel(self.flow)
         self._flow_view.setMaximumWidth(520)
         self._flow_view.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
         self.tabs = QTabWidget()
+        for part in (self.tabs, self.tabs.tabBar()):
+            part.setProperty("pages", True)
         self.tabs.addTab(self.columns, "Columns")
         self.tabs.addTab(self.notices, "Notices")
         for title, note, view in (
@@ -47,8 +50,8 @@ class DataPage(QWidget):
                 self._flow_view,
             ),
         ):
-            self.tabs.addTab(panel(column(Hint(note), view, margin=8)), title)
-        self.setLayout(column(self.reading, self.message, self.tabs, margin=12, spacing=10))
+            self.tabs.addTab(panel(column(8, Hint(note), view)), title)
+        self.setLayout(column(self.reading, self.message, self.tabs, margin=16, spacing=6))
         self.setFocusProxy(self.tabs)
         self.tabs.currentChanged.connect(self._fill_tab)
         document.opened.connect(self._start)

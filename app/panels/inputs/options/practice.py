@@ -9,7 +9,7 @@ from app.panels.common.layout import column, form, panel, row
 from app.panels.inputs.entries import CheckList, Choice, Choices, Combo, TextEntry
 from app.panels.inputs.grid import Grid
 from app.panels.inputs.options.rules import choice_of_tests
-from app.panels.inputs.options.section import column_choices, narrow, section, topic
+from app.panels.inputs.options.section import column_choices, narrow, section, short, topic
 from app.state import row_forms, typed
 from app.state.document import Document
 from app.state.setting import Setting, setting_at
@@ -69,14 +69,13 @@ class Practice(QWidget):
             {0: lambda: document.inputs.tests},
         )
         self.grid.view.verticalHeader().show()
-        self.grid.view.setMinimumHeight(170)
         setting = setting_at(document, "review.practice_form.otherwise", "last verdict")
         self._otherwise = Choice(setting, [(verdict.capitalize(), verdict) for verdict in VERDICTS])
         return topic(
             "The steps",
             "A patient who meets neither condition goes on to the next step. Leave both empty for a test that is "
             "ordered without deciding anything.",
-            self.grid,
+            short(self.grid, 190),
             Hint("Conditions look like “< 5”, “>= 14” or “< 0.4 or > 4”; for a category, “fixed or reversible”."),
             form(("After the last step", narrow(self._otherwise, 140))),
         )

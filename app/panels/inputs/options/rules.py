@@ -6,7 +6,7 @@ from app.panels.common.labels import Hint
 from app.panels.common.layout import column, row
 from app.panels.inputs.entries import CheckList, Choices
 from app.panels.inputs.grid import Grid
-from app.panels.inputs.options.section import section, topic
+from app.panels.inputs.options.section import section, short, topic
 from app.state import row_forms
 from app.state.document import Document
 from app.state.setting import setting_at
@@ -37,7 +37,8 @@ def rules(document: Document) -> QWidget:
             column(topic("Required first", "Ordered for everyone before any other test.", first), None),
             spacing=16,
         ),
-        topic("Allowed only after another", "Click an empty cell to choose a test.", order),
+        topic("Allowed only after another", "Click an empty cell to choose a test.", short(order, 150)),
+        None,
     )
 
 
@@ -53,9 +54,10 @@ def derived(document: Document) -> QWidget:
     return section(
         "Derived tests",
         "A score or a change that is worked out from other columns. It costs whichever of them are not yet paid for.",
-        grid,
+        short(grid),
         Hint(
             "For example: age * AST / (platelets * sqrt(ALT)), or [troponin 3h] - [troponin 0h]. "
-            "A name with spaces or signs goes in square brackets."
+            "A name with spaces or signs goes in square brackets. The functions are sqrt, log, exp, abs, min and max."
         ),
+        None,
     )

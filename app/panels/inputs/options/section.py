@@ -5,13 +5,16 @@ from PySide6.QtWidgets import QWidget
 from app.panels.common.labels import Hint, PlainLabel
 from app.panels.common.layout import Part, column, panel
 from app.panels.inputs.entries import Choices
+from app.panels.inputs.grid import Grid
 from app.state.document import Document
 
 WIDTH = 760
 
 
 def section(title: str, purpose: str, *parts: Part) -> QWidget:
-    widget = panel(column(PlainLabel(title, bold=True, scale=1.25), PlainLabel(purpose), 6, *parts, margin=16))
+    widget = panel(
+        column(PlainLabel(title, bold=True, scale=1.25), PlainLabel(purpose), 2, *parts, margin=16, spacing=10)
+    )
     widget.setMaximumWidth(WIDTH)
     return widget
 
@@ -20,6 +23,12 @@ def topic(title: str, note: str, *parts: Part) -> QWidget:
     """A titled part of a section."""
     heading = column(PlainLabel(title, bold=True), Hint(note), spacing=2)
     return panel(column(4, heading, *parts, spacing=6))
+
+
+def short(grid: Grid, height: int = 220) -> Grid:
+    """A grid that seldom has more than a few rows should not push its notes out of sight."""
+    grid.view.setFixedHeight(height)
+    return grid
 
 
 def narrow(widget: QWidget, width: int = 300) -> QWidget:

@@ -6,7 +6,7 @@ from app.panels.common.labels import Hint
 from app.panels.common.layout import form
 from app.panels.inputs.entries import Choice, Switch, TextEntry
 from app.panels.inputs.grid import Grid
-from app.panels.inputs.options.section import narrow, section, topic
+from app.panels.inputs.options.section import narrow, section, short, topic
 from app.state import row_forms, typed
 from app.state.document import Document
 from app.state.setting import setting_at
@@ -89,11 +89,12 @@ def scenarios(document: Document) -> QWidget:
         "Cost scenarios",
         "Other views of what mistakes cost, such as a cautious and a thrifty one. Each is learned afresh and shown "
         "beside your own costs.",
-        grid,
+        short(grid),
         Hint(
             "Only the name and the two mistakes are needed. If your own costs allow referral, an empty referral cost "
             "is a quarter of its mistake."
         ),
+        None,
     )
 
 

@@ -1,0 +1,159 @@
+"""The main job, and what can come between pressing Run and holding the report."""
+
+import csv
+import threading
+from dataclasses import replace
+
+import pytest
+
+from app.state import tasks
+from engine.model.costs import Costs
+from engine.model.messages import InputError
+from tests.app.user import pdf_text
+
+
+def test_from_a_spreadsheet_to_the_committee_pack(user):
+    user.click(user.window.welcome.open, user.copy_of("heart.csv"))
+    assert (user.study.outcome, user.study.positive) == ("diagnosis", ("disease",))
+    assert [label.whole for label in user.steps.costs.headings] == ["disease", "healthy"]
+    user.click(user.steps.prices)
+    user.command("Import prices", user.copy_of("heart.prices.csv"))
+    user.type_costs(false_negative="3000")
+    user.type(user.steps.costs.cells["false_positive"], "800", enter=False)
+    analysis = user.run()
+    assert analysis.costs == Costs(false_positive=800, false_negative=3000, defer_positive=750, defer_negative=200)
+    assert len(analysis.cohort.tariff.prices) == 13
+    assert user.space.page == "Results"
+    assert user.space.results.isVisible()
+
+    user.command("Committee pack", pack := user.folder / "pack")
+    assert {"report.pdf", "bedside-card.pdf", "layers.csv", "comparison.csv"} <= {each.name for each in pack.iterdir()}
+    assert f"{analysis.recommended.held_out.cost.value:,.2f}" in pdf_text(pack / "report.pdf")
+    with (pack / "patients.csv").open(encoding="utf-8-sig") as file:
+        assert len(list(csv.DictReader(file))) == 303
+
+
+def test_the_biopsy_example_runs_and_owns_up_to_its_prices(user):
+    user.click(user.window.welcome.examples[1])
+    user.command("Prices")
+    assert "made up" in user.space.prices.note.text()
+    user.run()
+    user.command("Report as PDF", user.folder / "report.pdf")
+    assert "made up" in " ".join(pdf_text(user.folder / "report.pdf").split())
+
+
+@pytest.fixture
+def held(heart, monkeypatch, qtbot):
+    """Starts a second run, which shows a preview and then waits to be cancelled or to fail."""
+    first, fail = heart.run(), threading.Event()
+
+    def analyse(table, study, preview, progress):
+        preview(replace(first, study=study, finished=False))
+        while not fail.wait(0.005):
+            progress("Validating", 0.5)
+        raise InputError("Too few cases.")
+
+    def start():
+        monkeypatch.setattr(tasks, "analyse", analyse)
+        heart.click(heart.steps.run, wait=False)
+        qtbot.waitUntil(lambda: heart.steps.activity.stage.text() == "Validating…")
+        assert not heart.document.analysis.finished and not heart.document.fresh
+        return fail
+
+    return start
+
+
+def test_cancel_takes_the_preview_down_and_leaves_the_old_result_stale(heart, held):
+    first = heart.document.analysis
+    heart.type_costs(false_negative="9000")
+    held()
+    heart.click(heart.steps.activity.cancel)
+    assert heart.document.analysis is first and heart.document.stale
+    assert heart.steps.run.isVisible() and not heart.steps.activity.isVisible()
+
+
+def test_a_failed_run_takes_the_preview_down_and_says_why(heart, held):
+    first = heart.document.analysis
+    held().set()
+    heart.wait()
+    assert heart.document.analysis is first
+    assert heart.steps.message.text() == "Too few cases."
+
+
+def test_a_cancelled_run_keeps_the_layer_that_was_picked(heart, held):
+    heart.document.edit_review("layer", layer=2)
+    heart.wait()
+    held()
+    heart.command("Cancel")
+    assert heart.study.review.layer == 2 and heart.document.fresh
+
+
+def test_a_new_run_drops_the_picked_layer_and_undo_brings_it_back(heart):
+    heart.run()
+    heart.document.edit_review("layer", layer=2)
+    assert "picked_layer" not in heart.run().results
+    heart.command("Undo")
+    assert "picked_layer" in heart.document.analysis.results and heart.document.fresh
+
+
+def test_closing_during_a_real_run_is_clean(heart, qtbot):
+    heart.document.edit("a long run", folds=50, method="best")
+    with qtbot.waitSignal(heart.document.worker.progressed, timeout=60_000):
+        heart.click(heart.steps.run, wait=False)
+    assert heart.document.running
+    heart.command("Quit", "Don't save")
+    qtbot.waitUntil(heart.window.isHidden)
+    assert heart.document.analysis is None
+    assert not list(heart.window.home.recovery.glob("*"))
+
+
+def test_a_preview_is_not_exported(heart, held):
+    held()
+    heart.command("Committee pack", wait=False)
+    assert "still running" in heart.told
+
+
+def test_a_stale_result_asks_for_a_rerun_even_if_the_change_is_not_confirmed(heart):
+    heart.run()
+    heart.type(heart.steps.costs.cells["false_negative"], "9000", enter=False)
+    heart.command("CSV files", "Run again")
+    assert "out of date" in heart.told
+    assert heart.document.fresh and heart.document.analysis.costs.false_negative == 9000
+
+
+def test_an_export_has_the_title_that_is_still_being_typed(heart):
+    heart.run()
+    heart.options("Report")
+    heart.type("Title", "Chest pain <b>&", enter=False)
+    heart.command("Report as PDF", heart.folder / "report.pdf")
+    assert "Chest pain <b>&" in pdf_text(heart.folder / "report.pdf")
+
+
+def test_an_export_never_overwrites_the_input_and_asks_about_other_files(user):
+    source = user.copy_of("heart.csv").rename(user.folder / "patients.csv")
+    before = source.read_bytes()
+    user.command("Open", source)
+    user.type_costs(false_negative="9", false_positive="2")
+    user.document.edit("a quick run", folds=0, method="layers")
+    user.run()
+    user.command("CSV files", user.folder)
+    assert "is an input" in user.told and source.read_bytes() == before
+
+    (out := user.folder / "out").mkdir()
+    (out / "layers.csv").write_text("mine")
+    user.command("CSV files", out, "Cancel")
+    assert [each.read_text() for each in out.iterdir()] == ["mine"]
+    user.command("CSV files", out, "Replace")
+    assert "alpha" in (out / "layers.csv").read_text(encoding="utf-8")
+
+
+def test_the_card_and_the_protocol_are_exported_alone_and_the_protocol_opens_again(heart):
+    from app.panels.patients.dialog import NewPatientsDialog
+
+    first_test = heart.run().protocol.tests[0]
+    heart.command("Bedside card", heart.folder / "card.pdf")
+    assert first_test in pdf_text(heart.folder / "card.pdf")
+    heart.command("Protocol file", heart.folder / "ours.json")
+    heart.command("Open", heart.folder / "ours.json")
+    assert heart.window.findChild(NewPatientsDialog).name.text() == "ours.json"
+    assert heart.document.fresh
