@@ -87,8 +87,8 @@ def parse_cell(text: str) -> Token:
     text = folded(text)
     if text.startswith('="') and text.endswith('"'):  # how exports stop Excel from dropping leading zeros
         text = text[2:-1]
-    lowered = text.lower()
-    if lowered in MISSING or (text.startswith(("#", "Err:")) and _ERROR.fullmatch(lowered)):
+    lowered = text.lower()  # but Na is sodium
+    if (lowered in MISSING and text != "Na") or (text.startswith(("#", "Err:")) and _ERROR.fullmatch(lowered)):
         return BLANK
     if not text.strip("-"):
         return DASH

@@ -21,7 +21,7 @@ from engine.reading.grid import CellsBuilder, Grid
 from engine.reading.limits import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, check_shape
 
 HEAD_CELLS = 60_000
-_HEAD_ROWS = 300  # at least, however wide the table
+HEAD_ROWS = 300  # at least, however wide the table
 _START = 1 << 20
 _BLOCK = 1 << 23
 _END = "\x1e"  # a line added after the last one, which only an open quote can swallow
@@ -75,18 +75,17 @@ def _read(
 def _head(name: str, stream: io.TextIOWrapper, separator: str, most_rows: int | None) -> tuple[list[list[str]], bool]:
     """The first rows, and whether more follow."""
     rows: list[list[str]] = []
-    cells = 0
+    cells, one_column = 0, separator == NO_SEPARATOR
     try:
-        for row in csv.reader(_lines(stream), delimiter=separator, skipinitialspace=True):
+        for row in csv.reader(_lines(stream, one_column and not most_rows), delimiter=separator, skipinitialspace=True):
             if row == [_END]:
                 return rows, False
             if len(row) > MAX_COLUMNS:
                 row = row[: max((place + 1 for place, cell in enumerate(row) if cell), default=0)]
                 check_shape(name, 0, len(row))
-            # In a file with one column, "" is how a patient without a result is written.
-            rows.append(["NA"] if row == [""] and separator == NO_SEPARATOR and not most_rows else row)
+            rows.append(row)
             cells += len(row)
-            enough = cells >= HEAD_CELLS and len(rows) >= _HEAD_ROWS and separator != NO_SEPARATOR
+            enough = cells >= HEAD_CELLS and len(rows) >= HEAD_ROWS and not one_column
             if len(rows) >= most_rows if most_rows else enough:
                 return rows, True
     except csv.Error:
@@ -96,11 +95,13 @@ def _head(name: str, stream: io.TextIOWrapper, separator: str, most_rows: int | 
     raise _open_quote(name, len(rows))
 
 
-def _lines(stream: io.TextIOWrapper) -> Iterator[str]:
+def _lines(stream: io.TextIOWrapper, one_column: bool) -> Iterator[str]:
     first = stream.readline().lstrip("\ufeff")
     if not SEPARATOR_LINE.fullmatch(first):  # a spreadsheet does not show that line, or count it
         yield first
-    yield from iter(stream.readline, "")
+    for line in iter(stream.readline, ""):
+        # In a file with one column, "" is how a patient without a result is written.
+        yield "NA" if one_column and line.strip() == '""' else line
     yield _END
 
 

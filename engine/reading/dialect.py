@@ -73,12 +73,13 @@ def _fit(lines: list[str], separator: str) -> float:
     except csv.Error:  # a quote runs on for too long
         rows = [line.split(separator) for line in lines]
     split = [row for row in rows if len(row) > 1]
-    if not split or (len(rows[0]) == 1 and len(split) < 0.3 * len(rows)):
+    if not split or (len(rows[0]) == 1 and len(split) < min(0.3 * len(rows), 3)):
         return 0.0
     if len(rows[0]) == 1 and all(is_number(separator.join(row)) for row in split):
         return 0.0  # one column of numbers with decimal commas
     width, alike = Counter(map(len, split)).most_common(1)[0]
     cells = [cell.strip() for row in split[:40] for cell in row[:40]]
+    # Under the wrong separator, cells still hold the right one. A comma before a space is only punctuation.
     others = set(SEPARATORS) - {separator}
-    clean = sum(others.isdisjoint(cell) or is_number(cell) for cell in cells) / len(cells)
+    clean = sum(others.isdisjoint(cell.replace(", ", "")) or is_number(cell) for cell in cells) / len(cells)
     return (len(split) + alike) / len(rows) * (1 + clean) * (1 - 0.1 / width)

@@ -63,7 +63,7 @@ def _is_note(sample: Sample, index: int, apart: bool, may_be_blank: bool) -> boo
         return False
     above = [row[column] for row in sample.rows[: max(index // 2, 1)] if row[column]]
     if _NOTE.match(text):
-        return not any(_NOTE.match(cell) for cell in above)
+        return not any(_NOTE.match(cell) for cell in above if cell in sample.words)
     words, usual = len(text.split()), max((len(cell.split()) for cell in above), default=1)
     if may_be_blank or width == 1:
         return words >= usual + (1 if apart else 3) and len(filled) == 1

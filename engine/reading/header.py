@@ -66,7 +66,7 @@ def find_header(name: str, grid: Grid, header_row: int | None, expected: Collect
     position, names = positions[best], sample.rows[best]
     end, units = position + 1, ("",) * len(names)
     below = sample.rows[best + 1] if positions[best + 1 : best + 2] == [end] else ()
-    if below and _is_second_header(sample, below, only_units=bool(expected)):
+    if below and _is_second_header(sample, names, below, only_units=bool(expected)):
         end += 1
         if any(lower and not upper for upper, lower in zip(names, below, strict=True)):
             names = [lower or upper for upper, lower in zip(names, below, strict=True)]
@@ -98,13 +98,14 @@ def _most_like_names(name: str, positions: list[int], sample: Sample) -> int:
         numeric or max(seen.values(), default=0) > 1 for numeric, seen in zip(sample.numeric, sample.seen, strict=True)
     ]
 
-    def likeness(index: int) -> tuple[float, int, bool, bool]:
+    def likeness(index: int) -> tuple[float, int, bool]:
         row = sample.rows[index]
         labels = {cell: 1 if telling[at] else 0.25 for at, cell in enumerate(row) if sample.is_label(at, cell)}
         numbers = sum(bool(cell) and cell not in sample.words for cell in row)
         touches_next = positions[index + 1 : index + 2] == [positions[index] + 1]
         score = sum(labels.values()) * (1 - 0.5 * numbers / len(row))
-        return score, sum(map(bool, row)), not row[0].endswith(":"), touches_next
+        is_detail = row[0].endswith(":") and not any(row[2:])  # such as "Ward:", "North"
+        return score / 4 if is_detail else score, sum(map(bool, row)), touches_next
 
     # The names come no later than the first full row of results.
     widest = max(sum(map(bool, row)) for row in sample.rows)
@@ -114,10 +115,7 @@ def _most_like_names(name: str, positions: list[int], sample: Sample) -> int:
         if index and sum(bool(cell) and not sample.is_label(at, cell) for at, cell in enumerate(row)) > 0.75 * widest
     )
     best = max(range(min(next(results, len(positions)) + 2, len(positions))), key=likeness)
-    filled = [cell for cell in sample.rows[best] if cell]
-    numbers = sum(cell not in sample.words for cell in filled)
-    repeats = any(sample.seen[at][cell] > 1 for at, cell in enumerate(sample.rows[best]) if cell in sample.words)
-    if 2 * numbers >= len(filled) and (repeats or likeness(best)[0] < 0.5):
+    if _is_a_patient(sample, sample.rows[best], telling):
         raise InputError(
             f"{name} seems to have no row of column names. Add one above the patients, or choose the header row.",
             "--header-row",
@@ -125,7 +123,15 @@ def _most_like_names(name: str, positions: list[int], sample: Sample) -> int:
     return best
 
 
-def _is_second_header(sample: Sample, row: Row, only_units: bool) -> bool:
+def _is_a_patient(sample: Sample, row: Row, telling: list[bool]) -> bool:
+    labels = [at for at, cell in enumerate(row) if sample.is_label(at, cell)]
+    if not any(map(is_number, row)) or any(sample.numeric[at] for at in labels):
+        return False
+    repeats = any(sample.seen[at][cell] > 1 for at, cell in enumerate(row) if cell in sample.words)
+    return repeats or not any(telling[at] for at in labels)
+
+
+def _is_second_header(sample: Sample, names: Row, row: Row, only_units: bool) -> bool:
     filled = [(at, cell) for at, cell in enumerate(row) if cell.strip("-")]
     if not filled:
         return _is_row_of_dashes(sample, row)
@@ -138,7 +144,8 @@ def _is_second_header(sample: Sample, row: Row, only_units: bool) -> bool:
         return False
     if 2 * sum(map(is_unit, over_numbers)) >= max(len(over_numbers), 1):
         return True
-    return not only_units and len(set(over_numbers)) >= max(2, sum(sample.numeric) / 4)
+    completes = any(not names[at] for at, _ in filled)
+    return not only_units and len(set(over_numbers)) >= (1 if completes else max(2, sum(sample.numeric) / 4))
 
 
 def _is_row_of_dashes(sample: Sample, row: Row) -> bool:

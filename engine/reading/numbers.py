@@ -33,13 +33,15 @@ def settle_units(column: Parsed, expected: str = "") -> tuple[Parsed, list[str]]
     stated = [column.cells.unit] if column.cells.unit else []
     if not written:
         return column, stated
-    keys = set(map(unit_key, written))
+    keys: Counter[str] = Counter()
+    for unit, count in written.items():
+        keys[unit_key(unit)] += count
     flags = LAB_FLAGS if plain and plain >= written["L"] and unit_key(expected) != "l" else frozenset()
     # An unfamiliar unit counts if it stands apart from the number throughout.
     throughout = len(keys) == 1 and written.total() > max(plain, 2)
     throughout = throughout and all(" " in text for text in column.chosen(column.where(lambda token: token.unit)))
     units: dict[str, str] = {unit_key(unit): unit for unit in stated}
-    for unit, _ in sorted(written.items(), key=lambda item: (-item[1], item[0])):
+    for unit, _ in sorted(written.items(), key=lambda item: (-keys[unit_key(item[0])], -item[1], item[0])):
         # 1c, 2d and 3f are stages, unless no other letter follows a number.
         familiar = is_unit(unit) and (len(unit) > 1 or not unit.isalpha() or all(map(is_unit, written)))
         if unit not in flags and (familiar or throughout or unit_key(unit) == unit_key(expected)):

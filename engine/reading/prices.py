@@ -42,7 +42,7 @@ def read_prices(source: Source, options: ReadOptions = AS_FOUND) -> tuple[Price,
         Price(
             tidy(test),
             price,
-            "" if parse_cell(group).kind in ("missing", "dash") and group != "Na" else tidy(group),
+            "" if parse_cell(group).kind in ("missing", "dash") else tidy(group),
             None if math.isnan(shared) else shared,
         )
         for test, price, group, shared in zip(

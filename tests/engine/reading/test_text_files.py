@@ -1,0 +1,178 @@
+import csv
+
+import pytest
+
+from engine.model.messages import Cancelled, InputError
+from engine.model.table import ColumnChoice, ReadOptions
+from engine.reading import delimited
+from engine.reading.preview import ENCODINGS, raw_rows, sheet_names
+from engine.reading.source import load_source
+from engine.reading.table import read_table
+from tests.engine.reading.samples import CLEAN, PATIENTS, by_code, contents, csv_text, read, refusal, source
+
+TEXT = csv_text(PATIENTS)
+
+
+@pytest.fixture(params=["whole", "in bulk"])
+def either_route(request, monkeypatch):
+    """A long file goes to pandas after its first rows."""
+    if request.param == "in bulk":
+        monkeypatch.setattr(delimited, "HEAD_CELLS", 1)
+        monkeypatch.setattr(delimited, "HEAD_ROWS", 3)
+
+
+@pytest.mark.parametrize("separator", ",;\t|")
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_any_separator_and_line_end(separator, line_end, either_route):
+    assert contents(read(csv_text(PATIENTS, separator, line_end))) == CLEAN
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + TEXT,
+        "sep=;\n" + csv_text(PATIENTS, ";"),
+        TEXT.replace("\n", ",\n"),
+        TEXT.replace("\n", ",,\n").replace("outcome,,", "outcome"),
+        TEXT.replace("ill\n", "ill,\n"),
+        TEXT.replace(",", ", "),
+        TEXT.rstrip(),
+        TEXT + ",,,\n\n  \n",
+        TEXT + "\x1a",
+        TEXT.replace("male,4", "male\x00,4"),
+        csv_text(PATIENTS, quoting=csv.QUOTE_ALL),
+        csv_text(PATIENTS, ";").replace(".", ","),
+    ],
+)
+def test_columns_never_shift(text, either_route):
+    table = read(text)
+    assert contents(table) == CLEAN
+    assert table.rows.tolist() == [2, 3, 4, 5, 6]
+
+
+def test_a_cell_of_several_lines_is_one_row(either_route):
+    table = read(TEXT.replace("70,male", '70,"male,\nretired"'))
+    assert contents(table)["sex"][3] == "male, retired"
+    assert table.rows[-1] == 6
+
+
+def test_one_column_with_decimal_commas_is_not_split():
+    assert contents(read("tsh\n1,5\n2,25\n3\n")) == {"tsh": [1.5, 2.25, 3]}
+
+
+def test_commas_in_names_and_numbers_do_not_hide_the_semicolons():
+    assert contents(read("Age, years;Hb, g/dl\n1,5;2,5\n3,5;4,5\n")) == {
+        "Age, years": [1.5, 3.5],
+        "Hb, g/dl": [2.5, 4.5],
+    }
+
+
+def test_a_row_with_an_extra_cell_is_refused_by_number(either_route):
+    assert "row 6 has more cells" in str(refusal(TEXT.replace("1.5", "1,5")))
+
+
+def test_row_names_as_r_writes_them():
+    rows = [PATIENTS[0], *([number, *row] for number, row in enumerate(PATIENTS[1:], 1))]
+    table = read(rows)
+    assert contents(table) == {"Row": [1, 2, 3, 4, 5], **CLEAN}
+    assert "row_names" in by_code(table)
+
+
+def test_a_short_row_is_counted():
+    assert by_code(read(TEXT.replace("0.027,well", "0.027")))["short_rows"].rows == (3,)
+
+
+@pytest.mark.parametrize(
+    "text", [TEXT.replace("57,", '57,"'), TEXT.replace("57,", '57,"').replace("35,male", '35,male"')]
+)
+def test_a_stray_quotation_mark_does_not_swallow_patients(text, either_route):
+    assert "quotation mark in row 4" in str(refusal(text))
+
+
+@pytest.mark.parametrize(
+    ("codec", "name", "words"),
+    [
+        ("utf-8", "UTF-8", ["Größe", "Lië Vörö-Foçdädî", "weiblich"]),
+        ("utf-16", "UTF-16", ["性別", "männlich", "weiblich"]),
+        ("utf-16-le", "UTF-16LE", ["sex", "male", "female"]),
+        ("cp1252", "Windows-1252", ["Größe", "männlich", "fièvre"]),
+        ("shift_jis", "Shift-JIS", ["患者の性別", "男性です", "女性です"]),
+        ("gbk", "GBK", ["患者的性别和年龄", "他是一个男人", "她是一个女人"]),
+        ("big5", "Big5", ["患者的性別和年齡", "他是一個男人", "她是一個女人"]),
+    ],
+)
+def test_encodings_are_recognised_and_named(codec, name, words):
+    text = TEXT.replace("sex", words[0]).replace("female", words[2]).replace(",male", "," + words[1])
+    table = read(text.encode(codec))
+    assert set(table.column(words[0]).levels) == set(words[1:])
+    assert table.options.encoding == name
+    assert name in by_code(table)["encoding"].summary
+
+
+def test_the_encoding_can_be_overridden_and_previewed():
+    data = TEXT.replace("sex", "пол").encode("cp1251")
+    assert read(data, encoding="Windows-1251").columns[1].name == "пол"
+    assert raw_rows(source(data), ReadOptions(encoding="Windows-1251"), 1) == (("age", "пол", "tsh", "outcome"),)
+    assert "\ufffd" in raw_rows(source(data), ReadOptions(encoding="UTF-8"), 1)[0][1]
+    assert refusal(data, encoding="UTF-8").flag == refusal(data, encoding="base64").flag == "--encoding"
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_every_offered_encoding_works(encoding):
+    assert contents(read(TEXT.encode(encoding), encoding=encoding)) == CLEAN
+
+
+def test_the_preview_shows_rows_as_saved_even_of_a_refused_file():
+    file = source("Title\n\na;b\n1,234;007\n")
+    assert raw_rows(file, ReadOptions(), 9) == (("Title", ""), ("", ""), ("a", "b"), ("1,234", "007"))
+    assert sheet_names(file) == ()
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "empty"),
+        ("\n \n", "empty"),
+        ("age,sex\n", "no rows"),
+        (TEXT[:-12], "cut short"),
+        (b"%PDF-1.7\n1 0 obj", "not a table"),
+        (bytes(range(256)) * 8, "not a table"),
+        ('{"age": [1, 2]}', "not a table"),
+        ("<html><table><tr><td>1</td></tr></table></html>", "not a table"),
+        ("Dear colleague\nHere is the file\nIt took a long time\nWith my best wishes\n", "not a table"),
+    ],
+)
+def test_what_is_no_table_gets_a_message_that_says_so(content, cause):
+    message = str(refusal(content))
+    assert cause in message and "ward.csv" in message
+
+
+def test_loading_from_a_path(tmp_path):
+    (tmp_path / "ward.csv").write_bytes(TEXT.encode())
+    assert load_source(tmp_path / "ward.csv") == source(TEXT)
+    with pytest.raises(InputError, match="no file"):
+        load_source(tmp_path / "other.csv")
+    with pytest.raises(InputError, match="folder"):
+        load_source(tmp_path)
+
+
+def test_progress_rises_and_can_cancel(either_route):
+    seen = []
+    read_table(source(TEXT + "\n"), progress=lambda stage, done: seen.append(done))
+    assert seen == sorted(seen) and seen[-1] == pytest.approx(1)
+
+    def cancel(stage, done):
+        if done:
+            raise Cancelled
+
+    with pytest.raises(Cancelled):
+        read_table(source(TEXT), progress=cancel)
+
+
+def test_changing_a_column_rereads_no_file_and_leaves_no_trace(monkeypatch):
+    file = source(TEXT)
+    first = read_table(file)
+    monkeypatch.delattr(delimited, "_read")
+    changed = read_table(file, ReadOptions(columns=(ColumnChoice("AGE", missing_codes=("70",)),)))
+    assert contents(changed)["age"] == [63, 41, 57, None, 35]
+    assert contents(read_table(file, first.options)) == contents(first) == CLEAN
