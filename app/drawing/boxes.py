@@ -16,7 +16,7 @@ def draw_box(box: Box, theme: Theme, width: float, least_width: float = 0.0, lea
     title = (
         f"{SIGNS[box.tone]} {box.title}"
         if box.tone in SIGNS
-        else f"{box.number}. {box.title}"
+        else f"{box.number}.\u00a0{box.title}"
         if box.number
         else box.title
     )

@@ -15,7 +15,7 @@ BALANCE = Heading("Balance", "Test cost and decision cost, each scaled from 0 to
 
 def layer_blocks(analysis: Analysis) -> tuple[Block, ...]:
     if not (layering := analysis.layering):
-        return tuple(Text(n.summary, "note") for n in analysis.notices if n.code == "layers_left_out")
+        return tuple(Text(n.summary) for n in analysis.notices if n.code == "layers_left_out")
     money, picked = Money.of(analysis), analysis.study.review.layer
     marks: tuple[Mark, ...] = (Mark(layering.chosen, "least balance"),)
     marks += (Mark(picked, "picked"),) if picked and picked != layering.chosen else ()
@@ -78,6 +78,9 @@ def _stage_costs_grid(layering: Layering, chosen: int, money: Money) -> Grid:
     shares = (words.SENSITIVITY, words.SPECIFICITY, words.REFERRED)
     headings = (stages.LAYER, label("Test"), stages.TRAINING_COST, stages.HELD_OUT_COST, *shares)
     note = "The balance cannot tell whether a test is worth its price; cost per patient can. Shares are held out."
+    last = max((layer for layer in range(1, len(rows)) if rows[layer][2:] != rows[layer - 1][2:]), default=0) + 1
+    if max(last, chosen) < len(rows):
+        rows, note = rows[: max(last, chosen)], f"Later layers change none of these figures. {note}"
     return Grid("Cost per patient at each layer", headings, rows, note, chosen - 1, "layer")
 
 

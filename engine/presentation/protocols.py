@@ -79,7 +79,7 @@ def flowchart(analysis: Analysis, protocol: Protocol, with_counts: bool = True) 
         below = tuple(box(branch, branch.condition) for branch in tree.branches(node.route))
         return Box(title, detail, "next", condition, below, node.route + 1)
 
-    counts = "Counts are of the patients from whom it was learned, so not held out." if with_counts else ""
+    counts = "Counts are of all past patients, not held out." if with_counts else ""
     return Flowchart("Flowchart", box(tree.root, ""), f"{MISSING_RULE if protocol.steps else ''} {counts}".strip())
 
 
@@ -117,7 +117,9 @@ def can_be_drawn(protocol: Protocol) -> bool:
 def picture(analysis: Analysis, protocol: Protocol, with_counts: bool = True) -> Block:
     """The one form from which the protocol can best be followed."""
     if not can_be_drawn(protocol):
-        return Text(f"With {len(protocol.steps):,} steps, this protocol is too large to draw on a page.", "note")
+        return Text(
+            f"With {len(protocol.steps):,} steps, this protocol is too large to draw. See “Protocol” for its steps."
+        )
     if _fits_a_card(protocol):
         return points_card(analysis, protocol, with_counts)
     if any(step.points for step in protocol.steps):
@@ -127,8 +129,6 @@ def picture(analysis: Analysis, protocol: Protocol, with_counts: bool = True) ->
 
 def other_forms(analysis: Analysis, protocol: Protocol) -> tuple[Block, ...]:
     """Those that `picture` does not give."""
-    if not can_be_drawn(protocol):
+    if not can_be_drawn(protocol) or not any(step.points for step in protocol.steps):
         return (sentences(protocol),)
-    if not any(step.points for step in protocol.steps):
-        return (sentences(protocol),) if protocol.steps else ()
     return (*((sentences(protocol),) if _fits_a_card(protocol) else ()), flowchart(analysis, protocol))

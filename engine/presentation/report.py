@@ -1,11 +1,15 @@
 """The committee's report and the bedside card. Neither holds any patient's values."""
 
+from dataclasses import replace
+
 from engine.model.analysis import Analysis
 from engine.model.messages import InputError
 from engine.presentation import protocols, summary
-from engine.presentation.blocks import Report, Section, Text
+from engine.presentation.blocks import Block, Grid, Report, Section, Text
 from engine.presentation.sections import CHAPTERS, answer_blocks, methods_blocks, section
 from engine.presentation.words import counted, outcome_text
+
+MOST_ROWS = 60
 
 
 def _document(analysis: Analysis, kind: str, *sections: Section) -> Report:
@@ -16,9 +20,25 @@ def _document(analysis: Analysis, kind: str, *sections: Section) -> Report:
     return Report(title, byline, footer, style.paper, sections, style.author.strip())
 
 
+def _shortened(chapter: Section) -> Section:
+    """With hundreds of tests, tables that have a row for each would bury the rest of the report."""
+
+    def cut(block: Block) -> Block:
+        if not isinstance(block, Grid) or len(block.rows) <= (most := max(MOST_ROWS, (block.marked or 0) + 1)):
+            return block
+        note = f"The first {most:,} rows of {len(block.rows):,}; the window shows them all. {block.note}"
+        return replace(block, rows=block.rows[:most], note=note.strip())
+
+    return replace(chapter, blocks=tuple(map(cut, chapter.blocks)))
+
+
 def report(analysis: Analysis) -> Report:
     first = Section("Recommendation", (Text(summary.headline(analysis), "lead"), *answer_blocks(analysis)))
-    middle = (section(analysis, key) for key in CHAPTERS if key not in ("answer", "methods"))
+    middle = (
+        _shortened(section(analysis, key)) if key == "layers" else section(analysis, key)
+        for key in CHAPTERS
+        if key not in ("answer", "methods")
+    )
     last = Section("Methods", methods_blocks(analysis, on_paper=True))
     return _document(analysis, "Committee report", first, *(chapter for chapter in middle if chapter.blocks), last)
 

@@ -73,6 +73,8 @@ def recommended_stages(analysis: Analysis) -> tuple[Block, ...]:
     )
     headings = (LAYER, words.label("Test"), RULED_OUT, DEFERRED, RULED_IN, TRAINING_COST, HELD_OUT_COST)
     note = "Where the protocol is ended early, those still undecided get the cheapest single verdict for their group."
+    if analysis.held_out:
+        note += " Held-out costs are of each fold's own protocol, which may take the tests in another order."
     return (
         Grid("The recommended protocol, layer by layer", headings, rows, note, selects="step"),
         cost_chart(stages, money, (), "step"),

@@ -39,6 +39,7 @@ class LayerControls(QWidget):
         study, analysis, place = self._document.study, self._document.analysis, self._selections.row("layer")
         known = bool(analysis and analysis.layering and place is not None and place < len(analysis.layering.layers))
         in_use = place is not None and study.review.layer == place + 1 and study.review.edited is None
+        self.penalty.setEnabled(bool(analysis and analysis.layering))
         self.penalty.setChecked(study.layer_options.penalty)
         self.use.setEnabled(known and not in_use and may_review(self._document))
         self.back.setVisible(study.review.layer is not None)

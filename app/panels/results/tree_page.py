@@ -15,6 +15,7 @@ from engine.model.analysis import Analysis
 from engine.model.protocol import Protocol
 from engine.presentation.nodes import NodeTree
 
+INDENTED = 280  # pixels, that the deepest group should not be pushed past
 MOST_OPENED = 200  # groups at one press, so that the window never stalls
 
 
@@ -53,7 +54,6 @@ class TreePage(QWidget):
         self.tree.setAccessibleName("Groups of patients")
         self.tree.setItemDelegate(Padded(self.tree))
         self.tree.setUniformRowHeights(True)
-        self.tree.setIndentation(14)
         self.tree.setAllColumnsShowFocus(True)
         header = self.tree.header()
         header.setStretchLastSection(False)
@@ -81,6 +81,7 @@ class TreePage(QWidget):
         if protocol is self._shown:
             return
         self._shown = protocol
+        self.tree.setIndentation(min(max(INDENTED // (protocol.depth + 1), 7), 16))
         self.groups.set_tree(NodeTree(protocol, analysis.cohort))
         self._close_all()
         self._follow(self.which.currentData())

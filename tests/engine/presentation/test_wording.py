@@ -1,0 +1,93 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from engine.analysis.run import analyse
+from engine.learners.assembly import assemble
+from engine.model.costs import Costs
+from engine.model.messages import InputError
+from engine.model.protocol import Bands, Protocol, Step
+from engine.model.study import Review
+from engine.model.table import Measure
+from engine.presentation import summary
+from engine.presentation.blocks import Grid
+from engine.presentation.branches import bands_text
+from engine.presentation.report import MOST_ROWS, report
+from engine.presentation.sections import tabs
+from engine.presentation.typed import typed_answer
+from engine.presentation.words import Money, percent
+from tests.kit import RANDOM_PRICES, TEN, TEN_STUDY, random_patients, study_of, table_of, ten_cohort
+
+
+@pytest.mark.parametrize(
+    ("share", "text"), [(0, "0%"), (1e-5, "<0.1%"), (0.5, "50.0%"), (0.99999, ">99.9%"), (1, "100%")]
+)
+def test_a_share_is_never_rounded_to_none_or_all(share, text):
+    assert percent(share) == text
+
+
+@pytest.mark.parametrize(
+    ("currency", "value", "text"), [("£", -1234.5, "−£1,234.50"), ("SEK", 3, "3.00 SEK"), ("$", -0.001, "$0.00")]
+)
+def test_sums(currency, value, text):
+    assert Money(2, currency).named(value) == text
+
+
+def test_a_level_that_reads_like_a_list_or_a_blank_is_quoted():
+    bands = Bands(groups=(("mild, early", "none", "Missing"),))
+    assert bands_text(bands, (0, 1), Measure(name="x")) == "“mild, early”, none, “Missing” or missing"
+
+
+def test_the_headline_gives_the_figures_worked_out_by_hand():
+    # One case missed at 100, two false alarms at 40, one negative referred at 10, and a test at 2 for all ten.
+    steps = [Step("a", Bands((4,)), ("rule out", "rule in", "refer"))]
+    analysis = analyse(table_of(TEN), replace(TEN_STUDY, review=Review(edited=assemble("", steps, 0, ten_cohort()))))
+    text = summary.headline(analysis)
+    assert "(not held out) this costs 21.00 per patient" in text
+    assert text.endswith("It misses 1 of 5 cases and refers 10.0% of patients.")
+
+
+@pytest.mark.parametrize("price", [1, 1000])
+@pytest.mark.parametrize("costs", [Costs(40, 100), Costs(40, 100, 25, 10)])
+def test_no_tab_is_blank_and_every_table_is_whole(costs, price):
+    prices = tuple(replace(own, price=price, price_in_group=None) for own in RANDOM_PRICES)
+    analysis = analyse(table_of(random_patients(0)), study_of(costs, prices=prices, folds=0))
+    assert bool(analysis.protocol.steps) == (price == 1)
+    for tab in tabs(analysis):
+        blocks = tab.build().blocks
+        assert blocks, tab.key
+        assert all(len(row) == len(grid.headings) for grid in blocks if isinstance(grid, Grid) for row in grid.rows)
+
+
+def test_the_report_of_many_tests_says_where_it_cuts_a_table():
+    random = np.random.default_rng(0)
+    results = {f"t{n}": random.integers(0, 2, 80) for n in range(70)}
+    analysis = analyse(table_of({**results, "sick": ["yes", "no"] * 40}), study_of(method="layers", folds=0))
+    blocks = [block for section in report(analysis).sections for block in section.blocks]
+    (ranking,) = (block for block in blocks if isinstance(block, Grid) and block.title == "Ranking of the tests")
+    assert len(ranking.rows) == MOST_ROWS and "of 70" in ranking.note
+
+
+RISE = Protocol(
+    "edited",
+    (
+        Measure(name="early"),
+        Measure(name="late"),
+        Measure(name="rise", formula="late - early", inputs=("late", "early")),
+    ),
+    (Step("rise", Bands((5,)), ("rule out", "rule in", "refer")),),
+)
+
+
+@pytest.mark.parametrize(
+    ("results", "unavailable", "decision"),
+    [({"late": "9"}, (), "order"), ({"late": "9", "early": "4"}, (), "rule in"), ({"late": "9"}, ("early",), "refer")],
+)
+def test_a_typed_patients_derived_test_waits_for_its_inputs(results, unavailable, decision):
+    assert typed_answer(RISE, results, unavailable).decision.decision == decision
+
+
+def test_a_slip_of_the_keys_is_not_taken_as_a_missing_result():
+    with pytest.raises(InputError, match="late"):
+        typed_answer(RISE, {"late": "nine", "early": "4"})
