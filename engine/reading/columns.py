@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
@@ -48,6 +49,8 @@ def read_column(parsed: Parsed, choice: ColumnChoice, marks: Marks, rows: Ints) 
         column = replace(blank, values=np.full(len(rows), np.nan), not_a_test="empty")
     else:
         column = _labels(parsed, blank, choice, notes)
+        if choice.kind is None and not column.ordered and column.not_a_test != AN_ID:
+            _note_words_among_numbers(parsed, notes)
     note_changes(parsed, column, notes)
     return column, notes.notices
 
@@ -71,7 +74,7 @@ def _kind(column: Parsed, choice: ColumnChoice) -> Kind:
         return "empty"
     if choice.order or column.cells.order:
         return "category"
-    some_words = [text for text, _ in zip(column.chosen(words), range(200), strict=False)]
+    some_words = list(islice(column.chosen(words), 200))
     if word_count > number_count and sum(map(is_date, some_words)) > 0.7 * len(some_words):
         return "date"
     if _are_written_ids(column, choice.name, number_count, word_count):
@@ -161,6 +164,15 @@ def _dates(parsed: Parsed, blank: Column, notes: ColumnNotes) -> Column:
         )
         parsed.note(notes, "date_order", "warning", summary, ~np.isnan(days))
     return replace(blank, values=values, not_a_test="a date")
+
+
+def _note_words_among_numbers(parsed: Parsed, notes: ColumnNotes) -> None:
+    words, numbers = parsed.where(lambda t: t.kind == "word"), parsed.where(lambda t: t.kind == "number")
+    if parsed.count(numbers) + parsed.cells.stored >= parsed.count(words) and not any(
+        map(is_grade, parsed.chosen(words))
+    ):
+        summary = "it holds text in {}, so its numbers were read as labels and have no order."
+        parsed.note(notes, "numbers_as_labels", "warning", summary, words)
 
 
 def _note_mixed_units(parsed: Parsed, units: list[str], notes: ColumnNotes) -> None:

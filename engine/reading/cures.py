@@ -42,6 +42,8 @@ def cures(notice: Notice) -> tuple[Cure, ...]:
                 "Read the column as categories", lambda study: with_choice(study, name, kind="category")
             )
             return _as_missing(name, cells), as_categories
+        case "numbers_as_labels":
+            return (Cure("Read the column as numbers", lambda study: with_choice(study, name, kind="number")),)
         case "merged_case":
             return (Cure("Keep upper and lower case apart", lambda study: with_choice(study, name, keep_case=True)),)
         case "several_negatives":

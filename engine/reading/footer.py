@@ -44,30 +44,35 @@ def footer_start(grid: Grid, positions: Ints, may_be_blank: bool) -> int:
 
 
 def _is_note(sample: Sample, index: int, apart: bool, may_be_blank: bool) -> bool:
-    filled = [(at, cell) for at, cell in enumerate(sample.rows[index]) if cell]
-    column, first = filled[0]
+    (column, first), *rest = ((at, cell) for at, cell in enumerate(sample.rows[index]) if cell)
+    used = [at for at, seen in enumerate(sample.seen) if seen]
+    has_category = any(sample.seen[at][cell] > 1 for at, cell in rest if cell in sample.words)
+    if has_category or not sample.is_label(column, first) or column > used[0] + 1:
+        return False
     text = folded(first)
-    if not sample.is_label(column, first) or column > next(at for at, seen in enumerate(sample.seen) if seen) + 1:
+    if _SUMMARY.fullmatch(text) and (text != "Max" or apart or sample.numeric[column] or "Min" in sample.seen[column]):
+        return apart or _is_total(sample, column, rest, may_be_blank)
+    marked = bool(_NOTE.match(text))
+    has_result = any(sample.numeric[at] and is_number(cell) for at, cell in rest)
+    if has_result and (may_be_blank or not (apart or marked)):
         return False
-    if _SUMMARY.fullmatch(text):
-        others = any(sample.seen[at][cell] > 1 for at, cell in filled if cell in sample.words)
-        if may_be_blank and len(filled) == 1 and not apart:
-            return False
-        return not others and (text.lower() != "max" or sample.numeric[column] or apart)  # Max may be a patient
-    if may_be_blank and any(sample.numeric[at] and is_number(cell) for at, cell in filled):
+    if rest and (2 * (len(rest) + 1) > len(used) or not (apart or marked or " " in text)):
         return False
-    width = sum(map(bool, sample.seen))
-    if len(filled) > 1 and (2 * len(filled) > width or not (apart or _NOTE.match(text) or " " in text)):
-        return False
-    if any(sample.seen[at][cell] > 1 for at, cell in filled if cell in sample.words):
-        return False
-    above = [row[column] for row in sample.rows[: max(index // 2, 1)] if row[column]]
-    if _NOTE.match(text):
-        return not any(_NOTE.match(cell) for cell in above if cell in sample.words)
-    words, usual = len(text.split()), max((len(cell.split()) for cell in above), default=1)
-    if may_be_blank or width == 1:
-        return words >= usual + (1 if apart else 3) and len(filled) == 1
-    return words > usual or (len(filled) == 1 and (apart or sample.numeric[column]))
+    above = [row[column] for row in sample.rows[: max(index // 2, 1)] if row[column] in sample.words]
+    if marked:
+        return not any(map(_NOTE.match, above))
+    longer_by = len(text.split()) - max((len(cell.split()) for cell in above), default=1)
+    if may_be_blank or len(used) == 1:
+        return not rest and longer_by >= (1 if apart else 3)
+    return longer_by > 0 or (not rest and (apart or sample.numeric[column]))
+
+
+def _is_total(sample: Sample, column: int, rest: list[tuple[int, str]], may_be_blank: bool) -> bool:
+    """Among categories, "total" may be a kind of operation. The row's other cells are then like everyone's."""
+    if not rest:
+        return not may_be_blank
+    has_ids = max(sample.seen[column].values()) == 1
+    return sample.numeric[column] or has_ids or any(sample.seen[at][cell] == 1 for at, cell in rest)
 
 
 def _is_summary_block(above: Sequence[Row], block: Sequence[Row]) -> bool:

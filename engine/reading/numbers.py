@@ -41,9 +41,12 @@ def settle_units(column: Parsed, expected: str = "") -> tuple[Parsed, list[str]]
     throughout = len(keys) == 1 and written.total() > max(plain, 2)
     throughout = throughout and all(" " in text for text in column.chosen(column.where(lambda token: token.unit)))
     units: dict[str, str] = {unit_key(unit): unit for unit in stated}
+    # 1c, 2d and 3f are stages, where 1g and 500mg are weights.
+    letters_are_units = all(map(is_unit, written)) and (
+        any(len(unit) > 1 for unit in written) or (len(keys) == 1 and written.total() > plain)
+    )
     for unit, _ in sorted(written.items(), key=lambda item: (-keys[unit_key(item[0])], -item[1], item[0])):
-        # 1c, 2d and 3f are stages, unless no other letter follows a number.
-        familiar = is_unit(unit) and (len(unit) > 1 or not unit.isalpha() or all(map(is_unit, written)))
+        familiar = is_unit(unit) and (len(unit) > 1 or not (unit.isascii() and unit.isalpha()) or letters_are_units)
         if unit not in flags and (familiar or throughout or unit_key(unit) == unit_key(expected)):
             units.setdefault(unit_key(unit), unit)
     tokens = [

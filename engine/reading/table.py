@@ -1,5 +1,6 @@
 """From a file's content to a table."""
 
+import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import partial
@@ -88,8 +89,18 @@ def read_table(source: Source, options: ReadOptions = AS_FOUND, progress: Progre
         table = sheet.table(options, partial(read_column, rows=sheet.body.rows), part_of(progress, 0.7, 1))
     except MemoryError:
         raise out_of_memory(source.name) from None
-    if len(table.columns) == 1 and table.columns[0].not_a_test == "free text" and not options.columns:
-        raise InputError(
-            f"{source.name} is not a table: it holds lines of text, with no commas, semicolons or tabs between columns."
-        )
+    if len(table.columns) == 1 and not options.columns:
+        _check_lone_column(source.name, table.columns[0])
     return table
+
+
+def _check_lone_column(name: str, column: Column) -> None:
+    if re.search(r"[;|]|,(?! )", column.name):
+        raise InputError(
+            f"{name} has whole rows in its only column, “{column.name[:60]}”. "
+            "Split it with the spreadsheet's Text to Columns, and save it again."
+        )
+    if column.not_a_test == "free text":
+        raise InputError(
+            f"{name} is not a table: it holds lines of text, with no commas, semicolons or tabs between columns."
+        )

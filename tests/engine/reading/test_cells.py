@@ -101,6 +101,8 @@ def test_nothing_but_bounds_is_an_ordered_category(levels):
         ("-", "±", "+", "2+", "3+"),
         ("0", "1+", "2+"),
         ("-", "mild", "moderate", "severe"),
+        ("1c", "2d", "3c"),
+        ("1", "2", "2c"),
         ("1", "2a", "2b", "3"),
         ("nil", "None", "aspirin"),
     ],

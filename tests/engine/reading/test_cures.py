@@ -12,6 +12,7 @@ from tests.engine.reading.samples import by_code, contents, read
         ([5, 7, 999], "suspect_code", [5, 7, None]),
         ([5, 7, "ND"], "not_detected", [5, 7, 0]),
         ([5, 7, "lost"], "stray_text", [5, 7, None]),
+        ([1, 2, "lost", "lost"], "numbers_as_labels", [1, 2, None, None]),
         (["Aa", "aa", "aa"], "merged_case", ["Aa", "aa", "aa"]),
         (["5 mg", "7 mg", "1 g"], "mixed_units", [5, 7, None]),
     ],

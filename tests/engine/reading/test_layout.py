@@ -51,6 +51,12 @@ def test_a_sparse_first_or_last_patient_is_kept(row, place, save):
     assert len(read(save([*PATIENTS[:place], row, *PATIENTS[place:]]))) == 6
 
 
+@pytest.mark.parametrize("last", [["total", 2, 1, 0], ["not done", "", "", 0]])
+def test_a_last_patient_who_reads_like_a_note_is_kept(last, save):
+    rows = [["resection", "a", "b", "outcome"], ["partial", 1, 1, 0], ["partial", 2, 3, 1], last]
+    assert len(read(save(rows))) == 3
+
+
 def test_empty_rows_and_columns_are_skipped_but_a_named_column_stays(save):
     rows = [[row[0], "", *row[1:], ""] for row in PATIENTS]
     rows[0][-1] = "crp"

@@ -134,6 +134,7 @@ def test_the_preview_shows_rows_as_saved_even_of_a_refused_file():
         (b"", "empty"),
         ("\n \n", "empty"),
         ("age,sex\n", "no rows"),
+        ('"a,b"\n"1,2"\n"3,4"\n', "whole rows in its only column"),
         (TEXT[:-12], "cut short"),
         (b"%PDF-1.7\n1 0 obj", "not a table"),
         (bytes(range(256)) * 8, "not a table"),
