@@ -4,7 +4,7 @@ from PySide6.QtCore import QRectF
 from PySide6.QtGui import QPen
 
 from app.drawing.lettering import Face
-from app.drawing.picture import Picture, pen, stack
+from app.drawing.picture import Picture, beside, pen, stack
 from app.drawing.theme import SIGNS, Theme
 from engine.presentation.blocks import Box
 
@@ -23,7 +23,10 @@ def draw_box(box: Box, theme: Theme, width: float, least_width: float = 0.0, lea
     room = width - 2 * PADDING
     small = Face(11, theme.faint, leading=1.22)
     detail = box.detail if small.set(box.detail).width <= room else box.detail.replace(" · ", "\n")
-    text = stack([Face(13, theme.ink, True).set(title, room, 0.5), small.set(detail, room, 0.5)], across=0.5)
+    parts = [Face(13, theme.ink, True).set(title, room, 0.5), small.set(detail, room, 0.5)]
+    text = beside(parts, 8, 0.6)
+    if text.width > least_width - 2 * PADDING:
+        text = stack(parts, across=0.5)
     picture = Picture(max(text.width + 2 * PADDING, least_width), max(text.height + 8, least_height))
     area = QRectF(0.6, 0.6, picture.width - 1.2, picture.height - 1.2)
     if box.tone in SIGNS:

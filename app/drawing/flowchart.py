@@ -9,7 +9,7 @@ from engine.presentation.blocks import Box
 BOX_WIDTHS = (190, 150, 124, 104, 88)  # tried in turn; a narrower box wraps its text more
 LEAST_SCALE = 0.85
 MOST_LEVELS, MOST_BOXES = 7, 40  # of a spreading tree
-LADDER_WIDTHS = (620, 900)
+LADDER_WIDTHS = (620, 1200)
 
 
 def draw_flowchart(root: Box, theme: Theme, width: float) -> list[Picture]:

@@ -5,7 +5,7 @@ from app.drawing.picture import Picture, pen, stack
 from app.drawing.theme import Theme
 from engine.presentation.blocks import Box
 
-STEP, EXIT = 0.25, 0.22  # shares of the width; the rest is for the arrows
+STEP, EXIT = 0.25, 0.23  # shares of the width; the rest is for the arrows
 GAP = 5
 
 
@@ -68,7 +68,7 @@ def _exit(box: Box, theme: Theme, width: float, side: int) -> Picture:
     reach = (1 - STEP) / 2 * width
     shaft = reach - EXIT * width
     label, verdict = draw_condition(box, theme, shaft - 14), draw_box(box, theme, EXIT * width, EXIT * width)
-    picture = Picture(reach, max(verdict.height, label.height + 14))
+    picture = Picture(reach, max(verdict.height, label.height + 12))
     y = max(picture.height / 2, label.height + 2)
     start, end = (0.0, shaft) if side else (reach, reach - shaft)
     picture.place(label, (start + end) / 2, y - 2, 0.5, 1)

@@ -14,7 +14,7 @@ TERM_WIDTH = 135
 SMALL = Face(9, PAPER.faint)
 # The first section shrinks until it fits its page, its text half as fast as its diagram. If it is too long even at
 # the last of these scales of (text, diagram), it runs on at full size instead.
-SCALES = (*((1 - step / 40, 1 - step / 20) for step in range(9)), (0.7, 0.6), (0.62, 0.55))
+SCALES = (*((1 - step / 40, 1 - step / 20) for step in range(9)), (0.75, 0.57), (0.7, 0.55), (0.62, 0.55))
 LONE_SCALES = ((1.1, 1.15), *SCALES)  # a card for the bedside is read at arm's length
 
 

@@ -10,6 +10,7 @@ from engine.presentation.sections import CHAPTERS, answer_blocks, methods_blocks
 from engine.presentation.words import counted, outcome_text
 
 MOST_ROWS = 60
+MOST_STEPS_TWICE = 15  # with more, a bedside card with both picture and words would be in too small a print
 
 
 def _document(analysis: Analysis, kind: str, *sections: Section) -> Report:
@@ -57,7 +58,8 @@ def bedside_card(analysis: Analysis) -> Report:
     picture, in_words = protocols.picture(analysis, protocol, with_counts=False), protocols.sentences(protocol)
     refer = "“Refer” means that the tests leave the patient undecided. " if protocol.refers else ""
     caution = Text(f"{refer}Learned from past patients. Use only after local validation and approval.")
-    blocks = (*summary.alarms(analysis), *dict.fromkeys((picture, in_words)), caution)
+    forms = (picture, in_words) if len(protocol.steps) <= MOST_STEPS_TWICE else (in_words,)
+    blocks = (*summary.alarms(analysis), *dict.fromkeys(forms), caution)
     return _document(analysis, "Bedside card", Section("", blocks))
 
 

@@ -4,7 +4,11 @@ import pytest
 from pypdf import PdfReader
 
 from app.report.pack import CARD, REPORT, pack_names, write_pack
+from engine.analysis.review import revise
 from engine.analysis.run import analyse
+from engine.learners.assembly import assemble
+from engine.model.protocol import Bands, Step
+from engine.model.study import Review
 from engine.presentation.summary import headline
 from tests.kit import RANDOM_PRICES, heart, random_patients, study_of, table_of
 
@@ -25,6 +29,16 @@ def test_page_one_stands_alone_and_the_rest_lets_the_study_be_repeated(tmp_path)
     assert rest[0].startswith("Protocol")
     for part in (analysis.sha256, "seed 0", "Verdicts against true outcomes", "Patients analysed", "Glossary"):
         assert part in " ".join(rest)
+
+
+def test_a_chain_of_twenty_steps_leaves_the_figures_on_page_one(tmp_path):
+    table, analysis = heart()
+    onward = [*range(1, 20), "refer"]
+    steps = [Step("chol", Bands((130 + n, 400 - n)), ("rule out", on, "rule in", on)) for n, on in enumerate(onward)]
+    write_pack(revise(analysis, table, Review(edited=assemble("edited", steps, 0, analysis.cohort))), tmp_path)
+    first = pages(tmp_path / REPORT)[0]
+    assert "20. chol" in first and "local validation" in first
+    assert len(pages(tmp_path / CARD)) == 1
 
 
 def test_no_patients_cell_is_printed(tmp_path):
