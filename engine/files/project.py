@@ -19,6 +19,7 @@ from engine.model.table import Source, Table
 
 FORMAT = Format("project", version=1)
 CONTENTS = "project.json"
+MEMBER = "member"
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,19 +33,24 @@ class Project:
 
 
 def save_project(project: Project, path: Path | str) -> None:
-    arrays: dict[int, tuple[str, np.ndarray]] = {}
+    members: dict[int, tuple[str, np.ndarray | bytes]] = {}
 
-    def set_aside(value: np.ndarray | np.generic) -> Any:
+    def set_aside(value: np.ndarray | np.generic | bytes) -> Any:
+        """Bulk goes into members of its own, once however often it is used. In JSON it would stall the window."""
         if isinstance(value, np.generic):
             return value.item()
-        return arrays.setdefault(id(value), (f"arrays/{len(arrays)}.npy", value))[0]
+        name = f"data/{len(members)}.{'bin' if isinstance(value, bytes) else 'npy'}"
+        return {MEMBER: members.setdefault(id(value), (name, value))[0]}
 
-    content = FORMAT.header | msgspec.to_builtins(project, enc_hook=set_aside)
+    content = FORMAT.header | msgspec.to_builtins(project, builtin_types=(bytes,), enc_hook=set_aside)
     with writing(Path(path)) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        archive.writestr(CONTENTS, json.dumps(content))
-        for name, array in arrays.values():
-            with archive.open(name, "w") as member:
-                np.save(member, array, allow_pickle=False)
+        archive.writestr(CONTENTS, json.dumps(content, default=set_aside))
+        for name, value in members.values():
+            with archive.open(name, "w", force_zip64=True) as member:
+                if isinstance(value, bytes):
+                    member.write(value)
+                else:
+                    np.save(member, value, allow_pickle=False)
 
 
 def load_project(path: Path | str) -> Project:
@@ -53,8 +59,12 @@ def load_project(path: Path | str) -> Project:
     with FORMAT.reading(path.name), zipfile.ZipFile(path) as archive:
 
         @cache
-        def array(name: str) -> np.ndarray:
-            return np.load(BytesIO(archive.read(name)), allow_pickle=False)
+        def member(name: str) -> np.ndarray | bytes:
+            data = archive.read(name)
+            return np.load(BytesIO(data), allow_pickle=False) if name.endswith(".npy") else data
 
-        content = FORMAT.content(archive.read(CONTENTS), path.name)
-        return msgspec.convert(content, Project, dec_hook=lambda _, name: array(name))
+        def filled_in(part: dict[str, Any]) -> Any:
+            return member(part[MEMBER]) if isinstance(part.get(MEMBER), str) else part
+
+        content = FORMAT.checked(json.loads(archive.read(CONTENTS), object_hook=filled_in), path.name)
+        return msgspec.convert(content, Project, builtin_types=(bytes,), dec_hook=lambda _, array: array)

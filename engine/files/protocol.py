@@ -1,5 +1,6 @@
 """The protocol file: readable JSON, without patients."""
 
+import json
 from pathlib import Path
 
 import msgspec
@@ -23,7 +24,7 @@ def save_protocol(analysis: Analysis, path: Path | str) -> None:
 def load_protocol(path: Path | str) -> SharedProtocol:
     source = load_source(Path(path))
     with FORMAT.reading(source.name):
-        shared = msgspec.convert(FORMAT.content(source.data, source.name), SharedProtocol)
+        shared = msgspec.convert(FORMAT.checked(json.loads(source.data), source.name), SharedProtocol)
     try:
         shared.costs.check()
         shared.protocol.check()

@@ -1,7 +1,6 @@
 """What protocol and project files share: a name, a version, and plain refusals."""
 
 import contextlib
-import json
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -22,8 +21,7 @@ class Format:
     def header(self) -> dict[str, Any]:
         return {"format": f"triwise {self.name}", "version": self.version}
 
-    def content(self, text: bytes, file_name: str) -> dict[str, Any]:
-        content = json.loads(text)
+    def checked(self, content: object, file_name: str) -> dict[str, Any]:
         if not isinstance(content, dict) or content.get("format") != self.header["format"]:
             raise InputError(f"{file_name} is not a Triwise {self.name} file.")
         if content["version"] > self.version:
