@@ -151,7 +151,7 @@ class Soak:
             self.document.edit("a quicker run", folds=self.random.choice((0, 0, 2)), method="card")
         self._command("Run")
         if not self.document.running:
-            self._command("Undo")
+            self._command("Undo")  # or else bad entries would pile up until nothing ever ran
 
     def _cancel(self) -> None:
         self._run()
@@ -169,6 +169,9 @@ class Soak:
             ("Bedside card", "c.pdf"),
         )
         name, target = self.random.choice(ways)
+        if not self.document.fresh and self.random.random() < 0.7:
+            self._run()
+            self.rest()
         self._command(name, self.folder / target)
 
     def _save(self) -> None:

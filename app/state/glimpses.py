@@ -1,11 +1,12 @@
 """Rows of the file for the loader to show: as they were saved, or as they were read."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from engine.model.arrays import Ints
 from engine.model.messages import Notice, Progress
 from engine.model.table import ReadOptions, Source, Table, name_key
 from engine.reading.header import column_letters
@@ -25,30 +26,31 @@ class Glimpse:
     marked_column: int | None = None
 
 
-class _ReadRows(Sequence[Any]):
-    """Words a row only when it is shown, and keeps the last, because a view asks for it cell by cell."""
+class _Lazy(Sequence[Any]):
+    """Items that are made only when they are shown."""
 
-    def __init__(self, table: Table, patients: Any) -> None:
-        self._table, self._patients = table, patients
-        self._last: tuple[int, list[str]] = (-1, [])
+    def __init__(self, length: int, make: Callable[[int], Any]) -> None:
+        self._positions, self._make = range(length), make
 
     def __len__(self) -> int:
-        return len(self._patients)
+        return len(self._positions)
 
     def __getitem__(self, position: Any) -> Any:
-        patient = self._patients[position]
-        if patient != self._last[0]:
-            self._last = patient, [column.label(column.values[patient]) for column in self._table.columns]
-        return self._last[1]
+        return self._make(self._positions[position])
 
 
-def as_read(table: Table, patients: Any = None, marked: str = "") -> Glimpse:
-    names = [column.name for column in table.columns]
+def as_read(table: Table, patients: Ints | None = None, marked: str = "") -> Glimpse:
+    columns, chosen = table.columns, np.arange(len(table)) if patients is None else patients
+
+    def cells(row: int) -> Sequence[str]:
+        return _Lazy(len(columns), lambda place: columns[place].label(columns[place].values[chosen[row]]))
+
+    names = [column.name for column in columns]
     return Glimpse(
         names,
-        _ReadRows(table, range(len(table)) if patients is None else patients),
-        table.rows if patients is None else table.rows[patients],  # type: ignore[arg-type]
-        {position for position, column in enumerate(table.columns) if column.kind == "number"},  # type: ignore[arg-type]
+        _Lazy(len(chosen), cells),
+        _Lazy(len(chosen), lambda row: table.rows[chosen[row]]),
+        [position for position, column in enumerate(columns) if column.kind == "number"],
         marked_column=names.index(marked) if marked in names else None,
     )
 

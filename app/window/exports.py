@@ -1,6 +1,7 @@
 """Writing the results out, from an analysis that is known to be fresh."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -110,13 +111,21 @@ class Exports(QObject):
     def _spares_inputs(self, paths: list[Path]) -> bool:
         from engine.files.atomic import refuse_overwriting
 
+        document = self._document
+        # A project does not know where its spreadsheet came from, only its name and content.
+        namesakes = [path for path in paths if document.source and path.name == document.source.name]
         try:
             for path in paths:
-                refuse_overwriting(path, [*self._document.input_paths, self._document.path])
+                refuse_overwriting(path, [*document.input_paths, document.path, *filter(self._is_source, namesakes)])
         except InputError as refusal:
             self._refuse(refusal)
             return False
         return True
+
+    def _is_source(self, path: Path) -> bool:
+        with suppress(OSError):
+            return self._document.source is not None and path.read_bytes() == self._document.source.data
+        return False
 
     def _may_replace(self, paths: list[Path]) -> bool:
         if not (there := [path.name for path in paths if path.exists()]):

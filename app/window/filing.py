@@ -169,6 +169,8 @@ class Filing(QObject):
             return
         if then:
             document.worker.cancel("run")
+        elif document.running:
+            self.said.emit("The project will be saved as soon as the run ends, or is cancelled.")
         # The work is taken when the job's turn comes, so that it includes what a run or a reading ahead of it found.
         document.submit(WRITING + "project", f"Saving {path.name}", lambda _: None, lambda _: self._write(path, then))
 

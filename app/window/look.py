@@ -30,6 +30,9 @@ QCheckBox::indicator, QAbstractItemView::indicator {{ width: 12px; height: 12px;
 QCheckBox::indicator:checked, QAbstractItemView::indicator:checked {{ background: {accent}; image: url("{tick}"); }}
 QCheckBox::indicator:focus {{ border-color: {ink}; }}
 QComboBox {{ combobox-popup: 0; }}
+QDialogButtonBox {{ dialogbuttonbox-buttons-have-icons: 0; }}
+QProgressBar[slim="true"] {{ background: {rule}; border: none; border-radius: 4px; }}
+QProgressBar[slim="true"]::chunk {{ background: {accent}; border-radius: 4px; }}
 QLabel[badge="true"] {{ background: {accent}; color: {on_accent}; border-radius: 10px; }}
 QFrame[hairline="true"], QSplitter[parted="true"]::handle {{ background: {rule}; border: none; }}
 QTabBar[pages="true"]::tab {{ padding: 8px 16px 6px 16px; border: none; border-bottom: 3px solid transparent;

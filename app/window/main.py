@@ -78,12 +78,13 @@ class MainWindow(QMainWindow):
             from app.window.workspace import Workspace
 
             self._workspace = Workspace(self.document, self.menus.export)
+            self._workspace.steps.run_started.connect(self.recovery.keep)  # nothing can be copied during the run
             self._pages.addWidget(self._workspace)
         return self._workspace
 
     def begin(self, path: Path | None) -> None:
         """What happens once the window is on the screen."""
-        self.document.submit("warm up", "", tasks.warm_up, lambda _: None)
+        self.document.submit("warm up", "", tasks.warm_up, lambda _: self.workspace)
         if not self.filing.offer_recovery() and path:
             self.filing.open(path)
 

@@ -1,5 +1,7 @@
 """Start the window."""
 
+import os
+import signal
 import sys
 from functools import partial
 from pathlib import Path
@@ -15,6 +17,10 @@ from engine.model.version import VERSION
 
 def run_window(path: Path | None) -> int:
     """Show the window, with a table, project or protocol if one is named, until the user closes it."""
+    if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):
+        print("There is no display for the window. For the command line, see: triwise --help", file=sys.stderr)
+        return 2
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl+C in the terminal is no fault to report
     application = QApplication(sys.argv[:1])
     application.setApplicationName("Triwise")
     application.setApplicationVersion(VERSION)

@@ -18,6 +18,7 @@ class Activity(QWidget):
         self._number = 0
         self.stage = Hint()
         self.bar = QProgressBar(textVisible=False)
+        self.bar.setProperty("slim", True)
         self.bar.setFixedHeight(8)
         self.cancel = button("Cancel", worker.cancel)
         self.cancel.setToolTip("Stop (Esc)")

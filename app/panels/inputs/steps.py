@@ -44,6 +44,7 @@ class Steps(QWidget):
         self._document, self._surveyor = document, surveyor
         self._objection = ""  # why the last press of Run started nothing
         self.setMinimumWidth(LEAST_WIDTH)
+        document.worker.changed.connect(self._follow_work)  # before the progress bar hides, and loses the focus
         upper = panel(column(self._data_step(), hairline(), self._costs_step(), None, spacing=0))
         layout = column(scrolling(upper), hairline(), self._run_step(), spacing=0)
         layout.setStretch(0, 1)
@@ -55,7 +56,6 @@ class Steps(QWidget):
         document.run_wanted.connect(self.start)
         document.inputs_changed.connect(self._forget_objection)
         document.changed.connect(self._follow)
-        document.worker.changed.connect(self._follow_work)
         surveyor.changed.connect(self._follow)
         self._follow()
         self._follow_work()
@@ -91,7 +91,7 @@ class Steps(QWidget):
         self.option_summary.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.activity = Activity(self._document.worker)
         self._buttons = panel(led_row(self.run, self.options))
-        return _step(3, "Run", self.option_summary, self.message, self._buttons, self.activity)
+        return _step(3, "Run", self.option_summary, self.message, self.activity, self._buttons)
 
     def _columns(self) -> Choices:
         table = self._document.table
@@ -141,11 +141,14 @@ class Steps(QWidget):
         self._objection = ""
 
     def _follow_work(self) -> None:
-        busy = self._document.worker.awaited is not None
-        had_focus = (self._buttons if busy else self.activity).isAncestorOf(self.focusWidget() or self)
-        self._buttons.setHidden(busy)
-        if had_focus:
-            (self.activity.cancel if busy else self.run).setFocus()
+        """Only a run hides the buttons: pressing Run can itself start a reading, which must not swallow the click."""
+        busy = self._document.worker.has("run")
+        if busy != self._buttons.isHidden():
+            leaving, coming = (self.run, self.activity.cancel) if busy else (self.activity.cancel, self.run)
+            had_focus = leaving.hasFocus()
+            self._buttons.setHidden(busy)
+            if had_focus:
+                coming.setFocus()
 
     def _follow(self) -> None:
         document = self._document

@@ -91,13 +91,17 @@ def test_a_kind_is_changed(heart):
     assert heart.document.table.column("ca").levels == ("0", "1", "2", "3")
 
 
-def test_a_run_waits_for_the_codes_and_bands_that_are_still_being_typed(heart):
+def test_a_run_waits_for_the_codes_and_bands_that_are_still_being_typed(heart, qtbot):
+    with qtbot.waitActive(heart.window):
+        heart.window.activateWindow()
     columns = heart.space.data.columns
     columns.select("age")
     heart.type(columns.detail.cuts.line, "60; 45", enter=False)
     columns.select("ca")
     heart.type(columns.detail.codes.line, "3", enter=False)
-    heart.command("Run")
+    heart.steps.run.setFocus()  # as pressing the mouse button does, before the click is complete
+    heart.click(heart.steps.run)
+    assert heart.steps.run.hasFocus()
     assert heart.document.fresh and heart.study.cuts == {"age": (45, 60)}
     assert heart.document.analysis.cohort.columns["ca"].missing == 20
 

@@ -137,6 +137,10 @@ def test_an_export_never_overwrites_the_input_and_asks_about_other_files(user):
     user.document.edit("a quick run", folds=0, method="layers")
     user.run()
     user.command("CSV files", user.folder)
+    assert "is an input" in user.told
+    user.command("Close", "Save", user.folder / "study.triwise")
+    user.command("Open", user.folder / "study.triwise")
+    user.command("CSV files", user.folder)
     assert "is an input" in user.told and source.read_bytes() == before
 
     (out := user.folder / "out").mkdir()

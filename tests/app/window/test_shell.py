@@ -104,6 +104,8 @@ def test_long_names_never_need_sideways_scrolling(dressed, user, size):
     user.open_text(f"{name}1,{name}2,{name}3\n{rows}", name="N" * 120 + ".csv")
     user.window.resize(*size)
     user.space.data.columns.select(name + "2")
+    user.wait()
+    assert user.space.data.columns.view.columnWidth(0) > 100
     visits = [lambda: user.command("Data"), lambda: user.command("Prices")]
     visits += [lambda section=section: user.options(section) for section in ("Safety", "Clinical", "Other", "Cost")]
     for visit in visits:
@@ -115,6 +117,8 @@ def test_long_names_never_need_sideways_scrolling(dressed, user, size):
 
 def test_a_short_soak(user):
     soak = Soak(user.window, user.folder, seed=1, quick=1)
-    soak.work(50)
+    soak.work(40)
+    for _ in range(20):  # which actions meet a finished run depends on the machine's speed
+        soak.work(0 if soak.exports else 10)
     assert not soak.faults
     assert soak.exports > 0 and soak.saw_fresh

@@ -3,7 +3,7 @@
 from typing import Any
 
 from PySide6.QtCore import QRectF, Qt
-from PySide6.QtGui import QPainter
+from PySide6.QtGui import QPainter, QResizeEvent
 from PySide6.QtWidgets import QHeaderView, QStyledItemDelegate, QStyleOptionViewItem, QWidget
 
 from app.drawing.theme import screen_theme
@@ -24,6 +24,8 @@ TIPS = (
     "The number of rows without a result.",
     "Its values from low to high, with the positive patients at the foot of each bar.",
 )
+WIDEST = {1: "Not a test", 3: "Missing", 2: "category", 4: "By outcome"}  # by column, the most needed first
+LEAST_NAME_WIDTH = 150
 DETAIL_WIDTH = 340
 
 
@@ -115,12 +117,23 @@ class Columns(QWidget):
 
     def _follow(self) -> None:
         self.model.show_findings(self._surveyor.findings)
-        header, advance = self.view.horizontalHeader(), self.fontMetrics().horizontalAdvance
-        header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-        for position, widest in enumerate(("Not a test", "category", "Missing", "By outcome "), 1):
-            header.resizeSection(position, advance(widest) + 22)
+        self._fit()
         if not self.view.currentIndex().isValid():
             self.select(self.detail.name)
+
+    def _fit(self) -> None:
+        """In a narrow window the names keep their room; whatever gives way is in the details too."""
+        header, room = self.view.horizontalHeader(), self.view.width() - LEAST_NAME_WIDTH
+        header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        for position, widest in WIDEST.items():
+            width = self.fontMetrics().horizontalAdvance(widest) + 22
+            room -= width
+            header.setSectionHidden(position, room < 0)
+            header.resizeSection(position, width)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._fit()
 
     def _show_detail(self, index: Index) -> None:
         if index.isValid():
