@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from engine.model.messages import InputError
@@ -30,7 +31,8 @@ _NUMBER = re.compile(
     rf"(?P<bound>[<>]=?|=[<>])? ?(?P<sign>[-+])? ?(?:(?P<money>{CURRENCY}) ?(?P<late_sign>-)?)?"
     rf"(?:(?P<bare>{_POWER})|(?P<digits>[.,]?\d+(?:[.,']\d+| \d{{3}}(?!\d))*)"
     rf"(?:[eE](?P<exponent>[-+]?\d{{1,3}})| ?[x×*] ?(?P<power>{_POWER})$)?)"
-    rf"(?:(?P<full_stop>\.)| ?(?P<unit>(?:[x×*] ?)?{_POWER} ?/.+|(?:{CURRENCY})|(?:[^\W\d⁰¹²³⁴⁵⁶⁷⁸⁹½¼¾]|[%‰°℃℉㎎-㏿*↑↓]|/\D).*))?"
+    rf"(?:(?P<full_stop>\.)| ?(?P<unit>(?:[x×*] ?)?{_POWER} ?/.+|(?:{CURRENCY})"
+    r"|(?:[^\W\d⁰¹²³⁴⁵⁶⁷⁸⁹½¼¾]|[%‰°℃℉㎎-㏿*↑↓]|/\D).*))?"
 )
 _UNDER_MARK = {
     mark: re.compile(
@@ -78,6 +80,7 @@ def folded(text: str) -> str:
     return tidy(text if text.isascii() else text.translate(_FOLDED))
 
 
+@lru_cache(maxsize=16_384)  # the columns of a wide table repeat each other's cells
 def parse_cell(text: str) -> Token:
     if _PLAIN.fullmatch(text):
         value = float(text)

@@ -8,10 +8,9 @@ import numpy as np
 from engine.model.arrays import Ints
 from engine.reading.cells import folded, is_number
 from engine.reading.grid import Grid
-from engine.reading.header import Row, Sample
+from engine.reading.header import Row, Sample, sample_size
 
 _MOST_NOTES = 30
-_ROWS_SEEN = 90
 _SUMMARY = re.compile(
     r"((grand |sub)?totals?|sum|summe|gesamt|mean|average|avg|median|sd|std|stdev|min|max|minimum|maximum|count"
     r"|合計|合计|总计|平均)( ?[:(].*)?",
@@ -25,7 +24,7 @@ def footer_start(grid: Grid, positions: Ints, may_be_blank: bool) -> int:
 
     Where patients `may_be_blank`, a row is never a note merely because it holds little.
     """
-    seen = positions[-_ROWS_SEEN:]
+    seen = positions[-sample_size(grid) :]
     if len(seen) < 2:
         return len(positions)
     sample = Sample(grid.shown(seen))

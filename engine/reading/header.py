@@ -35,7 +35,7 @@ class Sample:
         self.rows = rows
         # A header that is repeated on each page must not pass for a category.
         self.seen = [Counter(filter(None, cells)) for cells in zip(*dict.fromkeys(map(tuple, rows)), strict=True)]
-        self.words = {cell for seen in self.seen for cell in seen if is_word(cell) and not is_date(cell)}
+        self.words = {cell for cell in set().union(*self.seen) if is_word(cell) and not is_date(cell)}
         self.numeric = [self._is_numeric(seen) for seen in self.seen]
 
     def _is_numeric(self, seen: Counter[str]) -> bool:
@@ -47,9 +47,12 @@ class Sample:
         return cell in self.words and self.seen[column][cell] == 1
 
 
+def sample_size(grid: Grid) -> int:
+    return max(min(_ROWS_SEEN, _CELLS_SEEN // len(grid.columns)), 20)
+
+
 def first_rows(grid: Grid, start: int = 0) -> tuple[list[int], Sample]:
-    count = max(min(_ROWS_SEEN, _CELLS_SEEN // len(grid.columns)), 20)
-    positions = np.flatnonzero(grid.filled[start:])[:count] + start
+    positions = np.flatnonzero(grid.filled[start:])[: sample_size(grid)] + start
     return positions.tolist(), Sample(grid.shown(positions))
 
 

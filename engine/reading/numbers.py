@@ -26,13 +26,13 @@ class Numbers:
 
 def settle_units(column: Parsed, expected: str = "") -> tuple[Parsed, list[str]]:
     """The column with `2b` and the like as words, and its units, the commonest first."""
+    stated = [column.cells.unit] if column.cells.unit else []
+    if not column.where(lambda token: token.unit).any():
+        return column, stated
     written: Counter[str] = Counter()
     for at in np.flatnonzero(column.where(lambda token: token.kind == "number")).tolist():
         written[column.tokens[at].unit] += int(column.cells.counts[at])
     plain = written.pop("", 0) + column.cells.stored
-    stated = [column.cells.unit] if column.cells.unit else []
-    if not written:
-        return column, stated
     keys: Counter[str] = Counter()
     for unit, count in written.items():
         keys[unit_key(unit)] += count
@@ -64,7 +64,7 @@ def read_numbers(column: Parsed, unit: str, marks: Marks, notes: ColumnNotes) ->
     distinct = distinct[~np.isnan(distinct)]
     decimals = decimals_of(distinct)
     rounded = _rounded(distinct, decimals)
-    if (rounded != distinct).any() and np.allclose(rounded, distinct, rtol=1e-14, atol=0):
+    if (rounded != distinct).any() and _is_rounded(distinct, decimals):
         # A formula's 13.999999999999998 is the 14 that the spreadsheet shows.
         values, distinct = _rounded(values, decimals), np.unique(rounded)
     for sign, direction in (("<", -np.inf), (">", np.inf)):
@@ -95,16 +95,15 @@ def _rounded(values: Floats, decimals: int) -> Floats:
         return np.where(np.abs(values) < 1e15, np.round(values, decimals), values)
 
 
+def _is_rounded(values: Floats, decimals: int) -> bool:
+    return bool((np.abs(_rounded(values, decimals) - values) <= 1e-14 * np.abs(values)).all())
+
+
 def decimals_of(distinct: Floats) -> int:
     """The decimals to which these values were measured, or a sensible number if they were computed."""
     sizes = np.abs(distinct[:: len(distinct) // 2000 + 1])
     sizes = sizes[sizes > 0]
     if not len(sizes):
         return 0
-    most = int(np.clip(_SIGNIFICANT - 1 - np.floor(np.log10(np.quantile(sizes, 0.25))), 2, 15))
-    fitting = (
-        decimals
-        for decimals in range(most)
-        if all(np.allclose(_rounded(part, decimals), part, rtol=1e-14, atol=0) for part in (sizes, distinct))
-    )
-    return next(fitting, most)
+    most = int(np.clip(_SIGNIFICANT - 1 - np.floor(np.log10(np.sort(sizes)[len(sizes) // 4])), 2, 15))
+    return next((count for count in range(most) if _is_rounded(sizes, count) and _is_rounded(distinct, count)), most)

@@ -7,7 +7,7 @@ from engine.model.table import number_text
 from engine.reading.notes import ColumnNotes
 
 _NINES = [10.0**digits - less for digits in range(2, 8) for less in (1, 2)] + [99.9, 99.99, 999.9, 999.99]
-_CODES = [*_NINES, 777, 888, 7777, 8888, -1, -7, -8, -9, -77, -88, *(-code for code in _NINES)]
+_CODES = {*_NINES, 777, 888, 7777, 8888, -1, -7, -8, -9, -77, -88, *(-code for code in _NINES)}
 _MEASUREMENT = 8  # distinct values, below which a column may be a score or a set of codes
 
 
@@ -29,9 +29,8 @@ def _is_far_from_zero(distinct: Floats) -> bool:
 
 
 def _far_codes(distinct: Floats) -> list[float]:
-    ends = np.union1d(distinct[:4], distinct[-4:])
-    candidates = ends[np.isin(ends, _CODES)]
-    if not len(candidates):
+    candidates = sorted(_CODES.intersection([*distinct[:4].tolist(), *distinct[-4:].tolist()]))
+    if not candidates:
         return []
     rest = distinct[~np.isin(distinct, candidates)]
     if len(rest) < 2:

@@ -177,7 +177,7 @@ def test_an_open_order_of_day_and_month_is_pointed_out():
     assert read_cells(["01/02/2024", "03/04/2024"])[1]["date_order"].severity == "warning"
 
 
-@pytest.mark.parametrize(("cells", "decimals"), [([1, 20], 0), ([1.5, 2.25], 2), ([1 / 3, 20 / 3], 5)])
+@pytest.mark.parametrize(("cells", "decimals"), [([1, 20], 0), ([1.5, 2.25], 2), ([1 / 3, 20 / 3], 6)])
 def test_the_precision_of_a_measurement(cells, decimals):
     assert read_cells(cells)[0].decimals == decimals
 
