@@ -40,6 +40,12 @@ def scenario_costs(cohort: Cohort, scenario: str) -> Costs:
     return Costs(*(multiple * everything for multiple in SCENARIOS[scenario]))
 
 
+def nobody_cost(cohort: Cohort, costs: Costs) -> float:
+    """The cost per patient of the cheapest single verdict for all."""
+    prevalence = cohort.positives / len(cohort)
+    return float(np.nanmin(costs.matrix @ [1 - prevalence, prevalence]))
+
+
 @dataclass(frozen=True)
 class World:
     """At least six correlated tests: skewed and plain numbers, yes-or-no signs and categories, some in price groups."""

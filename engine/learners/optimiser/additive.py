@@ -1,18 +1,20 @@
 """A logistic model with one smooth curve per test, which learns from the patients how far to trust each."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
-from scipy.special import ndtri
 
 from engine.learners.optimiser.logistic import newton_step
+from engine.learners.optimiser.plan import Pulse
 from engine.learners.optimiser.sample import Sample
-from engine.learners.optimiser.scales import WIDTH
-from engine.model.arrays import Floats, Ints
+from engine.learners.optimiser.scales import WIDTH, normal_scores
+from engine.model.arrays import Flags, Floats, Ints
 
-MOST_FEATURES = 200
+BENDS = 3
+MOST_TERMS = 200
 ROUNDS = 8
+USUAL_VARIANCE = (0.15, 0.02)  # of the log odds of a straight term and of a bend, until the patients say otherwise
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,14 +23,16 @@ class Terms:
 
     test: Ints
     values: Floats  # by [term, grade]
-    bends: Ints  # 1 for a term that bends a test's straight line, else 0
+    bends: Flags  # whether the term bends a test's straight line
 
     def of(self, grades: Ints) -> Floats:
         """By [term, row]."""
-        return np.array([v[grades[test]] for test, v in zip(self.test, self.values, strict=True)], dtype=np.float32)
+        return np.array(
+            [v.take(grades[test]) for test, v in zip(self.test, self.values.astype(np.float32), strict=True)]
+        )
 
-    def only(self, kept: Ints) -> "Terms":
-        return Terms(self.test[kept], self.values[kept], self.bends[kept])
+    def only(self, kept: Ints) -> Self:
+        return type(self)(self.test[kept], self.values[kept], self.bends[kept])
 
 
 def terms_of(sample: Sample) -> Terms:
@@ -37,67 +41,67 @@ def terms_of(sample: Sample) -> Terms:
     for test, scale in enumerate(sample.scales):
         share = np.bincount(sample.grades[test], minlength=WIDTH)[: scale.size] + 0.5
         share /= share.sum()
+        # Two levels lie as far apart as two standard deviations of a number (Gelman, 2008).
         if scale.size == 2:
-            straight, bent = [np.array([0.0, 2.0])], []
+            straight, bent = [np.array([-1.0, 1.0])], []
         elif scale.ordered:
-            score = ndtri(np.cumsum(share) - share / 2)
-            straight, bent = [score], _bends(score, share)
+            straight, bent = [normal_scores(share)], _bends(share)
         else:
-            straight, bent = list(2.0 / np.sqrt(2) * np.eye(scale.size)), []
-        for bends, curves in enumerate((straight, bent)):
-            found += [(test, np.pad(curve - curve @ share, (0, WIDTH - scale.size)), bends) for curve in curves]
+            straight, bent = list(np.sqrt(2) * np.eye(scale.size)), []
+        for bends, curves in ((False, straight), (True, bent)):
+            found += [(test, np.append(c - c @ share, np.zeros(WIDTH - scale.size)), bends) for c in curves]
     return Terms(*map(np.array, zip(*found, strict=True)))
 
 
-def _bends(score: Floats, share: Floats) -> list[Floats]:
-    """The main ways in which a random smooth curve departs from a straight line."""
+def _bends(share: Floats) -> list[Floats]:
+    """The main ways in which a random smooth curve over the normal scores departs from a straight line."""
+    score, root = normal_scores(share), np.sqrt(share)
     line = np.stack([np.ones_like(score), score], axis=1)
     off_line = np.eye(len(score)) - line @ np.linalg.solve(line.T * share @ line, line.T * share)
-    covariance = off_line @ np.exp(-0.5 * (score[:, None] - score) ** 2 / 1.0) @ off_line.T
-    root = np.sqrt(share)
+    covariance = off_line @ np.exp(-0.5 * (score[:, None] - score) ** 2) @ off_line.T
     variances, shapes = np.linalg.eigh(covariance * root * root[:, None])
-    main = range(-1, -1 - min(3, len(score) - 2), -1)
-    return [shapes[:, k] / root * np.sqrt(max(variances[k], 0) / variances[-1]) for k in main]
+    main = range(-1, -1 - min(BENDS, len(score) - 2), -1)
+    return [shapes[:, k] / root * np.sqrt(max(variances[k] / variances[-1], 0)) for k in main]
 
 
-def fit_additive(terms: Terms, features: Floats, counts: Floats, pooling: float, pulse: Callable[[], None]) -> Floats:
-    """Log odds by [test, grade], the intercept included in the first test's.
+@dataclass(frozen=True, eq=False)
+class Curves:
+    log_odds: Floats  # by [test, grade]
+    intercept: float
 
-    The prior variance of each test's terms is re-estimated by MacKay's evidence rule, and drawn towards that of all
-    tests by `pooling`: a large value gives ridge regression, a small one lets a few strong tests stand out.
+    def at(self, grades: Ints) -> Floats:
+        """Each row's log odds."""
+        start = np.full(grades.shape[1], self.intercept)
+        return sum((curve.take(row) for curve, row in zip(self.log_odds, grades, strict=True)), start)
+
+
+def fit_additive(terms: Terms, features: Floats, positive: Flags, pooling: float, pulse: Pulse) -> Curves:
+    """The prior variance of each test's terms is re-estimated by MacKay's evidence rule as the fit goes on.
+
+    `pooling` draws it towards that of all tests: much gives ridge regression, little lets a few tests stand out.
     """
-    kept = _most_telling(terms, features, counts)
-    used = terms.only(kept)
-    design = np.vstack([features[kept], np.ones((1, features.shape[1]), dtype=np.float32)])
+    kept = _most_telling(features, positive)
+    used, counts = terms.only(kept), np.array([~positive, positive], dtype=np.float32)
+    design = np.vstack([features[kept], np.ones((1, len(positive)), dtype=np.float32)])
     groups, group = np.unique(2 * used.test + used.bends, return_inverse=True)
-    kind = groups % 2
-    usual = np.array([0.15, 0.02])
+    kind, usual = groups % 2, np.array(USUAL_VARIANCE)
     variance = usual[kind]
-    weights = np.zeros(len(design))
-    weights[-1] = np.log((counts[1].sum() + 0.5) / (counts[0].sum() + 0.5))
+    weights = np.append(np.zeros(len(kept)), np.log((positive.sum() + 0.5) / ((~positive).sum() + 0.5)))
     for round_ in range(ROUNDS):
         pulse()
-        penalty = np.append(1 / variance[group], 0.01)
+        penalty = 1 / variance[group]
         step, curvature = newton_step(design, counts, penalty, weights)
         weights += step
         if 0 < round_ < ROUNDS - 2:
-            learned = np.bincount(group, (1 - penalty * np.diag(np.linalg.inv(curvature)))[:-1])
+            learned = np.bincount(group, 1 - penalty * np.diag(np.linalg.inv(curvature))[:-1]).clip(0)
             size = np.bincount(group, weights[:-1] ** 2)
             common = (np.bincount(kind, size, 2) + usual) / (np.bincount(kind, learned, 2) + 1)
             variance = (size + pooling * common[kind]) / (learned + pooling)
     log_odds = np.zeros((terms.test[-1] + 1, WIDTH))
     np.add.at(log_odds, used.test, weights[:-1, None] * used.values)
-    log_odds[0] += weights[-1]
-    return log_odds
+    return Curves(log_odds, weights[-1])
 
 
-def _most_telling(terms: Terms, features: Floats, counts: Floats) -> Ints:
-    if len(features) <= MOST_FEATURES:
-        return np.arange(len(features))
-    surprise = counts[1] - counts.sum(axis=0) * counts[1].sum() / counts.sum()
-    return np.sort(np.argsort(-np.abs(features @ surprise.astype(np.float32)), kind="stable")[:MOST_FEATURES])
-
-
-def summed(log_odds: Floats, grades: Ints) -> Floats:
-    """Each row's log odds."""
-    return sum((curve[row] for curve, row in zip(log_odds, grades, strict=True)), np.zeros(grades.shape[1]))
+def _most_telling(features: Floats, positive: Flags) -> Ints:
+    surprise = (positive - positive.sum() / max(len(positive), 1)).astype(np.float32)
+    return np.sort(np.argsort(-np.abs(features @ surprise), kind="stable")[:MOST_TERMS])

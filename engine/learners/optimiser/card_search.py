@@ -1,98 +1,49 @@
-"""Which tests go on the card, and in what order."""
+"""The search for a card: orders are tried on a thinned sample, and the best few are settled on all of it."""
 
-from collections.abc import Callable, Iterable, Iterator
+from operator import itemgetter
 
-import numpy as np
-
-from engine.learners.optimiser.cutoffs import Card, Stopper
-from engine.learners.optimiser.points import Score, Scorer
+from engine.learners.optimiser.banding import likeliest_bands
+from engine.learners.optimiser.card import Card
+from engine.learners.optimiser.cutoffs import Stopper
+from engine.learners.optimiser.ordering import Ordering
+from engine.learners.optimiser.plan import Plan, Pulse, Search
+from engine.learners.optimiser.points import Scorer
+from engine.learners.optimiser.polish import polished
+from engine.learners.optimiser.sample import Sample
 from engine.learners.optimiser.stakes import Path, Stakes
+from engine.learners.optimiser.tree import Tree
 
-MOST_TESTS = 9
-TEST_FEE = 0.002  # what a test must save, as a share of the cost of testing nobody
+FINALISTS = 8
 
 
-class CardSearch:
-    """A local search over orders of tests: add one, drop one, move one, exchange one."""
+class CardSearch(Search):
+    def __init__(self, sample: Sample, pulse: Pulse) -> None:
+        bands = [likeliest_bands(scale, sample.counts[:, test]) for test, scale in enumerate(sample.scales)]
+        self._sample, self._pulse = sample, pulse
+        self._quick, self._thorough = Scorer(sample.thinned(), bands), Scorer(sample, bands)
 
-    def __init__(self, scorer: Scorer, stakes: Stakes, pulse: Callable[[], None]) -> None:
-        self.scorer, self.stakes, self.pulse = scorer, stakes, pulse
-        self.sample = scorer.sample
-        self.stopper = Stopper(self.sample, stakes)
-        shares = self.sample.shares.sum(axis=1)
-        self.latest = Score({}, float(np.log(shares[1] / shares[0])))
-        self.scores = {frozenset[int](): self.latest}
-        self.points: dict = {}
-        self.cards: dict[Path, Card] = {(): Card((), (), (), stakes.stop(shares)[1])}
+    def find(self, stakes: Stakes) -> Plan:
+        stopper = Stopper(self._sample, stakes)
+        finalists: dict[frozenset[int], Path] = {}
+        for tests in Ordering(self._quick, stakes, self._pulse).ranked():
+            if len(finalists) < FINALISTS:
+                finalists.setdefault(frozenset(tests), tests)
+        cards = [self._settled(tests, stopper) for tests in finalists.values()]
+        self._card = polished(min(cards, key=itemgetter(0))[1], stopper, self._pulse)
+        return self.adapt(stakes)
 
-    def score(self, tests: Path) -> Score:
-        key = frozenset(tests)
-        if key not in self.scores:
-            self.scores[key] = self.scorer.fit(tuple(sorted(tests)), self.latest)
-            self.points[key] = self.scores[key].points()
-        return self.scores[key]
-
-    def cost(self, tests: Path) -> float:
-        if tests not in self.cards:
-            self.pulse()
-            self.score(tests)
-            points = self.points[frozenset(tests)]
-            self.cards[tests] = self.stopper.card(tests, tuple(points[test] for test in tests), 1)
-        return self.cards[tests].cost + TEST_FEE * len(tests)
-
-    def best(self, orders: Iterable[Path]) -> Path:
-        return min(orders, key=self.cost)
-
-    def promising(self, tests: Path, count: int) -> list[int]:
-        """The tests that would add most to these, and those that would add most for their price."""
-        self.latest = self.score(tests)
-        gains = self.scorer.gains(self.latest, np.ones(len(self.sample)))
-        gains[list(tests)] = -1
-        prices = self.stakes.thrift * self.stakes.prices.next_after(tests) + TEST_FEE
-        ranks = np.stack([np.argsort(-gains / prices**power, kind="stable") for power in (1, 0.5, 0)], axis=1)
-        return [test for test in dict.fromkeys(ranks.ravel().tolist()) if test not in tests][:count]
-
-    def placed(self, tests: Path, test: int) -> Path:
-        """With the test put before the first dearer one."""
-        prices = np.diff([self.stakes.price(tests[:layer]) for layer in range(len(tests) + 1)])
-        own = [
-            self.stakes.price((*tests[:layer], test)) - self.stakes.price(tests[:layer]) for layer in range(len(tests))
-        ]
-        place = next((layer for layer in range(len(tests)) if own[layer] < prices[layer]), len(tests))
-        return (*tests[:place], test, *tests[place:])
-
-    def grown(self, tests: Path) -> Path:
-        """With the best further test at its best place, whether or not it pays."""
-        likely = sorted(self.promising(tests, 6), key=lambda test: self.cost(self.placed(tests, test)))
-        return self.best(order for test in likely[:2] for order in insertions(tests, test))
-
-    def tidied(self, tests: Path) -> Path:
-        """After dropping, moving and exchanging tests for as long as that pays."""
-        while True:
-            start = tests
-            for test in start:
-                self.latest = self.score(tests)
-                rest = tuple(other for other in tests if other != test)
-                tests = self.best([tests, rest, *insertions(rest, test)])
-            for test in tests:
-                rest = tuple(other for other in tests if other != test)
-                others = [other for other in self.promising(rest, 3) if other != test]
-                tests = self.best([tests, *(self.placed(rest, other) for other in others)])
-            if len(tests) < min(MOST_TESTS, len(self.sample.scales)):
-                tests = self.best([tests, self.grown(tests)])
-            if self.cost(tests) > self.cost(start) - TEST_FEE / 2:
-                return tests
-
-    def run(self) -> Card:
-        # Growing goes on past a loss, since tests that share a price or a meaning may pay only together.
-        grown: list[Path] = [()]
-        while len(grown[-1]) < min(MOST_TESTS, len(self.sample.scales)):
-            grown.append(self.grown(grown[-1]))
-            if len(grown[-1]) >= len(self.best(grown)) + 3:
+    def adapt(self, stakes: Stakes) -> Plan:
+        """The same points with new cut-offs, less any last tests that no longer pay."""
+        stopper, tests, points = Stopper(self._sample, stakes), self._card.tests, self._card.points
+        cost, card = stopper.card(tests, points, passes=2)
+        for length in reversed(range(1, len(tests))):
+            shorter = stopper.card(tests[:length], points[:length], passes=2)
+            if shorter[0] > cost:
                 break
-        tests = self.best([(), self.tidied(self.best(grown[1:]))])
-        return self.stopper.card(tests, self.cards[tests].points, 3) if tests else self.cards[()]
+            cost, card = shorter
+        verdict, loss = stakes.stop(self._sample.shares.sum(axis=1))
+        return card if cost < loss else Tree(verdict)
 
-
-def insertions(tests: Path, test: int) -> Iterator[Path]:
-    return ((*tests[:place], test, *tests[place:]) for place in range(len(tests) + 1))
+    def _settled(self, tests: Path, stopper: Stopper) -> tuple[float, Card]:
+        self._pulse()
+        return stopper.card(tests, self._thorough.score(tests, self._quick.score(tests)).in_order(tests), passes=2)

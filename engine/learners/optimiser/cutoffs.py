@@ -1,30 +1,14 @@
 """Where a card stops: the totals below which it rules out, and from which it rules in."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
+from engine.learners.optimiser.card import Card, Limits, Points, running_totals
 from engine.learners.optimiser.sample import Sample
 from engine.learners.optimiser.stakes import Path, Stakes
-from engine.model.arrays import Floats, Ints
+from engine.model.arrays import Flags, Floats, Ints
 from engine.model.costs import REFER, RULE_IN, RULE_OUT
 
-GONE = 0.02  # the say that a row keeps in layers that it does not reach, so that empty ranges are decided sensibly
-
-
-@dataclass(frozen=True, eq=False)
-class Card:
-    tests: Path
-    points: tuple[Ints, ...]  # by [layer][grade]
-    limits: tuple[tuple[int, int], ...]  # by layer: rule out below the first, rule in from the second
-    cost: float
-
-
-def running_totals(sample: Sample, tests: Path, points: tuple[Ints, ...]) -> list[Ints]:
-    totals = [points[0].take(sample.grades[tests[0]])]
-    for test, by_grade in zip(tests[1:], points[1:], strict=True):
-        totals.append(totals[-1] + by_grade.take(sample.grades[test]))
-    return totals
+FAINT_SAY = 0.02  # that of a row in a layer which it does not reach, so that empty ranges of totals are still decided
 
 
 class Stopper:
@@ -34,39 +18,39 @@ class Stopper:
         self.sample, self.stakes = sample, stakes
         self.losses = stakes.losses @ sample.shares  # by [verdict, row]
 
-    def card(self, tests: Path, points: tuple[Ints, ...], passes: int = 1) -> Card:
-        """The first pass takes every patient to reach every layer; later ones know who does."""
-        totals = running_totals(self.sample, tests, points)
-        prices = np.diff([self.stakes.price(tests[:layer]) for layer in range(len(tests) + 1)])
-        limits: list[tuple[int, int]] = []
+    def card(self, tests: Path, points: Points, passes: int = 1) -> tuple[float, Card]:
+        """The cost, fees included, and the card. The first pass takes everyone to reach every layer."""
+        totals, prices = running_totals(self.sample, tests, points), self.stakes.added(tests)
+        limits: Limits = ()
         for _ in range(passes):
-            say = self.reach(totals, limits) if limits else None
-            limits, ahead = [], self.losses[REFER]
-            for layer in reversed(range(len(tests))):
-                may_wait = layer < len(tests) - 1 or self.stakes.may_refer
-                low, high = self._limits(totals[layer], ahead, None if say is None else say[layer], may_wait)
-                limits.insert(0, (low, high))
-                ahead = np.where(totals[layer] < low, self.losses[RULE_OUT], ahead)
-                ahead = np.where(totals[layer] >= high, self.losses[RULE_IN], ahead)
+            reach, limits, ahead = reached(totals, limits) if limits else None, (), self.losses[REFER]
+            for layer, total in reversed(list(enumerate(totals))):
+                extra = self.losses[::RULE_IN] - ahead
+                if reach:
+                    extra *= np.where(reach[layer], 1, FAINT_SAY)
+                low, high = _limits(total, extra, may_wait=bool(limits) or self.stakes.may_refer)
+                limits = ((low, high), *limits)
+                ahead = np.where(total < low, self.losses[RULE_OUT], ahead)
+                np.copyto(ahead, self.losses[RULE_IN], where=total >= high)
                 ahead += prices[layer] * self.sample.weight
-        return Card(tests, points, tuple(limits), float(ahead.sum()))
+        return float(ahead.sum()) + self.stakes.fee * len(tests), Card(tests, points, limits)
 
-    def reach(self, totals: list[Ints], limits: list[tuple[int, int]] | tuple[tuple[int, int], ...]) -> list[Floats]:
-        """By [layer][row]: 1 if the row reaches the layer, else GONE. One more entry is for those left at the end."""
-        reach = [np.ones(len(self.sample))]
-        for total, (low, high) in zip(totals, limits, strict=True):
-            reach.append(np.where((low <= total) & (total < high), reach[-1], GONE))
-        return reach
 
-    def _limits(self, total: Ints, ahead: Floats, say: Floats | None, may_wait: bool) -> tuple[int, int]:
-        least = int(total.min())
-        place = total - least + 1
-        extra = self.losses[::2] - ahead
-        if say is not None:
-            extra *= say
-        ruling_out = np.bincount(place, extra[0]).cumsum()
-        ruling_in = -np.bincount(place, extra[1]).cumsum()
-        low, high = int(ruling_out.argmin()), int(ruling_in.argmin())
-        if low > high or not may_wait:
-            low = high = int((ruling_out + ruling_in).argmin())
-        return low + least, high + least
+def reached(totals: list[Ints], limits: Limits) -> list[Flags]:
+    """By [layer][row]."""
+    reach = [np.ones(len(totals[0]), dtype=bool)]
+    for total, (low, high) in zip(totals, limits[:-1], strict=False):
+        reach.append(reach[-1] & (low <= total) & (total < high))
+    return reach
+
+
+def _limits(total: Ints, extra: Floats, may_wait: bool) -> tuple[int, int]:
+    """The best two limits, given what ruling each row out, and ruling it in, would cost beyond going on."""
+    least = int(total.min())
+    place = total - (least - 1)
+    ruling_out_below = np.bincount(place, extra[0]).cumsum()
+    ruling_in_from = -np.bincount(place, extra[1]).cumsum()
+    low, high = int(ruling_out_below.argmin()), int(ruling_in_from.argmin())
+    if low > high or not may_wait:
+        low = high = int((ruling_out_below + ruling_in_from).argmin())
+    return low + least, high + least

@@ -1,44 +1,53 @@
 """The comparison that orders every test for every patient."""
 
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
+from scipy.special import logit
 
 from engine.learners.optimiser.additive import fit_additive, terms_of
-from engine.learners.optimiser.card_steps import banded
 from engine.learners.optimiser.sample import draw, graded
-from engine.learners.optimiser.scales import WIDTH
 from engine.model.cohort import Cohort
+from engine.model.costs import Costs
 from engine.model.messages import Progress, part_of
-from engine.model.protocol import Bands, Protocol, Step
+from engine.model.protocol import Bands, Protocol, Route, Step
 from engine.model.study import Study
 
-MOST_OF_AN_OUTCOME = 10_000
-POINTS_PER_LOG_ODDS = 20
+POINTS_PER_LOG_ODDS = 20  # fine enough that rounding hardly changes a verdict
+POOLING = 1.0  # between ridge regression and a sparse model; see fit_additive
 
 
 def order_everything(cohort: Cohort, study: Study, progress: Progress) -> Protocol:
-    """A points card of all tests with no early way out, decided by a regularised logistic model."""
+    """A points card of all tests with no early way out, decided by a regularised additive model."""
     assert study.costs is not None
-    drawn, stands_for = draw(cohort, MOST_OF_AN_OUTCOME, study.seed)
+    drawn, stands_for = draw(cohort, study.seed)
     sample = graded(drawn, stands_for, study, part_of(progress, 0, 0.5))
-    if not sample.scales or drawn.positives in (0, len(drawn)):
-        return Protocol("order_everything", (), (), study.costs.cheapest(cohort.positives / len(cohort)))
-    terms = terms_of(sample)
-    counts = (sample.shares > 0).astype(float)
-    log_odds = fit_additive(terms, terms.of(sample.grades), counts, 2.0, lambda: progress("Weighing all tests", 0.5))
-    intercept = log_odds[0, WIDTH - 1] + np.log(stands_for[1] / stands_for[0])
-    points = np.rint((log_odds - log_odds[:, -1:]) * POINTS_PER_LOG_ODDS).astype(int)
-    scored = {scale.column.name: banded(scale, row) for scale, row in zip(sample.scales, points, strict=True)}
-    losses = study.costs.losses
-    limits = [losses.beta, losses.alpha] if losses and losses.deferring_pays else [study.costs.threshold]
-    risk = np.clip(limits, 1e-12, 1 - 1e-12)
-    totals = tuple(sorted({int(t) for t in np.ceil((np.log(risk / (1 - risk)) - intercept) * POINTS_PER_LOG_ODDS)}))
-    steps = []
-    for position, test in enumerate(cohort.tests, 1):
-        bands, by_band = scored.get(test.name, (Bands(groups=(test.levels,) if test.levels else ()), (0, 0)))
-        if position < len(cohort.tests):
-            steps.append(Step(test.name, bands, (position,), by_band))
-        elif len(totals) == 2:
-            steps.append(Step(test.name, bands, ("rule out", "refer", "rule in"), by_band, totals))
-        else:
-            steps.append(Step(test.name, bands, ("rule out", "rule in"), by_band, totals))
-    return Protocol("order_everything", cohort.measures(cohort.columns), tuple(steps))
+    # A test that never varies is ordered all the same, and earns nothing.
+    steps = {
+        test.name: Step(test.name, Bands(groups=(test.levels,) if test.levels else ()), (), (0, 0))
+        for test in cohort.tests
+    }
+    routes: tuple[Route, ...] = (study.costs.cheapest(cohort.positives / len(cohort)),)
+    totals: tuple[int, ...] = ()
+    if sample.scales and 0 < drawn.positives < len(drawn):
+        terms, pulse = terms_of(sample), partial(progress, "Weighing all tests", 0.5)
+        curves = fit_additive(terms, terms.of(sample.grades), drawn.positive, POOLING, pulse)
+        for scale, row in zip(sample.scales, np.rint(curves.log_odds * POINTS_PER_LOG_ODDS).astype(int), strict=True):
+            bands, points = scale.merged(dict(enumerate(row[: scale.size].tolist())))
+            steps[scale.column.name] = Step(scale.column.name, bands, (), (*points, 0))
+        routes, totals = _zones(study.costs, curves.intercept + np.log(stands_for[1] / stands_for[0]))
+    *earlier, last = steps.values()
+    chain = (
+        *(replace(step, routes=(n + 1,)) for n, step in enumerate(earlier)),
+        replace(last, routes=routes, totals=totals),
+    )
+    return Protocol("order_everything", cohort.measures(steps), chain)
+
+
+def _zones(costs: Costs, intercept: float) -> tuple[tuple[Route, ...], tuple[int, ...]]:
+    """The verdicts from the lowest total to the highest, and the totals between them."""
+    risks = [costs.losses.beta, costs.losses.alpha] if costs.losses and costs.may_refer else [costs.threshold]
+    totals = np.unique(np.ceil((logit(np.clip(risks, 1e-15, 1 - 1e-15)) - intercept) * POINTS_PER_LOG_ODDS))
+    routes: tuple[Route, ...] = ("rule out", "refer", "rule in") if len(totals) == 2 else ("rule out", "rule in")
+    return routes, tuple(map(int, totals))

@@ -1,49 +1,75 @@
 """From a cohort to its cheapest card, its cheapest tree, and the better of the two."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
 
 from engine.learners.optimiser.card_search import CardSearch
-from engine.learners.optimiser.card_steps import card_steps
-from engine.learners.optimiser.points import Scorer
-from engine.learners.optimiser.sample import draw, graded
+from engine.learners.optimiser.floors import Evidence, Judged, cheapest_within
+from engine.learners.optimiser.ordering import by_turns
+from engine.learners.optimiser.plan import Plan
+from engine.learners.optimiser.sample import Sample, draw, graded
+from engine.learners.optimiser.scales import MISSING, log_likelihood
 from engine.learners.optimiser.smoothing import smoothed
-from engine.learners.optimiser.splits import Splits
-from engine.learners.optimiser.stakes import stakes_of
+from engine.learners.optimiser.stakes import Stakes, stakes_of
+from engine.learners.optimiser.tree import Tree
 from engine.learners.optimiser.tree_search import TreeSearch
-from engine.learners.optimiser.tree_steps import tree_steps
+from engine.model.arrays import Ints
 from engine.model.cohort import Cohort
 from engine.model.costs import VERDICTS
 from engine.model.messages import Progress, part_of
-from engine.model.protocol import Protocol, Step
+from engine.model.protocol import Protocol
 from engine.model.study import Study
 
-MOST_OF_AN_OUTCOME = 10_000
+METHODS = ("card", "tree", "best")
+MOST_TESTS_SEARCHED = 60
+NEAR_TIE = 0.2  # a tree must beat the card by this share of its cost: it is larger, and its own figure flatters it more
 
 
 def optimise(
-    cohort: Cohort, study: Study, progress: Progress, methods: Sequence[str] = ("card", "tree", "best")
+    cohort: Cohort, study: Study, progress: Progress, methods: Collection[str] = METHODS
 ) -> dict[str, Protocol]:
+    """The protocols asked for, and any that were needed to choose `best`. None depends on what else is asked for."""
     assert study.costs is not None
-    drawn, stands_for = draw(cohort, MOST_OF_AN_OUTCOME, study.seed)
-    sample = graded(drawn, stands_for, study, part_of(progress, 0, 0.1))
-    stakes = stakes_of(study.costs, cohort.tariff, sample)
-    verdict = VERDICTS[stakes.stop(sample.shares.sum(axis=1))[0]]
+    drawn, stands_for = draw(cohort, study.seed)
+    real = graded(drawn, stands_for, study, part_of(progress, 0, 0.05))
+    if not real.scales or real.rarer < 2:
+        verdict = study.costs.cheapest(cohort.positives / len(cohort))
+        return {name: Protocol("test_nobody" if name == "best" else name, (), (), verdict) for name in METHODS}
+    sample = smoothed(drawn, real, stands_for, study.seed, part_of(progress, 0.05, 0.4))
+    tests = _shortlist(sample, stakes_of(study.costs, cohort.tariff, real))
+    sample, real = sample.only(tests), real.only(tests)
+    evidence = Evidence(study.floors, sample, real, stakes_of(study.costs, cohort.tariff, real))
 
-    def protocol(method: str, steps: tuple[Step, ...] = ()) -> Protocol:
-        return Protocol(method, cohort.measures(step.test for step in steps), steps, 0 if steps else verdict)
+    found: dict[str, Judged] = {}
+    for name, search, done in (("card", CardSearch, 0.4), ("tree", TreeSearch, 0.7)):
+        if name in methods or "best" in methods:
+            found[name] = cheapest_within(evidence, search(sample, partial(progress, f"Searching for a {name}", done)))
+    protocols = {name: _protocol(name, judged.plan, sample, cohort) for name, judged in found.items()}
+    if "best" in methods:
+        LAST[:] = [found["card"], found["tree"]]
+        card, tree = found["card"], found["tree"]
+        best = protocols[
+            "tree" if replace(tree, merit=tree.merit * (1 + NEAR_TIE / np.sqrt(real.rarer))) < card else "card"
+        ]
+        protocols["best"] = best if best.steps else replace(best, method="test_nobody")
+    return protocols
 
-    rarer = min(drawn.positives, len(drawn) - drawn.positives)
-    if not sample.scales or rarer < 2:
-        return {"card": protocol("card"), "tree": protocol("tree"), "best": protocol("test_nobody")}
-    if rarer < 3000:
-        sample = smoothed(drawn, sample, stands_for, study.seed, part_of(progress, 0.1, 0.4))
-    card = CardSearch(Scorer(sample), stakes, lambda: progress("Searching for a card", 0.4)).run()
-    if tuple(methods) == ("card",):
-        return {"card": protocol("card", card_steps(card, sample.scales, stakes.may_refer))}
-    tree = TreeSearch(Splits(sample), stakes, lambda: progress("Searching for a tree", 0.7)).run()
-    found = {
-        "card": protocol("card", card_steps(card, sample.scales, stakes.may_refer)),
-        "tree": protocol("tree", tree_steps(tree, sample.scales)),
-    }
-    best = found["tree" if tree.cost < card.cost * 0.98 else "card"]
-    return {**found, "best": best if best.steps else protocol("test_nobody")}
+
+LAST: list = []
+
+
+def _shortlist(sample: Sample, stakes: Stakes) -> Ints:
+    """Of very many tests, those that say most on their own, or most for their price."""
+    known = sample.counts[:, :, :MISSING]
+    gains = log_likelihood(*known).sum(axis=1) - log_likelihood(*known.sum(axis=2))
+    return np.sort(by_turns(gains, stakes.prices.next_after(()) + stakes.fee)[:MOST_TESTS_SEARCHED])
+
+
+def _protocol(method: str, plan: Plan, sample: Sample, cohort: Cohort) -> Protocol:
+    if isinstance(plan, Tree) and not plan.split:
+        return Protocol(method, (), (), VERDICTS[plan.verdict])
+    steps = plan.steps(sample.scales)
+    return Protocol(method, cohort.measures(step.test for step in steps), steps)

@@ -1,58 +1,61 @@
-"""A forest of randomised trees, for the interactions and sharp cut-offs that an additive model misses."""
+"""A random forest, for the interactions and sharp cut-offs that an additive model misses.
 
-from collections.abc import Callable
+scikit-learn's own forest would split one patient's rows between a tree and its judges, and learn from what is missing.
+"""
 
 import numpy as np
 from scipy.special import logit
-from sklearn.tree import DecisionTreeRegressor, ExtraTreeRegressor
+from sklearn.tree import DecisionTreeRegressor
 
+from engine.learners.optimiser.plan import Pulse
 from engine.learners.optimiser.sample import Sample
 from engine.learners.optimiser.scales import MISSING
-from engine.model.arrays import Flags, Floats, Ints
+from engine.model.arrays import Floats, Ints
+from engine.model.cohort import Cohort
 
-FILLINGS = 8  # how many times the missing results are drawn afresh
-MOST_ROWS_A_TREE = 3000
+TREES = 80
+TREES_A_FILLING = 16  # then the missing results are drawn afresh
+SHARE_SEEN, MOST_ROWS_SEEN = 0.7, 3000  # by each tree
+SHARE_OF_FEATURES, MOST_FEATURES = 0.35, 20  # at each split
+MOST_LEVELS = 12  # of a category, the commonest
+DOUBT = 0.02  # the say of the prevalence, which keeps log odds finite
 
 
-def forest_log_odds(
-    real: Sample, positive: Flags, person: Ints, others: Ints, rng: np.random.Generator, pulse: Callable[[], None]
-) -> tuple[Floats, Floats]:
+def forest_log_odds(cohort: Cohort, real: Sample, others: Ints, seed: int, pulse: Pulse) -> tuple[Floats, Floats]:
     """For the real rows, by the trees that did not see the patient, and for the other graded rows, by all trees."""
-    grades = np.hstack([real.grades, others])
-    votes, voters = np.zeros((2, grades.shape[1]))
-    outcome = positive.astype(float)
+    rng = np.random.default_rng(seed)
     state = np.random.RandomState(rng.integers(2**31))
-    table = None
-    for _ in range(FILLINGS):
-        if table is None or (grades == MISSING).any():
-            table = _filled(real, grades, rng)
-        for _ in range(12):
-            pulse()
-            seen = (rng.random(person.max() + 1) < min(0.7, MOST_ROWS_A_TREE / len(real)))[person]
-            rows = np.flatnonzero(seen)
-            if not len(rows):
-                continue
-            kind = ExtraTreeRegressor if 0 else DecisionTreeRegressor
-            tree = kind(max_features=0.35, min_samples_leaf=2, random_state=state)
-            tree.fit(table[rows], outcome[rows], check_input=False)
-            unseen = np.append(~seen, np.ones(others.shape[1], dtype=bool))
-            votes += unseen * tree.predict(table, check_input=False)
-            voters += unseen
-    risk = (votes + outcome.mean() * 1e-6) / (voters + 1e-6)
-    doubt = 0.02
-    log_odds = logit((1 - doubt) * risk + doubt * outcome.mean())
+    person = np.arange(len(cohort)) if cohort.person is None else np.unique(cohort.person, return_inverse=True)[1]
+    grades, outcome = np.hstack([real.grades, others]), cohort.positive.astype(float)
+    votes, voters = np.zeros((2, grades.shape[1]))
+    for number in range(TREES):
+        if number == 0 or (number % TREES_A_FILLING == 0 and (grades == MISSING).any()):
+            table = _filled(real, grades, rng, pulse)
+        pulse()
+        seen = np.flatnonzero((rng.random(person.max() + 1) < min(SHARE_SEEN, MOST_ROWS_SEEN / len(real)))[person])
+        if not len(seen):
+            continue
+        features = min(int(np.ceil(SHARE_OF_FEATURES * table.shape[1])), MOST_FEATURES)
+        tree = DecisionTreeRegressor(max_features=features, min_samples_leaf=2, random_state=state)
+        vote = tree.fit(table[seen], outcome[seen], check_input=False).predict(table, check_input=False)
+        vote[seen] = 0
+        votes += vote
+        voters += 1
+        voters[seen] -= 1
+    risk = np.divide(votes, voters, out=np.full(len(votes), outcome.mean()), where=voters > 0)
+    log_odds = logit((1 - DOUBT) * risk + DOUBT * outcome.mean())
     return log_odds[: len(real)], log_odds[len(real) :]
 
 
-def _filled(real: Sample, grades: Ints, rng: np.random.Generator) -> Floats:
+def _filled(real: Sample, grades: Ints, rng: np.random.Generator, pulse: Pulse) -> Floats:
     """By [row, feature]. A missing result is replaced by another patient's at random, so that no tree can spot it."""
     features = []
-    for scale, known, row in zip(real.scales, real.grades, grades.copy(), strict=True):
+    for scale, own, row in zip(real.scales, real.grades, grades.copy(), strict=True):
+        pulse()
         missing = row == MISSING
-        row[missing] = rng.choice(known[known != MISSING], missing.sum())
+        row[missing] = rng.choice(own[own != MISSING], missing.sum())
         if scale.ordered or scale.size == 2:
             features.append(row)
         else:
-            commonest = np.argsort(-np.bincount(row), kind="stable")[:12]
-            features += [row == grade for grade in commonest]
+            features += [row == grade for grade in np.argsort(-np.bincount(row), kind="stable")[:MOST_LEVELS]]
     return np.ascontiguousarray(np.transpose(features), dtype=np.float32)

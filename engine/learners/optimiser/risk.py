@@ -1,11 +1,14 @@
 """The risk model: it sees every test, teaches the searches, and is never part of a protocol."""
 
+from functools import partial
+
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from engine.learners.optimiser.additive import Terms, fit_additive, summed
+from engine.learners.optimiser.additive import Terms, fit_additive, terms_of
 from engine.learners.optimiser.forest import forest_log_odds
+from engine.learners.optimiser.plan import Pulse
 from engine.learners.optimiser.sample import Sample
 from engine.model.arrays import Flags, Floats, Ints
 from engine.model.cohort import Cohort
@@ -14,49 +17,48 @@ from engine.validation.folds import splits
 
 STAGE = "Estimating risks"
 FOLDS = 5
+ALL_ALIKE, FEW_STAND_OUT = 100.0, 0.2  # see `pooling` in fit_additive
+# Precisions of the priors on the blend: that the models deserve equal weights, and that those sum to 1.
+EQUAL_WEIGHTS, WHOLE_WEIGHT = 10.0, 2.0
 
 
-def risks(
-    cohort: Cohort, real: Sample, terms: Terms, others: Ints, seed: int, progress: Progress
-) -> tuple[Floats, Floats]:
+def risks(cohort: Cohort, real: Sample, others: Ints, seed: int, progress: Progress) -> tuple[Floats, Floats]:
     """The risk of each real patient, by models that did not see them, and that of each of the other graded rows."""
-    straight = terms.only(np.flatnonzero(terms.bends == 0))
-    person = np.arange(len(cohort)) if cohort.person is None else np.unique(cohort.person, return_inverse=True)[1]
-    rng = np.random.default_rng(seed)
+    curved = terms_of(real)
+    straight = curved.only(np.flatnonzero(~curved.bends))
     opinions = [
-        _additive_log_odds(cohort, real, straight, 100.0, others, seed, lambda: progress(STAGE, 0.0)),
-        _additive_log_odds(cohort, real, terms, 0.5, others, seed, lambda: progress(STAGE, 0.2)),
-        forest_log_odds(real, cohort.positive, person, others, rng, lambda: progress(STAGE, 0.5)),
+        _additive_log_odds(cohort, real, others, straight, ALL_ALIKE, seed, partial(progress, STAGE, 0.1)),
+        _additive_log_odds(cohort, real, others, curved, FEW_STAND_OUT, seed, partial(progress, STAGE, 0.3)),
+        forest_log_odds(cohort, real, others, seed, partial(progress, STAGE, 0.6)),
     ]
     held_out, fresh = (np.array(side) for side in zip(*opinions, strict=True))
     centre = held_out.mean(axis=1, keepdims=True)
-    *weights, intercept = _blend(held_out - centre, cohort.positive)
+    weights, intercept = _blend(held_out - centre, cohort.positive)
     return expit(weights @ (held_out - centre) + intercept), expit(weights @ (fresh - centre) + intercept)
 
 
-def _additive_log_odds(cohort, real, terms, pooling, others, seed, pulse) -> tuple[Floats, Floats]:  # type: ignore[no-untyped-def]
-    features = terms.of(real.grades)
-    counts = np.stack([~cohort.positive, cohort.positive]).astype(float)
-    held_out = np.zeros(len(real))
+def _additive_log_odds(
+    cohort: Cohort, real: Sample, others: Ints, terms: Terms, pooling: float, seed: int, pulse: Pulse
+) -> tuple[Floats, Floats]:
+    features, held_out = terms.of(real.grades), np.zeros(len(real))
     for learn, judge in splits(cohort, FOLDS, seed):
-        model = fit_additive(terms, features[:, learn], counts[:, learn], pooling, pulse)
-        held_out[judge] = summed(model, real.grades[:, judge])
-    return held_out, summed(fit_additive(terms, features, counts, pooling, pulse), others)
+        model = fit_additive(terms, features.take(learn, axis=1), cohort.positive[learn], pooling, pulse)
+        held_out[judge] = model.at(real.grades[:, judge])
+    return held_out, fit_additive(terms, features, cohort.positive, pooling, pulse).at(others)
 
 
-def _blend(opinions: Floats, positive: Flags) -> Floats:
-    """Each model's weight, then an intercept. Weights are drawn towards each other, and fall to zero on noise."""
+def _blend(opinions: Floats, positive: Flags) -> tuple[Floats, float]:
+    """A weight for each model, and an intercept. This calibrates too: on pure noise the weights fall to nothing."""
+    models = len(opinions)
     design = np.vstack([opinions, np.ones(len(positive))])
+    usual = np.append(np.full(models, 1 / models), 0)
+    precision = np.pad(EQUAL_WEIGHTS * (np.eye(models) - 1 / models) + WHOLE_WEIGHT, (0, 1))
 
-    def loss(weights: Floats) -> tuple[float, Floats]:
-        log_odds = weights @ design
-        apart = np.append(weights[:-1] - weights[:-1].mean(), 0)
-        fit = (np.logaddexp(0, log_odds) - positive * log_odds).sum()
-        total = weights[:-1].sum() - 1
-        one = np.append(np.ones(len(opinions)), 0)
-        return fit + 10.0 * apart @ apart / 2 + 2.0 * total**2 / 2, design @ (
-            expit(log_odds) - positive
-        ) + 10.0 * apart + 2.0 * total * one
+    def loss_and_slope(weights: Floats) -> tuple[float, Floats]:
+        log_odds, pull = weights @ design, precision @ (weights - usual)
+        loss = (np.logaddexp(0, log_odds) - positive * log_odds).sum() + pull @ (weights - usual) / 2
+        return loss / len(positive), (design @ (expit(log_odds) - positive) + pull) / len(positive)
 
-    start = np.append(np.full(len(opinions), 1 / len(opinions)), 0)
-    return minimize(loss, start, jac=True, method="SLSQP", bounds=[(0, 3)] * len(opinions) + [(-30, 30)]).x
+    bounds = [(0, 3)] * models + [(-30, 30)]
+    found = minimize(loss_and_slope, usual, jac=True, method="SLSQP", bounds=bounds, tol=1e-9).x
+    return found[:-1], found[-1]

@@ -1,7 +1,8 @@
 """The graded patients that the searches work on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -11,6 +12,9 @@ from engine.model.cohort import Cohort
 from engine.model.messages import Progress
 from engine.model.study import Study
 
+MOST_OF_AN_OUTCOME = 15_000  # more patients than this no longer change a protocol of this size
+QUICK_ROWS = 2500
+
 
 @dataclass(frozen=True, eq=False)
 class Sample:
@@ -19,7 +23,8 @@ class Sample:
     scales: tuple[Scale, ...]
     grades: Ints  # by [test, row]
     shares: Floats  # by [is positive, row]
-    patients: int  # how many real ones it rests on
+    patients: int  # how many real ones it rests on…
+    rarer: int  # …and how many of those have the rarer outcome
 
     def __len__(self) -> int:
         return self.shares.shape[1]
@@ -32,14 +37,43 @@ class Sample:
     def _cells(self) -> Ints:
         return np.ascontiguousarray(self.grades.T) + WIDTH * np.arange(len(self.scales))
 
-    def tally(self, amounts: Floats, rows: Ints | slice = slice(None)) -> Floats:
-        """Sum amounts by [kind, row] into totals by [kind, test, grade]."""
-        cells, tests = self._cells[rows].ravel(), len(self.scales)
-        totals = [np.bincount(cells, np.repeat(kind, tests), tests * WIDTH) for kind in amounts[:, rows]]
-        return np.reshape(totals, (len(amounts), tests, WIDTH))
+    @cached_property
+    def counts(self) -> Floats:
+        """Patients by [is positive, test, grade]."""
+        return self.patients * np.array(
+            [[np.bincount(row, side, WIDTH) for row in self.grades] for side in self.shares]
+        )
+
+    def tally(self, amounts: Floats, rows: Ints | None = None) -> Floats:
+        """Sum amounts by [kind, one of these rows] into totals by [kind, test, grade]."""
+        cells, tests = (self._cells if rows is None else self._cells.take(rows, axis=0)).ravel(), len(self.scales)
+        totals = [np.bincount(cells, kind.repeat(tests), tests * WIDTH) for kind in amounts]
+        return np.array(totals).reshape(len(amounts), tests, WIDTH)
+
+    @cached_property
+    def thinning(self) -> Floats:
+        """For a quick look at fewer rows: how many like itself each row stands for, or 0 if it is left out.
+
+        Both outcomes are kept equally well, and rows are taken at even steps of risk.
+        """
+        importance = (self.shares / self.shares.sum(axis=1, keepdims=True)).mean(axis=0)
+        chance = np.minimum(importance * max(QUICK_ROWS, self.patients / 2), 1)
+        by_risk = np.argsort(self.shares[1] / self.weight, kind="stable")
+        kept = by_risk[np.diff(np.floor(np.cumsum(chance[by_risk])), prepend=0) > 0]
+        thinning = np.zeros(len(self))
+        thinning[kept] = 1 / chance[kept]
+        return thinning
+
+    def thinned(self) -> Self:
+        rows = np.flatnonzero(self.thinning)
+        shares = self.shares.take(rows, axis=1) * self.thinning[rows]
+        return replace(self, grades=self.grades.take(rows, axis=1), shares=shares / shares.sum())
+
+    def only(self, tests: Ints) -> Self:
+        return replace(self, scales=tuple(self.scales[test] for test in tests), grades=self.grades[tests])
 
 
-def draw(cohort: Cohort, most: int, seed: int) -> tuple[Cohort, Floats]:
+def draw(cohort: Cohort, seed: int, most: int = MOST_OF_AN_OUTCOME) -> tuple[Cohort, Floats]:
     """At most so many patients of each outcome, and the share of the cohort that one of each outcome stands for."""
     rng = np.random.default_rng(seed)
     sides = [np.flatnonzero(cohort.positive == outcome) for outcome in (False, True)]
@@ -57,4 +91,5 @@ def graded(cohort: Cohort, stands_for: Floats, study: Study, progress: Progress)
             scales.append(scale)
             grades.append(scale.grade())
     shares = np.stack([~cohort.positive, cohort.positive]) * stands_for[:, None]
-    return Sample(tuple(scales), np.array(grades, dtype=np.uint8).reshape(-1, len(cohort)), shares, len(cohort))
+    table = np.array(grades, dtype=np.uint8).reshape(-1, len(cohort))
+    return Sample(tuple(scales), table, shares, len(cohort), min(cohort.positives, len(cohort) - cohort.positives))

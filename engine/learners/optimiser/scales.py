@@ -5,19 +5,24 @@ A protocol's bands are unions of grades. Every cut-off is thus round, and printa
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby, pairwise
+from typing import TypeVar
 
 import numpy as np
-from scipy.special import xlogy
+from scipy.special import ndtri, xlogy
 
 from engine.model.arrays import Flags, Floats, Ints
 from engine.model.protocol import Bands
-from engine.model.table import Column
+from engine.model.table import Column, number_text
 
 MISSING = 47  # the grade of a missing result; all others are lower
 WIDTH = MISSING + 1
 FEWEST_QUANTILES, MOST_QUANTILES = 20, 40
 SHARP_GAIN = 2.0  # the log likelihood that a cut-off must gain over the best round one to be offered too
 RARE_LEVEL = 3  # levels with fewer patients share a grade
+
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,17 +48,25 @@ class Scale:
         prevalence = positives.sum() / (negatives.sum() + positives.sum())
         return np.argsort((positives + prevalence) / (negatives + positives + 1), kind="stable")
 
-    def bands(self, band_of: Ints) -> Bands:
-        """The bands that put each grade in the given one. Those of an ordered scale must rise by steps of one."""
-        band_of = band_of[: self.size]
+    def merged(self, by_grade: dict[int, Value]) -> tuple[Bands, tuple[Value, ...]]:
+        """The fewest bands that give each of these grades its value, and the value of each band."""
+        runs = [(value, list(run)) for value, run in groupby(by_grade, by_grade.__getitem__)]
+        if not self.ordered:
+            runs = [
+                (value, [g for g in by_grade if by_grade[g] == value]) for value in dict.fromkeys(by_grade.values())
+            ]
+        values = tuple(value for value, _ in runs)
         if not self.grades.groups:
-            return Bands(cuts=tuple(self.grades.cuts[grade] for grade in np.flatnonzero(np.diff(band_of))))
-        band = {level: b for group, b in zip(self.grades.groups, band_of, strict=True) for level in group}
-        return Bands(
-            groups=tuple(
-                tuple(level for level in self.column.levels if band.get(level) == b) for b in range(band_of.max() + 1)
-            )
-        )
+            return Bands(cuts=tuple(self.grades.cuts[run[0] - 1] for _, run in runs[1:])), values
+        groups = ({level for grade in run for level in self.grades.groups[grade]} for _, run in runs)
+        return Bands(groups=tuple(tuple(filter(group.__contains__, self.column.levels)) for group in groups)), values
+
+    @cached_property
+    def fuss(self) -> Floats:
+        """How hard each boundary between two grades is to remember: 1 for 100 or 0.3, 1.5 for 150, 2 for 120."""
+        digits = [number_text(abs(cut)).replace(".", "").strip("0") or "0" for cut in self.grades.cuts]
+        fuss = np.array([len(text) - text.endswith("5") / 2 for text in digits] or [1.0] * (self.size - 1)).clip(1)
+        return fuss - fuss.min() + 1
 
 
 def scale_of(column: Column, positive: Flags, own_cuts: tuple[float, ...] = ()) -> Scale | None:
@@ -96,7 +109,7 @@ def _cuts(values: Floats, positive: Flags, decimals: int) -> tuple[float, ...]:
         share = np.cumsum((counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)).sum(axis=0))
         marks = np.unique(distinct[np.searchsorted(share, np.linspace(0.01, 0.99, quantiles + 1) * share[-1])])
         marks = marks if len(marks) > 1 else distinct[[0, -1]]
-    found = (roundest(low, high, decimals) for low, high in zip(marks[:-1].tolist(), marks[1:].tolist(), strict=True))
+    found = (roundest(low, high, decimals) for low, high in pairwise(marks.tolist()))
     cuts = [cut for cut in found if cut is not None]
     return tuple(sorted({*cuts, *_sharp_cuts(distinct, counts, cuts, decimals, depth=2)}))
 
@@ -122,6 +135,11 @@ def log_likelihood(negatives: Floats, positives: Floats) -> Floats:
     """Of each group of patients, at the group's own risk."""
     patients = negatives + positives
     return xlogy(negatives, negatives) + xlogy(positives, positives) - xlogy(patients, patients)
+
+
+def normal_scores(counts: Floats) -> Floats:
+    """Where the middle of each grade would lie in a standard normal distribution."""
+    return ndtri((np.cumsum(counts) - counts / 2) / counts.sum())
 
 
 def _level_groups(column: Column, levels: Ints) -> tuple[tuple[str, ...], ...]:

@@ -7,11 +7,14 @@ from scipy.sparse import block_diag
 
 from engine.learners.optimiser.sample import Sample
 from engine.learners.optimiser.scales import MISSING, WIDTH, Scale
-from engine.learners.optimiser.stakes import Stakes
+from engine.learners.optimiser.stakes import Path, Stakes
 from engine.model.arrays import Flags, Floats, Ints
+from engine.model.costs import RULE_IN, RULE_OUT
 
 FEW_LEVELS = 5  # up to so many, every subset of a category's levels is a split
+ENOUGH_ROWS = 600  # a group that keeps so many after thinning is judged on those
 TINY = 1e-12
+LOWER, UPPER, BOTH = range(3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,50 +22,75 @@ class Split:
     test: int
     upper: Flags  # by grade, a missing result included: whether it takes the second branch
 
+    def divide(self, sample: Sample, rows: Ints) -> tuple[Ints, Ints]:
+        upper = self.upper.take(sample.grades[self.test].take(rows))
+        return rows.compress(~upper), rows.compress(upper)
+
+    def extend(self, path: Path) -> Path:
+        """A test that was paid for is read again for free."""
+        return path if self.test in path else (*path, self.test)
+
 
 class Splits:
     def __init__(self, sample: Sample) -> None:
         self.sample = sample
-        tallies = sample.tally(sample.shares * sample.patients)
-        uppers = [_uppers(scale, tallies[:, test]) for test, scale in enumerate(sample.scales)]
+        uppers = [_uppers(scale, sample.counts[:, test]) for test, scale in enumerate(sample.scales)]
         self.upper = np.vstack(uppers)  # by [split, grade]
         self.test = np.repeat(np.arange(len(uppers)), [len(upper) for upper in uppers])
         self._sum_upper = block_diag(uppers, format="csr", dtype=float)
         self._sum_upper.eliminate_zeros()
 
-    def promising(self, rows: Ints, stakes: Stakes, prices: Floats, fee: float, count: int) -> list[Split]:
+    def promising(self, rows: Ints, stakes: Stakes, prices: Floats, count: int) -> list[Split]:
         """The splits to try on these rows, given what each test would cost them. They are judged on known results."""
-        shares = self.sample.tally(self.sample.shares, rows)
-        sides = np.empty((2, 3, len(self.test)))  # by [is positive, lower or upper or both, split]
-        for outcome in range(2):
-            sides[outcome, 1] = self._sum_upper @ shares[outcome].ravel()
-            sides[outcome, 2] = shares[outcome, :, :MISSING].sum(axis=1)[self.test]
-        sides[:, 0] = np.maximum(sides[:, 2] - sides[:, 1], 0)
-        losses = (stakes.losses[stakes.verdicts] @ sides.reshape(2, -1)).reshape(-1, 3, len(self.test))
-        saving = np.array([-1, -1, 1]) @ losses.min(axis=0)
+        shares = self._shares(rows)
+        sides = self._sides(shares)
+        losses = (stakes.losses[stakes.verdicts] @ sides.reshape(2, -1)).reshape(-1, *sides.shape[1:])
+        least, sizes, price = losses.min(axis=0), sides.sum(axis=0), prices[self.test]
+        saving = least[BOTH] - least[LOWER] - least[UPPER]
         # Entropy, with each outcome weighed by what is at stake, sees progress where no verdict changes yet.
-        at_stake = sides * np.abs(stakes.losses[0] - stakes.losses[2])[:, None, None] / 2 + TINY
-        gain = np.array([1, 1, -1]) @ (at_stake * np.log(at_stake / at_stake.sum(axis=0))).sum(axis=0)
-        sizes, price = sides.sum(axis=0), prices[self.test]
-        possible = np.flatnonzero(
-            (sizes[:2].min(axis=0) > 1.0 / self.sample.patients) & (price < losses[:, 2].min(axis=0))
-        )
-        gain, saving, price = gain[possible], saving[possible], price[possible]
-        merits = (gain * 1.0 + saving * 0.5 - price, saving - price, gain / (price + 3 * fee), gain)
-        chosen: dict[int, None] = {}
-        for _ in range(count):
-            for merit in merits:
-                if len(chosen) < count and len(merit) and merit[best := merit.argmax()] > -np.inf:
-                    chosen[possible[best]] = None
-                    merit[self.test[possible] == self.test[possible[best]]] = -np.inf
-        return [self._with_fallback(split, losses[:, :, split], sizes[:, split]) for split in chosen]
+        at_stake = sides * np.abs(stakes.losses[RULE_OUT] - stakes.losses[RULE_IN])[:, None, None] / 2 + TINY
+        entropy = -(at_stake * np.log(at_stake / at_stake.sum(axis=0))).sum(axis=0)
+        gain = entropy[BOTH] - entropy[LOWER] - entropy[UPPER]
+        possible = (np.minimum(sizes[LOWER], sizes[UPPER]) * self.sample.patients > 1.0) & (price < least[BOTH])
+        merits = np.array([gain * 1.0 + saving * 0.5 - price, saving - price, gain / (price + 0.005), gain])
+        chosen = self._best_by_turns(np.where(possible, merits, -np.inf), count)
+        return [self._with_fallback(split, shares, losses[:, :, split], sizes[:, split]) for split in chosen]
 
-    def _with_fallback(self, split: int, losses: Floats, sizes: Floats) -> Split:
-        """A missing result takes the side that leaves the group's verdict as it stood, or else the larger one."""
-        lower, upper, standing = losses.argmin(axis=0).tolist()
-        mask = self.upper[split].copy()
-        mask[MISSING] = max((lower == standing, sizes[0], False), (upper == standing, sizes[1], True))[2]
-        return Split(int(self.test[split]), mask)
+    def _shares(self, rows: Ints) -> Floats:
+        """By [is positive, test, grade]."""
+        thinning = self.sample.thinning.take(rows)
+        if len(kept := np.flatnonzero(thinning)) < ENOUGH_ROWS:
+            return self.sample.tally(self.sample.shares.take(rows, axis=1), rows)
+        return self.sample.tally(self.sample.shares.take(rows[kept], axis=1) * thinning[kept], rows[kept])
+
+    def _sides(self, shares: Floats) -> Floats:
+        """The shares with a known result, by [is positive, LOWER or UPPER or BOTH, split]."""
+        sides = np.empty((2, 3, len(self.test)))
+        sides[:, UPPER] = [self._sum_upper @ outcome.ravel() for outcome in shares]
+        sides[:, BOTH] = shares[:, :, :MISSING].sum(axis=2).take(self.test, axis=1)
+        sides[:, LOWER] = np.maximum(sides[:, BOTH] - sides[:, UPPER], 0)
+        return sides
+
+    def _best_by_turns(self, merits: Floats, count: int) -> list[int]:
+        """Each kind of merit in turn names its best split, of a test that it has not named before."""
+        chosen: list[int] = []
+        for merit in [*merits] * count:
+            best = int(merit.argmax())
+            if len(chosen) == count or merit[best] == -np.inf:
+                break
+            if best not in chosen:
+                chosen.append(best)
+            merit[self.test == self.test[best]] = -np.inf
+        return chosen
+
+    def _with_fallback(self, split: int, shares: Floats, losses: Floats, sizes: Floats) -> Split:
+        """A missing result takes the side that leaves the group's verdict as it stood, or else the larger side."""
+        test, upper, verdicts = int(self.test[split]), self.upper[split].copy(), losses.argmin(axis=0).tolist()
+        fallback = max((LOWER, UPPER), key=lambda side: (verdicts[side] == verdicts[BOTH], sizes[side]))
+        upper[MISSING] = fallback == UPPER
+        if not self.sample.scales[test].ordered:
+            upper[~shares[:, test].any(axis=0)] = upper[MISSING]  # so does a level that nobody in the group has
+        return Split(test, upper)
 
 
 def _uppers(scale: Scale, counts: Floats) -> Flags:

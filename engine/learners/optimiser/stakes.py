@@ -1,6 +1,7 @@
 """What the searches minimise: the loss of each verdict and the price of each path, free of the unit of money."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -11,8 +12,11 @@ from engine.model.tariff import Tariff
 
 Path = tuple[int, ...]  # positions among the sample's tests
 
+# Chance savings shrink with the root of the number of cases, and so does the fee, down to what is not worth a line.
+FEE, LEAST_FEE = 0.02, 0.0005
 
-def _in_units(amount: Floats | float, unit: float) -> Floats:
+
+def in_units(amount: Floats | float, unit: float) -> Floats:
     """Dropping the last digits makes the search take the same turns in euros as in cents."""
     return np.asarray(amount / unit, dtype=np.float32).astype(float)
 
@@ -27,7 +31,7 @@ class Prices:
 
     def total(self, path: Path) -> float:
         if path not in self._totals:
-            self._totals[path] = float(_in_units(self._tariff.total(self._names[test] for test in path), self._unit))
+            self._totals[path] = float(in_units(self._tariff.total(self._names[test] for test in path), self._unit))
         return self._totals[path]
 
     def next_after(self, path: Path) -> Floats:
@@ -49,14 +53,17 @@ class Stakes:
     may_refer: bool
     prices: Prices
     unit: float  # in money
+    fee: float  # what a card's test or a tree's split must save
     thrift: float = 1.0  # the weight of money against harm; above 1 under a limit on spending
 
     @property
     def verdicts(self) -> list[int]:
         return [RULE_OUT, REFER, RULE_IN] if self.may_refer else [RULE_OUT, RULE_IN]
 
-    def price(self, path: Path) -> float:
-        return self.thrift * self.prices.total(path)
+    def added(self, path: Path) -> list[float]:
+        """What each test of the path adds to its price."""
+        totals = [self.prices.total(path[:length]) for length in range(len(path) + 1)]
+        return [self.thrift * (after - before) for before, after in pairwise(totals)]
 
     def stop(self, shares: Floats) -> tuple[int, float]:
         """The cheapest single verdict for a group with these shares of negatives and positives, and its loss."""
@@ -71,4 +78,4 @@ def stakes_of(costs: Costs, tariff: Tariff, sample: Sample) -> Stakes:
         losses[REFER] = losses[RULE_OUT] + losses[RULE_IN]  # finite, and never the cheapest
     unit = float((losses @ sample.shares.sum(axis=1)).min()) or float(losses.max())
     prices = Prices(tariff, [scale.column.name for scale in sample.scales], unit)
-    return Stakes(_in_units(losses, unit), costs.may_refer, prices, unit)
+    return Stakes(in_units(losses, unit), costs.may_refer, prices, unit, max(FEE / np.sqrt(sample.rarer), LEAST_FEE))

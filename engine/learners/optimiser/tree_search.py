@@ -4,124 +4,131 @@ Splits are tried out, not judged on sight: each promising one is played to the e
 stays in one graph, from which dynamic programming takes the cheapest tree within the limit on leaves.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import product
 
 import numpy as np
 
+from engine.learners.optimiser.plan import Pulse, Search
+from engine.learners.optimiser.sample import Sample
 from engine.learners.optimiser.splits import Split, Splits
 from engine.learners.optimiser.stakes import Path, Stakes
-from engine.model.arrays import Ints
+from engine.learners.optimiser.tree import MOST_LEAVES, Tree
+from engine.model.arrays import Floats, Ints
 
-MOST_LEAVES = 16
-LEAF_FEE = 0.002  # what a leaf must save, as a share of the cost of testing nobody
-
-
-@dataclass(frozen=True, eq=False)
-class Tree:
-    cost: float
-    leaves: int = 1
-    verdict: int = 0
-    split: Split | None = None
-    branches: tuple["Tree", ...] = ()
+SPLITS_TRIED = 5  # for each group on the way to the best tree
 
 
 @dataclass(eq=False)
-class Node:
-    """A group of patients who have had the same tests."""
+class Group:
+    """Patients who have had the same tests."""
 
     rows: Ints
     path: Path
-    share: float
-    leaf: Tree
+    shares: Floats  # by [is positive]
+    loss: float  # of stopping here
     value: float  # the cost of the best tree found from here, fees included
-    untried: list[Split] | None = None
+    untried: list[Split] | None = None  # None until they are looked for
     trials: list["Trial"] = field(default_factory=list)  # the best first
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
     split: Split
-    spent: float
-    sides: tuple[Node, Node]
+    spent: float  # on its test, before any weight on money
+    sides: tuple[Group, ...]
 
-    def value(self) -> float:
-        return self.spent + self.sides[0].value + self.sides[1].value
-
-    def allot(self, splits: float) -> list[tuple[Node, float]]:
-        """Share further splits between the sides by how much each stands to lose."""
-        both = self.sides[0].leaf.cost + self.sides[1].leaf.cost + 1e-12
-        return [(side, splits * side.leaf.cost / both) for side in self.sides]
+    def allot(self, splits: float) -> list[tuple[Group, float]]:
+        """Share further splits between the sides, by how much each stands to lose."""
+        both = sum(side.loss for side in self.sides) or 1.0
+        return [(side, splits * side.loss / both) for side in self.sides]
 
 
-class TreeSearch:
-    def __init__(self, splits: Splits, stakes: Stakes, pulse: Callable[[], None]) -> None:
-        self.splits, self.sample, self.stakes, self.pulse = splits, splits.sample, stakes, pulse
-        self.fee = LEAF_FEE
-        self.nodes: dict[tuple[frozenset[int], bytes], Node] = {}
+class TreeSearch(Search):
+    def __init__(self, sample: Sample, pulse: Pulse) -> None:
+        self._splits, self._pulse = Splits(sample), pulse
 
-    def run(self) -> Tree:
-        root = self.node(np.arange(len(self.sample)), ())
+    def find(self, stakes: Stakes) -> Tree:
+        explorer = Explorer(self._splits, stakes, self._pulse)
+        self._root = explorer.group(np.arange(len(self._splits.sample)), ())
         for _ in range(1):
-            self.improve(root, 15)
-        return min(self.cheapest(root, {}), key=lambda tree: tree.cost + self.fee * tree.leaves)
+            explorer.improve(self._root, 25)
+        return self.adapt(stakes)
 
-    def node(self, rows: Ints, path: Path) -> Node:
-        key = (frozenset(path), rows.tobytes())
-        if key not in self.nodes:
-            shares = self.sample.shares.take(rows, axis=1).sum(axis=1)
-            verdict, loss = self.stakes.stop(shares)
-            untried: list[Split] | None = None if loss > 2 * self.fee else []
-            self.nodes[key] = Node(rows, path, shares.sum(), Tree(loss, 1, verdict), loss, untried)
-        return self.nodes[key]
+    def adapt(self, stakes: Stakes) -> Tree:
+        return _cheapest(self._root, stakes, {})[-1][1]
 
-    def trial(self, node: Node, split: Split) -> Trial:
-        path = node.path if split.test in node.path else (*node.path, split.test)
-        upper = split.upper.take(self.sample.grades[split.test].take(node.rows))
-        spent = node.share * (self.stakes.price(path) - self.stakes.price(node.path))
-        return Trial(split, spent, (self.node(node.rows[~upper], path), self.node(node.rows[upper], path)))
 
-    def play_out(self, node: Node, splits: float, width: int = 1) -> None:
-        """Try the node's likeliest splits, and below each only the likeliest, with about so many splits in all."""
-        if splits < 0.5:
-            return
-        if node.untried is None:
-            self.pulse()
-            prices = node.share * self.stakes.thrift * self.stakes.prices.next_after(node.path)
-            node.untried = self.splits.promising(node.rows, self.stakes, prices, self.fee, 5)
-        while node.untried and len(node.trials) < width:
-            node.trials.append(self.trial(node, node.untried.pop(0)))
-        for trial in node.trials[:width]:
-            for side, allotted in trial.allot(splits - 1):
-                self.play_out(side, allotted)
-        self.revalue(node)
+class Explorer:
+    """Grows the graph of groups and trials."""
 
-    def improve(self, node: Node, splits: float) -> None:
-        """Choose among all of the node's promising splits by playing them out, then do the same below the winner."""
-        self.play_out(node, max(splits, 1), 5)
-        for trial in node.trials[: 1 if not node.path else 1]:
-            if splits > 1 or trial.value() + self.fee < node.leaf.cost:
+    def __init__(self, splits: Splits, stakes: Stakes, pulse: Pulse) -> None:
+        self.splits, self.sample, self.stakes, self.pulse = splits, splits.sample, stakes, pulse
+        self.groups: dict[tuple[frozenset[int], int, bytes], Group] = {}
+
+    def group(self, rows: Ints, path: Path) -> Group:
+        shares = self.sample.shares.take(rows, axis=1).sum(axis=1)
+        # The same splits in another order give the same group, which need not be explored again.
+        key = (frozenset(path), int(rows.sum()), shares.tobytes())
+        if key not in self.groups:
+            loss = self.stakes.stop(shares)[1]
+            self.groups[key] = Group(rows, path, shares, loss, loss, None if loss > self.stakes.fee * 2 else [])
+        return self.groups[key]
+
+    def improve(self, group: Group, splits: float) -> None:
+        """Choose among the group's promising splits by playing them out, then do the same below the winner."""
+        self.play_out(group, max(splits, 1), SPLITS_TRIED)
+        for trial in group.trials[:1]:
+            if splits > 1 or self.value(trial) < group.loss:
                 for side, allotted in trial.allot(splits - 1):
                     self.improve(side, allotted)
-        self.revalue(node)
+        self.revalue(group)
 
-    def revalue(self, node: Node) -> None:
-        if node.trials:
-            node.trials.sort(key=Trial.value)
-            node.value = min(node.value, node.trials[0].value() + self.fee)
+    def play_out(self, group: Group, splits: float, width: int = 1) -> None:
+        """Try the group's likeliest splits, and below each only the likeliest, with about so many splits in all."""
+        if splits < 0.4:
+            return
+        if group.untried is None:
+            self.pulse()
+            prices = group.shares.sum() * self.stakes.thrift * self.stakes.prices.next_after(group.path)
+            group.untried = self.splits.promising(group.rows, self.stakes, prices, SPLITS_TRIED)
+        while group.untried and len(group.trials) < width:
+            group.trials.append(self.trial(group, group.untried.pop(0)))
+        for trial in group.trials[:width]:
+            for side, allotted in trial.allot(splits - 1):
+                self.play_out(side, allotted)
+        self.revalue(group)
 
-    def cheapest(self, node: Node, done: dict[Node, list[Tree]]) -> list[Tree]:
-        """The cheapest trees from this node, each with more leaves than the last and worth their fees."""
-        if node not in done:
-            best: dict[int, Tree] = {}
-            for trial in node.trials:
-                for lower in self.cheapest(trial.sides[0], done):
-                    for upper in self.cheapest(trial.sides[1], done):
-                        leaves, cost = lower.leaves + upper.leaves, trial.spent + lower.cost + upper.cost
-                        if leaves <= MOST_LEAVES and (leaves not in best or cost < best[leaves].cost):
-                            best[leaves] = Tree(cost, leaves, node.leaf.verdict, trial.split, (lower, upper))
-            done[node] = kept = [node.leaf]
-            for _, tree in sorted(best.items()):
-                if tree.cost + self.fee * tree.leaves < kept[-1].cost + self.fee * kept[-1].leaves:
-                    kept.append(tree)
-        return done[node]
+    def trial(self, group: Group, split: Split) -> Trial:
+        path, prices = split.extend(group.path), self.stakes.prices
+        spent = float(group.shares.sum()) * (prices.total(path) - prices.total(group.path))
+        return Trial(split, spent, tuple(self.group(side, path) for side in split.divide(self.sample, group.rows)))
+
+    def value(self, trial: Trial) -> float:
+        return self.stakes.thrift * trial.spent + sum(side.value for side in trial.sides) + self.stakes.fee
+
+    def revalue(self, group: Group) -> None:
+        if group.trials:
+            group.trials.sort(key=self.value)
+            group.value = min(group.value, self.value(group.trials[0]))
+
+
+Priced = tuple[float, Tree]  # the cost includes the fees
+
+
+def _cheapest(group: Group, stakes: Stakes, done: dict[Group, list[Priced]]) -> list[Priced]:
+    """The cheapest trees from this group: each has more leaves than the one before it, and costs less."""
+    if group not in done:
+        verdict, loss = stakes.stop(group.shares)
+        by_leaves: dict[int, tuple[float, Split, tuple[Tree, Tree]]] = {}
+        for trial in group.trials:
+            own = stakes.thrift * trial.spent + stakes.fee
+            for (first, lower), (second, upper) in product(*(_cheapest(side, stakes, done) for side in trial.sides)):
+                leaves, cost = lower.leaves + upper.leaves, own + first + second
+                if leaves <= MOST_LEAVES and (leaves not in by_leaves or cost < by_leaves[leaves][0]):
+                    by_leaves[leaves] = cost, trial.split, (lower, upper)
+        done[group] = kept = [(loss, Tree(verdict))]
+        for leaves, (cost, split, branches) in sorted(by_leaves.items()):
+            if cost < kept[-1][0]:
+                kept.append((cost, Tree(verdict, split, branches, leaves)))
+    return done[group]

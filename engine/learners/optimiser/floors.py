@@ -1,0 +1,141 @@
+"""The cheapest plan that keeps the safety floors.
+
+Each floor caps one kind of fault. A penalty on that fault is raised until the plan found keeps the floor, and lowered
+again while it still does (Lagrangian relaxation). Every plan met on the way is judged at the true costs.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from operator import itemgetter
+
+import numpy as np
+from scipy.special import expit, logit
+
+from engine.learners.optimiser.plan import Plan, Search
+from engine.learners.optimiser.sample import Sample
+from engine.learners.optimiser.stakes import Stakes, in_units
+from engine.learners.optimiser.tree import Tree
+from engine.model.arrays import Floats
+from engine.model.costs import REFER, RULE_IN, RULE_OUT, VERDICTS
+from engine.model.study import Floors
+
+MARGIN = 1.28  # standard errors; a one-sided 90% bound
+SEARCHES = 4
+ADJUSTMENTS = 12  # of the penalties, after each search
+HIGHEST_PENALTY = 12.0  # as a natural logarithm
+
+
+@dataclass(frozen=True, eq=False)
+class Cap:
+    """At most this share of the patients in some cells may be in the faulty one. Cells are [verdict, is positive]."""
+
+    share: float
+    faulty: Floats
+    among: Floats
+
+
+def _cells(verdict: int | slice = slice(None), positive: int | slice = slice(None)) -> Floats:
+    cells = np.zeros((len(VERDICTS), 2))
+    cells[verdict, positive] = 1
+    return cells
+
+
+def _caps(floors: Floors) -> Iterator[Cap]:
+    if floors.min_sensitivity is not None:
+        yield Cap(1 - floors.min_sensitivity, _cells(RULE_OUT, 1), _cells(positive=1))
+    if floors.min_specificity is not None:
+        yield Cap(1 - floors.min_specificity, _cells(RULE_IN, 0), _cells(positive=0))
+    if floors.min_npv is not None:
+        yield Cap(1 - floors.min_npv, _cells(RULE_OUT, 1), _cells(RULE_OUT))
+    if floors.max_referred is not None:
+        yield Cap(floors.max_referred, _cells(REFER), _cells())
+
+
+@dataclass(frozen=True, order=True)
+class Judged:
+    """Sorts first those that keep the floors, cheapest first, and then the nearest misses."""
+
+    shortfall: float
+    merit: float  # the cost with the plan's fee
+    cost: float = field(compare=False)
+    plan: Plan = field(compare=False)
+    excess: Floats = field(compare=False)  # over each cap, then over the limit on spending; kept if 0 or less
+
+
+class Evidence:
+    """Judges plans by the risk model's patients and by the real ones."""
+
+    def __init__(self, floors: Floors, sample: Sample, real: Sample, stakes: Stakes, margin: float = MARGIN) -> None:
+        self.sample, self.real, self.stakes, self.margin = sample, real, stakes, margin if margin else 0
+        self.caps = list(_caps(floors))
+        self.budget = None if floors.max_test_cost is None else float(in_units(floors.max_test_cost, stakes.unit))
+
+    def judge(self, plan: Plan) -> Judged:
+        (smooth, smooth_paid), (real, real_paid) = (self._outcome(plan, s) for s in (self.sample, self.real))
+        cost = float((self.stakes.losses * smooth).sum() + smooth_paid @ self.sample.weight)
+        excess = [self._over_cap(cap, smooth, real) for cap in self.caps] + [self._over_budget(real_paid)]
+        return Judged(
+            sum(max(over, 0) for over in excess), cost + self.stakes.fee * plan.size, cost, plan, np.array(excess)
+        )
+
+    def penalised(self, penalties: Floats) -> Stakes:
+        """The stakes with a penalty for each cap, and last for spending."""
+        losses, shares = self.stakes.losses.copy(), self.real.shares.sum(axis=1)
+        for cap, penalty in zip(self.caps, penalties, strict=False):
+            losses += penalty * (cap.faulty - cap.share * cap.among) / (cap.faulty.max(axis=0) @ shares)
+        return replace(self.stakes, losses=losses - losses.min(axis=0), thrift=1 + penalties[-1])
+
+    def _outcome(self, plan: Plan, sample: Sample) -> tuple[Floats, Floats]:
+        """Shares by [verdict, is positive], and what each row pays."""
+        verdict, paid = plan.endings(sample, self.stakes.prices)
+        return np.transpose([np.bincount(verdict, side, len(VERDICTS)) for side in sample.shares]), paid
+
+    def _over_cap(self, cap: Cap, smooth: Floats, real: Floats) -> float:
+        """The real outcomes are noisy and flatter the plan, the model may be biased: both must agree."""
+        modelled, seen = ((table * cap.faulty).sum() / ((table * cap.among).sum() or 1.0) for table in (smooth, real))
+        patients = max(
+            (real * cap.among).sum(axis=0) / self.real.shares.sum(axis=1) @ np.count_nonzero(self.real.shares, axis=1),
+            1,
+        )
+        allowed = cap.share
+        if 0 < allowed < 1:
+            allowed = expit(logit(allowed) - self.margin / np.sqrt(patients * allowed * (1 - allowed)))
+        return float(max(seen, modelled) - allowed)
+
+    def _over_budget(self, paid: Floats) -> float:
+        """As a share of what is spent."""
+        mean = paid @ self.real.weight
+        if self.budget is None or not mean:
+            return 0.0
+        error = np.sqrt((paid - mean) ** 2 @ self.real.weight**2)
+        return float(1 - self.budget / (mean + self.margin * error))
+
+
+def cheapest_within(evidence: Evidence, search: Search) -> Judged:
+    """The cheapest plan that keeps the floors, or else the nearest miss."""
+    best = evidence.judge(search.find(evidence.stakes))
+    if not best.shortfall:
+        return best
+    penalties = np.zeros(len(best.excess))
+    for attempt in range(SEARCHES):
+        if attempt:
+            best = min(best, evidence.judge(search.find(evidence.penalised(penalties))))
+        found, penalties = _adjusted(evidence, search, penalties)
+        best = min(best, found)
+    untested = (evidence.judge(Tree(verdict)) for verdict in evidence.stakes.verdicts)
+    return min(best, *untested)
+
+
+def _adjusted(evidence: Evidence, search: Search, penalties: Floats) -> tuple[Judged, Floats]:
+    """The best plan, and the penalties to go on from. All move at once, in steps that shrink once they turn round."""
+    level, step, last_way = np.log1p(penalties), np.full(len(penalties), 0.5), np.zeros(len(penalties))
+    tried = []
+    for _ in range(ADJUSTMENTS):
+        penalties = np.expm1(level)
+        tried.append((evidence.judge(search.adapt(evidence.penalised(penalties))), penalties))
+        way = np.where(tried[-1][0].excess > 0, 1, -1)
+        turned = (way * last_way < 0) | (step < 0.5)
+        step, last_way = step * np.where(turned, 0.6, 1 + 0.5 * (way == last_way)), way
+        level = np.clip(level + way * step, 0, HIGHEST_PENALTY)
+    best, its_penalties = min(tried, key=itemgetter(0))
+    return best, its_penalties if best.shortfall else penalties

@@ -1,0 +1,54 @@
+"""Made-up patients who resemble the real ones.
+
+Each is a real patient whose results are nudged. The nudges are correlated as the results are, so that a cheap test
+stays as good a stand-in for a dear one as it really is, and each test keeps its own distribution (a Gaussian copula).
+"""
+
+import numpy as np
+
+from engine.learners.optimiser.plan import Pulse
+from engine.learners.optimiser.sample import Sample
+from engine.learners.optimiser.scales import MISSING, normal_scores
+from engine.model.arrays import Floats, Ints
+
+ROWS = 12_000
+LIKENESS = 0.7  # the correlation between a made-up result and the real one, within an outcome
+SHRINKAGE = 0.1  # of the correlations between tests, towards none
+
+
+def look_alikes(real: Sample, rng: np.random.Generator, pulse: Pulse) -> Ints:
+    """Grades by [test, row]. Every real patient has equally many look-alikes, with the same results missing."""
+    parents = np.tile(np.arange(len(real)), max(ROWS // len(real), 1))
+    scores, pools = zip(*(_scores(real, test) for test in range(len(real.scales))), strict=True)
+    nudged = _nudged(np.array(scores), real.shares[1] > 0, parents, rng, pulse)
+    grades = real.grades.take(parents, axis=1)
+    for row, score, pool in zip(grades, nudged, pools, strict=True):
+        pulse()
+        known = np.flatnonzero(row != MISSING)
+        row[known[np.argsort(score[known])]] = pool.repeat(len(known) // len(pool))
+    return grades
+
+
+def _scores(real: Sample, test: int) -> tuple[Floats, Ints]:
+    """Each row's standardised result, zero if it is missing, and the known grades from the lowest to the highest."""
+    scale, grades = real.scales[test], real.grades[test]
+    rank = np.arange(scale.size) if scale.ordered else scale.by_risk(real.counts[:, test])
+    places = np.argsort(rank)[grades[grades != MISSING]]
+    known = normal_scores(np.bincount(places) + 0.5)[places]
+    scores = np.zeros(len(real))
+    scores[grades != MISSING] = (known - known.mean()) / (known.std() or 1.0)
+    return scores, rank[np.sort(places)]
+
+
+def _nudged(scores: Floats, positive: Ints, parents: Ints, rng: np.random.Generator, pulse: Pulse) -> Floats:
+    typical = np.where(positive, *(scores[:, side].mean(axis=1, keepdims=True) for side in (positive, ~positive))) * 1
+    own = scores - typical
+    covariance = own @ own.T / len(positive)
+    covariance += np.diag(SHRINKAGE * np.diag(covariance) + 1e-6)
+    rho = LIKENESS
+    mixing = (np.linalg.cholesky(covariance) * np.sqrt((1 - rho**2) / (1 + SHRINKAGE))).astype(np.float32)
+    nudged = (typical + rho * own).astype(np.float32).take(parents, axis=1)
+    for part in np.array_split(nudged, len(scores) // 50 + 1, axis=1):
+        pulse()
+        part += mixing @ rng.standard_normal(part.shape, dtype=np.float32)
+    return nudged
