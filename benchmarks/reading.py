@@ -25,6 +25,7 @@ from engine.reading.header import column_letters
 from engine.reading.source import load_source
 from engine.reading.table import read_table
 
+RUNS = 5  # of which the quickest counts
 REFUSAL_SECONDS = 5
 CAPPED_READ = """
 import resource, sys
@@ -86,13 +87,13 @@ def timed(work: Callable[[], object]) -> tuple[float, float]:
 
 def compare(label: str, path: Path, rows: int, bare: Callable[[], object], target: float) -> bool:
     read: list[int] = []
-    runs = [(timed(bare), timed(lambda: read.append(len(read_table(load_source(path)))))) for _ in range(3)]
+    runs = [(timed(bare), timed(lambda: read.append(len(read_table(load_source(path)))))) for _ in range(RUNS)]
     theirs, (ours, stall) = min(run[0][0] for run in runs), min(run[1] for run in runs)
     print(
         f"{label}: {ours:.2f} s, the library alone {theirs:.2f} s, ratio {ours / theirs:.2f} (target {target}); "
         f"longest stall {1000 * stall:.0f} ms"
     )
-    return read == [rows] * 3 and ours <= target * theirs
+    return read == [rows] * RUNS and ours <= target * theirs
 
 
 def speed(folder: Path) -> bool:

@@ -13,6 +13,7 @@ from engine.model.table import Source
 from engine.reading.cells import parse_cell
 from engine.reading.grid import CellsBuilder
 from engine.reading.ids import is_id_name
+from engine.reading.limits import MAX_CELLS
 
 _PIECE_CELLS = 1_000_000
 _BLANKS = ["", "NA", "N/A", "NaN", "nan", "NULL", "#N/A", "?", "."]
@@ -65,10 +66,13 @@ def read_bulk(
             low_memory=False,
             chunksize=max(_PIECE_CELLS // len(names), 1000),
         ) as pieces:
-            for piece in pieces:
+            for number, piece in enumerate(pieces):
+                done = cast(io.BytesIO, stream.buffer).tell() / len(source.data)
                 for builder, (_, cells) in zip(builders, piece.items(), strict=True):
+                    if not number:
+                        builder.reserve(min(int(1.2 * (len(head) + len(piece)) / done), MAX_CELLS // len(names)))
                     _add(builder, cells.to_numpy())
-                progress("Reading the file", cast(io.BytesIO, stream.buffer).tell() / len(source.data))
+                progress("Reading the file", done)
     except pd.errors.ParserError as error:
         if "memory" in str(error):
             raise MemoryError from None

@@ -100,14 +100,23 @@ class CellsBuilder:
 
     def __init__(self) -> None:
         self._index: dict[str, int] = {}
-        self._numbers: list[Floats] = [np.empty(0)]
+        self._numbers: Floats = np.empty(0)
         self._at: list[Ints] = [np.empty(0, dtype=np.int32)]
         self._codes: list[Ints] = [np.empty(0, dtype=np.int32)]
         self._length = 0
 
+    def reserve(self, rows: int) -> None:
+        """Make room at once, which spares a long column from being copied as it grows."""
+        if rows > len(self._numbers):
+            earlier, self._numbers = self._numbers, np.empty(rows)
+            self._numbers[: self._length] = earlier[: self._length]
+
     def add_numbers(self, numbers: Floats) -> None:
-        self._numbers.append(numbers)
-        self._length += len(numbers)
+        end = self._length + len(numbers)
+        if end > len(self._numbers):
+            self.reserve(max(end, 2 * self._length))
+        self._numbers[self._length : end] = numbers
+        self._length = end
 
     def add_coded(self, codes: Ints, texts: Sequence[str], numbers: Floats | None = None) -> None:
         """Cells given as positions in `texts`, or as -1 where they are blank or among the `numbers`."""
@@ -138,9 +147,8 @@ class CellsBuilder:
         self.add_texts(["" if type(cell) in (float, int) else _written(cell) for cell in cells], numbers)
 
     def finish(self) -> Cells:
-        parts = self._numbers, self._at, self._codes
-        self._numbers, self._at, self._codes = [], [], []
-        return Cells(np.concatenate(parts[0]), np.concatenate(parts[1]), np.concatenate(parts[2]), list(self._index))
+        numbers = self._numbers[: self._length]
+        return Cells(numbers, np.concatenate(self._at), np.concatenate(self._codes), list(self._index))
 
 
 def _written(cell: object) -> str:
