@@ -48,7 +48,8 @@ QTabBar[switcher="true"]::tab:selected {{ background: {wash}; border-color: {acc
 QTabBar[switcher="true"]::tab:selected:focus {{ background: {accent}; color: {on_accent}; }}
 QTabBar[switcher="true"]::tab:disabled {{ color: {disabled}; }}
 QTabWidget[pages="true"]::pane {{ border: none; border-top: 1px solid {rule}; top: -1px; }}
-QTableView[roomy="true"] {{ border: 1px solid {rule}; gridline-color: {rule}; }}
+QTableView[roomy="true"] {{ border: 1px solid {rule}; gridline-color: {rule};
+    selection-background-color: {picked}; selection-color: {ink}; }}
 QTableView[roomy="true"]::item {{ padding: 0 4px; }}
 QTableView[roomy="true"] QHeaderView {{ background: {ground}; }}
 QTableView[roomy="true"] QHeaderView::section, QTableView[roomy="true"] QTableCornerButton::section {{
@@ -95,6 +96,7 @@ def _colours(dark: bool) -> dict[str, str]:
         "hover": ("#1c4586", "#abc7f8"),
         "on_accent": ("#ffffff", "#101a2b"),
         "wash": ("#eaf0fa", "#2b3547"),
+        "picked": ("#d3e1f7", "#35496b"),
         "edge": ("#adb4bf", "#68717f"),
         "disabled": ("#9aa1ac", "#6f7784"),
         "placeholder": ("#6f7886", "#939ba8"),
