@@ -13,6 +13,8 @@ from engine.model.messages import InputError, Notice
 
 Kind = Literal["number", "category", "text", "date", "empty"]
 
+BESIDE_ZERO = 1e-12  # stands for `>0`; any other such bound is the float next to it, which for 0 has 300 digits
+
 
 @dataclass(frozen=True)
 class Source:
@@ -94,12 +96,16 @@ class Column(Measure):
         return replace(self, values=self.values[patients])
 
     def label(self, value: float) -> str:
-        """One value as the user knows it; empty if it is missing."""
+        """One value as the user knows it; empty if it is missing. A cell of `<14` is never shown as 14."""
         if np.isnan(value):
             return ""
         if self.kind == "date":
             return str(np.datetime64(int(np.floor(value)), "D"))
-        return number_text(value) if self.kind == "number" else self.levels[int(value)]
+        if self.kind != "number":
+            return self.levels[int(value)]
+        bound = round(float(value), self.decimals)
+        beside = value != bound and (np.nextafter(bound, value) == value or (not bound and abs(value) == BESIDE_ZERO))
+        return f"{'<' if value < bound else '>'}{number_text(bound)}" if beside else number_text(value)
 
     def categories(self) -> tuple[Ints, tuple[str, ...]]:
         """Each row's position among the distinct values (-1 if missing), and their labels, whatever the kind."""
@@ -133,8 +139,16 @@ class Table:
 
     def column(self, name: str) -> Column:
         if (column := self.find(name)) is None:
-            raise InputError(f"{self.name} has no column “{name}”. {suggest(name, [c.name for c in self.columns])}")
+            nearest = suggest(name, [column.name for column in self.columns])
+            raise column_lacking(f"{self.name} has no column “{name}”. {nearest}", name, self.options.encoding)
         return column
+
+
+def column_lacking(message: str, name: str, encoding: str | None) -> InputError:
+    """A name beyond ASCII may be there after all, garbled by a wrong guess of the encoding."""
+    if name.isascii() or not encoding or encoding.upper().startswith("UTF"):
+        return InputError(message)
+    return InputError(f"{message} The text was read as {encoding}; if that is wrong, choose another.", "--encoding")
 
 
 def name_key(name: str) -> str:

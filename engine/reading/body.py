@@ -41,6 +41,7 @@ def cut_body(name: str, grid: Grid, header_row: int | None, expected: Collection
     if grid.separator:
         header = _aligned(name, grid, header, columns, rows, notices)
         notices += _short_rows(name, grid, header, rows, may_be_blank=bool(expected))
+        notices += _long_rows(grid, header, rows)
     used = {at: own for at, own in enumerate(header.names) if own or columns[at].filled().any()}
     if unused := max(used) + 1 - len(used):
         summary = f"Skipped {counted(unused, 'column')} with no name and no values."
@@ -131,3 +132,14 @@ def _short_rows(name: str, grid: Grid, header: Header, rows: Ints, may_be_blank:
         )
     summary = "Fewer cells than the header has in {}. The cells lacking at the end are missing."
     return [rows_notice("short_rows", "warning", summary, short)] if len(short) else []
+
+
+def _long_rows(grid: Grid, header: Header, rows: Ints) -> list[Notice]:
+    """A blank last cell hides the slip that `_aligned` refuses. A separator that ends most rows is only a habit."""
+    rows = rows[rows <= len(grid.field_counts)]
+    if not len(rows):
+        return []
+    counts = grid.field_counts[rows - 1]
+    long = rows[counts > max(np.median(counts), grid.field_counts[header.position : header.end].max())]
+    summary = "More separators than the other rows have in {}. Check that no value has slipped into the next column."
+    return [rows_notice("long_rows", "warning", summary, long)] if len(long) else []

@@ -13,8 +13,8 @@ from engine.model.study import Study
 from engine.model.table import Column, Table, name_key
 from engine.reading.formula import derive
 from engine.reading.leaks import leak_notices
-from engine.reading.notes import counted, quoted, rows_notice
-from engine.reading.outcome import listed_values, outcome_flags
+from engine.reading.notes import counted, rows_notice
+from engine.reading.outcome import listed_values, outcome_flags, several_negatives
 from engine.reading.roles import found, patient_id_column, set_aside, test_columns
 from engine.reading.tariff import build_tariff
 
@@ -144,15 +144,6 @@ def _outcome_notices(
     table: Table, study: Study, tests: Sequence[Column], known: Flags, positive: Flags
 ) -> list[Notice]:
     notices = leak_notices(tests, known, positive)
-    outcome = table.column(study.outcome)
     if not known.all():
         notices.append(rows_notice("no_outcome", "warning", "Left out {} with no outcome.", table.rows[~known]))
-    negatives = np.unique(outcome.values[known & ~positive])
-    if len(negatives) > 1:
-        labels = tuple(outcome.label(value) for value in negatives[:20])
-        summary = f"“{outcome.name}”: {len(negatives):,} different values count as negative."
-        detail = f"They are {quoted(labels)}. Declare any that means “not known” as missing."
-        notices.append(
-            Notice("several_negatives", "warning", summary, detail, outcome.name, len(negatives), (), labels)
-        )
-    return notices
+    return notices + several_negatives(table.column(study.outcome), known & ~positive)

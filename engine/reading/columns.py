@@ -6,13 +6,13 @@ from itertools import islice
 
 import numpy as np
 
-from engine.model.arrays import Ints
+from engine.model.arrays import Flags, Ints
 from engine.model.messages import Notice
 from engine.model.table import Column, ColumnChoice, Kind
 from engine.reading.categories import is_grade, read_categories, read_texts
 from engine.reading.cells import NOT_DETECTED, folded
 from engine.reading.dates import is_date, parse_dates
-from engine.reading.ids import AN_ID, are_serial_numbers, is_id_name, name_words
+from engine.reading.ids import AN_ID, are_numbered_codes, are_serial_numbers, is_id_name, name_words
 from engine.reading.marks import Marks
 from engine.reading.notes import ColumnNotes, quoted
 from engine.reading.numbers import read_numbers, settle_units
@@ -77,8 +77,10 @@ def _kind(column: Parsed, choice: ColumnChoice) -> Kind:
     some_words = list(islice(column.chosen(words), 200))
     if word_count > number_count and sum(map(is_date, some_words)) > 0.7 * len(some_words):
         return "date"
-    if _are_written_ids(column, choice.name, number_count, word_count):
+    if _are_written_ids(column, some_words, choice.name, number_count, word_count):
         return "text"
+    if number_count > stored == 0 and _are_signed_grades(column, numbers):
+        return "category"
     bounds = column.count(column.where(lambda token: token.bound))
     if number_count > bounds and _are_numbers(column, some_words, number_count, word_count):
         return "number"
@@ -88,6 +90,11 @@ def _kind(column: Parsed, choice: ColumnChoice) -> Kind:
     free = distinct > _MOST_LEVELS or (distinct > _FEW and 2 * distinct > number_count + word_count)
     prose = distinct == word_count > 2 and all(len(text.split()) > 2 for text in some_words)
     return "text" if free or prose else "category"
+
+
+def _are_signed_grades(column: Parsed, numbers: Flags) -> bool:
+    """As in -, +1 and +2, where the dash is the lowest grade and no missing result."""
+    return all(map(is_grade, column.chosen(numbers))) and bool(column.where(lambda token: token.kind == "dash").any())
 
 
 def _are_numbers(column: Parsed, words: list[str], number_count: int, word_count: int) -> bool:
@@ -103,11 +110,13 @@ def _are_numbers(column: Parsed, words: list[str], number_count: int, word_count
     return not any(map(is_grade, words)) and word_count <= max(1, number_count / 10) < number_count
 
 
-def _are_written_ids(column: Parsed, name: str, number_count: int, word_count: int) -> bool:
+def _are_written_ids(column: Parsed, words: list[str], name: str, number_count: int, word_count: int) -> bool:
     """Whether reading the cells as numbers or categories could make two ids one."""
     named = is_id_name(name)
     if named and word_count:
         return len(column.texts) > 2 or word_count <= 2
+    if not number_count and are_numbered_codes(words):
+        return True
     padded = [text for text in column.texts if text[:1] == "0" and len(text) > 1 and text.isdigit()]
     if any(len(text) > 15 and text.isdigit() for text in column.texts) or (padded and named):
         return True
@@ -145,7 +154,7 @@ def _labels(parsed: Parsed, blank: Column, choice: ColumnChoice, notes: ColumnNo
     if blank.kind == "text":
         values, levels = read_texts(parsed)
         codes = len(levels) > 0.9 * len(parsed.cells.at) and not any(" " in level for level in levels[:200])
-        reason = AN_ID if codes or is_id_name(blank.name) else "free text"
+        reason = AN_ID if codes or is_id_name(blank.name) or are_numbered_codes(levels[:200]) else "free text"
         return replace(blank, values=values, levels=levels, not_a_test=reason)
     values, levels, ordered = read_categories(parsed, choice, notes)
     return replace(blank, values=values, levels=levels, ordered=ordered, not_a_test=ONE_VALUE * (len(levels) < 2))

@@ -19,6 +19,7 @@ from engine.reading.bulk import read_bulk
 from engine.reading.dialect import NO_SEPARATOR, SEPARATOR_LINE, codec_of, encoding_of, separator_of
 from engine.reading.grid import CellsBuilder, Grid
 from engine.reading.limits import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, check_shape
+from engine.reading.prose import reads_as_sentence, rejoin_sentences
 
 HEAD_CELLS = 60_000
 HEAD_ROWS = 300  # at least, however wide the table
@@ -76,9 +77,20 @@ def _head(name: str, stream: io.TextIOWrapper, separator: str, most_rows: int | 
     """The first rows, and whether more follow."""
     rows: list[list[str]] = []
     cells, one_column = 0, separator == NO_SEPARATOR
+    sentences: dict[int, str] = {}
+
+    def lines() -> Iterator[str]:
+        started = -1
+        for line in _lines(stream, one_column and not most_rows):
+            if started < len(rows) and reads_as_sentence(line, separator):
+                sentences[len(rows)] = line
+            started = len(rows)  # a further line before the row is complete lies within a quoted cell
+            yield line
+
     try:
-        for row in csv.reader(_lines(stream, one_column and not most_rows), delimiter=separator, skipinitialspace=True):
+        for row in csv.reader(lines(), delimiter=separator, skipinitialspace=True):
             if row == [_END]:
+                rejoin_sentences(rows, sentences, is_whole=True)
                 return rows, False
             if len(row) > MAX_COLUMNS:
                 row = row[: max((place + 1 for place, cell in enumerate(row) if cell), default=0)]
@@ -87,6 +99,7 @@ def _head(name: str, stream: io.TextIOWrapper, separator: str, most_rows: int | 
             cells += len(row)
             enough = cells >= HEAD_CELLS and len(rows) >= HEAD_ROWS and not one_column
             if len(rows) >= most_rows if most_rows else enough:
+                rejoin_sentences(rows, sentences, is_whole=False)
                 return rows, True
     except csv.Error:
         rows.append([])

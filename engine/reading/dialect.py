@@ -7,6 +7,7 @@ from collections import Counter
 from itertools import islice
 
 from charset_normalizer import from_bytes
+from charset_normalizer.utils import iana_name
 
 from engine.model.messages import InputError
 from engine.model.table import Source
@@ -30,8 +31,13 @@ NO_SEPARATOR = "\x1f"  # of a file with one column
 SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\n?', re.IGNORECASE)
 
 
-def encoding_of(source: Source) -> str:
-    matches = from_bytes(source.data, cp_isolation=list(_CODECS.values()), threshold=1, preemptive_behaviour=False)
+def encoding_of(source: Source, beside: str | None = None) -> str:
+    """A short list gives the library little to go on, so the code page of a table `beside` it rules out the rest."""
+    names = {codec: name for name, codec in _CODECS.items()}
+    if beside and not codec_of(beside).startswith("utf"):
+        names = {codec: name for codec, name in names.items() if codec.startswith("utf")}
+        names[iana_name(codec_of(beside), strict=False)] = beside
+    matches = from_bytes(source.data, cp_isolation=list(names), threshold=1, preemptive_behaviour=False)
     # The library marks down text with many accents, and would then rank Shift-JIS above valid UTF-8.
     match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
     if match is None:
@@ -40,7 +46,7 @@ def encoding_of(source: Source) -> str:
             "Choose the encoding, or save it as xlsx or as CSV in UTF-8.",
             "--encoding",
         )
-    return next(name for name, codec in _CODECS.items() if codec == match.encoding)
+    return names[match.encoding]
 
 
 def codec_of(encoding: str) -> str:

@@ -7,16 +7,22 @@ import numpy as np
 
 from engine.model.arrays import Ints
 from engine.reading.cells import folded, is_number
+from engine.reading.dates import is_date
 from engine.reading.grid import Grid
 from engine.reading.header import Row, Sample, sample_size
 
 _MOST_NOTES = 30
 _SUMMARY = re.compile(
     r"((grand |sub)?totals?|sum|summe|gesamt|mean|average|avg|median|sd|std|stdev|min|max|minimum|maximum|count"
-    r"|合計|合计|总计|平均)( ?[:(].*)?",
+    r"|mittelwert|durchschnitt|somme|moyenne|promedio|totale|合計|合计|总计|總計|小計|小计|平均[値值]?)( ?[:(].*)?",
     re.IGNORECASE,
 )
-_NOTE = re.compile(r"[*†‡#※`(©]|--|(notes?|source|n ?=|end of|page \d|exported|printed|generated)\b|.*:( |$)", re.I)
+_NOTE = re.compile(
+    r"[*†‡#※`(©]|--|n ?=|(notes?|source|end of|page \d+|exported|printed|generated)\b"
+    r"|.*:( |$)|[\u3040-\u9fff]+[\d)]*:",
+    re.IGNORECASE,
+)
+_UNSPACED = re.compile(r"[\u3040-\u9fff]{2}")  # Chinese and Japanese take about two characters to a word
 
 
 def footer_start(grid: Grid, positions: Ints, may_be_blank: bool) -> int:
@@ -46,8 +52,12 @@ def _is_note(sample: Sample, index: int, apart: bool, may_be_blank: bool) -> boo
     (column, first), *rest = ((at, cell) for at, cell in enumerate(sample.rows[index]) if cell)
     used = [at for at, seen in enumerate(sample.seen) if seen]
     has_category = any(sample.seen[at][cell] > 1 for at, cell in rest if cell in sample.words)
-    if has_category or not sample.is_label(column, first) or column > used[0] + 1:
+    if has_category or column > used[0] + 1:
         return False
+    if not sample.is_label(column, first):  # a lone date under other things is that of the export
+        return (
+            not rest and is_date(first) and sum(map(is_date, sample.seen[column])) == 1 < len(sample.seen[column]) - 1
+        )
     text = folded(first)
     if _SUMMARY.fullmatch(text) and (text != "Max" or apart or sample.numeric[column] or "Min" in sample.seen[column]):
         return apart or _is_total(sample, column, rest, may_be_blank)
@@ -60,10 +70,20 @@ def _is_note(sample: Sample, index: int, apart: bool, may_be_blank: bool) -> boo
     above = [row[column] for row in sample.rows[: max(index // 2, 1)] if row[column] in sample.words]
     if marked:
         return not any(map(_NOTE.match, above))
-    longer_by = len(text.split()) - max((len(cell.split()) for cell in above), default=1)
+    longer_by = _word_count(text) - max(map(_word_count, above), default=1)
     if may_be_blank or len(used) == 1:
         return not rest and longer_by >= (1 if apart else 3)
-    return longer_by > 0 or (not rest and (apart or sample.numeric[column]))
+    return longer_by > 0 or (not rest and (apart or sample.numeric[column] or _is_foreign(text, above)))
+
+
+def _word_count(text: str) -> int:
+    return max(len(text.split()), len(_UNSPACED.findall(text)))
+
+
+def _is_foreign(text: str, above: Sequence[str]) -> bool:
+    """Whether a word of its own cannot be a patient's: it stands under categories, or under ids that hold digits."""
+    numbered = [any(map(str.isdigit, cell)) for cell in (text, *above)]
+    return len(above) > 2 and (2 * len(set(above)) <= len(above) or (all(numbered[1:]) and not numbered[0]))
 
 
 def _is_total(sample: Sample, column: int, rest: list[tuple[int, str]], may_be_blank: bool) -> bool:

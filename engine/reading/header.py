@@ -8,9 +8,10 @@ import numpy as np
 
 from engine.model.messages import InputError, Notice
 from engine.model.table import name_key
-from engine.reading.cells import is_number, is_word, tidy
+from engine.reading.cells import NOT_DETECTED, is_number, is_word, tidy
 from engine.reading.dates import is_date
 from engine.reading.grid import Grid
+from engine.reading.ids import code_stem
 from engine.reading.notes import counted, quoted
 from engine.reading.units import bare_unit, is_unit
 
@@ -147,8 +148,16 @@ def _is_second_header(sample: Sample, names: Row, row: Row, only_units: bool) ->
         return False
     if 2 * sum(map(is_unit, over_numbers)) >= max(len(over_numbers), 1):
         return True
+    if any(cell.lower() in NOT_DETECTED or _is_one_of_the_ids(sample, at, cell) for at, cell in filled):
+        return False
     completes = any(not names[at] for at, _ in filled)
     return not only_units and len(set(over_numbers)) >= (1 if completes else max(2, sum(sample.numeric) / 4))
+
+
+def _is_one_of_the_ids(sample: Sample, column: int, cell: str) -> bool:
+    """As P1 is among P2 and P3."""
+    stem = code_stem(cell)
+    return bool(stem) and any(other != cell and code_stem(other) == stem for other in sample.seen[column])
 
 
 def _is_row_of_dashes(sample: Sample, row: Row) -> bool:
@@ -180,9 +189,15 @@ def unique_names(written: dict[int, str]) -> tuple[list[str], list[Notice]]:
             taken.add(name)
             changes["repeated_names" if own else "blank_names"].append(name)
         names.append(name)
-    faults = {"blank_names": "had no name", "repeated_names": "repeated an earlier name"}
+    first_spelling = {name_key(name): name for name in reversed(names)}
+    changes["names_alike"] = [name for name in names if first_spelling[name_key(name)] != name]
+    faults = {
+        "blank_names": "had no name",
+        "repeated_names": "repeated an earlier name",
+        "names_alike": "differed from an earlier name only in letter case, and must be named exactly",
+    }
     return names, [
-        Notice(code, "warning", f"{counted(len(new), 'column')} {faults[code]}.", f"Now {quoted(new)}.", count=len(new))
+        Notice(code, "warning", f"{counted(len(new), 'column')} {faults[code]}.", f"See {quoted(new)}.", count=len(new))
         for code, new in changes.items()
         if new
     ]

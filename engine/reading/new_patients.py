@@ -9,7 +9,17 @@ import numpy as np
 from engine.model.arrays import Flags, Ints
 from engine.model.messages import InputError, Notice, Progress, no_progress, part_of
 from engine.model.study import Derived
-from engine.model.table import Column, ColumnChoice, Measure, ReadOptions, Source, Table, name_key, suggest
+from engine.model.table import (
+    Column,
+    ColumnChoice,
+    Measure,
+    ReadOptions,
+    Source,
+    Table,
+    column_lacking,
+    name_key,
+    suggest,
+)
 from engine.reading.columns import note_changes, read_column
 from engine.reading.formula import derive
 from engine.reading.grid import text_cells
@@ -94,9 +104,11 @@ def _locate(sheet: Sheet, measures: Sequence[Measure]) -> dict[str, Measure]:
     if lacking:
         spare = [name for name in sheet.body.columns if name not in wanted]
         hint = suggest(lacking[0], spare) if spare else ""
-        raise InputError(
+        raise column_lacking(
             f"{sheet.source.name} has no column {quoted(lacking, most=20)}, which the protocol needs. "
-            f"Add it, empty if the test is not done yet. {hint if hint.endswith('?') else ''}".strip()
+            f"Add it, empty if the test is not done yet. {hint if hint.endswith('?') else ''}".strip(),
+            "".join(lacking),
+            sheet.body.origin.encoding,
         )
     return wanted
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from engine.model.arrays import Flags, Floats
+from engine.model.table import BESIDE_ZERO
 from engine.reading.cells import NOT_DETECTED, WORD, folded
 from engine.reading.marks import Marks
 from engine.reading.notes import ColumnNotes
@@ -13,7 +14,6 @@ from engine.reading.parsed import Parsed
 from engine.reading.units import LAB_FLAGS, is_unit, unit_key
 
 _SIGNIFICANT = 6  # digits of a computed value that are worth printing in a cut-off
-_BESIDE_ZERO = 1e-12  # the float next to 0 would print as 300 digits
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +69,7 @@ def read_numbers(column: Parsed, unit: str, marks: Marks, notes: ColumnNotes) ->
         values, distinct = _rounded(values, decimals), np.unique(rounded)
     for sign, direction in (("<", -np.inf), (">", np.inf)):
         at = column.cells.holding([token.bound == sign for token in column.tokens])
-        values[at] = np.where(values[at] == 0, np.sign(direction) * _BESIDE_ZERO, np.nextafter(values[at], direction))
+        values[at] = np.where(values[at] == 0, np.sign(direction) * BESIDE_ZERO, np.nextafter(values[at], direction))
     words = column.where(lambda token: token.kind == "word")
     undetected = words.copy()
     undetected[words] = [folded(text).lower() in NOT_DETECTED for text in column.chosen(words)]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from engine.model.arrays import Flags
-from engine.model.messages import InputError
+from engine.model.messages import InputError, Notice
 from engine.model.table import Column
 from engine.reading.cells import parse_cell
 from engine.reading.notes import quoted
@@ -27,6 +27,17 @@ def outcome_flags(column: Column, positive: Sequence[str]) -> tuple[Flags, Flags
             raise InputError(f"“{wanted}” does not occur in the column “{column.name}”. {listed_values(column)}")
         flags |= matching
     return ~np.isnan(column.values), flags
+
+
+def several_negatives(outcome: Column, negative: Flags) -> list[Notice]:
+    """A word such as "pending" must not pass for healthy in silence."""
+    values = np.unique(outcome.values[negative])
+    if len(values) < 2:
+        return []
+    labels = tuple(outcome.label(value) for value in values[:20])
+    summary = f"“{outcome.name}”: {len(values):,} different values count as negative."
+    detail = f"They are {quoted(labels)}. Declare any that means “not known” as missing."
+    return [Notice("several_negatives", "warning", summary, detail, outcome.name, len(values), (), labels)]
 
 
 def listed_values(column: Column) -> str:

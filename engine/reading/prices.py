@@ -2,20 +2,24 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from engine.model.costs import LARGEST_AMOUNT
-from engine.model.messages import InputError, no_progress
+from engine.model.messages import InputError, Notice, no_progress
 from engine.model.table import ColumnChoice, ReadOptions, Source, name_key
 from engine.model.tariff import Price
 from engine.reading.cells import parse_cell, tidy
+from engine.reading.dialect import encoding_of
 from engine.reading.ids import name_words
+from engine.reading.labelled import is_labelled
 from engine.reading.marks import Marks
 from engine.reading.notes import ColumnNotes, quoted
 from engine.reading.numbers import read_numbers, settle_units
 from engine.reading.parsed import Parsed, parse_column
 from engine.reading.table import AS_FOUND, Sheet, open_sheet
+from engine.reading.workbooks import is_workbook
 
 _HEADERS = {
     "test": ("test", "tests", "test name", "name"),
@@ -26,6 +30,15 @@ _HEADERS = {
 
 
 def read_prices(source: Source, options: ReadOptions = AS_FOUND) -> tuple[Price, ...]:
+    return read_price_list(source, options)[0]
+
+
+def read_price_list(
+    source: Source, options: ReadOptions = AS_FOUND, table_encoding: str | None = None
+) -> tuple[tuple[Price, ...], tuple[Notice, ...]]:
+    """The prices, and what was skipped or assumed in reading them."""
+    if table_encoding and not (options.encoding or is_workbook(source) or is_labelled(source)):
+        options = replace(options, encoding=encoding_of(source, table_encoding))
     sheet = open_sheet(source, options, [name for names in _HEADERS.values() for name in names], no_progress)
     body, names = sheet.body, _columns(sheet)
     everyone = np.arange(len(body.rows))
@@ -35,7 +48,11 @@ def read_prices(source: Source, options: ReadOptions = AS_FOUND) -> tuple[Price,
         if field in names
     }
     marks = Marks(source.name, options.decimal_mark, body.origin.separator, list(parsed.values()))
-    amounts = {field: _amounts(column, marks, ColumnNotes(names[field], body.rows)) for field, column in parsed.items()}
+    notices = [notice for notice in body.notices if notice.code != "encoding"]
+    amounts = {
+        field: _amounts(column, marks, ColumnNotes(names[field], body.rows, notices))
+        for field, column in parsed.items()
+    }
     blanks = [math.nan] * len(everyone)
     groups = body.columns[names["group"]].shown(everyone) if "group" in names else [""] * len(everyone)
     prices = tuple(
@@ -55,7 +72,7 @@ def read_prices(source: Source, options: ReadOptions = AS_FOUND) -> tuple[Price,
     )
     for (position, _), fault in price_faults(prices).items():
         raise InputError(f"{source.name}, row {body.rows[position]}: {fault}")
-    return prices
+    return prices, tuple(replace(notice, summary=f"Price list: {notice.summary}", column="") for notice in notices)
 
 
 def _columns(sheet: Sheet) -> dict[str, str]:
@@ -85,6 +102,12 @@ def _amounts(column: Parsed, marks: Marks, notes: ColumnNotes) -> list[float]:
         row, text = notes.rows[column.cells.holding(wrong)[0]], next(column.chosen(wrong))
         raise InputError(f"{marks.file}, row {row}: “{text}” in column “{notes.name}” is not a price. Give a number.")
     return [float(value) for value in read_numbers(column, "".join(units), marks, notes).values]
+
+
+def checked_prices(prices: Sequence[Price]) -> Sequence[Price]:
+    for fault in price_faults(prices).values():
+        raise InputError(fault)
+    return prices
 
 
 def price_faults(prices: Sequence[Price]) -> dict[tuple[int, str], str]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from engine.model.study import Study
 from engine.model.table import Column, Table
-from engine.reading.ids import AN_ID, is_patient_id_name, name_words
+from engine.reading.ids import AN_ID, holds_names, is_patient_id_name, may_name_patients, name_words
 from engine.reading.outcome import outcome_counts
 
 _OUTCOME_NAMES = (
@@ -21,6 +21,7 @@ _NO = re.compile(
     r"0|n|false|-|neg|negative|absent|normal|benign|healthy|controls?|well|nein|陰性|阴性|(no|non|not|none)\b.*"
 )
 _MOST_OUTCOMES = 10
+_MORE_THAN_CENTRES = 30  # distinct ids; folds of that many centres would do no harm
 
 
 def found(table: Table, names: Iterable[str]) -> set[str]:
@@ -52,14 +53,16 @@ def patient_id_column(table: Table, study: Study) -> Column | None:
     if study.patient_id is not None:
         return table.find(study.patient_id) if study.patient_id else None
     taken = found(table, (study.outcome, *study.include, *(price.test for price in study.prices)))
-    named = [
-        column
-        for column in table.columns
-        if column.not_a_test == AN_ID and is_patient_id_name(column.name) and column.name not in taken
-    ]
-    # A bare "id" beside "patient_id" numbers the rows.
-    named.sort(key=lambda column: name_words(column.name) in ("id", "record id"))
-    return next(filter(_tells_patients_apart, named), None)
+    ids = (column for column in table.columns if column.not_a_test == AN_ID and column.name not in taken)
+    return min(filter(_tells_patients_apart, ids), key=_doubt, default=None)
+
+
+def _doubt(column: Column) -> tuple[bool, bool, bool]:
+    """A bare "id" beside "patient_id" numbers the rows, and so does an id that never repeats beside one that does."""
+    named = is_patient_id_name(column.name)
+    known = column.values[~np.isnan(column.values)]
+    is_bare = name_words(column.name) in ("id", "record id")
+    return not named, is_bare, not named and len(np.unique(known)) == len(known)
 
 
 def _tells_patients_apart(column: Column) -> bool:
@@ -67,7 +70,10 @@ def _tells_patients_apart(column: Column) -> bool:
     counts = np.unique(column.values[~np.isnan(column.values)], return_counts=True)[1]
     # "id" or "hospital id" may as well number the centres, where "patient id" cannot.
     of_a_person = re.search("pat|pt|subj|participant|person|mrn|患者|病人", column.name.lower())
-    if not len(counts) or len(counts) < min(10 if of_a_person else np.inf, counts.sum() / 4):
+    least = min(10 if of_a_person else _MORE_THAN_CENTRES, counts.sum() / 4)
+    if not len(counts) or len(counts) < (least if may_name_patients(column.name, column.levels) else counts.sum()):
+        return False
+    if holds_names(column.name) and counts.max() == 1:  # no fold needs them, so they stay out of the exports
         return False
     return bool(counts.max() <= max(10 * np.median(counts), counts.sum() / 20))
 

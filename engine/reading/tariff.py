@@ -10,7 +10,7 @@ from engine.model.table import Column, Table, suggest
 from engine.model.tariff import Price, Rules, Tariff
 from engine.reading.notes import quoted
 from engine.reading.parsed import label_key
-from engine.reading.prices import price_faults
+from engine.reading.prices import checked_prices
 
 
 def build_tariff(table: Table, study: Study, tests: Sequence[Column]) -> Tariff:
@@ -25,7 +25,7 @@ def build_tariff(table: Table, study: Study, tests: Sequence[Column]) -> Tariff:
 
     inputs = {test.name: test.inputs for test in tests if test.formula}
     rules = _rules(study.rules, lambda name: own(name, "A rule"), in_use, inputs)
-    prices = _prices([replace(price, test=own(price.test, "The price list")) for price in _sound(study.prices)])
+    prices = _prices([replace(price, test=own(price.test, "The price list")) for price in checked_prices(study.prices)])
     priced = {price.test for price in prices}
     if derived := [name for name in inputs if name in priced]:
         raise InputError(f"“{derived[0]}” is derived, and costs what its inputs cost. Take it off the price list.")
@@ -39,17 +39,12 @@ def build_tariff(table: Table, study: Study, tests: Sequence[Column]) -> Tariff:
     return Tariff(tuple(price for price in prices if price.test in in_use), rules, inputs)
 
 
-def _sound(prices: Sequence[Price]) -> Sequence[Price]:
-    for fault in price_faults(prices).values():
-        raise InputError(fault)
-    return prices
-
-
 def _prices(prices: list[Price]) -> list[Price]:
     """With one spelling for each group."""
     groups: dict[str, str] = {}
     return [
-        replace(price, group=groups.setdefault(label_key(price.group), price.group.strip())) for price in _sound(prices)
+        replace(price, group=groups.setdefault(label_key(price.group), price.group.strip()))
+        for price in checked_prices(prices)
     ]
 
 

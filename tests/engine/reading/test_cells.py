@@ -193,3 +193,14 @@ def test_a_typed_amount(text, amount):
 def test_what_is_no_amount(text):
     with pytest.raises(InputError):
         parse_amount(text)
+
+
+def test_a_dash_among_signed_grades_is_a_grade():
+    assert values(read_cells(["+2", "-", "+1", "-"])[0]) == ["+2", "-", "+1", "-"]
+    assert values(read_cells(["+2", "-", "-1", "0"])[0]) == [2, None, -1, 0]
+
+
+def test_a_bound_is_shown_as_a_bound():
+    cells = ["<14", "14", ">0", "<0.01", ">1000", "2.5"]
+    column = read_cells(cells)[0]
+    assert [column.label(value) for value in column.values] == cells

@@ -106,6 +106,8 @@ def test_a_patients_rows_share_a_person_and_blank_ids_do_not():
     "column",
     [
         {"hospital_id": list(range(12)) * 5},
+        {"pressure": [f"{100 + n % 58}/80" for n in range(COUNT)]},
+        {"PT": list(range(10, 30)) * 3},
         {"doctor_id": list(range(30)) * 2},
         {"patient_id": [0] * 30 + list(range(1, 31))},
     ],
@@ -176,3 +178,28 @@ def test_mixed_units_stop_the_run_until_they_are_settled():
         build_cohort(table, STUDY)
     assert caught.value.flag == "--ignore"
     assert "mixed_units" not in by_code(build_cohort(table, replace(STUDY, ignore=("glucose",))))
+
+
+@pytest.mark.parametrize(
+    ("name", "form"),
+    [
+        *((name, "{}") for name in ("case_id", "Fallnummer", "N° patient", "病历号")),
+        *((name, "Lee {}") for name in ("Name", "Nom", "姓名")),
+        ("anything", "HX-{:04}"),
+    ],
+)
+def test_repeated_names_and_case_numbers_keep_a_patient_together_and_are_no_tests(name, form):
+    cohort = build_cohort(ward(sample_id=range(COUNT), **{name: [form.format(n // 3) for n in range(COUNT)]}), STUDY)
+    assert list(cohort.columns) == ["age", "tsh"]
+    assert np.bincount(cohort.person).tolist() == [3] * 20
+
+
+def test_a_bare_id_with_many_rows_for_each_patient():
+    table = read([["id", "tsh"], *([n // 6, n % 7] for n in range(240))])
+    assert roles.patient_id_column(table, Study()).name == "id"
+
+
+def test_names_that_never_repeat_stay_out_of_the_exports():
+    names = [f"Lee {n}" for n in range(COUNT)]
+    assert roles.patient_id_column(ward(name=names), STUDY) is None
+    assert roles.patient_id_column(ward(name=names, sample_id=range(COUNT)), STUDY).name == "sample_id"

@@ -36,6 +36,8 @@ def test_rows_above_the_header_are_skipped(above, save):
         [[], ["Source: the laboratory"], ["Printed by", "J. Smith"]],
         [["Total", "", 19.277, ""]],
         [["5 rows selected."]],
+        [["2024-01-31"]],
+        [["Mittelwert", "", 3.8, ""]],
         [[], ["", "", 3.8, ""], ["", "", 11.25, ""]],
     ],
 )
@@ -119,3 +121,21 @@ def test_names_are_made_unique_and_match_in_any_case(save):
     assert [column.name for column in table.columns] == ["Age (y)", "x", "x (3)", "Column D", "x (2)"]
     assert table.column("age (Y) ") is table.columns[0]
     assert {"repeated_names", "blank_names"} <= by_code(table).keys()
+
+
+@pytest.mark.parametrize("note", ["Confidential", "注：数据来自检验科", "数据来自检验科"])
+@pytest.mark.parametrize("first", [[f"P{n}" for n in range(12)], ["male", "female"] * 6])
+def test_a_footnote_of_one_word_is_no_patient(note, first, save):
+    rows = [["first", "tsh", "outcome"], *([cell, n, "ill"] for n, cell in enumerate(first))]
+    assert len(read(save([*rows, [note]]))) == 12
+
+
+@pytest.mark.parametrize("results", [["ND", "n.d."], ["haemolysed", "clotted"]])
+def test_a_first_patient_without_numbers_is_no_second_header(results, save):
+    table = read(save([["id", "tsh", "t4"], ["p1", *results], ["p2", 2, 7], ["p3", 4, 8], ["p4", 5, 9]]))
+    assert contents(table)["tsh"] == [None, 2, 4, 5]
+
+
+def test_names_that_differ_only_in_case_get_a_notice(save):
+    table = read(save([["age", "b", "B"], [50, 1, 2], [60, 3, 4]]))
+    assert (contents(table)["B"], by_code(table)["names_alike"].count) == ([2, 4], 1)

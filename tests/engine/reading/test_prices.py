@@ -2,8 +2,8 @@ import pytest
 
 from engine.model.messages import InputError
 from engine.model.tariff import Price
-from engine.reading.prices import price_faults, read_prices
-from tests.engine.reading.samples import PATIENTS, source, xlsx
+from engine.reading.prices import price_faults, read_price_list, read_prices
+from tests.engine.reading.samples import PATIENTS, csv_text, source, xlsx
 
 PRICES = (Price("age", 0), Price("Na", 7.27, "blood", 5.17), Price("chest x ray", 1200))
 ROWS = [["test", "price", "group", "price_in_group"], ["age", 0], ["Na", 7.27, "blood", 5.17], ["chest x ray", 1200]]
@@ -16,9 +16,11 @@ ROWS = [["test", "price", "group", "price_in_group"], ["age", 0], ["Na", 7.27, "
         'Test ,PRICE,Group,Price in group\nage,$0,NA,NA\nNa,$7.27,blood,$5.17\nchest x ray,"$1,200",,\n',
         "Fees 2024\n\ngroup;test;price (€);price_in_group\n;age;0;\nblood;Na;7,27;5,17\n;chest x ray;1.200;\n",
         [*ROWS, ["Total", 1207.27], [], ["Prices exclude tax"]],
+        csv_text(ROWS) + "Prices are in dollars, before tax\n",
+        [*ROWS, ["n = 3"]],
         xlsx(patients=PATIENTS, prices=ROWS),
     ],
-    ids=range(5),
+    ids=range(7),
 )
 def test_a_price_list_goes_through_the_same_reader(content):
     assert read_prices(source(content)) == PRICES
@@ -45,3 +47,9 @@ def test_nothing_is_free_by_accident(text, message):
 def test_faults_name_their_cell():
     prices = [*PRICES, Price("", 1), Price("age", -1), Price("crp", 2, "", 1), Price("alt", 2, "blood", float("inf"))]
     assert list(price_faults(prices)) == [(3, "test"), (4, "test"), (4, "price"), (5, "group"), (6, "price_in_group")]
+
+
+@pytest.mark.parametrize("codec", ["big5", "utf-8", "utf-16"])
+def test_a_short_list_is_in_the_tables_code_page_or_in_unicode(codec):
+    prices, _ = read_price_list(source("test,price\n年齡,1\ncp,2\n".encode(codec)), table_encoding="Big5")
+    assert prices == (Price("年齡", 1), Price("cp", 2))

@@ -177,3 +177,31 @@ def test_changing_a_column_rereads_no_file_and_leaves_no_trace(monkeypatch):
     changed = read_table(file, ReadOptions(columns=(ColumnChoice("AGE", missing_codes=("70",)),)))
     assert contents(changed)["age"] == [63, 41, 57, None, 35]
     assert contents(read_table(file, first.options)) == contents(first) == CLEAN
+
+
+@pytest.mark.parametrize(
+    ("above", "below"),
+    [
+        ("Audit of age, sex, thyroid function, outcome, and more\n", ""),
+        ("", "Note: age, sex, TSH, and outcome are as recorded, unchecked\n"),
+        ("", "\nResults are from the laboratory, in mU/L, at admission, fasting\n"),
+    ],
+)
+def test_commas_in_a_title_or_a_footnote_are_punctuation(above, below):
+    assert contents(read(above + TEXT + below)) == CLEAN
+
+
+def test_a_header_or_a_row_typed_with_spaces_is_no_sentence():
+    table = read(TEXT.replace("age,sex,tsh,outcome", "age, sex, tsh, outcome") + "29, male, 3, ill\n31, male\n")
+    assert contents(table)["age"] == [*CLEAN["age"], 29, 31]
+
+
+def test_a_slip_that_a_blank_last_cell_hides_is_reported():
+    assert by_code(read("a,b,c\n1,2,3\n1,2,5,\n4,5,6\n")).get("long_rows").rows == (3,)
+    assert "long_rows" not in by_code(read("a,b,c\n1,2,3,\n4,5,6,\n"))
+
+
+def test_a_name_that_a_wrong_encoding_may_hide_names_the_flag():
+    with pytest.raises(InputError, match="read as Windows-1252") as caught:
+        read(TEXT.replace("sex", "пол").encode("cp1251"), encoding="Windows-1252").column("пол")
+    assert caught.value.flag == "--encoding"
