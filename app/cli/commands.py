@@ -1,9 +1,10 @@
 """The three commands."""
 
 from argparse import Namespace
+from dataclasses import replace
 
 from app.cli.console import ProgressLines, print_blocks, print_json, print_notices
-from app.cli.study import read_options, study_from
+from app.cli.study import prices_from, read_options, study_from
 from app.report.pack import pack_names, write_pack
 from engine.analysis import run
 from engine.analysis.applying import apply_protocol
@@ -13,7 +14,7 @@ from engine.analysis.what_if import explore
 from engine.files import records
 from engine.files.atomic import refuse_overwriting
 from engine.files.protocol import load_protocol, save_protocol
-from engine.files.tables import write_decisions
+from engine.files.tables import stale_tables, write_decisions
 from engine.model.analysis import Group
 from engine.model.messages import InputError, Notice
 from engine.model.study import Study
@@ -41,11 +42,16 @@ def analyse(flags: Namespace) -> None:
         refuse_overwriting(flags.protocol, inputs)
     if flags.out and flags.out.is_file():
         raise InputError(f"{flags.out.name} is a file. Name a folder for the report and the CSV files.", "--out")
-    study, progress = study_from(flags), ProgressLines()
-    analysis = run.analyse(read_table(load_source(flags.table), study.reading, progress), study, progress)
+    progress = ProgressLines()
+    table = read_table(load_source(flags.table), read_options(flags), progress)
+    prices, price_notices = prices_from(flags, table)
+    analysis = run.analyse(table, study_from(flags, prices), progress)
+    analysis = replace(analysis, notices=(*price_notices, *analysis.notices))
     if flags.what_if:
         analysis = explore(analysis, progress)
-    for name in pack_names(analysis) if flags.out else ():
+    for name in (
+        (*pack_names(analysis), *(path.name for path in stale_tables(analysis, flags.out))) if flags.out else ()
+    ):
         refuse_overwriting(flags.out / name, inputs)
     if flags.protocol:
         save_protocol(analysis, flags.protocol)

@@ -6,7 +6,7 @@ from typing import Any
 
 from engine.files.protocol import load_protocol
 from engine.model.costs import Costs
-from engine.model.messages import InputError
+from engine.model.messages import InputError, Notice
 from engine.model.study import (
     Derived,
     Floors,
@@ -18,9 +18,9 @@ from engine.model.study import (
     Review,
     Study,
 )
-from engine.model.table import ReadOptions
+from engine.model.table import ReadOptions, Table
 from engine.model.tariff import Price, Rules
-from engine.reading.prices import read_prices
+from engine.reading.prices import read_price_list
 from engine.reading.source import load_source
 
 
@@ -33,12 +33,12 @@ def read_options(flags: Namespace) -> ReadOptions:
     return ReadOptions(**_named_alike(ReadOptions, flags))
 
 
-def study_from(flags: Namespace) -> Study:
+def study_from(flags: Namespace, prices: tuple[Price, ...]) -> Study:
     return Study(
         outcome=flags.outcome,
         positive=tuple(flags.positive),
         costs=Costs(**_named_alike(Costs, flags)),
-        prices=_prices(flags),
+        prices=prices,
         ignore=tuple(flags.ignore),
         patient_id=flags.patient_id,
         derived=tuple(Derived(*pair) for pair in flags.derive),
@@ -54,10 +54,10 @@ def study_from(flags: Namespace) -> Study:
     )
 
 
-def _prices(flags: Namespace) -> tuple[Price, ...]:
+def prices_from(flags: Namespace, table: Table) -> tuple[tuple[Price, ...], tuple[Notice, ...]]:
     try:
         options = ReadOptions(decimal_mark=flags.decimal_mark)
-        return read_prices(load_source(flags.prices), options) if flags.prices else ()
+        return read_price_list(load_source(flags.prices), options, table.options.encoding) if flags.prices else ((), ())
     except InputError as error:  # the other reading flags steer only the table, so they would settle nothing
         raise InputError(str(error), error.flag if error.flag == "--decimal-mark" else "") from error
 

@@ -11,8 +11,8 @@ from engine.validation.floors import (
     COUNTED_AMONG,
     FLOOR_NAMES,
     FloorCheck,
-    check_floors,
     keeps_floors,
+    recommended_floors,
     refuse_impossible,
 )
 
@@ -74,12 +74,12 @@ def fit_notices(study: Study) -> tuple[Notice, ...]:
 
 def floor_notices(analysis: Analysis) -> tuple[Notice, ...]:
     floors = analysis.study.floors
-    checks = check_floors(floors, analysis.recommended.figures)
-    notices = [notice for check in checks for notice in _about_floor(check, analysis.held_out)]
+    checks = recommended_floors(analysis)
+    notices = [notice for check in checks for notice in _about_floor(check)]
     if not all(check.kept for check in checks):
         keeping = [r.name for r in analysis.results.values() if keeps_floors(floors, analysis.figures(r))]
         summary = (
-            "Some other ways of deciding kept every floor; the comparison of methods marks them."
+            "Some other ways of deciding kept every floor; the comparison of methods lists them first."
             if keeping
             else "Nothing qualifies: no way of deciding kept every floor. Relax a floor, or add tests or patients."
         )
@@ -87,7 +87,7 @@ def floor_notices(analysis: Analysis) -> tuple[Notice, ...]:
     return tuple(notices)
 
 
-def _about_floor(check: FloorCheck, held_out: bool) -> list[Notice]:
+def _about_floor(check: FloorCheck) -> list[Notice]:
     def shown(value: float) -> str:
         return f"{100 * value:.4g}%" if check.floor in COUNTED_AMONG else f"{value:,.2f}"
 
@@ -96,14 +96,15 @@ def _about_floor(check: FloorCheck, held_out: bool) -> list[Notice]:
     limit = (
         f"{FLOOR_NAMES[check.floor]} of at {'least' if check.floor.startswith('min') else 'most'} {shown(check.limit)}"
     )
-    found = f"{shown(check.found.value)} on {'held-out' if held_out else 'its own training'} patients"
+    found = f"{shown(check.found.value)} on {'held-out' if check.held_out else 'its own training'} patients"
     if not check.kept:
         return [
             Notice("floor_broken", "warning", f"The protocol does not keep the required {limit}: it reached {found}.")
         ]
     notices = []
     if not check.shown:
-        summary = f"The required {limit} is kept ({found}) but not proven, as the 95% interval reaches past it."
+        reason = "the 95% interval reaches past it" if check.held_out else "only held-out patients can prove it"
+        summary = f"The required {limit} is kept ({found}) but not proven, as {reason}."
         if check.needed and check.cases < check.needed:
             summary += (
                 f" Proof would take at least {check.needed:,} {COUNTED_AMONG[check.floor]} even with no error;"

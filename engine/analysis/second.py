@@ -1,5 +1,7 @@
 """Judging a fixed protocol on another file of patients whose outcomes are known."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from engine.analysis.sharing import SharedProtocol, shared_protocol
@@ -7,7 +9,7 @@ from engine.model.analysis import Analysis, Group
 from engine.model.cohort import Cohort
 from engine.model.messages import InputError, Notice
 from engine.reading.new_patients import NewPatients, read_new_patients
-from engine.reading.outcome import outcome_counts, outcome_flags
+from engine.reading.outcome import outcome_counts, outcome_flags, several_negatives
 from engine.reading.parsed import label_key
 from engine.scoring.pricing import follow
 from engine.validation.judging import Judge
@@ -26,6 +28,8 @@ def audit(shared: SharedProtocol, patients: NewPatients) -> tuple[Group, tuple[N
     )
     if not known.any():
         raise InputError(f"No patient in {table.name} has an outcome in “{shared.outcome}”.")
+    if shared.protocol.refers and shared.costs.losses is None:
+        raise InputError("The protocol refers some patients, but its file gives no cost for a referral.")
     everyone = Cohort(tuple(patients.columns.values()), positive, table.rows, shared.tariff)
     cohort = everyone.take(np.flatnonzero(known))
     figures = Judge(cohort.positive, shared.costs).figures(follow(shared.protocol, cohort))
@@ -45,6 +49,7 @@ def audit(shared: SharedProtocol, patients: NewPatients) -> tuple[Group, tuple[N
     if unknown := int((~known).sum()):
         summary = f"In {table.name}, rows without an outcome are left out: {unknown:,}."
         notices.append(Notice("no_outcome_elsewhere", "info", summary, count=unknown))
+    notices += [_about(table.name, notice) for notice in several_negatives(outcome, known & ~positive)]
     return Group(table.name, figures), tuple(notices)
 
 
@@ -58,4 +63,10 @@ def second_file(analysis: Analysis) -> tuple[Group, tuple[Notice, ...]]:
     if sparse:
         summary = f"Mostly missing in {group.label}, though this protocol does not need it: {', '.join(sparse)}."
         notices += (Notice("missing_elsewhere", "info", summary),)
-    return group, (*notices, *(notice for notice in patients.table.notices if notice.severity == "warning"))
+    of_reading = (notice for notice in patients.table.notices if notice.severity == "warning")
+    return group, (*notices, *(_about(group.label, notice) for notice in of_reading))
+
+
+def _about(file: str, notice: Notice) -> Notice:
+    """So that it is not taken for a notice of the study's own table."""
+    return replace(notice, summary=f"{file}: {notice.summary}")

@@ -19,6 +19,8 @@ MOST_SUBGROUPS = 12
 def subgroups(analysis: Analysis, table: Table) -> tuple[Group, ...]:
     name, cohort = analysis.study.review.subgroup, analysis.cohort
     column = cohort.columns.get(name) or cohort_column(table, name, cohort)
+    if analysis.ids and column.name == analysis.ids.name:
+        raise InputError(f"“{column.name}” tells patients apart, which no report may. Choose another subgroup column.")
     judge = judge_of(cohort, analysis.study)
     sides = analysis.paths(analysis.recommended), analysis.paths(analysis.comparator)
     group, labels = _grouped(column, analysis.study.cuts.get(column.name, ()))

@@ -44,6 +44,15 @@ def write_whole(path: Path, data: bytes) -> None:
         file.write(data)
 
 
+def remove(path: Path) -> None:
+    try:
+        path.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"{path.name} is of an earlier export and could not be removed. Close or delete it."
+        ) from error
+
+
 def refuse_overwriting(path: Path, inputs: Iterable[Path | None]) -> None:
     for given in inputs:
         if given and given.exists() and path.exists() and path.samefile(given):

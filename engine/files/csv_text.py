@@ -33,3 +33,13 @@ def write_columns(path: Path, columns: Mapping[str, Any]) -> None:
     frame = pd.DataFrame({inert(name): values for name, values in columns.items()})
     with writing(path) as file:
         frame.to_csv(file, index=False, encoding="utf-8-sig", lineterminator="\r\n")
+
+
+def begins_with(path: Path, header: str) -> bool:
+    """Whether this is a file of ours whose header starts so."""
+    start = header.encode("utf-8-sig")
+    try:
+        with path.open("rb") as file:
+            return file.read(len(start)) == start
+    except OSError:
+        return False

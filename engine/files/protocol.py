@@ -10,6 +10,7 @@ from engine.files.atomic import write_whole
 from engine.files.versions import Format
 from engine.model.analysis import Analysis
 from engine.model.messages import InputError
+from engine.reading.prices import checked_prices
 from engine.reading.source import load_source
 
 FORMAT = Format("protocol", version=1)
@@ -28,6 +29,7 @@ def load_protocol(path: Path | str) -> SharedProtocol:
     try:
         shared.costs.check()
         shared.protocol.check()
+        checked_prices(shared.tariff.prices)
     except InputError as error:
         raise InputError(f"{source.name} is damaged. {error} Export it again from its project.") from error
     return shared

@@ -9,7 +9,7 @@ from engine.model.analysis import Analysis, Group
 from engine.model.figures import Difference, Estimate, Figures
 from engine.model.messages import Notice
 from engine.model.table import Column, Table
-from engine.validation.floors import check_floors
+from engine.validation.floors import recommended_floors
 from engine.validation.repricing import missed_cost_range, swings
 
 Record = dict[str, Any]
@@ -82,7 +82,7 @@ def optional_records(analysis: Analysis) -> dict[str, list[Record]]:
         "floors": [
             {"floor": c.floor, "limit": c.limit, **with_interval("value", c.found), "kept": c.kept, "shown": c.shown}
             | {"cases": c.cases, "cases_needed": c.needed}
-            for c in check_floors(analysis.study.floors, analysis.recommended.figures)
+            for c in recommended_floors(analysis)
         ],
         "per_year": _per_year(analysis),
         "other_patients": _other_patients(analysis),

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from engine.analysis.applying import Decisions
-from engine.files.csv_text import picked, write_columns, write_records
+from engine.files.atomic import remove
+from engine.files.csv_text import begins_with, picked, write_columns, write_records
 from engine.files.records import Record, differences, in_full, optional_records
 from engine.model.analysis import Analysis, Layer
 from engine.model.arrays import Ints
@@ -18,6 +19,18 @@ from engine.scoring.pricing import select
 from engine.validation.floors import keeps_floors
 
 STAGE_COSTS = ("training_cost", "held_out_cost", "held_out_cost_low", "held_out_cost_high")
+# How each file that only some analyses have begins, which tells ours from a user's own of the same name.
+OPTIONAL_TABLES = {
+    "missed_cases.csv": "row,",
+    "floors.csv": "floor,limit,",
+    "per_year.csv": "name,patients,tests,",
+    "other_patients.csv": "kind,name,patients,",
+    "scenarios.csv": "name,false_positive,",
+    "frontier.csv": "false_negative,tests,",
+    "tornado.csv": "name,lowered,raised",
+    "false_negative_range.csv": "low,high",
+    "stability.csv": "test,chosen",
+}
 
 
 def table_names(analysis: Analysis) -> list[str]:
@@ -25,6 +38,13 @@ def table_names(analysis: Analysis) -> list[str]:
     optional = [name for name, records in optional_records(analysis).items() if records]
     missed = ["missed_cases"] if analysis.held_out else []
     return [f"{name}.csv" for name in ("layers", "comparison", "patients", *missed, *optional)]
+
+
+def stale_tables(analysis: Analysis, folder: Path) -> list[Path]:
+    """Those of an earlier export, which would pass for this analysis's. `write_tables` removes them."""
+    current = table_names(analysis)
+    others = (name for name in OPTIONAL_TABLES if name not in current)
+    return [folder / name for name in others if begins_with(folder / name, OPTIONAL_TABLES[name])]
 
 
 def write_tables(analysis: Analysis, folder: Path) -> list[Path]:
@@ -37,6 +57,8 @@ def write_tables(analysis: Analysis, folder: Path) -> list[Path]:
         if records:
             flat = [{k: _listed(v) if isinstance(v, list) else v for k, v in record.items()} for record in records]
             write_records(folder / f"{name}.csv", flat)
+    for path in stale_tables(analysis, folder):
+        remove(path)
     return [folder / name for name in table_names(analysis)]
 
 

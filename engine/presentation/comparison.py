@@ -5,10 +5,11 @@ from dataclasses import astuple
 from engine.model.analysis import Analysis, Result
 from engine.model.costs import VERDICTS
 from engine.model.figures import Figures
+from engine.model.table import number_text
 from engine.presentation import words
 from engine.presentation.blocks import Block, Chart, Grid, Heading, Mark, Series
 from engine.presentation.words import Money, footing, label, result_name, value_of
-from engine.validation.floors import COUNTED_AMONG, FLOOR_NAMES, check_floors, keeps_floors
+from engine.validation.floors import COUNTED_AMONG, FLOOR_NAMES, keeps_floors, recommended_floors
 
 
 def ranked(analysis: Analysis) -> list[Result]:
@@ -104,9 +105,10 @@ def counts_grid(analysis: Analysis) -> Grid:
 
 def floors_grid(analysis: Analysis) -> tuple[Block, ...]:
     rows = []
-    for check in check_floors(analysis.study.floors, analysis.recommended.figures):
+    for check in recommended_floors(analysis):
         write = words.percent if check.floor in COUNTED_AMONG else Money.of(analysis)
-        limit = f"{'at least' if check.floor.startswith('min') else 'at most'} {write(check.limit)}"
+        typed = f"{number_text(100 * check.limit)}%" if check.floor in COUNTED_AMONG else write(check.limit)
+        limit = f"{'at least' if check.floor.startswith('min') else 'at most'} {typed}"
         status = "kept, and proven" if check.shown else "kept, but not proven" if check.kept else "broken"
         needed = f"{check.needed:,}" if check.needed else words.NO_VALUE
         name = FLOOR_NAMES[check.floor]
@@ -124,7 +126,7 @@ def floors_grid(analysis: Analysis) -> tuple[Block, ...]:
         label("Floor"),
         label("Limit"),
         Heading("Found (95% interval)"),
-        Heading("Status", "A floor is proven when its whole 95% interval keeps it.", numeric=False),
+        Heading("Status", "A floor is proven when its whole held-out 95% interval keeps it.", numeric=False),
         Heading("Cases", "The patients among whom the share is counted."),
         Heading("Needed", "The fewest cases that could prove the floor, if none of them went wrong."),
     )

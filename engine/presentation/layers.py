@@ -24,7 +24,7 @@ def layer_blocks(analysis: Analysis) -> tuple[Block, ...]:
         Text(_lead(analysis, layering)),
         _balance_chart(layering, marks),
         stages.cost_chart(layering.stages, money, marks, "layer"),
-        _layers_grid(layering, picked or layering.chosen, money),
+        _layers_grid(layering, picked or layering.chosen, money, bool(analysis.cohort.tariff.prices)),
         stages.patients_chart(counts, marks, "layer"),
         _thresholds_chart(layering, marks),
         _stage_costs_grid(layering, picked or layering.chosen, money),
@@ -45,14 +45,15 @@ def _lead(analysis: Analysis, layering: Layering) -> str:
     )
 
 
-def _layers_grid(layering: Layering, chosen: int, money: Money) -> Grid:
+def _layers_grid(layering: Layering, chosen: int, money: Money, priced: bool) -> Grid:
     rows = tuple(
         (
             str(layer.layer),
             layer.test,
             *(f"{threshold:.3f}" for threshold in (layer.beta, layer.alpha)),
             *(f"{count:,}" for count in (layer.ruled_out, layer.deferred, layer.ruled_in)),
-            *map(money, (layer.decision_cost, layer.test_cost)),
+            money(layer.decision_cost),
+            money(layer.test_cost) if priced else f"{layer.test_cost:.4f}",
             f"{layer.balance:.4f}",
         )
         for layer in layering.layers
@@ -77,7 +78,8 @@ def _stage_costs_grid(layering: Layering, chosen: int, money: Money) -> Grid:
     )
     shares = (words.SENSITIVITY, words.SPECIFICITY, words.REFERRED)
     headings = (stages.LAYER, label("Test"), stages.TRAINING_COST, stages.HELD_OUT_COST, *shares)
-    note = "The balance cannot tell whether a test is worth its price; cost per patient can. Shares are held out."
+    note = "The balance cannot tell whether a test is worth its price; cost per patient can."
+    note += " Shares are held out." if layering.held_out else ""
     last = max((layer for layer in range(1, len(rows)) if rows[layer][2:] != rows[layer - 1][2:]), default=0) + 1
     if max(last, chosen) < len(rows):
         rows, note = rows[: max(last, chosen)], f"Later layers change none of these figures. {note}"

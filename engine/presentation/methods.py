@@ -36,12 +36,10 @@ def method_texts(analysis: Analysis) -> tuple[Text, ...]:
     if analysis.recommended.name == "picked_layer":
         learned += f" In its place, layer {study.review.layer} of the layer method was picked by hand."
     if analysis.recommended.name == "edited":
-        learned += " The protocol in this report was then changed or chosen by hand."
-    return (
-        Text(patients),
-        Text(f"{learned} The printed protocol was learned from all the patients."),
-        Text(_validation(analysis)),
-    )
+        learned += " The protocol in this report was then changed or chosen by hand, so its figures are not held out."
+    else:
+        learned += " The printed protocol was learned from all the patients."
+    return Text(patients), Text(learned), Text(_validation(analysis))
 
 
 def _validation(analysis: Analysis) -> str:
@@ -81,6 +79,7 @@ def inputs_grid(analysis: Analysis) -> Grid:
         "Sheet": reading.sheet,
         "Header row": reading.header_row,
         "Encoding": reading.encoding,
+        "Decimal mark": {".": "point", ",": "comma"}.get(reading.decimal_mark or ""),
         "Columns with reading choices": ", ".join(choice.name for choice in study.reading.columns),
         "Outcome": f"{study.outcome} is {listed(study.positive, 'or')}",
         **{
@@ -89,6 +88,8 @@ def inputs_grid(analysis: Analysis) -> Grid:
             if cost is not None
         },
         "Ignored": ", ".join(study.ignore),
+        "Included after all": ", ".join(study.include),
+        "Patient id": analysis.ids and analysis.ids.name,
         "Own bands": "; ".join(f"{test} at {', '.join(map(number_text, cuts))}" for test, cuts in study.cuts.items()),
         "Derived tests": "; ".join(f"{test.name} = {test.formula}" for test in study.derived),
         "Already known, so free": ", ".join(rules.known),

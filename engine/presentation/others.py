@@ -43,7 +43,7 @@ def other_patients_blocks(analysis: Analysis) -> tuple[Block, ...]:
         blocks.append(groups_grid("On a second file", (own, reviewed.second), money, note))
         blocks += [Text(n.summary, "warning") for n in reviewed.notices if n.code.endswith("_elsewhere")]
     if analysis.later:
-        note = "Refitted on the earlier 70% of the patients, and scored on the rest. Those without a date are left out."
+        note = "Refitted on about the earliest 70% of the patients, and scored on the rest, less any without a date."
         blocks.append(groups_grid("On later patients", (own, analysis.later), money, note))
     if reviewed.subgroups:
         title = f"By {analysis.study.review.subgroup}, {footing(analysis)}"

@@ -75,6 +75,9 @@ def audit_blocks(shared: SharedProtocol, observed: Group, notices: tuple[Notice,
     if not groups:
         note += " This protocol has no held-out figures to compare with."
     grid = groups_grid(
-        "Audit", [*groups, Group("Observed", observed.figures)], Money.at(shared.costs, shared.currency), note
+        "Audit",
+        [*groups, Group("Observed", observed.figures)],
+        Money.at(shared.costs, shared.currency, shared.tariff.prices),
+        note,
     )
     return (grid, *(Text(n.summary, "warning" if n.severity == "warning" else "note") for n in notices))

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from engine.model.analysis import Analysis
+from engine.model.costs import COST_NAMES
 from engine.model.figures import Estimate, Figures
 from engine.presentation import words
 from engine.presentation.blocks import Bullets, Grid, Heading, Text
@@ -17,7 +18,9 @@ MAIN_WARNINGS = ("floor_not_shown", "floor_by_referring", "missing_elsewhere", "
 def recommendation(analysis: Analysis) -> str:
     protocol = analysis.protocol
     if not protocol.steps:
-        reason = "Testing does not pay at these costs" if analysis.recommended.name != "edited" else "Order no test"
+        # The threshold tree ignores prices, and a cap on spending may forbid tests that would pay.
+        searched = analysis.recommended.name in ("best", "card", "tree") and not analysis.study.floors
+        reason = "Testing does not pay at these costs" if searched else "Order no test"
         return f"{reason}: {protocol.start} every patient."
     first, *later = protocol.tests
     most = 8 if sum(map(len, later[:9])) < 200 else 2  # long names would crowd out the figures
@@ -117,6 +120,11 @@ def _terms(analysis: Analysis) -> str:
     if costs.defer_positive is not None and costs.defer_negative is not None:
         harms.append(f"{money.named(costs.defer_positive)} for referring a positive patient")
         harms.append(f"{money.named(costs.defer_negative)} for referring a negative one")
+    harms += [
+        f"{money.named(getattr(costs, name))} for {COST_NAMES[name]}"
+        for name in ("true_positive", "true_negative")
+        if getattr(costs, name)
+    ]
     held_out = " “Held out” figures are of patients who were kept out of the learning." if analysis.held_out else ""
     return f"Cost is money on tests plus harm, valued at {listed(harms)}.{held_out}"
 
@@ -126,8 +134,9 @@ def caveats(analysis: Analysis) -> Bullets:
     items = ["This is an analysis of past patients. It needs local validation before clinical use."]
     items.append(_terms(analysis))
     if figures.positives < FEW_POSITIVES and figures.sensitivity:
+        shows = "shows" if analysis.held_out else "would, even on new patients, show"
         items.append(
-            f"Few cases prove little: missing {figures.missed or 'none'} of {figures.positives} shows only that "
+            f"Few cases prove little: missing {figures.missed or 'none'} of {figures.positives} {shows} only that "
             f"sensitivity is at least {percent(figures.sensitivity.low)} (lower 95% bound)."
         )
     against_nobody = analysis.reviewed.differences["test_nobody"].cost

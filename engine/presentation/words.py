@@ -1,14 +1,16 @@
 """How numbers, methods and statistics are written, everywhere."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 from engine.model.analysis import Analysis, Result
 from engine.model.costs import Costs
 from engine.model.figures import Estimate
+from engine.model.tariff import Price
 from engine.presentation.blocks import Heading
+from engine.reading.notes import counted as counted
 
 NO_VALUE = "–"
 
@@ -70,14 +72,16 @@ class Money:
     currency: str = ""
 
     @classmethod
-    def at(cls, costs: Costs, currency: str) -> Self:
+    def at(cls, costs: Costs, currency: str, prices: Iterable[Price] = ()) -> Self:
         smaller = min(costs.false_positive - costs.true_negative, costs.false_negative - costs.true_positive)
         digits = math.floor(math.log10(smaller))
-        return cls(0 if digits >= 4 else 2 if digits >= 1 else 3 - digits, currency.strip())
+        # Beside a missed case of 100,000, a test of 0.40 must not seem free.
+        whole = digits >= 4 and not any(0 < price.price < 100 for price in prices)
+        return cls(0 if whole else 2 if digits >= 1 else 3 - digits, currency.strip())
 
     @classmethod
     def of(cls, analysis: Analysis) -> Self:
-        return cls.at(analysis.costs, analysis.study.review.style.currency)
+        return cls.at(analysis.costs, analysis.study.review.style.currency, analysis.cohort.tariff.prices)
 
     def __call__(self, value: float) -> str:
         return minus(f"{value:,.{self.decimals}f}")
@@ -107,10 +111,6 @@ def with_interval(estimate: Estimate | None, write: Callable[[float], str] = per
 def scaled(estimate: Estimate, factor: float) -> Estimate:
     low, high = sorted((estimate.low * factor, estimate.high * factor))
     return Estimate(estimate.value * factor, low, high)
-
-
-def counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'' if count == 1 else 's'}"
 
 
 def listed(items: Sequence[str], joint: str = "and", most: int = 12) -> str:

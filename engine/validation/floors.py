@@ -3,6 +3,7 @@
 import math
 from dataclasses import asdict, dataclass
 
+from engine.model.analysis import Analysis
 from engine.model.figures import Estimate, Figures
 from engine.model.messages import InputError
 from engine.model.study import Floors
@@ -31,6 +32,7 @@ class FloorCheck:
     cases: int
     needed: int | None  # the fewest cases that could show the floor, if none of them went wrong
     by_referring: bool  # more of those who count as no error were referred than were rightly decided
+    held_out: bool
 
     @property
     def kept(self) -> bool:
@@ -38,11 +40,15 @@ class FloorCheck:
 
     @property
     def shown(self) -> bool:
-        """Whether the whole interval keeps it."""
-        return self.found is not None and self._within(self.found.low) and self._within(self.found.high)
+        """Whether the whole interval keeps it. The patients that a protocol was learned from prove nothing."""
+        return self.held_out and self.found is not None and all(map(self._within, (self.found.low, self.found.high)))
 
     def _within(self, value: float) -> bool:
         return value >= self.limit - 1e-12 if self.floor.startswith("min") else value <= self.limit + 1e-12
+
+
+def recommended_floors(analysis: Analysis) -> tuple[FloorCheck, ...]:
+    return check_floors(analysis.study.floors, analysis.recommended.figures, analysis.held_out)
 
 
 def refuse_impossible(floors: Floors) -> None:
@@ -52,7 +58,7 @@ def refuse_impossible(floors: Floors) -> None:
             raise InputError(f"The limit on {FLOOR_NAMES[floor]} is {limit:g}. It must be {allowed}.")
 
 
-def check_floors(floors: Floors, figures: Figures) -> tuple[FloorCheck, ...]:
+def check_floors(floors: Floors, figures: Figures, held_out: bool = True) -> tuple[FloorCheck, ...]:
     (true_out, missed), (referred_negative, referred_positive), (_, true_in) = figures.counts
     found = {
         "min_sensitivity": (figures.sensitivity, figures.positives, referred_positive > true_in),
@@ -62,7 +68,7 @@ def check_floors(floors: Floors, figures: Figures) -> tuple[FloorCheck, ...]:
         "max_test_cost": (figures.test_cost, figures.patients, False),
     }
     return tuple(
-        FloorCheck(floor, limit, found[floor][0], found[floor][1], _needed(floor, limit), found[floor][2])
+        FloorCheck(floor, limit, found[floor][0], found[floor][1], _needed(floor, limit), found[floor][2], held_out)
         for floor, limit in asdict(floors).items()
         if limit is not None
     )

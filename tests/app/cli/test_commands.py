@@ -155,3 +155,20 @@ def test_no_command_needs_a_display_and_only_the_pdf_needs_qt(tmp_path):
     assert not imports_qt("analyse", *HEART, *QUICK, "--protocol", tmp_path / "p.json")
     assert not imports_qt("apply", tmp_path / "p.json", EXAMPLES / "heart.csv")
     assert imports_qt("analyse", *HEART, *QUICK, "--out", tmp_path)
+
+
+def test_what_is_skipped_in_the_price_list_gets_a_notice(triwise):
+    Path("prices.csv").write_text("Fees\n" + (EXAMPLES / "heart.prices.csv").read_text())
+    notices = triwise("analyse", *HEART, *QUICK, "--prices", "prices.csv", "--json")["notices"]
+    assert "Price list: Skipped 1 row above the header. Row 1." in [notice["message"] for notice in notices]
+
+
+def test_a_protocol_that_was_edited_by_hand_gives_no_traceback(triwise):
+    triwise("analyse", *HEART, *QUICK, "--protocol", "p.json")
+    content = json.loads(Path("p.json").read_text())
+    content["protocol"] |= {"steps": [], "start": "refer"}
+    Path("p.json").write_text(json.dumps(content))
+    assert list(triwise("apply", "p.json", EXAMPLES / "heart.csv", "--json")) == ["patients"]
+    content["tariff"]["prices"][0]["price"] = float("nan")
+    Path("p.json").write_text(json.dumps(content))
+    assert "p.json is damaged" in triwise("apply", "p.json", EXAMPLES / "heart.csv", "--json", code=2)

@@ -75,7 +75,7 @@ def test_subgroups(column, expected):
 
 
 def test_ids_never_become_subgroup_labels():
-    with pytest.raises(InputError, match="shared by ten"):
+    with pytest.raises(InputError, match="tells patients apart"):
         with_review(subgroup="patient_id")
 
 
@@ -112,3 +112,10 @@ def test_no_floor_fails_in_silence(floors, expected):
 def test_changed_columns():
     new = table_of(TEN.replace(",year,", ",month,").replace("p1,1,low", "p1,1,odd"))
     assert changed_columns(TABLE, new) == ("“month” is new.", "“b” has new values: odd.", "“year” is gone.")
+
+
+def test_a_second_files_notices_name_it_and_a_third_outcome_is_reported():
+    second = source_of("sick,b,a\nyes,low,1\nno,low,lost\npending,high,20\n", "other.csv")
+    summaries = {notice.code: notice.summary for notice in with_review(second=second).reviewed.notices}
+    assert summaries["several_negatives"] == "other.csv: “sick”: 2 different values count as negative."
+    assert summaries["stray_text"].startswith("other.csv: “a”")

@@ -4,8 +4,10 @@ import pandas as pd
 import pytest
 
 from engine.analysis.run import analyse
+from engine.analysis.what_if import explore
 from engine.files.csv_text import inert
-from engine.files.tables import table_names, write_tables
+from engine.files.tables import OPTIONAL_TABLES, table_names, write_tables
+from engine.model.study import Floors, Review, Scenario
 from engine.model.tariff import Price
 from tests.kit import TEN, TEN_STUDY, heart, table_of
 
@@ -44,3 +46,15 @@ def test_users_text_is_inert_in_every_file(tmp_path):
         cells |= set(pd.read_csv(path, header=None, dtype=str, keep_default_na=False).to_numpy().ravel())
     assert {"'=1+1", "'=a", "'@b"} <= cells
     assert not [cell for cell in cells if cell.startswith(("=", "@"))]
+
+
+def test_an_export_leaves_no_table_of_an_earlier_one(tmp_path):
+    table, review = table_of(TEN), Review(patients_per_year=100, subgroup="ward")
+    study = replace(
+        TEN_STUDY, folds=2, floors=Floors(0.5), scenarios=(Scenario("same", TEN_STUDY.costs),), review=review
+    )
+    written = write_tables(explore(analyse(table, study)), tmp_path)
+    assert {path.name for path in written[3:]} == set(OPTIONAL_TABLES)
+    (tmp_path / "floors.csv").write_text("floor,ward\n1,east\n")  # the user's own
+    write_tables(analyse(table, TEN_STUDY), tmp_path)
+    assert sorted(path.stem for path in tmp_path.iterdir()) == ["comparison", "floors", "layers", "patients"]

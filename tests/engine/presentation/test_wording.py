@@ -8,11 +8,14 @@ from engine.learners.assembly import assemble
 from engine.model.costs import Costs
 from engine.model.messages import InputError
 from engine.model.protocol import Bands, Protocol, Step
-from engine.model.study import Review
+from engine.model.study import Floors, Review
 from engine.model.table import Measure
+from engine.model.tariff import Price
 from engine.presentation import summary
 from engine.presentation.blocks import Grid
 from engine.presentation.branches import bands_text
+from engine.presentation.comparison import floors_grid
+from engine.presentation.methods import method_texts
 from engine.presentation.report import MOST_ROWS, report
 from engine.presentation.sections import tabs
 from engine.presentation.typed import typed_answer
@@ -91,3 +94,30 @@ def test_a_typed_patients_derived_test_waits_for_its_inputs(results, unavailable
 def test_a_slip_of_the_keys_is_not_taken_as_a_missing_result():
     with pytest.raises(InputError, match="late"):
         typed_answer(RISE, {"late": "nine", "early": "4"})
+
+
+def test_a_small_price_shows_beside_large_costs():
+    costs = Costs(50_000, 900_000)
+    assert (Money.at(costs, "", [Price("a", 0.4)])(0.4), Money.at(costs, "", [Price("a", 800)])(800)) == ("0.40", "800")
+
+
+def test_training_patients_prove_no_floor():
+    analysis = analyse(table_of(TEN), replace(TEN_STUDY, floors=Floors(min_sensitivity=0.1225)))
+    assert analysis.recommended.training.sensitivity.low > 0.1225
+    _, limit, _, status, *_ = floors_grid(analysis)[0].rows[0]
+    assert (limit, status) == ("at least 12.25%", "kept, but not proven")
+
+
+def test_only_a_search_that_saw_the_prices_says_that_testing_does_not_pay():
+    table, dear = table_of(TEN), replace(TEN_STUDY, prices=(Price("a", 900), Price("b", 900)), method="card")
+    assert summary.recommendation(analyse(table, dear)).startswith("Testing does not pay")
+    timid = replace(TEN_STUDY, method="threshold", costs=Costs(1, 1000))
+    assert summary.recommendation(analyse(table, timid)) == "Order no test: rule in every patient."
+
+
+def test_the_terms_and_the_methods_say_what_was_run():
+    edited = assemble("edited", [], "rule in", ten_cohort())
+    study = replace(TEN_STUDY, costs=Costs(40, 100, 25, 10, true_positive=7), review=Review(edited=edited))
+    analysis = analyse(table_of(TEN), study)
+    assert "7.00 for a correct rule-in" in " ".join(summary.caveats(analysis).items)
+    assert "learned from all the patients" not in " ".join(text.text for text in method_texts(analysis))
