@@ -35,11 +35,12 @@ class Terms:
         return type(self)(self.test[kept], self.values[kept], self.bends[kept])
 
 
-def terms_of(sample: Sample) -> Terms:
+def terms_of(sample: Sample, pulse: Pulse) -> Terms:
     """A normal score and a few bends for each ordered test, and an indicator for each grade of the others."""
     found = []
     for test, scale in enumerate(sample.scales):
-        share = np.bincount(sample.grades[test], minlength=WIDTH)[: scale.size] + 0.5
+        pulse()
+        share = np.bincount(sample.grades[test], minlength=WIDTH)[: scale.size].astype(float) + 0.5
         share /= share.sum()
         # Two levels lie as far apart as two standard deviations of a number (Gelman, 2008).
         if scale.size == 2:
@@ -80,8 +81,8 @@ def fit_additive(terms: Terms, features: Floats, positive: Flags, pooling: float
 
     `pooling` draws it towards that of all tests: much gives ridge regression, little lets a few tests stand out.
     """
-    kept = _most_telling(features, positive)
-    used, counts = terms.only(kept), np.array([~positive, positive], dtype=np.float32)
+    kept = most_telling(features, positive)
+    used, counts = terms.only(kept), np.array([~positive, positive], dtype=features.dtype)
     design = np.vstack([features[kept], np.ones((1, len(positive)), dtype=np.float32)])
     groups, group = np.unique(2 * used.test + used.bends, return_inverse=True)
     kind, usual = groups % 2, np.array(USUAL_VARIANCE)
@@ -102,6 +103,6 @@ def fit_additive(terms: Terms, features: Floats, positive: Flags, pooling: float
     return Curves(log_odds, weights[-1])
 
 
-def _most_telling(features: Floats, positive: Flags) -> Ints:
+def most_telling(features: Floats, positive: Flags) -> Ints:
     surprise = (positive - positive.sum() / max(len(positive), 1)).astype(np.float32)
     return np.sort(np.argsort(-np.abs(features @ surprise), kind="stable")[:MOST_TERMS])

@@ -8,7 +8,6 @@ from engine.learners.optimiser.cutoffs import Stopper
 from engine.learners.optimiser.ordering import Ordering
 from engine.learners.optimiser.plan import Plan, Pulse, Search
 from engine.learners.optimiser.points import Scorer
-from engine.learners.optimiser.polish import polished
 from engine.learners.optimiser.sample import Sample
 from engine.learners.optimiser.stakes import Path, Stakes
 from engine.learners.optimiser.tree import Tree
@@ -29,11 +28,12 @@ class CardSearch(Search):
             if len(finalists) < FINALISTS:
                 finalists.setdefault(frozenset(tests), tests)
         cards = [self._settled(tests, stopper) for tests in finalists.values()]
-        self._card = polished(min(cards, key=itemgetter(0))[1], stopper, self._pulse)
+        self._card = min(cards, key=itemgetter(0))[1]
         return self.adapt(stakes)
 
     def adapt(self, stakes: Stakes) -> Plan:
         """The same points with new cut-offs, less any last tests that no longer pay."""
+        self._pulse()
         stopper, tests, points = Stopper(self._sample, stakes), self._card.tests, self._card.points
         cost, card = stopper.card(tests, points, passes=2)
         for length in reversed(range(1, len(tests))):
@@ -43,6 +43,12 @@ class CardSearch(Search):
             cost, card = shorter
         verdict, loss = stakes.stop(self._sample.shares.sum(axis=1))
         return card if cost < loss else Tree(verdict)
+
+    def by_size(self, stakes: Stakes) -> list[Plan]:
+        self._pulse()
+        stopper, tests, points = Stopper(self._sample, stakes), self._card.tests, self._card.points
+        cards = (stopper.card(tests[:length], points[:length], passes=2) for length in range(1, len(tests) + 1))
+        return [card for _, card in cards]
 
     def _settled(self, tests: Path, stopper: Stopper) -> tuple[float, Card]:
         self._pulse()

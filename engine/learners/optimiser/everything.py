@@ -31,18 +31,16 @@ def order_everything(cohort: Cohort, study: Study, progress: Progress) -> Protoc
     routes: tuple[Route, ...] = (study.costs.cheapest(cohort.positives / len(cohort)),)
     totals: tuple[int, ...] = ()
     if sample.scales and 0 < drawn.positives < len(drawn):
-        terms, pulse = terms_of(sample), partial(progress, "Weighing all tests", 0.5)
+        pulse = partial(progress, "Weighing all tests", 0.5)
+        terms = terms_of(sample, pulse)
         curves = fit_additive(terms, terms.of(sample.grades), drawn.positive, POOLING, pulse)
         for scale, row in zip(sample.scales, np.rint(curves.log_odds * POINTS_PER_LOG_ODDS).astype(int), strict=True):
             bands, points = scale.merged(dict(enumerate(row[: scale.size].tolist())))
             steps[scale.column.name] = Step(scale.column.name, bands, (), (*points, 0))
         routes, totals = _zones(study.costs, curves.intercept + np.log(stands_for[1] / stands_for[0]))
     *earlier, last = steps.values()
-    chain = (
-        *(replace(step, routes=(n + 1,)) for n, step in enumerate(earlier)),
-        replace(last, routes=routes, totals=totals),
-    )
-    return Protocol("order_everything", cohort.measures(steps), chain)
+    chain = [replace(step, routes=(following,)) for following, step in enumerate(earlier, 1)]
+    return Protocol("order_everything", cohort.measures(steps), (*chain, replace(last, routes=routes, totals=totals)))
 
 
 def _zones(costs: Costs, intercept: float) -> tuple[tuple[Route, ...], tuple[int, ...]]:

@@ -25,7 +25,8 @@ from engine.model.study import Study
 
 METHODS = ("card", "tree", "best")
 MOST_TESTS_SEARCHED = 60
-NEAR_TIE = 0.2  # a tree must beat the card by this share of its cost: it is larger, and its own figure flatters it more
+# A tree must beat the card by a share of its cost: this, over the root of the number of cases (2% with 100 cases).
+NEAR_TIE = 0.2
 
 
 def optimise(
@@ -49,16 +50,10 @@ def optimise(
             found[name] = cheapest_within(evidence, search(sample, partial(progress, f"Searching for a {name}", done)))
     protocols = {name: _protocol(name, judged.plan, sample, cohort) for name, judged in found.items()}
     if "best" in methods:
-        LAST[:] = [found["card"], found["tree"]]
-        card, tree = found["card"], found["tree"]
-        best = protocols[
-            "tree" if replace(tree, merit=tree.merit * (1 + NEAR_TIE / np.sqrt(real.rarer))) < card else "card"
-        ]
+        handicapped = replace(found["tree"], merit=found["tree"].merit * (1 + NEAR_TIE / real.rarer**0.5))
+        best = protocols["tree" if handicapped < found["card"] else "card"]
         protocols["best"] = best if best.steps else replace(best, method="test_nobody")
     return protocols
-
-
-LAST: list = []
 
 
 def _shortlist(sample: Sample, stakes: Stakes) -> Ints:

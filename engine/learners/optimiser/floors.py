@@ -19,8 +19,9 @@ from engine.model.arrays import Floats
 from engine.model.costs import REFER, RULE_IN, RULE_OUT, VERDICTS
 from engine.model.study import Floors
 
-MARGIN = 1.28  # standard errors; a one-sided 90% bound
-SEARCHES = 4
+MARGIN = 1.645  # standard errors; a one-sided 95% bound
+SEARCHES = 3
+FIRST_STEP, GROWTH, SHRINKAGE = 0.5, 1.5, 0.6  # of a penalty's logarithm
 ADJUSTMENTS = 12  # of the penalties, after each search
 HIGHEST_PENALTY = 12.0  # as a natural logarithm
 
@@ -66,7 +67,8 @@ class Evidence:
     """Judges plans by the risk model's patients and by the real ones."""
 
     def __init__(self, floors: Floors, sample: Sample, real: Sample, stakes: Stakes, margin: float = MARGIN) -> None:
-        self.sample, self.real, self.stakes, self.margin = sample, real, stakes, margin if margin else 0
+        self.sample, self.real, self.stakes, self.margin = sample, real, stakes, margin
+        self._patients_per_share = np.count_nonzero(real.shares, axis=1) / real.shares.sum(axis=1)
         self.caps = list(_caps(floors))
         self.budget = None if floors.max_test_cost is None else float(in_units(floors.max_test_cost, stakes.unit))
 
@@ -93,12 +95,9 @@ class Evidence:
     def _over_cap(self, cap: Cap, smooth: Floats, real: Floats) -> float:
         """The real outcomes are noisy and flatter the plan, the model may be biased: both must agree."""
         modelled, seen = ((table * cap.faulty).sum() / ((table * cap.among).sum() or 1.0) for table in (smooth, real))
-        patients = max(
-            (real * cap.among).sum(axis=0) / self.real.shares.sum(axis=1) @ np.count_nonzero(self.real.shares, axis=1),
-            1,
-        )
+        patients = max((real * cap.among).sum(axis=0) @ self._patients_per_share, 1)
         allowed = cap.share
-        if 0 < allowed < 1:
+        if 0 < allowed < 1:  # on the scale of log odds, a margin leaves something allowed however few the patients
             allowed = expit(logit(allowed) - self.margin / np.sqrt(patients * allowed * (1 - allowed)))
         return float(max(seen, modelled) - allowed)
 
@@ -121,21 +120,24 @@ def cheapest_within(evidence: Evidence, search: Search) -> Judged:
         if attempt:
             best = min(best, evidence.judge(search.find(evidence.penalised(penalties))))
         found, penalties = _adjusted(evidence, search, penalties)
-        best = min(best, found)
+        # A rising penalty can jump from a plan that breaks a floor to testing nobody, past smaller ones that keep it.
+        smaller = (plan for share in (0, 0.5, 1) for plan in search.by_size(evidence.penalised(share * penalties)))
+        best = min(best, found, *map(evidence.judge, smaller))
     untested = (evidence.judge(Tree(verdict)) for verdict in evidence.stakes.verdicts)
     return min(best, *untested)
 
 
 def _adjusted(evidence: Evidence, search: Search, penalties: Floats) -> tuple[Judged, Floats]:
     """The best plan, and the penalties to go on from. All move at once, in steps that shrink once they turn round."""
-    level, step, last_way = np.log1p(penalties), np.full(len(penalties), 0.5), np.zeros(len(penalties))
-    tried = []
+    level, step, last_way = np.log1p(penalties), np.full(len(penalties), FIRST_STEP), np.zeros(len(penalties))
+    has_turned, tried = np.zeros(len(penalties), dtype=bool), []
     for _ in range(ADJUSTMENTS):
         penalties = np.expm1(level)
-        tried.append((evidence.judge(search.adapt(evidence.penalised(penalties))), penalties))
-        way = np.where(tried[-1][0].excess > 0, 1, -1)
-        turned = (way * last_way < 0) | (step < 0.5)
-        step, last_way = step * np.where(turned, 0.6, 1 + 0.5 * (way == last_way)), way
+        judged = evidence.judge(search.adapt(evidence.penalised(penalties)))
+        tried.append((judged, penalties))
+        way = np.where(judged.excess > 0, 1.0, -1.0 * (level > 0))
+        has_turned |= way * last_way < 0
+        step, last_way = step * np.select([has_turned, way * last_way > 0], [SHRINKAGE, GROWTH], 1), way
         level = np.clip(level + way * step, 0, HIGHEST_PENALTY)
     best, its_penalties = min(tried, key=itemgetter(0))
     return best, its_penalties if best.shortfall else penalties

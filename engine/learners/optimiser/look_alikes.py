@@ -9,11 +9,11 @@ import numpy as np
 from engine.learners.optimiser.plan import Pulse
 from engine.learners.optimiser.sample import Sample
 from engine.learners.optimiser.scales import MISSING, normal_scores
-from engine.model.arrays import Floats, Ints
+from engine.model.arrays import Flags, Floats, Ints
 
 ROWS = 12_000
-LIKENESS = 0.7  # the correlation between a made-up result and the real one, within an outcome
-SHRINKAGE = 0.1  # of the correlations between tests, towards none
+LIKENESS = 0.7  # how much a look-alike keeps of what sets the real patient apart from others with that outcome
+SCEPTICISM = 2.0  # a correlation counts once its square is so many times its sampling variance
 
 
 def look_alikes(real: Sample, rng: np.random.Generator, pulse: Pulse) -> Ints:
@@ -34,21 +34,30 @@ def _scores(real: Sample, test: int) -> tuple[Floats, Ints]:
     scale, grades = real.scales[test], real.grades[test]
     rank = np.arange(scale.size) if scale.ordered else scale.by_risk(real.counts[:, test])
     places = np.argsort(rank)[grades[grades != MISSING]]
-    known = normal_scores(np.bincount(places) + 0.5)[places]
+    known = normal_scores(np.bincount(places).astype(float) + 0.5)[places]
     scores = np.zeros(len(real))
     scores[grades != MISSING] = (known - known.mean()) / (known.std() or 1.0)
     return scores, rank[np.sort(places)]
 
 
-def _nudged(scores: Floats, positive: Ints, parents: Ints, rng: np.random.Generator, pulse: Pulse) -> Floats:
-    typical = np.where(positive, *(scores[:, side].mean(axis=1, keepdims=True) for side in (positive, ~positive))) * 1
-    own = scores - typical
-    covariance = own @ own.T / len(positive)
-    covariance += np.diag(SHRINKAGE * np.diag(covariance) + 1e-6)
-    rho = LIKENESS
-    mixing = (np.linalg.cholesky(covariance) * np.sqrt((1 - rho**2) / (1 + SHRINKAGE))).astype(np.float32)
-    nudged = (typical + rho * own).astype(np.float32).take(parents, axis=1)
+def _nudged(scores: Floats, positive: Flags, parents: Ints, rng: np.random.Generator, pulse: Pulse) -> Floats:
+    """Draw each patient towards the mean of their outcome, and add the noise that restores the covariance."""
+    typical = np.where(positive, *(scores[:, side].mean(axis=1, keepdims=True) for side in (positive, ~positive)))
+    kept = typical + LIKENESS * (scores - typical)
+    pulse()
+    variances, axes = np.linalg.eigh(_credible_covariance(scores) - kept @ kept.T / len(positive))
+    mixing = (axes * np.sqrt(variances.clip(0)) @ axes.T).astype(np.float32)
+    nudged = kept.astype(np.float32).take(parents, axis=1)
     for part in np.array_split(nudged, len(scores) // 50 + 1, axis=1):
         pulse()
         part += mixing @ rng.standard_normal(part.shape, dtype=np.float32)
     return nudged
+
+
+def _credible_covariance(scores: Floats) -> Floats:
+    """Correlations that chance could explain are dropped, lest a cheap test seem to stand in for a dear one."""
+    patients = scores.shape[1]
+    covariance = scores @ scores.T / patients
+    squared = covariance**2 / (np.outer(np.diag(covariance), np.diag(covariance)) + 1e-18)
+    chance = (1 - squared) ** 2 / patients
+    return covariance * np.clip(1 - SCEPTICISM * chance / (squared + 1e-18), 0, 1)

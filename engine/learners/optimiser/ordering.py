@@ -30,21 +30,7 @@ class Ordering:
         while len(grown[-1]) < min(self.longest, len(self.best(grown)) + PATIENCE):
             grown.append(self.grown(grown[-1]))
         self.settle(self.best(grown[1:]))
-        if 0:
-            self.settle(self.panel())
         return sorted(filter(None, self.costs), key=self.cost)
-
-    def panel(self) -> Path:
-        tests: Path = ()
-        while len(tests) < min(self.longest, 0):
-            self.near = self.scorer.score(tests, self.near)
-            gains = (
-                self.scorer.gains(self.near)
-                / (self.stakes.thrift * self.stakes.prices.next_after(tests) + self.stakes.fee) ** 0.5
-            )
-            gains[list(tests)] = -1
-            tests = self.placed(tests, int(gains.argmax()))
-        return tests
 
     def cost(self, tests: Path) -> float:
         if tests not in self.costs:

@@ -37,3 +37,7 @@ class Search(ABC):
     @abstractmethod
     def adapt(self, stakes: Stakes) -> Plan:
         """A quick answer for other stakes, from what the last `find` explored."""
+
+    @abstractmethod
+    def by_size(self, stakes: Stakes) -> list[Plan]:
+        """Likewise, but a plan of each size."""

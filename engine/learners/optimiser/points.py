@@ -8,7 +8,7 @@ from scipy.special import expit
 from engine.learners.optimiser.card import Points
 from engine.learners.optimiser.logistic import fit_logistic
 from engine.learners.optimiser.sample import Sample
-from engine.learners.optimiser.scales import MISSING, WIDTH
+from engine.learners.optimiser.scales import WIDTH
 from engine.learners.optimiser.stakes import Path
 from engine.model.arrays import Floats, Ints
 
@@ -31,12 +31,7 @@ class Scorer:
 
     def __init__(self, sample: Sample, band_of: list[Ints]) -> None:
         self.sample = sample
-        # By [test][band, grade]: whether the grade is in the band, and the same less its mean over known results.
-        # A missing result is zero in both, so it has no weight of its own and cannot become evidence.
-        self._members = [
-            np.pad(bands, (0, WIDTH - len(bands)), constant_values=-1) == np.arange(bands.max() + 1)[:, None]
-            for bands in band_of
-        ]
+        self._members = [_members(bands) for bands in band_of]
         self._centred = [_centred(member, sample.counts[:, test]) for test, member in enumerate(self._members)]
         self._by_row: dict[int, Floats] = {}
         negatives, positives = sample.shares.sum(axis=1)
@@ -52,15 +47,13 @@ class Scorer:
         """About how much each test would add to the score's log likelihood: the score statistic of its bands."""
         log_odds = sum((weights @ self._features(test) for test, weights in score.weights.items()), score.intercept)
         risk, weight = expit(log_odds), self.sample.weight
-        slope, curvature = self.sample.tally(
-            np.array([self.sample.shares[1] - weight * risk, weight * risk * (1 - risk)])
-        )
-        slope[:, MISSING] = curvature[:, MISSING] = 0
-        slope -= curvature * slope.sum(axis=1, keepdims=True) / (curvature.sum(axis=1, keepdims=True) + 1e-12)
-        prior = 0.5 / self.sample.patients
-        return np.array(
-            [((m @ s) ** 2 / (m @ c + prior)).sum() for m, s, c in zip(self._members, slope, curvature, strict=True)]
-        )
+        by_row = np.array([self.sample.shares[1] - weight * risk, weight * risk * (1 - risk)])
+        gains = []
+        for members, by_grade in zip(self._members, self.sample.tally(by_row).swapaxes(0, 1), strict=True):
+            slope, curvature = by_grade @ members.T
+            curvature += 0.5 / self.sample.patients
+            gains.append((slope**2 / curvature).sum() - slope.sum() ** 2 / curvature.sum())
+        return np.array(gains)
 
     def _features(self, test: int) -> Floats:
         if test not in self._by_row:
@@ -70,25 +63,29 @@ class Scorer:
     def _fit(self, tests: list[int], near: Score) -> Score:
         features = np.vstack([*map(self._features, tests), np.ones((1, len(self.sample)), dtype=np.float32)])
         starts = [near.weights.get(test, np.zeros(len(self._members[test]))) for test in tests]
-        fitted = fit_logistic(
-            features, self.sample.shares * self.sample.patients, RIDGE, np.concatenate([*starts, [near.intercept]])
-        )
+        counts = self.sample.shares * self.sample.patients
+        fitted = fit_logistic(features, counts, RIDGE, np.concatenate([*starts, [near.intercept]]))
         weights = dict(zip(tests, np.split(fitted, np.cumsum([len(start) for start in starts])), strict=False))
         effects = {test: self._from_neutral(test, weights[test]) for test in tests}
         per_log_odds = WIDEST_SPAN / (max(np.ptp(effect) for effect in effects.values()) or 1.0)
-        points = {test: np.rint(e * per_log_odds).astype(np.intp) @ self._members[test] for test, e in effects.items()}
+        points = {test: np.rint(per_log_odds * e @ self._members[test]).astype(int) for test, e in effects.items()}
         return Score(weights, fitted[-1], points)
 
     def _from_neutral(self, test: int, weights: Floats) -> Floats:
         """Shift a test's log odds so that zero, which a missing result gets, stands for a likelihood ratio of 1."""
         negatives, positives = self.sample.counts[:, test] @ self._members[test].T + 1e-9
         raised, lowered = negatives @ np.exp(weights) / negatives.sum(), positives @ np.exp(-weights) / positives.sum()
-        return weights - (
-            np.log(raised / lowered) / 2 if 1 else weights @ (negatives + positives) / (negatives + positives).sum()
-        )
+        return weights - np.log(raised / lowered) / 2
 
 
-def _centred(member: Floats, counts: Floats) -> Floats:
-    known = member.any(axis=0)
-    share = member @ counts.sum(axis=0)
-    return (member - np.outer(share / (share.sum() or 1.0), known)).astype(np.float32)
+def _members(band_of: Ints) -> Floats:
+    """By [band, grade]: 1 where the grade is in the band. A missing result is in none."""
+    members = np.zeros((band_of.max() + 1, WIDTH))
+    members[band_of, np.arange(len(band_of))] = 1
+    return members
+
+
+def _centred(members: Floats, counts: Floats) -> Floats:
+    """Less the mean over known results, so that a missing one has no weight of its own and cannot become evidence."""
+    patients = members @ counts.sum(axis=0)
+    return (members - np.outer(patients / (patients.sum() or 1.0), members.sum(axis=0))).astype(np.float32)

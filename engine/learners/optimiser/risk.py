@@ -8,6 +8,7 @@ from scipy.special import expit
 
 from engine.learners.optimiser.additive import Terms, fit_additive, terms_of
 from engine.learners.optimiser.forest import forest_log_odds
+from engine.learners.optimiser.pairs import fit_pairs
 from engine.learners.optimiser.plan import Pulse
 from engine.learners.optimiser.sample import Sample
 from engine.model.arrays import Flags, Floats, Ints
@@ -24,11 +25,10 @@ EQUAL_WEIGHTS, WHOLE_WEIGHT = 10.0, 2.0
 
 def risks(cohort: Cohort, real: Sample, others: Ints, seed: int, progress: Progress) -> tuple[Floats, Floats]:
     """The risk of each real patient, by models that did not see them, and that of each of the other graded rows."""
-    curved = terms_of(real)
-    straight = curved.only(np.flatnonzero(~curved.bends))
+    terms = terms_of(real, partial(progress, STAGE, 0.1))
     opinions = [
-        _additive_log_odds(cohort, real, others, straight, ALL_ALIKE, seed, partial(progress, STAGE, 0.1)),
-        _additive_log_odds(cohort, real, others, curved, FEW_STAND_OUT, seed, partial(progress, STAGE, 0.3)),
+        _logistic_log_odds(cohort, real, others, terms, seed, partial(progress, STAGE, 0.1), flexible=False),
+        _logistic_log_odds(cohort, real, others, terms, seed, partial(progress, STAGE, 0.3), flexible=True),
         forest_log_odds(cohort, real, others, seed, partial(progress, STAGE, 0.6)),
     ]
     held_out, fresh = (np.array(side) for side in zip(*opinions, strict=True))
@@ -37,14 +37,24 @@ def risks(cohort: Cohort, real: Sample, others: Ints, seed: int, progress: Progr
     return expit(weights @ (held_out - centre) + intercept), expit(weights @ (fresh - centre) + intercept)
 
 
-def _additive_log_odds(
-    cohort: Cohort, real: Sample, others: Ints, terms: Terms, pooling: float, seed: int, pulse: Pulse
+def _logistic_log_odds(
+    cohort: Cohort, real: Sample, others: Ints, terms: Terms, seed: int, pulse: Pulse, flexible: bool
 ) -> tuple[Floats, Floats]:
-    features, held_out = terms.of(real.grades), np.zeros(len(real))
+    """A plain ridge regression, or a flexible one with curves, a few strong tests and pairs of tests."""
+    straight = terms.only(np.flatnonzero(~terms.bends))
+    terms, pooling = (terms, FEW_STAND_OUT) if flexible else (straight, ALL_ALIKE)
+    features = terms.of(real.grades)
+
+    def predict(learn: Ints, grades: Ints) -> Floats:
+        known, positive = real.grades.take(learn, axis=1), cohort.positive[learn]
+        curves = fit_additive(terms, features.take(learn, axis=1), positive, pooling, pulse)
+        pairs = fit_pairs(straight, known, positive, curves.at(known)) if flexible else None
+        return pairs.correct(curves.at(grades), grades) if pairs else curves.at(grades)
+
+    held_out = np.zeros(len(real))
     for learn, judge in splits(cohort, FOLDS, seed):
-        model = fit_additive(terms, features.take(learn, axis=1), cohort.positive[learn], pooling, pulse)
-        held_out[judge] = model.at(real.grades[:, judge])
-    return held_out, fit_additive(terms, features, cohort.positive, pooling, pulse).at(others)
+        held_out[judge] = predict(learn, real.grades[:, judge])
+    return held_out, predict(np.arange(len(real)), others)
 
 
 def _blend(opinions: Floats, positive: Flags) -> tuple[Floats, float]:

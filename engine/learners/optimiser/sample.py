@@ -12,8 +12,8 @@ from engine.model.cohort import Cohort
 from engine.model.messages import Progress
 from engine.model.study import Study
 
-MOST_OF_AN_OUTCOME = 15_000  # more patients than this no longer change a protocol of this size
-QUICK_ROWS = 2500
+MOST_OF_AN_OUTCOME = 15_000  # ample for a protocol that fits on one page
+QUICK_ROWS = 2500  # in a thinned sample, or half the real patients if that is more
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +48,7 @@ class Sample:
         """Sum amounts by [kind, one of these rows] into totals by [kind, test, grade]."""
         cells, tests = (self._cells if rows is None else self._cells.take(rows, axis=0)).ravel(), len(self.scales)
         totals = [np.bincount(cells, kind.repeat(tests), tests * WIDTH) for kind in amounts]
-        return np.array(totals).reshape(len(amounts), tests, WIDTH)
+        return np.array(totals, dtype=float).reshape(len(amounts), tests, WIDTH)
 
     @cached_property
     def thinning(self) -> Floats:

@@ -24,13 +24,12 @@ def smoothed(cohort: Cohort, real: Sample, stands_for: Floats, seed: int, progre
     real_say = real.rarer / (real.rarer + EVEN_SAY)
     made_up = look_alikes(real, np.random.default_rng(seed), lambda: progress(STAGE, 0))
     own_risk, made_up_risk = risks(cohort, real, made_up, seed, progress)
-    # The true outcomes correct what the model has wrong, the more so the more of them there are.
+    # The true outcomes correct what the model has wrong, but the searches would fit the noise of a few.
     own_risk += real_say**2 * _unexplained(cohort.positive - own_risk, real.grades)
     risk = np.append(own_risk, made_up_risk).clip(0, 1)
     rows = [len(own_risk), len(made_up_risk)]
-    shares = (
-        np.stack([1 - risk, risk]) * stands_for[:, None] * np.repeat(np.divide([real_say, 1 - real_say], rows), rows)
-    )
+    say = np.repeat(np.divide([real_say, 1 - real_say], rows), rows)
+    shares = np.stack([1 - risk, risk]) * say * stands_for[:, None]
     return replace(real, grades=np.hstack([real.grades, made_up]), shares=shares / shares.sum())
 
 

@@ -37,6 +37,7 @@ class Splits:
         uppers = [_uppers(scale, sample.counts[:, test]) for test, scale in enumerate(sample.scales)]
         self.upper = np.vstack(uppers)  # by [split, grade]
         self.test = np.repeat(np.arange(len(uppers)), [len(upper) for upper in uppers])
+        self._one_patient = (1 - 1e-9) / sample.patients
         self._sum_upper = block_diag(uppers, format="csr", dtype=float)
         self._sum_upper.eliminate_zeros()
 
@@ -51,8 +52,8 @@ class Splits:
         at_stake = sides * np.abs(stakes.losses[RULE_OUT] - stakes.losses[RULE_IN])[:, None, None] / 2 + TINY
         entropy = -(at_stake * np.log(at_stake / at_stake.sum(axis=0))).sum(axis=0)
         gain = entropy[BOTH] - entropy[LOWER] - entropy[UPPER]
-        possible = (np.minimum(sizes[LOWER], sizes[UPPER]) * self.sample.patients > 1.0) & (price < least[BOTH])
-        merits = np.array([gain * 1.0 + saving * 0.5 - price, saving - price, gain / (price + 0.005), gain])
+        possible = (np.minimum(sizes[LOWER], sizes[UPPER]) > self._one_patient) & (price < least[BOTH])
+        merits = np.array([gain + saving / 2 - price, saving - price, gain / (price + 3 * stakes.fee), gain])
         chosen = self._best_by_turns(np.where(possible, merits, -np.inf), count)
         return [self._with_fallback(split, shares, losses[:, :, split], sizes[:, split]) for split in chosen]
 

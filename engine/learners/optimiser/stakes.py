@@ -13,7 +13,7 @@ from engine.model.tariff import Tariff
 Path = tuple[int, ...]  # positions among the sample's tests
 
 # Chance savings shrink with the root of the number of cases, and so does the fee, down to what is not worth a line.
-FEE, LEAST_FEE = 0.02, 0.0005
+FEE, LEAST_FEE = 0.015, 0.0005
 
 
 def in_units(amount: Floats | float, unit: float) -> Floats:
@@ -76,6 +76,7 @@ def stakes_of(costs: Costs, tariff: Tariff, sample: Sample) -> Stakes:
     losses = costs.matrix - [costs.true_negative, costs.true_positive]
     if not costs.may_refer:
         losses[REFER] = losses[RULE_OUT] + losses[RULE_IN]  # finite, and never the cheapest
-    unit = float((losses @ sample.shares.sum(axis=1)).min()) or float(losses.max())
+    unit = float((losses @ sample.shares.sum(axis=1)).min()) or float(losses.max())  # referring may be free
     prices = Prices(tariff, [scale.column.name for scale in sample.scales], unit)
-    return Stakes(in_units(losses, unit), costs.may_refer, prices, unit, max(FEE / np.sqrt(sample.rarer), LEAST_FEE))
+    fee = max(FEE / sample.rarer**0.5, LEAST_FEE)
+    return Stakes(in_units(losses, unit), costs.may_refer, prices, unit, fee)

@@ -9,7 +9,7 @@ from itertools import product
 
 import numpy as np
 
-from engine.learners.optimiser.plan import Pulse, Search
+from engine.learners.optimiser.plan import Plan, Pulse, Search
 from engine.learners.optimiser.sample import Sample
 from engine.learners.optimiser.splits import Split, Splits
 from engine.learners.optimiser.stakes import Path, Stakes
@@ -17,6 +17,8 @@ from engine.learners.optimiser.tree import MOST_LEAVES, Tree
 from engine.model.arrays import Floats, Ints
 
 SPLITS_TRIED = 5  # for each group on the way to the best tree
+SPLITS_PLAYED = 25  # in a play-out from the root; more than a tree may keep, as some turn out not to pay
+LEAST_ALLOTTED = 0.4  # a group that is due less of a split than this is not divided in a play-out
 
 
 @dataclass(eq=False)
@@ -48,15 +50,18 @@ class TreeSearch(Search):
     def __init__(self, sample: Sample, pulse: Pulse) -> None:
         self._splits, self._pulse = Splits(sample), pulse
 
-    def find(self, stakes: Stakes) -> Tree:
+    def find(self, stakes: Stakes) -> Plan:
         explorer = Explorer(self._splits, stakes, self._pulse)
         self._root = explorer.group(np.arange(len(self._splits.sample)), ())
-        for _ in range(1):
-            explorer.improve(self._root, 25)
+        explorer.improve(self._root, SPLITS_PLAYED)
         return self.adapt(stakes)
 
-    def adapt(self, stakes: Stakes) -> Tree:
-        return _cheapest(self._root, stakes, {})[-1][1]
+    def adapt(self, stakes: Stakes) -> Plan:
+        return self.by_size(stakes)[-1]
+
+    def by_size(self, stakes: Stakes) -> list[Plan]:
+        self._pulse()
+        return [tree for _, tree in _cheapest(self._root, stakes, {})]
 
 
 class Explorer:
@@ -86,7 +91,7 @@ class Explorer:
 
     def play_out(self, group: Group, splits: float, width: int = 1) -> None:
         """Try the group's likeliest splits, and below each only the likeliest, with about so many splits in all."""
-        if splits < 0.4:
+        if splits < LEAST_ALLOTTED:
             return
         if group.untried is None:
             self.pulse()

@@ -263,7 +263,7 @@ def clinic():
         {"min_sensitivity": 0.95},
         {"min_npv": 0.95},
         {"max_referred": 0.0},
-        {"max_test_cost": 40.0},
+        {"max_test_cost": 12.0},
         {"min_sensitivity": 0.9, "min_specificity": 0.98},
     ],
 )
