@@ -37,8 +37,8 @@ def settle_units(column: Parsed, expected: str = "") -> tuple[Parsed, list[str]]
     for unit, count in written.items():
         keys[unit_key(unit)] += count
     flags = LAB_FLAGS if plain and plain >= written["L"] and unit_key(expected) != "l" else frozenset()
-    # An unfamiliar unit counts if it stands apart from the number throughout.
-    throughout = len(keys) == 1 and written.total() > max(plain, 2)
+    # An unfamiliar unit counts if it stands apart from the number throughout; where one is expected, even in one row.
+    throughout = len(keys) == 1 and written.total() > max(plain, 0 if expected else 2)
     throughout = throughout and all(" " in text for text in column.chosen(column.where(lambda token: token.unit)))
     units: dict[str, str] = {unit_key(unit): unit for unit in stated}
     # 1c, 2d and 3f are stages, where 1g and 500mg are weights.

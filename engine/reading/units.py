@@ -8,7 +8,8 @@ CURRENCY = r"(?:US|CA|AU|NZ|HK|[CAR])?[$€£¥₹₩₽₺￥￡]|USD|EUR|GBP|C
 LAB_FLAGS = frozenset({"H", "L", "HH", "LL", "*", "**", "↑", "↓"})  # a laboratory's mark on an abnormal result
 
 _UNIT = re.compile(
-    r"[kdcmunpf]?(?:g|l|m|mol|eq|iu|u|s|pa|v|kat|osm|cal|hz)[23]?|mmhg|cmh2o|bpm|%|‰|°[cf]?|[cf]|lb|oz|in|inch(?:es)?|ft"
+    r"[kdcmunpf]?(?:g|l|m|mol|eq|iu|u|s|pa|v|kat|osm|cal|hz)[23]?|mmhg|cmh2o|bpm|(?:m?g)?%|‰|°[cf]?|[cf]|lb|oz"
+    r"|in|inch(?:es)?|ft"
     r"|(?:year|yr|month|mo|week|wk|day|hour|hr|minute|min|second|sec|point|beat|cell|unit)s?|[ydh]|歳|岁"
     r"|[^ ]* ?/ ?[^\W\d].*|/?x?10\^?\d+.*"
 )

@@ -68,6 +68,8 @@ def test_a_protocol_without_tests_still_counts_its_patients():
     [
         ("id,tsh\np1,2 mU/L\np2,2 pmol/L\n", "row 3: “tsh” is in pmol/L, but the protocol's unit is mU/L"),
         ("id,tsh\n,pmol/L\np1,2\n", "is in pmol/L"),
+        ("id,tsh\np1,2 IE\n", "row 2: “tsh” is in IE"),
+        ("id,tsh\np1,2\np2,3mg%\n", "row 3: “tsh” is in mg%"),
         ("id,thsh\np1,2\n", "no column “tsh”.*Did you mean “thsh”"),
         ("id;tsh\np1;1,234\n", "ambiguous"),
     ],
