@@ -1,5 +1,7 @@
 """A report laid out as pages."""
 
+from dataclasses import replace
+
 from PySide6.QtCore import QRectF
 
 from app.drawing.lettering import Face
@@ -7,7 +9,7 @@ from app.drawing.picture import Picture, beside, pen, stack
 from app.drawing.theme import PAPER
 from app.report.pieces import Piece, height_of, paginate
 from app.report.typesetting import set_blocks
-from engine.presentation.blocks import Grid, Report
+from engine.presentation.blocks import Block, Flowchart, Grid, PointsCard, Report, Section
 
 MARGIN, TOP, BOTTOM = 58, 54, 36
 TERM_WIDTH = 135
@@ -15,6 +17,7 @@ SMALL = Face(9, PAPER.faint)
 # The first section shrinks until it fits its page, its text half as fast as its diagram. If it is too long even at
 # the last of these scales of (text, diagram), it runs on at full size instead.
 SCALES = (*((1 - step / 40, 1 - step / 20) for step in range(9)), (0.75, 0.57), (0.7, 0.55), (0.62, 0.55))
+EASY_SCALE = 0.8  # a diagram that had to be smaller than this is printed again overleaf
 LONE_SCALES = ((1.1, 1.15), *SCALES)  # a card for the bedside is read at arm's length
 
 
@@ -23,11 +26,13 @@ def lay_out(report: Report, paper_width: float, paper_height: float) -> list[Pic
     footer = SMALL.set(report.footer, width - 90).within(width, 60)
     foot = paper_height - BOTTOM - max(footer.height, 12)
     height = foot - 18 - TOP
-    bodies = _opening(report, width, height)
+    bodies, diagram_scale = _opening(report, width, height)
     if len(report.sections) > 1:
         pieces = []
+        enlarged = _at_full_size(report.sections[0]) if diagram_scale < EASY_SCALE else ()
         for section in report.sections[1:]:
-            pieces += [_section_title(section.title, width), *set_blocks(section.blocks, width)]
+            pieces += [_section_title(section.title, width), *set_blocks((*enlarged, *section.blocks), width)]
+            enlarged = ()
         bodies += paginate([*pieces, *_glossary(report, width)], height)
     pages = []
     for number, body in enumerate(bodies, 1):
@@ -40,7 +45,9 @@ def lay_out(report: Report, paper_width: float, paper_height: float) -> list[Pic
     return pages
 
 
-def _opening(report: Report, width: float, height: float) -> list[Picture]:
+def _opening(report: Report, width: float, height: float) -> tuple[list[Picture], float]:
+    """The first section's pages, and the scale of its diagram."""
+
     def fitted(text: float, diagram: float) -> list[Picture]:
         pieces = _opening_pieces(report, width / text, diagram / text)
         fits = height_of(pieces) * text <= height
@@ -51,8 +58,13 @@ def _opening(report: Report, width: float, height: float) -> list[Picture]:
         if page := fitted(text, diagram):
             # A narrower diagram can be far shorter, and so leave room for larger text after all.
             larger = (fitted(other, diagram) for other, _ in scales[:4:2] if other > text)
-            return next(filter(None, larger), page)
-    return paginate(_opening_pieces(report, width), height)
+            return next(filter(None, larger), page), diagram
+    return paginate(_opening_pieces(report, width), height), 1.0
+
+
+def _at_full_size(section: Section) -> tuple[Block, ...]:
+    diagrams = (block for block in section.blocks if isinstance(block, Flowchart | PointsCard))
+    return tuple(replace(block, title=f"{block.title} of page 1, at full size") for block in diagrams)
 
 
 def _opening_pieces(report: Report, width: float, diagram_scale: float = 1.0) -> list[Piece]:

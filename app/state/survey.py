@@ -13,7 +13,7 @@ from engine.learners.practice import practice_protocol
 from engine.model.cohort import Cohort
 from engine.model.messages import InputError, Notice, Progress
 from engine.model.study import PracticeColumn, Review, Study
-from engine.model.table import Table
+from engine.model.table import Column, Table
 from engine.reading.cohort import build_cohort, flow, study_notices
 from engine.reading.outcome import outcome_counts, outcome_flags
 from engine.reading.profile import Profile, column_profile
@@ -106,6 +106,15 @@ class Surveyor(QObject):
         document.opened.connect(self._forget)
         document.inputs_changed.connect(self._follow)
         self._follow()
+
+    def outcome_choices(self) -> list[str]:
+        """The columns, with the likeliest outcomes first: those of two values. Ids and the like come last."""
+        table, profiles = self._document.table, self.findings.profiles
+
+        def rank(column: Column) -> tuple[bool, bool]:
+            return bool(column.not_a_test), column.name not in profiles or len(profiles[column.name].labels) != 2
+
+        return [column.name for column in sorted(table.columns if table else (), key=rank)]
 
     def practice_fault(self) -> str:
         form, sample = self._document.study.review.practice_form, self.findings.sample

@@ -51,7 +51,7 @@ def _write_tables(analysis: Analysis, folder: Path, progress: Progress) -> None:
 
 
 class Exports(QObject):
-    said = Signal(str)
+    said = Signal(str, object)  # the news, and the file or folder
 
     def __init__(self, window: QWidget, document: Document) -> None:
         super().__init__(window)
@@ -135,7 +135,7 @@ class Exports(QObject):
 
     def _submit(self, path: Path, work: Callable[[Progress], object], news: str) -> None:
         title = f"Exporting to {path.name}"
-        self._document.submit(f"{WRITING}{path}", title, work, lambda _: self.said.emit(news), self._refuse)
+        self._document.submit(f"{WRITING}{path}", title, work, lambda _: self.said.emit(news, path), self._refuse)
 
     def _refuse(self, refusal: InputError) -> None:
         prompts.tell(self._window, "The export failed", str(refusal))

@@ -7,7 +7,7 @@ from PySide6.QtGui import QImage, QKeySequence, QResizeEvent, QShortcut, QTextCu
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QLabel, QLineEdit, QTextBrowser, QWidget
 
 from app.panels.common.labels import Hint, PlainLabel
-from app.panels.common.layout import button, column, row
+from app.panels.common.layout import button, column, row, size_to_screen
 from app.state.examples import EXAMPLES_FOLDER
 from app.window import look
 from engine.model.version import VERSION
@@ -100,7 +100,7 @@ class Manual(QDialog):
     def __init__(self, folder: Path, parent: QWidget) -> None:
         super().__init__(parent)
         self.setWindowTitle("Triwise manual")
-        self.resize(QWidget.size(self).expandedTo(parent.size() * 0.85).boundedTo(parent.size()))
+        size_to_screen(self, 1000, 800)
         self.setMaximumWidth(1000)
         self._index = folder / "README.md"
         self.pages = Pages()
@@ -132,7 +132,7 @@ class About(QDialog):
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
         self.setWindowTitle("About Triwise")
-        self.resize(620, 560)
+        size_to_screen(self, 620, 560)
         logo = QLabel(pixmap=look.icon().pixmap(56, 56))
         name = column(
             PlainLabel(f"Triwise {VERSION}", bold=True, scale=1.5),

@@ -29,13 +29,22 @@ QCheckBox::indicator, QAbstractItemView::indicator {{ width: 12px; height: 12px;
     border: 1px solid {edge}; border-radius: 3px; }}
 QCheckBox::indicator:checked, QAbstractItemView::indicator:checked {{ background: {accent}; image: url("{tick}"); }}
 QCheckBox::indicator:focus {{ border-color: {ink}; }}
+QScrollBar {{ background: transparent; }}
+QScrollBar:vertical {{ width: 13px; }}
+QScrollBar:horizontal {{ height: 13px; }}
+QScrollBar::handle {{ background: {edge}; border-radius: 4px; margin: 2px; min-width: 9px; min-height: 9px; }}
+QScrollBar::handle:vertical {{ min-height: 28px; }}
+QScrollBar::handle:horizontal {{ min-width: 28px; }}
+QScrollBar::handle:hover {{ background: {faint}; }}
+QScrollBar::add-line, QScrollBar::sub-line {{ width: 0; height: 0; }}
+QScrollBar::add-page, QScrollBar::sub-page {{ background: none; }}
 QComboBox {{ combobox-popup: 0; }}
 QDialogButtonBox {{ dialogbuttonbox-buttons-have-icons: 0; }}
 QProgressBar[slim="true"] {{ background: {rule}; border: none; border-radius: 4px; }}
 QProgressBar[slim="true"]::chunk {{ background: {accent}; border-radius: 4px; }}
 QLabel[badge="true"] {{ background: {accent}; color: {on_accent}; border-radius: 10px; }}
 QFrame[hairline="true"], QSplitter[parted="true"]::handle {{ background: {rule}; border: none; }}
-QTabBar[pages="true"]::tab {{ padding: 8px 16px 6px 16px; border: none; border-bottom: 3px solid transparent;
+QTabBar[pages="true"]::tab {{ padding: 8px 12px 6px 12px; border: none; border-bottom: 3px solid transparent;
     color: {faint}; }}
 QTabBar[pages="true"]::tab:hover {{ color: {ink}; }}
 QTabBar[pages="true"]::tab:selected {{ color: {ink}; border-bottom-color: {accent}; }}

@@ -3,12 +3,13 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QByteArray, QSize, QTimer
+from PySide6.QtCore import QByteArray, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication
 from PySide6.QtWidgets import QDialog, QMainWindow, QStackedWidget
 
 import resources
 from app.panels.common import prompts
+from app.panels.common.layout import size_to_screen
 from app.panels.inputs import entries
 from app.state import tasks
 from app.state.document import Document
@@ -20,13 +21,13 @@ from app.window.filing import Filing
 from app.window.help import About, Manual
 from app.window.menus import Menus
 from app.window.mishaps import Mishaps
+from app.window.news import News
 from app.window.welcome import Welcome
 
 if TYPE_CHECKING:
     from app.window.workspace import Workspace
 
-FIRST_SIZE = QSize(1440, 860)
-NEWS_TIME = 15_000  # milliseconds
+FIRST_SIZE = (1440, 860)
 
 
 class MainWindow(QMainWindow):
@@ -47,13 +48,14 @@ class MainWindow(QMainWindow):
         self.setCentralWidget(self._pages)
         self.menus = Menus(self)
         self.setAcceptDrops(True)
-        self.statusBar().setSizeGripEnabled(False)
+        self.news = News()
+        self.setStatusBar(self.news)
         self._connect()
         self._list_recent()
         self._follow()
         geometry = home.settings.value("geometry")
         if not (isinstance(geometry, QByteArray) and self.restoreGeometry(geometry)):
-            self.resize(FIRST_SIZE.boundedTo(self.screen().availableSize() - QSize(8, 36)))
+            size_to_screen(self, *FIRST_SIZE)
 
     def _connect(self) -> None:
         self.document.changed.connect(self._follow)
@@ -67,8 +69,9 @@ class MainWindow(QMainWindow):
         self.welcome.path_wanted.connect(self.filing.open)
         self.filing.recent_changed.connect(self._list_recent)
         self.filing.protocol_opened.connect(self.new_patients)
-        for news in (self.filing.said, self.exports.said, self.recovery.failed):
-            news.connect(self._announce)
+        self.filing.said.connect(self.news.say)
+        self.recovery.failed.connect(self.news.say)
+        self.exports.said.connect(self.news.offer)
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._follow_system)
 
     @property
@@ -100,9 +103,6 @@ class MainWindow(QMainWindow):
     def _list_recent(self) -> None:
         self.welcome.list_recent(self.home.recent)
 
-    def _announce(self, news: str) -> None:
-        self.statusBar().showMessage(news, NEWS_TIME)
-
     def _tell(self, reason: str) -> None:
         prompts.tell(self, "That did not work", reason)
 
@@ -116,12 +116,12 @@ class MainWindow(QMainWindow):
         if not unconfirmed:
             label = self.document.history.undo_label
             self.document.undo()
-            self._announce(label and f"Undone: {label}")
+            self.news.say(label and f"Undone: {label}")
 
     def redo(self) -> None:
         label = self.document.history.redo_label
         self.document.redo()
-        self._announce(label and f"Redone: {label}")
+        self.news.say(label and f"Redone: {label}")
 
     def new_patients(self, protocol: Path | None = None) -> None:
         from app.panels.patients.dialog import NewPatientsDialog
@@ -180,7 +180,7 @@ class MainWindow(QMainWindow):
         self.recovery.pause()
         self._pages.setEnabled(False)
         self.menuBar().setEnabled(False)
-        self._announce("Closing…")
+        self.news.say("Closing…")
         self._close_if_idle()
 
     def _close_if_idle(self) -> None:

@@ -79,6 +79,11 @@ class Menus(QObject):
         }
         for number, (page, when) in enumerate(pages.items(), 1):
             self._add(menu, f"&{page}", partial(self._turn_to, page), f"Ctrl+{number}", when=when)
+        for text, step, keys in (
+            ("&Next tab", 1, ("Ctrl+PgDown", "Ctrl+Tab")),
+            ("Pre&vious tab", -1, ("Ctrl+PgUp", "Ctrl+Shift+Tab")),
+        ):
+            self._add(menu, text, partial(self._turn_tab, step), *keys, when=self._has_table)
         menu.addSeparator()
         group, appearances = QActionGroup(self), menu.addMenu("&Appearance")
         for name, text in APPEARANCES.items():
@@ -116,6 +121,9 @@ class Menus(QObject):
 
     def _turn_to(self, page: str) -> None:
         self._window.workspace.turn_to(page)
+
+    def _turn_tab(self, step: int) -> None:
+        self._window.workspace.turn_tab(step)
 
     def _list_recent(self) -> None:
         self.recent.clear()

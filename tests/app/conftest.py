@@ -24,7 +24,7 @@ def start_window(qtbot, monkeypatch, tmp_path):
         window = MainWindow(Home.of_user())
         window.resize(1366, 700)
         window.show()
-        users.append(User(qtbot, window, script, tmp_path))
+        users.append(User(window, script, tmp_path))
         return users[-1]
 
     yield start

@@ -1,9 +1,10 @@
 """Someone who works the real widgets with keys and clicks. Only the modal boxes are answered by script."""
 
 import shutil
+import time
 
 from pypdf import PdfReader
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QEventLoop, Qt, QTimer
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
@@ -33,8 +34,8 @@ class Prompts:
 
 
 class User:
-    def __init__(self, qtbot, window, prompts, folder):
-        self.qtbot, self.window, self.prompts, self.folder = qtbot, window, prompts, folder
+    def __init__(self, window, prompts, folder):
+        self.window, self.prompts, self.folder = window, prompts, folder
         self.document = window.document
         self.crashes = []
         self.document.worker.crashed.connect(self.crashes.append)
@@ -57,7 +58,15 @@ class User:
 
     def wait(self):
         QApplication.processEvents()
-        self.qtbot.waitUntil(lambda: self.document.worker.idle, timeout=120_000)
+        self.wait_until(lambda: self.document.worker.idle)
+
+    def wait_until(self, condition):
+        deadline = time.monotonic() + 600
+        while not condition():
+            assert time.monotonic() < deadline, "the window never got there"
+            loop = QEventLoop()  # QTest.qWait would hold Python's lock, and starve the worker
+            QTimer.singleShot(5, loop.quit)
+            loop.exec()
 
     def command(self, name, *answers, wait=True):
         """A menu item, with the answers to the questions that it raises."""

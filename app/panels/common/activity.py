@@ -16,13 +16,13 @@ class Activity(QWidget):
         super().__init__()
         self._worker = worker
         self._number = 0
-        self.stage = Hint()
+        self.stage, self.queue = Hint(), Hint()
         self.bar = QProgressBar(textVisible=False)
         self.bar.setProperty("slim", True)
         self.bar.setFixedHeight(8)
         self.cancel = button("Cancel", worker.cancel)
         self.cancel.setToolTip("Stop (Esc)")
-        self.setLayout(row(column(self.stage, self.bar, spacing=3), self.cancel, spacing=10))
+        self.setLayout(row(column(self.stage, self.bar, self.queue, spacing=3), self.cancel, spacing=10))
         worker.changed.connect(self._follow)
         worker.progressed.connect(self._advance)
         self.hide()
@@ -34,6 +34,9 @@ class Activity(QWidget):
             self._number = job.number
             self.stage.setText(f"{job.title}…")
             self.bar.setRange(0, 0)
+        waiting = [other.title for other in self._worker.jobs if other.title and other is not job]
+        self.queue.setText(f"Next: {'; '.join(waiting)}" if waiting else "")
+        self.queue.setHidden(not waiting)
         if self.parent():
             self.setVisible(job is not None)
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import (
     QBoxLayout,
     QFormLayout,
@@ -72,14 +72,20 @@ def panel(layout: QLayout) -> QWidget:
     return widget
 
 
-def scrolling(widget: QWidget) -> QScrollArea:
+def scrolling(widget: QWidget | None = None) -> QScrollArea:
     """Up and down only."""
     area = QScrollArea(widgetResizable=True)
     area.setFrameShape(QFrame.Shape.NoFrame)
     area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
     area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-    area.setWidget(widget)
+    if widget:
+        area.setWidget(widget)
     return area
+
+
+def size_to_screen(window: QWidget, width: int, height: int) -> None:
+    """This size, or as much of it as the screen has beside the window's frame."""
+    window.resize(QSize(width, height).boundedTo(window.screen().availableSize() - QSize(8, 36)))
 
 
 def hairline() -> QFrame:

@@ -3,7 +3,7 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QGridLayout, QSizePolicy
 
-from app.panels.common.labels import Hint, Message, PlainLabel, ShortLabel
+from app.panels.common.labels import Hint, Message, PlainLabel, ShortLabel, tooltip
 from app.panels.common.layout import column
 from app.panels.inputs.entries import Entry, Line
 from app.panels.inputs.zone_bar import ZoneBar
@@ -22,6 +22,10 @@ CELLS = {
     "true_positive": (3, 1, "Correct", "The cost of a correct rule-in. Usually 0."),
     "true_negative": (1, 2, "Correct", "The cost of a correct rule-out. Usually 0."),
 }
+REFER = (
+    "A patient whom the tests leave in doubt may be passed on, to a specialist or a definitive test. "
+    "Untick this if every patient must be ruled in or out."
+)
 NEVER_PAYS = "At these costs a referral never pays, so every patient is decided and the layer method is left out."
 
 
@@ -36,7 +40,7 @@ class CostMatrix(Entry):
         self.captions = {name: Hint(caption, wrap=False) for name, (_, _, caption, _) in CELLS.items()}
         self.headings = (ShortLabel(bold=True), ShortLabel(bold=True))
         self.referrals = QCheckBox("Refer")
-        self.referrals.setToolTip("Untick this if every patient must be ruled in or out in the end.")
+        self.referrals.setToolTip(tooltip(REFER))
         self.referrals.setAccessibleName("Undecided patients may be referred")
         self.message, self.bar = Message(), ZoneBar()
         self.setLayout(column(self._grid(), self.message, self.bar, spacing=8))

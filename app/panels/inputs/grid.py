@@ -28,9 +28,9 @@ Names = Callable[[], Sequence[str]]
 class _Editors(QStyledItemDelegate):
     """Offers names in the columns that have some. Other text can be typed there all the same."""
 
-    def __init__(self, names: dict[int, Names], parent: QWidget) -> None:
+    def __init__(self, names: dict[int, Names], put: Callable[[Index, str], None], parent: QWidget) -> None:
         super().__init__(parent)
-        self._names = names
+        self._names, self._put = names, put
 
     def createEditor(self, parent: QWidget, option: QStyleOptionViewItem, index: Index) -> QWidget:
         if index.column() not in self._names:
@@ -53,7 +53,7 @@ class _Editors(QStyledItemDelegate):
             super().setEditorData(editor, index)
 
     def setModelData(self, editor: QWidget, model: QAbstractItemModel, index: Index) -> None:
-        model.setData(index, editor.property("currentText" if isinstance(editor, QComboBox) else "text").strip())
+        self._put(index, editor.property("currentText" if isinstance(editor, QComboBox) else "text").strip())
 
 
 class _Sheet(TableView):
@@ -111,7 +111,7 @@ class Grid(Entry):
         view, trigger = self.view, TableView.EditTrigger
         view.setModel(self.model)
         view.setAccessibleName(self._setting.label)
-        view.setItemDelegate(_Editors(names, view))
+        view.setItemDelegate(_Editors(names, self._put, view))
         view.setProperty("roomy", True)
         view.setShowGrid(True)
         view.setAlternatingRowColors(False)
@@ -166,6 +166,16 @@ class Grid(Entry):
             rows[position][left : left + len(cells)] = cells
         self.set_rows(rows)
 
+    def _put(self, index: Index, text: str) -> None:
+        """What is typed also goes into the other selected cells of its column, unless that holds the rows' names."""
+        if text != index.data() and index.column():
+            self._busy = True
+            for other in self.view.selectedIndexes():
+                if other.column() == index.column() and other.row() != index.row() and other.siblingAtColumn(0).data():
+                    self.model.setData(other, text)
+            self._busy = False
+        self.model.setData(index, text)
+
     def _clear_selected(self) -> None:
         rows = self.rows
         for index in self.view.selectedIndexes():
@@ -173,7 +183,7 @@ class Grid(Entry):
         self.set_rows([cells for cells in rows if any(cells)])
 
     def _edit_if_empty(self, index: Index) -> None:
-        if not index.data():
+        if not index.data() and len(self.view.selectedIndexes()) == 1:
             self.view.edit(index)
 
     def _fill(self, rows: Rows) -> None:

@@ -23,9 +23,10 @@ from engine.reading.prices import read_prices
 from engine.reading.source import load_source
 
 WIDTH = 860
-GROUPS = (
-    "Tests in one group share a blood draw or a scan: the first that a patient has costs its price, and each later one "
-    "its price in the group. Leave both empty for a test that stands alone."
+ADVICE = (
+    "Select several cells and type once to fill them all. Tests in one group share a blood draw or a scan: the first "
+    "that a patient has costs its price, and each later one its price in the group. Leave both empty for a test that "
+    "stands alone."
 )
 
 
@@ -83,7 +84,7 @@ class PricesPage(QWidget):
             spacing=2,
         )
         heading = led_row(words, button("&Import…", self.choose_file), button("Paste", self.grid.paste), self.clear)
-        page = column(heading, self.note, self.grid, self._cures, Hint(GROUPS), margin=16)
+        page = column(heading, self.note, self.grid, self._cures, Hint(ADVICE), margin=16)
         page.setStretchFactor(self.grid, 1)
         self.setLayout(page)
         self.setMaximumWidth(WIDTH)

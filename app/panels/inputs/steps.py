@@ -16,6 +16,7 @@ from app.state.roles import with_outcome
 from app.state.setting import Setting, setting_at
 from app.state.survey import MOST_VALUES, Surveyor
 from engine.model.study import Study
+from engine.model.table import Table
 from engine.reading.notes import counted
 
 MARGIN = 14
@@ -94,8 +95,7 @@ class Steps(QWidget):
         return _step(3, "Run", self.option_summary, self.message, self.activity, self._buttons)
 
     def _columns(self) -> Choices:
-        table = self._document.table
-        return [(each.name, each.name) for each in table.columns] if table else []
+        return [(name, name) for name in self._surveyor.outcome_choices()]
 
     def _put(self, study: Study, outcome: str) -> Study:
         assert self._document.table is not None
@@ -173,13 +173,14 @@ class Steps(QWidget):
             f"{counted(warnings, 'warning')}…" if warnings else f"{counted(len(findings.notices), 'notice')}…"
         )
         self.notices.setHidden(not findings.notices)
+        self.outcome.refresh()
         self.positive.refresh()
         current = table is not None and (findings.study.outcome, findings.study.positive) == (
             study.outcome,
             study.positive,
         )
         if current and study.outcome and findings.table and not findings.outcomes:
-            problem = f"This column is empty, missing, or has over {MOST_VALUES} values. Choose the final diagnosis."
+            problem = f"{_why_no_outcome(findings.table, study.outcome)} Choose the column with the final diagnosis."
         else:
             problem = findings.refusal if current and study.positive else ""
         self.data_message.say("" if problem == document.run_refusal else problem)
@@ -197,6 +198,12 @@ class Steps(QWidget):
             self.price_summary.setText(f"No price yet for {counted(lacking, 'test')}")
         else:
             self.price_summary.setText("Every test has a price")
+
+
+def _why_no_outcome(table: Table, name: str) -> str:
+    if (found := table.find(name)) is None:
+        return "The file has no such column."
+    return "This column is empty." if found.missing == len(table) else f"This column has over {MOST_VALUES} values."
 
 
 def _headed(values: tuple[str, ...] | list[str], otherwise: str) -> str:

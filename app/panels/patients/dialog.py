@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QDialog, QTabWidget, QWidget
 from app.panels.common import prompts
 from app.panels.common.activity import Activity
 from app.panels.common.labels import Hint, Message, PlainLabel
-from app.panels.common.layout import button, column, row
+from app.panels.common.layout import button, column, row, size_to_screen
 from app.panels.patients.many_patients import READING, ManyPatients
 from app.panels.patients.one_patient import OnePatient
 from app.state.document import Document
@@ -24,13 +24,15 @@ class NewPatientsDialog(QDialog):
         super().__init__(parent)
         self._document = document
         self.setWindowTitle("New patients")
-        self.resize(900, 640)
+        size_to_screen(self, 900, 640)
         self.name, self.about, self.message = PlainLabel("No protocol yet", bold=True, scale=1.1), Hint(), Message()
         self.about.setText("Open a protocol file, or run an analysis first.")
         self.use_current = button("Use this study's protocol", self._use_current)
         self.open_protocol = button("Open a protocol file…", self._choose)
         self.one, self.many, self.tabs = OnePatient(), ManyPatients(document), QTabWidget()
         self.tabs.setEnabled(False)
+        for part in (self.tabs, self.tabs.tabBar()):
+            part.setProperty("pages", True)
         self.tabs.addTab(self.one, "&One patient")
         self.tabs.addTab(self.many, "A &table of patients")
         top = row(column(self.name, self.about, spacing=2), self.use_current, self.open_protocol)
@@ -72,6 +74,8 @@ class NewPatientsDialog(QDialog):
         self.tabs.setEnabled(True)
         self.one.use(shared.protocol)
         self.many.use(shared)
+        if self.tabs.currentWidget() is self.one and self.one.fields:
+            next(iter(self.one.fields.values())).setFocus()
 
     def _stop_reading(self) -> None:
         self._document.worker.cancel(READING)

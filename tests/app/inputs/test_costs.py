@@ -117,6 +117,19 @@ def test_a_pasted_column_fills_down_from_the_current_cell(heart, prices):
     assert [price.price for price in heart.study.prices[:4]] == [1, 11, 12, 1]
 
 
+def test_a_typed_price_fills_the_selected_cells_in_one_step(heart, prices):
+    view, before = prices.grid.view, heart.study.prices
+    view.setCurrentIndex(prices.grid.model.index(1, 1))
+    for _ in range(2):
+        QTest.keyClick(view, Qt.Key.Key_Down, Qt.KeyboardModifier.ShiftModifier)
+    QTest.keyClick(view, Qt.Key.Key_7)
+    QTest.keyClick(view.indexWidget(view.currentIndex()), Qt.Key.Key_Return)
+    heart.wait()
+    assert [price.price for price in heart.study.prices[:5]] == [1, 7, 7, 7, 7.27]
+    heart.command("Undo")
+    assert heart.study.prices == before
+
+
 def test_nothing_is_free_by_accident(heart, prices):
     heart.click(prices.clear)
     heart.type_cell(prices.grid, 2, 1, "4")

@@ -151,3 +151,11 @@ def test_one_class_only_is_said_at_once(heart):
     assert "only one class" in heart.steps.data_message.text()
     heart.click(heart.steps.run)
     assert "only one class" in heart.steps.message.text() and heart.document.analysis is None
+
+
+def test_likely_outcomes_are_offered_first_and_an_unlikely_one_is_explained(user):
+    rows = "".join(f"{number},{number % 2},{number * 37 % 211 / 10},{number * 7 % 5}\n" for number in range(1, 151))
+    user.open_text(f"patient id,pcos,amh,stage\n{rows}")
+    assert [name for name, _ in user.steps.outcome.choices] == ["pcos", "amh", "stage", "patient id"]
+    user.pick(user.steps.outcome, "amh")
+    assert "over 100 values" in user.steps.data_message.text()

@@ -11,7 +11,7 @@ from app.drawing.theme import PAPER
 from app.report.pages import MARGIN, lay_out
 from app.report.pdf import write_pdf
 from engine.model.messages import InputError
-from engine.presentation.blocks import Bullets, Chart, Grid, Heading, Report, Section, Series, Text
+from engine.presentation.blocks import Box, Bullets, Chart, Flowchart, Grid, Heading, Report, Section, Series, Text
 
 pytestmark = pytest.mark.usefixtures("qapp")
 
@@ -66,6 +66,15 @@ def test_a_title_stays_with_what_it_heads(printed, lines):
 def test_the_first_section_shrinks_to_one_page_and_loses_nothing_if_it_cannot(printed):
     assert len(printed(report([Text("line\n" * 70)]))) == 1
     assert "".join(printed(report([Text("word\n" * 300)]))).count("word") == 300
+
+
+@pytest.mark.parametrize(("steps", "copies"), [(2, 1), (24, 2)])
+def test_a_flowchart_that_had_to_be_small_is_printed_again_overleaf(printed, steps, copies):
+    box = Box("Refer", "", "refer", "high")
+    for _ in range(steps):
+        box = Box("TSH", "", "next", "high", (Box("Rule out", "", "rule out", "low"), box))
+    pages = printed(report([Flowchart("Flowchart", box)], [Text("More")]))
+    assert pages[0].count("TSH") == steps and "".join(pages).count("TSH") == copies * steps
 
 
 def test_only_a_report_of_several_sections_has_a_glossary(printed):

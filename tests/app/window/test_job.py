@@ -3,8 +3,10 @@
 import csv
 import threading
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
+from PySide6.QtGui import QDesktopServices
 
 from app.state import tasks
 from engine.model.costs import Costs
@@ -70,6 +72,50 @@ def test_cancel_takes_the_preview_down_and_leaves_the_old_result_stale(heart, he
     heart.click(heart.steps.activity.cancel)
     assert heart.document.analysis is first and heart.document.stale
     assert heart.steps.run.isVisible() and not heart.steps.activity.isVisible()
+
+
+def test_work_that_waits_behind_a_run_is_announced(heart, held):
+    held()
+    heart.command("Save project", heart.folder / "study.triwise", wait=False)
+    assert heart.steps.activity.queue.isVisible() and "Saving study.triwise" in heart.steps.activity.queue.text()
+    heart.command("Cancel")
+    assert (heart.folder / "study.triwise").exists() and heart.steps.activity.queue.isHidden()
+
+
+def test_an_export_can_be_opened_until_there_is_other_news(heart, monkeypatch):
+    opened, news = [], heart.window.news
+    monkeypatch.setattr(QDesktopServices, "openUrl", lambda url: not opened.append(Path(url.toLocalFile())))
+    heart.run()
+    heart.command("Protocol file", heart.folder / "protocol.json")
+    heart.click(news.open)
+    assert opened == [heart.folder / "protocol.json"]
+    heart.command("Undo")
+    assert news.open.isHidden()
+
+
+def test_the_keys_reach_every_tab(heart):
+    heart.run()
+    results = heart.space.results
+    for key in (*results.keys[1:], results.keys[0]):
+        heart.command("Next tab")
+        assert results.pages[key].isVisible()
+    assert heart.window.focusWidget() is results.bar
+    heart.command("Options")
+    heart.command("Previous tab")
+    assert heart.field("Title").isVisible()
+
+
+def test_the_options_say_whether_the_results_include_them(heart):
+    heart.run()
+    heart.options("Other patients")
+    options = heart.space.options
+    assert not options.effect.isVisible()
+    heart.pick("subgroups", "sex")
+    heart.click(options.see)
+    assert heart.space.results.pages["others"].isVisible()
+    heart.options("Safety floors")
+    heart.type("Least sensitivity", "90")
+    assert "Run again" in options.effect.text() and not options.see.isVisible()
 
 
 def test_a_failed_run_takes_the_preview_down_and_says_why(heart, held):

@@ -2,9 +2,9 @@ import subprocess
 import sys
 
 import pytest
-from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
-from PySide6.QtGui import QDragEnterEvent, QDropEvent, QImage
-from PySide6.QtWidgets import QApplication, QScrollArea
+from PySide6.QtCore import QMimeData, QPointF, QSize, Qt, QUrl
+from PySide6.QtGui import QDragEnterEvent, QDropEvent, QImage, QScreen
+from PySide6.QtWidgets import QAbstractItemView, QApplication, QDialog, QScrollArea
 
 import resources
 from app.drawing import theme
@@ -35,7 +35,7 @@ def test_an_unexpected_error_keeps_the_work_and_logs_no_value(heart):
 
     study = heart.study
     heart.document.submit("fault", "Failing", fault, print)
-    heart.qtbot.waitUntil(lambda: bool(heart.prompts.asked))
+    heart.wait_until(lambda: bool(heart.prompts.asked))
     log = heart.window.home.log.read_text()
     assert "ValueError" in log and "KeyError" in log and "in fault" in log
     assert "Jane" not in log + heart.told
@@ -113,6 +113,29 @@ def test_long_names_never_need_sideways_scrolling(dressed, user, size):
         assert user.window.size().toTuple() == size
         for area in user.window.findChildren(QScrollArea):
             assert not area.isVisible() or area.widget().width() <= area.viewport().width()
+
+
+def test_in_a_narrow_window_the_results_get_the_room_until_the_steps_object(dressed, heart):
+    heart.window.resize(960, 500)
+    heart.run()
+    results = heart.space.results
+    assert not heart.steps.isVisible() and results.bar.sizeHint().width() <= results.width()
+    for key in results.keys:
+        page = results.show_tab(key)
+        heart.wait()
+        for view in page.findChildren(QAbstractItemView):
+            assert not view.isVisible() or view.horizontalScrollBar().maximum() == 0, key
+    heart.document.edit("outcome", positive=())
+    heart.command("Run")
+    assert heart.steps.message.isVisible()
+
+
+@pytest.mark.parametrize("command", ["New patients", "Manual", "About Triwise"])
+def test_dialogs_fit_a_small_screen(user, monkeypatch, command):
+    monkeypatch.setattr(QScreen, "availableSize", lambda _: QSize(960, 540))
+    user.command(command)
+    dialog = user.window.findChild(QDialog)
+    assert dialog.width() <= 960 and dialog.height() <= 540
 
 
 def test_a_short_soak(user):

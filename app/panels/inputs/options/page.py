@@ -1,14 +1,21 @@
 """The list of sections, and the one that is open."""
 
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QListWidget, QStackedWidget, QWidget
 
-from app.panels.common.layout import column, row, scrolling
+from app.panels.common.labels import Message
+from app.panels.common.layout import button, column, led_row, panel, row, scrolling
 from app.panels.inputs.options import others, rules, simple
 from app.panels.inputs.options.practice import Practice
 from app.state.document import Document
 from app.state.survey import Surveyor
 from engine.model.study import Study
 from engine.model.tariff import Rules
+
+SHOWN_IN = {"Safety floors": "safety", "Other patients": "others", "Cost scenarios": "what_if"}  # else in the answer
 
 
 def in_use(study: Study) -> dict[str, bool]:
@@ -27,6 +34,8 @@ def in_use(study: Study) -> dict[str, bool]:
 
 
 class OptionsPage(QWidget):
+    results_wanted = Signal(str)  # the key of a tab
+
     def __init__(self, document: Document, surveyor: Surveyor) -> None:
         super().__init__()
         self._document = document
@@ -36,25 +45,58 @@ class OptionsPage(QWidget):
         self.names.setFixedWidth(self.fontMetrics().horizontalAdvance("Current practice  ✓") + 36)
         self.names.addItems(list(in_use(document.study)))
         self._stack = QStackedWidget()
-        for each in (
-            simple.floors(document),
-            Practice(document, surveyor),
-            rules.rules(document),
-            rules.derived(document),
-            others.others(document),
-            simple.scenarios(document),
-            simple.method(document),
-            simple.report(document),
-        ):
-            self._stack.addWidget(scrolling(each))
-        self.setLayout(row(column(self.names, margin=10), self._stack, spacing=0))
+        self._builders: tuple[Callable[[Document], QWidget], ...] = (
+            simple.floors,
+            partial(Practice, surveyor=surveyor),
+            rules.rules,
+            rules.derived,
+            others.others,
+            simple.scenarios,
+            simple.method,
+            simple.report,
+        )
+        self._areas = [scrolling() for _ in self._builders]
+        for area in self._areas:
+            self._stack.addWidget(area)
+        self.effect, self.see = Message("info"), button("See the results", self._see)
+        self._foot = panel(column(led_row(self.effect, self.see), margin=16))
+        sections = column(self._stack, self._foot, spacing=0)
+        sections.setStretch(0, 1)
+        self.setLayout(row(column(self.names, margin=10), sections, spacing=0))
         self.setFocusProxy(self.names)
         self.names.currentRowChanged.connect(self._stack.setCurrentIndex)
         self._stack.currentChanged.connect(self.names.setCurrentRow)
         self.names.setCurrentRow(0)
-        document.inputs_changed.connect(self._follow)
+        self.names.currentRowChanged.connect(self._make)
+        self.names.currentRowChanged.connect(self._follow)
+        document.changed.connect(self._follow)
         self._follow()
+        self._make_next()
+
+    def _make_next(self) -> None:
+        """One section at a time, between other events: all at once would stall the window as it starts."""
+        unmade = [place for place, area in enumerate(self._areas) if area.widget() is None]
+        if unmade:
+            self._make(unmade[0])
+            QTimer.singleShot(0, self, self._make_next)
+
+    def _make(self, place: int) -> None:
+        if self._areas[place].widget() is None:
+            self._areas[place].setWidget(self._builders[place](self._document))
+
+    def _see(self) -> None:
+        name = list(in_use(self._document.study))[self.names.currentRow()]
+        self.results_wanted.emit(SHOWN_IN.get(name, "answer"))
 
     def _follow(self) -> None:
-        for position, (name, used) in enumerate(in_use(self._document.study).items()):
+        """Some options take effect at once and others need a run, so the page says which has happened."""
+        document, sections = self._document, in_use(self._document.study)
+        for position, (name, used) in enumerate(sections.items()):
             self.names.item(position).setText(f"{name}  ✓" if used else name)
+        shown = document.fresh and list(sections.values())[self.names.currentRow()]
+        if document.stale and not document.running:
+            self.effect.say("The results are for earlier inputs. Run again to bring them up to date.", "warning")
+        else:
+            self.effect.say("The results include these options." if shown else "", "info")
+        self.see.setVisible(shown)
+        self._foot.setHidden(not self.effect.text())

@@ -17,7 +17,7 @@ from app.state.survey import Surveyor
 from engine.model.costs import VERDICTS
 from engine.model.study import PracticeColumn, Study
 
-WAYS = (("Not given: compare with ordering everything", ""), ("As steps", "form"), ("From a column", "column"))
+WAYS = (("Not given", ""), ("As steps", "form"), ("From a column", "column"))
 
 
 def _column_of(study: Study) -> str:
@@ -45,7 +45,8 @@ class Practice(QWidget):
         )
         page = section(
             "Current practice",
-            "What is done today, scored on the same patients. Savings are then measured against it.",
+            "What is done today, scored on the same patients. Savings are measured against it, or without it against "
+            "ordering everything.",
             form(("Today's protocol", narrow(self.way, 340)), ("Patients a year", yearly)),
             *self._parts.values(),
             self.message,
@@ -75,7 +76,7 @@ class Practice(QWidget):
             "The steps",
             "A patient who meets neither condition goes on to the next step. Leave both empty for a test that is "
             "ordered without deciding anything.",
-            short(self.grid, 190),
+            short(self.grid, 250),
             Hint("Conditions look like “< 5”, “>= 14” or “< 0.4 or > 4”; for a category, “fixed or reversible”."),
             form(("After the last step", narrow(self._otherwise, 140))),
         )
