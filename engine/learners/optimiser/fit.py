@@ -38,6 +38,9 @@ def optimise(
     real = graded(drawn, stands_for, study, part_of(progress, 0, 0.05))
     if not real.scales or real.rarer < 2:
         verdict = study.costs.cheapest(cohort.positives / len(cohort))
+        if real.rarer and study.floors:
+            evidence = Evidence(study.floors, real, real, stakes_of(study.costs, cohort.tariff, real))
+            verdict = VERDICTS[evidence.safest_verdict()]
         return {name: Protocol("test_nobody" if name == "best" else name, (), (), verdict) for name in METHODS}
     sample = smoothed(drawn, real, stands_for, study.seed, part_of(progress, 0.05, 0.4))
     tests = _shortlist(sample, stakes_of(study.costs, cohort.tariff, real))

@@ -75,10 +75,13 @@ class Evidence:
     def judge(self, plan: Plan) -> Judged:
         (smooth, smooth_paid), (real, real_paid) = (self._outcome(plan, s) for s in (self.sample, self.real))
         cost = float((self.stakes.losses * smooth).sum() + smooth_paid @ self.sample.weight)
-        excess = [self._over_cap(cap, smooth, real) for cap in self.caps] + [self._over_budget(real_paid)]
-        return Judged(
-            sum(max(over, 0) for over in excess), cost + self.stakes.fee * plan.size, cost, plan, np.array(excess)
-        )
+        over_caps = [self._over_cap(cap, smooth, real) for cap in self.caps]
+        excess = np.round([*over_caps, self._over_budget(real_paid)], 9)  # a floor that is met exactly is kept
+        return Judged(float(excess.clip(0).sum()), cost + self.stakes.fee * plan.size, cost, plan, excess)
+
+    def safest_verdict(self) -> int:
+        """The cheapest single verdict for all that keeps the floors, or else the nearest miss."""
+        return min(self.stakes.verdicts, key=lambda verdict: self.judge(Tree(verdict)))
 
     def penalised(self, penalties: Floats) -> Stakes:
         """The stakes with a penalty for each cap, and last for spending."""
@@ -123,8 +126,7 @@ def cheapest_within(evidence: Evidence, search: Search) -> Judged:
         # A rising penalty can jump from a plan that breaks a floor to testing nobody, past smaller ones that keep it.
         smaller = (plan for share in (0, 0.5, 1) for plan in search.by_size(evidence.penalised(share * penalties)))
         best = min(best, found, *map(evidence.judge, smaller))
-    untested = (evidence.judge(Tree(verdict)) for verdict in evidence.stakes.verdicts)
-    return min(best, *untested)
+    return min(best, evidence.judge(Tree(evidence.safest_verdict())))
 
 
 def _adjusted(evidence: Evidence, search: Search, penalties: Floats) -> tuple[Judged, Floats]:

@@ -282,3 +282,15 @@ def test_floors_that_cannot_be_kept_give_a_near_miss(clinic):
     best = fitted(past, Costs(1000, 1000), floors=Floors(min_sensitivity=0.95, min_specificity=0.95))["best"]
     reached = shares(follow(best, fresh), fresh.positive)
     assert min(reached["min_sensitivity"], reached["min_specificity"]) > 0.65
+
+
+def test_a_floor_decides_the_verdict_even_if_no_test_varies():
+    cohort = cohort_of(np.arange(100) < 10, number("constant", np.ones(100)))
+    assert fitted(cohort)["best"].start == "rule out"
+    assert fitted(cohort, floors=Floors(min_sensitivity=0.9))["best"].start == "rule in"
+
+
+def test_a_limit_on_spending_may_be_met_exactly(rng):
+    parts = rng.normal(size=(2, 300))
+    cohort = cohort_of(parts.sum(axis=0) > 0, *map(number, "ab", parts), prices=[Price("a", 0.7), Price("b", 0.9)])
+    assert fitted(cohort, floors=Floors(max_test_cost=0.7))["best"].tests == ("a",)
