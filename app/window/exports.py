@@ -101,10 +101,13 @@ class Exports(QObject):
             self._submit(path, lambda _: write(analysis, path), f"Exported {path}")
 
     def _to_folder(self, title: str, names: Names, write: FolderWriter, analysis: Analysis) -> None:
+        from engine.files.tables import stale_tables
+
         if (folder := prompts.folder_to_fill(self._window, title)) is None:
             return
         paths = [folder / name for name in names(analysis)]
-        if self._spares_inputs(paths) and self._may_replace(paths):
+        stale = stale_tables(analysis, folder)
+        if self._spares_inputs([*paths, *stale]) and self._may_replace(folder, paths, stale):
             news = f"Exported {len(paths)} files to {folder}. {ROWS_NOTE}"
             self._submit(folder, partial(write, analysis, folder), news)
 
@@ -127,10 +130,12 @@ class Exports(QObject):
             return self._document.source is not None and path.read_bytes() == self._document.source.data
         return False
 
-    def _may_replace(self, paths: list[Path]) -> bool:
-        if not (there := [path.name for path in paths if path.exists()]):
+    def _may_replace(self, folder: Path, paths: list[Path], stale: list[Path]) -> bool:
+        if not (there := [path.name for path in (*paths, *stale) if path.exists()]):
             return True
-        text = f"{paths[0].parent} already has these files:\n\n{', '.join(there)}"
+        text = f"{folder} already has these files:\n\n{', '.join(there)}"
+        if stale:
+            text += f"\n\nThese results have no {' or '.join(path.name for path in stale)}, so that will be removed."
         return prompts.ask(self._window, "Replace the files?", text, "Replace", "Cancel") == "Replace"
 
     def _submit(self, path: Path, work: Callable[[Progress], object], news: str) -> None:

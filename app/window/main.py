@@ -16,9 +16,10 @@ from app.state.document import Document
 from app.state.home import Home
 from app.state.recovery import Recovery
 from app.window import look
+from app.window.about import About
 from app.window.exports import Exports
 from app.window.filing import Filing
-from app.window.help import About, Manual
+from app.window.manual import Manual
 from app.window.menus import Menus
 from app.window.mishaps import Mishaps
 from app.window.news import News

@@ -1,4 +1,6 @@
 import pytest
+from PySide6.QtCore import QEvent
+from PySide6.QtWidgets import QApplication
 
 from app.panels.common import prompts
 from app.state.home import Home
@@ -32,6 +34,8 @@ def start_window(qtbot, monkeypatch, tmp_path):
         user.window.document.worker.stop()
         user.window.hide()
         user.window.deleteLater()
+    # At once: a window that lingered would start a recovery copy, and then be deleted with its thread at work.
+    QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
     assert not [crash for user in users for crash in user.crashes]
     assert not script.answers, "a question that the test expected was never asked"
 

@@ -1,6 +1,7 @@
 """Short ways to put widgets together."""
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import TypeVar
 
 from PySide6.QtCore import QSize, Qt
@@ -81,6 +82,17 @@ def scrolling(widget: QWidget | None = None) -> QScrollArea:
     if widget:
         area.setWidget(widget)
     return area
+
+
+def tab_into(before: QWidget, late: QWidget) -> None:
+    """Make Tab lead from `before` through the fields of a widget that was added late, and so would come last of all."""
+    stops, widget = [before], late.nextInFocusChain()
+    while widget and widget is not late:
+        if late.isAncestorOf(widget) and widget.focusPolicy() & Qt.FocusPolicy.TabFocus and not widget.focusProxy():
+            stops.append(widget)
+        widget = widget.nextInFocusChain()
+    for first, second in pairwise(stops):
+        QWidget.setTabOrder(first, second)
 
 
 def size_to_screen(window: QWidget, width: int, height: int) -> None:

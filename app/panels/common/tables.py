@@ -84,16 +84,7 @@ class TableView(QTableView):
         self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 8)
         self.horizontalHeader().setHighlightSections(False)
         self.horizontalHeader().setResizeContentsPrecision(50)
-        self.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
-        self.add_command("Copy", QKeySequence.StandardKey.Copy).triggered.connect(self.copy)
-
-    def add_command(self, text: str, key: QKeySequence.StandardKey) -> QAction:
-        """An item of the context menu, whose shortcut works while the table has the focus."""
-        action = QAction(text, self)
-        action.setShortcut(key)
-        action.setShortcutContext(Qt.ShortcutContext.WidgetShortcut)
-        self.addAction(action)
-        return action
+        add_command(self, "Copy", QKeySequence.StandardKey.Copy).triggered.connect(self.copy)
 
     def copy(self) -> None:
         model, ranges = self.model(), list(self.selectionModel().selection())  # type: ignore[call-overload]
@@ -103,9 +94,23 @@ class TableView(QTableView):
         lines = [[model.index(row, column).data() for column in columns] for row in rows]
         if (len(rows), len(columns)) == (model.rowCount(), model.columnCount()):
             lines.insert(0, [model.headerData(column, Qt.Orientation.Horizontal) for column in columns])
-        text = io.StringIO()
-        csv.writer(text, dialect="excel-tab", lineterminator="\n").writerows(lines)
-        QApplication.clipboard().setText(text.getvalue())
+        copy_rows(lines)
+
+
+def add_command(view: QWidget, text: str, key: QKeySequence.StandardKey) -> QAction:
+    """An item of the view's context menu, whose shortcut works while the view has the focus."""
+    action = QAction(text, view)
+    action.setShortcut(key)
+    action.setShortcutContext(Qt.ShortcutContext.WidgetShortcut)
+    view.addAction(action)
+    view.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
+    return action
+
+
+def copy_rows(rows: Sequence[Sequence[object]]) -> None:
+    text = io.StringIO()
+    csv.writer(text, dialect="excel-tab", lineterminator="\n").writerows(rows)
+    QApplication.clipboard().setText(text.getvalue())
 
 
 def clipboard_rows() -> list[list[str]]:

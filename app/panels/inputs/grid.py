@@ -17,7 +17,7 @@ from PySide6.QtWidgets import (
 
 from app.panels.common.labels import Message, tone_colour, tooltip
 from app.panels.common.layout import column
-from app.panels.common.tables import LEFT, RIGHT, Index, Role, TableView, clipboard_rows
+from app.panels.common.tables import LEFT, RIGHT, Index, Role, TableView, add_command, clipboard_rows
 from app.panels.inputs.entries import Entry
 from app.state.row_forms import Faults, Rows, TypedRows
 from app.state.setting import Setting
@@ -120,8 +120,8 @@ class Grid(Entry):
         )
         view.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 11)
         view.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
-        view.add_command("Paste", QKeySequence.StandardKey.Paste).triggered.connect(self.paste)
-        view.add_command("Clear", QKeySequence.StandardKey.Delete).triggered.connect(self._clear_selected)
+        add_command(view, "Paste", QKeySequence.StandardKey.Paste).triggered.connect(self.paste)
+        add_command(view, "Clear", QKeySequence.StandardKey.Delete).triggered.connect(self._clear_selected)
         view.clicked.connect(self._edit_if_empty)
 
     @property

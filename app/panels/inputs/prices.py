@@ -15,11 +15,11 @@ from app.panels.inputs.grid import Grid
 from app.state import price_form
 from app.state.document import Document
 from app.state.setting import Setting
-from engine.model.messages import InputError
+from engine.model.messages import InputError, Notice, Progress
 from engine.model.table import Source
 from engine.model.tariff import Price
 from engine.reading.notes import counted, quoted
-from engine.reading.prices import read_prices
+from engine.reading.prices import read_price_list, read_prices
 from engine.reading.source import load_source
 
 WIDTH = 860
@@ -73,7 +73,7 @@ class PricesPage(QWidget):
         super().__init__()
         self._document = document
         self.grid = PriceGrid(document)
-        self.note, self.lacking = Hint(), Message("warning")
+        self.note, self.notices, self.lacking = Hint(), Message("warning"), Message("warning")
         self.free = button("They are free", self._make_free)
         self.leave_out = button("Leave them out", self._leave_out)
         self._cures = panel(led_row(self.lacking, self.free, self.leave_out))
@@ -84,7 +84,7 @@ class PricesPage(QWidget):
             spacing=2,
         )
         heading = led_row(words, button("&Import…", self.choose_file), button("Paste", self.grid.paste), self.clear)
-        page = column(heading, self.note, self.grid, self._cures, Hint(ADVICE), margin=16)
+        page = column(heading, self.note, self.notices, self.grid, self._cures, Hint(ADVICE), margin=16)
         page.setStretchFactor(self.grid, 1)
         self.setLayout(page)
         self.setMaximumWidth(WIDTH)
@@ -100,18 +100,26 @@ class PricesPage(QWidget):
             self._import(path)
 
     def _import(self, path: Path) -> None:
-        def done(prices: tuple[Price, ...]) -> None:
+        table = self._document.table
+        encoding = table.options.encoding if table else None
+
+        def work(_: Progress) -> tuple[tuple[Price, ...], tuple[Notice, ...]]:
+            return read_price_list(load_source(path), table_encoding=encoding)
+
+        def done(found: tuple[tuple[Price, ...], tuple[Notice, ...]]) -> None:
             self._document.input_paths.add(path)
-            self._set(prices)
+            self._set(found[0])
+            self.notices.say("\n".join(f"{path.name}: {notice.message}" for notice in found[1]))
 
         def refused(refusal: InputError) -> None:
             self.grid.message.say(str(refusal))
 
-        self._document.submit("prices", f"Reading {path.name}", lambda _: read_prices(load_source(path)), done, refused)
+        self._document.submit("prices", f"Reading {path.name}", work, done, refused)
 
     def _set(self, prices: tuple[Price, ...]) -> None:
         self._document.edit("prices", prices=prices)
         self.grid.revert()
+        self.notices.say("")
 
     def _make_free(self) -> None:
         inputs = self._document.inputs
@@ -122,6 +130,7 @@ class PricesPage(QWidget):
         self._document.edit("leaving out tests", ignore=(*inputs.study.ignore, *price_form.unpriced(inputs)))
 
     def _start(self) -> None:
+        self.notices.say("")
         self.grid.view.setCurrentIndex(self.grid.model.index(0, 1))
 
     def _follow(self) -> None:

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QDialog, QTabWidget, QWidget
 from app.panels.common import prompts
 from app.panels.common.activity import Activity
 from app.panels.common.labels import Hint, Message, PlainLabel
-from app.panels.common.layout import button, column, row, size_to_screen
+from app.panels.common.layout import button, column, row, size_to_screen, tab_into
 from app.panels.patients.many_patients import READING, ManyPatients
 from app.panels.patients.one_patient import OnePatient
 from app.state.document import Document
@@ -74,6 +74,7 @@ class NewPatientsDialog(QDialog):
         self.tabs.setEnabled(True)
         self.one.use(shared.protocol)
         self.many.use(shared)
+        tab_into(self.tabs.tabBar(), self.one)
         if self.tabs.currentWidget() is self.one and self.one.fields:
             next(iter(self.one.fields.values())).setFocus()
 

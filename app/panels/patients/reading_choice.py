@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QWidget
 from app.panels.common.labels import PlainLabel
 from app.panels.common.layout import row
 from app.panels.inputs.entries import Choices, Combo
+from app.panels.inputs.loader.reading_bar import MARKS
 from engine.model.table import ReadOptions
 from engine.reading.preview import ENCODINGS
 
@@ -16,7 +17,7 @@ QUESTIONS: dict[str, tuple[str, Choices]] = {
     "--sheet": ("Sheet", ()),
     "--encoding": ("Encoding", [(name, name) for name in ENCODINGS]),
     "--header-row": ("Row of column names", [(str(number), number) for number in range(1, 101)]),
-    "--decimal-mark": ("Decimal mark", [("Point, as in 1.5", "."), ("Comma, as in 1,5", ",")]),
+    "--decimal-mark": ("Decimal mark", MARKS),
 }
 
 

@@ -3,11 +3,12 @@
 from collections import deque
 
 from PySide6.QtCore import QModelIndex, Qt
+from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QComboBox, QHeaderView, QSplitter, QTreeView, QWidget
 
 from app.panels.common.labels import Hint, PlainLabel
 from app.panels.common.layout import button, column, panel, row
-from app.panels.common.tables import TableView
+from app.panels.common.tables import TableView, add_command, copy_rows
 from app.panels.results.grid_table import GridModel, Padded
 from app.panels.results.selection import Selections
 from app.panels.results.tree_model import TreeModel
@@ -61,6 +62,7 @@ class TreePage(QWidget):
         header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         for place, width in enumerate((60, 84, 80, 260), 1):
             header.resizeSection(place, width)
+        add_command(self.tree, "Copy the open groups", QKeySequence.StandardKey.Copy).triggered.connect(self._copy)
         self.tree.collapsed.connect(self._start_from_the_top)
         self.tree.selectionModel().currentChanged.connect(self._select)
 
@@ -85,6 +87,14 @@ class TreePage(QWidget):
         self.groups.set_tree(NodeTree(protocol, analysis.cohort))
         self._close_all()
         self._follow(self.which.currentData())
+
+    def _copy(self) -> None:
+        columns, index = range(self.groups.columnCount()), self.groups.index(0, 0)
+        rows = [[self.groups.headerData(place, Qt.Orientation.Horizontal) for place in columns]]
+        while index.isValid():
+            rows.append([index.siblingAtColumn(place).data() for place in columns])
+            index = self.tree.indexBelow(index)
+        copy_rows(rows)
 
     def _close_all(self) -> None:
         root = self.groups.index(0, 0)

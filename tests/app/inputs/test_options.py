@@ -126,3 +126,13 @@ def test_cost_scenarios(heart):
     assert "false alarm" in grid.message.text()
     heart.type_cell(grid, 0, 2, "400")
     assert {each.name: each.costs for each in heart.run().scenarios}["Cautious"] == Costs(400, 20000, 5000, 100)
+
+
+def test_tab_leads_from_the_list_through_the_sections_fields(heart):
+    heart.options("Method")
+    heart.space.options.setFocus()
+    reached = []
+    for _ in range(3):
+        heart.window.focusNextChild()
+        reached.append(heart.window.focusWidget().accessibleName().lower())
+    assert reached == ["recommend", "folds", "seed"]

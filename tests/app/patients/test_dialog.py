@@ -116,7 +116,7 @@ def test_a_refused_table_takes_the_last_ones_decisions_away(open_table):
 def test_a_doubt_about_the_decimal_mark_can_be_settled(qtbot, open_table, document):
     many = open_table("a\tb\n1,500\thigh\n2,250\thigh\n")
     assert many.batch is None and many.reading.isVisible()
-    choose(many.reading.combo, "Comma, as in 1,5")
+    choose(many.reading.combo, "Comma: 1,5")
     settle(qtbot, document)
     assert [row[1] for row in cells(many.table)] == ["▼ Rule out"] * 2
 

@@ -1,15 +1,16 @@
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QAbstractItemModelTester
 
+from app.panels.common.tables import clipboard_rows
 from engine.presentation.nodes import NodeTree
 from tests.app.results.desk import TREE, cells, choose, press, simulated, ten
 
 
 def shown(page):
-    rows, index = [], page.groups.index(0, 0)
-    while index.isValid():
-        rows.append([index.siblingAtColumn(column).data() for column in range(5)])
-        index = page.tree.indexBelow(index)
+    """The open groups, as they are copied."""
+    page.tree.actions()[0].trigger()
+    headings, *rows = clipboard_rows()
+    assert headings[0] == "Condition"
     return rows
 
 

@@ -197,6 +197,15 @@ def test_an_export_never_overwrites_the_input_and_asks_about_other_files(user):
     assert "alpha" in (out / "layers.csv").read_text(encoding="utf-8")
 
 
+def test_an_earlier_exports_table_is_not_removed_unasked(heart):
+    heart.run()
+    (old := heart.folder / "stability.csv").write_text("test,chosen\nage,1\n", encoding="utf-8-sig")
+    heart.command("CSV files", heart.folder, "Cancel")
+    assert "stability.csv, so that will be removed" in heart.told and old.exists()
+    heart.command("CSV files", heart.folder, "Replace")
+    assert not old.exists()
+
+
 def test_the_card_and_the_protocol_are_exported_alone_and_the_protocol_opens_again(heart):
     from app.panels.patients.dialog import NewPatientsDialog
 

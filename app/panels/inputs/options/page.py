@@ -7,7 +7,7 @@ from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QListWidget, QStackedWidget, QWidget
 
 from app.panels.common.labels import Message
-from app.panels.common.layout import button, column, led_row, panel, row, scrolling
+from app.panels.common.layout import button, column, led_row, panel, row, scrolling, tab_into
 from app.panels.inputs.options import others, rules, simple
 from app.panels.inputs.options.practice import Practice
 from app.state.document import Document
@@ -83,6 +83,7 @@ class OptionsPage(QWidget):
     def _make(self, place: int) -> None:
         if self._areas[place].widget() is None:
             self._areas[place].setWidget(self._builders[place](self._document))
+            tab_into(self.names, self._areas[place])
 
     def _see(self) -> None:
         name = list(in_use(self._document.study))[self.names.currentRow()]
