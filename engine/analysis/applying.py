@@ -3,15 +3,13 @@
 from dataclasses import dataclass
 from typing import Literal
 
-import numpy as np
-import pandas as pd
-
 from engine.model.arrays import Ints
 from engine.model.costs import VERDICTS
 from engine.model.protocol import Protocol
 from engine.reading.new_patients import NewPatients
 from engine.scoring.pricing import step_paths
 from engine.scoring.routing import WAITING, endings
+from engine.validation.intervals import alike
 
 Blank = Literal["pending", "unavailable"]
 
@@ -48,12 +46,8 @@ def apply_protocol(protocol: Protocol, patients: NewPatients, blank: Blank = "pe
     paths = step_paths(protocol)
     waiting = ended.verdict == WAITING
     inputs = {name for measure in protocol.measures for name in measure.inputs}
-    which = pd.factorize(ended.step * (len(VERDICTS) + 1) + ended.verdict)[0]
-    for flags in (*patients.unseen.values(), *(patients.blank[name] & waiting for name in sorted(inputs))):
-        if flags.any():
-            which = pd.factorize(2 * which + flags)[0]
-    example = np.empty(which.max(initial=-1) + 1, dtype=np.int64)
-    example[which] = np.arange(len(which))
+    marks = (*patients.unseen.values(), *(patients.blank[name] & waiting for name in sorted(inputs)))
+    which, example = alike(ended.step, ended.verdict, *(flags for flags in marks if flags.any()))
 
     def decision(patient: int) -> Decision:
         tests, next_test = paths.orders[paths.of_step[ended.step[patient]]], None

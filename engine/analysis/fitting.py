@@ -64,8 +64,8 @@ def _cuts_by_test(study: Study, cohort: Cohort) -> dict[str, tuple[float, ...]]:
     return {name: typed[name_key(name)] for name in numbers if name_key(name) in typed}
 
 
-def staged_paths(protocol: Protocol, training: Cohort, patients: Cohort, study: Study) -> Paths:
+def staged_paths(protocol: Protocol, training: Cohort, patients: Cohort, study: Study, progress: Progress) -> Paths:
     """The patients' paths, with the verdicts that the training patients suggest for stopping at any earlier layer."""
     assert study.costs is not None
     stoppable = protocol.method not in ("layers", *COMPARISONS)
-    return follow(protocol, patients, cheapest_stops(protocol, training, study.costs) if stoppable else None)
+    return follow(protocol, patients, cheapest_stops(protocol, training, study.costs) if stoppable else None, progress)

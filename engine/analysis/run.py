@@ -18,6 +18,8 @@ from engine.reading.cohort import build_cohort
 from engine.reading.roles import patient_id_column
 from engine.validation.cross import one_thread_of_algebra
 
+JUDGING = "Working out the figures and their intervals"
+
 
 @one_thread_of_algebra()
 def analyse(
@@ -40,7 +42,7 @@ def analyse(
     )
     if not study.folds and study.method != "layers":
         fitted.protocols.pop("layers", None)
-    analysis = _judged(table, cohort, study, fitted, {}, part_of(progress, one_fit, one_fit))
+    analysis = _judged(table, cohort, study, fitted, {}, part_of(progress, one_fit, one_fit, JUDGING))
     # This also finds a fault in the review before the long part begins.
     first = revise(replace(analysis, finished=False), table, study.review)
     if preview and (study.folds or extras):
@@ -48,7 +50,7 @@ def analyse(
     later = later_patients(table, cohort, study, part_of(progress, one_fit, one_fit)) if study.date_column else None
     if study.folds:
         held_out = held_out_paths(cohort, study, METHODS, part_of(progress, one_fit, validated))
-        analysis = _judged(table, cohort, study, fitted, held_out, part_of(progress, validated, validated))
+        analysis = _judged(table, cohort, study, fitted, held_out, part_of(progress, validated, validated, JUDGING))
     scenarios = scenario_results(cohort, study, part_of(progress, validated, 0.95))
     progress("Comparing the methods", 0.97)
     return revise(replace(analysis, later=later, scenarios=scenarios), table, study.review)

@@ -9,7 +9,7 @@ from engine.learners.threshold import at_threshold
 from engine.model.analysis import Layering, Result, Stage
 from engine.model.cohort import Cohort
 from engine.model.figures import Figures, Paths
-from engine.model.messages import Progress
+from engine.model.messages import Progress, part_of
 from engine.model.protocol import Protocol
 from engine.model.study import Study
 from engine.scoring.pricing import follow, mean_cost, stopped_after
@@ -28,19 +28,18 @@ def judge_of(cohort: Cohort, study: Study) -> Judge:
 
 def held_out_paths(cohort: Cohort, study: Study, names: Collection[str], progress: Progress) -> HeldOut:
     def one_fold(training: Cohort, patients: Cohort, report: Progress) -> HeldOut:
-        fitted = fit(training, study, names, report)
+        fitted = fit(training, study, names, part_of(report, 0, 0.99))
+        scoring = part_of(report, 0.99, 0.99)
         paths: HeldOut = {}
         for name, protocol in fitted.protocols.items():
-            report("", 0.99)
-            paths[name] = staged_paths(protocol, training, patients, study)
+            paths[name] = staged_paths(protocol, training, patients, study, scoring)
         for layering in fitted.layerings:
-            report("", 0.99)
-            paths[layering.penalty, False] = whole = follow(layering.protocol, patients)
+            paths[layering.penalty, False] = whole = follow(layering.protocol, patients, progress=scoring)
             paths[layering.penalty, True] = stopped_after(whole, layering.chosen)
         if fitted.risk_tree:
             for threshold in _thresholds(study):
-                report("", 0.99)
-                paths[threshold] = follow(obey(at_threshold(fitted.risk_tree, threshold, training), training), patients)
+                protocol = obey(at_threshold(fitted.risk_tree, threshold, training), training)
+                paths[threshold] = follow(protocol, patients, progress=scoring)
         return paths
 
     return cross_validate(one_fold, cohort, study.folds, study.seed, progress) if study.folds else {}
@@ -60,7 +59,7 @@ def result(
     name: str, protocol: Protocol, cohort: Cohort, study: Study, held_out: Paths | None, progress: Progress
 ) -> Result:
     judge = judge_of(cohort, study)
-    paths = staged_paths(protocol, cohort, cohort, study)
+    paths = staged_paths(protocol, cohort, cohort, study, progress)
     whole = Stage(judge.figures(paths), judge.figures(held_out) if held_out else None)
     staged = protocol.steps and name not in COMPARISONS
     stages = (*_stages(paths, held_out, protocol.depth - 1, judge, progress), whole) if staged else ()
@@ -68,11 +67,9 @@ def result(
 
 
 def results(fitted: Fit, cohort: Cohort, study: Study, held_out: HeldOut, progress: Progress) -> tuple[Result, ...]:
-    found: list[Result] = []
-    for name, protocol in fitted.protocols.items():
-        progress("Working out the intervals", len(found) / len(fitted.protocols))
-        found.append(result(name, protocol, cohort, study, held_out.get(name), progress))
-    return tuple(found)
+    return tuple(
+        result(name, own, cohort, study, held_out.get(name), progress) for name, own in fitted.protocols.items()
+    )
 
 
 def validated_layering(
@@ -80,7 +77,7 @@ def validated_layering(
 ) -> Layering:
     judge = judge_of(cohort, study)
     whole, chosen = held_out.get((layering.penalty, False)), held_out.get((layering.penalty, True))
-    stages = _stages(follow(layering.protocol, cohort), whole, len(layering.layers), judge, progress)
+    stages = _stages(follow(layering.protocol, cohort, progress=progress), whole, len(layering.layers), judge, progress)
     return replace(layering, stages=stages, held_out=judge.figures(chosen) if chosen else None, held_out_paths=whole)
 
 

@@ -67,19 +67,22 @@ def _candidate_cuts(column: Column) -> tuple[float, ...]:
 
 def disorder(counts: Ints) -> Floats:
     """The entropy of the outcome in bits, times the number of patients, for counts by [..., is positive]."""
-    total = counts.sum(axis=-1, keepdims=True)
-    return (counts * np.log2(np.maximum(total, 1) / np.maximum(counts, 1))).sum(axis=-1)
+    negative, positive = counts[..., 0], counts[..., 1]
+    terms = [count * np.log2(np.maximum(count, 1)) for count in (negative + positive, negative, positive)]
+    return terms[0] - terms[1] - terms[2]
 
 
 def best_split(counts: Ints, least: float) -> tuple[float, int]:
     """The disorder removed by the best cut of these bands, and how many lie below it. Each side keeps `least`."""
-    if len(counts) < 2:
+    occupied = np.flatnonzero(counts[:, 0] + counts[:, 1])
+    running = counts[occupied].cumsum(axis=0)
+    sizes = running[:, 0] + running[:, 1]
+    allowed = np.flatnonzero(np.minimum(sizes, sizes[-1:] - sizes) >= max(least, 1))
+    if not len(allowed):
         return 0.0, 0
-    below = counts.cumsum(axis=0)[:-1]
-    above = counts.sum(axis=0) - below
-    removed = np.round(disorder(counts.sum(axis=0)) - disorder(below) - disorder(above), 9)
-    removed[np.minimum(below.sum(axis=1), above.sum(axis=1)) < max(least, 1)] = 0
-    return float(removed.max()), int(removed.argmax()) + 1
+    below, total = running[allowed], running[-1]
+    removed = np.round(disorder(total) - disorder(below) - disorder(total - below), 9)
+    return float(removed.max()), int(occupied[allowed[removed.argmax()]]) + 1
 
 
 def coarsened(fine: Binned, positive: Flags) -> Binned:

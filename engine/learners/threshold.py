@@ -31,7 +31,7 @@ class RiskTree:
 def grow_risk_tree(tests: Sequence[Binned], positive: Flags, progress: Progress) -> RiskTree:
     def grow(patients: Ints, depth: int, done: float) -> RiskTree:
         risk = float(positive[patients].mean())
-        if depth == DEPTH:
+        if depth == DEPTH or risk in (0, 1):
             return RiskTree(risk)
         splits = []
         for test in tests:
@@ -50,9 +50,10 @@ def grow_risk_tree(tests: Sequence[Binned], positive: Flags, progress: Progress)
 
 def _split(test: Binned, counts: Ints) -> tuple[float, Ints]:
     """The disorder removed by the test's best split, and each band's side, the missing band last."""
-    sizes = counts.sum(axis=1)
-    risks = counts[:, 1] / np.maximum(sizes, 1)
-    order = np.argsort(risks, kind="stable") if test.bands.groups else np.arange(len(counts))
+    sizes = counts[:, 0] + counts[:, 1]
+    order = (
+        np.argsort(counts[:, 1] / np.maximum(sizes, 1), kind="stable") if test.bands.groups else np.arange(len(counts))
+    )
     removed, below = best_split(counts[order], LEAST_LEAF)
     side_of = np.zeros(len(counts) + 1, dtype=np.int8)
     side_of[order[below:]] = 1

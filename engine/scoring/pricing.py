@@ -9,6 +9,7 @@ from engine.model.arrays import Flags, Floats, Ints
 from engine.model.cohort import Cohort
 from engine.model.costs import REFER, VERDICTS, Costs
 from engine.model.figures import Paths
+from engine.model.messages import Progress, no_progress
 from engine.model.protocol import Protocol
 from engine.scoring.routing import branch_counts, endings, first_branches
 
@@ -38,13 +39,15 @@ def step_paths(protocol: Protocol, if_stopped: Sequence[int] | None = None) -> S
     return StepPaths(np.array(of_step, dtype=np.int32), tuple(orders), np.array(before), np.array(stopped, np.int8))
 
 
-def follow(protocol: Protocol, cohort: Cohort, if_stopped: Sequence[int] | None = None) -> Paths:
+def follow(
+    protocol: Protocol, cohort: Cohort, if_stopped: Sequence[int] | None = None, progress: Progress = no_progress
+) -> Paths:
     """Run the protocol on past patients: a missing result is paid for, and takes the route for one.
 
     `if_stopped` gives, by step, the verdict of those who would have taken it had the protocol been cut short there.
     By default they are referred.
     """
-    ended = endings(protocol, cohort.columns, len(cohort))
+    ended = endings(protocol, cohort.columns, len(cohort), progress=progress)
     paths = step_paths(protocol, if_stopped)
     prices = np.array([cohort.tariff.total(order) for order in paths.orders])
     return Paths(ended.verdict, paths.of_step[ended.step], paths.orders, prices, paths.before, paths.if_stopped)

@@ -8,6 +8,7 @@ import numpy as np
 from engine.model.arrays import Flags, Ints
 from engine.model.cohort import Cohort
 from engine.model.costs import REFER, VERDICTS
+from engine.model.messages import Progress, no_progress
 from engine.model.protocol import Protocol, Route
 from engine.model.table import Column
 
@@ -75,11 +76,16 @@ def walk(
 
 
 def endings(
-    protocol: Protocol, columns: Mapping[str, Column], count: int, pending: Mapping[str, Flags] | None = None
+    protocol: Protocol,
+    columns: Mapping[str, Column],
+    count: int,
+    pending: Mapping[str, Flags] | None = None,
+    progress: Progress = no_progress,
 ) -> Endings:
     last_route = np.full(count, _code(protocol.start))
     step = np.full(count, -1)
     for move in walk(protocol, columns, count, pending):
+        progress("Following the patients", 1 - len(move.patients) / count)
         last_route[move.patients] = move.route
         step[move.patients] = move.step
     return Endings((last_route + len(VERDICTS)).astype(np.int8), step)

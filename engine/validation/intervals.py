@@ -23,22 +23,25 @@ def share(count: int, of: int) -> Estimate | None:
     return Estimate(float(count / of), float(low), float(high))
 
 
-def resampled_sums(columns: Sequence[Floats | Flags], person: Ints | None, seed: int) -> Floats:
-    """Sums by [column, resample], the observed ones first. A patient's rows are drawn together.
-
-    Patients take few distinct sets of values, so drawing how many of each there are costs the same for any cohort.
-    """
-    if person is not None:
-        person = pd.factorize(person)[0]
-        columns = [np.bincount(person, weights=column).astype(float) for column in columns]
+def alike(*columns: Floats | Ints | Flags) -> tuple[Ints, Ints]:
+    """Each row's kind, equal where all columns are, and one row of each kind."""
     kind = np.zeros(len(columns[0]), dtype=np.int64)
     for column in columns:
         codes, distinct = pd.factorize(column, sort=True)
-        kind = pd.factorize(kind * len(distinct) + codes, sort=True)[0]
-    counts = np.bincount(kind)
-    example = np.empty(len(counts), dtype=np.int64)
+        kind = pd.factorize(kind * len(distinct) + codes, sort=True)[0] if kind.any() else codes
+    example = np.empty(kind.max(initial=-1) + 1, dtype=np.int64)
     example[kind] = np.arange(len(kind))
-    drawn = np.random.default_rng(seed).multinomial(len(kind), counts / len(kind), size=RESAMPLES)
+    return kind, example
+
+
+def resampled_sums(columns: Sequence[Floats | Flags], seed: int, times: Ints | None = None) -> Floats:
+    """Sums by [column, resample], the observed ones first. Each row stands for one patient, or for `times` alike.
+
+    Patients take few distinct sets of values, so drawing how many of each there are costs the same for any cohort.
+    """
+    kind, example = alike(*columns)
+    counts = np.bincount(kind, times)
+    drawn = np.random.default_rng(seed).multinomial(int(counts.sum()), counts / counts.sum(), size=RESAMPLES)
     return np.array([column[example] for column in columns], dtype=float) @ np.vstack([counts, drawn]).T
 
 

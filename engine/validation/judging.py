@@ -1,15 +1,18 @@
 """From patients' paths to figures with intervals."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from engine.model.arrays import Flags, Floats, Ints
-from engine.model.costs import REFER, RULE_IN, RULE_OUT, Costs
+from engine.model.costs import REFER, RULE_IN, RULE_OUT, VERDICTS, Costs
 from engine.model.figures import Difference, Estimate, Figures, Paths
-from engine.scoring.pricing import harms, tests_had, verdict_counts
-from engine.validation.intervals import estimate, resampled_sums, share
+from engine.scoring.pricing import harms, select, tests_had, verdict_counts
+from engine.validation.intervals import alike, estimate, resampled_sums, share
+
+Columns = Sequence[Floats | Flags]
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,10 +32,10 @@ class Judge:
         counts = verdict_counts(paths.verdict, self.positive)
         (true_out, missed), referred, (false_alarms, true_in) = counts.tolist()
         negatives, positives = counts.sum(axis=0).tolist()
-        money, harm = self._means(paths.paid, harms(paths.verdict, self.positive, self.costs))
+        money, harm, tests = self._means(lambda judge, own: judge._parts(own)[:3], paths)
         return Figures(
             counts=tuple((negative, positive) for negative, positive in counts.tolist()),
-            tests=float(tests_had(paths).mean()),
+            tests=float(tests[0]),
             cost=estimate(money + harm),
             test_cost=estimate(money),
             harm=estimate(harm),
@@ -46,16 +49,21 @@ class Judge:
         )
 
     def difference(self, paths: Paths, other: Paths) -> Difference:
-        money, harm, tests, missed, false_alarms = self._means(
-            *(ours - theirs for ours, theirs in zip(self._parts(paths), self._parts(other), strict=True))
-        )
+        def less(judge: Judge, ours: Paths, theirs: Paths) -> Columns:
+            return [one - two for one, two in zip(judge._parts(ours), judge._parts(theirs), strict=True)]
+
+        money, harm, tests, missed, false_alarms = self._means(less, paths, other)
         return Difference(*map(estimate, (money + harm, money, harm, tests, missed, false_alarms)))
 
     def reweighted(self, paths: Paths, prevalence: float) -> Figures:
         """The figures if positives made up this share of the patients. The counts stay as observed."""
-        parts = [*self._parts(paths)[:3], *(paths.verdict == verdict for verdict in (RULE_OUT, REFER, RULE_IN))]
-        columns = [side * part for side in (~self.positive, self.positive) for part in (*parts, True)]
-        sums = resampled_sums(columns, self.person, self.seed).reshape(2, len(parts) + 1, -1)
+
+        def by_outcome(judge: Judge, own: Paths) -> Columns:
+            parts = [*judge._parts(own)[:3], *(own.verdict == verdict for verdict in (RULE_OUT, REFER, RULE_IN))]
+            return [side * part for side in (~judge.positive, judge.positive) for part in (*parts, True)]
+
+        means = self._means(by_outcome, paths)
+        sums = means.reshape(2, -1, means.shape[1])
         with np.errstate(invalid="ignore"):
             negative, positive = sums[:, :-1] / sums[:, -1:] * np.array([1 - prevalence, prevalence])[:, None, None]
             money, harm, tests, ruled_out, referred, ruled_in = negative + positive
@@ -80,8 +88,17 @@ class Judge:
             ((paths.verdict == RULE_IN) & ~self.positive).astype(float),
         )
 
-    def _means(self, *columns: Floats) -> Floats:
-        sums = resampled_sums([*columns, np.ones(len(self.positive))], self.person, self.seed)
+    def _means(self, columns_of: Callable[..., Columns], *paths: Paths) -> Floats:
+        """Means by [column, resample] of what `columns_of(judge, *paths)` gives. A patient's rows stay together."""
+        if self.person is None:
+            ends = ((own.path * len(VERDICTS) + own.verdict) * 2 + self.positive for own in paths)
+            kind, example = alike(*ends)
+            columns = columns_of(self.among(example), *(select(own, example) for own in paths))
+            sums = resampled_sums([*columns, np.ones(len(example))], self.seed, np.bincount(kind))
+        else:
+            person = alike(self.person)[0]
+            rows = [*columns_of(self, *paths), np.ones(len(person))]
+            sums = resampled_sums([np.bincount(person, column).astype(float) for column in rows], self.seed)
         return sums[:-1] / sums[-1]
 
 

@@ -8,7 +8,7 @@ from engine.model.messages import no_progress
 from engine.model.protocol import Protocol
 from engine.model.study import Floors
 from engine.reading.cohort import build_cohort
-from engine.scoring.pricing import follow
+from engine.scoring.pricing import follow, select
 from engine.validation import cross
 from engine.validation.floors import check_floors
 from engine.validation.folds import fold_numbers
@@ -40,15 +40,14 @@ def test_missing_none_of_forty_shows_only_91_percent():
 
 def test_the_bootstrap_agrees_with_the_standard_error():
     values = np.random.default_rng(0).choice([0.0, 1.0, 10.0], 4000)
-    found = estimate(resampled_sums([values], None, 0)[0] / len(values))
+    found = estimate(resampled_sums([values], 0)[0] / len(values))
     assert found.value == pytest.approx(values.mean())
     assert found.high - found.low == pytest.approx(2 * 1.96 * values.std() / np.sqrt(len(values)), rel=0.1)
 
 
 def test_copies_of_one_patient_do_not_narrow_an_interval():
-    values = np.random.default_rng(0).choice([0.0, 1.0], 200)
-    once = estimate(resampled_sums([values], None, 0)[0] / 200)
-    copied = estimate(resampled_sums([np.repeat(values, 9)], np.repeat(np.arange(200), 9), 0)[0] / 1800)
+    once, rows = JUDGE.figures(CRUDE).cost, np.repeat(np.arange(10), 9)
+    copied = replace(JUDGE.among(rows), person=rows).figures(select(CRUDE, rows)).cost
     assert (copied.low, copied.high) == pytest.approx((once.low, once.high))
 
 
