@@ -102,6 +102,8 @@ class Workspace(QSplitter):
         self._awaiting_results = False
         self._follow()
         self.tabs.setCurrentIndex(PAGES.index("Results" if self._document.analysis else "Data"))
+        if not self._document.analysis:
+            self.steps.setFocus()  # new work begins at the first step, wherever the last was left
 
     def _await_results(self) -> None:
         self._awaiting_results = True

@@ -159,3 +159,9 @@ def test_likely_outcomes_are_offered_first_and_an_unlikely_one_is_explained(user
     assert [name for name, _ in user.steps.outcome.choices] == ["pcos", "amh", "stage", "patient id"]
     user.pick(user.steps.outcome, "amh")
     assert "over 100 values" in user.steps.data_message.text()
+
+
+def test_the_keys_start_at_the_outcome_when_another_file_is_opened(heart):
+    heart.options("Method")
+    heart.command("Open", heart.copy_of("biopsy.csv"), "Don't save")
+    assert heart.window.focusWidget() is heart.steps.outcome
