@@ -67,8 +67,11 @@ def fit_notices(study: Study) -> tuple[Notice, ...]:
         summary = f"Every patient is ruled in or out, and the layer method is left out. {_why_no_referral(study)}"
         return (Notice("layers_left_out", "info", summary),)
     if not penalty_widens(study.costs.losses):
-        summary = "At these costs the layer method's penalty need not widen the zone of deferral, as it is meant to."
-        return (Notice("penalty_conditions", "warning", summary),)
+        summary = (
+            "A referral is dear beside the cheaper mistake, so the layer method's penalty may not widen the zone of "
+            "deferral as it should. Compare its layers with and without the penalty; no other method is affected."
+        )
+        return (Notice("penalty_conditions", "warning" if study.method == "layers" else "info", summary),)
     return ()
 
 

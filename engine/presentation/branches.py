@@ -60,7 +60,7 @@ def total_text(step: Step, zone: int) -> str:
     high = minus(str(step.totals[zone] - 1)) if zone < len(step.totals) else ""
     if low and high:
         return f"total {low}" if low == high else f"total {low} to {high}"
-    return f"total ≥ {low}" if low else f"total ≤ {high}" if high else "any total"
+    return f"total ≥ {low}" if low else f"total ≤ {high}" if high else "everyone"
 
 
 def branches(step: Step, measure: Measure, joined: bool = True) -> list[Branch]:

@@ -137,5 +137,5 @@ def parse_amount(text: str) -> float:
     if token.kind != "number" or token.bound or (token.unit and not re.fullmatch(CURRENCY, token.unit)):
         raise InputError(f"“{typed}” is not a number." if typed else "Type a number.")
     if token.ambiguous and "," in folded(text):
-        raise InputError(f"“{typed}” could mean {token.point:g} or {token.comma:g}. Type the one that you mean.")
+        raise InputError(f"Type {token.point:g} without the comma, or {token.comma:g} if the comma is a decimal mark.")
     return token.value()

@@ -147,3 +147,8 @@ def test_the_frontier_trades_missed_cases_and_the_useful_test_is_stable():
     assert missed == sorted(missed, reverse=True) and missed[0] > missed[-1]
     assert frontier[3].held_out == analysis.recommended.held_out
     assert analysis.what_if.chosen == (("marker", 20),)
+
+
+@pytest.mark.parametrize(("costs", "noticed"), [(Costs(40, 100, 25, 10), False), (Costs(10, 100, 25, 2.5), True)])
+def test_a_notice_says_when_the_penalty_may_not_widen_the_deferral(costs, noticed):
+    assert ("penalty_conditions" in codes(analyse(table_of(TEN), replace(TEN_STUDY, costs=costs)))) == noticed
