@@ -42,7 +42,7 @@ def terms_of(sample: Sample, pulse: Pulse) -> Terms:
         pulse()
         share = np.bincount(sample.grades[test], minlength=WIDTH)[: scale.size].astype(float) + 0.5
         share /= share.sum()
-        # Two levels lie as far apart as two standard deviations of a number (Gelman, 2008).
+        # Two levels lie as far apart as two standard deviations of a number.
         if scale.size == 2:
             straight, bent = [np.array([-1.0, 1.0])], []
         elif scale.ordered:
