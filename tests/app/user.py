@@ -57,8 +57,10 @@ class User:
         return self.prompts.asked[-1]
 
     def wait(self):
-        QApplication.processEvents()
-        self.wait_until(lambda: self.document.worker.idle)
+        """Until the worker is at rest and the window has been laid out anew, which takes a round for each nesting."""
+        for _ in range(4):
+            QApplication.processEvents()
+            self.wait_until(lambda: self.document.worker.idle)
 
     def wait_until(self, condition):
         deadline = time.monotonic() + 600
