@@ -1,6 +1,8 @@
 """A points card, and how it is written down as steps."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from itertools import accumulate
 
 import numpy as np
@@ -10,7 +12,7 @@ from engine.learners.optimiser.sample import Sample
 from engine.learners.optimiser.scales import Scale
 from engine.learners.optimiser.stakes import Path, Prices
 from engine.model.arrays import Floats, Ints
-from engine.model.costs import REFER, RULE_IN, RULE_OUT
+from engine.model.costs import REFER, RULE_IN, RULE_OUT, VERDICTS
 from engine.model.protocol import Route, Step
 
 MOST_TESTS = 9
@@ -41,17 +43,24 @@ class Card(Plan):
         return verdict, paid
 
     def steps(self, scales: tuple[Scale, ...]) -> tuple[Step, ...]:
-        """Leaves out the zones that no total can fall in, and the layers that nobody can reach."""
-        steps, possible = [], {0}
+        """Leaves out the bands and tests that make no difference, and the zones and layers that nobody can reach."""
+        steps: list[Step] = []
+        possible, fate = {0}, self._fates()
         for layer, (test, by_grade, (low, high)) in enumerate(zip(self.tests, self.points, self.limits, strict=True)):
-            bands, points = scales[test].merged(dict(enumerate(by_grade[: scales[test].size].tolist())))
+            earned = by_grade[: scales[test].size].tolist()
+            effect = {more: tuple(fate(layer, total + more) for total in possible) for more in {0, *earned}}
+            smallest = {effect[more]: more for more in sorted(effect, key=lambda more: (abs(more), more), reverse=True)}
+            bands, points = scales[test].merged({grade: smallest[effect[more]] for grade, more in enumerate(earned)})
             possible = {total + more for total in possible for more in (*points, 0)}
             going_on = {total for total in possible if low <= total < high}
+            is_last = layer + 1 == len(self.tests)
+            if not any(points) and going_on == possible and not is_last:
+                continue
             zones: list[tuple[int, Route]] = []  # each with its least total
             if min(possible) < low:
                 zones.append((min(possible), "rule out"))
             if going_on:
-                zones.append((low, layer + 1 if layer + 1 < len(self.tests) else "refer"))
+                zones.append((low, "refer" if is_last else len(steps) + 1))
             if max(possible) >= high:
                 zones.append((high, "rule in"))
             totals, routes = zip(*zones, strict=True)
@@ -59,6 +68,23 @@ class Card(Plan):
             if not (possible := going_on):
                 break
         return tuple(steps)
+
+    def _fates(self) -> Callable[[int, int], int]:
+        """A number for each total after a layer, equal for totals that end alike whatever the later results."""
+        numbers: dict[tuple[int, ...], int] = {}
+        earnable = [np.unique(by_grade).tolist() for by_grade in self.points]
+
+        @cache
+        def fate(layer: int, total: int) -> int:
+            low, high = self.limits[layer]
+            if not low <= total < high:
+                return RULE_OUT if total < low else RULE_IN
+            if layer + 1 == len(self.tests):
+                return REFER
+            futures = tuple(fate(layer + 1, total + more) for more in earnable[layer + 1])
+            return numbers.setdefault(futures, len(VERDICTS) + len(numbers))
+
+        return fate
 
 
 def running_totals(sample: Sample, tests: Path, points: Points) -> list[Ints]:

@@ -134,3 +134,16 @@ def test_a_category_that_is_read_again_lists_only_the_levels_left():
         ((("a", "b"), ("c",)), (1, "rule in", 1)),
         ((("a",), ("b",)), ("rule out", "rule in", "rule in")),
     ]
+
+
+def test_bands_that_make_no_difference_are_merged():
+    card = Card((0, 1), (by_grade(-9, -1, 1, 7, 13), by_grade(-4, 4)), ((-5, 5), (0, 0)))
+    first = card.steps((scale("tsh", "abcde"), scale("scan", "ny")))[0]
+    # A missing scan earns 0 points, so it tells -1 from 1; nothing tells 1 from 0.
+    assert (first.bands.groups, first.points) == ((("a",), ("b",), ("c",), ("d", "e")), (-9, -1, 0, 7, 0))
+
+
+def test_a_test_that_can_change_no_verdict_is_left_off_the_card():
+    card = Card((0, 1), (by_grade(-2, 1), by_grade(-15, 15)), ((-9, 9), (-5, -5)))
+    steps = card.steps((scale("sign", "ny"), scale("scan", "ny")))
+    assert [(step.test, step.routes) for step in steps] == [("scan", ("rule out", "rule in"))]
