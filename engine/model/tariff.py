@@ -45,8 +45,10 @@ class Tariff:
     def orders(self, tests: Iterable[str]) -> tuple[str, ...]:
         """The columns obtained, each once and in order, by a patient whose path reads these tests."""
         path = list(tests)
-        required = self.rules.first if path else ()
-        return tuple(dict.fromkeys(name for test in (*required, *path) for name in self.needs(test)))
+        path = [*self.rules.first, *path] if path else []
+        if self.rules.after or self.inputs:
+            path = [name for test in path for name in self.needs(test)]
+        return tuple(dict.fromkeys(path))
 
     def charges(self, tests: Iterable[str]) -> dict[str, float]:
         """What is paid for each column on a path, with whatever the rules and formulas add to it."""

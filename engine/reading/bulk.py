@@ -1,10 +1,12 @@
-"""The long remainder of a text file, read by pandas a piece at a time."""
+"""The long remainder of a text file, read by pandas two pieces at a time."""
 
 import io
 import re
-from collections.abc import Sequence
-from itertools import zip_longest
-from typing import Any, cast
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice, zip_longest
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -15,20 +17,13 @@ from engine.reading.grid import CellsBuilder
 from engine.reading.ids import is_id_name
 from engine.reading.limits import MAX_CELLS
 
-_PIECE_CELLS = 1_000_000
+if TYPE_CHECKING:
+    import pandas as pd
+
+PIECE = 1 << 23  # characters
+_LONGEST_CELL = 1 << 17  # likewise
 _BLANKS = ["", "NA", "N/A", "NaN", "nan", "NULL", "#N/A", "?", "."]
 _NO_MARK = "\x02"  # under which pandas leaves every fraction as text, for the whole file to decide
-
-
-class _Remainder(io.TextIOBase):
-    """The rest of the stream under a made-up header, which fixes the number of columns."""
-
-    def __init__(self, stream: io.TextIOWrapper, header: str) -> None:
-        self._stream, self._header = stream, header
-
-    def read(self, size: int | None = -1, /) -> str:
-        header, self._header = self._header, ""
-        return header + self._stream.read(size).replace("\x00", " ")
 
 
 def read_bulk(
@@ -51,44 +46,63 @@ def read_bulk(
     mark = _NO_MARK if mark == separator else mark
     plain = [_is_plain(cells, mark) for cells in columns] + [True]
     names = [str(place) for place in range(len(builders))]
-    try:
-        with pd.read_csv(
-            _Remainder(stream, separator.join(names) + "\n"),
+    header = separator.join(names) + "\n"  # made up, to fix the number of columns
+
+    def parse(text: str) -> "pd.DataFrame":
+        return pd.read_csv(
+            io.BytesIO((header + text).encode()),
             sep=separator,
             decimal=mark,
             usecols=names,
             index_col=False,
-            dtype={name: object for name, is_plain in zip(names, plain, strict=True) if not is_plain},
+            dtype={name: "category" for name, is_plain in zip(names, plain, strict=True) if not is_plain},
             na_values={name: _BLANKS if is_plain else [] for name, is_plain in zip(names, plain, strict=True)},
             keep_default_na=False,
             skip_blank_lines=False,
-            skipinitialspace=True,
+            skipinitialspace=" " in text,  # which slows pandas by half
             low_memory=False,
-            chunksize=max(_PIECE_CELLS // len(names), 1000),
-        ) as pieces:
-            for number, piece in enumerate(pieces):
-                done = cast(io.BytesIO, stream.buffer).tell() / len(source.data)
+        )
+
+    rows = len(head)
+    try:
+        with ThreadPoolExecutor(2) as pool:
+            position = cast(io.BytesIO, stream.buffer).tell
+            started = ((pool.submit(parse, text), position() / len(source.data)) for text in _pieces(stream))
+            waiting = deque(islice(started, 2))
+            while waiting:
+                parsing, done = waiting.popleft()
+                waiting += islice(started, 1)
+                piece = parsing.result()
                 for builder, (_, cells) in zip(builders, piece.items(), strict=True):
-                    if not number:
-                        builder.reserve(min(int(1.2 * (len(head) + len(piece)) / done), MAX_CELLS // len(names)))
-                    _add(builder, cells.to_numpy())
+                    if rows == len(head):
+                        builder.reserve(min(int(1.2 * (rows + len(piece)) / done), MAX_CELLS // len(names)))
+                    _add(builder, cells)
+                rows += len(piece)
                 progress("Reading the file", done)
     except pd.errors.ParserError as error:
         if "memory" in str(error):
             raise MemoryError from None
         opened = re.search(r"starting at row (\d+)", str(error))
-        where = f"a quotation mark in row {len(head) + int(opened[1])} is not closed" if opened else "it is damaged"
+        where = f"a quotation mark in row {rows + int(opened[1])} is not closed" if opened else "it is damaged"
         raise InputError(f"{source.name} cannot be read to its end: {where}. Export it again.") from None
 
 
-def _add(builder: CellsBuilder, cells: np.ndarray[Any, Any]) -> None:
-    import pandas as pd
+def _pieces(stream: io.TextIOWrapper) -> Iterator[str]:
+    """Whole rows. A quote that stays open for longer than any cell is a stray one, such as a mark for inches."""
+    while text := stream.read(PIECE) + stream.readline():
+        lines, quotes, added = [text], text.count('"') if '"' in text else 0, 0
+        while quotes % 2 and added < _LONGEST_CELL and (line := stream.readline()):
+            lines.append(line)
+            quotes, added = quotes + line.count('"'), added + len(line)
+        yield "".join(lines).replace("\x00", " ")
 
-    if cells.dtype.kind in "if" and not np.isinf(cells).any():
-        builder.add_numbers(cells.astype(float, copy=False))
+
+def _add(builder: CellsBuilder, cells: "pd.Series") -> None:
+    if cells.dtype.kind in "if" and not np.isinf(numbers := cells.to_numpy()).any():
+        builder.add_numbers(numbers)
     else:
-        codes, distinct = pd.factorize(cells)
-        builder.add_coded(codes, [str(cell) for cell in distinct])
+        codes, distinct = cells.factorize()
+        builder.add_coded(codes, [str(cell) for cell in distinct.tolist()])
 
 
 def _mark(columns: Sequence[Sequence[str]], separator: str) -> str:

@@ -49,7 +49,9 @@ class Cells:
         return self.at[flags[self.codes]] if flags.any() else self.at[:0]
 
     def spread(self, values: Sequence[float] | Floats) -> Floats:
-        """Every cell's value, given that of each text."""
+        """Every cell's value, given that of each text. Only the text cells' values may be written to afterwards."""
+        if not len(self.at):
+            return self.numbers
         if len(self.at) == len(self):
             return np.asarray(values, dtype=float)[self.codes]
         spread = self.numbers.copy()

@@ -156,6 +156,7 @@ def _check_units(measure: Measure, cells: Parsed, units: list[str], file: str, n
 def _completed(
     table: Table, measures: Sequence[Measure], columns: dict[str, Column], unseen: dict[str, Flags]
 ) -> NewPatients:
+    columns = {measure.name: columns[measure.name] for measure in measures if not measure.formula}  # in a fixed order
     blank = {name: np.isnan(column.values) & ~unseen[name] for name, column in columns.items()}
     for measure in measures:
         if measure.formula:

@@ -57,10 +57,12 @@ def settle_units(column: Parsed, expected: str = "") -> tuple[Parsed, list[str]]
 
 
 def read_numbers(column: Parsed, unit: str, marks: Marks, notes: ColumnNotes) -> Numbers:
+    import pandas as pd
+
     mark = marks.of(column, notes)
     by_text = np.array([token.value(mark) for token in column.tokens])
     values = column.cells.spread(by_text)
-    distinct = np.unique(values)
+    distinct = np.sort(pd.unique(values))  # quicker than sorting a million results
     distinct = distinct[~np.isnan(distinct)]
     decimals = decimals_of(distinct)
     rounded = _rounded(distinct, decimals)

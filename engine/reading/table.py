@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import repeat
 from weakref import WeakKeyDictionary
 
 from engine.model.messages import InputError, Notice, Progress, no_progress, part_of
@@ -16,6 +18,7 @@ from engine.reading.parsed import Parsed, parse_column
 from engine.reading.sheets import read_grid
 
 AS_FOUND = ReadOptions()
+_ROWS_FOR_THREADS = 100_000  # with fewer, the work is mostly Python's own
 
 ColumnReader = Callable[[Parsed, ColumnChoice, Marks], tuple[Column, list[Notice]]]
 
@@ -45,15 +48,16 @@ class Sheet:
             progress("Reading the columns", 0.3 * len(parsed) / len(choices))
         marks = Marks(self.source.name, options.decimal_mark, self.body.origin.separator, parsed)
         columns, notices = [], list(self.body.notices)
-        for cells, choice in zip(parsed, choices, strict=True):
-            column, own_notices = reader(cells, choice, marks)
-            columns.append(column)
-            notices += own_notices
-            progress("Reading the columns", 0.3 + 0.7 * len(columns) / len(choices))
         source, body = self.source, self.body
+        with ThreadPoolExecutor(2 if len(body.rows) >= _ROWS_FOR_THREADS else 1) as pool:
+            sha256 = pool.submit(lambda: source.sha256)
+            for column, own_notices in pool.map(reader, parsed, choices, repeat(marks)):
+                columns.append(column)
+                notices += own_notices
+                progress("Reading the columns", 0.3 + 0.7 * len(columns) / len(choices))
         used = self.used(options)
         return Table(
-            source.name, source.sha256, tuple(columns), body.rows, used, self.sheets, body.skipped, tuple(notices)
+            source.name, sha256.result(), tuple(columns), body.rows, used, self.sheets, body.skipped, tuple(notices)
         )
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from engine.model.messages import Cancelled, InputError
 from engine.model.table import ColumnChoice, ReadOptions
-from engine.reading import delimited
+from engine.reading import bulk, delimited
 from engine.reading.preview import ENCODINGS, raw_rows, sheet_names
 from engine.reading.source import load_source
 from engine.reading.table import read_table
@@ -13,10 +13,12 @@ from tests.engine.reading.samples import CLEAN, PATIENTS, by_code, contents, csv
 TEXT = csv_text(PATIENTS)
 
 
-@pytest.fixture(params=["whole", "in bulk"])
+@pytest.fixture(params=["whole", "in bulk", "in many pieces"])
 def either_route(request, monkeypatch):
     """A long file goes to pandas after its first rows."""
-    if request.param == "in bulk":
+    if request.param == "in many pieces":
+        monkeypatch.setattr(bulk, "PIECE", 20)
+    if request.param != "whole":
         monkeypatch.setattr(delimited, "HEAD_CELLS", 1)
         monkeypatch.setattr(delimited, "HEAD_ROWS", 3)
 
