@@ -1,15 +1,29 @@
 """Writing to the terminal: results on standard output, everything else on standard error."""
 
 import json
+import os
 import sys
 import time
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TextIO
 
 from engine.model.messages import Notice
 from engine.presentation.blocks import Block, Bullets, Grid, Text
 
 SECONDS_BETWEEN_REPORTS = 2.0
+
+
+def silence(stream: TextIO) -> None:
+    """For a stream whose reader, such as `head`, has had enough."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def tell(line: str) -> None:
+    """The work goes on though nobody listens any more."""
+    try:
+        print(line, file=sys.stderr)
+    except BrokenPipeError:
+        silence(sys.stderr)
 
 
 class ProgressLines:
@@ -21,12 +35,12 @@ class ProgressLines:
     def __call__(self, stage: str, done: float) -> None:
         if time.monotonic() - self._last >= SECONDS_BETWEEN_REPORTS:
             self._last = time.monotonic()
-            print(f"{done:4.0%} {stage}", file=sys.stderr)
+            tell(f"{done:4.0%} {stage}")
 
 
 def print_notices(notices: Iterable[Notice]) -> None:
     for notice in notices:
-        print(f"{notice.severity}: {notice.message}", file=sys.stderr)
+        tell(f"{notice.severity}: {notice.message}")
 
 
 def print_json(record: dict[str, Any]) -> None:

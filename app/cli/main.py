@@ -1,6 +1,5 @@
 """Running a command, and turning its end into an exit code."""
 
-import os
 import sys
 from io import TextIOWrapper
 
@@ -14,6 +13,7 @@ def run_command(words: list[str]) -> int:
             stream.reconfigure(errors="backslashreplace")  # an old Windows console has no “≥”
     flags = build_parser().parse_args(words)
     from app.cli import commands
+    from app.cli.console import silence
 
     try:
         {"inspect": commands.inspect, "analyse": commands.analyse, "apply": commands.apply}[flags.command](flags)
@@ -26,8 +26,8 @@ def run_command(words: list[str]) -> int:
             "triwise: There is not enough memory. Close other programs, or use fewer rows or columns.", file=sys.stderr
         )
         return 1
-    except BrokenPipeError:  # the reader, such as `head`, has had enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # every file is written before anything is printed
+        silence(sys.stdout)
     except KeyboardInterrupt:
         return 130
     return 0

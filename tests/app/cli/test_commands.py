@@ -172,3 +172,13 @@ def test_a_protocol_that_was_edited_by_hand_gives_no_traceback(triwise):
     content["tariff"]["prices"][0]["price"] = float("nan")
     Path("p.json").write_text(json.dumps(content))
     assert "p.json is damaged" in triwise("apply", "p.json", EXAMPLES / "heart.csv", "--json", code=2)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="a closed pipe raises another error there")
+def test_the_work_is_finished_though_nobody_reads_the_notices():
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [sys.executable, "-m", "app", "inspect", EXAMPLES / "heart.csv", "--json"]
+    done = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, stderr=writing, check=True)
+    os.close(writing)
+    assert json.loads(done.stdout)["rows"] == 303
