@@ -43,10 +43,11 @@ def analyse(
     if not study.folds and study.method != "layers":
         fitted.protocols.pop("layers", None)
     analysis = _judged(table, cohort, study, fitted, {}, part_of(progress, one_fit, one_fit, JUDGING))
-    # This also finds a fault in the review before the long part begins.
-    first = revise(replace(analysis, finished=False), table, study.review)
-    if preview and (study.folds or extras):
-        preview(first)
+    if study.folds or extras:
+        # This also finds a fault in the review before the long part begins.
+        first = revise(replace(analysis, finished=False), table, study.review)
+        if preview:
+            preview(first)
     later = later_patients(table, cohort, study, part_of(progress, one_fit, one_fit)) if study.date_column else None
     if study.folds:
         held_out = held_out_paths(cohort, study, METHODS, part_of(progress, one_fit, validated))
