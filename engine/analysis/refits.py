@@ -1,13 +1,15 @@
 """The recommended method fitted again: on earlier patients, or at other costs."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from engine.analysis.fitting import fit
+from engine.analysis.fitting import Fit, fit
 from engine.analysis.validating import held_out_paths, judge_of
 from engine.model.analysis import Group, ScenarioResult
 from engine.model.cohort import Cohort
+from engine.model.figures import Paths
 from engine.model.messages import InputError, Progress, part_of
 from engine.model.study import Scenario, Study
 from engine.model.table import Column, Table
@@ -41,6 +43,13 @@ def later_patients(table: Table, cohort: Cohort, study: Study, progress: Progres
     return Group(f"Later by {dates.name}, learned from the first {len(earlier):,}", figures)
 
 
+def refit(cohort: Cohort, study: Study, progress: Progress, also: Sequence[str] = ()) -> tuple[Fit, Paths | None]:
+    """The study's method and any others fitted on all patients, and that method's held-out paths."""
+    first = 1 / (1 + study.folds)
+    fitted = fit(cohort, study, [study.method, *also], part_of(progress, 0, first))
+    return fitted, held_out_paths(cohort, study, [study.method], part_of(progress, first, 1)).get(study.method)
+
+
 def scenario_results(cohort: Cohort, study: Study, progress: Progress) -> tuple[ScenarioResult, ...]:
     count = len(study.scenarios)
     return tuple(
@@ -51,10 +60,8 @@ def scenario_results(cohort: Cohort, study: Study, progress: Progress) -> tuple[
 
 def _scenario(scenario: Scenario, cohort: Cohort, study: Study, progress: Progress) -> ScenarioResult:
     study = replace(study, costs=scenario.costs)
-    first = 1 / (1 + study.folds)
-    fitted = fit(cohort, study, [study.method, "layers"], part_of(progress, 0, first))
+    fitted, held_out = refit(cohort, study, progress, also=["layers"])
     protocol = fitted.protocols[study.method]
-    held_out = held_out_paths(cohort, study, [study.method], part_of(progress, first, 1))
-    figures = judge_of(cohort, study).figures(held_out.get(study.method) or follow(protocol, cohort))
+    figures = judge_of(cohort, study).figures(held_out or follow(protocol, cohort))
     chosen = fitted.layerings[0].chosen if fitted.layerings else None
     return ScenarioResult(scenario.name, scenario.costs, chosen, protocol.tests, figures)

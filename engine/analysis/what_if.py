@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from engine.analysis.fitting import fit
-from engine.analysis.validating import held_out_paths, judge_of
+from engine.analysis.refits import refit
+from engine.analysis.validating import judge_of
 from engine.model.analysis import Analysis
 from engine.model.arrays import Ints
 from engine.model.cohort import Cohort
@@ -32,9 +33,8 @@ def explore(analysis: Analysis, progress: Progress = no_progress) -> Analysis:
             own = analysis.results[method]
             assert own.protocol is not None
             return Alternative(costs.false_negative, own.protocol, own.training, own.held_out)
-        changed, first = replace(study, costs=other), 1 / (1 + study.folds)
-        protocol = fit(cohort, changed, [method], part_of(report, 0, first)).protocols[method]
-        held_out = held_out_paths(cohort, changed, [method], part_of(report, first, 1)).get(method)
+        fitted, held_out = refit(cohort, replace(study, costs=other), report)
+        protocol = fitted.protocols[method]
         training = judge.figures(follow(protocol, cohort))
         return Alternative(other.false_negative, protocol, training, judge.figures(held_out) if held_out else None)
 

@@ -12,7 +12,7 @@ from engine.model.figures import Paths
 from engine.model.messages import InputError
 from engine.model.protocol import Bands, Protocol, Route, Step
 from engine.model.study import PracticeColumn, PracticeForm, PracticeStep
-from engine.model.table import Column, name_key, suggest
+from engine.model.table import Column, matching, name_key, suggest
 from engine.reading.cells import parse_amount
 from engine.reading.outcome import outcome_flags
 
@@ -39,10 +39,9 @@ def practice_protocol(form: PracticeForm, cohort: Cohort) -> Protocol:
 
 
 def find_test(name: str, cohort: Cohort) -> Column:
-    alike = (test for test in cohort.tests if name_key(test.name) == name_key(name))
-    if (column := cohort.columns.get(name) or next(alike, None)) is None:
+    if (own := matching(name, cohort.columns)) is None:
         raise InputError(f"“{name}” is not one of the tests. {suggest(name, list(cohort.columns))}")
-    return column
+    return cohort.columns[own]
 
 
 def _step(typed: PracticeStep, column: Column, go_on: Route) -> Step:

@@ -108,6 +108,14 @@ class Protocol:
     def refers(self) -> bool:
         return self.start == "refer" or any("refer" in step.routes for step in self.steps)
 
+    def tests_through(self, position: int) -> tuple[str, ...]:
+        """The tests read on the way to a step, and at it; empty for step -1."""
+        tests: list[str] = []
+        while position >= 0:
+            tests.insert(0, self.steps[position].test)
+            position = self.parents[position]
+        return tuple(tests)
+
     def measure(self, name: str) -> Measure:
         return next(measure for measure in self.measures if measure.name == name)
 

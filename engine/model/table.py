@@ -1,6 +1,7 @@
 """A spreadsheet as it was read, and the choices that steer the reading."""
 
 import hashlib
+from collections.abc import Collection
 from dataclasses import dataclass, field, fields, replace
 from difflib import get_close_matches
 from functools import cached_property
@@ -132,10 +133,8 @@ class Table:
         return len(self.rows)
 
     def find(self, name: str) -> Column | None:
-        """The column of that name, or else of that name in another case or spacing."""
-        exact = (column for column in self.columns if column.name == name)
-        alike = (column for column in self.columns if name_key(column.name) == name_key(name))
-        return next(exact, None) or next(alike, None)
+        by_name = {column.name: column for column in self.columns}
+        return None if (own := matching(name, by_name)) is None else by_name[own]
 
     def column(self, name: str) -> Column:
         if (column := self.find(name)) is None:
@@ -154,6 +153,12 @@ def column_lacking(message: str, name: str, encoding: str | None) -> InputError:
 def name_key(name: str) -> str:
     """What two spellings of one name have in common."""
     return " ".join(name.split()).casefold()
+
+
+def matching(name: str, names: Collection[str]) -> str | None:
+    """That name if it is among the names, or else the first that differs from it only in case or spacing."""
+    key = name_key(name)
+    return name if name in names else next((own for own in names if name_key(own) == key), None)
 
 
 def suggest(name: str, names: list[str]) -> str:

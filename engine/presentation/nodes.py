@@ -85,12 +85,7 @@ class NodeTree:
         """For the screen only: it holds patients' values."""
         cohort, protocol = self.cohort, self.protocol
         who = patients_on(protocol, cohort, node.step, node.taken_by) if node.step >= 0 else range(len(cohort))
-        tests: list[str] = []
-        step = node.step
-        while step >= 0:
-            tests.insert(0, protocol.steps[step].test)
-            step = protocol.parents[step]
-        columns = [cohort.columns[test] for test in dict.fromkeys(tests)]
+        columns = [cohort.columns[test] for test in dict.fromkeys(protocol.tests_through(node.step))]
         rows = tuple(
             (
                 str(cohort.rows[i]),

@@ -13,14 +13,6 @@ MISSING_RULE = "“Missing” covers a result that cannot be had, and a category
 CARD_RULE = "Start from 0. After each test, add its points to the total, and stop as soon as the total gives a verdict."
 
 
-def _read_before(protocol: Protocol, position: int) -> tuple[str, ...]:
-    """The tests read on the way to a step."""
-    tests: list[str] = []
-    while (position := protocol.parents[position]) >= 0:
-        tests.insert(0, protocol.steps[position].test)
-    return tuple(tests)
-
-
 def _action(route: Route) -> str:
     return f"go to step {route + 1}" if isinstance(route, int) else route
 
@@ -33,7 +25,7 @@ def _bands_with_points(step: Step, protocol: Protocol) -> tuple[tuple[str, str],
 def _sentence(protocol: Protocol, position: int) -> str:
     step = protocol.steps[position]
     measure = protocol.measure(step.test)
-    again = step.test in _read_before(protocol, position)
+    again = step.test in protocol.tests_through(protocol.parents[position])
     verb = "Look again at" if again else "Work out" if measure.formula else "Check"
     parts = [f"{verb} {test_title(measure)}."]
     if any(step.points):
@@ -58,7 +50,7 @@ def _price_text(analysis: Analysis, protocol: Protocol, position: int) -> str:
     tariff = analysis.cohort.tariff
     if not tariff.prices:
         return ""
-    price = tariff.added(protocol.steps[position].test, _read_before(protocol, position))
+    price = tariff.added(protocol.steps[position].test, protocol.tests_through(protocol.parents[position]))
     return Money.of(analysis).named(price) if price else "free"
 
 

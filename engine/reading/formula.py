@@ -10,7 +10,7 @@ import numpy as np
 from engine.model.arrays import Floats
 from engine.model.messages import InputError
 from engine.model.study import Derived
-from engine.model.table import Column, name_key, suggest
+from engine.model.table import Column, matching, suggest
 from engine.reading.numbers import decimals_of
 
 _OPERATORS: dict[type, Callable[..., Floats]] = {
@@ -51,11 +51,10 @@ def derive(derived: Derived, columns: Mapping[str, Column]) -> Column:
 
 
 def _column(name: str, columns: Mapping[str, Column]) -> Column:
-    alike = (column for own, column in columns.items() if name_key(own) == name_key(name))
-    column = columns.get(name) or next(alike, None)
-    if column is None:
+    if (own := matching(name, columns)) is None:
         hint = "A name with spaces or symbols goes in [square brackets]."
         raise InputError(f"there is no column “{name}”. {suggest(name, list(columns))} {hint}")
+    column = columns[own]
     if column.kind not in ("number", "empty"):
         raise InputError(f"“{column.name}” does not hold numbers.")
     return column

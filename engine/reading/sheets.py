@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from engine.model.messages import InputError, Notice, Progress
-from engine.model.table import ReadOptions, Source, name_key, suggest
+from engine.model.table import ReadOptions, Source, matching, suggest
 from engine.reading.delimited import read_delimited
 from engine.reading.grid import Grid
 from engine.reading.header import first_rows, names_found
@@ -39,10 +39,9 @@ def read_grid(
 
 
 def named_sheet(source: Source, book: Workbook, name: str) -> str:
-    alike = [sheet for sheet in book.sheets if name_key(sheet) == name_key(name)]
-    if not alike:
+    if (sheet := matching(name, book.sheets)) is None:
         raise InputError(f"{source.name} has no sheet “{name}”. {suggest(name, list(book.sheets))}", "--sheet")
-    return name if name in alike else alike[0]
+    return sheet
 
 
 def _choose(source: Source, book: Workbook, expected: Collection[str], progress: Progress) -> Grid:

@@ -9,7 +9,7 @@ from itertools import repeat
 from weakref import WeakKeyDictionary
 
 from engine.model.messages import InputError, Notice, Progress, no_progress, part_of
-from engine.model.table import Column, ColumnChoice, ReadOptions, Source, Table, name_key
+from engine.model.table import Column, ColumnChoice, ReadOptions, Source, Table, matching
 from engine.reading.body import Body, cut_body
 from engine.reading.columns import read_column
 from engine.reading.limits import out_of_memory
@@ -36,8 +36,7 @@ class Sheet:
         return replace(options, sheet=origin.sheet, header_row=self.body.header_row, encoding=origin.encoding)
 
     def find(self, name: str) -> str | None:
-        alike = (own for own in self.body.columns if name_key(own) == name_key(name))
-        return name if name in self.body.columns else next(alike, None)
+        return matching(name, self.body.columns)
 
     def table(self, options: ReadOptions, reader: ColumnReader, progress: Progress) -> Table:
         chosen = {own: replace(choice, name=own) for choice in options.columns if (own := self.find(choice.name))}
