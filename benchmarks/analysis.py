@@ -19,10 +19,10 @@ def measure(table_file: Path, price_file: Path, outcome: str, positive: str) -> 
     """In a process of its own, so that imports are timed and the peak memory is this run's."""
     start = time.perf_counter()
     from engine.analysis.run import analyse
+    from engine.cohort.prices import read_prices
     from engine.model.costs import Costs
     from engine.model.study import Study
     from engine.model.tariff import Tariff
-    from engine.reading.prices import read_prices
     from engine.reading.source import load_source
     from engine.reading.table import read_table
 

@@ -10,10 +10,10 @@ from pathlib import Path
 from benchmarks.cohorts import World, scenario_costs, write
 from engine.analysis.applying import apply_protocol
 from engine.analysis.fitting import fit
+from engine.cohort.new_patients import read_new_patients
 from engine.files.tables import write_decisions
 from engine.model.messages import no_progress
 from engine.model.study import Study
-from engine.reading.new_patients import read_new_patients
 from engine.reading.source import load_source
 from engine.reading.table import read_table
 

@@ -21,7 +21,7 @@ import openpyxl
 import pandas as pd
 from python_calamine import CalamineWorkbook
 
-from engine.reading.header import column_letters
+from engine.reading.layout.header import column_letters
 from engine.reading.source import load_source
 from engine.reading.table import read_table
 

@@ -20,7 +20,7 @@ from PySide6.QtWidgets import QApplication, QTabBar
 
 from app.panels.common import prompts
 from app.panels.inputs.entries import CheckList, Choice, TextEntry
-from app.panels.inputs.grid import Grid
+from app.panels.inputs.table_entry import Grid
 from app.state.examples import EXAMPLES, EXAMPLES_FOLDER
 from app.state.home import Home
 from app.window import look

@@ -7,6 +7,8 @@ from typing import Any, get_args
 from engine.analysis import run
 from engine.analysis.applying import Blank, apply_protocol
 from engine.analysis.sharing import SharedProtocol
+from engine.cohort import prices
+from engine.cohort.new_patients import read_new_patients
 from engine.files import protocol, records
 from engine.files.project import Project
 from engine.files.project import load_project as load_project
@@ -19,8 +21,6 @@ from engine.model.study import Floors as Floors
 from engine.model.study import Study
 from engine.model.table import ReadOptions
 from engine.model.tariff import Price
-from engine.reading import prices
-from engine.reading.new_patients import read_new_patients
 from engine.reading.source import load_source
 from engine.reading.table import AS_FOUND, read_table
 

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from engine.analysis.run import analyse
+from engine.cohort.build import build_cohort
+from engine.cohort.prices import read_prices
 from engine.model.costs import Costs
 from engine.model.study import Study
 from engine.model.table import Source
 from engine.model.tariff import Price
-from engine.reading.cohort import build_cohort
-from engine.reading.prices import read_prices
 from engine.reading.source import load_source
 from engine.reading.table import read_table
 from resources import FOLDER

@@ -8,9 +8,11 @@ from app.cli.study import prices_from, read_options, study_from
 from app.report.pack import pack_names, write_pack
 from engine.analysis import run
 from engine.analysis.applying import apply_protocol
-from engine.analysis.second import audit
+from engine.analysis.external_validation import audit
 from engine.analysis.sharing import SharedProtocol
 from engine.analysis.what_if import explore
+from engine.cohort.new_patients import NewPatients, read_new_patients
+from engine.cohort.roles import patient_id_column
 from engine.files import records
 from engine.files.atomic import refuse_overwriting
 from engine.files.protocol import load_protocol, save_protocol
@@ -21,8 +23,6 @@ from engine.model.study import Study
 from engine.presentation import patients as about_patients
 from engine.presentation.blocks import Text
 from engine.presentation.terminal import analysis_blocks, columns_grid
-from engine.reading.new_patients import NewPatients, read_new_patients
-from engine.reading.roles import patient_id_column
 from engine.reading.source import load_source
 from engine.reading.table import read_table
 

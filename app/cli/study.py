@@ -4,6 +4,7 @@ from argparse import Namespace
 from dataclasses import fields
 from typing import Any
 
+from engine.cohort.prices import read_price_list
 from engine.files.protocol import load_protocol
 from engine.model.costs import Costs
 from engine.model.messages import InputError, Notice
@@ -20,7 +21,6 @@ from engine.model.study import (
 )
 from engine.model.table import ReadOptions, Table
 from engine.model.tariff import Price, Rules
-from engine.reading.prices import read_price_list
 from engine.reading.source import load_source
 
 

@@ -23,7 +23,7 @@ class Example:
     note: str
 
     def read(self, progress: Progress) -> Inputs:
-        from engine.reading.prices import read_prices
+        from engine.cohort.prices import read_prices
         from engine.reading.source import load_source
 
         study = Study(

@@ -22,7 +22,7 @@ class Inputs:
 
     @cached_property
     def test_columns(self) -> tuple[str, ...]:
-        from engine.reading.roles import test_columns
+        from engine.cohort.roles import test_columns
 
         return tuple(column.name for column in test_columns(self.table, self.study)) if self.table else ()
 

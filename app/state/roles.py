@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
+from engine.cohort import roles
 from engine.model.study import Study
 from engine.model.table import Column, Table
-from engine.reading import roles
-from engine.reading.cures import choice_of, with_choice
+from engine.presentation.fixes import choice_of, with_choice
 
 Role = Literal["Test", "Not a test", "Outcome", "Patient id", "Date", "Today's decision"]
 CHOOSABLE: tuple[Role, ...] = ("Test", "Not a test", "Outcome", "Patient id")

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QWidget
 from app.panels.common import prompts
 from app.panels.inputs import entries
 from app.state.document import Document
-from app.window.filing import WRITING
+from app.window.file_actions import WRITING
 from engine.model.analysis import Analysis
 from engine.model.messages import InputError, Progress
 

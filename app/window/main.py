@@ -17,12 +17,12 @@ from app.state.home import Home
 from app.state.recovery import Recovery
 from app.window import look
 from app.window.about import About
+from app.window.crash_dialog import Mishaps
 from app.window.exports import Exports
-from app.window.filing import Filing
+from app.window.file_actions import Filing
 from app.window.manual import Manual
 from app.window.menus import Menus
-from app.window.mishaps import Mishaps
-from app.window.news import News
+from app.window.status_bar import News
 from app.window.welcome import Welcome
 
 if TYPE_CHECKING:

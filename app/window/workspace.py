@@ -12,8 +12,8 @@ from app.panels.inputs.loader.page import DataPage
 from app.panels.inputs.options.page import OptionsPage
 from app.panels.inputs.prices import PricesPage
 from app.panels.inputs.steps import Steps
+from app.state.data_summary import Surveyor
 from app.state.document import Document
-from app.state.survey import Surveyor
 
 if TYPE_CHECKING:
     from app.panels.results.pane import ResultsPane

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from engine.cohort.new_patients import NewPatients
 from engine.model.arrays import Ints
 from engine.model.costs import VERDICTS
 from engine.model.protocol import Protocol
-from engine.reading.new_patients import NewPatients
 from engine.scoring.pricing import step_paths
 from engine.scoring.routing import WAITING, endings
 from engine.validation.intervals import alike

@@ -3,7 +3,7 @@
 import math
 from typing import get_args
 
-from engine.learners.layers import penalty_widens
+from engine.learners.layers.method import penalty_widens
 from engine.model.analysis import Analysis
 from engine.model.messages import InputError, Notice
 from engine.model.study import Method, Review, Study

@@ -3,17 +3,17 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from engine.learners.assembly import cut_short, obey, untested
 from engine.learners.binning import finely_binned
-from engine.learners.layers import learn_layers
+from engine.learners.layers.method import learn_layers
 from engine.learners.threshold import RiskTree, at_threshold, grow_risk_tree
 from engine.model.analysis import Layering
 from engine.model.cohort import Cohort
-from engine.model.figures import Paths
 from engine.model.messages import Progress, part_of
+from engine.model.metrics import Paths
 from engine.model.protocol import Protocol
 from engine.model.study import Study
 from engine.model.table import name_key
+from engine.protocols.assembly import cut_short, obey, untested
 from engine.scoring.pricing import cheapest_stops, follow
 
 OPTIMISED = ("best", "card", "tree")

@@ -9,8 +9,8 @@ from engine.analysis.fitting import Fit, fit
 from engine.analysis.validating import held_out_paths, judge_of
 from engine.model.analysis import Group, ScenarioResult
 from engine.model.cohort import Cohort
-from engine.model.figures import Paths
 from engine.model.messages import InputError, Progress, part_of
+from engine.model.metrics import Paths
 from engine.model.study import Scenario, Study
 from engine.model.table import Column, Table
 from engine.scoring.pricing import follow

@@ -3,19 +3,19 @@
 from dataclasses import replace
 
 from engine.analysis.checks import check_review, floor_notices
+from engine.analysis.external_validation import second_file
 from engine.analysis.refits import cohort_column
-from engine.analysis.second import second_file
 from engine.analysis.subgroups import subgroups
 from engine.analysis.validating import judge_of, result
-from engine.learners.assembly import cut_short, obey
-from engine.learners.practice import practice_protocol, recorded_paths
 from engine.model.analysis import Analysis, Group, Result, Reviewed
 from engine.model.costs import REFER
-from engine.model.figures import Paths
 from engine.model.messages import InputError, Notice, no_progress
+from engine.model.metrics import Paths
 from engine.model.protocol import Protocol
 from engine.model.study import Review
 from engine.model.table import Table
+from engine.protocols.assembly import cut_short, obey
+from engine.protocols.practice import practice_protocol, recorded_paths
 from engine.scoring.pricing import follow, stopped_after
 
 

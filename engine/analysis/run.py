@@ -8,14 +8,14 @@ from engine.analysis.fitting import COMPARISONS, METHODS, Fit, fit
 from engine.analysis.refits import cohort_column, later_patients, scenario_results
 from engine.analysis.review import revise
 from engine.analysis.validating import HeldOut, held_out_paths, judge_of, results, threshold_curve, validated_layering
+from engine.cohort.build import build_cohort
+from engine.cohort.roles import patient_id_column
 from engine.model.analysis import Analysis
 from engine.model.cohort import Cohort
 from engine.model.messages import Progress, no_progress, part_of
 from engine.model.study import Study
 from engine.model.table import Table
 from engine.model.version import VERSION
-from engine.reading.cohort import build_cohort
-from engine.reading.roles import patient_id_column
 from engine.validation.cross import one_thread_of_algebra
 
 JUDGING = "Working out the figures and their intervals"

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from engine.model.analysis import Analysis
 from engine.model.costs import Costs
-from engine.model.figures import Figures
+from engine.model.metrics import Figures
 from engine.model.protocol import Protocol
 from engine.model.tariff import Tariff
 

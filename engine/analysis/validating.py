@@ -4,17 +4,17 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from engine.analysis.fitting import COMPARISONS, Fit, fit, staged_paths
-from engine.learners.assembly import obey
 from engine.learners.threshold import at_threshold
 from engine.model.analysis import Layering, Result, Stage
 from engine.model.cohort import Cohort
-from engine.model.figures import Figures, Paths
 from engine.model.messages import Progress, part_of
+from engine.model.metrics import Figures, Paths
 from engine.model.protocol import Protocol
 from engine.model.study import Study
+from engine.protocols.assembly import obey
 from engine.scoring.pricing import follow, mean_cost, stopped_after
 from engine.validation.cross import cross_validate
-from engine.validation.judging import Judge
+from engine.validation.evaluator import Judge
 
 # Held-out paths are filed under a method's name, a threshold, or (penalty, whether stopped at the chosen layer).
 Key = str | float | tuple[bool, bool]

@@ -6,11 +6,11 @@ from pathlib import Path
 import msgspec
 
 from engine.analysis.sharing import SharedProtocol, shared_protocol
+from engine.cohort.prices import checked_prices
 from engine.files.atomic import write_whole
 from engine.files.versions import Format
 from engine.model.analysis import Analysis
 from engine.model.messages import InputError
-from engine.reading.prices import checked_prices
 from engine.reading.source import load_source
 
 FORMAT = Format("protocol", version=1)

@@ -6,8 +6,8 @@ from typing import Any
 from engine.analysis.applying import Decisions
 from engine.analysis.sharing import SharedProtocol
 from engine.model.analysis import Analysis, Group
-from engine.model.figures import Difference, Estimate, Figures
 from engine.model.messages import Notice
+from engine.model.metrics import Difference, Estimate, Figures
 from engine.model.table import Column, Table
 from engine.validation.floors import recommended_floors
 from engine.validation.repricing import missed_cost_range, swings

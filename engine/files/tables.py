@@ -13,7 +13,7 @@ from engine.files.records import Record, differences, in_full, optional_records
 from engine.model.analysis import Analysis, Layer
 from engine.model.arrays import Ints
 from engine.model.costs import RULE_OUT, VERDICTS
-from engine.model.figures import Paths
+from engine.model.metrics import Paths
 from engine.model.table import Column, Table
 from engine.scoring.pricing import select
 from engine.validation.floors import keeps_floors

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.learners.assembly import assemble
 from engine.learners.binning import Binned, best_split
 from engine.model.arrays import Flags, Ints
 from engine.model.cohort import Cohort
 from engine.model.messages import Progress
 from engine.model.protocol import Bands, Protocol, Route, Step
+from engine.protocols.assembly import assemble
 
 DEPTH = 5
 LEAST_LEAF = 5

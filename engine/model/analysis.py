@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 from engine.model.cohort import Cohort
 from engine.model.costs import Costs
-from engine.model.figures import Difference, Figures, Paths
 from engine.model.messages import Notice
+from engine.model.metrics import Difference, Figures, Paths
 from engine.model.protocol import Protocol
 from engine.model.study import Study
 from engine.model.sweeps import WhatIf

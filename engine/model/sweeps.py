@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from engine.model.figures import Figures
+from engine.model.metrics import Figures
 from engine.model.protocol import Protocol
 
 

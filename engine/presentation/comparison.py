@@ -4,7 +4,7 @@ from dataclasses import astuple
 
 from engine.model.analysis import Analysis, Result
 from engine.model.costs import VERDICTS
-from engine.model.figures import Figures
+from engine.model.metrics import Figures
 from engine.model.table import number_text
 from engine.presentation import words
 from engine.presentation.blocks import Block, Chart, Grid, Heading, Mark, Series

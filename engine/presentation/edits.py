@@ -1,7 +1,7 @@
 """What the protocol editor shows: where a step stands, and what the changes have done."""
 
 from engine.model.analysis import Analysis
-from engine.model.figures import Figures
+from engine.model.metrics import Figures
 from engine.model.protocol import Protocol
 from engine.presentation import protocols, words
 from engine.presentation.blocks import Block, Grid, Heading

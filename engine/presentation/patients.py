@@ -4,6 +4,7 @@ import numpy as np
 
 from engine.analysis.applying import Blank, Decision, Decisions
 from engine.analysis.sharing import SharedProtocol
+from engine.cohort.new_patients import NewPatients
 from engine.model.analysis import Group
 from engine.model.messages import Notice
 from engine.model.protocol import Protocol
@@ -12,7 +13,6 @@ from engine.presentation.blocks import Block, Grid, Heading, Text
 from engine.presentation.branches import bands_text, points_text
 from engine.presentation.others import groups_grid
 from engine.presentation.words import Money, counted, label, listed, minus, outcome_text
-from engine.reading.new_patients import NewPatients
 from engine.scoring.routing import walk
 
 
@@ -69,7 +69,7 @@ def has_outcomes(shared: SharedProtocol, patients: NewPatients) -> bool:
 
 
 def audit_blocks(shared: SharedProtocol, observed: Group, notices: tuple[Notice, ...]) -> tuple[Block, ...]:
-    """From what engine.analysis.second.audit found."""
+    """From what engine.analysis.external_validation.audit found."""
     groups = [Group("Promised (held out)", shared.held_out)] if shared.held_out else []
     note = "A blank counts here as a test that was ordered and gave no result."
     if not groups:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from engine.model.analysis import Analysis
 from engine.model.costs import COST_NAMES
-from engine.model.figures import Estimate, Figures
+from engine.model.metrics import Estimate, Figures
 from engine.presentation import words
 from engine.presentation.blocks import Bullets, Grid, Heading, Text
 from engine.presentation.words import Money, comparator_name, counted, footing, label, listed, percent

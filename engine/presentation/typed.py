@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from engine.analysis.applying import Decision, apply_protocol
+from engine.cohort.new_patients import typed_patient
 from engine.model.messages import InputError
 from engine.model.protocol import Protocol
 from engine.presentation.blocks import Block, Text
 from engine.presentation.patients import path_grid
-from engine.reading.new_patients import typed_patient
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Self
 
 from engine.model.analysis import Analysis, Result
 from engine.model.costs import Costs
-from engine.model.figures import Estimate
+from engine.model.metrics import Estimate
 from engine.model.tariff import Price
 from engine.presentation.blocks import Heading
 from engine.reading.notes import counted as counted

@@ -1,1 +1,1 @@
-"""From a file to a table, and from a table to a cohort."""
+"""From a file to a table."""

@@ -4,11 +4,11 @@ import numpy as np
 
 from engine.model.messages import InputError, no_progress
 from engine.model.table import ReadOptions, Source
-from engine.reading.delimited import read_delimited
-from engine.reading.dialect import ENCODINGS
-from engine.reading.labelled import is_labelled, read_labelled
-from engine.reading.sheets import named_sheet
-from engine.reading.workbooks import Workbook, is_workbook
+from engine.reading.formats.delimited import read_delimited
+from engine.reading.formats.dialect import ENCODINGS
+from engine.reading.formats.labelled import is_labelled, read_labelled
+from engine.reading.formats.sheets import named_sheet
+from engine.reading.formats.workbooks import Workbook, is_workbook
 
 __all__ = ["ENCODINGS", "raw_rows", "sheet_names"]
 

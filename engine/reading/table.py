@@ -10,12 +10,12 @@ from weakref import WeakKeyDictionary
 
 from engine.model.messages import InputError, Notice, Progress, no_progress, part_of
 from engine.model.table import Column, ColumnChoice, ReadOptions, Source, Table, matching
-from engine.reading.body import Body, cut_body
-from engine.reading.columns import read_column
+from engine.reading.formats.sheets import read_grid
+from engine.reading.layout.body import Body, cut_body
 from engine.reading.limits import out_of_memory
-from engine.reading.marks import Marks
-from engine.reading.parsed import Parsed, parse_column
-from engine.reading.sheets import read_grid
+from engine.reading.values.columns import read_column
+from engine.reading.values.decimal_mark import Marks
+from engine.reading.values.parsed import Parsed, parse_column
 
 AS_FOUND = ReadOptions()
 _ROWS_FOR_THREADS = 100_000  # with fewer, the work is mostly Python's own

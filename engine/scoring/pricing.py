@@ -8,8 +8,8 @@ import numpy as np
 from engine.model.arrays import Flags, Floats, Ints
 from engine.model.cohort import Cohort
 from engine.model.costs import REFER, VERDICTS, Costs
-from engine.model.figures import Paths
 from engine.model.messages import Progress, no_progress
+from engine.model.metrics import Paths
 from engine.model.protocol import Protocol
 from engine.scoring.routing import branch_counts, endings, first_branches
 

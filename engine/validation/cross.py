@@ -9,8 +9,8 @@ from threadpoolctl import threadpool_limits
 
 from engine.model.arrays import Ints
 from engine.model.cohort import Cohort
-from engine.model.figures import Paths
 from engine.model.messages import Progress
+from engine.model.metrics import Paths
 from engine.scoring.pricing import merge
 from engine.validation.folds import splits
 

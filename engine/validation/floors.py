@@ -4,8 +4,8 @@ import math
 from dataclasses import asdict, dataclass
 
 from engine.model.analysis import Analysis
-from engine.model.figures import Estimate, Figures
 from engine.model.messages import InputError
+from engine.model.metrics import Estimate, Figures
 from engine.model.study import Floors
 from engine.validation.intervals import TAIL
 

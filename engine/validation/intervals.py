@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from engine.model.arrays import Flags, Floats, Ints
-from engine.model.figures import Estimate
+from engine.model.metrics import Estimate
 
 RESAMPLES = 1000
 TAIL = 0.025

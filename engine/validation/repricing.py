@@ -6,7 +6,7 @@ import numpy as np
 
 from engine.model.analysis import Analysis
 from engine.model.costs import COST_NAMES, MATRIX_CELLS
-from engine.model.figures import Figures, Paths
+from engine.model.metrics import Figures, Paths
 from engine.model.sweeps import Swing
 from engine.scoring.pricing import verdict_counts
 

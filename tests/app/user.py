@@ -9,7 +9,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from app.panels.inputs.entries import CheckList, Choice, TextEntry
-from app.panels.inputs.grid import Grid
+from app.panels.inputs.table_entry import Grid
 from app.state.examples import EXAMPLES_FOLDER
 
 LEFT = Qt.MouseButton.LeftButton

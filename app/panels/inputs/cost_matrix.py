@@ -3,14 +3,14 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QGridLayout, QSizePolicy
 
+from app.forms.costs import MISTAKES, REFERRALS, TypedCosts, cost_texts, read_costs
+from app.forms.fields import amount_text
 from app.panels.common.labels import Hint, Message, PlainLabel, ShortLabel, tooltip
 from app.panels.common.layout import column
 from app.panels.inputs.entries import Entry, Line
 from app.panels.inputs.zone_bar import ZoneBar
-from app.state.cost_form import MISTAKES, REFERRALS, TypedCosts, cost_texts, read_costs
 from app.state.document import Document
 from app.state.setting import setting_at
-from app.state.typed import amount_text
 from engine.model.costs import COST_NAMES
 
 # By field, in the order of the Tab key: (row, column, caption, explanation)

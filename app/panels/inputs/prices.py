@@ -7,19 +7,19 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QApplication, QWidget
 
+from app.forms import prices as price_form
 from app.panels.common import prompts
 from app.panels.common.labels import Hint, Message, PlainLabel
 from app.panels.common.layout import button, column, led_row, panel
 from app.panels.common.tables import clipboard_rows
-from app.panels.inputs.grid import Grid
-from app.state import price_form
+from app.panels.inputs.table_entry import Grid
 from app.state.document import Document
 from app.state.setting import Setting
+from engine.cohort.prices import read_price_list, read_prices
 from engine.model.messages import InputError, Notice, Progress
 from engine.model.table import Source
 from engine.model.tariff import Price
 from engine.reading.notes import counted, quoted
-from engine.reading.prices import read_price_list, read_prices
 from engine.reading.source import load_source
 
 WIDTH = 860

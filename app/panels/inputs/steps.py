@@ -3,6 +3,7 @@
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QLayout, QWidget
 
+from app.forms.prices import unpriced
 from app.panels.common.activity import Activity
 from app.panels.common.labels import Hint, Message, PlainLabel, ShortLabel
 from app.panels.common.layout import Part, button, column, form, hairline, led_row, panel, row, scrolling
@@ -10,11 +11,10 @@ from app.panels.inputs import entries
 from app.panels.inputs.cost_matrix import CostMatrix
 from app.panels.inputs.entries import CheckList, Choice, Choices
 from app.panels.inputs.options.page import in_use
+from app.state.data_summary import MOST_VALUES, Surveyor
 from app.state.document import Document
-from app.state.price_form import unpriced
 from app.state.roles import with_outcome
 from app.state.setting import Setting, setting_at
-from app.state.survey import MOST_VALUES, Surveyor
 from engine.model.study import Study
 from engine.model.table import Table
 from engine.reading.notes import counted

@@ -6,13 +6,13 @@ from typing import Any
 
 from app.drawing.theme import SIGNS
 from engine.analysis.applying import Blank, Decisions, apply_protocol
-from engine.analysis.second import audit
+from engine.analysis.external_validation import audit
 from engine.analysis.sharing import SharedProtocol
+from engine.cohort.new_patients import NewPatients, read_new_patients
 from engine.model.messages import InputError, Progress
 from engine.model.table import Column, ReadOptions, Source
 from engine.presentation.blocks import Block, Bullets, Text
 from engine.presentation.patients import audit_blocks, decision_text, has_outcomes, tally_text
-from engine.reading.new_patients import NewPatients, read_new_patients
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,6 +18,7 @@ from app.panels.results.grid_table import Padded
 from app.panels.results.section_view import SectionView
 from app.state.document import Document
 from engine.analysis.sharing import SharedProtocol
+from engine.cohort.roles import patient_id_column
 from engine.files.atomic import refuse_overwriting
 from engine.files.tables import write_decisions
 from engine.model.messages import InputError, Progress
@@ -26,7 +27,6 @@ from engine.model.table import Column, ReadOptions, Source
 from engine.presentation.blocks import Text
 from engine.presentation.patients import path_grid
 from engine.reading.preview import sheet_names
-from engine.reading.roles import patient_id_column
 from engine.reading.source import load_source
 
 READING, EXPORTING = "new patients", "export decisions"

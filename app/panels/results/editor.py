@@ -9,13 +9,13 @@ from app.panels.results.controls import may_review
 from app.panels.results.section_view import SectionView
 from app.panels.results.step_form import Change, StepForm
 from app.state.document import Document
-from engine.learners import editing
 from engine.model.analysis import Analysis
 from engine.model.cohort import Cohort
 from engine.model.messages import InputError
 from engine.model.protocol import Protocol
 from engine.presentation.branches import branches
 from engine.presentation.edits import edit_blocks, way_to
+from engine.protocols import editing
 
 FORM_WIDTH = 330
 

@@ -7,15 +7,15 @@ from itertools import pairwise
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QGridLayout, QWidget
 
+from app.forms.fields import CUTS, number
 from app.panels.common.labels import Hint, PlainLabel
 from app.panels.common.layout import button, column, form, panel, row
 from app.panels.inputs.entries import Choices, Combo, Line
-from app.state.typed import CUTS, number
-from engine.learners import editing
 from engine.model.cohort import Cohort
 from engine.model.costs import VERDICTS
 from engine.model.protocol import Protocol, Route, Step
 from engine.presentation.branches import bands_text
+from engine.protocols import editing
 
 Change = Callable[[Protocol, int, Cohort], Protocol]  # takes the protocol, the step's position and the cohort
 POINTS, TOTAL = (number(-999_999, 999_999, whole=True, optional=optional) for optional in (False, True))

@@ -12,11 +12,11 @@ from app.report.pdf import write_pdf
 from engine.analysis.applying import apply_protocol
 from engine.analysis.review import revise
 from engine.analysis.run import analyse
-from engine.learners.assembly import assemble
+from engine.cohort.new_patients import read_new_patients
 from engine.model.protocol import Bands, Step
 from engine.model.study import Review
 from engine.presentation.report import bedside_card
-from engine.reading.new_patients import read_new_patients
+from engine.protocols.assembly import assemble
 from tests.kit import RANDOM_PRICES, random_patients, source_of, study_of, table_of
 
 SIGNS = {"<": operator.lt, "≤": operator.le, ">": operator.gt, "≥": operator.ge, "=": operator.eq}

@@ -6,10 +6,10 @@ from pypdf import PdfReader
 from app.report.pack import CARD, REPORT, pack_names, write_pack
 from engine.analysis.review import revise
 from engine.analysis.run import analyse
-from engine.learners.assembly import assemble
 from engine.model.protocol import Bands, Step
 from engine.model.study import Review
 from engine.presentation.summary import headline
+from engine.protocols.assembly import assemble
 from tests.kit import RANDOM_PRICES, heart, random_patients, study_of, table_of
 
 pytestmark = pytest.mark.usefixtures("qapp")

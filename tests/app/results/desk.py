@@ -7,9 +7,9 @@ from PySide6.QtCore import Qt
 
 from app.state.history import Inputs
 from engine.analysis.run import analyse
-from engine.learners.assembly import assemble
 from engine.model.protocol import Bands, Step
 from engine.model.study import Review
+from engine.protocols.assembly import assemble
 from tests.kit import RANDOM_PRICES, TEN, TEN_STUDY, random_patients, source_of, study_of, table_of, ten_cohort
 
 LEVELS = Bands(groups=(("low",), ("high",)))

@@ -7,10 +7,10 @@ import pytest
 from engine.analysis.changes import changed_columns
 from engine.analysis.review import revise
 from engine.analysis.run import analyse
-from engine.learners.assembly import assemble
 from engine.model.costs import Costs
 from engine.model.messages import InputError
 from engine.model.study import Floors, PracticeColumn, PracticeForm, PracticeStep, Review
+from engine.protocols.assembly import assemble
 from engine.validation.repricing import swings
 from tests.engine.scoring.test_routing import TREE
 from tests.kit import TEN, TEN_STUDY, heart, source_of, table_of, ten_cohort

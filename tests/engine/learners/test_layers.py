@@ -6,13 +6,13 @@ import pytest
 from scipy.stats import chi2_contingency
 
 from engine.analysis.fitting import fit
-from engine.learners.assembly import cut_short
-from engine.learners.layers import penalised
+from engine.cohort.build import build_cohort
+from engine.learners.layers.method import penalised
 from engine.model.costs import REFER, Costs
 from engine.model.messages import no_progress
 from engine.model.study import LayerOptions, Study
 from engine.model.tariff import Rules
-from engine.reading.cohort import build_cohort
+from engine.protocols.assembly import cut_short
 from engine.scoring.pricing import follow, stopped_after
 from engine.scoring.routing import layer_counts
 from tests.kit import EXAMPLES, RANDOM_PRICES, random_patients, study_of, table_of

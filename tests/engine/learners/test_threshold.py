@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from engine.analysis.fitting import fit
+from engine.cohort.build import build_cohort
 from engine.model.costs import Costs
 from engine.model.messages import no_progress
-from engine.reading.cohort import build_cohort
 from tests.kit import random_patients, study_of, table_of
 
 

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from engine.analysis.run import analyse
-from engine.learners.assembly import assemble
 from engine.model.costs import Costs
 from engine.model.messages import InputError
 from engine.model.protocol import Bands, Protocol, Step
@@ -20,6 +19,7 @@ from engine.presentation.report import MOST_ROWS, report
 from engine.presentation.sections import tabs
 from engine.presentation.typed import typed_answer
 from engine.presentation.words import Money, percent
+from engine.protocols.assembly import assemble
 from tests.kit import RANDOM_PRICES, TEN, TEN_STUDY, random_patients, study_of, table_of, ten_cohort
 
 

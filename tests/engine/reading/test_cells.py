@@ -1,7 +1,7 @@
 import pytest
 
 from engine.model.messages import InputError
-from engine.reading.cells import parse_amount
+from engine.reading.values.cells import parse_amount
 from tests.engine.reading.samples import contents, read, read_cells, refusal, values
 
 MEASURED = [52, 61, 48, 75, 66, 59, 70, 44, 57, 63, 55, 68]

@@ -11,19 +11,19 @@ from contextlib import suppress
 
 import pytest
 
+from engine.cohort.build import study_notices
+from engine.cohort.new_patients import read_new_patients
+from engine.cohort.prices import read_prices
+from engine.cohort.profile import column_profile
+from engine.cohort.roles import propose_outcome, propose_positive
+from engine.expressions.formula import derive
 from engine.model.messages import InputError
 from engine.model.study import Derived, Study
 from engine.model.table import ColumnChoice, Measure, ReadOptions
-from engine.reading import delimited
-from engine.reading.cells import parse_amount, parse_cell
-from engine.reading.cohort import study_notices
-from engine.reading.dates import parse_date
-from engine.reading.formula import derive
-from engine.reading.new_patients import read_new_patients
+from engine.reading.formats import delimited
 from engine.reading.preview import raw_rows
-from engine.reading.prices import read_prices
-from engine.reading.profile import column_profile
-from engine.reading.roles import propose_outcome, propose_positive
+from engine.reading.values.cells import parse_amount, parse_cell
+from engine.reading.values.dates import parse_date
 from tests.engine.reading.samples import contents, csv_text, read, source, xlsx
 
 ROUNDS = int(os.environ.get("TRIWISE_ROUNDS", "1"))

@@ -4,7 +4,7 @@ import pytest
 
 from engine.model.messages import Cancelled, InputError
 from engine.model.table import ColumnChoice, ReadOptions
-from engine.reading import bulk, delimited
+from engine.reading.formats import bulk, delimited
 from engine.reading.preview import ENCODINGS, raw_rows, sheet_names
 from engine.reading.source import load_source
 from engine.reading.table import read_table

@@ -6,8 +6,8 @@ import pyreadstat
 import pytest
 
 from engine.model.table import ReadOptions
+from engine.reading.formats.workbooks import OLE
 from engine.reading.preview import raw_rows, sheet_names
-from engine.reading.workbooks import OLE
 from tests.engine.reading.samples import (
     CLEAN,
     PATIENTS,

@@ -1,9 +1,9 @@
 import pytest
 
-from engine.learners.assembly import assemble
 from engine.model.costs import VERDICTS
 from engine.model.messages import InputError
 from engine.model.protocol import Bands, Protocol, Step
+from engine.protocols.assembly import assemble
 from engine.scoring.pricing import cheapest_stops, follow, mean_cost, stopped_after
 from engine.scoring.routing import branch_counts, layer_counts, patients_on
 from tests.kit import TEN_STUDY, ten_cohort

@@ -3,17 +3,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from engine.learners.assembly import assemble
+from engine.cohort.build import build_cohort
 from engine.model.messages import no_progress
 from engine.model.protocol import Protocol
 from engine.model.study import Floors
-from engine.reading.cohort import build_cohort
+from engine.protocols.assembly import assemble
 from engine.scoring.pricing import follow, select
 from engine.validation import cross
+from engine.validation.evaluator import Judge
 from engine.validation.floors import check_floors
 from engine.validation.folds import fold_numbers
 from engine.validation.intervals import estimate, resampled_sums, share
-from engine.validation.judging import Judge
 from engine.validation.repricing import near_cheapest_range
 from tests.engine.scoring.test_routing import TREE
 from tests.kit import TEN_STUDY, random_patients, study_of, table_of, ten_cohort

@@ -12,9 +12,9 @@ from app.panels.common.layout import row, scrolling
 from app.panels.common.tables import Index, Role, TableView, TextModel
 from app.panels.inputs.loader.detail import ColumnDetail
 from app.panels.inputs.loader.histogram import paint_thumbnail
+from app.state.data_summary import Findings, Surveyor
 from app.state.document import Document
 from app.state.roles import with_role
-from app.state.survey import Findings, Surveyor
 
 HEADERS = ("Column", "Role", "Kind", "Missing", "By outcome")
 TIPS = (

@@ -6,19 +6,20 @@ from typing import Any
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QListWidget, QWidget
 
+from app.forms import fields as typed
 from app.panels.common.labels import Hint, PlainLabel, ShortLabel
 from app.panels.common.layout import button, column, form, panel, row
 from app.panels.inputs.entries import Choice, Choices, TextEntry
 from app.panels.inputs.loader.histogram import Histogram
-from app.state import roles, typed
+from app.state import roles
+from app.state.data_summary import Surveyor
 from app.state.document import Document
 from app.state.setting import Setting
-from app.state.survey import Surveyor
+from engine.cohort.profile import Profile
 from engine.model.study import Study
 from engine.model.table import Column, ColumnChoice
-from engine.reading.cures import choice_of, with_choice
+from engine.presentation.fixes import choice_of, with_choice
 from engine.reading.notes import counted
-from engine.reading.profile import Profile
 
 KINDS = ("number", "category", "text", "date")
 MOST_LEVELS = 200

@@ -8,12 +8,12 @@ from PySide6.QtWidgets import QListWidget, QListWidgetItem, QSizePolicy, QStyle,
 
 from app.panels.common.labels import PlainLabel, caption, tooltip
 from app.panels.common.layout import button, column, row
-from app.panels.inputs.loader.glimpse_view import GlimpseView
+from app.panels.inputs.loader.preview_view import GlimpseView
+from app.state.data_summary import Surveyor
 from app.state.document import Document
-from app.state.glimpses import Glimpse, cells_of
-from app.state.survey import Surveyor
+from app.state.previews import Glimpse, cells_of
 from engine.model.messages import Notice
-from engine.reading.cures import Cure, cures
+from engine.presentation.fixes import Cure, cures
 
 MOST_CURES = 5
 ICONS = {"warning": QStyle.StandardPixmap.SP_MessageBoxWarning, "info": QStyle.StandardPixmap.SP_MessageBoxInformation}

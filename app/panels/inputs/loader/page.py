@@ -8,15 +8,15 @@ from app.panels.common.labels import Hint, Message
 from app.panels.common.layout import column, panel
 from app.panels.common.tables import TableView, TextModel
 from app.panels.inputs.loader.columns import Columns
-from app.panels.inputs.loader.glimpse_view import GlimpseView
 from app.panels.inputs.loader.notices import Notices
+from app.panels.inputs.loader.preview_view import GlimpseView
 from app.panels.inputs.loader.reading_bar import ReadingBar
-from app.state import glimpses
+from app.state import previews as glimpses
+from app.state.data_summary import Surveyor
 from app.state.document import Document
-from app.state.glimpses import Glimpse
 from app.state.history import Inputs
+from app.state.previews import Glimpse
 from app.state.setting import setting_at
-from app.state.survey import Surveyor
 
 COLUMNS, NOTICES, AS_READ, AS_SAVED, FLOW = range(5)
 

@@ -5,13 +5,14 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QWidget
 
+from app.forms import fields as typed
 from app.panels.common import prompts
 from app.panels.common.labels import ShortLabel
 from app.panels.common.layout import button, column, row
 from app.panels.inputs.entries import Choice, TextEntry
 from app.panels.inputs.loader.reading_bar import ReadingBar
 from app.panels.inputs.options.section import column_choices, narrow, section, topic
-from app.state import tasks, typed
+from app.state import tasks
 from app.state.document import Document
 from app.state.setting import setting_at
 from engine.model.table import ReadOptions, Source

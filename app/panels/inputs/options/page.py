@@ -10,8 +10,8 @@ from app.panels.common.labels import Message
 from app.panels.common.layout import button, column, led_row, panel, row, scrolling, tab_into
 from app.panels.inputs.options import others, rules, simple
 from app.panels.inputs.options.practice import Practice
+from app.state.data_summary import Surveyor
 from app.state.document import Document
-from app.state.survey import Surveyor
 from engine.model.study import Study
 from engine.model.tariff import Rules
 

@@ -4,16 +4,17 @@ from dataclasses import replace
 
 from PySide6.QtWidgets import QWidget
 
+from app.forms import fields as typed
+from app.forms import rows as row_forms
 from app.panels.common.labels import Hint, Message
 from app.panels.common.layout import column, form, panel, row
 from app.panels.inputs.entries import CheckList, Choice, Choices, Combo, TextEntry
-from app.panels.inputs.grid import Grid
 from app.panels.inputs.options.rules import choice_of_tests
 from app.panels.inputs.options.section import column_choices, narrow, section, short, topic
-from app.state import row_forms, typed
+from app.panels.inputs.table_entry import Grid
+from app.state.data_summary import Surveyor
 from app.state.document import Document
 from app.state.setting import Setting, setting_at
-from app.state.survey import Surveyor
 from engine.model.costs import VERDICTS
 from engine.model.study import PracticeColumn, Study
 

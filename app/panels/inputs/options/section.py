@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QWidget
 from app.panels.common.labels import Hint, PlainLabel
 from app.panels.common.layout import Part, column, panel
 from app.panels.inputs.entries import Choices
-from app.panels.inputs.grid import Grid
+from app.panels.inputs.table_entry import Grid
 from app.state.document import Document
 
 WIDTH = 760

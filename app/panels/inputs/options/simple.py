@@ -2,12 +2,13 @@
 
 from PySide6.QtWidgets import QWidget
 
+from app.forms import fields as typed
+from app.forms import rows as row_forms
 from app.panels.common.labels import Hint
 from app.panels.common.layout import form
 from app.panels.inputs.entries import Choice, Switch, TextEntry
-from app.panels.inputs.grid import Grid
 from app.panels.inputs.options.section import narrow, section, short, topic
-from app.state import row_forms, typed
+from app.panels.inputs.table_entry import Grid
 from app.state.document import Document
 from app.state.setting import setting_at
 

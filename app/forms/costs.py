@@ -1,0 +1,65 @@
+"""The cost matrix as six fields of text. An empty referral cost stands for the proposed one."""
+
+from dataclasses import asdict, dataclass, field
+
+from app.forms.fields import amount_text
+from engine.model.costs import COST_NAMES, Costs
+from engine.model.messages import InputError
+from engine.model.table import number_text
+from engine.reading.values.cells import parse_amount
+
+PROPOSED_SHARE = 0.25  # of what the mistake costs beyond the right verdict
+REFERRALS = {
+    "defer_positive": ("false_negative", "true_positive"),
+    "defer_negative": ("false_positive", "true_negative"),
+}
+MISTAKES = ("false_negative", "false_positive")
+
+
+@dataclass(frozen=True)
+class TypedCosts:
+    costs: Costs | None = None  # None while a field is unreadable, or a mistake has no cost
+    faults: dict[str, str] = field(default_factory=dict)
+    lacking: tuple[str, ...] = ()
+    proposed: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def why_not(self) -> str:
+        """Why there are no costs."""
+        lacking = f"Type the cost of {' and of '.join(COST_NAMES[name] for name in self.lacking)}."
+        return "" if self.costs else next(iter(self.faults.values()), lacking)
+
+
+def _proposals(amounts: dict[str, float]) -> dict[str, float]:
+    return {
+        name: float(number_text(amounts[right] + PROPOSED_SHARE * (amounts[wrong] - amounts[right])))
+        for name, (wrong, right) in REFERRALS.items()
+        if wrong in amounts and amounts[wrong] > amounts[right]
+    }
+
+
+def read_costs(texts: dict[str, str], referrals: bool) -> TypedCosts:
+    amounts, faults = {"true_positive": 0.0, "true_negative": 0.0}, {}
+    for name, text in texts.items():
+        if text and (referrals or name not in REFERRALS):
+            try:
+                amounts[name] = parse_amount(text)
+            except InputError as error:
+                faults[name] = f"The cost of {COST_NAMES[name]}: {error}"
+    proposed = _proposals(amounts) if referrals else {}
+    lacking = tuple(name for name in MISTAKES if not texts.get(name))
+    if faults or lacking:
+        return TypedCosts(None, faults, lacking, proposed)
+    # An impossible mistake has no proposal; the fault is its own, and not that of the empty referral cost.
+    least = {name: amounts[right] for name, (_, right) in REFERRALS.items()} if referrals else {}
+    costs = Costs(**(least | proposed | amounts))
+    return TypedCosts(costs, costs.faults(), (), proposed)
+
+
+def cost_texts(costs: Costs | None) -> dict[str, str]:
+    """The fields that give these costs, with nothing in those that may be left empty."""
+    if costs is None:
+        return dict.fromkeys(COST_NAMES, "")
+    amounts = asdict(costs)
+    implied = {"true_positive": 0.0, "true_negative": 0.0} | _proposals(amounts)
+    return {name: "" if amounts[name] == implied.get(name) else amount_text(amounts[name]) for name in COST_NAMES}

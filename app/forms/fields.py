@@ -1,0 +1,76 @@
+"""Between what is typed in a field and what the study holds."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from engine.model.costs import LARGEST_AMOUNT
+from engine.model.messages import InputError
+from engine.model.table import number_text
+from engine.reading.values.cells import parse_amount
+
+
+@dataclass(frozen=True)
+class Format:
+    parse: Callable[[str], Any]  # raises InputError
+    show: Callable[[Any], str]
+
+
+def amount_text(value: float | None) -> str:
+    return "" if value is None else number_text(value)
+
+
+def number(low: float = 0, high: float = LARGEST_AMOUNT, *, whole: bool = False, optional: bool = False) -> Format:
+    kind = "a whole number" if whole else "a number"
+    span = f"of {low:,} or more" if high == LARGEST_AMOUNT else f"from {low:,} to {high:,}"
+
+    def parse(text: str) -> float | None:
+        if not text and optional:
+            return None
+        # A whole number has no decimals, so there is no doubt about what its commas mean.
+        grouped = whole and re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+", text)
+        value = parse_amount(text.replace(",", "") if grouped else text) if text else None
+        if value is None or not low <= value <= high or (whole and value != int(value)):
+            raise InputError(f"Type {kind} {span}{', or leave it empty' if optional else ''}.")
+        return int(value) if whole else value
+
+    return Format(parse, amount_text)
+
+
+def percentage(*, high_only: bool = False, ends: bool = True) -> Format:
+    """A share, typed out of 100. With `high_only`, 0.95 is surely a slip for 95. Without `ends`, not 0 or 100."""
+
+    def parse(text: str) -> float | None:
+        if not text:
+            return None
+        value = parse_amount(text.removesuffix("%").strip())
+        if not (0 <= value <= 100 if ends else 0 < value < 100):
+            raise InputError("Type a percentage between 0 and 100, or leave it empty.")
+        if high_only and 0 < value <= 1:
+            raise InputError(f"Type it as a percentage: {number_text(value * 100)} rather than {number_text(value)}.")
+        return float(number_text(value / 100))
+
+    return Format(parse, lambda share: "" if share is None else amount_text(share * 100))
+
+
+def _parse_folds(text: str) -> int:
+    folds: int = number(0, 100, whole=True).parse(text)
+    if folds == 1:
+        raise InputError("One fold leaves nobody to learn from. Type 2 or more, or 0 for no validation.")
+    return folds
+
+
+def _items(text: str) -> tuple[str, ...]:
+    """Semicolons part the items, and so does a comma before a space; a bare comma may be a decimal mark."""
+    return tuple(dict.fromkeys(item.strip() for item in re.split(r";|,\s", text) if item.strip()))
+
+
+def _parse_cuts(text: str) -> tuple[float, ...]:
+    return tuple(sorted({parse_amount(item) for item in _items(text)}))
+
+
+TEXT = Format(str, lambda text: text or "")
+FOLDS = Format(_parse_folds, str)
+CODES = Format(_items, "; ".join)
+CUTS = Format(_parse_cuts, lambda cuts: "; ".join(map(amount_text, cuts)))

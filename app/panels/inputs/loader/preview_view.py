@@ -1,0 +1,42 @@
+"""A read-only view of some of the file's rows."""
+
+from typing import Any
+
+from app.panels.common.labels import tone_colour
+from app.panels.common.tables import Index, Role, TableView, TextModel
+from app.state.previews import Glimpse
+
+WIDEST_COLUMN = 220
+MEASURED_COLUMNS = 80
+
+
+class _MarkedModel(TextModel):
+    glimpse = Glimpse()
+
+    def data(self, index: Index, role: int = Role.DisplayRole) -> Any:
+        if role == Role.BackgroundRole and index.column() == self.glimpse.marked_column:
+            return tone_colour("warning", 0.22)
+        if role == Role.BackgroundRole and index.row() == self.glimpse.marked_row:
+            return tone_colour("info", 0.22)
+        return super().data(index, role)
+
+
+class GlimpseView(TableView):
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self._model = _MarkedModel(self)
+        self.setModel(self._model)
+        self.setProperty("roomy", True)
+        self.setAccessibleName(name)
+        self.verticalHeader().show()
+        self.horizontalHeader().setResizeContentsPrecision(20)
+
+    def show_rows(self, glimpse: Glimpse) -> None:
+        self._model.glimpse = glimpse
+        self._model.set_rows(glimpse.headers, glimpse.rows, glimpse.numeric, row_labels=glimpse.numbers)
+        for position in range(min(len(glimpse.headers), MEASURED_COLUMNS)):
+            wanted = max(self.sizeHintForColumn(position), self.horizontalHeader().sectionSizeHint(position))
+            self.setColumnWidth(position, min(wanted + 8, WIDEST_COLUMN))
+        if glimpse.marked_column is not None:
+            self.updateGeometries()
+            self.scrollTo(self._model.index(0, glimpse.marked_column), self.ScrollHint.PositionAtCenter)

@@ -1,0 +1,145 @@
+"""What the loader shows about the table under the present study, worked out on the thread."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+from PySide6.QtCore import QObject, Signal
+
+from app.state.document import Document
+from app.state.roles import Role, roles_of
+from engine.cohort.build import build_cohort, flow, study_notices
+from engine.cohort.outcome import outcome_counts, outcome_flags
+from engine.cohort.profile import Profile, column_profile
+from engine.model.cohort import Cohort
+from engine.model.messages import InputError, Notice, Progress
+from engine.model.study import PracticeColumn, Review, Study
+from engine.model.table import Column, Table
+from engine.protocols.practice import practice_protocol
+
+MOST_VALUES = 100  # that a list to tick can usefully hold
+
+Counts = tuple[tuple[str, int], ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    table: Table | None = None
+    study: Study = field(default_factory=Study)
+    roles: dict[str, Role] = field(default_factory=dict)
+    profiles: dict[str, Profile] = field(default_factory=dict)
+    outcomes: Counts = ()  # empty if there are too many
+    decisions: Counts = ()  # of the column of today's decisions
+    notices: tuple[Notice, ...] = ()  # warnings first
+    flow: Counts = ()
+    sample: Cohort | None = None  # a patient of the cohort, to try a typed protocol on
+    refusal: str = ""  # why there is no cohort
+
+
+def _bearing(study: Study) -> Study:
+    """The study without what cannot change the findings, so that typing a cost surveys nothing."""
+    practice = study.review.practice_column
+    return Study(
+        outcome=study.outcome,
+        positive=study.positive,
+        prices=tuple(replace(price, price=0, group="", price_in_group=None) for price in study.prices),
+        ignore=study.ignore,
+        include=study.include,
+        patient_id=study.patient_id,
+        derived=study.derived,
+        rules=study.rules,
+        folds=study.folds,
+        date_column=study.date_column,
+        review=Review(practice_column=practice and PracticeColumn(practice.column, ())),
+    )
+
+
+def _counts(table: Table, name: str) -> Counts:
+    column = table.find(name) if name else None
+    if column is None or len(np.unique(column.values)) > MOST_VALUES:
+        return ()
+    return outcome_counts(column)
+
+
+def survey(table: Table, study: Study, earlier: Findings, progress: Progress) -> Findings:
+    known = positive = None
+    if study.outcome and study.positive:
+        with suppress(InputError):
+            known, positive = outcome_flags(table.column(study.outcome), study.positive)
+    same = (earlier.table, earlier.study.outcome, earlier.study.positive) == (table, study.outcome, study.positive)
+    profiles = earlier.profiles if same else {}
+    for column in () if same else table.columns:
+        progress("", 0)
+        profiles[column.name] = column_profile(column, known, positive)
+    sample, refusal = None, ""
+    # The prices have a page of their own, and are incomplete all the while that they are being typed.
+    priced = tuple(price.test for price in study.prices if table.find(price.test))
+    try:
+        sample = build_cohort(table, replace(study, prices=(), include=(*study.include, *priced))).take(np.arange(1))
+    except InputError as error:
+        refusal = str(error)
+    progress("", 0)
+    practice = study.review.practice_column
+    return Findings(
+        table,
+        study,
+        roles_of(table, study),
+        profiles,
+        _counts(table, study.outcome),
+        _counts(table, practice.column if practice else ""),
+        tuple(sorted(study_notices(table, study), key=lambda notice: notice.severity != "warning")),
+        flow(table, known) if known is not None else (),
+        sample,
+        refusal,
+    )
+
+
+class Surveyor(QObject):
+    changed = Signal()
+
+    def __init__(self, document: Document, parent: QObject) -> None:
+        super().__init__(parent)
+        self._document = document
+        self._asked: tuple[Table | None, Study] | None = None
+        self.findings = Findings()
+        document.opened.connect(self._forget)
+        document.inputs_changed.connect(self._follow)
+        self._follow()
+
+    def outcome_choices(self) -> list[str]:
+        """The columns, with the likeliest outcomes first: those of two values. Ids and the like come last."""
+        table, profiles = self._document.table, self.findings.profiles
+
+        def rank(column: Column) -> tuple[bool, bool]:
+            return bool(column.not_a_test), column.name not in profiles or len(profiles[column.name].labels) != 2
+
+        return [column.name for column in sorted(table.columns if table else (), key=rank)]
+
+    def practice_fault(self) -> str:
+        form, sample = self._document.study.review.practice_form, self.findings.sample
+        try:
+            if form and sample:
+                practice_protocol(form, sample)
+        except InputError as error:
+            return str(error)
+        return ""
+
+    def _forget(self) -> None:
+        self._asked = None
+        self._take(Findings())
+
+    def _follow(self) -> None:
+        table, study = self._document.table, _bearing(self._document.study)
+        if (table, study) == self._asked:
+            return
+        self._asked = (table, study)
+        if table is None:
+            self._document.worker.cancel("survey")
+            self._take(Findings())
+        else:
+            self._document.submit("survey", "", partial(survey, table, study, self.findings), self._take)
+
+    def _take(self, findings: Findings) -> None:
+        self.findings = findings
+        self.changed.emit()

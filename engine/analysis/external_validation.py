@@ -1,0 +1,72 @@
+"""Judging a fixed protocol on another file of patients whose outcomes are known."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from engine.analysis.sharing import SharedProtocol, shared_protocol
+from engine.cohort.new_patients import NewPatients, read_new_patients
+from engine.cohort.outcome import outcome_counts, outcome_flags, several_negatives
+from engine.model.analysis import Analysis, Group
+from engine.model.cohort import Cohort
+from engine.model.messages import InputError, Notice
+from engine.reading.values.parsed import label_key
+from engine.scoring.pricing import follow
+from engine.validation.evaluator import Judge
+
+MANY_MISSING = 0.1
+
+
+def audit(shared: SharedProtocol, patients: NewPatients) -> tuple[Group, tuple[Notice, ...]]:
+    """The protocol's figures on these patients, with a blank taken as a result that could not be had."""
+    table = patients.table
+    outcome = table.column(shared.outcome)
+    # A small batch may lack some of the positive values. If it lacks all, it may be coded otherwise, and is refused.
+    occurring = {label_key(label) for label, _ in outcome_counts(outcome)}
+    known, positive = outcome_flags(
+        outcome, [v for v in shared.positive if label_key(v) in occurring] or shared.positive
+    )
+    if not known.any():
+        raise InputError(f"No patient in {table.name} has an outcome in “{shared.outcome}”.")
+    if shared.protocol.refers and shared.costs.losses is None:
+        raise InputError("The protocol refers some patients, but its file gives no cost for a referral.")
+    everyone = Cohort(tuple(patients.columns.values()), positive, table.rows, shared.tariff)
+    cohort = everyone.take(np.flatnonzero(known))
+    figures = Judge(cohort.positive, shared.costs).figures(follow(shared.protocol, cohort))
+    notices = [
+        Notice(
+            "missing_elsewhere",
+            "warning",
+            f"In {table.name}, “{test.name}” is missing or unreadable for {test.missing:,} of {len(cohort):,} patients "
+            f"({test.missing / len(cohort):.0%}). "
+            "They pay for the test, and follow the protocol's rule for a missing result.",
+            column=test.name,
+            count=test.missing,
+        )
+        for test in cohort.tests
+        if test.missing >= MANY_MISSING * len(cohort)
+    ]
+    if unknown := int((~known).sum()):
+        summary = f"In {table.name}, rows without an outcome are left out: {unknown:,}."
+        notices.append(Notice("no_outcome_elsewhere", "info", summary, count=unknown))
+    notices += [_about(table.name, notice) for notice in several_negatives(outcome, known & ~positive)]
+    return Group(table.name, figures), tuple(notices)
+
+
+def second_file(analysis: Analysis) -> tuple[Group, tuple[Notice, ...]]:
+    review, shared = analysis.study.review, shared_protocol(analysis)
+    assert review.second is not None
+    patients = read_new_patients(review.second, shared.protocol.measures, review.second_reading)
+    group, notices = audit(shared, patients)
+    unused = (patients.table.find(test.name) for test in analysis.cohort.tests if test.name not in patients.columns)
+    sparse = [f"“{column.name}”" for column in unused if column and column.missing > len(patients.table) / 2]
+    if sparse:
+        summary = f"Mostly missing in {group.label}, though this protocol does not need it: {', '.join(sparse)}."
+        notices += (Notice("missing_elsewhere", "info", summary),)
+    of_reading = (notice for notice in patients.table.notices if notice.severity == "warning")
+    return group, (*notices, *(_about(group.label, notice) for notice in of_reading))
+
+
+def _about(file: str, notice: Notice) -> Notice:
+    """So that it is not taken for a notice of the study's own table."""
+    return replace(notice, summary=f"{file}: {notice.summary}")

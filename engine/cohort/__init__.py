@@ -1,0 +1,1 @@
+"""From a table and a study to the patients analysed: roles, outcome, prices and leaks."""

@@ -1,0 +1,149 @@
+"""From a table and a study to the patients and tests that are analysed."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from engine.cohort.leaks import leak_notices
+from engine.cohort.outcome import listed_values, outcome_flags, several_negatives
+from engine.cohort.roles import found, patient_id_column, set_aside, test_columns
+from engine.cohort.tariff import build_tariff
+from engine.expressions.formula import derive
+from engine.model.arrays import Flags, Ints
+from engine.model.cohort import Cohort
+from engine.model.messages import InputError, Notice
+from engine.model.study import Study
+from engine.model.table import Column, Table, name_key
+from engine.reading.notes import counted, rows_notice
+
+_LEAST_CASES = 2
+
+
+def build_cohort(table: Table, study: Study) -> Cohort:
+    known, positive = _outcome(table, study)
+    for name in (*study.ignore, *study.include, study.patient_id, study.date_column):
+        if name:
+            table.column(name)
+    tests = _tests(table, study)
+    tariff = build_tariff(table, study, tests)
+    person = _persons(patient_id_column(table, study))
+    _check_cases(table, study, known, positive, person)
+    in_use = {"", *(test.name for test in tests), *found(table, (study.outcome, study.date_column))}
+    own = [notice for notice in table.notices if notice.column in in_use]
+    notices = (*own, *_role_notices(table, study, tests), *_outcome_notices(table, study, tests, known, positive))
+    cohort = Cohort(tuple(tests), positive, table.rows, tariff, person, flow(table, known), notices)
+    return cohort if known.all() else cohort.take(np.flatnonzero(known))
+
+
+def study_notices(table: Table, study: Study) -> tuple[Notice, ...]:
+    """The table's notices, and those that follow from as much of the study as is filled in."""
+    ignored = found(table, study.ignore)
+    tests = test_columns(table, study)
+    notices = [notice for notice in table.notices if notice.column not in ignored]
+    notices += _role_notices(table, study, tests)
+    with suppress(InputError):
+        notices += _outcome_notices(table, study, tests, *_outcome(table, study))
+    return tuple(notices)
+
+
+def flow(table: Table, known: Flags) -> tuple[tuple[str, int], ...]:
+    """The count from the rows in the file to the patients analysed, given which rows have an outcome."""
+    analysed = int(known.sum())
+    exclusions = [(label, count) for label, count in (*table.skipped, ("No outcome", len(table) - analysed)) if count]
+    total = analysed + sum(count for _, count in exclusions)
+    return ("Rows in the file", total), *exclusions, ("Patients analysed", analysed)
+
+
+def _outcome(table: Table, study: Study) -> tuple[Flags, Flags]:
+    if not study.outcome:
+        raise InputError("Choose the column that holds the outcome.", "--outcome")
+    column = table.column(study.outcome)
+    if not study.positive:
+        raise InputError(f"Choose what counts as positive in “{column.name}”. {listed_values(column)}", "--positive")
+    return outcome_flags(column, study.positive)
+
+
+def _tests(table: Table, study: Study) -> list[Column]:
+    aside = set_aside(table, study)
+    for notice in table.notices:
+        if notice.code == "mixed_units" and notice.column not in aside:
+            raise InputError(f"{table.name}, column {notice.message} Convert them, or ignore the column.", "--ignore")
+    tests = {column.name: column for column in test_columns(table, study)}
+    columns = {column.name: column for column in table.columns}
+    for derived in study.derived:
+        if name_key(derived.name) in map(name_key, columns):
+            raise InputError(f"There is already a column “{derived.name}”. Give the derived test another name.")
+        test = derive(derived, columns)
+        for name in test.inputs:
+            if name in aside:
+                raise InputError(f"The formula of “{test.name}” reads “{name}”, which is not a test. Make it one.")
+            tests.setdefault(name, columns[name])
+        columns[test.name] = tests[test.name] = test
+    if not tests:
+        raise InputError(f"{table.name} has no column left to use as a test. Make at least one column a test.")
+    return [_as_test(column) for column in tests.values()]
+
+
+def _as_test(column: Column) -> Column:
+    """Learners know only numbers and categories."""
+    if column.kind == "date":
+        raise InputError(
+            f"“{column.name}” holds dates, which cannot be a test. Ignore it, or give an age or a duration instead.",
+            "--ignore",
+        )
+    if column.kind in ("number", "category"):
+        return column
+    return replace(column, kind="category" if column.kind == "text" else "number")
+
+
+def _persons(column: Column | None) -> Ints | None:
+    """A row without an id is a patient of its own."""
+    if column is None:
+        return None
+    distinct, person = np.unique(column.values, return_inverse=True, equal_nan=False)
+    return None if len(distinct) == len(person) else person
+
+
+def _check_cases(table: Table, study: Study, known: Flags, positive: Flags, person: Ints | None) -> None:
+    cases, others = (
+        int(rows.sum()) if person is None else len(np.unique(person[rows])) for rows in (positive, known & ~positive)
+    )
+    counts = f"“{table.column(study.outcome).name}” has {cases:,} positive and {counted(others, 'negative patient')}"
+    if not cases or not others:
+        raise InputError(f"{counts}: only one class. A protocol is learned from patients of both kinds.")
+    if min(cases, others) < _LEAST_CASES:
+        raise InputError(f"{counts}: too few cases to learn from. Add patients.")
+    if min(cases, others) < study.folds:
+        raise InputError(
+            f"{counts}: too few cases to validate in {study.folds} folds, which needs {study.folds} of each. "
+            "Add patients, or use fewer folds.",
+            "--folds",
+        )
+
+
+def _role_notices(table: Table, study: Study, tests: Sequence[Column]) -> list[Notice]:
+    placed = set_aside(table, study) | {test.name for test in tests}
+    notices = [
+        Notice("not_a_test", "info", f"“{column.name}” is not used as a test: {column.not_a_test}.", column=column.name)
+        for column in table.columns
+        if column.name not in placed
+    ]
+    ids = patient_id_column(table, study)
+    if ids is not None and (person := _persons(ids)) is not None:
+        repeated = table.rows[np.bincount(person)[person] > 1]
+        summary = "{} with an id that occurs more than once. A patient's rows stay together in validation."
+        notices.append(rows_notice("repeated_patients", "info", summary, repeated, column=ids.name))
+    if not study.prices:
+        notices.append(Notice("no_prices", "warning", "There is no price list, so every test counts as free."))
+    return notices
+
+
+def _outcome_notices(
+    table: Table, study: Study, tests: Sequence[Column], known: Flags, positive: Flags
+) -> list[Notice]:
+    notices = leak_notices(tests, known, positive)
+    if not known.all():
+        notices.append(rows_notice("no_outcome", "warning", "Left out {} with no outcome.", table.rows[~known]))
+    return notices + several_negatives(table.column(study.outcome), known & ~positive)

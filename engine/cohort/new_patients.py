@@ -1,0 +1,167 @@
+"""Patients to whom a protocol is applied, read as the protocol's own patients were."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+
+import numpy as np
+
+from engine.expressions.formula import derive
+from engine.model.arrays import Flags, Ints
+from engine.model.messages import InputError, Notice, Progress, no_progress, part_of
+from engine.model.study import Derived
+from engine.model.table import (
+    Column,
+    ColumnChoice,
+    Measure,
+    ReadOptions,
+    Source,
+    Table,
+    column_lacking,
+    name_key,
+    suggest,
+)
+from engine.reading.grid import text_cells
+from engine.reading.notes import ColumnNotes, quoted
+from engine.reading.table import AS_FOUND, Sheet, open_sheet
+from engine.reading.values.columns import note_changes, read_column
+from engine.reading.values.decimal_mark import AmbiguousMark, Marks
+from engine.reading.values.numbers import read_numbers, settle_units
+from engine.reading.values.parsed import Parsed, label_key, parse_column
+from engine.reading.values.units import unit_key
+
+_TYPED = "The typed patient"
+
+
+@dataclass(frozen=True, eq=False)
+class NewPatients:
+    """All but the table are by the measure's name."""
+
+    table: Table
+    columns: dict[str, Column]
+    blank: dict[str, Flags]  # the cell holds no result
+    unseen: dict[str, Flags]  # the cell holds a category never seen, or cannot be read; its value is NaN
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+
+def read_new_patients(
+    source: Source, measures: Sequence[Measure], options: ReadOptions = AS_FOUND, progress: Progress = no_progress
+) -> NewPatients:
+    real = [measure for measure in measures if not measure.formula]
+    # A protocol that tests nobody expects no column, but its patients may still be rows with only an id.
+    sheet = open_sheet(source, options, [measure.name for measure in real] or ["id"], part_of(progress, 0, 0.7))
+    wanted, rows = _locate(sheet, real), sheet.body.rows
+    columns, unseen = {}, {}
+
+    def reader(cells: Parsed, choice: ColumnChoice, marks: Marks) -> tuple[Column, list[Notice]]:
+        if measure := wanted.get(choice.name):
+            columns[measure.name], unseen[measure.name], notices = _read_as(measure, cells, marks, rows)
+            return replace(columns[measure.name], name=choice.name), notices
+        try:
+            column = read_column(cells, choice, marks, rows)[0]
+        except AmbiguousMark:  # no reason to stop over a column that the protocol does not read
+            column = read_column(cells, replace(choice, kind="text"), marks, rows)[0]
+        return column, []
+
+    choices = (*options.columns, *(_choice(measure, name) for name, measure in wanted.items()))
+    table = sheet.table(replace(options, columns=choices), reader, part_of(progress, 0.7, 1))
+    return _completed(replace(table, options=sheet.used(options)), measures, columns, unseen)
+
+
+def typed_patient(measures: Sequence[Measure], results: Mapping[str, str]) -> NewPatients:
+    """One patient. A test that `results` lacks is blank."""
+    typed = {name_key(name): text for name, text in results.items()}
+    rows, columns, unseen, notices = np.array([1]), {}, {}, []
+    for measure in measures:
+        if not measure.formula:
+            text = results.get(measure.name, typed.get(name_key(measure.name), ""))
+            cells = parse_column(text_cells([text]), _choice(measure, measure.name))
+            try:
+                columns[measure.name], unseen[measure.name], own = _read_as(measure, cells, Marks(_TYPED), rows)
+            except AmbiguousMark:
+                raise InputError(f"{measure.name}: “{text}” is ambiguous. Type it without the comma.") from None
+            notices += own
+    table = Table(_TYPED, "", tuple(columns.values()), rows, notices=tuple(notices))
+    return _completed(table, measures, columns, unseen)
+
+
+def _choice(measure: Measure, name: str) -> ColumnChoice:
+    keep_case = len(set(map(label_key, measure.levels))) < len(measure.levels)
+    return ColumnChoice(name, measure.kind, measure.missing_codes, measure.replacements, keep_case=keep_case)
+
+
+def _locate(sheet: Sheet, measures: Sequence[Measure]) -> dict[str, Measure]:
+    """The measures, by the sheet's own names for them."""
+    wanted, lacking = {}, []
+    for measure in sorted(measures, key=lambda measure: measure.name not in sheet.body.columns):
+        name = sheet.find(measure.name)
+        if name is None or name in wanted:
+            lacking.append(measure.name)
+        else:
+            wanted[name] = measure
+    if lacking:
+        spare = [name for name in sheet.body.columns if name not in wanted]
+        hint = suggest(lacking[0], spare) if spare else ""
+        raise column_lacking(
+            f"{sheet.source.name} has no column {quoted(lacking, most=20)}, which the protocol needs. "
+            f"Add it, empty if the test is not done yet. {hint if hint.endswith('?') else ''}".strip(),
+            "".join(lacking),
+            sheet.body.origin.encoding,
+        )
+    return wanted
+
+
+def _read_as(measure: Measure, cells: Parsed, marks: Marks, rows: Ints) -> tuple[Column, Flags, list[Notice]]:
+    notes = ColumnNotes(measure.name, rows)
+    if measure.kind == "number":
+        cells, units = settle_units(cells, measure.unit)
+        _check_units(measure, cells, units, marks.file, notes)
+        numbers = read_numbers(cells, "".join(units), marks, notes)
+        values, strange = numbers.values, numbers.unreadable
+    else:
+        choice = _choice(measure, measure.name)
+        cells = parse_column(cells.cells.as_text(), choice) if cells.cells.stored else cells
+        levels = {label_key(level, choice.keep_case): float(at) for at, level in enumerate(measure.levels)}
+        levels |= {level: float(at) for at, level in enumerate(measure.levels)}
+        by_text = np.array(
+            [levels.get(text, levels.get(label_key(text, choice.keep_case), math.nan)) for text in cells.texts]
+        )
+        by_text[cells.where(lambda token: token.kind == "missing")] = math.nan
+        values = cells.cells.spread(by_text)
+        strange = np.isnan(by_text) & cells.where(lambda token: token.kind in ("word", "number"))
+        summary = "{} with a category that the protocol has never seen, handled as a missing result."
+        cells.note(notes, "unseen_category", "warning", summary, strange)
+    column = Column(**asdict(measure), values=values)
+    note_changes(cells, column, notes)
+    unseen = np.zeros(len(rows), dtype=bool)
+    unseen[cells.cells.holding(strange)] = True
+    return column, unseen, notes.notices
+
+
+def _check_units(measure: Measure, cells: Parsed, units: list[str], file: str, notes: ColumnNotes) -> None:
+    expected = measure.unit or "".join(units[:1])
+    for unit in units:
+        if unit_key(unit) != unit_key(expected):
+            at = cells.cells.holding([token.unit == unit for token in cells.tokens])
+            where = f", row {notes.rows[at[0]]}" if len(at) and file != _TYPED else ""
+            other = f"the protocol's unit is {expected}" if measure.unit else f"other cells have the unit {expected}"
+            raise InputError(f"{file}{where}: “{measure.name}” is in {unit}, but {other}. Convert the results.")
+    if units and not measure.unit and unit_key(expected) not in unit_key(measure.name):
+        summary = f"“{measure.name}” is in {expected}, and the protocol records no unit. Check that it is the same."
+        notes.notices.append(Notice("unit_unchecked", "warning", summary, column=measure.name))
+
+
+def _completed(
+    table: Table, measures: Sequence[Measure], columns: dict[str, Column], unseen: dict[str, Flags]
+) -> NewPatients:
+    columns = {measure.name: columns[measure.name] for measure in measures if not measure.formula}  # in a fixed order
+    blank = {name: np.isnan(column.values) & ~unseen[name] for name, column in columns.items()}
+    for measure in measures:
+        if measure.formula:
+            result = derive(Derived(measure.name, measure.formula), columns)
+            columns[measure.name] = Column(**asdict(measure), values=result.values)
+            blank[measure.name] = np.any([blank[name] for name in result.inputs], axis=0)
+            unseen[measure.name] = np.any([unseen[name] for name in result.inputs], axis=0) & ~blank[measure.name]
+    return NewPatients(table, columns, blank, unseen)

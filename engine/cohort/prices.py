@@ -1,0 +1,136 @@
+"""The price list."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from engine.model.costs import LARGEST_AMOUNT
+from engine.model.messages import InputError, Notice, no_progress
+from engine.model.table import ColumnChoice, ReadOptions, Source, name_key
+from engine.model.tariff import Price
+from engine.reading.formats.dialect import encoding_of
+from engine.reading.formats.labelled import is_labelled
+from engine.reading.formats.workbooks import is_workbook
+from engine.reading.notes import ColumnNotes, quoted
+from engine.reading.table import AS_FOUND, Sheet, open_sheet
+from engine.reading.values.cells import parse_cell, tidy
+from engine.reading.values.decimal_mark import Marks
+from engine.reading.values.ids import name_words
+from engine.reading.values.numbers import read_numbers, settle_units
+from engine.reading.values.parsed import Parsed, parse_column
+
+_HEADERS = {
+    "test": ("test", "tests", "test name", "name"),
+    "price": ("price", "prices", "cost", "fee"),
+    "group": ("group",),
+    "price_in_group": ("price_in_group", "price in group", "in group price", "cost in group"),
+}
+
+
+def read_prices(source: Source, options: ReadOptions = AS_FOUND) -> tuple[Price, ...]:
+    return read_price_list(source, options)[0]
+
+
+def read_price_list(
+    source: Source, options: ReadOptions = AS_FOUND, table_encoding: str | None = None
+) -> tuple[tuple[Price, ...], tuple[Notice, ...]]:
+    """The prices, and what was skipped or assumed in reading them."""
+    if table_encoding and not (options.encoding or is_workbook(source) or is_labelled(source)):
+        options = replace(options, encoding=encoding_of(source, table_encoding))
+    sheet = open_sheet(source, options, [name for names in _HEADERS.values() for name in names], no_progress)
+    body, names = sheet.body, _columns(sheet)
+    everyone = np.arange(len(body.rows))
+    parsed = {
+        field: parse_column(body.columns[names[field]], ColumnChoice(names[field]))
+        for field in ("price", "price_in_group")
+        if field in names
+    }
+    marks = Marks(source.name, options.decimal_mark, body.origin.separator, list(parsed.values()))
+    notices = [notice for notice in body.notices if notice.code != "encoding"]
+    amounts = {
+        field: _amounts(column, marks, ColumnNotes(names[field], body.rows, notices))
+        for field, column in parsed.items()
+    }
+    blanks = [math.nan] * len(everyone)
+    groups = body.columns[names["group"]].shown(everyone) if "group" in names else [""] * len(everyone)
+    prices = tuple(
+        Price(
+            tidy(test),
+            price,
+            "" if parse_cell(group).kind in ("missing", "dash") else tidy(group),
+            None if math.isnan(shared) else shared,
+        )
+        for test, price, group, shared in zip(
+            body.columns[names["test"]].shown(everyone),
+            amounts["price"],
+            groups,
+            amounts.get("price_in_group", blanks),
+            strict=True,
+        )
+    )
+    for (position, _), fault in price_faults(prices).items():
+        raise InputError(f"{source.name}, row {body.rows[position]}: {fault}")
+    return prices, tuple(replace(notice, summary=f"Price list: {notice.summary}", column="") for notice in notices)
+
+
+def _columns(sheet: Sheet) -> dict[str, str]:
+    """The sheet's own name for each field. A currency may follow it in brackets."""
+    plain = {name_words(name.split("(")[0].split("[")[0]): name for name in reversed(sheet.body.columns)}
+    names = {}
+    for field, spellings in _HEADERS.items():
+        if found := [plain[spelling] for spelling in spellings if spelling in plain]:
+            names[field] = found[0]
+        elif field in ("test", "price"):
+            raise InputError(
+                f"{sheet.source.name} has no column “{field}”, only {quoted(sheet.body.columns)}. A price list has "
+                "the columns test and price, and may have group and price_in_group."
+            )
+    shared = [name for words, name in plain.items() if "group" in words and name not in names.values()]
+    if shared and len(names) < len(_HEADERS):
+        raise InputError(f"{sheet.source.name}: rename the column “{shared[0]}” to group or price_in_group.")
+    return names
+
+
+def _amounts(column: Parsed, marks: Marks, notes: ColumnNotes) -> list[float]:
+    column, units = settle_units(column)
+    if len(units) > 1:
+        raise InputError(f"{marks.file}: column “{notes.name}” mixes {quoted(units)}. Give all prices in one currency.")
+    wrong = column.where(lambda token: token.kind == "word" or token.bound)
+    if wrong.any():
+        row, text = notes.rows[column.cells.holding(wrong)[0]], next(column.chosen(wrong))
+        raise InputError(f"{marks.file}, row {row}: “{text}” in column “{notes.name}” is not a price. Give a number.")
+    return [float(value) for value in read_numbers(column, "".join(units), marks, notes).values]
+
+
+def checked_prices(prices: Sequence[Price]) -> Sequence[Price]:
+    for fault in price_faults(prices).values():
+        raise InputError(fault)
+    return prices
+
+
+def price_faults(prices: Sequence[Price]) -> dict[tuple[int, str], str]:
+    """What is wrong with a price list, by the row's position and the field's name."""
+    faults, seen = {}, set()
+    for position, price in enumerate(prices):
+        # Two columns may differ in case alone, so only the table can tell whether `b` repeats `B`.
+        test = tidy(price.test)
+        if not name_key(test):
+            faults[position, "test"] = "This price needs the name of its test."
+        elif test in seen:
+            faults[position, "test"] = f"“{test}” is priced twice. Keep one price."
+        seen.add(test)
+        for field, amount in (("price", price.price), ("price_in_group", price.price_in_group)):
+            what = f"The {field.replace('_', ' ')} of “{test}”"
+            if amount is None:
+                continue
+            if math.isnan(amount):
+                faults[position, field] = f"{what} is missing. Give 0 if it is free."
+            elif amount < 0:
+                faults[position, field] = f"{what} is negative. Give 0 or more."
+            elif amount >= LARGEST_AMOUNT:
+                faults[position, field] = f"{what} must be a number of at most 15 digits."
+        if price.price_in_group not in (None, price.price) and not price.group.strip():
+            faults[position, "group"] = f"“{test}” has a price in a group but no group. Name the group."
+    return faults

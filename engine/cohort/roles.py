@@ -1,0 +1,106 @@
+"""Which columns are tests, which one names the patient, and which may be the outcome."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+
+from engine.cohort.outcome import outcome_counts
+from engine.model.study import Study
+from engine.model.table import Column, Table
+from engine.reading.values.ids import AN_ID, holds_names, is_patient_id_name, may_name_patients, name_words
+
+_OUTCOME_NAMES = (
+    re.compile(r"\b(outcome|diagnosis|diagnose|dx|target|label|gold standard|reference standard)\b|診断|诊断"),
+    re.compile(r"^(class|disease|result|status|type|y|case|event|cancer|malignant)$"),
+)
+_YES = re.compile(
+    r"1|y|yes|true|\+|pos|positive|present|abnormal|malignant|diseased?|sick|case|cancer|ja|oui|s[ií]|陽性|阳性"
+)
+_NO = re.compile(
+    r"0|n|false|-|neg|negative|absent|normal|benign|healthy|controls?|well|nein|陰性|阴性|(no|non|not|none)\b.*"
+)
+_MOST_OUTCOMES = 10
+_MORE_THAN_CENTRES = 30  # distinct ids; folds of that many centres would do no harm
+
+
+def found(table: Table, names: Iterable[str]) -> set[str]:
+    """The table's own names for those of these that it has."""
+    return {column.name for name in names if name and (column := table.find(name)) is not None}
+
+
+def set_aside(table: Table, study: Study) -> set[str]:
+    """The columns to which the study gives another role, or none."""
+    practice = study.review.practice_column
+    others = (study.outcome, study.date_column, study.patient_id or "", practice.column if practice else "")
+    return found(table, (*others, *study.ignore))
+
+
+def test_columns(table: Table, study: Study) -> tuple[Column, ...]:
+    aside = set_aside(table, study)
+    wanted = found(table, (*study.include, *(price.test for price in study.prices)))
+    return tuple(
+        column
+        for column in table.columns
+        if column.name not in aside and (column.name in wanted or not column.not_a_test)
+    )
+
+
+test_columns.__test__ = False  # type: ignore[attr-defined]  # its name would make pytest collect it
+
+
+def patient_id_column(table: Table, study: Study) -> Column | None:
+    if study.patient_id is not None:
+        return table.find(study.patient_id) if study.patient_id else None
+    taken = found(table, (study.outcome, *study.include, *(price.test for price in study.prices)))
+    ids = (column for column in table.columns if column.not_a_test == AN_ID and column.name not in taken)
+    return min(filter(_tells_patients_apart, ids), key=_doubt, default=None)
+
+
+def _doubt(column: Column) -> tuple[bool, bool, bool]:
+    """A bare "id" beside "patient_id" numbers the rows, and so does an id that never repeats beside one that does."""
+    named = is_patient_id_name(column.name)
+    known = column.values[~np.isnan(column.values)]
+    is_bare = name_words(column.name) in ("id", "record id")
+    return not named, is_bare, not named and len(np.unique(known)) == len(known)
+
+
+def _tells_patients_apart(column: Column) -> bool:
+    """False of a code for a site or a study, and where a filler such as 0 stands for many patients."""
+    counts = np.unique(column.values[~np.isnan(column.values)], return_counts=True)[1]
+    # "id" or "hospital id" may as well number the centres, where "patient id" cannot.
+    of_a_person = re.search("pat|pt|subj|participant|person|mrn|患者|病人", column.name.lower())
+    least = min(10 if of_a_person else _MORE_THAN_CENTRES, counts.sum() / 4)
+    if not len(counts) or len(counts) < (least if may_name_patients(column.name, column.levels) else counts.sum()):
+        return False
+    if holds_names(column.name) and counts.max() == 1:  # no fold needs them, so they stay out of the exports
+        return False
+    return bool(counts.max() <= max(10 * np.median(counts), counts.sum() / 20))
+
+
+def propose_outcome(table: Table) -> str:
+    """By its name, or else the last column if that has two values."""
+    for pattern in _OUTCOME_NAMES:
+        for column in reversed(table.columns):
+            if pattern.search(name_words(column.name)) and 2 <= _value_count(column) <= _MOST_OUTCOMES:
+                return column.name
+    return table.columns[-1].name if _value_count(table.columns[-1]) == 2 else ""
+
+
+def _value_count(column: Column) -> int:
+    return 0 if column.not_a_test else len(np.unique(column.values[~np.isnan(column.values)]))
+
+
+def propose_positive(column: Column) -> tuple[str, ...]:
+    """By the values' meaning, or else the rarer of two. Empty if neither settles it."""
+    if not 2 <= _value_count(column) <= _MOST_OUTCOMES:
+        return ()
+    counts = dict(outcome_counts(column))
+    words = {label: label if label in ("+", "-") or label[1:].isdigit() else name_words(label) for label in counts}
+    negative = [label for label in counts if _NO.fullmatch(words[label])]
+    if 0 < len(negative) < len(counts):
+        affirmed = [label for label in counts if _YES.fullmatch(words[label]) and column.kind != "number"]
+        return tuple(affirmed or (label for label in counts if label not in negative))
+    if affirmed := [label for label in counts if _YES.fullmatch(words[label]) and label != "1"]:
+        return tuple(affirmed)
+    return (min(counts, key=lambda label: (counts[label], label)),) if len(counts) == 2 else ()

@@ -1,0 +1,132 @@
+"""The layer method of Zhang, Pang, Li and Zhang (2021). docs/method.md says which steps are theirs."""
+
+from collections.abc import Sequence
+from dataclasses import astuple, replace
+
+import numpy as np
+
+from engine.learners.binning import Binned, coarsened
+from engine.learners.layers.ranking import rank
+from engine.model.analysis import Layer, Layering, Ranked
+from engine.model.arrays import Floats, Ints
+from engine.model.cohort import Cohort
+from engine.model.costs import REFER, RULE_IN, RULE_OUT, VERDICTS, Losses
+from engine.model.messages import Progress, part_of
+from engine.model.protocol import Protocol, Route, Step
+from engine.model.study import Study
+from engine.protocols.assembly import lawful_order
+
+TOLERANCE = 1e-12
+
+
+def learn_layers(fine: Sequence[Binned], cohort: Cohort, study: Study, progress: Progress) -> tuple[Layering, Layering]:
+    """The layers with the study's choice of penalty, and with the other."""
+    assert study.costs is not None and study.costs.losses is not None
+    binned = {test.test: test if test.test in study.cuts else coarsened(test, cohort.positive) for test in fine}
+    ranking = rank(list(binned.values()), cohort.positive, study.layer_options, part_of(progress, 0, 0.5))
+    # Where every test is constant, one of them still makes a layer that holds all patients.
+    kept = [entry.test for entry in ranking if entry.kept] or [ranking[0].test]
+    tests = [binned[name] for name in lawful_order(kept, cohort.tariff)]
+    penalty, losses = study.layer_options.penalty, study.costs.losses
+    return (
+        _layering(tests, ranking, cohort, losses, penalty, part_of(progress, 0.5, 0.75)),
+        _layering(tests, ranking, cohort, losses, not penalty, part_of(progress, 0.75, 1)),
+    )
+
+
+def penalised(losses: Losses, layer: int) -> Losses:
+    """Each loss grows with the layer, and the larger ones faster, which is what moves α up and β down."""
+    growth = float(np.log2(1 + 0.1 * np.arange(1, layer)).sum())
+    largest = max(astuple(losses))
+    return Losses(*(loss * (1 + growth * loss / largest) for loss in astuple(losses)))
+
+
+def penalty_widens(losses: Losses) -> bool:
+    """The paper's conditions, under which the penalty widens the zone of deferral on both sides."""
+    return (
+        losses.false_positive - losses.defer_negative > losses.defer_positive
+        and losses.defer_negative < losses.false_negative - losses.defer_positive
+    )
+
+
+def _layering(
+    tests: Sequence[Binned],
+    ranking: tuple[Ranked, ...],
+    cohort: Cohort,
+    losses: Losses,
+    penalty: bool,
+    progress: Progress,
+) -> Layering:
+    test_costs = _test_costs([test.test for test in tests], ranking, cohort)
+    patients = np.arange(len(cohort))
+    group = np.zeros(len(cohort), dtype=np.int64)
+    groups = 1
+    steps: list[Step] = []
+    layers: list[Layer] = []
+    for number, test in enumerate(tests, 1):
+        progress("Building the layers", number / len(tests))
+        at = penalised(losses, number) if penalty else losses
+        width = test.bands.count + 1
+        cell = group * width + test.band[patients]
+        counts = np.bincount(2 * cell + cohort.positive[patients], minlength=2 * groups * width).reshape(-1, 2)
+        verdict = _verdicts(counts, at)
+        going_on = (verdict == REFER) & counts.any(axis=1) & (number < len(tests))
+        next_group = np.cumsum(going_on) - 1
+        steps += _steps(test, verdict, np.where(going_on, len(steps) + groups + next_group, -1))
+        layers.append(_layer(number, test.test, counts, verdict, at, test_costs[number - 1]))
+        stay = going_on[cell]
+        patients, group, groups = patients[stay], next_group[cell[stay]], int(going_on.sum())
+    balance = _balance(np.array(test_costs), np.array([layer.decision_cost for layer in layers]))
+    return Layering(
+        penalty=penalty,
+        ranking=ranking,
+        layers=tuple(replace(layer, balance=float(b)) for layer, b in zip(layers, balance, strict=True)),
+        chosen=int(np.round(balance, 12).argmin()) + 1,
+        protocol=Protocol("layers", cohort.measures(step.test for step in steps), tuple(steps)),
+    )
+
+
+def _verdicts(counts: Ints, losses: Losses) -> Ints:
+    """A combination that no patient has is referred."""
+    patients = counts.sum(axis=1)
+    risk = counts[:, 1] / np.maximum(patients, 1)
+    conditions = [patients == 0, risk >= losses.alpha - TOLERANCE, risk <= losses.beta + TOLERANCE]
+    return np.select(conditions, [REFER, RULE_IN, RULE_OUT], REFER)
+
+
+def _steps(test: Binned, verdict: Ints, next_step: Ints) -> list[Step]:
+    """One step for each group that reached this layer."""
+    pairs = zip(verdict.tolist(), next_step.tolist(), strict=True)
+    routes: list[Route] = [following if following >= 0 else VERDICTS[code] for code, following in pairs]
+    width = test.bands.count + 1
+    return [Step(test.test, test.bands, tuple(routes[i : i + width])) for i in range(0, len(routes), width)]
+
+
+def _layer(number: int, test: str, counts: Ints, verdict: Ints, losses: Losses, test_cost: float) -> Layer:
+    ruled_out, deferred, ruled_in = (counts[verdict == code].sum(axis=0).tolist() for code in range(len(VERDICTS)))
+    decision_cost = (
+        losses.false_positive * ruled_in[0]
+        + losses.false_negative * ruled_out[1]
+        + losses.defer_negative * deferred[0]
+        + losses.defer_positive * deferred[1]
+    )
+    sizes = sum(ruled_in), sum(deferred), sum(ruled_out)
+    return Layer(number, test, losses.alpha, losses.beta, *sizes, float(decision_cost), test_cost, balance=0.0)
+
+
+def _test_costs(order: list[str], ranking: tuple[Ranked, ...], cohort: Cohort) -> list[float]:
+    """The price of the first k tests or, without a price list, their information gain."""
+    if cohort.tariff.prices:
+        return [cohort.tariff.total(order[:count]) for count in range(1, len(order) + 1)]
+    gains = {entry.test: entry.gain for entry in ranking}
+    return np.cumsum([gains[test] for test in order]).tolist()
+
+
+def _balance(test_cost: Floats, decision_cost: Floats) -> Floats:
+    """Each series scaled to 0…1, and weighted by its coefficient of variation."""
+    varying = [series for series in (test_cost, decision_cost) if np.ptp(series) > TOLERANCE * series.max()]
+    weights = [series.std() / series.mean() for series in varying]
+    balance = np.zeros(len(test_cost))
+    for series, weight in zip(varying, weights, strict=True):
+        balance += weight / sum(weights) * (series - series.min()) / np.ptp(series)
+    return balance

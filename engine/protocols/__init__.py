@@ -1,0 +1,1 @@
+"""Typing, editing and simplifying protocols. Nothing here learns."""

@@ -1,0 +1,129 @@
+"""The user's changes to a protocol. Each gives a new protocol, or refuses with the reason."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from engine.model.cohort import Cohort
+from engine.model.messages import InputError
+from engine.model.protocol import Bands, Protocol, Route, Step
+from engine.protocols.assembly import assemble, passing_step, rerouted
+
+
+def with_cuts(protocol: Protocol, position: int, cuts: Sequence[float], cohort: Cohort) -> Protocol:
+    """Move a number's cut-offs. With more or fewer of them, a band takes after the one in which it begins."""
+    step = protocol.steps[position]
+    if len(cuts) == len(step.bands.cuts):
+        return _changed(protocol, position, replace(step, bands=replace(step.bands, cuts=tuple(cuts))), cohort)
+    like = [0, *np.searchsorted(step.bands.cuts, cuts, side="right").tolist()]
+    strict = {step.bands.cuts[index] for index in step.bands.strict}
+    bands = Bands(tuple(cuts), tuple(index for index, cut in enumerate(cuts) if cut in strict))
+    return _changed(protocol, position, _rebanded(step, bands, like), cohort)
+
+
+def with_level_in(protocol: Protocol, position: int, level: str, band: int | None, cohort: Cohort) -> Protocol:
+    """Move a category's level to another band or, with None, to a new one. A band left empty goes."""
+    step = protocol.steps[position]
+    was_in = next((index for index, group in enumerate(step.bands.groups) if level in group), step.bands.count)
+    groups = [(index, tuple(x for x in group if x != level)) for index, group in enumerate(step.bands.groups)]
+    if band is None:
+        groups.append((was_in, (level,)))
+    else:
+        groups[band] = (band, (*groups[band][1], level))
+    like, kept = zip(*((index, group) for index, group in groups if group), strict=True)
+    return _changed(protocol, position, _rebanded(step, Bands(groups=kept), like), cohort)
+
+
+def with_points(protocol: Protocol, position: int, band: int, points: int, cohort: Cohort) -> Protocol:
+    step = protocol.steps[position]
+    changed = (*step.points[:band], points, *step.points[band + 1 :])
+    return _changed(protocol, position, replace(step, points=changed), cohort)
+
+
+def exits(step: Step) -> tuple[int | None, Route | None, int | None]:
+    """Of a card's step: the highest total ruled out, the route between, and the lowest total ruled in.
+
+    The route is None where no total lies between.
+    """
+    routes, totals = list(step.routes), list(step.totals)
+    if len(routes) == 1:
+        return None, routes[0], None
+    rule_out = totals[0] - 1 if routes[0] == "rule out" else None
+    rule_in = totals[-1] if routes[-1] == "rule in" else None
+    between = routes[rule_out is not None : len(routes) - (rule_in is not None)]
+    return rule_out, between[0] if between else None, rule_in
+
+
+def with_exits(
+    protocol: Protocol, position: int, rule_out: int | None, rule_in: int | None, cohort: Cohort
+) -> Protocol:
+    """On a card, rule out at or below one total and rule in from another. None closes that way out."""
+    step = protocol.steps[position]
+    between = exits(step)[1]
+    totals: list[int] = []
+    routes: list[Route] = ["refer" if between is None else between]
+    if rule_out is not None:
+        totals, routes = [rule_out + 1], ["rule out", *routes]
+    if rule_in is not None:
+        if rule_out is not None and rule_in <= rule_out:
+            raise InputError(f"Step {position + 1}: the total that rules in must be above the total that rules out.")
+        if totals == [rule_in]:  # no total is left between
+            totals, routes = [], ["rule out"]
+        totals.append(rule_in)
+        routes.append("rule in")
+    return _changed(protocol, position, replace(step, totals=tuple(totals), routes=tuple(routes)), cohort)
+
+
+def with_route(protocol: Protocol, position: int, branch: int, route: Route, cohort: Cohort) -> Protocol:
+    """Send a branch to a verdict, or to a step that follows this one. Steps that nobody can reach go."""
+    step = protocol.steps[position]
+    if isinstance(route, int) and route not in step.next_steps:
+        raise InputError(f"Step {route + 1} does not follow step {position + 1}. Add a step to this branch instead.")
+    routes = (*step.routes[:branch], route, *step.routes[branch + 1 :])
+    return _changed(protocol, position, replace(step, routes=routes), cohort)
+
+
+def with_step_added(protocol: Protocol, position: int | None, branch: int, test: str, cohort: Cohort) -> Protocol:
+    """Order a test on a branch of a step or, with None, first of all. It changes no verdict until it is edited."""
+    steps = list(protocol.steps)
+    onward = protocol.start if position is None else steps[position].routes[branch]
+    added = passing_step(cohort.columns[test], onward, protocol.is_card)
+    if position is None:
+        return _checked([*steps, added], len(steps), cohort)
+    routes = list(steps[position].routes)
+    routes[branch] = len(steps)
+    # Branches that shared the next step go on sharing it, through the new one.
+    shared: dict[Route, Route] = {onward: len(steps)} if isinstance(onward, int) else {}
+    steps[position] = rerouted(replace(steps[position], routes=tuple(routes)), shared)
+    return _checked([*steps, added], protocol.start, cohort)
+
+
+def without_step(protocol: Protocol, position: int, cohort: Cohort) -> Protocol:
+    """Skip a step: its patients go to the step after it if there is just one, or else where a missing result goes."""
+    step = protocol.steps[position]
+    onward = step.next_steps[0] if len(step.next_steps) == 1 else step.routes[-1]
+    steps = [rerouted(other, {position: onward}) for other in protocol.steps]
+    if step.points and not step.next_steps and position:
+        # The step before is now the card's last, so it must decide everyone as this one did.
+        before = protocol.parents[position]
+        shift = step.points[-1]
+        steps[before] = replace(steps[before], routes=step.routes, totals=tuple(t - shift for t in step.totals))
+    return _checked(steps, onward if position == 0 else 0, cohort)
+
+
+def _rebanded(step: Step, bands: Bands, like: Sequence[int]) -> Step:
+    """The step with new bands, each of which takes the points or the route of an old one."""
+    if step.points:
+        return replace(step, bands=bands, points=tuple(step.points[band] for band in (*like, -1)))
+    return replace(step, bands=bands, routes=tuple(step.routes[band] for band in (*like, -1)))
+
+
+def _changed(protocol: Protocol, position: int, step: Step, cohort: Cohort) -> Protocol:
+    return _checked([*protocol.steps[:position], step, *protocol.steps[position + 1 :]], protocol.start, cohort)
+
+
+def _checked(steps: Sequence[Step], start: Route, cohort: Cohort) -> Protocol:
+    protocol = assemble("edited", steps, start, cohort)
+    protocol.check()
+    return protocol

@@ -1,0 +1,91 @@
+"""A text file's encoding and separator."""
+
+import codecs
+import csv
+import re
+from collections import Counter
+from itertools import islice
+
+from charset_normalizer import from_bytes
+from charset_normalizer.utils import iana_name
+
+from engine.model.messages import InputError
+from engine.model.table import Source
+from engine.reading.values.cells import is_number
+
+# Windows' code pages are supersets of the standards whose names people know them by.
+_CODECS = {
+    "UTF-8": "utf_8",
+    "UTF-16": "utf_16",
+    "UTF-16LE": "utf_16_le",
+    "UTF-16BE": "utf_16_be",
+    "Windows-1252": "cp1252",
+    "Shift-JIS": "cp932",
+    "GBK": "gb18030",
+    "Big5": "cp950",
+}
+ENCODINGS = (*_CODECS, "Windows-1250", "Windows-1251", "Windows-1253", "Windows-1254", "EUC-KR", "Mac-Roman")
+
+SEPARATORS = "\t;|,"
+NO_SEPARATOR = "\x1f"  # of a file with one column
+SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\n?', re.IGNORECASE)
+
+
+def encoding_of(source: Source, beside: str | None = None) -> str:
+    """A short list gives the library little to go on, so the code page of a table `beside` it rules out the rest."""
+    names = {codec: name for name, codec in _CODECS.items()}
+    if beside and not codec_of(beside).startswith("utf"):
+        names = {codec: name for codec, name in names.items() if codec.startswith("utf")}
+        names[iana_name(codec_of(beside), strict=False)] = beside
+    matches = from_bytes(source.data, cp_isolation=list(names), threshold=1, preemptive_behaviour=False)
+    # The library marks down text with many accents, and would then rank Shift-JIS above valid UTF-8.
+    match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
+    if match is None:
+        raise InputError(
+            f"{source.name} is not a table, or its text is in an unusual encoding. "
+            "Choose the encoding, or save it as xlsx or as CSV in UTF-8.",
+            "--encoding",
+        )
+    return names[match.encoding]
+
+
+def codec_of(encoding: str) -> str:
+    codec = next((codec for name, codec in _CODECS.items() if name.lower() == encoding.lower()), encoding)
+    try:
+        "a".encode(codec)
+    except (LookupError, ValueError):
+        raise InputError(
+            f"“{encoding}” is not an encoding. Choose from: {', '.join(ENCODINGS)}.", "--encoding"
+        ) from None
+    return codecs.lookup(codec).name
+
+
+def separator_of(start: str) -> str:
+    """The separator under which the file's first lines look most like a table.
+
+    csv.Sniffer is misled by titles above the header and by decimal commas.
+    """
+    lines = [line for line in islice(start.split("\n"), 200) if line.strip()]
+    if lines and (stated := SEPARATOR_LINE.fullmatch(lines[0])) and stated[1] != '"':
+        return stated[1]
+    fits = {separator: _fit(lines, separator) for separator in SEPARATORS if separator in start}
+    best = max(fits, key=lambda separator: fits[separator], default=NO_SEPARATOR)
+    return best if fits.get(best) else NO_SEPARATOR
+
+
+def _fit(lines: list[str], separator: str) -> float:
+    try:
+        rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+    except csv.Error:  # a quote runs on for too long
+        rows = [line.split(separator) for line in lines]
+    split = [row for row in rows if len(row) > 1]
+    if not split or (len(rows[0]) == 1 and len(split) < min(0.3 * len(rows), 3)):
+        return 0.0
+    if len(rows[0]) == 1 and all(is_number(separator.join(row)) for row in split):
+        return 0.0  # one column of numbers with decimal commas
+    width, alike = Counter(map(len, split)).most_common(1)[0]
+    cells = [cell.strip() for row in split[:40] for cell in row[:40]]
+    # Under the wrong separator, cells still hold the right one. A comma before a space is only punctuation.
+    others = set(SEPARATORS) - {separator}
+    clean = sum(others.isdisjoint(cell.replace(", ", "")) or is_number(cell) for cell in cells) / len(cells)
+    return (len(split) + alike) / len(rows) * (1 + clean) * (1 - 0.1 / width)

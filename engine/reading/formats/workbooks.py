@@ -1,0 +1,115 @@
+"""Sheets of xlsx, xls and ods workbooks."""
+
+import io
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+from python_calamine import CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
+
+from engine.model.messages import Cancelled, InputError, Progress
+from engine.model.table import Source
+from engine.reading.formats.workbook_scan import Survey, survey_ods, survey_xls, survey_xlsx
+from engine.reading.grid import Cells, CellsBuilder, Grid
+from engine.reading.limits import check_bytes, check_shape
+
+OLE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
+ZIP = b"PK\x03\x04"
+
+_PIECE_CELLS = 100_000
+
+
+def is_workbook(source: Source) -> bool:
+    return source.data.startswith((OLE, ZIP))
+
+
+@contextmanager
+def refusing_damage(source: Source) -> Iterator[None]:
+    """Turn whatever a library makes of a damaged file into a plain message."""
+    try:
+        yield
+    except (InputError, Cancelled, MemoryError, KeyboardInterrupt, SystemExit):
+        raise
+    except PasswordError:
+        raise _locked(source) from None
+    except BaseException as error:  # a panic in calamine is no Exception
+        raise InputError(
+            f"{source.name} is damaged, cut short or not a table. Save or export it again, as xlsx or CSV."
+        ) from error
+
+
+def _locked(source: Source) -> InputError:
+    return InputError(f"{source.name} is protected by a password. Open it and save a copy without the password.")
+
+
+def _format(source: Source) -> str:
+    if source.data.startswith(OLE):
+        if "EncryptedPackage".encode("utf-16-le") in source.data:
+            raise _locked(source)
+        return "xls"
+    with zipfile.ZipFile(io.BytesIO(source.data)) as archive:
+        check_bytes(source.name, sum(part.file_size for part in archive.infolist()))
+        names = archive.namelist()
+        if any(part.flag_bits & 1 for part in archive.infolist()):
+            raise _locked(source)
+        if "META-INF/manifest.xml" in names and b"encryption-data" in archive.read("META-INF/manifest.xml"):
+            raise _locked(source)
+        if "xl/workbook.xml" in names:
+            return "xlsx"
+        if "mimetype" in names and b"spreadsheet" in archive.read("mimetype"):
+            return "ods"
+    raise InputError(f"{source.name} is not a table that can be read. Unpack it, or save it as xlsx or CSV.")
+
+
+class Workbook:
+    """Opens a workbook once, and holds each sheet to the limits before calamine lays it out in memory."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        with refusing_damage(source):
+            self._format = _format(source)
+            # calamine lays out all the sheets of an ods file as it opens it.
+            self._surveys = survey_ods(source) if self._format == "ods" else {}
+            self._book = CalamineWorkbook.from_filelike(io.BytesIO(source.data))
+        sheets = [sheet for sheet in self._book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+        self.sheets = tuple(sheet.name for sheet in sheets)
+        self.visible = tuple(sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible)
+
+    def _survey(self, sheet: str, progress: Progress) -> Survey:
+        if self._format == "ods":
+            return self._surveys.get(sheet, {})
+        return survey_xls(self._source, sheet) if self._format == "xls" else survey_xlsx(self._source, sheet, progress)
+
+    def grid(self, name: str, progress: Progress, most_rows: int | None = None) -> Grid:
+        with refusing_damage(self._source):
+            percentages = self._survey(name, progress)
+            sheet = self._book.get_sheet_by_name(name)
+            if sheet.start is None or sheet.end is None:
+                return Grid((), sheet=name)
+            height, left = sheet.end[0] + 1, sheet.start[1]
+            check_shape(self._source.name, sheet.height - 1, sheet.width)
+            builders = [CellsBuilder() for _ in range(sheet.width)]
+            rows, done = islice(sheet.iter_rows(), most_rows), 0
+            while piece := list(islice(rows, _PIECE_CELLS // sheet.width)):
+                for builder, cells in zip(builders, zip(*piece, strict=True), strict=True):
+                    builder.add_values(cells)
+                done += len(piece)
+                progress("Reading the file", 0.7 + 0.3 * done / height)
+        margin = CellsBuilder()
+        margin.add_numbers(np.full(done, np.nan))
+        columns = [margin.finish()] * left + [builder.finish() for builder in builders]
+        return Grid(tuple(_as_shown(cells, percentages.get(at, [])) for at, cells in enumerate(columns)), sheet=name)
+
+
+def _as_shown(cells: Cells, percentages: list[int]) -> Cells:
+    """A workbook stores 0.12 where it shows 12%, and where its CSV says 12%."""
+    rows = np.array(percentages, dtype=np.int64)
+    rows = rows[rows < len(cells)]
+    rows = rows[~np.isnan(cells.numbers[rows])]
+    if not len(rows):
+        return cells
+    cells.numbers[rows] = [float(f"{share * 100:.15g}") for share in cells.numbers[rows].tolist()]
+    return replace(cells, unit="%")

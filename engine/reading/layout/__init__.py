@@ -1,0 +1,1 @@
+"""Where a sheet's titles, header, patients and footer are."""

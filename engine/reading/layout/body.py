@@ -1,0 +1,145 @@
+"""From a sheet's grid to its named columns, with only the patients' rows."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from engine.model.arrays import Flags, Ints
+from engine.model.messages import InputError, Notice, Progress
+from engine.reading.grid import Cells, Grid
+from engine.reading.layout.footer import footer_start
+from engine.reading.layout.header import Header, find_header, unique_names
+from engine.reading.notes import counted, rows_notice
+from engine.reading.values.cells import tidy
+from engine.reading.values.ids import is_id_name
+
+
+@dataclass(frozen=True, eq=False)
+class Body:
+    columns: dict[str, Cells]
+    rows: Ints  # as the spreadsheet numbers them
+    header_row: int
+    skipped: tuple[tuple[str, int], ...]
+    notices: tuple[Notice, ...]
+    origin: Grid  # without its cells
+
+
+def cut_body(name: str, grid: Grid, header_row: int | None, expected: Collection[str], progress: Progress) -> Body:
+    """With `expected` names the table is a price list or new patients, where a row may hold very little."""
+    if not grid.filled.any():
+        raise InputError(f"{name} is empty." if grid.sheet is None else f"{name}: sheet “{grid.sheet}” is empty.")
+    header = find_header(name, grid, header_row, expected)
+    kept, skipped, notices = _patient_rows(grid, header, bool(expected))
+    if not kept.any():
+        raise InputError(f"{name} has column names in row {header.position + 1} but no rows below them.")
+    rows, moved_to = np.flatnonzero(kept) + 1, np.cumsum(kept, dtype=np.int32) - 1
+    columns = []
+    for cells in grid.columns:
+        columns.append(cells.keep(kept, moved_to))
+        progress("Reading the file", len(columns) / len(grid.columns))
+    if grid.separator:
+        header = _aligned(name, grid, header, columns, rows, notices)
+        notices += _short_rows(name, grid, header, rows, may_be_blank=bool(expected))
+        notices += _long_rows(grid, header, rows)
+    used = {at: own for at, own in enumerate(header.names) if own or columns[at].filled().any()}
+    if unused := max(used) + 1 - len(used):
+        summary = f"Skipped {counted(unused, 'column')} with no name and no values."
+        notices.append(Notice("empty_columns", "info", summary, count=unused))
+    names, renamed = unique_names(used)
+    return Body(
+        {
+            own: replace(columns[at], unit=columns[at].unit or header.units[at])
+            for own, at in zip(names, used, strict=True)
+        },
+        rows,
+        header.position + 1,
+        skipped,
+        (*grid.notices, *notices, *renamed),
+        replace(grid, columns=()),
+    )
+
+
+def _patient_rows(
+    grid: Grid, header: Header, may_be_blank: bool
+) -> tuple[Flags, tuple[tuple[str, int], ...], list[Notice]]:
+    filled = grid.filled > 0
+    kept = filled.copy()
+    kept[: header.end] = False
+    repeats = _repeated_headers(grid, header)
+    kept[repeats] = False
+    positions = np.flatnonzero(kept)
+    footer = positions[len(positions) if grid.named else footer_start(grid, positions, may_be_blank) :]
+    kept[footer] = False
+    last = int(np.flatnonzero(filled)[-1])
+    empty = np.flatnonzero(~filled[header.end : last]) + header.end
+    parts: tuple[tuple[str, str, Ints], ...] = (
+        ("title_rows", "above the header", np.arange(header.position)),
+        ("second_header", "of units or names under the header", np.arange(header.position + 1, header.end)),
+        ("empty_rows", "with nothing in any cell", empty),
+        ("repeated_header", "repeating the header", repeats),
+        ("footer_rows", "of notes or totals below the table", footer),
+    )
+    notices = [
+        rows_notice(code, "warning" if code == "footer_rows" else "info", f"Skipped {{}} {what}.", rows + 1)
+        for code, what, rows in parts
+        if len(rows)
+    ]
+    return kept, tuple((f"Rows {what}", len(rows)) for _, what, rows in parts[1:] if len(rows)), notices
+
+
+def _repeated_headers(grid: Grid, header: Header) -> Ints:
+    """Where pages or files were joined."""
+    written = grid.shown(np.array([header.position]))[0]
+    rows = None
+    for cells, own in zip(grid.columns, written, strict=True):
+        if own and (rows is None or len(rows)):
+            holding = cells.holding([text == own for text in cells.texts])
+            rows = holding[holding >= header.end] if rows is None else np.intersect1d(rows, holding)
+    return np.empty(0, dtype=np.int64) if rows is None or grid.named else rows
+
+
+def _aligned(name: str, grid: Grid, header: Header, columns: list[Cells], rows: Ints, notices: list[Notice]) -> Header:
+    """Refuse a row with more cells than the header, whose values may sit under the wrong names."""
+    if header.position >= len(grid.field_counts):
+        return header
+    width = int(grid.field_counts[header.position : header.end].max())
+    beyond = [cells.filled() for cells in columns[width:]]
+    if not np.any(beyond):
+        return header
+    counts = grid.field_counts[rows[rows <= len(grid.field_counts)] - 1]
+    first = columns[0].as_text()
+    if (counts == width + 1).all() and len(first.texts) == len(rows) > 2 and not is_id_name(tidy(header.names[0])):
+        summary = "The header is one name short, so the first column was taken as row names, as R writes them."
+        notices.append(Notice("row_names", "warning", summary))
+        return replace(header, names=("Row", *header.names[:-1]), units=("", *header.units[:-1]))
+    raise InputError(
+        f"{name}: row {rows[np.any(beyond, axis=0)][0]} has more cells than the {width} of the header in row "
+        f"{header.position + 1}, so its values may be under the wrong names. "
+        "Put a value that holds the separator in quotation marks, or give the extra column a name."
+    )
+
+
+def _short_rows(name: str, grid: Grid, header: Header, rows: Ints, may_be_blank: bool) -> list[Notice]:
+    width = max(at + 1 for at, own in enumerate(header.names) if own)
+    counted_rows = rows[rows <= len(grid.field_counts)]
+    short = counted_rows[grid.field_counts[counted_rows - 1] < width]
+    ends_short = rows[-1] == len(grid) and 0 < grid.last_fields < width and grid.filled[-1] <= grid.last_fields
+    if ends_short and not may_be_blank and len(rows) > 2 and not (short < rows[-1]).any():
+        raise InputError(
+            f"{name} stops in the middle of row {rows[-1]}, so it seems to be cut short (truncated). "
+            "Export it again, or complete or delete that row."
+        )
+    summary = "Fewer cells than the header has in {}. The cells lacking at the end are missing."
+    return [rows_notice("short_rows", "warning", summary, short)] if len(short) else []
+
+
+def _long_rows(grid: Grid, header: Header, rows: Ints) -> list[Notice]:
+    """A blank last cell hides the slip that `_aligned` refuses. A separator that ends most rows is only a habit."""
+    rows = rows[rows <= len(grid.field_counts)]
+    if not len(rows):
+        return []
+    counts = grid.field_counts[rows - 1]
+    long = rows[counts > max(np.median(counts), grid.field_counts[header.position : header.end].max())]
+    summary = "More separators than the other rows have in {}. Check that no value has slipped into the next column."
+    return [rows_notice("long_rows", "warning", summary, long)] if len(long) else []

@@ -1,0 +1,203 @@
+"""Finding the row of column names, and making the names fit for use."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.model.messages import InputError, Notice
+from engine.model.table import name_key
+from engine.reading.grid import Grid
+from engine.reading.notes import counted, quoted
+from engine.reading.values.cells import NOT_DETECTED, is_number, is_word, tidy
+from engine.reading.values.dates import is_date
+from engine.reading.values.ids import code_stem
+from engine.reading.values.units import bare_unit, is_unit
+
+Row = Sequence[str]
+
+_ROWS_SEEN = 120
+_CELLS_SEEN = 30_000
+
+
+@dataclass(frozen=True)
+class Header:
+    position: int
+    end: int  # the position after it, and after a second row of units or names
+    names: tuple[str, ...]
+    units: tuple[str, ...]
+
+
+class Sample:
+    """Some rows that hold something, and what each column is like in them."""
+
+    def __init__(self, rows: Sequence[Row]) -> None:
+        self.rows = rows
+        # A header that is repeated on each page must not pass for a category.
+        self.seen = [Counter(filter(None, cells)) for cells in zip(*dict.fromkeys(map(tuple, rows)), strict=True)]
+        self.words = {cell for cell in set().union(*self.seen) if is_word(cell) and not is_date(cell)}
+        self.numeric = [self._is_numeric(seen) for seen in self.seen]
+
+    def _is_numeric(self, seen: Counter[str]) -> bool:
+        numbers = sum(count for cell, count in seen.items() if cell not in self.words and is_number(cell))
+        return numbers > 0 and numbers + 2 >= sum(count for cell, count in seen.items() if cell in self.words)
+
+    def is_label(self, column: int, cell: str) -> bool:
+        """Whether the cell is a word that its column holds nowhere else."""
+        return cell in self.words and self.seen[column][cell] == 1
+
+
+def sample_size(grid: Grid) -> int:
+    return max(min(_ROWS_SEEN, _CELLS_SEEN // len(grid.columns)), 20)
+
+
+def first_rows(grid: Grid, start: int = 0) -> tuple[list[int], Sample]:
+    positions = np.flatnonzero(grid.filled[start:])[: sample_size(grid)] + start
+    return positions.tolist(), Sample(grid.shown(positions))
+
+
+def find_header(name: str, grid: Grid, header_row: int | None, expected: Collection[str] = ()) -> Header:
+    """`expected` holds names that the caller knows the table to have."""
+    if grid.named:
+        return Header(0, 1, grid.shown(np.array([0]))[0], ("",) * len(grid.columns))
+    if header_row is not None and not (1 <= header_row <= len(grid) and grid.filled[header_row - 1]):
+        raise InputError(f"{name} has nothing in row {header_row}. Choose the row of column names.", "--header-row")
+    positions, sample = first_rows(grid, header_row - 1 if header_row else 0)
+    best = 0 if header_row else _naming(sample, expected)
+    if best is None:
+        best = _most_like_names(name, positions, sample)
+    position, names = positions[best], sample.rows[best]
+    end, units = position + 1, ("",) * len(names)
+    below = sample.rows[best + 1] if positions[best + 1 : best + 2] == [end] else ()
+    if below and _is_second_header(sample, names, below, only_units=bool(expected)):
+        end += 1
+        if any(lower and not upper for upper, lower in zip(names, below, strict=True)):
+            names = [lower or upper for upper, lower in zip(names, below, strict=True)]
+        else:
+            units = tuple(unit if is_unit(unit) else "" for unit in map(bare_unit, map(tidy, below)))
+    elif position and grid.filled[position - 1] > 1:
+        # A name merged over two rows is stored in the upper one.
+        above = grid.shown(np.array([position - 1]))[0]
+        names = [own or (upper if upper in sample.words else "") for upper, own in zip(above, names, strict=True)]
+    return Header(position, end, tuple(names), units)
+
+
+def names_found(row: Row, expected: Collection[str]) -> int:
+    return len({name_key(tidy(cell)) for cell in row} & set(map(name_key, expected)))
+
+
+def _naming(sample: Sample, expected: Collection[str]) -> int | None:
+    found = [names_found(row, expected) for row in sample.rows] if expected else [0]
+    if not max(found):
+        return None
+    # A line such as "Test: troponin" above the table may hold an expected name too.
+    labels = [sum(cell in sample.words for cell in row) for row in sample.rows]
+    return max(range(len(found)), key=lambda row: (found[row], labels[row]))
+
+
+def _most_like_names(name: str, positions: list[int], sample: Sample) -> int:
+    # A word says little in a column of ids or notes, where every cell is a word of its own.
+    telling = [
+        numeric or max(seen.values(), default=0) > 1 for numeric, seen in zip(sample.numeric, sample.seen, strict=True)
+    ]
+
+    def likeness(index: int) -> tuple[float, int, bool]:
+        row = sample.rows[index]
+        labels = {cell: 1 if telling[at] else 0.25 for at, cell in enumerate(row) if sample.is_label(at, cell)}
+        numbers = sum(bool(cell) and cell not in sample.words for cell in row)
+        touches_next = positions[index + 1 : index + 2] == [positions[index] + 1]
+        score = sum(labels.values()) * (1 - 0.5 * numbers / len(row))
+        is_detail = row[0].endswith(":") and not any(row[2:])  # such as "Ward:", "North"
+        return score / 4 if is_detail else score, sum(map(bool, row)), touches_next
+
+    # The names come no later than the first full row of results.
+    widest = max(sum(map(bool, row)) for row in sample.rows)
+    results = (
+        index
+        for index, row in enumerate(sample.rows)
+        if index and sum(bool(cell) and not sample.is_label(at, cell) for at, cell in enumerate(row)) > 0.75 * widest
+    )
+    best = max(range(min(next(results, len(positions)) + 2, len(positions))), key=likeness)
+    if _is_a_patient(sample, sample.rows[best], telling):
+        raise InputError(
+            f"{name} seems to have no row of column names. Add one above the patients, or choose the header row.",
+            "--header-row",
+        )
+    return best
+
+
+def _is_a_patient(sample: Sample, row: Row, telling: list[bool]) -> bool:
+    labels = [at for at, cell in enumerate(row) if sample.is_label(at, cell)]
+    if not any(map(is_number, row)) or any(sample.numeric[at] for at in labels):
+        return False
+    repeats = any(sample.seen[at][cell] > 1 for at, cell in enumerate(row) if cell in sample.words)
+    return repeats or not any(telling[at] for at in labels)
+
+
+def _is_second_header(sample: Sample, names: Row, row: Row, only_units: bool) -> bool:
+    filled = [(at, cell) for at, cell in enumerate(row) if cell.strip("-")]
+    if not filled:
+        return _is_row_of_dashes(sample, row)
+    if not all(cell in sample.words or is_unit(bare_unit(cell)) for _, cell in filled):
+        return False
+    if only_units and not all(sample.numeric[at] or is_unit(bare_unit(cell)) for at, cell in filled):
+        return False
+    over_numbers = [bare_unit(cell) for at, cell in filled if sample.numeric[at]]
+    if any(map(is_number, over_numbers)) or any(sample.seen[at][cell] > 1 for at, cell in filled):
+        return False
+    if 2 * sum(map(is_unit, over_numbers)) >= max(len(over_numbers), 1):
+        return True
+    if any(cell.lower() in NOT_DETECTED or _is_one_of_the_ids(sample, at, cell) for at, cell in filled):
+        return False
+    completes = any(not names[at] for at, _ in filled)
+    return not only_units and len(set(over_numbers)) >= (1 if completes else max(2, sum(sample.numeric) / 4))
+
+
+def _is_one_of_the_ids(sample: Sample, column: int, cell: str) -> bool:
+    """As P1 is among P2 and P3."""
+    stem = code_stem(cell)
+    return bool(stem) and any(other != cell and code_stem(other) == stem for other in sample.seen[column])
+
+
+def _is_row_of_dashes(sample: Sample, row: Row) -> bool:
+    """An underline, or a row of units in which no number has one. A patient's dashes would come with an id."""
+    dashed = [at for at, cell in enumerate(row) if cell]
+    underline = all(len(row[at]) > 2 for at in dashed)
+    return underline or (1 < len(dashed) < len(row) and all(sample.numeric[at] for at in dashed))
+
+
+def column_letters(position: int) -> str:
+    letters = ""
+    while position >= 0:
+        letters, position = chr(ord("A") + position % 26) + letters, position // 26 - 1
+    return letters
+
+
+def unique_names(written: dict[int, str]) -> tuple[list[str], list[Notice]]:
+    """A name for each column, given what the header says at each position of the sheet."""
+    tidied = [tidy(name) for name in written.values()]
+    taken, names = set(tidied), []
+    changes: dict[str, list[str]] = {"blank_names": [], "repeated_names": []}
+    for position, own in zip(written, tidied, strict=True):
+        name = stem = own or f"Column {column_letters(position)}"
+        if not own or own in names:
+            number = 1
+            while name in taken:
+                number += 1
+                name = f"{stem} ({number})"
+            taken.add(name)
+            changes["repeated_names" if own else "blank_names"].append(name)
+        names.append(name)
+    first_spelling = {name_key(name): name for name in reversed(names)}
+    changes["names_alike"] = [name for name in names if first_spelling[name_key(name)] != name]
+    faults = {
+        "blank_names": "had no name",
+        "repeated_names": "repeated an earlier name",
+        "names_alike": "differed from an earlier name only in letter case, and must be named exactly",
+    }
+    return names, [
+        Notice(code, "warning", f"{counted(len(new), 'column')} {faults[code]}.", f"See {quoted(new)}.", count=len(new))
+        for code, new in changes.items()
+        if new
+    ]

@@ -1,0 +1,1 @@
+"""What cells say: numbers, dates, categories and units."""

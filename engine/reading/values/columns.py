@@ -1,0 +1,190 @@
+"""Deciding what kind of column a set of cells is, and reading it as that."""
+
+import re
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+
+from engine.model.arrays import Flags, Ints
+from engine.model.messages import Notice
+from engine.model.table import Column, ColumnChoice, Kind
+from engine.reading.notes import ColumnNotes, quoted
+from engine.reading.values.categories import is_grade, read_categories, read_texts
+from engine.reading.values.cells import NOT_DETECTED, folded
+from engine.reading.values.dates import is_date, parse_dates
+from engine.reading.values.decimal_mark import Marks
+from engine.reading.values.ids import AN_ID, are_numbered_codes, are_serial_numbers, is_id_name, name_words
+from engine.reading.values.numbers import read_numbers, settle_units
+from engine.reading.values.parsed import Parsed, parse_column
+from engine.reading.values.suspects import note_suspects
+from engine.reading.values.units import unit_key
+
+MIXED_UNITS = "in mixed units"
+ONE_VALUE = "a constant"
+
+_FEW = 10  # distinct numbers, up to which they may be codes among other codes
+_MOST_LEVELS = 100
+
+
+def read_column(parsed: Parsed, choice: ColumnChoice, marks: Marks, rows: Ints) -> tuple[Column, list[Notice]]:
+    notes = ColumnNotes(choice.name, rows)
+    parsed, units = settle_units(parsed)
+    kind = choice.kind or _kind(parsed, choice)
+    blank = Column(
+        name=choice.name,
+        kind=kind,
+        values=np.empty(0),
+        missing_codes=choice.missing_codes,
+        replacements=choice.replacements,
+    )
+    if kind == "number" and len(units) > 1:
+        _note_mixed_units(parsed, units, notes)
+        column = replace(_labels(parsed, replace(blank, kind="text"), choice, notes), not_a_test=MIXED_UNITS)
+    elif kind == "number":
+        column = _numbers(parsed, replace(blank, unit="".join(units)), marks, notes)
+    elif kind == "date":
+        column = _dates(parsed, blank, notes)
+    elif kind == "empty":
+        column = replace(blank, values=np.full(len(rows), np.nan), not_a_test="empty")
+    else:
+        column = _labels(parsed, blank, choice, notes)
+        if choice.kind is None and not column.ordered and column.not_a_test != AN_ID:
+            _note_words_among_numbers(parsed, notes)
+    note_changes(parsed, column, notes)
+    return column, notes.notices
+
+
+def note_changes(parsed: Parsed, column: Column, notes: ColumnNotes) -> None:
+    """Count what the user's choices changed, and the cells that held no result."""
+    notes.add("declared_missing", "info", "{} with a code declared to mean missing.", parsed.declared)
+    notes.add("replaced", "info", "{} replaced as chosen.", parsed.replaced)
+    if column.missing:
+        missing = np.isnan(column.values)
+        missing[parsed.declared] = False
+        missing[parsed.cells.holding(parsed.where(lambda token: token.kind in ("word", "number")))] = False
+        notes.add("missing", "info", "{} with no result, read as missing.", np.flatnonzero(missing))
+
+
+def _kind(column: Parsed, choice: ColumnChoice) -> Kind:
+    numbers, words = column.where(lambda t: t.kind == "number"), column.where(lambda t: t.kind == "word")
+    stored = column.cells.stored
+    number_count, word_count = column.count(numbers) + stored, column.count(words)
+    if not number_count + word_count:
+        return "empty"
+    if choice.order or column.cells.order:
+        return "category"
+    some_words = list(islice(column.chosen(words), 200))
+    if word_count > number_count and sum(map(is_date, some_words)) > 0.7 * len(some_words):
+        return "date"
+    if _are_written_ids(column, some_words, choice.name, number_count, word_count):
+        return "text"
+    if number_count > stored == 0 and _are_signed_grades(column, numbers):
+        return "category"
+    bounds = column.count(column.where(lambda token: token.bound))
+    if number_count > bounds and _are_numbers(column, some_words, number_count, word_count):
+        return "number"
+    distinct = int(numbers.sum() + words.sum())
+    if distinct > 20 and not choice.keep_case and distinct < 4 * _MOST_LEVELS:
+        distinct = len({text.casefold() for text in column.chosen(numbers | words)})
+    free = distinct > _MOST_LEVELS or (distinct > _FEW and 2 * distinct > number_count + word_count)
+    prose = distinct == word_count > 2 and all(len(text.split()) > 2 for text in some_words)
+    return "text" if free or prose else "category"
+
+
+def _are_signed_grades(column: Parsed, numbers: Flags) -> bool:
+    """As in -, +1 and +2, where the dash is the lowest grade and no missing result."""
+    return all(map(is_grade, column.chosen(numbers))) and bool(column.where(lambda token: token.kind == "dash").any())
+
+
+def _are_numbers(column: Parsed, words: list[str], number_count: int, word_count: int) -> bool:
+    """Whether the words are strays among numbers, rather than the numbers codes among words."""
+    if not word_count or all(folded(word).lower() in NOT_DETECTED for word in words):
+        return True
+    values = column.cells.spread([token.value() for token in column.tokens])
+    distinct = np.unique(values[~np.isnan(values)])
+    if len(distinct) > _FEW:
+        return number_count > word_count or len(words) <= 5
+    if (distinct != np.round(distinct)).any() or np.abs(distinct).max() > _FEW:
+        return number_count >= word_count
+    return not any(map(is_grade, words)) and word_count <= max(1, number_count / 10) < number_count
+
+
+def _are_written_ids(column: Parsed, words: list[str], name: str, number_count: int, word_count: int) -> bool:
+    """Whether reading the cells as numbers or categories could make two ids one."""
+    named = is_id_name(name)
+    if named and word_count:
+        return len(column.texts) > 2 or word_count <= 2
+    if not number_count and are_numbered_codes(words):
+        return True
+    padded = [text for text in column.texts if text[:1] == "0" and len(text) > 1 and text.isdigit()]
+    if any(len(text) > 15 and text.isdigit() for text in column.texts) or (padded and named):
+        return True
+    if not padded or not all(token.kind != "number" or token.point == token.comma for token in column.tokens):
+        return False
+    longest, unpadded = max(map(len, padded)), {text.lstrip("0") for text in padded}
+    return (longest > 2 and not unpadded.isdisjoint(column.texts)) or (
+        longest > 3 and len(column.texts) >= number_count
+    )
+
+
+def _numbers(parsed: Parsed, blank: Column, marks: Marks, notes: ColumnNotes) -> Column:
+    numbers = read_numbers(parsed, blank.unit, marks, notes)
+    distinct, filled = numbers.distinct, int(np.count_nonzero(~np.isnan(numbers.values)))
+    whole = numbers.decimals == 0 and not blank.unit
+    reason = ""
+    if whole and (
+        (is_id_name(blank.name) and len(distinct) > min(2, filled - 1)) or are_serial_numbers(distinct, filled)
+    ):
+        reason = AN_ID
+    elif not filled or (len(distinct) == 1 and np.nanmin(numbers.values) == np.nanmax(numbers.values)):
+        reason = ONE_VALUE if filled else "empty"
+    elif filled and distinct[0] > 10_000 and {"date", "dob", "timestamp"} & set(name_words(blank.name).split()):
+        reason = "a date"  # as 20240131, or as a spreadsheet's count of days
+    elif re.fullmatch(r"Column [A-Z]+", blank.name) and 10 * filled < len(numbers.values):
+        reason = "stray cells"
+    else:
+        note_suspects(numbers.values, distinct, notes)
+    return replace(blank, values=numbers.values, decimals=numbers.decimals, not_a_test=reason)
+
+
+def _labels(parsed: Parsed, blank: Column, choice: ColumnChoice, notes: ColumnNotes) -> Column:
+    if parsed.cells.stored:
+        parsed = parse_column(parsed.cells.as_text(), choice)
+    if blank.kind == "text":
+        values, levels = read_texts(parsed)
+        codes = len(levels) > 0.9 * len(parsed.cells.at) and not any(" " in level for level in levels[:200])
+        reason = AN_ID if codes or is_id_name(blank.name) or are_numbered_codes(levels[:200]) else "free text"
+        return replace(blank, values=values, levels=levels, not_a_test=reason)
+    values, levels, ordered = read_categories(parsed, choice, notes)
+    return replace(blank, values=values, levels=levels, ordered=ordered, not_a_test=ONE_VALUE * (len(levels) < 2))
+
+
+def _dates(parsed: Parsed, blank: Column, notes: ColumnNotes) -> Column:
+    days, ambiguous = parse_dates(parsed.texts)
+    present = parsed.where(lambda token: token.kind in ("word", "number"))
+    values = replace(parsed.cells, numbers=np.full(len(parsed.cells), np.nan)).spread(np.where(present, days, np.nan))
+    strays = np.union1d(parsed.cells.holding(present & np.isnan(days)), np.flatnonzero(~np.isnan(parsed.cells.numbers)))
+    summary = "{} with something other than a date, read as missing."
+    notes.add("stray_text", "warning", summary, strays, list(dict.fromkeys(parsed.cells.shown(strays[:200]))))
+    if ambiguous:
+        summary = (
+            "the day could be the month in {}. The day was taken to come first; if not, write dates as 2024-12-31."
+        )
+        parsed.note(notes, "date_order", "warning", summary, ~np.isnan(days))
+    return replace(blank, values=values, not_a_test="a date")
+
+
+def _note_words_among_numbers(parsed: Parsed, notes: ColumnNotes) -> None:
+    words, numbers = parsed.where(lambda t: t.kind == "word"), parsed.where(lambda t: t.kind == "number")
+    if parsed.count(numbers) + parsed.cells.stored >= parsed.count(words) and not any(
+        map(is_grade, parsed.chosen(words))
+    ):
+        summary = "it holds text in {}, so its numbers were read as labels and have no order."
+        parsed.note(notes, "numbers_as_labels", "warning", summary, words)
+
+
+def _note_mixed_units(parsed: Parsed, units: list[str], notes: ColumnNotes) -> None:
+    others = parsed.where(lambda token: token.unit and unit_key(token.unit) != unit_key(units[0]))
+    summary = f"mixed units ({quoted(units)}), with {{}} not in the first. It cannot be a test until it has one unit."
+    parsed.note(notes, "mixed_units", "warning", summary, others)

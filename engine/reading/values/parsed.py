@@ -1,0 +1,90 @@
+"""A column's distinct texts, each with its reading, after the user's missing codes and replacements."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
+
+import numpy as np
+
+from engine.model.arrays import Flags, Ints
+from engine.model.messages import Severity
+from engine.model.table import ColumnChoice, number_text
+from engine.reading.grid import Cells
+from engine.reading.notes import ColumnNotes
+from engine.reading.values.cells import BLANK, WORD, Token, folded, parse_cell
+from engine.reading.values.ids import is_id_name
+
+_MANY_TEXTS = 20_000
+
+
+def label_key(text: str, keep_case: bool = False) -> str:
+    """What two spellings of one category have in common."""
+    key = folded(text)
+    if key[:1].isdigit() or key[:1] in "-+.,'":
+        token = parse_cell(key)
+        if token.kind == "number" and not (token.unit or key[0] == "+" or (token.ambiguous and "," in key)):
+            return number_text(token.value())
+    key = key[:-1] if key.endswith(".") and key[-2:-1].isalpha() else key
+    return key if keep_case else key.casefold()
+
+
+@dataclass(frozen=True, eq=False)
+class Parsed:
+    cells: Cells
+    texts: Sequence[str]  # as they are to be read
+    tokens: list[Token]
+    declared: Ints  # the positions that the user's missing codes emptied
+    replaced: Ints
+
+    @cached_property
+    def _shared(self) -> tuple[list[Token], Ints]:
+        """All words share one token, so a million ids cost no more to test than one."""
+        identities = np.fromiter(map(id, self.tokens), np.int64, len(self.tokens))
+        _, first, which = np.unique(identities, return_index=True, return_inverse=True)
+        return [self.tokens[at] for at in first.tolist()], which
+
+    def where(self, test: Callable[[Token], object]) -> Flags:
+        """Which texts have a token that passes the test."""
+        tokens, which = self._shared
+        return np.fromiter(map(bool, map(test, tokens)), bool, len(tokens))[which]
+
+    def count(self, chosen: Flags) -> int:
+        return int(self.cells.counts[chosen].sum())
+
+    def chosen(self, chosen: Flags) -> Iterator[str]:
+        return compress(self.texts, chosen.tolist())
+
+    def note(self, notes: ColumnNotes, code: str, severity: Severity, summary: str, chosen: Flags) -> None:
+        if chosen.any():
+            written = list(compress(self.cells.texts, chosen.tolist()))
+            notes.add(code, severity, summary, self.cells.holding(chosen), written)
+
+
+def parse_column(cells: Cells, choice: ColumnChoice) -> Parsed:
+    declared = replaced = cells.at[:0]
+    if not (choice.missing_codes or choice.replacements):
+        return Parsed(cells, cells.texts, _tokens(cells.texts, choice), declared, replaced)
+    codes = {label_key(code, choice.keep_case) for code in choice.missing_codes}
+    changes = {label_key(old, choice.keep_case): new for old, new in choice.replacements}
+    if any(parse_cell(old).kind == "number" for old in changes):
+        cells = cells.as_text()
+    keys = [label_key(text, choice.keep_case) for text in cells.texts]
+    texts = [changes.get(key, text) for key, text in zip(keys, cells.texts, strict=True)]
+    is_code = [key in codes for key in keys]
+    tokens = [BLANK if code else parse_cell(text) for code, text in zip(is_code, texts, strict=True)]
+    numbers = [token.value() for token in map(parse_cell, codes) if not (token.bound or token.unit)]
+    stored_codes = np.isin(cells.numbers, [number for number in numbers if not math.isnan(number)])
+    declared = np.union1d(cells.holding(is_code), np.flatnonzero(stored_codes))
+    replaced = cells.holding([key in changes and key not in codes for key in keys])
+    return Parsed(
+        replace(cells, numbers=np.where(stored_codes, np.nan, cells.numbers)), texts, tokens, declared, replaced
+    )
+
+
+def _tokens(texts: Sequence[str], choice: ColumnChoice) -> list[Token]:
+    if len(texts) > _MANY_TEXTS and choice.kind is None and is_id_name(choice.name):
+        # A million ids need no reading as numbers; only a short cell can be a sign for a missing one.
+        return [WORD if text[-1].isdigit() else parse_cell(text) for text in texts]
+    return list(map(parse_cell, texts))

@@ -1,0 +1,106 @@
+"""From patients' paths to figures with intervals."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from engine.model.arrays import Flags, Floats, Ints
+from engine.model.costs import REFER, RULE_IN, RULE_OUT, VERDICTS, Costs
+from engine.model.metrics import Difference, Estimate, Figures, Paths
+from engine.scoring.pricing import harms, select, tests_had, verdict_counts
+from engine.validation.intervals import alike, estimate, resampled_sums, share
+
+Columns = Sequence[Floats | Flags]
+
+
+@dataclass(frozen=True, eq=False)
+class Judge:
+    """The true outcomes and the costs by which paths are judged."""
+
+    positive: Flags
+    costs: Costs
+    person: Ints | None = None
+    seed: int = 0
+
+    def among(self, patients: Ints | Flags) -> Self:
+        person = None if self.person is None else self.person[patients]
+        return replace(self, positive=self.positive[patients], person=person)
+
+    def figures(self, paths: Paths) -> Figures:
+        counts = verdict_counts(paths.verdict, self.positive)
+        (true_out, missed), referred, (false_alarms, true_in) = counts.tolist()
+        negatives, positives = counts.sum(axis=0).tolist()
+        money, harm, tests = self._means(lambda judge, own: judge._parts(own)[:3], paths)
+        return Figures(
+            counts=tuple((negative, positive) for negative, positive in counts.tolist()),
+            tests=float(tests[0]),
+            cost=estimate(money + harm),
+            test_cost=estimate(money),
+            harm=estimate(harm),
+            sensitivity=share(positives - missed, positives),
+            specificity=share(negatives - false_alarms, negatives),
+            npv=share(true_out, true_out + missed),
+            ppv=share(true_in, true_in + false_alarms),
+            referred=share(sum(referred), negatives + positives),
+            positives_ruled_in=share(true_in, positives),
+            negatives_ruled_out=share(true_out, negatives),
+        )
+
+    def difference(self, paths: Paths, other: Paths) -> Difference:
+        def less(judge: Judge, ours: Paths, theirs: Paths) -> Columns:
+            return [one - two for one, two in zip(judge._parts(ours), judge._parts(theirs), strict=True)]
+
+        money, harm, tests, missed, false_alarms = self._means(less, paths, other)
+        return Difference(*map(estimate, (money + harm, money, harm, tests, missed, false_alarms)))
+
+    def reweighted(self, paths: Paths, prevalence: float) -> Figures:
+        """The figures if positives made up this share of the patients. The counts stay as observed."""
+
+        def by_outcome(judge: Judge, own: Paths) -> Columns:
+            parts = [*judge._parts(own)[:3], *(own.verdict == verdict for verdict in (RULE_OUT, REFER, RULE_IN))]
+            return [side * part for side in (~judge.positive, judge.positive) for part in (*parts, True)]
+
+        means = self._means(by_outcome, paths)
+        sums = means.reshape(2, -1, means.shape[1])
+        with np.errstate(invalid="ignore"):
+            negative, positive = sums[:, :-1] / sums[:, -1:] * np.array([1 - prevalence, prevalence])[:, None, None]
+            money, harm, tests, ruled_out, referred, ruled_in = negative + positive
+            npv, ppv = negative[3] / ruled_out, positive[5] / ruled_in
+        return replace(
+            self.figures(paths),
+            tests=float(tests[0]),
+            cost=estimate(money + harm),
+            test_cost=estimate(money),
+            harm=estimate(harm),
+            referred=estimate(referred),
+            npv=_if_defined(npv),
+            ppv=_if_defined(ppv),
+        )
+
+    def _parts(self, paths: Paths) -> tuple[Floats, ...]:
+        return (
+            paths.paid,
+            harms(paths.verdict, self.positive, self.costs),
+            tests_had(paths),
+            ((paths.verdict == RULE_OUT) & self.positive).astype(float),
+            ((paths.verdict == RULE_IN) & ~self.positive).astype(float),
+        )
+
+    def _means(self, columns_of: Callable[..., Columns], *paths: Paths) -> Floats:
+        """Means by [column, resample] of what `columns_of(judge, *paths)` gives. A patient's rows stay together."""
+        if self.person is None:
+            ends = ((own.path * len(VERDICTS) + own.verdict) * 2 + self.positive for own in paths)
+            kind, example = alike(*ends)
+            columns = columns_of(self.among(example), *(select(own, example) for own in paths))
+            sums = resampled_sums([*columns, np.ones(len(example))], self.seed, np.bincount(kind))
+        else:
+            person = alike(self.person)[0]
+            rows = [*columns_of(self, *paths), np.ones(len(person))]
+            sums = resampled_sums([np.bincount(person, column).astype(float) for column in rows], self.seed)
+        return sums[:-1] / sums[-1]
+
+
+def _if_defined(resampled: Floats) -> Estimate | None:
+    return None if np.isnan(resampled[0]) else estimate(resampled)
