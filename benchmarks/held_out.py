@@ -39,8 +39,8 @@ def held_out_costs(cohort: Cohort, scenario: str, seed: int) -> dict[str, float]
     """Each method's cost per patient over five folds, as a share of the cost of testing nobody."""
     costs = scenario_costs(cohort, scenario)
     totals = dict.fromkeys(METHODS, 0.0)
-    for learn, judge in StratifiedKFold(5, shuffle=True, random_state=seed).split(cohort.positive, cohort.positive):
-        unseen = cohort.take(judge)
+    for learn, evaluator in StratifiedKFold(5, shuffle=True, random_state=seed).split(cohort.positive, cohort.positive):
+        unseen = cohort.take(evaluator)
         for method, protocol in optimise(cohort.take(learn), Study(costs=costs), no_progress).items():
             totals[method] += len(unseen) * mean_cost(follow(protocol, unseen), unseen.positive, costs)
     return {method: total / len(cohort) / nobody_cost(cohort, costs) for method, total in totals.items()}

@@ -24,8 +24,8 @@ EVEN = Costs(false_positive=300, false_negative=700)  # both verdicts cost the s
 
 def headline(cohort: Cohort, costs: Costs) -> float:
     total = 0.0
-    for learn, judge in splits(cohort, 5, 0):
-        unseen = cohort.take(judge)
+    for learn, evaluator in splits(cohort, 5, 0):
+        unseen = cohort.take(evaluator)
         paths = follow(optimise(cohort.take(learn), Study(costs=costs), no_progress)["best"], unseen)
         total += (paths.paid + harms(paths.verdict, unseen.positive, costs)).sum()
     return total / len(cohort) / nobody_cost(cohort, costs)

@@ -20,7 +20,7 @@ from PySide6.QtWidgets import QApplication, QTabBar
 
 from app.panels.common import prompts
 from app.panels.inputs.entries import CheckList, Choice, TextEntry
-from app.panels.inputs.table_entry import Grid
+from app.panels.inputs.table_entry import TableEntry
 from app.state.examples import EXAMPLES, EXAMPLES_FOLDER
 from app.state.home import Home
 from app.window import look
@@ -131,12 +131,12 @@ class Soak:
 
     def _edit_option(self) -> None:
         space, text = self.window.workspace, self.random.choice(TEXTS)
-        kind = self.random.choice((TextEntry, TextEntry, Choice, CheckList, Grid))
+        kind = self.random.choice((TextEntry, TextEntry, Choice, CheckList, TableEntry))
         widget = self.random.choice(self.random.choice((space, space.options)).findChildren(kind))
         if isinstance(widget, TextEntry):
             folds = widget.accessibleName() == "Folds"
             self._type(widget.line, text[:1] if folds else text)
-        elif isinstance(widget, Grid):
+        elif isinstance(widget, TableEntry):
             place = (self.random.randrange(widget.model.rowCount()), self.random.randrange(widget.model.columnCount()))
             widget.model.setData(widget.model.index(*place), text)
         elif isinstance(widget, Choice):

@@ -49,7 +49,7 @@ def save_small(image: QImage, name: str) -> None:
 
 
 def shoot(user: User, name: str) -> None:
-    user.window.news.clearMessage()  # it may name a folder
+    user.window.status_bar.clearMessage()  # it may name a folder
     if focused := QApplication.focusWidget():
         focused.clearFocus()
     QTest.qWait(300)

@@ -17,7 +17,7 @@ from engine.files import records
 from engine.files.atomic import refuse_overwriting
 from engine.files.protocol import load_protocol, save_protocol
 from engine.files.tables import stale_tables, write_decisions
-from engine.model.analysis import Group
+from engine.model.analysis import GroupMetrics
 from engine.model.messages import InputError, Notice
 from engine.model.study import Study
 from engine.presentation import patients as about_patients
@@ -86,7 +86,7 @@ def apply(flags: Namespace) -> None:
         print_blocks(about_patients.audit_blocks(shared, observed, ()) if observed else ())
 
 
-def _audit(shared: SharedProtocol, patients: NewPatients) -> tuple[Group | None, tuple[Notice, ...]]:
+def _audit(shared: SharedProtocol, patients: NewPatients) -> tuple[GroupMetrics | None, tuple[Notice, ...]]:
     """Outcomes that cannot be audited are no reason to withhold the decisions."""
     try:
         return audit(shared, patients) if about_patients.has_outcomes(shared, patients) else (None, ())

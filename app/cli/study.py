@@ -75,6 +75,6 @@ def _review(flags: Namespace) -> Review:
         patients_per_year=flags.patients_per_year,
         prevalence=flags.prevalence,
         subgroup=flags.subgroup,
-        second=load_source(flags.second) if flags.second else None,
+        external=load_source(flags.second) if flags.second else None,
         style=ReportStyle(**_named_alike(ReportStyle, flags)),
     )

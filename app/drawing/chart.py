@@ -9,7 +9,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from app.drawing.legend import add_marker, bar_colour, draw_legend, has_markers
 from app.drawing.lettering import Face
 from app.drawing.picture import Picture, Point, pen, stack
-from app.drawing.scales import SPAN_HEIGHT, Scale, bar_width, floors, x_scale, y_scale
+from app.drawing.scales import SPAN_HEIGHT, AxisScale, bar_width, floors, x_scale, y_scale
 from app.drawing.theme import DASHES, Theme
 from engine.presentation.blocks import Chart, Series
 
@@ -17,8 +17,8 @@ from engine.presentation.blocks import Chart, Series
 @dataclass(frozen=True)
 class _Frame:
     area: QRectF
-    x: Scale
-    y: Scale
+    x: AxisScale
+    y: AxisScale
     top_down: bool
 
     def at(self, x: float, y: float) -> Point:

@@ -11,7 +11,7 @@ SPAN_HEIGHT = 0.6  # of a horizontal bar, in rows
 
 
 @dataclass(frozen=True)
-class Scale:
+class AxisScale:
     low: float
     high: float
     ticks: tuple[tuple[float, str], ...]
@@ -20,7 +20,7 @@ class Scale:
         return (value - self.low) / (self.high - self.low)
 
 
-def x_scale(chart: Chart) -> Scale:
+def x_scale(chart: Chart) -> AxisScale:
     values = [mark.x for mark in chart.marks]
     for series in chart.series:
         values += [*series.x, *series.low, *series.high] if series.form == "span" else series.x
@@ -32,10 +32,10 @@ def x_scale(chart: Chart) -> Scale:
     return _ticked(low - margin, high + margin, 10 if chart.whole_x else 6, chart.whole_x)
 
 
-def y_scale(chart: Chart) -> Scale:
+def y_scale(chart: Chart) -> AxisScale:
     """With names, the first is meant to be at the top."""
     if chart.y_names:
-        return Scale(-0.6, len(chart.y_names) - 0.4, tuple(enumerate(chart.y_names)))
+        return AxisScale(-0.6, len(chart.y_names) - 0.4, tuple(enumerate(chart.y_names)))
     values: list[float] = []
     for series, floor in zip(chart.series, floors(chart), strict=True):
         values += [base + y for base, y in zip(floor, series.y, strict=True)]
@@ -71,10 +71,10 @@ def _extent(values: Iterable[float]) -> tuple[float, float]:
     return low - reach, high + reach
 
 
-def _ticked(low: float, high: float, most: int, whole: bool) -> Scale:
+def _ticked(low: float, high: float, most: int, whole: bool) -> AxisScale:
     rough = max((high - low) / (most + 1), 1.0 if whole else 0.0)
     power = 10.0 ** math.floor(math.log10(rough))
     step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
     decimals = max(0, -math.floor(math.log10(step) + 1e-9))
     values = (place * step for place in range(math.ceil(low / step), math.floor(high / step) + 1))
-    return Scale(low, high, tuple((value, f"{value:,.{decimals}f}".replace("-", "−")) for value in values))
+    return AxisScale(low, high, tuple((value, f"{value:,.{decimals}f}".replace("-", "−")) for value in values))

@@ -12,7 +12,7 @@ from engine.reading.values.cells import parse_amount
 
 
 @dataclass(frozen=True)
-class Format:
+class FieldFormat:
     parse: Callable[[str], Any]  # raises InputError
     show: Callable[[Any], str]
 
@@ -21,7 +21,7 @@ def amount_text(value: float | None) -> str:
     return "" if value is None else number_text(value)
 
 
-def number(low: float = 0, high: float = LARGEST_AMOUNT, *, whole: bool = False, optional: bool = False) -> Format:
+def number(low: float = 0, high: float = LARGEST_AMOUNT, *, whole: bool = False, optional: bool = False) -> FieldFormat:
     kind = "a whole number" if whole else "a number"
     span = f"of {low:,} or more" if high == LARGEST_AMOUNT else f"from {low:,} to {high:,}"
 
@@ -35,10 +35,10 @@ def number(low: float = 0, high: float = LARGEST_AMOUNT, *, whole: bool = False,
             raise InputError(f"Type {kind} {span}{', or leave it empty' if optional else ''}.")
         return int(value) if whole else value
 
-    return Format(parse, amount_text)
+    return FieldFormat(parse, amount_text)
 
 
-def percentage(*, high_only: bool = False, ends: bool = True) -> Format:
+def percentage(*, high_only: bool = False, ends: bool = True) -> FieldFormat:
     """A share, typed out of 100. With `high_only`, 0.95 is surely a slip for 95. Without `ends`, not 0 or 100."""
 
     def parse(text: str) -> float | None:
@@ -51,7 +51,7 @@ def percentage(*, high_only: bool = False, ends: bool = True) -> Format:
             raise InputError(f"Type it as a percentage: {number_text(value * 100)} rather than {number_text(value)}.")
         return float(number_text(value / 100))
 
-    return Format(parse, lambda share: "" if share is None else amount_text(share * 100))
+    return FieldFormat(parse, lambda share: "" if share is None else amount_text(share * 100))
 
 
 def _parse_folds(text: str) -> int:
@@ -70,7 +70,7 @@ def _parse_cuts(text: str) -> tuple[float, ...]:
     return tuple(sorted({parse_amount(item) for item in _items(text)}))
 
 
-TEXT = Format(str, lambda text: text or "")
-FOLDS = Format(_parse_folds, str)
-CODES = Format(_items, "; ".join)
-CUTS = Format(_parse_cuts, lambda cuts: "; ".join(map(amount_text, cuts)))
+TEXT = FieldFormat(str, lambda text: text or "")
+FOLDS = FieldFormat(_parse_folds, str)
+CODES = FieldFormat(_items, "; ".join)
+CUTS = FieldFormat(_parse_cuts, lambda cuts: "; ".join(map(amount_text, cuts)))

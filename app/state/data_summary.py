@@ -24,7 +24,7 @@ Counts = tuple[tuple[str, int], ...]
 
 
 @dataclass(frozen=True, eq=False)
-class Findings:
+class DataSummary:
     table: Table | None = None
     study: Study = field(default_factory=Study)
     roles: dict[str, Role] = field(default_factory=dict)
@@ -38,7 +38,7 @@ class Findings:
 
 
 def _bearing(study: Study) -> Study:
-    """The study without what cannot change the findings, so that typing a cost surveys nothing."""
+    """The study without what cannot change the findings, so that typing a cost recomputes nothing."""
     practice = study.review.practice_column
     return Study(
         outcome=study.outcome,
@@ -62,7 +62,7 @@ def _counts(table: Table, name: str) -> Counts:
     return outcome_counts(column)
 
 
-def survey(table: Table, study: Study, earlier: Findings, progress: Progress) -> Findings:
+def summarise(table: Table, study: Study, earlier: DataSummary, progress: Progress) -> DataSummary:
     known = positive = None
     if study.outcome and study.positive:
         with suppress(InputError):
@@ -81,7 +81,7 @@ def survey(table: Table, study: Study, earlier: Findings, progress: Progress) ->
         refusal = str(error)
     progress("", 0)
     practice = study.review.practice_column
-    return Findings(
+    return DataSummary(
         table,
         study,
         roles_of(table, study),
@@ -95,21 +95,21 @@ def survey(table: Table, study: Study, earlier: Findings, progress: Progress) ->
     )
 
 
-class Surveyor(QObject):
+class DataSummariser(QObject):
     changed = Signal()
 
     def __init__(self, document: Document, parent: QObject) -> None:
         super().__init__(parent)
         self._document = document
         self._asked: tuple[Table | None, Study] | None = None
-        self.findings = Findings()
+        self.summary = DataSummary()
         document.opened.connect(self._forget)
         document.inputs_changed.connect(self._follow)
         self._follow()
 
     def outcome_choices(self) -> list[str]:
         """The columns, with the likeliest outcomes first: those of two values. Ids and the like come last."""
-        table, profiles = self._document.table, self.findings.profiles
+        table, profiles = self._document.table, self.summary.profiles
 
         def rank(column: Column) -> tuple[bool, bool]:
             return bool(column.not_a_test), column.name not in profiles or len(profiles[column.name].labels) != 2
@@ -117,7 +117,7 @@ class Surveyor(QObject):
         return [column.name for column in sorted(table.columns if table else (), key=rank)]
 
     def practice_fault(self) -> str:
-        form, sample = self._document.study.review.practice_form, self.findings.sample
+        form, sample = self._document.study.review.practice_form, self.summary.sample
         try:
             if form and sample:
                 practice_protocol(form, sample)
@@ -127,7 +127,7 @@ class Surveyor(QObject):
 
     def _forget(self) -> None:
         self._asked = None
-        self._take(Findings())
+        self._take(DataSummary())
 
     def _follow(self) -> None:
         table, study = self._document.table, _bearing(self._document.study)
@@ -135,11 +135,11 @@ class Surveyor(QObject):
             return
         self._asked = (table, study)
         if table is None:
-            self._document.worker.cancel("survey")
-            self._take(Findings())
+            self._document.worker.cancel("data summary")
+            self._take(DataSummary())
         else:
-            self._document.submit("survey", "", partial(survey, table, study, self.findings), self._take)
+            self._document.submit("data summary", "", partial(summarise, table, study, self.summary), self._take)
 
-    def _take(self, findings: Findings) -> None:
-        self.findings = findings
+    def _take(self, summary: DataSummary) -> None:
+        self.summary = summary
         self.changed.emit()

@@ -17,7 +17,7 @@ DEEPEST_ROW = 20_000  # beyond this, reading the file again to show a few cells 
 
 
 @dataclass(frozen=True)
-class Glimpse:
+class Preview:
     headers: Sequence[str] = ()
     rows: Sequence[Sequence[str]] = ()
     numbers: Sequence[Any] = ()  # of the rows, as the spreadsheet has them
@@ -39,14 +39,14 @@ class _Lazy(Sequence[Any]):
         return self._make(self._positions[position])
 
 
-def as_read(table: Table, patients: Ints | None = None, marked: str = "") -> Glimpse:
+def as_read(table: Table, patients: Ints | None = None, marked: str = "") -> Preview:
     columns, chosen = table.columns, np.arange(len(table)) if patients is None else patients
 
     def cells(row: int) -> Sequence[str]:
         return _Lazy(len(columns), lambda place: columns[place].label(columns[place].values[chosen[row]]))
 
     names = [column.name for column in columns]
-    return Glimpse(
+    return Preview(
         names,
         _Lazy(len(chosen), cells),
         _Lazy(len(chosen), lambda row: table.rows[chosen[row]]),
@@ -55,14 +55,14 @@ def as_read(table: Table, patients: Ints | None = None, marked: str = "") -> Gli
     )
 
 
-def as_saved(source: Source, options: ReadOptions, progress: Progress) -> tuple[Glimpse, tuple[str, ...]]:
+def as_saved(source: Source, options: ReadOptions, progress: Progress) -> tuple[Preview, tuple[str, ...]]:
     """The top of the file, and the names of its sheets."""
     rows = raw_rows(source, options, PREVIEW_ROWS + (options.header_row or 0))
     letters = [column_letters(position) for position in range(len(rows[0]) if rows else 0)]
-    return Glimpse(letters, rows, marked_row=options.header_row and options.header_row - 1), sheet_names(source)
+    return Preview(letters, rows, marked_row=options.header_row and options.header_row - 1), sheet_names(source)
 
 
-def cells_of(notice: Notice, source: Source, table: Table, progress: Progress) -> Glimpse:
+def cells_of(notice: Notice, source: Source, table: Table, progress: Progress) -> Preview:
     """The rows that a notice names, as they were saved if that is within reach."""
     header = table.options.header_row or 1
     deepest = max((*notice.rows, header))
@@ -72,4 +72,4 @@ def cells_of(notice: Notice, source: Source, table: Table, progress: Progress) -
     names = saved[header - 1]
     alike = [position for position, name in enumerate(names) if name_key(name) == name_key(notice.column)]
     marked = alike[0] if notice.column and alike else None
-    return Glimpse(names, [saved[number - 1] for number in notice.rows], notice.rows, marked_column=marked)
+    return Preview(names, [saved[number - 1] for number in notice.rows], notice.rows, marked_column=marked)

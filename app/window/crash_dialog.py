@@ -9,7 +9,7 @@ from app.state.home import Home
 from app.state.recovery import Recovery
 
 
-class Mishaps(QObject):
+class CrashDialog(QObject):
     _happened = Signal(bool)
 
     def __init__(self, window: QWidget, home: Home, recovery: Recovery) -> None:

@@ -108,8 +108,8 @@ class Exports(QObject):
         paths = [folder / name for name in names(analysis)]
         stale = stale_tables(analysis, folder)
         if self._spares_inputs([*paths, *stale]) and self._may_replace(folder, paths, stale):
-            news = f"Exported {len(paths)} files to {folder}. {ROWS_NOTE}"
-            self._submit(folder, partial(write, analysis, folder), news)
+            message = f"Exported {len(paths)} files to {folder}. {ROWS_NOTE}"
+            self._submit(folder, partial(write, analysis, folder), message)
 
     def _spares_inputs(self, paths: list[Path]) -> bool:
         from engine.files.atomic import refuse_overwriting
@@ -138,9 +138,9 @@ class Exports(QObject):
             text += f"\n\nThese results have no {' or '.join(path.name for path in stale)}, so that will be removed."
         return prompts.ask(self._window, "Replace the files?", text, "Replace", "Cancel") == "Replace"
 
-    def _submit(self, path: Path, work: Callable[[Progress], object], news: str) -> None:
+    def _submit(self, path: Path, work: Callable[[Progress], object], message: str) -> None:
         title = f"Exporting to {path.name}"
-        self._document.submit(f"{WRITING}{path}", title, work, lambda _: self.said.emit(news, path), self._refuse)
+        self._document.submit(f"{WRITING}{path}", title, work, lambda _: self.said.emit(message, path), self._refuse)
 
     def _refuse(self, refusal: InputError) -> None:
         prompts.tell(self._window, "The export failed", str(refusal))

@@ -30,7 +30,7 @@ MOST_CHANGES = 20
 Then = Callable[[], object]
 
 
-class Filing(QObject):
+class FileActions(QObject):
     said = Signal(str)  # news for the status bar
     recent_changed = Signal()
     protocol_opened = Signal(object)

@@ -17,12 +17,12 @@ from app.state.home import Home
 from app.state.recovery import Recovery
 from app.window import look
 from app.window.about import About
-from app.window.crash_dialog import Mishaps
+from app.window.crash_dialog import CrashDialog
 from app.window.exports import Exports
-from app.window.file_actions import Filing
+from app.window.file_actions import FileActions
 from app.window.manual import Manual
 from app.window.menus import Menus
-from app.window.status_bar import News
+from app.window.status_bar import StatusBar
 from app.window.welcome import Welcome
 
 if TYPE_CHECKING:
@@ -37,8 +37,8 @@ class MainWindow(QMainWindow):
         self.home = home
         self.document = Document(self)
         self.recovery = Recovery(self.document, home.recovery)
-        self.mishaps = Mishaps(self, home, self.recovery)
-        self.filing = Filing(self, self.document, home, self.recovery)
+        self.crash_dialog = CrashDialog(self, home, self.recovery)
+        self.file_actions = FileActions(self, self.document, home, self.recovery)
         self.exports = Exports(self, self.document)
         self.welcome = Welcome(self.document.worker)
         self._workspace: Workspace | None = None
@@ -49,8 +49,8 @@ class MainWindow(QMainWindow):
         self.setCentralWidget(self._pages)
         self.menus = Menus(self)
         self.setAcceptDrops(True)
-        self.news = News()
-        self.setStatusBar(self.news)
+        self.status_bar = StatusBar()
+        self.setStatusBar(self.status_bar)
         self._connect()
         self._list_recent()
         self._follow()
@@ -61,18 +61,18 @@ class MainWindow(QMainWindow):
     def _connect(self) -> None:
         self.document.changed.connect(self._follow)
         self.document.refused.connect(self._tell)
-        self.document.worker.crashed.connect(self.mishaps.report)
+        self.document.worker.crashed.connect(self.crash_dialog.report)
         self.document.worker.changed.connect(self._close_if_idle)
-        self.welcome.open_wanted.connect(self.filing.choose)
-        self.welcome.project_wanted.connect(self.filing.choose_project)
+        self.welcome.open_wanted.connect(self.file_actions.choose)
+        self.welcome.project_wanted.connect(self.file_actions.choose_project)
         self.welcome.protocol_wanted.connect(self.new_patients)
-        self.welcome.example_wanted.connect(self.filing.open_example)
-        self.welcome.path_wanted.connect(self.filing.open)
-        self.filing.recent_changed.connect(self._list_recent)
-        self.filing.protocol_opened.connect(self.new_patients)
-        self.filing.said.connect(self.news.say)
-        self.recovery.failed.connect(self.news.say)
-        self.exports.said.connect(self.news.offer)
+        self.welcome.example_wanted.connect(self.file_actions.open_example)
+        self.welcome.path_wanted.connect(self.file_actions.open)
+        self.file_actions.recent_changed.connect(self._list_recent)
+        self.file_actions.protocol_opened.connect(self.new_patients)
+        self.file_actions.said.connect(self.status_bar.say)
+        self.recovery.failed.connect(self.status_bar.say)
+        self.exports.said.connect(self.status_bar.offer)
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._follow_system)
 
     @property
@@ -89,15 +89,15 @@ class MainWindow(QMainWindow):
     def begin(self, path: Path | None) -> None:
         """What happens once the window is on the screen."""
         self.document.submit("warm up", "", tasks.warm_up, lambda _: self.workspace)
-        if not self.filing.offer_recovery() and path:
-            self.filing.open(path)
+        if not self.file_actions.offer_recovery() and path:
+            self.file_actions.open(path)
 
     def _follow(self) -> None:
         page = self.workspace if self.document.source else self.welcome
         if page is not self._pages.currentWidget():
             self._pages.setCurrentWidget(page)
             page.setFocus()
-        name = self.filing.name.replace("[*]", "[*][*]")
+        name = self.file_actions.name.replace("[*]", "[*][*]")
         self.setWindowTitle(f"{name}[*] – Triwise" if name else "Triwise[*]")
         self.setWindowModified(self.document.dirty)
 
@@ -117,12 +117,12 @@ class MainWindow(QMainWindow):
         if not unconfirmed:
             label = self.document.history.undo_label
             self.document.undo()
-            self.news.say(label and f"Undone: {label}")
+            self.status_bar.say(label and f"Undone: {label}")
 
     def redo(self) -> None:
         label = self.document.history.redo_label
         self.document.redo()
-        self.news.say(label and f"Redone: {label}")
+        self.status_bar.say(label and f"Redone: {label}")
 
     def new_patients(self, protocol: Path | None = None) -> None:
         from app.panels.patients.dialog import NewPatientsDialog
@@ -161,11 +161,13 @@ class MainWindow(QMainWindow):
     def dropEvent(self, event: QDropEvent) -> None:
         if path := prompts.dropped_file(event.mimeData()):
             event.acceptProposedAction()
-            QTimer.singleShot(0, self, lambda: self.filing.open(path))  # a question now would freeze the drag's source
+            QTimer.singleShot(
+                0, self, lambda: self.file_actions.open(path)
+            )  # a question now would freeze the drag's source
 
     def closeEvent(self, event: QCloseEvent) -> None:
         if not self._closing:
-            self.filing.leave(self._wind_down)
+            self.file_actions.leave(self._wind_down)
         if self._closing and self.document.worker.idle:
             self.home.settings.setValue("geometry", self.saveGeometry())
             self.home.settings.sync()
@@ -181,7 +183,7 @@ class MainWindow(QMainWindow):
         self.recovery.pause()
         self._pages.setEnabled(False)
         self.menuBar().setEnabled(False)
-        self.news.say("Closing…")
+        self.status_bar.say("Closing…")
         self._close_if_idle()
 
     def _close_if_idle(self) -> None:

@@ -47,21 +47,21 @@ class Menus(QObject):
         return action
 
     def _file(self, menu: QMenu) -> None:
-        filing, document = self._window.filing, self._document
-        self._add(menu, "&Open…", filing.choose, "Ctrl+O")
+        file_actions, document = self._window.file_actions, self._document
+        self._add(menu, "&Open…", file_actions.choose, "Ctrl+O")
         self.recent = menu.addMenu("Open &recent")
         self.recent.aboutToShow.connect(self._list_recent)
         examples = menu.addMenu("Open an &example")
         for example in EXAMPLES:
-            self._add(examples, example.title, partial(filing.open_example, example))
+            self._add(examples, example.title, partial(file_actions.open_example, example))
         menu.addSeparator()
-        self._add(menu, "Replace &data…", filing.replace_data, when=lambda: document.source)
+        self._add(menu, "Replace &data…", file_actions.replace_data, when=lambda: document.source)
         self._add(menu, "Import &prices…", lambda: self._window.workspace.import_prices(), when=self._has_table)
         menu.addSeparator()
-        self._add(menu, "&Save project", filing.save, "Ctrl+S", when=self._has_table)
-        self._add(menu, "Save project &as…", filing.save_as, "Ctrl+Shift+S", when=self._has_table)
+        self._add(menu, "&Save project", file_actions.save, "Ctrl+S", when=self._has_table)
+        self._add(menu, "Save project &as…", file_actions.save_as, "Ctrl+Shift+S", when=self._has_table)
         menu.addSeparator()
-        self._add(menu, "&Close", filing.close, "Ctrl+W", when=lambda: document.source)
+        self._add(menu, "&Close", file_actions.close, "Ctrl+W", when=lambda: document.source)
         self._add(menu, "&Quit", self._window.close, "Ctrl+Q").setMenuRole(QAction.MenuRole.QuitRole)
 
     def _edit(self, menu: QMenu) -> None:
@@ -129,7 +129,9 @@ class Menus(QObject):
         self.recent.clear()
         paths = self._window.home.recent
         for path in paths:
-            self.recent.addAction(caption(f"{path.name}  –  {path.parent}"), partial(self._window.filing.open, path))
+            self.recent.addAction(
+                caption(f"{path.name}  –  {path.parent}"), partial(self._window.file_actions.open, path)
+            )
         self.recent.addSeparator()
         self.recent.addAction("Clear the list", self._window.clear_recent).setEnabled(bool(paths))
 

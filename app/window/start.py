@@ -28,7 +28,7 @@ def run_window(path: Path | None) -> int:
     home = Home.of_user()
     look.dress(application, home.appearance)
     window = MainWindow(home)
-    sys.excepthook = lambda kind, error, traceback: window.mishaps.report(error)
+    sys.excepthook = lambda kind, error, traceback: window.crash_dialog.report(error)
     window.show()
     QTimer.singleShot(0, partial(window.begin, path))
     status = application.exec()

@@ -8,10 +8,10 @@ from PySide6.QtWidgets import QStatusBar
 
 from app.panels.common.layout import button
 
-NEWS_TIME = 15_000  # milliseconds
+MESSAGE_TIME = 15_000  # milliseconds
 
 
-class News(QStatusBar):
+class StatusBar(QStatusBar):
     def __init__(self) -> None:
         super().__init__(sizeGripEnabled=False)
         self._path = Path()
@@ -21,12 +21,12 @@ class News(QStatusBar):
         self.open.hide()
         self.messageChanged.connect(self.open.hide)
 
-    def say(self, news: str) -> None:
-        self.showMessage(news, NEWS_TIME)
+    def say(self, message: str) -> None:
+        self.showMessage(message, MESSAGE_TIME)
 
-    def offer(self, news: str, path: Path) -> None:
+    def offer(self, message: str, path: Path) -> None:
         """News of an export stays until there is other news, with a button that opens what was written."""
-        self.showMessage(news)
+        self.showMessage(message)
         self._path = path
         self.open.setText("Open the folder" if path.is_dir() else "Open the file")
         self.open.show()

@@ -12,7 +12,7 @@ from app.panels.inputs.loader.page import DataPage
 from app.panels.inputs.options.page import OptionsPage
 from app.panels.inputs.prices import PricesPage
 from app.panels.inputs.steps import Steps
-from app.state.data_summary import Surveyor
+from app.state.data_summary import DataSummariser
 from app.state.document import Document
 
 if TYPE_CHECKING:
@@ -29,11 +29,11 @@ class Workspace(QSplitter):
         self.setProperty("parted", True)
         self._document = document
         self._awaiting_results = False
-        self.surveyor = Surveyor(document, self)
-        self.steps = Steps(document, self.surveyor)
-        self.data = DataPage(document, self.surveyor)
+        self.summariser = DataSummariser(document, self)
+        self.steps = Steps(document, self.summariser)
+        self.data = DataPage(document, self.summariser)
         self.prices = PricesPage(document)
-        self.options = OptionsPage(document, self.surveyor)
+        self.options = OptionsPage(document, self.summariser)
         self.results: ResultsPane | None = None
         self._results_layout = column()
         self._results_page = panel(self._results_layout)

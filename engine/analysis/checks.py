@@ -80,7 +80,7 @@ def floor_notices(analysis: Analysis) -> tuple[Notice, ...]:
     checks = recommended_floors(analysis)
     notices = [notice for check in checks for notice in _about_floor(check)]
     if not all(check.kept for check in checks):
-        keeping = [r.name for r in analysis.results.values() if keeps_floors(floors, analysis.figures(r))]
+        keeping = [r.name for r in analysis.results.values() if keeps_floors(floors, analysis.metrics(r))]
         summary = (
             "Some other ways of deciding kept every floor; the comparison of methods lists them first."
             if keeping

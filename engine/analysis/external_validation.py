@@ -7,17 +7,17 @@ import numpy as np
 from engine.analysis.sharing import SharedProtocol, shared_protocol
 from engine.cohort.new_patients import NewPatients, read_new_patients
 from engine.cohort.outcome import outcome_counts, outcome_flags, several_negatives
-from engine.model.analysis import Analysis, Group
+from engine.model.analysis import Analysis, GroupMetrics
 from engine.model.cohort import Cohort
 from engine.model.messages import InputError, Notice
 from engine.reading.values.parsed import label_key
 from engine.scoring.pricing import follow
-from engine.validation.evaluator import Judge
+from engine.validation.evaluator import Evaluator
 
 MANY_MISSING = 0.1
 
 
-def audit(shared: SharedProtocol, patients: NewPatients) -> tuple[Group, tuple[Notice, ...]]:
+def audit(shared: SharedProtocol, patients: NewPatients) -> tuple[GroupMetrics, tuple[Notice, ...]]:
     """The protocol's figures on these patients, with a blank taken as a result that could not be had."""
     table = patients.table
     outcome = table.column(shared.outcome)
@@ -32,7 +32,7 @@ def audit(shared: SharedProtocol, patients: NewPatients) -> tuple[Group, tuple[N
         raise InputError("The protocol refers some patients, but its file gives no cost for a referral.")
     everyone = Cohort(tuple(patients.columns.values()), positive, table.rows, shared.tariff)
     cohort = everyone.take(np.flatnonzero(known))
-    figures = Judge(cohort.positive, shared.costs).figures(follow(shared.protocol, cohort))
+    metrics = Evaluator(cohort.positive, shared.costs).metrics(follow(shared.protocol, cohort))
     notices = [
         Notice(
             "missing_elsewhere",
@@ -50,13 +50,13 @@ def audit(shared: SharedProtocol, patients: NewPatients) -> tuple[Group, tuple[N
         summary = f"In {table.name}, rows without an outcome are left out: {unknown:,}."
         notices.append(Notice("no_outcome_elsewhere", "info", summary, count=unknown))
     notices += [_about(table.name, notice) for notice in several_negatives(outcome, known & ~positive)]
-    return Group(table.name, figures), tuple(notices)
+    return GroupMetrics(table.name, metrics), tuple(notices)
 
 
-def second_file(analysis: Analysis) -> tuple[Group, tuple[Notice, ...]]:
+def external_validation(analysis: Analysis) -> tuple[GroupMetrics, tuple[Notice, ...]]:
     review, shared = analysis.study.review, shared_protocol(analysis)
-    assert review.second is not None
-    patients = read_new_patients(review.second, shared.protocol.measures, review.second_reading)
+    assert review.external is not None
+    patients = read_new_patients(review.external, shared.protocol.measures, review.external_reading)
     group, notices = audit(shared, patients)
     unused = (patients.table.find(test.name) for test in analysis.cohort.tests if test.name not in patients.columns)
     sparse = [f"“{column.name}”" for column in unused if column and column.missing > len(patients.table) / 2]

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from engine.analysis.fitting import Fit, fit
-from engine.analysis.validating import held_out_paths, judge_of
-from engine.model.analysis import Group, ScenarioResult
+from engine.analysis.validating import evaluator_of, held_out_paths
+from engine.model.analysis import GroupMetrics, ScenarioResult
 from engine.model.cohort import Cohort
 from engine.model.messages import InputError, Progress, part_of
 from engine.model.metrics import Paths
@@ -23,7 +23,7 @@ def cohort_column(table: Table, name: str, cohort: Cohort) -> Column:
     return table.column(name).take(np.searchsorted(table.rows, cohort.rows))
 
 
-def later_patients(table: Table, cohort: Cohort, study: Study, progress: Progress) -> Group:
+def later_patients(table: Table, cohort: Cohort, study: Study, progress: Progress) -> GroupMetrics:
     dates = cohort_column(table, study.date_column, cohort)
     known = dates.values[~np.isnan(dates.values)]
     if dates.kind not in ("date", "number") or len(np.unique(known)) < 2:
@@ -39,8 +39,8 @@ def later_patients(table: Table, cohort: Cohort, study: Study, progress: Progres
             f"{len(later):,} later patients remain. That is too few; choose another column, or none."
         )
     protocol = fit(earlier, study, [study.method], part_of(progress, 0, 1, "Learning from the earlier patients"))
-    figures = judge_of(later, study).figures(follow(protocol.protocols[study.method], later))
-    return Group(f"Later by {dates.name}, learned from the first {len(earlier):,}", figures)
+    metrics = evaluator_of(later, study).metrics(follow(protocol.protocols[study.method], later))
+    return GroupMetrics(f"Later by {dates.name}, learned from the first {len(earlier):,}", metrics)
 
 
 def refit(cohort: Cohort, study: Study, progress: Progress, also: Sequence[str] = ()) -> tuple[Fit, Paths | None]:
@@ -62,6 +62,6 @@ def _scenario(scenario: Scenario, cohort: Cohort, study: Study, progress: Progre
     study = replace(study, costs=scenario.costs)
     fitted, held_out = refit(cohort, study, progress, also=["layers"])
     protocol = fitted.protocols[study.method]
-    figures = judge_of(cohort, study).figures(held_out or follow(protocol, cohort))
+    metrics = evaluator_of(cohort, study).metrics(held_out or follow(protocol, cohort))
     chosen = fitted.layerings[0].chosen if fitted.layerings else None
-    return ScenarioResult(scenario.name, scenario.costs, chosen, protocol.tests, figures)
+    return ScenarioResult(scenario.name, scenario.costs, chosen, protocol.tests, metrics)

@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from engine.analysis.checks import check_review, floor_notices
-from engine.analysis.external_validation import second_file
+from engine.analysis.external_validation import external_validation
 from engine.analysis.refits import cohort_column
 from engine.analysis.subgroups import subgroups
-from engine.analysis.validating import judge_of, result
-from engine.model.analysis import Analysis, Group, Result, Reviewed
+from engine.analysis.validating import evaluator_of, result
+from engine.model.analysis import Analysis, GroupMetrics, Result, Reviewed
 from engine.model.costs import REFER
 from engine.model.messages import InputError, Notice, no_progress
 from engine.model.metrics import Paths
@@ -25,22 +25,22 @@ def revise(analysis: Analysis, table: Table, review: Review) -> Analysis:
     analysis = replace(analysis, study=replace(analysis.study, review=review), reviewed=Reviewed())
     added = (_picked_layer(analysis), _edited(analysis), _current_practice(analysis, table))
     analysis = replace(analysis, reviewed=Reviewed(tuple(found for found in added if found)))
-    judge, recommended = judge_of(analysis.cohort, analysis.study), analysis.recommended
+    evaluator, recommended = evaluator_of(analysis.cohort, analysis.study), analysis.recommended
     ours = analysis.paths(recommended)
     others = [other for other in analysis.results.values() if other is not recommended]
     reweighted = [
-        Group(shown.name, judge.reweighted(analysis.paths(shown), review.prevalence))
+        GroupMetrics(shown.name, evaluator.reweighted(analysis.paths(shown), review.prevalence))
         for shown in (recommended, analysis.comparator)
         if review.prevalence
     ]
-    second, second_notices = second_file(analysis) if review.second else (None, ())
+    external, external_notices = external_validation(analysis) if review.external else (None, ())
     reviewed = replace(
         analysis.reviewed,
-        differences={other.name: judge.difference(ours, analysis.paths(other)) for other in others},
+        differences={other.name: evaluator.difference(ours, analysis.paths(other)) for other in others},
         reweighted=tuple(reweighted),
         subgroups=subgroups(analysis, table) if review.subgroup else (),
-        second=second,
-        notices=(*floor_notices(analysis), *_blank_decisions(analysis, table), *second_notices),
+        external=external,
+        notices=(*floor_notices(analysis), *_blank_decisions(analysis, table), *external_notices),
     )
     return replace(analysis, reviewed=reviewed)
 
@@ -87,9 +87,9 @@ def _current_practice(analysis: Analysis, table: Table) -> Result | None:
     else:
         return None
     _refuse_unpriced_referral(bool((paths.verdict == REFER).any()), "Current practice", analysis)
-    figures = judge_of(cohort, analysis.study).figures(paths)
+    metrics = evaluator_of(cohort, analysis.study).metrics(paths)
     validated = analysis.results[analysis.study.method].held_out is not None
-    return Result("current_practice", protocol, paths, figures, *((paths, figures) if validated else (None, None)))
+    return Result("current_practice", protocol, paths, metrics, *((paths, metrics) if validated else (None, None)))
 
 
 def _refuse_unpriced_referral(refers: bool, who: str, analysis: Analysis) -> None:

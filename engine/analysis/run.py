@@ -7,7 +7,14 @@ from engine.analysis.checks import check_study, fit_notices
 from engine.analysis.fitting import COMPARISONS, METHODS, Fit, fit
 from engine.analysis.refits import cohort_column, later_patients, scenario_results
 from engine.analysis.review import revise
-from engine.analysis.validating import HeldOut, held_out_paths, judge_of, results, threshold_curve, validated_layering
+from engine.analysis.validating import (
+    HeldOut,
+    evaluator_of,
+    held_out_paths,
+    results,
+    threshold_curve,
+    validated_layering,
+)
 from engine.cohort.build import build_cohort
 from engine.cohort.roles import patient_id_column
 from engine.model.analysis import Analysis
@@ -18,7 +25,7 @@ from engine.model.table import Table
 from engine.model.version import VERSION
 from engine.validation.cross import one_thread_of_algebra
 
-JUDGING = "Working out the figures and their intervals"
+EVALUATING = "Working out the figures and their intervals"
 
 
 @one_thread_of_algebra()
@@ -42,7 +49,7 @@ def analyse(
     )
     if not study.folds and study.method != "layers":
         fitted.protocols.pop("layers", None)
-    analysis = _judged(table, cohort, study, fitted, {}, part_of(progress, one_fit, one_fit, JUDGING))
+    analysis = _evaluated(table, cohort, study, fitted, {}, part_of(progress, one_fit, one_fit, EVALUATING))
     if study.folds or extras:
         # This also finds a fault in the review before the long part begins.
         first = revise(replace(analysis, finished=False), table, study.review)
@@ -51,13 +58,17 @@ def analyse(
     later = later_patients(table, cohort, study, part_of(progress, one_fit, one_fit)) if study.date_column else None
     if study.folds:
         held_out = held_out_paths(cohort, study, METHODS, part_of(progress, one_fit, validated))
-        analysis = _judged(table, cohort, study, fitted, held_out, part_of(progress, validated, validated, JUDGING))
+        analysis = _evaluated(
+            table, cohort, study, fitted, held_out, part_of(progress, validated, validated, EVALUATING)
+        )
     scenarios = scenario_results(cohort, study, part_of(progress, validated, 0.95))
     progress("Comparing the methods", 0.97)
     return revise(replace(analysis, later=later, scenarios=scenarios), table, study.review)
 
 
-def _judged(table: Table, cohort: Cohort, study: Study, fitted: Fit, held_out: HeldOut, progress: Progress) -> Analysis:
+def _evaluated(
+    table: Table, cohort: Cohort, study: Study, fitted: Fit, held_out: HeldOut, progress: Progress
+) -> Analysis:
     layerings = [validated_layering(layering, cohort, study, held_out, progress) for layering in fitted.layerings]
     ids = patient_id_column(table, study)
     return Analysis(
@@ -71,6 +82,6 @@ def _judged(table: Table, cohort: Cohort, study: Study, fitted: Fit, held_out: H
         methods=results(fitted, cohort, study, held_out, progress),
         layering=layerings[0] if layerings else None,
         other_layering=layerings[1] if layerings else None,
-        threshold_curve=threshold_curve(held_out, judge_of(cohort, study)),
+        threshold_curve=threshold_curve(held_out, evaluator_of(cohort, study)),
         notices=fit_notices(study),
     )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from engine.model.analysis import Analysis
 from engine.model.costs import Costs
-from engine.model.metrics import Figures
+from engine.model.metrics import Metrics
 from engine.model.protocol import Protocol
 from engine.model.tariff import Tariff
 
@@ -20,7 +20,7 @@ class SharedProtocol:
     currency: str
     patients: int
     data_sha256: str
-    held_out: Figures | None  # None if it was edited, or fitted without folds
+    held_out: Metrics | None  # None if it was edited, or fitted without folds
 
 
 def shared_protocol(analysis: Analysis) -> SharedProtocol:

@@ -5,8 +5,8 @@ from itertools import pairwise
 import numpy as np
 
 from engine.analysis.refits import cohort_column
-from engine.analysis.validating import judge_of
-from engine.model.analysis import Analysis, Group
+from engine.analysis.validating import evaluator_of
+from engine.model.analysis import Analysis, GroupMetrics
 from engine.model.arrays import Ints
 from engine.model.messages import InputError
 from engine.model.protocol import Bands
@@ -16,17 +16,17 @@ from engine.scoring.pricing import select
 MOST_SUBGROUPS = 12
 
 
-def subgroups(analysis: Analysis, table: Table) -> tuple[Group, ...]:
+def subgroups(analysis: Analysis, table: Table) -> tuple[GroupMetrics, ...]:
     name, cohort = analysis.study.review.subgroup, analysis.cohort
     column = cohort.columns.get(name) or cohort_column(table, name, cohort)
     if analysis.ids and column.name == analysis.ids.name:
         raise InputError(f"“{column.name}” tells patients apart, which no report may. Choose another subgroup column.")
-    judge = judge_of(cohort, analysis.study)
+    evaluator = evaluator_of(cohort, analysis.study)
     sides = analysis.paths(analysis.recommended), analysis.paths(analysis.comparator)
     group, labels = _grouped(column, analysis.study.cuts.get(column.name, ()))
     members = ((label, group == position) for position, label in enumerate(labels))
     return tuple(
-        Group(label, *(judge.among(among).figures(select(paths, among)) for paths in sides))
+        GroupMetrics(label, *(evaluator.among(among).metrics(select(paths, among)) for paths in sides))
         for label, among in members
         if among.any()
     )

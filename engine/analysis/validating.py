@@ -8,22 +8,22 @@ from engine.learners.threshold import at_threshold
 from engine.model.analysis import Layering, Result, Stage
 from engine.model.cohort import Cohort
 from engine.model.messages import Progress, part_of
-from engine.model.metrics import Figures, Paths
+from engine.model.metrics import Metrics, Paths
 from engine.model.protocol import Protocol
 from engine.model.study import Study
 from engine.protocols.assembly import obey
 from engine.scoring.pricing import follow, mean_cost, stopped_after
 from engine.validation.cross import cross_validate
-from engine.validation.evaluator import Judge
+from engine.validation.evaluator import Evaluator
 
 # Held-out paths are filed under a method's name, a threshold, or (penalty, whether stopped at the chosen layer).
 Key = str | float | tuple[bool, bool]
 HeldOut = dict[Key, Paths]
 
 
-def judge_of(cohort: Cohort, study: Study) -> Judge:
+def evaluator_of(cohort: Cohort, study: Study) -> Evaluator:
     assert study.costs is not None
-    return Judge(cohort.positive, study.costs, cohort.person, study.seed)
+    return Evaluator(cohort.positive, study.costs, cohort.person, study.seed)
 
 
 def held_out_paths(cohort: Cohort, study: Study, names: Collection[str], progress: Progress) -> HeldOut:
@@ -50,19 +50,19 @@ def _thresholds(study: Study) -> list[float]:
     return sorted({0.01, 0.025, *(step / 20 for step in range(1, 20)), 0.99, float(study.costs.threshold)})
 
 
-def threshold_curve(held_out: HeldOut, judge: Judge) -> tuple[tuple[float, float], ...]:
+def threshold_curve(held_out: HeldOut, evaluator: Evaluator) -> tuple[tuple[float, float], ...]:
     tried = ((key, paths) for key, paths in held_out.items() if isinstance(key, float))
-    return tuple((threshold, mean_cost(paths, judge.positive, judge.costs)) for threshold, paths in tried)
+    return tuple((threshold, mean_cost(paths, evaluator.positive, evaluator.costs)) for threshold, paths in tried)
 
 
 def result(
     name: str, protocol: Protocol, cohort: Cohort, study: Study, held_out: Paths | None, progress: Progress
 ) -> Result:
-    judge = judge_of(cohort, study)
+    evaluator = evaluator_of(cohort, study)
     paths = staged_paths(protocol, cohort, cohort, study, progress)
-    whole = Stage(judge.figures(paths), judge.figures(held_out) if held_out else None)
+    whole = Stage(evaluator.metrics(paths), evaluator.metrics(held_out) if held_out else None)
     staged = protocol.steps and name not in COMPARISONS
-    stages = (*_stages(paths, held_out, protocol.depth - 1, judge, progress), whole) if staged else ()
+    stages = (*_stages(paths, held_out, protocol.depth - 1, evaluator, progress), whole) if staged else ()
     return Result(name, protocol, paths, whole.training, held_out, whole.held_out, stages)
 
 
@@ -75,24 +75,28 @@ def results(fitted: Fit, cohort: Cohort, study: Study, held_out: HeldOut, progre
 def validated_layering(
     layering: Layering, cohort: Cohort, study: Study, held_out: HeldOut, progress: Progress
 ) -> Layering:
-    judge = judge_of(cohort, study)
+    evaluator = evaluator_of(cohort, study)
     whole, chosen = held_out.get((layering.penalty, False)), held_out.get((layering.penalty, True))
-    stages = _stages(follow(layering.protocol, cohort, progress=progress), whole, len(layering.layers), judge, progress)
-    return replace(layering, stages=stages, held_out=judge.figures(chosen) if chosen else None, held_out_paths=whole)
+    stages = _stages(
+        follow(layering.protocol, cohort, progress=progress), whole, len(layering.layers), evaluator, progress
+    )
+    return replace(
+        layering, stages=stages, held_out=evaluator.metrics(chosen) if chosen else None, held_out_paths=whole
+    )
 
 
 def _stages(
-    training: Paths, held_out: Paths | None, layers: int, judge: Judge, progress: Progress
+    training: Paths, held_out: Paths | None, layers: int, evaluator: Evaluator, progress: Progress
 ) -> tuple[Stage, ...]:
-    def by_layer(paths: Paths) -> list[Figures]:
-        figures: list[Figures] = []
+    def by_layer(paths: Paths) -> list[Metrics]:
+        metrics: list[Metrics] = []
         for layer in range(1, layers + 1):
             progress("Working out each layer's figures", layer / layers)
             stopped = stopped_after(paths, layer)
-            figures.append(judge.figures(stopped))
+            metrics.append(evaluator.metrics(stopped))
             if stopped is paths:
                 break
-        return figures + figures[-1:] * (layers - len(figures))
+        return metrics + metrics[-1:] * (layers - len(metrics))
 
     unseen = by_layer(held_out) if held_out else [None] * layers
     return tuple(Stage(*pair) for pair in zip(by_layer(training), unseen, strict=True))

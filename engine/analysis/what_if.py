@@ -7,7 +7,7 @@ import numpy as np
 
 from engine.analysis.fitting import fit
 from engine.analysis.refits import refit
-from engine.analysis.validating import judge_of
+from engine.analysis.validating import evaluator_of
 from engine.model.analysis import Analysis
 from engine.model.arrays import Ints
 from engine.model.cohort import Cohort
@@ -26,7 +26,7 @@ RESAMPLED_SHARE = 0.632  # as many distinct patients as a bootstrap holds, witho
 def explore(analysis: Analysis, progress: Progress = no_progress) -> Analysis:
     """Add the frontier of money against missed cases, and how often each test is chosen."""
     cohort, study, costs = analysis.cohort, analysis.study, analysis.costs
-    method, judge = study.method, judge_of(cohort, study)
+    method, evaluator = study.method, evaluator_of(cohort, study)
 
     def alternative(other: Costs, report: Progress) -> Alternative:
         if other == costs:
@@ -35,8 +35,8 @@ def explore(analysis: Analysis, progress: Progress = no_progress) -> Analysis:
             return Alternative(costs.false_negative, own.protocol, own.training, own.held_out)
         fitted, held_out = refit(cohort, replace(study, costs=other), report)
         protocol = fitted.protocols[method]
-        training = judge.figures(follow(protocol, cohort))
-        return Alternative(other.false_negative, protocol, training, judge.figures(held_out) if held_out else None)
+        training = evaluator.metrics(follow(protocol, cohort))
+        return Alternative(other.false_negative, protocol, training, evaluator.metrics(held_out) if held_out else None)
 
     def tests_chosen(resample: int, report: Progress) -> tuple[str, ...]:
         patients = cohort.take(_resampled(cohort, np.random.default_rng([study.seed, resample])))

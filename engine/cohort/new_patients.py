@@ -25,7 +25,7 @@ from engine.reading.grid import text_cells
 from engine.reading.notes import ColumnNotes, quoted
 from engine.reading.table import AS_FOUND, Sheet, open_sheet
 from engine.reading.values.columns import note_changes, read_column
-from engine.reading.values.decimal_mark import AmbiguousMark, Marks
+from engine.reading.values.decimal_mark import AmbiguousMark, DecimalMark
 from engine.reading.values.numbers import read_numbers, settle_units
 from engine.reading.values.parsed import Parsed, label_key, parse_column
 from engine.reading.values.units import unit_key
@@ -55,14 +55,14 @@ def read_new_patients(
     wanted, rows = _locate(sheet, real), sheet.body.rows
     columns, unseen = {}, {}
 
-    def reader(cells: Parsed, choice: ColumnChoice, marks: Marks) -> tuple[Column, list[Notice]]:
+    def reader(cells: Parsed, choice: ColumnChoice, decimal_mark: DecimalMark) -> tuple[Column, list[Notice]]:
         if measure := wanted.get(choice.name):
-            columns[measure.name], unseen[measure.name], notices = _read_as(measure, cells, marks, rows)
+            columns[measure.name], unseen[measure.name], notices = _read_as(measure, cells, decimal_mark, rows)
             return replace(columns[measure.name], name=choice.name), notices
         try:
-            column = read_column(cells, choice, marks, rows)[0]
+            column = read_column(cells, choice, decimal_mark, rows)[0]
         except AmbiguousMark:  # no reason to stop over a column that the protocol does not read
-            column = read_column(cells, replace(choice, kind="text"), marks, rows)[0]
+            column = read_column(cells, replace(choice, kind="text"), decimal_mark, rows)[0]
         return column, []
 
     choices = (*options.columns, *(_choice(measure, name) for name, measure in wanted.items()))
@@ -79,7 +79,7 @@ def typed_patient(measures: Sequence[Measure], results: Mapping[str, str]) -> Ne
             text = results.get(measure.name, typed.get(name_key(measure.name), ""))
             cells = parse_column(text_cells([text]), _choice(measure, measure.name))
             try:
-                columns[measure.name], unseen[measure.name], own = _read_as(measure, cells, Marks(_TYPED), rows)
+                columns[measure.name], unseen[measure.name], own = _read_as(measure, cells, DecimalMark(_TYPED), rows)
             except AmbiguousMark:
                 raise InputError(f"{measure.name}: “{text}” is ambiguous. Type it without the comma.") from None
             notices += own
@@ -113,12 +113,14 @@ def _locate(sheet: Sheet, measures: Sequence[Measure]) -> dict[str, Measure]:
     return wanted
 
 
-def _read_as(measure: Measure, cells: Parsed, marks: Marks, rows: Ints) -> tuple[Column, Flags, list[Notice]]:
+def _read_as(
+    measure: Measure, cells: Parsed, decimal_mark: DecimalMark, rows: Ints
+) -> tuple[Column, Flags, list[Notice]]:
     notes = ColumnNotes(measure.name, rows)
     if measure.kind == "number":
         cells, units = settle_units(cells, measure.unit)
-        _check_units(measure, cells, units, marks.file, notes)
-        numbers = read_numbers(cells, "".join(units), marks, notes)
+        _check_units(measure, cells, units, decimal_mark.file, notes)
+        numbers = read_numbers(cells, "".join(units), decimal_mark, notes)
         values, strange = numbers.values, numbers.unreadable
     else:
         choice = _choice(measure, measure.name)

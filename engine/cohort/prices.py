@@ -16,7 +16,7 @@ from engine.reading.formats.workbooks import is_workbook
 from engine.reading.notes import ColumnNotes, quoted
 from engine.reading.table import AS_FOUND, Sheet, open_sheet
 from engine.reading.values.cells import parse_cell, tidy
-from engine.reading.values.decimal_mark import Marks
+from engine.reading.values.decimal_mark import DecimalMark
 from engine.reading.values.ids import name_words
 from engine.reading.values.numbers import read_numbers, settle_units
 from engine.reading.values.parsed import Parsed, parse_column
@@ -47,10 +47,10 @@ def read_price_list(
         for field in ("price", "price_in_group")
         if field in names
     }
-    marks = Marks(source.name, options.decimal_mark, body.origin.separator, list(parsed.values()))
+    decimal_mark = DecimalMark(source.name, options.decimal_mark, body.origin.separator, list(parsed.values()))
     notices = [notice for notice in body.notices if notice.code != "encoding"]
     amounts = {
-        field: _amounts(column, marks, ColumnNotes(names[field], body.rows, notices))
+        field: _amounts(column, decimal_mark, ColumnNotes(names[field], body.rows, notices))
         for field, column in parsed.items()
     }
     blanks = [math.nan] * len(everyone)
@@ -93,15 +93,16 @@ def _columns(sheet: Sheet) -> dict[str, str]:
     return names
 
 
-def _amounts(column: Parsed, marks: Marks, notes: ColumnNotes) -> list[float]:
+def _amounts(column: Parsed, decimal_mark: DecimalMark, notes: ColumnNotes) -> list[float]:
     column, units = settle_units(column)
+    file = decimal_mark.file
     if len(units) > 1:
-        raise InputError(f"{marks.file}: column “{notes.name}” mixes {quoted(units)}. Give all prices in one currency.")
+        raise InputError(f"{file}: column “{notes.name}” mixes {quoted(units)}. Give all prices in one currency.")
     wrong = column.where(lambda token: token.kind == "word" or token.bound)
     if wrong.any():
         row, text = notes.rows[column.cells.holding(wrong)[0]], next(column.chosen(wrong))
-        raise InputError(f"{marks.file}, row {row}: “{text}” in column “{notes.name}” is not a price. Give a number.")
-    return [float(value) for value in read_numbers(column, "".join(units), marks, notes).values]
+        raise InputError(f"{file}, row {row}: “{text}” in column “{notes.name}” is not a price. Give a number.")
+    return [float(value) for value in read_numbers(column, "".join(units), decimal_mark, notes).values]
 
 
 def checked_prices(prices: Sequence[Price]) -> Sequence[Price]:

@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 from engine.model.messages import InputError
 
-CURES = {
+FIXES = {
     errno.ENOSPC: "The disk is full. Free some space, or choose another place.",
     errno.EACCES: "It may be open in another program, or read-only. Close it there, or choose another place.",
     errno.EISDIR: "A folder has that name. Choose another name.",
@@ -32,8 +32,8 @@ def writing(path: Path) -> Iterator[BinaryIO]:
             os.fsync(file.fileno())
         draft.replace(path)
     except OSError as error:
-        cure = CURES.get(error.errno or 0, f"{error.strerror}. Choose another place.")
-        raise InputError(f"Could not write {path.name}; any earlier file is unchanged. {cure}") from error
+        fix = FIXES.get(error.errno or 0, f"{error.strerror}. Choose another place.")
+        raise InputError(f"Could not write {path.name}; any earlier file is unchanged. {fix}") from error
     finally:
         with contextlib.suppress(OSError):
             draft.unlink()

@@ -12,14 +12,15 @@ import msgspec
 import numpy as np
 
 from engine.files.atomic import writing
-from engine.files.versions import Format
+from engine.files.versions import FileFormat
 from engine.model.analysis import Analysis
 from engine.model.study import Study
 from engine.model.table import Source, Table
 
-FORMAT = Format("project", version=1)
+FORMAT = FileFormat("project", version=1)
 CONTENTS = "project.json"
 MEMBER = "member"
+RENAMED = {"figures": "metrics", "second": "external", "second_reading": "external_reading"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +65,7 @@ def load_project(path: Path | str) -> Project:
             return np.load(BytesIO(data), allow_pickle=False) if name.endswith(".npy") else data
 
         def filled_in(part: dict[str, Any]) -> Any:
+            part = {RENAMED.get(key, key): value for key, value in part.items()}
             return member(part[MEMBER]) if isinstance(part.get(MEMBER), str) else part
 
         content = FORMAT.checked(json.loads(archive.read(CONTENTS), object_hook=filled_in), path.name)

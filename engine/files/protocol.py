@@ -8,12 +8,12 @@ import msgspec
 from engine.analysis.sharing import SharedProtocol, shared_protocol
 from engine.cohort.prices import checked_prices
 from engine.files.atomic import write_whole
-from engine.files.versions import Format
+from engine.files.versions import FileFormat
 from engine.model.analysis import Analysis
 from engine.model.messages import InputError
 from engine.reading.source import load_source
 
-FORMAT = Format("protocol", version=1)
+FORMAT = FileFormat("protocol", version=1)
 
 
 def save_protocol(analysis: Analysis, path: Path | str) -> None:

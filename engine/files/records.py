@@ -5,9 +5,9 @@ from typing import Any
 
 from engine.analysis.applying import Decisions
 from engine.analysis.sharing import SharedProtocol
-from engine.model.analysis import Analysis, Group
+from engine.model.analysis import Analysis, GroupMetrics
 from engine.model.messages import Notice
-from engine.model.metrics import Difference, Estimate, Figures
+from engine.model.metrics import Difference, Estimate, Metrics
 from engine.model.table import Column, Table
 from engine.validation.floors import recommended_floors
 from engine.validation.repricing import missed_cost_range, swings
@@ -23,12 +23,12 @@ def with_interval(name: str, estimate: Estimate | None) -> Record:
     return dict(zip((name, f"{name}_low", f"{name}_high"), values, strict=True))
 
 
-def headline(figures: Figures | None) -> Record | None:
-    return {name: getattr(getattr(figures, name), "value", None) for name in HEADLINE} if figures else None
+def headline(metrics: Metrics | None) -> Record | None:
+    return {name: getattr(getattr(metrics, name), "value", None) for name in HEADLINE} if metrics else None
 
 
-def in_full(figures: Figures | None) -> Record:
-    estimates = (with_interval(name, getattr(figures, name, None)) for name in (*HEADLINE, *FURTHER))
+def in_full(metrics: Metrics | None) -> Record:
+    estimates = (with_interval(name, getattr(metrics, name, None)) for name in (*HEADLINE, *FURTHER))
     return {key: value for record in estimates for key, value in record.items()}
 
 
@@ -88,7 +88,7 @@ def optional_records(analysis: Analysis) -> dict[str, list[Record]]:
         "other_patients": _other_patients(analysis),
         "scenarios": [
             {"name": s.name, **asdict(s.costs), "chosen_layer": s.chosen_layer, "tests": list(s.tests)}
-            | in_full(s.figures)
+            | in_full(s.metrics)
             for s in analysis.scenarios
         ],
         **_what_if(analysis),
@@ -98,21 +98,21 @@ def optional_records(analysis: Analysis) -> dict[str, list[Record]]:
 def _per_year(analysis: Analysis) -> list[Record]:
     if not (patients := analysis.study.review.patients_per_year):
         return []
-    figures = {name: analysis.figures(result) for name, result in analysis.results.items()}
-    return [{"name": name, "patients": patients, **asdict(found.among(patients))} for name, found in figures.items()]
+    metrics = {name: analysis.metrics(result) for name, result in analysis.results.items()}
+    return [{"name": name, "patients": patients, **asdict(found.among(patients))} for name, found in metrics.items()]
 
 
 def _other_patients(analysis: Analysis) -> list[Record]:
     reviewed = analysis.reviewed
-    kinds: dict[str, tuple[Group | None, ...]] = {
+    kinds: dict[str, tuple[GroupMetrics | None, ...]] = {
         "reweighted": reviewed.reweighted,
         "subgroup": reviewed.subgroups,
         "later": (analysis.later,),
-        "second_file": (reviewed.second,),
+        "second_file": (reviewed.external,),
     }
     return [
-        {"kind": kind, "name": group.label, "patients": group.figures.patients, "positives": group.figures.positives}
-        | in_full(group.figures)
+        {"kind": kind, "name": group.label, "patients": group.metrics.patients, "positives": group.metrics.positives}
+        | in_full(group.metrics)
         for kind, groups in kinds.items()
         for group in groups
         if group
@@ -125,8 +125,8 @@ def _what_if(analysis: Analysis) -> dict[str, list[Record]]:
     low, high = missed_cost_range(analysis) or (None, None)
     return {
         "frontier": [
-            {"false_negative": a.false_negative, "tests": list(a.protocol.tests), "missed": a.figures.among(1).missed}
-            | in_full(a.figures)
+            {"false_negative": a.false_negative, "tests": list(a.protocol.tests), "missed": a.metrics.among(1).missed}
+            | in_full(a.metrics)
             for a in found.alternatives
         ],
         "tornado": [asdict(swing) for swing in swings(analysis)],
@@ -145,5 +145,5 @@ def decisions_record(table: Table, decisions: Decisions) -> Record:
     return {"patients": [{"row": row, **answers[which]} for row, which in rows]}
 
 
-def audit_record(shared: SharedProtocol, observed: Group) -> Record:
-    return {"observed": headline(observed.figures), "promised": headline(shared.held_out)}
+def audit_record(shared: SharedProtocol, observed: GroupMetrics) -> Record:
+    return {"observed": headline(observed.metrics), "promised": headline(shared.held_out)}

@@ -102,7 +102,7 @@ def _comparison(analysis: Analysis) -> list[Record]:
     return [
         {"name": name, **in_full(result.held_out), "training_cost": result.training.cost.value}
         | differences(analysis.reviewed.differences.get(name))
-        | ({"keeps_floors": keeps_floors(floors, result.figures)} if floors else {})
+        | ({"keeps_floors": keeps_floors(floors, result.metrics)} if floors else {})
         for name, result in analysis.results.items()
     ]
 

@@ -13,7 +13,7 @@ from engine.model.messages import InputError
 
 
 @dataclass(frozen=True)
-class Format:
+class FileFormat:
     name: str
     version: int
 

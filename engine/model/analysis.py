@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from engine.model.cohort import Cohort
 from engine.model.costs import Costs
 from engine.model.messages import Notice
-from engine.model.metrics import Difference, Figures, Paths
+from engine.model.metrics import Difference, Metrics, Paths
 from engine.model.protocol import Protocol
 from engine.model.study import Study
 from engine.model.sweeps import WhatIf
@@ -49,8 +49,8 @@ class Layer:
 class Stage:
     """How a protocol does if it is stopped after one of its layers."""
 
-    training: Figures
-    held_out: Figures | None
+    training: Metrics
+    held_out: Metrics | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +63,7 @@ class Layering:
     chosen: int  # the layer of least balance
     protocol: Protocol = field(repr=False)  # through all layers
     stages: tuple[Stage, ...] = ()  # one per layer
-    held_out: Figures | None = None  # with the layer chosen inside each fold
+    held_out: Metrics | None = None  # with the layer chosen inside each fold
     held_out_paths: Paths | None = field(default=None, repr=False)  # through all layers
 
 
@@ -74,24 +74,24 @@ class Result:
     name: str
     protocol: Protocol | None = field(repr=False)  # None for decisions that were read from a column
     paths: Paths = field(repr=False)  # of all patients under `protocol`
-    training: Figures
+    training: Metrics
     held_out_paths: Paths | None = field(default=None, repr=False)
-    held_out: Figures | None = None
+    held_out: Metrics | None = None
     stages: tuple[Stage, ...] = ()
 
     @property
-    def figures(self) -> Figures:
+    def metrics(self) -> Metrics:
         """Held out where there are such figures."""
         return self.held_out or self.training
 
 
 @dataclass(frozen=True)
-class Group:
+class GroupMetrics:
     """The recommendation's figures on some of the patients, or on other ones."""
 
     label: str
-    figures: Figures
-    comparator: Figures | None = None
+    metrics: Metrics
+    comparator: Metrics | None = None
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ class ScenarioResult:
     costs: Costs
     chosen_layer: int | None
     tests: tuple[str, ...]
-    figures: Figures
+    metrics: Metrics
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,9 +109,9 @@ class Reviewed:
 
     results: tuple[Result, ...] = ()  # "picked_layer", "edited" and "current_practice", where asked for
     differences: dict[str, Difference] = field(default_factory=dict)  # the recommendation less each other result
-    reweighted: tuple[Group, ...] = ()  # by result, at the other prevalence
-    subgroups: tuple[Group, ...] = ()
-    second: Group | None = None
+    reweighted: tuple[GroupMetrics, ...] = ()  # by result, at the other prevalence
+    subgroups: tuple[GroupMetrics, ...] = ()
+    external: GroupMetrics | None = None
     notices: tuple[Notice, ...] = ()
 
 
@@ -128,7 +128,7 @@ class Analysis:
     layering: Layering | None = None  # None where deferring cannot pay
     other_layering: Layering | None = None  # with the other choice of penalty
     threshold_curve: tuple[tuple[float, float], ...] = ()  # (threshold, held-out cost per patient)
-    later: Group | None = None  # learned on the earlier patients, scored on the later ones
+    later: GroupMetrics | None = None  # learned on the earlier patients, scored on the later ones
     scenarios: tuple[ScenarioResult, ...] = ()
     what_if: WhatIf | None = None
     reviewed: Reviewed = field(default_factory=Reviewed)
@@ -165,9 +165,9 @@ class Analysis:
         """Whether the recommendation has held-out figures. An edited one, or one fitted without folds, has none."""
         return self.recommended.held_out is not None
 
-    def figures(self, result: Result) -> Figures:
+    def metrics(self, result: Result) -> Metrics:
         """A result's figures on the same footing as the recommendation's."""
-        return result.figures if self.held_out else result.training
+        return result.metrics if self.held_out else result.training
 
     def paths(self, result: Result) -> Paths:
         """The paths behind `figures`."""

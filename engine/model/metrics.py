@@ -42,7 +42,7 @@ class Totals:
 
 
 @dataclass(frozen=True)
-class Figures:
+class Metrics:
     """Means per patient and shares. A share is None where nobody is in its denominator."""
 
     counts: tuple[tuple[int, int], ...]  # by [verdict][is positive]

@@ -95,8 +95,8 @@ class Review:
     patients_per_year: int | None = None
     prevalence: float | None = None
     subgroup: str = ""  # a column
-    second: Source | None = None  # other patients, with outcomes
-    second_reading: ReadOptions = field(default_factory=ReadOptions)
+    external: Source | None = None  # other patients, with outcomes
+    external_reading: ReadOptions = field(default_factory=ReadOptions)
     style: ReportStyle = field(default_factory=ReportStyle)
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from engine.model.metrics import Figures
+from engine.model.metrics import Metrics
 from engine.model.protocol import Protocol
 
 
@@ -12,11 +12,11 @@ class Alternative:
 
     false_negative: float
     protocol: Protocol = field(repr=False)
-    training: Figures
-    held_out: Figures | None
+    training: Metrics
+    held_out: Metrics | None
 
     @property
-    def figures(self) -> Figures:
+    def metrics(self) -> Metrics:
         return self.held_out or self.training
 
 

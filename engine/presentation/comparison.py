@@ -4,7 +4,7 @@ from dataclasses import astuple
 
 from engine.model.analysis import Analysis, Result
 from engine.model.costs import VERDICTS
-from engine.model.metrics import Figures
+from engine.model.metrics import Metrics
 from engine.model.table import number_text
 from engine.presentation import words
 from engine.presentation.blocks import Block, Chart, Grid, Heading, Mark, Series
@@ -15,12 +15,12 @@ from engine.validation.floors import COUNTED_AMONG, FLOOR_NAMES, keeps_floors, r
 def ranked(analysis: Analysis) -> list[Result]:
     """Cheapest first, but those that break a floor after all that keep them."""
     floors = analysis.study.floors
-    figures = {result: analysis.figures(result) for result in analysis.results.values()}
-    return sorted(figures, key=lambda result: (not keeps_floors(floors, figures[result]), figures[result].cost.value))
+    metrics = {result: analysis.metrics(result) for result in analysis.results.values()}
+    return sorted(metrics, key=lambda result: (not keeps_floors(floors, metrics[result]), metrics[result].cost.value))
 
 
 def _name(analysis: Analysis, result: Result) -> str:
-    breaks = not keeps_floors(analysis.study.floors, analysis.figures(result))
+    breaks = not keeps_floors(analysis.study.floors, analysis.metrics(result))
     return result_name(result) + (" (breaks a floor)" if breaks else "")
 
 
@@ -28,10 +28,10 @@ def costs_grid(analysis: Analysis) -> Grid:
     money, results = Money.of(analysis), ranked(analysis)
     rows = []
     for result in results:
-        figures, difference = analysis.figures(result), analysis.reviewed.differences.get(result.name)
+        metrics, difference = analysis.metrics(result), analysis.reviewed.differences.get(result.name)
         extra = words.with_interval(words.scaled(difference.cost, -1), money) if difference else "recommended"
-        parts = (value_of(part, money) for part in (figures.test_cost, figures.harm))
-        rows.append((_name(analysis, result), words.with_interval(figures.cost, money), *parts, extra))
+        parts = (value_of(part, money) for part in (metrics.test_cost, metrics.harm))
+        rows.append((_name(analysis, result), words.with_interval(metrics.cost, money), *parts, extra))
     headings = (
         label("Method"),
         words.COST,
@@ -54,7 +54,7 @@ def costs_chart(analysis: Analysis) -> Chart:
     series = []
     for name, chosen in (("Recommended", True), ("Others", False)):
         rows = [row for row, result in enumerate(results) if (result is analysis.recommended) == chosen]
-        costs = [analysis.figures(results[row]).cost for row in rows]
+        costs = [analysis.metrics(results[row]).cost for row in rows]
         value, low, high = zip(*map(astuple, costs), strict=True)
         hints = tuple(
             f"{result_name(results[r])}: {words.with_interval(c, money)}" for r, c in zip(rows, costs, strict=True)
@@ -69,7 +69,7 @@ def accuracy_grid(analysis: Analysis) -> Grid:
     headings = (words.SENSITIVITY, words.SPECIFICITY, words.REFERRED, words.POSITIVES_IN, words.NEGATIVES_OUT)
     rows = []
     for result in results:
-        f = analysis.figures(result)
+        f = analysis.metrics(result)
         shares = (f.sensitivity, f.specificity, f.referred, f.positives_ruled_in, f.negatives_ruled_out)
         rows.append((result_name(result), words.amount(f.tests), *map(value_of, shares)))
     title = f"Tests and accuracy, {footing(analysis)}"
@@ -78,22 +78,22 @@ def accuracy_grid(analysis: Analysis) -> Grid:
     )
 
 
-def shares_grid(figures: Figures, title: str) -> Grid:
+def shares_grid(metrics: Metrics, title: str) -> Grid:
     shares = {
-        words.SENSITIVITY: figures.sensitivity,
-        words.SPECIFICITY: figures.specificity,
-        words.REFERRED: figures.referred,
-        words.POSITIVES_IN: figures.positives_ruled_in,
-        words.NEGATIVES_OUT: figures.negatives_ruled_out,
-        words.NPV: figures.npv,
-        words.PPV: figures.ppv,
+        words.SENSITIVITY: metrics.sensitivity,
+        words.SPECIFICITY: metrics.specificity,
+        words.REFERRED: metrics.referred,
+        words.POSITIVES_IN: metrics.positives_ruled_in,
+        words.NEGATIVES_OUT: metrics.negatives_ruled_out,
+        words.NPV: metrics.npv,
+        words.PPV: metrics.ppv,
     }
     rows = tuple((h.label, value_of(share), words.interval(share), h.explanation) for h, share in shares.items())
     return Grid(title, (label("Measure"), Heading("Value"), words.INTERVAL, label("What it means")), rows)
 
 
 def counts_grid(analysis: Analysis) -> Grid:
-    study, counts = analysis.study, analysis.recommended.figures.counts
+    study, counts = analysis.study, analysis.recommended.metrics.counts
     rows = tuple(
         (verdict.capitalize(), f"{positive:,}", f"{negative:,}", f"{positive + negative:,}")
         for verdict, (negative, positive) in zip(VERDICTS, counts, strict=True)
@@ -136,7 +136,7 @@ def floors_grid(analysis: Analysis) -> tuple[Block, ...]:
 def year_grid(analysis: Analysis) -> tuple[Block, ...]:
     if not (patients := analysis.study.review.patients_per_year):
         return ()
-    ours, theirs = (analysis.figures(r).among(patients) for r in (analysis.recommended, analysis.comparator))
+    ours, theirs = (analysis.metrics(r).among(patients) for r in (analysis.recommended, analysis.comparator))
     change = analysis.reviewed.differences[analysis.comparator.name]
     measures = (
         ("Tests", ours.tests, theirs.tests, change.tests),

@@ -1,7 +1,7 @@
 """What the protocol editor shows: where a step stands, and what the changes have done."""
 
 from engine.model.analysis import Analysis
-from engine.model.metrics import Figures
+from engine.model.metrics import Metrics
 from engine.model.protocol import Protocol
 from engine.presentation import protocols, words
 from engine.presentation.blocks import Block, Grid, Heading
@@ -24,9 +24,9 @@ def edit_blocks(analysis: Analysis) -> tuple[Block, ...]:
 def _before_and_after(analysis: Analysis) -> Grid:
     money, results = Money.of(analysis), analysis.results
 
-    def row(name: str, figures: Figures) -> tuple[str, ...]:
-        sums = (money(figures.cost.value), money(figures.test_cost.value))
-        return name, *sums, f"{figures.missed:,}", f"{figures.false_alarms:,}", value_of(figures.referred)
+    def row(name: str, metrics: Metrics) -> tuple[str, ...]:
+        sums = (money(metrics.cost.value), money(metrics.test_cost.value))
+        return name, *sums, f"{metrics.missed:,}", f"{metrics.false_alarms:,}", value_of(metrics.referred)
 
     rows = [row("As learned", (results.get("picked_layer") or results[analysis.study.method]).training)]
     if "edited" in results:

@@ -11,7 +11,7 @@ from engine.reading.notes import quoted
 
 
 @dataclass(frozen=True)
-class Cure:
+class Fix:
     label: str
     apply: Callable[[Study], Study]
 
@@ -29,23 +29,23 @@ def with_choice(study: Study, column_name: str, **changes: Any) -> Study:
     return replace(study, reading=replace(study.reading, columns=kept))
 
 
-def cures(notice: Notice) -> tuple[Cure, ...]:
+def fixes(notice: Notice) -> tuple[Fix, ...]:
     name, cells = notice.column, notice.cells
-    ignore = Cure(f"Ignore “{name}”", lambda study: replace(study, ignore=tuple(dict.fromkeys((*study.ignore, name)))))
+    ignore = Fix(f"Ignore “{name}”", lambda study: replace(study, ignore=tuple(dict.fromkeys((*study.ignore, name)))))
     match notice.code:
         case "suspect_code" | "suspect_zeros":
             return (_as_missing(name, cells),)
         case "not_detected":
             return _as_zero(name, cells), _as_missing(name, cells)
         case "stray_text":
-            as_categories = Cure(
+            as_categories = Fix(
                 "Read the column as categories", lambda study: with_choice(study, name, kind="category")
             )
             return _as_missing(name, cells), as_categories
         case "numbers_as_labels":
-            return (Cure("Read the column as numbers", lambda study: with_choice(study, name, kind="number")),)
+            return (Fix("Read the column as numbers", lambda study: with_choice(study, name, kind="number")),)
         case "merged_case":
-            return (Cure("Keep upper and lower case apart", lambda study: with_choice(study, name, keep_case=True)),)
+            return (Fix("Keep upper and lower case apart", lambda study: with_choice(study, name, keep_case=True)),)
         case "several_negatives":
             return tuple(_as_missing(name, (cell,)) for cell in cells[:5])
         case "mixed_units":
@@ -55,27 +55,27 @@ def cures(notice: Notice) -> tuple[Cure, ...]:
         case "thousands" | "decimal_mark":
             return tuple(_with_mark(mark, word) for mark, word in ((".", "point"), (",", "comma")))
         case "not_a_test" if not notice.summary.endswith(("a date.", "empty.", "mixed units.")):
-            return (Cure(f"Use “{name}” as a test", lambda study: replace(study, include=(*study.include, name))),)
+            return (Fix(f"Use “{name}” as a test", lambda study: replace(study, include=(*study.include, name))),)
     return ()
 
 
-def _as_missing(name: str, cells: tuple[str, ...]) -> Cure:
+def _as_missing(name: str, cells: tuple[str, ...]) -> Fix:
     def apply(study: Study) -> Study:
         codes = dict.fromkeys((*choice_of(study, name).missing_codes, *cells))
         return with_choice(study, name, missing_codes=tuple(codes))
 
-    return Cure(f"Treat {quoted(cells, most=3)} as missing", apply)
+    return Fix(f"Treat {quoted(cells, most=3)} as missing", apply)
 
 
-def _as_zero(name: str, cells: tuple[str, ...]) -> Cure:
+def _as_zero(name: str, cells: tuple[str, ...]) -> Fix:
     def apply(study: Study) -> Study:
         changes = dict(choice_of(study, name).replacements) | dict.fromkeys(cells, "0")
         return with_choice(study, name, replacements=tuple(changes.items()))
 
-    return Cure(f"{quoted(cells, most=3)} means not detected: read it as 0", apply)
+    return Fix(f"{quoted(cells, most=3)} means not detected: read it as 0", apply)
 
 
-def _with_mark(mark: Any, word: str) -> Cure:
-    return Cure(
+def _with_mark(mark: Any, word: str) -> Fix:
+    return Fix(
         f"The decimal mark is a {word}", lambda study: replace(study, reading=replace(study.reading, decimal_mark=mark))
     )

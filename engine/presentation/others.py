@@ -2,21 +2,21 @@
 
 from collections.abc import Sequence
 
-from engine.model.analysis import Analysis, Group
+from engine.model.analysis import Analysis, GroupMetrics
 from engine.presentation import words
 from engine.presentation.blocks import Block, Grid, Heading, Text
 from engine.presentation.words import Money, comparator_name, footing, label, value_of, with_interval
 
 
-def groups_grid(title: str, groups: Sequence[Group], money: Money, note: str = "") -> Grid:
+def groups_grid(title: str, groups: Sequence[GroupMetrics], money: Money, note: str = "") -> Grid:
     rows = tuple(
         (
             group.label,
-            f"{group.figures.patients:,} ({group.figures.positives:,})",
-            with_interval(group.figures.cost, money),
-            with_interval(group.figures.sensitivity),
-            with_interval(group.figures.specificity),
-            value_of(group.figures.referred),
+            f"{group.metrics.patients:,} ({group.metrics.positives:,})",
+            with_interval(group.metrics.cost, money),
+            with_interval(group.metrics.sensitivity),
+            with_interval(group.metrics.specificity),
+            value_of(group.metrics.referred),
             *([value_of(group.comparator.cost, money)] if group.comparator else []),
         )
         for group in groups
@@ -36,11 +36,11 @@ def groups_grid(title: str, groups: Sequence[Group], money: Money, note: str = "
 
 def other_patients_blocks(analysis: Analysis) -> tuple[Block, ...]:
     reviewed, money = analysis.reviewed, Money.of(analysis)
-    own = Group(f"This study, {footing(analysis)}", analysis.recommended.figures)
+    own = GroupMetrics(f"This study, {footing(analysis)}", analysis.recommended.metrics)
     blocks: list[Block] = []
-    if reviewed.second:
+    if reviewed.external:
         note = "The protocol as printed, unchanged, on patients whom it has never seen."
-        blocks.append(groups_grid("On a second file", (own, reviewed.second), money, note))
+        blocks.append(groups_grid("On a second file", (own, reviewed.external), money, note))
         blocks += [Text(n.summary, "warning") for n in reviewed.notices if n.code.endswith("_elsewhere")]
     if analysis.later:
         note = "Refitted on about the earliest 70% of the patients, and scored on the rest, less any without a date."
@@ -56,10 +56,10 @@ def other_patients_blocks(analysis: Analysis) -> tuple[Block, ...]:
 
 def _reweighted(analysis: Analysis, prevalence: float, money: Money) -> list[Block]:
     observed = words.percent(analysis.cohort.positives / len(analysis.cohort))
-    named = [(f"This protocol at {observed}, as observed", analysis.recommended.figures)]
+    named = [(f"This protocol at {observed}, as observed", analysis.recommended.metrics)]
     names = ("This protocol", words.result_name(analysis.comparator))
     named += [
-        (f"{n} at {words.percent(prevalence)}", g.figures)
+        (f"{n} at {words.percent(prevalence)}", g.metrics)
         for n, g in zip(names, analysis.reviewed.reweighted, strict=True)
     ]
     rows = tuple(

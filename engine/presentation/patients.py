@@ -5,7 +5,7 @@ import numpy as np
 from engine.analysis.applying import Blank, Decision, Decisions
 from engine.analysis.sharing import SharedProtocol
 from engine.cohort.new_patients import NewPatients
-from engine.model.analysis import Group
+from engine.model.analysis import GroupMetrics
 from engine.model.messages import Notice
 from engine.model.protocol import Protocol
 from engine.model.table import Table
@@ -68,15 +68,15 @@ def has_outcomes(shared: SharedProtocol, patients: NewPatients) -> bool:
     return column is not None and column.missing < len(patients.table)
 
 
-def audit_blocks(shared: SharedProtocol, observed: Group, notices: tuple[Notice, ...]) -> tuple[Block, ...]:
+def audit_blocks(shared: SharedProtocol, observed: GroupMetrics, notices: tuple[Notice, ...]) -> tuple[Block, ...]:
     """From what engine.analysis.external_validation.audit found."""
-    groups = [Group("Promised (held out)", shared.held_out)] if shared.held_out else []
+    groups = [GroupMetrics("Promised (held out)", shared.held_out)] if shared.held_out else []
     note = "A blank counts here as a test that was ordered and gave no result."
     if not groups:
         note += " This protocol has no held-out figures to compare with."
     grid = groups_grid(
         "Audit",
-        [*groups, Group("Observed", observed.figures)],
+        [*groups, GroupMetrics("Observed", observed.metrics)],
         Money.at(shared.costs, shared.currency, shared.tariff.prices),
         note,
     )

@@ -33,7 +33,7 @@ def protocol_blocks(analysis: Analysis) -> tuple[Block, ...]:
 def safety_blocks(analysis: Analysis) -> tuple[Block, ...]:
     return (
         *comparison.floors_grid(analysis),
-        comparison.shares_grid(analysis.recommended.figures, f"Accuracy of the recommendation, {footing(analysis)}"),
+        comparison.shares_grid(analysis.recommended.metrics, f"Accuracy of the recommendation, {footing(analysis)}"),
         comparison.counts_grid(analysis),
         *comparison.year_grid(analysis),
         *methods.practice_blocks(analysis),

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from engine.model.analysis import Analysis
 from engine.model.costs import COST_NAMES
-from engine.model.metrics import Estimate, Figures
+from engine.model.metrics import Estimate, Metrics
 from engine.presentation import words
 from engine.presentation.blocks import Bullets, Grid, Heading, Text
 from engine.presentation.words import Money, comparator_name, counted, footing, label, listed, percent
@@ -30,27 +30,27 @@ def recommendation(analysis: Analysis) -> str:
 
 
 def headline(analysis: Analysis) -> str:
-    figures, money = analysis.recommended.figures, Money.of(analysis)
-    theirs = analysis.figures(analysis.comparator)
+    metrics, money = analysis.recommended.metrics, Money.of(analysis)
+    theirs = analysis.metrics(analysis.comparator)
     basis = "On held-out patients" if analysis.held_out else "On its own training patients (not held out)"
     broken = any(notice.code == "floor_broken" for notice in analysis.reviewed.notices)
-    missed = f"misses {figures.missed:,} of {counted(figures.positives, 'case')}"
-    referred = figures.referred and figures.referred.value
+    missed = f"misses {metrics.missed:,} of {counted(metrics.positives, 'case')}"
+    referred = metrics.referred and metrics.referred.value
     refers = f" and refers {percent(referred)} of patients" if referred else ""
     return (
         f"{'This protocol breaks a safety floor. ' if broken else ''}{recommendation(analysis)} "
-        f"{basis} this costs {money.named(figures.cost.value)} per patient, against {money.named(theirs.cost.value)} "
+        f"{basis} this costs {money.named(metrics.cost.value)} per patient, against {money.named(theirs.cost.value)} "
         f"for {comparator_name(analysis)}. It {missed}{refers}."
         f"{'' if analysis.cohort.tariff.prices else ' With no price list, tests count as free.'}"
     )
 
 
 def key_figures(analysis: Analysis) -> Grid:
-    ours, theirs = analysis.recommended.figures, analysis.figures(analysis.comparator)
+    ours, theirs = analysis.recommended.metrics, analysis.metrics(analysis.comparator)
     difference, money = analysis.reviewed.differences[analysis.comparator.name], Money.of(analysis)
 
     def row(
-        name: str, of: Callable[[Figures], float], change: Estimate, write: Callable[[float], str]
+        name: str, of: Callable[[Metrics], float], change: Estimate, write: Callable[[float], str]
     ) -> tuple[str, ...]:
         return name, write(of(ours)), write(of(theirs)), words.with_interval(change, write)
 
@@ -87,14 +87,14 @@ def key_figures(analysis: Analysis) -> Grid:
     )
 
 
-def _safety_line(figures: Figures) -> str:
-    sensitivity, specificity = map(words.with_interval, (figures.sensitivity, figures.specificity))
+def _safety_line(metrics: Metrics) -> str:
+    sensitivity, specificity = map(words.with_interval, (metrics.sensitivity, metrics.specificity))
     line = f"Sensitivity {sensitivity}, specificity {specificity}"
-    if not (figures.referred and figures.referred.value):
+    if not (metrics.referred and metrics.referred.value):
         return f"{line}; nobody is referred."
     return (
-        f"{line}, with {words.value_of(figures.referred)} referred: {words.value_of(figures.positives_ruled_in)} of "
-        f"positives are ruled in, and {words.value_of(figures.negatives_ruled_out)} of negatives ruled out."
+        f"{line}, with {words.value_of(metrics.referred)} referred: {words.value_of(metrics.positives_ruled_in)} of "
+        f"positives are ruled in, and {words.value_of(metrics.negatives_ruled_out)} of negatives ruled out."
     )
 
 
@@ -130,21 +130,21 @@ def _terms(analysis: Analysis) -> str:
 
 
 def caveats(analysis: Analysis) -> Bullets:
-    figures, money = analysis.recommended.figures, Money.of(analysis)
+    metrics, money = analysis.recommended.metrics, Money.of(analysis)
     items = ["This is an analysis of past patients. It needs local validation before clinical use."]
     items.append(_terms(analysis))
-    if figures.positives < FEW_POSITIVES and figures.sensitivity:
+    if metrics.positives < FEW_POSITIVES and metrics.sensitivity:
         shows = "shows" if analysis.held_out else "would, even on new patients, show"
         items.append(
-            f"Few cases prove little: missing {figures.missed or 'none'} of {figures.positives} {shows} only that "
-            f"sensitivity is at least {percent(figures.sensitivity.low)} (lower 95% bound)."
+            f"Few cases prove little: missing {metrics.missed or 'none'} of {metrics.positives} {shows} only that "
+            f"sensitivity is at least {percent(metrics.sensitivity.low)} (lower 95% bound)."
         )
     against_nobody = analysis.reviewed.differences["test_nobody"].cost
     if analysis.protocol.steps and against_nobody.high > 0:
         nobody = analysis.results["test_nobody"]
         assert nobody.protocol is not None
         verdict = "Testing does not pay here" if against_nobody.value >= 0 else "It is not certain that testing pays"
-        cost = money.named(analysis.figures(nobody).cost.value)
+        cost = money.named(analysis.metrics(nobody).cost.value)
         items.append(f"{verdict}: to {nobody.protocol.start} everyone untested costs {cost} per patient.")
     if not analysis.cohort.tariff.prices:
         items.append("No price list was given, so tests count as free and no saving on them is shown.")

@@ -50,15 +50,15 @@ def _tornado(analysis: Analysis) -> tuple[Block, ...]:
 def _frontier(analysis: Analysis, found: WhatIf) -> tuple[Block, ...]:
     money, alternatives = Money.of(analysis), found.alternatives
     basis = "held out" if alternatives[0].held_out else "not held out"
-    totals = [other.figures.among(1000) for other in alternatives]
+    totals = [other.metrics.among(1000) for other in alternatives]
     rows = tuple(
         (
             money(other.false_negative),
             words.listed(other.protocol.tests, most=6) or f"none: {other.protocol.start} everyone",
-            money(other.figures.test_cost.value),
+            money(other.metrics.test_cost.value),
             words.amount(total.missed),
             words.amount(total.false_alarms),
-            money(other.figures.cost.value),
+            money(other.metrics.cost.value),
         )
         for other, total in zip(alternatives, totals, strict=True)
     )
@@ -66,7 +66,7 @@ def _frontier(analysis: Analysis, found: WhatIf) -> tuple[Block, ...]:
     hints = tuple(
         f"Missed case at {row[0]}: money {row[2]}, {row[3]} missed per 1,000. Tests: {row[1]}" for row in rows
     )
-    x, y = tuple(other.figures.test_cost.value for other in alternatives), tuple(total.missed for total in totals)
+    x, y = tuple(other.metrics.test_cost.value for other in alternatives), tuple(total.missed for total in totals)
     series = (
         Series("Refitted protocols", x, y, "points", "second", hints=hints),
         Series("At your costs", (x[own],), (y[own],), "points", "main", hints=(hints[own],)),
@@ -132,15 +132,15 @@ def _scenarios(analysis: Analysis) -> tuple[Block, ...]:
     money, own = Money.of(analysis), analysis.results[analysis.study.method]
     assert own.protocol is not None
     chosen = analysis.layering.chosen if analysis.layering else None
-    studied = ScenarioResult("This study", analysis.costs, chosen, own.protocol.tests, own.figures)
+    studied = ScenarioResult("This study", analysis.costs, chosen, own.protocol.tests, own.metrics)
     rows = tuple(
         (
             s.name,
             f"{s.costs.false_negative:,.12g} / {s.costs.false_positive:,.12g}",
             str(s.chosen_layer or words.NO_VALUE),
             words.listed(s.tests, most=6) or "none",
-            words.with_interval(s.figures.cost, money),
-            *map(words.value_of, (s.figures.sensitivity, s.figures.specificity, s.figures.referred)),
+            words.with_interval(s.metrics.cost, money),
+            *map(words.value_of, (s.metrics.sensitivity, s.metrics.specificity, s.metrics.referred)),
         )
         for s in (studied, *analysis.scenarios)
     )

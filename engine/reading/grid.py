@@ -166,7 +166,7 @@ def text_cells(texts: Sequence[str]) -> Cells:
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
+class CellGrid:
     """Columns of equal length. Position 0 is the spreadsheet's row 1."""
 
     columns: tuple[Cells, ...]

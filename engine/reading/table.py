@@ -14,13 +14,13 @@ from engine.reading.formats.sheets import read_grid
 from engine.reading.layout.body import Body, cut_body
 from engine.reading.limits import out_of_memory
 from engine.reading.values.columns import read_column
-from engine.reading.values.decimal_mark import Marks
+from engine.reading.values.decimal_mark import DecimalMark
 from engine.reading.values.parsed import Parsed, parse_column
 
 AS_FOUND = ReadOptions()
 _ROWS_FOR_THREADS = 100_000  # with fewer, the work is mostly Python's own
 
-ColumnReader = Callable[[Parsed, ColumnChoice, Marks], tuple[Column, list[Notice]]]
+ColumnReader = Callable[[Parsed, ColumnChoice, DecimalMark], tuple[Column, list[Notice]]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,12 +45,12 @@ class Sheet:
         for choice in choices:
             parsed.append(parse_column(self.body.columns[choice.name], choice))
             progress("Reading the columns", 0.3 * len(parsed) / len(choices))
-        marks = Marks(self.source.name, options.decimal_mark, self.body.origin.separator, parsed)
+        decimal_mark = DecimalMark(self.source.name, options.decimal_mark, self.body.origin.separator, parsed)
         columns, notices = [], list(self.body.notices)
         source, body = self.source, self.body
         with ThreadPoolExecutor(2 if len(body.rows) >= _ROWS_FOR_THREADS else 1) as pool:
             sha256 = pool.submit(lambda: source.sha256)
-            for column, own_notices in pool.map(reader, parsed, choices, repeat(marks)):
+            for column, own_notices in pool.map(reader, parsed, choices, repeat(decimal_mark)):
                 columns.append(column)
                 notices += own_notices
                 progress("Reading the columns", 0.3 + 0.7 * len(columns) / len(choices))

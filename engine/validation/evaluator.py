@@ -8,7 +8,7 @@ import numpy as np
 
 from engine.model.arrays import Flags, Floats, Ints
 from engine.model.costs import REFER, RULE_IN, RULE_OUT, VERDICTS, Costs
-from engine.model.metrics import Difference, Estimate, Figures, Paths
+from engine.model.metrics import Difference, Estimate, Metrics, Paths
 from engine.scoring.pricing import harms, select, tests_had, verdict_counts
 from engine.validation.intervals import alike, estimate, resampled_sums, share
 
@@ -16,7 +16,7 @@ Columns = Sequence[Floats | Flags]
 
 
 @dataclass(frozen=True, eq=False)
-class Judge:
+class Evaluator:
     """The true outcomes and the costs by which paths are judged."""
 
     positive: Flags
@@ -28,12 +28,12 @@ class Judge:
         person = None if self.person is None else self.person[patients]
         return replace(self, positive=self.positive[patients], person=person)
 
-    def figures(self, paths: Paths) -> Figures:
+    def metrics(self, paths: Paths) -> Metrics:
         counts = verdict_counts(paths.verdict, self.positive)
         (true_out, missed), referred, (false_alarms, true_in) = counts.tolist()
         negatives, positives = counts.sum(axis=0).tolist()
-        money, harm, tests = self._means(lambda judge, own: judge._parts(own)[:3], paths)
-        return Figures(
+        money, harm, tests = self._means(lambda evaluator, own: evaluator._parts(own)[:3], paths)
+        return Metrics(
             counts=tuple((negative, positive) for negative, positive in counts.tolist()),
             tests=float(tests[0]),
             cost=estimate(money + harm),
@@ -49,18 +49,18 @@ class Judge:
         )
 
     def difference(self, paths: Paths, other: Paths) -> Difference:
-        def less(judge: Judge, ours: Paths, theirs: Paths) -> Columns:
-            return [one - two for one, two in zip(judge._parts(ours), judge._parts(theirs), strict=True)]
+        def less(evaluator: Evaluator, ours: Paths, theirs: Paths) -> Columns:
+            return [one - two for one, two in zip(evaluator._parts(ours), evaluator._parts(theirs), strict=True)]
 
         money, harm, tests, missed, false_alarms = self._means(less, paths, other)
         return Difference(*map(estimate, (money + harm, money, harm, tests, missed, false_alarms)))
 
-    def reweighted(self, paths: Paths, prevalence: float) -> Figures:
+    def reweighted(self, paths: Paths, prevalence: float) -> Metrics:
         """The figures if positives made up this share of the patients. The counts stay as observed."""
 
-        def by_outcome(judge: Judge, own: Paths) -> Columns:
-            parts = [*judge._parts(own)[:3], *(own.verdict == verdict for verdict in (RULE_OUT, REFER, RULE_IN))]
-            return [side * part for side in (~judge.positive, judge.positive) for part in (*parts, True)]
+        def by_outcome(evaluator: Evaluator, own: Paths) -> Columns:
+            parts = [*evaluator._parts(own)[:3], *(own.verdict == verdict for verdict in (RULE_OUT, REFER, RULE_IN))]
+            return [side * part for side in (~evaluator.positive, evaluator.positive) for part in (*parts, True)]
 
         means = self._means(by_outcome, paths)
         sums = means.reshape(2, -1, means.shape[1])
@@ -69,7 +69,7 @@ class Judge:
             money, harm, tests, ruled_out, referred, ruled_in = negative + positive
             npv, ppv = negative[3] / ruled_out, positive[5] / ruled_in
         return replace(
-            self.figures(paths),
+            self.metrics(paths),
             tests=float(tests[0]),
             cost=estimate(money + harm),
             test_cost=estimate(money),

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 
 from engine.model.analysis import Analysis
 from engine.model.messages import InputError
-from engine.model.metrics import Estimate, Figures
+from engine.model.metrics import Estimate, Metrics
 from engine.model.study import Floors
 from engine.validation.intervals import TAIL
 
@@ -48,7 +48,7 @@ class FloorCheck:
 
 
 def recommended_floors(analysis: Analysis) -> tuple[FloorCheck, ...]:
-    return check_floors(analysis.study.floors, analysis.recommended.figures, analysis.held_out)
+    return check_floors(analysis.study.floors, analysis.recommended.metrics, analysis.held_out)
 
 
 def refuse_impossible(floors: Floors) -> None:
@@ -58,14 +58,14 @@ def refuse_impossible(floors: Floors) -> None:
             raise InputError(f"The limit on {FLOOR_NAMES[floor]} is {limit:g}. It must be {allowed}.")
 
 
-def check_floors(floors: Floors, figures: Figures, held_out: bool = True) -> tuple[FloorCheck, ...]:
-    (true_out, missed), (referred_negative, referred_positive), (_, true_in) = figures.counts
+def check_floors(floors: Floors, metrics: Metrics, held_out: bool = True) -> tuple[FloorCheck, ...]:
+    (true_out, missed), (referred_negative, referred_positive), (_, true_in) = metrics.counts
     found = {
-        "min_sensitivity": (figures.sensitivity, figures.positives, referred_positive > true_in),
-        "min_specificity": (figures.specificity, figures.patients - figures.positives, referred_negative > true_out),
-        "min_npv": (figures.npv, true_out + missed, False),
-        "max_referred": (figures.referred, figures.patients, False),
-        "max_test_cost": (figures.test_cost, figures.patients, False),
+        "min_sensitivity": (metrics.sensitivity, metrics.positives, referred_positive > true_in),
+        "min_specificity": (metrics.specificity, metrics.patients - metrics.positives, referred_negative > true_out),
+        "min_npv": (metrics.npv, true_out + missed, False),
+        "max_referred": (metrics.referred, metrics.patients, False),
+        "max_test_cost": (metrics.test_cost, metrics.patients, False),
     }
     return tuple(
         FloorCheck(floor, limit, found[floor][0], found[floor][1], _needed(floor, limit), found[floor][2], held_out)
@@ -74,8 +74,8 @@ def check_floors(floors: Floors, figures: Figures, held_out: bool = True) -> tup
     )
 
 
-def keeps_floors(floors: Floors, figures: Figures) -> bool:
-    return all(check.kept for check in check_floors(floors, figures))
+def keeps_floors(floors: Floors, metrics: Metrics) -> bool:
+    return all(check.kept for check in check_floors(floors, metrics))
 
 
 def _needed(floor: str, limit: float) -> int | None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from engine.model.analysis import Analysis
 from engine.model.costs import COST_NAMES, MATRIX_CELLS
-from engine.model.metrics import Figures, Paths
+from engine.model.metrics import Metrics, Paths
 from engine.model.sweeps import Swing
 from engine.scoring.pricing import verdict_counts
 
@@ -44,7 +44,7 @@ def missed_cost_range(analysis: Analysis) -> tuple[float, float] | None:
 
 
 def near_cheapest_range(
-    ours: Figures, rivals: Sequence[Figures], false_negative: float, within: tuple[float, float]
+    ours: Metrics, rivals: Sequence[Metrics], false_negative: float, within: tuple[float, float]
 ) -> tuple[float, float] | None:
     """The costs of a missed case at which `ours` stays within 2% of every rival; None if there are none.
 

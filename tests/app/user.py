@@ -9,7 +9,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from app.panels.inputs.entries import CheckList, Choice, TextEntry
-from app.panels.inputs.table_entry import Grid
+from app.panels.inputs.table_entry import TableEntry
 from app.state.examples import EXAMPLES_FOLDER
 
 LEFT = Qt.MouseButton.LeftButton
@@ -111,7 +111,7 @@ class User:
         return self._named(TextEntry, name, lambda entry: entry.accessibleName() or entry.line.accessibleName())
 
     def grid(self, name):
-        return self._named(Grid, name, lambda grid: grid.view.accessibleName())
+        return self._named(TableEntry, name, lambda grid: grid.view.accessibleName())
 
     def type(self, line, text, enter=True):
         line = self.field(line).line if isinstance(line, str) else line

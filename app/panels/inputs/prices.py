@@ -12,7 +12,7 @@ from app.panels.common import prompts
 from app.panels.common.labels import Hint, Message, PlainLabel
 from app.panels.common.layout import button, column, led_row, panel
 from app.panels.common.tables import clipboard_rows
-from app.panels.inputs.table_entry import Grid
+from app.panels.inputs.table_entry import TableEntry
 from app.state.document import Document
 from app.state.setting import Setting
 from engine.cohort.prices import read_price_list, read_prices
@@ -30,7 +30,7 @@ ADVICE = (
 )
 
 
-class PriceGrid(Grid):
+class PriceGrid(TableEntry):
     def __init__(self, document: Document) -> None:
         # The tests are part of the value, so that the rows follow when a column becomes a test or ceases to be one.
         setting = Setting(
@@ -76,7 +76,7 @@ class PricesPage(QWidget):
         self.note, self.notices, self.lacking = Hint(), Message("warning"), Message("warning")
         self.free = button("They are free", self._make_free)
         self.leave_out = button("Leave them out", self._leave_out)
-        self._cures = panel(led_row(self.lacking, self.free, self.leave_out))
+        self._fixes = panel(led_row(self.lacking, self.free, self.leave_out))
         self.clear = button("Clear all", lambda: self._set(()))
         words = column(
             PlainLabel("Prices of the tests", bold=True, scale=1.25),
@@ -84,7 +84,7 @@ class PricesPage(QWidget):
             spacing=2,
         )
         heading = led_row(words, button("&Import…", self.choose_file), button("Paste", self.grid.paste), self.clear)
-        page = column(heading, self.note, self.notices, self.grid, self._cures, Hint(ADVICE), margin=16)
+        page = column(heading, self.note, self.notices, self.grid, self._fixes, Hint(ADVICE), margin=16)
         page.setStretchFactor(self.grid, 1)
         self.setLayout(page)
         self.setMaximumWidth(WIDTH)
@@ -137,7 +137,7 @@ class PricesPage(QWidget):
         study = self._document.study
         lacking = price_form.unpriced(self._document.inputs) if study.prices else []
         self.lacking.say(f"No price yet for {counted(len(lacking), 'test')}: {quoted(lacking, most=4)}")
-        self._cures.setHidden(not lacking or bool(self.grid.fault))
+        self._fixes.setHidden(not lacking or bool(self.grid.fault))
         self.clear.setEnabled(bool(study.prices))
         self.note.setText(study.review.style.data_note)
         self.note.setHidden(not study.review.style.data_note)

@@ -11,7 +11,7 @@ from app.panels.inputs import entries
 from app.panels.inputs.cost_matrix import CostMatrix
 from app.panels.inputs.entries import CheckList, Choice, Choices
 from app.panels.inputs.options.page import in_use
-from app.state.data_summary import MOST_VALUES, Surveyor
+from app.state.data_summary import MOST_VALUES, DataSummariser
 from app.state.document import Document
 from app.state.roles import with_outcome
 from app.state.setting import Setting, setting_at
@@ -40,9 +40,9 @@ class Steps(QWidget):
     notices_wanted = Signal()
     run_started = Signal()
 
-    def __init__(self, document: Document, surveyor: Surveyor) -> None:
+    def __init__(self, document: Document, summariser: DataSummariser) -> None:
         super().__init__()
-        self._document, self._surveyor = document, surveyor
+        self._document, self._summariser = document, summariser
         self._objection = ""  # why the last press of Run started nothing
         self.setMinimumWidth(LEAST_WIDTH)
         document.worker.changed.connect(self._follow_work)  # before the progress bar hides, and loses the focus
@@ -57,7 +57,7 @@ class Steps(QWidget):
         document.run_wanted.connect(self.start)
         document.inputs_changed.connect(self._forget_objection)
         document.changed.connect(self._follow)
-        surveyor.changed.connect(self._follow)
+        summariser.changed.connect(self._follow)
         self._follow()
         self._follow_work()
 
@@ -95,17 +95,17 @@ class Steps(QWidget):
         return _step(3, "Run", self.option_summary, self.message, self.activity, self._buttons)
 
     def _columns(self) -> Choices:
-        return [(name, name) for name in self._surveyor.outcome_choices()]
+        return [(name, name) for name in self._summariser.outcome_choices()]
 
     def _put(self, study: Study, outcome: str) -> Study:
         assert self._document.table is not None
         return with_outcome(self._document.table, study, outcome)
 
     def _values(self) -> Choices:
-        findings, study = self._surveyor.findings, self._document.study
-        if findings.study.outcome != study.outcome:
+        summary, study = self._summariser.summary, self._document.study
+        if summary.study.outcome != study.outcome:
             return [(value, value) for value in study.positive]
-        return [(f"{label}  ({count:,})", label) for label, count in findings.outcomes]
+        return [(f"{label}  ({count:,})", label) for label, count in summary.outcomes]
 
     def start(self) -> None:
         """Run with everything that has been typed, or lead the user to what is lacking."""
@@ -163,28 +163,28 @@ class Steps(QWidget):
         self.message.say(self._objection or document.run_refusal or document.review_refusal)
 
     def _describe_data(self) -> None:
-        document, findings = self._document, self._surveyor.findings
+        document, summary = self._document, self._summariser.summary
         study, table = document.study, document.table
         self.file.say(document.source.name if document.source else "")
         tests = counted(len(document.inputs.tests), "test")
         self.counts.setText(f"{counted(len(table), 'row')}, {tests}" if table else "Not read yet")
-        warnings = sum(notice.severity == "warning" for notice in findings.notices)
+        warnings = sum(notice.severity == "warning" for notice in summary.notices)
         self.notices.setText(
-            f"{counted(warnings, 'warning')}…" if warnings else f"{counted(len(findings.notices), 'notice')}…"
+            f"{counted(warnings, 'warning')}…" if warnings else f"{counted(len(summary.notices), 'notice')}…"
         )
-        self.notices.setHidden(not findings.notices)
+        self.notices.setHidden(not summary.notices)
         self.outcome.refresh()
         self.positive.refresh()
-        current = table is not None and (findings.study.outcome, findings.study.positive) == (
+        current = table is not None and (summary.study.outcome, summary.study.positive) == (
             study.outcome,
             study.positive,
         )
-        if current and study.outcome and findings.table and not findings.outcomes:
-            problem = f"{_why_no_outcome(findings.table, study.outcome)} Choose the column with the final diagnosis."
+        if current and study.outcome and summary.table and not summary.outcomes:
+            problem = f"{_why_no_outcome(summary.table, study.outcome)} Choose the column with the final diagnosis."
         else:
-            problem = findings.refusal if current and study.positive else ""
+            problem = summary.refusal if current and study.positive else ""
         self.data_message.say("" if problem == document.run_refusal else problem)
-        others = [label for label, _ in findings.outcomes if label not in study.positive] if current else []
+        others = [label for label, _ in summary.outcomes if label not in study.positive] if current else []
         self.costs.name_outcomes(
             _headed(study.positive, "Positive"), _headed(others if study.positive else (), "Negative")
         )

@@ -78,7 +78,7 @@ class _Sheet(TableView):
             self.closeEditor(editor, QAbstractItemDelegate.EndEditHint.NoHint)
 
 
-class Grid(Entry):
+class TableEntry(Entry):
     def __init__(
         self,
         setting: Setting,

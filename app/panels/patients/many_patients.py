@@ -168,9 +168,9 @@ class ManyPatients(QWidget):
 
         self._document.submit(EXPORTING, f"Writing {path.name}", write, self._tell)
 
-    def _tell(self, news: str) -> None:
+    def _tell(self, message: str) -> None:
         if isValid(self):  # an export outlives a dialog that was closed meanwhile
-            self.message.say(news, "info")
+            self.message.say(message, "info")
 
 
 def _load(path: Path, progress: Progress) -> tuple[Source, tuple[str, ...]]:

@@ -55,9 +55,9 @@ class ResultsPane(QWidget):
         self.bar.setAccessibleName("Results")
         self.bar.setProperty("pages", True)
         self._stack = QStackedWidget()
-        news = row(self.banner, self.run_again)
-        news.setStretchFactor(self.banner, 1)
-        top = column(news, self.headline)
+        banner_row = row(self.banner, self.run_again)
+        banner_row.setStretchFactor(self.banner, 1)
+        top = column(banner_row, self.headline)
         top.setContentsMargins(14, 12, 14, 4)
         layout = column(panel(top), self.bar, hairline(), self._stack, spacing=0)
         layout.setStretchFactor(self._stack, 1)
@@ -135,8 +135,8 @@ class ResultsPane(QWidget):
         if analysis and not analysis.finished and not document.stale:
             self.banner.say("A first look, on the training patients. Validation is still running.", "info")
         elif analysis and document.stale:
-            cure = "A run is under way." if document.running else "Run again to bring them up to date."
-            self.banner.say(f"These results are for earlier inputs. {cure}", "warning")
+            fix = "A run is under way." if document.running else "Run again to bring them up to date."
+            self.banner.say(f"These results are for earlier inputs. {fix}", "warning")
         else:
             reason = document.review_refusal if analysis else ""
             self.banner.say(reason and f"These results do not show your last change. {reason}", "error")

@@ -36,14 +36,14 @@ class TreePage(QWidget):
         self.patients.setModel(self.listed)
         self.patients.setItemDelegate(Padded(self.patients))
         self.patients.setAccessibleName("Patients of the selected group")
-        self._caption, self.news = PlainLabel(bold=True), Hint()
+        self._caption, self.status = PlainLabel(bold=True), Hint()
         self.deeper, self.fold = button("Open next layer", self._open_next), button("Close all", self._close_all)
         halves = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False, handleWidth=10)
         halves.addWidget(self.tree)
         halves.addWidget(panel(column(self._caption, self.patients, spacing=4)))
         halves.setSizes([600, 300])
-        top = row(self.which, self.news, self.deeper, self.fold)
-        top.setStretchFactor(self.news, 1)
+        top = row(self.which, self.status, self.deeper, self.fold)
+        top.setStretchFactor(self.status, 1)
         layout = column(top, halves, margin=12)
         layout.setStretchFactor(halves, 1)
         self.setLayout(layout)
@@ -102,7 +102,7 @@ class TreePage(QWidget):
         self.tree.expand(root)
         self.tree.setCurrentIndex(root)
         self._start_from_the_top()
-        self.news.setText("Counts are of the training patients.")
+        self.status.setText("Counts are of the training patients.")
 
     def _start_from_the_top(self) -> None:
         self._to_open = deque([self.groups.index(0, 0)])
@@ -117,11 +117,11 @@ class TreePage(QWidget):
             below = (groups.index(place, 0, index) for place in range(groups.rowCount(index)))
             waiting.extend(filter(groups.hasChildren, below))
         if not waiting:
-            self.news.setText("Every layer is open.")
+            self.status.setText("Every layer is open.")
         elif groups.node(waiting[0]).layer == layer:
-            self.news.setText(f"Layer {layer + 1} is partly open. Press again for more of it.")
+            self.status.setText(f"Layer {layer + 1} is partly open. Press again for more of it.")
         else:
-            self.news.setText(f"Layer {layer + 1} is open.")
+            self.status.setText(f"Layer {layer + 1} is open.")
 
     def _select(self, index: QModelIndex) -> None:
         if not index.isValid() or self.groups.tree is None:

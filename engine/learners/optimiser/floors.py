@@ -72,7 +72,7 @@ class Evidence:
         self.caps = list(_caps(floors))
         self.budget = None if floors.max_test_cost is None else float(in_units(floors.max_test_cost, stakes.unit))
 
-    def judge(self, plan: Plan) -> Judged:
+    def evaluator(self, plan: Plan) -> Judged:
         (smooth, smooth_paid), (real, real_paid) = (self._outcome(plan, s) for s in (self.sample, self.real))
         cost = float((self.stakes.losses * smooth).sum() + smooth_paid @ self.sample.weight)
         over_caps = [self._over_cap(cap, smooth, real) for cap in self.caps]
@@ -81,7 +81,7 @@ class Evidence:
 
     def safest_verdict(self) -> int:
         """The cheapest single verdict for all that keeps the floors, or else the nearest miss."""
-        return min(self.stakes.verdicts, key=lambda verdict: self.judge(Tree(verdict)))
+        return min(self.stakes.verdicts, key=lambda verdict: self.evaluator(Tree(verdict)))
 
     def penalised(self, penalties: Floats) -> Stakes:
         """The stakes with a penalty for each cap, and last for spending."""
@@ -115,18 +115,18 @@ class Evidence:
 
 def cheapest_within(evidence: Evidence, search: Search) -> Judged:
     """The cheapest plan that keeps the floors, or else the nearest miss."""
-    best = evidence.judge(search.find(evidence.stakes))
+    best = evidence.evaluator(search.find(evidence.stakes))
     if not best.shortfall:
         return best
     penalties = np.zeros(len(best.excess))
     for attempt in range(SEARCHES):
         if attempt:
-            best = min(best, evidence.judge(search.find(evidence.penalised(penalties))))
+            best = min(best, evidence.evaluator(search.find(evidence.penalised(penalties))))
         found, penalties = _adjusted(evidence, search, penalties)
         # A rising penalty can jump from a plan that breaks a floor to testing nobody, past smaller ones that keep it.
         smaller = (plan for share in (0, 0.5, 1) for plan in search.by_size(evidence.penalised(share * penalties)))
-        best = min(best, found, *map(evidence.judge, smaller))
-    return min(best, evidence.judge(Tree(evidence.safest_verdict())))
+        best = min(best, found, *map(evidence.evaluator, smaller))
+    return min(best, evidence.evaluator(Tree(evidence.safest_verdict())))
 
 
 def _adjusted(evidence: Evidence, search: Search, penalties: Floats) -> tuple[Judged, Floats]:
@@ -135,7 +135,7 @@ def _adjusted(evidence: Evidence, search: Search, penalties: Floats) -> tuple[Ju
     has_turned, tried = np.zeros(len(penalties), dtype=bool), []
     for _ in range(ADJUSTMENTS):
         penalties = np.expm1(level)
-        judged = evidence.judge(search.adapt(evidence.penalised(penalties)))
+        judged = evidence.evaluator(search.adapt(evidence.penalised(penalties)))
         tried.append((judged, penalties))
         way = np.where(judged.excess > 0, 1.0, -1.0 * (level > 0))
         has_turned |= way * last_way < 0

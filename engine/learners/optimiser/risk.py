@@ -52,8 +52,8 @@ def _logistic_log_odds(
         return pairs.correct(curves.at(grades), grades) if pairs else curves.at(grades)
 
     held_out = np.zeros(len(real))
-    for learn, judge in splits(cohort, FOLDS, seed):
-        held_out[judge] = predict(learn, real.grades[:, judge])
+    for learn, evaluator in splits(cohort, FOLDS, seed):
+        held_out[evaluator] = predict(learn, real.grades[:, evaluator])
     return held_out, predict(np.arange(len(real)), others)
 
 

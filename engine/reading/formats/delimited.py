@@ -17,7 +17,7 @@ from engine.model.messages import InputError, Notice, Progress, Severity
 from engine.model.table import ReadOptions, Source
 from engine.reading.formats.bulk import read_bulk
 from engine.reading.formats.dialect import NO_SEPARATOR, SEPARATOR_LINE, codec_of, encoding_of, separator_of
-from engine.reading.grid import CellsBuilder, Grid
+from engine.reading.grid import CellGrid, CellsBuilder
 from engine.reading.layout.title_lines import reads_as_sentence, rejoin_sentences
 from engine.reading.limits import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, check_shape
 
@@ -29,7 +29,7 @@ _END = "\x1e"  # a line added after the last one, which only an open quote can s
 _NOT_A_TABLE = re.compile(r"\s*(<(\?xml|!doctype|html|table|meta|head)|\{\s*[\"\\]|\[\s*[\[{]|MIME-Version)", re.I)
 
 
-def read_delimited(source: Source, options: ReadOptions, progress: Progress, most_rows: int | None = None) -> Grid:
+def read_delimited(source: Source, options: ReadOptions, progress: Progress, most_rows: int | None = None) -> CellGrid:
     if most_rows is None:
         _check_size(source)
     encoding = options.encoding or encoding_of(source)
@@ -48,7 +48,7 @@ def read_delimited(source: Source, options: ReadOptions, progress: Progress, mos
 
 def _read(
     source: Source, stream: io.TextIOWrapper, options: ReadOptions, progress: Progress, most_rows: int | None
-) -> Grid:
+) -> CellGrid:
     start = stream.read(_START).lstrip("\ufeff")
     if most_rows is None:
         _check_is_table(source.name, start)
@@ -61,7 +61,7 @@ def _read(
         builders[-1].add_texts(cells)
     if more and most_rows is None:
         read_bulk(source, stream, separator, head, builders, options.decimal_mark, progress)
-    grid = Grid(
+    grid = CellGrid(
         tuple(builder.finish() for builder in builders),
         separator=separator,
         field_counts=np.array([len(row) for row in head], dtype=np.int32),
@@ -130,7 +130,7 @@ def _open_quote(name: str, row: int) -> InputError:
     )
 
 
-def _check_quotes(name: str, grid: Grid) -> None:
+def _check_quotes(name: str, grid: CellGrid) -> None:
     """Two stray quotation marks make one cell of all the rows between them."""
     gaps = int(np.median(grid.field_counts)) - 1
     for column in grid.columns if gaps > 1 else ():
@@ -173,8 +173,8 @@ def _check_size(source: Source) -> None:
         return
     rows, quotes = -1, 0
     for block in blocks:
-        ends, marks = np.flatnonzero(block == line_end), np.flatnonzero(block == ord('"'))
-        ends = ends[(quotes + np.searchsorted(marks, ends)) % 2 == 0]
-        quotes += len(marks)
+        ends, decimal_mark = np.flatnonzero(block == line_end), np.flatnonzero(block == ord('"'))
+        ends = ends[(quotes + np.searchsorted(decimal_mark, ends)) % 2 == 0]
+        quotes += len(decimal_mark)
         rows += int(np.count_nonzero(np.diff(ends, prepend=-3) > 1 + (block[ends - 1] == ord("\r"))))
         check_shape(source.name, rows, width)

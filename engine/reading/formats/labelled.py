@@ -11,7 +11,7 @@ import numpy as np
 from engine.model.messages import InputError, Notice, Progress
 from engine.model.table import Source, number_text
 from engine.reading.formats.workbooks import refusing_damage
-from engine.reading.grid import Cells, CellsBuilder, Grid
+from engine.reading.grid import CellGrid, Cells, CellsBuilder
 from engine.reading.limits import check_shape
 
 _SPSS = (b"$FL2", b"$FL3")
@@ -23,7 +23,7 @@ def is_labelled(source: Source) -> bool:
     return source.data.startswith(_SPSS) or bool(_STATA.match(source.data)) or source.data[8:17] == b"ENCRYPTED"
 
 
-def read_labelled(source: Source, encoding: str | None, progress: Progress, most_rows: int | None = None) -> Grid:
+def read_labelled(source: Source, encoding: str | None, progress: Progress, most_rows: int | None = None) -> CellGrid:
     import pyreadstat
 
     if source.data[8:17] == b"ENCRYPTED":
@@ -55,7 +55,7 @@ def read_labelled(source: Source, encoding: str | None, progress: Progress, most
         columns.append(_labelled(cells, labels, about.variable_measure.get(name) == "ordinal"))
         if columns[-1] is not cells:
             notices.append(Notice("value_labels", "info", f"“{name}”: codes were read as their labels.", column=name))
-    return Grid(tuple(columns), encoding=encoding, named=True, notices=tuple(notices))
+    return CellGrid(tuple(columns), encoding=encoding, named=True, notices=tuple(notices))
 
 
 def _widened(values: Sequence[Any], stored_as: str) -> list[Any]:

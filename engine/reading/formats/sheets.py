@@ -8,7 +8,7 @@ from engine.model.table import ReadOptions, Source, matching, suggest
 from engine.reading.formats.delimited import read_delimited
 from engine.reading.formats.labelled import is_labelled, read_labelled
 from engine.reading.formats.workbooks import Workbook, is_workbook
-from engine.reading.grid import Grid
+from engine.reading.grid import CellGrid
 from engine.reading.layout.header import first_rows, names_found
 from engine.reading.notes import quoted
 
@@ -18,7 +18,7 @@ _SURELY_PATIENTS = 1000  # rows, in a first sheet that is a table
 
 def read_grid(
     source: Source, options: ReadOptions, expected: Collection[str], progress: Progress
-) -> tuple[Grid, tuple[str, ...]]:
+) -> tuple[CellGrid, tuple[str, ...]]:
     """The grid, and the names of all the file's sheets."""
     if not source.data:
         raise InputError(f"{source.name} is empty.")
@@ -44,8 +44,8 @@ def named_sheet(source: Source, book: Workbook, name: str) -> str:
     return sheet
 
 
-def _choose(source: Source, book: Workbook, expected: Collection[str], progress: Progress) -> Grid:
-    grids: list[Grid] = []
+def _choose(source: Source, book: Workbook, expected: Collection[str], progress: Progress) -> CellGrid:
+    grids: list[CellGrid] = []
     for sheet in book.visible or book.sheets:
         grid = book.grid(sheet, progress)
         if grid.filled.any():
@@ -69,7 +69,7 @@ def _choose(source: Source, book: Workbook, expected: Collection[str], progress:
     raise InputError(f"{source.name} has several sheets that could hold the patients: {sheets}. Choose one.", "--sheet")
 
 
-def _is_table(grid: Grid) -> bool:
+def _is_table(grid: CellGrid) -> bool:
     """Whether some columns run down the sheet with numbers or repeated words, as a description's do not."""
     sample = first_rows(grid)[1]
     long = [at for at, seen in enumerate(sample.seen) if seen.total() >= max(len(set(sample.rows)) / 2, 3)]

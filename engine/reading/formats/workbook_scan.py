@@ -13,7 +13,7 @@ from engine.model.messages import InputError, Progress
 from engine.model.table import Source
 from engine.reading.limits import MAX_CELLS, check_shape
 
-Survey = dict[int, list[int]]  # by column, the rows whose cell is shown as a percentage; both count from 0
+WorkbookScan = dict[int, list[int]]  # by column, the rows whose cell is shown as a percentage; both count from 0
 
 _BLOCK = 1 << 21
 _SPARSE_AREA = 10_000_000  # calamine takes 32 bytes for each cell of the rectangle, filled or not
@@ -40,8 +40,8 @@ def _column_number(letters: bytes) -> int:
     return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
 
 
-def survey_xlsx(source: Source, sheet: str, progress: Progress) -> Survey:
-    percentages: Survey = defaultdict(list)
+def scan_xlsx(source: Source, sheet: str, progress: Progress) -> WorkbookScan:
+    percentages: WorkbookScan = defaultdict(list)
     with zipfile.ZipFile(io.BytesIO(source.data)) as archive:
         part, styles = _sheet_part(archive, sheet), b"|".join(_percent_styles(archive))
         percent_cell = re.compile(rb"""c (?=[^>]*\bs=["'](?:%s)["'])[^>]*?\br=["']([A-Z]+)(\d+)""" % styles)
@@ -103,7 +103,7 @@ def _percent_styles(archive: zipfile.ZipFile) -> list[bytes]:
     return [b"%d" % number for number, number_format in enumerate(formats) if percent.get(number_format)]
 
 
-def survey_xls(source: Source, sheet: str) -> Survey:
+def scan_xls(source: Source, sheet: str) -> WorkbookScan:
     """The format's own limits are below ours."""
     import xlrd
 
@@ -129,7 +129,7 @@ class _OdsWalk:
     """Follows an ods file's rows and cells, each of which may stand for many."""
 
     def __init__(self, name: str) -> None:
-        self.surveys: dict[str, Survey] = {}
+        self.scans: dict[str, WorkbookScan] = {}
         self._name, self._sheet, self._counted = name, "", False
         self._row = self._repeats = self._column = self._width = self._filled_rows = 0
 
@@ -145,7 +145,7 @@ class _OdsWalk:
             self._counted = False
         elif tag == "table:table":
             self._sheet = attributes.get("table:name", "")
-            self.surveys[self._sheet] = defaultdict(list)
+            self.scans[self._sheet] = defaultdict(list)
             self._row = self._repeats = self._width = self._filled_rows = 0
 
     def _fill(self, first: int, kind: str) -> None:
@@ -154,12 +154,12 @@ class _OdsWalk:
             self._counted, self._width = True, max(self._width, self._column)
             _check_reach(self._name, self._sheet, self._row + self._repeats, self._width, self._filled_rows)
         for column in range(first, self._column) if kind == "percentage" else ():
-            self.surveys[self._sheet][column].extend(range(self._row, self._row + self._repeats))
+            self.scans[self._sheet][column].extend(range(self._row, self._row + self._repeats))
 
 
-def survey_ods(source: Source) -> dict[str, Survey]:
+def scan_ods(source: Source) -> dict[str, WorkbookScan]:
     walk, parser = _OdsWalk(source.name), expat.ParserCreate()
     parser.StartElementHandler = walk.enter
     with zipfile.ZipFile(io.BytesIO(source.data)) as archive, archive.open("content.xml") as stream:
         parser.ParseFile(stream)
-    return walk.surveys
+    return walk.scans

@@ -12,8 +12,8 @@ from python_calamine import CalamineWorkbook, PasswordError, SheetTypeEnum, Shee
 
 from engine.model.messages import Cancelled, InputError, Progress
 from engine.model.table import Source
-from engine.reading.formats.workbook_scan import Survey, survey_ods, survey_xls, survey_xlsx
-from engine.reading.grid import Cells, CellsBuilder, Grid
+from engine.reading.formats.workbook_scan import WorkbookScan, scan_ods, scan_xls, scan_xlsx
+from engine.reading.grid import CellGrid, Cells, CellsBuilder
 from engine.reading.limits import check_bytes, check_shape
 
 OLE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
@@ -72,23 +72,23 @@ class Workbook:
         with refusing_damage(source):
             self._format = _format(source)
             # calamine lays out all the sheets of an ods file as it opens it.
-            self._surveys = survey_ods(source) if self._format == "ods" else {}
+            self._scans = scan_ods(source) if self._format == "ods" else {}
             self._book = CalamineWorkbook.from_filelike(io.BytesIO(source.data))
         sheets = [sheet for sheet in self._book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
         self.sheets = tuple(sheet.name for sheet in sheets)
         self.visible = tuple(sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible)
 
-    def _survey(self, sheet: str, progress: Progress) -> Survey:
+    def _scan(self, sheet: str, progress: Progress) -> WorkbookScan:
         if self._format == "ods":
-            return self._surveys.get(sheet, {})
-        return survey_xls(self._source, sheet) if self._format == "xls" else survey_xlsx(self._source, sheet, progress)
+            return self._scans.get(sheet, {})
+        return scan_xls(self._source, sheet) if self._format == "xls" else scan_xlsx(self._source, sheet, progress)
 
-    def grid(self, name: str, progress: Progress, most_rows: int | None = None) -> Grid:
+    def grid(self, name: str, progress: Progress, most_rows: int | None = None) -> CellGrid:
         with refusing_damage(self._source):
-            percentages = self._survey(name, progress)
+            percentages = self._scan(name, progress)
             sheet = self._book.get_sheet_by_name(name)
             if sheet.start is None or sheet.end is None:
-                return Grid((), sheet=name)
+                return CellGrid((), sheet=name)
             height, left = sheet.end[0] + 1, sheet.start[1]
             check_shape(self._source.name, sheet.height - 1, sheet.width)
             builders = [CellsBuilder() for _ in range(sheet.width)]
@@ -101,7 +101,9 @@ class Workbook:
         margin = CellsBuilder()
         margin.add_numbers(np.full(done, np.nan))
         columns = [margin.finish()] * left + [builder.finish() for builder in builders]
-        return Grid(tuple(_as_shown(cells, percentages.get(at, [])) for at, cells in enumerate(columns)), sheet=name)
+        return CellGrid(
+            tuple(_as_shown(cells, percentages.get(at, [])) for at, cells in enumerate(columns)), sheet=name
+        )
 
 
 def _as_shown(cells: Cells, percentages: list[int]) -> Cells:

@@ -7,7 +7,7 @@ import numpy as np
 
 from engine.model.arrays import Flags, Ints
 from engine.model.messages import InputError, Notice, Progress
-from engine.reading.grid import Cells, Grid
+from engine.reading.grid import CellGrid, Cells
 from engine.reading.layout.footer import footer_start
 from engine.reading.layout.header import Header, find_header, unique_names
 from engine.reading.notes import counted, rows_notice
@@ -22,10 +22,10 @@ class Body:
     header_row: int
     skipped: tuple[tuple[str, int], ...]
     notices: tuple[Notice, ...]
-    origin: Grid  # without its cells
+    origin: CellGrid  # without its cells
 
 
-def cut_body(name: str, grid: Grid, header_row: int | None, expected: Collection[str], progress: Progress) -> Body:
+def cut_body(name: str, grid: CellGrid, header_row: int | None, expected: Collection[str], progress: Progress) -> Body:
     """With `expected` names the table is a price list or new patients, where a row may hold very little."""
     if not grid.filled.any():
         raise InputError(f"{name} is empty." if grid.sheet is None else f"{name}: sheet “{grid.sheet}” is empty.")
@@ -61,7 +61,7 @@ def cut_body(name: str, grid: Grid, header_row: int | None, expected: Collection
 
 
 def _patient_rows(
-    grid: Grid, header: Header, may_be_blank: bool
+    grid: CellGrid, header: Header, may_be_blank: bool
 ) -> tuple[Flags, tuple[tuple[str, int], ...], list[Notice]]:
     filled = grid.filled > 0
     kept = filled.copy()
@@ -88,7 +88,7 @@ def _patient_rows(
     return kept, tuple((f"Rows {what}", len(rows)) for _, what, rows in parts[1:] if len(rows)), notices
 
 
-def _repeated_headers(grid: Grid, header: Header) -> Ints:
+def _repeated_headers(grid: CellGrid, header: Header) -> Ints:
     """Where pages or files were joined."""
     written = grid.shown(np.array([header.position]))[0]
     rows = None
@@ -99,7 +99,9 @@ def _repeated_headers(grid: Grid, header: Header) -> Ints:
     return np.empty(0, dtype=np.int64) if rows is None or grid.named else rows
 
 
-def _aligned(name: str, grid: Grid, header: Header, columns: list[Cells], rows: Ints, notices: list[Notice]) -> Header:
+def _aligned(
+    name: str, grid: CellGrid, header: Header, columns: list[Cells], rows: Ints, notices: list[Notice]
+) -> Header:
     """Refuse a row with more cells than the header, whose values may sit under the wrong names."""
     if header.position >= len(grid.field_counts):
         return header
@@ -120,7 +122,7 @@ def _aligned(name: str, grid: Grid, header: Header, columns: list[Cells], rows: 
     )
 
 
-def _short_rows(name: str, grid: Grid, header: Header, rows: Ints, may_be_blank: bool) -> list[Notice]:
+def _short_rows(name: str, grid: CellGrid, header: Header, rows: Ints, may_be_blank: bool) -> list[Notice]:
     width = max(at + 1 for at, own in enumerate(header.names) if own)
     counted_rows = rows[rows <= len(grid.field_counts)]
     short = counted_rows[grid.field_counts[counted_rows - 1] < width]
@@ -134,7 +136,7 @@ def _short_rows(name: str, grid: Grid, header: Header, rows: Ints, may_be_blank:
     return [rows_notice("short_rows", "warning", summary, short)] if len(short) else []
 
 
-def _long_rows(grid: Grid, header: Header, rows: Ints) -> list[Notice]:
+def _long_rows(grid: CellGrid, header: Header, rows: Ints) -> list[Notice]:
     """A blank last cell hides the slip that `_aligned` refuses. A separator that ends most rows is only a habit."""
     rows = rows[rows <= len(grid.field_counts)]
     if not len(rows):

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from engine.model.arrays import Ints
-from engine.reading.grid import Grid
-from engine.reading.layout.header import Row, Sample, sample_size
+from engine.reading.grid import CellGrid
+from engine.reading.layout.header import Row, RowSample, sample_size
 from engine.reading.values.cells import folded, is_number
 from engine.reading.values.dates import is_date
 
@@ -25,7 +25,7 @@ _NOTE = re.compile(
 _UNSPACED = re.compile(r"[\u3040-\u9fff]{2}")  # Chinese and Japanese take about two characters to a word
 
 
-def footer_start(grid: Grid, positions: Ints, may_be_blank: bool) -> int:
+def footer_start(grid: CellGrid, positions: Ints, may_be_blank: bool) -> int:
     """How many of these filled rows come before the footer.
 
     Where patients `may_be_blank`, a row is never a note merely because it holds little.
@@ -33,7 +33,7 @@ def footer_start(grid: Grid, positions: Ints, may_be_blank: bool) -> int:
     seen = positions[-sample_size(grid) :]
     if len(seen) < 2:
         return len(positions)
-    sample = Sample(grid.shown(seen))
+    sample = RowSample(grid.shown(seen))
     after_gap = np.flatnonzero(np.diff(seen) > 1) + 1
     end, least = len(seen), max(len(seen) - _MOST_NOTES, 1)
     while end > least:
@@ -48,7 +48,7 @@ def footer_start(grid: Grid, positions: Ints, may_be_blank: bool) -> int:
     return len(positions) - (len(seen) - end)
 
 
-def _is_note(sample: Sample, index: int, apart: bool, may_be_blank: bool) -> bool:
+def _is_note(sample: RowSample, index: int, apart: bool, may_be_blank: bool) -> bool:
     (column, first), *rest = ((at, cell) for at, cell in enumerate(sample.rows[index]) if cell)
     used = [at for at, seen in enumerate(sample.seen) if seen]
     has_category = any(sample.seen[at][cell] > 1 for at, cell in rest if cell in sample.words)
@@ -86,7 +86,7 @@ def _is_foreign(text: str, above: Sequence[str]) -> bool:
     return len(above) > 2 and (2 * len(set(above)) <= len(above) or (all(numbered[1:]) and not numbered[0]))
 
 
-def _is_total(sample: Sample, column: int, rest: list[tuple[int, str]], may_be_blank: bool) -> bool:
+def _is_total(sample: RowSample, column: int, rest: list[tuple[int, str]], may_be_blank: bool) -> bool:
     """Among categories, "total" may be a kind of operation. The row's other cells are then like everyone's."""
     if not rest:
         return not may_be_blank

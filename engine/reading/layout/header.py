@@ -8,7 +8,7 @@ import numpy as np
 
 from engine.model.messages import InputError, Notice
 from engine.model.table import name_key
-from engine.reading.grid import Grid
+from engine.reading.grid import CellGrid
 from engine.reading.notes import counted, quoted
 from engine.reading.values.cells import NOT_DETECTED, is_number, is_word, tidy
 from engine.reading.values.dates import is_date
@@ -29,7 +29,7 @@ class Header:
     units: tuple[str, ...]
 
 
-class Sample:
+class RowSample:
     """Some rows that hold something, and what each column is like in them."""
 
     def __init__(self, rows: Sequence[Row]) -> None:
@@ -48,16 +48,16 @@ class Sample:
         return cell in self.words and self.seen[column][cell] == 1
 
 
-def sample_size(grid: Grid) -> int:
+def sample_size(grid: CellGrid) -> int:
     return max(min(_ROWS_SEEN, _CELLS_SEEN // len(grid.columns)), 20)
 
 
-def first_rows(grid: Grid, start: int = 0) -> tuple[list[int], Sample]:
+def first_rows(grid: CellGrid, start: int = 0) -> tuple[list[int], RowSample]:
     positions = np.flatnonzero(grid.filled[start:])[: sample_size(grid)] + start
-    return positions.tolist(), Sample(grid.shown(positions))
+    return positions.tolist(), RowSample(grid.shown(positions))
 
 
-def find_header(name: str, grid: Grid, header_row: int | None, expected: Collection[str] = ()) -> Header:
+def find_header(name: str, grid: CellGrid, header_row: int | None, expected: Collection[str] = ()) -> Header:
     """`expected` holds names that the caller knows the table to have."""
     if grid.named:
         return Header(0, 1, grid.shown(np.array([0]))[0], ("",) * len(grid.columns))
@@ -87,7 +87,7 @@ def names_found(row: Row, expected: Collection[str]) -> int:
     return len({name_key(tidy(cell)) for cell in row} & set(map(name_key, expected)))
 
 
-def _naming(sample: Sample, expected: Collection[str]) -> int | None:
+def _naming(sample: RowSample, expected: Collection[str]) -> int | None:
     found = [names_found(row, expected) for row in sample.rows] if expected else [0]
     if not max(found):
         return None
@@ -96,7 +96,7 @@ def _naming(sample: Sample, expected: Collection[str]) -> int | None:
     return max(range(len(found)), key=lambda row: (found[row], labels[row]))
 
 
-def _most_like_names(name: str, positions: list[int], sample: Sample) -> int:
+def _most_like_names(name: str, positions: list[int], sample: RowSample) -> int:
     # A word says little in a column of ids or notes, where every cell is a word of its own.
     telling = [
         numeric or max(seen.values(), default=0) > 1 for numeric, seen in zip(sample.numeric, sample.seen, strict=True)
@@ -127,7 +127,7 @@ def _most_like_names(name: str, positions: list[int], sample: Sample) -> int:
     return best
 
 
-def _is_a_patient(sample: Sample, row: Row, telling: list[bool]) -> bool:
+def _is_a_patient(sample: RowSample, row: Row, telling: list[bool]) -> bool:
     labels = [at for at, cell in enumerate(row) if sample.is_label(at, cell)]
     if not any(map(is_number, row)) or any(sample.numeric[at] for at in labels):
         return False
@@ -135,7 +135,7 @@ def _is_a_patient(sample: Sample, row: Row, telling: list[bool]) -> bool:
     return repeats or not any(telling[at] for at in labels)
 
 
-def _is_second_header(sample: Sample, names: Row, row: Row, only_units: bool) -> bool:
+def _is_second_header(sample: RowSample, names: Row, row: Row, only_units: bool) -> bool:
     filled = [(at, cell) for at, cell in enumerate(row) if cell.strip("-")]
     if not filled:
         return _is_row_of_dashes(sample, row)
@@ -154,13 +154,13 @@ def _is_second_header(sample: Sample, names: Row, row: Row, only_units: bool) ->
     return not only_units and len(set(over_numbers)) >= (1 if completes else max(2, sum(sample.numeric) / 4))
 
 
-def _is_one_of_the_ids(sample: Sample, column: int, cell: str) -> bool:
+def _is_one_of_the_ids(sample: RowSample, column: int, cell: str) -> bool:
     """As P1 is among P2 and P3."""
     stem = code_stem(cell)
     return bool(stem) and any(other != cell and code_stem(other) == stem for other in sample.seen[column])
 
 
-def _is_row_of_dashes(sample: Sample, row: Row) -> bool:
+def _is_row_of_dashes(sample: RowSample, row: Row) -> bool:
     """An underline, or a row of units in which no number has one. A patient's dashes would come with an id."""
     dashed = [at for at, cell in enumerate(row) if cell]
     underline = all(len(row[at]) > 2 for at in dashed)

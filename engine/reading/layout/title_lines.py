@@ -17,11 +17,11 @@ def rejoin_sentences(rows: list[list[str]], sentences: dict[int, str], is_whole:
     widths = range(max((at + 1 for at, cell in enumerate(top) if cell), default=0), len(top) + 1)
     for at, line in sentences.items():
         if at < table[0]:  # unless it is the header, typed by hand
-            is_prose = len(rows[at]) not in widths and not any(map(is_number, top))
+            is_title_line = len(rows[at]) not in widths and not any(map(is_number, top))
         else:  # unless it is a row, added by hand
             is_row = _begins_like_a_row(rows[at]) or (len(rows[at]) in widths and any(map(is_number, rows[at])))
-            is_prose = is_whole and at > table[-1] and not is_row
-        if is_prose:
+            is_title_line = is_whole and at > table[-1] and not is_row
+        if is_title_line:
             rows[at] = [line.strip()]
 
 

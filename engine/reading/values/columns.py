@@ -13,7 +13,7 @@ from engine.reading.notes import ColumnNotes, quoted
 from engine.reading.values.categories import is_grade, read_categories, read_texts
 from engine.reading.values.cells import NOT_DETECTED, folded
 from engine.reading.values.dates import is_date, parse_dates
-from engine.reading.values.decimal_mark import Marks
+from engine.reading.values.decimal_mark import DecimalMark
 from engine.reading.values.ids import AN_ID, are_numbered_codes, are_serial_numbers, is_id_name, name_words
 from engine.reading.values.numbers import read_numbers, settle_units
 from engine.reading.values.parsed import Parsed, parse_column
@@ -27,7 +27,9 @@ _FEW = 10  # distinct numbers, up to which they may be codes among other codes
 _MOST_LEVELS = 100
 
 
-def read_column(parsed: Parsed, choice: ColumnChoice, marks: Marks, rows: Ints) -> tuple[Column, list[Notice]]:
+def read_column(
+    parsed: Parsed, choice: ColumnChoice, decimal_mark: DecimalMark, rows: Ints
+) -> tuple[Column, list[Notice]]:
     notes = ColumnNotes(choice.name, rows)
     parsed, units = settle_units(parsed)
     kind = choice.kind or _kind(parsed, choice)
@@ -42,7 +44,7 @@ def read_column(parsed: Parsed, choice: ColumnChoice, marks: Marks, rows: Ints) 
         _note_mixed_units(parsed, units, notes)
         column = replace(_labels(parsed, replace(blank, kind="text"), choice, notes), not_a_test=MIXED_UNITS)
     elif kind == "number":
-        column = _numbers(parsed, replace(blank, unit="".join(units)), marks, notes)
+        column = _numbers(parsed, replace(blank, unit="".join(units)), decimal_mark, notes)
     elif kind == "date":
         column = _dates(parsed, blank, notes)
     elif kind == "empty":
@@ -128,8 +130,8 @@ def _are_written_ids(column: Parsed, words: list[str], name: str, number_count: 
     )
 
 
-def _numbers(parsed: Parsed, blank: Column, marks: Marks, notes: ColumnNotes) -> Column:
-    numbers = read_numbers(parsed, blank.unit, marks, notes)
+def _numbers(parsed: Parsed, blank: Column, decimal_mark: DecimalMark, notes: ColumnNotes) -> Column:
+    numbers = read_numbers(parsed, blank.unit, decimal_mark, notes)
     distinct, filled = numbers.distinct, int(np.count_nonzero(~np.isnan(numbers.values)))
     whole = numbers.decimals == 0 and not blank.unit
     reason = ""

@@ -27,7 +27,7 @@ def _proved(column: Parsed) -> set[str]:
 
 
 @dataclass(frozen=True, eq=False)
-class Marks:
+class DecimalMark:
     """The evidence of a whole file."""
 
     file: str

@@ -9,7 +9,7 @@ from engine.model.arrays import Flags, Floats
 from engine.model.table import BESIDE_ZERO
 from engine.reading.notes import ColumnNotes
 from engine.reading.values.cells import NOT_DETECTED, WORD, folded
-from engine.reading.values.decimal_mark import Marks
+from engine.reading.values.decimal_mark import DecimalMark
 from engine.reading.values.parsed import Parsed
 from engine.reading.values.units import LAB_FLAGS, is_unit, unit_key
 
@@ -56,10 +56,10 @@ def settle_units(column: Parsed, expected: str = "") -> tuple[Parsed, list[str]]
     return replace(column, tokens=tokens), list(units.values())
 
 
-def read_numbers(column: Parsed, unit: str, marks: Marks, notes: ColumnNotes) -> Numbers:
+def read_numbers(column: Parsed, unit: str, decimal_mark: DecimalMark, notes: ColumnNotes) -> Numbers:
     import pandas as pd
 
-    mark = marks.of(column, notes)
+    mark = decimal_mark.of(column, notes)
     by_text = np.array([token.value(mark) for token in column.tokens])
     values = column.cells.spread(by_text)
     distinct = np.sort(pd.unique(values))  # quicker than sorting a million results

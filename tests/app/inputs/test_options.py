@@ -2,7 +2,7 @@
 
 import pytest
 
-from app.panels.inputs.options.others import SecondFile
+from app.panels.inputs.options.others import ExternalFile
 from app.panels.inputs.options.practice import Practice
 from engine.model.costs import Costs
 from engine.model.study import Floors, LayerOptions
@@ -106,17 +106,17 @@ def test_clinical_rules_and_a_derived_test_reach_the_run(heart):
 def test_other_patients(heart):
     heart.options("Other patients")
     heart.pick("date column", "age")
-    assert heart.run().later.figures.patients < 303
+    assert heart.run().later.metrics.patients < 303
     heart.options("Other patients")
     heart.type("prevalence", "10")
     heart.pick("subgroups", "sex")
     second = heart.folder / "elsewhere.csv"
     second.write_text("\n".join(heart.copy_of("heart.csv").read_text().splitlines()[:101]))
-    heart.click(heart.window.findChild(SecondFile).choose, second)
+    heart.click(heart.window.findChild(ExternalFile).choose, second)
     reviewed = heart.document.analysis.reviewed
     assert heart.document.fresh and heart.study.review.prevalence == 0.1 and reviewed.reweighted
-    assert sorted(group.figures.patients for group in reviewed.subgroups) == [97, 206]
-    assert reviewed.second.figures.patients == 100
+    assert sorted(group.metrics.patients for group in reviewed.subgroups) == [97, 206]
+    assert reviewed.external.metrics.patients == 100
 
 
 def test_cost_scenarios(heart):

@@ -30,7 +30,7 @@ def test_it_opens_one_layer_at_a_time(qtbot, pane_of):
         ["b: high", "2", "3", "100%", "▲ Rule in"],
     ]
     press(qtbot, page.deeper)
-    assert page.news.text() == "Every layer is open."
+    assert page.status.text() == "Every layer is open."
     press(qtbot, page.fold)
     assert shown(page) == first
     QAbstractItemModelTester(page.groups, QAbstractItemModelTester.FailureReportingMode.Fatal)

@@ -83,14 +83,14 @@ def test_work_that_waits_behind_a_run_is_announced(heart, held):
 
 
 def test_an_export_can_be_opened_until_there_is_other_news(heart, monkeypatch):
-    opened, news = [], heart.window.news
+    opened, status_bar = [], heart.window.status_bar
     monkeypatch.setattr(QDesktopServices, "openUrl", lambda url: not opened.append(Path(url.toLocalFile())))
     heart.run()
     heart.command("Protocol file", heart.folder / "protocol.json")
-    heart.click(news.open)
+    heart.click(status_bar.open)
     assert opened == [heart.folder / "protocol.json"]
     heart.command("Undo")
-    assert news.open.isHidden()
+    assert status_bar.open.isHidden()
 
 
 def test_the_keys_reach_every_tab(heart):

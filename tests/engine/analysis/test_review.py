@@ -42,8 +42,8 @@ def test_an_edit_is_recommended_but_no_longer_held_out():
     table, analysis = heart()
     edited = revise(analysis, table, Review(edited=analysis.protocol))
     assert analysis.held_out and not edited.held_out
-    assert edited.recommended.figures == analysis.recommended.training
-    assert edited.figures(edited.comparator) == analysis.comparator.training
+    assert edited.recommended.metrics == analysis.recommended.training
+    assert edited.metrics(edited.comparator) == analysis.comparator.training
     assert revise(edited, table, Review()).recommended is analysis.recommended
 
 
@@ -71,7 +71,7 @@ def test_a_referral_needs_its_costs():
 )
 def test_subgroups(column, expected):
     groups = with_review(subgroup=column).reviewed.subgroups
-    assert {g.label: (g.figures.patients, round(g.figures.cost.value, 2)) for g in groups} == expected
+    assert {g.label: (g.metrics.patients, round(g.metrics.cost.value, 2)) for g in groups} == expected
 
 
 def test_ids_never_become_subgroup_labels():
@@ -80,9 +80,9 @@ def test_ids_never_become_subgroup_labels():
 
 
 def test_a_second_file_is_scored_and_its_missing_tests_are_named():
-    second = source_of("sick,b,a\nyes,,1\nno,,5\nyes,,20\nno,high,4\n,low,4\n", "other.csv")
-    reviewed = with_review(second=second).reviewed
-    assert reviewed.second.figures.cost.value == pytest.approx((102 + 19 + 2 + 49) / 4)
+    external = source_of("sick,b,a\nyes,,1\nno,,5\nyes,,20\nno,high,4\n,low,4\n", "other.csv")
+    reviewed = with_review(external=external).reviewed
+    assert reviewed.external.metrics.cost.value == pytest.approx((102 + 19 + 2 + 49) / 4)
     warning = next(notice for notice in reviewed.notices if notice.code == "missing_elsewhere")
     assert (warning.column, warning.count) == ("b", 3)
 
@@ -115,7 +115,7 @@ def test_changed_columns():
 
 
 def test_a_second_files_notices_name_it_and_a_third_outcome_is_reported():
-    second = source_of("sick,b,a\nyes,low,1\nno,low,lost\npending,high,20\n", "other.csv")
-    summaries = {notice.code: notice.summary for notice in with_review(second=second).reviewed.notices}
+    external = source_of("sick,b,a\nyes,low,1\nno,low,lost\npending,high,20\n", "other.csv")
+    summaries = {notice.code: notice.summary for notice in with_review(external=external).reviewed.notices}
     assert summaries["several_negatives"] == "other.csv: “sick”: 2 different values count as negative."
     assert summaries["stray_text"].startswith("other.csv: “a”")

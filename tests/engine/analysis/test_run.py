@@ -126,7 +126,7 @@ def test_later_patients_expose_a_test_that_stopped_working():
     sick = np.arange(200) % 2 == 0
     year = np.repeat([2020, 2024], [140, 60])
     frame = {"x": (sick == (year == 2020)).astype(int), "year": year, "sick": np.where(sick, "yes", "no")}
-    later = analyse(table_of(frame), study_of(method="threshold", date_column="year", folds=0)).later.figures
+    later = analyse(table_of(frame), study_of(method="threshold", date_column="year", folds=0)).later.metrics
     assert later.counts == ((0, 30), (0, 0), (30, 0))
 
 
@@ -135,7 +135,7 @@ def test_a_scenario_gives_what_a_study_at_its_costs_would():
     other = Costs(400, 900, 20, 10)
     (scenario,) = analyse(table, replace(study, scenarios=(Scenario("cautious", other),))).scenarios
     direct = analyse(table, replace(study, costs=other))
-    assert (scenario.chosen_layer, scenario.figures) == (direct.layering.chosen, direct.recommended.held_out)
+    assert (scenario.chosen_layer, scenario.metrics) == (direct.layering.chosen, direct.recommended.held_out)
 
 
 def test_the_frontier_trades_missed_cases_and_the_useful_test_is_stable():

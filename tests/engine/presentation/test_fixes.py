@@ -2,12 +2,12 @@ import pytest
 
 from engine.model.messages import Notice
 from engine.model.study import Study
-from engine.presentation.fixes import cures, with_choice
+from engine.presentation.fixes import fixes, with_choice
 from tests.engine.reading.samples import by_code, contents, read
 
 
 @pytest.mark.parametrize(
-    ("cells", "code", "cured"),
+    ("cells", "code", "fixed"),
     [
         ([5, 7, 999], "suspect_code", [5, 7, None]),
         ([5, 7, "ND"], "not_detected", [5, 7, 0]),
@@ -17,17 +17,17 @@ from tests.engine.reading.samples import by_code, contents, read
         (["5 mg", "7 mg", "1 g"], "mixed_units", [5, 7, None]),
     ],
 )
-def test_a_cure_changes_the_cells_and_ends_its_notice(cells, code, cured):
+def test_a_fix_changes_the_cells_and_ends_its_notice(cells, code, fixed):
     rows = [["x", "y"], *([cell, 1] for cell in cells)]
-    study = cures(by_code(read(rows))[code])[0].apply(Study())
+    study = fixes(by_code(read(rows))[code])[0].apply(Study())
     table = read(rows, columns=study.reading.columns)
-    assert contents(table)["x"] == cured
+    assert contents(table)["x"] == fixed
     assert code not in by_code(table)
 
 
 def test_a_leaking_column_can_be_ignored():
-    (cure,) = cures(Notice("leak", "warning", "", column="drug"))
-    assert cure.apply(cure.apply(Study())).ignore == ("drug",)
+    (fix,) = fixes(Notice("leak", "warning", "", column="drug"))
+    assert fix.apply(fix.apply(Study())).ignore == ("drug",)
 
 
 def test_choices_add_up_and_vanish_when_undone():

@@ -10,7 +10,7 @@ from engine.model.study import Floors
 from engine.protocols.assembly import assemble
 from engine.scoring.pricing import follow, select
 from engine.validation import cross
-from engine.validation.evaluator import Judge
+from engine.validation.evaluator import Evaluator
 from engine.validation.floors import check_floors
 from engine.validation.folds import fold_numbers
 from engine.validation.intervals import estimate, resampled_sums, share
@@ -19,7 +19,7 @@ from tests.engine.scoring.test_routing import TREE
 from tests.kit import TEN_STUDY, random_patients, study_of, table_of, ten_cohort
 
 TEN = ten_cohort()
-JUDGE = Judge(TEN.positive, TEN_STUDY.costs)
+EVALUATOR = Evaluator(TEN.positive, TEN_STUDY.costs)
 # Rules in 5 or more, and rules out the rest: one missed case and two false alarms.
 CRUDE = follow(
     assemble(
@@ -46,13 +46,13 @@ def test_the_bootstrap_agrees_with_the_standard_error():
 
 
 def test_copies_of_one_patient_do_not_narrow_an_interval():
-    once, rows = JUDGE.figures(CRUDE).cost, np.repeat(np.arange(10), 9)
-    copied = replace(JUDGE.among(rows), person=rows).figures(select(CRUDE, rows)).cost
+    once, rows = EVALUATOR.metrics(CRUDE).cost, np.repeat(np.arange(10), 9)
+    copied = replace(EVALUATOR.among(rows), person=rows).metrics(select(CRUDE, rows)).cost
     assert (copied.low, copied.high) == pytest.approx((once.low, once.high))
 
 
 def test_figures_by_hand():
-    crude, careful = JUDGE.figures(CRUDE), JUDGE.figures(CAREFUL)
+    crude, careful = EVALUATOR.metrics(CRUDE), EVALUATOR.metrics(CAREFUL)
     assert crude.counts == ((3, 1), (0, 0), (2, 4))
     assert (crude.test_cost.value, crude.harm.value, crude.cost.value) == pytest.approx((2, 18, 20))
     shares = (crude.sensitivity, crude.specificity, crude.npv, crude.ppv)
@@ -62,15 +62,15 @@ def test_figures_by_hand():
 
 
 def test_paired_differences_by_hand():
-    found = JUDGE.difference(CAREFUL, CRUDE)
+    found = EVALUATOR.difference(CAREFUL, CRUDE)
     values = [part.value for part in (found.cost, found.test_cost, found.tests, found.missed, found.false_alarms)]
     assert values == pytest.approx([8.7 - 20, 4.2, 0.6, -0.1, -0.2])
-    same = JUDGE.difference(CRUDE, CRUDE).cost
+    same = EVALUATOR.difference(CRUDE, CRUDE).cost
     assert (same.low, same.high) == (0, 0)
 
 
 def test_reweighting_by_hand():
-    found = JUDGE.reweighted(CRUDE, 0.1)
+    found = EVALUATOR.reweighted(CRUDE, 0.1)
     assert found.cost.value == pytest.approx(2 + 0.1 * 100 / 5 + 0.9 * 40 * 2 / 5)
     assert found.ppv.value == pytest.approx(0.08 / (0.08 + 0.36))
     assert found.npv.value == pytest.approx(0.54 / (0.54 + 0.02))
@@ -79,15 +79,18 @@ def test_reweighting_by_hand():
 
 def test_floors_are_kept_broken_or_met_by_referring():
     floors = Floors(min_sensitivity=0.95, max_test_cost=5)
-    assert [(c.kept, c.shown) for c in check_floors(floors, JUDGE.figures(CAREFUL))] == [(True, False), (False, False)]
-    assert [(c.kept, c.shown) for c in check_floors(floors, JUDGE.figures(CRUDE))] == [(False, False), (True, True)]
-    referred = check_floors(floors, JUDGE.figures(follow(Protocol("edited", (), (), "refer"), TEN)))[0]
+    assert [(c.kept, c.shown) for c in check_floors(floors, EVALUATOR.metrics(CAREFUL))] == [
+        (True, False),
+        (False, False),
+    ]
+    assert [(c.kept, c.shown) for c in check_floors(floors, EVALUATOR.metrics(CRUDE))] == [(False, False), (True, True)]
+    referred = check_floors(floors, EVALUATOR.metrics(follow(Protocol("edited", (), (), "refer"), TEN)))[0]
     assert referred.kept and referred.by_referring
     assert share(referred.needed, referred.needed).low >= 0.95 > share(referred.needed - 1, referred.needed - 1).low
 
 
 def test_the_range_within_two_percent_of_the_cheapest():
-    crude, careful = JUDGE.figures(CRUDE), JUDGE.figures(CAREFUL)
+    crude, careful = EVALUATOR.metrics(CRUDE), EVALUATOR.metrics(CAREFUL)
     # With a missed case at x, the crude protocol costs 10 + x / 10; the rival costs 20 throughout.
     rival = replace(careful, cost=replace(careful.cost, value=20))
     assert near_cheapest_range(crude, [rival], 100, (10, 800)) == pytest.approx((10, 104))

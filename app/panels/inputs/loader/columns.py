@@ -12,7 +12,7 @@ from app.panels.common.layout import row, scrolling
 from app.panels.common.tables import Index, Role, TableView, TextModel
 from app.panels.inputs.loader.detail import ColumnDetail
 from app.panels.inputs.loader.histogram import paint_thumbnail
-from app.state.data_summary import Findings, Surveyor
+from app.state.data_summary import DataSummariser, DataSummary
 from app.state.document import Document
 from app.state.roles import with_role
 
@@ -33,14 +33,14 @@ class _Model(TextModel):
     def __init__(self, document: Document, parent: QWidget) -> None:
         super().__init__(parent)
         self._document = document
-        self.findings = Findings()
+        self.summary = DataSummary()
 
-    def show_findings(self, findings: Findings) -> None:
+    def show_findings(self, summary: DataSummary) -> None:
         """The selection and the scroll position stay for as long as the columns do."""
-        self.findings = findings
+        self.summary = summary
         rows = [
-            (each.name, findings.roles[each.name], each.kind, f"{findings.profiles[each.name].missing:,}", "")
-            for each in (findings.table.columns if findings.table else ())
+            (each.name, summary.roles[each.name], each.kind, f"{summary.profiles[each.name].missing:,}", "")
+            for each in (summary.table.columns if summary.table else ())
         ]
         if rows and [cells[0] for cells in rows] == [cells[0] for cells in self.rows]:
             self.rows = rows
@@ -65,7 +65,7 @@ class _Model(TextModel):
 
     def setData(self, index: Index, value: Any, role: int = Role.EditRole) -> bool:
         table, name = self._document.table, self.rows[index.row()][0]
-        if role != Role.CheckStateRole or table is None or table is not self.findings.table:
+        if role != Role.CheckStateRole or table is None or table is not self.summary.table:
             return False
         ticked = Qt.CheckState(value) == Qt.CheckState.Checked
         study = with_role(table, self._document.asked, name, "Test" if ticked else "Not a test")
@@ -79,13 +79,13 @@ class _Thumbnails(QStyledItemDelegate):
         model, theme, box = index.model(), screen_theme(), QRectF(option.rect).adjusted(8, 3, -6, -3)
         assert isinstance(model, _Model)
         painter.fillRect(box.adjusted(-3, -1, 3, 1), theme.ground)
-        paint_thumbnail(painter, box, model.findings.profiles[model.rows[index.row()][0]], theme)
+        paint_thumbnail(painter, box, model.summary.profiles[model.rows[index.row()][0]], theme)
 
 
 class Columns(QWidget):
-    def __init__(self, document: Document, surveyor: Surveyor) -> None:
+    def __init__(self, document: Document, summariser: DataSummariser) -> None:
         super().__init__()
-        self._surveyor = surveyor
+        self._summariser = summariser
         self.model, self.view = _Model(document, self), TableView()
         self.model.set_rows(HEADERS, [])
         self.view.setModel(self.model)
@@ -97,7 +97,7 @@ class Columns(QWidget):
         self.view.setItemDelegateForColumn(4, _Thumbnails(self.view))
         self.view.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.view.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 11)
-        self.detail = ColumnDetail(document, surveyor)
+        self.detail = ColumnDetail(document, summariser)
         beside = scrolling(self.detail)
         beside.setMinimumWidth(DETAIL_WIDTH * 4 // 5)
         beside.setMaximumWidth(DETAIL_WIDTH)
@@ -108,7 +108,7 @@ class Columns(QWidget):
         self.setLayout(layout)
         self.setFocusProxy(self.view)
         self.view.selectionModel().currentRowChanged.connect(self._show_detail)
-        surveyor.changed.connect(self._follow)
+        summariser.changed.connect(self._follow)
         self._follow()
 
     def select(self, name: str) -> None:
@@ -116,7 +116,7 @@ class Columns(QWidget):
         self.view.setCurrentIndex(self.model.index(names.index(name) if name in names else 0, 0))
 
     def _follow(self) -> None:
-        self.model.show_findings(self._surveyor.findings)
+        self.model.show_findings(self._summariser.summary)
         self._fit()
         if not self.view.currentIndex().isValid():
             self.select(self.detail.name)

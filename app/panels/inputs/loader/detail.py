@@ -12,7 +12,7 @@ from app.panels.common.layout import button, column, form, panel, row
 from app.panels.inputs.entries import Choice, Choices, TextEntry
 from app.panels.inputs.loader.histogram import Histogram
 from app.state import roles
-from app.state.data_summary import Surveyor
+from app.state.data_summary import DataSummariser
 from app.state.document import Document
 from app.state.setting import Setting
 from engine.cohort.profile import Profile
@@ -82,9 +82,9 @@ class Levels(QWidget):
 
 
 class ColumnDetail(QWidget):
-    def __init__(self, document: Document, surveyor: Surveyor) -> None:
+    def __init__(self, document: Document, summariser: DataSummariser) -> None:
         super().__init__()
-        self._document, self._surveyor = document, surveyor
+        self._document, self._summariser = document, summariser
         self.name = ""
         self._settings: list[Setting] = []
         self.title, self.remark, self.missing = ShortLabel(bold=True), Hint(), PlainLabel()
@@ -110,7 +110,7 @@ class ColumnDetail(QWidget):
         layout = column(self._body)
         layout.setContentsMargins(10, 2, 6, 0)
         self.setLayout(layout)
-        surveyor.changed.connect(self._follow)
+        summariser.changed.connect(self._follow)
         document.inputs_changed.connect(self._offer_reset)
         self._follow()
 
@@ -140,14 +140,14 @@ class ColumnDetail(QWidget):
         )
 
     def _role(self, study: Study) -> str | None:
-        return self._surveyor.findings.roles.get(self.name)
+        return self._summariser.summary.roles.get(self.name)
 
     def _with_role(self, study: Study, role: roles.Role) -> Study:
         table = self._document.table
         return roles.with_role(table, study, self.name, role) if table and self._column else study
 
     def _roles(self) -> Choices:
-        own = self._surveyor.findings.roles.get(self.name, "Test")
+        own = self._summariser.summary.roles.get(self.name, "Test")
         return [(role, role) for role in dict.fromkeys((*roles.CHOOSABLE, own))]
 
     def _kinds(self) -> Choices:
@@ -169,7 +169,7 @@ class ColumnDetail(QWidget):
         self.reset.setHidden(choice_of(study, self.name) == ColumnChoice(self.name) and not self._cuts(study))
 
     def _follow(self) -> None:
-        shown, profile = self._column, self._surveyor.findings.profiles.get(self.name)
+        shown, profile = self._column, self._summariser.summary.profiles.get(self.name)
         self._body.setHidden(shown is None or profile is None)
         if shown is None or profile is None:
             return

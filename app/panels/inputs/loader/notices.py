@@ -8,33 +8,33 @@ from PySide6.QtWidgets import QListWidget, QListWidgetItem, QSizePolicy, QStyle,
 
 from app.panels.common.labels import PlainLabel, caption, tooltip
 from app.panels.common.layout import button, column, row
-from app.panels.inputs.loader.preview_view import GlimpseView
-from app.state.data_summary import Surveyor
+from app.panels.inputs.loader.preview_view import PreviewView
+from app.state.data_summary import DataSummariser
 from app.state.document import Document
-from app.state.previews import Glimpse, cells_of
+from app.state.previews import Preview, cells_of
 from engine.model.messages import Notice
-from engine.presentation.fixes import Cure, cures
+from engine.presentation.fixes import Fix, fixes
 
-MOST_CURES = 5
+MOST_FIXES = 5
 ICONS = {"warning": QStyle.StandardPixmap.SP_MessageBoxWarning, "info": QStyle.StandardPixmap.SP_MessageBoxInformation}
 
 
 class Notices(QWidget):
-    def __init__(self, document: Document, surveyor: Surveyor) -> None:
+    def __init__(self, document: Document, summariser: DataSummariser) -> None:
         super().__init__()
-        self._document, self._surveyor = document, surveyor
+        self._document, self._summariser = document, summariser
         self.notices: tuple[Notice, ...] = ()
-        self._cures: tuple[Cure, ...] = ()
+        self._fixes: tuple[Fix, ...] = ()
         self.list = QListWidget()
         self.list.setAccessibleName("Notices")
         self.list.setWordWrap(True)
         self.list.setSpacing(2)
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.words, self.cells = PlainLabel(), GlimpseView("The rows concerned")
+        self.words, self.cells = PlainLabel(), PreviewView("The rows concerned")
         keep_room = self.cells.sizePolicy()
         keep_room.setRetainSizeWhenHidden(True)
         self.cells.setSizePolicy(keep_room)
-        self.buttons = [button("", partial(self._cure, position)) for position in range(MOST_CURES)]
+        self.buttons = [button("", partial(self._fix, position)) for position in range(MOST_FIXES)]
         for each in self.buttons:
             each.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Fixed)
             each.setMinimumWidth(60)
@@ -45,11 +45,11 @@ class Notices(QWidget):
         self.setLayout(layout)
         self.setFocusProxy(self.list)
         self.list.currentRowChanged.connect(self._show_notice)
-        surveyor.changed.connect(self._follow)
+        summariser.changed.connect(self._follow)
         self._follow()
 
     def _follow(self) -> None:
-        notices, position = self._surveyor.findings.notices, self.list.currentRow()
+        notices, position = self._summariser.summary.notices, self.list.currentRow()
         if notices == self.notices and notices:
             return
         self.notices = ()
@@ -65,25 +65,25 @@ class Notices(QWidget):
     def _show_notice(self, position: int) -> None:
         notice = self.notices[position] if 0 <= position < len(self.notices) else None
         self.words.setText(notice.message if notice else "Nothing was changed or set aside in reading this file.")
-        self._cures = cures(notice) if notice else ()
+        self._fixes = fixes(notice) if notice else ()
         for place, each in enumerate(self.buttons):
-            label = self._cures[place].label if place < len(self._cures) else ""
+            label = self._fixes[place].label if place < len(self._fixes) else ""
             each.setHidden(not label)
             each.setText(caption(label))
             each.setToolTip(tooltip(label))
-        self._show_cells(Glimpse())
-        source, table = self._document.source, self._surveyor.findings.table
+        self._show_cells(Preview())
+        source, table = self._document.source, self._summariser.summary.table
         if notice and notice.rows and source and table and self.isVisible():
             self._document.submit("cells", "", partial(cells_of, notice, source, table), self._show_cells)
         else:
             self._document.worker.cancel("cells")
 
-    def _show_cells(self, glimpse: Glimpse) -> None:
-        self.cells.setHidden(not len(glimpse.rows))
-        self.cells.show_rows(glimpse)
+    def _show_cells(self, preview: Preview) -> None:
+        self.cells.setHidden(not len(preview.rows))
+        self.cells.show_rows(preview)
 
-    def _cure(self, position: int) -> None:
-        self._document.set_study(self._cures[position].apply(self._document.asked), "acting on a notice")
+    def _fix(self, position: int) -> None:
+        self._document.set_study(self._fixes[position].apply(self._document.asked), "acting on a notice")
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)

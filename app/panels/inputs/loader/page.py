@@ -9,27 +9,27 @@ from app.panels.common.layout import column, panel
 from app.panels.common.tables import TableView, TextModel
 from app.panels.inputs.loader.columns import Columns
 from app.panels.inputs.loader.notices import Notices
-from app.panels.inputs.loader.preview_view import GlimpseView
+from app.panels.inputs.loader.preview_view import PreviewView
 from app.panels.inputs.loader.reading_bar import ReadingBar
-from app.state import previews as glimpses
-from app.state.data_summary import Surveyor
+from app.state import previews
+from app.state.data_summary import DataSummariser
 from app.state.document import Document
 from app.state.history import Inputs
-from app.state.previews import Glimpse
+from app.state.previews import Preview
 from app.state.setting import setting_at
 
 COLUMNS, NOTICES, AS_READ, AS_SAVED, FLOW = range(5)
 
 
 class DataPage(QWidget):
-    def __init__(self, document: Document, surveyor: Surveyor) -> None:
+    def __init__(self, document: Document, summariser: DataSummariser) -> None:
         super().__init__()
-        self._document, self._surveyor = document, surveyor
+        self._document, self._summariser = document, summariser
         self._shown = Inputs()
         self._saved_is_current = self._read_is_current = False
         self.reading, self.message = ReadingBar(setting_at(document, "reading", "reading options")), Message("warning")
-        self.columns, self.notices = Columns(document, surveyor), Notices(document, surveyor)
-        self.as_read, self.as_saved = GlimpseView("Rows as read"), GlimpseView("Rows as saved")
+        self.columns, self.notices = Columns(document, summariser), Notices(document, summariser)
+        self.as_read, self.as_saved = PreviewView("Rows as read"), PreviewView("Rows as saved")
         self.flow = TextModel(self)
         self._flow_view = TableView()
         self._flow_view.setProperty("roomy", True)
@@ -56,7 +56,7 @@ class DataPage(QWidget):
         self.tabs.currentChanged.connect(self._fill_tab)
         document.opened.connect(self._start)
         document.inputs_changed.connect(self._follow)
-        surveyor.changed.connect(self._follow_findings)
+        summariser.changed.connect(self._follow_findings)
         self._follow()
         self._follow_findings()
 
@@ -76,8 +76,8 @@ class DataPage(QWidget):
         table = new.table
         self.reading.describe(table.sheets if table else (), table.options if table else None)
         self.message.say(str(new.refusal or ""))
-        self.as_read.show_rows(Glimpse())
-        self.as_saved.show_rows(Glimpse())
+        self.as_read.show_rows(Preview())
+        self.as_saved.show_rows(Preview())
         self.tabs.blockSignals(True)
         for tab in (COLUMNS, NOTICES, AS_READ, FLOW):
             self.tabs.setTabEnabled(tab, table is not None)
@@ -91,29 +91,29 @@ class DataPage(QWidget):
         source, table, tab = self._document.source, self._document.table, self.tabs.currentIndex()
         if tab == AS_READ and table and not self._read_is_current:
             self._read_is_current = True
-            self.as_read.show_rows(glimpses.as_read(table))
+            self.as_read.show_rows(previews.as_read(table))
         elif tab == AS_SAVED and source and not self._saved_is_current:
             self._saved_is_current = True
-            work = partial(glimpses.as_saved, source, table.options if table else self._document.study.reading)
+            work = partial(previews.as_saved, source, table.options if table else self._document.study.reading)
             self._document.submit("preview", "", work, self._show_saved)
         elif not self._saved_is_current:
             self._document.worker.cancel("preview")
 
-    def _show_saved(self, found: tuple[Glimpse, tuple[str, ...]]) -> None:
+    def _show_saved(self, found: tuple[Preview, tuple[str, ...]]) -> None:
         self.as_saved.show_rows(found[0])
         if refusal := self._document.inputs.refusal:
             self.reading.describe(found[1], None)
             self.reading.ask_for(refusal.flag)
 
     def _follow_findings(self) -> None:
-        findings = self._surveyor.findings
-        self.tabs.setTabText(NOTICES, f"Notices ({len(findings.notices)})" if findings.notices else "Notices")
-        last = len(findings.flow) - 1
+        summary = self._summariser.summary
+        self.tabs.setTabText(NOTICES, f"Notices ({len(summary.notices)})" if summary.notices else "Notices")
+        last = len(summary.flow) - 1
         rows = [
             (label, f"−{count:,}" if 0 < position < last else f"{count:,}")
-            for position, (label, count) in enumerate(findings.flow)
+            for position, (label, count) in enumerate(summary.flow)
         ]
-        if rows and (outcome := findings.table and findings.table.find(findings.study.outcome)):
-            profile = findings.profiles[outcome.name]
+        if rows and (outcome := summary.table and summary.table.find(summary.study.outcome)):
+            profile = summary.profiles[outcome.name]
             rows += [("    positive", f"{sum(profile.positive):,}"), ("    negative", f"{sum(profile.negative):,}")]
         self.flow.set_rows(("Step", "Rows"), rows, (1,))

@@ -18,7 +18,7 @@ from app.state.setting import setting_at
 from engine.model.table import ReadOptions, Source
 
 
-class SecondFile(QWidget):
+class ExternalFile(QWidget):
     def __init__(self, document: Document) -> None:
         super().__init__()
         self._document = document
@@ -26,7 +26,7 @@ class SecondFile(QWidget):
         self.name = ShortLabel(bold=True)
         self.choose = button("Choose a file…", self._choose)
         self.remove = button("Remove", partial(self._use, None))
-        self.reading = ReadingBar(setting_at(document, "review.second_reading", "reading of the second file"))
+        self.reading = ReadingBar(setting_at(document, "review.external_reading", "reading of the second file"))
         line = row(self.choose, self.remove, self.name)
         line.setStretch(2, 1)
         self.setLayout(column(line, self.reading))
@@ -44,10 +44,10 @@ class SecondFile(QWidget):
         self._use(loaded[0])
 
     def _use(self, source: Source | None) -> None:
-        self._document.edit_review("second file", second=source, second_reading=ReadOptions())
+        self._document.edit_review("second file", external=source, external_reading=ReadOptions())
 
     def _follow(self) -> None:
-        source = self._document.study.review.second
+        source = self._document.study.review.external
         self.name.say(source.name if source else "")
         self.remove.setHidden(source is None)
         self.reading.setHidden(source is None)
@@ -75,6 +75,6 @@ def others(document: Document) -> QWidget:
         topic(
             "Later patients", "Learns on the earlier patients by this date, and scores the later ones.", narrow(date)
         ),
-        topic("A second file", "Patients from elsewhere, with the same columns and outcome.", SecondFile(document)),
+        topic("A second file", "Patients from elsewhere, with the same columns and outcome.", ExternalFile(document)),
         None,
     )

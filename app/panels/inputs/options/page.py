@@ -10,7 +10,7 @@ from app.panels.common.labels import Message
 from app.panels.common.layout import button, column, led_row, panel, row, scrolling, tab_into
 from app.panels.inputs.options import others, rules, simple
 from app.panels.inputs.options.practice import Practice
-from app.state.data_summary import Surveyor
+from app.state.data_summary import DataSummariser
 from app.state.document import Document
 from engine.model.study import Study
 from engine.model.tariff import Rules
@@ -26,7 +26,7 @@ def in_use(study: Study) -> dict[str, bool]:
         "Current practice": bool(review.practice_form or review.practice_column or review.patients_per_year),
         "Clinical rules": study.rules != Rules(),
         "Derived tests": bool(study.derived),
-        "Other patients": bool(review.prevalence or review.subgroup or review.second or study.date_column),
+        "Other patients": bool(review.prevalence or review.subgroup or review.external or study.date_column),
         "Cost scenarios": bool(study.scenarios),
         "Method": any(getattr(study, n) != getattr(usual, n) for n in ("method", "folds", "seed", "layer_options")),
         "Report": False,
@@ -36,7 +36,7 @@ def in_use(study: Study) -> dict[str, bool]:
 class OptionsPage(QWidget):
     results_wanted = Signal(str)  # the key of a tab
 
-    def __init__(self, document: Document, surveyor: Surveyor) -> None:
+    def __init__(self, document: Document, summariser: DataSummariser) -> None:
         super().__init__()
         self._document = document
         self.names = QListWidget()
@@ -47,7 +47,7 @@ class OptionsPage(QWidget):
         self._stack = QStackedWidget()
         self._builders: tuple[Callable[[Document], QWidget], ...] = (
             simple.floors,
-            partial(Practice, surveyor=surveyor),
+            partial(Practice, summariser=summariser),
             rules.rules,
             rules.derived,
             others.others,

@@ -11,8 +11,8 @@ from app.panels.common.layout import column, form, panel, row
 from app.panels.inputs.entries import CheckList, Choice, Choices, Combo, TextEntry
 from app.panels.inputs.options.rules import choice_of_tests
 from app.panels.inputs.options.section import column_choices, narrow, section, short, topic
-from app.panels.inputs.table_entry import Grid
-from app.state.data_summary import Surveyor
+from app.panels.inputs.table_entry import TableEntry
+from app.state.data_summary import DataSummariser
 from app.state.document import Document
 from app.state.setting import Setting, setting_at
 from engine.model.costs import VERDICTS
@@ -32,9 +32,9 @@ def _with_column(study: Study, name: str) -> Study:
 
 
 class Practice(QWidget):
-    def __init__(self, document: Document, surveyor: Surveyor) -> None:
+    def __init__(self, document: Document, summariser: DataSummariser) -> None:
         super().__init__()
-        self._document, self._surveyor = document, surveyor
+        self._document, self._summariser = document, summariser
         self.way = Combo()
         self.way.offer(WAYS, "")
         self.message = Message()
@@ -58,12 +58,12 @@ class Practice(QWidget):
         self.way.activated.connect(self._choose_way)
         document.opened.connect(self._forget_way)
         document.changed.connect(self._follow)
-        surveyor.changed.connect(self._follow)
+        summariser.changed.connect(self._follow)
         self._follow()
 
     def _steps(self) -> QWidget:
         document = self._document
-        self.grid = Grid(
+        self.grid = TableEntry(
             setting_at(document, "review.practice_form", "current practice"),
             ("Order this test", "Rule out if", "Rule in if"),
             row_forms.practice_rows,
@@ -86,13 +86,13 @@ class Practice(QWidget):
         document = self._document
 
         def values() -> Choices:
-            recorded = self._surveyor.findings.decisions
+            recorded = self._summariser.summary.decisions
             return [(f"{label}  ({count:,})", label) for label, count in recorded]
 
         def ticks(name: str, label: str) -> CheckList:
             setting = setting_at(document, f"review.practice_column.{name}", label)
             widget = CheckList(setting, (lambda: choice_of_tests(document)) if name == "tests" else values, 8)
-            self._surveyor.changed.connect(widget.refresh)
+            self._summariser.changed.connect(widget.refresh)
             return widget
 
         chooser = Choice(
@@ -126,4 +126,4 @@ class Practice(QWidget):
             part.setHidden(way != self.way.value)
         self._otherwise.setEnabled(review.practice_form is not None)
         self._lists.setHidden(review.practice_column is None)
-        self.message.say(self._surveyor.practice_fault())
+        self.message.say(self._summariser.practice_fault())

@@ -7,7 +7,7 @@ from app.panels.common.labels import Hint
 from app.panels.common.layout import column, row
 from app.panels.inputs.entries import CheckList, Choices
 from app.panels.inputs.options.section import section, short, topic
-from app.panels.inputs.table_entry import Grid
+from app.panels.inputs.table_entry import TableEntry
 from app.state.document import Document
 from app.state.setting import setting_at
 
@@ -22,7 +22,7 @@ def rules(document: Document) -> QWidget:
 
     known = CheckList(setting_at(document, "rules.known", "tests already known"), lambda: choice_of_tests(document), 9)
     first = CheckList(setting_at(document, "rules.first", "tests required first"), lambda: choice_of_tests(document), 9)
-    order = Grid(
+    order = TableEntry(
         setting_at(document, "rules.after", "order of tests"),
         ("This test…", "…only after this one"),
         list,
@@ -43,7 +43,7 @@ def rules(document: Document) -> QWidget:
 
 
 def derived(document: Document) -> QWidget:
-    grid = Grid(
+    grid = TableEntry(
         setting_at(document, "derived", "derived tests"),
         ("Name", "Formula"),
         row_forms.derived_rows,

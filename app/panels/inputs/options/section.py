@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QWidget
 from app.panels.common.labels import Hint, PlainLabel
 from app.panels.common.layout import Part, column, panel
 from app.panels.inputs.entries import Choices
-from app.panels.inputs.table_entry import Grid
+from app.panels.inputs.table_entry import TableEntry
 from app.state.document import Document
 
 WIDTH = 760
@@ -25,7 +25,7 @@ def topic(title: str, note: str, *parts: Part) -> QWidget:
     return panel(column(4, heading, *parts, spacing=6))
 
 
-def short(grid: Grid, height: int = 220) -> Grid:
+def short(grid: TableEntry, height: int = 220) -> TableEntry:
     """A grid that seldom has more than a few rows should not push its notes out of sight."""
     grid.view.setFixedHeight(height)
     return grid

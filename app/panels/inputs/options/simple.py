@@ -8,7 +8,7 @@ from app.panels.common.labels import Hint
 from app.panels.common.layout import form
 from app.panels.inputs.entries import Choice, Switch, TextEntry
 from app.panels.inputs.options.section import narrow, section, short, topic
-from app.panels.inputs.table_entry import Grid
+from app.panels.inputs.table_entry import TableEntry
 from app.state.document import Document
 from app.state.setting import setting_at
 
@@ -22,7 +22,7 @@ METHODS = (
 
 
 def method(document: Document) -> QWidget:
-    def entry(path: str, label: str, text_format: typed.Format, note: str) -> TextEntry:
+    def entry(path: str, label: str, text_format: typed.FieldFormat, note: str) -> TextEntry:
         return TextEntry(setting_at(document, path, label), text_format, note=note)
 
     folds = "Each of this many parts of the patients is held out in turn. With 0, nothing is validated."
@@ -55,7 +55,7 @@ def method(document: Document) -> QWidget:
 
 
 def floors(document: Document) -> QWidget:
-    def floor(name: str, label: str, text_format: typed.Format, unit: str, note: str) -> tuple[str, QWidget]:
+    def floor(name: str, label: str, text_format: typed.FieldFormat, unit: str, note: str) -> tuple[str, QWidget]:
         setting = setting_at(document, f"floors.{name}", label.lower().replace("npv", "NPV"))
         return label, TextEntry(setting, text_format, unit=unit, empty="no limit", note=note)
 
@@ -77,7 +77,7 @@ def floors(document: Document) -> QWidget:
 
 def scenarios(document: Document) -> QWidget:
     headers = ("Name", "Missed\ncase", "False\nalarm", "Referral,\npositive", "Referral,\nnegative")
-    grid = Grid(
+    grid = TableEntry(
         setting_at(document, "scenarios", "cost scenarios"),
         (*headers, "Correct\nrule-in", "Correct\nrule-out"),
         row_forms.scenario_rows,
