@@ -1,11 +1,12 @@
 """A protocol with the terms under which it was made, and nothing about any one patient."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from engine.model.analysis import Analysis
-from engine.model.costs import Costs
-from engine.model.metrics import Metrics
+from engine.model.costs import Costs, Verdict
+from engine.model.metrics import EndingRisk, Metrics
 from engine.model.protocol import Protocol
+from engine.model.recipe import Recipe
 from engine.model.tariff import Tariff
 
 
@@ -21,6 +22,9 @@ class SharedProtocol:
     patients: int
     data_sha256: str
     held_out: Metrics | None  # None if it was edited, or fitted without folds
+    endings: tuple[EndingRisk, ...] = ()
+    actions: dict[Verdict, str] = field(default_factory=dict)
+    recipe: Recipe | None = None
 
 
 def shared_protocol(analysis: Analysis) -> SharedProtocol:
@@ -36,4 +40,7 @@ def shared_protocol(analysis: Analysis) -> SharedProtocol:
         patients=len(analysis.cohort),
         data_sha256=analysis.sha256,
         held_out=analysis.recommended.held_out,
+        endings=analysis.recommended.endings,
+        actions=analysis.study.review.actions,
+        recipe=analysis.study.recipe,
     )

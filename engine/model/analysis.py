@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from engine.model.cohort import Cohort
 from engine.model.costs import Costs
 from engine.model.messages import Notice
-from engine.model.metrics import Difference, Metrics, Paths
+from engine.model.metrics import Difference, EndingRisk, Metrics, Paths
 from engine.model.protocol import Protocol
 from engine.model.study import Study
 from engine.model.sweeps import WhatIf
@@ -78,6 +78,7 @@ class Result:
     held_out_paths: Paths | None = field(default=None, repr=False)
     held_out: Metrics | None = None
     stages: tuple[Stage, ...] = ()
+    endings: tuple[EndingRisk, ...] = ()  # none without validation
 
     @property
     def metrics(self) -> Metrics:

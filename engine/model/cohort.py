@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
-from engine.model.arrays import Flags, Ints
+from engine.model.arrays import Flags, Floats, Ints
 from engine.model.messages import Notice
+from engine.model.safeguards import Safeguards
 from engine.model.table import Column, Measure
 from engine.model.tariff import Tariff
 
@@ -22,6 +23,9 @@ class Cohort:
     person: Ints | None = field(default=None, repr=False)  # equal for the rows of one patient; None if all differ
     flow: tuple[tuple[str, int], ...] = ()  # (label, count): the file's rows, each exclusion, the patients analysed
     notices: tuple[Notice, ...] = ()  # of the table and of the study's use of it
+    safeguards: Safeguards = field(default_factory=Safeguards)  # which every recommended protocol carries
+    eligibility: tuple[Measure, ...] = ()  # of the columns that `safeguards.only_if` reads, tests or not
+    weight: Floats | None = field(default=None, repr=False)  # how many patients each row stands for; None for one
 
     def __len__(self) -> int:
         return len(self.positive)
@@ -41,6 +45,7 @@ class Cohort:
             positive=self.positive[patients],
             rows=self.rows[patients],
             person=None if self.person is None else self.person[patients],
+            weight=None if self.weight is None else self.weight[patients],
         )
 
     def measures(self, tests: Iterable[str]) -> tuple[Measure, ...]:

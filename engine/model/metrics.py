@@ -2,7 +2,11 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from engine.model.arrays import Floats, Ints
+from engine.model.costs import Verdict
+from engine.model.tariff import Round
 
 
 @dataclass(frozen=True, eq=False)
@@ -10,15 +14,28 @@ class Paths:
     """Where each patient ended, and what it took."""
 
     verdict: Ints = field(repr=False)  # positions in VERDICTS
-    path: Ints = field(repr=False)  # positions in the four below, which describe each distinct path
+    path: Ints = field(repr=False)  # positions in the fields below, which describe each distinct path
     orders: tuple[tuple[str, ...], ...] = field(repr=False)  # the tests obtained
     prices: Floats = field(repr=False)
     before: Ints = field(repr=False)  # the path one layer shorter; an empty path is its own
     if_stopped: Ints = field(repr=False)  # the verdict if the protocol were stopped before the path's last layer
+    rounds: tuple[tuple[Round, ...], ...] = field(repr=False, default=())  # `orders`, grouped as they were ordered
+    waits: Floats | None = field(repr=False, default=None)  # minutes; None where no test takes time
+    waiting_cost: float = 0.0  # of an hour
 
     @property
     def paid(self) -> Floats:
         return self.prices[self.path]
+
+    @property
+    def minutes(self) -> Floats:
+        """Each patient's time to a decision."""
+        return np.zeros(len(self.path)) if self.waits is None else self.waits[self.path]
+
+    @property
+    def waiting(self) -> Floats:
+        """What each patient's wait cost."""
+        return self.minutes * self.waiting_cost / 60
 
 
 @dataclass(frozen=True)
@@ -28,6 +45,19 @@ class Estimate:
     value: float
     low: float
     high: float
+
+
+NOTHING = Estimate(0.0, 0.0, 0.0)
+
+
+@dataclass(frozen=True)
+class EndingRisk:
+    """The share of positives among held-out patients who end with one verdict at one step of the printed protocol."""
+
+    step: int  # -1 before the first step: by a red flag, or in a protocol without steps
+    verdict: Verdict
+    patients: int
+    risk: Estimate
 
 
 @dataclass(frozen=True)
@@ -57,6 +87,9 @@ class Metrics:
     referred: Estimate | None
     positives_ruled_in: Estimate | None
     negatives_ruled_out: Estimate | None
+    minutes: Estimate = NOTHING  # to a decision
+    minutes_90: float = 0.0  # the 90th centile
+    waiting: Estimate = NOTHING  # its cost: `cost` is `test_cost`, `waiting` and `harm` together
 
     @property
     def patients(self) -> int:
@@ -89,3 +122,4 @@ class Difference:
     tests: Estimate
     missed: Estimate
     false_alarms: Estimate
+    minutes: Estimate = NOTHING

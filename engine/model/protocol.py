@@ -1,7 +1,9 @@
 """The one form that layers, cards, trees and typed protocols all take."""
 
-from dataclasses import dataclass
-from functools import cached_property
+import hashlib
+import json
+from dataclasses import dataclass, field
+from functools import cache, cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -9,7 +11,9 @@ import numpy as np
 from engine.model.arrays import Floats, Ints
 from engine.model.costs import Verdict
 from engine.model.messages import InputError
+from engine.model.safeguards import Safeguards
 from engine.model.table import Column, Measure
+from engine.model.tariff import Round
 
 Route = int | Verdict  # the position of the next step, or the end
 
@@ -47,7 +51,7 @@ class Bands:
 
 @dataclass(frozen=True)
 class Step:
-    """Order a test, or read it again for free, and branch.
+    """Order its `rounds`, and its own test if the patient has not had that by then. Read the test, and branch.
 
     Without points, there is a route for each band, the missing one included. With points (one for each such band),
     they are added to the running total, and there is a route for each zone between the `totals`. A total equal to
@@ -59,6 +63,7 @@ class Step:
     routes: tuple[Route, ...]
     points: tuple[int, ...] = ()
     totals: tuple[int, ...] = ()
+    rounds: tuple[Round, ...] = ()  # of real columns; a later step may read one of them
 
     @property
     def next_steps(self) -> tuple[int, ...]:
@@ -72,12 +77,64 @@ class Protocol:
     method: str
     measures: tuple[Measure, ...]  # of its tests, and of the inputs of those that are derived
     steps: tuple[Step, ...]
-    start: Route = 0  # a verdict if nobody is tested
+    start: Route = 0  # a verdict if there are no steps
+    opening: tuple[Round, ...] = ()  # for everybody, before the steps: required tests, and those of the red flags
+    safeguards: Safeguards = field(default_factory=Safeguards)
 
     @cached_property
     def tests(self) -> tuple[str, ...]:
-        """The tests that it may read, in order of first use."""
-        return tuple(dict.fromkeys(step.test for step in self.steps))
+        """The tests that it may order or read, in order of first use."""
+        names = [name for tests in self.opening for name in tests]
+        for step in self.steps:
+            inputs = self.measure(step.test).inputs if step.rounds else ()
+            names += (*(name for tests in step.rounds for name in tests if name not in inputs), step.test)
+        return tuple(dict.fromkeys(names))
+
+    @cached_property
+    def rounds_through(self) -> tuple[tuple[Round, ...], ...]:
+        """By step, the rounds that a patient has had when it is read. One more, the last, is for step -1."""
+        obtains = {measure.name: measure.obtains for measure in self.measures}
+
+        @cache
+        def extended(before: tuple[Round, ...], wanted: tuple[Round, ...], test: str) -> tuple[Round, ...]:
+            for tests in (*wanted, *((name,) for name in obtains[test])):
+                new = tuple(name for name in tests if not any(name in earlier for earlier in before))
+                before += (new,) if new else ()
+            return before
+
+        through = [self.opening] * (len(self.steps) + 1)
+        for position, (step, parent) in enumerate(zip(self.steps, self.parents, strict=True)):
+            through[position] = extended(through[parent], step.rounds, step.test)
+        return tuple(through)
+
+    def rounds_at(self, position: int) -> tuple[Round, ...]:
+        """The rounds that reaching a step sets off; none if it reads a result that is in."""
+        return self.rounds_through[position][len(self.rounds_through[self.parents[position]]) :]
+
+    @cached_property
+    def identifier(self) -> str:
+        """Computed from the rules alone, so that no label changes it. It is printed on paper: it must never move."""
+        guards = self.safeguards
+        rules = [
+            self.start,
+            [sorted(tests) for tests in self.opening],
+            [
+                [
+                    *(
+                        step.test,
+                        self.measure(step.test).formula,
+                        [sorted(tests) for tests in self.rounds_at(position)],
+                    ),
+                    *([float(cut) for cut in step.bands.cuts], step.bands.strict, list(map(sorted, step.bands.groups))),
+                    *(step.points, step.totals, step.routes),
+                ]
+                for position, step in enumerate(self.steps)
+            ],
+            [[flag.text for flag in flags] for flags in (guards.rule_in_if, guards.never_rule_out_if)],
+            [guards.never_rule_out_if and guards.instead, guards.no_result, guards.only_if and guards.only_if.text],
+        ]
+        digest = hashlib.sha256(json.dumps(rules, default=int).encode()).hexdigest().upper()
+        return f"{digest[:4]}-{digest[4:8]}"
 
     @cached_property
     def parents(self) -> tuple[int, ...]:
@@ -106,7 +163,10 @@ class Protocol:
 
     @property
     def refers(self) -> bool:
-        return self.start == "refer" or any("refer" in step.routes for step in self.steps)
+        guards = self.safeguards
+        for_a_flag = bool(guards.never_rule_out_if) and guards.instead == "refer"
+        for_no_result = guards.no_result == "refer" and bool(self.steps or guards.red_flags)
+        return self.start == "refer" or for_a_flag or for_no_result or any("refer" in s.routes for s in self.steps)
 
     def tests_through(self, position: int) -> tuple[str, ...]:
         """The tests read on the way to a step, and at it; empty for step -1."""
@@ -129,6 +189,18 @@ class Protocol:
             raise InputError("A protocol without steps needs a verdict.")
         if any(name not in kinds for measure in self.measures for name in measure.inputs):
             raise InputError("A derived test reads a column that the protocol does not describe.")
+        real = {measure.name for measure in self.measures if not measure.formula}
+        if not real >= {name for measure in self.measures for name in measure.inputs}:
+            raise InputError("A derived test must be written out in real columns.")
+        opening = [name for tests in self.opening for name in tests]
+        if not real >= {*opening, *(name for step in self.steps for tests in step.rounds for name in tests)}:
+            raise InputError("A round orders a test that the protocol does not describe.")
+        if len(opening) != len(set(opening)) or not all(self.opening):
+            raise InputError("Each opening round needs a test, and a test can be in one round only.")
+        if not set(opening) >= set(self.safeguards.tests):
+            raise InputError("Every test that a red flag reads must be in the opening rounds.")
+        if self.safeguards.only_if and not real >= set(self.safeguards.only_if.inputs):
+            raise InputError("The condition on who it is for reads a column that the protocol does not describe.")
         for position, step in enumerate(self.steps):
             if fault := _fault(step, position, kinds.get(step.test, "")):
                 raise InputError(f"Step {position + 1} ({step.test}): {fault}")

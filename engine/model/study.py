@@ -5,10 +5,13 @@ from typing import Literal, Self
 
 from engine.model.costs import Costs, Verdict
 from engine.model.protocol import Protocol
-from engine.model.table import ReadOptions, Source
+from engine.model.recipe import Recipe
+from engine.model.table import Direction, ReadOptions, Source
 from engine.model.tariff import Price, Rules
 
 Method = Literal["layers", "threshold", "card", "tree", "best"]
+# "not-ordered": under the protocol the result would have come. "unavailable": it could not be had.
+PastBlank = Literal["not-ordered", "unavailable"]
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ class LayerOptions:
 
 @dataclass(frozen=True)
 class Derived:
-    """A test worked out from other columns."""
+    """A test worked out from other columns. One that the study ignores still serves conditions and today's rule."""
 
     name: str
     formula: str
@@ -52,11 +55,18 @@ class PracticeStep:
 
 
 @dataclass(frozen=True)
-class PracticeForm:
-    """Today's protocol. A patient who meets neither condition, or has no result, goes on."""
+class PracticeRule:
+    verdict: Verdict
+    condition: str
 
-    steps: tuple[PracticeStep, ...]
+
+@dataclass(frozen=True)
+class PracticeForm:
+    """Today's protocol: its steps, then its rules. A patient who meets no condition, or has no result, goes on."""
+
+    steps: tuple[PracticeStep, ...] = ()
     otherwise: Verdict = "rule out"
+    rules: tuple[PracticeRule, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -76,12 +86,25 @@ class Scenario:
 
 
 @dataclass(frozen=True)
+class Label:
+    """A test in the ward's words. What is left empty stays as it was read."""
+
+    caption: str = ""
+    unit: str = ""
+    value_names: tuple[tuple[str, str], ...] = ()  # (level or number, its name)
+    code: str = ""  # the laboratory's own
+
+
+@dataclass(frozen=True)
 class ReportStyle:
     title: str = ""
     author: str = ""
     currency: str = ""
     paper: Literal["A4", "Letter"] = "A4"
     data_note: str = ""  # printed with the results: a credit, or that the prices are made up
+    reference_standard: str = ""  # how the diagnosis was established
+    setting: str = ""  # where and when the patients were seen
+    full_appendix: bool = False  # also the detail of the methods that were not chosen
 
 
 @dataclass(frozen=True)
@@ -98,6 +121,8 @@ class Review:
     external: Source | None = None  # other patients, with outcomes
     external_reading: ReadOptions = field(default_factory=ReadOptions)
     style: ReportStyle = field(default_factory=ReportStyle)
+    labels: dict[str, Label] = field(default_factory=dict)  # by test
+    actions: dict[Verdict, str] = field(default_factory=dict)  # what the ward does, such as "discharge"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,6 +139,16 @@ class Study:
     cuts: dict[str, tuple[float, ...]] = field(default_factory=dict)  # the user's own bands, by test
     derived: tuple[Derived, ...] = ()
     rules: Rules = field(default_factory=Rules)
+    waiting_cost: float = 0.0  # of an hour
+    directions: dict[str, Direction] = field(default_factory=dict)  # by test
+    rule_in_if: tuple[str, ...] = ()  # red flags, as typed
+    never_rule_out_if: tuple[str, ...] = ()
+    no_result: Literal["refer", "neutral"] | None = None  # None refers if a referral has costs
+    max_tests: int | None = None  # that the learned part may read
+    only_if: str = ""  # who the protocol is for
+    verified_if: str = ""  # whose outcomes are trusted
+    past_blanks: PastBlank = "not-ordered"
+    blanks_by_test: dict[str, PastBlank] = field(default_factory=dict)  # exceptions to `past_blanks`
     floors: Floors = field(default_factory=Floors)
     method: Method = "best"
     layer_options: LayerOptions = field(default_factory=LayerOptions)
@@ -122,6 +157,7 @@ class Study:
     date_column: str = ""  # also learn on the earlier patients, and score on the later ones
     scenarios: tuple[Scenario, ...] = ()
     reading: ReadOptions = field(default_factory=ReadOptions)
+    recipe: Recipe | None = None  # how the table was combined from the hospital's exports
     review: Review = field(default_factory=Review)
 
     def needs_refit(self, other: Self) -> bool:

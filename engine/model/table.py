@@ -13,6 +13,7 @@ from engine.model.arrays import Floats, Ints
 from engine.model.messages import InputError, Notice
 
 Kind = Literal["number", "category", "text", "date", "empty"]
+Direction = Literal["higher", "lower", "either"]  # which results are worse; "either" for both ends
 
 BESIDE_ZERO = 1e-12  # stands for `>0`; any other such bound is the float next to it, which for 0 has 300 digits
 
@@ -66,6 +67,20 @@ class Measure:
     replacements: tuple[tuple[str, str], ...] = ()
     formula: str = ""  # for a derived test
     inputs: tuple[str, ...] = ()  # the columns that the formula reads
+    direction: Direction | None = None  # of a number, or of an ordered category's levels
+    usual: tuple[float, float] | None = None  # where nearly all past results lay, rounded outwards
+    caption: str = ""  # what the ward calls it
+    value_names: tuple[tuple[str, str], ...] = ()  # (level or number, what the ward calls it)
+    code: str = ""  # the laboratory's own
+
+    @property
+    def title(self) -> str:
+        return self.caption or self.name
+
+    @property
+    def obtains(self) -> tuple[str, ...]:
+        """The real columns behind it."""
+        return self.inputs or (self.name,)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

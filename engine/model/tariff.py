@@ -1,8 +1,10 @@
 """What it costs to order a test, given what the patient has already had."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+
+Round = tuple[str, ...]  # tests that are ordered together: one blood draw, one panel, one visit
 
 
 @dataclass(frozen=True)
@@ -13,6 +15,7 @@ class Price:
     price: float
     group: str = ""
     price_in_group: float | None = None
+    minutes: float = 0.0  # from order to result
 
 
 @dataclass(frozen=True)
@@ -20,8 +23,8 @@ class Rules:
     """Clinical limits on the order of tests."""
 
     known: tuple[str, ...] = ()  # on file already, so free
-    first: tuple[str, ...] = ()  # ordered for every patient before anything else
-    after: tuple[tuple[str, str], ...] = ()  # (test, the test that it must follow)
+    first: tuple[str, ...] = ()  # ordered for every patient, in the first round
+    after: tuple[tuple[str, str], ...] = ()  # (test, the test that it must follow, in a later round)
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,7 @@ class Tariff:
     prices: tuple[Price, ...] = ()
     rules: Rules = field(default_factory=Rules)
     inputs: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of each derived test
+    waiting_cost: float = 0.0  # of an hour
 
     @cached_property
     def _charged(self) -> dict[str, Price]:
@@ -67,3 +71,19 @@ class Tariff:
     def added(self, test: str, path: tuple[str, ...]) -> float:
         """What one more test adds to the price of a path."""
         return self.total((*path, test)) - self.total(path)
+
+    def minutes(self, rounds: Iterable[Round]) -> float:
+        """Each round waits for its slowest test. A known test is in already."""
+        charged = self._charged
+        return float(sum(max((charged[t].minutes for t in tests if t in charged), default=0) for tests in rounds))
+
+    def rounds(self, tests: Iterable[str], had: Collection[str] = ()) -> tuple[Round, ...]:
+        """The fewest rounds that obtain these tests for a patient who has had others."""
+        number: dict[str, int] = {}
+        for name in dict.fromkeys(name for test in tests for name in self.needs(test) if name not in had):
+            number[name] = max((number[other] + 1 for other in self._follows(name) if other in number), default=0)
+        count = max(number.values(), default=-1) + 1
+        return tuple(tuple(name for name in number if number[name] == own) for own in range(count))
+
+    def _follows(self, test: str) -> list[str]:
+        return [name for later, earlier in self.rules.after if later == test for name in self.needs(earlier)]

@@ -1,0 +1,1 @@
+"""From a hospital's results, visits and diagnoses to one table."""

@@ -1,0 +1,38 @@
+"""Clinical knowledge that overrides a protocol's steps."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from engine.model.costs import Verdict
+
+# What happens when a result that the protocol reads cannot be had:
+#   refer      the patient is referred, unless a red flag rules them in
+#   neutral    it earns no points, or takes the step's fallback, but ends the protocol only where no test remains
+#   as_routed  the step's own route for a missing result holds, as in today's practice and in format 1
+NoResult = Literal["refer", "neutral", "as_routed"]
+
+
+@dataclass(frozen=True)
+class Condition:
+    """In the language of `engine.expressions`, with derived tests written out in real columns."""
+
+    text: str
+    inputs: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Safeguards:
+    rule_in_if: tuple[Condition, ...] = ()
+    never_rule_out_if: tuple[Condition, ...] = ()
+    instead: Verdict = "refer"  # of a rule-out that a red flag forbids, where no test remains
+    no_result: NoResult = "as_routed"
+    only_if: Condition | None = None  # who the protocol is for
+
+    @property
+    def red_flags(self) -> tuple[Condition, ...]:
+        return (*self.rule_in_if, *self.never_rule_out_if)
+
+    @property
+    def tests(self) -> tuple[str, ...]:
+        """Those that the red flags read, which every patient therefore has."""
+        return tuple(dict.fromkeys(name for flag in self.red_flags for name in flag.inputs))
