@@ -4,6 +4,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import NoReturn
 
+from engine.learners.registry import CHOICES
 from engine.model.version import VERSION
 
 COMMANDS = ("inspect", "analyse", "apply")
@@ -74,7 +75,7 @@ def _question(parser: ArgumentParser) -> None:
 
 def _method(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("method").add_argument
-    add("--method", choices=("layers", "threshold", "card", "tree", "best"), default="best")
+    add("--method", choices=CHOICES, default="best")
     add("--no-penalty", action="store_true", help="the layer method without its penalty")
     add("--layer", type=int, metavar="N", help="recommend this layer of the layer method")
     add("--edited", type=Path, metavar="FILE", help="recommend and score this protocol file, which is not held out")

@@ -1,12 +1,12 @@
 """Refusals and notices about a study's settings and its findings."""
 
 import math
-from typing import get_args
 
 from engine.learners.layers.method import penalty_widens
+from engine.learners.registry import CHOICES, LAYERED, METHODS
 from engine.model.analysis import Analysis
 from engine.model.messages import InputError, Notice
-from engine.model.study import Method, Review, Study
+from engine.model.study import Review, Study
 from engine.validation.floors import (
     COUNTED_AMONG,
     FLOOR_NAMES,
@@ -25,14 +25,15 @@ def check_study(study: Study) -> None:
     study.costs.check()
     refuse_impossible(study.floors)
     check_review(study.review)
+    if study.method not in CHOICES:
+        raise InputError(f"There is no method “{study.method}”. Choose from: {', '.join(CHOICES)}.")
+    needs_referral = METHODS[study.method].needs_referral
     for scenario in study.scenarios:
         if faults := scenario.costs.faults():
             raise InputError(f"Scenario “{scenario.name}”: {' '.join(faults.values())}")
-        if study.method == "layers" and not scenario.costs.may_refer:
+        if needs_referral and not scenario.costs.may_refer:
             raise InputError(f"Scenario “{scenario.name}”: the layer method needs referral costs low enough to pay.")
-    if study.method not in get_args(Method):
-        raise InputError(f"There is no method “{study.method}”. Choose from: {', '.join(get_args(Method))}.")
-    if study.method == "layers" and not study.costs.may_refer:
+    if needs_referral and not study.costs.may_refer:
         raise InputError(f"The layer method cannot be used. {_why_no_referral(study)} Or choose another method.")
     if study.folds == 1 or not 0 <= study.folds <= MOST_FOLDS:
         raise InputError(f"The number of folds must be from 2 to {MOST_FOLDS}, or 0 for no validation.", "--folds")
@@ -71,7 +72,7 @@ def fit_notices(study: Study) -> tuple[Notice, ...]:
             "A referral is dear beside the cheaper mistake, so the layer method's penalty may not widen the zone of "
             "deferral as it should. Compare its layers with and without the penalty; no other method is affected."
         )
-        return (Notice("penalty_conditions", "warning" if study.method == "layers" else "info", summary),)
+        return (Notice("penalty_conditions", "warning" if study.method in LAYERED else "info", summary),)
     return ()
 
 

@@ -5,8 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from engine.analysis.fitting import Fit, fit
+from engine.analysis.fitting import fit
 from engine.analysis.validating import evaluator_of, held_out_paths
+from engine.learners.fit import Fit
+from engine.learners.registry import LAYERED
 from engine.model.analysis import GroupMetrics, ScenarioResult
 from engine.model.cohort import Cohort
 from engine.model.messages import InputError, Progress, part_of
@@ -60,7 +62,7 @@ def scenario_results(cohort: Cohort, study: Study, progress: Progress) -> tuple[
 
 def _scenario(scenario: Scenario, cohort: Cohort, study: Study, progress: Progress) -> ScenarioResult:
     study = replace(study, costs=scenario.costs)
-    fitted, held_out = refit(cohort, study, progress, also=["layers"])
+    fitted, held_out = refit(cohort, study, progress, also=LAYERED)
     protocol = fitted.protocols[study.method]
     metrics = evaluator_of(cohort, study).metrics(held_out or follow(protocol, cohort))
     chosen = fitted.layerings[0].chosen if fitted.layerings else None

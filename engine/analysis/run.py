@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from engine.analysis.checks import check_study, fit_notices
-from engine.analysis.fitting import COMPARISONS, METHODS, Fit, fit
+from engine.analysis.fitting import fit
 from engine.analysis.refits import cohort_column, later_patients, scenario_results
 from engine.analysis.review import revise
 from engine.analysis.validating import (
@@ -17,6 +17,8 @@ from engine.analysis.validating import (
 )
 from engine.cohort.build import build_cohort
 from engine.cohort.roles import patient_id_column
+from engine.learners.fit import Fit
+from engine.learners.registry import COMPARISONS, LAYERED, METHODS
 from engine.model.analysis import Analysis
 from engine.model.cohort import Cohort
 from engine.model.messages import Progress, no_progress, part_of
@@ -45,9 +47,9 @@ def analyse(
 
     # Without folds only the named method is a result, but the layer table is still wanted.
     fitted = fit(
-        cohort, study, METHODS if study.folds else (study.method, "layers", *COMPARISONS), part_of(progress, 0, one_fit)
+        cohort, study, METHODS if study.folds else (study.method, *LAYERED, *COMPARISONS), part_of(progress, 0, one_fit)
     )
-    if not study.folds and study.method != "layers":
+    if not study.folds and study.method not in LAYERED:
         fitted.protocols.pop("layers", None)
     analysis = _evaluated(table, cohort, study, fitted, {}, part_of(progress, one_fit, one_fit, EVALUATING))
     if study.folds or extras:

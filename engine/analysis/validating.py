@@ -3,7 +3,9 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from engine.analysis.fitting import COMPARISONS, Fit, fit, staged_paths
+from engine.analysis.fitting import fit, staged_paths
+from engine.learners.fit import Fit
+from engine.learners.registry import COMPARISONS
 from engine.learners.threshold import at_threshold
 from engine.model.analysis import Layering, Result, Stage
 from engine.model.cohort import Cohort

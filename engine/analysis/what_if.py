@@ -8,6 +8,7 @@ import numpy as np
 from engine.analysis.fitting import fit
 from engine.analysis.refits import refit
 from engine.analysis.validating import evaluator_of
+from engine.learners.registry import METHODS
 from engine.model.analysis import Analysis
 from engine.model.arrays import Ints
 from engine.model.cohort import Cohort
@@ -44,7 +45,7 @@ def explore(analysis: Analysis, progress: Progress = no_progress) -> Analysis:
 
     loss = costs.false_negative - costs.true_positive
     tried = [costs if f == 1 else replace(costs, false_negative=costs.true_positive + f * loss) for f in FACTORS]
-    tried = [other for other in tried if other.may_refer or method != "layers"]
+    tried = [other for other in tried if other.may_refer or not METHODS[method].needs_referral]
     fits = len(tried) * (1 + study.folds)
     middle = fits / (fits + RESAMPLES)
     stage = "Refitting at other costs of a missed case"

@@ -9,7 +9,6 @@ from engine.model.recipe import Recipe
 from engine.model.table import Direction, ReadOptions, Source
 from engine.model.tariff import Price, Rules
 
-Method = Literal["layers", "threshold", "card", "tree", "best"]
 # "not-ordered": under the protocol the result would have come. "unavailable": it could not be had.
 PastBlank = Literal["not-ordered", "unavailable"]
 
@@ -150,7 +149,7 @@ class Study:
     past_blanks: PastBlank = "not-ordered"
     blanks_by_test: dict[str, PastBlank] = field(default_factory=dict)  # exceptions to `past_blanks`
     floors: Floors = field(default_factory=Floors)
-    method: Method = "best"
+    method: str = "best"  # a name in engine.learners.registry
     layer_options: LayerOptions = field(default_factory=LayerOptions)
     folds: int = 5
     seed: int = 0

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, replace
 
+from engine.learners.registry import METHODS, SEARCHED
 from engine.model.analysis import Analysis
 from engine.model.costs import COST_NAMES
 from engine.model.table import number_text
@@ -12,15 +13,6 @@ from engine.presentation.words import counted, label, listed
 from engine.validation.floors import FLOOR_NAMES
 from engine.validation.intervals import RESAMPLES
 
-HOW_LEARNED = {
-    "best": "A points card, a tree and testing nobody were compared on the training patients alone, and the cheapest "
-    "was kept, or the simpler on a near tie.",
-    "card": "A points card was searched for the least cost per patient, prices included.",
-    "tree": "A tree of tests was searched for the least cost per patient, prices included.",
-    "layers": "The layer method ranked the tests by information gain, and stopped at the layer that best balances "
-    "test cost against decision cost.",
-    "threshold": "A depth-5 decision tree was grown, and its leaves were decided by the threshold the costs imply.",
-}
 SMOOTHING = " The search leaned on a risk model of all the tests, which is no part of the protocol."
 
 
@@ -32,7 +24,7 @@ def method_texts(analysis: Analysis) -> tuple[Text, ...]:
         f"({words.percent(cohort.positives / len(cohort))}). Cost per patient is the price of the tests on the "
         "patient's own path, each paid once even if its result is missing, plus the cost of the verdict."
     )
-    learned = HOW_LEARNED[study.method] + (SMOOTHING if study.method in ("best", "card", "tree") else "")
+    learned = METHODS[study.method].description + (SMOOTHING if study.method in SEARCHED else "")
     if analysis.recommended.name == "picked_layer":
         learned += f" In its place, layer {study.review.layer} of the layer method was picked by hand."
     if analysis.recommended.name == "edited":

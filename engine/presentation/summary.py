@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from engine.learners.registry import LAYERED, SEARCHED
 from engine.model.analysis import Analysis
 from engine.model.costs import COST_NAMES
 from engine.model.metrics import Estimate, Metrics
@@ -19,13 +20,13 @@ def recommendation(analysis: Analysis) -> str:
     protocol = analysis.protocol
     if not protocol.steps:
         # The threshold tree ignores prices, and a cap on spending may forbid tests that would pay.
-        searched = analysis.recommended.name in ("best", "card", "tree") and not analysis.study.floors
+        searched = analysis.recommended.name in SEARCHED and not analysis.study.floors
         reason = "Testing does not pay at these costs" if searched else "Order no test"
         return f"{reason}: {protocol.start} every patient."
     first, *later = protocol.tests
     most = 8 if sum(map(len, later[:9])) < 200 else 2  # long names would crowd out the figures
     then = f", then {listed(later, most=most)} only as needed" if later else ""
-    stop = f", and stop by layer {protocol.depth}" if protocol.method == "layers" and later else ""
+    stop = f", and stop by layer {protocol.depth}" if protocol.method in LAYERED and later else ""
     return f"Start with {first}{then}{stop}." if later else f"Decide on {first} alone."
 
 

@@ -1,5 +1,6 @@
 """What the command line prints without --json."""
 
+from engine.learners.registry import LAYERED
 from engine.model.analysis import Analysis
 from engine.model.table import Column, Table
 from engine.presentation import comparison, protocols, summary
@@ -19,7 +20,7 @@ def analysis_blocks(analysis: Analysis) -> tuple[Block, ...]:
         *comparison.floors_grid(analysis),
         *comparison.year_grid(analysis),
         comparison.costs_grid(analysis),
-        *(layer_blocks(analysis) if analysis.protocol.method == "layers" else ()),
+        *(layer_blocks(analysis) if analysis.protocol.method in LAYERED else ()),
         *what_if_blocks(analysis),
         *other_patients_blocks(analysis),
         summary.caveats(analysis),

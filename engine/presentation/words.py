@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from engine.learners.registry import METHODS
 from engine.model.analysis import Analysis, Result
 from engine.model.costs import Costs
 from engine.model.metrics import Estimate
@@ -15,13 +16,7 @@ from engine.reading.notes import counted as counted
 NO_VALUE = "–"
 
 METHOD_NAMES = {
-    "best": "Best",
-    "card": "Points card",
-    "tree": "Tree",
-    "layers": "Layer method",
-    "threshold": "Threshold moving",
-    "order_everything": "Order everything",
-    "test_nobody": "Test nobody",
+    **{name: method.title for name, method in METHODS.items()},
     "picked_layer": "Layer picked by hand",
     "edited": "Edited protocol",
     "current_practice": "Current practice",

@@ -3,9 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from engine.analysis.fitting import METHODS, fit
+from engine.analysis.fitting import fit
 from engine.analysis.run import analyse
 from engine.analysis.what_if import explore
+from engine.learners.registry import METHODS
 from engine.model.costs import Costs
 from engine.model.messages import Cancelled, InputError, no_progress
 from engine.model.study import Derived, Floors, Scenario

@@ -11,20 +11,14 @@ from app.panels.inputs.options.section import narrow, section, short, topic
 from app.panels.inputs.table_entry import TableEntry
 from app.state.document import Document
 from app.state.setting import setting_at
-
-METHODS = (
-    ("The cheapest of all methods", "best"),
-    ("A points card", "card"),
-    ("A decision tree", "tree"),
-    ("The layer method", "layers"),
-    ("Threshold moving", "threshold"),
-)
+from engine.learners.registry import CHOICES, METHODS
 
 
 def method(document: Document) -> QWidget:
     def entry(path: str, label: str, text_format: typed.FieldFormat, note: str) -> TextEntry:
         return TextEntry(setting_at(document, path, label), text_format, note=note)
 
+    methods = [(METHODS[name].choice, name) for name in CHOICES]
     folds = "Each of this many parts of the patients is held out in turn. With 0, nothing is validated."
     seed = "It decides who falls in which fold. The same seed gives the same result."
     max_p = "The chi-square test between the two must give a p below this…"
@@ -33,7 +27,7 @@ def method(document: Document) -> QWidget:
         "Method",
         "How the protocol is learned and checked. These settings suit most studies as they are.",
         form(
-            ("Recommend", narrow(Choice(setting_at(document, "method", "method"), METHODS))),
+            ("Recommend", narrow(Choice(setting_at(document, "method", "method"), methods))),
             ("Folds", entry("folds", "folds", typed.FOLDS, folds)),
             ("Seed", entry("seed", "seed", typed.number(0, 999_999_999, whole=True), seed)),
         ),

@@ -1,0 +1,62 @@
+"""Learning the named methods from one set of patients."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+from engine.learners.binning import finely_binned
+from engine.learners.layers.method import learn_layers
+from engine.learners.registry import METHODS
+from engine.learners.threshold import RiskTree, at_threshold, grow_risk_tree
+from engine.model.analysis import Layering
+from engine.model.cohort import Cohort
+from engine.model.messages import Progress, part_of
+from engine.model.protocol import Protocol
+from engine.model.study import Study
+from engine.model.table import name_key
+from engine.protocols.assembly import cut_short, obey
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    protocols: dict[str, Protocol]
+    layerings: tuple[Layering, ...] = ()  # with the study's choice of penalty, then with the other
+    risk_tree: RiskTree | None = None
+
+
+def learn(cohort: Cohort, study: Study, names: Collection[str], progress: Progress) -> Fit:
+    """The named methods, less any that needs a referral where referring cannot pay."""
+    assert study.costs is not None
+    wanted = [m for m in METHODS.values() if m.name in names and (study.costs.may_refer or not m.needs_referral)]
+    study = replace(study, cuts=_cuts_by_test(study, cohort))
+    protocols: dict[str, Protocol] = {}
+    fit, done = Fit({}), 0.0
+    for learner in dict.fromkeys(method.learner for method in wanted):
+        own = [method.name for method in wanted if method.learner is learner]
+        start, done = done, done + len(own) / len(wanted)
+        part = learner(cohort, study, own, part_of(progress, start, min(done, 1)))
+        protocols |= {name: obey(part.protocols[name], cohort) for name in own}
+        fit = Fit(protocols, part.layerings or fit.layerings, part.risk_tree or fit.risk_tree)
+    return fit
+
+
+def fit_by_entropy(cohort: Cohort, study: Study, names: Collection[str], progress: Progress) -> Fit:
+    """The layer method and the threshold tree, which share their bins."""
+    assert study.costs is not None
+    fine = finely_binned(cohort, study, part_of(progress, 0, 0.25))
+    protocols: dict[str, Protocol] = {}
+    layerings: tuple[Layering, ...] = ()
+    risk_tree = None
+    if "layers" in names:
+        layerings = learn_layers(fine, cohort, study, part_of(progress, 0.25, 0.75))
+        protocols["layers"] = cut_short(layerings[0].protocol, layerings[0].chosen, cohort)
+    if "threshold" in names:
+        risk_tree = grow_risk_tree(fine, cohort.positive, part_of(progress, 0.75, 1))
+        protocols["threshold"] = at_threshold(risk_tree, study.costs.threshold, cohort)
+    return Fit(protocols, layerings, risk_tree)
+
+
+def _cuts_by_test(study: Study, cohort: Cohort) -> dict[str, tuple[float, ...]]:
+    """The user's bands, in order and under the cohort's own names."""
+    typed = {name_key(name): tuple(sorted(set(map(float, cuts)))) for name, cuts in study.cuts.items() if cuts}
+    numbers = (test.name for test in cohort.tests if test.kind == "number")
+    return {name: typed[name_key(name)] for name in numbers if name_key(name) in typed}

@@ -1,0 +1,113 @@
+"""Every method that can be learned. The command line reads this before numpy loads, so learners are imported late."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from engine.learners.fit import Fit
+    from engine.model.cohort import Cohort
+    from engine.model.messages import Progress
+    from engine.model.study import Study
+
+    Learner = Callable[[Cohort, Study, Collection[str], Progress], Fit]
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    title: str
+    learner: Learner  # methods that share one are learned in one call, which is told their names
+    choice: str = ""  # as it is offered for recommendation; empty for a method that only serves as a comparison
+    description: str = ""
+    searches_for_cost: bool = False
+    needs_referral: bool = False
+    layered: bool = False  # it stops at a chosen layer, and refers whoever is undecided by then
+
+    @property
+    def is_comparison(self) -> bool:
+        return not self.choice
+
+
+def _optimiser(cohort: Cohort, study: Study, names: Collection[str], progress: Progress) -> Fit:
+    from engine.learners.fit import Fit
+    from engine.learners.optimiser.fit import optimise
+
+    return Fit(optimise(cohort, study, progress, names))
+
+
+def _by_entropy(cohort: Cohort, study: Study, names: Collection[str], progress: Progress) -> Fit:
+    from engine.learners.fit import fit_by_entropy
+
+    return fit_by_entropy(cohort, study, names, progress)
+
+
+def _order_everything(cohort: Cohort, study: Study, names: Collection[str], progress: Progress) -> Fit:
+    from engine.learners.fit import Fit
+    from engine.learners.optimiser.everything import order_everything
+
+    return Fit({"order_everything": order_everything(cohort, study, progress)})
+
+
+def _test_nobody(cohort: Cohort, study: Study, names: Collection[str], progress: Progress) -> Fit:
+    from engine.learners.fit import Fit
+    from engine.protocols.assembly import untested
+
+    assert study.costs is not None
+    return Fit({"test_nobody": untested(cohort, study.costs)})
+
+
+_ALL = (
+    Method(
+        "best",
+        "Best",
+        _optimiser,
+        "The cheapest of all methods",
+        "A points card, a tree and testing nobody were compared on the training patients alone, and the cheapest "
+        "was kept, or the simpler on a near tie.",
+        searches_for_cost=True,
+    ),
+    Method(
+        "card",
+        "Points card",
+        _optimiser,
+        "A points card",
+        "A points card was searched for the least cost per patient, prices included.",
+        searches_for_cost=True,
+    ),
+    Method(
+        "tree",
+        "Tree",
+        _optimiser,
+        "A decision tree",
+        "A tree of tests was searched for the least cost per patient, prices included.",
+        searches_for_cost=True,
+    ),
+    Method(
+        "layers",
+        "Layer method",
+        _by_entropy,
+        "The layer method",
+        "The layer method ranked the tests by information gain, and stopped at the layer that best balances "
+        "test cost against decision cost.",
+        needs_referral=True,
+        layered=True,
+    ),
+    Method(
+        "threshold",
+        "Threshold moving",
+        _by_entropy,
+        "Threshold moving",
+        "A shallow decision tree was grown, and its leaves were decided by the threshold the costs imply.",
+    ),
+    Method("order_everything", "Order everything", _order_everything),
+    Method("test_nobody", "Test nobody", _test_nobody),
+)
+
+METHODS = {method.name: method for method in _ALL}
+CHOICES = tuple(method.name for method in _ALL if not method.is_comparison)
+COMPARISONS = tuple(method.name for method in _ALL if method.is_comparison)
+LAYERED = tuple(method.name for method in _ALL if method.layered)
+SEARCHED = tuple(method.name for method in _ALL if method.searches_for_cost)
