@@ -1,9 +1,10 @@
 """The three commands."""
 
 from argparse import Namespace
+from collections.abc import Iterable
 from dataclasses import replace
 
-from app.cli.console import ProgressLines, print_blocks, print_json, print_notices
+from app.cli.console import ProgressLines, print_blocks, print_json, tell
 from app.cli.study import prices_from, read_options, study_from
 from app.report.pack import pack_names, write_pack
 from engine.analysis import run
@@ -22,9 +23,15 @@ from engine.model.messages import InputError, Notice
 from engine.model.study import Study
 from engine.presentation import patients as about_patients
 from engine.presentation.blocks import Text
+from engine.presentation.notices import message
 from engine.presentation.terminal import analysis_blocks, columns_grid
 from engine.reading.source import load_source
 from engine.reading.table import read_table
+
+
+def print_notices(notices: Iterable[Notice]) -> None:
+    for notice in notices:
+        tell(f"{notice.severity}: {message(notice)}")
 
 
 def inspect(flags: Namespace) -> None:
@@ -91,4 +98,4 @@ def _audit(shared: SharedProtocol, patients: NewPatients) -> tuple[GroupMetrics 
     try:
         return audit(shared, patients) if about_patients.has_outcomes(shared, patients) else (None, ())
     except InputError as error:
-        return None, (Notice("no_audit", "warning", "No audit was made.", str(error)),)
+        return None, (Notice("no_audit", "warning", {"reason": str(error)}),)

@@ -5,11 +5,9 @@ import math
 from engine.learners.layers.method import penalty_widens
 from engine.learners.registry import CHOICES, LAYERED, METHODS
 from engine.model.analysis import Analysis
-from engine.model.messages import InputError, Notice
+from engine.model.messages import InputError, Notice, Value
 from engine.model.study import Review, Study
 from engine.validation.floors import (
-    COUNTED_AMONG,
-    FLOOR_NAMES,
     FloorCheck,
     keeps_floors,
     recommended_floors,
@@ -34,7 +32,8 @@ def check_study(study: Study) -> None:
         if needs_referral and not scenario.costs.may_refer:
             raise InputError(f"Scenario “{scenario.name}”: the layer method needs referral costs low enough to pay.")
     if needs_referral and not study.costs.may_refer:
-        raise InputError(f"The layer method cannot be used. {_why_no_referral(study)} Or choose another method.")
+        reason = why_no_referral(study.costs.losses is not None)
+        raise InputError(f"The layer method cannot be used. {reason} Or choose another method.")
     if study.folds == 1 or not 0 <= study.folds <= MOST_FOLDS:
         raise InputError(f"The number of folds must be from 2 to {MOST_FOLDS}, or 0 for no validation.", "--folds")
     if not 0 <= study.seed < 2**31:
@@ -55,9 +54,8 @@ def check_review(review: Review) -> None:
         raise InputError("Describe current practice by its steps or by a column of decisions, not by both.")
 
 
-def _why_no_referral(study: Study) -> str:
-    assert study.costs is not None
-    if study.costs.losses is None:
+def why_no_referral(has_costs: bool) -> str:
+    if not has_costs:
         return "It needs the two costs of a referral; a quarter of the matching mistake is a usual start."
     return "At these costs a referral is never cheaper than deciding; lower the referral costs."
 
@@ -65,14 +63,9 @@ def _why_no_referral(study: Study) -> str:
 def fit_notices(study: Study) -> tuple[Notice, ...]:
     assert study.costs is not None
     if study.costs.losses is None or not study.costs.may_refer:
-        summary = f"Every patient is ruled in or out, and the layer method is left out. {_why_no_referral(study)}"
-        return (Notice("layers_left_out", "info", summary),)
+        return (Notice("layers_left_out", "info", {"has_costs": study.costs.losses is not None}),)
     if not penalty_widens(study.costs.losses):
-        summary = (
-            "A referral is dear beside the cheaper mistake, so the layer method's penalty may not widen the zone of "
-            "deferral as it should. Compare its layers with and without the penalty; no other method is affected."
-        )
-        return (Notice("penalty_conditions", "warning" if study.method in LAYERED else "info", summary),)
+        return (Notice("penalty_conditions", "warning" if study.method in LAYERED else "info"),)
     return ()
 
 
@@ -82,40 +75,22 @@ def floor_notices(analysis: Analysis) -> tuple[Notice, ...]:
     notices = [notice for check in checks for notice in _about_floor(check)]
     if not all(check.kept for check in checks):
         keeping = [r.name for r in analysis.results.values() if keeps_floors(floors, analysis.metrics(r))]
-        summary = (
-            "Some other ways of deciding kept every floor; the comparison of methods lists them first."
-            if keeping
-            else "Nothing qualifies: no way of deciding kept every floor. Relax a floor, or add tests or patients."
-        )
-        notices.append(Notice("floor_alternatives" if keeping else "nothing_qualifies", "warning", summary))
+        notices.append(Notice("floor_alternatives" if keeping else "nothing_qualifies", "warning"))
     return tuple(notices)
 
 
 def _about_floor(check: FloorCheck) -> list[Notice]:
-    def shown(value: float) -> str:
-        return f"{100 * value:.4g}%" if check.floor in COUNTED_AMONG else f"{value:,.2f}"
-
     if check.found is None:
         return []
-    limit = (
-        f"{FLOOR_NAMES[check.floor]} of at {'least' if check.floor.startswith('min') else 'most'} {shown(check.limit)}"
-    )
-    found = f"{shown(check.found.value)} on {'held-out' if check.held_out else 'its own training'} patients"
+    values: dict[str, Value] = {
+        "floor": check.floor,
+        "limit": float(check.limit),
+        "found": float(check.found.value),
+        "held_out": check.held_out,
+        "cases": int(check.cases),
+        "needed": check.needed or 0,
+    }
     if not check.kept:
-        return [
-            Notice("floor_broken", "warning", f"The protocol does not keep the required {limit}: it reached {found}.")
-        ]
-    notices = []
-    if not check.shown:
-        reason = "the 95% interval reaches past it" if check.held_out else "only held-out patients can prove it"
-        summary = f"The required {limit} is kept ({found}) but not proven, as {reason}."
-        if check.needed and check.cases < check.needed:
-            summary += (
-                f" Proof would take at least {check.needed:,} {COUNTED_AMONG[check.floor]} even with no error;"
-                f" there are {check.cases:,}."
-            )
-        notices.append(Notice("floor_not_shown", "warning", summary))
-    if check.by_referring:
-        summary = f"The required {limit} is met mainly by referring patients, which counts as no error."
-        notices.append(Notice("floor_by_referring", "warning", summary))
-    return notices
+        return [Notice("floor_broken", "warning", values)]
+    doubts = {"floor_not_shown": not check.shown, "floor_by_referring": check.by_referring}
+    return [Notice(code, "warning", values) for code, applies in doubts.items() if applies]

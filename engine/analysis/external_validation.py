@@ -37,20 +37,17 @@ def audit(shared: SharedProtocol, patients: NewPatients) -> tuple[GroupMetrics, 
         Notice(
             "missing_elsewhere",
             "warning",
-            f"In {table.name}, “{test.name}” is missing or unreadable for {test.missing:,} of {len(cohort):,} patients "
-            f"({test.missing / len(cohort):.0%}). "
-            "They pay for the test, and follow the protocol's rule for a missing result.",
-            column=test.name,
-            count=test.missing,
+            {"patients": len(cohort), "share": test.missing / len(cohort)},
+            test.name,
+            test.missing,
         )
         for test in cohort.tests
         if test.missing >= MANY_MISSING * len(cohort)
     ]
     if unknown := int((~known).sum()):
-        summary = f"In {table.name}, rows without an outcome are left out: {unknown:,}."
-        notices.append(Notice("no_outcome_elsewhere", "info", summary, count=unknown))
-    notices += [_about(table.name, notice) for notice in several_negatives(outcome, known & ~positive)]
-    return GroupMetrics(table.name, metrics), tuple(notices)
+        notices.append(Notice("no_outcome_elsewhere", "info", count=unknown))
+    notices += several_negatives(outcome, known & ~positive)
+    return GroupMetrics(table.name, metrics), tuple(replace(notice, file=table.name) for notice in notices)
 
 
 def external_validation(analysis: Analysis) -> tuple[GroupMetrics, tuple[Notice, ...]]:
@@ -59,14 +56,8 @@ def external_validation(analysis: Analysis) -> tuple[GroupMetrics, tuple[Notice,
     patients = read_new_patients(review.external, shared.protocol.measures, review.external_reading)
     group, notices = audit(shared, patients)
     unused = (patients.table.find(test.name) for test in analysis.cohort.tests if test.name not in patients.columns)
-    sparse = [f"“{column.name}”" for column in unused if column and column.missing > len(patients.table) / 2]
+    sparse = tuple(column.name for column in unused if column and column.missing > len(patients.table) / 2)
     if sparse:
-        summary = f"Mostly missing in {group.label}, though this protocol does not need it: {', '.join(sparse)}."
-        notices += (Notice("missing_elsewhere", "info", summary),)
+        notices += (Notice("unused_missing_elsewhere", "info", {"tests": sparse}, file=group.label),)
     of_reading = (notice for notice in patients.table.notices if notice.severity == "warning")
-    return group, (*notices, *(_about(group.label, notice) for notice in of_reading))
-
-
-def _about(file: str, notice: Notice) -> Notice:
-    """So that it is not taken for a notice of the study's own table."""
-    return replace(notice, summary=f"{file}: {notice.summary}")
+    return group, (*notices, *(replace(notice, file=group.label) for notice in of_reading))

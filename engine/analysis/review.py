@@ -101,5 +101,4 @@ def _blank_decisions(analysis: Analysis, table: Table) -> tuple[Notice, ...]:
     practice = analysis.study.review.practice_column
     if not practice or not (blank := cohort_column(table, practice.column, analysis.cohort).missing):
         return ()
-    summary = f"“{practice.column}” records no decision for {blank:,} of the patients. They count as ruled out today."
-    return (Notice("blank_decisions", "warning", summary, column=practice.column, count=blank),)
+    return (Notice("blank_decisions", "warning", column=practice.column, count=blank),)

@@ -16,7 +16,7 @@ from engine.model.cohort import Cohort
 from engine.model.messages import InputError, Notice
 from engine.model.study import Study
 from engine.model.table import Column, Table, name_key
-from engine.reading.notes import counted, rows_notice
+from engine.reading.notes import counted, quoted, rows_notice
 
 _LEAST_CASES = 2
 
@@ -69,7 +69,11 @@ def _tests(table: Table, study: Study) -> list[Column]:
     aside = set_aside(table, study)
     for notice in table.notices:
         if notice.code == "mixed_units" and notice.column not in aside:
-            raise InputError(f"{table.name}, column {notice.message} Convert them, or ignore the column.", "--ignore")
+            raise InputError(
+                f"{table.name}, column “{notice.column}” has mixed units, as in row {notice.rows[0]}: "
+                f"{quoted(notice.cells)}. Convert them, or ignore the column.",
+                "--ignore",
+            )
     tests = {column.name: column for column in test_columns(table, study)}
     columns = {column.name: column for column in table.columns}
     for derived in study.derived:
@@ -126,17 +130,16 @@ def _check_cases(table: Table, study: Study, known: Flags, positive: Flags, pers
 def _role_notices(table: Table, study: Study, tests: Sequence[Column]) -> list[Notice]:
     placed = set_aside(table, study) | {test.name for test in tests}
     notices = [
-        Notice("not_a_test", "info", f"“{column.name}” is not used as a test: {column.not_a_test}.", column=column.name)
+        Notice("not_a_test", "info", {"reason": column.not_a_test}, column.name)
         for column in table.columns
         if column.name not in placed
     ]
     ids = patient_id_column(table, study)
     if ids is not None and (person := _persons(ids)) is not None:
         repeated = table.rows[np.bincount(person)[person] > 1]
-        summary = "{} with an id that occurs more than once. A patient's rows stay together in validation."
-        notices.append(rows_notice("repeated_patients", "info", summary, repeated, column=ids.name))
+        notices.append(rows_notice("repeated_patients", "info", repeated, column=ids.name))
     if not study.prices:
-        notices.append(Notice("no_prices", "warning", "There is no price list, so every test counts as free."))
+        notices.append(Notice("no_prices", "warning"))
     return notices
 
 
@@ -145,5 +148,5 @@ def _outcome_notices(
 ) -> list[Notice]:
     notices = leak_notices(tests, known, positive)
     if not known.all():
-        notices.append(rows_notice("no_outcome", "warning", "Left out {} with no outcome.", table.rows[~known]))
+        notices.append(rows_notice("no_outcome", "warning", table.rows[~known]))
     return notices + several_negatives(table.column(study.outcome), known & ~positive)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from engine.model.arrays import Flags, Floats, Ints
-from engine.model.messages import Notice
+from engine.model.messages import Notice, Value
 from engine.model.table import Column
 
 _MOST_ROWS = 10_000  # of each outcome
@@ -23,30 +23,20 @@ def leak_notices(tests: Sequence[Column], known: Flags, positive: Flags) -> list
     sick = positive[rows]
     weights = np.where(sick, len(classes[1]) / len(samples[1]), len(classes[0]) / len(samples[0]))
     leaking = [test for test in tests if _predicts(test, rows, sick, weights)]
-    advice = "It may have been filled in after the diagnosis; if so, ignore it."
-    notices = [_notice("leak", test, f"predicts the outcome almost perfectly. {advice}") for test in leaking]
+    notices = [Notice("leak", "warning", column=test.name) for test in leaking]
     for test in tests:
         values = test.values[rows]
         parent = next(
             (other for other in leaking if test not in leaking and _recodes(values, other.values[rows])), None
         )
         if parent is not None:
-            notices.append(
-                _notice("leak", test, f"follows from “{parent.name}”, which gives the outcome away. {advice}")
-            )
+            notices.append(Notice("leak", "warning", {"parent": parent.name}, test.name))
         blanks = np.isnan(values[sick]).mean(), np.isnan(values[~sick]).mean()
         spread = np.sqrt(np.isnan(values).var() * (1 / sick.sum() + 1 / (~sick).sum()))
         if abs(blanks[0] - blanks[1]) >= max(_SHARP_GAP, 3 * spread):
-            summary = (
-                f"is blank in {blanks[0]:.0%} of positive and {blanks[1]:.0%} of negative patients. "
-                "Whether it was done may give the outcome away."
-            )
-            notices.append(_notice("blanks_by_outcome", test, summary))
+            shares: dict[str, Value] = {"positive": float(blanks[0]), "negative": float(blanks[1])}
+            notices.append(Notice("blanks_by_outcome", "warning", shares, test.name))
     return notices
-
-
-def _notice(code: str, test: Column, summary: str) -> Notice:
-    return Notice(code, "warning", f"“{test.name}” {summary}", column=test.name)
 
 
 def _predicts(test: Column, rows: Ints, sick: Flags, weights: Floats) -> bool:

@@ -133,8 +133,7 @@ def _read_as(
         by_text[cells.where(lambda token: token.kind == "missing")] = math.nan
         values = cells.cells.spread(by_text)
         strange = np.isnan(by_text) & cells.where(lambda token: token.kind in ("word", "number"))
-        summary = "{} with a category that the protocol has never seen, handled as a missing result."
-        cells.note(notes, "unseen_category", "warning", summary, strange)
+        cells.note(notes, "unseen_category", "warning", strange)
     column = Column(**asdict(measure), values=values)
     note_changes(cells, column, notes)
     unseen = np.zeros(len(rows), dtype=bool)
@@ -151,8 +150,7 @@ def _check_units(measure: Measure, cells: Parsed, units: list[str], file: str, n
             other = f"the protocol's unit is {expected}" if measure.unit else f"other cells have the unit {expected}"
             raise InputError(f"{file}{where}: “{measure.name}” is in {unit}, but {other}. Convert the results.")
     if units and not measure.unit and unit_key(expected) not in unit_key(measure.name):
-        summary = f"“{measure.name}” is in {expected}, and the protocol records no unit. Check that it is the same."
-        notes.notices.append(Notice("unit_unchecked", "warning", summary, column=measure.name))
+        notes.notices.append(Notice("unit_unchecked", "warning", {"unit": expected}, measure.name))
 
 
 def _completed(

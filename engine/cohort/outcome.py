@@ -35,9 +35,7 @@ def several_negatives(outcome: Column, negative: Flags) -> list[Notice]:
     if len(values) < 2:
         return []
     labels = tuple(outcome.label(value) for value in values[:20])
-    summary = f"“{outcome.name}”: {len(values):,} different values count as negative."
-    detail = f"They are {quoted(labels)}. Declare any that means “not known” as missing."
-    return [Notice("several_negatives", "warning", summary, detail, outcome.name, len(values), (), labels)]
+    return [Notice("several_negatives", "warning", column=outcome.name, count=len(values), cells=labels)]
 
 
 def listed_values(column: Column) -> str:

@@ -72,7 +72,11 @@ def read_price_list(
     )
     for (position, _), fault in price_faults(prices).items():
         raise InputError(f"{source.name}, row {body.rows[position]}: {fault}")
-    return prices, tuple(replace(notice, summary=f"Price list: {notice.summary}", column="") for notice in notices)
+    # A notice's own column is one of the study's table.
+    return prices, tuple(
+        replace(notice, file="Price list", column="", values={"column": notice.column, **notice.values})
+        for notice in notices
+    )
 
 
 def _columns(sheet: Sheet) -> dict[str, str]:

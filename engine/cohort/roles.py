@@ -8,7 +8,7 @@ import numpy as np
 from engine.cohort.outcome import outcome_counts
 from engine.model.study import Study
 from engine.model.table import Column, Table
-from engine.reading.values.ids import AN_ID, holds_names, is_patient_id_name, may_name_patients, name_words
+from engine.reading.values.ids import holds_names, is_patient_id_name, may_name_patients, name_words
 
 _OUTCOME_NAMES = (
     re.compile(r"\b(outcome|diagnosis|diagnose|dx|target|label|gold standard|reference standard)\b|診断|诊断"),
@@ -53,7 +53,7 @@ def patient_id_column(table: Table, study: Study) -> Column | None:
     if study.patient_id is not None:
         return table.find(study.patient_id) if study.patient_id else None
     taken = found(table, (study.outcome, *study.include, *(price.test for price in study.prices)))
-    ids = (column for column in table.columns if column.not_a_test == AN_ID and column.name not in taken)
+    ids = (column for column in table.columns if column.not_a_test == "id" and column.name not in taken)
     return min(filter(_tells_patients_apart, ids), key=_doubt, default=None)
 
 

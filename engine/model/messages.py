@@ -1,10 +1,11 @@
 """What the engine tells its caller: refusals, notices and progress."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 Severity = Literal["info", "warning"]
+Value = str | bool | int | float | tuple[str, ...]
 
 
 class InputError(Exception):
@@ -21,20 +22,16 @@ class Cancelled(Exception):
 
 @dataclass(frozen=True)
 class Notice:
-    """Something that was changed, set aside or deserves a second look."""
+    """Something that was changed, set aside or deserves a second look. `presentation.notices` words it."""
 
     code: str
     severity: Severity
-    summary: str  # never quotes a cell, so it may be printed in a report
-    detail: str = ""  # may quote cells and row numbers, so it stays on the screen
+    values: dict[str, Value] = field(default_factory=dict, hash=False)  # for its wording; never a patient's cell
     column: str = ""
     count: int = 0
     rows: tuple[int, ...] = ()  # the first rows concerned, as the spreadsheet numbers them
-    cells: tuple[str, ...] = ()  # the distinct cells concerned, for a cure to act on
-
-    @property
-    def message(self) -> str:
-        return f"{self.summary} {self.detail}".strip()
+    cells: tuple[str, ...] = ()  # the distinct cells concerned, for a fix to act on
+    file: str = ""  # if it is about another file than the study's table
 
 
 # Takes the name of the stage and the share done, from 0 to 1. Long work calls it several times a second.

@@ -13,6 +13,7 @@ from engine.model.arrays import Floats, Ints
 from engine.model.messages import InputError, Notice
 
 Kind = Literal["number", "category", "text", "date", "empty"]
+NotATest = Literal["", "id", "constant", "empty", "date", "stray_cells", "free_text", "mixed_units"]
 Direction = Literal["higher", "lower", "either"]  # which results are worse; "either" for both ends
 
 BESIDE_ZERO = 1e-12  # stands for `>0`; any other such bound is the float next to it, which for 0 has 300 digits
@@ -88,7 +89,7 @@ class Column(Measure):
     """Values are numbers, days since 1970, or positions in `levels` for a category or a text. NaN is missing."""
 
     values: Floats = field(repr=False)
-    not_a_test: str = ""  # why the reader proposes to leave it out, such as "an id"
+    not_a_test: NotATest = ""  # why the reader proposes to leave it out
 
     __eq__ = object.__eq__
     __hash__ = object.__hash__

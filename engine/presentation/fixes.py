@@ -54,7 +54,7 @@ def fixes(notice: Notice) -> tuple[Fix, ...]:
             return (ignore,)
         case "thousands" | "decimal_mark":
             return tuple(_with_mark(mark, word) for mark, word in ((".", "point"), (",", "comma")))
-        case "not_a_test" if not notice.summary.endswith(("a date.", "empty.", "mixed units.")):
+        case "not_a_test" if notice.values.get("reason") not in ("date", "empty", "mixed_units"):
             return (Fix(f"Use “{name}” as a test", lambda study: replace(study, include=(*study.include, name))),)
     return ()
 

@@ -3,6 +3,7 @@
 from engine.model.analysis import Analysis, Layering, Ranked
 from engine.presentation import stages, words
 from engine.presentation.blocks import Block, Chart, Grid, Heading, Mark, Text
+from engine.presentation.notices import summary
 from engine.presentation.stages import by_layer
 from engine.presentation.words import Money, label
 
@@ -15,7 +16,7 @@ BALANCE = Heading("Balance", "Test cost and decision cost, each scaled from 0 to
 
 def layer_blocks(analysis: Analysis) -> tuple[Block, ...]:
     if not (layering := analysis.layering):
-        return tuple(Text(n.summary) for n in analysis.notices if n.code == "layers_left_out")
+        return tuple(Text(summary(n)) for n in analysis.notices if n.code == "layers_left_out")
     money, picked = Money.of(analysis), analysis.study.review.layer
     marks: tuple[Mark, ...] = (Mark(layering.chosen, "least balance"),)
     marks += (Mark(picked, "picked"),) if picked and picked != layering.chosen else ()

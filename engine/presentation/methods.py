@@ -8,6 +8,7 @@ from engine.model.costs import COST_NAMES
 from engine.model.table import number_text
 from engine.presentation import words
 from engine.presentation.blocks import Block, Bullets, Grid, Heading, Text
+from engine.presentation.notices import message, summary
 from engine.presentation.protocols import sentences
 from engine.presentation.words import counted, label, listed
 from engine.validation.floors import FLOOR_NAMES
@@ -58,7 +59,9 @@ def flow_grid(analysis: Analysis) -> Grid:
 def notices_list(analysis: Analysis, on_paper: bool) -> tuple[Block, ...]:
     """On paper no cell is quoted, as it might hold a name."""
     notices = sorted(analysis.all_notices, key=lambda notice: notice.severity != "warning")
-    items = (f"{'Warning: ' if n.severity == 'warning' else ''}{n.summary if on_paper else n.message}" for n in notices)
+    items = (
+        f"{'Warning: ' if n.severity == 'warning' else ''}{summary(n) if on_paper else message(n)}" for n in notices
+    )
     return (Bullets("Notices", tuple(items)),) if notices else ()
 
 

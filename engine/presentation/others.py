@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from engine.model.analysis import Analysis, GroupMetrics
 from engine.presentation import words
 from engine.presentation.blocks import Block, Grid, Heading, Text
+from engine.presentation.notices import summary
 from engine.presentation.words import Money, comparator_name, footing, label, value_of, with_interval
 
 
@@ -41,7 +42,7 @@ def other_patients_blocks(analysis: Analysis) -> tuple[Block, ...]:
     if reviewed.external:
         note = "The protocol as printed, unchanged, on patients whom it has never seen."
         blocks.append(groups_grid("On a second file", (own, reviewed.external), money, note))
-        blocks += [Text(n.summary, "warning") for n in reviewed.notices if n.code.endswith("_elsewhere")]
+        blocks += [Text(summary(n), "warning") for n in reviewed.notices if n.code.endswith("_elsewhere")]
     if analysis.later:
         note = "Refitted on about the earliest 70% of the patients, and scored on the rest, less any without a date."
         blocks.append(groups_grid("On later patients", (own, analysis.later), money, note))

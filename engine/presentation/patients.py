@@ -11,6 +11,7 @@ from engine.model.protocol import Protocol
 from engine.model.table import Table
 from engine.presentation.blocks import Block, Grid, Heading, Text
 from engine.presentation.branches import bands_text, points_text
+from engine.presentation.notices import summary
 from engine.presentation.others import groups_grid
 from engine.presentation.words import Money, counted, label, listed, minus, outcome_text
 from engine.scoring.routing import walk
@@ -80,4 +81,4 @@ def audit_blocks(shared: SharedProtocol, observed: GroupMetrics, notices: tuple[
         Money.at(shared.costs, shared.currency, shared.tariff.prices),
         note,
     )
-    return (grid, *(Text(n.summary, "warning" if n.severity == "warning" else "note") for n in notices))
+    return (grid, *(Text(summary(n), "warning" if n.severity == "warning" else "note") for n in notices))

@@ -8,6 +8,7 @@ from engine.model.costs import COST_NAMES
 from engine.model.metrics import Estimate, Metrics
 from engine.presentation import words
 from engine.presentation.blocks import Bullets, Grid, Heading, Text
+from engine.presentation.notices import summary
 from engine.presentation.words import Money, comparator_name, counted, footing, label, listed, percent
 
 FEW_POSITIVES = 200
@@ -101,7 +102,7 @@ def _safety_line(metrics: Metrics) -> str:
 
 def alarms(analysis: Analysis) -> tuple[Text, ...]:
     """What must be read before the figures."""
-    found = [notice.summary for notice in analysis.reviewed.notices if notice.code in FLOOR_FAILURES]
+    found = [summary(notice) for notice in analysis.reviewed.notices if notice.code in FLOOR_FAILURES]
     if analysis.recommended.name == "edited":
         found.append("This protocol was changed by hand, so its figures are no longer held out and may flatter it.")
     elif analysis.recommended.name == "picked_layer":
@@ -151,7 +152,7 @@ def caveats(analysis: Analysis) -> Bullets:
         items.append("No price list was given, so tests count as free and no saving on them is shown.")
     used = set(analysis.cohort.tariff.orders(analysis.protocol.tests))
     warnings = [notice for notice in analysis.all_notices if notice.severity == "warning"]
-    items += [notice.summary for notice in warnings if notice.code in MAIN_WARNINGS or notice.column in used][:5]
+    items += [summary(notice) for notice in warnings if notice.code in MAIN_WARNINGS or notice.column in used][:5]
     if note := analysis.study.review.style.data_note:
         items.append(note)
     return Bullets("Keep in mind", tuple(dict.fromkeys(items)))

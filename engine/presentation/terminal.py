@@ -6,6 +6,7 @@ from engine.model.table import Column, Table
 from engine.presentation import comparison, protocols, summary
 from engine.presentation.blocks import Block, Grid, Heading, Text
 from engine.presentation.layers import layer_blocks
+from engine.presentation.notices.cohort import NOT_A_TEST
 from engine.presentation.others import other_patients_blocks
 from engine.presentation.what_if import what_if_blocks
 from engine.presentation.words import counted, label, listed
@@ -28,7 +29,7 @@ def analysis_blocks(analysis: Analysis) -> tuple[Block, ...]:
 
 
 def columns_grid(table: Table) -> Grid:
-    rows = tuple((c.name, c.kind, f"{c.missing:,}", _values(c), c.not_a_test) for c in table.columns)
+    rows = tuple((c.name, c.kind, f"{c.missing:,}", _values(c), NOT_A_TEST[c.not_a_test]) for c in table.columns)
     headings = (label("Column"), label("Kind"), Heading("Missing"), label("Values"), label("Not a test"))
     return Grid(f"{table.name}: {counted(len(table), 'row')}", headings, rows)
 

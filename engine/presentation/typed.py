@@ -10,6 +10,7 @@ from engine.cohort.new_patients import typed_patient
 from engine.model.messages import InputError
 from engine.model.protocol import Protocol
 from engine.presentation.blocks import Block, Text
+from engine.presentation.notices import message
 from engine.presentation.patients import path_grid
 
 
@@ -28,6 +29,6 @@ def typed_answer(protocol: Protocol, results: Mapping[str, str], unavailable: Co
     pending = {name for name in patient.blank if patient.blank[name][0] and name not in unavailable}
     blank = {m.name: np.array([not pending.isdisjoint(m.inputs or (m.name,))]) for m in protocol.measures}
     patient = replace(patient, blank=blank)
-    doubts = (Text(notice.message, "warning") for notice in patient.table.notices if notice.severity == "warning")
+    doubts = (Text(message(notice), "warning") for notice in patient.table.notices if notice.severity == "warning")
     path = (path_grid(protocol, patient, 0),) if protocol.steps else ()
     return Answer(apply_protocol(protocol, patient)[0], (*doubts, *path))

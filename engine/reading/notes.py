@@ -1,10 +1,10 @@
-"""Wording that the reader's notices share."""
+"""Making the reader's notices, and the phrases that its refusals share."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from engine.model.arrays import Ints
-from engine.model.messages import Notice, Severity
+from engine.model.messages import Notice, Severity, Value
 
 _ROWS_SHOWN = 5
 _CELLS_KEPT = 200
@@ -21,16 +21,10 @@ def quoted(texts: Iterable[str], most: int = 5) -> str:
 
 
 def rows_notice(
-    code: str, severity: Severity, summary: str, rows: Ints, cells: Sequence[str] = (), column: str = ""
+    code: str, severity: Severity, rows: Ints, cells: Sequence[str] = (), column: str = "", **values: Value
 ) -> Notice:
-    """A notice about these rows. A `{}` in the summary stands for their count."""
     first = tuple(int(row) for row in rows[:_ROWS_SHOWN])
-    where = f"{'Row' if len(rows) == 1 else 'Rows'} {', '.join(map(str, first))}"
-    where += ", …" if len(rows) > len(first) else ""
-    detail = f"{where}: {quoted(cells[:6])}." if cells else where + "." * (not where.endswith("…"))
-    summary = summary.replace("{}", counted(len(rows), "cell" if column else "row"), 1)
-    summary = f"“{column}”: {summary}" if column else summary
-    return Notice(code, severity, summary, detail, column, len(rows), first, tuple(cells[:_CELLS_KEPT]))
+    return Notice(code, severity, values, column, len(rows), first, tuple(cells[:_CELLS_KEPT]))
 
 
 @dataclass
@@ -41,6 +35,6 @@ class ColumnNotes:
     rows: Ints  # each position's row, as the spreadsheet numbers it
     notices: list[Notice] = field(default_factory=list)
 
-    def add(self, code: str, severity: Severity, summary: str, positions: Ints, cells: Sequence[str] = ()) -> None:
+    def add(self, code: str, severity: Severity, positions: Ints, cells: Sequence[str] = (), **values: Value) -> None:
         if len(positions):
-            self.notices.append(rows_notice(code, severity, summary, self.rows[positions], cells, self.name))
+            self.notices.append(rows_notice(code, severity, self.rows[positions], cells, self.name, **values))

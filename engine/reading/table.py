@@ -103,7 +103,7 @@ def _check_lone_column(name: str, column: Column) -> None:
             f"{name} has whole rows in its only column, “{column.name[:60]}”. "
             "Split it with the spreadsheet's Text to Columns, and save it again."
         )
-    if column.not_a_test == "free text":
+    if column.not_a_test == "free_text":
         raise InputError(
             f"{name} is not a table: it holds lines of text, with no commas, semicolons or tabs between columns."
         )

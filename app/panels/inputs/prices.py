@@ -19,6 +19,7 @@ from engine.cohort.prices import read_price_list, read_prices
 from engine.model.messages import InputError, Notice, Progress
 from engine.model.table import Source
 from engine.model.tariff import Price
+from engine.presentation.notices import message
 from engine.reading.notes import counted, quoted
 from engine.reading.source import load_source
 
@@ -109,7 +110,7 @@ class PricesPage(QWidget):
         def done(found: tuple[tuple[Price, ...], tuple[Notice, ...]]) -> None:
             self._document.input_paths.add(path)
             self._set(found[0])
-            self.notices.say("\n".join(f"{path.name}: {notice.message}" for notice in found[1]))
+            self.notices.say("\n".join(f"{path.name}: {message(notice)}" for notice in found[1]))
 
         def refused(refusal: InputError) -> None:
             self.grid.message.say(str(refusal))

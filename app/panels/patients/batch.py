@@ -12,6 +12,7 @@ from engine.cohort.new_patients import NewPatients, read_new_patients
 from engine.model.messages import InputError, Progress
 from engine.model.table import Column, ReadOptions, Source
 from engine.presentation.blocks import Block, Bullets, Text
+from engine.presentation.notices import message
 from engine.presentation.patients import audit_blocks, decision_text, has_outcomes, tally_text
 
 
@@ -31,8 +32,8 @@ def decide(shared: SharedProtocol, source: Source, options: ReadOptions, progres
     decisions = {blank: apply_protocol(shared.protocol, patients, blank) for blank in blanks}
     tallies = {blank: tally_text(own) for blank, own in decisions.items()}
     notices = patients.table.notices
-    warnings = (Text(notice.message, "warning") for notice in notices if notice.severity == "warning")
-    others = tuple(notice.message for notice in notices if notice.severity != "warning")
+    warnings = (Text(message(notice), "warning") for notice in notices if notice.severity == "warning")
+    others = tuple(message(notice) for notice in notices if notice.severity != "warning")
     told: tuple[Block, ...] = (*warnings, *([Bullets("", others)] if others else []))
     return Batch(shared, patients, decisions, tallies, _audit(shared, patients), told)
 

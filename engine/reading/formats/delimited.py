@@ -13,7 +13,7 @@ from itertools import zip_longest
 
 import numpy as np
 
-from engine.model.messages import InputError, Notice, Progress, Severity
+from engine.model.messages import InputError, Notice, Progress
 from engine.model.table import ReadOptions, Source
 from engine.reading.formats.bulk import read_bulk
 from engine.reading.formats.dialect import NO_SEPARATOR, SEPARATOR_LINE, codec_of, encoding_of, separator_of
@@ -40,10 +40,10 @@ def read_delimited(source: Source, options: ReadOptions, progress: Progress, mos
             grid = _read(source, stream, options, progress, most_rows)
     except UnicodeError:
         raise InputError(f"{source.name} is not {encoding} text. Choose another encoding.", "--encoding") from None
-    severity: Severity = "info" if options.encoding or encoding.startswith("UTF") else "warning"
-    advice = "" if severity == "info" else " If letters look wrong, choose another encoding."
-    notice = Notice("encoding", severity, f"The text was read as {encoding}.{advice}")
-    return replace(grid, encoding=encoding, notices=(notice,))
+    is_sure = options.encoding or encoding.startswith("UTF")
+    return replace(
+        grid, encoding=encoding, notices=() if is_sure else (Notice("encoding", "warning", {"encoding": encoding}),)
+    )
 
 
 def _read(

@@ -54,7 +54,7 @@ def read_labelled(source: Source, encoding: str | None, progress: Progress, most
         labels = about.variable_value_labels.get(name, {})
         columns.append(_labelled(cells, labels, about.variable_measure.get(name) == "ordinal"))
         if columns[-1] is not cells:
-            notices.append(Notice("value_labels", "info", f"“{name}”: codes were read as their labels.", column=name))
+            notices.append(Notice("value_labels", "info", column=name))
     return CellGrid(tuple(columns), encoding=encoding, named=True, notices=tuple(notices))
 
 

@@ -33,8 +33,7 @@ def read_grid(
         return book.grid(named_sheet(source, book, options.sheet), progress), book.sheets
     grid = _choose(source, book, expected, progress)
     if others := [sheet for sheet in book.visible if sheet != grid.sheet]:
-        summary = f"Sheet “{grid.sheet}” was read. The workbook also has {quoted(others)}."
-        grid = replace(grid, notices=(Notice("sheet", "warning", summary),))
+        grid = replace(grid, notices=(Notice("sheet", "warning", {"sheet": str(grid.sheet), "others": tuple(others)}),))
     return grid, book.sheets
 
 

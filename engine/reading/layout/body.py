@@ -10,7 +10,7 @@ from engine.model.messages import InputError, Notice, Progress
 from engine.reading.grid import CellGrid, Cells
 from engine.reading.layout.footer import footer_start
 from engine.reading.layout.header import Header, find_header, unique_names
-from engine.reading.notes import counted, rows_notice
+from engine.reading.notes import rows_notice
 from engine.reading.values.cells import tidy
 from engine.reading.values.ids import is_id_name
 
@@ -44,8 +44,7 @@ def cut_body(name: str, grid: CellGrid, header_row: int | None, expected: Collec
         notices += _long_rows(grid, header, rows)
     used = {at: own for at, own in enumerate(header.names) if own or columns[at].filled().any()}
     if unused := max(used) + 1 - len(used):
-        summary = f"Skipped {counted(unused, 'column')} with no name and no values."
-        notices.append(Notice("empty_columns", "info", summary, count=unused))
+        notices.append(Notice("empty_columns", "info", count=unused))
     names, renamed = unique_names(used)
     return Body(
         {
@@ -81,8 +80,8 @@ def _patient_rows(
         ("footer_rows", "of notes or totals below the table", footer),
     )
     notices = [
-        rows_notice(code, "warning" if code == "footer_rows" else "info", f"Skipped {{}} {what}.", rows + 1)
-        for code, what, rows in parts
+        rows_notice(code, "warning" if code == "footer_rows" else "info", rows + 1)
+        for code, _, rows in parts
         if len(rows)
     ]
     return kept, tuple((f"Rows {what}", len(rows)) for _, what, rows in parts[1:] if len(rows)), notices
@@ -112,8 +111,7 @@ def _aligned(
     counts = grid.field_counts[rows[rows <= len(grid.field_counts)] - 1]
     first = columns[0].as_text()
     if (counts == width + 1).all() and len(first.texts) == len(rows) > 2 and not is_id_name(tidy(header.names[0])):
-        summary = "The header is one name short, so the first column was taken as row names, as R writes them."
-        notices.append(Notice("row_names", "warning", summary))
+        notices.append(Notice("row_names", "warning"))
         return replace(header, names=("Row", *header.names[:-1]), units=("", *header.units[:-1]))
     raise InputError(
         f"{name}: row {rows[np.any(beyond, axis=0)][0]} has more cells than the {width} of the header in row "
@@ -132,8 +130,7 @@ def _short_rows(name: str, grid: CellGrid, header: Header, rows: Ints, may_be_bl
             f"{name} stops in the middle of row {rows[-1]}, so it seems to be cut short (truncated). "
             "Export it again, or complete or delete that row."
         )
-    summary = "Fewer cells than the header has in {}. The cells lacking at the end are missing."
-    return [rows_notice("short_rows", "warning", summary, short)] if len(short) else []
+    return [rows_notice("short_rows", "warning", short)] if len(short) else []
 
 
 def _long_rows(grid: CellGrid, header: Header, rows: Ints) -> list[Notice]:
@@ -143,5 +140,4 @@ def _long_rows(grid: CellGrid, header: Header, rows: Ints) -> list[Notice]:
         return []
     counts = grid.field_counts[rows - 1]
     long = rows[counts > max(np.median(counts), grid.field_counts[header.position : header.end].max())]
-    summary = "More separators than the other rows have in {}. Check that no value has slipped into the next column."
-    return [rows_notice("long_rows", "warning", summary, long)] if len(long) else []
+    return [rows_notice("long_rows", "warning", long)] if len(long) else []

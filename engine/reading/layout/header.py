@@ -9,7 +9,6 @@ import numpy as np
 from engine.model.messages import InputError, Notice
 from engine.model.table import name_key
 from engine.reading.grid import CellGrid
-from engine.reading.notes import counted, quoted
 from engine.reading.values.cells import NOT_DETECTED, is_number, is_word, tidy
 from engine.reading.values.dates import is_date
 from engine.reading.values.ids import code_stem
@@ -191,13 +190,6 @@ def unique_names(written: dict[int, str]) -> tuple[list[str], list[Notice]]:
         names.append(name)
     first_spelling = {name_key(name): name for name in reversed(names)}
     changes["names_alike"] = [name for name in names if first_spelling[name_key(name)] != name]
-    faults = {
-        "blank_names": "had no name",
-        "repeated_names": "repeated an earlier name",
-        "names_alike": "differed from an earlier name only in letter case, and must be named exactly",
-    }
     return names, [
-        Notice(code, "warning", f"{counted(len(new), 'column')} {faults[code]}.", f"See {quoted(new)}.", count=len(new))
-        for code, new in changes.items()
-        if new
+        Notice(code, "warning", {"names": tuple(new)}, count=len(new)) for code, new in changes.items() if new
     ]

@@ -72,8 +72,7 @@ def read_categories(column: Parsed, choice: ColumnChoice, notes: ColumnNotes) ->
         key is not None and len(spellings[key]) > 1 and tidy(text) != labels[key]
         for key, text in zip(keys, column.texts, strict=True)
     ]
-    summary = "{} joined a category that differs only in letter case or spelling."
-    column.note(notes, "merged_case", "warning", summary, np.array(merged, dtype=bool))
+    column.note(notes, "merged_case", "warning", np.array(merged, dtype=bool))
     stated = [label_key(level, choice.keep_case) for level in choice.order or column.cells.order]
     order = sorted(labels, key=lambda key: (stated.index(key) if key in stated else len(stated), _rank(labels[key])))
     position = {key: float(at) for at, key in enumerate(order)}

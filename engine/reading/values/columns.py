@@ -8,20 +8,17 @@ import numpy as np
 
 from engine.model.arrays import Flags, Ints
 from engine.model.messages import Notice
-from engine.model.table import Column, ColumnChoice, Kind
-from engine.reading.notes import ColumnNotes, quoted
+from engine.model.table import Column, ColumnChoice, Kind, NotATest
+from engine.reading.notes import ColumnNotes
 from engine.reading.values.categories import is_grade, read_categories, read_texts
 from engine.reading.values.cells import NOT_DETECTED, folded
 from engine.reading.values.dates import is_date, parse_dates
 from engine.reading.values.decimal_mark import DecimalMark
-from engine.reading.values.ids import AN_ID, are_numbered_codes, are_serial_numbers, is_id_name, name_words
+from engine.reading.values.ids import are_numbered_codes, are_serial_numbers, is_id_name, name_words
 from engine.reading.values.numbers import read_numbers, settle_units
 from engine.reading.values.parsed import Parsed, parse_column
 from engine.reading.values.suspects import note_suspects
 from engine.reading.values.units import unit_key
-
-MIXED_UNITS = "in mixed units"
-ONE_VALUE = "a constant"
 
 _FEW = 10  # distinct numbers, up to which they may be codes among other codes
 _MOST_LEVELS = 100
@@ -42,7 +39,7 @@ def read_column(
     )
     if kind == "number" and len(units) > 1:
         _note_mixed_units(parsed, units, notes)
-        column = replace(_labels(parsed, replace(blank, kind="text"), choice, notes), not_a_test=MIXED_UNITS)
+        column = replace(_labels(parsed, replace(blank, kind="text"), choice, notes), not_a_test="mixed_units")
     elif kind == "number":
         column = _numbers(parsed, replace(blank, unit="".join(units)), decimal_mark, notes)
     elif kind == "date":
@@ -51,7 +48,7 @@ def read_column(
         column = replace(blank, values=np.full(len(rows), np.nan), not_a_test="empty")
     else:
         column = _labels(parsed, blank, choice, notes)
-        if choice.kind is None and not column.ordered and column.not_a_test != AN_ID:
+        if choice.kind is None and not column.ordered and column.not_a_test != "id":
             _note_words_among_numbers(parsed, notes)
     note_changes(parsed, column, notes)
     return column, notes.notices
@@ -59,13 +56,13 @@ def read_column(
 
 def note_changes(parsed: Parsed, column: Column, notes: ColumnNotes) -> None:
     """Count what the user's choices changed, and the cells that held no result."""
-    notes.add("declared_missing", "info", "{} with a code declared to mean missing.", parsed.declared)
-    notes.add("replaced", "info", "{} replaced as chosen.", parsed.replaced)
+    notes.add("declared_missing", "info", parsed.declared)
+    notes.add("replaced", "info", parsed.replaced)
     if column.missing:
         missing = np.isnan(column.values)
         missing[parsed.declared] = False
         missing[parsed.cells.holding(parsed.where(lambda token: token.kind in ("word", "number")))] = False
-        notes.add("missing", "info", "{} with no result, read as missing.", np.flatnonzero(missing))
+        notes.add("missing", "info", np.flatnonzero(missing))
 
 
 def _kind(column: Parsed, choice: ColumnChoice) -> Kind:
@@ -134,17 +131,17 @@ def _numbers(parsed: Parsed, blank: Column, decimal_mark: DecimalMark, notes: Co
     numbers = read_numbers(parsed, blank.unit, decimal_mark, notes)
     distinct, filled = numbers.distinct, int(np.count_nonzero(~np.isnan(numbers.values)))
     whole = numbers.decimals == 0 and not blank.unit
-    reason = ""
+    reason: NotATest = ""
     if whole and (
         (is_id_name(blank.name) and len(distinct) > min(2, filled - 1)) or are_serial_numbers(distinct, filled)
     ):
-        reason = AN_ID
+        reason = "id"
     elif not filled or (len(distinct) == 1 and np.nanmin(numbers.values) == np.nanmax(numbers.values)):
-        reason = ONE_VALUE if filled else "empty"
+        reason = "constant" if filled else "empty"
     elif filled and distinct[0] > 10_000 and {"date", "dob", "timestamp"} & set(name_words(blank.name).split()):
-        reason = "a date"  # as 20240131, or as a spreadsheet's count of days
+        reason = "date"  # as 20240131, or as a spreadsheet's count of days
     elif re.fullmatch(r"Column [A-Z]+", blank.name) and 10 * filled < len(numbers.values):
-        reason = "stray cells"
+        reason = "stray_cells"
     else:
         note_suspects(numbers.values, distinct, notes)
     return replace(blank, values=numbers.values, decimals=numbers.decimals, not_a_test=reason)
@@ -156,10 +153,12 @@ def _labels(parsed: Parsed, blank: Column, choice: ColumnChoice, notes: ColumnNo
     if blank.kind == "text":
         values, levels = read_texts(parsed)
         codes = len(levels) > 0.9 * len(parsed.cells.at) and not any(" " in level for level in levels[:200])
-        reason = AN_ID if codes or is_id_name(blank.name) or are_numbered_codes(levels[:200]) else "free text"
+        reason: NotATest = "id" if codes or is_id_name(blank.name) or are_numbered_codes(levels[:200]) else "free_text"
         return replace(blank, values=values, levels=levels, not_a_test=reason)
     values, levels, ordered = read_categories(parsed, choice, notes)
-    return replace(blank, values=values, levels=levels, ordered=ordered, not_a_test=ONE_VALUE * (len(levels) < 2))
+    return replace(
+        blank, values=values, levels=levels, ordered=ordered, not_a_test="constant" if len(levels) < 2 else ""
+    )
 
 
 def _dates(parsed: Parsed, blank: Column, notes: ColumnNotes) -> Column:
@@ -167,14 +166,10 @@ def _dates(parsed: Parsed, blank: Column, notes: ColumnNotes) -> Column:
     present = parsed.where(lambda token: token.kind in ("word", "number"))
     values = replace(parsed.cells, numbers=np.full(len(parsed.cells), np.nan)).spread(np.where(present, days, np.nan))
     strays = np.union1d(parsed.cells.holding(present & np.isnan(days)), np.flatnonzero(~np.isnan(parsed.cells.numbers)))
-    summary = "{} with something other than a date, read as missing."
-    notes.add("stray_text", "warning", summary, strays, list(dict.fromkeys(parsed.cells.shown(strays[:200]))))
+    notes.add("stray_text", "warning", strays, list(dict.fromkeys(parsed.cells.shown(strays[:200]))), kind="date")
     if ambiguous:
-        summary = (
-            "the day could be the month in {}. The day was taken to come first; if not, write dates as 2024-12-31."
-        )
-        parsed.note(notes, "date_order", "warning", summary, ~np.isnan(days))
-    return replace(blank, values=values, not_a_test="a date")
+        parsed.note(notes, "date_order", "warning", ~np.isnan(days))
+    return replace(blank, values=values, not_a_test="date")
 
 
 def _note_words_among_numbers(parsed: Parsed, notes: ColumnNotes) -> None:
@@ -182,11 +177,9 @@ def _note_words_among_numbers(parsed: Parsed, notes: ColumnNotes) -> None:
     if parsed.count(numbers) + parsed.cells.stored >= parsed.count(words) and not any(
         map(is_grade, parsed.chosen(words))
     ):
-        summary = "it holds text in {}, so its numbers were read as labels and have no order."
-        parsed.note(notes, "numbers_as_labels", "warning", summary, words)
+        parsed.note(notes, "numbers_as_labels", "warning", words)
 
 
 def _note_mixed_units(parsed: Parsed, units: list[str], notes: ColumnNotes) -> None:
     others = parsed.where(lambda token: token.unit and unit_key(token.unit) != unit_key(units[0]))
-    summary = f"mixed units ({quoted(units)}), with {{}} not in the first. It cannot be a test until it has one unit."
-    parsed.note(notes, "mixed_units", "warning", summary, others)
+    parsed.note(notes, "mixed_units", "warning", others, units=tuple(units))

@@ -53,11 +53,12 @@ class DecimalMark:
         if len(proved := own or self._of_file) == 1:
             mark = next(iter(proved))
             grouped = with_comma if mark == "." else ambiguous & ~with_comma
-            summary = f"in {{}} the {'comma' if mark == '.' else 'point'} was read as separating thousands."
-            column.note(notes, "thousands", "info" if own else "warning", summary, grouped)
+            column.note(
+                notes, "thousands", "info" if own else "warning", grouped, separator="," if mark == "." else "."
+            )
             return mark
         if not proved and not with_comma.any() and self.separator != ";":
-            column.note(notes, "decimal_mark", "info", "in {} the point was read as a decimal point.", ambiguous)
+            column.note(notes, "decimal_mark", "info", ambiguous)
             return "."
         first = int(np.argmax(ambiguous))
         token, row = column.tokens[first], notes.rows[column.cells.holding(ambiguous)[0]]

@@ -7,8 +7,6 @@ import numpy as np
 
 from engine.model.arrays import Floats
 
-AN_ID = "an id"
-
 _PERSON = r"(?:patient|pat|pt|subject|subj|participant|person|study|hospital|nhs|medical record|chart)"
 _NUMBER = r"(?:id|identifier|no|nr|num|number|code|#)"
 _PATIENT_ID = re.compile(

@@ -78,17 +78,15 @@ def read_numbers(column: Parsed, unit: str, decimal_mark: DecimalMark, notes: Co
     bounds = column.where(lambda token: token.bound)
     with_unit = column.where(lambda token: token.unit and unit_key(token.unit) == unit_key(unit))
     flagged = column.where(lambda token: token.unit) & ~with_unit
-    column.note(notes, "bounds", "info", "a limit in {} was read as a value at or just beyond it.", bounds)
-    column.note(notes, "unit", "info", "the unit was taken off the number in {}.", with_unit)
+    column.note(notes, "bounds", "info", bounds)
+    column.note(notes, "unit", "info", with_unit)
     if with_unit.any() and not column.cells.unit:
         bare = ~np.isnan(values) & (values != 0)
         bare[column.cells.holding(with_unit)] = False
-        summary = "{} without a unit, taken to be in the same unit as the rest."
-        notes.add("unit_assumed", "warning", summary, np.flatnonzero(bare))
-    column.note(notes, "lab_flags", "info", "the mark for a high or low result was taken off {}.", flagged)
-    column.note(notes, "not_detected", "warning", "{} read as missing may mean “not detected”.", undetected)
-    summary = "{} with text in place of a number, read as missing."
-    column.note(notes, "stray_text", "warning", summary, words & ~undetected)
+        notes.add("unit_assumed", "warning", np.flatnonzero(bare))
+    column.note(notes, "lab_flags", "info", flagged)
+    column.note(notes, "not_detected", "warning", undetected)
+    column.note(notes, "stray_text", "warning", words & ~undetected, kind="number")
     return Numbers(values, distinct, decimals, words)
 
 

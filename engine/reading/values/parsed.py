@@ -9,7 +9,7 @@ from itertools import compress
 import numpy as np
 
 from engine.model.arrays import Flags, Ints
-from engine.model.messages import Severity
+from engine.model.messages import Severity, Value
 from engine.model.table import ColumnChoice, number_text
 from engine.reading.grid import Cells
 from engine.reading.notes import ColumnNotes
@@ -56,10 +56,10 @@ class Parsed:
     def chosen(self, chosen: Flags) -> Iterator[str]:
         return compress(self.texts, chosen.tolist())
 
-    def note(self, notes: ColumnNotes, code: str, severity: Severity, summary: str, chosen: Flags) -> None:
+    def note(self, notes: ColumnNotes, code: str, severity: Severity, chosen: Flags, **values: Value) -> None:
         if chosen.any():
             written = list(compress(self.cells.texts, chosen.tolist()))
-            notes.add(code, severity, summary, self.cells.holding(chosen), written)
+            notes.add(code, severity, self.cells.holding(chosen), written, **values)
 
 
 def parse_column(cells: Cells, choice: ColumnChoice) -> Parsed:

@@ -13,14 +13,12 @@ _MEASUREMENT = 8  # distinct values, below which a column may be a score or a se
 
 def note_suspects(values: Floats, distinct: Floats, notes: ColumnNotes) -> None:
     if codes := _far_codes(distinct):
-        summary = "a number far from the rest, in {}, may be a code for a missing result. It was kept."
         at = np.flatnonzero(np.isin(values, codes))
-        notes.add("suspect_code", "warning", summary, at, [number_text(code) for code in codes])
+        notes.add("suspect_code", "warning", at, [number_text(code) for code in codes])
     rest = distinct[~np.isin(distinct, codes)] if codes else distinct
     if len(rest) > _MEASUREMENT and rest[0] == 0 and _is_far_from_zero(rest[1:]):
         zeros = np.flatnonzero(values == 0)
-        summary = "zero, in {}, lies far from the rest and may stand for a missing result. It was kept."
-        notes.add("suspect_zeros", "warning", summary, zeros if len(zeros) > 2 else zeros[:0], ["0"])
+        notes.add("suspect_zeros", "warning", zeros if len(zeros) > 2 else zeros[:0], ["0"])
 
 
 def _is_far_from_zero(distinct: Floats) -> bool:

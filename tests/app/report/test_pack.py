@@ -8,6 +8,7 @@ from engine.analysis.review import revise
 from engine.analysis.run import analyse
 from engine.model.protocol import Bands, Step
 from engine.model.study import Review
+from engine.presentation.notices import message
 from engine.presentation.summary import headline
 from engine.protocols.assembly import assemble
 from tests.kit import RANDOM_PRICES, heart, random_patients, study_of, table_of
@@ -46,7 +47,7 @@ def test_no_patients_cell_is_printed(tmp_path):
     frame.loc[3, "marker"] = "ask Mrs Hidden"
     frame["patient_id"] = [f"HOSP{row:04}" for row in range(len(frame))]
     analysis = analyse(table_of(frame), study_of(prices=RANDOM_PRICES, folds=0))
-    assert any("Hidden" in notice.message for notice in analysis.all_notices)
+    assert any("Hidden" in message(notice) for notice in analysis.all_notices)
     write_pack(analysis, tmp_path)
     text = " ".join(pages(tmp_path / REPORT) + pages(tmp_path / CARD))
     assert "Hidden" not in text and "HOSP" not in text

@@ -10,6 +10,7 @@ from engine.analysis.run import analyse
 from engine.model.costs import Costs
 from engine.model.messages import InputError
 from engine.model.study import Floors, PracticeColumn, PracticeForm, PracticeStep, Review
+from engine.presentation.notices import summary
 from engine.protocols.assembly import assemble
 from engine.validation.repricing import swings
 from tests.engine.scoring.test_routing import TREE
@@ -116,6 +117,6 @@ def test_changed_columns():
 
 def test_a_second_files_notices_name_it_and_a_third_outcome_is_reported():
     external = source_of("sick,b,a\nyes,low,1\nno,low,lost\npending,high,20\n", "other.csv")
-    summaries = {notice.code: notice.summary for notice in with_review(external=external).reviewed.notices}
+    summaries = {notice.code: summary(notice) for notice in with_review(external=external).reviewed.notices}
     assert summaries["several_negatives"] == "other.csv: “sick”: 2 different values count as negative."
     assert summaries["stray_text"].startswith("other.csv: “a”")

@@ -26,7 +26,7 @@ def test_a_fix_changes_the_cells_and_ends_its_notice(cells, code, fixed):
 
 
 def test_a_leaking_column_can_be_ignored():
-    (fix,) = fixes(Notice("leak", "warning", "", column="drug"))
+    (fix,) = fixes(Notice("leak", "warning", column="drug"))
     assert fix.apply(fix.apply(Study())).ignore == ("drug",)
 
 

@@ -1,6 +1,7 @@
 import pytest
 
 from engine.model.messages import InputError
+from engine.presentation.notices import message, summary
 from engine.reading.values.cells import parse_amount
 from tests.engine.reading.samples import contents, read, read_cells, refusal, values
 
@@ -41,7 +42,7 @@ def test_a_stray_is_missing_and_quoted_with_its_row(cell):
     stray = notices["stray_text"]
     assert values(column) == [*MEASURED[:3], None]
     assert (stray.severity, stray.rows, stray.cells) == ("warning", (5,), (cell,))
-    assert cell in stray.detail and cell not in stray.summary
+    assert cell in message(stray) and cell not in summary(stray)
 
 
 @pytest.mark.parametrize(

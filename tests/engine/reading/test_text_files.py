@@ -108,7 +108,7 @@ def test_encodings_are_recognised_and_named(codec, name, words):
     table = read(text.encode(codec))
     assert set(table.column(words[0]).levels) == set(words[1:])
     assert table.options.encoding == name
-    assert name in by_code(table)["encoding"].summary
+    assert ("encoding" in by_code(table)) != name.startswith("UTF")
 
 
 def test_the_encoding_can_be_overridden_and_previewed():

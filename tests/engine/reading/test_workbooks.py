@@ -46,7 +46,7 @@ def test_a_description_before_the_patients_is_passed_over_aloud():
     table = read(xlsx(about=DESCRIPTION, data=PATIENTS))
     assert contents(table) == CLEAN
     assert table.options.sheet == "data"
-    assert "about" in by_code(table)["sheet"].summary
+    assert "about" in by_code(table)["sheet"].values["others"]
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,7 @@ from engine.cohort.profile import Profile
 from engine.model.study import Study
 from engine.model.table import Column, ColumnChoice
 from engine.presentation.fixes import choice_of, with_choice
+from engine.presentation.notices.cohort import NOT_A_TEST
 from engine.reading.notes import counted
 
 KINDS = ("number", "category", "text", "date")
@@ -176,7 +177,7 @@ class ColumnDetail(QWidget):
         self.title.say(shown.name)
         remarks = (
             shown.unit and f"In {shown.unit}.",
-            shown.not_a_test and f"Not proposed as a test: {shown.not_a_test}.",
+            shown.not_a_test and f"Not proposed as a test: {NOT_A_TEST[shown.not_a_test]}.",
         )
         self.remark.setText(" ".join(filter(None, remarks)))
         self.remark.setHidden(not self.remark.text())

@@ -14,6 +14,7 @@ from app.state.document import Document
 from app.state.previews import Preview, cells_of
 from engine.model.messages import Notice
 from engine.presentation.fixes import Fix, fixes
+from engine.presentation.notices import message, summary
 
 MOST_FIXES = 5
 ICONS = {"warning": QStyle.StandardPixmap.SP_MessageBoxWarning, "info": QStyle.StandardPixmap.SP_MessageBoxInformation}
@@ -56,7 +57,7 @@ class Notices(QWidget):
         self.list.clear()
         self.notices = notices
         for notice in notices:
-            item = QListWidgetItem(self.style().standardIcon(ICONS[notice.severity]), notice.summary, self.list)
+            item = QListWidgetItem(self.style().standardIcon(ICONS[notice.severity]), summary(notice), self.list)
             item.setData(Qt.ItemDataRole.AccessibleDescriptionRole, notice.severity)
         self.list.setCurrentRow(min(max(position, 0), len(notices) - 1))
         if not notices:
@@ -64,7 +65,7 @@ class Notices(QWidget):
 
     def _show_notice(self, position: int) -> None:
         notice = self.notices[position] if 0 <= position < len(self.notices) else None
-        self.words.setText(notice.message if notice else "Nothing was changed or set aside in reading this file.")
+        self.words.setText(message(notice) if notice else "Nothing was changed or set aside in reading this file.")
         self._fixes = fixes(notice) if notice else ()
         for place, each in enumerate(self.buttons):
             label = self._fixes[place].label if place < len(self._fixes) else ""

@@ -1,0 +1,52 @@
+"""Notices about a study's settings and its findings."""
+
+from engine.analysis.checks import why_no_referral
+from engine.presentation.notices.wording import Fields, Wording
+from engine.validation.floors import COUNTED_AMONG, FLOOR_NAMES
+
+
+def _figure(of: Fields, name: str) -> str:
+    return f"{100 * of[name]:.4g}%" if of["floor"] in COUNTED_AMONG else f"{of[name]:,.2f}"
+
+
+def _limit(of: Fields) -> str:
+    side = "least" if of["floor"].startswith("min") else "most"
+    return f"{FLOOR_NAMES[of['floor']]} of at {side} {_figure(of, 'limit')}"
+
+
+def _found(of: Fields) -> str:
+    return f"{_figure(of, 'found')} on {'held-out' if of['held_out'] else 'its own training'} patients"
+
+
+def _not_shown(of: Fields) -> str:
+    reason = "the 95% interval reaches past it" if of["held_out"] else "only held-out patients can prove it"
+    text = f"The required {_limit(of)} is kept ({_found(of)}) but not proven, as {reason}."
+    if of["cases"] < of["needed"]:
+        text += (
+            f" Proof would take at least {of['needed']:,} {COUNTED_AMONG[of['floor']]} even with no error;"
+            f" there are {of['cases']:,}."
+        )
+    return text
+
+
+WORDING: Wording = {
+    "layers_left_out": lambda of: (
+        f"Every patient is ruled in or out, and the layer method is left out. {why_no_referral(of['has_costs'])}"
+    ),
+    "penalty_conditions": "A referral is dear beside the cheaper mistake, so the layer method's penalty may not widen "
+    "the zone of deferral as it should. Compare its layers with and without the penalty; no other method is affected.",
+    "floor_broken": lambda of: f"The protocol does not keep the required {_limit(of)}: it reached {_found(of)}.",
+    "floor_not_shown": _not_shown,
+    "floor_by_referring": lambda of: (
+        f"The required {_limit(of)} is met mainly by referring patients, which counts as no error."
+    ),
+    "floor_alternatives": "Some other ways of deciding kept every floor; the comparison of methods lists them first.",
+    "nothing_qualifies": "Nothing qualifies: no way of deciding kept every floor. Relax a floor, or add tests or "
+    "patients.",
+    "blank_decisions": "“{column}” records no decision for {count:,} of the patients. They count as ruled out today.",
+    "missing_elsewhere": "“{column}” is missing or unreadable for {count:,} of {patients:,} patients ({share:.0%}). "
+    "They pay for the test, and follow the protocol's rule for a missing result.",
+    "unused_missing_elsewhere": "Mostly missing, though this protocol does not need it: {tests}.",
+    "no_outcome_elsewhere": "Left out {count:row} with no outcome.",
+    "no_audit": ("No audit was made.", "{reason}"),
+}

@@ -1,0 +1,48 @@
+"""Notices about a file, its layout and its cells."""
+
+from engine.presentation.notices.wording import Wording
+
+_OF_CELLS = {
+    "declared_missing": "{count:cell} with a code declared to mean missing.",
+    "replaced": "{count:cell} replaced as chosen.",
+    "missing": "{count:cell} with no result, read as missing.",
+    "stray_text": "{count:cell} with text in place of a {kind}, read as missing.",
+    "date_order": "the day could be the month in {count:cell}. The day was taken to come first; if not, write dates as "
+    "2024-12-31.",
+    "numbers_as_labels": "it holds text in {count:cell}, so its numbers were read as labels and have no order.",
+    "mixed_units": "mixed units ({units}), with {count:cell} not in the first. It cannot be a test until it has one "
+    "unit.",
+    "merged_case": "{count:cell} joined a category that differs only in letter case or spelling.",
+    "thousands": "in {count:cell} “{separator}” was read as separating thousands.",
+    "decimal_mark": "in {count:cell} the point was read as a decimal point.",
+    "bounds": "a limit in {count:cell} was read as a value at or just beyond it.",
+    "unit": "the unit was taken off the number in {count:cell}.",
+    "unit_assumed": "{count:cell} without a unit, taken to be in the same unit as the rest.",
+    "lab_flags": "the mark for a high or low result was taken off {count:cell}.",
+    "not_detected": "{count:cell} read as missing may mean “not detected”.",
+    "suspect_code": "a number far from the rest, in {count:cell}, may be a code for a missing result. It was kept.",
+    "suspect_zeros": "zero, in {count:cell}, lies far from the rest and may stand for a missing result. It was kept.",
+    "value_labels": "codes were read as their labels.",
+}
+
+WORDING: Wording = {
+    "encoding": "The text was read as {encoding}. If letters look wrong, choose another encoding.",
+    "sheet": "Sheet “{sheet}” was read. The workbook also has {others}.",
+    "title_rows": "Skipped {count:row} above the header.",
+    "second_header": "Skipped {count:row} of units or names under the header.",
+    "empty_rows": "Skipped {count:row} with nothing in any cell.",
+    "repeated_header": "Skipped {count:row} repeating the header.",
+    "footer_rows": "Skipped {count:row} of notes or totals below the table.",
+    "empty_columns": "Skipped {count:column} with no name and no values.",
+    "row_names": "The header is one name short, so the first column was taken as row names, as R writes them.",
+    "short_rows": "Fewer cells than the header has in {count:row}. The cells lacking at the end are missing.",
+    "long_rows": "More separators than the other rows have in {count:row}. Check that no value has slipped into the "
+    "next column.",
+    "blank_names": ("{count:column} had no name.", "See {names}."),
+    "repeated_names": ("{count:column} repeated an earlier name.", "See {names}."),
+    "names_alike": (
+        "{count:column} differed from an earlier name only in letter case, and must be named exactly.",
+        "See {names}.",
+    ),
+    **{code: "“{column}”: " + sentence for code, sentence in _OF_CELLS.items()},
+}
