@@ -17,12 +17,12 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.cohorts import KINDS, World, scenario_costs
-from engine.learners.optimiser.card_search import CardSearch
+from engine.learners.optimiser.card.search import CardSearch
+from engine.learners.optimiser.constraints import Evidence, cheapest_within
 from engine.learners.optimiser.fit import optimise
-from engine.learners.optimiser.floors import Evidence, cheapest_within
-from engine.learners.optimiser.sample import draw, graded
-from engine.learners.optimiser.stakes import stakes_of
-from engine.learners.optimiser.tree_search import TreeSearch
+from engine.learners.optimiser.objective import stakes_of
+from engine.learners.optimiser.patients import draw, graded
+from engine.learners.optimiser.tree.search import TreeSearch
 from engine.model.arrays import Floats
 from engine.model.cohort import Cohort
 from engine.model.costs import RULE_OUT, Costs

@@ -16,7 +16,7 @@ from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
 from engine.learners.optimiser.fit import optimise
-from engine.learners.optimiser.tree import MOST_LEAVES
+from engine.learners.optimiser.tree.plan import MOST_LEAVES
 from engine.model.arrays import Floats, Ints
 from engine.model.cohort import Cohort
 from engine.model.costs import Costs

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 from scipy.special import logit
 
-from engine.learners.optimiser.additive import fit_additive, terms_of
-from engine.learners.optimiser.sample import draw, graded
+from engine.learners.optimiser.patients import draw, graded
+from engine.learners.optimiser.risk_model.additive import fit_additive, terms_of
 from engine.model.cohort import Cohort
 from engine.model.costs import Costs
 from engine.model.messages import Progress, part_of

@@ -6,16 +6,16 @@ from functools import partial
 
 import numpy as np
 
-from engine.learners.optimiser.card_search import CardSearch
-from engine.learners.optimiser.floors import Evidence, Judged, cheapest_within
-from engine.learners.optimiser.ordering import by_turns
+from engine.learners.optimiser.bins import MISSING, log_likelihood
+from engine.learners.optimiser.card.ordering import by_turns
+from engine.learners.optimiser.card.search import CardSearch
+from engine.learners.optimiser.constraints import Evidence, Judged, cheapest_within
+from engine.learners.optimiser.objective import Stakes, stakes_of
+from engine.learners.optimiser.patients import Sample, draw, graded
 from engine.learners.optimiser.plan import Plan
-from engine.learners.optimiser.sample import Sample, draw, graded
-from engine.learners.optimiser.scales import MISSING, log_likelihood
-from engine.learners.optimiser.smoothing import smoothed
-from engine.learners.optimiser.stakes import Stakes, stakes_of
-from engine.learners.optimiser.tree import Tree
-from engine.learners.optimiser.tree_search import TreeSearch
+from engine.learners.optimiser.risk_model.smoothing import smoothed
+from engine.learners.optimiser.tree.plan import Tree
+from engine.learners.optimiser.tree.search import TreeSearch
 from engine.model.arrays import Ints
 from engine.model.cohort import Cohort
 from engine.model.costs import VERDICTS

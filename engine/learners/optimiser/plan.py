@@ -3,9 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
-from engine.learners.optimiser.sample import Sample
-from engine.learners.optimiser.scales import Scale
-from engine.learners.optimiser.stakes import Prices, Stakes
+from engine.learners.optimiser.bins import Scale
+from engine.learners.optimiser.objective import Prices, Stakes
+from engine.learners.optimiser.patients import Sample
 from engine.model.arrays import Floats, Ints
 from engine.model.protocol import Step
 

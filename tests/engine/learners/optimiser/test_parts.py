@@ -4,16 +4,16 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from engine.learners.optimiser.banding import likeliest_bands
-from engine.learners.optimiser.card import Card
-from engine.learners.optimiser.cutoffs import Stopper
+from engine.learners.optimiser.bins import MISSING, WIDTH, Scale, roundest, scale_of
+from engine.learners.optimiser.card.banding import likeliest_bands
+from engine.learners.optimiser.card.exits import Stopper
+from engine.learners.optimiser.card.plan import Card
 from engine.learners.optimiser.logistic import fit_logistic
-from engine.learners.optimiser.look_alikes import look_alikes
-from engine.learners.optimiser.sample import draw, graded
-from engine.learners.optimiser.scales import MISSING, WIDTH, Scale, roundest, scale_of
-from engine.learners.optimiser.splits import Split
-from engine.learners.optimiser.stakes import stakes_of
-from engine.learners.optimiser.tree import Tree
+from engine.learners.optimiser.objective import stakes_of
+from engine.learners.optimiser.patients import draw, graded
+from engine.learners.optimiser.risk_model.synthetic import look_alikes
+from engine.learners.optimiser.tree.plan import Tree
+from engine.learners.optimiser.tree.splits import Split
 from engine.model.cohort import Cohort
 from engine.model.costs import RULE_IN, RULE_OUT, Costs
 from engine.model.messages import no_progress

@@ -7,10 +7,10 @@ from itertools import accumulate
 
 import numpy as np
 
+from engine.learners.optimiser.bins import Scale
+from engine.learners.optimiser.objective import Path, Prices
+from engine.learners.optimiser.patients import Sample
 from engine.learners.optimiser.plan import Plan
-from engine.learners.optimiser.sample import Sample
-from engine.learners.optimiser.scales import Scale
-from engine.learners.optimiser.stakes import Path, Prices
 from engine.model.arrays import Floats, Ints
 from engine.model.costs import REFER, RULE_IN, RULE_OUT, VERDICTS
 from engine.model.protocol import Route, Step

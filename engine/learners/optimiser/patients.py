@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from engine.learners.optimiser.scales import WIDTH, Scale, scale_of
+from engine.learners.optimiser.bins import WIDTH, Scale, scale_of
 from engine.model.arrays import Floats, Ints
 from engine.model.cohort import Cohort
 from engine.model.messages import Progress

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from engine.learners.optimiser.look_alikes import look_alikes
-from engine.learners.optimiser.risk import STAGE, risks
-from engine.learners.optimiser.sample import Sample
-from engine.learners.optimiser.scales import MISSING
+from engine.learners.optimiser.bins import MISSING
+from engine.learners.optimiser.patients import Sample
+from engine.learners.optimiser.risk_model.blend import STAGE, risks
+from engine.learners.optimiser.risk_model.synthetic import look_alikes
 from engine.model.arrays import Floats, Ints
 from engine.model.cohort import Cohort
 from engine.model.messages import Progress

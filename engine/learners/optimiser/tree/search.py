@@ -9,11 +9,11 @@ from itertools import product
 
 import numpy as np
 
+from engine.learners.optimiser.objective import Path, Stakes
+from engine.learners.optimiser.patients import Sample
 from engine.learners.optimiser.plan import Plan, Pulse, Search
-from engine.learners.optimiser.sample import Sample
-from engine.learners.optimiser.splits import Split, Splits
-from engine.learners.optimiser.stakes import Path, Stakes
-from engine.learners.optimiser.tree import MOST_LEAVES, Tree
+from engine.learners.optimiser.tree.plan import MOST_LEAVES, Tree
+from engine.learners.optimiser.tree.splits import Split, Splits
 from engine.model.arrays import Floats, Ints
 
 SPLITS_TRIED = 5  # for each group on the way to the best tree

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.special import logit
 from sklearn.tree import DecisionTreeRegressor
 
+from engine.learners.optimiser.bins import MISSING
+from engine.learners.optimiser.patients import Sample
 from engine.learners.optimiser.plan import Pulse
-from engine.learners.optimiser.sample import Sample
-from engine.learners.optimiser.scales import MISSING
 from engine.model.arrays import Floats, Ints
 from engine.model.cohort import Cohort
 

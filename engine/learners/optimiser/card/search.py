@@ -2,15 +2,15 @@
 
 from operator import itemgetter
 
-from engine.learners.optimiser.banding import likeliest_bands
-from engine.learners.optimiser.card import Card
-from engine.learners.optimiser.cutoffs import Stopper
-from engine.learners.optimiser.ordering import Ordering
+from engine.learners.optimiser.card.banding import likeliest_bands
+from engine.learners.optimiser.card.exits import Stopper
+from engine.learners.optimiser.card.ordering import Ordering
+from engine.learners.optimiser.card.plan import Card
+from engine.learners.optimiser.card.points import Scorer
+from engine.learners.optimiser.objective import Path, Stakes
+from engine.learners.optimiser.patients import Sample
 from engine.learners.optimiser.plan import Plan, Pulse, Search
-from engine.learners.optimiser.points import Scorer
-from engine.learners.optimiser.sample import Sample
-from engine.learners.optimiser.stakes import Path, Stakes
-from engine.learners.optimiser.tree import Tree
+from engine.learners.optimiser.tree.plan import Tree
 
 FINALISTS = 8
 

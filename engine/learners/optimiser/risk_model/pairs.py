@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from engine.learners.optimiser.additive import Terms, most_telling
 from engine.learners.optimiser.logistic import fit_logistic
+from engine.learners.optimiser.risk_model.additive import Terms, most_telling
 from engine.model.arrays import Flags, Floats, Ints
 
 MOST_PAIRS = 12

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from engine.learners.optimiser.bins import MISSING, Scale
+from engine.learners.optimiser.objective import Path, Prices
+from engine.learners.optimiser.patients import Sample
 from engine.learners.optimiser.plan import Plan
-from engine.learners.optimiser.sample import Sample
-from engine.learners.optimiser.scales import MISSING, Scale
-from engine.learners.optimiser.splits import Split
-from engine.learners.optimiser.stakes import Path, Prices
+from engine.learners.optimiser.tree.splits import Split
 from engine.model.arrays import Floats, Ints
 from engine.model.costs import VERDICTS
 from engine.model.protocol import Route, Step

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from engine.learners.optimiser.scales import Scale, log_likelihood
+from engine.learners.optimiser.bins import Scale, log_likelihood
 from engine.model.arrays import Floats, Ints
 
 MOST_BANDS = 6

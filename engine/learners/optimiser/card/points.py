@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from engine.learners.optimiser.card import Points
+from engine.learners.optimiser.bins import WIDTH
+from engine.learners.optimiser.card.plan import Points
 from engine.learners.optimiser.logistic import fit_logistic
-from engine.learners.optimiser.sample import Sample
-from engine.learners.optimiser.scales import WIDTH
-from engine.learners.optimiser.stakes import Path
+from engine.learners.optimiser.objective import Path
+from engine.learners.optimiser.patients import Sample
 from engine.model.arrays import Floats, Ints
 
 WIDEST_SPAN = 30  # the points between the lowest and the highest band of the strongest test

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import block_diag
 
-from engine.learners.optimiser.sample import Sample
-from engine.learners.optimiser.scales import MISSING, WIDTH, Scale
-from engine.learners.optimiser.stakes import Path, Stakes
+from engine.learners.optimiser.bins import MISSING, WIDTH, Scale
+from engine.learners.optimiser.objective import Path, Stakes
+from engine.learners.optimiser.patients import Sample
 from engine.model.arrays import Flags, Floats, Ints
 from engine.model.costs import RULE_IN, RULE_OUT
 

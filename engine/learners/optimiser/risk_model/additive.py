@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
+from engine.learners.optimiser.bins import WIDTH, normal_scores
 from engine.learners.optimiser.logistic import newton_step
+from engine.learners.optimiser.patients import Sample
 from engine.learners.optimiser.plan import Pulse
-from engine.learners.optimiser.sample import Sample
-from engine.learners.optimiser.scales import WIDTH, normal_scores
 from engine.model.arrays import Flags, Floats, Ints
 
 BENDS = 3

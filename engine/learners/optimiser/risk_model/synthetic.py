@@ -6,9 +6,9 @@ stays as good a stand-in for a dear one as it really is, and each test keeps its
 
 import numpy as np
 
+from engine.learners.optimiser.bins import MISSING, normal_scores
+from engine.learners.optimiser.patients import Sample
 from engine.learners.optimiser.plan import Pulse
-from engine.learners.optimiser.sample import Sample
-from engine.learners.optimiser.scales import MISSING, normal_scores
 from engine.model.arrays import Flags, Floats, Ints
 
 ROWS = 12_000

@@ -11,10 +11,10 @@ from operator import itemgetter
 import numpy as np
 from scipy.special import expit, logit
 
+from engine.learners.optimiser.objective import Stakes, in_units
+from engine.learners.optimiser.patients import Sample
 from engine.learners.optimiser.plan import Plan, Search
-from engine.learners.optimiser.sample import Sample
-from engine.learners.optimiser.stakes import Stakes, in_units
-from engine.learners.optimiser.tree import Tree
+from engine.learners.optimiser.tree.plan import Tree
 from engine.model.arrays import Floats
 from engine.model.costs import REFER, RULE_IN, RULE_OUT, VERDICTS
 from engine.model.study import Floors

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from engine.learners.optimiser.card import MOST_TESTS
-from engine.learners.optimiser.cutoffs import Stopper
+from engine.learners.optimiser.card.exits import Stopper
+from engine.learners.optimiser.card.plan import MOST_TESTS
+from engine.learners.optimiser.card.points import Scorer
+from engine.learners.optimiser.objective import Path, Stakes
 from engine.learners.optimiser.plan import Pulse
-from engine.learners.optimiser.points import Scorer
-from engine.learners.optimiser.stakes import Path, Stakes
 from engine.model.arrays import Floats
 
 ADDITIONS_TRIED = 6

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from engine.learners.optimiser.sample import Sample
+from engine.learners.optimiser.patients import Sample
 from engine.model.arrays import Floats
 from engine.model.costs import REFER, RULE_IN, RULE_OUT, Costs
 from engine.model.tariff import Tariff

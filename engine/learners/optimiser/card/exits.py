@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from engine.learners.optimiser.card import Card, Limits, Points, running_totals
-from engine.learners.optimiser.sample import Sample
-from engine.learners.optimiser.stakes import Path, Stakes
+from engine.learners.optimiser.card.plan import Card, Limits, Points, running_totals
+from engine.learners.optimiser.objective import Path, Stakes
+from engine.learners.optimiser.patients import Sample
 from engine.model.arrays import Flags, Floats, Ints
 from engine.model.costs import REFER, RULE_IN, RULE_OUT
 

@@ -6,11 +6,11 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from engine.learners.optimiser.additive import Terms, fit_additive, terms_of
-from engine.learners.optimiser.forest import forest_log_odds
-from engine.learners.optimiser.pairs import fit_pairs
+from engine.learners.optimiser.patients import Sample
 from engine.learners.optimiser.plan import Pulse
-from engine.learners.optimiser.sample import Sample
+from engine.learners.optimiser.risk_model.additive import Terms, fit_additive, terms_of
+from engine.learners.optimiser.risk_model.forest import forest_log_odds
+from engine.learners.optimiser.risk_model.pairs import fit_pairs
 from engine.model.arrays import Flags, Floats, Ints
 from engine.model.cohort import Cohort
 from engine.model.messages import Progress
