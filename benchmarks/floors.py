@@ -20,8 +20,8 @@ from benchmarks.cohorts import KINDS, World, scenario_costs
 from engine.learners.optimiser.card.search import CardSearch
 from engine.learners.optimiser.constraints import Evidence, cheapest_within
 from engine.learners.optimiser.fit import optimise
-from engine.learners.optimiser.objective import stakes_of
-from engine.learners.optimiser.patients import draw, graded
+from engine.learners.optimiser.objective import objective_of
+from engine.learners.optimiser.patients import binned_patients, draw
 from engine.learners.optimiser.tree.search import TreeSearch
 from engine.model.arrays import Floats
 from engine.model.cohort import Cohort
@@ -37,12 +37,12 @@ PREVALENCE = 0.3
 
 
 def informed_cost(fresh: Cohort, risk: Floats, costs: Costs, sensitivity: float) -> float:
-    sample = graded(*draw(fresh, 0, FRESH), Study(), no_progress)
+    sample = binned_patients(*draw(fresh, 0, FRESH), Study(), no_progress)
     sample = replace(sample, shares=np.stack([1 - risk, risk]) / len(risk))
-    stakes = stakes_of(costs, fresh.tariff, sample)
-    evidence = Evidence(Floors(min_sensitivity=sensitivity), sample, sample, stakes, margin=0)
+    objective = objective_of(costs, fresh.tariff, sample)
+    evidence = Evidence(Floors(min_sensitivity=sensitivity), sample, sample, objective, margin=0)
     found = [cheapest_within(evidence, search(sample, lambda: None)) for search in (CardSearch, TreeSearch)]
-    return min(found).cost * stakes.unit
+    return min(found).cost * objective.unit
 
 
 def ideal_cost(risk: Floats, costs: Costs, sensitivity: float) -> float:

@@ -65,7 +65,7 @@ def _candidate_cuts(column: Column) -> tuple[float, ...]:
     return tuple(cuts[cuts > known[0]].tolist()) if len(known) else ()
 
 
-def disorder(counts: Ints) -> Floats:
+def entropy(counts: Ints) -> Floats:
     """The entropy of the outcome in bits, times the number of patients, for counts by [..., is positive]."""
     negative, positive = counts[..., 0], counts[..., 1]
     terms = [count * np.log2(np.maximum(count, 1)) for count in (negative + positive, negative, positive)]
@@ -73,7 +73,7 @@ def disorder(counts: Ints) -> Floats:
 
 
 def best_split(counts: Ints, least: float) -> tuple[float, int]:
-    """The disorder removed by the best cut of these bands, and how many lie below it. Each side keeps `least`."""
+    """The entropy removed by the best cut of these bands, and how many lie below it. Each side keeps `least`."""
     occupied = np.flatnonzero(counts[:, 0] + counts[:, 1])
     running = counts[occupied].cumsum(axis=0)
     sizes = running[:, 0] + running[:, 1]
@@ -81,7 +81,7 @@ def best_split(counts: Ints, least: float) -> tuple[float, int]:
     if not len(allowed):
         return 0.0, 0
     below, total = running[allowed], running[-1]
-    removed = np.round(disorder(total) - disorder(below) - disorder(total - below), 9)
+    removed = np.round(entropy(total) - entropy(below) - entropy(total - below), 9)
     return float(removed.max()), int(occupied[allowed[removed.argmax()]]) + 1
 
 

@@ -49,7 +49,7 @@ def grow_risk_tree(tests: Sequence[Binned], positive: Flags, progress: Progress)
 
 
 def _split(test: Binned, counts: Ints) -> tuple[float, Ints]:
-    """The disorder removed by the test's best split, and each band's side, the missing band last."""
+    """The entropy removed by the test's best split, and each band's side, the missing band last."""
     sizes = counts[:, 0] + counts[:, 1]
     order = (
         np.argsort(counts[:, 1] / np.maximum(sizes, 1), kind="stable") if test.bands.groups else np.arange(len(counts))

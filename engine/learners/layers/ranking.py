@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from engine.learners.binning import Binned, disorder
+from engine.learners.binning import Binned, entropy
 from engine.model.analysis import Ranked
 from engine.model.arrays import Flags, Floats
 from engine.model.messages import Progress
@@ -45,7 +45,7 @@ def _against_outcome(test: Binned, positive: Flags) -> Ranked:
     counts = counts[counts.any(axis=1)]
     if len(counts) < 2:
         return Ranked(test.test, gain=0.0, chi_square=0.0, p_value=1.0, constant=True)
-    gain = (disorder(counts.sum(axis=0)) - disorder(counts).sum()) / len(positive)
+    gain = (entropy(counts.sum(axis=0)) - entropy(counts).sum()) / len(positive)
     expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / len(positive)
     chi_square = float(((counts - expected) ** 2 / np.maximum(expected, 1e-300)).sum())
     return Ranked(

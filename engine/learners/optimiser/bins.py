@@ -1,6 +1,6 @@
-"""Each test's results as a few dozen grades, so that the searches work on small counts.
+"""Each test's results as a few dozen bins, so that the searches work on small counts.
 
-A protocol's bands are unions of grades. Every cut-off is thus round, and printable, before anything is scored.
+A protocol's bands are unions of bins. Every cut-off is thus round, and printable, before anything is scored.
 """
 
 import math
@@ -16,7 +16,7 @@ from engine.model.arrays import Flags, Floats, Ints
 from engine.model.protocol import Bands
 from engine.model.table import Column, number_text
 
-MISSING = 47  # the grade of a missing result; all others are lower
+MISSING = 47  # the bin of a missing result; all others are lower
 WIDTH = MISSING + 1
 FEWEST_QUANTILES, MOST_QUANTILES = 20, 40
 SHARP_GAIN = 2.0  # the log likelihood that a cut-off must gain over the best round one to be offered too
@@ -26,63 +26,63 @@ Value = TypeVar("Value")
 
 
 @dataclass(frozen=True, eq=False)
-class Scale:
+class Binning:
     column: Column
-    grades: Bands
+    bins: Bands
 
     @property
     def size(self) -> int:
-        return self.grades.count
+        return self.bins.count
 
     @property
     def ordered(self) -> bool:
         return self.column.kind == "number" or self.column.ordered
 
-    def grade(self, patients: Ints | slice = slice(None)) -> Ints:
-        grades = self.grades.place(self.column, patients)
-        return np.where(grades == self.size, MISSING, grades).astype(np.uint8)
+    def bin_(self, patients: Ints | slice = slice(None)) -> Ints:
+        bins = self.bins.place(self.column, patients)
+        return np.where(bins == self.size, MISSING, bins).astype(np.uint8)
 
     def by_risk(self, counts: Floats) -> Ints:
-        """The grades from the lowest risk to the highest, given patients by [is positive, grade]."""
+        """The bins from the lowest risk to the highest, given patients by [is positive, bin]."""
         negatives, positives = counts[:, : self.size]
         prevalence = positives.sum() / (negatives.sum() + positives.sum())
         return np.argsort((positives + prevalence) / (negatives + positives + 1), kind="stable")
 
-    def merged(self, by_grade: dict[int, Value]) -> tuple[Bands, tuple[Value, ...]]:
-        """The fewest bands that give each of these grades its value, and the value of each band."""
-        runs = [(value, list(run)) for value, run in groupby(by_grade, by_grade.__getitem__)]
+    def merged(self, by_bin: dict[int, Value]) -> tuple[Bands, tuple[Value, ...]]:
+        """The fewest bands that give each of these bins its value, and the value of each band."""
+        runs = [(value, list(run)) for value, run in groupby(by_bin, by_bin.__getitem__)]
         if not self.ordered:
-            runs = [
-                (value, [g for g in by_grade if by_grade[g] == value]) for value in dict.fromkeys(by_grade.values())
-            ]
+            runs = [(value, [g for g in by_bin if by_bin[g] == value]) for value in dict.fromkeys(by_bin.values())]
         values = tuple(value for value, _ in runs)
-        if not self.grades.groups:
-            return Bands(cuts=tuple(self.grades.cuts[run[0] - 1] for _, run in runs[1:])), values
-        groups = ({level for grade in run for level in self.grades.groups[grade]} for _, run in runs)
+        if not self.bins.groups:
+            return Bands(cuts=tuple(self.bins.cuts[run[0] - 1] for _, run in runs[1:])), values
+        groups = ({level for bin_ in run for level in self.bins.groups[bin_]} for _, run in runs)
         return Bands(groups=tuple(tuple(filter(group.__contains__, self.column.levels)) for group in groups)), values
 
     @cached_property
-    def fuss(self) -> Floats:
-        """How hard each boundary between two grades is to remember: 1 for 100 or 0.3, 1.5 for 150, 2 for 120."""
-        digits = [number_text(abs(cut)).replace(".", "").strip("0") or "0" for cut in self.grades.cuts]
-        fuss = np.array([len(text) - text.endswith("5") / 2 for text in digits] or [1.0] * (self.size - 1)).clip(1)
-        return fuss - fuss.min() + 1
+    def digits_penalty(self) -> Floats:
+        """How hard each boundary between two bins is to remember: 1 for 100 or 0.3, 1.5 for 150, 2 for 120."""
+        digits = [number_text(abs(cut)).replace(".", "").strip("0") or "0" for cut in self.bins.cuts]
+        digits_penalty = np.array(
+            [len(text) - text.endswith("5") / 2 for text in digits] or [1.0] * (self.size - 1)
+        ).clip(1)
+        return digits_penalty - digits_penalty.min() + 1
 
 
-def scale_of(column: Column, positive: Flags, own_cuts: tuple[float, ...] = ()) -> Scale | None:
+def binning_of(column: Column, positive: Flags, own_cuts: tuple[float, ...] = ()) -> Binning | None:
     """None for a test that cannot tell any two of these patients apart."""
     known = ~np.isnan(column.values)
     values = column.values[known]
     if not len(values) or values.min() == values.max():
         return None
     if column.kind != "number":
-        grades = Bands(groups=_level_groups(column, values.astype(np.intp)))
+        bins = Bands(groups=_level_groups(column, values.astype(np.intp)))
     elif own_cuts:
         cuts = sorted({float(cut) for cut in own_cuts if values.min() < cut <= values.max()})
-        grades = Bands(cuts=tuple(cuts[:: len(cuts) // MISSING + 1]))
+        bins = Bands(cuts=tuple(cuts[:: len(cuts) // MISSING + 1]))
     else:
-        grades = Bands(cuts=_cuts(values, positive[known], column.decimals))
-    return Scale(column, grades) if grades.count > 1 else None
+        bins = Bands(cuts=_cuts(values, positive[known], column.decimals))
+    return Binning(column, bins) if bins.count > 1 else None
 
 
 def roundest(low: float, high: float, decimals: int) -> float | None:
@@ -100,7 +100,7 @@ def roundest(low: float, high: float, decimals: int) -> float | None:
 
 
 def _cuts(values: Floats, positive: Flags, decimals: int) -> tuple[float, ...]:
-    """The roundest cut-off between each two quantiles. Both outcomes weigh alike, so a rare one is finely graded."""
+    """The roundest cut-off between each two quantiles. Both outcomes weigh alike, so a rare one is finely binned."""
     distinct, position = np.unique(values, return_inverse=True)
     counts = np.stack([np.bincount(position[side], minlength=len(distinct)) for side in (~positive, positive)])
     quantiles = int(np.clip(np.sqrt(len(values)), FEWEST_QUANTILES, MOST_QUANTILES))
@@ -138,7 +138,7 @@ def log_likelihood(negatives: Floats, positives: Floats) -> Floats:
 
 
 def normal_scores(counts: Floats) -> Floats:
-    """Where the middle of each grade would lie in a standard normal distribution."""
+    """Where the middle of each bin would lie in a standard normal distribution."""
     return ndtri((np.cumsum(counts) - counts / 2) / counts.sum())
 
 
@@ -147,10 +147,10 @@ def _level_groups(column: Column, levels: Ints) -> tuple[tuple[str, ...], ...]:
     if column.ordered:
         # A level that nobody had joins its neighbour below.
         rank = np.maximum(np.cumsum(counts > 0) - 1, 0)
-        grade = rank * min(rank[-1] + 1, MISSING) // (rank[-1] + 1)
+        bin_ = rank * min(rank[-1] + 1, MISSING) // (rank[-1] + 1)
     else:
         commonest = np.argsort(-counts, kind="stable")[: MISSING - 1]
         common = np.sort(commonest[counts[commonest] >= RARE_LEVEL])
-        grade = np.where(counts > 0, len(common), -1)  # a level that nobody had counts as missing
-        grade[common] = np.arange(len(common))
-    return tuple(tuple(column.levels[level] for level in np.flatnonzero(grade == g)) for g in range(grade.max() + 1))
+        bin_ = np.where(counts > 0, len(common), -1)  # a level that nobody had counts as missing
+        bin_[common] = np.arange(len(common))
+    return tuple(tuple(column.levels[level] for level in np.flatnonzero(bin_ == g)) for g in range(bin_.max() + 1))

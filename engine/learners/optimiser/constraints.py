@@ -11,8 +11,8 @@ from operator import itemgetter
 import numpy as np
 from scipy.special import expit, logit
 
-from engine.learners.optimiser.objective import Stakes, in_units
-from engine.learners.optimiser.patients import Sample
+from engine.learners.optimiser.objective import Objective, in_units
+from engine.learners.optimiser.patients import Patients
 from engine.learners.optimiser.plan import Plan, Search
 from engine.learners.optimiser.tree.plan import Tree
 from engine.model.arrays import Floats
@@ -53,11 +53,11 @@ def _caps(floors: Floors) -> Iterator[Cap]:
 
 
 @dataclass(frozen=True, order=True)
-class Judged:
+class Candidate:
     """Sorts first those that keep the floors, cheapest first, and then the nearest misses."""
 
     shortfall: float
-    merit: float  # the cost with the plan's fee
+    merit: float  # the cost with the plan's complexity penalty
     cost: float = field(compare=False)
     plan: Plan = field(compare=False)
     excess: Floats = field(compare=False)  # over each cap, then over the limit on spending; kept if 0 or less
@@ -66,33 +66,37 @@ class Judged:
 class Evidence:
     """Judges plans by the risk model's patients and by the real ones."""
 
-    def __init__(self, floors: Floors, sample: Sample, real: Sample, stakes: Stakes, margin: float = MARGIN) -> None:
-        self.sample, self.real, self.stakes, self.margin = sample, real, stakes, margin
+    def __init__(
+        self, floors: Floors, sample: Patients, real: Patients, objective: Objective, margin: float = MARGIN
+    ) -> None:
+        self.sample, self.real, self.objective, self.margin = sample, real, objective, margin
         self._patients_per_share = np.count_nonzero(real.shares, axis=1) / real.shares.sum(axis=1)
         self.caps = list(_caps(floors))
-        self.budget = None if floors.max_test_cost is None else float(in_units(floors.max_test_cost, stakes.unit))
+        self.budget = None if floors.max_test_cost is None else float(in_units(floors.max_test_cost, objective.unit))
 
-    def evaluator(self, plan: Plan) -> Judged:
+    def evaluate(self, plan: Plan) -> Candidate:
         (smooth, smooth_paid), (real, real_paid) = (self._outcome(plan, s) for s in (self.sample, self.real))
-        cost = float((self.stakes.losses * smooth).sum() + smooth_paid @ self.sample.weight)
+        cost = float((self.objective.losses * smooth).sum() + smooth_paid @ self.sample.weight)
         over_caps = [self._over_cap(cap, smooth, real) for cap in self.caps]
         excess = np.round([*over_caps, self._over_budget(real_paid)], 9)  # a floor that is met exactly is kept
-        return Judged(float(excess.clip(0).sum()), cost + self.stakes.fee * plan.size, cost, plan, excess)
+        return Candidate(
+            float(excess.clip(0).sum()), cost + self.objective.complexity_penalty * plan.size, cost, plan, excess
+        )
 
     def safest_verdict(self) -> int:
         """The cheapest single verdict for all that keeps the floors, or else the nearest miss."""
-        return min(self.stakes.verdicts, key=lambda verdict: self.evaluator(Tree(verdict)))
+        return min(self.objective.verdicts, key=lambda verdict: self.evaluate(Tree(verdict)))
 
-    def penalised(self, penalties: Floats) -> Stakes:
-        """The stakes with a penalty for each cap, and last for spending."""
-        losses, shares = self.stakes.losses.copy(), self.real.shares.sum(axis=1)
+    def penalised(self, penalties: Floats) -> Objective:
+        """The objective with a penalty for each cap, and last for spending."""
+        losses, shares = self.objective.losses.copy(), self.real.shares.sum(axis=1)
         for cap, penalty in zip(self.caps, penalties, strict=False):
             losses += penalty * (cap.faulty - cap.share * cap.among) / (cap.faulty.max(axis=0) @ shares)
-        return replace(self.stakes, losses=losses - losses.min(axis=0), thrift=1 + penalties[-1])
+        return replace(self.objective, losses=losses - losses.min(axis=0), price_weight=1 + penalties[-1])
 
-    def _outcome(self, plan: Plan, sample: Sample) -> tuple[Floats, Floats]:
+    def _outcome(self, plan: Plan, sample: Patients) -> tuple[Floats, Floats]:
         """Shares by [verdict, is positive], and what each row pays."""
-        verdict, paid = plan.endings(sample, self.stakes.prices)
+        verdict, paid = plan.endings(sample, self.objective.prices)
         return np.transpose([np.bincount(verdict, side, len(VERDICTS)) for side in sample.shares]), paid
 
     def _over_cap(self, cap: Cap, smooth: Floats, real: Floats) -> float:
@@ -113,31 +117,31 @@ class Evidence:
         return float(1 - self.budget / (mean + self.margin * error))
 
 
-def cheapest_within(evidence: Evidence, search: Search) -> Judged:
+def cheapest_within(evidence: Evidence, search: Search) -> Candidate:
     """The cheapest plan that keeps the floors, or else the nearest miss."""
-    best = evidence.evaluator(search.find(evidence.stakes))
+    best = evidence.evaluate(search.find(evidence.objective))
     if not best.shortfall:
         return best
     penalties = np.zeros(len(best.excess))
     for attempt in range(SEARCHES):
         if attempt:
-            best = min(best, evidence.evaluator(search.find(evidence.penalised(penalties))))
+            best = min(best, evidence.evaluate(search.find(evidence.penalised(penalties))))
         found, penalties = _adjusted(evidence, search, penalties)
         # A rising penalty can jump from a plan that breaks a floor to testing nobody, past smaller ones that keep it.
         smaller = (plan for share in (0, 0.5, 1) for plan in search.by_size(evidence.penalised(share * penalties)))
-        best = min(best, found, *map(evidence.evaluator, smaller))
-    return min(best, evidence.evaluator(Tree(evidence.safest_verdict())))
+        best = min(best, found, *map(evidence.evaluate, smaller))
+    return min(best, evidence.evaluate(Tree(evidence.safest_verdict())))
 
 
-def _adjusted(evidence: Evidence, search: Search, penalties: Floats) -> tuple[Judged, Floats]:
+def _adjusted(evidence: Evidence, search: Search, penalties: Floats) -> tuple[Candidate, Floats]:
     """The best plan, and the penalties to go on from. All move at once, in steps that shrink once they turn round."""
     level, step, last_way = np.log1p(penalties), np.full(len(penalties), FIRST_STEP), np.zeros(len(penalties))
     has_turned, tried = np.zeros(len(penalties), dtype=bool), []
     for _ in range(ADJUSTMENTS):
         penalties = np.expm1(level)
-        judged = evidence.evaluator(search.adapt(evidence.penalised(penalties)))
-        tried.append((judged, penalties))
-        way = np.where(judged.excess > 0, 1.0, -1.0 * (level > 0))
+        candidate = evidence.evaluate(search.adapt(evidence.penalised(penalties)))
+        tried.append((candidate, penalties))
+        way = np.where(candidate.excess > 0, 1.0, -1.0 * (level > 0))
         has_turned |= way * last_way < 0
         step, last_way = step * np.select([has_turned, way * last_way > 0], [SHRINKAGE, GROWTH], 1), way
         level = np.clip(level + way * step, 0, HIGHEST_PENALTY)

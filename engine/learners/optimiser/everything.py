@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from scipy.special import logit
 
-from engine.learners.optimiser.patients import draw, graded
+from engine.learners.optimiser.patients import binned_patients, draw
 from engine.learners.optimiser.risk_model.additive import fit_additive, terms_of
 from engine.model.cohort import Cohort
 from engine.model.costs import Costs
@@ -22,7 +22,7 @@ def order_everything(cohort: Cohort, study: Study, progress: Progress) -> Protoc
     """A points card of all tests with no early way out, decided by a regularised additive model."""
     assert study.costs is not None
     drawn, stands_for = draw(cohort, study.seed)
-    sample = graded(drawn, stands_for, study, part_of(progress, 0, 0.5))
+    sample = binned_patients(drawn, stands_for, study, part_of(progress, 0, 0.5))
     # A test that never varies is ordered all the same, and earns nothing.
     steps = {
         test.name: Step(test.name, Bands(groups=(test.levels,) if test.levels else ()), (), (0, 0))
@@ -30,13 +30,15 @@ def order_everything(cohort: Cohort, study: Study, progress: Progress) -> Protoc
     }
     routes: tuple[Route, ...] = (study.costs.cheapest(cohort.positives / len(cohort)),)
     totals: tuple[int, ...] = ()
-    if sample.scales and 0 < drawn.positives < len(drawn):
-        pulse = partial(progress, "Weighing all tests", 0.5)
-        terms = terms_of(sample, pulse)
-        curves = fit_additive(terms, terms.of(sample.grades), drawn.positive, POOLING, pulse)
-        for scale, row in zip(sample.scales, np.rint(curves.log_odds * POINTS_PER_LOG_ODDS).astype(int), strict=True):
-            bands, points = scale.merged(dict(enumerate(row[: scale.size].tolist())))
-            steps[scale.column.name] = Step(scale.column.name, bands, (), (*points, 0))
+    if sample.binnings and 0 < drawn.positives < len(drawn):
+        check_cancel = partial(progress, "Weighing all tests", 0.5)
+        terms = terms_of(sample, check_cancel)
+        curves = fit_additive(terms, terms.of(sample.bins), drawn.positive, POOLING, check_cancel)
+        for binning, row in zip(
+            sample.binnings, np.rint(curves.log_odds * POINTS_PER_LOG_ODDS).astype(int), strict=True
+        ):
+            bands, points = binning.merged(dict(enumerate(row[: binning.size].tolist())))
+            steps[binning.column.name] = Step(binning.column.name, bands, (), (*points, 0))
         routes, totals = _zones(study.costs, curves.intercept + np.log(stands_for[1] / stands_for[0]))
     *earlier, last = steps.values()
     chain = [replace(step, routes=(following,)) for following, step in enumerate(earlier, 1)]

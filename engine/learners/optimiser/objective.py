@@ -5,15 +5,15 @@ from itertools import pairwise
 
 import numpy as np
 
-from engine.learners.optimiser.patients import Sample
+from engine.learners.optimiser.patients import Patients
 from engine.model.arrays import Floats
 from engine.model.costs import REFER, RULE_IN, RULE_OUT, Costs
 from engine.model.tariff import Tariff
 
 Path = tuple[int, ...]  # positions among the sample's tests
 
-# Chance savings shrink with the root of the number of cases, and so does the fee, down to what is not worth a line.
-FEE, LEAST_FEE = 0.015, 0.0005
+# Chance savings shrink with the root of the number of cases, and so does the penalty, down to what is not worth a line.
+COMPLEXITY_PENALTY, LEAST_COMPLEXITY_PENALTY = 0.015, 0.0005
 
 
 def in_units(amount: Floats | float, unit: float) -> Floats:
@@ -46,15 +46,15 @@ class Prices:
 
 
 @dataclass(frozen=True, eq=False)
-class Stakes:
+class Objective:
     """Amounts are shares of the avoidable cost of testing nobody."""
 
     losses: Floats  # by [verdict, is positive], beyond the cost of the right verdict
     may_refer: bool
     prices: Prices
     unit: float  # in money
-    fee: float  # what a card's test or a tree's split must save
-    thrift: float = 1.0  # the weight of money against harm; above 1 under a limit on spending
+    complexity_penalty: float  # what a card's test or a tree's split must save
+    price_weight: float = 1.0  # the weight of money against harm; above 1 under a limit on spending
 
     @property
     def verdicts(self) -> list[int]:
@@ -63,7 +63,7 @@ class Stakes:
     def added(self, path: Path) -> list[float]:
         """What each test of the path adds to its price."""
         totals = [self.prices.total(path[:length]) for length in range(len(path) + 1)]
-        return [self.thrift * (after - before) for before, after in pairwise(totals)]
+        return [self.price_weight * (after - before) for before, after in pairwise(totals)]
 
     def stop(self, shares: Floats) -> tuple[int, float]:
         """The cheapest single verdict for a group with these shares of negatives and positives, and its loss."""
@@ -72,11 +72,11 @@ class Stakes:
         return verdict, losses[verdict]
 
 
-def stakes_of(costs: Costs, tariff: Tariff, sample: Sample) -> Stakes:
+def objective_of(costs: Costs, tariff: Tariff, sample: Patients) -> Objective:
     losses = costs.matrix - [costs.true_negative, costs.true_positive]
     if not costs.may_refer:
         losses[REFER] = losses[RULE_OUT] + losses[RULE_IN]  # finite, and never the cheapest
     unit = float((losses @ sample.shares.sum(axis=1)).min()) or float(losses.max())  # referring may be free
-    prices = Prices(tariff, [scale.column.name for scale in sample.scales], unit)
-    fee = max(FEE / sample.rarer**0.5, LEAST_FEE)
-    return Stakes(in_units(losses, unit), costs.may_refer, prices, unit, fee)
+    prices = Prices(tariff, [binning.column.name for binning in sample.binnings], unit)
+    complexity_penalty = max(COMPLEXITY_PENALTY / sample.rarer**0.5, LEAST_COMPLEXITY_PENALTY)
+    return Objective(in_units(losses, unit), costs.may_refer, prices, unit, complexity_penalty)

@@ -1,4 +1,4 @@
-"""The graded patients that the searches work on."""
+"""The binned patients that the searches work on."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from engine.learners.optimiser.bins import WIDTH, Scale, scale_of
+from engine.learners.optimiser.bins import WIDTH, Binning, binning_of
 from engine.model.arrays import Floats, Ints
 from engine.model.cohort import Cohort
 from engine.model.messages import Progress
@@ -17,11 +17,11 @@ QUICK_ROWS = 2500  # in a thinned sample, or half the real patients if that is m
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class Patients:
     """Each row stands for a share of the patients, part of it negative and part positive. All shares sum to 1."""
 
-    scales: tuple[Scale, ...]
-    grades: Ints  # by [test, row]
+    binnings: tuple[Binning, ...]
+    bins: Ints  # by [test, row]
     shares: Floats  # by [is positive, row]
     patients: int  # how many real ones it rests on…
     rarer: int  # …and how many of those have the rarer outcome
@@ -35,18 +35,16 @@ class Sample:
 
     @cached_property
     def _cells(self) -> Ints:
-        return np.ascontiguousarray(self.grades.T) + WIDTH * np.arange(len(self.scales))
+        return np.ascontiguousarray(self.bins.T) + WIDTH * np.arange(len(self.binnings))
 
     @cached_property
     def counts(self) -> Floats:
-        """Patients by [is positive, test, grade]."""
-        return self.patients * np.array(
-            [[np.bincount(row, side, WIDTH) for row in self.grades] for side in self.shares]
-        )
+        """Patients by [is positive, test, bin]."""
+        return self.patients * np.array([[np.bincount(row, side, WIDTH) for row in self.bins] for side in self.shares])
 
     def tally(self, amounts: Floats, rows: Ints | None = None) -> Floats:
-        """Sum amounts by [kind, one of these rows] into totals by [kind, test, grade]."""
-        cells, tests = (self._cells if rows is None else self._cells.take(rows, axis=0)).ravel(), len(self.scales)
+        """Sum amounts by [kind, one of these rows] into totals by [kind, test, bin]."""
+        cells, tests = (self._cells if rows is None else self._cells.take(rows, axis=0)).ravel(), len(self.binnings)
         totals = [np.bincount(cells, kind.repeat(tests), tests * WIDTH) for kind in amounts]
         return np.array(totals, dtype=float).reshape(len(amounts), tests, WIDTH)
 
@@ -67,10 +65,10 @@ class Sample:
     def thinned(self) -> Self:
         rows = np.flatnonzero(self.thinning)
         shares = self.shares.take(rows, axis=1) * self.thinning[rows]
-        return replace(self, grades=self.grades.take(rows, axis=1), shares=shares / shares.sum())
+        return replace(self, bins=self.bins.take(rows, axis=1), shares=shares / shares.sum())
 
     def only(self, tests: Ints) -> Self:
-        return replace(self, scales=tuple(self.scales[test] for test in tests), grades=self.grades[tests])
+        return replace(self, binnings=tuple(self.binnings[test] for test in tests), bins=self.bins[tests])
 
 
 def draw(cohort: Cohort, seed: int, most: int = MOST_OF_AN_OUTCOME) -> tuple[Cohort, Floats]:
@@ -82,14 +80,14 @@ def draw(cohort: Cohort, seed: int, most: int = MOST_OF_AN_OUTCOME) -> tuple[Coh
     return cohort.take(np.sort(np.concatenate(kept))), stands_for / len(cohort)
 
 
-def graded(cohort: Cohort, stands_for: Floats, study: Study, progress: Progress) -> Sample:
+def binned_patients(cohort: Cohort, stands_for: Floats, study: Study, progress: Progress) -> Patients:
     """The patients as they are, with the tests that vary among them."""
-    scales, grades = [], []
+    binnings, bins = [], []
     for position, column in enumerate(cohort.tests):
-        progress("Grading the results", position / len(cohort.tests))
-        if scale := scale_of(column, cohort.positive, study.cuts.get(column.name, ())):
-            scales.append(scale)
-            grades.append(scale.grade())
+        progress("Binning the results", position / len(cohort.tests))
+        if binning := binning_of(column, cohort.positive, study.cuts.get(column.name, ())):
+            binnings.append(binning)
+            bins.append(binning.bin_())
     shares = np.stack([~cohort.positive, cohort.positive]) * stands_for[:, None]
-    table = np.array(grades, dtype=np.uint8).reshape(-1, len(cohort))
-    return Sample(tuple(scales), table, shares, len(cohort), min(cohort.positives, len(cohort) - cohort.positives))
+    table = np.array(bins, dtype=np.uint8).reshape(-1, len(cohort))
+    return Patients(tuple(binnings), table, shares, len(cohort), min(cohort.positives, len(cohort) - cohort.positives))

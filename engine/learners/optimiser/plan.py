@@ -3,41 +3,41 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
-from engine.learners.optimiser.bins import Scale
-from engine.learners.optimiser.objective import Prices, Stakes
-from engine.learners.optimiser.patients import Sample
+from engine.learners.optimiser.bins import Binning
+from engine.learners.optimiser.objective import Objective, Prices
+from engine.learners.optimiser.patients import Patients
 from engine.model.arrays import Floats, Ints
 from engine.model.protocol import Step
 
-Pulse = Callable[[], None]  # reports progress, and so lets the user cancel
+CancelCheck = Callable[[], None]  # reports progress, and so lets the user cancel
 
 
 class Plan(ABC):
-    """A protocol in terms of grades."""
+    """A protocol in terms of bins."""
 
     @property
     @abstractmethod
     def size(self) -> int:
-        """The tests of a card or the splits of a tree, for each of which there is a fee."""
+        """The tests of a card or the splits of a tree, for each of which there is a complexity penalty."""
 
     @abstractmethod
-    def endings(self, sample: Sample, prices: Prices) -> tuple[Ints, Floats]:
+    def endings(self, sample: Patients, prices: Prices) -> tuple[Ints, Floats]:
         """Each row's verdict, and the price of its path."""
 
     @abstractmethod
-    def steps(self, scales: tuple[Scale, ...]) -> tuple[Step, ...]:
+    def steps(self, binnings: tuple[Binning, ...]) -> tuple[Step, ...]:
         """Empty if it tests nobody."""
 
 
 class Search(ABC):
     @abstractmethod
-    def find(self, stakes: Stakes) -> Plan:
+    def find(self, objective: Objective) -> Plan:
         """The cheapest plan that can be found."""
 
     @abstractmethod
-    def adapt(self, stakes: Stakes) -> Plan:
-        """A quick answer for other stakes, from what the last `find` explored."""
+    def adapt(self, objective: Objective) -> Plan:
+        """A quick answer for other objective, from what the last `find` explored."""
 
     @abstractmethod
-    def by_size(self, stakes: Stakes) -> list[Plan]:
+    def by_size(self, objective: Objective) -> list[Plan]:
         """Likewise, but a plan of each size."""

@@ -1,33 +1,33 @@
-"""Merging a test's grades into the few bands of a card."""
+"""Merging a test's bins into the few bands of a card."""
 
 import numpy as np
 
-from engine.learners.optimiser.bins import Scale, log_likelihood
+from engine.learners.optimiser.bins import Binning, log_likelihood
 from engine.model.arrays import Floats, Ints
 
 MOST_BANDS = 6
-BAND_FEE = 0.15  # the log likelihood that a band must gain
+BAND_PENALTY = 0.15  # the log likelihood that a band must gain
 
 
-def likeliest_bands(scale: Scale, counts: Floats) -> Ints:
-    """The band of each grade that best explains patients by [is positive, grade]."""
-    rank = np.arange(scale.size) if scale.ordered else scale.by_risk(counts)
-    return cheapest_bands(scale, -log_likelihood(*np.maximum(over_ranges(counts[:, rank]), 0)), rank, BAND_FEE)
+def likeliest_bands(binning: Binning, counts: Floats) -> Ints:
+    """The band of each bin that best explains patients by [is positive, bin]."""
+    rank = np.arange(binning.size) if binning.ordered else binning.by_risk(counts)
+    return cheapest_bands(binning, -log_likelihood(*np.maximum(over_ranges(counts[:, rank]), 0)), rank, BAND_PENALTY)
 
 
 def over_ranges(amounts: Floats) -> Floats:
-    """Sums of amounts by [kind, grade], by [kind, first grade, last grade + 1]."""
+    """Sums of amounts by [kind, bin], by [kind, first bin, last bin + 1]."""
     running = np.zeros((len(amounts), amounts.shape[1] + 1))
     running[:, 1:] = amounts.cumsum(axis=1)
     return running[:, None, :] - running[:, :, None]
 
 
-def cheapest_bands(scale: Scale, costs: Floats, rank: Ints, fee: float) -> Ints:
-    """The band of each grade, by dynamic programming over the cost of each range of grades in this rank.
+def cheapest_bands(binning: Binning, costs: Floats, rank: Ints, complexity_penalty: float) -> Ints:
+    """The band of each bin, by dynamic programming over the cost of each range of bins in this rank.
 
-    There are two bands at least. The fee for a band is higher if it starts at a cut-off with many digits.
+    There are two bands at least. The penalty for a band is higher if it starts at a cut-off with many digits.
     """
-    costs = costs + fee * np.pad(scale.fuss, 1)[:, None]
+    costs = costs + complexity_penalty * np.pad(binning.digits_penalty, 1)[:, None]
     costs[np.tri(len(costs), dtype=bool)] = np.inf
     cheapest, starts = [costs[0]], []
     for _ in range(MOST_BANDS - 1):

@@ -3,37 +3,39 @@
 import numpy as np
 
 from engine.learners.optimiser.card.plan import Card, Limits, Points, running_totals
-from engine.learners.optimiser.objective import Path, Stakes
-from engine.learners.optimiser.patients import Sample
+from engine.learners.optimiser.objective import Objective, Path
+from engine.learners.optimiser.patients import Patients
 from engine.model.arrays import Flags, Floats, Ints
 from engine.model.costs import REFER, RULE_IN, RULE_OUT
 
-FAINT_SAY = 0.02  # that of a row in a layer which it does not reach, so that empty ranges of totals are still decided
+UNREACHED_WEIGHT = (
+    0.02  # that of a row in a layer which it does not reach, so that empty ranges of totals are still decided
+)
 
 
-class Stopper:
+class ExitThresholds:
     """Places cut-offs from the last layer backwards, comparing each verdict with the cost of going on."""
 
-    def __init__(self, sample: Sample, stakes: Stakes) -> None:
-        self.sample, self.stakes = sample, stakes
-        self.losses = stakes.losses @ sample.shares  # by [verdict, row]
+    def __init__(self, sample: Patients, objective: Objective) -> None:
+        self.sample, self.objective = sample, objective
+        self.losses = objective.losses @ sample.shares  # by [verdict, row]
 
     def card(self, tests: Path, points: Points, passes: int = 1) -> tuple[float, Card]:
-        """The cost, fees included, and the card. The first pass takes everyone to reach every layer."""
-        totals, prices = running_totals(self.sample, tests, points), self.stakes.added(tests)
+        """The cost, penalties included, and the card. The first pass takes everyone to reach every layer."""
+        totals, prices = running_totals(self.sample, tests, points), self.objective.added(tests)
         limits: Limits = ()
         for _ in range(passes):
             reach, limits, ahead = reached(totals, limits) if limits else None, (), self.losses[REFER]
             for layer, total in reversed(list(enumerate(totals))):
                 extra = self.losses[::RULE_IN] - ahead
                 if reach:
-                    extra *= np.where(reach[layer], 1, FAINT_SAY)
-                low, high = _limits(total, extra, may_wait=bool(limits) or self.stakes.may_refer)
+                    extra *= np.where(reach[layer], 1, UNREACHED_WEIGHT)
+                low, high = _limits(total, extra, may_wait=bool(limits) or self.objective.may_refer)
                 limits = ((low, high), *limits)
                 ahead = np.where(total < low, self.losses[RULE_OUT], ahead)
                 np.copyto(ahead, self.losses[RULE_IN], where=total >= high)
                 ahead += prices[layer] * self.sample.weight
-        return float(ahead.sum()) + self.stakes.fee * len(tests), Card(tests, points, limits)
+        return float(ahead.sum()) + self.objective.complexity_penalty * len(tests), Card(tests, points, limits)
 
 
 def reached(totals: list[Ints], limits: Limits) -> list[Flags]:

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from engine.learners.optimiser.card.exits import Stopper
+from engine.learners.optimiser.card.exits import ExitThresholds
 from engine.learners.optimiser.card.plan import MOST_TESTS
 from engine.learners.optimiser.card.points import Scorer
-from engine.learners.optimiser.objective import Path, Stakes
-from engine.learners.optimiser.plan import Pulse
+from engine.learners.optimiser.objective import Objective, Path
+from engine.learners.optimiser.plan import CancelCheck
 from engine.model.arrays import Floats
 
 ADDITIONS_TRIED = 6
@@ -17,12 +17,12 @@ PATIENCE = 3  # tests that share a price or a meaning may pay only together, so 
 
 
 class Ordering:
-    def __init__(self, scorer: Scorer, stakes: Stakes, pulse: Pulse) -> None:
-        self.scorer, self.stakes, self.pulse = scorer, stakes, pulse
-        self.stopper = Stopper(scorer.sample, stakes)
-        self.longest = min(MOST_TESTS, len(scorer.sample.scales))
+    def __init__(self, scorer: Scorer, objective: Objective, check_cancel: CancelCheck) -> None:
+        self.scorer, self.objective, self.check_cancel = scorer, objective, check_cancel
+        self.exits = ExitThresholds(scorer.sample, objective)
+        self.longest = min(MOST_TESTS, len(scorer.sample.binnings))
         self.near = scorer.score(())
-        self.costs: dict[Path, float] = {(): stakes.stop(scorer.sample.shares.sum(axis=1))[1]}
+        self.costs: dict[Path, float] = {(): objective.stop(scorer.sample.shares.sum(axis=1))[1]}
 
     def ranked(self) -> list[Path]:
         """All orders that the search tried, the cheapest first."""
@@ -34,8 +34,8 @@ class Ordering:
 
     def cost(self, tests: Path) -> float:
         if tests not in self.costs:
-            self.pulse()
-            self.costs[tests] = self.stopper.card(tests, self.scorer.score(tests, self.near).in_order(tests))[0]
+            self.check_cancel()
+            self.costs[tests] = self.exits.card(tests, self.scorer.score(tests, self.near).in_order(tests))[0]
         return self.costs[tests]
 
     def best(self, orders: Iterable[Path]) -> Path:
@@ -58,21 +58,23 @@ class Ordering:
                 tests = self.best([tests, *(self.placed(rest, new) for new in self.promising(rest, EXCHANGES_TRIED))])
             if len(tests) < self.longest:
                 tests = self.best([tests, self.grown(tests)])
-            if self.cost(tests) > self.cost(start) - self.stakes.fee / 2:
+            if self.cost(tests) > self.cost(start) - self.objective.complexity_penalty / 2:
                 return
 
     def promising(self, tests: Path, count: int) -> list[int]:
         """By turns, the tests that would add most to these for their price, and those that would add most."""
         self.near = self.scorer.score(tests, self.near)
         gains = self.scorer.gains(self.near)
-        prices = self.stakes.thrift * self.stakes.prices.next_after(tests) + self.stakes.fee
+        prices = (
+            self.objective.price_weight * self.objective.prices.next_after(tests) + self.objective.complexity_penalty
+        )
         gains[list(tests)] = -1
         return [test for test in by_turns(gains, prices) if test not in tests][:count]
 
     def placed(self, tests: Path, test: int) -> Path:
         """With the test put before the first one that costs more than it would there."""
-        for place, price in enumerate(self.stakes.added(tests)):
-            if self.stakes.added((*tests[:place], test))[-1] < price:
+        for place, price in enumerate(self.objective.added(tests)):
+            if self.objective.added((*tests[:place], test))[-1] < price:
                 return (*tests[:place], test, *tests[place:])
         return (*tests, test)
 

@@ -7,9 +7,9 @@ from itertools import accumulate
 
 import numpy as np
 
-from engine.learners.optimiser.bins import Scale
+from engine.learners.optimiser.bins import Binning
 from engine.learners.optimiser.objective import Path, Prices
-from engine.learners.optimiser.patients import Sample
+from engine.learners.optimiser.patients import Patients
 from engine.learners.optimiser.plan import Plan
 from engine.model.arrays import Floats, Ints
 from engine.model.costs import REFER, RULE_IN, RULE_OUT, VERDICTS
@@ -17,7 +17,7 @@ from engine.model.protocol import Route, Step
 
 MOST_TESTS = 9
 
-Points = tuple[Ints, ...]  # by [layer][grade]; none for a missing result
+Points = tuple[Ints, ...]  # by [layer][bin]; none for a missing result
 Limits = tuple[tuple[int, int], ...]  # by layer: rule out below the first total, rule in from the second
 
 
@@ -33,7 +33,7 @@ class Card(Plan):
     def size(self) -> int:
         return len(self.tests)
 
-    def endings(self, sample: Sample, prices: Prices) -> tuple[Ints, Floats]:
+    def endings(self, sample: Patients, prices: Prices) -> tuple[Ints, Floats]:
         verdict, paid = np.full(len(sample), REFER), np.zeros(len(sample))
         for layer, total in enumerate(running_totals(sample, self.tests, self.points)):
             (low, high), waiting = self.limits[layer], verdict == REFER
@@ -42,15 +42,15 @@ class Card(Plan):
             verdict[waiting & (total >= high)] = RULE_IN
         return verdict, paid
 
-    def steps(self, scales: tuple[Scale, ...]) -> tuple[Step, ...]:
+    def steps(self, binnings: tuple[Binning, ...]) -> tuple[Step, ...]:
         """Leaves out the bands and tests that make no difference, and the zones and layers that nobody can reach."""
         steps: list[Step] = []
         possible, fate = {0}, self._fates()
-        for layer, (test, by_grade, (low, high)) in enumerate(zip(self.tests, self.points, self.limits, strict=True)):
-            earned = by_grade[: scales[test].size].tolist()
+        for layer, (test, by_bin, (low, high)) in enumerate(zip(self.tests, self.points, self.limits, strict=True)):
+            earned = by_bin[: binnings[test].size].tolist()
             effect = {more: tuple(fate(layer, total + more) for total in possible) for more in {0, *earned}}
             smallest = {effect[more]: more for more in sorted(effect, key=lambda more: (abs(more), more), reverse=True)}
-            bands, points = scales[test].merged({grade: smallest[effect[more]] for grade, more in enumerate(earned)})
+            bands, points = binnings[test].merged({bin_: smallest[effect[more]] for bin_, more in enumerate(earned)})
             possible = {total + more for total in possible for more in (*points, 0)}
             going_on = {total for total in possible if low <= total < high}
             is_last = layer + 1 == len(self.tests)
@@ -64,7 +64,7 @@ class Card(Plan):
             if max(possible) >= high:
                 zones.append((high, "rule in"))
             totals, routes = zip(*zones, strict=True)
-            steps.append(Step(scales[test].column.name, bands, routes, (*points, 0), totals[1:]))
+            steps.append(Step(binnings[test].column.name, bands, routes, (*points, 0), totals[1:]))
             if not (possible := going_on):
                 break
         return tuple(steps)
@@ -72,7 +72,7 @@ class Card(Plan):
     def _fates(self) -> Callable[[int, int], int]:
         """A number for each total after a layer, equal for totals that end alike whatever the later results."""
         numbers: dict[tuple[int, ...], int] = {}
-        earnable = [np.unique(by_grade).tolist() for by_grade in self.points]
+        earnable = [np.unique(by_bin).tolist() for by_bin in self.points]
 
         @cache
         def fate(layer: int, total: int) -> int:
@@ -87,6 +87,6 @@ class Card(Plan):
         return fate
 
 
-def running_totals(sample: Sample, tests: Path, points: Points) -> list[Ints]:
+def running_totals(sample: Patients, tests: Path, points: Points) -> list[Ints]:
     """By [layer][row]."""
-    return list(accumulate(by_grade.take(sample.grades[test]) for test, by_grade in zip(tests, points, strict=True)))
+    return list(accumulate(by_bin.take(sample.bins[test]) for test, by_bin in zip(tests, points, strict=True)))

@@ -9,7 +9,7 @@ from engine.learners.optimiser.bins import WIDTH
 from engine.learners.optimiser.card.plan import Points
 from engine.learners.optimiser.logistic import fit_logistic
 from engine.learners.optimiser.objective import Path
-from engine.learners.optimiser.patients import Sample
+from engine.learners.optimiser.patients import Patients
 from engine.model.arrays import Floats, Ints
 
 WIDEST_SPAN = 30  # the points between the lowest and the highest band of the strongest test
@@ -20,7 +20,7 @@ RIDGE = 0.1  # slight, as the risk model has done the shrinking
 class Score:
     weights: dict[int, Floats]  # log odds by [test][band]
     intercept: float
-    points: dict[int, Ints]  # by [test][grade]
+    points: dict[int, Ints]  # by [test][bin]
 
     def in_order(self, tests: Path) -> Points:
         return tuple(self.points[test] for test in tests)
@@ -29,7 +29,7 @@ class Score:
 class Scorer:
     """Fits scores to a sample, and remembers them."""
 
-    def __init__(self, sample: Sample, band_of: list[Ints]) -> None:
+    def __init__(self, sample: Patients, band_of: list[Ints]) -> None:
         self.sample = sample
         self._members = [_members(bands) for bands in band_of]
         self._centred = [_centred(member, sample.counts[:, test]) for test, member in enumerate(self._members)]
@@ -49,15 +49,15 @@ class Scorer:
         risk, weight = expit(log_odds), self.sample.weight
         by_row = np.array([self.sample.shares[1] - weight * risk, weight * risk * (1 - risk)])
         gains = []
-        for members, by_grade in zip(self._members, self.sample.tally(by_row).swapaxes(0, 1), strict=True):
-            slope, curvature = by_grade @ members.T
+        for members, by_bin in zip(self._members, self.sample.tally(by_row).swapaxes(0, 1), strict=True):
+            slope, curvature = by_bin @ members.T
             curvature += 0.5 / self.sample.patients
             gains.append((slope**2 / curvature).sum() - slope.sum() ** 2 / curvature.sum())
         return np.array(gains)
 
     def _features(self, test: int) -> Floats:
         if test not in self._by_row:
-            self._by_row[test] = self._centred[test].take(self.sample.grades[test], axis=1)
+            self._by_row[test] = self._centred[test].take(self.sample.bins[test], axis=1)
         return self._by_row[test]
 
     def _fit(self, tests: list[int], near: Score) -> Score:
@@ -79,7 +79,7 @@ class Scorer:
 
 
 def _members(band_of: Ints) -> Floats:
-    """By [band, grade]: 1 where the grade is in the band. A missing result is in none."""
+    """By [band, bin]: 1 where the bin is in the band. A missing result is in none."""
     members = np.zeros((band_of.max() + 1, WIDTH))
     members[band_of, np.arange(len(band_of))] = 1
     return members

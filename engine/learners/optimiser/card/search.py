@@ -3,53 +3,53 @@
 from operator import itemgetter
 
 from engine.learners.optimiser.card.banding import likeliest_bands
-from engine.learners.optimiser.card.exits import Stopper
+from engine.learners.optimiser.card.exits import ExitThresholds
 from engine.learners.optimiser.card.ordering import Ordering
 from engine.learners.optimiser.card.plan import Card
 from engine.learners.optimiser.card.points import Scorer
-from engine.learners.optimiser.objective import Path, Stakes
-from engine.learners.optimiser.patients import Sample
-from engine.learners.optimiser.plan import Plan, Pulse, Search
+from engine.learners.optimiser.objective import Objective, Path
+from engine.learners.optimiser.patients import Patients
+from engine.learners.optimiser.plan import CancelCheck, Plan, Search
 from engine.learners.optimiser.tree.plan import Tree
 
 FINALISTS = 8
 
 
 class CardSearch(Search):
-    def __init__(self, sample: Sample, pulse: Pulse) -> None:
-        bands = [likeliest_bands(scale, sample.counts[:, test]) for test, scale in enumerate(sample.scales)]
-        self._sample, self._pulse = sample, pulse
+    def __init__(self, sample: Patients, check_cancel: CancelCheck) -> None:
+        bands = [likeliest_bands(binning, sample.counts[:, test]) for test, binning in enumerate(sample.binnings)]
+        self._sample, self._check_cancel = sample, check_cancel
         self._quick, self._thorough = Scorer(sample.thinned(), bands), Scorer(sample, bands)
 
-    def find(self, stakes: Stakes) -> Plan:
-        stopper = Stopper(self._sample, stakes)
+    def find(self, objective: Objective) -> Plan:
+        exits = ExitThresholds(self._sample, objective)
         finalists: dict[frozenset[int], Path] = {}
-        for tests in Ordering(self._quick, stakes, self._pulse).ranked():
+        for tests in Ordering(self._quick, objective, self._check_cancel).ranked():
             if len(finalists) < FINALISTS:
                 finalists.setdefault(frozenset(tests), tests)
-        cards = [self._settled(tests, stopper) for tests in finalists.values()]
+        cards = [self._settled(tests, exits) for tests in finalists.values()]
         self._card = min(cards, key=itemgetter(0))[1]
-        return self.adapt(stakes)
+        return self.adapt(objective)
 
-    def adapt(self, stakes: Stakes) -> Plan:
+    def adapt(self, objective: Objective) -> Plan:
         """The same points with new cut-offs, less any last tests that no longer pay."""
-        self._pulse()
-        stopper, tests, points = Stopper(self._sample, stakes), self._card.tests, self._card.points
-        cost, card = stopper.card(tests, points, passes=2)
+        self._check_cancel()
+        exits, tests, points = ExitThresholds(self._sample, objective), self._card.tests, self._card.points
+        cost, card = exits.card(tests, points, passes=2)
         for length in reversed(range(1, len(tests))):
-            shorter = stopper.card(tests[:length], points[:length], passes=2)
+            shorter = exits.card(tests[:length], points[:length], passes=2)
             if shorter[0] > cost:
                 break
             cost, card = shorter
-        verdict, loss = stakes.stop(self._sample.shares.sum(axis=1))
+        verdict, loss = objective.stop(self._sample.shares.sum(axis=1))
         return card if cost < loss else Tree(verdict)
 
-    def by_size(self, stakes: Stakes) -> list[Plan]:
-        self._pulse()
-        stopper, tests, points = Stopper(self._sample, stakes), self._card.tests, self._card.points
-        cards = (stopper.card(tests[:length], points[:length], passes=2) for length in range(1, len(tests) + 1))
+    def by_size(self, objective: Objective) -> list[Plan]:
+        self._check_cancel()
+        exits, tests, points = ExitThresholds(self._sample, objective), self._card.tests, self._card.points
+        cards = (exits.card(tests[:length], points[:length], passes=2) for length in range(1, len(tests) + 1))
         return [card for _, card in cards]
 
-    def _settled(self, tests: Path, stopper: Stopper) -> tuple[float, Card]:
-        self._pulse()
-        return stopper.card(tests, self._thorough.score(tests, self._quick.score(tests)).in_order(tests), passes=2)
+    def _settled(self, tests: Path, exits: ExitThresholds) -> tuple[float, Card]:
+        self._check_cancel()
+        return exits.card(tests, self._thorough.score(tests, self._quick.score(tests)).in_order(tests), passes=2)

@@ -7,8 +7,8 @@ import numpy as np
 
 from engine.learners.optimiser.bins import WIDTH, normal_scores
 from engine.learners.optimiser.logistic import newton_step
-from engine.learners.optimiser.patients import Sample
-from engine.learners.optimiser.plan import Pulse
+from engine.learners.optimiser.patients import Patients
+from engine.learners.optimiser.plan import CancelCheck
 from engine.model.arrays import Flags, Floats, Ints
 
 BENDS = 3
@@ -22,35 +22,33 @@ class Terms:
     """Functions of one test each. They average zero over known results, and are zero for a missing one."""
 
     test: Ints
-    values: Floats  # by [term, grade]
+    values: Floats  # by [term, bin]
     bends: Flags  # whether the term bends a test's straight line
 
-    def of(self, grades: Ints) -> Floats:
+    def of(self, bins: Ints) -> Floats:
         """By [term, row]."""
-        return np.array(
-            [v.take(grades[test]) for test, v in zip(self.test, self.values.astype(np.float32), strict=True)]
-        )
+        return np.array([v.take(bins[test]) for test, v in zip(self.test, self.values.astype(np.float32), strict=True)])
 
     def only(self, kept: Ints) -> Self:
         return type(self)(self.test[kept], self.values[kept], self.bends[kept])
 
 
-def terms_of(sample: Sample, pulse: Pulse) -> Terms:
-    """A normal score and a few bends for each ordered test, and an indicator for each grade of the others."""
+def terms_of(sample: Patients, check_cancel: CancelCheck) -> Terms:
+    """A normal score and a few bends for each ordered test, and an indicator for each bin of the others."""
     found = []
-    for test, scale in enumerate(sample.scales):
-        pulse()
-        share = np.bincount(sample.grades[test], minlength=WIDTH)[: scale.size].astype(float) + 0.5
+    for test, binning in enumerate(sample.binnings):
+        check_cancel()
+        share = np.bincount(sample.bins[test], minlength=WIDTH)[: binning.size].astype(float) + 0.5
         share /= share.sum()
         # Two levels lie as far apart as two standard deviations of a number.
-        if scale.size == 2:
+        if binning.size == 2:
             straight, bent = [np.array([-1.0, 1.0])], []
-        elif scale.ordered:
+        elif binning.ordered:
             straight, bent = [normal_scores(share)], _bends(share)
         else:
-            straight, bent = list(np.sqrt(2) * np.eye(scale.size)), []
+            straight, bent = list(np.sqrt(2) * np.eye(binning.size)), []
         for bends, curves in ((False, straight), (True, bent)):
-            found += [(test, np.append(c - c @ share, np.zeros(WIDTH - scale.size)), bends) for c in curves]
+            found += [(test, np.append(c - c @ share, np.zeros(WIDTH - binning.size)), bends) for c in curves]
     return Terms(*map(np.array, zip(*found, strict=True)))
 
 
@@ -67,16 +65,16 @@ def _bends(share: Floats) -> list[Floats]:
 
 @dataclass(frozen=True, eq=False)
 class Curves:
-    log_odds: Floats  # by [test, grade]
+    log_odds: Floats  # by [test, bin]
     intercept: float
 
-    def at(self, grades: Ints) -> Floats:
+    def at(self, bins: Ints) -> Floats:
         """Each row's log odds."""
-        start = np.full(grades.shape[1], self.intercept)
-        return sum((curve.take(row) for curve, row in zip(self.log_odds, grades, strict=True)), start)
+        start = np.full(bins.shape[1], self.intercept)
+        return sum((curve.take(row) for curve, row in zip(self.log_odds, bins, strict=True)), start)
 
 
-def fit_additive(terms: Terms, features: Floats, positive: Flags, pooling: float, pulse: Pulse) -> Curves:
+def fit_additive(terms: Terms, features: Floats, positive: Flags, pooling: float, check_cancel: CancelCheck) -> Curves:
     """The prior variance of each test's terms is re-estimated by MacKay's evidence rule as the fit goes on.
 
     `pooling` draws it towards that of all tests: much gives ridge regression, little lets a few tests stand out.
@@ -89,7 +87,7 @@ def fit_additive(terms: Terms, features: Floats, positive: Flags, pooling: float
     variance = usual[kind]
     weights = np.append(np.zeros(len(kept)), np.log((positive.sum() + 0.5) / ((~positive).sum() + 0.5)))
     for round_ in range(ROUNDS):
-        pulse()
+        check_cancel()
         penalty = 1 / variance[group]
         step, curvature = newton_step(design, counts, penalty, weights)
         weights += step

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from engine.learners.optimiser.patients import Sample
-from engine.learners.optimiser.plan import Pulse
+from engine.learners.optimiser.patients import Patients
+from engine.learners.optimiser.plan import CancelCheck
 from engine.learners.optimiser.risk_model.additive import Terms, fit_additive, terms_of
 from engine.learners.optimiser.risk_model.forest import forest_log_odds
 from engine.learners.optimiser.risk_model.pairs import fit_pairs
@@ -23,8 +23,8 @@ ALL_ALIKE, FEW_STAND_OUT = 100.0, 0.2  # see `pooling` in fit_additive
 EQUAL_WEIGHTS, WHOLE_WEIGHT = 10.0, 2.0
 
 
-def risks(cohort: Cohort, real: Sample, others: Ints, seed: int, progress: Progress) -> tuple[Floats, Floats]:
-    """The risk of each real patient, by models that did not see them, and that of each of the other graded rows."""
+def risks(cohort: Cohort, real: Patients, others: Ints, seed: int, progress: Progress) -> tuple[Floats, Floats]:
+    """The risk of each real patient, by models that did not see them, and that of each of the other binned rows."""
     terms = terms_of(real, partial(progress, STAGE, 0.1))
     opinions = [
         _logistic_log_odds(cohort, real, others, terms, seed, partial(progress, STAGE, 0.1), flexible=False),
@@ -38,22 +38,22 @@ def risks(cohort: Cohort, real: Sample, others: Ints, seed: int, progress: Progr
 
 
 def _logistic_log_odds(
-    cohort: Cohort, real: Sample, others: Ints, terms: Terms, seed: int, pulse: Pulse, flexible: bool
+    cohort: Cohort, real: Patients, others: Ints, terms: Terms, seed: int, check_cancel: CancelCheck, flexible: bool
 ) -> tuple[Floats, Floats]:
     """A plain ridge regression, or a flexible one with curves, a few strong tests and pairs of tests."""
     straight = terms.only(np.flatnonzero(~terms.bends))
     terms, pooling = (terms, FEW_STAND_OUT) if flexible else (straight, ALL_ALIKE)
-    features = terms.of(real.grades)
+    features = terms.of(real.bins)
 
-    def predict(learn: Ints, grades: Ints) -> Floats:
-        known, positive = real.grades.take(learn, axis=1), cohort.positive[learn]
-        curves = fit_additive(terms, features.take(learn, axis=1), positive, pooling, pulse)
+    def predict(learn: Ints, bins: Ints) -> Floats:
+        known, positive = real.bins.take(learn, axis=1), cohort.positive[learn]
+        curves = fit_additive(terms, features.take(learn, axis=1), positive, pooling, check_cancel)
         pairs = fit_pairs(straight, known, positive, curves.at(known)) if flexible else None
-        return pairs.correct(curves.at(grades), grades) if pairs else curves.at(grades)
+        return pairs.correct(curves.at(bins), bins) if pairs else curves.at(bins)
 
     held_out = np.zeros(len(real))
-    for learn, evaluator in splits(cohort, FOLDS, seed):
-        held_out[evaluator] = predict(learn, real.grades[:, evaluator])
+    for learn, unseen in splits(cohort, FOLDS, seed):
+        held_out[unseen] = predict(learn, real.bins[:, unseen])
     return held_out, predict(np.arange(len(real)), others)
 
 

@@ -8,8 +8,8 @@ from scipy.special import logit
 from sklearn.tree import DecisionTreeRegressor
 
 from engine.learners.optimiser.bins import MISSING
-from engine.learners.optimiser.patients import Sample
-from engine.learners.optimiser.plan import Pulse
+from engine.learners.optimiser.patients import Patients
+from engine.learners.optimiser.plan import CancelCheck
 from engine.model.arrays import Floats, Ints
 from engine.model.cohort import Cohort
 
@@ -18,20 +18,22 @@ TREES_A_FILLING = 16  # then the missing results are drawn afresh
 SHARE_SEEN, MOST_ROWS_SEEN = 0.7, 3000  # by each tree
 SHARE_OF_FEATURES, MOST_FEATURES = 0.35, 20  # at each split
 MOST_LEVELS = 12  # of a category, the commonest
-DOUBT = 0.02  # the say of the prevalence, which keeps log odds finite
+DOUBT = 0.02  # the weight of the prevalence, which keeps log odds finite
 
 
-def forest_log_odds(cohort: Cohort, real: Sample, others: Ints, seed: int, pulse: Pulse) -> tuple[Floats, Floats]:
-    """For the real rows, by the trees that did not see the patient, and for the other graded rows, by all trees."""
+def forest_log_odds(
+    cohort: Cohort, real: Patients, others: Ints, seed: int, check_cancel: CancelCheck
+) -> tuple[Floats, Floats]:
+    """For the real rows, by the trees that did not see the patient, and for the other binned rows, by all trees."""
     rng = np.random.default_rng(seed)
     state = np.random.RandomState(rng.integers(2**31))
     person = np.arange(len(cohort)) if cohort.person is None else np.unique(cohort.person, return_inverse=True)[1]
-    grades, outcome = np.hstack([real.grades, others]), cohort.positive.astype(float)
-    votes, voters = np.zeros((2, grades.shape[1]))
+    bins, outcome = np.hstack([real.bins, others]), cohort.positive.astype(float)
+    votes, voters = np.zeros((2, bins.shape[1]))
     for number in range(TREES):
-        if number == 0 or (number % TREES_A_FILLING == 0 and (grades == MISSING).any()):
-            table = _filled(real, grades, rng, pulse)
-        pulse()
+        if number == 0 or (number % TREES_A_FILLING == 0 and (bins == MISSING).any()):
+            table = _filled(real, bins, rng, check_cancel)
+        check_cancel()
         seen = np.flatnonzero((rng.random(person.max() + 1) < min(SHARE_SEEN, MOST_ROWS_SEEN / len(real)))[person])
         if not len(seen):
             continue
@@ -47,15 +49,15 @@ def forest_log_odds(cohort: Cohort, real: Sample, others: Ints, seed: int, pulse
     return log_odds[: len(real)], log_odds[len(real) :]
 
 
-def _filled(real: Sample, grades: Ints, rng: np.random.Generator, pulse: Pulse) -> Floats:
+def _filled(real: Patients, bins: Ints, rng: np.random.Generator, check_cancel: CancelCheck) -> Floats:
     """By [row, feature]. A missing result is replaced by another patient's at random, so that no tree can spot it."""
     features = []
-    for scale, own, row in zip(real.scales, real.grades, grades.copy(), strict=True):
-        pulse()
+    for binning, own, row in zip(real.binnings, real.bins, bins.copy(), strict=True):
+        check_cancel()
         missing = row == MISSING
         row[missing] = rng.choice(own[own != MISSING], missing.sum())
-        if scale.ordered or scale.size == 2:
+        if binning.ordered or binning.size == 2:
             features.append(row)
         else:
-            features += [row == grade for grade in np.argsort(-np.bincount(row), kind="stable")[:MOST_LEVELS]]
+            features += [row == bin_ for bin_ in np.argsort(-np.bincount(row), kind="stable")[:MOST_LEVELS]]
     return np.ascontiguousarray(np.transpose(features), dtype=np.float32)

@@ -7,49 +7,51 @@ stays as good a stand-in for a dear one as it really is, and each test keeps its
 import numpy as np
 
 from engine.learners.optimiser.bins import MISSING, normal_scores
-from engine.learners.optimiser.patients import Sample
-from engine.learners.optimiser.plan import Pulse
+from engine.learners.optimiser.patients import Patients
+from engine.learners.optimiser.plan import CancelCheck
 from engine.model.arrays import Flags, Floats, Ints
 
 ROWS = 12_000
-LIKENESS = 0.7  # how much a look-alike keeps of what sets the real patient apart from others with that outcome
+LIKENESS = 0.7  # how much a synthetic patient keeps of what sets the real patient apart from others with that outcome
 SCEPTICISM = 2.0  # a correlation counts once its square is so many times its sampling variance
 
 
-def look_alikes(real: Sample, rng: np.random.Generator, pulse: Pulse) -> Ints:
-    """Grades by [test, row]. Every real patient has equally many look-alikes, with the same results missing."""
+def synthetic_patients(real: Patients, rng: np.random.Generator, check_cancel: CancelCheck) -> Ints:
+    """Grades by [test, row]. Every real patient has equally many synthetic patients, with the same results missing."""
     parents = np.tile(np.arange(len(real)), max(ROWS // len(real), 1))
-    scores, pools = zip(*(_scores(real, test) for test in range(len(real.scales))), strict=True)
-    nudged = _nudged(np.array(scores), real.shares[1] > 0, parents, rng, pulse)
-    grades = real.grades.take(parents, axis=1)
-    for row, score, pool in zip(grades, nudged, pools, strict=True):
-        pulse()
+    scores, pools = zip(*(_scores(real, test) for test in range(len(real.binnings))), strict=True)
+    nudged = _nudged(np.array(scores), real.shares[1] > 0, parents, rng, check_cancel)
+    bins = real.bins.take(parents, axis=1)
+    for row, score, pool in zip(bins, nudged, pools, strict=True):
+        check_cancel()
         known = np.flatnonzero(row != MISSING)
         row[known[np.argsort(score[known])]] = pool.repeat(len(known) // len(pool))
-    return grades
+    return bins
 
 
-def _scores(real: Sample, test: int) -> tuple[Floats, Ints]:
-    """Each row's standardised result, zero if it is missing, and the known grades from the lowest to the highest."""
-    scale, grades = real.scales[test], real.grades[test]
-    rank = np.arange(scale.size) if scale.ordered else scale.by_risk(real.counts[:, test])
-    places = np.argsort(rank)[grades[grades != MISSING]]
+def _scores(real: Patients, test: int) -> tuple[Floats, Ints]:
+    """Each row's standardised result, zero if it is missing, and the known bins from the lowest to the highest."""
+    binning, bins = real.binnings[test], real.bins[test]
+    rank = np.arange(binning.size) if binning.ordered else binning.by_risk(real.counts[:, test])
+    places = np.argsort(rank)[bins[bins != MISSING]]
     known = normal_scores(np.bincount(places).astype(float) + 0.5)[places]
     scores = np.zeros(len(real))
-    scores[grades != MISSING] = (known - known.mean()) / (known.std() or 1.0)
+    scores[bins != MISSING] = (known - known.mean()) / (known.std() or 1.0)
     return scores, rank[np.sort(places)]
 
 
-def _nudged(scores: Floats, positive: Flags, parents: Ints, rng: np.random.Generator, pulse: Pulse) -> Floats:
+def _nudged(
+    scores: Floats, positive: Flags, parents: Ints, rng: np.random.Generator, check_cancel: CancelCheck
+) -> Floats:
     """Draw each patient towards the mean of their outcome, and add the noise that restores the covariance."""
     typical = np.where(positive, *(scores[:, side].mean(axis=1, keepdims=True) for side in (positive, ~positive)))
     kept = typical + LIKENESS * (scores - typical)
-    pulse()
+    check_cancel()
     variances, axes = np.linalg.eigh(_credible_covariance(scores) - kept @ kept.T / len(positive))
     mixing = (axes * np.sqrt(variances.clip(0)) @ axes.T).astype(np.float32)
     nudged = kept.astype(np.float32).take(parents, axis=1)
     for part in np.array_split(nudged, len(scores) // 50 + 1, axis=1):
-        pulse()
+        check_cancel()
         part += mixing @ rng.standard_normal(part.shape, dtype=np.float32)
     return nudged
 

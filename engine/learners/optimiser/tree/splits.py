@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import block_diag
 
-from engine.learners.optimiser.bins import MISSING, WIDTH, Scale
-from engine.learners.optimiser.objective import Path, Stakes
-from engine.learners.optimiser.patients import Sample
+from engine.learners.optimiser.bins import MISSING, WIDTH, Binning
+from engine.learners.optimiser.objective import Objective, Path
+from engine.learners.optimiser.patients import Patients
 from engine.model.arrays import Flags, Floats, Ints
 from engine.model.costs import RULE_IN, RULE_OUT
 
@@ -20,10 +20,10 @@ LOWER, UPPER, BOTH = range(3)
 @dataclass(frozen=True, eq=False)
 class Split:
     test: int
-    upper: Flags  # by grade, a missing result included: whether it takes the second branch
+    upper: Flags  # by bin, a missing result included: whether it takes the second branch
 
-    def divide(self, sample: Sample, rows: Ints) -> tuple[Ints, Ints]:
-        upper = self.upper.take(sample.grades[self.test].take(rows))
+    def divide(self, sample: Patients, rows: Ints) -> tuple[Ints, Ints]:
+        upper = self.upper.take(sample.bins[self.test].take(rows))
         return rows.compress(~upper), rows.compress(upper)
 
     def extend(self, path: Path) -> Path:
@@ -32,33 +32,35 @@ class Split:
 
 
 class Splits:
-    def __init__(self, sample: Sample) -> None:
+    def __init__(self, sample: Patients) -> None:
         self.sample = sample
-        uppers = [_uppers(scale, sample.counts[:, test]) for test, scale in enumerate(sample.scales)]
-        self.upper = np.vstack(uppers)  # by [split, grade]
+        uppers = [_uppers(binning, sample.counts[:, test]) for test, binning in enumerate(sample.binnings)]
+        self.upper = np.vstack(uppers)  # by [split, bin]
         self.test = np.repeat(np.arange(len(uppers)), [len(upper) for upper in uppers])
         self._one_patient = (1 - 1e-9) / sample.patients
         self._sum_upper = block_diag(uppers, format="csr", dtype=float)
         self._sum_upper.eliminate_zeros()
 
-    def promising(self, rows: Ints, stakes: Stakes, prices: Floats, count: int) -> list[Split]:
+    def promising(self, rows: Ints, objective: Objective, prices: Floats, count: int) -> list[Split]:
         """The splits to try on these rows, given what each test would cost them. They are judged on known results."""
         shares = self._shares(rows)
         sides = self._sides(shares)
-        losses = (stakes.losses[stakes.verdicts] @ sides.reshape(2, -1)).reshape(-1, *sides.shape[1:])
+        losses = (objective.losses[objective.verdicts] @ sides.reshape(2, -1)).reshape(-1, *sides.shape[1:])
         least, sizes, price = losses.min(axis=0), sides.sum(axis=0), prices[self.test]
         saving = least[BOTH] - least[LOWER] - least[UPPER]
         # Entropy, with each outcome weighed by what is at stake, sees progress where no verdict changes yet.
-        at_stake = sides * np.abs(stakes.losses[RULE_OUT] - stakes.losses[RULE_IN])[:, None, None] / 2 + TINY
-        entropy = -(at_stake * np.log(at_stake / at_stake.sum(axis=0))).sum(axis=0)
-        gain = entropy[BOTH] - entropy[LOWER] - entropy[UPPER]
+        weighted = sides * np.abs(objective.losses[RULE_OUT] - objective.losses[RULE_IN])[:, None, None] / 2 + TINY
+        impurity = -(weighted * np.log(weighted / weighted.sum(axis=0))).sum(axis=0)
+        gain = impurity[BOTH] - impurity[LOWER] - impurity[UPPER]
         possible = (np.minimum(sizes[LOWER], sizes[UPPER]) > self._one_patient) & (price < least[BOTH])
-        merits = np.array([gain + saving / 2 - price, saving - price, gain / (price + 3 * stakes.fee), gain])
+        merits = np.array(
+            [gain + saving / 2 - price, saving - price, gain / (price + 3 * objective.complexity_penalty), gain]
+        )
         chosen = self._best_by_turns(np.where(possible, merits, -np.inf), count)
         return [self._with_fallback(split, shares, losses[:, :, split], sizes[:, split]) for split in chosen]
 
     def _shares(self, rows: Ints) -> Floats:
-        """By [is positive, test, grade]."""
+        """By [is positive, test, bin]."""
         thinning = self.sample.thinning.take(rows)
         if len(kept := np.flatnonzero(thinning)) < ENOUGH_ROWS:
             return self.sample.tally(self.sample.shares.take(rows, axis=1), rows)
@@ -89,17 +91,17 @@ class Splits:
         test, upper, verdicts = int(self.test[split]), self.upper[split].copy(), losses.argmin(axis=0).tolist()
         fallback = max((LOWER, UPPER), key=lambda side: (verdicts[side] == verdicts[BOTH], sizes[side]))
         upper[MISSING] = fallback == UPPER
-        if not self.sample.scales[test].ordered:
+        if not self.sample.binnings[test].ordered:
             upper[~shares[:, test].any(axis=0)] = upper[MISSING]  # so does a level that nobody in the group has
         return Split(test, upper)
 
 
-def _uppers(scale: Scale, counts: Floats) -> Flags:
-    grades = np.arange(scale.size)
-    if scale.ordered:
-        upper = grades >= grades[1:, None]
-    elif scale.size <= FEW_LEVELS:
-        upper = (np.arange(1, 2 ** (scale.size - 1))[:, None] >> grades) % 2 == 1
+def _uppers(binning: Binning, counts: Floats) -> Flags:
+    bins = np.arange(binning.size)
+    if binning.ordered:
+        upper = bins >= bins[1:, None]
+    elif binning.size <= FEW_LEVELS:
+        upper = (np.arange(1, 2 ** (binning.size - 1))[:, None] >> bins) % 2 == 1
     else:
-        upper = np.vstack([np.argsort(scale.by_risk(counts)) >= grades[1:, None], np.eye(scale.size, dtype=bool)])
-    return np.pad(upper, ((0, 0), (0, WIDTH - scale.size)))
+        upper = np.vstack([np.argsort(binning.by_risk(counts)) >= bins[1:, None], np.eye(binning.size, dtype=bool)])
+    return np.pad(upper, ((0, 0), (0, WIDTH - binning.size)))

@@ -211,7 +211,7 @@ def test_tiny_and_awkward_cohorts_get_a_protocol(rng, patients, positives):
 
 def test_cancelling_stops_every_stage(ward):
     past, _, costs, _ = ward
-    for stage in ("Grading the results", "Estimating risks", "Searching for a card", "Searching for a tree"):
+    for stage in ("Binning the results", "Estimating risks", "Searching for a card", "Searching for a tree"):
 
         def cancel(now, done, stage=stage):
             if now == stage:

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from engine.learners.optimiser.bins import MISSING, WIDTH, Scale, roundest, scale_of
+from engine.learners.optimiser.bins import MISSING, WIDTH, Binning, binning_of, roundest
 from engine.learners.optimiser.card.banding import likeliest_bands
-from engine.learners.optimiser.card.exits import Stopper
+from engine.learners.optimiser.card.exits import ExitThresholds
 from engine.learners.optimiser.card.plan import Card
 from engine.learners.optimiser.logistic import fit_logistic
-from engine.learners.optimiser.objective import stakes_of
-from engine.learners.optimiser.patients import draw, graded
-from engine.learners.optimiser.risk_model.synthetic import look_alikes
+from engine.learners.optimiser.objective import objective_of
+from engine.learners.optimiser.patients import binned_patients, draw
+from engine.learners.optimiser.risk_model.synthetic import synthetic_patients
 from engine.learners.optimiser.tree.plan import Tree
 from engine.learners.optimiser.tree.splits import Split
 from engine.model.cohort import Cohort
@@ -24,12 +24,12 @@ from engine.model.tariff import Price, Tariff
 from engine.scoring.pricing import follow, mean_cost
 
 
-def scale(name, levels):
+def binning(name, levels):
     column = Column(name=name, kind="category", levels=tuple(levels), values=np.array([]))
-    return Scale(column, Bands(groups=tuple((level,) for level in levels)))
+    return Binning(column, Bands(groups=tuple((level,) for level in levels)))
 
 
-def by_grade(*points):
+def by_bin(*points):
     return np.pad(points, (0, WIDTH - len(points)))
 
 
@@ -67,11 +67,11 @@ def test_no_cut_off_is_finer_than_the_measurements():
 
 def test_a_sharp_cut_off_is_offered_exactly():
     values = np.arange(5000.0)
-    assert 3217 in scale_of(Column(name="marker", values=values), values >= 3217).grades.cuts
+    assert 3217 in binning_of(Column(name="marker", values=values), values >= 3217).bins.cuts
 
 
 def test_bands_fall_where_the_risk_changes():
-    marker = Scale(Column(name="marker", values=np.array([])), Bands(cuts=(1, 2, 3, 4, 5, 6)))
+    marker = Binning(Column(name="marker", values=np.array([])), Bands(cuts=(1, 2, 3, 4, 5, 6)))
     positives = np.array([9, 9, 1, 1, 1, 6, 6]) * 10.0
     assert likeliest_bands(marker, np.array([100 - positives, positives])).tolist() == [0, 0, 1, 1, 1, 2, 2]
 
@@ -91,35 +91,35 @@ def test_a_draw_stands_for_the_whole_cohort(cohort):
     assert stands_for * 50 == pytest.approx([1 - cohort.positive.mean(), cohort.positive.mean()])
 
 
-def test_look_alikes_keep_each_test_s_results_and_their_correlation(cohort):
-    real = graded(*draw(cohort, 0), Study(), no_progress)
-    made_up = look_alikes(real, np.random.default_rng(0), lambda: None)
-    copies = made_up.shape[1] // len(real)
-    assert (np.sort(made_up) == np.sort(real.grades).repeat(copies, axis=1)).all()
-    assert (made_up[:, : len(real)] != real.grades).mean() > 0.5
-    ours, theirs = (np.corrcoef(grades[:, grades[1] != MISSING])[0, 1] for grades in (made_up, real.grades))
+def test_synthetic_patients_keep_each_test_s_results_and_their_correlation(cohort):
+    real = binned_patients(*draw(cohort, 0), Study(), no_progress)
+    synthetic = synthetic_patients(real, np.random.default_rng(0), lambda: None)
+    copies = synthetic.shape[1] // len(real)
+    assert (np.sort(synthetic) == np.sort(real.bins).repeat(copies, axis=1)).all()
+    assert (synthetic[:, : len(real)] != real.bins).mean() > 0.5
+    ours, theirs = (np.corrcoef(bins[:, bins[1] != MISSING])[0, 1] for bins in (synthetic, real.bins))
     assert ours == pytest.approx(theirs, abs=0.06)
 
 
 def test_a_card_costs_what_the_interpreter_says_and_no_other_limits_cost_less(cohort):
     costs = Costs(100, 300, 75, 25)
-    sample = graded(*draw(cohort, 0), Study(), no_progress)
-    stakes = stakes_of(costs, cohort.tariff, sample)
-    points = tuple(by_grade(*(np.arange(scale.size) // 4 - 2)) for scale in sample.scales)
-    found, card = Stopper(sample, stakes).card((0, 1), points, passes=3)
+    sample = binned_patients(*draw(cohort, 0), Study(), no_progress)
+    objective = objective_of(costs, cohort.tariff, sample)
+    points = tuple(by_bin(*(np.arange(binning.size) // 4 - 2)) for binning in sample.binnings)
+    found, card = ExitThresholds(sample, objective).card((0, 1), points, passes=3)
 
     def cost(limits):
-        steps = Card(card.tests, points, limits).steps(sample.scales)
+        steps = Card(card.tests, points, limits).steps(sample.binnings)
         return mean_cost(follow(Protocol("card", cohort.measures("ab"), steps), cohort), cohort.positive, costs)
 
-    assert cost(card.limits) == pytest.approx((found - 2 * stakes.fee) * stakes.unit)
+    assert cost(card.limits) == pytest.approx((found - 2 * objective.complexity_penalty) * objective.unit)
     others = [cost((first, card.limits[1])) for first in combinations(range(-3, 5), 2)]
     assert cost(card.limits) == pytest.approx(min(others))
 
 
 def test_a_card_lists_no_zone_or_test_that_cannot_be_reached():
-    card = Card((0, 1, 0), (by_grade(-5, 5), by_grade(-2, 2), by_grade(1, 1)), ((-9, 5), (-1, -1), (0, 0)))
-    steps = card.steps((scale("sign", "ny"), scale("scan", "ny")))
+    card = Card((0, 1, 0), (by_bin(-5, 5), by_bin(-2, 2), by_bin(1, 1)), ((-9, 5), (-1, -1), (0, 0)))
+    steps = card.steps((binning("sign", "ny"), binning("scan", "ny")))
     assert [(step.routes, step.totals) for step in steps] == [((1, "rule in"), (5,)), (("rule out", "rule in"), (-1,))]
 
 
@@ -129,7 +129,7 @@ def test_a_category_that_is_read_again_lists_only_the_levels_left():
 
     again = split(0, [1, 2, MISSING], Tree(RULE_OUT), Tree(RULE_IN))
     tree = split(0, [2], split(1, [1], Tree(RULE_OUT), again), Tree(RULE_IN))
-    steps = tree.steps((scale("pain", "abc"), scale("scan", "ny")))
+    steps = tree.steps((binning("pain", "abc"), binning("scan", "ny")))
     assert [(step.bands.groups, step.routes) for step in steps if step.test == "pain"] == [
         ((("a", "b"), ("c",)), (1, "rule in", 1)),
         ((("a",), ("b",)), ("rule out", "rule in", "rule in")),
@@ -137,13 +137,13 @@ def test_a_category_that_is_read_again_lists_only_the_levels_left():
 
 
 def test_bands_that_make_no_difference_are_merged():
-    card = Card((0, 1), (by_grade(-9, -1, 1, 7, 13), by_grade(-4, 4)), ((-5, 5), (0, 0)))
-    first = card.steps((scale("tsh", "abcde"), scale("scan", "ny")))[0]
+    card = Card((0, 1), (by_bin(-9, -1, 1, 7, 13), by_bin(-4, 4)), ((-5, 5), (0, 0)))
+    first = card.steps((binning("tsh", "abcde"), binning("scan", "ny")))[0]
     # A missing scan earns 0 points, so it tells -1 from 1; nothing tells 1 from 0.
     assert (first.bands.groups, first.points) == ((("a",), ("b",), ("c",), ("d", "e")), (-9, -1, 0, 7, 0))
 
 
 def test_a_test_that_can_change_no_verdict_is_left_off_the_card():
-    card = Card((0, 1), (by_grade(-2, 1), by_grade(-15, 15)), ((-9, 9), (-5, -5)))
-    steps = card.steps((scale("sign", "ny"), scale("scan", "ny")))
+    card = Card((0, 1), (by_bin(-2, 1), by_bin(-15, 15)), ((-9, 9), (-5, -5)))
+    steps = card.steps((binning("sign", "ny"), binning("scan", "ny")))
     assert [(step.test, step.routes) for step in steps] == [("scan", ("rule out", "rule in"))]
