@@ -169,7 +169,7 @@ def test_an_impossible_study_gets_a_message_but_the_loader_gets_its_notices(chan
     table, study = ward(), replace(STUDY, **changes)
     with pytest.raises(InputError, match=message):
         build_cohort(table, study)
-    assert table.notices[0] in study_notices(table, study)
+    assert "not_a_test" in {notice.code for notice in study_notices(table, study)}
 
 
 def test_mixed_units_stop_the_run_until_they_are_settled():
