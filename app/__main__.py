@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 from app.cli.arguments import COMMANDS
+from app.state.paths import reachable
 
 
 def main() -> int:
@@ -14,7 +15,7 @@ def main() -> int:
         return run_command(words)
     from app.window.start import run_window
 
-    return run_window(Path(words[0]) if words else None)
+    return run_window(reachable(Path(words[0])) if words else None)
 
 
 if __name__ == "__main__":

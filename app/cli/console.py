@@ -1,29 +1,40 @@
 """Writing to the terminal: results on standard output, everything else on standard error."""
 
+import errno
 import json
 import os
 import sys
 import time
 from collections.abc import Iterable
+from io import TextIOWrapper
 from typing import Any, TextIO
 
-from engine.model.messages import Notice
+from engine.model.messages import InputError, Notice
 from engine.presentation.blocks import Block, Bullets, Grid, Text
 
 SECONDS_BETWEEN_REPORTS = 2.0
+CLOSED_PIPE = (errno.EPIPE, errno.EINVAL)  # the second is Windows'
 
 
-def silence(stream: TextIO) -> None:
-    """For a stream whose reader, such as `head`, has had enough."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+def prepare_streams() -> None:
+    """Files and pipes get UTF-8 on every system. Windows would give them a code page that has no “−” or “≥”."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, TextIOWrapper):
+            stream.reconfigure(encoding=stream.encoding if stream.isatty() else "utf-8", errors="backslashreplace")
+
+
+def _write(text: str, stream: TextIO) -> None:
+    """The work goes on though a reader, such as `head`, has had enough."""
+    try:
+        print(text, file=stream, flush=True)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # or Python would try again as it ends
+        if stream is sys.stdout and error.errno not in CLOSED_PIPE:
+            raise InputError(f"The output could not be written. {error.strerror}. Send it elsewhere.") from error
 
 
 def tell(line: str) -> None:
-    """The work goes on though nobody listens any more."""
-    try:
-        print(line, file=sys.stderr)
-    except BrokenPipeError:
-        silence(sys.stderr)
+    _write(line, sys.stderr)
 
 
 class ProgressLines:
@@ -44,19 +55,23 @@ def print_notices(notices: Iterable[Notice]) -> None:
 
 
 def print_json(record: dict[str, Any]) -> None:
-    print(json.dumps(record, allow_nan=False))
+    _write(json.dumps(record, allow_nan=False), sys.stdout)
 
 
 def print_blocks(blocks: Iterable[Block]) -> None:
     """Those that are text; a terminal has no use for drawings."""
     for block in blocks:
         if isinstance(block, Text):
-            print(block.text, end="\n\n")
+            _paragraph(block.text)
         elif isinstance(block, Bullets):
             items = (f"{f'{n}.' if block.numbered else '-'} {item}" for n, item in enumerate(block.items, 1))
-            print(block.title, *items, sep="\n", end="\n\n")
+            _paragraph(block.title, *items)
         elif isinstance(block, Grid):
-            print(*filter(None, (block.title, *_aligned(block), block.note)), sep="\n", end="\n\n")
+            _paragraph(*filter(None, (block.title, *_aligned(block), block.note)))
+
+
+def _paragraph(*lines: str) -> None:
+    _write("\n".join(lines) + "\n", sys.stdout)
 
 
 def _aligned(grid: Grid) -> list[str]:

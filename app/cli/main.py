@@ -1,33 +1,34 @@
 """Running a command, and turning its end into an exit code."""
 
-import sys
-from io import TextIOWrapper
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
 
 from app.cli.arguments import build_parser
+from app.cli.console import prepare_streams, tell
+from app.state.paths import reachable
 from engine.model.messages import InputError
 
 
 def run_command(words: list[str]) -> int:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")  # an old Windows console has no “≥”
-    flags = build_parser().parse_args(words)
+    prepare_streams()
+    flags = Namespace(**{name: _reachable(value) for name, value in vars(build_parser().parse_args(words)).items()})
     from app.cli import commands
-    from app.cli.console import silence
 
     try:
         {"inspect": commands.inspect, "analyse": commands.analyse, "apply": commands.apply}[flags.command](flags)
-        sys.stdout.flush()
     except InputError as error:
-        print(f"triwise: {error}{f' ({error.flag} sets this.)' if error.flag else ''}", file=sys.stderr)
+        tell(f"triwise: {error}{f' ({error.flag} sets this.)' if error.flag else ''}")
         return 2
     except MemoryError:
-        print(
-            "triwise: There is not enough memory. Close other programs, or use fewer rows or columns.", file=sys.stderr
-        )
+        tell("triwise: There is not enough memory. Close other programs, or use fewer rows or columns.")
         return 1
-    except BrokenPipeError:  # every file is written before anything is printed
-        silence(sys.stdout)
     except KeyboardInterrupt:
         return 130
     return 0
+
+
+def _reachable(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_reachable(each) for each in value]
+    return reachable(value) if isinstance(value, Path) else value

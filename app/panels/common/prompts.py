@@ -5,6 +5,8 @@ from pathlib import Path
 from PySide6.QtCore import QDir, QMimeData, Qt
 from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
 
+from app.state.paths import reachable
+
 SPREADSHEETS = "Spreadsheets (*.csv *.tsv *.txt *.xlsx *.xlsm *.xls *.ods *.sav *.dta);;All files (*)"
 
 _folder = [QDir.homePath()]  # where the last file was chosen
@@ -51,11 +53,11 @@ def file_to_save(parent: QWidget, title: str, name: str, filters: str) -> Path |
 
 
 def dropped_file(data: QMimeData) -> Path | None:
-    return next((Path(url.toLocalFile()) for url in data.urls() if url.isLocalFile()), None)
+    return next((reachable(Path(url.toLocalFile())) for url in data.urls() if url.isLocalFile()), None)
 
 
 def _chosen(name: str) -> Path | None:
     if not name:
         return None
     _folder[0] = str(Path(name).parent)
-    return Path(name)
+    return reachable(Path(name))

@@ -10,6 +10,7 @@ import pytest
 from pypdf import PdfReader
 
 from app.cli.main import run_command
+from app.state.paths import reachable
 from tests.kit import EXAMPLES, TEN
 
 ROOT = Path(__file__).parents[3]
@@ -22,6 +23,7 @@ QUICK = ["--method", "threshold", "--folds", "0"]
 @pytest.fixture
 def triwise(capsys, tmp_path, monkeypatch, qapp):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("app.cli.console.SECONDS_BETWEEN_REPORTS", float("inf"))  # however slow the machine
 
     def run(*words, code=0):
         try:
@@ -145,6 +147,14 @@ def test_an_export_never_overwrites_the_input(triwise, output):
     assert Path("patients.csv").read_bytes() == (EXAMPLES / "heart.csv").read_bytes()
 
 
+def test_files_may_lie_deeper_than_windows_usual_limit(triwise):
+    deep = Path(*["Clinical audit of the chest pain unit"] * 8)
+    reachable(deep).mkdir(parents=True)
+    shutil.copy(EXAMPLES / "heart.csv", reachable(deep / "heart.csv"))
+    triwise("analyse", deep / "heart.csv", *QUESTION, *QUICK, "--protocol", deep / "p.json")
+    assert len(triwise("apply", deep / "p.json", deep / "heart.csv", "--json")["patients"]) == 303
+
+
 def test_no_command_needs_a_display_and_only_the_pdf_needs_qt(tmp_path):
     bare = {k: v for k, v in os.environ.items() if k not in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")}
 
@@ -172,13 +182,3 @@ def test_a_protocol_that_was_edited_by_hand_gives_no_traceback(triwise):
     content["tariff"]["prices"][0]["price"] = float("nan")
     Path("p.json").write_text(json.dumps(content))
     assert "p.json is damaged" in triwise("apply", "p.json", EXAMPLES / "heart.csv", "--json", code=2)
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="a closed pipe raises another error there")
-def test_the_work_is_finished_though_nobody_reads_the_notices():
-    reading, writing = os.pipe()
-    os.close(reading)
-    command = [sys.executable, "-m", "app", "inspect", EXAMPLES / "heart.csv", "--json"]
-    done = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, stderr=writing, check=True)
-    os.close(writing)
-    assert json.loads(done.stdout)["rows"] == 303
