@@ -1,6 +1,7 @@
 """Write a report as a PDF. No widget is used, so this needs no display and runs on any thread."""
 
 import re
+import sys
 from pathlib import Path
 
 from PySide6.QtCore import QBuffer, QMarginsF
@@ -13,12 +14,13 @@ from engine.model.version import VERSION
 from engine.presentation.blocks import Report
 
 PIXELS_PER_INCH = 96
+PLATFORM = "windows" if sys.platform == "win32" else "offscreen"  # which on Windows has none of the system's fonts
 
 
 def write_pdf(report: Report, path: Path) -> None:
     if QApplication.instance() is None:
         # Fonts need an application. PySide keeps it alive from here on.
-        QApplication(["triwise", "-platform", "offscreen"])
+        QApplication(["triwise", "-platform", PLATFORM])
     write_whole(path, _render(report))
 
 

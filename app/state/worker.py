@@ -14,6 +14,7 @@ from engine.model.messages import Cancelled, InputError, Progress
 
 PROGRESS_INTERVAL = 0.05  # seconds; the window needs no more news than this
 COLLECT_INTERVAL = 500  # milliseconds
+STACK_BYTES = 16 * 2**20  # as Python's own threads have on macOS, where Qt's would get only 512 KB
 
 
 @dataclass(eq=False)
@@ -72,6 +73,7 @@ class Worker(QObject):
         self._numbers = count(1)
         self._waiting: deque[Job] = deque()
         self._thread = _Thread(self)
+        self._thread.setStackSize(STACK_BYTES)
         self._thread.progressed.connect(self._relay)
         self._thread.ended.connect(self._finish_if_current)
         self._collector = QTimer(self, interval=COLLECT_INTERVAL)

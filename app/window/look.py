@@ -77,10 +77,6 @@ def icon() -> QIcon:
 def dress(application: QApplication, appearance: str) -> None:
     application.setStyle("Fusion")
     application.setWindowIcon(icon())
-    theme.load_fonts()
-    font = QFont(list(theme.FAMILIES))
-    font.setPointSizeF(FONT_PIXELS * 72 / application.primaryScreen().logicalDotsPerInch())
-    application.setFont(font)
     set_appearance(appearance)
 
 
@@ -93,6 +89,11 @@ def set_appearance(appearance: str) -> None:
     application.setPalette(_palette(colours))
     tick = FOLDER / "icons" / ("tick-dark.svg" if dark else "tick-light.svg")
     application.setStyleSheet(_SHEET.format(tick=tick.as_posix(), **colours))
+    # Last, because on Windows a style sheet brings back the system's fonts for tables, lists and menus.
+    theme.load_fonts()
+    font = QFont(list(theme.FAMILIES))
+    font.setPointSizeF(FONT_PIXELS * 72 / application.primaryScreen().logicalDotsPerInch())
+    application.setFont(font)
 
 
 def _colours(dark: bool) -> dict[str, str]:

@@ -2,6 +2,7 @@ import gc
 import threading
 
 import pytest
+from PySide6.QtCore import QThread
 
 from app.state.worker import Job, Worker
 from engine.model.messages import InputError
@@ -27,6 +28,13 @@ def test_work_runs_off_the_window_s_thread_and_its_result_arrives_on_it(worker, 
     qtbot.waitUntil(lambda: worker.idle)
     assert threads[0] != threads[1] == threading.get_ident()
     assert gc.isenabled()
+
+
+def test_work_has_as_much_stack_as_a_main_thread(worker, qtbot):
+    log = []
+    submit(worker, log, "a", lambda _: QThread.currentThread().stackSize())
+    qtbot.waitUntil(lambda: worker.idle)
+    assert log[0] >= 8 * 2**20
 
 
 def test_a_late_result_is_dropped(worker, qtbot):
