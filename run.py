@@ -3,7 +3,7 @@
 
 python run.py              open the window
 python run.py WORDS...     the same as `triwise WORDS...`
-python run.py test [...]   run the tests; further words go to pytest
+python run.py test [...]   run the tests, in parallel and in random order; further words go to pytest
 python run.py build        build the standalone program and its archive, in dist/
 python run.py setup        install all that the above and the linters need, and stop
 """
@@ -18,6 +18,7 @@ import hashlib
 import importlib.util
 import os
 import platform
+import random
 import runpy
 import shlex
 import shutil
@@ -209,7 +210,14 @@ def triwise(words: list[str]) -> int:
 def test(words: list[str]) -> int:
     install("test")
     install_system_packages(missing_libraries(DRAWING_LIBRARIES))
-    return subprocess.call([PYTHON, "-m", "pytest", *words], cwd=ROOT)
+    # pytest prints the seed of the order only when it is not quiet, so it is chosen here.
+    seed = f"--randomly-seed={random.randrange(2**32)}"
+    if not any(word.startswith(("--randomly-seed", "no:randomly")) for word in words):
+        say(f"To repeat this order of tests, add {seed}")
+        words = [seed, *words]
+    # A file's tests stay in one process, where they share its cached analyses.
+    parallel = ["--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile"]
+    return subprocess.call([PYTHON, "-m", "pytest", *parallel, *words], cwd=ROOT)
 
 
 def build(words: list[str]) -> int:

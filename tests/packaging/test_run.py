@@ -114,3 +114,11 @@ def test_failing_tests_fail_the_command(run, machine, monkeypatch):
     assert run.main(["test", "-q"]) == 0
     machine.failing = ("-m pytest",)
     assert run.main(["test", "-q"]) == 1
+
+
+def test_tests_run_in_parallel_and_in_an_order_that_can_be_repeated(run, machine, monkeypatch, capsys):
+    monkeypatch.setattr(run, "loads", lambda library: True)
+    line = commands_of(machine, run.test, ["-q"])[-1]
+    seed = capsys.readouterr().err.split()[-1]
+    assert seed.startswith("--randomly-seed=") and {seed, "--numprocesses=auto", "--dist=loadfile"} <= {*line.split()}
+    assert commands_of(machine, run.test, [seed])[-1].count("--randomly-seed") == 1
