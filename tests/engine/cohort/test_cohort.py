@@ -6,7 +6,7 @@ import pytest
 from engine.cohort import roles
 from engine.cohort.build import build_cohort, study_notices
 from engine.cohort.outcome import outcome_counts, outcome_flags
-from engine.model.messages import InputError
+from engine.model.messages import InputError, Notice
 from engine.model.study import Derived, PracticeColumn, Review, Study
 from engine.model.tariff import Price, Rules
 from tests.engine.reading.samples import by_code, read, read_cells
@@ -166,10 +166,10 @@ def test_the_tariff_uses_the_cohorts_names():
     ],
 )
 def test_an_impossible_study_gets_a_message_but_the_loader_gets_its_notices(changes, message):
-    table, study = ward(), replace(STUDY, **changes)
+    table, study = replace(ward(), notices=(Notice("row_names", "warning"),)), replace(STUDY, **changes)
     with pytest.raises(InputError, match=message):
         build_cohort(table, study)
-    assert "not_a_test" in {notice.code for notice in study_notices(table, study)}
+    assert table.notices[0] in study_notices(table, study)
 
 
 def test_mixed_units_stop_the_run_until_they_are_settled():
