@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from io import TextIOWrapper
 from typing import Any, TextIO
 
-from engine.model.messages import InputError, Notice
+from engine.model.messages import InputError
 from engine.presentation.blocks import Block, Bullets, Grid, Text
 
 SECONDS_BETWEEN_REPORTS = 2.0
@@ -47,11 +47,6 @@ class ProgressLines:
         if time.monotonic() - self._last >= SECONDS_BETWEEN_REPORTS:
             self._last = time.monotonic()
             tell(f"{done:4.0%} {stage}")
-
-
-def print_notices(notices: Iterable[Notice]) -> None:
-    for notice in notices:
-        tell(f"{notice.severity}: {notice.message}")
 
 
 def print_json(record: dict[str, Any]) -> None:

@@ -8,8 +8,10 @@ from PySide6.QtCore import QBuffer, QMarginsF
 from PySide6.QtGui import QPageSize, QPainter, QPdfWriter
 from PySide6.QtWidgets import QApplication
 
+from app.report.glyphs import undrawable
 from app.report.pages import lay_out
 from engine.files.atomic import write_whole
+from engine.model.messages import Notice
 from engine.model.version import VERSION
 from engine.presentation.blocks import Report
 
@@ -17,11 +19,14 @@ PIXELS_PER_INCH = 96
 PLATFORM = "windows" if sys.platform == "win32" else "offscreen"  # which on Windows has none of the system's fonts
 
 
-def write_pdf(report: Report, path: Path) -> None:
+def write_pdf(report: Report, path: Path) -> tuple[Notice, ...]:
+    """Gives what the user should hear about the file."""
     if QApplication.instance() is None:
         # Fonts need an application. PySide keeps it alive from here on.
         QApplication(["triwise", "-platform", PLATFORM])
     write_whole(path, _render(report))
+    lost = undrawable(report)
+    return (Notice("undrawable", "warning", {"characters": lost}, file=path.name),) if lost else ()
 
 
 def _render(report: Report) -> bytes:

@@ -13,29 +13,30 @@ from app.panels.inputs import entries
 from app.state.document import Document
 from app.window.file_actions import WRITING
 from engine.model.analysis import Analysis
-from engine.model.messages import InputError, Progress
+from engine.model.messages import InputError, Notice, Progress
 
 PDF = "PDF files (*.pdf)"
 JSON = "Protocol files (*.json)"
 ROWS_NOTE = "Some of the CSV files list single patients."
 
-Writer = Callable[[Analysis, Path], None]
-FolderWriter = Callable[[Analysis, Path, Progress], None]
+Warnings = Sequence[Notice] | None
+Writer = Callable[[Analysis, Path], Warnings]
+FolderWriter = Callable[[Analysis, Path, Progress], Warnings]
 Names = Callable[[Analysis], Sequence[str]]
 
 
-def _write_report(analysis: Analysis, path: Path) -> None:
+def _write_report(analysis: Analysis, path: Path) -> Warnings:
     from app.report.pdf import write_pdf
     from engine.presentation.report import report
 
-    write_pdf(report(analysis), path)
+    return write_pdf(report(analysis), path)
 
 
-def _write_card(analysis: Analysis, path: Path) -> None:
+def _write_card(analysis: Analysis, path: Path) -> Warnings:
     from app.report.pdf import write_pdf
     from engine.presentation.report import bedside_card
 
-    write_pdf(bedside_card(analysis), path)
+    return write_pdf(bedside_card(analysis), path)
 
 
 def _write_protocol(analysis: Analysis, path: Path) -> None:
@@ -138,9 +139,16 @@ class Exports(QObject):
             text += f"\n\nThese results have no {' or '.join(path.name for path in stale)}, so that will be removed."
         return prompts.ask(self._window, "Replace the files?", text, "Replace", "Cancel") == "Replace"
 
-    def _submit(self, path: Path, work: Callable[[Progress], object], message: str) -> None:
+    def _submit(self, path: Path, work: Callable[[Progress], Warnings], message: str) -> None:
         title = f"Exporting to {path.name}"
-        self._document.submit(f"{WRITING}{path}", title, work, lambda _: self.said.emit(message, path), self._refuse)
+        self._document.submit(f"{WRITING}{path}", title, work, partial(self._done, message, path), self._refuse)
+
+    def _done(self, news: str, path: Path, warnings: Warnings) -> None:
+        from engine.presentation.notices import message
+
+        self.said.emit(news, path)
+        if warnings:
+            prompts.tell(self._window, "Check the exported files", "\n\n".join(map(message, warnings)))
 
     def _refuse(self, refusal: InputError) -> None:
         prompts.tell(self._window, "The export failed", str(refusal))

@@ -12,6 +12,7 @@ from app.report.pages import MARGIN, lay_out
 from app.report.pdf import write_pdf
 from engine.model.messages import InputError
 from engine.presentation.blocks import Box, Bullets, Chart, Flowchart, Grid, Heading, Report, Section, Series, Text
+from engine.presentation.notices import message
 
 pytestmark = pytest.mark.usefixtures("qapp")
 
@@ -36,6 +37,16 @@ def printed(tmp_path):
 def test_text_can_be_searched_for_as_it_was_typed(printed):
     (page,) = printed(report([Text(NAMES), Bullets(NAMES, ("item",))]))
     assert page.count(NAMES) == 2
+
+
+def test_only_characters_that_no_font_has_are_warned_of(tmp_path):
+    path = tmp_path / "report.pdf"
+    assert write_pdf(report([Text(f"{NAMES}\n\t\u00a0\u200d\ufe0f e\u0301")]), path) == ()
+    # Unicode has assigned no letter to these numbers, so they are in no font on any computer.
+    tree = Flowchart("", Box("Step", "", "next", branches=(Box("\u0379", "", "rule in", "\U00050000"),)))
+    (notice,) = write_pdf(report([Grid("", HEADINGS, (("a\u0379", "1"),)), tree]), path)
+    assert notice.values["characters"] == "\u0379\U00050000"
+    assert message(notice).startswith("report.pdf: No font") and "U+0379" in message(notice)
 
 
 @pytest.mark.parametrize(("paper", "size"), [("A4", (595, 842)), ("Letter", (612, 792))])

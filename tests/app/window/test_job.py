@@ -167,12 +167,14 @@ def test_a_stale_result_asks_for_a_rerun_even_if_the_change_is_not_confirmed(hea
     assert heart.document.fresh and heart.document.analysis.costs.false_negative == 9000
 
 
-def test_an_export_has_the_title_that_is_still_being_typed(heart):
+def test_an_export_has_the_title_that_is_still_being_typed_and_warns_of_what_no_font_draws(heart):
     heart.run()
     heart.options("Report")
     heart.type("Title", "Chest pain <b>&", enter=False)
+    heart.field("Title").line.insert(" \u0379")
     heart.command("Report as PDF", heart.folder / "report.pdf")
     assert "Chest pain <b>&" in pdf_text(heart.folder / "report.pdf")
+    assert "U+0379" in heart.prompts.asked[-1]
 
 
 def test_an_export_never_overwrites_the_input_and_asks_about_other_files(user):

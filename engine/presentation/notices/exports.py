@@ -1,0 +1,18 @@
+"""Notices about the files that were written."""
+
+from engine.presentation.notices.wording import Fields, Wording
+
+MOST_SHOWN = 8
+
+
+def _undrawable(of: Fields) -> str:
+    """With their numbers, since the screen cannot draw them either."""
+    shown = [f"{character} (U+{ord(character):04X})" for character in of["characters"][:MOST_SHOWN]]
+    more = ", …" if len(of["characters"]) > MOST_SHOWN else ""
+    return (
+        f"No font on this computer can draw {', '.join(shown)}{more}, so empty boxes are printed instead."
+        " Install a font for that script, or change the names that use it, and export again."
+    )
+
+
+WORDING: Wording = {"undrawable": _undrawable}
