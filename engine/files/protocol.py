@@ -1,35 +1,65 @@
 """The protocol file: readable JSON, without patients."""
 
 import json
+from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
-
-import msgspec
 
 from engine.analysis.sharing import SharedProtocol, shared_protocol
 from engine.cohort.prices import checked_prices
 from engine.files.atomic import write_whole
+from engine.files.schema.convert import from_record, to_record
 from engine.files.versions import FileFormat
 from engine.model.analysis import Analysis
 from engine.model.messages import InputError
+from engine.model.tariff import Tariff
 from engine.reading.source import load_source
 
-FORMAT = FileFormat("protocol", version=1)
+FORMAT = FileFormat("protocol", cure="Correct it, or export it again from its project.")
+IDENTIFIER = "identifier"
+LONGEST_CHAIN = 100  # of tests that must each follow another
+MOST_CHAINS = 100_000  # that lead to one test; pricing it walks them all
 
 
 def save_protocol(analysis: Analysis, path: Path | str) -> None:
     """Write the recommended protocol, with the costs, prices and held-out figures under which it was made."""
-    content = FORMAT.header | msgspec.to_builtins(shared_protocol(analysis), enc_hook=lambda number: number.item())
-    write_whole(Path(path), msgspec.json.format(msgspec.json.encode(content), indent=1) + b"\n")
+    write_whole(Path(path), protocol_bytes(shared_protocol(analysis)))
+
+
+def protocol_bytes(shared: SharedProtocol) -> bytes:
+    content = FORMAT.header | {IDENTIFIER: shared.protocol.identifier} | to_record(shared)
+    return json.dumps(content, default=to_record, ensure_ascii=False, indent=1).encode() + b"\n"
 
 
 def load_protocol(path: Path | str) -> SharedProtocol:
+    """One whose rules no longer give its identifier was changed by hand, and loses the figures of the original."""
     source = load_source(Path(path))
+    version, content = FORMAT.parsed(source.data, source.name)
     with FORMAT.reading(source.name):
-        shared = msgspec.convert(FORMAT.checked(json.loads(source.data), source.name), SharedProtocol)
-    try:
+        identifier = content.pop(IDENTIFIER, None) if version > 1 else None
+        shared = from_record(content, SharedProtocol, version, complete=False)
         shared.costs.check()
         shared.protocol.check()
         checked_prices(shared.tariff.prices)
-    except InputError as error:
-        raise InputError(f"{source.name} is damaged. {error} Export it again from its project.") from error
+        _check_order(shared.tariff)
+        if shared.protocol.method == "edited" or (version > 1 and identifier != shared.protocol.identifier):
+            return replace(shared, protocol=replace(shared.protocol, method="edited"), held_out=None, endings=())
     return shared
+
+
+def _check_order(tariff: Tariff) -> None:
+    earlier = {test: list(inputs) for test, inputs in tariff.inputs.items()}
+    for later, before in tariff.rules.after:
+        earlier.setdefault(later, []).append(before)
+    try:
+        order = list(TopologicalSorter(earlier).static_order())
+    except CycleError as error:
+        circle = " → ".join(f"“{name}”" for name in error.args[1][:8])
+        raise InputError(f"Its rules or derived tests go round in a circle: {circle}.") from None
+    longest: dict[str, int] = {}
+    chains: dict[str, int] = {}
+    for test in order:
+        longest[test] = 1 + max((longest[other] for other in earlier.get(test, ())), default=0)
+        chains[test] = sum(chains[other] for other in earlier.get(test, ())) or 1
+        if longest[test] > LONGEST_CHAIN or chains[test] > MOST_CHAINS:
+            raise InputError(f"Its rules put too many tests before “{test}”.")

@@ -35,7 +35,7 @@ def saved(project, tmp_path):
 
 
 def test_a_project_opens_whole_without_being_recomputed(project, saved, monkeypatch):
-    monkeypatch.delattr(fitting, "untested")
+    monkeypatch.delattr(fitting, "learn")
     opened = load_project(saved)
     assert (opened.source, opened.study) == (project.source, project.study)
     assert report(opened.analysis) == report(project.analysis)
@@ -131,7 +131,7 @@ def test_a_protocol_file_saved_again_by_notepad_still_opens(protocol_file, encod
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda content: content.update(version=2), "newer Triwise"),
+        (lambda content: content.update(version=99), "newer Triwise"),
         (lambda content: content.update(format="other"), "not a Triwise protocol"),
         (lambda content: content.pop("costs"), "damaged"),
         (lambda content: content["protocol"]["steps"][0].update(routes=["maybe"]), "damaged"),

@@ -1,0 +1,118 @@
+"""The keys under which each class of the model is stored.
+
+A class has one text for each version of the formats, which lists the keys that came with that version:
+
+    cuts              the key `cuts` holds the field `cuts`
+    figures=metrics   the key `figures` holds the field `metrics`
+    -summary          the key `summary` ended here, and a migration says what becomes of it
+
+A key that an older file lacks takes the field's default, unless a migration gives it another value. The texts of a
+released version never change, but for the names after `=`. A subclass adds to the keys of its base.
+"""
+
+from engine.analysis.sharing import SharedProtocol
+from engine.model import (
+    analysis,
+    cohort,
+    costs,
+    messages,
+    metrics,
+    protocol,
+    recipe,
+    safeguards,
+    study,
+    sweeps,
+    table,
+    tariff,
+)
+from engine.model.project import Project
+
+VERSION = 2
+
+KEYS: dict[type, tuple[str, ...]] = {
+    Project: ("source table study analysis",),
+    SharedProtocol: (
+        "made_with outcome positive protocol costs tariff currency patients data_sha256 held_out",
+        "endings actions recipe",
+    ),
+    # The table
+    table.Source: ("name data",),
+    table.ColumnChoice: ("name kind missing_codes replacements order keep_case",),
+    table.ReadOptions: ("sheet header_row encoding decimal_mark columns",),
+    table.Measure: (
+        "name kind levels ordered unit decimals missing_codes replacements formula inputs",
+        "direction usual caption value_names code",
+    ),
+    table.Column: ("values not_a_test",),
+    table.Table: ("name sha256 columns rows options sheets skipped notices",),
+    messages.Notice: ("code severity summary detail column count rows cells", "-summary -detail values file"),
+    # Combining
+    recipe.KeptTest: ("", "code name"),
+    recipe.UnitChoice: ("", "code unit factors drop_others"),
+    recipe.Link: ("", "key to columns"),
+    recipe.CodeNames: ("", "key label"),
+    recipe.Diagnoses: ("", "link code positive absent"),
+    recipe.Recipe: (
+        "",
+        "id test value unit time ordered reported patient carried take start within tests min_share units joins names "
+        "diagnoses reading",
+    ),
+    # Costs and prices
+    costs.Costs: ("false_positive false_negative defer_positive defer_negative true_positive true_negative",),
+    tariff.Price: ("test price group price_in_group", "minutes"),
+    tariff.Rules: ("known first after",),
+    tariff.Tariff: ("prices rules inputs", "waiting_cost"),
+    # A protocol
+    protocol.Bands: ("cuts strict groups",),
+    protocol.Step: ("test bands routes points totals", "rounds"),
+    protocol.Protocol: ("method measures steps start", "opening safeguards"),
+    safeguards.Condition: ("", "text inputs"),
+    safeguards.Safeguards: ("", "rule_in_if never_rule_out_if instead no_result only_if"),
+    # The study
+    study.Floors: ("min_sensitivity min_specificity min_npv max_referred max_test_cost",),
+    study.LayerOptions: ("penalty max_p min_v",),
+    study.Derived: ("name formula",),
+    study.PracticeStep: ("test rule_out_if rule_in_if",),
+    study.PracticeRule: ("", "verdict condition"),
+    study.PracticeForm: ("steps otherwise", "rules"),
+    study.PracticeColumn: ("column rule_in refer tests",),
+    study.Scenario: ("name costs",),
+    study.Label: ("", "caption unit value_names code"),
+    study.ReportStyle: ("title author currency paper data_note", "reference_standard setting full_appendix"),
+    study.Review: (
+        "layer edited practice_form practice_column patients_per_year prevalence subgroup second=external "
+        "second_reading=external_reading style",
+        "labels actions",
+    ),
+    study.Study: (
+        "outcome positive costs prices ignore include patient_id cuts derived rules floors method layer_options folds "
+        "seed date_column scenarios reading review",
+        "waiting_cost directions rule_in_if never_rule_out_if no_result max_tests only_if verified_if past_blanks "
+        "blanks_by_test recipe",
+    ),
+    # The results
+    cohort.Cohort: ("tests positive rows tariff person flow notices", "safeguards eligibility weight"),
+    metrics.Paths: ("verdict path orders prices before if_stopped", "rounds waits waiting_cost"),
+    metrics.Estimate: ("value low high",),
+    metrics.EndingRisk: ("", "step verdict patients risk"),
+    metrics.Metrics: (
+        "counts tests cost test_cost harm sensitivity specificity npv ppv referred positives_ruled_in "
+        "negatives_ruled_out",
+        "minutes minutes_90 waiting",
+    ),
+    metrics.Difference: ("cost test_cost harm tests missed false_alarms", "minutes"),
+    sweeps.Alternative: ("false_negative protocol training held_out",),
+    sweeps.WhatIf: ("alternatives resamples chosen",),
+    analysis.Ranked: ("test gain chi_square p_value constant copy_of cramers_v",),
+    analysis.Layer: ("layer test alpha beta ruled_in deferred ruled_out decision_cost test_cost balance",),
+    analysis.Stage: ("training held_out",),
+    analysis.Layering: ("penalty ranking layers chosen protocol stages held_out held_out_paths",),
+    analysis.Result: ("name protocol paths training held_out_paths held_out stages", "endings"),
+    analysis.GroupMetrics: ("label figures=metrics comparator",),
+    analysis.ScenarioResult: ("name costs chosen_layer tests figures=metrics",),
+    analysis.Reviewed: ("results differences reweighted subgroups second=external notices",),
+    analysis.Analysis: (
+        "study cohort file_name sha256 reading version methods ids layering other_layering threshold_curve later "
+        "scenarios what_if reviewed notices finished",
+    ),
+}
