@@ -46,7 +46,7 @@ def test_a_ratio_gets_few_decimals():
 
 @pytest.mark.parametrize(
     "formula",
-    ["", "a +", "a b", "(a", "2 + 2", "c", "sex", "a.real", "a > b", "a % b", "a # b", "'a'", "open(a)", "log(a, b)"],
+    ["", "a +", "a b", "(a", "2 + 2", "c", "sex", "a.real", "a and b", "a % b", "a # b", "'a'", "open(a)", "log(a, b)"],
 )
 def test_anything_else_is_refused(formula):
     with pytest.raises(InputError, match="The formula of “new”"):
