@@ -57,7 +57,9 @@ def apply(
     if blank not in get_args(Blank):
         raise InputError(f"A blank is “pending” or “unavailable”, not “{blank}”.")
     patients = read_new_patients(load_source(Path(path)), shared.protocol.measures, options)
-    return records.decisions_record(patients.table, apply_protocol(shared.protocol, patients, blank))["patients"]
+    return records.decisions_record(patients.table, apply_protocol(shared.protocol, patients, blank, shared.endings))[
+        "patients"
+    ]
 
 
 def _analysis(analysed: Project) -> Analysis:

@@ -68,9 +68,23 @@ def _question(parser: ArgumentParser) -> None:
     add("--defer-negative", type=float, metavar="N", help="the cost of referring a negative patient")
     add("--true-positive", type=float, default=0.0, metavar="N")
     add("--true-negative", type=float, default=0.0, metavar="N")
-    add("--prices", type=Path, metavar="FILE", help="columns test, price and, optionally, group and price_in_group")
+    add(
+        "--prices",
+        type=Path,
+        metavar="FILE",
+        help="columns test, price and, optionally, group, price_in_group and minutes",
+    )
+    add("--waiting-cost", type=float, default=0.0, metavar="N", help="the cost of an hour's wait")
     add("--ignore", action="append", default=[], metavar="COLUMN", help="may repeat")
     add("--patient-id", metavar="COLUMN", help="keeps a patient's rows in one fold; found by its name if not given")
+    add(
+        "--past-blanks",
+        choices=("not-ordered", "unavailable"),
+        default="not-ordered",
+        help="a blank is a test that was not ordered (the default), or a result that could not be had",
+    )
+    add("--verified-if", default="", metavar="CONDITION", help="only these patients' outcomes are trusted")
+    add("--only-if", default="", metavar="CONDITION", help="who the protocol is for")
 
 
 def _method(parser: ArgumentParser) -> None:
@@ -92,6 +106,18 @@ def _clinical(parser: ArgumentParser) -> None:
     add("--first", action="append", default=[], metavar="TEST", help="required before any other; may repeat")
     add("--after", action="append", default=[], nargs=2, metavar=("TEST", "EARLIER"), help="allowed only after another")
     add(
+        "--direction",
+        action="append",
+        default=[],
+        nargs=2,
+        metavar=("TEST", "WAY"),
+        help="higher or lower is worse; either for both ends; may repeat",
+    )
+    for flag in ("--rule-in-if", "--never-rule-out-if"):
+        add(flag, action="append", default=[], metavar="CONDITION", help="a red flag; may repeat")
+    add("--no-result", choices=("refer", "neutral"), help="where a result cannot be had; refer if referral has costs")
+    add("--max-tests", type=int, metavar="N", help="the most tests that the learned part may read")
+    add(
         "--derive",
         action="append",
         default=[],
@@ -102,9 +128,17 @@ def _clinical(parser: ArgumentParser) -> None:
 
 
 def _practice(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group("current practice, as steps or as a column of decisions").add_argument
+    add = parser.add_argument_group("current practice, as steps, rules or a column of decisions").add_argument
     step = ("TEST", "OUT_IF", "IN_IF")
     add("--practice-step", action="append", nargs=3, metavar=step, help='as in: TSH "< 4" ">= 10"; either may be ""')
+    add(
+        "--practice-rule",
+        action="append",
+        default=[],
+        nargs=2,
+        metavar=("VERDICT", "CONDITION"),
+        help='as in: "rule out" "troponin < 5"; may repeat',
+    )
     add(
         "--practice-otherwise", choices=("rule out", "refer", "rule in"), default="rule out", help="after the last step"
     )

@@ -78,7 +78,7 @@ def apply(flags: Namespace) -> None:
     patients = read_new_patients(
         load_source(flags.table), shared.protocol.measures, read_options(flags), ProgressLines()
     )
-    table, decisions = patients.table, apply_protocol(shared.protocol, patients, flags.blank)
+    table, decisions = patients.table, apply_protocol(shared.protocol, patients, flags.blank, shared.endings)
     observed, notices = _audit(shared, patients)
     if flags.out:
         id_column = table.column(flags.patient_id) if flags.patient_id else patient_id_column(table, Study())

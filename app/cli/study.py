@@ -14,6 +14,7 @@ from engine.model.study import (
     LayerOptions,
     PracticeColumn,
     PracticeForm,
+    PracticeRule,
     PracticeStep,
     ReportStyle,
     Review,
@@ -43,6 +44,15 @@ def study_from(flags: Namespace, prices: tuple[Price, ...]) -> Study:
         patient_id=flags.patient_id,
         derived=tuple(Derived(*pair) for pair in flags.derive),
         rules=Rules(tuple(flags.known), tuple(flags.first), tuple(map(tuple, flags.after))),
+        waiting_cost=flags.waiting_cost,
+        directions=dict(flags.direction),
+        rule_in_if=tuple(flags.rule_in_if),
+        never_rule_out_if=tuple(flags.never_rule_out_if),
+        no_result=flags.no_result,
+        max_tests=flags.max_tests,
+        only_if=flags.only_if,
+        verified_if=flags.verified_if,
+        past_blanks=flags.past_blanks,
         floors=Floors(**_named_alike(Floors, flags)),
         method=flags.method,
         layer_options=LayerOptions(penalty=not flags.no_penalty),
@@ -67,10 +77,11 @@ def _review(flags: Namespace) -> Review:
     if any(values) and not flags.practice_column:
         raise InputError("Name the column that holds today's decisions.", "--practice-column")
     steps = tuple(PracticeStep(*step) for step in flags.practice_step or ())
+    rules = tuple(PracticeRule(verdict.lower().replace("-", " "), text) for verdict, text in flags.practice_rule)
     return Review(
         layer=flags.layer,
         edited=load_protocol(flags.edited).protocol if flags.edited else None,
-        practice_form=PracticeForm(steps, flags.practice_otherwise) if steps else None,
+        practice_form=PracticeForm(steps, flags.practice_otherwise, rules) if steps or rules else None,
         practice_column=PracticeColumn(flags.practice_column, *values) if flags.practice_column else None,
         patients_per_year=flags.patients_per_year,
         prevalence=flags.prevalence,

@@ -120,7 +120,7 @@ class DataSummariser(QObject):
         form, sample = self._document.study.review.practice_form, self.summary.sample
         try:
             if form and sample:
-                practice_protocol(form, sample)
+                practice_protocol(form, sample, self._document.study.derived)
         except InputError as error:
             return str(error)
         return ""

@@ -36,6 +36,8 @@ def check_study(study: Study) -> None:
         raise InputError(f"The layer method cannot be used. {reason} Or choose another method.")
     if study.folds == 1 or not 0 <= study.folds <= MOST_FOLDS:
         raise InputError(f"The number of folds must be from 2 to {MOST_FOLDS}, or 0 for no validation.", "--folds")
+    if study.max_tests is not None and study.max_tests < 1:
+        raise InputError("The limit on the number of tests must be at least 1.", "--max-tests")
     if not 0 <= study.seed < 2**31:
         raise InputError(f"The seed must be a whole number from 0 to {2**31 - 1}.", "--seed")
     if not (0 <= study.layer_options.max_p <= 1 and 0 <= study.layer_options.min_v <= 1):

@@ -3,7 +3,9 @@
 from dataclasses import replace
 
 from engine.analysis.checks import check_review, floor_notices
+from engine.analysis.conflicts import rule_notices
 from engine.analysis.external_validation import external_validation
+from engine.analysis.labels import labelled
 from engine.analysis.refits import cohort_column
 from engine.analysis.subgroups import subgroups
 from engine.analysis.validating import evaluator_of, result
@@ -11,7 +13,6 @@ from engine.model.analysis import Analysis, GroupMetrics, Result, Reviewed
 from engine.model.costs import REFER
 from engine.model.messages import InputError, Notice, no_progress
 from engine.model.metrics import Paths
-from engine.model.protocol import Protocol
 from engine.model.study import Review
 from engine.model.table import Table
 from engine.protocols.assembly import cut_short, obey
@@ -25,6 +26,7 @@ def revise(analysis: Analysis, table: Table, review: Review) -> Analysis:
     analysis = replace(analysis, study=replace(analysis.study, review=review), reviewed=Reviewed())
     added = (_picked_layer(analysis), _edited(analysis), _current_practice(analysis, table))
     analysis = replace(analysis, reviewed=Reviewed(tuple(found for found in added if found)))
+    analysis = labelled(analysis, table, review.labels)
     evaluator, recommended = evaluator_of(analysis.cohort, analysis.study), analysis.recommended
     ours = analysis.paths(recommended)
     others = [other for other in analysis.results.values() if other is not recommended]
@@ -40,7 +42,12 @@ def revise(analysis: Analysis, table: Table, review: Review) -> Analysis:
         reweighted=tuple(reweighted),
         subgroups=subgroups(analysis, table) if review.subgroup else (),
         external=external,
-        notices=(*floor_notices(analysis), *_blank_decisions(analysis, table), *external_notices),
+        notices=(
+            *floor_notices(analysis),
+            *rule_notices(analysis),
+            *_blank_decisions(analysis, table),
+            *external_notices,
+        ),
     )
     return replace(analysis, reviewed=reviewed)
 
@@ -52,7 +59,7 @@ def _picked_layer(analysis: Analysis) -> Result | None:
     if layering is None or not 1 <= layer <= len(layering.layers):
         raise InputError(f"There is no layer {layer}: the layer method has {len(layering.layers) if layering else 0}.")
     held_out = layering.held_out_paths and stopped_after(layering.held_out_paths, layer)
-    protocol = cut_short(layering.protocol, layer, analysis.cohort)
+    protocol = obey(cut_short(layering.protocol, layer, analysis.cohort), analysis.cohort)
     return result("picked_layer", protocol, analysis.cohort, analysis.study, held_out, no_progress)
 
 
@@ -68,7 +75,16 @@ def _edited(analysis: Analysis) -> Result | None:
                 f"The edited protocol reads “{measure.name}” as a {measure.kind}; this study has no such test."
             )
     _refuse_unpriced_referral(protocol.refers, "The edited protocol", analysis)
-    lawful = obey(Protocol("edited", cohort.measures(protocol.tests), protocol.steps, protocol.start), cohort)
+    # It keeps its own safeguards, and gains the study's red flags.
+    own, asked = protocol.safeguards, cohort.safeguards
+    guards = replace(
+        own,
+        rule_in_if=tuple(dict.fromkeys((*own.rule_in_if, *asked.rule_in_if))),
+        never_rule_out_if=tuple(dict.fromkeys((*own.never_rule_out_if, *asked.never_rule_out_if))),
+        instead=own.instead if own.never_rule_out_if else asked.instead,
+        only_if=asked.only_if or own.only_if,
+    )
+    lawful = obey(replace(protocol, method="edited"), cohort, guards)
     return result("edited", lawful, cohort, analysis.study, None, no_progress)
 
 
@@ -78,7 +94,7 @@ def _current_practice(analysis: Analysis, table: Table) -> Result | None:
     protocol = None
     paths: Paths
     if review.practice_form:
-        protocol = practice_protocol(review.practice_form, cohort)
+        protocol = practice_protocol(review.practice_form, cohort, analysis.study.derived)
         paths = follow(protocol, cohort)
     elif review.practice_column:
         paths = recorded_paths(

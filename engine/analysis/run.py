@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from engine.analysis.checks import check_study, fit_notices
+from engine.analysis.conflicts import refuse_contradictions
 from engine.analysis.fitting import fit
 from engine.analysis.refits import cohort_column, later_patients, scenario_results
 from engine.analysis.review import revise
@@ -41,6 +42,7 @@ def analyse(
     check_study(study)
     progress("Preparing the patients", 0.0)
     cohort = build_cohort(table, study)
+    refuse_contradictions(cohort)
     extras = len(study.scenarios) * (study.folds + 1) + bool(study.date_column)
     one_fit = 0.95 / (1 + study.folds + extras)
     validated = one_fit * (1 + study.folds)

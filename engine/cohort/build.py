@@ -1,21 +1,23 @@
 """From a table and a study to the patients and tests that are analysed."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
+from engine.cohort.knowledge import directed, eligible, safeguards
 from engine.cohort.leaks import leak_notices
 from engine.cohort.outcome import listed_values, outcome_flags, several_negatives
 from engine.cohort.roles import found, patient_id_column, set_aside, test_columns
 from engine.cohort.tariff import build_tariff
-from engine.expressions.formula import derive
+from engine.expressions.formula import derive, truth
 from engine.model.arrays import Flags, Ints
 from engine.model.cohort import Cohort
-from engine.model.messages import InputError, Notice
+from engine.model.messages import InputError, Notice, Severity
+from engine.model.safeguards import Condition
 from engine.model.study import Study
-from engine.model.table import Column, Table, name_key
+from engine.model.table import YES_NO, Column, Table, matching, name_key
 from engine.reading.notes import counted, quoted, rows_notice
 
 _LEAST_CASES = 2
@@ -23,18 +25,38 @@ _LEAST_CASES = 2
 
 def build_cohort(table: Table, study: Study) -> Cohort:
     known, positive = _outcome(table, study)
-    for name in (*study.ignore, *study.include, study.patient_id, study.date_column):
-        if name:
+    columns = all_columns(table, study)
+    for name in (*study.ignore, *study.include, study.patient_id, study.date_column, *study.blanks_by_test):
+        if name and not matching(name, columns):
             table.column(name)
-    tests = _tests(table, study)
+    tests = directed(_tests(table, study, columns), study, columns)
     tariff = build_tariff(table, study, tests)
+    guards = safeguards(study, columns, tests)
+    meets = eligible(guards.only_if, columns, len(table))
     person = _persons(patient_id_column(table, study))
-    _check_cases(table, study, known, positive, person)
+    analysed = known & meets
+    _check_cases(table, study, analysed, positive & meets, person)
     in_use = {"", *(test.name for test in tests), *found(table, (study.outcome, study.date_column))}
-    own = [notice for notice in table.notices if notice.column in in_use]
-    notices = (*own, *_role_notices(table, study, tests), *_outcome_notices(table, study, tests, known, positive))
-    cohort = Cohort(tuple(tests), positive, table.rows, tariff, person, flow(table, known), notices)
-    return cohort if known.all() else cohort.take(np.flatnonzero(known))
+    notices = (
+        *(notice for notice in table.notices if notice.column in in_use),
+        *_role_notices(table, study, tests),
+        *_eligibility_notices(table, guards.only_if, columns),
+        *_outcome_notices(table, study, tests, known, positive),
+    )
+    eligibility = tuple(columns[name].measure for name in guards.only_if.inputs) if guards.only_if else ()
+    counts = flow(table, known, meets)
+    cohort = Cohort(tuple(tests), positive, table.rows, tariff, person, counts, notices, guards, eligibility)
+    return cohort if analysed.all() else cohort.take(np.flatnonzero(analysed))
+
+
+def all_columns(table: Table, study: Study) -> dict[str, Column]:
+    """What a condition may read: the table's columns and the derived tests."""
+    columns = {column.name: column for column in table.columns}
+    for derived in study.derived:
+        if name_key(derived.name) in map(name_key, columns):
+            raise InputError(f"There is already a column “{derived.name}”. Give the derived test another name.")
+        columns[derived.name.strip()] = derive(derived, columns)
+    return columns
 
 
 def study_notices(table: Table, study: Study) -> tuple[Notice, ...]:
@@ -48,12 +70,23 @@ def study_notices(table: Table, study: Study) -> tuple[Notice, ...]:
     return tuple(notices)
 
 
-def flow(table: Table, known: Flags) -> tuple[tuple[str, int], ...]:
-    """The count from the rows in the file to the patients analysed, given which rows have an outcome."""
-    analysed = int(known.sum())
-    exclusions = [(label, count) for label, count in (*table.skipped, ("No outcome", len(table) - analysed)) if count]
+def flow(table: Table, known: Flags, meets: Flags | None = None) -> tuple[tuple[str, int], ...]:
+    """The count from the rows in the file to the patients analysed, given which are eligible and have an outcome."""
+    within = len(table) if meets is None else int(meets.sum())
+    analysed = int((known if meets is None else known & meets).sum())
+    reasons = (*table.skipped, ("Not eligible", len(table) - within), ("No outcome", within - analysed))
+    exclusions = [(label, count) for label, count in reasons if count]
     total = analysed + sum(count for _, count in exclusions)
     return ("Rows in the file", total), *exclusions, ("Patients analysed", analysed)
+
+
+def _eligibility_notices(table: Table, only_if: Condition | None, columns: Mapping[str, Column]) -> list[Notice]:
+    meets = truth(only_if, columns) if only_if else np.ones(len(table))
+    left_out: tuple[tuple[str, Severity, Flags], ...] = (
+        ("not_eligible", "info", meets == 0),
+        ("eligibility_unknown", "warning", np.isnan(meets)),
+    )
+    return [rows_notice(code, severity, table.rows[rows]) for code, severity, rows in left_out if rows.any()]
 
 
 def _outcome(table: Table, study: Study) -> tuple[Flags, Flags]:
@@ -65,7 +98,7 @@ def _outcome(table: Table, study: Study) -> tuple[Flags, Flags]:
     return outcome_flags(column, study.positive)
 
 
-def _tests(table: Table, study: Study) -> list[Column]:
+def _tests(table: Table, study: Study, columns: Mapping[str, Column]) -> list[Column]:
     aside = set_aside(table, study)
     for notice in table.notices:
         if notice.code == "mixed_units" and notice.column not in aside:
@@ -75,16 +108,12 @@ def _tests(table: Table, study: Study) -> list[Column]:
                 "--ignore",
             )
     tests = {column.name: column for column in test_columns(table, study)}
-    columns = {column.name: column for column in table.columns}
-    for derived in study.derived:
-        if name_key(derived.name) in map(name_key, columns):
-            raise InputError(f"There is already a column “{derived.name}”. Give the derived test another name.")
-        test = derive(derived, columns)
+    for test in (columns[own.name.strip()] for own in study.derived if not matching(own.name, study.ignore)):
         for name in test.inputs:
             if name in aside:
                 raise InputError(f"The formula of “{test.name}” reads “{name}”, which is not a test. Make it one.")
             tests.setdefault(name, columns[name])
-        columns[test.name] = tests[test.name] = test
+        tests[test.name] = test
     if not tests:
         raise InputError(f"{table.name} has no column left to use as a test. Make at least one column a test.")
     return [_as_test(column) for column in tests.values()]
@@ -97,6 +126,8 @@ def _as_test(column: Column) -> Column:
             f"“{column.name}” holds dates, which cannot be a test. Ignore it, or give an age or a duration instead.",
             "--ignore",
         )
+    if column.kind == "number" and column.range == (0, 1) and not column.decimals:
+        return replace(column, value_names=YES_NO)
     if column.kind in ("number", "category"):
         return column
     return replace(column, kind="category" if column.kind == "text" else "number")

@@ -26,6 +26,7 @@ _HEADERS = {
     "price": ("price", "prices", "cost", "fee"),
     "group": ("group",),
     "price_in_group": ("price_in_group", "price in group", "in group price", "cost in group"),
+    "minutes": ("minutes", "minute", "mins", "min", "turnaround minutes", "time in minutes"),
 }
 
 
@@ -44,7 +45,7 @@ def read_price_list(
     everyone = np.arange(len(body.rows))
     parsed = {
         field: parse_column(body.columns[names[field]], ColumnChoice(names[field]))
-        for field in ("price", "price_in_group")
+        for field in ("price", "price_in_group", "minutes")
         if field in names
     }
     decimal_mark = DecimalMark(source.name, options.decimal_mark, body.origin.separator, list(parsed.values()))
@@ -61,12 +62,14 @@ def read_price_list(
             price,
             "" if parse_cell(group).kind in ("missing", "dash") else tidy(group),
             None if math.isnan(shared) else shared,
+            0.0 if math.isnan(minutes) else minutes,
         )
-        for test, price, group, shared in zip(
+        for test, price, group, shared, minutes in zip(
             body.columns[names["test"]].shown(everyone),
             amounts["price"],
             groups,
             amounts.get("price_in_group", blanks),
+            amounts.get("minutes", blanks),
             strict=True,
         )
     )
@@ -89,10 +92,10 @@ def _columns(sheet: Sheet) -> dict[str, str]:
         elif field in ("test", "price"):
             raise InputError(
                 f"{sheet.source.name} has no column “{field}”, only {quoted(sheet.body.columns)}. A price list has "
-                "the columns test and price, and may have group and price_in_group."
+                "the columns test and price, and may have group, price_in_group and minutes."
             )
     shared = [name for words, name in plain.items() if "group" in words and name not in names.values()]
-    if shared and len(names) < len(_HEADERS):
+    if shared and not names.keys() >= {"group", "price_in_group"}:
         raise InputError(f"{sheet.source.name}: rename the column “{shared[0]}” to group or price_in_group.")
     return names
 
@@ -100,12 +103,14 @@ def _columns(sheet: Sheet) -> dict[str, str]:
 def _amounts(column: Parsed, decimal_mark: DecimalMark, notes: ColumnNotes) -> list[float]:
     column, units = settle_units(column)
     file = decimal_mark.file
+    if name_words(notes.name.split("(")[0]) in _HEADERS["minutes"] and not all(u.startswith("min") for u in units):
+        raise InputError(f"{file}: column “{notes.name}” holds {quoted(units)}. Give every time in minutes.")
     if len(units) > 1:
         raise InputError(f"{file}: column “{notes.name}” mixes {quoted(units)}. Give all prices in one currency.")
     wrong = column.where(lambda token: token.kind == "word" or token.bound)
     if wrong.any():
         row, text = notes.rows[column.cells.holding(wrong)[0]], next(column.chosen(wrong))
-        raise InputError(f"{file}, row {row}: “{text}” in column “{notes.name}” is not a price. Give a number.")
+        raise InputError(f"{file}, row {row}: “{text}” in column “{notes.name}” is not an amount. Give a number.")
     return [float(value) for value in read_numbers(column, "".join(units), decimal_mark, notes).values]
 
 
@@ -136,6 +141,8 @@ def price_faults(prices: Sequence[Price]) -> dict[tuple[int, str], str]:
                 faults[position, field] = f"{what} is negative. Give 0 or more."
             elif amount >= LARGEST_AMOUNT:
                 faults[position, field] = f"{what} must be a number of at most 15 digits."
+        if not 0 <= price.minutes < LARGEST_AMOUNT:
+            faults[position, "minutes"] = f"The minutes of “{test}” must be a number, zero or more."
         if price.price_in_group not in (None, price.price) and not price.group.strip():
             faults[position, "group"] = f"“{test}” has a price in a group but no group. Name the group."
     return faults

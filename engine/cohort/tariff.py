@@ -5,6 +5,7 @@ from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
 from engine.cohort.prices import checked_prices
+from engine.model.costs import LARGEST_AMOUNT
 from engine.model.messages import InputError
 from engine.model.study import Study
 from engine.model.table import Column, Table, suggest
@@ -23,6 +24,8 @@ def build_tariff(table: Table, study: Study, tests: Sequence[Column]) -> Tariff:
             raise InputError(f"{where} names “{name}”, but {table.name} has no such column. {nearest}")
         return column.name
 
+    if not 0 <= study.waiting_cost < LARGEST_AMOUNT:
+        raise InputError("The cost of an hour's wait must be a number, zero or more.", "--waiting-cost")
     inputs = {test.name: test.inputs for test in tests if test.formula}
     rules = _rules(study.rules, lambda name: own(name, "A rule"), in_use, inputs)
     prices = _prices([replace(price, test=own(price.test, "The price list")) for price in checked_prices(study.prices)])
@@ -36,7 +39,7 @@ def build_tariff(table: Table, study: Study, tests: Sequence[Column]) -> Tariff:
             "Give each test a price (0 if it is free), or ignore its column.",
             "--ignore",
         )
-    return Tariff(tuple(price for price in prices if price.test in in_use), rules, inputs)
+    return Tariff(tuple(price for price in prices if price.test in in_use), rules, inputs, study.waiting_cost)
 
 
 def _prices(prices: list[Price]) -> list[Price]:

@@ -10,12 +10,13 @@ from engine.model.messages import Notice
 from engine.model.metrics import Difference, Estimate, Metrics
 from engine.model.table import Column, Table
 from engine.presentation.notices import message
+from engine.presentation.patients import note_text
 from engine.validation.floors import recommended_floors
 from engine.validation.repricing import missed_cost_range, swings
 
 Record = dict[str, Any]
 
-HEADLINE = ("cost", "test_cost", "sensitivity", "specificity", "referred")
+HEADLINE = ("cost", "test_cost", "sensitivity", "specificity", "referred", "minutes")
 FURTHER = ("harm", "npv", "ppv", "positives_ruled_in", "negatives_ruled_out")
 
 
@@ -139,11 +140,15 @@ def _what_if(analysis: Analysis) -> dict[str, list[Record]]:
 def decisions_record(table: Table, decisions: Decisions) -> Record:
     answers = [
         {"decision": d.decision, "tests": list(d.tests), "next_test": d.next_test}
-        | ({"note": d.note} if d.note else {})
+        | {"rounds": list(map(list, d.rounds)), "next_tests": list(d.next_tests), "risk": d.risk and d.risk.value}
+        | ({"note": note} if (note := note_text(d)) else {})
         for d in decisions.distinct
     ]
     rows = zip(table.rows.tolist(), decisions.which.tolist(), strict=True)
-    return {"patients": [{"row": row, **answers[which]} for row, which in rows]}
+    return {
+        "patients": [{"row": row, **answers[which]} for row, which in rows],
+        "notices": notice_records(table.notices),
+    }
 
 
 def audit_record(shared: SharedProtocol, observed: GroupMetrics) -> Record:

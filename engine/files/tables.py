@@ -15,6 +15,7 @@ from engine.model.arrays import Ints
 from engine.model.costs import RULE_OUT, VERDICTS
 from engine.model.metrics import Paths
 from engine.model.table import Column, Table
+from engine.presentation.patients import note_text
 from engine.scoring.pricing import select
 from engine.validation.floors import keeps_floors
 
@@ -68,7 +69,7 @@ def write_decisions(path: Path, table: Table, decisions: Decisions, id_column: C
         "decision": picked([answer.decision for answer in answers], which),
         "tests": picked([_listed(answer.tests) for answer in answers], which),
         "next_test": picked([answer.next_test or "" for answer in answers], which),
-        "note": picked([answer.note for answer in answers], which),
+        "note": picked([note_text(answer) for answer in answers], which),
     }
     write_columns(path, _with_columns({"row": table.rows}, [id_column] if id_column else [], columns))
 

@@ -11,6 +11,8 @@ from engine.model.safeguards import Safeguards
 from engine.model.table import Column, Measure
 from engine.model.tariff import Tariff
 
+FEWEST_SHOWN = 5  # no smaller group of patients, nor a value of theirs, enters a file that may be shared
+
 
 @dataclass(frozen=True, eq=False)
 class Cohort:

@@ -2,9 +2,11 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 
@@ -68,6 +70,12 @@ class Step:
     @property
     def next_steps(self) -> tuple[int, ...]:
         return tuple(dict.fromkeys(route for route in self.routes if isinstance(route, int)))
+
+    def rebanded(self, bands: Bands, like: Sequence[int]) -> Self:
+        """With new bands, each of which takes the points or the route of an old one."""
+        if self.points:
+            return replace(self, bands=bands, points=tuple(self.points[band] for band in (*like, -1)))
+        return replace(self, bands=bands, routes=tuple(self.routes[band] for band in (*like, -1)))
 
 
 @dataclass(frozen=True)

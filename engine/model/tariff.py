@@ -40,6 +40,10 @@ class Tariff:
     def _charged(self) -> dict[str, Price]:
         return {price.test: price for price in self.prices if price.test not in self.rules.known}
 
+    @cached_property
+    def is_timed(self) -> bool:
+        return any(price.minutes for price in self._charged.values())
+
     def needs(self, test: str) -> tuple[str, ...]:
         """The columns to obtain, in order, to read this test: what it must follow, then it or its inputs."""
         earlier = [before for later, before in self.rules.after if later == test]

@@ -6,6 +6,7 @@ from engine.analysis.applying import Blank, Decision, Decisions
 from engine.analysis.sharing import SharedProtocol
 from engine.cohort.new_patients import NewPatients
 from engine.model.analysis import GroupMetrics
+from engine.model.costs import VERDICTS
 from engine.model.messages import Notice
 from engine.model.protocol import Protocol
 from engine.model.table import Table
@@ -14,6 +15,7 @@ from engine.presentation.branches import bands_text, points_text
 from engine.presentation.notices import summary
 from engine.presentation.others import groups_grid
 from engine.presentation.words import Money, counted, label, listed, minus, outcome_text
+from engine.scoring.opening import NO_RESULT, NOT_ELIGIBLE, RED_FLAG, WAITING
 from engine.scoring.routing import walk
 
 
@@ -24,7 +26,26 @@ def protocol_text(shared: SharedProtocol) -> str:
 
 
 def decision_text(decision: Decision) -> str:
-    return f"Next test: {decision.next_test}" if decision.next_test else decision.decision.capitalize()
+    if not decision.next_tests:
+        return decision.decision.capitalize()
+    return f"Next test{'s' * (len(decision.next_tests) > 1)}: {', '.join(decision.next_tests)}"
+
+
+def note_text(decision: Decision) -> str:
+    notes = []
+    if decision.reason == NOT_ELIGIBLE:
+        notes.append("The protocol is not for this patient")
+    if decision.eligibility_unknown:
+        notes.append("A blank leaves it unknown whether the protocol is for this patient")
+    if decision.reason == RED_FLAG:
+        notes.append("A red flag is met")
+    if decision.unrecognised:
+        notes.append(f"Not recognised, so taken as missing: {', '.join(decision.unrecognised)}")
+    if decision.unavailable:
+        notes.append(f"No result for {', '.join(decision.unavailable)}")
+    if decision.reason == NO_RESULT:
+        notes.append("Repeat the test, or refer")
+    return ". ".join(notes)
 
 
 def tally_text(decisions: Decisions) -> str:
@@ -36,7 +57,7 @@ def tally_text(decisions: Decisions) -> str:
 
 
 def decisions_grid(table: Table, decisions: Decisions) -> Grid:
-    answers = [(decision_text(answer), ", ".join(answer.tests), answer.note) for answer in decisions.distinct]
+    answers = [(decision_text(answer), ", ".join(answer.tests), note_text(answer)) for answer in decisions.distinct]
     rows = tuple((str(row), *answers[which]) for row, which in zip(table.rows, decisions.which, strict=True))
     return Grid(table.name, (Heading("Row"), label("Decision"), label("Tests so far"), label("")), rows)
 
@@ -50,10 +71,11 @@ def path_grid(protocol: Protocol, patients: NewPatients, patient: int, blank: Bl
     for move in walk(protocol, columns, 1, pending):
         step, branch = protocol.steps[move.step[0]], move.branch[0]
         column = columns[step.test]
-        if branch < 0:
+        verdict = int(move.route[0]) + len(VERDICTS)
+        if verdict == WAITING:
             rows.append((step.test, "not in yet", "", "", "order it"))
             break
-        band, route = int(step.bands.place(column)[0]), step.routes[branch]
+        band, route = int(step.bands.place(column)[0]), step.routes[branch] if branch >= 0 else VERDICTS[verdict]
         total += step.points[band] if step.points else 0
         points = f"{points_text(step.points[band])} (total {minus(str(total))})" if step.points else ""
         result = "not recognised" if patients.unseen[step.test][patient] else column.label(column.values[0]) or "–"

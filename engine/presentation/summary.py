@@ -13,7 +13,16 @@ from engine.presentation.words import Money, comparator_name, counted, footing, 
 
 FEW_POSITIVES = 200
 # Warnings of these kinds bear on the verdict itself; the others, about reading, are listed with the methods.
-FLOOR_FAILURES = ("floor_broken", "nothing_qualifies", "floor_alternatives")
+FLOOR_FAILURES = (
+    "floor_broken",
+    "nothing_qualifies",
+    "floor_alternatives",
+    "direction_broken",
+    "own_no_result",
+    "flags_against_specificity",
+    "flags_against_referrals",
+    "required_against_spending",
+)
 MAIN_WARNINGS = ("floor_not_shown", "floor_by_referring", "missing_elsewhere", "blank_decisions")
 
 

@@ -6,20 +6,42 @@ from dataclasses import replace
 from engine.model.cohort import Cohort
 from engine.model.costs import Costs
 from engine.model.protocol import Bands, Protocol, Route, Step
+from engine.model.safeguards import NoResult, Safeguards
 from engine.model.table import Measure
-from engine.model.tariff import Tariff
+from engine.model.tariff import Round, Tariff
+from engine.protocols.rare_values import without_rare_values
+from engine.scoring.routing import onward_branch
 
 
-def assemble(method: str, steps: Sequence[Step], start: Route, cohort: Cohort) -> Protocol:
-    """Keep the steps that `start` leads to, and number them layer by layer."""
-    if not isinstance(start, int):
-        return Protocol(method, (), (), start)
-    order = [start]
+def assemble(
+    method: str, steps: Sequence[Step], start: Route, cohort: Cohort, like: Protocol | None = None
+) -> Protocol:
+    """Keep the steps that `start` leads to, and number them layer by layer.
+
+    It takes over the opening rounds and safeguards of `like`, and the measures that the cohort lacks.
+    """
+    order = [start] if isinstance(start, int) else []
     for position in order:
         order += steps[position].next_steps
     renumbered: dict[Route, Route] = {old: new for new, old in enumerate(order)}
     kept = tuple(rerouted(steps[old], renumbered) for old in order)
-    return Protocol(method, cohort.measures(step.test for step in kept), kept)
+    like = like or Protocol(method, (), ())
+    return _described(replace(like, method=method, steps=kept, start=0 if kept else start), cohort)
+
+
+def _described(protocol: Protocol, cohort: Cohort) -> Protocol:
+    """With the measures of all that it orders or reads, and of nothing else."""
+    known = {measure.name: measure for measure in (*protocol.measures, *cohort.eligibility)}
+    names = [name for tests in protocol.opening for name in tests]
+    for step in protocol.steps:
+        names += (*(name for tests in step.rounds for name in tests), step.test)
+    names += protocol.safeguards.only_if.inputs if protocol.safeguards.only_if else ()
+
+    def measure(name: str) -> Measure:
+        return cohort.columns[name].measure if name in cohort.columns else known[name]
+
+    needed = dict.fromkeys(own for name in dict.fromkeys(names) for own in (*measure(name).inputs, name))
+    return replace(protocol, measures=tuple(map(measure, needed)))
 
 
 def rerouted(step: Step, changes: dict[Route, Route]) -> Step:
@@ -37,7 +59,7 @@ def cut_short(protocol: Protocol, layer: int, cohort: Cohort) -> Protocol:
     steps = [
         rerouted(s, dropped) if own == layer else s for s, own in zip(protocol.steps, protocol.layers, strict=True)
     ]
-    return assemble(protocol.method, steps, protocol.start, cohort)
+    return assemble(protocol.method, steps, protocol.start, cohort, protocol)
 
 
 def passing_step(measure: Measure, route: Route, on_card: bool) -> Step:
@@ -57,21 +79,48 @@ def lawful_order(tests: Iterable[str], tariff: Tariff) -> list[str]:
     return list(dict.fromkeys(name for test in (*tariff.rules.first, *tests) for name in with_earlier(test)))
 
 
-def obey(protocol: Protocol, cohort: Cohort) -> Protocol:
-    """Add a step for each test that the rules require and the protocol would not have ordered by then."""
-    tariff = cohort.tariff
-    if not protocol.steps or not (tariff.rules.first or tariff.rules.after):
-        return protocol
+def ordered_at_once(protocol: Protocol, cohort: Cohort) -> Protocol:
+    """The comparison that orders everything does so in as few rounds as it may, and has no safeguards."""
+    return obey(replace(protocol, opening=cohort.tariff.rounds(protocol.tests)), cohort, Safeguards())
+
+
+def obey(protocol: Protocol, cohort: Cohort, guards: Safeguards | None = None) -> Protocol:
+    """Give the protocol safeguards, the cohort's by default, and the rounds that they and the clinical rules need."""
+    tariff, guards = cohort.tariff, guards or cohort.safeguards
+    opening = _opening(protocol.opening, guards, tariff)
     steps = list(protocol.steps)
-    had: dict[int, set[str]] = {-1: set()}
-    entry: dict[Route, Route] = {}
-    for position, (step, parent) in enumerate(zip(protocol.steps, protocol.parents, strict=True)):
-        required = lawful_order([step.test], tariff)
-        required = required[: required.index(step.test)]
-        entry[position] = position
-        for test in reversed([name for name in required if name not in had[parent]]):
-            steps.append(passing_step(cohort.columns[test], entry[position], protocol.is_card))
-            entry[position] = len(steps) - 1
-        had[position] = {*had[parent], *required, step.test, *tariff.inputs.get(step.test, ())}
-    steps[: len(protocol.steps)] = [rerouted(step, entry) for step in protocol.steps]
-    return assemble(protocol.method, steps, entry[0], cohort)
+    if tariff.rules.after or tariff.inputs or opening or any(step.rounds for step in steps):
+        had = {-1: frozenset(name for tests in opening for name in tests)}
+        for position, (step, parent) in enumerate(zip(protocol.steps, protocol.parents, strict=True)):
+            rounds = _lawful((*step.rounds, (step.test,)), tariff, had[parent])
+            steps[position] = replace(step, rounds=() if rounds == ((step.test,),) else rounds)
+            had[position] = had[parent].union(*rounds)
+    steps = [_routed_without_result(step, guards.no_result) for step in steps]
+    lawful = replace(protocol, opening=opening, safeguards=guards)
+    return without_rare_values(assemble(protocol.method, steps, protocol.start, cohort, lawful), cohort)
+
+
+def _opening(own: tuple[Round, ...], guards: Safeguards, tariff: Tariff) -> tuple[Round, ...]:
+    """Required tests, and those that the red flags read, join the first round unless they have one of their own."""
+    placed = {name for tests in own for name in tests}
+    unplaced = [name for name in guards.tests if name not in placed]
+    first, *later = own or ((),)
+    return _lawful(((*tariff.rules.first, *first, *unplaced), *later), tariff, frozenset())
+
+
+def _lawful(rounds: Iterable[Round], tariff: Tariff, had: frozenset[str]) -> tuple[Round, ...]:
+    lawful: tuple[Round, ...] = ()
+    for tests in rounds:
+        lawful += tariff.rounds(tests, had.union(*lawful))
+    return lawful
+
+
+def _routed_without_result(step: Step, no_result: NoResult) -> Step:
+    """The interpreter would do this anyway; written into the step, it is also what a flowchart shows."""
+    if step.points or no_result == "as_routed":
+        return step
+    if no_result == "refer":
+        return replace(step, routes=(*step.routes[:-1], "refer"))
+    if isinstance(step.routes[-1], int) or not step.next_steps:
+        return step
+    return replace(step, routes=(*step.routes[:-1], step.routes[onward_branch(step)]))

@@ -8,7 +8,8 @@ import numpy as np
 from engine.model.cohort import Cohort
 from engine.model.messages import InputError
 from engine.model.protocol import Bands, Protocol, Route, Step
-from engine.protocols.assembly import assemble, passing_step, rerouted
+from engine.model.tariff import Round
+from engine.protocols.assembly import assemble, obey, passing_step, rerouted
 
 
 def with_cuts(protocol: Protocol, position: int, cuts: Sequence[float], cohort: Cohort) -> Protocol:
@@ -19,7 +20,7 @@ def with_cuts(protocol: Protocol, position: int, cuts: Sequence[float], cohort: 
     like = [0, *np.searchsorted(step.bands.cuts, cuts, side="right").tolist()]
     strict = {step.bands.cuts[index] for index in step.bands.strict}
     bands = Bands(tuple(cuts), tuple(index for index, cut in enumerate(cuts) if cut in strict))
-    return _changed(protocol, position, _rebanded(step, bands, like), cohort)
+    return _changed(protocol, position, step.rebanded(bands, like), cohort)
 
 
 def with_level_in(protocol: Protocol, position: int, level: str, band: int | None, cohort: Cohort) -> Protocol:
@@ -32,7 +33,7 @@ def with_level_in(protocol: Protocol, position: int, level: str, band: int | Non
     else:
         groups[band] = (band, (*groups[band][1], level))
     like, kept = zip(*((index, group) for index, group in groups if group), strict=True)
-    return _changed(protocol, position, _rebanded(step, Bands(groups=kept), like), cohort)
+    return _changed(protocol, position, step.rebanded(Bands(groups=kept), like), cohort)
 
 
 def with_points(protocol: Protocol, position: int, band: int, points: int, cohort: Cohort) -> Protocol:
@@ -75,6 +76,37 @@ def with_exits(
     return _changed(protocol, position, replace(step, totals=tuple(totals), routes=tuple(routes)), cohort)
 
 
+def with_round_joined(protocol: Protocol, position: int, joined: bool, cohort: Cohort) -> Protocol:
+    """Order a step's tests with the round before it, or in a round of their own."""
+    steps, opening = list(protocol.steps), protocol.opening
+    earlier = protocol.parents[position]
+    while earlier >= 0 and not protocol.rounds_at(earlier):
+        earlier = protocol.parents[earlier]
+    rounds = protocol.rounds_at(earlier) if earlier >= 0 else opening
+    if not rounds:
+        raise InputError(f"Step {position + 1} is in the first round, so there is none before it to join.")
+    if joined:
+        rounds = (*rounds[:-1], (*rounds[-1], *(name for tests in protocol.rounds_at(position) for name in tests)))
+    else:
+        read = {
+            name for test in protocol.tests_through(protocol.parents[position]) for name in _obtains(test, protocol)
+        }
+        following, moved = position, []
+        while following >= 0 and not protocol.rounds_at(following):
+            moved += [name for name in _obtains(steps[following].test, protocol) if name not in read]
+            following = steps[following].next_steps[0] if len(steps[following].next_steps) == 1 else -1
+        for name in moved:
+            rounds = _without(name, rounds)
+        steps[position] = replace(steps[position], rounds=(tuple(moved),) if moved else steps[position].rounds)
+    if earlier >= 0:
+        steps[earlier] = replace(steps[earlier], rounds=rounds)
+    return _checked(steps, protocol.start, replace(protocol, opening=opening if earlier >= 0 else rounds), cohort)
+
+
+def _obtains(test: str, protocol: Protocol) -> tuple[str, ...]:
+    return protocol.measure(test).obtains
+
+
 def with_route(protocol: Protocol, position: int, branch: int, route: Route, cohort: Cohort) -> Protocol:
     """Send a branch to a verdict, or to a step that follows this one. Steps that nobody can reach go."""
     step = protocol.steps[position]
@@ -90,13 +122,13 @@ def with_step_added(protocol: Protocol, position: int | None, branch: int, test:
     onward = protocol.start if position is None else steps[position].routes[branch]
     added = passing_step(cohort.columns[test], onward, protocol.is_card)
     if position is None:
-        return _checked([*steps, added], len(steps), cohort)
+        return _checked([*steps, added], len(steps), protocol, cohort)
     routes = list(steps[position].routes)
     routes[branch] = len(steps)
     # Branches that shared the next step go on sharing it, through the new one.
     shared: dict[Route, Route] = {onward: len(steps)} if isinstance(onward, int) else {}
     steps[position] = rerouted(replace(steps[position], routes=tuple(routes)), shared)
-    return _checked([*steps, added], protocol.start, cohort)
+    return _checked([*steps, added], protocol.start, protocol, cohort)
 
 
 def without_step(protocol: Protocol, position: int, cohort: Cohort) -> Protocol:
@@ -109,21 +141,27 @@ def without_step(protocol: Protocol, position: int, cohort: Cohort) -> Protocol:
         before = protocol.parents[position]
         shift = step.points[-1]
         steps[before] = replace(steps[before], routes=step.routes, totals=tuple(t - shift for t in step.totals))
-    return _checked(steps, onward if position == 0 else 0, cohort)
+    if isinstance(onward, int) and step.rounds:
+        # The rest of its round is still ordered together.
+        steps[onward] = replace(steps[onward], rounds=(*step.rounds, *steps[onward].rounds))
+    if sum(other.test == step.test for other in protocol.steps) == 1:
+        steps = [replace(other, rounds=_without(step.test, other.rounds)) for other in steps]
+        protocol = replace(protocol, opening=_without(step.test, protocol.opening))
+    return _checked(steps, onward if position == 0 else 0, protocol, cohort)
 
 
-def _rebanded(step: Step, bands: Bands, like: Sequence[int]) -> Step:
-    """The step with new bands, each of which takes the points or the route of an old one."""
-    if step.points:
-        return replace(step, bands=bands, points=tuple(step.points[band] for band in (*like, -1)))
-    return replace(step, bands=bands, routes=tuple(step.routes[band] for band in (*like, -1)))
+def _without(test: str, rounds: tuple[Round, ...]) -> tuple[Round, ...]:
+    kept = (tuple(name for name in tests if name != test) for tests in rounds)
+    return tuple(tests for tests in kept if tests)
 
 
 def _changed(protocol: Protocol, position: int, step: Step, cohort: Cohort) -> Protocol:
-    return _checked([*protocol.steps[:position], step, *protocol.steps[position + 1 :]], protocol.start, cohort)
+    return _checked(
+        [*protocol.steps[:position], step, *protocol.steps[position + 1 :]], protocol.start, protocol, cohort
+    )
 
 
-def _checked(steps: Sequence[Step], start: Route, cohort: Cohort) -> Protocol:
-    protocol = assemble("edited", steps, start, cohort)
+def _checked(steps: Sequence[Step], start: Route, like: Protocol, cohort: Cohort) -> Protocol:
+    protocol = obey(assemble("edited", steps, start, cohort, like), cohort, like.safeguards)
     protocol.check()
     return protocol

@@ -1,20 +1,24 @@
 """Today's practice, as the user typed it or as a column records it."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from engine.cohort.outcome import outcome_flags
+from engine.expressions.formula import condition, derive
 from engine.model.cohort import Cohort
-from engine.model.costs import REFER, RULE_IN, RULE_OUT
+from engine.model.costs import REFER, RULE_IN, RULE_OUT, VERDICTS
 from engine.model.messages import InputError
 from engine.model.metrics import Paths
 from engine.model.protocol import Bands, Protocol, Route, Step
-from engine.model.study import PracticeColumn, PracticeForm, PracticeStep
+from engine.model.study import Derived, PracticeColumn, PracticeForm, PracticeRule, PracticeStep
 from engine.model.table import Column, matching, name_key, suggest
 from engine.protocols.assembly import assemble
 from engine.reading.values.cells import parse_amount
+from engine.scoring.pricing import priced_paths
 
 COMPARISON = re.compile(r"(<=|>=|≤|≥|<|>|=)?\s*(.+)")
 
@@ -27,21 +31,46 @@ class _Range:
     high: tuple[float, bool] = (np.inf, False)
 
 
-def practice_protocol(form: PracticeForm, cohort: Cohort) -> Protocol:
-    steps = []
-    for position, typed in enumerate(form.steps):
-        go_on: Route = position + 1 if position + 1 < len(form.steps) else form.otherwise
+def practice_protocol(form: PracticeForm, cohort: Cohort, derived: Sequence[Derived] = ()) -> Protocol:
+    """`derived` may hold tests that the learners were not given."""
+    columns = dict(cohort.columns)
+    for test in derived:
+        if matching(test.name.strip(), columns) is None:
+            with suppress(InputError):  # it reads a column that is no test, so no rule can use it
+                columns[test.name.strip()] = derive(test, columns)
+    steps: list[Step] = []
+    had: set[str] = set()
+    parts: list[PracticeStep | PracticeRule] = [*form.steps, *form.rules]
+    for position, typed in enumerate(parts):
+        go_on: Route = position + 1 if position + 1 < len(parts) else form.otherwise
         try:
-            steps.append(_step(typed, find_test(typed.test, cohort), go_on))
+            if isinstance(typed, PracticeRule):
+                step = _rule(typed, columns, go_on)
+            else:
+                step = _step(typed, find_test(typed.test, columns), go_on)
         except InputError as error:
-            raise InputError(f"Current practice, step {position + 1}: {error}") from error
-    return assemble("current_practice", steps, 0 if steps else form.otherwise, cohort)
+            kind = "rule" if isinstance(typed, PracticeRule) else "step"
+            raise InputError(f"Current practice, {kind} {position + 1}: {error}") from error
+        rounds = cohort.tariff.rounds(columns[step.test].obtains, had)
+        steps.append(replace(step, rounds=() if rounds == ((step.test,),) else rounds))
+        had.update(*rounds)
+    own = Protocol("", tuple(column.measure for name, column in columns.items() if name not in cohort.columns), ())
+    return assemble("current_practice", steps, 0 if steps else form.otherwise, cohort, own)
 
 
-def find_test(name: str, cohort: Cohort) -> Column:
-    if (own := matching(name, cohort.columns)) is None:
-        raise InputError(f"“{name}” is not one of the tests. {suggest(name, list(cohort.columns))}")
-    return cohort.columns[own]
+def _rule(typed: PracticeRule, columns: dict[str, Column], go_on: Route) -> Step:
+    """A step on the condition as a derived test, which is added to the columns under its own text."""
+    if typed.verdict not in VERDICTS:
+        raise InputError(f"“{typed.verdict}” is not a verdict. Choose from: {', '.join(VERDICTS)}.")
+    name = " ".join(typed.condition.split())
+    columns[name] = derive(Derived(name, condition(typed.condition, columns).text), columns)
+    return Step(name, Bands((1,)), (go_on, typed.verdict, go_on))
+
+
+def find_test(name: str, columns: Mapping[str, Column]) -> Column:
+    if (own := matching(name, columns)) is None:
+        raise InputError(f"“{name}” is not one of the tests. {suggest(name, list(columns))}")
+    return columns[own]
 
 
 def _step(typed: PracticeStep, column: Column, go_on: Route) -> Step:
@@ -107,9 +136,9 @@ def recorded_paths(practice: PracticeColumn, decisions: Column, cohort: Cohort) 
     if practice.refer:
         verdict[outcome_flags(decisions, practice.refer)[1]] = REFER
     verdict[outcome_flags(decisions, practice.rule_in)[1]] = RULE_IN
-    tests = [find_test(name, cohort) for name in practice.tests]
+    tests = [find_test(name, cohort.columns) for name in practice.tests]
     done = np.array([~np.isnan(test.values) for test in tests]).reshape(len(tests), len(cohort))
     patterns, path = np.unique(done.T, axis=0, return_inverse=True)
-    orders = tuple(cohort.tariff.orders(tests[i].name for i in np.flatnonzero(row)) for row in patterns)
-    prices = np.array([cohort.tariff.total(order) for order in orders])
-    return Paths(verdict, path, orders, prices, np.arange(len(orders)), np.full(len(orders), REFER, dtype=np.int8))
+    tariff = cohort.tariff
+    rounds = [tariff.rounds(tariff.orders(tests[i].name for i in np.flatnonzero(row))) for row in patterns]
+    return priced_paths(verdict, path, rounds, np.arange(len(rounds)), np.full(len(rounds), REFER, np.int8), tariff)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -11,32 +12,46 @@ from engine.model.costs import REFER, VERDICTS, Costs
 from engine.model.messages import Progress, no_progress
 from engine.model.metrics import Paths
 from engine.model.protocol import Protocol
-from engine.scoring.routing import branch_counts, endings, first_branches
+from engine.model.tariff import Round, Tariff
+from engine.scoring.routing import Endings, branch_counts, endings, first_branches
 
 
 @dataclass(frozen=True, eq=False)
 class StepPaths:
-    """The distinct paths of a protocol, described as in Paths."""
+    """The distinct paths of a protocol, described as in Paths. The first ones end within the opening rounds."""
 
-    of_step: Ints  # one more entry, the last, is the empty path, so that step -1 finds it
-    orders: tuple[tuple[str, ...], ...]
+    of_step: Ints
+    rounds: tuple[tuple[Round, ...], ...]
     before: Ints
     if_stopped: Ints
 
+    def taken(self, ended: Endings) -> Ints:
+        return np.where(ended.step < 0, ended.opened, self.of_step[ended.step]).astype(np.int32)
+
 
 def step_paths(protocol: Protocol, if_stopped: Sequence[int] | None = None) -> StepPaths:
-    obtains = {measure.name: measure.inputs or (measure.name,) for measure in protocol.measures}
-    orders: list[tuple[str, ...]] = [()]
-    paths = {(0, "", REFER): 0}
-    of_step = [0] * (len(protocol.steps) + 1)
+    rounds = [protocol.opening[:count] for count in range(len(protocol.opening) + 1)]
+    before, stopped = list(range(len(rounds))), [REFER] * len(rounds)
+    of_step = [len(protocol.opening)] * (len(protocol.steps) + 1)  # the last is for step -1
+    paths: dict[object, int] = {}
     for position, (step, parent) in enumerate(zip(protocol.steps, protocol.parents, strict=True)):
-        key = (of_step[parent], step.test, REFER if if_stopped is None else if_stopped[position])
+        key = (of_step[parent], step.test, step.rounds, REFER if if_stopped is None else if_stopped[position])
         if key not in paths:
-            paths[key] = len(orders)
-            orders.append(tuple(dict.fromkeys((*orders[key[0]], *obtains[step.test]))))
+            paths[key] = len(rounds)
+            rounds.append(protocol.rounds_through[position])
+            before.append(key[0])
+            stopped.append(key[-1])
         of_step[position] = paths[key]
-    before, _, stopped = zip(*paths, strict=True)
-    return StepPaths(np.array(of_step, dtype=np.int32), tuple(orders), np.array(before), np.array(stopped, np.int8))
+    return StepPaths(np.array(of_step, dtype=np.int32), tuple(rounds), np.array(before), np.array(stopped, np.int8))
+
+
+def priced_paths(
+    verdict: Ints, path: Ints, rounds: Sequence[tuple[Round, ...]], before: Ints, if_stopped: Ints, tariff: Tariff
+) -> Paths:
+    orders = tuple(tuple(chain.from_iterable(own)) for own in rounds)
+    prices = np.array([tariff.total(order) for order in orders])
+    waits = np.array([tariff.minutes(own) for own in rounds]) if tariff.is_timed else None
+    return Paths(verdict, path, orders, prices, before, if_stopped, tuple(rounds), waits, tariff.waiting_cost)
 
 
 def follow(
@@ -49,8 +64,7 @@ def follow(
     """
     ended = endings(protocol, cohort.columns, len(cohort), progress=progress)
     paths = step_paths(protocol, if_stopped)
-    prices = np.array([cohort.tariff.total(order) for order in paths.orders])
-    return Paths(ended.verdict, paths.of_step[ended.step], paths.orders, prices, paths.before, paths.if_stopped)
+    return priced_paths(ended.verdict, paths.taken(ended), paths.rounds, paths.before, paths.if_stopped, cohort.tariff)
 
 
 def cheapest_stops(protocol: Protocol, cohort: Cohort, costs: Costs) -> list[int]:
@@ -82,7 +96,7 @@ def harms(verdict: Ints, positive: Flags, costs: Costs) -> Floats:
 
 
 def mean_cost(paths: Paths, positive: Flags, costs: Costs) -> float:
-    return float((paths.paid + harms(paths.verdict, positive, costs)).mean())
+    return float((paths.paid + paths.waiting + harms(paths.verdict, positive, costs)).mean())
 
 
 def tests_had(paths: Paths) -> Floats:
@@ -107,7 +121,10 @@ def merge(parts: Sequence[tuple[Ints, Paths]]) -> Paths:
         orders += part.orders
     prices = np.concatenate([part.prices for _, part in parts])
     if_stopped = np.concatenate([part.if_stopped for _, part in parts])
-    return Paths(verdict, path, tuple(orders), prices, np.concatenate(before), if_stopped)
+    rounds = tuple(own for _, part in parts for own in part.rounds)
+    timed = [part.waits for _, part in parts if part.waits is not None]
+    waits, waiting_cost = np.concatenate(timed) if timed else None, parts[0][1].waiting_cost
+    return Paths(verdict, path, tuple(orders), prices, np.concatenate(before), if_stopped, rounds, waits, waiting_cost)
 
 
 def select(paths: Paths, patients: Ints | Flags) -> Paths:

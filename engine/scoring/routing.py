@@ -1,18 +1,19 @@
 """The one interpreter of protocols."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from engine.expressions.formula import with_derived
 from engine.model.arrays import Flags, Ints
 from engine.model.cohort import Cohort
 from engine.model.costs import REFER, VERDICTS
 from engine.model.messages import Progress, no_progress
-from engine.model.protocol import Protocol, Route
+from engine.model.protocol import Protocol, Route, Step
 from engine.model.table import Column
-
-WAITING = -1  # the verdict of a patient whose next test is not in yet
+from engine.model.tariff import Round
+from engine.scoring.opening import BY_STEPS, NO_RESULT, RED_FLAG, WAITING, Opening, Pending, opening
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,14 +22,17 @@ class Move:
 
     patients: Ints
     step: Ints
-    branch: Ints  # a position in the step's routes; -1 for a patient who waits at the step
+    branch: Ints  # a position in the step's routes; -1 for a patient who waits, or whom a safeguard ends otherwise
     route: Ints  # the next step, or else the verdict's position less len(VERDICTS)
+    reason: Ints  # BY_STEPS, or the safeguard that ended the patient's path here
 
 
 @dataclass(frozen=True, eq=False)
 class Endings:
     verdict: Ints  # positions in VERDICTS, or WAITING
-    step: Ints  # the last step reached; -1 if the protocol has none
+    step: Ints  # the last step reached; -1 before the first
+    reason: Ints  # BY_STEPS, RED_FLAG, NO_RESULT or NOT_ELIGIBLE
+    opened: Ints  # how many of the opening rounds were ordered
 
 
 def _code(route: Route) -> int:
@@ -40,24 +44,44 @@ def first_branches(protocol: Protocol) -> Ints:
     return np.cumsum([0, *(len(step.routes) for step in protocol.steps)])
 
 
-def walk(
-    protocol: Protocol, columns: Mapping[str, Column], count: int, pending: Mapping[str, Flags] | None = None
-) -> Iterator[Move]:
-    """Move all patients through the protocol, one layer at a time.
+def onward_branch(step: Step) -> int:
+    """The branch of a patient who may not stop here; -1 where no test remains."""
+    onward = [branch for branch, route in enumerate(step.routes) if isinstance(route, int)]
+    return onward[0] if onward else -1
 
-    `pending` marks, by test, the patients whose result is not in yet. They wait at the step that needs it.
+
+def walk(
+    protocol: Protocol,
+    columns: Mapping[str, Column],
+    count: int,
+    pending: Pending | None = None,
+    opened: Opening | None = None,
+) -> Iterator[Move]:
+    """Move the patients whom the opening rounds leave undecided through the steps, one layer at a time.
+
+    `pending` marks, by real column, the patients whose result is not in yet. They wait at the step that orders it.
     """
-    steps = protocol.steps
+    steps, guards = protocol.steps, protocol.safeguards
+    opened = opened or opening(protocol, columns, count, pending)
+    columns = with_derived(columns, protocol.measures)
     routes = np.array([_code(route) for step in steps for route in step.routes], dtype=np.int64)
     starts = first_branches(protocol)
+    guarded = guards.no_result != "as_routed" or bool(guards.never_rule_out_if)
+    onward = np.array([onward_branch(step) if guarded else -1 for step in steps], dtype=np.int64)
     # The layer method has thousands of steps that read one test alike; those are worked in one go.
+    with_rounds = pending is not None or any(step.points for step in steps)
+    rounds = [protocol.rounds_at(position) if with_rounds else () for position in range(len(steps))]
     alike: dict[object, int] = {}
-    model = np.array([alike.setdefault((s.test, s.bands, s.points, s.totals), i) for i, s in enumerate(steps)])
-    patients = np.arange(count if steps else 0)
+    keys = ((step.test, step.bands, step.points, step.totals, own) for step, own in zip(steps, rounds, strict=True))
+    model = np.array([alike.setdefault(key, position) for position, key in enumerate(keys)])
+    on_card = np.array([bool(step.points) for step in steps])
+
+    patients = np.flatnonzero(opened.going_on) if steps else np.array([], dtype=np.int64)
     at = np.zeros(len(patients), dtype=np.int64)
     total = np.zeros(count, dtype=np.int64)
+    lacking = np.zeros(count, dtype=bool)  # this step's result or, on a card, any that this round has read
     while len(patients):
-        branch = np.empty(len(patients), dtype=np.int64)
+        branch, waits = np.empty(len(patients), dtype=np.int64), np.zeros(len(patients), dtype=bool)
         models = model[at]
         present = np.flatnonzero(np.bincount(models))
         for position in present:
@@ -65,39 +89,64 @@ def walk(
             here = np.flatnonzero(models == position) if len(present) > 1 else slice(None)
             who = patients[here]
             taken = step.bands.place(columns[step.test], who)
+            in_same_round = bool(step.points) and not rounds[position]
+            lacking[who] = (taken == step.bands.count) | (lacking[who] if in_same_round else False)
             if step.points:
                 total[who] += np.array(step.points)[taken]
                 taken = np.searchsorted(np.array(step.totals, dtype=np.int64), total[who], side="right")
-            branch[here] = taken if pending is None else np.where(pending[step.test][who], -1, taken)
-        route = np.where(branch < 0, WAITING - len(VERDICTS), routes[starts[at] + branch])
-        yield Move(patients, at, branch, route)
+            branch[here] = taken
+            if pending is not None:
+                waits[here] = _waiting(rounds[position], pending, who)
+        route, reason = routes[starts[at] + branch], np.full(len(patients), BY_STEPS, dtype=np.int8)
+        if guarded:
+            forbidden = opened.never_out[patients] & (route == _code("rule out"))
+            held = (forbidden & on_card[at]) | (lacking[patients] & (guards.no_result == "neutral"))
+            branch = np.where(held & (route < 0) & (onward[at] >= 0), onward[at], branch)
+            route = routed = routes[starts[at] + branch]
+            forbidden &= route == _code("rule out")
+            refer = lacking[patients] & (guards.no_result == "refer")
+            route = np.select([refer, forbidden], [_code("refer"), _code(guards.instead)], route)
+            reason[forbidden], reason[refer] = RED_FLAG, NO_RESULT
+            branch[(route != routed) | (refer & on_card[at])] = -1
+        branch[waits], route[waits], reason[waits] = -1, WAITING - len(VERDICTS), BY_STEPS
+        yield Move(patients, at, branch, route, reason)
         going_on = route >= 0
         patients, at = patients[going_on], route[going_on]
+
+
+def _waiting(rounds: Sequence[Round], pending: Pending, patients: Ints) -> Flags:
+    waits = np.zeros(len(patients), dtype=bool)
+    for tests in rounds:
+        for test in tests:
+            waits |= pending[test][patients]
+    return waits
 
 
 def endings(
     protocol: Protocol,
     columns: Mapping[str, Column],
     count: int,
-    pending: Mapping[str, Flags] | None = None,
+    pending: Pending | None = None,
     progress: Progress = no_progress,
+    eligible: Flags | None = None,
 ) -> Endings:
-    last_route = np.full(count, _code(protocol.start))
-    step = np.full(count, -1)
-    for move in walk(protocol, columns, count, pending):
+    opened = opening(protocol, columns, count, pending, eligible)
+    verdict, reason, step = opened.verdict.copy(), opened.reason.copy(), np.full(count, -1)
+    for move in walk(protocol, columns, count, pending, opened):
         progress("Following the patients", 1 - len(move.patients) / count)
-        last_route[move.patients] = move.route
-        step[move.patients] = move.step
-    return Endings((last_route + len(VERDICTS)).astype(np.int8), step)
+        ends = move.route < 0
+        who = move.patients[ends]
+        verdict[who], reason[who], step[who] = move.route[ends] + len(VERDICTS), move.reason[ends], move.step[ends]
+    return Endings(verdict, step, reason, opened.rounds)
 
 
 def branch_counts(protocol: Protocol, cohort: Cohort) -> Ints:
-    """Patients by [branch, is positive], with branches numbered as in `first_branches`."""
+    """Patients by [branch, is positive], numbered as in `first_branches`. Those whom a safeguard ends are in none."""
     starts = first_branches(protocol)
     counts = np.zeros(2 * starts[-1], dtype=np.int64)
     for move in walk(protocol, cohort.columns, len(cohort)):
         cells = 2 * (starts[move.step] + move.branch) + cohort.positive[move.patients]
-        counts += np.bincount(cells, minlength=len(counts))
+        counts += np.bincount(cells[move.branch >= 0], minlength=len(counts))
     return counts.reshape(-1, 2)
 
 

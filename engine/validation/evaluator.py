@@ -32,11 +32,12 @@ class Evaluator:
         counts = verdict_counts(paths.verdict, self.positive)
         (true_out, missed), referred, (false_alarms, true_in) = counts.tolist()
         negatives, positives = counts.sum(axis=0).tolist()
-        money, harm, tests = self._means(lambda evaluator, own: evaluator._parts(own)[:3], paths)
+        money, harm, tests, minutes = self._means(lambda evaluator, own: evaluator._parts(own)[:4], paths)
+        waiting = minutes * paths.waiting_cost / 60
         return Metrics(
             counts=tuple((negative, positive) for negative, positive in counts.tolist()),
             tests=float(tests[0]),
-            cost=estimate(money + harm),
+            cost=estimate(money + waiting + harm),
             test_cost=estimate(money),
             harm=estimate(harm),
             sensitivity=share(positives - missed, positives),
@@ -46,32 +47,38 @@ class Evaluator:
             referred=share(sum(referred), negatives + positives),
             positives_ruled_in=share(true_in, positives),
             negatives_ruled_out=share(true_out, negatives),
+            minutes=estimate(minutes),
+            minutes_90=float(np.quantile(paths.minutes, 0.9, method="inverted_cdf")) if minutes[0] else 0.0,
+            waiting=estimate(waiting),
         )
 
     def difference(self, paths: Paths, other: Paths) -> Difference:
         def less(evaluator: Evaluator, ours: Paths, theirs: Paths) -> Columns:
             return [one - two for one, two in zip(evaluator._parts(ours), evaluator._parts(theirs), strict=True)]
 
-        money, harm, tests, missed, false_alarms = self._means(less, paths, other)
-        return Difference(*map(estimate, (money + harm, money, harm, tests, missed, false_alarms)))
+        money, harm, tests, minutes, missed, false_alarms = self._means(less, paths, other)
+        cost = money + minutes * paths.waiting_cost / 60 + harm
+        return Difference(*map(estimate, (cost, money, harm, tests, missed, false_alarms, minutes)))
 
     def reweighted(self, paths: Paths, prevalence: float) -> Metrics:
         """The figures if positives made up this share of the patients. The counts stay as observed."""
 
         def by_outcome(evaluator: Evaluator, own: Paths) -> Columns:
-            parts = [*evaluator._parts(own)[:3], *(own.verdict == verdict for verdict in (RULE_OUT, REFER, RULE_IN))]
+            parts = [*evaluator._parts(own)[:4], *(own.verdict == verdict for verdict in (RULE_OUT, REFER, RULE_IN))]
             return [side * part for side in (~evaluator.positive, evaluator.positive) for part in (*parts, True)]
 
         means = self._means(by_outcome, paths)
         sums = means.reshape(2, -1, means.shape[1])
         with np.errstate(invalid="ignore"):
             negative, positive = sums[:, :-1] / sums[:, -1:] * np.array([1 - prevalence, prevalence])[:, None, None]
-            money, harm, tests, ruled_out, referred, ruled_in = negative + positive
-            npv, ppv = negative[3] / ruled_out, positive[5] / ruled_in
+            money, harm, tests, minutes, ruled_out, referred, ruled_in = negative + positive
+            npv, ppv = negative[4] / ruled_out, positive[6] / ruled_in
         return replace(
             self.metrics(paths),
             tests=float(tests[0]),
-            cost=estimate(money + harm),
+            cost=estimate(money + minutes * paths.waiting_cost / 60 + harm),
+            minutes=estimate(minutes),
+            waiting=estimate(minutes * paths.waiting_cost / 60),
             test_cost=estimate(money),
             harm=estimate(harm),
             referred=estimate(referred),
@@ -84,6 +91,7 @@ class Evaluator:
             paths.paid,
             harms(paths.verdict, self.positive, self.costs),
             tests_had(paths),
+            paths.minutes,
             ((paths.verdict == RULE_OUT) & self.positive).astype(float),
             ((paths.verdict == RULE_IN) & ~self.positive).astype(float),
         )

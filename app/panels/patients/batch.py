@@ -13,7 +13,7 @@ from engine.model.messages import InputError, Progress
 from engine.model.table import Column, ReadOptions, Source
 from engine.presentation.blocks import Block, Bullets, Text
 from engine.presentation.notices import message
-from engine.presentation.patients import audit_blocks, decision_text, has_outcomes, tally_text
+from engine.presentation.patients import audit_blocks, decision_text, has_outcomes, note_text, tally_text
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,7 @@ class Batch:
 def decide(shared: SharedProtocol, source: Source, options: ReadOptions, progress: Progress) -> Batch:
     patients = read_new_patients(source, shared.protocol.measures, options, progress)
     blanks: tuple[Blank, ...] = ("pending", "unavailable")
-    decisions = {blank: apply_protocol(shared.protocol, patients, blank) for blank in blanks}
+    decisions = {blank: apply_protocol(shared.protocol, patients, blank, shared.endings) for blank in blanks}
     tallies = {blank: tally_text(own) for blank, own in decisions.items()}
     notices = patients.table.notices
     warnings = (Text(message(notice), "warning") for notice in notices if notice.severity == "warning")
@@ -65,5 +65,5 @@ class DecisionRows(Sequence[tuple[str, ...]]):
             *own,
             f"{sign} {decision_text(decision)}",
             ", ".join(decision.tests),
-            decision.note,
+            note_text(decision),
         )

@@ -1,7 +1,7 @@
 """The words for each notice. Every area has its table of them in a file of its own."""
 
 from engine.model.messages import Notice
-from engine.presentation.notices import analysis, cohort, exports, reading
+from engine.presentation.notices import analysis, cohort, exports, reading, rules
 from engine.presentation.notices.wording import Sentence, Wording, filled
 from engine.reading.notes import quoted
 
@@ -9,6 +9,7 @@ WORDING: Wording = {
     **reading.WORDING,
     **cohort.WORDING,
     **analysis.WORDING,
+    **rules.WORDING,
     **exports.WORDING,
 }
 

@@ -23,13 +23,13 @@ NEW = "id,b,a\np1,,\np2,,5\np3,high,5\np4,,2.9\np5,odd,3\np6,odd,<3\n"
 def test_a_blank_is_the_next_test_or_a_missing_result(steps):
     protocol = assemble("tree", steps, 0, ten_cohort())
     decided = [
-        Decision("rule in", ("a", "b"), None, ()),
-        Decision("rule out", ("a",), None, ()),
-        Decision("refer", ("a", "b"), None, ("b",)),
-        Decision("rule out", ("a",), None, ()),
+        Decision("rule in", (("a",), ("b",))),
+        Decision("rule out", (("a",),)),
+        Decision("refer", (("a",), ("b",)), unrecognised=("b",)),
+        Decision("rule out", (("a",),)),
     ]
-    assert answers(protocol, NEW) == [Decision("order", (), "a", ()), Decision("order", ("a",), "b", ()), *decided]
-    assert answers(protocol, NEW, "unavailable")[1:] == [Decision("refer", ("a", "b"), None, ()), *decided]
+    assert answers(protocol, NEW) == [Decision("order", (), ("a",)), Decision("order", (("a",),), ("b",)), *decided]
+    assert answers(protocol, NEW, "unavailable")[1:] == [Decision("refer", (("a",), ("b",))), *decided]
 
 
 def test_a_derived_test_asks_for_its_inputs_one_at_a_time():
@@ -46,4 +46,4 @@ def test_a_derived_test_asks_for_its_inputs_one_at_a_time():
 
 
 def test_a_protocol_that_tests_nobody_still_answers():
-    assert answers(Protocol("test_nobody", (), (), "rule in"), NEW) == [Decision("rule in", (), None, ())] * 6
+    assert answers(Protocol("test_nobody", (), (), "rule in"), NEW) == [Decision("rule in", ())] * 6

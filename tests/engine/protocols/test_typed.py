@@ -93,10 +93,11 @@ def test_edits_that_cannot_run_are_refused():
 
 @pytest.mark.parametrize("steps", [TREE, CARD])
 @pytest.mark.parametrize("rules", [Rules(first=("b",)), Rules(after=(("a", "b"),))])
-def test_a_required_test_gets_a_step_and_is_paid_for_but_changes_no_verdict(steps, rules):
+def test_a_required_test_is_ordered_once_and_paid_for_but_changes_no_verdict(steps, rules):
     cohort = ten_cohort(rules=rules)
     protocol = obey(assemble("tree", steps, 0, cohort), cohort)
-    assert [step.test for step in protocol.steps] == ["b", "a", "b"]
-    assert signs(protocol, cohort) == "--+-+?-++-"
+    assert [step.test for step in protocol.steps] == ["a", "b"]
+    assert protocol.rounds_through[1] == (("b",), ("a",))
+    assert signs(protocol, cohort) == "--+-+?-++?"
     assert set(follow(protocol, cohort).paid) == {9}
     assert obey(protocol, cohort) == protocol

@@ -1,0 +1,66 @@
+"""Clinical rules that contradict each other, a safety floor, or the protocol."""
+
+import numpy as np
+
+from engine.expressions.formula import truth
+from engine.model.analysis import Analysis
+from engine.model.arrays import Flags
+from engine.model.cohort import Cohort
+from engine.model.messages import InputError, Notice, Value
+from engine.model.protocol import Protocol
+from engine.model.safeguards import Condition, Safeguards
+from engine.model.study import Floors
+from engine.protocols.assembly import obey
+from engine.protocols.directions import broken_directions
+
+NOBODY = Protocol("", (), (), "rule out")
+
+
+def refuse_contradictions(cohort: Cohort) -> None:
+    for flag in cohort.safeguards.red_flags:
+        for test in broken_directions(obey(NOBODY, cohort, Safeguards(rule_in_if=(flag,))), cohort):
+            raise InputError(
+                f"The red flag “{flag.text}” contradicts the direction of “{test}”: a worse result could lift the "
+                "flag. Change the flag, or the direction."
+            )
+
+
+def _floor_conflicts(cohort: Cohort, floors: Floors) -> list[Notice]:
+    """Floors that no protocol can keep under the red flags and the required tests."""
+    guards, notices = cohort.safeguards, []
+    weight = np.ones(len(cohort)) if cohort.weight is None else cohort.weight
+    negative = weight * ~cohort.positive
+
+    def meeting(flags: tuple[Condition, ...]) -> Flags:
+        return np.logical_or.reduce([np.zeros(len(cohort), bool), *(truth(f, cohort.columns) == 1 for f in flags)])
+
+    def conflict(code: str, flags: tuple[Condition, ...], found: float, limit: float) -> None:
+        notices.append(Notice(code, "warning", {"flags": tuple(f.text for f in flags), "found": found, "limit": limit}))
+
+    if floors.min_specificity is not None:
+        # Without referral a patient who may not be ruled out is ruled in; with it, only so many may be referred.
+        ruling_in = guards.red_flags if guards.instead == "rule in" else guards.rule_in_if
+        best = float(1 - negative[meeting(ruling_in)].sum() / negative.sum())
+        spared = weight.sum() * (1 if floors.max_referred is None else floors.max_referred)
+        capped = float(1 - (negative[meeting(guards.red_flags)].sum() - spared) / negative.sum())
+        if best < floors.min_specificity:
+            conflict("flags_against_specificity", ruling_in, best, floors.min_specificity)
+        elif capped < floors.min_specificity:
+            conflict("flags_against_referrals", guards.red_flags, capped, floors.min_specificity)
+    required = obey(NOBODY, cohort).tests
+    first_round = cohort.tariff.total(required)
+    if floors.max_test_cost is not None and first_round > floors.max_test_cost:
+        values: dict[str, Value] = {"tests": required, "found": first_round, "limit": floors.max_test_cost}
+        notices.append(Notice("required_against_spending", "warning", values))
+    return notices
+
+
+def rule_notices(analysis: Analysis) -> list[Notice]:
+    """What contradicts a floor, and what the recommended protocol breaks."""
+    protocol, cohort = analysis.protocol, analysis.cohort
+    notices = _floor_conflicts(cohort, analysis.study.floors)
+    notices += (Notice("direction_broken", "warning", column=test) for test in broken_directions(protocol, cohort))
+    may_decide = any(step.points or step.routes[-1] in ("rule out", "rule in") for step in protocol.steps)
+    if may_decide and protocol.safeguards.no_result != cohort.safeguards.no_result:
+        notices.append(Notice("own_no_result", "warning"))
+    return notices

@@ -1,0 +1,76 @@
+"""A study's clinical knowledge, checked against the table: directions, red flags and eligibility."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import get_args
+
+import numpy as np
+
+from engine.expressions.formula import condition, truth
+from engine.model.arrays import Flags
+from engine.model.messages import InputError
+from engine.model.safeguards import Condition, NoResult, Safeguards
+from engine.model.study import Study
+from engine.model.table import Column, Direction, matching, suggest
+
+
+def directed(tests: Sequence[Column], study: Study, columns: Mapping[str, Column]) -> list[Column]:
+    """The tests, with their directions. That of a column which is left out lapses."""
+    directions: dict[str, Direction] = {}
+    for name, direction in study.directions.items():
+        if (own := matching(name, columns)) is None:
+            raise InputError(f"A direction names “{name}”, but there is no such column. {suggest(name, list(columns))}")
+        if direction not in get_args(Direction):
+            raise InputError(
+                f"The direction of “{own}” is “{direction}”. Choose higher, lower or either.", "--direction"
+            )
+        directions[own] = direction
+    for test in tests:
+        if test.name in directions and test.kind == "category" and not test.ordered and len(test.levels) > 1:
+            raise InputError(
+                f"The values of “{test.name}” have no order, so none is higher than another. Put them in order on the "
+                "Data page, or name the worst in a red flag."
+            )
+    return [replace(test, direction=directions[test.name]) if test.name in directions else test for test in tests]
+
+
+def safeguards(study: Study, columns: Mapping[str, Column], tests: Sequence[Column]) -> Safeguards:
+    in_use = {test.name for test in tests}
+
+    def red_flag(text: str) -> Condition:
+        flag = condition(text, columns, "The red flag")
+        for name in flag.inputs:
+            if name not in in_use:
+                raise InputError(f"The red flag “{text}” reads “{name}”, which is not a test. Make it one.")
+        return flag
+
+    only_if = condition(study.only_if, columns, "The condition on who it is for") if study.only_if.strip() else None
+    if only_if and matching(study.outcome, only_if.inputs):
+        raise InputError(
+            "Who the protocol is for cannot depend on the outcome, which is not known in time.", "--only-if"
+        )
+    may_refer = study.costs is not None and study.costs.losses is not None
+    return Safeguards(
+        rule_in_if=tuple(red_flag(text) for text in study.rule_in_if if text.strip()),
+        never_rule_out_if=tuple(red_flag(text) for text in study.never_rule_out_if if text.strip()),
+        instead="refer" if may_refer else "rule in",
+        no_result=_no_result(study, may_refer),
+        only_if=only_if,
+    )
+
+
+def _no_result(study: Study, may_refer: bool) -> NoResult:
+    if study.no_result == "refer" and not may_refer:
+        raise InputError(
+            "To refer a patient whose result cannot be had, give the two costs of a referral.", "--no-result"
+        )
+    return study.no_result or ("refer" if may_refer else "neutral")
+
+
+def eligible(only_if: Condition | None, columns: Mapping[str, Column], count: int) -> Flags:
+    """Past patients for whom the condition is unknown are not."""
+    if only_if is None:
+        return np.ones(count, dtype=bool)
+    if not (meets := truth(only_if, columns) == 1).any():
+        raise InputError(f"No patient meets “{only_if.text}”, the condition on who the protocol is for.", "--only-if")
+    return meets
