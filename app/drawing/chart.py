@@ -47,6 +47,8 @@ def draw_chart(chart: Chart, theme: Theme, width: float, height: float) -> Pictu
     plot = Picture(width, max(frame.area.bottom() + 21 + x_label.height, y_label.height))
     plot.place(y_label, 0, max(frame.area.center().y(), y_label.height / 2), down=0.5)
     plot.place(x_label, frame.area.center().x(), frame.area.bottom() + 21, 0.5)
+    if chart.shaded_from is not None:
+        plot.box(frame.between((chart.shaded_from, up.low), (across.high, up.high)), theme.tint("muted"))
     _add_axes(plot, frame, names, theme)
     for series, floor in zip(chart.series, floors(chart), strict=True):
         _add_areas(plot, frame, series, floor, bar_width(chart), theme)

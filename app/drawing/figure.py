@@ -7,17 +7,22 @@ from app.drawing.chart import draw_chart
 from app.drawing.flowchart import draw_flowchart
 from app.drawing.lettering import Face
 from app.drawing.picture import Picture, stack
+from app.drawing.space import draw_space
 from app.drawing.theme import Theme
-from engine.presentation.blocks import Block, Chart, Flowchart, PointsCard
+from engine.presentation.blocks import Block, Chart, Flowchart, PointsCard, Space
 
 
-def draw_body(diagram: Flowchart | PointsCard, theme: Theme, width: float) -> Picture:
+def draw_body(diagram: Flowchart | PointsCard | Space, theme: Theme, width: float) -> Picture:
+    if isinstance(diagram, Space):
+        return draw_space(diagram, theme, width)
     if isinstance(diagram, Flowchart):
         return stack(draw_flowchart(diagram.root, theme, width))
     return stack(draw_card(diagram, theme, width))
 
 
-def draw_figure(block: Chart | Flowchart | PointsCard, theme: Theme, width: float, plot_height: float) -> Picture:
+def draw_figure(
+    block: Chart | Flowchart | PointsCard | Space, theme: Theme, width: float, plot_height: float
+) -> Picture:
     """With its title and its note."""
     body = draw_chart(block, theme, width, plot_height) if isinstance(block, Chart) else draw_body(block, theme, width)
     title, note = Face(12, theme.ink, True), Face(10, theme.faint, leading=1.4)

@@ -33,6 +33,7 @@ class Plot(pg.PlotWidget):
     """Draw into the same one again, rather than discard it: plots are slow to make and unsafe to collect."""
 
     picked = Signal(int)  # a point of the first series
+    hovered = Signal(object)  # such a point, or None
     hinted = Signal(str, QPoint)  # what to say, or "", and where on the screen
 
     def __init__(self, parent: QWidget | None = None) -> None:
@@ -47,8 +48,11 @@ class Plot(pg.PlotWidget):
         self._spots: list[Spot] = []
         self._keyed = -1  # the spot that the arrow keys have reached
         self.selected: int | None = None
+        self.glowing: int | None = None
         self._band = pg.LinearRegionItem(movable=False, pen=pg.mkPen(None))
         self._band.setZValue(-10)
+        self._glow = pg.LinearRegionItem(movable=False, pen=pg.mkPen(None))
+        self._glow.setZValue(-10)
         self._ring, self._halo = pg.ScatterPlotItem(size=18, brush=None), pg.ScatterPlotItem(size=14, brush=None)
 
     def draw(self, chart: Chart, theme: Theme) -> None:
@@ -64,12 +68,22 @@ class Plot(pg.PlotWidget):
         band = theme.colour("main")
         band.setAlphaF(0.13)
         self._band.setBrush(band)
+        band.setAlphaF(0.07)
+        self._glow.setBrush(band)
         self._ring.setPen(pg.mkPen(theme.ink, width=2))
         self._halo.setPen(pg.mkPen(theme.faint))
         self._halo.setData([], [])
-        for item in (self._band, self._ring, self._halo):
+        for item in (self._band, self._glow, self._ring, self._halo):
             self.plotItem.addItem(item)
         self.select(None)
+        self.hover(None)
+
+    def hover(self, row: int | None) -> None:
+        """A fainter band, behind the layer that the mouse is over here or in another view."""
+        self.glowing = row if row is not None and self._chart.whole_x and row < len(self._chart.series[0].x) else None
+        self._glow.setVisible(self.glowing is not None)
+        if self.glowing is not None:
+            self._glow.setRegion((self.glowing + 0.55, self.glowing + 1.45))
 
     def select(self, row: int | None) -> None:
         """A band behind a layer; a ring around a point that stands for something else."""
@@ -112,6 +126,12 @@ class Plot(pg.PlotWidget):
 
     def _add_marks(self, theme: Theme) -> None:
         across, (low, high) = x_scale(self._chart), self._view.viewRange()[1]
+        if (start := self._chart.shaded_from) is not None:
+            shade = pg.BarGraphItem(
+                x0=[start], x1=[across.high], y0=[low], y1=[high], brush=theme.tint("muted"), pen=pg.mkPen(None)
+            )
+            shade.setZValue(-30)
+            self.plotItem.addItem(shade)
         for place, mark in enumerate(self._chart.marks):
             self.plotItem.addItem(pg.InfiniteLine(mark.x, pen=pg.mkPen(theme.faint, style=Qt.PenStyle.DashLine)))
             label = pg.TextItem(mark.label, theme.ink, anchor=(float(across.share(mark.x) > 0.55), 0.15 - 0.7 * place))
@@ -137,17 +157,23 @@ class Plot(pg.PlotWidget):
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         nearest = self._nearest(event.position().toPoint(), self._spots)
         self._point_at(None if nearest is None else self._spots[nearest])
+        if self._chart.whole_x and self._spots:
+            self.hovered.emit(self._row_under(event.position().toPoint()))
 
     def leaveEvent(self, event: QEvent) -> None:
         self._point_at(None)
+        self.hovered.emit(None)
+
+    def _row_under(self, place: QPoint) -> int:
+        x = self._view.mapSceneToView(self.mapToScene(place)).x()
+        return int(np.argmin([abs(own - x) for own in self._chart.series[0].x]))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if event.button() != Qt.MouseButton.LeftButton or not (self._chart.selects and self._spots):
             return
         place, rows = event.position().toPoint(), self._spots[: len(self._chart.series[0].x)]
         if self._chart.whole_x:
-            x = self._view.mapSceneToView(self.mapToScene(place)).x()
-            self.picked.emit(int(np.argmin([abs(spot.x - x) for spot in rows])))
+            self.picked.emit(self._row_under(place))
         elif (nearest := self._nearest(place, rows)) is not None:
             self.picked.emit(nearest)
 

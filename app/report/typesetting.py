@@ -13,7 +13,7 @@ from app.drawing.picture import Picture, beside
 from app.drawing.theme import PAPER
 from app.report.pieces import Piece, height_of, run_of
 from app.report.tables import table_pieces
-from engine.presentation.blocks import Block, Bullets, Chart, Flowchart, Grid, PointsCard, Text
+from engine.presentation.blocks import Block, Bullets, Chart, Flowchart, Grid, PointsCard, Space, Text
 
 BODY, NOTE = Face(12, PAPER.ink, leading=1.42), Face(10, PAPER.faint, leading=1.4)
 LEAD, CAPTION = Face(15, PAPER.ink, leading=1.42), Face(12, PAPER.ink, True)
@@ -28,6 +28,8 @@ def set_blocks(blocks: Sequence[Block], width: float, diagram_scale: float = 1.0
             pieces += _paragraph(block, width)
         elif isinstance(block, Chart):
             pieces.append(Piece(_charts([chart for chart in row if isinstance(chart, Chart)], width), SPACE))
+        elif isinstance(block, Space):
+            pieces.append(Piece(draw_figure(block, PAPER, width, 0), SPACE))
         else:
             pieces += _captioned(block, width, diagram_scale)
     return pieces

@@ -74,6 +74,40 @@ class Chart:
     whole_x: bool = False  # ticks at whole numbers only
     y_names: tuple[str, ...] = ()  # if given, the labels of y = 0, 1, …, from the top down
     selects: str = ""  # as in Grid; point i of the first series stands for row i
+    shaded_from: float | None = None  # an x, to the right of which the ground is grey
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Patients who lie side by side in a row of the space. Its edges are counted in patients."""
+
+    left: int
+    right: int
+    tone: Tone  # "next" for the undecided
+    label: str = ""
+    count: str = ""
+    earlier: bool = False  # decided in a row above
+
+
+@dataclass(frozen=True)
+class SpaceRow:
+    layer: str
+    test: str
+    stretches: tuple[Stretch, ...]  # none if no patient reaches the layer
+    costs: tuple[str, ...] = ()
+    mark: str = ""
+
+
+@dataclass(frozen=True)
+class Space:
+    """All patients, layer by layer, in the groups that the tests so far tell apart."""
+
+    title: str
+    patients: int
+    rows: tuple[SpaceRow, ...]
+    cost_title: str
+    cost_headings: tuple[str, ...]
+    note: str = ""
 
 
 @dataclass(frozen=True)
@@ -114,7 +148,7 @@ class PointsCard:
     note: str = ""
 
 
-Block = Text | Bullets | Grid | Chart | Flowchart | PointsCard
+Block = Text | Bullets | Grid | Chart | Flowchart | PointsCard | Space
 
 
 @dataclass(frozen=True)

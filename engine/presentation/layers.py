@@ -1,6 +1,8 @@
 """The layer method's tables and plots."""
 
-from engine.model.analysis import Analysis, Layering, Ranked
+from dataclasses import replace
+
+from engine.model.analysis import Analysis, Layer, Layering, Ranked
 from engine.presentation import stages, words
 from engine.presentation.blocks import Block, Chart, Grid, Heading, Mark, Text
 from engine.presentation.notices import summary
@@ -12,33 +14,62 @@ BETA = Heading("β", "A group whose share of positives is at most β is ruled ou
 DECISION_COST = Heading("Decision cost", "The losses, with any penalty, of this layer's wrong verdicts and deferrals.")
 TEST_COST = Heading("Test cost", "The price of the tests so far or, without a price list, their information gain.")
 BALANCE = Heading("Balance", "Test cost and decision cost, each scaled from 0 to 1 and weighted by how much it varies.")
+UNREACHED = "not reached"
 
 
 def layer_blocks(analysis: Analysis) -> tuple[Block, ...]:
     if not (layering := analysis.layering):
-        return tuple(Text(summary(n)) for n in analysis.notices if n.code == "layers_left_out")
-    money, picked = Money.of(analysis), analysis.study.review.layer
-    marks: tuple[Mark, ...] = (Mark(layering.chosen, "least balance"),)
-    marks += (Mark(picked, "picked"),) if picked and picked != layering.chosen else ()
-    counts = [(layer.ruled_out, layer.deferred, layer.ruled_in) for layer in layering.layers]
-    return (
-        Text(_lead(analysis, layering)),
+        return tuple(Text(text) for text in (layer_lead(analysis),) if text)
+    return (Text(layer_lead(analysis)), *layer_charts(analysis, layering), *layer_grids(analysis, layering))
+
+
+def last_reached(layering: Layering) -> int:
+    """The last layer that tests anyone."""
+    return max((x.layer for x in layering.layers if x.ruled_out + x.deferred + x.ruled_in), default=0)
+
+
+def layer_marks(analysis: Analysis, layering: Layering) -> tuple[Mark, ...]:
+    picked = analysis.study.review.layer
+    by_hand = (Mark(picked, "picked"),) if picked and picked != layering.chosen else ()
+    return (Mark(layering.chosen, "least balance"), *by_hand)
+
+
+def layer_charts(analysis: Analysis, layering: Layering) -> tuple[Chart, ...]:
+    marks, last = layer_marks(analysis, layering), last_reached(layering)
+    charts = (
+        stages.cost_chart(layering.stages, Money.of(analysis), marks, "layer"),
         _balance_chart(layering, marks),
-        stages.cost_chart(layering.stages, money, marks, "layer"),
-        _layers_grid(layering, picked or layering.chosen, money, bool(analysis.cohort.tariff.prices)),
-        stages.patients_chart(counts, marks, "layer"),
         _thresholds_chart(layering, marks),
-        _stage_costs_grid(layering, picked or layering.chosen, money),
+    )
+    if last == len(layering.layers):
+        return charts
+    return tuple(replace(chart, shaded_from=last + 0.5, x_label=f"Layer (grey: {UNREACHED})") for chart in charts)
+
+
+def layer_grids(analysis: Analysis, layering: Layering) -> tuple[Grid, ...]:
+    money, chosen = Money.of(analysis), analysis.study.review.layer or layering.chosen
+    return (
+        _layers_grid(layering, chosen, money, bool(analysis.cohort.tariff.prices)),
+        _stage_costs_grid(layering, chosen, money),
         _penalty_grid(analysis, money),
         ranking_grid(layering),
     )
 
 
-def _lead(analysis: Analysis, layering: Layering) -> str:
+def _test_cell(layer: Layer, last: int) -> str:
+    return layer.test if layer.layer <= last else f"{layer.test} ({UNREACHED})"
+
+
+def layer_lead(analysis: Analysis) -> str:
+    if not (layering := analysis.layering):
+        return " ".join(summary(notice) for notice in analysis.notices if notice.code == "layers_left_out")
     text = (
         f"The layer method orders tests by information, whatever their price. Its balance is least at layer "
         f"{layering.chosen} of {len(layering.layers)}, {'with' if layering.penalty else 'without'} the penalty."
     )
+    if (last := last_reached(layering)) < len(layering.layers):
+        text += f" Layer {last} is the last that tests anyone"
+        text += f", so stopping at layer {layering.chosen} gives the same protocol." if layering.chosen > last else "."
     if picked := analysis.study.review.layer:
         text += f" Layer {picked} was picked by hand."
     return (
@@ -47,10 +78,11 @@ def _lead(analysis: Analysis, layering: Layering) -> str:
 
 
 def _layers_grid(layering: Layering, chosen: int, money: Money, priced: bool) -> Grid:
+    last = last_reached(layering)
     rows = tuple(
         (
             str(layer.layer),
-            layer.test,
+            _test_cell(layer, last),
             *(f"{threshold:.3f}" for threshold in (layer.beta, layer.alpha)),
             *(f"{count:,}" for count in (layer.ruled_out, layer.deferred, layer.ruled_in)),
             money(layer.decision_cost),
@@ -65,10 +97,11 @@ def _layers_grid(layering: Layering, chosen: int, money: Money, priced: bool) ->
 
 
 def _stage_costs_grid(layering: Layering, chosen: int, money: Money) -> Grid:
+    last = last_reached(layering)
     rows = tuple(
         (
             str(layer.layer),
-            layer.test,
+            _test_cell(layer, last),
             *stages.cost_cells(stage, money),
             *(
                 words.value_of(getattr(stage.held_out, name, None))
@@ -81,9 +114,9 @@ def _stage_costs_grid(layering: Layering, chosen: int, money: Money) -> Grid:
     headings = (stages.LAYER, label("Test"), stages.TRAINING_COST, stages.HELD_OUT_COST, *shares)
     note = "The balance cannot tell whether a test is worth its price; cost per patient can."
     note += " Shares are held out." if layering.held_out else ""
-    last = max((layer for layer in range(1, len(rows)) if rows[layer][2:] != rows[layer - 1][2:]), default=0) + 1
-    if max(last, chosen) < len(rows):
-        rows, note = rows[: max(last, chosen)], f"Later layers change none of these figures. {note}"
+    changing = max((layer for layer in range(1, len(rows)) if rows[layer][2:] != rows[layer - 1][2:]), default=0) + 1
+    if max(changing, chosen) < len(rows):
+        rows, note = rows[: max(changing, chosen)], f"Later layers change none of these figures. {note}"
     return Grid("Cost per patient at each layer", headings, rows, note, chosen - 1, "layer")
 
 

@@ -1,27 +1,34 @@
-"""A protocol as a tree of patient groups, worked out one node at a time."""
+"""A protocol as a tree of patient groups, worded one node at a time."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from engine.model.cohort import Cohort
+from engine.model.costs import VERDICTS
 from engine.model.protocol import Protocol, Route
 from engine.presentation.blocks import Grid, Heading, Tone
-from engine.presentation.branches import branches
-from engine.presentation.words import counted, label
-from engine.scoring.routing import branch_counts, first_branches, patients_on
+from engine.presentation.branches import bands_text, branches, total_text
+from engine.presentation.groups import EVERYONE, Groups
+from engine.presentation.words import counted, label, percent
 
 MOST_LISTED = 1000
+MOST_RESULTS = 12  # columns, unless the tests on the way to the group are more
 
 
 @dataclass(frozen=True)
 class Node:
-    layer: int  # 0 for all patients
+    layer: int  # 0 before the first step
     condition: str
     patients: int
     positives: int
     verdict: str
     route: Route
-    step: int = -1  # the step that it branches from
-    taken_by: tuple[int, ...] = ()
+    group: int = EVERYONE  # as `Groups` numbers it
+    test: str = ""  # that the condition is about
+    screened: bool = False  # of the root, if the red flags stop anyone before the first step
+
+    @property
+    def title(self) -> str:
+        return f"{self.test}: {self.condition}" if self.test else self.condition
 
     @property
     def share_positive(self) -> float:
@@ -29,11 +36,22 @@ class Node:
 
     @property
     def has_children(self) -> bool:
-        return isinstance(self.route, int)
+        return self.screened or isinstance(self.route, int)
 
     @property
     def tone(self) -> Tone:
-        return "next" if isinstance(self.route, int) else self.route
+        return "next" if self.screened or isinstance(self.route, int) else self.route
+
+    @property
+    def hint(self) -> str:
+        counts = f"{counted(self.patients, 'patient')}, {percent(self.share_positive)} positive"
+        return f"{self.title}\n{counts}\n{self.verdict}"
+
+
+@dataclass(frozen=True)
+class Listing:
+    grid: Grid
+    groups: tuple[int, ...]  # the one in which each row's patient ends
 
 
 class NodeTree:
@@ -41,63 +59,99 @@ class NodeTree:
 
     def __init__(self, protocol: Protocol, cohort: Cohort) -> None:
         self.protocol, self.cohort = protocol, cohort
-        self._counts = branch_counts(protocol, cohort)
-        self._starts = first_branches(protocol)
+        self.groups = Groups(protocol, cohort)
+        self._early = self.groups.overruled_at(-1)
+        verdict = "Check the red flags" if self._early else self._verdict(protocol.start)
         self.root = Node(
-            0, "All patients", len(cohort), cohort.positives, self._verdict(protocol.start), protocol.start
+            0, "All patients", len(cohort), cohort.positives, verdict, protocol.start, screened=bool(self._early)
         )
 
     def _verdict(self, route: Route) -> str:
-        return f"Next test: {self.protocol.steps[route].test}" if isinstance(route, int) else route.capitalize()
+        if isinstance(route, int):
+            return f"Next test: {self.protocol.measure(self.protocol.steps[route].test).title}"
+        return route.capitalize()
 
     def branches(self, position: int, joined: bool = True) -> list[Node]:
-        """Every branch of a step, with or without patients. Conditions do not name the test."""
-        step = self.protocol.steps[position]
+        """Every branch of a step, with or without patients. Those whom a safeguard stops there are in none."""
+        step, start = self.protocol.steps[position], int(self.groups.starts[position])
         nodes = []
         for branch in branches(step, self.protocol.measure(step.test), joined):
-            negatives, positives = self._counts[self._starts[position] + list(branch.taken_by)].sum(axis=0).tolist()
+            own = [start + taken for taken in branch.taken_by]
+            negatives, positives = self.groups.taken[own].sum(axis=0).tolist()
             about = branch.condition, negatives + positives, positives, self._verdict(branch.route), branch.route
-            nodes.append(Node(self.protocol.layers[position], *about, position, branch.taken_by))
+            nodes.append(Node(self.protocol.layers[position], *about, int(self.groups.joined[own[0]])))
         return nodes
 
+    def node(self, group: int) -> Node:
+        groups = self.groups
+        if group == EVERYONE or (group == groups.starters and not self._early):
+            return self.root
+        code, position = int(groups.route[group]), int(groups.step[group])
+        route: Route = code if code >= 0 else VERDICTS[code]
+        test = self.protocol.measure(self.protocol.steps[position].test).title if position >= 0 else ""
+        counts = int(groups.sizes[group]), int(groups.counts[group, 1])
+        return Node(int(groups.layer[group]), self._condition(group), *counts, self._verdict(route), route, group, test)
+
+    def _condition(self, group: int) -> str:
+        groups, position = self.groups, int(self.groups.step[group])
+        if group == groups.starters:
+            return "Everyone else"
+        if group >= groups.branches:
+            return self._safeguard(position, VERDICTS[groups.route[group]])
+        step, start, route = self.protocol.steps[position], groups.starts[position], groups.route[group]
+        taken_by = tuple(branch for branch in range(len(step.routes)) if groups.joined[start + branch] == group)
+        if step.points:
+            text = " or ".join(total_text(step, zone) for zone in taken_by)
+        elif len(taken_by) == len(step.routes):
+            text = "any result"
+        else:
+            text = bands_text(step.bands, taken_by, self.protocol.measure(step.test))
+        return f"{text}, or not allowed to stop" if route >= 0 and groups.held_back[route] else text
+
+    def _safeguard(self, position: int, verdict: str) -> str:
+        guards = self.protocol.safeguards
+        flagged = verdict == "rule in" or (guards.never_rule_out_if and guards.instead == verdict)
+        if position < 0:
+            return "Red flag" if verdict == "rule in" or guards.no_result != "refer" else "Red flag not known"
+        if not flagged:
+            return "no result"
+        return "red flag or no result" if verdict == "refer" and guards.no_result == "refer" else "red flag"
+
     def children(self, node: Node) -> list[Node]:
-        """The layer method's nodes are its groups of like patients, so they are not joined, and none is empty."""
-        if not isinstance(node.route, int):
+        """Their patients add up to the node's. The layer method's empty groups are left out."""
+        groups = self.groups
+        if node.screened:
+            found = [groups.starters, *self._early]
+        elif not isinstance(node.route, int):
             return []
-        grouped = self.protocol.method == "layers"
-        test = self.protocol.steps[node.route].test
-        found = (child for child in self.branches(node.route, joined=not grouped) if child.patients or not grouped)
-        return [replace(child, condition=f"{test}: {child.condition}") for child in found]
+        else:
+            own = groups.joined[groups.starts[node.route] : groups.starts[node.route + 1]]
+            found = [*dict.fromkeys(own.tolist()), *groups.overruled_at(node.route)]
+        nodes = [self.node(group) for group in found if groups.sizes[group] or self.protocol.method != "layers"]
+        return sorted(nodes, key=lambda child: (child.route != "rule out") + (child.route == "rule in"))
 
-    def first_at(self, layer: int) -> list[Node]:
-        """The nodes from the root's child down to the first one of this layer, or of the deepest there is."""
-        if not self.protocol.steps or layer < 1:
-            return []
-        above = [self.protocol.layers.index(min(layer, self.protocol.depth))]
-        while above[0]:
-            above.insert(0, self.protocol.parents[above[0]])
-        chain = [self.root]
-        for step in above[1:]:
-            chain.append(next(child for child in self.children(chain[-1]) if child.route == step))
-        return [*chain[1:], *self.children(chain[-1])[:1]]
-
-    def patients(self, node: Node) -> Grid:
-        """For the screen only: it holds patients' values."""
-        cohort, protocol = self.cohort, self.protocol
-        who = patients_on(protocol, cohort, node.step, node.taken_by) if node.step >= 0 else range(len(cohort))
-        columns = [cohort.columns[test] for test in dict.fromkeys(protocol.tests_through(node.step))]
+    def patients(self, node: Node) -> Listing:
+        """For the screen only: it holds patients' values. The tests that led to the group come first."""
+        cohort, groups = self.cohort, self.groups
+        who = groups.members(node.group)[:MOST_LISTED]
+        read = dict.fromkeys(self.protocol.tests_through(int(groups.step[node.group])))
+        tests = list(read | dict.fromkeys(self.protocol.tests))[: max(len(read), MOST_RESULTS)]
+        columns = [cohort.columns[test] for test in tests if test in cohort.columns]
         rows = tuple(
             (
                 str(cohort.rows[i]),
                 "positive" if cohort.positive[i] else "negative",
-                *(c.label(c.values[i]) for c in columns),
+                VERDICTS[groups.route[groups.last[i]]],
+                *(column.label(column.values[i]) for column in columns),
             )
-            for i in who[:MOST_LISTED]
+            for i in who
         )
-        headings = (Heading(column.name, numeric=column.kind == "number") for column in columns)
-        return Grid(
-            f"{node.condition} ({counted(len(who), 'patient')})",
-            (Heading("Row", "The row of the spreadsheet."), label("Outcome"), *headings),
-            rows,
-            note=f"The first {MOST_LISTED:,} are listed." if len(who) > MOST_LISTED else "",
+        headings = (
+            Heading("Row", "The row of the spreadsheet."),
+            label("Outcome"),
+            Heading("Verdict", "What this protocol decides for the patient in the end.", numeric=False),
+            *(Heading(column.title, numeric=column.kind == "number") for column in columns),
         )
+        note = f"The first {MOST_LISTED:,} are listed." if node.patients > MOST_LISTED else ""
+        grid = Grid(f"{node.title} ({counted(node.patients, 'patient')})", headings, rows, note)
+        return Listing(grid, tuple(groups.last[who].tolist()))

@@ -1,13 +1,13 @@
 """The results in sections, which are the window's tabs and the report's chapters."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from engine.model.analysis import Analysis
 from engine.presentation import comparison, methods, protocols, summary
 from engine.presentation.blocks import Block, Section
-from engine.presentation.layers import layer_blocks
+from engine.presentation.layer_views import layer_chapter
 from engine.presentation.others import other_patients_blocks
 from engine.presentation.stages import recommended_stages
 from engine.presentation.what_if import what_if_blocks
@@ -62,7 +62,7 @@ CHAPTERS: dict[str, tuple[str, Builder]] = {
     "protocol": ("Protocol", protocol_blocks),
     "safety": ("Safety", safety_blocks),
     "comparison": ("Comparison", comparison_blocks),
-    "layers": ("Layer method", layer_blocks),
+    "layers": ("Layer method", layer_chapter),
     "what_if": ("What if", what_if_blocks),
     "others": ("Other patients", other_patients_blocks),
     "methods": ("Methods", methods_blocks),
@@ -75,6 +75,10 @@ def section(analysis: Analysis, key: str) -> Section:
 
 
 def tabs(analysis: Analysis) -> tuple[Tab, ...]:
-    """“Other patients” is there only once some were asked for."""
+    """“Other patients” is there only once some were asked for. “Layers” takes in the recommendation's stages."""
     keys = (key for key in CHAPTERS if key != "others" or other_patients_blocks(analysis))
-    return tuple(Tab(key, CHAPTERS[key][0], partial(section, analysis, key)) for key in keys)
+    found = {key: Tab(key, CHAPTERS[key][0], partial(section, analysis, key)) for key in keys}
+    forms = partial(protocols.other_forms, analysis, analysis.protocol)
+    found["protocol"] = replace(found["protocol"], build=lambda: Section("Protocol", forms()))
+    found["layers"] = replace(found["layers"], title="Layers")
+    return tuple(found.values())

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from engine.model.analysis import Analysis, Stage
-from engine.model.costs import VERDICTS
 from engine.presentation import words
 from engine.presentation.blocks import Block, Chart, Grid, Heading, Mark, Series, Tone
 from engine.presentation.words import Money
@@ -43,17 +42,6 @@ def cost_chart(stages: Sequence[Stage], money: Money, marks: tuple[Mark, ...], s
     return Chart(title, "Layer", money.axis("Cost per patient"), tuple(series), marks, whole_x=True, selects=selects)
 
 
-def patients_chart(counts: Sequence[Sequence[int]], marks: tuple[Mark, ...], selects: str) -> Chart:
-    """From counts by [layer][verdict]."""
-    series = tuple(
-        replace(by_layer(heading.label, own, [f"{count:,}" for count in own], verdict), form="stack")
-        for heading, verdict, own in zip(
-            (RULED_OUT, DEFERRED, RULED_IN), VERDICTS, zip(*counts, strict=True), strict=True
-        )
-    )
-    return Chart("Training patients at each layer", "Layer", "Patients", series, marks, whole_x=True, selects=selects)
-
-
 def recommended_stages(analysis: Analysis) -> tuple[Block, ...]:
     protocol, stages, money = analysis.protocol, analysis.recommended.stages, Money.of(analysis)
     if not stages:
@@ -78,5 +66,4 @@ def recommended_stages(analysis: Analysis) -> tuple[Block, ...]:
     return (
         Grid("The recommended protocol, layer by layer", headings, rows, note, selects="step"),
         cost_chart(stages, money, (), "step"),
-        patients_chart(counts, (), "step"),
     )

@@ -162,13 +162,15 @@ class ChartView(_Saveable):
         from app.drawing.plot import Plot  # pyqtgraph is slow to load, and the window opens without it
 
         super().__init__(selections, parent)
-        self.block = Chart("", "", "", ())
+        self.block, self._plot_height = Chart("", "", "", ()), PLOT_HEIGHT
         self.legend, self.plot = Canvas(), Plot()
         self.plot.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
         self.body.addWidget(self.legend)
         self.body.addWidget(self.plot)
         self.plot.picked.connect(self._pick)
         self.plot.hinted.connect(self._hint)
+        self.plot.hovered.connect(self._tell_hover)
+        selections.hovered.connect(self._follow_hover)
         selections.changed.connect(self._follow)
 
     def show_block(self, chart: Chart) -> None:
@@ -176,9 +178,13 @@ class ChartView(_Saveable):
         self.caption(chart.title, chart.note)
         self.legend.show_drawing(partial(draw_legend, chart, pixels=12))
         rows = len(chart.y_names) + len(chart.marks)
-        self.plot.setFixedHeight(56 + 24 * rows if chart.y_names else PLOT_HEIGHT)
+        self.plot.setFixedHeight(56 + 24 * rows if chart.y_names else self._plot_height)
         self.plot.draw(chart, self._theme)
         self._follow(chart.selects)
+
+    def set_plot_height(self, height: int) -> None:
+        self._plot_height = height
+        self.plot.setFixedHeight(height)
 
     def changeEvent(self, event: QEvent) -> None:
         if event.type() == QEvent.Type.PaletteChange and self.block.series and self._theme is not screen_theme():
@@ -190,6 +196,13 @@ class ChartView(_Saveable):
     def _follow(self, name: str) -> None:
         if name == self.block.selects:
             self.plot.select(self.selections.row(name))
+
+    def _tell_hover(self, row: int | None) -> None:
+        self.selections.hovered.emit(self.block.selects, row)
+
+    def _follow_hover(self, name: str, row: int | None) -> None:
+        if name and name == self.block.selects:
+            self.plot.hover(row)
 
     def _hint(self, text: str, place: QPoint) -> None:
         QToolTip.showText(place, tooltip(text), self.plot)

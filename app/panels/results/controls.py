@@ -3,7 +3,6 @@
 from dataclasses import replace
 from functools import partial
 
-from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QWidget
 
 from app.panels.common.labels import Hint, tooltip
@@ -26,15 +25,13 @@ class LayerControls(QWidget):
         self._document, self._selections = document, selections
         self.penalty = QCheckBox("Use the penalty")
         self.penalty.setToolTip(
-            tooltip("Raises the losses with each layer. Both choices are compared below; a change takes a new run.")
+            tooltip(
+                "Raises the losses with each layer. Both choices are compared in the tables; a change takes a new run."
+            )
         )
         self.use, self.back = button("Use this layer", self._use), button("Back to the recommendation", self._go_back)
-        self.use.setToolTip(tooltip("Recommend the layer method, stopped at the layer that is selected below."))
-        hint = Hint("To stop at another layer, select it in a plot or the table.")
-        hint.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-        layout = row(self.penalty, hint, self.back, self.use)
-        layout.setStretchFactor(hint, 1)
-        self.setLayout(layout)
+        self.use.setToolTip(tooltip("Recommend the layer method, stopped at the layer that is selected."))
+        self.setLayout(row(self.penalty, None, self.back, self.use))
         self.penalty.clicked.connect(self._switch)
         document.changed.connect(self._refresh)
         selections.changed.connect(self._refresh)

@@ -7,19 +7,19 @@ from PySide6.QtWidgets import QStackedWidget, QTabBar, QWidget
 
 from app.panels.common.labels import Message, PlainLabel, caption
 from app.panels.common.layout import Part, button, column, hairline, panel, row
-from app.panels.results.controls import LayerControls, WhatIfControls
+from app.panels.results.controls import WhatIfControls
 from app.panels.results.editor import EditorPage
+from app.panels.results.layers_page import LayersPage
 from app.panels.results.section_view import SectionView
 from app.panels.results.selection import Selections
-from app.panels.results.tree_page import TreePage
 from app.state.document import Document
 from engine.model.analysis import Analysis
 from engine.presentation.blocks import Section
 from engine.presentation.sections import tabs
 from engine.presentation.summary import headline
 
-CONTROLS = {"layers": LayerControls, "what_if": WhatIfControls}
-OWN_TABS = {"protocol": [("edit", "Edit")], "layers": [("tree", "Tree view")]}  # by the section that they follow
+CONTROLS = {"what_if": WhatIfControls}
+OWN_TABS = {"protocol": [("edit", "Edit")]}  # by the section that they follow
 
 
 class SectionPage(QWidget):
@@ -34,7 +34,7 @@ class SectionPage(QWidget):
         self.view.show_blocks(self.build().blocks)
 
 
-Page = SectionPage | TreePage | EditorPage
+Page = SectionPage | LayersPage | EditorPage
 
 
 class ResultsPane(QWidget):
@@ -124,8 +124,8 @@ class ResultsPane(QWidget):
             self._up_to_date.add(key)
 
     def _make_page(self, key: str) -> Page:
-        if key == "tree":
-            return TreePage(self.selections)
+        if key == "layers":
+            return LayersPage(self._document, self.selections)
         if key == "edit":
             return EditorPage(self._document)
         return SectionPage(self.selections, CONTROLS[key](self._document, self.selections) if key in CONTROLS else None)

@@ -5,6 +5,7 @@ from PySide6.QtCore import QObject, Signal
 
 class Selections(QObject):
     changed = Signal(str)  # the name that they share
+    hovered = Signal(str, object)  # that name, and the row under the mouse or None
 
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)

@@ -35,6 +35,7 @@ class TreeModel(QAbstractItemModel):
         super().__init__(parent)
         self.tree: NodeTree | None = None
         self._top: list[_Item] = []
+        self.hovered: int | None = None  # the group that the mouse is over, here or in another view
 
     def set_tree(self, tree: NodeTree | None) -> None:
         self.beginResetModel()
@@ -45,11 +46,10 @@ class TreeModel(QAbstractItemModel):
         item: _Item = index.internalPointer()
         return item.node
 
-    def first_at(self, layer: int) -> QModelIndex:
-        """A node of that layer, or the deepest on the way there."""
+    def index_of(self, group: int) -> QModelIndex:
         index = self.index(0, 0)
-        for node in self.tree.first_at(layer) if self.tree else ():
-            if item := next((item for item in self._below(index) if item.node.taken_by == node.taken_by), None):
+        for own in self.tree.groups.path(group) if self.tree else ():
+            if item := next((item for item in self._below(index) if item.node.group == own), None):
                 index = self.index(item.row, 0, index)
         return index
 
@@ -87,6 +87,8 @@ class TreeModel(QAbstractItemModel):
             return text if role == Role.DisplayRole else tooltip(text)
         if role == Role.BackgroundRole and index.column() == VERDICT and (tone := self.node(index).tone) in SIGNS:
             return QBrush(screen_theme().tint(tone, 0.2))
+        if role == Role.BackgroundRole and self.node(index).group == self.hovered:
+            return QBrush(screen_theme().tint("main"))
         return None
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = Role.DisplayRole) -> Any:
@@ -99,4 +101,4 @@ class TreeModel(QAbstractItemModel):
 def _cells(node: Node) -> tuple[str, ...]:
     verdict = f"{SIGNS.get(node.tone, '→')} {node.verdict}"
     share = percent(node.share_positive) if node.patients else NO_VALUE
-    return node.condition, str(node.layer or ""), f"{node.patients:,}", share, verdict
+    return node.title, str(node.layer or ""), f"{node.patients:,}", share, verdict

@@ -64,3 +64,10 @@ def cells(table):
     return [
         [model.index(row, column).data() for column in range(model.columnCount())] for row in range(model.rowCount())
     ]
+
+
+def recommended(pane):
+    """The Layers tab, showing the recommended protocol."""
+    page = pane.show_tab("layers")
+    choose(page.which, "Recommended protocol")
+    return page

@@ -10,11 +10,16 @@ from app.panels.results.block_views import ChartView, DiagramView, GridView
 from app.panels.results.pane import SectionPage
 from engine.model.costs import Costs
 from engine.presentation.summary import headline
-from tests.app.results.desk import TREE, cells, choose, press, settle, simulated, ten
+from tests.app.results.desk import TREE, cells, press, settle, simulated, ten
 
 
 def views(page, kind):
     return [view for view in page.view.views if isinstance(view, kind)]
+
+
+def details(page, place, kind):
+    page.details.setCurrentIndex(place)
+    return [view for view in (page.plots, page.tables)[place - 1].views if isinstance(view, kind)]
 
 
 def click_row(qtbot, table, row):
@@ -63,30 +68,11 @@ def test_a_run_shows_its_preview_as_one_and_keeps_the_tab(qtbot, pane_of, docume
     assert pane.keys[pane.bar.currentIndex()] == "layers"
 
 
-def test_a_layer_selected_in_the_table_a_plot_or_the_tree_is_selected_in_all(qtbot, pane_of):
-    pane = pane_of(*simulated())
-    tree = pane.show_tab("tree")
-    choose(tree.which, "Layer method")
-    page = pane.show_tab("layers")
-    qtbot.wait(20)
-    table, plot = views(page, GridView)[0].table, views(page, ChartView)[0].plot
-
-    def selected():
-        return {table.selected + 1, plot.selected + 1, tree.groups.node(tree.tree.currentIndex()).layer}
-
-    click_row(qtbot, table, 2)
-    assert selected() == {3}
-    qtbot.mouseClick(plot.viewport(), Qt.MouseButton.LeftButton, pos=plot.place_of(2, 0.5))
-    assert selected() == {2}
-    tree.tree.setCurrentIndex(tree.groups.index(0, 0, tree.groups.index(0, 0)))
-    assert selected() == {1}
-
-
 def test_a_layer_can_be_used_and_given_up(qtbot, pane_of, document):
     pane = pane_of(*simulated())
     learned, page = pane.headline.text(), pane.show_tab("layers")
     assert not page.controls.use.isEnabled()
-    click_row(qtbot, views(page, GridView)[0].table, 1)
+    click_row(qtbot, details(page, 2, GridView)[0].table, 1)
     press(qtbot, page.controls.use)
     settle(qtbot, document)
     assert document.fresh and (document.analysis.protocol.method, document.analysis.protocol.depth) == ("layers", 2)
@@ -137,14 +123,14 @@ def test_plots_and_diagrams_save_as_images(pane_of, tmp_path, monkeypatch):
     pane = pane_of(*simulated())
     monkeypatch.setattr(prompts, "file_to_save", lambda parent, title, name, filters: tmp_path / name)
     views(pane.show_tab("answer"), DiagramView)[0].save_action.trigger()
-    views(pane.show_tab("layers"), ChartView)[0].save_action.trigger()
+    details(pane.show_tab("layers"), 1, ChartView)[0].save_action.trigger()
     images = [QImage(str(path)) for path in tmp_path.glob("*.png")]
     assert len(images) == 2 and all(len(set(bytes(image.constBits()))) > 50 for image in images)
 
 
 def test_new_figures_make_no_new_widgets(qtbot, pane_of, document):
     pane = pane_of(*simulated())
-    pane.show_tab("layers")
+    details(pane.show_tab("layers"), 1, ChartView)
     before = len(pane.findChildren(QWidget))
     for layer in (1, 2, None):
         document.edit_review("layer", layer=layer)
@@ -157,7 +143,7 @@ def test_plots_follow_a_change_of_theme(qapp, qtbot, pane_of):
     try:
         qapp.setPalette(QPalette(QColor("#eeeeee")))
         pane = pane_of(*simulated())
-        plot = views(pane.show_tab("layers"), ChartView)[0].plot
+        plot = details(pane.show_tab("layers"), 1, ChartView)[0].plot
         assert plot.grab().toImage().pixelColor(1, 1) == LIGHT.ground
         qapp.setPalette(QPalette(QColor("#222222")))
         qtbot.waitUntil(lambda: plot.grab().toImage().pixelColor(1, 1) == DARK.ground)

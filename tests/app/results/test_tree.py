@@ -3,7 +3,7 @@ from PySide6.QtTest import QAbstractItemModelTester
 
 from app.panels.common.tables import clipboard_rows
 from engine.presentation.nodes import NodeTree
-from tests.app.results.desk import TREE, cells, choose, press, simulated, ten
+from tests.app.results.desk import TREE, cells, press, recommended, simulated, ten
 
 
 def shown(page):
@@ -16,7 +16,7 @@ def shown(page):
 
 def test_it_opens_one_layer_at_a_time(qtbot, pane_of):
     pane = pane_of(*ten(TREE))
-    page = pane.show_tab("tree")
+    page = recommended(pane).groups
     first = [
         ["All patients", "", "10", "50.0%", "→ Next test: a"],
         ["a: < 4", "1", "3", "33.3%", "▼ Rule out"],
@@ -38,9 +38,13 @@ def test_it_opens_one_layer_at_a_time(qtbot, pane_of):
 
 def test_a_node_reached_by_keyboard_lists_its_patients(qtbot, pane_of):
     pane = pane_of(*ten(TREE))
-    page = pane.show_tab("tree")
+    page = recommended(pane).groups
     qtbot.keyClick(page.tree, Qt.Key.Key_Down)
-    assert cells(page.patients) == [["2", "negative", "1"], ["3", "negative", "2"], ["4", "positive", "3"]]
+    assert [row[:4] for row in cells(page.patients)] == [
+        ["2", "negative", "rule out", "1"],
+        ["3", "negative", "rule out", "2"],
+        ["4", "positive", "rule out", "3"],
+    ]
     assert pane.selections.row("step") == 0
 
 
@@ -48,7 +52,6 @@ def test_only_the_nodes_on_show_are_made(pane_of, monkeypatch):
     opened, children = [], NodeTree.children
     monkeypatch.setattr(NodeTree, "children", lambda tree, node: opened.append(node.layer) or children(tree, node))
     pane = pane_of(*simulated())
-    page = pane.show_tab("tree")
-    choose(page.which, "Layer method")
+    page = pane.show_tab("layers").groups
     page.grab()
     assert page.groups.tree.protocol.depth > 2 and set(opened) == {0}

@@ -1,0 +1,98 @@
+"""The groups into which a protocol sorts the past patients, numbered so that all are counted at once."""
+
+import numpy as np
+
+from engine.model.arrays import Ints
+from engine.model.cohort import Cohort
+from engine.model.costs import VERDICTS
+from engine.model.protocol import Protocol, Route
+from engine.scoring.routing import endings, first_branches, walk
+
+EVERYONE = -1  # the group above all others
+
+
+def _code(route: Route) -> int:
+    return route if isinstance(route, int) else VERDICTS.index(route) - len(VERDICTS)
+
+
+class Groups:
+    """Every patient who reaches a step is in exactly one of its groups.
+
+    First come all steps' branches; those of a step that lead the same way make one group, under the first one's
+    number. Then, for step -1 and each step, come those whom a safeguard gave each verdict. The last group is of those
+    who go on to the first step.
+    """
+
+    def __init__(self, protocol: Protocol, cohort: Cohort) -> None:
+        self.starts = first_branches(protocol)
+        self.branches, steps = int(self.starts[-1]), len(protocol.steps)
+        ends, before = np.arange(-len(VERDICTS), 0), np.arange(-1, steps)
+        routes = np.array([_code(route) for step in protocol.steps for route in step.routes], dtype=np.int64)
+        # Of each group: its step, its layer, and its route as in `Move`.
+        self.step = np.r_[np.repeat(before[1:], np.diff(self.starts)), np.repeat(before, len(ends)), -1]
+        self.layer = np.array([*protocol.layers, 0])[self.step]
+        self.route = np.r_[routes, np.tile(ends, steps + 1), _code(protocol.start)]
+        self.starters = len(self.route) - 1
+        self.entry = np.full(steps + 1, EVERYONE)  # the group that goes on to each step; the last is for step -1
+        onward = np.flatnonzero(self.route >= 0)[::-1]
+        self.entry[self.route[onward]] = onward
+        self.joined = self._joined(protocol)  # the group of each branch
+        self.held_back = np.zeros(steps, dtype=bool)  # whether a safeguard sent anyone on to each step
+        self.last = np.full(len(cohort), self.starters)  # the group in which each patient ends
+        self.taken = self._follow(protocol, cohort)  # by [branch, is positive]
+        self.counts = np.zeros_like(self.taken)  # by [group, is positive]
+        np.add.at(self.counts, self.joined, self.taken)
+        self.sizes = self.counts.sum(axis=1)
+
+    def _joined(self, protocol: Protocol) -> Ints:
+        """The layer method's groups are of like patients, so those with one verdict stay apart."""
+        joined = np.where(self.route >= 0, self.entry[np.maximum(self.route, 0)], np.arange(len(self.route)))
+        if protocol.method != "layers":
+            for start, step in zip(self.starts, protocol.steps, strict=False):
+                joined[start : start + len(step.routes)] = [start + step.routes.index(route) for route in step.routes]
+        return joined
+
+    def _follow(self, protocol: Protocol, cohort: Cohort) -> Ints:
+        taken = np.zeros(2 * len(self.route), dtype=np.int64)
+        started = np.full(len(cohort), False)
+        for move in walk(protocol, cohort.columns, len(cohort)):
+            at_step = move.step >= 0
+            who, step, branch, route = (part[at_step] for part in (move.patients, move.step, move.branch, move.route))
+            own = self.starts[step] + branch
+            diverted = (branch < 0) | (self.route[own] != route)
+            other = np.where(route >= 0, self.entry[np.maximum(route, 0)], self._overruled(step, route))
+            self.held_back[route[diverted & (route >= 0)]] = True
+            own = np.where(diverted, other, own)
+            taken += np.bincount(2 * own + cohort.positive[who], minlength=len(taken))
+            self.last[who], started[who] = self.joined[own], True
+        first = np.full(len(cohort), self.starters)
+        if not started.all():
+            route = endings(protocol, cohort.columns, len(cohort)).verdict.astype(np.int64) - len(VERDICTS)
+            early = ~started & (route != self.route[self.starters])
+            self.last[early] = first[early] = self._overruled(np.array(-1), route[early])
+        return (taken + np.bincount(2 * first + cohort.positive, minlength=len(taken))).reshape(-1, 2)
+
+    def _overruled(self, step: Ints, route: Ints) -> Ints:
+        return self.branches + len(VERDICTS) * (step + 2) + route
+
+    def overruled_at(self, step: int) -> list[int]:
+        """The groups with patients whose verdict at a step, or at -1, came from a safeguard."""
+        groups = self._overruled(np.array(step), np.arange(-len(VERDICTS), 0))
+        return [int(group) for group in groups if self.sizes[group]]
+
+    def path(self, group: int) -> list[int]:
+        """The groups on the way to one, itself last."""
+        path: list[int] = []
+        while group != EVERYONE:
+            path.insert(0, group)
+            group = int(self.entry[self.step[group]])
+        return path
+
+    def members(self, group: int) -> Ints:
+        """Positions in the cohort."""
+        if group == EVERYONE:
+            return np.arange(len(self.last))
+        own, layer = self.last.copy(), self.layer[group]
+        while (deeper := self.layer[own] > layer).any():
+            own[deeper] = self.entry[self.step[own[deeper]]]
+        return np.flatnonzero(own == group)

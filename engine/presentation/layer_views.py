@@ -1,0 +1,54 @@
+"""The protocols that can be followed layer by layer, each with its space, its plots and its tables."""
+
+from dataclasses import dataclass
+
+from engine.model.analysis import Analysis
+from engine.model.protocol import Protocol
+from engine.presentation import layers
+from engine.presentation.blocks import Block, Chart, Grid
+from engine.presentation.nodes import NodeTree
+from engine.presentation.space import SpaceLayout, on_paper
+from engine.presentation.stages import recommended_stages
+from engine.presentation.words import METHOD_NAMES, Money
+
+LAYER_METHOD, RECOMMENDED = "layer", "step"  # also the names under which their figures share a selection
+
+
+@dataclass(frozen=True, eq=False)
+class LayerView:
+    lead: str
+    space: SpaceLayout
+    charts: tuple[Chart, ...]
+    grids: tuple[Grid, ...]
+
+
+def view_titles(analysis: Analysis) -> dict[str, str]:
+    return ({LAYER_METHOD: METHOD_NAMES["layers"]} if analysis.layering else {}) | {RECOMMENDED: "Recommended protocol"}
+
+
+def layer_view(analysis: Analysis, key: str, known: NodeTree | None = None) -> LayerView:
+    """A `known` tree is used again if it is of the same protocol and patients."""
+
+    def tree(protocol: Protocol) -> NodeTree:
+        same = known and known.protocol is protocol and known.cohort is analysis.cohort
+        return known if known and same else NodeTree(protocol, analysis.cohort)
+
+    money = Money.of(analysis)
+    if key == LAYER_METHOD and (layering := analysis.layering):
+        tests = [analysis.cohort.columns[layer.test].title for layer in layering.layers]
+        marks = layers.layer_marks(analysis, layering)
+        space = SpaceLayout(tree(layering.protocol), layering.stages, money, marks, tests)
+        figures = layers.layer_charts(analysis, layering), layers.layer_grids(analysis, layering)
+        return LayerView(layers.layer_lead(analysis), space, *figures)
+    space = SpaceLayout(tree(analysis.protocol), analysis.recommended.stages, money)
+    last, blocks = space.last_reached, recommended_stages(analysis)
+    unreached = f"Layer {last} is the last that tests anyone." if 0 < last < analysis.protocol.depth else ""
+    lead = f"{unreached} {'' if analysis.layering else layers.layer_lead(analysis)}".strip()
+    charts = tuple(block for block in blocks if isinstance(block, Chart))
+    return LayerView(lead, space, charts, tuple(block for block in blocks if isinstance(block, Grid)))
+
+
+def layer_chapter(analysis: Analysis) -> tuple[Block, ...]:
+    """The layer method, for the report."""
+    blocks = layers.layer_blocks(analysis)
+    return (blocks[0], on_paper(layer_view(analysis, LAYER_METHOD).space), *blocks[1:]) if analysis.layering else blocks
