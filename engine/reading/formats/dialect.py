@@ -6,8 +6,7 @@ import re
 from collections import Counter
 from itertools import islice
 
-from charset_normalizer import from_bytes
-from charset_normalizer.utils import iana_name
+import chardet
 
 from engine.model.messages import InputError
 from engine.model.table import Source
@@ -24,6 +23,17 @@ _CODECS = {
     "GBK": "gb18030",
     "Big5": "cp950",
 }
+_GUESSED = {  # by chardet's names
+    "utf-8": "UTF-8",
+    "utf-8-sig": "UTF-8",
+    "utf-16": "UTF-16",
+    "utf-16-le": "UTF-16LE",
+    "utf-16-be": "UTF-16BE",
+    "cp1252": "Windows-1252",
+    "cp932": "Shift-JIS",
+    "gb18030": "GBK",
+    "big5hkscs": "Big5",
+}
 ENCODINGS = (*_CODECS, "Windows-1250", "Windows-1251", "Windows-1253", "Windows-1254", "EUC-KR", "Mac-Roman")
 
 SEPARATORS = "\t;|,"
@@ -32,21 +42,9 @@ SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\n?', re.IGNORECASE)
 
 
 def encoding_of(source: Source, beside: str | None = None) -> str:
-    """A short list gives the library little to go on, so the code page of a table `beside` it rules out the rest."""
-    names = {codec: name for name, codec in _CODECS.items()}
-    if beside and not codec_of(beside).startswith("utf"):
-        names = {codec: name for codec, name in names.items() if codec.startswith("utf")}
-        names[iana_name(codec_of(beside), strict=False)] = beside
-    matches = from_bytes(source.data, cp_isolation=list(names), threshold=1, preemptive_behaviour=False)
-    # The library marks down text with many accents, and would then rank Shift-JIS above valid UTF-8.
-    match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
-    if match is None:
-        raise InputError(
-            f"{source.name} is not a table, or its text is in an unusual encoding. "
-            "Choose the encoding, or save it as xlsx or as CSV in UTF-8.",
-            "--encoding",
-        )
-    return names[match.encoding]
+    """Given all its encodings to choose from, chardet takes most short Western files for something rarer."""
+    guess = chardet.detect(source.data, max_bytes=len(source.data) + 1, include_encodings=_GUESSED, compat_names=False)
+    return _GUESSED.get(guess["encoding"] or "", "UTF-8")
 
 
 def codec_of(encoding: str) -> str:

@@ -111,6 +111,12 @@ def test_encodings_are_recognised_and_named(codec, name, words):
     assert ("encoding" in by_code(table)) != name.startswith("UTF")
 
 
+@pytest.mark.parametrize("codec", ["cp1252", "utf-8"])
+@pytest.mark.parametrize("name", ["temp (°C)", "creatinine (µmol/L)", "µg/L", "BSA m²", "fee (€)", "âge"])
+def test_one_sign_beyond_ascii_is_enough(name, codec):
+    assert read(TEXT.replace("tsh", name).encode(codec)).columns[2].name == name
+
+
 def test_the_encoding_can_be_overridden_and_previewed():
     data = TEXT.replace("sex", "пол").encode("cp1251")
     assert read(data, encoding="Windows-1251").columns[1].name == "пол"
