@@ -173,8 +173,8 @@ class CellGrid:
     sheet: str | None = None
     encoding: str | None = None
     separator: str = ""
-    field_counts: Ints = field(default_factory=lambda: np.empty(0, dtype=np.int32))  # of a text file's first rows
-    last_fields: int = 0  # of a text file's last line, if no line end follows it
+    field_counts: Ints = field(default_factory=lambda: np.empty(0, dtype=np.int32))  # of a text file's rows
+    ends_open: bool = False  # no line end follows a text file's last line
     named: bool = False  # the format itself puts the names in row 1
     notices: tuple[Notice, ...] = ()
 

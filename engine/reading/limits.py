@@ -23,6 +23,7 @@ def check_shape(name: str, rows: int, columns: int) -> None:
         if count > limit:
             raise InputError(
                 f"{name} has more than the limit of {limit:,} {what}. Save only the rows and columns you need."
+                + " If it has a row for each result, combine it instead." * (what != "columns")
             )
 
 

@@ -102,13 +102,11 @@ def _aligned(
     name: str, grid: CellGrid, header: Header, columns: list[Cells], rows: Ints, notices: list[Notice]
 ) -> Header:
     """Refuse a row with more cells than the header, whose values may sit under the wrong names."""
-    if header.position >= len(grid.field_counts):
-        return header
     width = int(grid.field_counts[header.position : header.end].max())
     beyond = [cells.filled() for cells in columns[width:]]
     if not np.any(beyond):
         return header
-    counts = grid.field_counts[rows[rows <= len(grid.field_counts)] - 1]
+    counts = grid.field_counts[rows - 1]
     first = columns[0].as_text()
     if (counts == width + 1).all() and len(first.texts) == len(rows) > 2 and not is_id_name(tidy(header.names[0])):
         notices.append(Notice("row_names", "warning"))
@@ -122,9 +120,8 @@ def _aligned(
 
 def _short_rows(name: str, grid: CellGrid, header: Header, rows: Ints, may_be_blank: bool) -> list[Notice]:
     width = max(at + 1 for at, own in enumerate(header.names) if own)
-    counted_rows = rows[rows <= len(grid.field_counts)]
-    short = counted_rows[grid.field_counts[counted_rows - 1] < width]
-    ends_short = rows[-1] == len(grid) and 0 < grid.last_fields < width and grid.filled[-1] <= grid.last_fields
+    short = rows[grid.field_counts[rows - 1] < width]
+    ends_short = grid.ends_open and len(grid) in short
     if ends_short and not may_be_blank and len(rows) > 2 and not (short < rows[-1]).any():
         raise InputError(
             f"{name} stops in the middle of row {rows[-1]}, so it seems to be cut short (truncated). "
@@ -135,9 +132,6 @@ def _short_rows(name: str, grid: CellGrid, header: Header, rows: Ints, may_be_bl
 
 def _long_rows(grid: CellGrid, header: Header, rows: Ints) -> list[Notice]:
     """A blank last cell hides the slip that `_aligned` refuses. A separator that ends most rows is only a habit."""
-    rows = rows[rows <= len(grid.field_counts)]
-    if not len(rows):
-        return []
     counts = grid.field_counts[rows - 1]
     long = rows[counts > max(np.median(counts), grid.field_counts[header.position : header.end].max())]
     return [rows_notice("long_rows", "warning", long)] if len(long) else []

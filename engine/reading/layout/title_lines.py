@@ -1,29 +1,44 @@
 """Titles and footnotes of a text file whose own commas are punctuation, not separators."""
 
+import re
+
 from engine.reading.values.cells import is_number
 
-
-def reads_as_sentence(line: str, separator: str) -> bool:
-    """Whether a space follows every separator, as it does in writing."""
-    return separator in ",;" and 0 < line.count(separator) == line.count(separator + " ") and '"' not in line
+_LINES = 100  # at each end of the file
 
 
-def rejoin_sentences(rows: list[list[str]], sentences: dict[int, str], is_whole: bool) -> None:
-    """Make one cell of each such line above or below a table whose own rows are not written that way."""
-    table = [at for at, row in enumerate(rows) if len(row) > 1 and at not in sentences]
-    if not table or len(table) <= len(sentences):
-        return
-    top = rows[table[0]]
-    widths = range(max((at + 1 for at, cell in enumerate(top) if cell), default=0), len(top) + 1)
-    for at, line in sentences.items():
-        if at < table[0]:  # unless it is the header, typed by hand
-            is_title_line = len(rows[at]) not in widths and not any(map(is_number, top))
-        else:  # unless it is a row, added by hand
-            is_row = _begins_like_a_row(rows[at]) or (len(rows[at]) in widths and any(map(is_number, rows[at])))
-            is_title_line = is_whole and at > table[-1] and not is_row
-        if is_title_line:
-            rows[at] = [line.strip()]
+def quote_titles(text: str, separator: str) -> str:
+    lines = text.split("\n", _LINES)
+    sentences, table, widths = _sorted_out(lines[:_LINES], separator)
+    for at in sentences:
+        is_header = lines[at].count(separator) + 1 in widths  # typed by hand
+        if at < table[0] and not is_header and not any(map(is_number, lines[table[0]].split(separator))):
+            lines[at] = f'"{lines[at]}"'
+    return "\n".join(lines)
 
 
-def _begins_like_a_row(row: list[str]) -> bool:
-    return len(row[0].split()) < 3 and ":" not in row[0]
+def quote_footnotes(text: str, separator: str) -> str:
+    lines = text.rsplit("\n", _LINES)
+    rest = [lines.pop(0)] if len(lines) > _LINES else []
+    sentences, table, widths = _sorted_out(lines, separator)
+    for at in sentences:
+        cells = lines[at].split(separator)
+        first = cells[0]
+        is_row = (len(first.split()) < 3 and ":" not in first) or (len(cells) in widths and any(map(is_number, cells)))
+        if at > table[-1] and not is_row:
+            lines[at] = f'"{lines[at]}"'
+    return "\n".join([*rest, *lines])
+
+
+def _sorted_out(lines: list[str], separator: str) -> tuple[list[int], list[int], range]:
+    """The lines with a space after every separator, as in writing, if they are few; the table's; and its widths."""
+    sentences = [
+        at
+        for at, line in enumerate(lines)
+        if separator in ",;" and 0 < line.count(separator) == line.count(separator + " ") and '"' not in line
+    ]
+    table = [at for at, line in enumerate(lines) if (separator in line and at not in sentences) or line.count('"') % 2]
+    if len(table) <= len(sentences):
+        return [], table, range(0)
+    top = re.sub(r'"[^"]*"', "x", lines[table[0]])
+    return sentences, table, range(top.rstrip(separator).count(separator) + 1, top.count(separator) + 2)

@@ -75,7 +75,7 @@ def random_file(columns, chance):
 
 
 def use_random_route(chance, monkeypatch):
-    monkeypatch.setattr(delimited, "HEAD_CELLS", 1)
+    monkeypatch.setattr(delimited, "HEAD", 0)
     monkeypatch.setattr(delimited, "HEAD_ROWS", chance.choice([6, 1000]))
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from engine.model.messages import Cancelled, InputError
 from engine.model.table import ColumnChoice, ReadOptions
-from engine.reading.formats import bulk, delimited
+from engine.reading.formats import delimited
 from engine.reading.preview import ENCODINGS, raw_rows, sheet_names
 from engine.reading.source import load_source
 from engine.reading.table import read_table
@@ -15,12 +15,12 @@ TEXT = csv_text(PATIENTS)
 
 @pytest.fixture(params=["whole", "in bulk", "in many pieces"])
 def either_route(request, monkeypatch):
-    """A long file goes to pandas after its first rows."""
+    """A long file is read in pieces after its first rows."""
     if request.param == "in many pieces":
-        monkeypatch.setattr(bulk, "PIECE", 20)
+        monkeypatch.setattr(delimited, "PIECE", 20)
     if request.param != "whole":
-        monkeypatch.setattr(delimited, "HEAD_CELLS", 1)
-        monkeypatch.setattr(delimited, "HEAD_ROWS", 3)
+        monkeypatch.setattr(delimited, "HEAD", 0)
+        monkeypatch.setattr(delimited, "HEAD_ROWS", 1)
 
 
 @pytest.mark.parametrize("separator", ",;\t|")
@@ -80,8 +80,11 @@ def test_row_names_as_r_writes_them():
     assert "row_names" in by_code(table)
 
 
-def test_a_short_row_is_counted():
+def test_a_short_row_is_counted(either_route):
     assert by_code(read(TEXT.replace("0.027,well", "0.027")))["short_rows"].rows == (3,)
+    assert by_code(read(TEXT.replace("4,well", "4")))["short_rows"].rows == (5,)
+    assert by_code(read(TEXT.replace("4,well", "4,well,,,,,,")))["long_rows"].rows == (5,)
+    assert "cut short" in str(refusal(TEXT[:-10]))
 
 
 @pytest.mark.parametrize(
