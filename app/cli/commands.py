@@ -51,7 +51,7 @@ def analyse(flags: Namespace) -> None:
         raise InputError(f"{flags.out.name} is a file. Name a folder for the report and the CSV files.", "--out")
     progress = ProgressLines()
     table = read_table(load_source(flags.table), read_options(flags), progress)
-    prices, price_notices = prices_from(flags, table)
+    prices, price_notices = prices_from(flags)
     analysis = run.analyse(table, study_from(flags, prices), progress)
     analysis = replace(analysis, notices=(*price_notices, *analysis.notices))
     if flags.what_if:

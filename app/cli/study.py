@@ -20,7 +20,7 @@ from engine.model.study import (
     Review,
     Study,
 )
-from engine.model.table import ReadOptions, Table
+from engine.model.table import ReadOptions
 from engine.model.tariff import Price, Rules
 from engine.reading.source import load_source
 
@@ -64,10 +64,10 @@ def study_from(flags: Namespace, prices: tuple[Price, ...]) -> Study:
     )
 
 
-def prices_from(flags: Namespace, table: Table) -> tuple[tuple[Price, ...], tuple[Notice, ...]]:
+def prices_from(flags: Namespace) -> tuple[tuple[Price, ...], tuple[Notice, ...]]:
     try:
         options = ReadOptions(decimal_mark=flags.decimal_mark)
-        return read_price_list(load_source(flags.prices), options, table.options.encoding) if flags.prices else ((), ())
+        return read_price_list(load_source(flags.prices), options) if flags.prices else ((), ())
     except InputError as error:  # the other reading flags steer only the table, so they would settle nothing
         raise InputError(str(error), error.flag if error.flag == "--decimal-mark" else "") from error
 

@@ -10,9 +10,6 @@ from engine.model.costs import LARGEST_AMOUNT
 from engine.model.messages import InputError, Notice, no_progress
 from engine.model.table import ColumnChoice, ReadOptions, Source, name_key
 from engine.model.tariff import Price
-from engine.reading.formats.dialect import encoding_of
-from engine.reading.formats.labelled import is_labelled
-from engine.reading.formats.workbooks import is_workbook
 from engine.reading.notes import ColumnNotes, quoted
 from engine.reading.table import AS_FOUND, Sheet, open_sheet
 from engine.reading.values.cells import parse_cell, tidy
@@ -34,12 +31,8 @@ def read_prices(source: Source, options: ReadOptions = AS_FOUND) -> tuple[Price,
     return read_price_list(source, options)[0]
 
 
-def read_price_list(
-    source: Source, options: ReadOptions = AS_FOUND, table_encoding: str | None = None
-) -> tuple[tuple[Price, ...], tuple[Notice, ...]]:
+def read_price_list(source: Source, options: ReadOptions = AS_FOUND) -> tuple[tuple[Price, ...], tuple[Notice, ...]]:
     """The prices, and what was skipped or assumed in reading them."""
-    if table_encoding and not (options.encoding or is_workbook(source) or is_labelled(source)):
-        options = replace(options, encoding=encoding_of(source, table_encoding))
     sheet = open_sheet(source, options, [name for names in _HEADERS.values() for name in names], no_progress)
     body, names = sheet.body, _columns(sheet)
     everyone = np.arange(len(body.rows))

@@ -101,11 +101,8 @@ class PricesPage(QWidget):
             self._import(path)
 
     def _import(self, path: Path) -> None:
-        table = self._document.table
-        encoding = table.options.encoding if table else None
-
         def work(_: Progress) -> tuple[tuple[Price, ...], tuple[Notice, ...]]:
-            return read_price_list(load_source(path), table_encoding=encoding)
+            return read_price_list(load_source(path))
 
         def done(found: tuple[tuple[Price, ...], tuple[Notice, ...]]) -> None:
             self._document.input_paths.add(path)

@@ -41,7 +41,7 @@ NO_SEPARATOR = "\x1f"  # of a file with one column
 SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\n?', re.IGNORECASE)
 
 
-def encoding_of(source: Source, beside: str | None = None) -> str:
+def encoding_of(source: Source) -> str:
     """Given all its encodings to choose from, chardet takes most short Western files for something rarer."""
     guess = chardet.detect(source.data, max_bytes=len(source.data) + 1, include_encodings=_GUESSED, compat_names=False)
     return _GUESSED.get(guess["encoding"] or "", "UTF-8")

@@ -130,7 +130,7 @@ def test_a_typed_price_fills_the_selected_cells_in_one_step(heart, prices):
     assert heart.study.prices == before
 
 
-def test_an_imported_list_is_read_in_the_tables_encoding_and_owns_up_to_what_it_skipped(user):
+def test_an_imported_list_owns_up_to_what_it_skipped(user):
     rows = "".join(f"{number * 7 % 30},{'陽性' if number % 2 else '陰性'}\n" for number in range(40))
     user.open_text(f"血糖,診斷結果\n{rows}", encoding="big5")
     user.pick(user.space.data.reading.encoding, "Big5")

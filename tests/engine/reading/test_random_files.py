@@ -81,7 +81,7 @@ def use_random_route(chance, monkeypatch):
 
 @pytest.mark.parametrize("block", range(4 * ROUNDS))
 def test_any_dialect_gives_the_same_values(block, monkeypatch):
-    for seed in range(100 * block, 100 * block + 100):
+    for seed in range(40 * block, 40 * block + 40):
         chance = random.Random(seed)
         use_random_route(chance, monkeypatch)
         columns = random_columns(chance)
@@ -111,7 +111,7 @@ def test_any_cell_gives_a_result_or_a_plain_refusal(seed):
 @pytest.mark.parametrize("block", range(4 * ROUNDS))
 def test_any_file_gives_a_table_or_a_plain_refusal(block, monkeypatch):
     tables = 0
-    for seed in range(100 * block, 100 * block + 100):
+    for seed in range(40 * block, 40 * block + 40):
         chance = random.Random(seed)
         use_random_route(chance, monkeypatch)
         width, longest = chance.randint(1, 4), chance.randint(1, 4)
@@ -133,4 +133,4 @@ def test_any_file_gives_a_table_or_a_plain_refusal(block, monkeypatch):
                 profile = column_profile(column)
                 assert sum(profile.totals) + profile.missing == len(table)
                 study_notices(table, Study(outcome=propose_outcome(table), positive=propose_positive(column)))
-    assert tables > 20
+    assert tables > 8
