@@ -31,9 +31,10 @@ NAMES = {
 }
 READING = "help json sheet header-row encoding decimal-mark "
 FLAGS = {
-    "inspect": READING,
+    "inspect": READING + "missing-code ",
     "apply": READING + "blank out patient-id",
     "analyse": READING
+    + "missing-code "
     + """outcome positive false-positive false-negative defer-positive defer-negative true-positive true-negative
     prices ignore patient-id method no-penalty layer edited folds seed min-sensitivity min-specificity min-npv
     max-referred max-test-cost known first after derive practice-step practice-otherwise practice-column

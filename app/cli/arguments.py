@@ -31,7 +31,7 @@ def build_parser() -> ArgumentParser:
             own.add_argument("protocol", type=Path, help="a protocol file")
         own.add_argument("table", type=Path, help="a CSV, Excel, OpenDocument, SPSS or Stata file")
         own.add_argument("--json", action="store_true", help="print one JSON object and nothing else")
-        _reading(own)
+        _reading(own, has_codes=name != "apply")
         return own
 
     command("inspect", "show how a table is read")
@@ -50,12 +50,15 @@ def build_parser() -> ArgumentParser:
     return parser
 
 
-def _reading(parser: ArgumentParser) -> None:
+def _reading(parser: ArgumentParser, has_codes: bool) -> None:
     add = parser.add_argument_group("reading the table").add_argument
     add("--sheet", metavar="NAME")
     add("--header-row", type=int, metavar="N", help="as the spreadsheet numbers it")
     add("--encoding", metavar="NAME")
     add("--decimal-mark", choices=(".", ","), metavar="MARK", help='"." or ",", where 1,234 could be either')
+    if has_codes:
+        pair = ("COLUMN", "VALUE")
+        add("--missing-code", action="append", nargs=2, metavar=pair, help="a value that means missing; may repeat")
 
 
 def _question(parser: ArgumentParser) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from app.cli.console import ProgressLines, print_blocks, print_json, tell
-from app.cli.study import prices_from, read_options, study_from
+from app.cli.study import prices_from, read_options, study_from, table_from
 from app.report.pack import pack_names, write_pack
 from engine.analysis import run
 from engine.analysis.applying import apply_protocol
@@ -26,7 +26,6 @@ from engine.presentation.blocks import Text
 from engine.presentation.notices import message
 from engine.presentation.terminal import analysis_blocks, columns_grid
 from engine.reading.source import load_source
-from engine.reading.table import read_table
 
 
 def print_notices(notices: Iterable[Notice]) -> None:
@@ -35,7 +34,7 @@ def print_notices(notices: Iterable[Notice]) -> None:
 
 
 def inspect(flags: Namespace) -> None:
-    table = read_table(load_source(flags.table), read_options(flags), ProgressLines())
+    table = table_from(flags, ProgressLines())
     print_notices(table.notices)
     if flags.json:
         print_json(records.table_record(table))
@@ -50,7 +49,7 @@ def analyse(flags: Namespace) -> None:
     if flags.out and flags.out.is_file():
         raise InputError(f"{flags.out.name} is a file. Name a folder for the report and the CSV files.", "--out")
     progress = ProgressLines()
-    table = read_table(load_source(flags.table), read_options(flags), progress)
+    table = table_from(flags, progress)
     prices, price_notices = prices_from(flags)
     analysis = run.analyse(table, study_from(flags, prices), progress)
     analysis = replace(analysis, notices=(*price_notices, *analysis.notices))

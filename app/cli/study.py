@@ -7,7 +7,7 @@ from typing import Any
 from engine.cohort.prices import read_price_list
 from engine.files.protocol import load_protocol
 from engine.model.costs import Costs
-from engine.model.messages import InputError, Notice
+from engine.model.messages import InputError, Notice, Progress
 from engine.model.study import (
     Derived,
     Floors,
@@ -20,9 +20,10 @@ from engine.model.study import (
     Review,
     Study,
 )
-from engine.model.table import ReadOptions
+from engine.model.table import ColumnChoice, ReadOptions, Table
 from engine.model.tariff import Price, Rules
 from engine.reading.source import load_source
+from engine.reading.table import read_table
 
 
 def _named_alike(kind: Any, flags: Namespace) -> dict[str, Any]:
@@ -31,7 +32,19 @@ def _named_alike(kind: Any, flags: Namespace) -> dict[str, Any]:
 
 
 def read_options(flags: Namespace) -> ReadOptions:
-    return ReadOptions(**_named_alike(ReadOptions, flags))
+    codes: dict[str, tuple[str, ...]] = {}
+    for column, code in getattr(flags, "missing_code", None) or ():
+        codes[column] = (*codes.get(column, ()), code)
+    columns = tuple(ColumnChoice(column, missing_codes=own) for column, own in codes.items())
+    return ReadOptions(**_named_alike(ReadOptions, flags), columns=columns)
+
+
+def table_from(flags: Namespace, progress: Progress) -> Table:
+    options = read_options(flags)
+    table = read_table(load_source(flags.table), options, progress)
+    for choice in options.columns:
+        table.column(choice.name)  # a misspelt name must not pass in silence
+    return table
 
 
 def study_from(flags: Namespace, prices: tuple[Price, ...]) -> Study:
@@ -87,5 +100,6 @@ def _review(flags: Namespace) -> Review:
         prevalence=flags.prevalence,
         subgroup=flags.subgroup,
         external=load_source(flags.second) if flags.second else None,
+        external_reading=ReadOptions(columns=read_options(flags).columns),
         style=ReportStyle(**_named_alike(ReportStyle, flags)),
     )

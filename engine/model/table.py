@@ -13,7 +13,7 @@ from engine.model.arrays import Floats, Ints
 from engine.model.messages import InputError, Notice
 
 Kind = Literal["number", "category", "text", "date", "empty"]
-NotATest = Literal["", "id", "constant", "empty", "date", "stray_cells", "free_text", "mixed_units"]
+NotATest = Literal["", "id", "constant", "empty", "date", "stray_cells", "free_text", "mixed_units", "redcap", "split"]
 Direction = Literal["higher", "lower", "either"]  # which results are worse; "either" for both ends
 
 YES_NO = (("0", "no"), ("1", "yes"))  # the value names of a column that holds nothing else
@@ -63,6 +63,7 @@ class Measure:
     kind: Kind = "number"
     levels: tuple[str, ...] = ()
     ordered: bool = False
+    scale: str = ""  # that the reader found the levels to lie on, which places a level never seen
     unit: str = ""
     decimals: int = 0  # the precision of the measurements, to which cut-offs are rounded
     missing_codes: tuple[str, ...] = ()

@@ -38,9 +38,17 @@ class Sheet:
     def find(self, name: str) -> str | None:
         return matching(name, self.body.columns)
 
+    def _choices(self, options: ReadOptions) -> list[ColumnChoice]:
+        """One for each column. The missing codes of all choices that name it add up."""
+        choices = {name: ColumnChoice(name) for name in self.body.columns}
+        for choice in options.columns:
+            if own := self.find(choice.name):
+                codes = dict.fromkeys((*choices[own].missing_codes, *choice.missing_codes))
+                choices[own] = replace(choice, name=own, missing_codes=tuple(codes))
+        return list(choices.values())
+
     def table(self, options: ReadOptions, reader: ColumnReader, progress: Progress) -> Table:
-        chosen = {own: replace(choice, name=own) for choice in options.columns if (own := self.find(choice.name))}
-        choices = [chosen.get(name) or ColumnChoice(name) for name in self.body.columns]
+        choices = self._choices(options)
         parsed = []
         for choice in choices:
             parsed.append(parse_column(self.body.columns[choice.name], choice))

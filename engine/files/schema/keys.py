@@ -41,7 +41,7 @@ KEYS: dict[type, tuple[str, ...]] = {
     table.ReadOptions: ("sheet header_row encoding decimal_mark columns",),
     table.Measure: (
         "name kind levels ordered unit decimals missing_codes replacements formula inputs",
-        "direction usual caption value_names code",
+        "direction usual caption value_names code scale",
     ),
     table.Column: ("values not_a_test",),
     table.Table: ("name sha256 columns rows options sheets skipped notices",),

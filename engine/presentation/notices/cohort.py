@@ -12,6 +12,8 @@ NOT_A_TEST: dict[NotATest, str] = {
     "stray_cells": "stray cells",
     "free_text": "free text",
     "mixed_units": "in mixed units",
+    "redcap": "REDCap's own record keeping",
+    "split": "read as two numbers",
 }
 
 
