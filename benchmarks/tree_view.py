@@ -1,4 +1,4 @@
-"""How long the window is held up by each action, with over 100,000 nodes in the tree view and a million new patients.
+"""How long the window is held up by each action, with over 100,000 nodes in the Layers tab and a million new patients.
 
 Run: python benchmarks/tree_view.py
 """
@@ -8,15 +8,18 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractItemView, QApplication, QWidget
 
 from app.panels.patients.dialog import NewPatientsDialog
+from app.panels.results.layers_page import LayersPage
 from app.panels.results.selection import Selections
-from app.panels.results.tree_page import TreePage
 from app.state.document import Document
 from app.state.history import Inputs
 from engine.analysis.run import analyse
@@ -25,7 +28,6 @@ from engine.model.costs import Costs
 from engine.model.study import Study
 from engine.model.table import Source
 from engine.reading.table import read_table
-from engine.scoring.routing import branch_counts
 
 LEAST_NODES = 100_000
 MOST_SECONDS = {"show": 1.0, "click": 0.5, "scroll": 0.1}
@@ -56,25 +58,33 @@ def jumps(view: QAbstractItemView) -> list[Callable[[], object]]:
     return [lambda part=part: bar.setValue(bar.maximum() * part // 20) for part in range(21)]
 
 
-def tree_view(analysis: Analysis) -> list[bool]:
-    assert analysis.layering is not None
-    protocol, selections = analysis.layering.protocol, Selections()
-    nodes = int(branch_counts(protocol, analysis.cohort).any(axis=1).sum())
-    print(f"{nodes:,} nodes, {len(analysis.cohort):,} patients")
-    page = TreePage(selections)
+def layers_tab(inputs: Inputs, analysis: Analysis) -> list[bool]:
+    document, selections = Document(), Selections()
+    document.open(inputs, analysis)
+    page = LayersPage(document, selections)
     page.resize(980, 560)
     page.show()
-    page.show_analysis(analysis)
-    page.which.setCurrentIndex(1)
-    kept = [
+    kept = [timed(page, "Show the space and the tree", "show", lambda: page.show_analysis(analysis))]
+    picture, tree, space = page.picture, page.groups, page.picture.space
+    assert space is not None
+    nodes = int((space.tree.groups.sizes > 0).sum())
+    print(f"{nodes:,} nodes, {len(analysis.cohort):,} patients")
+    middles = (picture.frame.area(layer, 0, space.patients).center() for layer in range(picture.rows))
+    places = [middle.toPoint() + QPoint(aside, 0) for middle in middles for aside in (-150, 0, 150)]
+    moves = [partial(QTest.mouseMove, picture.viewport(), place) for place in places]
+    clicks = [partial(QTest.mouseClick, picture.viewport(), Qt.MouseButton.LeftButton, pos=place) for place in places]
+    kept += [
         nodes >= LEAST_NODES,
-        timed(page, "Show the tree", "show", lambda: page.which.activated.emit(1)),
-        timed(page, "Select the deepest layer", "show", lambda: selections.select("layer", protocol.depth - 1)),
-        timed(page, "Open the next layer, slowest of 20 presses", "click", *[page.deeper.click] * 20),
+        timed(page, "Select the deepest layer", "show", lambda: selections.select("layer", space.last_reached - 1)),
+        timed(page, "Hover over the space, slowest move", "scroll", *moves),
+        timed(page, "Select a group in it, slowest click", "click", *clicks),
+        timed(page, "Resize it, slowest of 5", "click", *(partial(page.resize, 1000 + 40 * n, 560) for n in range(5))),
+        timed(page, "Open the next layer, slowest of 20 presses", "click", *[tree.deeper.click] * 20),
     ]
-    page.tree.expandAll()
+    tree.tree.expandAll()
     QApplication.processEvents()
-    return [*kept, timed(page, "Scroll with every node open, slowest jump", "scroll", *jumps(page.tree))]
+    kept.append(timed(page, "Scroll with every node open, slowest jump", "scroll", *jumps(tree.tree)))
+    return [*kept, timed(page, "Hover with every node open, slowest move", "scroll", *moves)]
 
 
 def new_patients(inputs: Inputs, analysis: Analysis) -> list[bool]:
@@ -107,7 +117,7 @@ def main() -> int:
     inputs = Inputs(source, read_table(source), study)
     assert inputs.table is not None
     analysis = analyse(inputs.table, study)
-    return 0 if all([*tree_view(analysis), *new_patients(inputs, analysis)]) else 1
+    return 0 if all([*layers_tab(inputs, analysis), *new_patients(inputs, analysis)]) else 1
 
 
 if __name__ == "__main__":

@@ -15,10 +15,13 @@ def document(qtbot):
 
 @pytest.fixture
 def pane_of(qtbot, document):
+    panes = []  # qtbot keeps only weak references
+
     def show(inputs, analysis):
         document.open(inputs, analysis)
         pane = ResultsPane(document)
         qtbot.addWidget(pane)
+        panes.append(pane)
         pane.resize(960, 620)
         with qtbot.waitExposed(pane):
             pane.show()
