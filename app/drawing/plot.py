@@ -68,6 +68,8 @@ class Plot(pg.PlotWidget):
         band = theme.colour("main")
         band.setAlphaF(0.13)
         self._band.setBrush(band)
+        for edge in self._band.lines:
+            edge.setPen(theme.tint("main", 0.45))
         band.setAlphaF(0.07)
         self._glow.setBrush(band)
         self._ring.setPen(pg.mkPen(theme.ink, width=2))

@@ -11,7 +11,7 @@ from app.drawing.theme import DARK, SIGNS, Theme, font
 from engine.presentation.blocks import Space, SpaceRow, Stretch, Tone
 
 PIXELS = 11
-LEAST_PITCH, PAPER_PITCH, MOST_PITCH = 16, 20, 34  # from one row to the next
+LEAST_PITCH, PAPER_PITCH, MOST_PITCH = 16, 22, 34  # from one row to the next
 HEAD = 32
 KEY: dict[Tone, str] = {"rule out": "Ruled out", "next": "Undecided", "refer": "Referred", "rule in": "Ruled in"}
 
@@ -24,19 +24,24 @@ class Frame:
     pitch: float
     patients: int
     column: float  # the width of each cost
+    reached: int  # how many rows have patients; the others are kept low
 
     def line(self, row: int) -> QRectF:
-        return QRectF(0, HEAD + row * self.pitch, self.width, self.pitch)
+        top = HEAD + min(row, self.reached) * self.pitch + max(row - self.reached, 0) * LEAST_PITCH
+        return QRectF(0, top, self.width, self.pitch if row < self.reached else LEAST_PITCH)
 
     def area(self, row: int, left: float, right: float) -> QRectF:
         """On whole pixels, so that edges are sharp, and never thinner than one."""
         start, end = (round(self.left + edge / self.patients * (self.right - self.left)) for edge in (left, right))
-        gap = 1 + (self.pitch >= PAPER_PITCH)
-        return QRectF(start, self.line(row).top() + gap, max(end - start - 1, 1), self.pitch - 2 * gap)
+        line = self.line(row)
+        gap = 1 + (line.height() >= PAPER_PITCH)
+        return QRectF(start, line.top() + gap, max(end - start - 1, 1), line.height() - 2 * gap)
 
     def at(self, x: float, y: float) -> tuple[int, float]:
         """The row, and the place in patients."""
-        return int((y - HEAD) // self.pitch), (x - self.left) / (self.right - self.left) * self.patients
+        below = y - self.line(self.reached).top()
+        row = self.reached + below // (self.pitch if below < 0 else LEAST_PITCH)
+        return int(row), (x - self.left) / (self.right - self.left) * self.patients
 
 
 def frame_of(space: Space, width: float, pitch: float) -> Frame:
@@ -44,7 +49,8 @@ def frame_of(space: Space, width: float, pitch: float) -> Frame:
     names = max(measure(row.test) + (measure(row.mark) + 10 if row.mark else 0) for row in space.rows)
     column = max(map(measure, ("", *space.cost_headings, *(cost for row in space.rows for cost in row.costs)))) + 12
     costs = max(column * len(space.cost_headings), measure(space.cost_title)) + 6 if space.cost_headings else 0
-    return Frame(width, round(min(names + 38, 0.26 * width)), round(width - costs - 2), pitch, space.patients, column)
+    left, right = round(min(names + 38, 0.26 * width)), round(width - costs - 2)
+    return Frame(width, left, right, pitch, space.patients, column, sum(bool(row.stretches) for row in space.rows))
 
 
 def fill(stretch: Stretch, theme: Theme) -> QColor:

@@ -51,8 +51,8 @@ class SpacePlot(pg.GraphicsView):
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setAccessibleName(TITLE)
         self.space: SpaceLayout | None = None
-        self.frame = Frame(1, 0, 1, 1, 1, 0)
-        self.rows = 0
+        self.frame = Frame(1, 0, 1, 1, 1, 0, 1)
+        self.rows = self._reached = 1
         self.selected: tuple[int, int | None] = (0, None)  # as in `picked`
         self.pointed: tuple[int | None, int | None] = (None, None)
         self.traced: int | None = None  # the group in which one patient ends
@@ -66,12 +66,12 @@ class SpacePlot(pg.GraphicsView):
     def show_space(self, space: SpaceLayout) -> None:
         if not self.space or space.tree is not self.space.tree:
             self.selected, self.pointed, self.traced = (0, None), (None, None), None
-        self.space, self.rows = space, space.layers + 1
+        self.space, self.rows, self._reached = space, space.layers + 1, space.last_reached + 1
         self.setMinimumHeight(self.height_at(LEAST_PITCH))
         self._draw()
 
     def height_at(self, pitch: int) -> int:
-        return HEAD + self.rows * pitch + 4
+        return HEAD + self._reached * pitch + (self.rows - self._reached) * LEAST_PITCH + 4
 
     def _draw(self) -> None:
         if self.space is None:
@@ -79,7 +79,7 @@ class SpacePlot(pg.GraphicsView):
         self._theme = theme = screen_theme()
         width = max(self.width(), 320)
         block = self.space.block(SLIVER * self.space.patients / (0.7 * width))
-        pitch = min(max((self.height() - self.height_at(0)) // self.rows, LEAST_PITCH), MOST_PITCH)
+        pitch = min(max((self.height() - self.height_at(0)) // self._reached, LEAST_PITCH), MOST_PITCH)
         self.frame = frame_of(block, width, pitch)
         self.setBackground(theme.ground)
         by_colour = defaultdict(list)

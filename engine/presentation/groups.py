@@ -6,7 +6,8 @@ from engine.model.arrays import Ints
 from engine.model.cohort import Cohort
 from engine.model.costs import VERDICTS
 from engine.model.protocol import Protocol, Route
-from engine.scoring.routing import endings, first_branches, walk
+from engine.scoring.opening import BY_STEPS, NOT_ELIGIBLE, opening
+from engine.scoring.routing import first_branches, walk
 
 EVERYONE = -1  # the group above all others
 
@@ -38,6 +39,7 @@ class Groups:
         self.entry[self.route[onward]] = onward
         self.joined = self._joined(protocol)  # the group of each branch
         self.held_back = np.zeros(steps, dtype=bool)  # whether a safeguard sent anyone on to each step
+        self.reasons = np.zeros((len(self.route), NOT_ELIGIBLE), dtype=bool)  # by [group, why a safeguard ended it]
         self.last = np.full(len(cohort), self.starters)  # the group in which each patient ends
         self.taken = self._follow(protocol, cohort)  # by [branch, is positive]
         self.counts = np.zeros_like(self.taken)  # by [group, is positive]
@@ -53,24 +55,18 @@ class Groups:
         return joined
 
     def _follow(self, protocol: Protocol, cohort: Cohort) -> Ints:
-        taken = np.zeros(2 * len(self.route), dtype=np.int64)
-        started = np.full(len(cohort), False)
-        for move in walk(protocol, cohort.columns, len(cohort)):
-            at_step = move.step >= 0
-            who, step, branch, route = (part[at_step] for part in (move.patients, move.step, move.branch, move.route))
-            own = self.starts[step] + branch
-            diverted = (branch < 0) | (self.route[own] != route)
-            other = np.where(route >= 0, self.entry[np.maximum(route, 0)], self._overruled(step, route))
-            self.held_back[route[diverted & (route >= 0)]] = True
-            own = np.where(diverted, other, own)
-            taken += np.bincount(2 * own + cohort.positive[who], minlength=len(taken))
-            self.last[who], started[who] = self.joined[own], True
-        first = np.full(len(cohort), self.starters)
-        if not started.all():
-            route = endings(protocol, cohort.columns, len(cohort)).verdict.astype(np.int64) - len(VERDICTS)
-            early = ~started & (route != self.route[self.starters])
-            self.last[early] = first[early] = self._overruled(np.array(-1), route[early])
-        return (taken + np.bincount(2 * first + cohort.positive, minlength=len(taken))).reshape(-1, 2)
+        opened = opening(protocol, cohort.columns, len(cohort))
+        early = np.flatnonzero(opened.reason != BY_STEPS)
+        self.last[early] = self._overruled(np.array(-1), opened.verdict[early].astype(np.int64) - len(VERDICTS))
+        self.reasons[self.last[early], opened.reason[early]] = True
+        taken = np.bincount(2 * self.last + cohort.positive, minlength=2 * len(self.route))
+        for move in walk(protocol, cohort.columns, len(cohort), opened=opened):
+            stopped = move.branch < 0
+            own = np.where(stopped, self._overruled(move.step, move.route), self.starts[move.step] + move.branch)
+            self.reasons[own[stopped], move.reason[stopped]] = True
+            taken += np.bincount(2 * own + cohort.positive[move.patients], minlength=len(taken))
+            self.last[move.patients] = self.joined[own]
+        return taken.reshape(-1, 2)
 
     def _overruled(self, step: Ints, route: Ints) -> Ints:
         return self.branches + len(VERDICTS) * (step + 2) + route

@@ -9,9 +9,11 @@ from engine.presentation.blocks import Grid, Heading, Tone
 from engine.presentation.branches import bands_text, branches, total_text
 from engine.presentation.groups import EVERYONE, Groups
 from engine.presentation.words import counted, label, percent
+from engine.scoring.opening import NO_RESULT, RED_FLAG
 
 MOST_LISTED = 1000
 MOST_RESULTS = 12  # columns, unless the tests on the way to the group are more
+REASONS = {RED_FLAG: "red flag", NO_RESULT: "no result"}
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,7 @@ class NodeTree:
             return self.root
         code, position = int(groups.route[group]), int(groups.step[group])
         route: Route = code if code >= 0 else VERDICTS[code]
-        test = self.protocol.measure(self.protocol.steps[position].test).title if position >= 0 else ""
+        test = self.protocol.measure(self.protocol.steps[position].test).title if group < groups.branches else ""
         counts = int(groups.sizes[group]), int(groups.counts[group, 1])
         return Node(int(groups.layer[group]), self._condition(group), *counts, self._verdict(route), route, group, test)
 
@@ -97,7 +99,8 @@ class NodeTree:
         if group == groups.starters:
             return "Everyone else"
         if group >= groups.branches:
-            return self._safeguard(position, VERDICTS[groups.route[group]])
+            text = " or ".join(words for reason, words in REASONS.items() if groups.reasons[group, reason])
+            return text.capitalize()
         step, start, route = self.protocol.steps[position], groups.starts[position], groups.route[group]
         taken_by = tuple(branch for branch in range(len(step.routes)) if groups.joined[start + branch] == group)
         if step.points:
@@ -107,15 +110,6 @@ class NodeTree:
         else:
             text = bands_text(step.bands, taken_by, self.protocol.measure(step.test))
         return f"{text}, or not allowed to stop" if route >= 0 and groups.held_back[route] else text
-
-    def _safeguard(self, position: int, verdict: str) -> str:
-        guards = self.protocol.safeguards
-        flagged = verdict == "rule in" or (guards.never_rule_out_if and guards.instead == verdict)
-        if position < 0:
-            return "Red flag" if verdict == "rule in" or guards.no_result != "refer" else "Red flag not known"
-        if not flagged:
-            return "no result"
-        return "red flag or no result" if verdict == "refer" and guards.no_result == "refer" else "red flag"
 
     def children(self, node: Node) -> list[Node]:
         """Their patients add up to the node's. The layer method's empty groups are left out."""

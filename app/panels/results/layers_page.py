@@ -20,8 +20,8 @@ from engine.presentation.blocks import Block
 from engine.presentation.layer_views import LAYER_METHOD, LayerView, layer_view, view_titles
 
 DETAILS = ("Tree and patients", "Cost plots", "Tables")
-PICTURE_SHARE = 0.54  # of the height, at most, until the user moves the divider
-DETAILS_HEIGHT, ABOVE_PLOT, LEAST_PLOT = 290, 62, 125
+PICTURE_SHARE = 0.56  # of the height, at most, until the user moves the divider
+DETAILS_HEIGHT, ABOVE_PLOT, LEAST_PLOT = 255, 62, 125
 
 
 class FittedPlots(SectionView):
@@ -133,7 +133,7 @@ class LayersPage(QWidget):
     def _divide(self) -> None:
         if not self._divided:
             self.layout().activate()  # type: ignore[union-attr]
-            room = self._halves.height()
+            room = self._halves.height() - self._halves.handleWidth()
             least, most = map(self.picture.height_at, (LEAST_PITCH, MOST_PITCH))
             height = min(max(room - DETAILS_HEIGHT, least), most, int(PICTURE_SHARE * room))
             self._halves.setSizes([height, room - height])

@@ -7,19 +7,27 @@ import pytest
 
 from engine.analysis.run import analyse
 from engine.model.costs import VERDICTS
+from engine.model.protocol import Bands, Step
 from engine.presentation.blocks import Space
 from engine.presentation.layer_views import LAYER_METHOD, RECOMMENDED, layer_view
+from engine.presentation.nodes import NodeTree
 from engine.presentation.report import report
-from engine.presentation.space import LEAST_ON_PAPER
+from engine.presentation.space import LEAST_ON_PAPER, SpaceLayout
+from engine.presentation.words import Money
 from engine.scoring.routing import endings
+from tests.engine.scoring.test_safeguards import CARD, FLAGS, made
 from tests.kit import RANDOM_PRICES, random_patients, study_of, table_of
 
 SIDES = {"rule out": 0, "next": 1, "refer": 1, "rule in": 2}
+TREE = (
+    Step("early", Bands((5,)), ("rule out", 1, "rule out")),
+    Step("late", Bands((5,)), ("rule out", "rule in", "refer")),
+)
 
 
 @cache
-def simulated(method):
-    return analyse(table_of(random_patients(1, 200)), study_of(prices=RANDOM_PRICES, folds=0, method=method))
+def simulated():
+    return analyse(table_of(random_patients(1, 200)), study_of(prices=RANDOM_PRICES, folds=0, method="tree"))
 
 
 def everywhere(tree, node):
@@ -50,20 +58,48 @@ def check_that_nobody_is_lost(space):
     assert widths == np.bincount(verdicts, minlength=3).tolist()
 
 
-@pytest.mark.parametrize(("method", "key"), [("tree", LAYER_METHOD), ("tree", RECOMMENDED), ("card", RECOMMENDED)])
-def test_the_tree_and_every_row_hold_each_patient_once(method, key):
-    check_that_nobody_is_lost(layer_view(simulated(method), key).space)
+@pytest.mark.parametrize("key", [LAYER_METHOD, RECOMMENDED])
+def test_the_tree_and_every_row_hold_each_patient_once(key):
+    check_that_nobody_is_lost(layer_view(simulated(), key).space)
+
+
+def guarded(steps, start, no_result):
+    protocol, cohort = made(steps, start, **FLAGS)
+    protocol = replace(protocol, safeguards=replace(protocol.safeguards, no_result=no_result))
+    return SpaceLayout(NodeTree(protocol, cohort), (), Money(2))
+
+
+@pytest.mark.parametrize("no_result", ["refer", "neutral", "as_routed"])
+@pytest.mark.parametrize(("steps", "start"), [(CARD, 0), (TREE, 0), ((), "rule out")])
+def test_patients_who_leave_by_a_safeguard_are_counted_too(steps, start, no_result):
+    check_that_nobody_is_lost(guarded(steps, start, no_result))
+
+
+def test_a_group_that_a_safeguard_made_says_so():
+    tree = guarded(CARD, 0, "refer").tree
+    assert [(node.title, node.patients, node.route) for node in everywhere(tree, tree.root) if node.patients] == [
+        ("All patients", 7, 0),
+        ("Everyone else", 5, 0),
+        ("age: everyone", 5, 1),
+        ("early: total ≤ 0", 1, "rule out"),
+        ("early: total 1 to 2", 2, 2),
+        ("Red flag or no result", 2, "refer"),
+        ("No result", 1, "refer"),
+        ("early: total ≥ 3", 1, "rule in"),
+        ("No result", 1, "refer"),
+        ("Red flag", 1, "rule in"),
+    ]
 
 
 def test_the_undecided_band_is_the_layer_table_s_deferred_patients():
-    analysis = simulated("tree")
+    analysis = simulated()
     rows = layer_view(analysis, LAYER_METHOD).space.block(1).rows[1:]
     bands = [sum(s.right - s.left for s in row.stretches if SIDES[s.tone] == 1) for row in rows]
     assert bands == [layer.deferred for layer in analysis.layering.layers] and bands[0] > bands[-1]
 
 
 def test_slivers_are_merged_without_moving_any_verdict():
-    space = layer_view(simulated("tree"), LAYER_METHOD).space
+    space = layer_view(simulated(), LAYER_METHOD).space
 
     def painted(block):
         return [[s.tone for s in row.stretches for _ in range(s.left, s.right)] for row in block.rows]
@@ -100,6 +136,6 @@ def test_layers_that_nobody_reaches_keep_their_figures_and_are_marked():
 
 
 def test_nothing_is_marked_where_every_layer_tests_someone():
-    view = layer_view(simulated("tree"), LAYER_METHOD)
+    view = layer_view(simulated(), LAYER_METHOD)
     assert view.space.last_reached == view.space.layers and "tests anyone" not in view.lead
     assert {chart.shaded_from for chart in view.charts} == {None}
