@@ -7,11 +7,13 @@ from pathlib import Path
 
 from engine.analysis.sharing import SharedProtocol, shared_protocol
 from engine.cohort.prices import checked_prices
+from engine.expressions.resolving import inputs_of, require_condition, resolved
 from engine.files.atomic import write_whole
 from engine.files.schema.convert import from_record, to_record
 from engine.files.versions import FileFormat
 from engine.model.analysis import Analysis
 from engine.model.messages import InputError
+from engine.model.protocol import Protocol
 from engine.model.tariff import Tariff
 from engine.reading.source import load_source
 
@@ -40,11 +42,31 @@ def load_protocol(path: Path | str) -> SharedProtocol:
         shared = from_record(content, SharedProtocol, version, complete=False)
         shared.costs.check()
         shared.protocol.check()
+        _check_formulas(shared.protocol)
         checked_prices(shared.tariff.prices)
         _check_order(shared.tariff)
         if shared.protocol.method == "edited" or (version > 1 and identifier != shared.protocol.identifier):
             return replace(shared, protocol=replace(shared.protocol, method="edited"), held_out=None, endings=())
     return shared
+
+
+def _check_formulas(protocol: Protocol) -> None:
+    """Each reads real columns alone, so none can lead back to itself."""
+    guards, real = protocol.safeguards, {measure.name: measure for measure in protocol.measures if not measure.formula}
+    derived = [measure for measure in protocol.measures if measure.formula]
+    conditions = [*guards.red_flags, *filter(None, [guards.only_if])]
+    for what, text, inputs, is_condition in (
+        *((f"The formula of “{own.name}”", own.formula, own.inputs, False) for own in derived),
+        *((f"The condition “{own.text[:80]}”", own.text, own.inputs, True) for own in conditions),
+    ):
+        try:
+            node = resolved(text, real)
+            if is_condition:
+                require_condition(node)
+        except InputError as error:
+            raise InputError(f"{what}: {error}") from None
+        if set(inputs_of(node)) != set(inputs):
+            raise InputError(f"{what}: its “inputs” must list the columns that it reads.")
 
 
 def _check_order(tariff: Tariff) -> None:
