@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
+from engine.files.atomic import writing_together
 from engine.files.protocol import save_protocol
-from engine.files.tables import table_names, write_tables
+from engine.files.tables import fill_with_tables, stale_tables, table_names
 from engine.model.analysis import Analysis
-from engine.model.messages import InputError, Progress, no_progress
+from engine.model.messages import InputError, Notice, Progress, no_progress
 from engine.presentation.report import card_or_notice, report
 
 REPORT, CARD, PROTOCOL = "report.pdf", "bedside-card.pdf", "protocol.json"
@@ -15,15 +16,20 @@ def pack_names(analysis: Analysis) -> list[str]:
     return [REPORT, CARD, PROTOCOL, *table_names(analysis)]
 
 
-def write_pack(analysis: Analysis, folder: Path, progress: Progress = no_progress) -> None:
-    """The card's file is always written, so that an earlier protocol's card is never left beside a new report."""
-    progress("Writing the CSV files", 0.0)
-    write_tables(analysis, folder)
-    save_protocol(analysis, folder / PROTOCOL)
+def write_pack(analysis: Analysis, folder: Path, progress: Progress = no_progress) -> tuple[Notice, ...]:
+    """Replaces an earlier pack whole or not at all, and gives what the user should hear about the files.
+
+    The card's file is always written, so that an earlier protocol's card is never left beside a new report.
+    """
     try:
         from app.report.pdf import write_pdf
     except ImportError as error:
-        raise InputError(f"The CSV files are written, but the PDF needs a system library of Qt's: {error}") from error
-    progress(f"Writing {REPORT}", 0.5)
-    write_pdf(report(analysis), folder / REPORT)
-    write_pdf(card_or_notice(analysis), folder / CARD)
+        raise InputError(f"Nothing was written, as the PDF files need a system library of Qt's: {error}") from error
+    with writing_together(folder, stale_tables(analysis, folder)) as draft:
+        progress("Writing the CSV files", 0.0)
+        fill_with_tables(analysis, draft)
+        save_protocol(analysis, draft / PROTOCOL)
+        progress(f"Writing {REPORT}", 0.5)
+        of_report = write_pdf(report(analysis), draft / REPORT)
+        of_card = write_pdf(card_or_notice(analysis), draft / CARD)
+    return of_report or of_card

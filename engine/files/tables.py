@@ -3,11 +3,12 @@
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from engine.analysis.applying import Decisions
-from engine.files.atomic import remove
+from engine.files.atomic import writing_together
 from engine.files.csv_text import begins_with, picked, write_columns, write_records
 from engine.files.records import Record, differences, in_full, optional_records
 from engine.model.analysis import Analysis, Layer
@@ -32,11 +33,19 @@ OPTIONAL_TABLES = {
     "false_negative_range.csv": "low,high",
     "stability.csv": "test,chosen",
 }
+_BUILT: WeakKeyDictionary[Analysis, dict[str, list[Record]]] = WeakKeyDictionary()
+
+
+def _optional(analysis: Analysis) -> dict[str, list[Record]]:
+    """Built once, though an export asks for the names of its files several times before it writes them."""
+    if analysis not in _BUILT:
+        _BUILT[analysis] = {name: records for name, records in optional_records(analysis).items() if records}
+    return _BUILT[analysis]
 
 
 def table_names(analysis: Analysis) -> list[str]:
     """The files that `write_tables` writes."""
-    optional = [name for name, records in optional_records(analysis).items() if records]
+    optional = list(_optional(analysis))
     missed = ["missed_cases"] if analysis.held_out else []
     return [f"{name}.csv" for name in ("layers", "comparison", "patients", *missed, *optional)]
 
@@ -49,18 +58,21 @@ def stale_tables(analysis: Analysis, folder: Path) -> list[Path]:
 
 
 def write_tables(analysis: Analysis, folder: Path) -> list[Path]:
+    """All of them, or none."""
+    with writing_together(folder, stale_tables(analysis, folder)) as draft:
+        fill_with_tables(analysis, draft)
+    return [folder / name for name in table_names(analysis)]
+
+
+def fill_with_tables(analysis: Analysis, folder: Path) -> None:
     write_records(folder / "layers.csv", _layers(analysis), [*(part.name for part in fields(Layer)), *STAGE_COSTS])
     write_records(folder / "comparison.csv", _comparison(analysis))
     write_columns(folder / "patients.csv", _patients(analysis))
     if analysis.held_out:
         write_columns(folder / "missed_cases.csv", _missed_cases(analysis))
-    for name, records in optional_records(analysis).items():
-        if records:
-            flat = [{k: _listed(v) if isinstance(v, list) else v for k, v in record.items()} for record in records]
-            write_records(folder / f"{name}.csv", flat)
-    for path in stale_tables(analysis, folder):
-        remove(path)
-    return [folder / name for name in table_names(analysis)]
+    for name, records in _optional(analysis).items():
+        flat = [{k: _listed(v) if isinstance(v, list) else v for k, v in record.items()} for record in records]
+        write_records(folder / f"{name}.csv", flat)
 
 
 def write_decisions(path: Path, table: Table, decisions: Decisions, id_column: Column | None = None) -> None:
