@@ -34,7 +34,7 @@ def _write_report(analysis: Analysis, path: Path) -> Warnings:
 
 def _write_card(analysis: Analysis, path: Path) -> Warnings:
     from app.report.pdf import write_pdf
-    from engine.presentation.report import bedside_card
+    from engine.presentation.bedside import bedside_card
 
     return write_pdf(bedside_card(analysis), path)
 

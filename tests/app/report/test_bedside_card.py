@@ -15,7 +15,7 @@ from engine.analysis.run import analyse
 from engine.cohort.new_patients import read_new_patients
 from engine.model.protocol import Bands, Step
 from engine.model.study import Review
-from engine.presentation.report import bedside_card
+from engine.presentation.bedside import bedside_card
 from engine.protocols.assembly import assemble
 from tests.kit import RANDOM_PRICES, random_patients, source_of, study_of, table_of
 
