@@ -8,7 +8,7 @@ from engine.presentation import layers
 from engine.presentation.blocks import Block, Chart, Grid
 from engine.presentation.nodes import NodeTree
 from engine.presentation.space import SpaceLayout, on_paper
-from engine.presentation.stages import recommended_stages
+from engine.presentation.stages import recommended_stages, without_small_counts
 from engine.presentation.words import METHOD_NAMES, Money
 
 LAYER_METHOD, RECOMMENDED = "layer", "step"  # also the names under which their figures share a selection
@@ -50,5 +50,5 @@ def layer_view(analysis: Analysis, key: str, known: NodeTree | None = None) -> L
 
 def layer_chapter(analysis: Analysis) -> tuple[Block, ...]:
     """The layer method, for the report."""
-    blocks = layers.layer_blocks(analysis)
+    blocks = tuple(map(without_small_counts, layers.layer_blocks(analysis)))
     return (blocks[0], on_paper(layer_view(analysis, LAYER_METHOD).space), *blocks[1:]) if analysis.layering else blocks

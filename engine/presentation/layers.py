@@ -166,7 +166,7 @@ def _penalty_grid(analysis: Analysis, money: Money) -> Grid:
         "Chosen layer",
         "Its balance",
         "Its β and α",
-        "Patients left deferred",
+        stages.LEFT_DEFERRED,
         "Training cost per patient",
         "Held-out cost per patient",
     )

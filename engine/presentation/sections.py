@@ -9,7 +9,7 @@ from engine.presentation import comparison, methods, protocols, summary
 from engine.presentation.blocks import Block, Section
 from engine.presentation.layer_views import layer_chapter
 from engine.presentation.others import other_patients_blocks
-from engine.presentation.stages import recommended_stages
+from engine.presentation.stages import recommended_stages, without_small_counts
 from engine.presentation.what_if import what_if_blocks
 from engine.presentation.words import footing
 
@@ -27,7 +27,10 @@ def answer_blocks(analysis: Analysis) -> tuple[Block, ...]:
 
 
 def protocol_blocks(analysis: Analysis) -> tuple[Block, ...]:
-    return (*protocols.other_forms(analysis, analysis.protocol), *recommended_stages(analysis))
+    return (
+        *protocols.other_forms(analysis, analysis.protocol),
+        *map(without_small_counts, recommended_stages(analysis)),
+    )
 
 
 def safety_blocks(analysis: Analysis) -> tuple[Block, ...]:

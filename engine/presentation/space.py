@@ -8,13 +8,13 @@ import numpy as np
 
 from engine.model.analysis import Stage
 from engine.model.arrays import Ints
+from engine.model.cohort import FEWEST_SHOWN
 from engine.model.costs import REFER, RULE_IN, RULE_OUT, VERDICTS
 from engine.presentation import words
 from engine.presentation.blocks import Mark, Space, SpaceRow, Stretch, Tone
 from engine.presentation.nodes import NodeTree
 from engine.presentation.words import Money
 
-LEAST_ON_PAPER = 5  # patients, so that no one can be picked out
 MOST_UNREACHED_ON_PAPER = 12
 LEAST_LABELLED = 0.03  # of a row's width
 TITLE = "The multi-granularity space"
@@ -163,23 +163,23 @@ class SpaceLayout:
 
 def on_paper(layout: SpaceLayout) -> Space:
     """Edges are rounded and counts left off, as the difference between two rows could otherwise show one patient."""
-    space = layout.block(LEAST_ON_PAPER)
+    space = layout.block(FEWEST_SHOWN)
     rows = space.rows[: layout.last_reached + 1 + MOST_UNREACHED_ON_PAPER]
     note = (
         f"Each row holds all {space.patients:,} training patients, and each group is as wide as its patients. "
-        f"Costs are those if the protocol ended at that layer. Widths are rounded to {LEAST_ON_PAPER} patients, "
+        f"Costs are those if the protocol ended at that layer. Widths are rounded to {FEWEST_SHOWN} patients, "
         "and smaller groups are drawn as part of their neighbours."
     )
     return replace(space, rows=tuple(replace(row, stretches=_coarse(row, space.patients)) for row in rows), note=note)
 
 
 def _coarse(row: SpaceRow, patients: int) -> tuple[Stretch, ...]:
-    kept = [stretch for stretch in row.stretches if stretch.right - stretch.left >= LEAST_ON_PAPER]
+    kept = [stretch for stretch in row.stretches if stretch.right - stretch.left >= FEWEST_SHOWN]
     if not kept:
         return (Stretch(0, patients, "muted"),) if row.stretches else ()
     between = ((before.right + after.left) / 2 for before, after in pairwise(kept))
-    edges = [LEAST_ON_PAPER * int(edge / LEAST_ON_PAPER + 0.5) for edge in between]
-    spans = pairwise([0, *(edge if edge <= patients - LEAST_ON_PAPER else patients for edge in edges), patients])
+    edges = [FEWEST_SHOWN * int(edge / FEWEST_SHOWN + 0.5) for edge in between]
+    spans = pairwise([0, *(edge if edge <= patients - FEWEST_SHOWN else patients for edge in edges), patients])
     return tuple(
         replace(stretch, left=left, right=right, count="")
         for stretch, (left, right) in zip(kept, spans, strict=True)

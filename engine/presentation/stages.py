@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from engine.model.analysis import Analysis, Stage
+from engine.model.cohort import FEWEST_SHOWN
 from engine.presentation import words
 from engine.presentation.blocks import Block, Chart, Grid, Heading, Mark, Series, Tone
 from engine.presentation.words import Money
@@ -13,6 +14,7 @@ LAYER = Heading("Layer", "Layer k is the k-th test on a patient's path.", numeri
 RULED_OUT = Heading("Ruled out", "Training patients ruled out at this layer.")
 DEFERRED = Heading("Deferred", "Training patients who go on to the next test, or are referred if there is none.")
 RULED_IN = Heading("Ruled in", "Training patients ruled in at this layer.")
+LEFT_DEFERRED = "Patients left deferred"
 TRAINING_COST = Heading(
     "Training cost", "Cost per patient if the protocol ended here, on the patients it was learned from."
 )
@@ -40,6 +42,21 @@ def cost_chart(stages: Sequence[Stage], money: Money, marks: tuple[Mark, ...], s
         series.append(replace(line, low=tuple(c.low for c in costs), high=tuple(c.high for c in costs)))
     title = "Cost if the protocol ended at each layer"
     return Chart(title, "Layer", money.axis("Cost per patient"), tuple(series), marks, whole_x=True, selects=selects)
+
+
+def without_small_counts(block: Block) -> Block:
+    """For paper. In a table by layer, the exact count of a very small group is left out."""
+    if not isinstance(block, Grid):
+        return block
+    small = set(map(str, range(1, FEWEST_SHOWN)))
+
+    def masked(row: tuple[str, ...]) -> tuple[str, ...]:
+        counts = (heading in (RULED_OUT, DEFERRED, RULED_IN) or row[0] == LEFT_DEFERRED for heading in block.headings)
+        return tuple(
+            f"<{FEWEST_SHOWN}" if count and cell in small else cell for cell, count in zip(row, counts, strict=True)
+        )
+
+    return replace(block, rows=tuple(map(masked, block.rows)))
 
 
 def recommended_stages(analysis: Analysis) -> tuple[Block, ...]:

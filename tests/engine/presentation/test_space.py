@@ -6,13 +6,15 @@ import numpy as np
 import pytest
 
 from engine.analysis.run import analyse
+from engine.model.cohort import FEWEST_SHOWN
 from engine.model.costs import VERDICTS
 from engine.model.protocol import Bands, Step
-from engine.presentation.blocks import Space
+from engine.presentation.blocks import Grid, Space
 from engine.presentation.layer_views import LAYER_METHOD, RECOMMENDED, layer_view
 from engine.presentation.nodes import NodeTree
 from engine.presentation.report import report
-from engine.presentation.space import LEAST_ON_PAPER, SpaceLayout
+from engine.presentation.space import SpaceLayout
+from engine.presentation.stages import DEFERRED, RULED_IN, RULED_OUT
 from engine.presentation.words import Money
 from engine.scoring.routing import endings
 from tests.engine.scoring.test_safeguards import CARD, FLAGS, made
@@ -113,12 +115,18 @@ def test_slivers_are_merged_without_moving_any_verdict():
 def test_on_paper_no_width_within_a_row_or_between_rows_is_under_five_patients(patients):
     analysis = analyse(table_of(random_patients(2, patients)), study_of(folds=0, method="layers"))
     sizes = layer_view(analysis, LAYER_METHOD).space.tree.groups.sizes
-    assert ((sizes > 0) & (sizes < LEAST_ON_PAPER)).any()
-    (space,) = (block for section in report(analysis).sections for block in section.blocks if isinstance(block, Space))
+    assert ((sizes > 0) & (sizes < FEWEST_SHOWN)).any()
+    blocks = [block for section in report(analysis).sections for block in section.blocks]
+    (space,) = (block for block in blocks if isinstance(block, Space))
     stretches = [stretch for row in space.rows for stretch in row.stretches]
     edges = sorted({edge for stretch in stretches for edge in (stretch.left, stretch.right)})
-    assert len(edges) > 2 and min(np.diff(edges)) >= LEAST_ON_PAPER
+    assert len(edges) > 2 and min(np.diff(edges)) >= FEWEST_SHOWN
     assert not any(stretch.count for stretch in stretches)
+    tables = (block for block in blocks if isinstance(block, Grid) and RULED_IN in block.headings)
+    counts = {
+        row[table.headings.index(h)] for table in tables for row in table.rows for h in (RULED_OUT, DEFERRED, RULED_IN)
+    }
+    assert "<5" in counts and not counts & set("1234")
 
 
 def test_layers_that_nobody_reaches_keep_their_figures_and_are_marked():
