@@ -100,7 +100,7 @@ def _add_margins(picture: Picture, row: SpaceRow, place: int, frame: Frame, them
     mark = Face(10, theme.faint).set(row.mark)
     room = frame.left - 34 - (mark.width + 6 if row.mark else 0)
     name = QFontMetricsF(font(PIXELS, face.bold)).elidedText(
-        " ".join(row.test.split()), Qt.TextElideMode.ElideRight, room
+        " ".join(row.test.split()), Qt.TextElideMode.ElideMiddle, room
     )
     picture.place(face.set(row.layer), 20, middle, 1, 0.5)
     picture.place(beside([face.set(name), mark], 6, 0.5), 28, middle, down=0.5)

@@ -3,7 +3,7 @@
 from collections import deque
 
 from PySide6.QtCore import QEvent, QModelIndex, QObject, Qt, Signal
-from PySide6.QtGui import QKeySequence
+from PySide6.QtGui import QKeySequence, QResizeEvent
 from PySide6.QtWidgets import QHeaderView, QSplitter, QTreeView, QWidget
 
 from app.panels.common.labels import Hint, ShortLabel
@@ -14,6 +14,7 @@ from app.panels.results.tree_model import TreeModel
 from engine.presentation.nodes import Node, NodeTree
 
 INDENTED = 110  # pixels, that the deepest group should not be pushed past
+NARROW, WIDTHS, NARROW_WIDTHS = 800, (52, 70, 70, 164), (0, 70, 0, 96)  # of the columns after the first
 MOST_OPENED = 200  # groups at one press, so that the window never stalls
 
 
@@ -56,8 +57,7 @@ class TreePage(QWidget):
         header.setStretchLastSection(False)
         header.setSectionsMovable(False)
         header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-        for place, width in enumerate((52, 70, 70, 164), 1):
-            header.resizeSection(place, width)
+        self.tree.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         add_command(self.tree, "Copy the open groups", QKeySequence.StandardKey.Copy).triggered.connect(self._copy)
         self.tree.collapsed.connect(self._start_from_the_top)
         self.tree.selectionModel().currentChanged.connect(self._select)
@@ -88,6 +88,14 @@ class TreePage(QWidget):
         if event.type() == QEvent.Type.Leave:
             self.hovered.emit(None)
         return False
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        """In a narrow window the condition keeps its room, as the picture also shows the layer and the share."""
+        narrow = self.width() < NARROW
+        for place, width in enumerate(NARROW_WIDTHS if narrow else WIDTHS, 1):
+            self.tree.setColumnHidden(place, not width)
+            if width:
+                self.tree.setColumnWidth(place, width)
 
     def _hover_group(self, index: QModelIndex) -> None:
         self.hovered.emit(self.groups.node(index).group)
