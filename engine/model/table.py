@@ -169,8 +169,8 @@ def column_lacking(message: str, name: str, encoding: str | None) -> InputError:
 
 
 def name_key(name: str) -> str:
-    """What two spellings of one name have in common."""
-    return " ".join(name.split()).casefold()
+    """What two spellings of one name have in common. Our CSV files guard a leading sign with an apostrophe."""
+    return " ".join(name.removeprefix("'").split()).casefold()
 
 
 def matching(name: str, names: Collection[str]) -> str | None:

@@ -15,4 +15,9 @@ def _undrawable(of: Fields) -> str:
     )
 
 
-WORDING: Wording = {"undrawable": _undrawable}
+WORDING: Wording = {
+    "undrawable": _undrawable,
+    "too_large_to_hand_over": (
+        "With {count:step}, the protocol is too large for this file. Choose a card, a tree or an earlier layer."
+    ),
+}
