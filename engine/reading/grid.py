@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from functools import cached_property
 from typing import Self
 
@@ -10,6 +11,7 @@ import numpy as np
 from engine.model.arrays import Flags, Floats, Ints
 from engine.model.messages import Notice
 from engine.model.table import number_text
+from engine.reading.marks import SheetMarks
 
 PADDING = " \t\r\n\x00\x1a\xa0\u200b\u3000\ufeff"
 
@@ -24,6 +26,8 @@ class Cells:
     texts: Sequence[str]
     unit: str = ""  # that the file states outside the cells
     order: tuple[str, ...] = ()  # of the value labels, where the file declares them ordinal
+    missing_codes: tuple[str, ...] = ()  # that the file declares
+    doubted_codes: tuple[str, ...] = ()  # that the file only labels with a word such as "unknown"
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -82,6 +86,16 @@ class Cells:
             codes=(np.cumsum(used, dtype=np.int32) - 1)[codes],
             texts=[text for text, is_used in zip(self.texts, used.tolist(), strict=True) if is_used],
         )
+
+    def take(self, positions: Ints) -> Self:
+        """The cells at these positions, which may repeat."""
+        codes = np.full(len(self), -1, dtype=np.int32)
+        codes[self.at] = self.codes
+        codes = codes[positions]
+        at = np.flatnonzero(codes >= 0).astype(np.int32)
+        used, codes = np.unique(codes[at], return_inverse=True)
+        texts = [self.texts[code] for code in used.tolist()]
+        return replace(self, numbers=self.numbers[positions], at=at, codes=codes, texts=texts)
 
     def as_text(self) -> Self:
         """The same cells, with the stored numbers written out."""
@@ -156,6 +170,8 @@ class CellsBuilder:
 def _written(cell: object) -> str:
     if isinstance(cell, bool):
         return "TRUE" if cell else "FALSE"
+    if isinstance(cell, timedelta):
+        return f"{number_text(round(cell / timedelta(hours=1), 4))} h"
     return "" if cell is None else str(cell)
 
 
@@ -176,6 +192,7 @@ class CellGrid:
     field_counts: Ints = field(default_factory=lambda: np.empty(0, dtype=np.int32))  # of a text file's rows
     ends_open: bool = False  # no line end follows a text file's last line
     named: bool = False  # the format itself puts the names in row 1
+    marks: SheetMarks = field(default_factory=SheetMarks)
     notices: tuple[Notice, ...] = ()
 
     def __len__(self) -> int:

@@ -8,6 +8,7 @@ from engine.reading.formats.delimited import read_delimited
 from engine.reading.formats.dialect import ENCODINGS
 from engine.reading.formats.labelled import is_labelled, read_labelled
 from engine.reading.formats.sheets import named_sheet
+from engine.reading.formats.unread import refuse_unread
 from engine.reading.formats.workbooks import Workbook, is_workbook
 
 __all__ = ["ENCODINGS", "raw_rows", "sheet_names"]
@@ -27,6 +28,7 @@ def raw_rows(source: Source, options: ReadOptions, count: int) -> tuple[tuple[st
     Empty if the file cannot be opened at all; `read_table` then says why.
     """
     try:
+        refuse_unread(source)
         if is_workbook(source):
             book = Workbook(source)
             sheet = named_sheet(source, book, options.sheet or next(iter(book.visible), ""))

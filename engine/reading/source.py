@@ -1,6 +1,9 @@
-"""From a path to a file's content."""
+"""From a path to a file's content, unpacked if it is gzipped."""
 
+import gzip
+import io
 import os
+import zlib
 from pathlib import Path
 
 from engine.model.messages import InputError
@@ -16,7 +19,8 @@ def load_source(path: str | os.PathLike[str]) -> Source:
         if file.is_dir():
             raise InputError(f"{file} is a folder. Choose a file in it.")
         check_bytes(name, file.stat().st_size)
-        return Source(name, file.read_bytes())
+        data = file.read_bytes()
+        return Source(name, _unpacked(name, data) if data.startswith(b"\x1f\x8b") else data)
     except FileNotFoundError:
         raise InputError(f"There is no file {file}. Check its name and folder.") from None
     except PermissionError:
@@ -27,3 +31,16 @@ def load_source(path: str | os.PathLike[str]) -> Source:
         raise InputError(f"{name} cannot be read: {error.strerror}.") from None
     except MemoryError:
         raise out_of_memory(name) from None
+
+
+def _unpacked(name: str, data: bytes) -> bytes:
+    """It is measured first, so that a small file which unpacks to gigabytes takes no memory."""
+    try:
+        with gzip.open(io.BytesIO(data)) as stream:
+            while stream.read(1 << 20):
+                check_bytes(name, stream.tell())
+            size = stream.tell()
+            stream.seek(0)
+            return stream.read(size)
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise InputError(f"{name} is damaged or cut short, and cannot be unpacked. Copy or export it again.") from None

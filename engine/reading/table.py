@@ -12,6 +12,7 @@ from engine.model.messages import InputError, Notice, Progress, no_progress, par
 from engine.model.table import Column, ColumnChoice, ReadOptions, Source, Table, matching
 from engine.reading.formats.sheets import read_grid
 from engine.reading.layout.body import Body, cut_body
+from engine.reading.layout.redcap import is_bookkeeping
 from engine.reading.limits import out_of_memory
 from engine.reading.values.columns import read_column
 from engine.reading.values.decimal_mark import DecimalMark
@@ -39,8 +40,8 @@ class Sheet:
         return matching(name, self.body.columns)
 
     def _choices(self, options: ReadOptions) -> list[ColumnChoice]:
-        """One for each column. The missing codes of all choices that name it add up."""
-        choices = {name: ColumnChoice(name) for name in self.body.columns}
+        """One for each column. The missing codes of the file and of all choices that name it add up."""
+        choices = {name: ColumnChoice(name, missing_codes=own.missing_codes) for name, own in self.body.columns.items()}
         for choice in options.columns:
             if own := self.find(choice.name):
                 codes = dict.fromkeys((*choices[own].missing_codes, *choice.missing_codes))
@@ -59,6 +60,10 @@ class Sheet:
         with ThreadPoolExecutor(2 if len(body.rows) >= _ROWS_FOR_THREADS else 1) as pool:
             sha256 = pool.submit(lambda: source.sha256)
             for column, own_notices in pool.map(reader, parsed, choices, repeat(decimal_mark)):
+                if column.name in body.split:
+                    column = replace(column, not_a_test="split")
+                elif is_bookkeeping(column.name, body.columns[column.name]):
+                    column = replace(column, not_a_test="redcap")
                 columns.append(column)
                 notices += own_notices
                 progress("Reading the columns", 0.3 + 0.7 * len(columns) / len(choices))

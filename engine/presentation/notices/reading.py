@@ -22,6 +22,15 @@ _OF_CELLS = {
     "not_detected": "{count:cell} read as missing may mean “not detected”.",
     "suspect_code": "a number far from the rest, in {count:cell}, may be a code for a missing result. It was kept.",
     "suspect_zeros": "zero, in {count:cell}, lies far from the rest and may stand for a missing result. It was kept.",
+    "labelled_missing": "the label of {count:cell} says that there is no result, but the file does not declare its "
+    "code missing. It was kept.",
+    "turned_into_dates": "{count:cell} with a date or a time among results. A spreadsheet may have made it of a range, "
+    "a ratio or a decimal such as 3-5, 1:40 or 1.5. Correct the file, with the column formatted as text.",
+    "durations": "{count:cell} read as hours and minutes, and given in hours.",
+    "partly_percent": "{count:cell} not formatted as a percentage, unlike the rest, so 0.4 there is read as 0.4%. "
+    "Give the column one format.",
+    "hidden_column": "the column is hidden in the workbook. It was read all the same.",
+    "split": "read as two numbers, the systolic and the diastolic pressure.",
     "value_labels": "codes were read as their labels.",
 }
 
@@ -32,6 +41,12 @@ WORDING: Wording = {
     "second_header": "Skipped {count:row} of units or names under the header.",
     "empty_rows": "Skipped {count:row} with nothing in any cell.",
     "repeated_header": "Skipped {count:row} repeating the header.",
+    "ruled_lines": "Skipped {count:row} of ruled lines.",
+    "merged_cells": "A merged cell was taken to hold for all its rows, which filled in {count:row}. If such rows are "
+    "one patient's, see that the patient id is chosen, so that they stay together in validation.",
+    "hidden_rows": "Read {count:row} that the workbook hides or filters out. Delete any that should not count.",
+    "records_joined": "REDCap's {count:row} were joined by “{id}” into {records:,}.",
+    "later_repeats": "Only the first repeat of each form was used, which left out {count:row}.",
     "footer_rows": "Skipped {count:row} of notes or totals below the table.",
     "empty_columns": "Skipped {count:column} with no name and no values.",
     "row_names": "The header is one name short, so the first column was taken as row names, as R writes them.",

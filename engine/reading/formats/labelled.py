@@ -2,21 +2,32 @@
 
 import io
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from engine.model.messages import InputError, Notice, Progress
 from engine.model.table import Source, number_text
+from engine.reading.formats.dialect import codec_of
+from engine.reading.formats.stored_times import as_times
 from engine.reading.formats.workbooks import refusing_damage
 from engine.reading.grid import CellGrid, Cells, CellsBuilder
 from engine.reading.limits import check_shape
+from engine.reading.values.parsed import THROUGH, missing_code_test
 
 _SPSS = (b"$FL2", b"$FL3")
 _STATA = re.compile(rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01")
 _PIECE_CELLS = 2_000_000
+_ICONV_NAMES = {"mac-roman": "MACINTOSH"}  # where Python's name for an encoding is not iconv's
+_NO_RESULT = re.compile(
+    r"(\w+[ -])?missing( \w+)?|unknown|refused|declined|no (answer|data|response|result)|n/?a|don'?t know|fehlend"
+    r"|not (known|done|measured|recorded|available|applicable|tested|assessed|stated|performed)|unbekannt|不明",
+    re.IGNORECASE,
+)
 
 
 def is_labelled(source: Source) -> bool:
@@ -28,9 +39,18 @@ def read_labelled(source: Source, encoding: str | None, progress: Progress, most
 
     if source.data[8:17] == b"ENCRYPTED":
         raise InputError(f"{source.name} is protected by a password. Open it and save a copy without the password.")
-    reader: Any = pyreadstat.read_sav if source.data.startswith(_SPSS) else pyreadstat.read_dta
-    with refusing_damage(source):
-        _, about = reader(io.BytesIO(source.data), metadataonly=True, encoding=encoding, output_format="dict")
+    is_spss = source.data.startswith(_SPSS)
+    codec = codec_of(encoding) if encoding else ""
+    reader: Any = partial(
+        pyreadstat.read_sav if is_spss else pyreadstat.read_dta,
+        encoding=_ICONV_NAMES.get(codec, codec.replace("_", "-").replace("iso8859", "iso-8859").upper()) or None,
+        output_format="dict",
+        disable_datetime_conversion=True,
+        user_missing=is_spss,
+    )
+    with refusing_damage(source), _refusing_encoding(source, encoding):
+        _, about = reader(io.BytesIO(source.data), metadataonly=True)
+        missing = {name: tuple(_code(**span) for span in spans) for name, spans in about.missing_ranges.items()}
         names = about.column_names
         check_shape(source.name, about.number_rows or 0, len(names))
         builders = {name: CellsBuilder() for name in names}
@@ -38,11 +58,11 @@ def read_labelled(source: Source, encoding: str | None, progress: Progress, most
             builder.add_texts([name])
         done, step = 0, most_rows or _PIECE_CELLS // len(names)
         while about.number_rows is None or done < about.number_rows:
-            piece, _ = reader(
-                io.BytesIO(source.data), encoding=encoding, output_format="dict", row_offset=done, row_limit=step
-            )
+            piece, _ = reader(io.BytesIO(source.data), row_offset=done, row_limit=step)
             for name, builder in builders.items():
-                builder.add_values(_widened(piece[name], about.readstat_variable_types[name]))
+                values = _widened(piece[name], about.readstat_variable_types[name])
+                is_code = partial(_is_within, spans=about.missing_ranges.get(name, ()))
+                builder.add_values(as_times(values, about.original_variable_types.get(name) or "", is_code))
             done += len(piece[names[0]])
             check_shape(source.name, done, len(names))
             progress("Reading the file", done / (about.number_rows or done + step))
@@ -50,12 +70,38 @@ def read_labelled(source: Source, encoding: str | None, progress: Progress, most
                 break
     columns, notices = [], []
     for name, builder in builders.items():
-        cells = builder.finish()
+        cells = replace(builder.finish(), missing_codes=missing.get(name, ()))
         labels = about.variable_value_labels.get(name, {})
         columns.append(_labelled(cells, labels, about.variable_measure.get(name) == "ordinal"))
-        if columns[-1] is not cells:
+        if columns[-1].texts is not cells.texts:
             notices.append(Notice("value_labels", "info", column=name))
     return CellGrid(tuple(columns), encoding=encoding, named=True, notices=tuple(notices))
+
+
+@contextmanager
+def _refusing_encoding(source: Source, encoding: str | None) -> Iterator[None]:
+    import pyreadstat
+
+    try:
+        yield
+    except (UnicodeError, pyreadstat.ReadstatError) as error:
+        # ReadStat gives its errors no code.
+        if isinstance(error, UnicodeError) or re.search("encoding|character set", str(error)):
+            stated = encoding or "the encoding that it states"
+            raise InputError(f"The text of {source.name} is not in {stated}. Choose another.", "--encoding") from None
+        raise
+
+
+def _written(code: float | str) -> str:
+    return code if isinstance(code, str) else number_text(code)
+
+
+def _code(lo: Any, hi: Any) -> str:
+    return _written(lo) if lo == hi else f"{lo:.15g}{THROUGH}{hi:.15g}"
+
+
+def _is_within(number: float, spans: Sequence[Mapping[str, float]]) -> bool:
+    return any(span["lo"] <= number <= span["hi"] for span in spans)
 
 
 def _widened(values: Sequence[Any], stored_as: str) -> list[Any]:
@@ -71,13 +117,21 @@ def _labelled(cells: Cells, labels: Mapping[Any, str], ordinal: bool) -> Cells:
     """A scale that labels only a few of its values, such as its two ends, stays a number."""
     if not labels:
         return cells
-    named = {code if isinstance(code, str) else number_text(code): label for code, label in labels.items()}
+    named = {_written(code): label for code, label in labels.items()}
+    is_declared = missing_code_test(cells.missing_codes)
+    declared = [code for code in named if is_declared(code)]
+    doubted = [code for code in named if code not in declared and _NO_RESULT.fullmatch(named[code].strip())]
     written = cells.as_text()
-    values = written.texts[1:]
-    if 2 * sum(value in named for value in values) <= len(values):
-        return cells
+    results = [value for value in written.texts[1:] if not is_declared(value) and value not in doubted]
+    if 2 * sum(value in named for value in results) <= len(results):
+        return replace(cells, doubted_codes=tuple(doubted))
     builder = CellsBuilder()
     codes = np.full(len(cells), -1)
     codes[written.at] = written.codes
-    builder.add_coded(codes, [written.texts[0], *(named.get(value, value) for value in values)])
-    return replace(builder.finish(), order=tuple(named.values()) if ordinal else ())
+    builder.add_coded(codes, [written.texts[0], *(named.get(value, value) for value in written.texts[1:])])
+    return replace(
+        builder.finish(),
+        order=tuple(named.values()) if ordinal else (),
+        missing_codes=(*cells.missing_codes, *(named[code] for code in declared)),
+        doubted_codes=tuple(named[code] for code in doubted),
+    )

@@ -7,12 +7,12 @@ from engine.model.messages import InputError, Notice, Progress
 from engine.model.table import ReadOptions, Source, matching, suggest
 from engine.reading.formats.delimited import read_delimited
 from engine.reading.formats.labelled import is_labelled, read_labelled
+from engine.reading.formats.unread import refuse_unread
 from engine.reading.formats.workbooks import Workbook, is_workbook
 from engine.reading.grid import CellGrid
 from engine.reading.layout.header import first_rows, names_found
 from engine.reading.notes import quoted
 
-_OTHER_FILES = (b"%PDF", b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"\x1f\x8b", b"7z\xbc", b"Rar!", b"\x7fELF", b"SQLite f")
 _SURELY_PATIENTS = 1000  # rows, in a first sheet that is a table
 
 
@@ -22,8 +22,7 @@ def read_grid(
     """The grid, and the names of all the file's sheets."""
     if not source.data:
         raise InputError(f"{source.name} is empty.")
-    if source.data.startswith(_OTHER_FILES):
-        raise InputError(f"{source.name} is not a table. Choose a CSV, Excel, OpenDocument, SPSS or Stata file.")
+    refuse_unread(source)
     if is_labelled(source):
         return read_labelled(source, options.encoding, progress), ()
     if not is_workbook(source):

@@ -1,9 +1,8 @@
-"""What calamine does not tell: how far a sheet reaches before it is loaded, and which cells are percentages."""
+"""What calamine does not tell: how far a sheet reaches before it is loaded, and what is hidden or a percentage."""
 
 import io
 import re
 import zipfile
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import IO
 from xml.etree import ElementTree
@@ -12,14 +11,14 @@ from xml.parsers import expat
 from engine.model.messages import InputError, Progress
 from engine.model.table import Source
 from engine.reading.limits import MAX_CELLS, check_shape
-
-WorkbookScan = dict[int, list[int]]  # by column, the rows whose cell is shown as a percentage; both count from 0
+from engine.reading.marks import Merged, SheetMarks
 
 _BLOCK = 1 << 21
 _SPARSE_AREA = 10_000_000  # calamine takes 32 bytes for each cell of the rectangle, filled or not
 _LEAST_CELL_BYTES = 15  # <c><v>1</v></c>
 _BUILT_IN_PERCENT = ("9", "10")  # ECMA-376, 18.8.30
 _REFERENCE = re.compile(rb"""\br=["']([A-Z]+)(\d+)""")
+_HIDDEN = re.compile(rb"""<(?:\w+:)?(row|col)( [^>]*?\bhidden=["'](?:1|true)[^>]*)""")
 _DIMENSION = re.compile(rb"""dimension ref=["'][A-Z]+\d+:([A-Z]+)(\d+)""")
 
 
@@ -40,8 +39,8 @@ def _column_number(letters: bytes) -> int:
     return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
 
 
-def scan_xlsx(source: Source, sheet: str, progress: Progress) -> WorkbookScan:
-    percentages: WorkbookScan = defaultdict(list)
+def scan_xlsx(source: Source, sheet: str, progress: Progress) -> SheetMarks:
+    marks = SheetMarks()
     with zipfile.ZipFile(io.BytesIO(source.data)) as archive:
         part, styles = _sheet_part(archive, sheet), b"|".join(_percent_styles(archive))
         percent_cell = re.compile(rb"""c (?=[^>]*\bs=["'](?:%s)["'])[^>]*?\br=["']([A-Z]+)(\d+)""" % styles)
@@ -59,9 +58,20 @@ def scan_xlsx(source: Source, sheet: str, progress: Progress) -> WorkbookScan:
                 width = max([width, *map(_column_number, {letters for letters, _ in ends})])
                 _check_reach(source.name, sheet, height, width, filled_rows)
                 for letters, row in percent_cell.findall(block) if styles else ():
-                    percentages[_column_number(letters) - 1].append(int(row) - 1)
+                    marks.percentages[_column_number(letters) - 1].append(int(row) - 1)
+                _note_hidden(block, marks)
                 progress("Reading the file", 0.2 * stream.tell() / part.file_size)
-    return percentages
+    return marks
+
+
+def _note_hidden(block: bytes, marks: SheetMarks) -> None:
+    """A filter hides rows just as a user does."""
+    for kind, attributes in _HIDDEN.findall(block) if b"hidden=" in block else ():
+        numbers = {key: int(value) for key, value in re.findall(rb"""\b(r|min|max)=["'](\d+)""", attributes)}
+        if kind == b"col":
+            marks.hidden_columns.append(range(numbers[b"min"] - 1, numbers[b"max"]))
+        elif b"r" in numbers:
+            marks.hidden_rows.append(range(numbers[b"r"] - 1, numbers[b"r"]))
 
 
 def _whole_rows(start: bytes, stream: IO[bytes], row_end: bytes) -> Iterator[bytes]:
@@ -103,7 +113,7 @@ def _percent_styles(archive: zipfile.ZipFile) -> list[bytes]:
     return [b"%d" % number for number, number_format in enumerate(formats) if percent.get(number_format)]
 
 
-def scan_xls(source: Source, sheet: str) -> WorkbookScan:
+def scan_xls(source: Source, sheet: str) -> SheetMarks:
     """The format's own limits are below ours."""
     import xlrd
 
@@ -116,22 +126,24 @@ def scan_xls(source: Source, sheet: str) -> WorkbookScan:
     ) as book:
         formats = {key for key, own in book.format_map.items() if _is_percent(own.format_str or "")}
         styles = {style.xf_index for style in book.xf_list if style.format_key in formats}
-        if not styles:
-            return {}
         cells = book.sheet_by_name(sheet)
-        return {
-            column: [row for row in range(cells.nrows) if cells.cell_xf_index(row, column) in styles]
-            for column in range(cells.ncols)
-        }
+        return SheetMarks(
+            hidden_rows=[range(row, row + 1) for row, about in cells.rowinfo_map.items() if about.hidden],
+            hidden_columns=[range(column, column + 1) for column, about in cells.colinfo_map.items() if about.hidden],
+            percentages={
+                column: [row for row in range(cells.nrows) if cells.cell_xf_index(row, column) in styles]
+                for column in range(cells.ncols if styles else 0)
+            },
+        )
 
 
 class _OdsWalk:
     """Follows an ods file's rows and cells, each of which may stand for many."""
 
     def __init__(self, name: str) -> None:
-        self.scans: dict[str, WorkbookScan] = {}
+        self.scans: dict[str, SheetMarks] = {}
         self._name, self._sheet, self._counted = name, "", False
-        self._row = self._repeats = self._column = self._width = self._filled_rows = 0
+        self._row = self._repeats = self._column = self._width = self._filled_rows = self._described = 0
 
     def enter(self, tag: str, attributes: dict[str, str]) -> None:
         if tag in ("table:table-cell", "table:covered-table-cell"):
@@ -139,14 +151,27 @@ class _OdsWalk:
             self._column += int(attributes.get("table:number-columns-repeated", 1))
             if kind := attributes.get("office:value-type"):
                 self._fill(first, kind)
+                if "table:number-rows-spanned" in attributes or "table:number-columns-spanned" in attributes:
+                    down, across = (
+                        int(attributes.get(f"table:number-{way}-spanned", 1)) for way in ("rows", "columns")
+                    )
+                    merged = Merged(range(self._row, self._row + down), range(first, first + across))
+                    self.scans[self._sheet].merged.append(merged)
+        elif tag == "table:table-column":
+            first = self._described
+            self._described += int(attributes.get("table:number-columns-repeated", 1))
+            if attributes.get("table:visibility", "visible") != "visible":
+                self.scans[self._sheet].hidden_columns.append(range(first, self._described))
         elif tag == "table:table-row":
             self._row += self._repeats
             self._repeats, self._column = int(attributes.get("table:number-rows-repeated", 1)), 0
             self._counted = False
+            if attributes.get("table:visibility", "visible") != "visible":
+                self.scans[self._sheet].hidden_rows.append(range(self._row, self._row + self._repeats))
         elif tag == "table:table":
             self._sheet = attributes.get("table:name", "")
-            self.scans[self._sheet] = defaultdict(list)
-            self._row = self._repeats = self._width = self._filled_rows = 0
+            self.scans[self._sheet] = SheetMarks()
+            self._row = self._repeats = self._width = self._filled_rows = self._described = 0
 
     def _fill(self, first: int, kind: str) -> None:
         if not self._counted or self._column > self._width:
@@ -154,10 +179,10 @@ class _OdsWalk:
             self._counted, self._width = True, max(self._width, self._column)
             _check_reach(self._name, self._sheet, self._row + self._repeats, self._width, self._filled_rows)
         for column in range(first, self._column) if kind == "percentage" else ():
-            self.scans[self._sheet][column].extend(range(self._row, self._row + self._repeats))
+            self.scans[self._sheet].percentages[column].extend(range(self._row, self._row + self._repeats))
 
 
-def scan_ods(source: Source) -> dict[str, WorkbookScan]:
+def scan_ods(source: Source) -> dict[str, SheetMarks]:
     walk, parser = _OdsWalk(source.name), expat.ParserCreate()
     parser.StartElementHandler = walk.enter
     with zipfile.ZipFile(io.BytesIO(source.data)) as archive, archive.open("content.xml") as stream:

@@ -8,13 +8,22 @@ from dataclasses import replace
 from itertools import islice
 
 import numpy as np
-from python_calamine import CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    PasswordError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from engine.model.messages import Cancelled, InputError, Progress
 from engine.model.table import Source
-from engine.reading.formats.workbook_scan import WorkbookScan, scan_ods, scan_xls, scan_xlsx
+from engine.reading.formats.unread import unread_archive
+from engine.reading.formats.workbook_scan import scan_ods, scan_xls, scan_xlsx
 from engine.reading.grid import CellGrid, Cells, CellsBuilder
 from engine.reading.limits import check_bytes, check_shape
+from engine.reading.marks import Merged, SheetMarks
 
 OLE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 ZIP = b"PK\x03\x04"
@@ -61,7 +70,17 @@ def _format(source: Source) -> str:
             return "xlsx"
         if "mimetype" in names and b"spreadsheet" in archive.read("mimetype"):
             return "ods"
-    raise InputError(f"{source.name} is not a table that can be read. Unpack it, or save it as xlsx or CSV.")
+    raise unread_archive(source, names)
+
+
+def _repacked(source: Source) -> CalamineWorkbook:
+    """calamine refuses a zip whose two records of a part differ, even in its time. Spreadsheets do not mind."""
+    data = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(source.data)) as old, zipfile.ZipFile(data, "w") as new:
+        for name in dict.fromkeys(old.namelist()):
+            new.writestr(name, old.read(name))
+    data.seek(0)
+    return CalamineWorkbook.from_filelike(data)
 
 
 class Workbook:
@@ -73,22 +92,36 @@ class Workbook:
             self._format = _format(source)
             # calamine lays out all the sheets of an ods file as it opens it.
             self._scans = scan_ods(source) if self._format == "ods" else {}
-            self._book = CalamineWorkbook.from_filelike(io.BytesIO(source.data))
+            try:
+                self._book = CalamineWorkbook.from_filelike(io.BytesIO(source.data))
+            except CalamineError:
+                if self._format == "xls":
+                    raise
+                self._book = _repacked(source)
         sheets = [sheet for sheet in self._book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
         self.sheets = tuple(sheet.name for sheet in sheets)
         self.visible = tuple(sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible)
 
-    def _scan(self, sheet: str, progress: Progress) -> WorkbookScan:
+    def _sheet(self, name: str) -> CalamineSheet:
+        try:
+            return self._book.get_sheet_by_name(name)
+        except CalamineError:
+            self._book = _repacked(self._source)
+            return self._book.get_sheet_by_name(name)
+
+    def _scan(self, sheet: str, progress: Progress) -> SheetMarks:
         if self._format == "ods":
-            return self._scans.get(sheet, {})
+            return self._scans.get(sheet, SheetMarks())
         return scan_xls(self._source, sheet) if self._format == "xls" else scan_xlsx(self._source, sheet, progress)
 
     def grid(self, name: str, progress: Progress, most_rows: int | None = None) -> CellGrid:
         with refusing_damage(self._source):
-            percentages = self._scan(name, progress)
-            sheet = self._book.get_sheet_by_name(name)
+            marks = self._scan(name, progress)
+            sheet = self._sheet(name)
             if sheet.start is None or sheet.end is None:
                 return CellGrid((), sheet=name)
+            for (top, first), (bottom, last) in sheet.merged_cell_ranges or ():
+                marks.merged.append(Merged(range(top, bottom + 1), range(first, last + 1)))
             height, left = sheet.end[0] + 1, sheet.start[1]
             check_shape(self._source.name, sheet.height - 1, sheet.width)
             builders = [CellsBuilder() for _ in range(sheet.width)]
@@ -102,7 +135,9 @@ class Workbook:
         margin.add_numbers(np.full(done, np.nan))
         columns = [margin.finish()] * left + [builder.finish() for builder in builders]
         return CellGrid(
-            tuple(_as_shown(cells, percentages.get(at, [])) for at, cells in enumerate(columns)), sheet=name
+            tuple(_as_shown(cells, marks.percentages.get(at, [])) for at, cells in enumerate(columns)),
+            sheet=name,
+            marks=marks,
         )
 
 

@@ -1,5 +1,6 @@
 """From a sheet's grid to its named columns, with only the patients' rows."""
 
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
@@ -8,11 +9,15 @@ import numpy as np
 from engine.model.arrays import Flags, Ints
 from engine.model.messages import InputError, Notice, Progress
 from engine.reading.grid import CellGrid, Cells
-from engine.reading.layout.footer import footer_start
+from engine.reading.layout.footer import footer_start, ruled_lines
+from engine.reading.layout.formatting import filled_down, format_notices
 from engine.reading.layout.header import Header, find_header, unique_names
+from engine.reading.layout.redcap import joined_records
+from engine.reading.marks import SheetMarks
 from engine.reading.notes import rows_notice
 from engine.reading.values.cells import tidy
 from engine.reading.values.ids import is_id_name
+from engine.reading.values.pressures import with_pressures
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +28,8 @@ class Body:
     skipped: tuple[tuple[str, int], ...]
     notices: tuple[Notice, ...]
     origin: CellGrid  # without its cells
+    repeated: frozenset[str] = frozenset()  # the columns that the header gave one name
+    split: tuple[str, ...] = ()  # the columns whose parts were added
 
 
 def cut_body(name: str, grid: CellGrid, header_row: int | None, expected: Collection[str], progress: Progress) -> Body:
@@ -30,6 +37,7 @@ def cut_body(name: str, grid: CellGrid, header_row: int | None, expected: Collec
     if not grid.filled.any():
         raise InputError(f"{name} is empty." if grid.sheet is None else f"{name}: sheet “{grid.sheet}” is empty.")
     header = find_header(name, grid, header_row, expected)
+    grid, gained = filled_down(grid, header.end)
     kept, skipped, notices = _patient_rows(grid, header, bool(expected))
     if not kept.any():
         raise InputError(f"{name} has column names in row {header.position + 1} but no rows below them.")
@@ -46,17 +54,18 @@ def cut_body(name: str, grid: CellGrid, header_row: int | None, expected: Collec
     if unused := max(used) + 1 - len(used):
         notices.append(Notice("empty_columns", "info", count=unused))
     names, renamed = unique_names(used)
-    return Body(
-        {
-            own: replace(columns[at], unit=columns[at].unit or header.units[at])
-            for own, at in zip(names, used, strict=True)
-        },
-        rows,
-        header.position + 1,
-        skipped,
-        (*grid.notices, *notices, *renamed),
-        replace(grid, columns=()),
-    )
+    places = dict(zip(used, names, strict=True))
+    notices += renamed + format_notices(grid, kept, gained, places)
+    named = {own: replace(columns[at], unit=columns[at].unit or header.units[at]) for at, own in places.items()}
+    named, records, joined = joined_records(named, rows)
+    if len(records) < len(rows):
+        skipped += (("Further rows of a record", len(rows) - len(records)),)
+    named, split = with_pressures(named, expected)
+    written = Counter(map(tidy, used.values()))
+    repeated = frozenset(places[at] for at, own in used.items() if own and written[tidy(own)] > 1)
+    notices = [*grid.notices, *notices, *joined, *(Notice("split", "info", column=own) for own in split)]
+    origin = replace(grid, columns=(), marks=SheetMarks())
+    return Body(named, records, header.position + 1, skipped, tuple(notices), origin, repeated, tuple(split))
 
 
 def _patient_rows(
@@ -67,6 +76,8 @@ def _patient_rows(
     kept[: header.end] = False
     repeats = _repeated_headers(grid, header)
     kept[repeats] = False
+    rules = ruled_lines(grid, header.end)
+    kept[rules] = False
     positions = np.flatnonzero(kept)
     footer = positions[len(positions) if grid.named else footer_start(grid, positions, may_be_blank) :]
     kept[footer] = False
@@ -77,6 +88,7 @@ def _patient_rows(
         ("second_header", "of units or names under the header", np.arange(header.position + 1, header.end)),
         ("empty_rows", "with nothing in any cell", empty),
         ("repeated_header", "repeating the header", repeats),
+        ("ruled_lines", "of ruled lines", rules),
         ("footer_rows", "of notes or totals below the table", footer),
     )
     notices = [

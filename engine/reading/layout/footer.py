@@ -1,4 +1,4 @@
-"""Finding the footnotes and totals below the last patient."""
+"""Finding the footnotes, keys and totals below the last patient, and the lines that a database client rules."""
 
 import re
 from collections.abc import Sequence
@@ -23,6 +23,24 @@ _NOTE = re.compile(
     re.IGNORECASE,
 )
 _UNSPACED = re.compile(r"[\u3040-\u9fff]{2}")  # Chinese and Japanese take about two characters to a word
+_RULE = re.compile(r"[-=_~─═+┼|: ]*")
+_BANNER = re.compile(
+    r"\(?\d[\d,]* (rows?|records?|row\(s\)|record\(s\)|zeilen?|lignes?|filas?)\b.*|(completion time|elapsed|time): .*",
+    re.IGNORECASE,
+)
+_KEY_HEADING = re.compile(r"(key|legend|legende|codes?|coding|codebook|abbreviations)( to .*)?:?", re.IGNORECASE)
+_KEY_ENTRY = re.compile(r"[\w+-]{1,4} ?= ?[^\W\d].*|\d{1,3}(: ?| - )[^\W\d].*")
+
+
+def ruled_lines(grid: CellGrid, start: int) -> Ints:
+    """The rows from `start` on that hold nothing but a line such as `----+----`."""
+    rows = np.empty(0, dtype=np.int64)
+    for cells in grid.columns[:2]:
+        is_rule = [text[0] in "-=_~─═+" and len(text) > 1 and bool(_RULE.fullmatch(text)) for text in cells.texts]
+        rows = np.union1d(rows, cells.holding(is_rule))
+    rows = rows[rows >= start]
+    lines = [all(map(_RULE.fullmatch, row)) and max(len(c.strip("+")) for c in row) > 2 for row in grid.shown(rows)]
+    return rows[np.array(lines, dtype=bool)]
 
 
 def footer_start(grid: CellGrid, positions: Ints, may_be_blank: bool) -> int:
@@ -36,6 +54,7 @@ def footer_start(grid: CellGrid, positions: Ints, may_be_blank: bool) -> int:
     sample = RowSample(grid.shown(seen))
     after_gap = np.flatnonzero(np.diff(seen) > 1) + 1
     end, least = len(seen), max(len(seen) - _MOST_NOTES, 1)
+    end = next((start for start in range(least, end) if _starts_key(sample, start)), end)
     while end > least:
         start = int(max(after_gap[after_gap < end], default=0))
         apart = start >= least
@@ -48,8 +67,28 @@ def footer_start(grid: CellGrid, positions: Ints, may_be_blank: bool) -> int:
     return len(positions) - (len(seen) - end)
 
 
+def _starts_key(sample: RowSample, start: int) -> bool:
+    """Whether the rows from here on explain the codes, under a heading such as Key or in cells such as `1=Male`."""
+    cells = [(at, cell) for at, cell in enumerate(sample.rows[start]) if cell]
+    if not all(sample.is_label(at, cell) or _KEY_ENTRY.fullmatch(cell) for at, cell in cells):
+        return False
+    above, block = sample.rows[:start], sample.rows[start:]
+    headed = all(_KEY_HEADING.fullmatch(cell) for _, cell in cells)
+    is_entry = [any(_KEY_ENTRY.fullmatch(cell) for cell in row) for row in block]
+    if any(_KEY_ENTRY.fullmatch(cell) for row in above for cell in row) or not (headed or any(is_entry[:2])):
+        return False
+    numeric = [at for at, own in enumerate(zip(*above, strict=True)) if 2 * sum(map(is_number, own)) > len(own)]
+    most_numbers = int(headed and len(numeric) > 1)  # a code beside its meaning
+    return bool(numeric) and all(
+        sum(is_number(row[at]) for at in numeric) <= most_numbers and any(cell in sample.words for cell in row)
+        for row in block
+    )
+
+
 def _is_note(sample: RowSample, index: int, apart: bool, may_be_blank: bool) -> bool:
     (column, first), *rest = ((at, cell) for at, cell in enumerate(sample.rows[index]) if cell)
+    if not rest and _BANNER.fullmatch(first):
+        return True
     used = [at for at, seen in enumerate(sample.seen) if seen]
     has_category = any(sample.seen[at][cell] > 1 for at, cell in rest if cell in sample.words)
     if has_category or column > used[0] + 1:

@@ -9,6 +9,7 @@ import numpy as np
 from engine.model.messages import InputError, Notice
 from engine.model.table import name_key
 from engine.reading.grid import CellGrid
+from engine.reading.layout.grouped_names import grouped_names
 from engine.reading.values.cells import NOT_DETECTED, is_number, is_word, tidy
 from engine.reading.values.dates import is_date
 from engine.reading.values.ids import code_stem
@@ -68,18 +69,37 @@ def find_header(name: str, grid: CellGrid, header_row: int | None, expected: Col
         best = _most_like_names(name, positions, sample)
     position, names = positions[best], sample.rows[best]
     end, units = position + 1, ("",) * len(names)
+    if grouped := _grouped(grid, positions, sample, best, expected):
+        best, names = grouped
+        position, end = positions[best] - 1, positions[best] + 1
     below = sample.rows[best + 1] if positions[best + 1 : best + 2] == [end] else ()
-    if below and _is_second_header(sample, names, below, only_units=bool(expected)):
+    if below and _is_second_header(sample, names, below, only_units=bool(expected or grouped)):
         end += 1
         if any(lower and not upper for upper, lower in zip(names, below, strict=True)):
             names = [lower or upper for upper, lower in zip(names, below, strict=True)]
         else:
             units = tuple(unit if is_unit(unit) else "" for unit in map(bare_unit, map(tidy, below)))
-    elif position and grid.filled[position - 1] > 1:
+    elif position and grid.filled[position - 1] > 1 and not grouped:
         # A name merged over two rows is stored in the upper one.
         above = grid.shown(np.array([position - 1]))[0]
         names = [own or (upper if upper in sample.words else "") for upper, own in zip(above, names, strict=True)]
     return Header(position, end, tuple(names), units)
+
+
+def _grouped(
+    grid: CellGrid, positions: list[int], sample: RowSample, best: int, expected: Collection[str]
+) -> tuple[int, list[str]] | None:
+    """The lower row of a header of two rows, either of which may have looked the most like names; and the names."""
+    for lower in (best, best + 1):
+        if 0 < lower < len(positions) - 1 and positions[lower] == positions[lower - 1] + 1:
+            upper, row = sample.rows[lower - 1 : lower + 1]
+            cells = [(at, cell) for at, cell in enumerate(row) if cell]
+            is_patient = any(sample.seen[at][cell] > 1 or _is_one_of_the_ids(sample, at, cell) for at, cell in cells)
+            is_patient = lower > best and (is_patient or not any(sample.numeric[at] for at, _ in cells))
+            names = None if is_patient else grouped_names(upper, row, positions[lower - 1], grid.marks.merged, expected)
+            if names:
+                return lower, names
+    return None
 
 
 def names_found(row: Row, expected: Collection[str]) -> int:

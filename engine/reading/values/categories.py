@@ -11,55 +11,51 @@ from engine.model.arrays import Flags, Floats
 from engine.model.table import ColumnChoice
 from engine.reading.notes import ColumnNotes
 from engine.reading.values.cells import folded, parse_cell, tidy
+from engine.reading.values.dates import looks_converted
 from engine.reading.values.parsed import Parsed, label_key
+from engine.reading.values.scales import is_grade, is_span, scale_of, size_on
 
-_PLUSES = re.compile(r"\(?(?:(\d) ?\+|\+(\d)|(\++)|(±|\+/?-|-/\+|trace))\)?", re.IGNORECASE)
-_NOTHING = ("-", "(-)", "no", "n", "none", "nil", "neg", "negative", "absent", "normal")
-_DEGREES = ("minimal", "slight", "low", "mild", "medium", "moderate", "high", "marked", "severe")
-_RANGE = re.compile(r"(\d+(?:[.,]\d+)?) ?(?:(?:-|to) ?\d+(?:[.,]\d+)?|\+)")
-
-
-def is_grade(text: str) -> bool:
-    return bool(_PLUSES.fullmatch(folded(text)))
+_MOST_SPANS = 100
+_MOST_STRAYS = 0.1  # of the cells in a column of ranges or titres
 
 
-def dash_is_a_grade(texts: Sequence[str]) -> bool:
+def _dash_is_a_grade(texts: Sequence[str]) -> bool:
     keys = {folded(text).lower() for text in texts}
-    if any(is_grade(key) or key in _DEGREES for key in keys):
-        return True
+    if any(is_grade(key) or key in ("minimal", "slight", "mild", "moderate", "marked", "severe") for key in keys):
+        return not keys & {"none", "absent", "nil", "neg", "negative"} or any(map(is_grade, keys))
     return not keys.isdisjoint(("pos", "positive")) and keys.isdisjoint(("neg", "negative"))
 
 
-def _on_a_scale(level: str) -> tuple[float, int] | None:
-    """Where a number, a bound or a range such as 40-59 lies."""
-    if span := _RANGE.fullmatch(folded(level)):
-        return float(span[1].replace(",", ".")), 2
-    token = parse_cell(level)
-    return (token.value(), ("<", "<=", "", ">=", ">").index(token.bound)) if token.kind == "number" else None
+def _rank(level: str, scale: str) -> tuple[float, float, str]:
+    """Off a scale, "none" and numbers come first and words go by the alphabet, so the order of rows never matters."""
+    size = size_on(scale or "ranges", level)
+    return *(size[:2] if size else (math.inf, math.inf)), folded(level).casefold() + "\0" + level
 
 
-def _rank(level: str) -> tuple[float, int, str]:
-    """Grades in their natural order, and other words by the alphabet, so that the order of rows never matters."""
-    key = folded(level).casefold()
-    place: tuple[float, int] | None
-    if key in _NOTHING:
-        place = -math.inf, 0
-    elif pluses := _PLUSES.fullmatch(key):
-        place = 0.5 if pluses[4] else float(pluses[1] or pluses[2] or len(pluses[3])), 2
-    else:
-        place = (1e300, _DEGREES.index(key)) if key in _DEGREES else _on_a_scale(level)
-    return *(place or (math.inf, 0)), key + "\0" + level
+def off_scale(column: Parsed, absent: Flags) -> Flags | None:
+    """Among ranges or titres, the texts that are neither. None for any other column."""
+    texts = list(column.chosen(~absent))
+    if len(texts) > _MOST_SPANS or sum(map(is_span, texts)) < 2:
+        return None
+    scale = max(("ranges", "titres"), key=lambda own: sum(bool(size_on(own, text)) for text in texts))
+    strays = np.array([not size_on(scale, text) for text in column.texts]) & ~absent
+    words = strays & ~np.array([looks_converted(text) for text in column.texts])
+    return strays if column.count(words) <= _MOST_STRAYS * (column.count(~absent) + column.cells.stored) else None
 
 
 def absent_texts(column: Parsed) -> Flags:
     absent = column.where(lambda token: token.kind == "missing")
     dashes = column.where(lambda token: token.kind == "dash")
-    return absent | dashes if dashes.any() and not dash_is_a_grade(column.texts[:1000]) else absent
+    return absent | dashes if dashes.any() and not _dash_is_a_grade(column.texts[:1000]) else absent
 
 
-def read_categories(column: Parsed, choice: ColumnChoice, notes: ColumnNotes) -> tuple[Floats, tuple[str, ...], bool]:
-    """Each cell's position among the levels, the levels, and whether they are in order."""
+def read_categories(column: Parsed, choice: ColumnChoice, notes: ColumnNotes) -> tuple[Floats, tuple[str, ...], str]:
+    """Each cell's position among the levels, the levels, and the scale that they lie on, if any."""
     absent = absent_texts(column)
+    is_stated = bool(choice.order or column.cells.order)
+    if not is_stated and (strays := off_scale(column, absent)) is not None:
+        column.note(notes, "stray_text", "warning", strays, kind="range or titre")
+        absent = absent | strays
     keys = [
         None if gone else label_key(text, choice.keep_case) for gone, text in zip(absent, column.texts, strict=True)
     ]
@@ -74,12 +70,14 @@ def read_categories(column: Parsed, choice: ColumnChoice, notes: ColumnNotes) ->
     ]
     column.note(notes, "merged_case", "warning", np.array(merged, dtype=bool))
     stated = [label_key(level, choice.keep_case) for level in choice.order or column.cells.order]
-    order = sorted(labels, key=lambda key: (stated.index(key) if key in stated else len(stated), _rank(labels[key])))
+    scale = "" if is_stated else scale_of(list(labels.values()))
+    order = sorted(
+        labels, key=lambda key: (stated.index(key) if key in stated else len(stated), _rank(labels[key], scale))
+    )
     position = {key: float(at) for at, key in enumerate(order)}
     levels = tuple(labels[key] for key in order)
-    bands = all(map(_on_a_scale, levels)) and any(parse_cell(level).bound for level in levels)
     values = column.cells.spread([math.nan if key is None else position[key] for key in keys])
-    return values, levels, bool(stated) or bands
+    return values, levels, scale
 
 
 def _is_plain_number(key: str) -> bool:
@@ -89,9 +87,8 @@ def _is_plain_number(key: str) -> bool:
 def read_texts(column: Parsed) -> tuple[Floats, tuple[str, ...]]:
     """Each distinct text as it is written, so that ids such as 007 and 7 stay apart."""
     absent = column.where(lambda token: token.kind in ("missing", "dash"))
-    levels, codes = tuple(column.chosen(~absent)), np.where(absent, np.nan, np.cumsum(~absent) - 1)
-    if len(column.replaced):
-        index: dict[str, int] = {}
-        codes[~absent] = [index.setdefault(text, len(index)) for text in levels]
-        levels = tuple(index)
+    texts = list(column.chosen(~absent))
+    levels = tuple(sorted(dict.fromkeys(texts) if len(column.replaced) else texts))
+    codes = np.full(len(absent), np.nan)
+    codes[~absent] = list(map(dict(zip(levels, range(len(levels)), strict=True)).__getitem__, texts))
     return column.cells.spread(codes), levels

@@ -41,6 +41,21 @@ _UNDER_MARK = {
     for mark, other in (".,", ",.")
 }
 _LONGEST_NUMBER = 60
+_FLAG = r"(?:HH?|LL?|[A!]|\*+|(?i:(?:critical(?:ly)? )?(?:high|low)|hi|lo|abnormal|critical))"
+_FLAGGED = re.compile(
+    rf"(?:[(\[]{_FLAG}[)\]] ?|(?:HH?|LL?) |[↑↓▲▼*]+ ?)(.+)"
+    rf"|(.+?)(?: ?[(\[](?:{_FLAG}|[↑↓])[)\]]| (?i:high|low)| ?[↑↓▲▼!]+)|(.+ \S*/\S+) (?:HH?|LL?|\*+)"
+)
+# A limit in words. One digit before a plus is a grade.
+_LIMITS = [
+    (sign, re.compile(rf"(?:{before}) ?([-\d].*)|(.*?\d.*?) ?(?:{after})", re.IGNORECASE))
+    for sign, before, after in (
+        ("<", "less than|below|under|小于|小於", "未満"),
+        (">", "(?:more|greater) than|above|over|大于|大於", "超"),
+        ("<=", "up to|at most", "以下|(?:or|and) (?:less|under|below|younger)"),
+        (">=", "at least", r"以上|(?:or|and) (?:more|over|above|older)|(?<=\d\d)\+"),
+    )
+]
 
 
 class Token(NamedTuple):
@@ -51,6 +66,7 @@ class Token(NamedTuple):
     comma: float = math.nan
     bound: str = ""
     unit: str = ""
+    flagged: bool = False  # as high or low, by a mark that can be no unit
 
     @property
     def ambiguous(self) -> bool:
@@ -95,8 +111,15 @@ def parse_cell(text: str) -> Token:
         return BLANK
     if not text.strip("-"):
         return DASH
-    match = _NUMBER.fullmatch(text.removeprefix("'")) if len(text) <= _LONGEST_NUMBER else None
-    return _number(match) if match else WORD
+    if len(text) > _LONGEST_NUMBER:
+        return WORD
+    if flagged := _FLAGGED.fullmatch(text):
+        text = flagged[flagged.lastindex or 0]
+    if text[0].isdigit() or " " in text or not text.isascii():  # which spares a million ids the search
+        limits = ((sign, limit) for sign, pattern in _LIMITS if (limit := pattern.fullmatch(text)))
+        text = next((sign + (limit[1] or limit[2]) for sign, limit in limits), text)
+    token = _number(match) if (match := _NUMBER.fullmatch(text.removeprefix("'"))) else WORD
+    return token._replace(flagged=True) if flagged and token.kind == "number" else token
 
 
 def _number(match: re.Match[str]) -> Token:

@@ -10,15 +10,23 @@ from engine.model.arrays import Flags, Ints
 from engine.model.messages import Notice
 from engine.model.table import Column, ColumnChoice, Kind, NotATest
 from engine.reading.notes import ColumnNotes
-from engine.reading.values.categories import is_grade, read_categories, read_texts
+from engine.reading.values.categories import absent_texts, off_scale, read_categories, read_texts
 from engine.reading.values.cells import NOT_DETECTED, folded
 from engine.reading.values.dates import is_date, parse_dates
 from engine.reading.values.decimal_mark import DecimalMark
+from engine.reading.values.durations import are_durations, in_hours
 from engine.reading.values.ids import are_numbered_codes, are_serial_numbers, is_id_name, name_words
 from engine.reading.values.numbers import read_numbers, settle_units
 from engine.reading.values.parsed import Parsed, parse_column
+from engine.reading.values.remarks import (
+    note_changes,
+    note_converted,
+    note_doubted,
+    note_mixed_units,
+    note_words_among_numbers,
+)
+from engine.reading.values.scales import is_grade
 from engine.reading.values.suspects import note_suspects
-from engine.reading.values.units import unit_key
 
 _FEW = 10  # distinct numbers, up to which they may be codes among other codes
 _MOST_LEVELS = 100
@@ -28,6 +36,8 @@ def read_column(
     parsed: Parsed, choice: ColumnChoice, decimal_mark: DecimalMark, rows: Ints
 ) -> tuple[Column, list[Notice]]:
     notes = ColumnNotes(choice.name, rows)
+    if choice.kind in (None, "number") and are_durations(parsed, choice.name):
+        parsed = in_hours(parsed, notes)
     parsed, units = settle_units(parsed)
     kind = choice.kind or _kind(parsed, choice)
     blank = Column(
@@ -38,7 +48,7 @@ def read_column(
         replacements=choice.replacements,
     )
     if kind == "number" and len(units) > 1:
-        _note_mixed_units(parsed, units, notes)
+        note_mixed_units(parsed, units, notes)
         column = replace(_labels(parsed, replace(blank, kind="text"), choice, notes), not_a_test="mixed_units")
     elif kind == "number":
         column = _numbers(parsed, replace(blank, unit="".join(units)), decimal_mark, notes)
@@ -49,20 +59,11 @@ def read_column(
     else:
         column = _labels(parsed, blank, choice, notes)
         if choice.kind is None and not column.ordered and column.not_a_test != "id":
-            _note_words_among_numbers(parsed, notes)
+            note_words_among_numbers(parsed, notes)
     note_changes(parsed, column, notes)
+    note_converted(parsed, column, notes)
+    note_doubted(parsed, choice, notes)
     return column, notes.notices
-
-
-def note_changes(parsed: Parsed, column: Column, notes: ColumnNotes) -> None:
-    """Count what the user's choices changed, and the cells that held no result."""
-    notes.add("declared_missing", "info", parsed.declared)
-    notes.add("replaced", "info", parsed.replaced)
-    if column.missing:
-        missing = np.isnan(column.values)
-        missing[parsed.declared] = False
-        missing[parsed.cells.holding(parsed.where(lambda token: token.kind in ("word", "number")))] = False
-        notes.add("missing", "info", np.flatnonzero(missing))
 
 
 def _kind(column: Parsed, choice: ColumnChoice) -> Kind:
@@ -76,6 +77,8 @@ def _kind(column: Parsed, choice: ColumnChoice) -> Kind:
     some_words = list(islice(column.chosen(words), 200))
     if word_count > number_count and sum(map(is_date, some_words)) > 0.7 * len(some_words):
         return "date"
+    if _are_spans(column, numbers):
+        return "category"
     if _are_written_ids(column, some_words, choice.name, number_count, word_count):
         return "text"
     if number_count > stored == 0 and _are_signed_grades(column, numbers):
@@ -89,6 +92,14 @@ def _kind(column: Parsed, choice: ColumnChoice) -> Kind:
     free = distinct > _MOST_LEVELS or (distinct > _FEW and 2 * distinct > number_count + word_count)
     prose = distinct == word_count > 2 and all(len(text.split()) > 2 for text in some_words)
     return "text" if free or prose else "category"
+
+
+def _are_spans(column: Parsed, numbers: Flags) -> bool:
+    """Ranges or titres, with no more plain numbers than a count under the microscope has."""
+    if off_scale(column, absent_texts(column)) is None:
+        return False
+    stored = column.cells.numbers
+    return len(np.unique(stored[~np.isnan(stored)])) + int(numbers.sum()) <= 2 * _FEW
 
 
 def _are_signed_grades(column: Parsed, numbers: Flags) -> bool:
@@ -155,9 +166,15 @@ def _labels(parsed: Parsed, blank: Column, choice: ColumnChoice, notes: ColumnNo
         codes = len(levels) > 0.9 * len(parsed.cells.at) and not any(" " in level for level in levels[:200])
         reason: NotATest = "id" if codes or is_id_name(blank.name) or are_numbered_codes(levels[:200]) else "free_text"
         return replace(blank, values=values, levels=levels, not_a_test=reason)
-    values, levels, ordered = read_categories(parsed, choice, notes)
+    values, levels, scale = read_categories(parsed, choice, notes)
+    ordered = bool(scale or choice.order or parsed.cells.order)
     return replace(
-        blank, values=values, levels=levels, ordered=ordered, not_a_test="constant" if len(levels) < 2 else ""
+        blank,
+        values=values,
+        levels=levels,
+        ordered=ordered,
+        scale=scale,
+        not_a_test="constant" if len(levels) < 2 else "",
     )
 
 
@@ -170,16 +187,3 @@ def _dates(parsed: Parsed, blank: Column, notes: ColumnNotes) -> Column:
     if ambiguous:
         parsed.note(notes, "date_order", "warning", ~np.isnan(days))
     return replace(blank, values=values, not_a_test="date")
-
-
-def _note_words_among_numbers(parsed: Parsed, notes: ColumnNotes) -> None:
-    words, numbers = parsed.where(lambda t: t.kind == "word"), parsed.where(lambda t: t.kind == "number")
-    if parsed.count(numbers) + parsed.cells.stored >= parsed.count(words) and not any(
-        map(is_grade, parsed.chosen(words))
-    ):
-        parsed.note(notes, "numbers_as_labels", "warning", words)
-
-
-def _note_mixed_units(parsed: Parsed, units: list[str], notes: ColumnNotes) -> None:
-    others = parsed.where(lambda token: token.unit and unit_key(token.unit) != unit_key(units[0]))
-    parsed.note(notes, "mixed_units", "warning", others, units=tuple(units))

@@ -19,6 +19,7 @@ _FORMS = [
         rf"{_MONTH} (?P<day>\d\d?),? (?P<year>\d{{4}})",
     )
 ]
+_CONVERTED = re.compile(rf"\d\d?[-. ]+{_MONTH}|(?:{'|'.join(_MONTHS)})[-. ]+\d\d|\d\d?月\d\d?日|0?[01]:\d\d:00( am)?")
 _EPOCH = date(1970, 1, 1).toordinal()
 
 
@@ -47,6 +48,11 @@ def parse_date(text: str, day_first: bool = True) -> float:
 
 def is_date(text: str) -> bool:
     return not (math.isnan(parse_date(text)) and math.isnan(parse_date(text, day_first=False)))
+
+
+def looks_converted(text: str) -> bool:
+    """Whether a spreadsheet may have made it of 3-5 or 1:40, as it makes 5-Mar and 01:40:00."""
+    return bool(_CONVERTED.fullmatch(folded(text).lower())) or is_date(text)
 
 
 def parse_dates(texts: Sequence[str]) -> tuple[list[float], bool]:

@@ -77,7 +77,7 @@ def read_numbers(column: Parsed, unit: str, decimal_mark: DecimalMark, notes: Co
     undetected[words] = [folded(text).lower() in NOT_DETECTED for text in column.chosen(words)]
     bounds = column.where(lambda token: token.bound)
     with_unit = column.where(lambda token: token.unit and unit_key(token.unit) == unit_key(unit))
-    flagged = column.where(lambda token: token.unit) & ~with_unit
+    flagged = (column.where(lambda token: token.unit) & ~with_unit) | column.where(lambda token: token.flagged)
     column.note(notes, "bounds", "info", bounds)
     column.note(notes, "unit", "info", with_unit)
     if with_unit.any() and not column.cells.unit:

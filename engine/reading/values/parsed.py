@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
@@ -16,6 +17,8 @@ from engine.reading.notes import ColumnNotes
 from engine.reading.values.cells import BLANK, WORD, Token, folded, parse_cell
 from engine.reading.values.ids import is_id_name
 
+THROUGH = " thru "  # between the ends of a range of missing codes, as SPSS writes it
+
 _MANY_TEXTS = 20_000
 
 
@@ -24,7 +27,9 @@ def label_key(text: str, keep_case: bool = False) -> str:
     key = folded(text)
     if key[:1].isdigit() or key[:1] in "-+.,'":
         token = parse_cell(key)
-        if token.kind == "number" and not (token.unit or key[0] == "+" or (token.ambiguous and "," in key)):
+        if token.kind == "number" and not (
+            token.unit or token.bound or token.flagged or key[0] == "+" or (token.ambiguous and "," in key)
+        ):
             return number_text(token.value())
     key = key[:-1] if key.endswith(".") and key[-2:-1].isalpha() else key
     return key if keep_case else key.casefold()
@@ -62,6 +67,21 @@ class Parsed:
             notes.add(code, severity, self.cells.holding(chosen), written, **values)
 
 
+def _spans(codes: Sequence[str]) -> list[tuple[float, float]]:
+    spans = []
+    for low, _, high in (code.partition(THROUGH) for code in codes):
+        with suppress(ValueError):
+            spans.append((float(low), float(high)))
+    return spans
+
+
+def missing_code_test(codes: Sequence[str], keep_case: bool = False) -> Callable[[str], bool]:
+    keys, spans = {label_key(code, keep_case) for code in codes}, _spans(codes)
+    return lambda text: (
+        label_key(text, keep_case) in keys or any(low <= parse_cell(text).value() <= high for low, high in spans)
+    )
+
+
 def parse_column(cells: Cells, choice: ColumnChoice) -> Parsed:
     declared = replaced = cells.at[:0]
     if not (choice.missing_codes or choice.replacements):
@@ -72,10 +92,12 @@ def parse_column(cells: Cells, choice: ColumnChoice) -> Parsed:
         cells = cells.as_text()
     keys = [label_key(text, choice.keep_case) for text in cells.texts]
     texts = [changes.get(key, text) for key, text in zip(keys, cells.texts, strict=True)]
-    is_code = [key in codes for key in keys]
+    is_code = list(map(missing_code_test(choice.missing_codes, choice.keep_case), cells.texts))
     tokens = [BLANK if code else parse_cell(text) for code, text in zip(is_code, texts, strict=True)]
     numbers = [token.value() for token in map(parse_cell, codes) if not (token.bound or token.unit)]
     stored_codes = np.isin(cells.numbers, [number for number in numbers if not math.isnan(number)])
+    for low, high in _spans(choice.missing_codes):
+        stored_codes |= (low <= cells.numbers) & (cells.numbers <= high)
     declared = np.union1d(cells.holding(is_code), np.flatnonzero(stored_codes))
     replaced = cells.holding([key in changes and key not in codes for key in keys])
     return Parsed(

@@ -1,11 +1,11 @@
 import json
 
-from app.cli.main import main
+from app.cli.main import run_command
 
 
 def inspect(tmp_path, *flags):
     (tmp_path / "ward.csv").write_text("egfr,dx\n9999999,No\n21,Yes\n-1,UNK\n35,pending\n60,No\n")
-    return main(["inspect", str(tmp_path / "ward.csv"), "--json", *flags])
+    return run_command(["inspect", str(tmp_path / "ward.csv"), "--json", *flags])
 
 
 def test_codes_are_declared_for_tests_and_for_the_outcome(tmp_path, capsys):

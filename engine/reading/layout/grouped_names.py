@@ -1,0 +1,69 @@
+"""A header of two rows, where a name such as Troponin spans the columns admission and peak."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+from engine.model.table import name_key
+from engine.reading.marks import Merged
+from engine.reading.values.cells import is_word, parse_cell, tidy
+from engine.reading.values.units import bare_unit, is_unit
+
+_QUALIFIER = re.compile(
+    r"(on |at )?(admission|arrival|discharge|baseline)|peak|nadir|initial|final|first|last|pre|post|before|after"
+    r"|left|right|min|max|mean|value|result|unit|date|time|flag|fasting|systolic|diastolic|follow.?up"
+    r"|(t|d|day|week|month|visit) ?\d+|\d.*"
+)
+
+
+def grouped_names(
+    upper: Sequence[str], lower: Sequence[str], position: int, merged: Sequence[Merged], expected: Collection[str]
+) -> list[str] | None:
+    """The names, if these rows are such a header. `position` is the upper one's.
+
+    A name that says enough by itself, as CRP does under Laboratory, stays as it is.
+    """
+    own = [cell for cell in merged if position in cell.rows and cell.columns[0] < len(upper)]
+    spans = [cell.columns for cell in own if len(cell.columns) > 1 and upper[cell.columns[0]]]
+    groups = _merged_groups(upper, spans) if spans else _implied_groups(upper)
+    keys = [name_key(tidy(cell)) for cell in lower]
+    under = [key for key in keys if key]
+    has_numbers = any(parse_cell(key).kind == "number" and not parse_cell(key).unit for key in under)
+    if not under or not all(is_word(cell) for cell in upper if cell):
+        return None
+    if has_numbers and not any(position + 1 in cell.rows for cell in own):
+        return None
+    if sum(map(bool, upper)) < 2 and (not spans or (upper[0] and len(spans[0]) > 2)):  # a title
+        return None
+    sizes = Counter(group for group, key in zip(groups, keys, strict=True) if group and key)
+    counts, wanted = Counter(under), set(map(name_key, expected))
+    joined = [f"{group} {cell}".strip() for group, cell in zip(groups, lower, strict=True)]
+    vague = {
+        group
+        for group, key, whole in zip(groups, keys, joined, strict=True)
+        if group
+        and key
+        and (
+            name_key(tidy(whole)) in wanted
+            or (sizes[group] > 1 and counts[key] > 1)
+            or (sizes[group] > 1 and key not in wanted and (_QUALIFIER.fullmatch(key) or is_unit(bare_unit(key))))
+        )
+    }
+    names = [
+        whole if group in vague and cell else top if top and is_unit(bare_unit(cell)) else cell or top
+        for group, top, cell, whole in zip(groups, upper, lower, joined, strict=True)
+    ]
+    filled = [name_key(name) for name in names if name]
+    return names if vague and (spans or len(set(filled)) == len(filled)) else None
+
+
+def _merged_groups(upper: Sequence[str], spans: Sequence[range]) -> list[str]:
+    return [next((upper[span[0]] for span in spans if at in span), cell) for at, cell in enumerate(upper)]
+
+
+def _implied_groups(upper: Sequence[str]) -> list[str]:
+    """Saved as CSV, a merged name is followed by blanks."""
+    groups = [""]
+    for cell in upper:
+        groups.append(cell or groups[-1])
+    return groups[1:]
