@@ -24,10 +24,13 @@ from engine.model.table import (
 from engine.reading.grid import text_cells
 from engine.reading.notes import ColumnNotes, quoted
 from engine.reading.table import AS_FOUND, Sheet, open_sheet
-from engine.reading.values.columns import note_changes, read_column
+from engine.reading.values.columns import read_column
 from engine.reading.values.decimal_mark import AmbiguousMark, DecimalMark
+from engine.reading.values.durations import HOURS, in_hours
 from engine.reading.values.numbers import read_numbers, settle_units
 from engine.reading.values.parsed import Parsed, label_key, parse_column
+from engine.reading.values.remarks import note_changes
+from engine.reading.values.scales import placed
 from engine.reading.values.units import unit_key
 
 _TYPED = "The typed patient"
@@ -99,6 +102,11 @@ def _locate(sheet: Sheet, measures: Sequence[Measure]) -> dict[str, Measure]:
         name = sheet.find(measure.name)
         if name is None or name in wanted:
             lacking.append(measure.name)
+        elif name in sheet.body.repeated:
+            raise InputError(
+                f"{sheet.source.name} has several columns of one name, and their order cannot show which is "
+                f"“{measure.name}”. Give that name to the right one alone."
+            )
         else:
             wanted[name] = measure
     if lacking:
@@ -118,7 +126,7 @@ def _read_as(
 ) -> tuple[Column, Flags, list[Notice]]:
     notes = ColumnNotes(measure.name, rows)
     if measure.kind == "number":
-        cells, units = settle_units(cells, measure.unit)
+        cells, units = settle_units(in_hours(cells, notes) if measure.unit == HOURS else cells, measure.unit)
         _check_units(measure, cells, units, decimal_mark.file, notes)
         numbers = read_numbers(cells, "".join(units), decimal_mark, notes)
         values, strange = numbers.values, numbers.unreadable
@@ -130,6 +138,10 @@ def _read_as(
         by_text = np.array(
             [levels.get(text, levels.get(label_key(text, choice.keep_case), math.nan)) for text in cells.texts]
         )
+        if measure.scale:
+            new = np.isnan(by_text) & cells.where(lambda token: token.kind in ("word", "number"))
+            by_text[new] = [placed(text, measure.levels, measure.scale) for text in cells.chosen(new)]
+            cells.note(notes, "placed_by_size", "warning", new & ~np.isnan(by_text))
         by_text[cells.where(lambda token: token.kind == "missing")] = math.nan
         values = cells.cells.spread(by_text)
         strange = np.isnan(by_text) & cells.where(lambda token: token.kind in ("word", "number"))

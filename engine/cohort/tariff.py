@@ -3,7 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
+from itertools import product
 
+from engine.cohort.parts import parts_of, prices_of_parts
 from engine.cohort.prices import checked_prices
 from engine.model.costs import LARGEST_AMOUNT
 from engine.model.messages import InputError
@@ -27,8 +29,9 @@ def build_tariff(table: Table, study: Study, tests: Sequence[Column]) -> Tariff:
     if not 0 <= study.waiting_cost < LARGEST_AMOUNT:
         raise InputError("The cost of an hour's wait must be a number, zero or more.", "--waiting-cost")
     inputs = {test.name: test.inputs for test in tests if test.formula}
-    rules = _rules(study.rules, lambda name: own(name, "A rule"), in_use, inputs)
-    prices = _prices([replace(price, test=own(price.test, "The price list")) for price in checked_prices(study.prices)])
+    rules = _rules(_with_parts(table, study.rules), lambda name: own(name, "A rule"), in_use, inputs)
+    listed = prices_of_parts(table, checked_prices(study.prices))
+    prices = _prices([replace(price, test=own(price.test, "The price list")) for price in listed])
     priced = {price.test for price in prices}
     if derived := [name for name in inputs if name in priced]:
         raise InputError(f"“{derived[0]}” is derived, and costs what its inputs cost. Take it off the price list.")
@@ -40,6 +43,14 @@ def build_tariff(table: Table, study: Study, tests: Sequence[Column]) -> Tariff:
             "--ignore",
         )
     return Tariff(tuple(price for price in prices if price.test in in_use), rules, inputs, study.waiting_cost)
+
+
+def _with_parts(table: Table, rules: Rules) -> Rules:
+    def spelt_out(names: Sequence[str]) -> tuple[str, ...]:
+        return tuple(part for name in names for part in parts_of(table, name) or (name,))
+
+    after = (pair for later, earlier in rules.after for pair in product(spelt_out([later]), spelt_out([earlier])))
+    return replace(rules, known=spelt_out(rules.known), first=spelt_out(rules.first), after=tuple(after))
 
 
 def _prices(prices: list[Price]) -> list[Price]:

@@ -33,7 +33,7 @@ def fixes(notice: Notice) -> tuple[Fix, ...]:
     name, cells = notice.column, notice.cells
     ignore = Fix(f"Ignore “{name}”", lambda study: replace(study, ignore=tuple(dict.fromkeys((*study.ignore, name)))))
     match notice.code:
-        case "suspect_code" | "suspect_zeros":
+        case "suspect_code" | "suspect_zeros" | "labelled_missing":
             return (_as_missing(name, cells),)
         case "not_detected":
             return _as_zero(name, cells), _as_missing(name, cells)
@@ -50,11 +50,11 @@ def fixes(notice: Notice) -> tuple[Fix, ...]:
             return tuple(_as_missing(name, (cell,)) for cell in cells[:5])
         case "mixed_units":
             return replace(_as_missing(name, cells), label="Treat results in the other units as missing"), ignore
-        case "leak" | "blanks_by_outcome":
+        case "hidden_column" | "turned_into_dates" | "leak" | "blanks_by_outcome":
             return (ignore,)
         case "thousands" | "decimal_mark":
             return tuple(_with_mark(mark, word) for mark, word in ((".", "point"), (",", "comma")))
-        case "not_a_test" if notice.values.get("reason") not in ("date", "empty", "mixed_units"):
+        case "not_a_test" if notice.values.get("reason") not in ("date", "empty", "mixed_units", "split"):
             return (Fix(f"Use “{name}” as a test", lambda study: replace(study, include=(*study.include, name))),)
     return ()
 

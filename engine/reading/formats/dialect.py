@@ -24,6 +24,7 @@ _CODECS = {
     "Big5": "cp950",
 }
 _GUESSED = {  # by chardet's names
+    "ascii": "UTF-8",
     "utf-8": "UTF-8",
     "utf-8-sig": "UTF-8",
     "utf-16": "UTF-16",

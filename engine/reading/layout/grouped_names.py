@@ -1,12 +1,13 @@
 """A header of two rows, where a name such as Troponin spans the columns admission and peak."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
 from engine.model.table import name_key
 from engine.reading.marks import Merged
 from engine.reading.values.cells import is_word, parse_cell, tidy
+from engine.reading.values.dates import is_date
 from engine.reading.values.units import bare_unit, is_unit
 
 _QUALIFIER = re.compile(
@@ -29,30 +30,31 @@ def grouped_names(
     keys = [name_key(tidy(cell)) for cell in lower]
     under = [key for key in keys if key]
     has_numbers = any(parse_cell(key).kind == "number" and not parse_cell(key).unit for key in under)
-    if not under or not all(is_word(cell) for cell in upper if cell):
+    if not under or not all(is_word(cell) and not (is_date(cell) or cell.endswith(":")) for cell in upper if cell):
         return None
     if has_numbers and not any(position + 1 in cell.rows for cell in own):
         return None
     if sum(map(bool, upper)) < 2 and (not spans or (upper[0] and len(spans[0]) > 2)):  # a title
         return None
-    sizes = Counter(group for group, key in zip(groups, keys, strict=True) if group and key)
+    members = defaultdict(list)
+    for group, key in zip(groups, keys, strict=True):
+        members[group] += [key] if group and key else []
     counts, wanted = Counter(under), set(map(name_key, expected))
-    joined = [f"{group} {cell}".strip() for group, cell in zip(groups, lower, strict=True)]
-    vague = {
-        group
-        for group, key, whole in zip(groups, keys, joined, strict=True)
-        if group
-        and key
-        and (
-            name_key(tidy(whole)) in wanted
-            or (sizes[group] > 1 and counts[key] > 1)
-            or (sizes[group] > 1 and key not in wanted and (_QUALIFIER.fullmatch(key) or is_unit(bare_unit(key))))
-        )
-    }
-    names = [
-        whole if group in vague and cell else top if top and is_unit(bare_unit(cell)) else cell or top
-        for group, top, cell, whole in zip(groups, upper, lower, joined, strict=True)
-    ]
+
+    def is_vague(group: str, own: list[str]) -> bool:
+        if any(name_key(tidy(f"{group} {key}")) in wanted for key in own):
+            return True
+        qualify = wanted.isdisjoint(own) and all(_QUALIFIER.fullmatch(key) or is_unit(bare_unit(key)) for key in own)
+        return len(own) > 1 and (qualify or any(counts[key] > 1 for key in own))
+
+    vague = {group for group, own in members.items() if is_vague(group, own)}
+
+    def name(group: str, top: str, cell: str) -> str:
+        if cell and group in vague:
+            return f"{group} {cell}"
+        return top if top and len(members[group]) == 1 and is_unit(bare_unit(cell)) else cell or top
+
+    names = list(map(name, groups, upper, lower))
     filled = [name_key(name) for name in names if name]
     return names if vague and (spans or len(set(filled)) == len(filled)) else None
 

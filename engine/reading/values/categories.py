@@ -28,8 +28,9 @@ def _dash_is_a_grade(texts: Sequence[str]) -> bool:
 
 def _rank(level: str, scale: str) -> tuple[float, float, str]:
     """Off a scale, "none" and numbers come first and words go by the alphabet, so the order of rows never matters."""
-    size = size_on(scale or "ranges", level)
-    return *(size[:2] if size else (math.inf, math.inf)), folded(level).casefold() + "\0" + level
+    size, token = size_on(scale or "ranges", level), parse_cell(level)
+    place = size[:2] if size else (token.value() if token.kind == "number" else math.inf, math.inf)
+    return *place, folded(level).casefold() + "\0" + level
 
 
 def off_scale(column: Parsed, absent: Flags) -> Flags | None:
@@ -53,7 +54,7 @@ def read_categories(column: Parsed, choice: ColumnChoice, notes: ColumnNotes) ->
     """Each cell's position among the levels, the levels, and the scale that they lie on, if any."""
     absent = absent_texts(column)
     is_stated = bool(choice.order or column.cells.order)
-    if not is_stated and (strays := off_scale(column, absent)) is not None:
+    if not (is_stated or choice.kind) and (strays := off_scale(column, absent)) is not None:
         column.note(notes, "stray_text", "warning", strays, kind="range or titre")
         absent = absent | strays
     keys = [

@@ -18,7 +18,7 @@ _NAME = re.compile(r"\b(duration|dauer|durée|elapsed|delay|wait|waiting|stay|lo
 
 def are_durations(column: Parsed, name: str) -> bool:
     """08:30 may as well be a time of day, so the name must say otherwise, or some cell must reach a whole day."""
-    words = column.where(lambda token: token.kind == "word")
+    words = column.where(lambda token: token.kind == "word" or ":" in token.unit)
     if not words.any() or not any(":" in text for text in column.texts[:20]):
         return False
     found = [match for text in column.chosen(words) if (match := _DURATION.fullmatch(text))]
@@ -29,7 +29,7 @@ def are_durations(column: Parsed, name: str) -> bool:
 
 def in_hours(column: Parsed, notes: ColumnNotes) -> Parsed:
     tokens, changed = list(column.tokens), np.zeros(len(column.tokens), dtype=bool)
-    for at in np.flatnonzero(column.where(lambda token: token.kind == "word")).tolist():
+    for at in np.flatnonzero(column.where(lambda token: token.kind == "word" or ":" in token.unit)).tolist():
         if match := _DURATION.fullmatch(column.texts[at]):
             days, hours, minutes, seconds = (float(part or 0) for part in match.groups())
             value = round(24 * days + hours + minutes / 60 + seconds / 3600, 4)
