@@ -32,7 +32,10 @@ NAMES = {
 READING = "help json sheet header-row encoding decimal-mark "
 FLAGS = {
     "inspect": READING + "missing-code ",
-    "apply": READING + "blank out patient-id",
+    "apply": READING + "blank out patient-id join",
+    "combine": READING
+    + """id test value unit time take join start within test-names keep test-unit factor diagnoses code
+    positive-code recipe out""",
     "analyse": READING
     + "missing-code "
     + """outcome positive false-positive false-negative defer-positive defer-negative true-positive true-negative

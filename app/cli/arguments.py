@@ -4,10 +4,11 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import NoReturn
 
+from app.cli.combine_flags import add_combine_flags
 from engine.learners.registry import CHOICES
 from engine.model.version import VERSION
 
-COMMANDS = ("inspect", "analyse", "apply")
+COMMANDS = ("inspect", "analyse", "apply", "combine")
 
 
 class Parser(ArgumentParser):
@@ -31,7 +32,7 @@ def build_parser() -> ArgumentParser:
             own.add_argument("protocol", type=Path, help="a protocol file")
         own.add_argument("table", type=Path, help="a CSV, Excel, OpenDocument, SPSS or Stata file")
         own.add_argument("--json", action="store_true", help="print one JSON object and nothing else")
-        _reading(own, has_codes=name != "apply")
+        _reading(own, has_codes=name in ("inspect", "analyse"))
         return own
 
     command("inspect", "show how a table is read")
@@ -47,6 +48,8 @@ def build_parser() -> ArgumentParser:
     )
     add("--out", type=Path, metavar="FILE", help="write the decisions as CSV")
     add("--patient-id", metavar="COLUMN", help="the id to copy into the CSV, if not the one that is found")
+    add("--join", action="append", default=[], type=Path, metavar="FILE", help="for the protocol's recipe; may repeat")
+    add_combine_flags(command("combine", "make a table of patients from an export with a row for each result"))
     return parser
 
 

@@ -1,4 +1,4 @@
-"""The three commands."""
+"""The commands that read a table of patients."""
 
 from argparse import Namespace
 from collections.abc import Iterable
@@ -14,6 +14,8 @@ from engine.analysis.sharing import SharedProtocol
 from engine.analysis.what_if import explore
 from engine.cohort.new_patients import NewPatients, read_new_patients
 from engine.cohort.roles import patient_id_column
+from engine.combining.again import combine_again, fits
+from engine.combining.layout import layout_notices
 from engine.files import records
 from engine.files.atomic import refuse_overwriting
 from engine.files.protocol import load_protocol, save_protocol
@@ -21,6 +23,7 @@ from engine.files.tables import stale_tables, write_decisions
 from engine.model.analysis import GroupMetrics
 from engine.model.messages import InputError, Notice
 from engine.model.study import Study
+from engine.model.table import ReadOptions
 from engine.presentation import patients as about_patients
 from engine.presentation.blocks import Text
 from engine.presentation.notices import message
@@ -35,6 +38,7 @@ def print_notices(notices: Iterable[Notice]) -> None:
 
 def inspect(flags: Namespace) -> None:
     table = table_from(flags, ProgressLines())
+    table = replace(table, notices=(*layout_notices(table), *table.notices))
     print_notices(table.notices)
     if flags.json:
         print_json(records.table_record(table))
@@ -72,15 +76,13 @@ def analyse(flags: Namespace) -> None:
 
 def apply(flags: Namespace) -> None:
     if flags.out:
-        refuse_overwriting(flags.out, [flags.protocol, flags.table])
+        refuse_overwriting(flags.out, [flags.protocol, flags.table, *flags.join])
     shared = load_protocol(flags.protocol)
-    patients = read_new_patients(
-        load_source(flags.table), shared.protocol.measures, read_options(flags), ProgressLines()
-    )
+    patients, id_name = _new_patients(flags, shared)
     table, decisions = patients.table, apply_protocol(shared.protocol, patients, flags.blank, shared.endings)
     observed, notices = _audit(shared, patients)
     if flags.out:
-        id_column = table.column(flags.patient_id) if flags.patient_id else patient_id_column(table, Study())
+        id_column = table.column(id_name) if id_name else patient_id_column(table, Study())
         write_decisions(flags.out, table, decisions, id_column)
     print_notices((*table.notices, *notices))
     if flags.json:
@@ -90,6 +92,20 @@ def apply(flags: Namespace) -> None:
         print_blocks([] if flags.out else [about_patients.decisions_grid(table, decisions)])
         print_blocks([Text(about_patients.tally_text(decisions))])
         print_blocks(about_patients.audit_blocks(shared, observed, ()) if observed else ())
+
+
+def _new_patients(flags: Namespace, shared: SharedProtocol) -> tuple[NewPatients, str | None]:
+    """Also the name of their id, if it is known. A raw export is first combined by the protocol's recipe."""
+    measures, options, progress = shared.protocol.measures, read_options(flags), ProgressLines()
+    recipe = shared.recipe and (replace(shared.recipe, reading=options) if options != ReadOptions() else shared.recipe)
+    if recipe and (flags.join or fits(recipe, flags.table)):
+        source, notices = combine_again(recipe, [flags.table, *flags.join], progress)
+        patients = read_new_patients(source, measures, ReadOptions(), progress)
+        table = replace(patients.table, notices=(*notices, *patients.table.notices))
+        return replace(patients, table=table), flags.patient_id or recipe.id
+    if flags.join:
+        raise InputError(f"{flags.protocol.name} holds no recipe. Join the files with triwise combine first.")
+    return read_new_patients(load_source(flags.table), measures, options, progress), flags.patient_id
 
 
 def _audit(shared: SharedProtocol, patients: NewPatients) -> tuple[GroupMetrics | None, tuple[Notice, ...]]:

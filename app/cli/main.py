@@ -13,10 +13,11 @@ from engine.model.messages import InputError
 def run_command(words: list[str]) -> int:
     prepare_streams()
     flags = Namespace(**{name: _reachable(value) for name, value in vars(build_parser().parse_args(words)).items()})
-    from app.cli import commands
+    from app.cli.combine import run_combine
+    from app.cli.commands import analyse, apply, inspect
 
     try:
-        {"inspect": commands.inspect, "analyse": commands.analyse, "apply": commands.apply}[flags.command](flags)
+        {"inspect": inspect, "analyse": analyse, "apply": apply, "combine": run_combine}[flags.command](flags)
     except InputError as error:
         tell(f"triwise: {error}{f' ({error.flag} sets this.)' if error.flag else ''}")
         return 2

@@ -11,6 +11,7 @@ from engine.cohort.leaks import leak_notices
 from engine.cohort.outcome import listed_values, outcome_flags, several_negatives
 from engine.cohort.roles import found, patient_id_column, set_aside, test_columns
 from engine.cohort.tariff import build_tariff
+from engine.combining.layout import layout_notices, refuse_uncombined
 from engine.expressions.formula import derive, truth
 from engine.model.arrays import Flags, Ints
 from engine.model.cohort import Cohort
@@ -24,6 +25,7 @@ _LEAST_CASES = 2
 
 
 def build_cohort(table: Table, study: Study) -> Cohort:
+    refuse_uncombined(table, found(table, study.ignore))
     known, positive = _outcome(table, study)
     columns = all_columns(table, study)
     for name in (*study.ignore, *study.include, study.patient_id, study.date_column, *study.blanks_by_test):
@@ -63,7 +65,7 @@ def study_notices(table: Table, study: Study) -> tuple[Notice, ...]:
     """The table's notices, and those that follow from as much of the study as is filled in."""
     ignored = found(table, study.ignore)
     tests = test_columns(table, study)
-    notices = [notice for notice in table.notices if notice.column not in ignored]
+    notices = [notice for notice in (*layout_notices(table), *table.notices) if notice.column not in ignored]
     notices += _role_notices(table, study, tests)
     with suppress(InputError):
         notices += _outcome_notices(table, study, tests, *_outcome(table, study))
@@ -169,7 +171,7 @@ def _role_notices(table: Table, study: Study, tests: Sequence[Column]) -> list[N
     if ids is not None and (person := _persons(ids)) is not None:
         repeated = table.rows[np.bincount(person)[person] > 1]
         notices.append(rows_notice("repeated_patients", "info", repeated, column=ids.name))
-    if not study.prices:
+    if not study.prices or (study.recipe and not any(price.price for price in study.prices)):
         notices.append(Notice("no_prices", "warning"))
     return notices
 

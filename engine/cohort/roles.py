@@ -75,7 +75,7 @@ def _tells_patients_apart(column: Column) -> bool:
         return False
     if holds_names(column.name) and counts.max() == 1:  # no fold needs them, so they stay out of the exports
         return False
-    return bool(counts.max() <= max(10 * np.median(counts), counts.sum() / 20))
+    return bool(counts.max() <= max(10 * np.median(counts), counts.sum() / (5 if of_a_person else 20)))
 
 
 def propose_outcome(table: Table) -> str:

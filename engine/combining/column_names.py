@@ -12,11 +12,14 @@ _ANALYTE = (
     r"|investigation|exam(?:en|e|ination)?|concept|event|analyse|analysis|untersuchung|prueba|esame|bepaling|lab)"
 )
 
-TEST = re.compile(rf"{_OF}{_ANALYTE}(?: concept)?{_KEY}(?: ?(?:name|type))?|code|lbtestcd|lbtest|paramcd|.*(?:項目|项目).*")
+TEST = re.compile(
+    rf"{_OF}{_ANALYTE}(?: concept)?{_KEY}(?: ?(?:name|type))?|code|lbtestcd|lbtest|paramcd|.*(?:項目|项目).*"
+)
 LABEL = re.compile(rf"{_OF}(?:{_ANALYTE} ?)?(?:name|label|description|desc|title|display|bezeichnung|libellé)")
 VALUE = re.compile(
-    rf"(?:(?:numeric|num|ord|text) ?)?{_OF}(?:value|val|results?|reading|(?:mess)?wert|ergebnis|r[eé]sultat|valeur|valor"
-    r"|resultado|risultato|uitslag|waarde)(?: ?(?:num|numeric|as number|text|value))?|lborres|lbstresn|aval|.*(?:結果|结果)値?"
+    rf"(?:(?:numeric|num|ord|text) ?)?{_OF}(?:value|val|results?|reading|(?:mess)?wert|ergebnis"
+    r"|r[eé]sultat|valeur|valor|resultado|risultato|uitslag|waarde)(?: ?(?:num|numeric|as number|text|value))?"
+    r"|lborres|lbstresn|aval|.*(?:結果|结果)値?"
 )
 UNIT = re.compile(r"(?:.* )?(?:units?|uom|einheit|unit[éà]|unidad(?:es)?|eenheid)(?: .*)?|valueuom|lborresu|単位|单位")
 VISIT = re.compile(
@@ -31,6 +34,7 @@ COLLECTED = re.compile(r"chart|collect|draw|sampl|specimen|taken|abnahme|entnahm
 START = re.compile(r"admit|admission|arriv|start|in ?time|aufnahme|present|triage|begin")
 NOT_OF_A_RESULT = re.compile(r"birth|\bdob\b|geburt|disch|death|entlass")
 OUTCOME = re.compile(r"^(?:final )?(?:outcome|diagnosis|diagnose|dx)$")
+DESCRIPTION = re.compile(r"(?:.* )?(?:description|desc|title|text|label|bezeichnung|libellé)|(?:diagnosis|dx) name")
 DIAGNOSIS_CODES = tuple(map(re.compile, (r"(?:icd|snomed)(?!.*(?:version|title))", r"code", r"diagnos|dx")))
 # What is only known once the visit is over.
 AFTERWARDS = re.compile(

@@ -12,15 +12,14 @@ from engine.combining.diagnoses import OUTCOME, Outcome, find_outcome
 from engine.combining.export import Export
 from engine.combining.naming import name_tests, read_labels
 from engine.combining.pivot import FoundTest, Pivot
-from engine.combining.results import Results, Series, read_results
-from engine.combining.rows import Rows, make_rows
+from engine.combining.results import Results, read_results
+from engine.combining.rows import make_rows
 from engine.combining.texts import BLANK, Texts
-from engine.combining.units import Units, settle
-from engine.combining.window import Window, apply_window
+from engine.combining.window import apply_window
 from engine.model.messages import InputError, Notice, Progress, no_progress, part_of
-from engine.model.recipe import KeptTest, Recipe, UnitChoice
+from engine.model.recipe import Recipe
 from engine.model.table import matching, name_key, suggest
-from engine.reading.limits import MAX_CELLS, MAX_COLUMNS, MAX_ROWS
+from engine.reading.limits import MAX_CELLS, MAX_ROWS
 from engine.reading.notes import quoted, rows_notice
 
 

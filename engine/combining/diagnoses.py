@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from engine.combining.column_names import DESCRIPTION, is_called
 from engine.combining.export import Export
 from engine.combining.links import match
-from engine.combining.texts import BLANK, Texts
+from engine.combining.texts import BLANK, Texts, first_positions
 from engine.model.messages import InputError, Notice
 from engine.model.recipe import Diagnoses
 
@@ -21,7 +22,7 @@ _BETWEEN_CODES = re.compile(r"[;|\n]|,(?!\d{1,2}\b)| +(?=[A-Za-z]\d\d)")
 class Outcome:
     column: Texts
     by_prefix: dict[str, int]  # rows of the table
-    commonest: tuple[tuple[str, int], ...]  # (code, ids that have it)
+    commonest: tuple[tuple[str, str, int], ...]  # (code, its description if the file has one, ids that have it)
     absent: int
     notices: tuple[Notice, ...]
 
@@ -34,7 +35,8 @@ def code_key(code: str) -> str:
 
 
 def find_outcome(export: Export, choice: Diagnoses, ours: Texts) -> Outcome:
-    export.load([choice.link.key, export.own(choice.code, "--code")])
+    label = next((name for name in export.names if is_called(DESCRIPTION, name) and name != choice.code), "")
+    export.load([choice.link.key, export.own(choice.code, "--code"), label])
     found, codes = match(export, choice.link, ours), export.texts(choice.code)
     in_cell = [[code_key(code) for code in _BETWEEN_CODES.split(text)] for text in codes.texts]
     positive, by_prefix = np.zeros(len(ours), dtype=bool), {}
@@ -56,5 +58,10 @@ def find_outcome(export: Export, choice: Diagnoses, ours: Texts) -> Outcome:
     pairs = np.unique(found.keys.codes[used].astype(np.int64) * len(codes.texts) + codes.codes[used])
     counts = np.bincount(pairs % max(len(codes.texts), 1))
     order = np.argsort(-counts, kind="stable")[:COMMONEST]
-    commonest = tuple((codes.texts[code], int(counts[code])) for code in order if counts[code])
+    first = first_positions(codes.codes, len(codes.texts))
+    commonest = tuple(
+        (codes.texts[code], label and export.texts(label).at(first[code]), int(counts[code]))
+        for code in order
+        if counts[code]
+    )
     return Outcome(Texts(values, (NEGATIVE, POSITIVE)), by_prefix, commonest, int(absent.sum()), tuple(notices))

@@ -1,5 +1,6 @@
 """Recognising a table with a row for each result, and guessing which column holds what."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from engine.combining import column_names as names
 from engine.combining.column_names import is_called, mentions
 from engine.model.arrays import Floats
-from engine.model.messages import Notice
+from engine.model.messages import InputError, Notice
 from engine.model.table import Column, Table
 from engine.reading.values.cells import parse_cell
 from engine.reading.values.units import is_unit
@@ -37,6 +38,18 @@ def layout_notices(table: Table) -> tuple[Notice, ...]:
     return (Notice("row_per_result", "warning", {"id": layout.id, "test": layout.test, "value": layout.value}),)
 
 
+def refuse_uncombined(table: Table, ignored: Collection[str]) -> None:
+    """Ignoring the column that seems to name the tests says that it does not."""
+    layout = find_layout(table)
+    if layout and layout.is_certain and layout.test not in ignored:
+        raise InputError(
+            f"{table.name} has a row for each result, so “{layout.value}” mixes the tests that “{layout.test}” names. "
+            "Combine it into one row for each patient first: with File > Combine exports, or with triwise combine "
+            f'--id "{layout.id}" --test "{layout.test}" --value "{layout.value}". '
+            f"If each row is a patient after all, ignore “{layout.test}”."
+        )
+
+
 def find_layout(table: Table) -> Layout | None:
     """The likeliest columns, by their names and their first rows."""
     if not 3 <= len(table.columns) <= _MOST_COLUMNS:
@@ -63,7 +76,10 @@ def find_layout(table: Table) -> Layout | None:
 
 def distinct(*columns: Floats) -> int:
     """How many combinations of values occur. A blank is a value too."""
-    return np.unique(np.nan_to_num(np.array(columns), nan=-np.inf), axis=1).shape[1]
+    combined = np.zeros(len(columns[0]), dtype=np.int64)
+    for values in columns:
+        combined = combined * len(values) + np.unique(values, return_inverse=True)[1]
+    return len(np.unique(combined))
 
 
 def determines(column: Column, other: Column) -> bool:
@@ -77,7 +93,9 @@ def _as_id(column: Column) -> tuple[bool, ...]:
     name, count = column.name, distinct(column.values)
     of_a_person = names.names_an_id(name) and not mentions(names.NOT_A_PERSON, name) and not _names_tests(name)
     # A "visit" of 1, 2 or 3 counts a patient's visits.
-    is_visit = is_called(names.VISIT, name) and (count > _FEW or column.kind != "number" or np.nanmax(column.values) > 99)
+    is_visit = is_called(names.VISIT, name) and (
+        count > _FEW or column.kind != "number" or np.nanmax(column.values) > 99
+    )
     repeats = len(column.values) >= _REPEATS * count
     may_be = not (_names_tests(name) or is_called(names.VALUE, name) or column.decimals)
     return of_a_person and repeats, is_visit, names.names_patients(name), of_a_person, may_be and repeats

@@ -25,14 +25,16 @@ class Match:
 
 
 def find_link(export: Export, ids: Mapping[str, Texts]) -> Link:
-    """By a shared name, or else by shared values. `ids` are the table's columns of ids, the one that makes rows first."""
+    """By a shared name, or else by shared values. `ids` are the table's columns of ids, the rows' own first."""
     by_words = {name_words(name): name for name in export.names}
     for to, own in ids.items():
         named = matching(to, export.names) or by_words.get(name_words(to))
         if named:
             return Link(named, to, export.names)
         candidates = [
-            column.name for column in export.sample.columns if column.not_a_test == "id" or names.names_an_id(column.name)
+            column.name
+            for column in export.sample.columns
+            if column.not_a_test == "id" or names.names_an_id(column.name)
         ]
         export.load(candidates)
         wanted = set(map(_loose, own.texts))

@@ -100,7 +100,9 @@ def link_to(exports: Exports, recipe: Recipe, other: Export, progress: Progress)
 def with_join(exports: Exports, recipe: Recipe, other: Export, progress: Progress) -> tuple[Exports, Recipe]:
     link = link_to(exports, recipe, other, progress)
     if not (recipe.patient or names.names_patients(recipe.id)):
-        recipe = replace(recipe, patient=next((n for n in other.names if n != link.key and names.names_patients(n)), ""))
+        recipe = replace(
+            recipe, patient=next((n for n in other.names if n != link.key and names.names_patients(n)), "")
+        )
     return replace(exports, joins=(*exports.joins, other)), replace(recipe, joins=(*recipe.joins, link))
 
 

@@ -1,12 +1,13 @@
 """The words for each notice. Every area has its table of them in a file of its own."""
 
 from engine.model.messages import Notice
-from engine.presentation.notices import analysis, cohort, exports, reading, rules
+from engine.presentation.notices import analysis, cohort, combining, exports, reading, rules
 from engine.presentation.notices.wording import Sentence, Wording, filled
 from engine.reading.notes import quoted
 
 WORDING: Wording = {
     **reading.WORDING,
+    **combining.WORDING,
     **cohort.WORDING,
     **analysis.WORDING,
     **rules.WORDING,

@@ -44,11 +44,14 @@ WORDING: Wording = {
     "tests_absent": "The results have nothing for {tests}, left blank.",
     "tests_differ_in_case": "{tests} differ only in letter case, and were kept apart.",
     "rows_without_results": "Kept {count:row} without any result.",
-    "unfit_columns": lambda of: "Not fit to be tests, since they may give the outcome away or identify someone: "
-    f"{quoted(of['columns'], most=40)}.",
+    "unfit_columns": lambda of: (
+        "Not fit to be tests, since they may give the outcome away or identify someone: "
+        f"{quoted(of['columns'], most=40)}."
+    ),
     "too_large_to_analyse": "The table has more than the {rows:,} rows or {most:,} cells that can be analysed. "
     "Keep fewer tests, or export a shorter period.",
     "other_column_unused": "“{column}” seems to hold each result's {role}, but was not used. Name it with --{role}.",
-    "ignore_in_analyse": lambda of: "Unless one is the outcome, give analyse: "
-    + " ".join(f'--ignore "{name}"' for name in of["columns"]),
+    "ignore_in_analyse": lambda of: (
+        "Unless one is the outcome, give analyse: " + " ".join(f'--ignore "{name}"' for name in of["columns"])
+    ),
 }
