@@ -25,6 +25,7 @@ class Move:
     branch: Ints  # a position in the step's routes; -1 for a patient who waits, or whom a safeguard ends otherwise
     route: Ints  # the next step, or else the verdict's position less len(VERDICTS)
     reason: Ints  # BY_STEPS, or the safeguard that ended the patient's path here
+    held: Flags  # sent on by a safeguard, though the result or the total gave a verdict
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +36,7 @@ class Endings:
     opened: Ints  # how many of the opening rounds were ordered
 
 
-def _code(route: Route) -> int:
+def route_code(route: Route) -> int:
     return route if isinstance(route, int) else VERDICTS.index(route) - len(VERDICTS)
 
 
@@ -64,7 +65,7 @@ def walk(
     steps, guards = protocol.steps, protocol.safeguards
     opened = opened or opening(protocol, columns, count, pending)
     columns = with_derived(columns, protocol.measures)
-    routes = np.array([_code(route) for step in steps for route in step.routes], dtype=np.int64)
+    routes = np.array([route_code(route) for step in steps for route in step.routes], dtype=np.int64)
     starts = first_branches(protocol)
     guarded = guards.no_result != "as_routed" or bool(guards.never_rule_out_if)
     onward = np.array([onward_branch(step) if guarded else -1 for step in steps], dtype=np.int64)
@@ -98,18 +99,20 @@ def walk(
             if pending is not None:
                 waits[here] = _waiting(rounds[position], pending, who)
         route, reason = routes[starts[at] + branch], np.full(len(patients), BY_STEPS, dtype=np.int8)
+        held = np.zeros(len(patients), dtype=bool)
         if guarded:
-            forbidden = opened.never_out[patients] & (route == _code("rule out"))
+            forbidden = opened.never_out[patients] & (route == route_code("rule out"))
             held = (forbidden & on_card[at]) | (lacking[patients] & (guards.no_result == "neutral"))
-            branch = np.where(held & (route < 0) & (onward[at] >= 0), onward[at], branch)
+            held &= (route < 0) & (onward[at] >= 0)
+            branch = np.where(held, onward[at], branch)
             route = routed = routes[starts[at] + branch]
-            forbidden &= route == _code("rule out")
+            forbidden &= route == route_code("rule out")
             refer = lacking[patients] & (guards.no_result == "refer")
-            route = np.select([refer, forbidden], [_code("refer"), _code(guards.instead)], route)
+            route = np.select([refer, forbidden], [route_code("refer"), route_code(guards.instead)], route)
             reason[forbidden], reason[refer] = RED_FLAG, NO_RESULT
             branch[(route != routed) | (refer & on_card[at])] = -1
         branch[waits], route[waits], reason[waits] = -1, WAITING - len(VERDICTS), BY_STEPS
-        yield Move(patients, at, branch, route, reason)
+        yield Move(patients, at, branch, route, reason, held)
         going_on = route >= 0
         patients, at = patients[going_on], route[going_on]
 
@@ -157,11 +160,3 @@ def layer_counts(protocol: Protocol, cohort: Cohort) -> Ints:
         verdicts = np.where(move.route < 0, move.route + len(VERDICTS), REFER)
         counts[layer] = np.bincount(verdicts, minlength=len(VERDICTS))
     return counts
-
-
-def patients_on(protocol: Protocol, cohort: Cohort, step: int, branches: tuple[int, ...]) -> Ints:
-    """The patients who take one of these branches of a step."""
-    for layer, move in enumerate(walk(protocol, cohort.columns, len(cohort)), 1):
-        if layer == protocol.layers[step]:
-            return move.patients[(move.step == step) & np.isin(move.branch, branches)]
-    return np.array([], dtype=np.int64)

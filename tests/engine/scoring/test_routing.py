@@ -5,7 +5,7 @@ from engine.model.messages import InputError
 from engine.model.protocol import Bands, Protocol, Step
 from engine.protocols.assembly import assemble
 from engine.scoring.pricing import cheapest_stops, follow, mean_cost, stopped_after
-from engine.scoring.routing import branch_counts, layer_counts, patients_on
+from engine.scoring.routing import branch_counts, layer_counts
 from tests.kit import TEN_STUDY, ten_cohort
 
 LEVELS = Bands(groups=(("low",), ("high",)))
@@ -49,7 +49,6 @@ def test_counts_by_branch_and_by_layer():
     protocol = assemble("tree", TREE, 0, cohort)
     assert branch_counts(protocol, cohort).tolist() == [[2, 0], [2, 3], [0, 2], [1, 0], [3, 0], [0, 2], [0, 1]]
     assert layer_counts(protocol, cohort).tolist() == [[2, 6, 2], [3, 1, 2]]
-    assert patients_on(protocol, cohort, 1, (0,)).tolist() == [3, 6, 9]
 
 
 def test_a_strict_cut_keeps_its_own_value_below():
