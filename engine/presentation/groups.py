@@ -38,7 +38,6 @@ class Groups:
         onward = np.flatnonzero(self.route >= 0)[::-1]
         self.entry[self.route[onward]] = onward
         self.joined = self._joined(protocol)  # the group of each branch
-        self.held_back = np.zeros(steps, dtype=bool)  # whether a safeguard sent anyone on to each step
         self.reasons = np.zeros((len(self.route), NOT_ELIGIBLE), dtype=bool)  # by [group, why a safeguard ended it]
         self.last = np.full(len(cohort), self.starters)  # the group in which each patient ends
         self.taken = self._follow(protocol, cohort)  # by [branch, is positive]

@@ -109,7 +109,17 @@ class NodeTree:
             text = "any result"
         else:
             text = bands_text(step.bands, taken_by, self.protocol.measure(step.test))
-        return f"{text}, or not allowed to stop" if route >= 0 and groups.held_back[route] else text
+        return f"{text}, or not allowed to stop" if route >= 0 and self._may_hold(position) else text
+
+    def _may_hold(self, position: int) -> bool:
+        """Whether a card's safeguards can send on a patient whose total would have ended it here."""
+        step, guards, columns = self.protocol.steps[position], self.protocol.safeguards, self.cohort.columns
+        if not step.points or all(isinstance(route, int) for route in step.routes):
+            return False
+        lacking = (columns[test].missing for test in self.protocol.tests_through(position) if test in columns)
+        return bool(guards.never_rule_out_if and "rule out" in step.routes) or (
+            guards.no_result == "neutral" and any(lacking)
+        )
 
     def children(self, node: Node) -> list[Node]:
         """Their patients add up to the node's. The layer method's empty groups are left out."""

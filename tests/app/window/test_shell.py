@@ -125,7 +125,8 @@ def test_in_a_narrow_window_the_results_get_the_room_until_the_steps_object(dres
         page = results.show_tab(key)
         heart.wait()
         for view in page.findChildren(QAbstractItemView):
-            assert not view.isVisible() or view.horizontalScrollBar().maximum() == 0, key
+            if view.accessibleName() != "Patients of the selected group":  # it has a column for each test
+                assert not view.isVisible() or view.horizontalScrollBar().maximum() == 0, key
     heart.document.edit("outcome", positive=())
     heart.command("Run")
     assert heart.steps.message.isVisible()

@@ -84,7 +84,7 @@ def test_a_group_that_a_safeguard_made_says_so():
         ("Everyone else", 5, 0),
         ("age: everyone", 5, 1),
         ("early: total ≤ 0", 1, "rule out"),
-        ("early: total 1 to 2", 2, 2),
+        ("early: total 1–2, or not allowed to stop", 2, 2),
         ("Red flag or no result", 2, "refer"),
         ("No result", 1, "refer"),
         ("early: total ≥ 3", 1, "rule in"),
