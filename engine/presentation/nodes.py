@@ -70,7 +70,7 @@ class NodeTree:
 
     def _verdict(self, route: Route) -> str:
         if isinstance(route, int):
-            return f"Next test: {self.protocol.measure(self.protocol.steps[route].test).title}"
+            return f"Next: {self.protocol.measure(self.protocol.steps[route].test).title}"
         return route.capitalize()
 
     def branches(self, position: int, joined: bool = True) -> list[Node]:

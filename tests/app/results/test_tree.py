@@ -18,9 +18,9 @@ def test_it_opens_one_layer_at_a_time(qtbot, pane_of):
     pane = pane_of(*ten(TREE))
     page = recommended(pane).groups
     first = [
-        ["All patients", "", "10", "50.0%", "→ Next test: a"],
+        ["All patients", "", "10", "50.0%", "→ Next: a"],
         ["a: < 4", "1", "3", "33.3%", "▼ Rule out"],
-        ["a: ≥ 4 or missing", "1", "7", "57.1%", "→ Next test: b"],
+        ["a: ≥ 4 or missing", "1", "7", "57.1%", "→ Next: b"],
     ]
     assert shown(page) == first
     press(qtbot, page.deeper)
