@@ -119,9 +119,9 @@ class Export:
         return DecimalMark(self.name, self.options.decimal_mark, self.separator, evidence)
 
 
-def beside(options: ReadOptions) -> ReadOptions:
+def beside(options: ReadOptions, sheet: str | None = None) -> ReadOptions:
     """Those options of the results that hold for the other files too."""
-    return ReadOptions(encoding=options.encoding, decimal_mark=options.decimal_mark)
+    return ReadOptions(sheet=sheet, encoding=options.encoding, decimal_mark=options.decimal_mark)
 
 
 def _whole_lines(data: bytes) -> bytes:

@@ -1,7 +1,7 @@
 """A combined table as CSV, and as the beginning of a study."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +14,7 @@ from engine.combining.turnaround import minutes_and_panels
 from engine.model.messages import Progress, no_progress
 from engine.model.recipe import KeptTest, Recipe, UnitChoice
 from engine.model.study import Label, Review, Study
-from engine.model.table import Source, Table
+from engine.model.table import Source, Table, name_key
 from engine.model.tariff import Price, Rules
 
 _CELLS_AT_ONCE = 1_000_000
@@ -84,4 +84,15 @@ def first_study(combined: Combined, exports: Exports, table: Table) -> Study:
         rules=Rules(known=tuple(own.name for own in added if not own.not_a_test and own.name not in ignore)),
         recipe=settled_recipe(combined),
         review=Review(labels=labels),
+    )
+
+
+def with_turnaround(prices: Sequence[Price], earlier: Sequence[Price]) -> tuple[Price, ...]:
+    """A price list that says nothing of minutes, or of groups, keeps those that the exports showed."""
+    known = {name_key(price.test): price for price in earlier}
+    pairs = [(price, known.get(name_key(price.test), price)) for price in prices]
+    has_minutes, has_groups = any(price.minutes for price in prices), any(price.group for price in prices)
+    return tuple(
+        replace(new, minutes=(new if has_minutes else old).minutes, group=(new if has_groups else old).group)
+        for new, old in pairs
     )

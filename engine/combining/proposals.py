@@ -106,12 +106,13 @@ def with_join(exports: Exports, recipe: Recipe, other: Export, progress: Progres
     return replace(exports, joins=(*exports.joins, other)), replace(recipe, joins=(*recipe.joins, link))
 
 
-def with_start(other: Export, recipe: Recipe) -> Recipe:
-    """With a window from the start of the visit, if this joined file has one and there is none yet."""
+def with_visits(exports: Exports, recipe: Recipe, other: Export, progress: Progress) -> tuple[Exports, Recipe]:
+    """Joined, and with a window from the start of the visit, if this file has one and there is none yet."""
+    exports, recipe = with_join(exports, recipe, other, progress)
     start = _first(date_columns(other), names.START)
     if recipe.start or not (start and recipe.time):
-        return recipe
-    return replace(recipe, start=start, within=USUAL_HOURS if recipe.within is None else recipe.within)
+        return exports, recipe
+    return exports, replace(recipe, start=start, within=USUAL_HOURS if recipe.within is None else recipe.within)
 
 
 def with_dictionary(exports: Exports, recipe: Recipe, other: Export, progress: Progress) -> tuple[Exports, Recipe]:
@@ -133,14 +134,3 @@ def with_diagnoses(exports: Exports, recipe: Recipe, other: Export, progress: Pr
     code = next(filter(None, (_first(candidates, pattern) for pattern in names.DIAGNOSIS_CODES)), candidates[-1])
     diagnoses = replace(recipe.diagnoses, link=link, code=code) if recipe.diagnoses else Diagnoses(link, code)
     return replace(exports, diagnoses=other), replace(recipe, diagnoses=diagnoses)
-
-
-def relinked(exports: Exports, recipe: Recipe, progress: Progress) -> tuple[Exports, Recipe]:
-    """After another column has become the id."""
-    found = replace(exports, joins=()), replace(with_own_columns(exports.results, recipe), joins=())
-    for other in exports.joins:
-        found = with_join(*found, other, progress)
-    if exports.diagnoses and recipe.diagnoses:
-        link = link_to(*found, exports.diagnoses, progress)
-        return found[0], replace(found[1], diagnoses=replace(recipe.diagnoses, link=link))
-    return found

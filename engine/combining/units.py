@@ -43,3 +43,7 @@ def settle(units: Texts, choice: UnitChoice) -> tuple[Units, Floats]:
     by_result = units.spread([factors.get(unit_key(unit), np.nan) for unit in units.texts], bare, float)
     unstated = int(np.count_nonzero(units.codes == BLANK)) if found else 0
     return Units(found, chosen, () if choice.drop_others else others, unstated), by_result
+
+
+def other_units(units: Units) -> tuple[str, ...]:
+    return tuple(unit for unit, _ in units.found if unit_key(unit) != unit_key(units.chosen))

@@ -1,10 +1,16 @@
 """What a combined table holds, in words."""
 
+import numpy as np
+
 from engine.combining.combine import Combined
-from engine.combining.diagnoses import NEGATIVE, POSITIVE, Outcome
+from engine.combining.diagnoses import NEGATIVE, OUTCOME, POSITIVE, Outcome
 from engine.combining.pivot import FoundTest
+from engine.model.table import Column
 from engine.presentation.blocks import Grid, Heading
 from engine.reading.notes import counted
+from engine.reading.values.cells import is_number
+
+PREVIEW_ROWS, PREVIEW_COLUMNS = 100, 120
 
 
 def size_text(combined: Combined) -> str:
@@ -29,3 +35,23 @@ def share_text(test: FoundTest, rows: int) -> str:
 def tests_grid(combined: Combined) -> Grid:
     headings = Heading("Test", numeric=False), Heading("Unit", numeric=False), Heading("Rows with a result")
     return Grid("", headings, tuple((own.name, unit_text(own), f"{own.rows:,}") for own in combined.kept))
+
+
+def column_text(column: Column) -> str:
+    """Its name, with its first values."""
+    known = column.values[~np.isnan(column.values)][:200]
+    first = [column.label(value)[:24] for value in list(dict.fromkeys(known.tolist()))[:3]]
+    return f"{column.name}   ({', '.join(first) or 'empty'})"
+
+
+def preview_grid(combined: Combined) -> Grid:
+    """The first rows, with the outcome and the tests before the joined columns."""
+    key, *others = combined.columns
+    names = [key, *sorted(others, key=lambda name: (name != OUTCOME, name in combined.added))]
+    names = names[:PREVIEW_COLUMNS]
+    rows = range(min(len(combined), PREVIEW_ROWS))
+    cells = [[combined.columns[name].at(row) for row in rows] for name in names]
+    headings = (
+        Heading(name, numeric=name != key and any(map(is_number, own[:20]))) for name, own in zip(names, cells, strict=True)
+    )
+    return Grid("", tuple(headings), tuple(zip(*cells, strict=True)))

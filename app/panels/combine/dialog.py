@@ -1,0 +1,116 @@
+"""Four steps on the left, and on the right the table that they make."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QDialog, QTabWidget, QWidget
+
+from app.panels.combine.draft import CHANGE, FINISH, Draft, Plan
+from app.panels.combine.outcome_step import OutcomeStep
+from app.panels.combine.preview import Preview
+from app.panels.combine.results_step import ResultsStep
+from app.panels.combine.tests_step import TestsStep
+from app.panels.combine.visits_step import VisitsStep
+from app.panels.common import prompts
+from app.panels.common.activity import Activity
+from app.panels.common.layout import button, column, hairline, led_row, panel, row, scrolling, size_to_screen
+from app.state import combining
+from app.state.document import Document
+from app.state.history import Inputs
+from engine.model.messages import InputError
+from engine.model.recipe import Recipe
+from engine.reading.notes import quoted
+
+SIZE = (1240, 680)
+STEPS_WIDTH = 480
+TITLES = ("&1  Results", "&2  Visits and time", "&3  Tests", "&4  Outcome")
+RECIPES = "Projects and protocols (*.triwise *.json)"
+
+
+class CombineDialog(QDialog):
+    combined = Signal(object, object)  # the inputs, and the paths of the files that they came from
+
+    def __init__(self, document: Document, plan: Plan, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Combine exports into one row for each patient")
+        self._document = document
+        self.draft = draft = Draft(document, plan, self)
+        self.results, self.visits = ResultsStep(draft, self._use_recipe), VisitsStep(draft)
+        self.tests, self.outcome = TestsStep(draft), OutcomeStep(draft)
+        self._steps = (self.results, self.visits, self.tests, self.outcome)
+        self.tabs = QTabWidget()
+        for part in (self.tabs, self.tabs.tabBar()):
+            part.setProperty("pages", True)
+        for title, step in zip(TITLES, self._steps, strict=True):
+            step.setContentsMargins(0, 12, 4, 0)
+            self.tabs.addTab(scrolling(step), title)
+            step.follow()
+        self.tabs.setFixedWidth(min(STEPS_WIDTH, self.screen().availableSize().width() * 6 // 10))
+        self.preview = Preview(draft)
+        self.back = button("&Back", partial(self._turn, -1))
+        self.next = button("", self._go_on, primary=True)
+        self.next.setDefault(True)
+        self.next.setMinimumWidth(140)
+        activity = panel(row(Activity(document.worker)))
+        activity.setFixedHeight(2 * self.fontMetrics().height() + 6)
+        footer = led_row(activity, 24, button("Close", self.reject), self.back, self.next)
+        body = row(self.tabs, self.preview, spacing=20)
+        self.setLayout(column(body, hairline(), footer, margin=14))
+        self.tabs.currentChanged.connect(self._follow_step)
+        draft.refused.connect(self._tell)
+        self.finished.connect(draft.stop)
+        size_to_screen(self, *SIZE)
+        self._follow_step()
+        self.results.setFocus()
+
+    def _is_last(self) -> bool:
+        return self.tabs.currentIndex() == len(self._steps) - 1
+
+    def _follow_step(self) -> None:
+        self.back.setEnabled(self.tabs.currentIndex() > 0)
+        self.next.setText("&Use this table" if self._is_last() else "&Next")
+
+    def _turn(self, by: int) -> None:
+        self.tabs.setCurrentIndex(self.tabs.currentIndex() + by)
+        self._steps[self.tabs.currentIndex()].setFocus()
+
+    def _go_on(self) -> None:
+        if not self._is_last():
+            self._turn(1)
+        elif not self._document.worker.has(CHANGE):
+            work = partial(combining.finish, self.draft.exports, self.draft.recipe)
+            self._document.submit(FINISH, "Making the table", work, self._hand_over, self._point_out)
+
+    def _hand_over(self, inputs: Inputs) -> None:
+        self.accept()
+        self.combined.emit(inputs, self.draft.exports.paths)
+
+    def _point_out(self, refusal: InputError) -> None:
+        self._tell(str(refusal))
+        if (combined := self.draft.combined) and any(test.units.unsettled for test in combined.kept):
+            self.tabs.setCurrentIndex(self._steps.index(self.tests))
+            self.tests.show_unsettled()
+            self.tests.units.unit.setFocus()
+
+    def _tell(self, reason: str) -> None:
+        prompts.tell(self, "That did not work", reason)
+
+    def _use_recipe(self) -> None:
+        if path := prompts.file_to_open(self, "Take the recipe from a project or a protocol", RECIPES):
+            work = partial(combining.saved_recipe, path)
+            self._document.submit(CHANGE, f"Opening {path.name}", work, self.follow_recipe, self._point_out)
+
+    def follow_recipe(self, recipe: Recipe) -> None:
+        """Ask for the other files that it was made from, and go to the last step."""
+        ask: Callable[[str], Path | None] = partial(prompts.file_to_open, self)
+        paths = [ask(f"Choose the new file with the columns {quoted(link.columns, 3)}") for link in recipe.joins]
+        paths += [ask("Choose the new diagnoses")] if recipe.diagnoses else []
+        self.draft.change("Reading the files", partial(combining.by_recipe, recipe, list(filter(None, paths))))
+        self._turn(len(self._steps) - 1 - self.tabs.currentIndex())
+
+    def reject(self) -> None:
+        question = "The choices that you made here will be lost."
+        if not self.draft.is_edited or prompts.ask(self, "Stop combining?", question, "Stop", "Go on") == "Stop":
+            super().reject()

@@ -1,0 +1,72 @@
+"""What the steps share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtWidgets import QHeaderView, QTreeWidget, QWidget
+
+from app.panels.combine.draft import Draft, Plan
+from app.panels.common import prompts
+from app.panels.inputs.entries import Combo
+from engine.combining.combine import Exports
+from engine.combining.export import Export, beside
+from engine.model.messages import Progress
+from engine.model.recipe import Recipe
+from engine.presentation.combining import column_text
+from engine.reading.preview import sheet_names
+from engine.reading.source import load_source
+
+Adding = Callable[[Exports, Recipe, Export, Progress], Plan]
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+MOST_SHEETS = 8
+
+
+class Step(QWidget):
+    def __init__(self, draft: Draft) -> None:
+        super().__init__()
+        self.draft = draft
+        draft.changed.connect(self.follow)
+
+    def follow(self) -> None:
+        """Show the draft as it now is."""
+        raise NotImplementedError
+
+    def add_file(self, title: str, adding: Adding) -> None:
+        if path := prompts.file_to_open(self, title):
+            sheet = ask_for_sheet(self, path, title)
+
+            def work(exports: Exports, recipe: Recipe, progress: Progress) -> Plan:
+                return adding(exports, recipe, Export(path, beside(recipe.reading, sheet), progress), progress)
+
+            self.draft.change(f"Reading {path.name}", work)
+
+
+def ask_for_sheet(parent: QWidget, path: Path, title: str) -> str | None:
+    """One workbook may hold the results, the visits and the diagnoses."""
+    sheets = sheet_names(load_source(path)) if path.suffix.lower() in WORKBOOKS and path.is_file() else ()
+    if not 1 < len(sheets) <= MOST_SHEETS:
+        return None
+    return prompts.ask(parent, title, f"Which sheet of {path.name}?", *sheets)
+
+
+def chooser(chosen: Callable[[Any], object]) -> Combo:
+    combo = Combo()
+    combo.activated.connect(lambda: chosen(combo.value))
+    return combo
+
+
+def column_choices(export: Export, none: str = "") -> list[tuple[str, str]]:
+    """Each with its first values. `none` is the label of choosing no column."""
+    return [*[(none, "")] * bool(none), *((column_text(column), column.name) for column in export.sample.columns)]
+
+
+def listing(name: str, headers: tuple[str, ...], widest: int) -> QTreeWidget:
+    tree = QTreeWidget(rootIsDecorated=False, uniformRowHeights=True, alternatingRowColors=True)
+    tree.setAccessibleName(name)
+    tree.setHeaderLabels(headers)
+    tree.setAllColumnsShowFocus(True)
+    tree.header().setStretchLastSection(False)
+    tree.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+    tree.header().setSectionResizeMode(widest, QHeaderView.ResizeMode.Stretch)
+    return tree
