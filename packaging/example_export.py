@@ -24,7 +24,13 @@ TESTS = {
     "DDIM": ("D-dimer", "mg/L", "clotting", 0.4, 0.7, 0.1, 2, 20),
 }
 # The share of the visits in which each is ordered, and its usual minutes.
-PANELS = {"cardiac": (1, 55), "blood count": (0.95, 25), "chemistry": (0.95, 45), "peptide": (0.6, 70), "clotting": (0.1, 50)}
+PANELS = {
+    "cardiac": (1, 55),
+    "blood count": (0.95, 25),
+    "chemistry": (0.95, 45),
+    "peptide": (0.6, 70),
+    "clotting": (0.1, 50),
+}
 INFARCT_CODES = {"I21.0": "Anterior myocardial infarction", "I21.4": "Subendocardial myocardial infarction"}
 OTHER_CODES = {"R07.4": "Chest pain, unspecified", "K21.9": "Reflux disease", "I20.8": "Angina", "J18.9": "Pneumonia"}
 TROPONIN_LIMIT = 5

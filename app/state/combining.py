@@ -12,7 +12,6 @@ from engine.combining import proposals
 from engine.combining.again import arranged, fits
 from engine.combining.combine import Exports, combine
 from engine.combining.export import Export, beside
-from engine.combining.layout import layout_notices
 from engine.combining.output import as_source, first_study, with_turnaround
 from engine.files.combined import load_recipe
 from engine.model.costs import Costs
@@ -30,14 +29,6 @@ EXAMPLE_COSTS = Costs(false_positive=600, false_negative=6000, defer_positive=60
 EXAMPLE_STYLE = ReportStyle(
     title="Chest pain (simulated)", data_note="The patients are simulated, and the prices and costs are made up."
 )
-
-
-def has_row_per_result(path: Path) -> bool:
-    """By its first rows. A file that cannot be read is left for the reader to explain."""
-    try:
-        return bool(layout_notices(Export(path).sample))
-    except InputError:
-        return False
 
 
 def begin(path: Path, sheet: str | None, saved: Recipe | None, progress: Progress) -> tuple[Exports, Recipe, bool]:
@@ -80,6 +71,8 @@ def with_example_costs(study: Study) -> Study:
     """So that the example is ready to run, whichever tests and repeats were kept."""
     by_code = {price.test: price for price in read_prices(load_source(EXAMPLE / "prices.csv"))}
     labels = study.review.labels
-    prices = [replace(by_code[code], test=own.test) for own in study.prices if (code := labels[own.test].code) in by_code]
+    prices = [
+        replace(by_code[code], test=own.test) for own in study.prices if (code := labels[own.test].code) in by_code
+    ]
     review = replace(study.review, style=EXAMPLE_STYLE)
     return replace(study, costs=EXAMPLE_COSTS, prices=with_turnaround(prices, study.prices), review=review)

@@ -52,12 +52,29 @@ def open_table(path: Path, progress: Progress) -> Inputs:
     return _settleable(suited(read(load_source(path), Study(), progress)))
 
 
-def replace_table(path: Path, old: Inputs, progress: Progress) -> tuple[Inputs, Sequence[str]]:
-    """Another file, read for the same study, and a sentence for each column that differs."""
+def open_unless_export(path: Path, progress: Progress) -> Inputs | None:
+    """None for a file with a row for each result. A long one is judged by its first rows, before it is read."""
+    from engine.combining.layout import layout_notices
+    from engine.combining.proposals import is_long_export
+
+    if is_long_export(path):
+        return None
+    inputs = open_table(path, progress)
+    return None if inputs.table and layout_notices(inputs.table) else inputs
+
+
+def replace_table(path: Path, old: Inputs, progress: Progress) -> tuple[Inputs, Sequence[str]] | None:
+    """Another file, read for the same study, and a sentence for each column that differs.
+
+    None for an export that the study's recipe must combine first.
+    """
     from engine.analysis.changes import changed_columns
+    from engine.combining.again import fits
     from engine.reading.preview import sheet_names
     from engine.reading.source import load_source
 
+    if old.study.recipe and fits(old.study.recipe, path):
+        return None
     source, reading = load_source(path), old.study.reading
     if reading.sheet is not None and reading.sheet not in sheet_names(source):
         reading = replace(reading, sheet=None)

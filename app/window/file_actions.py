@@ -34,6 +34,7 @@ class FileActions(QObject):
     said = Signal(str)  # news for the status bar
     recent_changed = Signal()
     protocol_opened = Signal(object)
+    export_opened = Signal(object, bool)  # a file with a row for each result, and whether it starts a new study
 
     def __init__(self, window: QWidget, document: Document, home: Home, recovery: Recovery) -> None:
         super().__init__(window)
@@ -96,6 +97,17 @@ class FileActions(QObject):
             self._document.input_paths.add(path)
             self._remember(path)
 
+        def take_or_combine(inputs: Inputs | None) -> None:
+            if inputs is not None:
+                take_table(inputs)
+                return
+            question = f"{path.name} has a row for each result. A study needs one row for each patient."
+            answer = prompts.ask(self._window, "Combine the results?", question, "Combine…", "Open as it is", "Cancel")
+            if answer == "Combine…":
+                self.export_opened.emit(path, True)
+            elif answer == "Open as it is":
+                self._document.submit("open", title, partial(tasks.open_table, path), take_table, refused)
+
         def take_project(project: tuple[Inputs, Analysis | None]) -> None:
             self._document.open(*project, path)
             self._remember(path)
@@ -110,7 +122,7 @@ class FileActions(QObject):
         if path.suffix.lower() == SUFFIX:
             self._document.submit("open", title, partial(tasks.open_project, path), take_project, refused)
         else:
-            self._document.submit("open", title, partial(tasks.open_table, path), take_table, refused)
+            self._document.submit("open", title, partial(tasks.open_unless_export, path), take_or_combine, refused)
 
     def open_example(self, example: Example) -> None:
         def start() -> None:
@@ -135,7 +147,10 @@ class FileActions(QObject):
             work = partial(tasks.replace_table, path, document.inputs)
             document.submit("open", f"Reading {path.name}", work, partial(self._take_data, path))
 
-    def _take_data(self, path: Path, found: tuple[Inputs, Sequence[str]]) -> None:
+    def _take_data(self, path: Path, found: tuple[Inputs, Sequence[str]] | None) -> None:
+        if found is None:
+            self.export_opened.emit(path, False)
+            return
         document, (new, changes) = self._document, found
         document.input_paths.add(path)
         new = replace(new, study=replace(document.study, reading=new.study.reading))

@@ -17,6 +17,7 @@ from app.state.home import Home
 from app.state.recovery import Recovery
 from app.window import look
 from app.window.about import About
+from app.window.combine_actions import CombineActions
 from app.window.crash_dialog import CrashDialog
 from app.window.exports import Exports
 from app.window.file_actions import FileActions
@@ -39,6 +40,7 @@ class MainWindow(QMainWindow):
         self.recovery = Recovery(self.document, home.recovery)
         self.crash_dialog = CrashDialog(self, home, self.recovery)
         self.file_actions = FileActions(self, self.document, home, self.recovery)
+        self.combining = CombineActions(self, self.document, self.file_actions)
         self.exports = Exports(self, self.document)
         self.welcome = Welcome(self.document.worker)
         self._workspace: Workspace | None = None
@@ -67,6 +69,7 @@ class MainWindow(QMainWindow):
         self.welcome.project_wanted.connect(self.file_actions.choose_project)
         self.welcome.protocol_wanted.connect(self.new_patients)
         self.welcome.example_wanted.connect(self.file_actions.open_example)
+        self.welcome.export_example_wanted.connect(self.combining.open_example)
         self.welcome.path_wanted.connect(self.file_actions.open)
         self.file_actions.recent_changed.connect(self._list_recent)
         self.file_actions.protocol_opened.connect(self.new_patients)

@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QMenu
 from app.panels.common.labels import caption
 from app.state.examples import EXAMPLES
 from app.window.look import APPEARANCES
+from app.window.welcome import EXPORT_TITLE
 
 if TYPE_CHECKING:
     from app.window.main import MainWindow
@@ -49,11 +50,13 @@ class Menus(QObject):
     def _file(self, menu: QMenu) -> None:
         file_actions, document = self._window.file_actions, self._document
         self._add(menu, "&Open…", file_actions.choose, "Ctrl+O")
+        self._add(menu, "Com&bine exports…", self._window.combining.choose)
         self.recent = menu.addMenu("Open &recent")
         self.recent.aboutToShow.connect(self._list_recent)
         examples = menu.addMenu("Open an &example")
         for example in EXAMPLES:
             self._add(examples, example.title, partial(file_actions.open_example, example))
+        self._add(examples, EXPORT_TITLE, self._window.combining.open_example)
         menu.addSeparator()
         self._add(menu, "Replace &data…", file_actions.replace_data, when=lambda: document.source)
         self._add(menu, "Import &prices…", lambda: self._window.workspace.import_prices(), when=self._has_table)

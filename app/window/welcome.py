@@ -16,6 +16,8 @@ from app.window import look
 
 RECENT_SHOWN = 4
 WIDTH = 780
+EXPORT_TITLE = "A laboratory's raw export"
+EXPORT_SUMMARY = "400 simulated visits in three files, to be combined"
 
 
 class Tile(QPushButton):
@@ -51,6 +53,7 @@ class Welcome(QWidget):
     project_wanted = Signal()
     protocol_wanted = Signal()
     example_wanted = Signal(object)
+    export_example_wanted = Signal()
     path_wanted = Signal(object)
 
     def __init__(self, worker: Worker) -> None:
@@ -65,6 +68,7 @@ class Welcome(QWidget):
             each.setMinimumWidth(each.sizeHint().width() + 20)
         self.setFocusProxy(self.open)
         self.examples = [Tile(partial(self.example_wanted.emit, each), each.title, each.summary) for each in EXAMPLES]
+        self.examples.append(Tile(self.export_example_wanted.emit, EXPORT_TITLE, EXPORT_SUMMARY))
         self.recent = [Tile(partial(self._open_recent, position)) for position in range(RECENT_SHOWN)]
         self._none_yet = Hint("The files that you open will be listed here.")
         lists = row(
@@ -77,8 +81,9 @@ class Welcome(QWidget):
         start = column(
             row(self.open, project, self.protocol, None),
             Hint(
-                "One row for each past patient: the test results and the final diagnosis. CSV, Excel, ODS, SPSS and "
-                "Stata files are read, and can be dropped on this window. Nothing leaves this computer."
+                "Past patients' test results and final diagnoses: a row for each patient, or the laboratory's own "
+                "export with a row for each result. CSV, Excel, ODS, SPSS and Stata files are read, and can be "
+                "dropped on this window. Nothing leaves this computer."
             ),
             Activity(worker),
             spacing=10,

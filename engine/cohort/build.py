@@ -9,6 +9,7 @@ import numpy as np
 from engine.cohort.knowledge import directed, eligible, safeguards
 from engine.cohort.leaks import leak_notices
 from engine.cohort.outcome import listed_values, outcome_flags, several_negatives
+from engine.cohort.prices import is_unpriced
 from engine.cohort.roles import found, patient_id_column, set_aside, test_columns
 from engine.cohort.tariff import build_tariff
 from engine.combining.layout import layout_notices, refuse_uncombined
@@ -171,7 +172,7 @@ def _role_notices(table: Table, study: Study, tests: Sequence[Column]) -> list[N
     if ids is not None and (person := _persons(ids)) is not None:
         repeated = table.rows[np.bincount(person)[person] > 1]
         notices.append(rows_notice("repeated_patients", "info", repeated, column=ids.name))
-    if not study.prices or (study.recipe and not any(price.price for price in study.prices)):
+    if is_unpriced(study):
         notices.append(Notice("no_prices", "warning"))
     return notices
 

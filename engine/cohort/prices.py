@@ -8,6 +8,7 @@ import numpy as np
 
 from engine.model.costs import LARGEST_AMOUNT
 from engine.model.messages import InputError, Notice, no_progress
+from engine.model.study import Study
 from engine.model.table import ColumnChoice, ReadOptions, Source, name_key
 from engine.model.tariff import Price
 from engine.reading.notes import ColumnNotes, quoted
@@ -105,6 +106,11 @@ def _amounts(column: Parsed, decimal_mark: DecimalMark, notes: ColumnNotes) -> l
         row, text = notes.rows[column.cells.holding(wrong)[0]], next(column.chosen(wrong))
         raise InputError(f"{file}, row {row}: “{text}” in column “{notes.name}” is not an amount. Give a number.")
     return [float(value) for value in read_numbers(column, "".join(units), decimal_mark, notes).values]
+
+
+def is_unpriced(study: Study) -> bool:
+    """Combining exports makes a list that holds minutes and panels, but no money yet."""
+    return not any(price.price for price in study.prices) if study.recipe else not study.prices
 
 
 def checked_prices(prices: Sequence[Price]) -> Sequence[Price]:

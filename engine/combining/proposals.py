@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from engine.combining import column_names as names
 from engine.combining.column_names import is_called, mentions
 from engine.combining.combine import Exports, load_results
 from engine.combining.export import Export
-from engine.combining.layout import determines, distinct, find_layout
+from engine.combining.layout import determines, distinct, find_layout, layout_notices
 from engine.combining.links import find_link
 from engine.combining.rows import make_rows
 from engine.combining.texts import as_code
@@ -20,7 +21,18 @@ from engine.model.table import Column
 
 USUAL_SHARE = 0.2  # of the rows, that a test must have to be proposed
 USUAL_HOURS = 24.0
+_LARGE = 1 << 20  # bytes
+_TEXT_FILES = (".csv", ".tsv", ".txt", ".gz")
 _MOST_LEVELS = 200  # of a column that is tried as the patient's own, where the first rows cannot show it
+
+
+def is_long_export(path: Path) -> bool:
+    """Whether a large text file's first rows show a row for each result. What cannot be read is left to the reader."""
+    try:
+        is_large_text = path.stat().st_size > _LARGE and path.suffix.lower() in _TEXT_FILES
+        return is_large_text and bool(layout_notices(Export(path).sample))
+    except (InputError, OSError):
+        return False
 
 
 def propose(export: Export) -> tuple[Exports, Recipe]:

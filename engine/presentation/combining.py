@@ -52,6 +52,7 @@ def preview_grid(combined: Combined) -> Grid:
     rows = range(min(len(combined), PREVIEW_ROWS))
     cells = [[combined.columns[name].at(row) for row in rows] for name in names]
     headings = (
-        Heading(name, numeric=name != key and any(map(is_number, own[:20]))) for name, own in zip(names, cells, strict=True)
+        Heading(name, numeric=name != key and any(map(is_number, own[:20])))
+        for name, own in zip(names, cells, strict=True)
     )
     return Grid("", tuple(headings), tuple(zip(*cells, strict=True)))

@@ -26,7 +26,9 @@ class OutcomeStep(Step):
         super().__init__(draft)
         self._commonest: tuple[tuple[str, str, int], ...] = ()
         self.file = PlainLabel()
-        self.add = button("Choose the &diagnoses…", lambda: self.add_file("Choose the diagnoses", proposals.with_diagnoses))
+        self.add = button(
+            "Choose the &diagnoses…", lambda: self.add_file("Choose the diagnoses", proposals.with_diagnoses)
+        )
         self.remove = button("Remove", self._remove)
         self.code = chooser(lambda name: self._edit(code=name, positive=()))
         self.prefixes = Line(placeholderText="such as I21, I22")
@@ -62,7 +64,7 @@ class OutcomeStep(Step):
         if self._typed() != choice.positive:
             self.prefixes.setText(", ".join(choice.positive))
         outcome = combined.outcome if combined else None
-        self.counts.setText(outcome and prefixes_text(outcome) or "Type the codes, or tick them below.")
+        self.counts.setText((outcome and prefixes_text(outcome)) or "Type the codes, or tick them below.")
         absent = outcome.absent if outcome else 0
         self.question.setText(f"This file lacks {counted(absent, 'row')} of the table. What is their outcome?")
         for widget in (self.question, self.absent):

@@ -28,7 +28,9 @@ class TestsStep(Step):
         self.list.currentItemChanged.connect(self._show_units)
         self.units = UnitForm(draft)
         self.names = Hint()
-        self.dictionary = button("Add a &dictionary…", lambda: self.add_file("Add a dictionary", proposals.with_dictionary))
+        self.dictionary = button(
+            "Add a &dictionary…", lambda: self.add_file("Add a dictionary", proposals.with_dictionary)
+        )
         least = row(PlainLabel("Keep the tests that at least", wrap=False), self.share, PlainLabel("have"), None)
         layout = column(least, self.list, self.units, led_row(self.names, self.dictionary))
         layout.setStretchFactor(self.list, 1)

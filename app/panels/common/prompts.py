@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
 
 from app.state.paths import reachable
 
-SPREADSHEETS = "Spreadsheets (*.csv *.tsv *.txt *.xlsx *.xlsm *.xls *.ods *.sav *.dta);;All files (*)"
+SPREADSHEETS = "Spreadsheets (*.csv *.tsv *.txt *.gz *.xlsx *.xlsm *.xls *.ods *.sav *.dta);;All files (*)"
 
 _folder = [QDir.homePath()]  # where the last file was chosen
 

@@ -16,6 +16,7 @@ from app.panels.inputs.table_entry import TableEntry
 from app.state.document import Document
 from app.state.setting import Setting
 from engine.cohort.prices import read_price_list, read_prices
+from engine.combining.output import with_turnaround
 from engine.model.messages import InputError, Notice, Progress
 from engine.model.table import Source
 from engine.model.tariff import Price
@@ -106,7 +107,8 @@ class PricesPage(QWidget):
 
         def done(found: tuple[tuple[Price, ...], tuple[Notice, ...]]) -> None:
             self._document.input_paths.add(path)
-            self._set(found[0])
+            study = self._document.study
+            self._set(with_turnaround(found[0], study.prices) if study.recipe else found[0])
             self.notices.say("\n".join(f"{path.name}: {message(notice)}" for notice in found[1]))
 
         def refused(refusal: InputError) -> None:

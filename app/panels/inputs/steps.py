@@ -15,6 +15,7 @@ from app.state.data_summary import MOST_VALUES, DataSummariser
 from app.state.document import Document
 from app.state.roles import with_outcome
 from app.state.setting import Setting, setting_at
+from engine.cohort.prices import is_unpriced
 from engine.model.study import Study
 from engine.model.table import Table
 from engine.reading.notes import counted
@@ -192,7 +193,7 @@ class Steps(QWidget):
     def _describe_prices(self) -> None:
         inputs = self._document.inputs
         lacking = len(unpriced(inputs))
-        if not inputs.study.prices:
+        if is_unpriced(inputs.study):
             self.price_summary.setText("No prices yet, so tests count as free")
         elif lacking:
             self.price_summary.setText(f"No price yet for {counted(lacking, 'test')}")
