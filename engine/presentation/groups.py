@@ -5,15 +5,11 @@ import numpy as np
 from engine.model.arrays import Ints
 from engine.model.cohort import Cohort
 from engine.model.costs import VERDICTS
-from engine.model.protocol import Protocol, Route
+from engine.model.protocol import Protocol
 from engine.scoring.opening import BY_STEPS, NOT_ELIGIBLE, opening
-from engine.scoring.routing import first_branches, walk
+from engine.scoring.routing import first_branches, route_code, walk
 
 EVERYONE = -1  # the group above all others
-
-
-def _code(route: Route) -> int:
-    return route if isinstance(route, int) else VERDICTS.index(route) - len(VERDICTS)
 
 
 class Groups:
@@ -28,17 +24,18 @@ class Groups:
         self.starts = first_branches(protocol)
         self.branches, steps = int(self.starts[-1]), len(protocol.steps)
         ends, before = np.arange(-len(VERDICTS), 0), np.arange(-1, steps)
-        routes = np.array([_code(route) for step in protocol.steps for route in step.routes], dtype=np.int64)
+        routes = np.array([route_code(route) for step in protocol.steps for route in step.routes], dtype=np.int64)
         # Of each group: its step, its layer, and its route as in `Move`.
         self.step = np.r_[np.repeat(before[1:], np.diff(self.starts)), np.repeat(before, len(ends)), -1]
         self.layer = np.array([*protocol.layers, 0])[self.step]
-        self.route = np.r_[routes, np.tile(ends, steps + 1), _code(protocol.start)]
+        self.route = np.r_[routes, np.tile(ends, steps + 1), route_code(protocol.start)]
         self.starters = len(self.route) - 1
         self.entry = np.full(steps + 1, EVERYONE)  # the group that goes on to each step; the last is for step -1
         onward = np.flatnonzero(self.route >= 0)[::-1]
         self.entry[self.route[onward]] = onward
         self.joined = self._joined(protocol)  # the group of each branch
         self.reasons = np.zeros((len(self.route), NOT_ELIGIBLE), dtype=bool)  # by [group, why a safeguard ended it]
+        self.held = np.zeros(len(self.route), dtype=bool)  # whether a safeguard kept anyone in it from stopping
         self.last = np.full(len(cohort), self.starters)  # the group in which each patient ends
         self.taken = self._follow(protocol, cohort)  # by [branch, is positive]
         self.counts = np.zeros_like(self.taken)  # by [group, is positive]
@@ -63,6 +60,7 @@ class Groups:
             stopped = move.branch < 0
             own = np.where(stopped, self._overruled(move.step, move.route), self.starts[move.step] + move.branch)
             self.reasons[own[stopped], move.reason[stopped]] = True
+            self.held[self.joined[own[move.held]]] = True
             taken += np.bincount(2 * own + cohort.positive[move.patients], minlength=len(taken))
             self.last[move.patients] = self.joined[own]
         return taken.reshape(-1, 2)

@@ -101,7 +101,7 @@ class NodeTree:
         if group >= groups.branches:
             text = " or ".join(words for reason, words in REASONS.items() if groups.reasons[group, reason])
             return text.capitalize()
-        step, start, route = self.protocol.steps[position], groups.starts[position], groups.route[group]
+        step, start = self.protocol.steps[position], groups.starts[position]
         taken_by = tuple(branch for branch in range(len(step.routes)) if groups.joined[start + branch] == group)
         if step.points:
             text = " or ".join(total_text(step, zone) for zone in taken_by)
@@ -109,17 +109,7 @@ class NodeTree:
             text = "any result"
         else:
             text = bands_text(step.bands, taken_by, self.protocol.measure(step.test))
-        return f"{text}, or not allowed to stop" if route >= 0 and self._may_hold(position) else text
-
-    def _may_hold(self, position: int) -> bool:
-        """Whether a card's safeguards can send on a patient whose total would have ended it here."""
-        step, guards, columns = self.protocol.steps[position], self.protocol.safeguards, self.cohort.columns
-        if not step.points or all(isinstance(route, int) for route in step.routes):
-            return False
-        lacking = (columns[test].missing for test in self.protocol.tests_through(position) if test in columns)
-        return bool(guards.never_rule_out_if and "rule out" in step.routes) or (
-            guards.no_result == "neutral" and any(lacking)
-        )
+        return f"{text}, or not allowed to stop" if groups.held[group] else text
 
     def children(self, node: Node) -> list[Node]:
         """Their patients add up to the node's. The layer method's empty groups are left out."""
