@@ -66,7 +66,7 @@ def analyse(flags: Namespace) -> None:
     if flags.protocol:
         save_protocol(analysis, flags.protocol)
     if flags.out:
-        write_pack(analysis, flags.out, progress)
+        analysis = replace(analysis, notices=(*analysis.notices, *write_pack(analysis, flags.out, progress)))
     print_notices(analysis.all_notices)
     if flags.json:
         print_json(records.analysis_record(analysis))

@@ -89,8 +89,9 @@ def test_every_committee_question_reaches_the_json_the_csv_files_and_the_pdf(tri
     words += " --first a --after b a --practice-column today --practice-rule-in treat --practice-test a"
     words += " --patients-per-year 1000 --what-if --prevalence 0.1 --subgroup ward --date-column year --second ten.csv"
     found = triwise(
-        *words.split(), "--derive", "twice", "2 * a", "--title", "Ward <b>study</b>", "--out", "out", "--json"
+        *words.split(), "--derive", "twice", "2 * a", "--title", "Ward <b>study</b> \u0379", "--out", "out", "--json"
     )
+    assert "undrawable" in [notice["code"] for notice in found["notices"]]
     parts = {"floors", "per_year", "other_patients", "frontier", "tornado", "false_negative_range", "stability"}
     assert parts <= found.keys() and parts <= {path.stem for path in Path("out").iterdir()}
     assert {row["kind"] for row in found["other_patients"]} == {"reweighted", "subgroup", "later", "second_file"}
