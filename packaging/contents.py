@@ -10,6 +10,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 C_SOURCES = {".c", ".cpp", ".h", ".pxd", ".pxi", ".pyx", ".tp"}
+UNUSED_FILES = {"opengl32sw.dll"}  # OpenGL in software; nothing here draws with OpenGL
 # No others: `strip` can ruin a library that was patched to go into a wheel, as NumPy's and SciPy's were.
 STRIPPABLE = ("libpython3*.so*", "lib-dynload/*.so", "pyreadstat/*.so")
 
@@ -41,7 +42,8 @@ def is_wanted(entry: tuple[str, str, str]) -> bool:
     # The libraries find one another without PyInstaller's links, each of which a memory stick turns into a copy.
     if kind == "SYMLINK" and sys.platform == "linux":
         return False
-    return "translations" not in Path(name).parts and Path(name).suffix not in C_SOURCES
+    path = Path(name)
+    return "translations" not in path.parts and path.suffix not in C_SOURCES and path.name not in UNUSED_FILES
 
 
 def strip_debugging(folder: Path) -> None:

@@ -10,7 +10,9 @@ from collections.abc import Iterable
 from importlib import metadata
 from pathlib import Path
 
-QT_TEXTS = Path(__file__).parent / "licence_texts"  # Qt's wheels hold none
+import crates
+
+QT_TEXTS = Path(__file__).parent / "licence_texts" / "qt"  # Qt's wheels hold none
 QT_PACKAGES = {"pyside6-essentials", "shiboken6"}
 _LICENCE = re.compile(r"licen[sc]e|copying|notice|authors", re.IGNORECASE)
 
@@ -36,7 +38,7 @@ def _copy(source: Path, target: Path) -> None:
 
 def _python(folder: Path) -> None:
     for place in (sysconfig.get_path("stdlib"), sys.base_prefix):
-        if (licence := Path(place, "LICENSE.txt")).is_file():
+        for licence in Path(place).glob("LICENSE*.txt"):
             _copy(licence, folder / licence.name)
             return
     print("WARNING: this Python has no LICENSE.txt. Add it before you pass the program on.", file=sys.stderr)
@@ -58,6 +60,8 @@ def _package(package: metadata.Distribution, folder: Path) -> None:
     if not own.is_dir():  # its metadata at least names the licence and the authors
         own.mkdir()
         (own / "METADATA.txt").write_text(package.read_text("METADATA") or "", encoding="utf-8")
+    if crates.is_rust(package):
+        crates.write_notices(package, own / "rust")
 
 
 def _system(libraries: Iterable[Path], folder: Path) -> None:

@@ -1,5 +1,6 @@
 """The standalone program: `pyinstaller packaging/triwise.spec`. docs/building.md describes it."""
 
+import gc
 import runpy
 import shutil
 import sys
@@ -30,6 +31,7 @@ UNUSED = [
     "readline",  # which is also under the GPL
 ]
 
+gc.disable()  # the analysis keeps millions of objects, which the collector would only walk again and again
 analysis = Analysis(
     [str(ROOT / "app" / "__main__.py")],
     pathex=[str(ROOT)],
