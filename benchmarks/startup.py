@@ -1,6 +1,7 @@
-"""Time from starting the program until its window is on the screen. Needs X11 and xdotool.
+"""Time from starting the program until its window is on the screen. On Linux it needs X11 and xdotool.
 
 xvfb-run -a -s "-screen 0 1366x768x24 -noreset" python benchmarks/startup.py dist/triwise/triwise
+.ci/windows python benchmarks/startup.py dist/triwise/triwise.exe
 """
 
 import argparse
@@ -12,18 +13,21 @@ import tempfile
 import time
 from pathlib import Path
 
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "packaging"))
+
+from desktop import PLATFORM, is_on_screen
+
 TARGET = 2.0  # seconds, for the median warm start
 PATIENCE = 60.0
 
 
 def seconds_to_window(program: Path, home: str) -> float:
-    environment = os.environ | {"TRIWISE_HOME": home, "QT_QPA_PLATFORM": "xcb"}
+    environment = os.environ | {"TRIWISE_HOME": home, "QT_QPA_PLATFORM": PLATFORM}
     start = time.perf_counter()
     process = subprocess.Popen([program], env=environment)
-    search = ["xdotool", "search", "--all", "--onlyvisible", "--pid", str(process.pid), "--name", "Triwise"]
     try:
         while process.poll() is None and time.perf_counter() - start < PATIENCE:
-            if subprocess.run(search, capture_output=True).stdout:
+            if is_on_screen(process, "Triwise"):
                 return time.perf_counter() - start
             time.sleep(0.02)
         sys.exit(f"{program} showed no window.")

@@ -1,13 +1,12 @@
 """Put an installed or standalone Triwise through its work, in an empty folder and with no Python on the path.
 
-    python packaging/smoke.py            the standalone program in dist/
-    python packaging/smoke.py PROGRAM    another, such as a wheel's `triwise`
-
 This script needs the `test` extra, and on Linux a display and xdotool.
 """
 
+import argparse
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -17,10 +16,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import desktop
 import pypdf
 from samples import in_every_format
 
 import engine
+from app.state.paths import reachable
 from engine.model.version import VERSION
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -29,6 +30,8 @@ PATIENTS, POSITIVES = 303, 139
 QUESTION = ("--outcome", "diagnosis", "--positive", "disease", "--false-positive", "1000", "--false-negative", "2000")
 MOST_BYTES = 330_000_000
 PATIENCE = 240  # seconds; it catches a hang, and says nothing about speed
+NEVER_SHIPPED = ("opengl32sw.dll", "icuuc*.dll", "mscms.dll")  # one is not needed, and the others are Windows' own
+HEBREW, ARABIC, NO_LETTER = "גיל", "الكوليسترول", "\u0379"
 BUILT = {"darwin": "Triwise.app/Contents/MacOS/triwise", "win32": "triwise/triwise.exe"}
 
 
@@ -55,7 +58,7 @@ class Program:
             cwd=self.folder,
             env=no_display,
             capture_output=True,
-            text=True,
+            encoding="utf-8",
             errors="replace",
             timeout=PATIENCE,
         )
@@ -72,8 +75,11 @@ def check_contents(unpacked: Path) -> None:
     check(size < MOST_BYTES, f"it unpacks to {size / 1e6:.0f} MB, under {MOST_BYTES / 1e6:.0f}")
     pages = [f"manual/{page.relative_to(ROOT / 'docs').as_posix()}" for page in (ROOT / "docs").rglob("*.*")]
     needed = (*pages, "fonts/Inter-Regular.otf", "examples/heart.csv", "Qt/LGPL-3.0.txt", "numpy-*/LICENSE.txt")
+    needed += ("Python-*/LICENSE*", "python*calamine-*/rust/CRATES.txt")
     lost = [name for name in needed if not any(unpacked.rglob(name))]
     check(not lost, f"it carries the manual, fonts, examples and licences{f', but for {lost}' if lost else ''}")
+    stray = [name for name in NEVER_SHIPPED if any(unpacked.rglob(name))]
+    check(not stray, f"it carries none of {', '.join(stray or NEVER_SHIPPED)}")
 
 
 def check_commands(program: Program) -> None:
@@ -94,7 +100,24 @@ def check_commands(program: Program) -> None:
     check(refusal.returncode == 2 and "absent.csv" in refusal.stderr, "it refuses a file that is not there")
 
 
-def check_window(program: Program) -> None:
+def check_names(program: Program) -> None:
+    """Names in scripts that only the system's fonts have, in a folder deeper than Windows' usual limit."""
+    deep = Path(*["Études cliniques du service de cardiologie"] * 7)
+    folder = reachable(program.folder / deep)
+    folder.mkdir(parents=True)
+    heading, rows = HEART.read_text(encoding="utf-8").split("\n", 1)
+    heading = heading.replace("age", HEBREW).replace("chol", ARABIC)
+    (folder / "names.csv").write_text(f"{heading}\n{rows}", encoding="utf-8")
+    quick = ("--method", "threshold", "--folds", "0", "--title", f"{HEBREW} {ARABIC} {NO_LETTER}")
+    done = program.run("analyse", deep / "names.csv", *QUESTION, *quick, "--out", deep / "pack")
+    check(not done.returncode, f"it works under a long path{f', but: {done.stderr}' if done.returncode else ''}")
+    check(ARABIC in program.run("inspect", deep / "names.csv").stdout, "it writes UTF-8 to a pipe")
+    lost = re.findall(r"U\+([0-9A-F]+)", done.stderr)
+    check(set(lost) == {f"{ord(NO_LETTER):04X}"}, f"it draws Hebrew and Arabic, and warns of what it cannot: {lost}")
+    shutil.copy(folder / "pack" / "report.pdf", program.folder / "names.pdf")
+
+
+def check_window(program: Program, keep: Path | None) -> None:
     """Open a finished project. The window lists it as recent only once it has taken the results."""
     project = program.folder / "smoke.triwise"
     costs = engine.Costs(false_positive=1000, false_negative=2000)
@@ -114,11 +137,12 @@ def check_window(program: Program) -> None:
 
     try:
         wait_for(lambda: settings.exists() and project.name.encode() in settings.read_bytes(), "it opens a project")
-        if sys.platform == "linux":
-            search = ["xdotool", "search", "--all", "--onlyvisible", "--pid", str(window.pid), "--name", project.stem]
-            wait_for(lambda: subprocess.run(search, capture_output=True).stdout, "its window is on the screen")
+        if desktop.CAN_SEE:
+            wait_for(lambda: desktop.is_on_screen(window, f"{project.name} – Triwise"), "its window is on the screen")
         time.sleep(3)  # for a fault in drawing the results to show itself
         check(well(), "the window stays up, and logs no error")
+        if keep:
+            check(desktop.photograph(keep / "window.png"), "the screen is photographed")
     finally:
         window.kill()
         window.wait()
@@ -126,19 +150,28 @@ def check_window(program: Program) -> None:
             print(log.read_text(encoding="utf-8"), file=sys.stderr)
 
 
-def main(words: list[str]) -> None:
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("program", nargs="?", type=Path, help="such as a wheel's `triwise`; by default, that in dist/")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="leave a screenshot and the PDFs here, to look at")
+    flags = parser.parse_args()
     if sys.platform == "linux" and not (os.environ.get("DISPLAY") and shutil.which("xdotool")):
         sys.exit("This needs xdotool and a display. Install xdotool and xvfb, and run it under `xvfb-run -a`.")
     built = Path(BUILT.get(sys.platform, "triwise/triwise"))
-    path = Path(words[0]).absolute() if words else ROOT / "dist" / built
+    path = flags.program.absolute() if flags.program else ROOT / "dist" / built
     check(path.is_file(), f"{path} exists")
-    if not words:
+    if not flags.program:
         check_contents(ROOT / "dist" / built.parts[0])
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         program = Program(path, Path(folder))
         check_commands(program)
-        check_window(program)
+        check_names(program)
+        if flags.keep:
+            flags.keep.mkdir(parents=True, exist_ok=True)
+            for pdf in (*program.folder.glob("*.pdf"), *program.folder.glob("pack/*.pdf")):
+                shutil.copy(pdf, flags.keep)
+        check_window(program, flags.keep)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()

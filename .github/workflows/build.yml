@@ -46,13 +46,18 @@ jobs:
           python-version: "3.13"
       - name: Install a virtual screen
         if: runner.os == 'Linux'
-        run: sudo apt-get update && sudo apt-get install -y xauth xdotool xvfb
+        run: sudo apt-get update && sudo apt-get install -y fonts-dejavu-core xauth xdotool xvfb
       - run: python run.py setup
+      - run: python run.py test -q
       - run: python run.py build
       - name: Smoke test
-        run: ${{ matrix.python }} packaging/smoke.py
+        run: ${{ matrix.python }} packaging/smoke.py --keep build/smoke
       - uses: actions/upload-artifact@v4
         with:
           name: triwise-${{ runner.os }}
           path: dist/triwise-*
           if-no-files-found: error
+      - uses: actions/upload-artifact@v4
+        with:
+          name: screenshot-and-pdfs-${{ runner.os }}
+          path: build/smoke
