@@ -93,9 +93,9 @@ class Cells:
         codes[self.at] = self.codes
         codes = codes[positions]
         at = np.flatnonzero(codes >= 0).astype(np.int32)
-        used, codes = np.unique(codes[at], return_inverse=True)
+        used, own = np.unique(codes[at], return_inverse=True)
         texts = [self.texts[code] for code in used.tolist()]
-        return replace(self, numbers=self.numbers[positions], at=at, codes=codes, texts=texts)
+        return replace(self, numbers=self.numbers[positions], at=at, codes=own, texts=texts)
 
     def as_text(self) -> Self:
         """The same cells, with the stored numbers written out."""

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
+from typing import cast
 
 import numpy as np
 
@@ -61,7 +62,7 @@ def _read(
         head = first + "".join(islice(iter(stream.readline, ""), most_rows or HEAD_ROWS))
         text = quote_titles(_whole_rows(head + stream.read(0 if most_rows else HEAD), stream), separator)
         while not most_rows and (following := _whole_rows(stream.read(PIECE), stream)):
-            progress("Reading the file", stream.buffer.tell() / len(source.data))
+            progress("Reading the file", cast(io.BytesIO, stream.buffer).tell() / len(source.data))
             if len(following) < _LONGEST_CELL < PIECE:  # so that no footnote is parted from the rows above it
                 text += following
             else:

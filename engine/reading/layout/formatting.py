@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from engine.model.arrays import Flags
+from engine.model.arrays import Flags, Ints
 from engine.model.messages import Notice
 from engine.reading.grid import CellGrid
 from engine.reading.notes import rows_notice
@@ -14,7 +14,7 @@ from engine.reading.notes import rows_notice
 
 def filled_down(grid: CellGrid, start: int) -> tuple[CellGrid, Flags]:
     """Each cell merged over rows from `start` on, repeated in those that hold anything; and the rows that gained."""
-    origins = defaultdict(lambda: np.arange(len(grid)))
+    origins: dict[int, Ints] = defaultdict(lambda: np.arange(len(grid)))
     for rows, columns in grid.marks.merged:
         if len(rows) > 1 and start <= rows[0] < len(grid) and columns[0] < len(grid.columns):
             origins[columns[0]][rows.start : rows.stop] = rows[0]

@@ -36,7 +36,7 @@ def grouped_names(
         return None
     if sum(map(bool, upper)) < 2 and (not spans or (upper[0] and len(spans[0]) > 2)):  # a title
         return None
-    members = defaultdict(list)
+    members: dict[str, list[str]] = defaultdict(list)
     for group, key in zip(groups, keys, strict=True):
         members[group] += [key] if group and key else []
     counts, wanted = Counter(under), set(map(name_key, expected))

@@ -32,8 +32,8 @@ def joined_records(columns: dict[str, Cells], rows: Ints) -> tuple[dict[str, Cel
         return columns, rows, []
     first, *fields = (name for name in columns if name not in (form, instance, event))
     forms, events = (_codes(columns[name]) if name else np.zeros(len(rows)) for name in (form, event))
-    record = _codes(columns[first])
-    record = _groups(np.where(record < 0, -1.0 - np.arange(len(rows)), record))
+    ids = _codes(columns[first])
+    record = _groups(np.where(ids < 0, -1.0 - np.arange(len(rows)), ids))
     visit = _groups(record, events)
     results = (columns[name].filled() for name in fields if not is_bookkeeping(name, columns[name]))
     if event and any(len(np.unique(visit[filled])) > len(np.unique(record[filled])) for filled in results):

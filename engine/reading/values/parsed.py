@@ -25,6 +25,7 @@ _MANY_TEXTS = 20_000
 def label_key(text: str, keep_case: bool = False) -> str:
     """What two spellings of one category have in common."""
     key = folded(text)
+    key = key[1:] if key[:2] in ("'=", "'+", "'-", "'@") else key  # as spreadsheets and our own files guard such text
     if key[:1].isdigit() or key[:1] in "-+.,'":
         token = parse_cell(key)
         if token.kind == "number" and not (
