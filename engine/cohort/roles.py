@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from engine.cohort.outcome import outcome_counts
+from engine.cohort.parts import parts_of, prices_of_parts
 from engine.model.study import Study
 from engine.model.table import Column, Table
 from engine.reading.values.ids import holds_names, is_patient_id_name, may_name_patients, name_words
@@ -33,12 +34,13 @@ def set_aside(table: Table, study: Study) -> set[str]:
     """The columns to which the study gives another role, or none."""
     practice = study.review.practice_column
     others = (study.outcome, study.date_column, study.patient_id or "", practice.column if practice else "")
-    return found(table, (*others, *study.ignore))
+    parts = (part for name in study.ignore for part in parts_of(table, name))
+    return found(table, (*others, *study.ignore, *parts))
 
 
 def test_columns(table: Table, study: Study) -> tuple[Column, ...]:
     aside = set_aside(table, study)
-    wanted = found(table, (*study.include, *(price.test for price in study.prices)))
+    wanted = found(table, (*study.include, *(price.test for price in prices_of_parts(table, study.prices))))
     return tuple(
         column
         for column in table.columns

@@ -41,7 +41,7 @@ _GRADES = {
         "extreme|extremely high",
     ),
     "severity": (
-        _NOTHING,
+        _NOTHING + "|asymptomatic|no (pain|symptoms)|no[nt].?tender",
         "minimal|trace|trivial|very mild",
         "mild|slight|軽度|轻度",
         "mild(-| to |/)moderate",
