@@ -27,6 +27,7 @@ _OF_CELLS = {
     "turned_into_dates": "{count:cell} with a date or a time among results. A spreadsheet may have made it of a range, "
     "a ratio or a decimal such as 3-5, 1:40 or 1.5. Correct the file, with the column formatted as text.",
     "placed_by_size": "{count:cell} with a grade that the protocol has never seen, taken as the nearest in size.",
+    "ranges_as_labels": "it holds other text in {count:cell}, so its ranges have no order until you give one.",
     "durations": "{count:cell} read as hours and minutes, and given in hours.",
     "partly_percent": "{count:cell} not formatted as a percentage, unlike the rest, so 0.4 there is read as 0.4%. "
     "Give the column one format.",

@@ -29,7 +29,7 @@ _BANNER = re.compile(
     re.IGNORECASE,
 )
 _KEY_HEADING = re.compile(r"(key|legend|legende|codes?|coding|codebook|abbreviations)( to .*)?:?", re.IGNORECASE)
-_KEY_ENTRY = re.compile(r"[\w+-]{1,4} ?= ?[^\W\d].*|\d{1,3}(: ?| - )[^\W\d].*")
+_KEY_ENTRY = re.compile(r"[\w+-]{1,4} ?= ?[^\W\d].*|\d{1,3}(: ?| - )[^\W\d].*|\d [^\W\d]{2,}")
 
 
 def ruled_lines(grid: CellGrid, start: int) -> Ints:

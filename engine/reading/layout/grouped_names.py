@@ -50,7 +50,10 @@ def grouped_names(
     vague = {group for group, own in members.items() if is_vague(group, own)}
 
     def name(group: str, top: str, cell: str) -> str:
-        if cell and group in vague:
+        key = name_key(tidy(cell))
+        # Without merged cells nothing shows where the last group ends, and the outcome often follows it.
+        belongs = spans or top or counts[key] > 1 or _QUALIFIER.fullmatch(key) or group != groups[-1]
+        if cell and group in vague and belongs:
             return f"{group} {cell}"
         return top if top and len(members[group]) == 1 and is_unit(bare_unit(cell)) else cell or top
 

@@ -95,7 +95,8 @@ def _grouped(
             upper, row = sample.rows[lower - 1 : lower + 1]
             cells = [(at, cell) for at, cell in enumerate(row) if cell]
             is_patient = any(sample.seen[at][cell] > 1 or _is_one_of_the_ids(sample, at, cell) for at, cell in cells)
-            is_patient = lower > best and (is_patient or not any(sample.numeric[at] for at, _ in cells))
+            has_signs = grid.marks.merged or not all(row) or any(sample.numeric[at] for at, _ in cells)
+            is_patient = lower > best and (is_patient or not has_signs)
             names = None if is_patient else grouped_names(upper, row, positions[lower - 1], grid.marks.merged, expected)
             if names:
                 return lower, names

@@ -15,7 +15,7 @@ from engine.reading.values.dates import looks_converted
 from engine.reading.values.parsed import Parsed, label_key
 from engine.reading.values.scales import is_grade, is_span, scale_of, size_on
 
-_MOST_SPANS = 100
+_FEW_SPANS, _MOST_SPANS = 10, 100
 _MOST_STRAYS = 0.1  # of the cells in a column of ranges or titres
 
 
@@ -36,7 +36,8 @@ def _rank(level: str, scale: str) -> tuple[float, float, str]:
 def off_scale(column: Parsed, absent: Flags) -> Flags | None:
     """Among ranges or titres, the texts that are neither. None for any other column."""
     texts = list(column.chosen(~absent))
-    if len(texts) > _MOST_SPANS or sum(map(is_span, texts)) < 2:
+    like_codes = len(texts) > max(_FEW_SPANS, 0.9 * len(column.cells.at))  # such as telephone numbers
+    if like_codes or len(texts) > _MOST_SPANS or sum(map(is_span, texts)) < 2:
         return None
     scale = max(("ranges", "titres"), key=lambda own: sum(bool(size_on(own, text)) for text in texts))
     strays = np.array([not size_on(scale, text) for text in column.texts]) & ~absent

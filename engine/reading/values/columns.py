@@ -77,7 +77,7 @@ def _kind(column: Parsed, choice: ColumnChoice) -> Kind:
     some_words = list(islice(column.chosen(words), 200))
     if word_count > number_count and sum(map(is_date, some_words)) > 0.7 * len(some_words):
         return "date"
-    if _are_spans(column, numbers):
+    if not is_id_name(choice.name) and _are_spans(column, numbers):
         return "category"
     if _are_written_ids(column, some_words, choice.name, number_count, word_count):
         return "text"

@@ -19,7 +19,7 @@ _FORMS = [
         rf"{_MONTH} (?P<day>\d\d?),? (?P<year>\d{{4}})",
     )
 ]
-_CONVERTED = re.compile(rf"\d\d?[-. ]+{_MONTH}|(?:{'|'.join(_MONTHS)})[-. ]+\d\d|\d\d?月\d\d?日|0?[01]:\d\d:00( am)?")
+_CONVERTED = re.compile(rf"\d\d?[-. ]+{_MONTH}|(?:{'|'.join(_MONTHS)})[-. ]+\d\d|\d\d?月\d\d?日|\d\d?:\d\d:00( [ap]m)?")
 _EPOCH = date(1970, 1, 1).toordinal()
 
 

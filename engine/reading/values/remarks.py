@@ -8,7 +8,7 @@ from engine.model.table import Column, ColumnChoice
 from engine.reading.notes import ColumnNotes
 from engine.reading.values.dates import looks_converted
 from engine.reading.values.parsed import Parsed, parse_column
-from engine.reading.values.scales import is_grade, is_span
+from engine.reading.values.scales import is_grade, is_span, size_on
 from engine.reading.values.units import unit_key
 
 _MOST_WORDS = 400
@@ -31,6 +31,8 @@ def note_words_among_numbers(parsed: Parsed, notes: ColumnNotes) -> None:
         map(is_grade, parsed.chosen(words))
     ):
         parsed.note(notes, "numbers_as_labels", "warning", words)
+    elif len(parsed.texts) <= _MOST_WORDS and sum(spans := [is_span(text) for text in parsed.texts]) > 1:
+        parsed.note(notes, "ranges_as_labels", "warning", words & ~np.array(spans))
 
 
 def note_converted(parsed: Parsed, column: Column, notes: ColumnNotes) -> None:
@@ -39,7 +41,9 @@ def note_converted(parsed: Parsed, column: Column, notes: ColumnNotes) -> None:
     if not words.any() or words.sum() > _MOST_WORDS:
         return
     converted = np.array([looks_converted(text) for text in parsed.texts]) & words
-    if converted.any() and (column.kind == "number" or any(map(is_span, parsed.chosen(~converted)))):
+    others = parsed.chosen(~converted)
+    results = (is_span(text) or (column.kind != "date" and size_on("titres", text)) for text in others)
+    if converted.any() and (column.kind == "number" or any(results)):
         parsed.note(notes, "turned_into_dates", "warning", converted)
 
 

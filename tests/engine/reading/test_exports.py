@@ -92,6 +92,12 @@ def test_a_name_over_several_columns_is_part_of_theirs(content):
     assert values(patients.columns["Troponin admission"]) == [5, 6, 7]
 
 
+def test_groups_of_words_and_a_column_after_the_last_group():
+    rows = [["", "Left", "", "Right", "", ""], ["ID", "pain", "heat", "pain", "heat", "dx"]]
+    rows += ([f"P{n}", "yes", "no", "no", "yes", "ab"[n % 2]] for n in range(4))
+    assert list(contents(read(rows))) == ["ID", "Left pain", "Left heat", "Right pain", "Right heat", "dx"]
+
+
 def test_names_that_say_enough_stay_as_they_are():
     rows = [["Patient", None, "Findings", None], *PATIENTS]
     assert contents(read(saved(workbook(rows, "A1:B1", "C1:D1")))) == CLEAN
@@ -125,6 +131,7 @@ def test_a_workbook_whose_zip_records_two_times_opens(part):
     [
         TEXT + ",Code,,Code\n,1=Male,,0=No\n,2=Female,,1=Yes\n",
         TEXT + "\nKey\n1,male\n2,female\n",
+        TEXT + ",1 male,,0 well\n,2 female,,1 ill\n",
         TEXT + "1 = male,,,0 = well\n",
         TEXT.replace("outcome\n", "outcome\n---,--,----,-------\n") + "\n(5 rows affected)\n",
         TEXT.replace(",", " | ").replace("outcome\n", "outcome\n-----+-----+---\n") + "(5 rows)\n",

@@ -42,6 +42,14 @@ def test_a_rare_remark_does_not_undo_a_scale():
     assert (column.levels, notices["stray_text"].cells) == (("0-2", "3-5", "10-15"), ("sample lost",))
 
 
+def test_ranges_that_words_leave_unordered_get_a_warning():
+    assert read_cells(["0-2", "5-10", "few"] * 2)[1]["ranges_as_labels"].cells == ("few",)
+
+
+def test_telephone_numbers_are_no_ranges():
+    assert read_cells([f"555-{1234 + 37 * n}" for n in range(30)])[0].not_a_test == "id"
+
+
 def test_an_unseen_grade_is_placed_by_its_size_unless_it_is_too_wide():
     ranges = read_cells(["0-2", "3-5", "20-25", ">100"] * 2)[0]
     assert applied(ranges, "40-45", "4", "TNTC", "<50", "lost") == ["20-25", "3-5", ">100", None, None]
