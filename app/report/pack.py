@@ -1,19 +1,22 @@
-"""The committee's pack: the report, the bedside card, the protocol file and the CSV files, in one folder."""
+"""The committee's pack: the report, the bedside card, the protocol, the laboratory's files and the CSV files, in one folder."""
 
 from pathlib import Path
 
+from engine.analysis.sharing import shared_protocol
 from engine.files.atomic import writing_together
+from engine.files.handover.write import HANDOVER, write_handover
 from engine.files.protocol import save_protocol
 from engine.files.tables import fill_with_tables, stale_tables, table_names
 from engine.model.analysis import Analysis
-from engine.model.messages import InputError, Notice, Progress, no_progress
-from engine.presentation.report import card_or_notice, report
+from engine.model.messages import InputError, Notice, Progress, no_progress, part_of
+from engine.presentation.bedside import card_or_notice
+from engine.presentation.report import report
 
 REPORT, CARD, PROTOCOL = "report.pdf", "bedside-card.pdf", "protocol.json"
 
 
 def pack_names(analysis: Analysis) -> list[str]:
-    return [REPORT, CARD, PROTOCOL, *table_names(analysis)]
+    return [REPORT, CARD, PROTOCOL, *HANDOVER, *table_names(analysis)]
 
 
 def write_pack(analysis: Analysis, folder: Path, progress: Progress = no_progress) -> tuple[Notice, ...]:
@@ -29,7 +32,8 @@ def write_pack(analysis: Analysis, folder: Path, progress: Progress = no_progres
         progress("Writing the CSV files", 0.0)
         fill_with_tables(analysis, draft)
         save_protocol(analysis, draft / PROTOCOL)
+        of_handover = write_handover(shared_protocol(analysis), draft, part_of(progress, 0.3, 0.5))
         progress(f"Writing {REPORT}", 0.5)
         of_report = write_pdf(report(analysis), draft / REPORT)
         of_card = write_pdf(card_or_notice(analysis), draft / CARD)
-    return of_report or of_card
+    return (*of_handover, *(of_report or of_card))

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from engine.model.analysis import Analysis
 from engine.presentation import summary
-from engine.presentation.bedside import card_or_notice as card_or_notice
 from engine.presentation.blocks import Block, Grid, Report, Section, Text
 from engine.presentation.document import document
 from engine.presentation.sections import CHAPTERS, answer_blocks, methods_blocks, section

@@ -1,0 +1,110 @@
+"""Seeded trees and cards with every kind of safeguard, on tests whose names would break careless SQL."""
+
+import numpy as np
+
+from engine.expressions.formula import condition
+from engine.expressions.resolving import inputs_of, resolved
+from engine.model.costs import VERDICTS
+from engine.model.protocol import Bands, Protocol, Step
+from engine.model.safeguards import Safeguards
+from engine.model.table import Measure
+
+A, B, C, ECG, DIP = 'trop "hs"; DROP TABLE patients; --', "O'Neil's\nscore", "part 1", "ecg */ ?1", "-dipstick"
+REAL = {
+    own.name: own
+    for own in (
+        Measure(name=A, decimals=1, unit="ng/L", code="TNT\n; 4", missing_codes=("99",)),
+        Measure(name=B, decimals=1, replacements=(("ND", "0"),)),
+        Measure(name=C),
+        Measure(name=ECG, kind="category", levels=("normal", "it's odd; very", 'bad "ST"', "2"), code="E1"),
+        Measure(name=DIP, kind="category", levels=("-", "+", "++"), ordered=True),
+    )
+}
+FORMULAS = {
+    "rise": "[{A}] - [{B}]",
+    "ratio": "[{A}] / ([{C}] - 2) * 2",
+    "low": "[{A}] < 2 or ([{A}] < 4 and abs([{B}] - [{A}]) < 0.3)",
+    "count": '([{A}] >= 3) + (2 < [{B}]) + ([{DIP}] > "-") + if([{ECG}] = "normal", 0, 2)',
+    "least": "min([{A}], [{B}] ^ 2, -[{C}] + 7)",
+    "curved": "sqrt([{A}]) + log([{B}]) * exp([{C}] / 9) ^ 0.5",
+}
+CONDITIONS = (
+    "[{A}] > 5.2",
+    '[{ECG}] = "bad ""ST"""',
+    '[{B}] - [{A}] >= 2.1 and not [{DIP}] = "-"',
+    "[{C}] = 5 or [{B}] <= 0.4",
+)
+
+
+def _text(template):
+    return template.format(A=A, B=B, C=C, ECG=ECG, DIP=DIP)
+
+
+MEASURES = REAL | {
+    name: Measure(name=name, formula=_text(text), inputs=inputs_of(resolved(_text(text), REAL)), decimals=1)
+    for name, text in FORMULAS.items()
+}
+
+
+def random_protocol(seed):
+    random = np.random.default_rng(seed)
+
+    def one_of(*choices):
+        return choices[random.integers(len(choices))]
+
+    def some(choices, most):
+        return [choices[at] for at in random.permutation(len(choices))[: random.integers(most + 1)]]
+
+    def bands_of(measure):
+        if measure.levels:
+            levels = some(measure.levels, 1)
+            rest = [level for level in measure.levels if level not in levels][random.integers(2) :]
+            return Bands(groups=tuple(filter(None, (tuple(levels), tuple(rest)))))
+        cuts = [1.0] if measure.name == "low" else sorted(some([0.3, 1.0, 2.0, 2.7, 4.0], 2)) or [3.0]
+        return Bands(tuple(cuts), tuple(some(range(len(cuts)), 1)))
+
+    flags = [condition(_text(text), REAL) for text in some(CONDITIONS, 3)]
+    guards = Safeguards(
+        rule_in_if=tuple(flags[::2][seed % 2 :]),
+        never_rule_out_if=tuple(flags[1::2] or flags[: seed % 2]),
+        instead=one_of("refer", "rule in"),
+        no_result=one_of("refer", "neutral", "neutral", "as_routed"),
+        only_if=one_of(None, None, condition(_text("[{C}] >= 1"), REAL)),
+    )
+    opening = list(dict.fromkeys([*guards.tests, *some(list(REAL), 1)]))
+    count, kind, steps, placed = random.integers(7), one_of("tree", "card", "card", "mixed"), [], 1
+    while len(steps) < min(placed, count):
+        measure = one_of(*MEASURES.values())
+        bands, scored = bands_of(measure), kind == "card" or (kind == "mixed" and one_of(True, False))
+        points = tuple(random.integers(-2, 5, bands.count + 1).tolist()) if scored else ()
+        totals = tuple(sorted(some(range(7), 2))) if scored else ()
+        routes = [one_of(*VERDICTS) for _ in range(len(totals) + 1 if scored else bands.count + 1)]
+        for branch in random.permutation(len(routes))[: 1 if kind == "card" else 2]:
+            if placed < count:
+                routes[branch], placed = placed, placed + 1
+        rounds = tuple(filter(None, [tuple(some(list(REAL), 2))]))
+        steps.append(Step(measure.name, bands, tuple(routes), points, totals, rounds))
+    opening_rounds = tuple(filter(None, (tuple(opening[:1]), tuple(opening[1:]))))
+    start = 0 if steps else one_of(*VERDICTS)
+    used = [own for own in MEASURES.values() if not own.formula or any(step.test == own.name for step in steps)]
+    protocol = Protocol(kind, tuple(used), tuple(steps), start, opening_rounds, guards)
+    protocol.check()
+    return protocol
+
+
+def random_cells(seed, count):
+    """Results on a coarse grid, so that many lie on a cut-off, with blanks, bounds, codes and words among them."""
+    random = np.random.default_rng(seed)
+    odd = {
+        A: [None, "failed", 99, "<0.3", ">4", "<=2", " NA "],
+        B: [None, "failed", "ND", "", "2.7"],
+        C: [None, "failed", "-"],
+        ECG: [None, "unheard of", " NORMAL ", 2, "n/a"],
+        DIP: [None, "unheard of"],
+    }
+    columns = {}
+    for name, own in REAL.items():
+        usual = list(own.levels) or (np.arange(0, 60, 10 ** (1 - own.decimals)) / 10).tolist()
+        drawn = [own[random.integers(len(own))] for own in ([usual] * 7 + [odd[name]]) * (count // 8)]
+        columns[name] = [drawn[at] for at in random.permutation(len(drawn))]
+    return columns
