@@ -1,4 +1,4 @@
-"""The committee's pack: the report, the bedside card, the protocol, the laboratory's files and the CSV files, in one folder."""
+"""The committee's pack: the report, the bedside card, the protocol, the hand-over and the CSV files, in one folder."""
 
 from pathlib import Path
 

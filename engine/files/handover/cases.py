@@ -44,7 +44,8 @@ def case_records(protocol: Protocol, progress: Progress = no_progress) -> list[R
         cells = tuple(_cell(results, name, case.results) if name in shown else "" for name in results.measures)
         place = f"step {case.position + 1}" if case.position >= 0 else "start"
         rows.setdefault(cells, (number, {}))[1][f"{place}: {case.checks}"] = None
-    records, taken = [], set(map(name_key, results.measures))
+    records: list[Record] = []
+    taken = set(map(name_key, results.measures))
 
     def ours(record: Record) -> Record:
         return {f"{key} (Triwise)" if key in taken else key: value for key, value in record.items()}

@@ -55,10 +55,10 @@ class Values:
             self.stages[stage][alias], self._stage_of[alias] = sql, stage
         return self._named[sql]
 
-    def rounded(self, node: Node) -> str:
+    def rounded(self, node: Node, depth: int = 0) -> str:
         """As `evaluate` rounds. Adding the value times 0 keeps NULL, which printf would turn into 0."""
         if not isinstance(node, Call) or node.function in ("and", "or", "not", *COMPARISONS):
-            return self.of(node)
+            return self.of(node, depth)
         value = self._part(self.of(node))
         return self._part(f"CAST(printf('%.{DIGITS - 1}e', {value}) AS REAL) + 0 * {value}")
 
@@ -78,7 +78,7 @@ class Values:
     def _call(self, call: Call, depth: int) -> str:
         function = call.function
         if function in COMPARISONS:
-            return f"({self.rounded(call.arguments[0])} {function} {self.rounded(call.arguments[1])})"
+            return "({})".format(f" {function} ".join(self.rounded(side, depth) for side in call.arguments))
         if function == "^" and isinstance(power := call.arguments[1], Number) and power.value in (2, 3, 4):
             base = call.arguments[0]
             factor = self.of(base) if isinstance(base, Name | Number) else self._part(self.of(base))

@@ -23,9 +23,10 @@ def to_record(value: Any) -> Any:
     """One object of the model under its stored keys. It serves as the `default` of `json.dumps`."""
     if isinstance(value, np.generic):
         return value.item()
-    if type(value) not in KEYS:
-        raise TypeError(f"{type(value).__name__} has no stored keys")
-    return {key: getattr(value, name) for key, name in stored_keys(type(value)).items()}
+    kind: type = type(value)
+    if kind not in KEYS:
+        raise TypeError(f"{kind.__name__} has no stored keys")
+    return {key: getattr(value, name) for key, name in stored_keys(kind).items()}
 
 
 def from_record(record: Record, kind: type[T], version: int, complete: bool, fetch: Fetch | None = None) -> T:

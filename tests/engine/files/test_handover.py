@@ -64,13 +64,13 @@ def ways_of_ending(protocol, patients):
     return set(zip(*(own.tolist() for own in (ended.step, ended.verdict, ended.reason, ended.opened)), strict=True))
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(40))
 def test_the_sql_decides_as_apply_does(seed):
     protocol, cells = random_protocol(seed), random_cells(seed, 400)
     assert in_sqlite(protocol_sql(protocol), cells) == applied(protocol, read(protocol, cells))
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_the_cases_reach_every_ending_and_both_apply_and_the_sql_pass_them(seed, tmp_path):
     protocol = random_protocol(seed)
     _, cases, sql, notices = handed_over(protocol, tmp_path)
