@@ -19,6 +19,7 @@ from engine.model.table import ReadOptions
 from engine.presentation.blocks import Text
 from engine.presentation.combining import size_text, tests_grid
 from engine.reading.values.cells import parse_amount
+from engine.reading.values.ids import is_id_name
 
 READING = ("sheet", "header_row", "encoding", "decimal_mark")
 CHOICES = ("id", "test", "value", "unit", "time", "take", "start", "within", "keep", "test_unit", "factor", "code")
@@ -47,7 +48,9 @@ def run_combine(flags: Namespace) -> None:
     if flags.out:
         write_combined(combined, flags.out, part_of(progress, 0.9, 1))
     notices = [*combined.notices, *([] if flags.recipe else _unused_columns(exports.results, recipe))]
-    notices += [replace(own, code="ignore_in_analyse") for own in notices if own.code == "unfit_columns"]
+    key = next(iter(combined.columns))
+    if unfit := (*[key] * (not is_id_name(key)), *combined.unfit):
+        notices.append(Notice("ignore_in_analyse", "warning", {"columns": unfit}))
     print_notices(notices)
     if flags.json:
         print_json(combined_record(combined, notices))
@@ -91,7 +94,11 @@ def _as_flagged(flags: Namespace, dictionary: Path | None, progress: Progress) -
     diagnoses = Export(flags.diagnoses, beside(reading)) if flags.diagnoses else None
     code = diagnoses.own(flags.code, "--code") if diagnoses else ""
     recipe = Recipe(
-        *(getattr(flags, name) or "" for name in ("id", "test", "value", "unit", "time")),
+        id=flags.id,
+        test=flags.test,
+        value=flags.value,
+        unit=flags.unit or "",
+        time=flags.time or "",
         take=tuple(dict.fromkeys(flags.take or ["first"])),
         start=flags.start or "",
         within=flags.within,

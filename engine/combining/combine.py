@@ -41,6 +41,7 @@ class Combined:
     columns: dict[str, Texts]  # the id first
     tests: tuple[FoundTest, ...]  # kept or not, the commonest first
     added: tuple[str, ...]  # the columns that are neither the id, a test nor the outcome
+    unfit: tuple[str, ...]  # those of them that should not be tests
     outcome: Outcome | None
     notices: tuple[Notice, ...]
 
@@ -105,14 +106,15 @@ def combine(exports: Exports, recipe: Recipe, progress: Progress = no_progress) 
     columns = rows.columns | {name: pivot.columns[name] for test in tests for name in test.columns}
     columns |= {OUTCOME: outcome.column} if outcome else {}
     added = tuple(rows.columns)[1:]
+    unfit = names.unfit_as_tests(name for name in added if outcome or not names.mentions(names.OUTCOME, name))
     notices = (
         *_export_notices(export, results),
         *rows.notices,
         *(outcome.notices if outcome else ()),
         *pivot.notices(),
-        *_column_notices(added, tests, len(rows), len(columns)),
+        *_column_notices(unfit, tests, len(rows), len(columns)),
     )
-    return Combined(recipe, columns, tuple(tests), added, outcome, notices)
+    return Combined(recipe, columns, tuple(tests), added, unfit, outcome, notices)
 
 
 def _by_code(recipe: Recipe, titles: dict[str, str]) -> Recipe:
@@ -143,9 +145,9 @@ def _export_notices(export: Export, results: Results) -> list[Notice]:
     return notices + [replace(own, file=export.name) for own in export.sample.notices if own.code == "sheet"]
 
 
-def _column_notices(added: Sequence[str], tests: Sequence[FoundTest], rows: int, columns: int) -> list[Notice]:
+def _column_notices(unfit: tuple[str, ...], tests: Sequence[FoundTest], rows: int, columns: int) -> list[Notice]:
     notices = []
-    if unfit := names.unfit_as_tests(added):
+    if unfit:
         notices.append(Notice("unfit_columns", "warning", {"columns": unfit}))
     spellings = Counter(name_key(test.name) for test in tests if test.columns)
     if twins := tuple(sorted((test.name for test in tests if spellings[name_key(test.name)] > 1), key=name_key)):

@@ -94,7 +94,7 @@ def _as_id(column: Column) -> tuple[bool, ...]:
     of_a_person = names.names_an_id(name) and not mentions(names.NOT_A_PERSON, name) and not _names_tests(name)
     # A "visit" of 1, 2 or 3 counts a patient's visits.
     is_visit = is_called(names.VISIT, name) and (
-        count > _FEW or column.kind != "number" or np.nanmax(column.values) > 99
+        count > _FEW or column.kind != "number" or float(np.nanmax(column.values)) > 99
     )
     repeats = len(column.values) >= _REPEATS * count
     may_be = not (_names_tests(name) or is_called(names.VALUE, name) or column.decimals)
@@ -113,9 +113,9 @@ def _names_tests(name: str) -> bool:
 
 
 def _may_hold_tests(column: Column) -> bool:
-    known = column.values[~np.isnan(column.values)]
-    is_full = len(known) >= _NEARLY_ALWAYS * len(column.values)
-    return is_full and not column.decimals and 2 <= distinct(known) < len(known)
+    """Sodium's code, NA, has been read as a blank."""
+    is_full = column.missing <= (0.5 if _names_tests(column.name) else 1 - _NEARLY_ALWAYS) * len(column.values)
+    return is_full and not column.decimals and 2 <= distinct(column.values) < len(column.values)
 
 
 def _holds_units(column: Column) -> bool:

@@ -46,10 +46,11 @@ def as_source(combined: Combined, exports: Exports, progress: Progress = no_prog
 def settled_recipe(combined: Combined) -> Recipe:
     """With the tests, their names and their units as they were found, so that a later export gives the same columns."""
     chosen = {choice.code: choice for choice in combined.recipe.units}
-    units = (replace(chosen.get(test.code, UnitChoice(test.code)), unit=test.units.chosen) for test in combined.kept)
+    kept = sorted(combined.kept, key=lambda test: test.code)
+    units = (replace(chosen.get(test.code, UnitChoice(test.code)), unit=test.units.chosen) for test in kept)
     return replace(
         combined.recipe,
-        tests=tuple(KeptTest(test.code, test.name) for test in combined.kept),
+        tests=tuple(KeptTest(test.code, test.name) for test in kept),
         units=tuple(choice for choice in units if choice != UnitChoice(choice.code)),
     )
 

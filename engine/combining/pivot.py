@@ -15,6 +15,7 @@ from engine.model.messages import InputError, Notice, Severity
 from engine.model.recipe import Recipe, UnitChoice
 from engine.reading.limits import MAX_CELLS, MAX_COLUMNS
 
+_WORDS_QUOTED = 5
 MOST_CELLS = 4 * MAX_CELLS  # a table that is too large to analyse may still serve another program
 
 
@@ -74,14 +75,16 @@ class Pivot:
         for name, take in zip(test.columns, self._recipe.take, strict=True):
             self.columns[name] = taken(ordered, take, len(self._rows))
         self._has_result[ordered.rows] = True
-        self._words += series.words
+        words = series.words.take(self._window.inside[series.positions] & (series.words.codes != BLANK))
+        self._words += words.texts[:_WORDS_QUOTED]
         by_size = not {"lowest", "highest"}.isdisjoint(self._recipe.take)
+        by_pairs = not {"second", "change"}.isdisjoint(self._recipe.take)
         counts = {
-            "words_passed_over": series.word_count,
+            "words_passed_over": len(words),
             "other_units_left_out": 0 if test.units.unsettled else len(repeats.rows) - len(usable.rows),
             "units_converted": np.count_nonzero(usable.factors != 1),
             "units_unstated": test.units.unstated if len(usable.rows) == len(repeats.rows) else 0,
-            "copied_results": len(usable.rows) - len(ordered.rows),
+            "simultaneous_results": ordered.simultaneous() * by_pairs,
             "words_without_order": np.isnan(ordered.sizes).sum() * by_size,
         }
         for code, count in counts.items():
@@ -101,7 +104,7 @@ class Pivot:
     def notices(self) -> list[Notice]:
         notices = []
         for code, by_test in self._counts.items():
-            severity: Severity = "info" if code in ("units_converted", "copied_results") else "warning"
+            severity: Severity = "info" if code == "units_converted" else "warning"
             cells = tuple(dict.fromkeys(self._words)) if code == "words_passed_over" else ()
             tests = tuple(name for name, _ in by_test.most_common())
             notices.append(Notice(code, severity, {"tests": tests}, count=by_test.total(), cells=cells))

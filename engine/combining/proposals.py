@@ -11,7 +11,7 @@ from engine.combining import column_names as names
 from engine.combining.column_names import is_called, mentions
 from engine.combining.combine import Exports, load_results
 from engine.combining.export import Export
-from engine.combining.layout import determines, distinct, find_layout, layout_notices
+from engine.combining.layout import Layout, determines, distinct, find_layout, layout_notices
 from engine.combining.links import find_link
 from engine.combining.rows import make_rows
 from engine.combining.texts import as_code
@@ -39,7 +39,7 @@ def propose(export: Export) -> tuple[Exports, Recipe]:
     if len(export.names) < 3:
         raise InputError(f"{export.name} needs at least three columns: an id, the test and its value.")
     layout = find_layout(export.sample)
-    roles = (layout.id, layout.test, layout.value, layout.unit) if layout else (*export.names[:3], "")
+    layout = layout or Layout(export.names[0], export.names[1], export.names[2], "", is_certain=False)
     dates = date_columns(export)
     start = _first(dates, names.START) if len(dates) > 1 else ""
     others = [name for name in dates if name != start and not mentions(names.NOT_OF_A_RESULT, name)]
@@ -47,7 +47,10 @@ def propose(export: Export) -> tuple[Exports, Recipe]:
     plain = [name for name in others if name not in (reported, ordered)]
     time = _first(plain, names.COLLECTED) or next(iter(plain), ordered or reported)
     recipe = Recipe(
-        *roles,
+        id=layout.id,
+        test=layout.test,
+        value=layout.value,
+        unit=layout.unit,
         time=time,
         ordered="" if ordered == time else ordered,
         reported="" if reported == time else reported,
@@ -81,13 +84,15 @@ def with_own_columns(export: Export, recipe: Recipe) -> Recipe:
 def _is_of_the_id(column: Column, key: Column, test: Column | None) -> bool:
     known = ~np.isnan(key.values)
     ids, values = key.values[known], column.values[known]
-    if column.kind == "empty" or names.names_an_id(column.name) or is_called(names.UNIT, column.name):
+    if column.kind == "empty" or is_called(names.UNIT, column.name):
         return False
     if mentions(names.OUTCOME, column.name):
         return True  # so that the user hears of it if it varies
     if distinct(ids, values) > distinct(ids) or (column.kind == "date" and not mentions(names.START, column.name)):
         return False
     is_shown = len(ids) >= 2 * distinct(ids)
+    if names.names_an_id(column.name):
+        return is_shown and not mentions(names.NOT_A_PERSON, column.name)
     return is_shown or (distinct(values) <= _MOST_LEVELS and not (test and determines(test, column)))
 
 

@@ -30,12 +30,13 @@ class Repeats:
         return type(self)(column, self.rows[kept], self.seconds[kept], self.sizes[kept], self.factors[kept])
 
     def in_order(self) -> Self:
-        """By row and time, with ties as the file has them, and without the second copy of a result."""
-        ordered = self.keep(np.lexsort((self.seconds, self.rows)))
-        copies = np.zeros(len(self.rows), dtype=bool)
-        values = ordered.column.values
-        copies[1:] = (np.diff(ordered.rows) == 0) & (np.diff(ordered.seconds) == 0) & (values[1:] == values[:-1])
-        return ordered.keep(~copies)
+        """By row and time, with ties as the file has them."""
+        return self.keep(np.lexsort((self.seconds, self.rows)))
+
+    def simultaneous(self) -> int:
+        """Once in order: how many rows' second result has the time of their first."""
+        is_first = np.diff(self.rows, prepend=-1) != 0
+        return int(np.count_nonzero(is_first[:-1] & ~is_first[1:] & (np.diff(self.seconds) == 0)))
 
 
 def taken(repeats: Repeats, take: Take, row_count: int) -> Texts:

@@ -34,8 +34,7 @@ class Series:
     column: Column
     sizes: Floats  # by which one result is lower than another; NaN for words that have no order
     units: Texts
-    words: tuple[str, ...]  # that stood in place of a number
-    word_count: int
+    words: Texts  # that stood in place of a number
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,11 +102,18 @@ def _series(export: Export, code: str, positions: Ints, values: Texts, units: Te
     column = read_column(parsed, choice, mark, export.rows(positions))[0]
     if column.kind != "number":
         numbers = values.spread([token.value() for token in parsed.tokens], np.nan, float)
-        return Series(code, positions, column, column.values if column.ordered else numbers, units, (), 0)
+        return Series(code, positions, column, column.values if column.ordered else numbers, units, _only(values, []))
     undetected = np.array([folded(text).lower() in NOT_DETECTED for text in values.texts], dtype=bool)
     column = replace(column, values=np.where(values.spread(undetected, False, bool), UNDETECTED, column.values))
     words = parsed.where(lambda token: token.kind == "word") & ~undetected
-    return Series(code, positions, column, column.values, units, tuple(parsed.chosen(words))[:5], parsed.count(words))
+    return Series(code, positions, column, column.values, units, _only(values, list(parsed.chosen(words))))
+
+
+def _only(values: Texts, words: list[str]) -> Texts:
+    if not words:
+        return Texts(np.broadcast_to(np.int32(BLANK), len(values)), [])
+    kept = set(words)
+    return values.mapped(lambda text: text if text in kept else "")
 
 
 def _without_units(parsed: Parsed, values: Texts, units: Texts, in_cells: list[str]) -> tuple[Parsed, Texts]:

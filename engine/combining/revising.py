@@ -1,6 +1,7 @@
 """Changes to a recipe that bear on its other parts."""
 
 from dataclasses import replace
+from typing import Any
 
 from engine.combining import proposals
 from engine.combining.combine import Exports
@@ -14,11 +15,12 @@ _ROLES = ("id", "patient", "test", "value", "unit", "time")
 
 def with_column(role: str, name: str, exports: Exports, recipe: Recipe, progress: Progress) -> tuple[Exports, Recipe]:
     """A column has one role, so the role that had it gets this one's, or none."""
-    names = {other: getattr(recipe, other) for other in _ROLES}
+    names: dict[str, Any] = {other: getattr(recipe, other) for other in _ROLES}
     for other in _ROLES if role in _ROLES and name else ():
         if names[other] == name:
             names[other] = names[role] if other in ("id", "test", "value") else ""
-    new = replace(recipe, **(names | {role: name}))
+    names[role] = name
+    new = replace(recipe, **names)
     if not (new.id and new.test and new.value):  # an optional role cannot take a required one's column
         return exports, recipe
     if not new.time:

@@ -50,7 +50,7 @@ def _panels(tests: Sequence[Series], ids: Ints, seconds: Floats) -> dict[str, st
     together = (both >= TOGETHER * either) & (both >= LEAST_ORDERS)
     panels: dict[str, str] = {}
     for first, test in enumerate(tests):
-        members = [tests[at].code for at in np.flatnonzero(together[first]) if tests[at].code not in panels]
+        members = [tests[at].code for at in np.flatnonzero(together[first]).tolist() if tests[at].code not in panels]
         if test.code not in panels and len(members) > 1:
             panels |= dict.fromkeys(members, test.code)
     return panels

@@ -40,7 +40,8 @@ def tests_grid(combined: Combined) -> Grid:
 def column_text(column: Column) -> str:
     """Its name, with its first values."""
     known = column.values[~np.isnan(column.values)][:200]
-    first = [column.label(value)[:24] for value in list(dict.fromkeys(known.tolist()))[:3]]
+    most = 1 if column.kind == "date" else 3
+    first = [column.label(value)[:24] for value in list(dict.fromkeys(known.tolist()))[:most]]
     return f"{column.name}   ({', '.join(first) or 'empty'})"
 
 

@@ -76,6 +76,7 @@ class OutcomeStep(Step):
             if commonest != self._commonest:
                 self._commonest = commonest
                 self.list.clear()
+                self.list.headerItem().setText(1, "Description" if any(own[1] for own in commonest) else "")
                 for code, description, count in commonest:
                     item = QTreeWidgetItem(self.list, [code, description, f"{count:,}"])
                     item.setToolTip(1, tooltip(description))

@@ -1,7 +1,7 @@
 """The combined table as it would be, and what became of everything else."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QListWidget, QListWidgetItem, QStyle, QWidget
+from PySide6.QtWidgets import QListWidget, QListWidgetItem, QWidget
 
 from app.panels.combine.draft import Draft
 from app.panels.common.labels import Message, PlainLabel
@@ -27,7 +27,9 @@ class Preview(QWidget):
         self.view.setModel(self.model)
         self.view.horizontalHeader().setMaximumSectionSize(WIDEST_COLUMN)
         self.view.horizontalHeader().setTextElideMode(Qt.TextElideMode.ElideMiddle)
-        self.notices = QListWidget(wordWrap=True, spacing=2)
+        self.notices = QListWidget()
+        self.notices.setWordWrap(True)
+        self.notices.setSpacing(2)
         self.notices.setAccessibleName("What became of the rest")
         self.notices.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         layout = column(self.title, self.refusal, self.view, self.notices)
@@ -38,7 +40,8 @@ class Preview(QWidget):
 
     def _follow(self) -> None:
         combined = self._draft.combined
-        self.refusal.say(self._draft.refusal)
+        unsettled = combined and any(test.units.unsettled for test in combined.kept)
+        self.refusal.say(f"{self._draft.refusal} Do so under Tests." if unsettled else self._draft.refusal)
         if combined is None and self._draft.refusal:
             self.title.setText("No table yet")
         if combined is self._shown:
@@ -54,5 +57,4 @@ class Preview(QWidget):
         self.model.set_rows([heading.label for heading in grid.headings], grid.rows, numeric)
         self.view.resizeColumnsToContents()
         for notice in sorted(combined.notices, key=lambda notice: notice.severity != "warning"):
-            icon: QStyle.StandardPixmap = ICONS[notice.severity]
-            QListWidgetItem(self.style().standardIcon(icon), message(notice), self.notices)
+            QListWidgetItem(self.style().standardIcon(ICONS[notice.severity]), message(notice), self.notices)

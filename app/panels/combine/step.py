@@ -4,10 +4,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtWidgets import QHeaderView, QTreeWidget, QWidget
+from PySide6.QtCore import QSize
+from PySide6.QtWidgets import QHeaderView, QStyledItemDelegate, QStyleOptionViewItem, QTreeWidget, QWidget
 
 from app.panels.combine.draft import Draft, Plan
 from app.panels.common import prompts
+from app.panels.common.tables import Index
 from app.panels.inputs.entries import Combo
 from engine.combining.combine import Exports
 from engine.combining.export import Export, beside
@@ -20,6 +22,11 @@ from engine.reading.source import load_source
 Adding = Callable[[Exports, Recipe, Export, Progress], Plan]
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 MOST_SHEETS = 8
+
+
+class _Roomy(QStyledItemDelegate):
+    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
+        return super().sizeHint(option, index) + QSize(12, 6)
 
 
 class Step(QWidget):
@@ -62,7 +69,11 @@ def column_choices(export: Export, none: str = "") -> list[tuple[str, str]]:
 
 
 def listing(name: str, headers: tuple[str, ...], widest: int) -> QTreeWidget:
-    tree = QTreeWidget(rootIsDecorated=False, uniformRowHeights=True, alternatingRowColors=True)
+    tree = QTreeWidget()
+    tree.setRootIsDecorated(False)
+    tree.setUniformRowHeights(True)
+    tree.setAlternatingRowColors(True)
+    tree.setItemDelegate(_Roomy(tree))
     tree.setAccessibleName(name)
     tree.setHeaderLabels(headers)
     tree.setAllColumnsShowFocus(True)

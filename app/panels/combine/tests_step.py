@@ -31,8 +31,13 @@ class TestsStep(Step):
         self.dictionary = button(
             "Add a &dictionary…", lambda: self.add_file("Add a dictionary", proposals.with_dictionary)
         )
-        least = row(PlainLabel("Keep the tests that at least", wrap=False), self.share, PlainLabel("have"), None)
-        layout = column(least, self.list, self.units, led_row(self.names, self.dictionary))
+        least = row(
+            PlainLabel("Keep the tests that at least", wrap=False),
+            self.share,
+            PlainLabel("of the rows have", wrap=False),
+            None,
+        )
+        layout = column(led_row(self.names, self.dictionary), least, self.list, self.units)
         layout.setStretchFactor(self.list, 1)
         self.setLayout(layout)
         self.setFocusProxy(self.list)

@@ -27,7 +27,8 @@ class VisitsStep(Step):
         self.add = button("&Add a file…", lambda: self.add_file("Add visits or patients", proposals.with_visits))
         self.remove = button("Remove the last", self._remove)
         self.start = chooser(lambda name: draft.edit(start=name))
-        self.hours = QDoubleSpinBox(maximum=MOST_HOURS, decimals=1, suffix=" hours", specialValueText="No limit")
+        self.hours = QDoubleSpinBox(maximum=MOST_HOURS, decimals=1, suffix=" hours")
+        self.hours.setSpecialValueText("No limit")
         self.hours.valueChanged.connect(lambda hours: draft.edit(within=hours or None))
         self.takes = {take: QCheckBox(label) for take, label in TAKES.items()}
         self.no_times = Hint("A window needs the time of each sample, which is chosen in the first step.")

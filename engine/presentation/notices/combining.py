@@ -12,15 +12,15 @@ def _matched(of: Fields) -> str:
 WORDING: Wording = {
     "row_per_result": "The table has a row for each result: “{test}” names the test and “{value}” holds its value. "
     "Combine it into one row for each “{id}” first, with File > Combine exports or with triwise combine.",
-    "export_encoding": "The text was read as {encoding}. If letters look wrong, choose another encoding.",
-    "results_without_id": "Left out {count:result} with no id.",
-    "results_without_test": "Left out {count:row} with no test.",
+    "export_encoding": "the text was read as {encoding}. If letters look wrong, choose another encoding.",
+    "results_without_id": "left out {count:result} with no id.",
+    "results_without_test": "left out {count:row} with no test.",
     "ids_matched": _matched,
     "ids_matched_loosely": "{count:id} matched only without leading zeros or letter case.",
-    "absent_from_join": "It lacks {count:id} of the results, for which its columns are blank.",
-    "absent_is_negative": "It lacks {count:id} of the results, counted as negative.",
-    "absent_is_unknown": "It lacks {count:id} of the results, whose outcome is left blank.",
-    "unused_codes": "Nobody has a code that starts with {prefixes}.",
+    "absent_from_join": "it lacks {count:id} of the results, for which its columns are blank.",
+    "absent_is_negative": "it lacks {count:id} of the results, counted as negative.",
+    "absent_is_unknown": "it lacks {count:id} of the results, whose outcome is left blank.",
+    "unused_codes": "nobody has a code that starts with {prefixes}.",
     "not_carried": "“{column}” is left out, because it varies within one “{id}”.",
     "no_times": "The results have no times, so the file's order is taken for theirs, and all of them may enter. "
     "One from after the diagnosis would give the outcome away.",
@@ -40,7 +40,8 @@ WORDING: Wording = {
     "other_units_left_out": "Left out {count:result} not in the chosen unit, in {tests}.",
     "units_converted": "Converted {count:result} by a factor, in {tests}.",
     "units_unstated": "Took {count:result} without a unit to be in the test's usual one, in {tests}.",
-    "copied_results": "Counted {count:result} once that the file repeats with the same time and value.",
+    "simultaneous_results": "In {count:case} the second result has the time of the first, and may be a copy or a "
+    "correction of it, in {tests}.",
     "tests_absent": "The results have nothing for {tests}, left blank.",
     "tests_differ_in_case": "{tests} differ only in letter case, and were kept apart.",
     "rows_without_results": "Kept {count:row} without any result.",
@@ -52,6 +53,7 @@ WORDING: Wording = {
     "Keep fewer tests, or export a shorter period.",
     "other_column_unused": "“{column}” seems to hold each result's {role}, but was not used. Name it with --{role}.",
     "ignore_in_analyse": lambda of: (
-        "Unless one is the outcome, give analyse: " + " ".join(f'--ignore "{name}"' for name in of["columns"])
+        "Unless one is the outcome or the patient's id, give analyse: "
+        + " ".join(f'--ignore "{name}"' for name in of["columns"])
     ),
 }
