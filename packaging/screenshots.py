@@ -57,7 +57,7 @@ def shoot(user: User, name: str) -> None:
 
 
 def heart(user: User) -> None:
-    user.click(user.window.welcome.examples[0])
+    user.click(user.window.welcome.examples[1])
     user.run()
     shoot(user, "window")
     user.command("Close", "Don't save")

@@ -89,7 +89,7 @@ def apply(flags: Namespace) -> None:
         audited = {"audit": records.audit_record(shared, observed)} if observed else {}
         print_json(records.decisions_record(table, decisions) | audited)
     else:
-        print_blocks([] if flags.out else [about_patients.decisions_grid(table, decisions)])
+        print_blocks([] if flags.out else [about_patients.decisions_grid(table, decisions, shared.protocol.measures)])
         print_blocks([Text(about_patients.tally_text(decisions))])
         print_blocks(about_patients.audit_blocks(shared, observed, ()) if observed else ())
 

@@ -1,62 +1,113 @@
-"""A points card: a row to a test, with a cell for each band and room to write the running total."""
+"""A card, round by round: its rules, a row of bands for each test, room to write the points, and the exits."""
 
-from itertools import accumulate
+from collections.abc import Sequence
 
 from PySide6.QtCore import QRectF
 
 from app.drawing.lettering import Face
 from app.drawing.picture import Picture, beside, pen, stack
 from app.drawing.theme import SIGNS, Theme
-from engine.presentation.blocks import CardRow, PointsCard, Tone
+from engine.presentation.blocks import CardRound, CardRow, Exit
 
-# Each column's heading, width and tone. The test and its bands share whatever width is left.
-COLUMNS: tuple[tuple[str, float, Tone | None], ...] = (
-    ("Total", 48, None),
-    ("Rule out if", 88, "rule out"),
-    ("Otherwise", 70, None),
-    ("Rule in if", 88, "rule in"),
-)
-WIDTHS = (600, 960)
-PADDING = 5
+WIDTHS = (560, 980)
+PADDING, GAP = 8, 4
+NAME, ACTION = 0.3, 0.4  # shares of the width: of a row's test, and of a rule's action
+BLANK = (40, 26)  # a box to write in
+WIDEST_CELL = 120  # unless its words need more
 
 
-def draw_card(card: PointsCard, theme: Theme, width: float) -> list[Picture]:
-    """The heading, and then a strip for each row."""
+def draw_rounds(rounds: Sequence[CardRound], theme: Theme, width: float, centred: bool = False) -> list[Picture]:
+    """A strip for each round."""
     least, most = WIDTHS
-    room = min(max(width, least), most) - sum(own for _, own, _ in COLUMNS)
-    rows = (_row(number, row, theme, room) for number, row in enumerate(card.rows, 1))
-    return [strip.within(width) for strip in (_heading(theme, room), *rows)]
+    strips = [_round(own, theme, min(max(width, least), most)).within(width) for own in rounds]
+    return [stack([Picture(width, 1e-9), strip], across=0.5 * centred) for strip in strips]
 
 
-def _strip(first: Picture, cells: list[Picture], theme: Theme, room: float, tint: float) -> Picture:
-    edges = list(accumulate((width for _, width, _ in COLUMNS), initial=room))
-    picture = Picture(edges[-1], max(part.height for part in (first, *cells)) + 2 * PADDING)
-    picture.place(first, 0, picture.height / 2, down=0.5)
-    for (_, width, tone), left, cell in zip(COLUMNS, edges, cells, strict=False):
-        if tone:
-            picture.box(QRectF(left, 1, width, picture.height - 3), theme.tint(tone, tint))
-        picture.place(cell, left + width / 2, picture.height / 2, 0.5, 0.5)
-    picture.line([(0, picture.height - 0.5), (picture.width, picture.height - 0.5)], pen(theme.faint, 0.9))
+def _round(own: CardRound, theme: Theme, width: float) -> Picture:
+    parts = [_heading(own, theme, width)] if own.title else []
+    parts += (_rule(rule, not place, theme, width) for place, rule in enumerate(own.rules))
+    parts += (_row(row, theme, width) for row in own.rows)
+    if own.exits:
+        total = beside([Face(12, theme.ink, True).set(own.total), _blank(theme, 1.6)], PADDING, 0.5)
+        parts += (stack([Picture(width, 1e-9), total], across=1), _exits(own.exits, theme, width))
+    return stack([*parts, Picture(width, GAP)], GAP)
+
+
+def _heading(own: CardRound, theme: Theme, width: float) -> Picture:
+    detail = Face(12, theme.ink).set(own.detail, width / 3, 1)
+    title = Face(13, theme.ink, True).set(own.title, width - detail.width - 4 * PADDING)
+    picture = Picture(width, max(title.height, detail.height) + PADDING)
+    picture.box(QRectF(0, 0, width, picture.height), theme.tint("next"))
+    picture.line([(0, 0.7), (width, 0.7)], pen(theme.ink, 1.4))
+    picture.place(title, PADDING, picture.height / 2, down=0.5)
+    picture.place(detail, width - PADDING, picture.height / 2, 1, 0.5)
     return picture
 
 
-def _heading(theme: Theme, room: float) -> Picture:
-    face = Face(12, theme.ink, True)
-    labels = [face.set(f"{SIGNS[tone]} {label}" if tone else label) for label, _, tone in COLUMNS]
-    return _strip(face.set("Test, and the points for each result"), labels, theme, room, 0.2)
+def _blank(theme: Theme, weight: float = 0.9) -> Picture:
+    picture = Picture(*BLANK)
+    picture.box(QRectF(1, 1, picture.width - 2, picture.height - 2), pen=pen(theme.faint, weight), radius=3)
+    return picture
 
 
-def _row(number: int, row: CardRow, theme: Theme, room: float) -> Picture:
-    plain, bold = Face(12, theme.ink), Face(13, theme.ink, True)
-    badge = stack([bold.set(f"{number}."), Picture(20, 1e-9)])
-    inner = room - badge.width - PADDING
-    name, detail = bold.set(row.test, inner), Face(11, theme.faint).set(row.detail, inner)
-    title = beside([name, detail], 10, 0.75) if name.width + 10 + detail.width <= inner else stack([name, detail])
-    total = Picture(36, 30)
-    total.box(QRectF(0, 0, total.width, total.height), pen=pen(theme.faint), radius=3)
-    ways_out = zip((bold, plain, bold), (row.rule_out, row.otherwise, row.rule_in), COLUMNS[1:], strict=True)
-    cells = [total, *(face.set(text or "–", width - 4, 0.5) for face, text, (_, width, _) in ways_out)]
-    return _strip(beside([badge, stack([title, _bands(row, theme, inner)], 3)]), cells, theme, room, 0.08)
+def _action(way: Exit, theme: Theme, room: float) -> Picture:
+    title = f"{SIGNS[way.tone]} {way.action}" if way.tone in SIGNS else way.action
+    small = Face(11, theme.ink, leading=1.22)
+    detail = way.detail if small.set(way.detail).width <= room else way.detail.replace(" · ", "\n")
+    return stack([Face(13, theme.ink, True).set(title, room, 0.5), small.set(detail, room, 0.5)], across=0.5)
+
+
+def _framed(text: Picture, way: Exit, theme: Theme, width: float, height: float) -> Picture:
+    """As in a flowchart, a verdict has round corners."""
+    picture, is_verdict = Picture(width, height), way.tone in SIGNS
+    fill = theme.tint(way.tone) if is_verdict else theme.ground
+    picture.box(QRectF(0.6, 0.6, width - 1.2, height - 1.2), fill, pen(theme.colour(way.tone), 1.2), 2 + 7 * is_verdict)
+    picture.place(text, width / 2, height / 2, 0.5, 0.5)
+    return picture
+
+
+def _rule(rule: Exit, is_first: bool, theme: Theme, width: float) -> Picture:
+    """The conditions, and an arrow to what they call for."""
+    plain, bold = Face(13, theme.ink), Face(13, theme.colour("rule in") if rule.is_flag else theme.ink, True)
+    room, several = (1 - ACTION) * width - 5 * PADDING, len(rule.conditions) > 1
+    opener = ("If any of these:" if several else "If") if rule.conditions else "Everyone" if is_first else "Otherwise"
+    label = bold.set(f"Red flag: {opener.lower()}" if rule.is_flag else opener)
+    if several:
+        ticks = (beside([_tick_box(theme), plain.set(own, room - 20)], 7) for own in rule.conditions)
+        words = stack([label, *ticks], 2)
+    else:
+        words = beside([label, *(plain.set(own, room - label.width - 5) for own in rule.conditions)], 5)
+    text = _action(rule, theme, ACTION * width - 2 * PADDING)
+    picture = Picture(width, max(words.height + GAP, text.height + PADDING))
+    middle, edge = picture.height / 2, (1 - ACTION) * width
+    picture.place(words, PADDING, middle, down=0.5)
+    picture.arrow([(words.width + 2 * PADDING, middle), (edge - 2, middle)], pen(theme.faint, 0.8))
+    picture.place(_framed(text, rule, theme, ACTION * width, text.height + PADDING), edge, middle, down=0.5)
+    return picture
+
+
+def _tick_box(theme: Theme) -> Picture:
+    picture = Picture(12, 15)
+    picture.box(QRectF(0.5, 3, 11, 11), pen=pen(theme.faint, 0.9))
+    return picture
+
+
+def _exits(exits: Sequence[Exit], theme: Theme, width: float) -> Picture:
+    each = (width - GAP * (len(exits) - 1)) / len(exits)
+    room, face = each - 2 * PADDING, Face(14, theme.ink, True)
+    totals = [face.set(" or ".join(way.conditions).capitalize(), room, 0.5) for way in exits]
+    texts = [stack([total, _action(way, theme, room)], across=0.5) for total, way in zip(totals, exits, strict=True)]
+    height = max(text.height for text in texts) + PADDING
+    return beside((_framed(text, way, theme, each, height) for text, way in zip(texts, exits, strict=True)), GAP)
+
+
+def _row(row: CardRow, theme: Theme, width: float) -> Picture:
+    name = Face(13, theme.ink).set(row.test, NAME * width - 2 * PADDING)
+    bands = _bands(row, theme, (1 - NAME) * width - BLANK[0] - PADDING)
+    picture = Picture(width, max(name.height, bands.height))
+    for part, x, across in ((name, PADDING, 0), (bands, NAME * width, 0), (_blank(theme), width, 1)):
+        picture.place(part, x, picture.height / 2, across, 0.5)
+    return picture
 
 
 def _bands(row: CardRow, theme: Theme, room: float) -> Picture:
@@ -67,18 +118,24 @@ def _bands(row: CardRow, theme: Theme, room: float) -> Picture:
         if lines[-1] and sum(map(_cell_width, (*lines[-1], cell))) > room:
             lines.append([])
         lines[-1].append(cell)
-    return stack((_cells(line, theme) for line in lines), 3)
+    return stack((_cells(line, theme, room) for line in lines), 3)
 
 
 def _cell_width(cell: tuple[Picture, Picture]) -> float:
     return max(30, *(part.width for part in cell)) + 12
 
 
-def _cells(line: list[tuple[Picture, Picture]], theme: Theme) -> Picture:
+def _cells(line: list[tuple[Picture, Picture]], theme: Theme, room: float) -> Picture:
     above, below = (max(part.height for part in parts) for parts in zip(*line, strict=True))
+    widths = list(map(_cell_width, line))
+    even = min(WIDEST_CELL, room / len(line))
+    if sum(max(own, even) for own in widths) <= room + 0.01:
+        widths = [max(own, even) for own in widths]
+    else:
+        widths = [own + max(room - sum(widths), 0) / len(line) for own in widths]
     picture = Picture(0, above + below + 3)
-    for result, points in line:
-        area = QRectF(picture.width, 0, _cell_width((result, points)), picture.height)
+    for (result, points), width in zip(line, widths, strict=True):
+        area = QRectF(picture.width, 0, width, picture.height)
         picture.box(area, theme.tint("next", 0.04), pen(theme.tint("next", 0.5), 0.7))
         picture.place(result, area.center().x(), above + 1.5, 0.5, 1)
         picture.place(points, area.center().x(), above + 1.5, 0.5)

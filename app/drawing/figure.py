@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from app.drawing.card import draw_card
+from app.drawing.card import draw_rounds
 from app.drawing.chart import draw_chart
 from app.drawing.flowchart import draw_flowchart
 from app.drawing.lettering import Face
@@ -15,9 +15,14 @@ from engine.presentation.blocks import Block, Chart, Flowchart, PointsCard, Spac
 def draw_body(diagram: Flowchart | PointsCard | Space, theme: Theme, width: float) -> Picture:
     if isinstance(diagram, Space):
         return draw_space(diagram, theme, width)
-    if isinstance(diagram, Flowchart):
-        return stack(draw_flowchart(diagram.root, theme, width))
-    return stack(draw_card(diagram, theme, width))
+    return stack(draw_strips(diagram, theme, width))
+
+
+def draw_strips(diagram: Flowchart | PointsCard, theme: Theme, width: float) -> list[Picture]:
+    """To be shown one below the other. A page may end after any of them."""
+    if isinstance(diagram, PointsCard):
+        return draw_rounds(diagram.rounds, theme, width)
+    return [*draw_rounds(diagram.opening, theme, width, centred=True), *draw_flowchart(diagram.root, theme, width)]
 
 
 def draw_figure(

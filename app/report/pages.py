@@ -13,6 +13,7 @@ from engine.presentation.blocks import Block, Flowchart, Grid, PointsCard, Repor
 
 MARGIN, TOP, BOTTOM = 58, 54, 36
 TERM_WIDTH = 135
+STICKER = (250, 104)  # 66 by 28 mm at full size
 SMALL = Face(9, PAPER.faint)
 # The first section shrinks until it fits its page, its text half as fast as its diagram. If it is too long even at
 # the last of these scales of (text, diagram), it runs on at full size instead.
@@ -71,9 +72,20 @@ def _opening_pieces(report: Report, width: float, diagram_scale: float = 1.0) ->
     """The report's title serves as that of the first section."""
     rule = Picture(width, 8)
     rule.box(QRectF(0, 5, width, 2), PAPER.colour("main"))
-    title = Face(24, PAPER.colour("main"), True, 1.22).set(report.title, width)
-    masthead = stack([title, Face(11, PAPER.faint).set(report.byline, width), rule], 4)
+    room = width - STICKER[0] - 12 if report.sticker else width
+    title = Face(24, PAPER.colour("main"), True, 1.22).set(report.title, room)
+    head = stack([title, Face(11, PAPER.faint).set(report.byline, room), Picture(room, 1e-9)], 4)
+    masthead = stack([beside([head, _sticker(report.sticker)], 12, 1), rule], 4 if report.sticker else 0)
     return [Piece(masthead), *set_blocks(report.sections[0].blocks if report.sections else (), width, diagram_scale)]
+
+
+def _sticker(caption: str) -> Picture:
+    if not caption:
+        return Picture()
+    box = Picture(*STICKER)
+    box.box(QRectF(0, 0, *STICKER), pen=pen(PAPER.faint, 0.8), radius=5)
+    box.place(SMALL.set(caption), 8, 5)
+    return box
 
 
 def _section_title(title: str, width: float) -> Piece:

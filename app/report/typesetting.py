@@ -5,9 +5,7 @@ from dataclasses import replace
 
 from PySide6.QtCore import QRectF
 
-from app.drawing.card import draw_card
-from app.drawing.figure import draw_figure, in_rows
-from app.drawing.flowchart import draw_flowchart
+from app.drawing.figure import draw_figure, draw_strips, in_rows
 from app.drawing.lettering import Face
 from app.drawing.picture import Picture, beside
 from app.drawing.theme import PAPER
@@ -57,11 +55,8 @@ def _captioned(block: Bullets | Grid | Flowchart | PointsCard, width: float, sca
         body = _bullets(block, width)
     elif isinstance(block, Grid):
         body = table_pieces(block, width)
-    elif isinstance(block, Flowchart):
-        body = run_of([strip.scaled(scale) for strip in draw_flowchart(block.root, PAPER, width / scale)], 6)
     else:
-        heading, *rows = (strip.scaled(scale) for strip in draw_card(block, PAPER, width / scale))
-        body = [Piece(heading, 6, keep=True), *run_of(rows, 0, heading)]
+        body = run_of([strip.scaled(scale) for strip in draw_strips(block, PAPER, width / scale)], 6)
     if height_of(body) <= (SHORT_TEXT if isinstance(block, Bullets | Grid) else SHORT_DIAGRAM):
         body = [replace(piece, keep=piece is not body[-1]) for piece in body]
     if not body:

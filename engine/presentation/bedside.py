@@ -1,12 +1,14 @@
 """The bedside card: one page, to be worked by hand."""
 
+from dataclasses import replace
+
 from engine.model.analysis import Analysis
 from engine.model.messages import InputError
 from engine.presentation import protocols, summary
 from engine.presentation.blocks import Report, Section, Text
 from engine.presentation.document import document
-
-MOST_STEPS_TWICE = 15
+from engine.presentation.ward import Ward
+from engine.presentation.words import outcome_text
 
 
 def has_bedside_card(analysis: Analysis) -> bool:
@@ -20,12 +22,16 @@ def bedside_card(analysis: Analysis) -> Report:
             f"With {len(protocol.steps):,} steps, this protocol does not fit on a bedside card. "
             "Choose the points card or the tree as the method, or an earlier layer."
         )
-    picture, in_words = protocols.picture(analysis, protocol, with_counts=False), protocols.sentences(protocol)
+    study = analysis.study
+    looks_for = f"Looks for {outcome_text(study.outcome, study.positive)}."
+    audience = Text(f"{looks_for} {Ward(analysis, protocol).audience()}".strip())
     refer = "“Refer” means that the tests leave the patient undecided. " if protocol.refers else ""
-    caution = Text(f"{refer}Learned from past patients. Use only after local validation and approval.")
-    forms = (picture, in_words) if len(protocol.steps) <= MOST_STEPS_TWICE else (in_words,)
-    blocks = (*summary.alarms(analysis), *dict.fromkeys(forms), caution)
-    return document(analysis, "Bedside card", Section("", blocks))
+    caution = f"{refer}Learned from past patients: use only after local validation and approval."
+    small_print = Text(f"{caution} {study.review.style.data_note}".strip(), "note")
+    picture = protocols.picture(analysis, protocol, at_bedside=True)
+    blocks = (audience, *summary.alarms(analysis), picture, small_print)
+    card = document(analysis, f"Bedside card {protocol.identifier}", Section("", blocks))
+    return replace(card, sticker="Patient's label")
 
 
 def card_or_notice(analysis: Analysis) -> Report:

@@ -123,29 +123,47 @@ class Box:
 
 
 @dataclass(frozen=True)
-class Flowchart:
-    title: str
-    root: Box
-    note: str = ""
+class Exit:
+    """What to do if any one of the conditions holds; with none, if no rule above it did."""
+
+    conditions: tuple[str, ...]
+    tone: Tone  # "next" to go on
+    action: str  # as in "Rule out: discharge"
+    detail: str = ""  # its risk, or a reminder
+    is_flag: bool = False
 
 
 @dataclass(frozen=True)
 class CardRow:
-    """One step of a points card. A cell is empty where that way out does not exist."""
-
     test: str
-    bands: tuple[tuple[str, str], ...]  # (result, points), a missing result last
-    rule_out: str  # as in "total ≤ 4"
-    otherwise: str  # as in "next test" or "refer"
-    rule_in: str
-    detail: str = ""  # the price, and how many patients get this far
+    bands: tuple[tuple[str, str], ...]  # (result, points)
+
+
+@dataclass(frozen=True)
+class CardRound:
+    """Read from the top: the rules in turn, then the rows to add up, then the exit that fits the total."""
+
+    title: str  # as in "Round 2: order troponin"; empty for rules that hold in every round
+    detail: str = ""  # its wait and price, and how many patients get this far
+    rules: tuple[Exit, ...] = ()
+    rows: tuple[CardRow, ...] = ()
+    total: str = ""  # what the sum is called
+    exits: tuple[Exit, ...] = ()  # from left to right
 
 
 @dataclass(frozen=True)
 class PointsCard:
     title: str
-    rows: tuple[CardRow, ...]
+    rounds: tuple[CardRound, ...]
     note: str = ""
+
+
+@dataclass(frozen=True)
+class Flowchart:
+    title: str
+    root: Box
+    note: str = ""
+    opening: tuple[CardRound, ...] = ()  # what comes before the root: required tests and red flags
 
 
 Block = Text | Bullets | Grid | Chart | Flowchart | PointsCard | Space
@@ -167,3 +185,4 @@ class Report:
     paper: Literal["A4", "Letter"]
     sections: tuple[Section, ...]
     author: str = ""
+    sticker: str = ""  # the caption of an empty box beside the title

@@ -6,7 +6,7 @@ from itertools import groupby
 
 import numpy as np
 
-from engine.model.protocol import Bands, Route, Step
+from engine.model.protocol import Bands, Protocol, Route, Step
 from engine.model.table import YES_NO, Column, Measure, number_text
 from engine.presentation.words import listed, minus
 
@@ -39,12 +39,6 @@ def level_text(level: str, measure: Measure) -> str:
     name = names[level] if list(names.values()).count(names[level]) == 1 else f"{names[level]} ({level})"
     could_mislead = any(joint in name for joint in (" or ", ", ", "; ")) or name.casefold() in (MISSING, ANY)
     return f"“{name}”" if could_mislead else name
-
-
-def result_text(column: Column, value: float) -> str:
-    """One patient's result; empty if it is missing."""
-    text = column.label(value)
-    return dict(column.value_names).get(text) or f"{text} {column.unit if text else ''}".strip()
 
 
 def _whole_range(bands: Bands, first: int, last: int, measure: Measure) -> range | None:
@@ -124,9 +118,25 @@ def branches(step: Step, measure: Measure, joined: bool = True) -> list[Branch]:
     return sorted(found, key=lambda branch: (branch.route != "rule out") + (branch.route == "rule in"))
 
 
+def open_branches(protocol: Protocol, position: int) -> list[Branch]:
+    """Without those that an earlier look at the same test has excluded."""
+    step = protocol.steps[position]
+    measure = protocol.measure(step.test)
+    earlier: list[tuple[Step, int]] = []  # each with the step that it led to
+    while (parent := protocol.parents[position]) >= 0:
+        if protocol.steps[parent].test == step.test and not protocol.steps[parent].points:
+            earlier.append((protocol.steps[parent], position))
+        position = parent
+    if step.points or not earlier:
+        return branches(step, measure)
+    edges = [edge for own in (step, *(own for own, _ in earlier)) for edge in own.bands.edges]
+    results = [np.nan, *(range(len(measure.levels)) or (-np.inf, *edges))]
+    column = Column(name=step.test, levels=measure.levels, values=np.array(results, dtype=float))
+    arrives = [[own.routes[band] == led_to for band in own.bands.place(column)] for own, led_to in earlier]
+    possible = set(step.bands.place(column)[np.all(arrives, axis=0)].tolist())
+    ways = ((way.route, tuple(band for band in way.taken_by if band in possible)) for way in branches(step, measure))
+    return [Branch(bands_text(step.bands, bands, measure), route, bands) for route, bands in ways if bands]
+
+
 def points_text(points: int) -> str:
     return minus(f"{points:+}") if points else "0"
-
-
-def test_title(measure: Measure) -> str:
-    return f"{measure.name} = {measure.formula}" if measure.formula else measure.name

@@ -51,6 +51,10 @@ def name_of(test: str, measures: Measures) -> str:
     return condition_text(measure.formula, measures) if is_rule(measure) else measure.title
 
 
+def names_of(tests: Iterable[str], measures: Measures) -> list[str]:
+    return [name_of(test, measures) for test in tests]
+
+
 def defined(test: str, measures: Measures) -> str:
     """Its name and, if it is derived, how to work it out."""
     measure = measures[test]

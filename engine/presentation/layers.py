@@ -5,6 +5,7 @@ from dataclasses import replace
 from engine.model.analysis import Analysis, Layer, Layering, Ranked
 from engine.presentation import stages, words
 from engine.presentation.blocks import Block, Chart, Grid, Heading, Mark, Text
+from engine.presentation.conditions import Measures, by_name, name_of
 from engine.presentation.notices import summary
 from engine.presentation.stages import by_layer
 from engine.presentation.words import Money, label
@@ -48,12 +49,23 @@ def layer_charts(analysis: Analysis, layering: Layering) -> tuple[Chart, ...]:
 
 def layer_grids(analysis: Analysis, layering: Layering) -> tuple[Grid, ...]:
     money, chosen = Money.of(analysis), analysis.study.review.layer or layering.chosen
+    layering = _titled(layering, by_name(analysis.cohort.tests))
     return (
         _layers_grid(layering, chosen, money, bool(analysis.cohort.tariff.prices)),
         _stage_costs_grid(layering, chosen, money),
         _penalty_grid(analysis, money),
         ranking_grid(layering),
     )
+
+
+def _titled(layering: Layering, measures: Measures) -> Layering:
+    """With its tests under the names that a reader knows."""
+    layers = (replace(layer, test=name_of(layer.test, measures)) for layer in layering.layers)
+    ranking = (
+        replace(own, test=name_of(own.test, measures), copy_of=name_of(own.copy_of, measures))
+        for own in layering.ranking
+    )
+    return replace(layering, layers=tuple(layers), ranking=tuple(ranking))
 
 
 def _test_cell(layer: Layer, last: int) -> str:

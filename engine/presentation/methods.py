@@ -8,6 +8,7 @@ from engine.model.costs import COST_NAMES
 from engine.model.table import number_text
 from engine.presentation import words
 from engine.presentation.blocks import Block, Bullets, Grid, Heading, Text
+from engine.presentation.conditions import by_name, names_of
 from engine.presentation.notices import message, summary
 from engine.presentation.protocols import sentences
 from engine.presentation.words import counted, label, listed
@@ -111,9 +112,10 @@ def prices_grid(analysis: Analysis) -> tuple[Block, ...]:
     width = 4 if any(price.group for price in prices) else 2
     sums = [own for price in prices for own in (price.price, price.price_in_group) if own is not None]
     money = words.Money(min(max(len(number_text(own).partition(".")[2]) for own in sums), 6))
+    names = names_of((price.test for price in prices), by_name(analysis.cohort.tests))
     rows = tuple(
-        (p.test, money(p.price), p.group, "" if p.price_in_group is None else money(p.price_in_group))[:width]
-        for p in prices
+        (name, money(p.price), p.group, "" if p.price_in_group is None else money(p.price_in_group))[:width]
+        for name, p in zip(names, prices, strict=True)
     )
     in_group = Heading(
         "Price in group", "The price once another test of its group, such as one blood draw, is paid for."
@@ -125,11 +127,15 @@ def prices_grid(analysis: Analysis) -> tuple[Block, ...]:
 def practice_blocks(analysis: Analysis) -> tuple[Block, ...]:
     practice, column = analysis.results.get("current_practice"), analysis.study.review.practice_column
     if practice and practice.protocol:
-        written = sentences(practice.protocol)
+        written = sentences(analysis, practice.protocol)
         return (replace(written, title="Current practice") if isinstance(written, Bullets) else written,)
     if not column:
         return ()
-    paid = f"pays for those of {listed(column.tests)} that have a result" if column.tests else "pays for no test"
+    paid = (
+        f"pays for those of {listed(names_of(column.tests, by_name(analysis.cohort.tests)))} that have a result"
+        if column.tests
+        else "pays for no test"
+    )
     return (
         Text(
             f"Current practice is read from “{column.column}”, where {listed(column.rule_in, 'or')} means ruled in. "

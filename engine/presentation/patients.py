@@ -1,5 +1,7 @@
 """What a protocol says about new patients, and how it fared where their outcomes are known."""
 
+from collections.abc import Iterable, Sequence
+
 import numpy as np
 
 from engine.analysis.applying import Blank, Decision, Decisions
@@ -9,12 +11,14 @@ from engine.model.analysis import GroupMetrics
 from engine.model.costs import VERDICTS
 from engine.model.messages import Notice
 from engine.model.protocol import Protocol
-from engine.model.table import Table
+from engine.model.table import Measure, Table
 from engine.presentation.blocks import Block, Grid, Heading, Text
 from engine.presentation.branches import bands_text, points_text
+from engine.presentation.conditions import by_name, names_of
 from engine.presentation.notices import summary
 from engine.presentation.others import groups_grid
 from engine.presentation.words import Money, counted, label, listed, minus, outcome_text
+from engine.protocols.simplifying import simplified
 from engine.scoring.opening import NO_RESULT, NOT_ELIGIBLE, RED_FLAG, WAITING
 from engine.scoring.routing import walk
 
@@ -25,13 +29,18 @@ def protocol_text(shared: SharedProtocol) -> str:
     return f"For {outcome}. Learned from {patients}{validated}. Use only after local validation and approval."
 
 
-def decision_text(decision: Decision) -> str:
+def tests_text(tests: Iterable[str], measures: Iterable[Measure]) -> str:
+    return ", ".join(names_of(tests, by_name(measures)))
+
+
+def decision_text(decision: Decision, measures: Sequence[Measure]) -> str:
     if not decision.next_tests:
         return decision.decision.capitalize()
-    return f"Next test{'s' * (len(decision.next_tests) > 1)}: {', '.join(decision.next_tests)}"
+    return f"Next test{'s' * (len(decision.next_tests) > 1)}: {tests_text(decision.next_tests, measures)}"
 
 
-def note_text(decision: Decision) -> str:
+def note_text(decision: Decision, measures: Sequence[Measure] = ()) -> str:
+    """Without measures, as for a file that a program reads, tests go by their columns' names."""
     notes = []
     if decision.reason == NOT_ELIGIBLE:
         notes.append("The protocol is not for this patient")
@@ -40,9 +49,9 @@ def note_text(decision: Decision) -> str:
     if decision.reason == RED_FLAG:
         notes.append("A red flag is met")
     if decision.unrecognised:
-        notes.append(f"Not recognised, so taken as missing: {', '.join(decision.unrecognised)}")
+        notes.append(f"Not recognised, so taken as missing: {tests_text(decision.unrecognised, measures)}")
     if decision.unavailable:
-        notes.append(f"No result for {', '.join(decision.unavailable)}")
+        notes.append(f"No result for {tests_text(decision.unavailable, measures)}")
     if decision.reason == NO_RESULT:
         notes.append("Repeat the test, or refer")
     return ". ".join(notes)
@@ -56,31 +65,35 @@ def tally_text(decisions: Decisions) -> str:
     return f"{listed([f'{count:,} {name}' for name, count in zip(names, counts.values(), strict=True) if count])}."
 
 
-def decisions_grid(table: Table, decisions: Decisions) -> Grid:
-    answers = [(decision_text(answer), ", ".join(answer.tests), note_text(answer)) for answer in decisions.distinct]
+def decisions_grid(table: Table, decisions: Decisions, measures: Sequence[Measure]) -> Grid:
+    answers = [
+        (decision_text(own, measures), tests_text(own.tests, measures), note_text(own, measures))
+        for own in decisions.distinct
+    ]
     rows = tuple((str(row), *answers[which]) for row, which in zip(table.rows, decisions.which, strict=True))
     return Grid(table.name, (Heading("Row"), label("Decision"), label("Tests so far"), label("")), rows)
 
 
 def path_grid(protocol: Protocol, patients: NewPatients, patient: int, blank: Blank = "pending") -> Grid:
-    """The steps that led one patient to their verdict or their next test."""
-    one = np.array([patient])
+    """The steps that led one patient to their verdict or their next test, with the points of the printed card."""
+    protocol, one = simplified(protocol), np.array([patient])
     columns = {name: column.take(one) for name, column in patients.columns.items()}
     pending = {name: flags[one] for name, flags in patients.blank.items()} if blank == "pending" else None
     rows, total = [], 0
     for move in walk(protocol, columns, 1, pending):
         step, branch = protocol.steps[move.step[0]], move.branch[0]
-        column = columns[step.test]
+        column, measure = columns[step.test], protocol.measure(step.test)
         verdict = int(move.route[0]) + len(VERDICTS)
         if verdict == WAITING:
-            rows.append((step.test, "not in yet", "", "", "order it"))
+            rows.append((measure.title, "not in yet", "", "", "order it"))
             break
         band, route = int(step.bands.place(column)[0]), step.routes[branch] if branch >= 0 else VERDICTS[verdict]
         total += step.points[band] if step.points else 0
         points = f"{points_text(step.points[band])} (total {minus(str(total))})" if step.points else ""
-        result = "not recognised" if patients.unseen[step.test][patient] else column.label(column.values[0]) or "–"
+        read = column.label(column.values[0])
+        result = "not recognised" if patients.unseen[step.test][patient] else dict(measure.value_names).get(read, read)
         then = "go on" if isinstance(route, int) else route
-        rows.append((step.test, result, bands_text(step.bands, (band,), protocol.measure(step.test)), points, then))
+        rows.append((measure.title, result or "–", bands_text(step.bands, (band,), measure), points, then))
     headings = (label("Test"), label("Result"), label("Band"), Heading("Points"), label("Then"))
     shown = [i for i in range(len(headings)) if i != 3 or any(step.points for step in protocol.steps)]
     return Grid("Path", tuple(headings[i] for i in shown), tuple(tuple(row[i] for i in shown) for row in rows))

@@ -3,15 +3,14 @@
 from collections.abc import Iterable
 
 from engine.model.protocol import Protocol
-from engine.presentation.conditions import by_name, name_of
+from engine.presentation.conditions import by_name, names_of
 from engine.presentation.words import listed
 
 LONG_NAMES = 200  # characters; more would crowd out the figures of a headline
 
 
 def tests_text(protocol: Protocol, tests: Iterable[str], most: int = 12) -> str:
-    measures = by_name(protocol.measures)
-    return listed([name_of(test, measures) for test in tests], most=most)
+    return listed(names_of(tests, by_name(protocol.measures)), most=most)
 
 
 def plan_text(protocol: Protocol) -> str:

@@ -66,7 +66,7 @@ def recommended_stages(analysis: Analysis) -> tuple[Block, ...]:
     counts = layer_counts(protocol, analysis.cohort).tolist()
     tests: list[dict[str, None]] = [{} for _ in stages]
     for step, layer in zip(protocol.steps, protocol.layers, strict=True):
-        tests[layer - 1][step.test] = None
+        tests[layer - 1][protocol.measure(step.test).title] = None
     rows = tuple(
         (
             str(i + 1),

@@ -16,7 +16,7 @@ def analysis_blocks(analysis: Analysis) -> tuple[Block, ...]:
     return (
         Text(summary.headline(analysis)),
         *summary.alarms(analysis),
-        protocols.sentences(analysis.protocol),
+        protocols.sentences(analysis, analysis.protocol),
         summary.key_figures(analysis),
         *comparison.floors_grid(analysis),
         *comparison.year_grid(analysis),

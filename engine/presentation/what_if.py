@@ -4,6 +4,8 @@ from engine.model.analysis import Analysis, ScenarioResult
 from engine.model.sweeps import WhatIf
 from engine.presentation import words
 from engine.presentation.blocks import Block, Chart, Grid, Heading, Mark, Series, Text
+from engine.presentation.conditions import by_name, name_of, names_of
+from engine.presentation.rounds import tests_text
 from engine.presentation.words import Money, comparator_name, footing, label
 from engine.validation.repricing import missed_cost_range, swings
 
@@ -54,7 +56,7 @@ def _frontier(analysis: Analysis, found: WhatIf) -> tuple[Block, ...]:
     rows = tuple(
         (
             money(other.false_negative),
-            words.listed(other.protocol.tests, most=6) or f"none: {other.protocol.start} everyone",
+            tests_text(other.protocol, other.protocol.tests, 6) or f"none: {other.protocol.start} everyone",
             money(other.metrics.test_cost.value),
             words.amount(total.missed),
             words.amount(total.false_alarms),
@@ -111,9 +113,9 @@ def _range(analysis: Analysis, found: WhatIf) -> Text:
 
 
 def _stability(analysis: Analysis, found: WhatIf) -> Grid:
-    used = analysis.protocol.tests
+    used, measures = analysis.protocol.tests, by_name(analysis.cohort.tests)
     rows = tuple(
-        (test, f"{count} of {found.resamples}", "yes" if test in used else "no")
+        (name_of(test, measures), f"{count} of {found.resamples}", "yes" if test in used else "no")
         for rank, (test, count) in enumerate(found.chosen)
         if rank < MOST_TESTS or test in used
     )
@@ -138,7 +140,7 @@ def _scenarios(analysis: Analysis) -> tuple[Block, ...]:
             s.name,
             f"{s.costs.false_negative:,.12g} / {s.costs.false_positive:,.12g}",
             str(s.chosen_layer or words.NO_VALUE),
-            words.listed(s.tests, most=6) or "none",
+            words.listed(names_of(s.tests, by_name(analysis.cohort.tests)), most=6) or "none",
             words.with_interval(s.metrics.cost, money),
             *map(words.value_of, (s.metrics.sensitivity, s.metrics.specificity, s.metrics.referred)),
         )

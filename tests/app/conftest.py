@@ -48,7 +48,7 @@ def user(start_window):
 @pytest.fixture
 def heart(user):
     """The heart example, set to a quick run."""
-    user.click(user.window.welcome.examples[0])
+    user.click(user.window.welcome.examples[1])
     user.document.edit("a quick run", folds=0, method="card")
     user.wait()
     return user

@@ -13,7 +13,7 @@ from engine.model.messages import InputError, Progress
 from engine.model.table import Column, ReadOptions, Source
 from engine.presentation.blocks import Block, Bullets, Text
 from engine.presentation.notices import message
-from engine.presentation.patients import audit_blocks, decision_text, has_outcomes, note_text, tally_text
+from engine.presentation.patients import audit_blocks, decision_text, has_outcomes, note_text, tally_text, tests_text
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +51,7 @@ class DecisionRows(Sequence[tuple[str, ...]]):
 
     def __init__(self, batch: Batch, blank: Blank, ids: Column | None) -> None:
         self._rows, self._decisions, self._ids = batch.patients.table.rows, batch.decisions[blank], ids
+        self._measures = batch.shared.protocol.measures
         self.headings = ("Row", *([ids.name] if ids else []), "Decision", "Tests so far", "Note")
 
     def __len__(self) -> int:
@@ -63,7 +64,7 @@ class DecisionRows(Sequence[tuple[str, ...]]):
         return (
             str(self._rows[patient]),
             *own,
-            f"{sign} {decision_text(decision)}",
-            ", ".join(decision.tests),
-            note_text(decision),
+            f"{sign} {decision_text(decision, self._measures)}",
+            tests_text(decision.tests, self._measures),
+            note_text(decision, self._measures),
         )

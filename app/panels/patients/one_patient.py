@@ -10,7 +10,8 @@ from app.panels.results.section_view import SectionView
 from engine.analysis.applying import Decision
 from engine.model.messages import InputError
 from engine.model.protocol import Protocol
-from engine.model.table import Measure
+from engine.model.table import YES_NO, Measure
+from engine.presentation.branches import is_yes_no
 from engine.presentation.patients import decision_text
 from engine.presentation.typed import typed_answer
 
@@ -49,24 +50,25 @@ class OnePatient(QWidget):
         self._decide()
 
     def _make_row(self, measure: Measure) -> tuple[QWidget, ...]:
-        name = measure.name
+        name, title = measure.name, measure.title
         field: Line | Combo
-        if measure.kind == "number":
+        if measure.kind == "number" and not is_yes_no(measure):
             field = Line(placeholderText=measure.unit)
             # Not at each key: on the way to 120, a result of 1 would flash a verdict that is not the patient's.
             field.textEdited.connect(self._wait)
             field.editingFinished.connect(self._decide)
         else:
             field = Combo()
-            field.offer([("", ""), *((level, level) for level in measure.levels)], "")
+            names = dict(measure.value_names)
+            field.offer([("", ""), *((names.get(own, own), own) for own in measure.levels or dict(YES_NO))], "")
             field.activated.connect(self._decide)
-        field.setAccessibleName(name)
+        field.setAccessibleName(title)
         box = QCheckBox("No result")
-        box.setAccessibleName(f"No result for {name}")
+        box.setAccessibleName(f"No result for {title}")
         box.setToolTip(tooltip("The test cannot be done, or failed. The protocol's rule for a missing result applies."))
         box.toggled.connect(field.setDisabled)
         box.toggled.connect(self._decide)
-        self._names[name] = PlainLabel(f"{name} ({measure.unit})" if measure.unit else name)
+        self._names[name] = PlainLabel(f"{title} ({measure.unit})" if measure.unit else title)
         self.fields[name], self.unavailable[name] = field, box
         return self._names[name], field, box
 
@@ -90,7 +92,7 @@ class OnePatient(QWidget):
             self._announce(None, "No answer")
             self.refusal.say(str(refusal))
         else:
-            self._announce(answer.decision, decision_text(answer.decision))
+            self._announce(answer.decision, decision_text(answer.decision, self._protocol.measures))
             self.path.show_blocks(answer.blocks)
 
     def _announce(self, decision: Decision | None, text: str) -> None:
@@ -105,5 +107,5 @@ class OnePatient(QWidget):
             self.path.show_blocks(())
         for name, label in self._names.items():
             font = label.font()
-            font.setBold(decision is not None and name == decision.next_test)
+            font.setBold(decision is not None and name in decision.next_tests)
             label.setFont(font)

@@ -9,7 +9,7 @@ from PySide6.QtGui import QImage, QPainter
 from app.drawing.figure import draw_body
 from app.drawing.lettering import Face
 from app.drawing.theme import DARK, LIGHT, PAPER
-from engine.presentation.blocks import Box, CardRow, Flowchart, PointsCard
+from engine.presentation.blocks import Box, CardRound, CardRow, Exit, Flowchart, PointsCard
 
 WIDTH = 680
 LONG = "Serum thyroid-stimulating hormone, third generation 甲状腺刺激ホルモン"
@@ -61,10 +61,13 @@ def lettered(qapp, monkeypatch):
 
 
 ROOTS = [bush(1), bush(2), bush(3), bush(4), bush(2, LONG), bush(4, LONG), chain(2), chain(20), chain(20, "x" * 150)]
-ROW = CardRow(LONG, ((LONG, "+2"), ("no result", "−1")), "total ≤ −14", "next test", "total ≥ 100", "12.50")
+ROW = CardRow(LONG, ((LONG, "+2"), ("no result", "−1")))
+EXIT = Exit(("total ≥ 100",), "rule in", f"Rule in: {LONG}", "Risk 12.5% (10.0% to 15.0%)")
+RULES = (Exit((LONG, LONG), "muted", "Never rule out", LONG, is_flag=True), Exit((LONG * 2,), "next", "Go on"))
+ROUND = CardRound(f"Round 1: order {LONG} and {LONG}", "about 60 min · 12.50", RULES, (ROW,) * 3, "Total", (EXIT,) * 3)
 
 
-@pytest.mark.parametrize("diagram", [*(Flowchart("", root) for root in ROOTS), PointsCard("", (ROW,) * 9)])
+@pytest.mark.parametrize("diagram", [*(Flowchart("", root) for root in ROOTS), PointsCard("", (ROUND,) * 2)])
 def test_text_is_legible_inside_the_picture_and_never_overlaps(lettered, diagram):
     whole, lines = lettered(diagram)
     assert all(whole.contains(area) for _, area, _ in lines)

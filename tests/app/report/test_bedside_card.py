@@ -1,10 +1,10 @@
 """Someone who has only the printed page reaches the verdict that `apply` gives."""
 
-import operator
-import re
 from dataclasses import replace
+from functools import cache
 from itertools import product
 
+import numpy as np
 import pytest
 from pypdf import PdfReader
 
@@ -13,13 +13,22 @@ from engine.analysis.applying import apply_protocol
 from engine.analysis.review import revise
 from engine.analysis.run import analyse
 from engine.cohort.new_patients import read_new_patients
+from engine.model.costs import VERDICTS
+from engine.model.metrics import EndingRisk, Estimate
 from engine.model.protocol import Bands, Step
-from engine.model.study import Review
+from engine.model.safeguards import Safeguards
+from engine.model.study import Label, Review
+from engine.model.tariff import Price, Rules
 from engine.presentation.bedside import bedside_card
-from engine.protocols.assembly import assemble
-from tests.kit import RANDOM_PRICES, random_patients, source_of, study_of, table_of
+from engine.presentation.blocks import Flowchart, PointsCard
+from engine.presentation.protocols import other_forms, picture, sentences
+from engine.presentation.report import report
+from engine.protocols.assembly import assemble, obey
+from engine.scoring.routing import endings
+from tests.app.report.nurse import Nurse, only
+from tests.cards import every_patient, random_card
+from tests.kit import random_patients, source_of, study_of, table_of
 
-SIGNS = {"<": operator.lt, "≤": operator.le, ">": operator.gt, "≥": operator.ge, "=": operator.eq}
 SCAN = Bands(groups=(("clear", "faint"), ("dark",)))
 TYPED = {
     "tree": (
@@ -28,92 +37,158 @@ TYPED = {
         Step("grade", Bands((1, 3), strict=(0,)), ("rule out", "refer", "rule in", "refer")),
     ),
     "card": (
-        Step("marker", Bands((9.5, 12), strict=(1,)), ("rule out", 1), (-3, 1, 4, 0), (-2,)),
+        Step("marker", Bands((9.5, 12), strict=(1,)), (1,), (-3, 1, 4, 0), rounds=(("marker", "scan"),)),
         Step("scan", SCAN, ("rule out", 2, "rule in"), (-2, 2, 0), (-1, 6)),
-        Step("grade", Bands((2,)), ("rule out", "refer", "rule in"), (-1, 2, 0), (0, 3)),
+        Step("grade", Bands((1, 3)), ("rule out", "refer", "rule in"), (-1, 0, 2, 0), (0, 3)),
     ),
 }
+PRICES = (
+    Price("marker", 3, minutes=60),
+    Price("grade", 2, minutes=20),
+    Price("scan", 5, minutes=30),
+    Price("noise", 1),
+)
+FLAGS = {"rule_in_if": ("marker >= 17",), "never_rule_out_if": ("grade >= 4",)}
+TABLE = table_of(random_patients(3, 200))
 
 
-def number(text):
-    return float(text.replace("−", "-"))
+@cache
+def learned(method="threshold", **choices):
+    return analyse(TABLE, study_of(prices=PRICES, method=method, folds=0, **choices))
 
 
-def holds(condition, value):
-    def one(part):
-        if value is None or isinstance(value, str) or part == "missing":
-            return part == ("missing" if value is None else value)
-        # A number without a sign is the lower end of a range, its upper end, or the only value.
-        ends = [end.split() for end in part.split(" to ")]
-        bare = ("=",) if len(ends) == 1 else ("≥", "≤")
-        return all(
-            SIGNS[end[0] if end[1:] else own](value, number(end[-1])) for end, own in zip(ends, bare, strict=True)
-        )
-
-    return any(map(one, re.split(", | or ", condition)))
+def typed(form, guards=None, review=None, **choices):
+    analysis = learned(**choices)
+    protocol = obey(assemble("edited", TYPED[form], 0, analysis.cohort), analysis.cohort, guards)
+    return revise(analysis, TABLE, replace(review or Review(), edited=protocol))
 
 
-def only(matches):
-    (match,) = matches
-    return match
+def printed(document, folder):
+    write_pdf(document, folder / "card.pdf")
+    return [" ".join(page.extract_text().split()) for page in PdfReader(folder / "card.pdf").pages]
 
 
-def follow_the_words(page, patient):
-    words = " ".join(page.split("The protocol in words")[1].split())
-    steps, at, total = re.split(r"\d+\. (?:Check|Look again at) ", words)[1:], 1, 0
-    while True:
-        test, rest = steps[at - 1].split(". ", 1)
-        if added := re.match(r"Add (.*?)\. ", rest):
-            bands = (band.split(" if ") for band in added[1].split("; "))
-            total += only(number(points) for points, result in bands if holds(result, patient[test]))
-        ways = re.findall(r"(?:If (total )?(.*?),|Then) (rule out|rule in|refer|go to step \d+)\.", rest)
-        action = only(then for sums, if_, then in ways if not if_ or holds(if_, total if sums else patient[test]))
-        if not action.startswith("go"):
-            return action
-        at = int(action.split()[-1])
+def words_of(drawn):
+    """All that the nurse reads; a card's in the order of the page."""
 
+    def of_exits(exits):
+        return [text for own in exits for text in (*own.conditions, own.action)]
 
-def follow_the_table(page, patient):
-    table = " ".join(page.split("Rule in if")[1].split("Start from 0")[0].split())
-    total = 0
-    for test, bands, out, otherwise, in_ in re.findall(
-        r"\d\. ?(\w+) (.*? missing \S+) (–|total ≤ \S+) (next test|refer|–) (–|total ≥ \S+)", table
-    ):
-        cells = re.findall(r"((?:[<>≤≥] )?[\d.]+(?: to [<≤] [\d.]+)?|[a-z][a-z, ]*) ([+−]\d+|0)(?: |$)", bands)
-        total += only(number(points) for result, points in cells if holds(result, patient[test]))
-        for condition, verdict in ((out, "rule out"), (in_, "rule in")):
-            if condition != "–" and holds(condition.removeprefix("total "), total):
-                return verdict
-        if otherwise != "next test":
-            return otherwise
-    raise AssertionError("the card gave no verdict")
+    def of_box(box):
+        return [box.condition, box.title, *(text for branch in box.branches for text in of_box(branch))]
+
+    words = []
+    for own in drawn.rounds if isinstance(drawn, PointsCard) else drawn.opening:
+        rows = (text for row in own.rows for text in (row.test, *(" ".join(band) for band in row.bands)))
+        words += (own.title, *of_exits(own.rules), *rows, *of_exits(own.exits))
+    return words if isinstance(drawn, PointsCard) else words + of_box(drawn.root)
 
 
 def edge_patients(protocol):
-    """Every combination of results at and beside each cut-off, of each category, and missing."""
+    """Up to 1,000 combinations of results at and beside each cut-off, of each category, and missing."""
     choices = {}
     for test in protocol.tests:
         cuts = {cut for step in protocol.steps if step.test == test for cut in step.bands.cuts}
+        cuts |= {int(flag.text.split()[-1]) for flag in protocol.safeguards.red_flags if test in flag.inputs}
         near = sorted({round(cut + by, 6) for cut in cuts for by in (-0.001, 0, 0.001)})
-        choices[test] = [*near, *protocol.measure(test).levels, None]
-    return [dict(zip(choices, results, strict=True)) for results in product(*choices.values())]
+        choices[test] = [*(near or protocol.measure(test).levels or [1]), None]
+    every = list(product(*choices.values()))
+    chosen = np.random.default_rng(0).permutation(len(every))[:1000]
+    return [dict(zip(choices, every[row], strict=True)) for row in chosen]
 
 
-@pytest.mark.parametrize("typed", [False, True])
-@pytest.mark.parametrize("method", ["card", "tree"])
-def test_following_the_page_gives_the_verdict_of_apply(qapp, tmp_path, method, typed):
-    table = table_of(random_patients(3, 600))
-    analysis = analyse(table, replace(study_of(prices=RANDOM_PRICES), method=method, folds=0))
-    if typed:
-        analysis = revise(analysis, table, Review(edited=assemble("edited", TYPED[method], 0, analysis.cohort)))
-    protocol = analysis.protocol
-    write_pdf(bedside_card(analysis), tmp_path / "card.pdf")
-    page = only(PdfReader(tmp_path / "card.pdf").pages).extract_text()
+CASES = {
+    "learned": lambda form: learned(form, max_tests=2),
+    "typed": typed,
+    "released": lambda form: typed(form, Safeguards()),
+    "flags": lambda form: typed(form, **FLAGS),
+    "neutral": lambda form: typed(form, no_result="neutral", **FLAGS),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("form", TYPED)
+def test_following_the_page_gives_the_verdict_of_apply(qapp, tmp_path, form, case):
+    analysis = CASES[case](form)
+    protocol, card = analysis.protocol, bedside_card(analysis)
+    drawn = only(block for block in card.sections[0].blocks if isinstance(block, PointsCard | Flowchart))
+    rest = only(printed(card, tmp_path)).lower()
+    for text in map(str.lower, words_of(drawn)):
+        assert text in rest
+        rest = rest[rest.index(text) + len(text) :] if isinstance(drawn, PointsCard) else rest
     patients = edge_patients(protocol)
     source = source_of([{"id": f"p{row}", **patient} for row, patient in enumerate(patients)])
     decisions = apply_protocol(protocol, read_new_patients(source, protocol.measures), "unavailable")
-    applied = [decisions[row].decision for row in range(len(patients))]
-    assert len(protocol.steps) > 1 and {"rule out", "rule in"} <= set(applied)
-    assert [follow_the_words(page, patient) for patient in patients] == applied
-    if method == "card":
-        assert [follow_the_table(page, patient) for patient in patients] == applied
+    assert {"rule out", "rule in"} <= {own.decision for own in decisions.distinct}
+    for row, patient in enumerate(patients):
+        nurse = Nurse(patient)
+        assert (nurse.work(drawn), set(nurse.results)) == (decisions[row].decision, set(decisions[row].tests)), patient
+
+
+@pytest.mark.parametrize("no_result", ["refer", "neutral", "as_routed"])
+def test_any_card_is_worked_by_hand_as_the_interpreter_runs_it(no_result):
+    titles = set()
+    for seed in range(60):
+        card = random_card(seed, no_result)
+        drawn, (columns, count) = picture(learned(), card), every_patient(card)
+        titles.add(drawn.title)
+        results = np.array([column.values for column in columns.values()]).T.tolist()
+        patients = [{n: None if v != v else v for n, v in zip(columns, own, strict=True)} for own in results]
+        expected = [VERDICTS[verdict] for verdict in endings(card, columns, count).verdict]
+        assert [Nurse(patient).work(drawn) for patient in patients] == expected, seed
+    assert titles == {"Rules", "Points card"}
+
+
+def test_the_card_has_the_wards_words_and_every_page_the_identifier(qapp, tmp_path):
+    labels = {"marker": Label("Troponin", "ng/L"), "scan": Label("CT", value_names=(("dark", "blocked"),))}
+    review = Review(labels=labels, actions={"rule out": "discharge"})
+    analysis = typed("card", review=review, only_if="noise > 5", **FLAGS)
+    page = only(printed(bedside_card(analysis), tmp_path))
+    wanted = ("Patient's label", "Only for patients with: noise > 5", "Troponin ≥ 17 ng/L", "blocked", "out: discharge")
+    assert [text for text in wanted if text not in page] == [] and "marker" not in page and "Risk" not in page
+    assert all(analysis.protocol.identifier in own for own in (page, *printed(report(analysis), tmp_path)))
+
+
+@pytest.mark.parametrize("form", TYPED)
+def test_an_ending_shows_its_risk_unless_it_has_under_five_patients(form):
+    analysis, risk = typed(form), Estimate(0.02, 0.01, 0.05)
+    few = EndingRisk(2, "rule in", 4, Estimate(0.75, 0.2, 0.99))
+    edited = replace(analysis.recommended, endings=(EndingRisk(1, "rule out", 5, risk), few))
+    analysis = replace(analysis, reviewed=replace(analysis.reviewed, results=(edited,)))
+    for block in (picture(analysis, analysis.protocol), *other_forms(analysis, analysis.protocol)):
+        assert repr(block).count("isk 2.0% (1.0% to 5.0%)") == 1 and "75.0%" not in repr(block)
+
+
+def test_a_required_test_is_ordered_once_at_its_own_price():
+    analysis = typed("card", rules=Rules(first=("grade",)))
+    assert [(own.title, own.detail) for own in picture(analysis, analysis.protocol).rounds] == [
+        ("Round 1: order grade", "about 20 min · 2.00"),
+        ("Round 2: order marker and scan", "about 60 min · 8.00"),
+        ("Then, from the results that are in", ""),
+    ]
+
+
+def test_the_sentences_go_round_by_round():
+    analysis = typed("card")
+    assert sentences(analysis, analysis.protocol).items[:-1] == (
+        "If any result of a round is missing, repeat, or refer.",
+        "Round 1: order marker and scan; about 60 min.",
+        "marker: add 0 if < 9.5; 3 if 9.5 to ≤ 12; 5 if > 12.",
+        "scan: add 0 if clear or faint; 3 if dark.",
+        "If total ≤ 2, rule out. If total 3–7, go on to round 2. If total ≥ 8, rule in.",
+        "Round 2: order grade; about 20 min.",
+        "grade: add 0 if < 1; 1 if 1–2; 2 if ≥ 3.",
+        "If total ≤ 4, rule out. If total 5–6, refer. If total ≥ 7, rule in.",
+    )
+
+
+def test_a_tree_prints_no_branch_that_an_earlier_look_has_excluded():
+    steps = (
+        Step("marker", Bands((10,)), ("rule out", 1, "rule out")),
+        Step("marker", Bands((5, 14)), ("rule in", "refer", "rule in", "rule out")),
+    )
+    analysis = learned()
+    assert sentences(analysis, assemble("tree", steps, 0, analysis.cohort)).items[:2] == (
+        "Step 1: order marker; about 60 min. If < 10 or missing, rule out. If ≥ 10, go to step 2.",
+        "Step 2: look at marker. If 5 to < 14, refer. If ≥ 14, rule in.",
+    )

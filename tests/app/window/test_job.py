@@ -36,7 +36,7 @@ def test_from_a_spreadsheet_to_the_committee_pack(user):
 
 
 def test_the_biopsy_example_runs_and_owns_up_to_its_prices(user):
-    user.click(user.window.welcome.examples[1])
+    user.click(user.window.welcome.examples[2])
     user.command("Prices")
     assert "made up" in user.space.prices.note.text()
     user.run()

@@ -1,0 +1,75 @@
+"""A protocol as a flowchart: a tree step by step, and a card round by round."""
+
+from engine.model.cohort import Cohort
+from engine.model.protocol import Protocol
+from engine.presentation.blocks import Box, Flowchart
+from engine.presentation.branches import Branch, open_branches
+from engine.presentation.conditions import defined
+from engine.presentation.ward import Ward, about
+from engine.presentation.words import counted
+from engine.protocols.card_parts import parts
+from engine.protocols.simplifying import live_bands, simplified
+from engine.scoring.routing import branch_counts, first_branches
+
+MISSING_RULE = "“Missing” covers a result that cannot be had, and a value that is not listed."
+REPEAT_RULE = "If a result is missing, or its value is not listed: repeat, or refer."
+COUNTS = "Counts are of all past patients, not held out."
+
+
+def no_result_note(protocol: Protocol) -> str:
+    return (REPEAT_RULE if protocol.safeguards.no_result == "refer" else MISSING_RULE) if protocol.steps else ""
+
+
+def shown_branches(protocol: Protocol, position: int) -> list[Branch]:
+    """Those that a patient can take. Where every missing result is referred, a note says so once."""
+    step, ways = protocol.steps[position], open_branches(protocol, position)
+    if step.points:
+        return ways
+    live = set(live_bands(protocol, step))
+    return [way for way in ways if live.intersection(way.taken_by)] or ways
+
+
+def orders_text(ward: Ward, position: int) -> str:
+    """What reaching a step sets off."""
+    return "; then ".join(map(ward.order, ward.protocol.rounds_at(position)))
+
+
+def flowchart(ward: Ward, cohort: Cohort | None = None) -> Flowchart:
+    """With a cohort, it gives prices and counts the patients."""
+    protocol = simplified(ward.protocol)
+    on_card = {part.steps[0]: part for part in parts(protocol)} if protocol.is_card else {}
+    counts = branch_counts(protocol, cohort) if cohort and protocol.steps else None
+    starts = first_branches(protocol)
+
+    def ending(position: int, way: Branch) -> Box:
+        taken = None if counts is None else counts[[starts[position] + own for own in way.taken_by]].sum(axis=0)
+        patients = "" if taken is None else counted(int(taken.sum()), "patient")
+        if isinstance(way.route, int):
+            return box(way.route, way.condition, patients)
+        positive = f"{taken[1]:,} positive" if taken is not None and taken.any() and not ward.has_endings else ""
+        own = ward.ending((), position, way.route)
+        return Box(own.action, about(patients, positive, own.detail), way.route, way.condition)
+
+    def box(position: int, condition: str, patients: str) -> Box:
+        step, schedule = protocol.steps[position], protocol.rounds_through[position]
+        ordered = protocol.rounds_at(position)
+        price = ward.price(schedule, len(schedule) - len(ordered)) if cohort else ""
+        detail = about(ward.wait(ordered), price, patients)
+        if part := on_card.get(position):
+            last = part.steps[-1]
+            title = f"Round {len(schedule)}: {ward.names(protocol.steps[own].test for own in part.steps)}"
+            ways = [way for way in shown_branches(protocol, last) if way.taken_by[0] in part.zones]
+            ways += [Branch("if not allowed to stop", last + 1, ())] * (len(ways) < len(protocol.steps[last].routes))
+            return Box(title, detail, "next", condition, tuple(ending(last, way) for way in ways))
+        orders = "" if ordered == ((step.test,),) else orders_text(ward, position)
+        below = tuple(ending(position, way) for way in shown_branches(protocol, position))
+        title = defined(step.test, ward.measures)
+        return Box(title, about(orders[:1].upper() + orders[1:], detail), "next", condition, below, position + 1)
+
+    if isinstance(protocol.start, str):
+        everyone = counted(len(cohort), "patient") if cohort else ""
+        root = Box(ward.action(protocol.start), about(everyone, ward.risk(-1, protocol.start)), protocol.start)
+    else:
+        root = box(0, "", "" if counts is None or protocol.opening else counted(len(cohort or ()), "patient"))
+    notes = (no_result_note(protocol), *ward.notes(), COUNTS if cohort else "")
+    return Flowchart("Flowchart", root, " ".join(filter(None, notes)), tuple(ward.opening(cohort is not None)))

@@ -1,0 +1,147 @@
+"""A points card in its simplest form, round by round."""
+
+from dataclasses import replace
+from itertools import groupby
+
+from engine.model.protocol import Protocol, Route
+from engine.presentation.blocks import CardRound, CardRow, Exit, PointsCard
+from engine.presentation.branches import bands_text, is_yes_no, level_text, total_text
+from engine.presentation.conditions import defined
+from engine.presentation.ward import REPEAT, Ward
+from engine.presentation.words import listed, minus
+from engine.protocols.card_parts import Part, parts
+from engine.protocols.simplifying import live_bands, simplified
+
+ADD_UP = "Give each result the points beneath it, and stop at the first verdict."
+IN_TURN = "Read downwards, and stop at the first verdict."
+ANY_MISSING = "any result of a round is missing"
+UNLISTED = "A value that is not listed counts as no result."
+
+
+def points_card(ward: Ward, with_prices: bool = True) -> PointsCard:
+    """It serves a protocol without steps too, which is its opening rounds and one verdict."""
+    card = simplified(ward.protocol)
+    found = parts(card)
+    reads_opening = bool(found) and not card.rounds_at(0)
+    rounds = ward.opening(with_prices, _read(card, found[0].steps) if reads_opening else ())
+    if isinstance(card.start, str):
+        rounds[-1] = replace(rounds[-1], rules=(*rounds[-1].rules, ward.ending((), -1, card.start)))
+    for part in found:
+        first = part.steps[0]
+        schedule, ordered = card.rounds_through[first], len(card.rounds_at(first))
+        rounds += (ward.heading(schedule[: len(schedule) - later], with_prices) for later in reversed(range(ordered)))
+        if first and not ordered:
+            rounds.append(CardRound("Then, from the results that are in"))
+        said = ward.guards.no_result == "refer" and reads_opening and not first
+        rules = (*rounds[-1].rules, *(() if said else _no_result(ward, card, part)))
+        if part.otherwise is None:
+            rounds[-1] = _added_up(ward, card, part, replace(rounds[-1], rules=rules))
+        else:
+            rounds[-1] = replace(rounds[-1], rules=(*rules, *_plain_rules(ward, card, part, part.otherwise)))
+    if _needs_every_result(ward, card, found):
+        rounds = [replace(own, rules=tuple(rule for rule in own.rules if rule.action != REPEAT)) for own in rounds]
+        unless = ", and no red flag rules in" if ward.guards.rule_in_if else ""
+        rounds.insert(0, CardRound("", rules=tuple(ward.no_result((), f"{ANY_MISSING}{unless}"))))
+    if found and found[0].otherwise is None:
+        unlisted = [UNLISTED] * any(step.bands.groups for step in card.steps)
+        return PointsCard("Points card", tuple(rounds), " ".join((ADD_UP, *unlisted, *ward.notes())))
+    return PointsCard("Rules", tuple(rounds), " ".join((IN_TURN, *_known_values(card), *ward.notes())))
+
+
+def _needs_every_result(ward: Ward, card: Protocol, found: tuple[Part, ...]) -> bool:
+    """Whether each round refers for any of its own results, which can then be said once for all."""
+    if ward.guards.no_result != "refer" or not found or len(card.opening) > 1 or not ward.flags_need_all:
+        return False
+    needed = {1: set(ward.guards.tests)}
+    for part in found:
+        count = len(card.rounds_through[part.steps[0]])
+        if part.steps[0] and not card.rounds_at(part.steps[0]):
+            return False
+        needed.setdefault(count, set()).update(_read(card, part.steps))
+    rounds = card.rounds_through[len(card.steps) - 1]
+    is_derived = any(ward.measures[step.test].formula for step in card.steps)
+    return not is_derived and all(needed.get(count, set()) >= set(own) for count, own in enumerate(rounds, 1))
+
+
+def _read(card: Protocol, steps: range) -> list[str]:
+    return [card.steps[position].test for position in steps]
+
+
+def _no_result(ward: Ward, card: Protocol, part: Part) -> list[Exit]:
+    last = part.steps[-1]
+    if ward.guards.no_result == "refer":
+        return ward.no_result(_read(card, part.steps))
+    may_stop = any(isinstance(route, str) for route in card.steps[last].routes)
+    if ward.guards.no_result == "as_routed" or not (may_stop and card.steps[last].next_steps):
+        return []
+    start = max((position for position in range(last + 1) if card.rounds_at(position)), default=0)
+    lacking = ward.lacking(_read(card, range(start, last + 1)))
+    onward = _exit(ward, card, (lacking,), last, last + 1)
+    return [replace(onward, detail="Give the points first" if part.otherwise is None else "")]
+
+
+def _exit(ward: Ward, card: Protocol, conditions: tuple[str, ...], step: int, route: Route) -> Exit:
+    if isinstance(route, str):
+        return ward.ending(conditions, step, route)
+    onward = f"Go on to round {len(card.rounds_through[step]) + 1}" if card.rounds_at(route) else "Go on"
+    return Exit(conditions, "next", onward)
+
+
+def _added_up(ward: Ward, card: Protocol, part: Part, heading: CardRound) -> CardRound:
+    last, step = part.steps[-1], card.steps[part.steps[-1]]
+    rows = tuple(_row(ward, card, position) for position in part.steps if any(card.steps[position].points))
+    reached = replace(step, totals=step.totals[: len(part.zones) - 1])
+    totals = [total_text(reached, zone) for zone in part.zones]
+    if reached.totals[:1] == (1,) and all(min(own.points) >= 0 for own in card.steps):
+        totals[0] = "total 0"
+    exits = [_exit(ward, card, (total,), last, route) for total, route in zip(totals, step.routes, strict=False)]
+    exits.sort(key=lambda own: (own.tone != "rule out") + (own.tone == "rule in"))
+    if len(exits) == 1:
+        if exits[0].tone == "next":
+            return replace(heading, rows=rows)
+        if not rows:
+            return replace(heading, rules=(*heading.rules, replace(exits[0], conditions=())))
+        exits[0] = replace(exits[0], conditions=("any total",))  # the points count for those who may not stop
+    carried = any(any(own.points) for own in card.steps[: part.steps[0]])
+    total = "Total, with the points above" if carried else "Total"
+    return replace(heading, rows=rows, total=total, exits=tuple(exits))
+
+
+def _row(ward: Ward, card: Protocol, position: int) -> CardRow:
+    """Neighbouring bands with the same points make one cell."""
+    step = card.steps[position]
+    measure, live = ward.measures[step.test], live_bands(card, step)
+    bands = [band for band in live if band < step.bands.count]
+    if step.bands.groups and not measure.ordered:
+        bands.sort(key=step.points.__getitem__)
+    cells = [tuple(run) for _, run in groupby(bands, step.points.__getitem__)]
+    cells += [(step.bands.count,)] * (step.bands.count in live)
+    written = (
+        (bands_text(step.bands, own, measure, with_unit=False), minus(str(step.points[own[0]]))) for own in cells
+    )
+    return CardRow(defined(step.test, ward.measures) + (f" ({measure.unit})" if measure.unit else ""), tuple(written))
+
+
+def _plain_rules(ward: Ward, card: Protocol, part: Part, otherwise: Route) -> list[Exit]:
+    def condition(position: int, bands: tuple[int, ...]) -> str:
+        step = card.steps[position]
+        measure = ward.measures[step.test]
+        result = bands_text(step.bands, bands, measure)
+        joint = " " if result[0] in "<>≤≥=" else ": " if is_yes_no(measure) else " is "
+        return f"{defined(step.test, ward.measures)}{joint}{result}"
+
+    rules = [
+        _exit(ward, card, tuple(condition(rule.step, rule.bands) for rule in run), part.steps[-1], route)
+        for route, run in groupby(part.rules, lambda rule: rule.route)
+    ]
+    return [*rules, _exit(ward, card, (), part.steps[-1], otherwise)] if rules or isinstance(otherwise, str) else []
+
+
+def _known_values(card: Protocol) -> list[str]:
+    """Rules name only some values, so the rest must be told from one that counts as no result."""
+    notes = []
+    for step in card.steps:
+        measure = card.measure(step.test)
+        if names := [level_text(level, measure) for group in step.bands.groups for level in group]:
+            notes.append(f"{measure.title} counts as missing unless it is {listed(names, 'or', len(names))}.")
+    return list(dict.fromkeys(notes))

@@ -1,0 +1,147 @@
+"""The same points card in the smallest numbers. Nothing is learned: every patient has the same tests and ending."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from engine.expressions.evaluation import evaluate
+from engine.expressions.resolving import resolved
+from engine.expressions.syntax import Call, Name, Node, Number, OneOf
+from engine.model.protocol import Protocol, Route, Step
+from engine.model.table import Column
+from engine.scoring.routing import onward_branch
+
+MOST_STATES = 3000  # with more ways to add up, a card is left as it is
+MOST_TRIALS = 120  # of smaller points, so that showing a card never takes long
+
+Points = tuple[tuple[int, ...], ...]  # by step, then by band
+
+
+class _State(NamedTuple):
+    """Patients whom neither card can tell apart."""
+
+    stored: int
+    new: int
+    lacking: bool  # a result of this round
+    flagged: bool  # never to be ruled out
+
+
+@lru_cache(maxsize=32)
+def simplified(protocol: Protocol) -> Protocol:
+    """A card's points start from 0 and are as small as could be found, and its unreachable exits and steps are gone.
+
+    The steps that remain keep their positions and bands. One that changes no verdict has no points but 0.
+    """
+    if not protocol.is_card:
+        return protocol
+    live = [live_bands(protocol, step) for step in protocol.steps]
+    points = tuple(_from_zero(step.points, bands) for step, bands in zip(protocol.steps, live, strict=True))
+    if (best := _with_points(protocol, live, points)) is None:
+        return protocol
+    points, tried = points[: len(best)], {points}
+    improved = True
+    while improved:
+        improved = False
+        for trial in _smaller(points):
+            if trial not in tried and len(tried) < MOST_TRIALS:
+                tried.add(trial)
+                if steps := _with_points(protocol, live, trial):
+                    points, best, improved = trial, steps, True
+                    break
+    return replace(protocol, steps=best)
+
+
+def live_bands(protocol: Protocol, step: Step) -> tuple[int, ...]:
+    """Without that of a missing result if it is referred, and those that a red flag on this test alone rules in."""
+    measure, guards = protocol.measure(step.test), protocol.safeguards
+    bands = tuple(range(step.bands.count + (guards.no_result != "refer")))
+    flags = [resolved(own.text, {step.test: measure}) for own in guards.rule_in_if if own.inputs == (step.test,)]
+    flags = [flag for flag in flags if isinstance(flag, OneOf) or _limit(flag) is not None]
+    if not flags:
+        return bands
+    # Nothing changes between one of these values and the next.
+    limits = np.unique([*step.bands.cuts, *(own for flag in flags if (own := _limit(flag)) is not None)])
+    values = np.arange(len(measure.levels))
+    if len(limits):
+        values = np.concatenate([limits, (limits[1:] + limits[:-1]) / 2, [limits[0] - 1, limits[-1] + 1]])
+    column = Column(name=step.test, levels=measure.levels, values=np.append(values, np.nan))
+    flagged = np.any([evaluate(flag, {step.test: column}) == 1 for flag in flags], axis=0)
+    left = set(step.bands.place(column)[~flagged].tolist())
+    return tuple(band for band in bands if band in left) if min(left) < step.bands.count else bands
+
+
+def _limit(flag: Node) -> float | None:
+    """The number with which it compares a test, if it does no more than that."""
+    match flag:
+        case Call(_, (Name(), Number(value))):
+            return value
+    return None
+
+
+def _from_zero(points: Sequence[int], live: tuple[int, ...]) -> tuple[int, ...]:
+    least = min(points[band] for band in live)
+    return tuple(own - least if band in live else 0 for band, own in enumerate(points))
+
+
+def _smaller(points: Points) -> Iterator[Points]:
+    """Each has a smaller sum: a line less, then all to a coarser scale, then a line's band like the next lower."""
+    for position, line in enumerate(points):
+        if any(line):
+            yield (*points[:position], (0,) * len(line), *points[position + 1 :])
+    largest = max(map(max, points))
+    for top in range(1, min(largest, 21)):
+        yield tuple(tuple((2 * own * top + largest) // (2 * largest) for own in line) for line in points)
+    for position, line in enumerate(points):
+        values = sorted(set(line))
+        for lower, value in pairwise(values):
+            for less in dict.fromkeys((lower, max(value // 2, lower), value - 1)):
+                changed = tuple(less if own == value else own for own in line)
+                yield (*points[:position], changed, *points[position + 1 :])
+
+
+def _with_points(protocol: Protocol, live: Sequence[tuple[int, ...]], points: Points) -> tuple[Step, ...] | None:
+    """The steps with these points, and the totals that route everybody as before; None if there are no such totals.
+
+    Results are taken to combine freely, so a card that reads one test twice may keep more than it needs.
+    """
+    guards, steps = protocol.safeguards, []
+    states, highest = {_State(0, 0, False, flagged) for flagged in (False, bool(guards.never_rule_out_if))}, 0
+    for position, (step, line) in enumerate(zip(protocol.steps, points, strict=False)):
+        same_round, neutral = not protocol.rounds_at(position), guards.no_result == "neutral"
+        added = {(step.points[band], line[band], neutral and band == step.bands.count) for band in live[position]}
+        states = {
+            _State(state.stored + stored, state.new + new, lacks or (state.lacking and same_round), state.flagged)
+            for state in states
+            for stored, new, lacks in added
+        }
+        if len(states) > MOST_STATES:
+            return None
+        highest += max(line)
+        onward = step.routes[onward_branch(step)] if step.next_steps else None
+        held = {state for state in states if state.lacking and onward is not None}
+        routes = {state: step.routes[sum(state.stored >= total for total in step.totals)] for state in states - held}
+        if not any(route == "rule out" and not state.flagged for state, route in routes.items()):
+            instead = guards.instead if onward is None else onward
+            routes = {state: instead if route == "rule out" else route for state, route in routes.items()}
+        zones = _zones({(state.new, route) for state, route in routes.items()})
+        if zones is None:
+            return None
+        states = held | {s for s, route in routes.items() if route == onward or (s.flagged and route == "rule out")}
+        if states and onward is not None and onward not in (route for _, route in zones):
+            zones.append((highest + 1, onward))  # no total leads here, but a safeguard does
+        totals = tuple(low for low, _ in zones[1:])
+        steps.append(replace(step, points=line, totals=totals, routes=tuple(route for _, route in zones)))
+        if not steps[-1].next_steps:
+            break
+    return tuple(steps)
+
+
+def _zones(reached: set[tuple[int, Route]]) -> list[tuple[int, Route]] | None:
+    """Each run of totals with one route, by its least total. None if one total would need two routes."""
+    if len(dict(reached)) < len(reached):
+        return None
+    return [next(run) for _, run in groupby(sorted(reached), key=lambda pair: pair[1])]
