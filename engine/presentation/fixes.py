@@ -50,7 +50,7 @@ def fixes(notice: Notice) -> tuple[Fix, ...]:
             return tuple(_as_missing(name, (cell,)) for cell in cells[:5])
         case "mixed_units":
             return replace(_as_missing(name, cells), label="Treat results in the other units as missing"), ignore
-        case "hidden_column" | "turned_into_dates" | "leak" | "blanks_by_outcome":
+        case "hidden_column" | "serial_dates" | "turned_into_dates" | "leak" | "blanks_by_outcome":
             return (ignore,)
         case "thousands" | "decimal_mark":
             return tuple(_with_mark(mark, word) for mark, word in ((".", "point"), (",", "comma")))

@@ -28,6 +28,8 @@ _OF_CELLS = {
     "a ratio or a decimal such as 3-5, 1:40 or 1.5. Correct the file, with the column formatted as text.",
     "placed_by_size": "{count:cell} with a grade that the protocol has never seen, taken as the nearest in size.",
     "ranges_as_labels": "it holds other text in {count:cell}, so its ranges have no order until you give one.",
+    "negatives": "brackets or a trailing minus in {count:cell} were read as a minus sign.",
+    "serial_dates": "its numbers look like dates that lost their format in a spreadsheet. If so, ignore the column.",
     "durations": "{count:cell} read as hours and minutes, and given in hours.",
     "partly_percent": "{count:cell} not formatted as a percentage, unlike the rest, so 0.4 there is read as 0.4%. "
     "Give the column one format.",

@@ -16,6 +16,7 @@ from engine.reading.values.dates import is_date, parse_dates
 from engine.reading.values.decimal_mark import DecimalMark
 from engine.reading.values.durations import are_durations, in_hours
 from engine.reading.values.ids import are_numbered_codes, are_serial_numbers, is_id_name, name_words
+from engine.reading.values.negatives import with_negatives
 from engine.reading.values.numbers import read_numbers, settle_units
 from engine.reading.values.parsed import Parsed, parse_column
 from engine.reading.values.remarks import (
@@ -36,8 +37,8 @@ def read_column(
     parsed: Parsed, choice: ColumnChoice, decimal_mark: DecimalMark, rows: Ints
 ) -> tuple[Column, list[Notice]]:
     notes = ColumnNotes(choice.name, rows)
-    if choice.kind in (None, "number") and are_durations(parsed, choice.name):
-        parsed = in_hours(parsed, notes)
+    if choice.kind in (None, "number"):
+        parsed = (in_hours if are_durations(parsed, choice.name) else with_negatives)(parsed, notes)
     parsed, units = settle_units(parsed)
     kind = choice.kind or _kind(parsed, choice)
     blank = Column(

@@ -1,4 +1,4 @@
-"""Numbers that may stand for "not measured"."""
+"""Numbers that may stand for "not measured", or for dates."""
 
 import numpy as np
 
@@ -9,9 +9,12 @@ from engine.reading.notes import ColumnNotes
 _NINES = [10.0**digits - less for digits in range(2, 8) for less in (1, 2)] + [99.9, 99.99, 999.9, 999.99]
 _CODES = {*_NINES, 777, 888, 7777, 8888, -1, -7, -8, -9, -77, -88, *(-code for code in _NINES)}
 _MEASUREMENT = 8  # distinct values, below which a column may be a score or a set of codes
+_SERIAL_DATES = 32_874, 51_136  # 1990 and 2040, as a spreadsheet counts days
 
 
 def note_suspects(values: Floats, distinct: Floats, notes: ColumnNotes) -> None:
+    if len(distinct) > _MEASUREMENT and _SERIAL_DATES[0] <= distinct[0] and distinct[-1] < _SERIAL_DATES[1]:
+        notes.add("serial_dates", "warning", np.flatnonzero(~np.isnan(values)))
     if codes := _far_codes(distinct):
         at = np.flatnonzero(np.isin(values, codes))
         notes.add("suspect_code", "warning", at, [number_text(code) for code in codes])

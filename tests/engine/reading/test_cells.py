@@ -205,3 +205,14 @@ def test_a_bound_is_shown_as_a_bound():
     cells = ["<14", "14", ">0", "<0.01", ">1000", "2.5"]
     column = read_cells(cells)[0]
     assert [column.label(value) for value in column.values] == cells
+
+
+@pytest.mark.parametrize("form", ["({})", "{}-"])
+def test_accounting_negatives_are_read_among_measurements_but_not_among_grades(form):
+    column, notices = read_cells([form.format(1.5), form.format(2), form.format(0.3), 4.5])
+    assert (values(column), notices["negatives"].count) == ([-1.5, -2, -0.3, 4.5], 3)
+    assert "negatives" not in read_cells([3, form.format(4), 4, 5] * 5)[1]
+
+
+def test_dates_that_lost_their_format_get_a_warning():
+    assert "serial_dates" in read_cells([45_296 + 5 * n for n in range(12)])[1]
