@@ -31,7 +31,10 @@ UNUSED = [
     "readline",  # which is also under the GPL
 ]
 
-gc.disable()  # the analysis keeps millions of objects, which the collector would only walk again and again
+# The analysis keeps millions of objects, and pefile has the collector walk them all for every DLL that it closes.
+gc.disable()
+gc.collect = lambda generation=2: 0
+
 analysis = Analysis(
     [str(ROOT / "app" / "__main__.py")],
     pathex=[str(ROOT)],
