@@ -12,7 +12,7 @@ from packaging.utils import canonicalize_name
 C_SOURCES = {".c", ".cpp", ".h", ".pxd", ".pxi", ".pyx", ".tp"}
 UNUSED_FILES = {"opengl32sw.dll"}  # OpenGL in software; nothing here draws with OpenGL
 # No others: `strip` can ruin a library that was patched to go into a wheel, as NumPy's and SciPy's were.
-STRIPPABLE = ("libpython3*.so*", "lib-dynload/*.so", "pyreadstat/*.so")
+STRIPPABLE = ("libpython3*.so*", "lib-dynload/*.so", "pyreadstat/*.so", "chardet/*.so", "*__mypyc.*.so")
 
 
 def dependencies(pyproject: Path) -> set[str]:
@@ -43,7 +43,8 @@ def is_wanted(entry: tuple[str, str, str]) -> bool:
     if kind == "SYMLINK" and sys.platform == "linux":
         return False
     path = Path(name)
-    return "translations" not in path.parts and path.suffix not in C_SOURCES and path.name not in UNUSED_FILES
+    unused_folder = "translations" in path.parts or path.is_relative_to("sklearn/datasets")
+    return not unused_folder and path.suffix not in C_SOURCES and path.name not in UNUSED_FILES
 
 
 def strip_debugging(folder: Path) -> None:

@@ -27,7 +27,7 @@ ICON = ROOT / "resources" / "icons" / "triwise.svg"
 NEEDED = contents.dependencies(ROOT / "pyproject.toml")
 UNUSED = [
     *("PySide6.QtNetwork", "PySide6.QtTest", "PySide6.QtUiTools", "pyqtgraph.examples", "pyqtgraph.opengl"),
-    *("tkinter", "curses", "sqlite3", "pydoc_data"),
+    *("tkinter", "curses", "sqlite3", "pydoc_data", "scipy.datasets", "scipy.io", "sklearn.datasets"),
     "readline",  # which is also under the GPL
 ]
 

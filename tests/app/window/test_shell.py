@@ -3,7 +3,7 @@ import sys
 
 import pytest
 from PySide6.QtCore import QMimeData, QPointF, QSize, Qt, QUrl
-from PySide6.QtGui import QDragEnterEvent, QDropEvent, QImage, QScreen
+from PySide6.QtGui import QDragEnterEvent, QDropEvent, QFont, QImage, QScreen
 from PySide6.QtWidgets import QAbstractItemView, QApplication, QDialog, QScrollArea
 
 import resources
@@ -89,6 +89,12 @@ def dressed(qapp):
     qapp.setStyleSheet("")
     qapp.setFont(font)
     qapp.setPalette(palette)
+
+
+def test_our_font_outranks_the_one_that_windows_gives_to_menus(dressed, qapp):
+    qapp.setFont(QFont("Tahoma"), "QMenu")
+    look.set_appearance("dark")
+    assert qapp.font("QMenu").families() == list(theme.FAMILIES)
 
 
 def test_the_appearance_changes_and_is_remembered(dressed, user, start_window):
