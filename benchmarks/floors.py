@@ -21,7 +21,7 @@ from engine.learners.optimiser.card.search import CardSearch
 from engine.learners.optimiser.constraints import Evidence, cheapest_within
 from engine.learners.optimiser.fit import optimise
 from engine.learners.optimiser.objective import objective_of
-from engine.learners.optimiser.patients import binned_patients, draw
+from engine.learners.optimiser.preparing import prepared
 from engine.learners.optimiser.tree.search import TreeSearch
 from engine.model.arrays import Floats
 from engine.model.cohort import Cohort
@@ -32,17 +32,18 @@ from engine.model.tariff import Tariff
 from engine.scoring.pricing import follow
 
 FLOOR = 0.95
-FRESH = 20_000
+FRESH = 15_000
 PREVALENCE = 0.3
 
 
 def informed_cost(fresh: Cohort, risk: Floats, costs: Costs, sensitivity: float) -> float:
-    sample = binned_patients(*draw(fresh, 0, FRESH), Study(), no_progress)
-    sample = replace(sample, shares=np.stack([1 - risk, risk]) / len(risk))
-    objective = objective_of(costs, fresh.tariff, sample)
-    evidence = Evidence(Floors(min_sensitivity=sensitivity), sample, sample, objective, margin=0)
-    found = [cheapest_within(evidence, search(sample, lambda: None)) for search in (CardSearch, TreeSearch)]
-    return min(found).cost * objective.unit
+    study = Study(costs=costs)
+    real = prepared(fresh, study, no_progress).real
+    patients = replace(real, shares=np.stack([1 - risk, risk]) / len(risk))
+    objective = objective_of(study, fresh, (), patients)
+    evidence = Evidence(Floors(min_sensitivity=sensitivity), patients, patients, objective, margin=0)
+    searches = (search(patients, patients, lambda: None) for search in (CardSearch, TreeSearch))
+    return min(cheapest_within(evidence, search)[0] for search in searches).cost * objective.unit
 
 
 def ideal_cost(risk: Floats, costs: Costs, sensitivity: float) -> float:

@@ -19,13 +19,15 @@ from threadpoolctl import threadpool_limits
 from benchmarks.cohorts import SCENARIOS, nobody_cost, scenario_costs
 from engine.cohort.build import build_cohort
 from engine.cohort.prices import read_prices
-from engine.learners.optimiser.fit import METHODS, optimise
+from engine.learners.optimiser.fit import optimise
 from engine.model.cohort import Cohort
 from engine.model.messages import no_progress
 from engine.model.study import Study
 from engine.reading.source import load_source
 from engine.reading.table import read_table
 from engine.scoring.pricing import follow, mean_cost
+
+METHODS = ("card", "tree", "best")
 
 
 def public_cohorts(folder: Path) -> Iterator[tuple[str, Cohort]]:

@@ -16,7 +16,7 @@ from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
 from engine.learners.optimiser.fit import optimise
-from engine.learners.optimiser.tree.plan import MOST_LEAVES
+from engine.learners.optimiser.settings import SETTINGS
 from engine.model.arrays import Floats, Ints
 from engine.model.cohort import Cohort
 from engine.model.costs import Costs
@@ -30,6 +30,7 @@ from engine.scoring.pricing import follow
 NAMES = tuple("ABCDEF")
 LEVELS = ("low", "middle", "high")
 PATIENTS = 5000
+MOST_LEAVES = SETTINGS.most_leaves
 
 Known = tuple[tuple[int, ...], ...]  # for each test, the results that are still possible
 

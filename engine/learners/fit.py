@@ -1,9 +1,9 @@
 """Learning the named methods from one set of patients."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
-from engine.learners.binning import finely_binned
+from engine.learners.binning.entropy import finely_binned
 from engine.learners.layers.method import learn_layers
 from engine.learners.registry import METHODS
 from engine.learners.threshold import RiskTree, at_threshold, grow_risk_tree
@@ -21,10 +21,15 @@ class Fit:
     protocols: dict[str, Protocol]
     layerings: tuple[Layering, ...] = ()  # with the study's choice of penalty, then with the other
     risk_tree: RiskTree | None = None
+    # By method, the cost of a missed case at which it would keep the floors unbidden; only where one binds.
+    miss_costs: dict[str, float] = field(default_factory=dict)
 
 
 def learn(cohort: Cohort, study: Study, names: Collection[str], progress: Progress) -> Fit:
-    """The named methods, less any that needs a referral where referring cannot pay."""
+    """The named methods, less any that needs a referral where referring cannot pay.
+
+    All but the comparisons carry the cohort's safeguards.
+    """
     assert study.costs is not None
     wanted = [m for m in METHODS.values() if m.name in names and (study.costs.may_refer or not m.needs_referral)]
     study = replace(study, cuts=_cuts_by_test(study, cohort))
@@ -34,8 +39,13 @@ def learn(cohort: Cohort, study: Study, names: Collection[str], progress: Progre
         own = [method.name for method in wanted if method.learner is learner]
         start, done = done, done + len(own) / len(wanted)
         part = learner(cohort, study, own, part_of(progress, start, min(done, 1)))
-        protocols |= {name: obey(part.protocols[name], cohort) for name in own}
-        fit = Fit(protocols, part.layerings or fit.layerings, part.risk_tree or fit.risk_tree)
+        protocols |= part.protocols
+        fit = Fit(
+            protocols,
+            part.layerings or fit.layerings,
+            part.risk_tree or fit.risk_tree,
+            fit.miss_costs | part.miss_costs,
+        )
     return fit
 
 
@@ -48,10 +58,10 @@ def fit_by_entropy(cohort: Cohort, study: Study, names: Collection[str], progres
     risk_tree = None
     if "layers" in names:
         layerings = learn_layers(fine, cohort, study, part_of(progress, 0.25, 0.75))
-        protocols["layers"] = cut_short(layerings[0].protocol, layerings[0].chosen, cohort)
+        protocols["layers"] = obey(cut_short(layerings[0].protocol, layerings[0].chosen, cohort), cohort)
     if "threshold" in names:
-        risk_tree = grow_risk_tree(fine, cohort.positive, part_of(progress, 0.75, 1))
-        protocols["threshold"] = at_threshold(risk_tree, study.costs.threshold, cohort)
+        risk_tree = grow_risk_tree(fine, cohort, study.max_tests, part_of(progress, 0.75, 1))
+        protocols["threshold"] = obey(at_threshold(risk_tree, study.costs.threshold, cohort), cohort)
     return Fit(protocols, layerings, risk_tree)
 
 

@@ -24,6 +24,7 @@ class Method:
     description: str = ""
     searches_for_cost: bool = False
     needs_referral: bool = False
+    variant: bool = False  # of the best protocol, at about the same cost; that very one where none improves on it
     layered: bool = False  # it stops at a chosen layer, and refers whoever is undecided by then
 
     @property
@@ -32,10 +33,9 @@ class Method:
 
 
 def _optimiser(cohort: Cohort, study: Study, names: Collection[str], progress: Progress) -> Fit:
-    from engine.learners.fit import Fit
-    from engine.learners.optimiser.fit import optimise
+    from engine.learners.optimiser.fit import fit_optimiser
 
-    return Fit(optimise(cohort, study, progress, names))
+    return fit_optimiser(cohort, study, names, progress)
 
 
 def _by_entropy(cohort: Cohort, study: Study, names: Collection[str], progress: Progress) -> Fit:
@@ -47,16 +47,20 @@ def _by_entropy(cohort: Cohort, study: Study, names: Collection[str], progress: 
 def _order_everything(cohort: Cohort, study: Study, names: Collection[str], progress: Progress) -> Fit:
     from engine.learners.fit import Fit
     from engine.learners.optimiser.everything import order_everything
+    from engine.protocols.assembly import ordered_at_once
 
-    return Fit({"order_everything": order_everything(cohort, study, progress)})
+    return Fit({"order_everything": ordered_at_once(order_everything(cohort, study, progress), cohort)})
 
 
 def _test_nobody(cohort: Cohort, study: Study, names: Collection[str], progress: Progress) -> Fit:
     from engine.learners.fit import Fit
-    from engine.protocols.assembly import untested
+    from engine.learners.weights import row_weights
+    from engine.model.protocol import Protocol
 
     assert study.costs is not None
-    return Fit({"test_nobody": untested(cohort, study.costs)})
+    weight = row_weights(cohort)
+    verdict = study.costs.cheapest(weight[cohort.positive].sum() / weight.sum())
+    return Fit({"test_nobody": Protocol("test_nobody", (), (), verdict)})
 
 
 _ALL = (
@@ -85,6 +89,22 @@ _ALL = (
         "A tree of tests was searched for the least cost per patient, prices included.",
         searches_for_cost=True,
     ),
+    *(
+        Method(
+            name,
+            name.capitalize(),
+            _optimiser,
+            f"The {name} at about the least cost",
+            f"Of the cards and trees that cost about as little as the cheapest, the one {merit} was kept.",
+            searches_for_cost=True,
+            variant=True,
+        )
+        for name, merit in (
+            ("simplest", "with the fewest lines"),
+            ("safest", "that misses the fewest cases"),
+            ("quickest", "that decides soonest"),
+        )
+    ),
     Method(
         "layers",
         "Layer method",
@@ -110,4 +130,5 @@ METHODS = {method.name: method for method in _ALL}
 CHOICES = tuple(method.name for method in _ALL if not method.is_comparison)
 COMPARISONS = tuple(method.name for method in _ALL if method.is_comparison)
 LAYERED = tuple(method.name for method in _ALL if method.layered)
+VARIANTS = tuple(method.name for method in _ALL if method.variant)
 SEARCHED = tuple(method.name for method in _ALL if method.searches_for_cost)

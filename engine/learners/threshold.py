@@ -3,13 +3,16 @@
 The tree is grown here, on counts, because scikit-learn's cannot group categories or be cancelled.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 
 import numpy as np
 
-from engine.learners.binning import Binned, best_split
-from engine.model.arrays import Flags, Ints
+from engine.learners.binning.entropy import Binned, Outcomes, best_split
+from engine.learners.limits import within_limit
+from engine.model.arrays import Floats, Ints
 from engine.model.cohort import Cohort
 from engine.model.messages import Progress
 from engine.model.protocol import Bands, Protocol, Route, Step
@@ -28,44 +31,54 @@ class RiskTree:
     missing_side: int = 0  # the side with more patients, so that a blank is no evidence
 
 
-def grow_risk_tree(tests: Sequence[Binned], positive: Flags, progress: Progress) -> RiskTree:
+def grow_risk_tree(tests: Sequence[Binned], cohort: Cohort, most_tests: int | None, progress: Progress) -> RiskTree:
+    """If it reads too many tests, it is grown again on those that removed most entropy."""
+    tests = sorted(tests, key=lambda test: test.name)  # so that ties do not go by the order of the columns
+    outcomes, removed_by = Outcomes.of(cohort), defaultdict[str, float](float)
+    tree = _grown(tests, outcomes, removed_by, progress)
+    kept = within_limit(sorted(removed_by, key=lambda name: -removed_by[name]), cohort, most_tests)
+    if len(kept) == len(removed_by):
+        return tree
+    tests = [test for test in tests if test.name in kept]
+    return _grown(tests, outcomes, removed_by, progress) if tests else RiskTree(tree.risk)
+
+
+def _grown(tests: Sequence[Binned], outcomes: Outcomes, removed_by: dict[str, float], progress: Progress) -> RiskTree:
     def grow(patients: Ints, depth: int, done: float) -> RiskTree:
-        risk = float(positive[patients].mean())
+        negatives, positives = tests[0].counts(outcomes, patients).sum(axis=0)
+        risk = float(positives / (negatives + positives))
         if depth == DEPTH or risk in (0, 1):
             return RiskTree(risk)
         splits = []
         for test in tests:
             progress("Growing the threshold tree", done)
-            splits.append(_split(test, test.counts(positive, patients)[:-1]))
+            splits.append(_split(test, test.counts(outcomes, patients)[:-1], LEAST_LEAF / outcomes.worth))
         best = max(range(len(tests)), key=lambda position: splits[position][0])
         removed, side_of = splits[best]
         if removed <= 0:
             return RiskTree(risk)
-        side = side_of[tests[best].band[patients]]
+        removed_by[tests[best].name] += removed
+        side = side_of[tests[best].placed[patients]]
         sides = tuple(grow(patients[side == s], depth + 1, done + s * 0.5 ** (depth + 1)) for s in (0, 1))
-        return RiskTree(risk, tests[best].test, _two_bands(tests[best].bands, side_of[:-1]), sides, int(side_of[-1]))
+        bands, _ = tests[best].merged(dict(sorted(enumerate(side_of[:-1].tolist()), key=itemgetter(1))))
+        return RiskTree(risk, tests[best].name, bands, sides, int(side_of[-1]))
 
-    return grow(np.arange(len(positive)), 0, 0.0)
+    return grow(np.arange(len(outcomes.positive)), 0, 0.0)
 
 
-def _split(test: Binned, counts: Ints) -> tuple[float, Ints]:
+def _split(test: Binned, counts: Floats, least: float) -> tuple[float, Ints]:
     """The entropy removed by the test's best split, and each band's side, the missing band last."""
     sizes = counts[:, 0] + counts[:, 1]
     order = (
-        np.argsort(counts[:, 1] / np.maximum(sizes, 1), kind="stable") if test.bands.groups else np.arange(len(counts))
+        np.argsort(counts[:, 1] / np.maximum(sizes, 1e-9), kind="stable")
+        if not test.ordered
+        else np.arange(len(counts))
     )
-    removed, below = best_split(counts[order], LEAST_LEAF)
+    removed, below = best_split(counts[order], least)
     side_of = np.zeros(len(counts) + 1, dtype=np.int8)
     side_of[order[below:]] = 1
     side_of[-1] = sizes[order[below:]].sum() > sizes[order[:below]].sum()
     return removed, side_of
-
-
-def _two_bands(fine: Bands, side_of: Ints) -> Bands:
-    if not fine.groups:
-        return Bands(cuts=(fine.cuts[int(side_of.argmax()) - 1],))
-    sides = (np.flatnonzero(side_of == side) for side in (0, 1))
-    return Bands(groups=tuple(tuple(level for band in bands for level in fine.groups[band]) for bands in sides))
 
 
 def at_threshold(tree: RiskTree, threshold: float, cohort: Cohort) -> Protocol:

@@ -5,8 +5,9 @@ from dataclasses import astuple, replace
 
 import numpy as np
 
-from engine.learners.binning import Binned, coarsened
+from engine.learners.binning.entropy import Binned, Outcomes, coarsened
 from engine.learners.layers.ranking import rank
+from engine.learners.limits import within_limit
 from engine.model.analysis import Layer, Layering, Ranked
 from engine.model.arrays import Floats, Ints
 from engine.model.cohort import Cohort
@@ -14,7 +15,7 @@ from engine.model.costs import REFER, RULE_IN, RULE_OUT, VERDICTS, Losses
 from engine.model.messages import Progress, part_of
 from engine.model.protocol import Protocol, Route, Step
 from engine.model.study import Study
-from engine.protocols.assembly import lawful_order
+from engine.protocols.assembly import lawful_order, obey
 
 TOLERANCE = 1e-12
 
@@ -22,11 +23,13 @@ TOLERANCE = 1e-12
 def learn_layers(fine: Sequence[Binned], cohort: Cohort, study: Study, progress: Progress) -> tuple[Layering, Layering]:
     """The layers with the study's choice of penalty, and with the other."""
     assert study.costs is not None and study.costs.losses is not None
-    binned = {test.test: test if test.test in study.cuts else coarsened(test, cohort.positive) for test in fine}
-    ranking = rank(list(binned.values()), cohort.positive, study.layer_options, part_of(progress, 0, 0.5))
+    outcomes = Outcomes.of(cohort)
+    binned = {test.name: test if test.name in study.cuts else coarsened(test, outcomes) for test in fine}
+    ranking = rank(list(binned.values()), outcomes, study.layer_options, part_of(progress, 0, 0.5))
     # Where every test is constant, one of them still makes a layer that holds all patients.
     kept = [entry.test for entry in ranking if entry.kept] or [ranking[0].test]
-    tests = [binned[name] for name in lawful_order(kept, cohort.tariff)]
+    order = [name for name in lawful_order(kept, cohort.tariff) if name in binned]
+    tests = [binned[name] for name in within_limit(order, cohort, study.max_tests) or order[:1]]
     penalty, losses = study.layer_options.penalty, study.costs.losses
     return (
         _layering(tests, ranking, cohort, losses, penalty, part_of(progress, 0.5, 0.75)),
@@ -57,8 +60,8 @@ def _layering(
     penalty: bool,
     progress: Progress,
 ) -> Layering:
-    test_costs = _test_costs([test.test for test in tests], ranking, cohort)
-    patients = np.arange(len(cohort))
+    test_costs = _test_costs([test.name for test in tests], ranking, cohort)
+    patients, outcomes = np.arange(len(cohort)), Outcomes.of(cohort)
     group = np.zeros(len(cohort), dtype=np.int64)
     groups = 1
     steps: list[Step] = []
@@ -66,14 +69,14 @@ def _layering(
     for number, test in enumerate(tests, 1):
         progress("Building the layers", number / len(tests))
         at = penalised(losses, number) if penalty else losses
-        width = test.bands.count + 1
-        cell = group * width + test.band[patients]
-        counts = np.bincount(2 * cell + cohort.positive[patients], minlength=2 * groups * width).reshape(-1, 2)
+        width = test.size + 1
+        cell = group * width + test.placed[patients]
+        counts = outcomes.counts(cell, groups * width, patients)
         verdict = _verdicts(counts, at)
         going_on = (verdict == REFER) & counts.any(axis=1) & (number < len(tests))
         next_group = np.cumsum(going_on) - 1
         steps += _steps(test, verdict, np.where(going_on, len(steps) + groups + next_group, -1))
-        layers.append(_layer(number, test.test, counts, verdict, at, test_costs[number - 1]))
+        layers.append(_layer(number, test.name, counts, verdict, at, test_costs[number - 1]))
         stay = going_on[cell]
         patients, group, groups = patients[stay], next_group[cell[stay]], int(going_on.sum())
     balance = _balance(np.array(test_costs), np.array([layer.decision_cost for layer in layers]))
@@ -82,14 +85,14 @@ def _layering(
         ranking=ranking,
         layers=tuple(replace(layer, balance=float(b)) for layer, b in zip(layers, balance, strict=True)),
         chosen=int(np.round(balance, 12).argmin()) + 1,
-        protocol=Protocol("layers", cohort.measures(step.test for step in steps), tuple(steps)),
+        protocol=obey(Protocol("layers", (), tuple(steps)), cohort),
     )
 
 
-def _verdicts(counts: Ints, losses: Losses) -> Ints:
+def _verdicts(counts: Floats, losses: Losses) -> Ints:
     """A combination that no patient has is referred."""
     patients = counts.sum(axis=1)
-    risk = counts[:, 1] / np.maximum(patients, 1)
+    risk = counts[:, 1] / np.maximum(patients, 1e-9)
     conditions = [patients == 0, risk >= losses.alpha - TOLERANCE, risk <= losses.beta + TOLERANCE]
     return np.select(conditions, [REFER, RULE_IN, RULE_OUT], REFER)
 
@@ -98,11 +101,11 @@ def _steps(test: Binned, verdict: Ints, next_step: Ints) -> list[Step]:
     """One step for each group that reached this layer."""
     pairs = zip(verdict.tolist(), next_step.tolist(), strict=True)
     routes: list[Route] = [following if following >= 0 else VERDICTS[code] for code, following in pairs]
-    width = test.bands.count + 1
-    return [Step(test.test, test.bands, tuple(routes[i : i + width])) for i in range(0, len(routes), width)]
+    width = test.size + 1
+    return [Step(test.name, test.bins, tuple(routes[i : i + width])) for i in range(0, len(routes), width)]
 
 
-def _layer(number: int, test: str, counts: Ints, verdict: Ints, losses: Losses, test_cost: float) -> Layer:
+def _layer(number: int, test: str, counts: Floats, verdict: Ints, losses: Losses, test_cost: float) -> Layer:
     ruled_out, deferred, ruled_in = (counts[verdict == code].sum(axis=0).tolist() for code in range(len(VERDICTS)))
     decision_cost = (
         losses.false_positive * ruled_in[0]
@@ -110,7 +113,7 @@ def _layer(number: int, test: str, counts: Ints, verdict: Ints, losses: Losses, 
         + losses.defer_negative * deferred[0]
         + losses.defer_positive * deferred[1]
     )
-    sizes = sum(ruled_in), sum(deferred), sum(ruled_out)
+    sizes = round(sum(ruled_in)), round(sum(deferred)), round(sum(ruled_out))
     return Layer(number, test, losses.alpha, losses.beta, *sizes, float(decision_cost), test_cost, balance=0.0)
 
 

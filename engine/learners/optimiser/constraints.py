@@ -1,7 +1,7 @@
 """The cheapest plan that keeps the safety floors.
 
-Each floor caps one kind of fault. A penalty on that fault is raised until the plan found keeps the floor, and lowered
-again while it still does (Lagrangian relaxation). Every plan met on the way is judged at the true costs.
+Each floor caps one kind of fault. A multiplier on that fault is raised until the plan found keeps the floor, and
+lowered while it still does (Lagrangian relaxation). Every plan met on the way is judged at the true costs.
 """
 
 from collections.abc import Iterator
@@ -11,19 +11,15 @@ from operator import itemgetter
 import numpy as np
 from scipy.special import expit, logit
 
-from engine.learners.optimiser.objective import Objective, in_units
-from engine.learners.optimiser.patients import Patients
+from engine.learners.optimiser.objective import Objective
+from engine.learners.optimiser.patients import UNDECIDED, Patients
 from engine.learners.optimiser.plan import Plan, Search
+from engine.learners.optimiser.prices import in_units
+from engine.learners.optimiser.settings import SETTINGS
 from engine.learners.optimiser.tree.plan import Tree
 from engine.model.arrays import Floats
 from engine.model.costs import REFER, RULE_IN, RULE_OUT, VERDICTS
 from engine.model.study import Floors
-
-MARGIN = 1.645  # standard errors; a one-sided 95% bound
-SEARCHES = 3
-FIRST_STEP, GROWTH, SHRINKAGE = 0.5, 1.5, 0.6  # of a penalty's logarithm
-ADJUSTMENTS = 12  # of the penalties, after each search
-HIGHEST_PENALTY = 12.0  # as a natural logarithm
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,52 +53,72 @@ class Candidate:
     """Sorts first those that keep the floors, cheapest first, and then the nearest misses."""
 
     shortfall: float
-    merit: float  # the cost with the plan's complexity penalty
+    merit: float  # the cost with the plan's complexity
     cost: float = field(compare=False)
     plan: Plan = field(compare=False)
     excess: Floats = field(compare=False)  # over each cap, then over the limit on spending; kept if 0 or less
+    missed: float = field(compare=False)  # the share of all patients who are positive and ruled out
+    hours: float = field(compare=False)
 
 
 class Evidence:
     """Judges plans by the risk model's patients and by the real ones."""
 
     def __init__(
-        self, floors: Floors, sample: Patients, real: Patients, objective: Objective, margin: float = MARGIN
+        self,
+        floors: Floors,
+        patients: Patients,
+        real: Patients,
+        objective: Objective,
+        margin: float = SETTINGS.floor_margin,
     ) -> None:
-        self.sample, self.real, self.objective, self.margin = sample, real, objective, margin
-        self._patients_per_share = np.count_nonzero(real.shares, axis=1) / real.shares.sum(axis=1)
+        self.patients, self.real, self.objective, self.margin = patients, real, objective, margin
+        self._patients_per_share = real.sizes / np.maximum(real.shares.sum(axis=1), 1e-12)
         self.caps = list(_caps(floors))
         self.budget = None if floors.max_test_cost is None else float(in_units(floors.max_test_cost, objective.unit))
 
     def evaluate(self, plan: Plan) -> Candidate:
-        (smooth, smooth_paid), (real, real_paid) = (self._outcome(plan, s) for s in (self.sample, self.real))
-        cost = float((self.objective.losses * smooth).sum() + smooth_paid @ self.sample.weight)
-        over_caps = [self._over_cap(cap, smooth, real) for cap in self.caps]
-        excess = np.round([*over_caps, self._over_budget(real_paid)], 9)  # a floor that is met exactly is kept
-        return Candidate(
-            float(excess.clip(0).sum()), cost + self.objective.complexity_penalty * plan.size, cost, plan, excess
-        )
+        smooth, outlay = self.outcome(plan, self.patients)
+        money, hours = (outlay * self.patients.weight).sum(axis=1).tolist()
+        cost = round(float((self.objective.losses * smooth).sum()) + self.objective.charge((money, hours)), 10)
+        excess = np.zeros(1)
+        if self.caps or self.budget is not None:
+            real, (paid, _) = self.outcome(plan, self.real)
+            over_caps = [self._over_cap(cap, smooth, real) for cap in self.caps]
+            excess = np.round([*over_caps, self._over_budget(paid)], 9)  # a floor that is met exactly is kept
+        merit = cost + self.objective.line_penalty * plan.complexity
+        return Candidate(float(excess.clip(0).sum()), merit, cost, plan, excess, smooth[RULE_OUT, 1], round(hours, 9))
 
-    def safest_verdict(self) -> int:
+    def untested(self) -> Candidate:
         """The cheapest single verdict for all that keeps the floors, or else the nearest miss."""
-        return min(self.objective.verdicts, key=lambda verdict: self.evaluate(Tree(verdict)))
+        return min(self.evaluate(Tree(verdict)) for verdict in self.objective.verdicts)
 
-    def penalised(self, penalties: Floats) -> Objective:
-        """The objective with a penalty for each cap, and last for spending."""
+    def penalised(self, multipliers: Floats) -> Objective:
+        """The objective with a multiplier for each cap, and last for spending."""
         losses, shares = self.objective.losses.copy(), self.real.shares.sum(axis=1)
-        for cap, penalty in zip(self.caps, penalties, strict=False):
-            losses += penalty * (cap.faulty - cap.share * cap.among) / (cap.faulty.max(axis=0) @ shares)
-        return replace(self.objective, losses=losses - losses.min(axis=0), price_weight=1 + penalties[-1])
+        for cap, multiplier in zip(self.caps, multipliers, strict=False):
+            losses += multiplier * (cap.faulty - cap.share * cap.among) / (cap.faulty.max(axis=0) * shares).sum()
+        losses -= losses.min(axis=0)
+        line_penalty = self.objective.line_penalty * max(round((losses * shares).sum(axis=1).min(), 6), 1)
+        return replace(self.objective, losses=losses, price_weight=1 + multipliers[-1], line_penalty=line_penalty)
 
-    def _outcome(self, plan: Plan, sample: Patients) -> tuple[Floats, Floats]:
-        """Shares by [verdict, is positive], and what each row pays."""
-        verdict, paid = plan.endings(sample, self.objective.prices)
-        return np.transpose([np.bincount(verdict, side, len(VERDICTS)) for side in sample.shares]), paid
+    def outcome(self, plan: Plan, patients: Patients) -> tuple[Floats, Floats]:
+        """Shares by [verdict, is positive], and the outlay by [money or hours, row]."""
+        verdict, outlay = plan.endings(patients, self.objective)
+        if flags := patients.flags:
+            decided, first = flags.verdict != UNDECIDED, plan.first_round(self.objective)
+            counts = range(len(self.objective.prices.opening) + 1)
+            opened = np.transpose([self.objective.prices.of_opening(first, count) for count in counts])
+            verdict, outlay = (
+                np.where(decided, flags.verdict, verdict),
+                np.where(decided, opened[:, flags.rounds], outlay),
+            )
+        return np.transpose([np.bincount(verdict, side, len(VERDICTS)) for side in patients.shares]), outlay
 
     def _over_cap(self, cap: Cap, smooth: Floats, real: Floats) -> float:
         """The real outcomes are noisy and flatter the plan, the model may be biased: both must agree."""
         modelled, seen = ((table * cap.faulty).sum() / ((table * cap.among).sum() or 1.0) for table in (smooth, real))
-        patients = max((real * cap.among).sum(axis=0) @ self._patients_per_share, 1)
+        patients = max((real * cap.among * self._patients_per_share).sum(), 1)
         allowed = cap.share
         if 0 < allowed < 1:  # on the scale of log odds, a margin leaves something allowed however few the patients
             allowed = expit(logit(allowed) - self.margin / np.sqrt(patients * allowed * (1 - allowed)))
@@ -110,40 +126,41 @@ class Evidence:
 
     def _over_budget(self, paid: Floats) -> float:
         """As a share of what is spent."""
-        mean = paid @ self.real.weight
+        mean = (paid * self.real.weight).sum()
         if self.budget is None or not mean:
             return 0.0
-        error = np.sqrt((paid - mean) ** 2 @ self.real.weight**2)
+        error = np.sqrt(((paid - mean) ** 2 * self.real.weight).sum() / self.real.size)
         return float(1 - self.budget / (mean + self.margin * error))
 
 
-def cheapest_within(evidence: Evidence, search: Search) -> Candidate:
-    """The cheapest plan that keeps the floors, or else the nearest miss."""
+def cheapest_within(evidence: Evidence, search: Search) -> tuple[Candidate, Floats]:
+    """The cheapest plan that keeps the floors, or else the nearest miss, and the multipliers that led there."""
     best = evidence.evaluate(search.find(evidence.objective))
+    multipliers = np.zeros(len(best.excess))
     if not best.shortfall:
-        return best
-    penalties = np.zeros(len(best.excess))
-    for attempt in range(SEARCHES):
+        return best, multipliers
+    for attempt in range(SETTINGS.floor_searches):
         if attempt:
-            best = min(best, evidence.evaluate(search.find(evidence.penalised(penalties))))
-        found, penalties = _adjusted(evidence, search, penalties)
-        # A rising penalty can jump from a plan that breaks a floor to testing nobody, past smaller ones that keep it.
-        smaller = (plan for share in (0, 0.5, 1) for plan in search.by_size(evidence.penalised(share * penalties)))
-        best = min(best, found, *map(evidence.evaluate, smaller))
-    return min(best, evidence.evaluate(Tree(evidence.safest_verdict())))
+            best = min(best, evidence.evaluate(search.find(evidence.penalised(multipliers))))
+        found, multipliers = _adjusted(evidence, search, multipliers)
+        best = min(best, found)
+        # A multiplier can jump from a plan that breaks a floor to testing nobody, past smaller ones that keep it.
+        for share in (0, 0.5, 1) if len(best.excess) > 2 or evidence.budget is not None else (1,):
+            best = min([best, *map(evidence.evaluate, search.smaller(evidence.penalised(share * multipliers)))])
+    return min(best, evidence.untested()), multipliers
 
 
-def _adjusted(evidence: Evidence, search: Search, penalties: Floats) -> tuple[Candidate, Floats]:
-    """The best plan, and the penalties to go on from. All move at once, in steps that shrink once they turn round."""
-    level, step, last_way = np.log1p(penalties), np.full(len(penalties), FIRST_STEP), np.zeros(len(penalties))
-    has_turned, tried = np.zeros(len(penalties), dtype=bool), []
-    for _ in range(ADJUSTMENTS):
-        penalties = np.expm1(level)
-        candidate = evidence.evaluate(search.adapt(evidence.penalised(penalties)))
-        tried.append((candidate, penalties))
+def _adjusted(evidence: Evidence, search: Search, multipliers: Floats) -> tuple[Candidate, Floats]:
+    """The best plan, and the multipliers to go on from. All move at once, in steps that shrink once they turn round."""
+    level, step = np.log1p(multipliers).round(6), np.full(len(multipliers), SETTINGS.first_step)
+    last_way, has_turned, tried = np.zeros(len(level)), np.zeros(len(level), dtype=bool), []
+    for _ in range(SETTINGS.floor_adjustments):
+        multipliers = np.expm1(level).round(6)
+        candidate = evidence.evaluate(search.adapt(evidence.penalised(multipliers)))
+        tried.append((candidate, multipliers))
         way = np.where(candidate.excess > 0, 1.0, -1.0 * (level > 0))
         has_turned |= way * last_way < 0
-        step, last_way = step * np.select([has_turned, way * last_way > 0], [SHRINKAGE, GROWTH], 1), way
-        level = np.clip(level + way * step, 0, HIGHEST_PENALTY)
-    best, its_penalties = min(tried, key=itemgetter(0))
-    return best, its_penalties if best.shortfall else penalties
+        step *= np.select([has_turned, way * last_way > 0], [SETTINGS.step_shrinkage, SETTINGS.step_growth], 1)
+        level, last_way = np.clip(level + way * step, 0, SETTINGS.highest_multiplier), way
+    best, its_multipliers = min(tried, key=itemgetter(0))
+    return best, its_multipliers if best.shortfall else multipliers

@@ -1,48 +1,19 @@
-"""What the searches minimise: the loss of each verdict and the price of each path, free of the unit of money."""
+"""What the searches minimise: the loss of each verdict, money, waiting and complexity."""
 
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
-from engine.learners.optimiser.patients import Patients
+from engine.learners.optimiser.patients import UNDECIDED, Patients
+from engine.learners.optimiser.prices import Outlay, Path, Prices, Rounds, in_units
+from engine.learners.optimiser.settings import SETTINGS
 from engine.model.arrays import Floats
-from engine.model.costs import REFER, RULE_IN, RULE_OUT, Costs
-from engine.model.tariff import Tariff
-
-Path = tuple[int, ...]  # positions among the sample's tests
-
-# Chance savings shrink with the root of the number of cases, and so does the penalty, down to what is not worth a line.
-COMPLEXITY_PENALTY, LEAST_COMPLEXITY_PENALTY = 0.015, 0.0005
-
-
-def in_units(amount: Floats | float, unit: float) -> Floats:
-    """Dropping the last digits makes the search take the same turns in euros as in cents."""
-    return np.asarray(amount / unit, dtype=np.float32).astype(float)
-
-
-class Prices:
-    """The tariff's answers, remembered."""
-
-    def __init__(self, tariff: Tariff, names: list[str], unit: float) -> None:
-        self._tariff, self._names, self._unit = tariff, names, unit
-        self._totals: dict[Path, float] = {}
-        self._after: dict[Path, Floats] = {}
-
-    def total(self, path: Path) -> float:
-        if path not in self._totals:
-            self._totals[path] = float(in_units(self._tariff.total(self._names[test] for test in path), self._unit))
-        return self._totals[path]
-
-    def next_after(self, path: Path) -> Floats:
-        """About what each test would add to the path: the least that it adds to any one test of it."""
-        if path not in self._after:
-            if len(path) > 1:
-                self._after[path] = np.minimum(self.next_after(path[:-1]), self.next_after(path[-1:]))
-            else:
-                totals = np.array([self.total((*path, test)) for test in range(len(self._names))])
-                self._after[path] = np.maximum(totals - self.total(path), 0)
-        return self._after[path]
+from engine.model.cohort import Cohort
+from engine.model.costs import REFER, RULE_IN, RULE_OUT, VERDICTS
+from engine.model.safeguards import NoResult
+from engine.model.study import Study
+from engine.model.tariff import Round
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,30 +24,79 @@ class Objective:
     may_refer: bool
     prices: Prices
     unit: float  # in money
-    complexity_penalty: float  # what a card's test or a tree's split must save
-    price_weight: float = 1.0  # the weight of money against harm; above 1 under a limit on spending
+    line_penalty: float  # what a card's line or a tree's split must save
+    hour_cost: float
+    no_result: NoResult
+    instead: int  # of a rule-out that a red flag forbids
+    flagged: float  # the share whom the last opening round decides, and who pay for whatever joins it
+    most_tests: int | None
+    price_weight: float = 1.0  # of money against harm; above 1 under a limit on spending
 
     @property
     def verdicts(self) -> list[int]:
         return [RULE_OUT, REFER, RULE_IN] if self.may_refer else [RULE_OUT, RULE_IN]
 
-    def added(self, path: Path) -> list[float]:
-        """What each test of the path adds to its price."""
-        totals = [self.prices.total(path[:length]) for length in range(len(path) + 1)]
-        return [self.price_weight * (after - before) for before, after in pairwise(totals)]
+    def allows(self, tests: frozenset[int]) -> bool:
+        return self.most_tests is None or self.prices.tests_counted(tests) <= self.most_tests
+
+    def charge(self, outlay: Outlay) -> float:
+        return self.price_weight * outlay[0] + self.hour_cost * outlay[1]
+
+    def added(self, rounds: Rounds) -> list[float]:
+        """What each round adds for a patient who has it."""
+        totals = [self.charge(self.prices.of(rounds[:count])) for count in range(len(rounds) + 1)]
+        return [after - before for before, after in pairwise(totals)]
+
+    def next_after(self, path: Path) -> Floats:
+        money, hours = self.prices.next_after(path)
+        return self.price_weight * money + self.hour_cost * hours
+
+    def for_the_flagged(self, first: Path) -> float:
+        """What joining these tests to the opening costs the patients whom a red flag decides."""
+        if not self.flagged:
+            return 0.0
+        joined = self.prices.of_opening(first, len(self.prices.opening))
+        return self.flagged * (self.charge(joined) - self.charge(self.prices.of(())))
+
+    def losses_of(self, shares: Floats) -> Floats:
+        """By [verdict, ...], for shares by [is positive, ...]. A matrix product would round by processor."""
+        return np.multiply.outer(self.losses[:, 0], shares[0]) + np.multiply.outer(self.losses[:, 1], shares[1])
 
     def stop(self, shares: Floats) -> tuple[int, float]:
-        """The cheapest single verdict for a group with these shares of negatives and positives, and its loss."""
-        losses = (self.losses @ shares).tolist()
+        """The cheapest single verdict for a group, and its loss. Shares are as `stopping_shares` gives them."""
+        negatives, positives, held_negatives, held_positives = shares.tolist()
+        table = self.losses.tolist()
+        losses = [own[0] * negatives + own[1] * positives for own in table]
+        out, instead = table[RULE_OUT], table[self.instead]
+        losses[RULE_OUT] += (instead[0] - out[0]) * held_negatives + (instead[1] - out[1]) * held_positives
         verdict = min(self.verdicts, key=losses.__getitem__)
         return verdict, losses[verdict]
 
 
-def objective_of(costs: Costs, tariff: Tariff, sample: Patients) -> Objective:
+def stopping_shares(patients: Patients) -> Floats:
+    """By row: the negative and the positive share, and the same again if the row may never be ruled out."""
+    return np.vstack([patients.shares, patients.shares * (patients.flags.never_out if patients.flags else 0)])
+
+
+def objective_of(study: Study, cohort: Cohort, opening: tuple[Round, ...], patients: Patients) -> Objective:
+    costs, guards, flags = study.costs, cohort.safeguards, patients.flags
+    assert costs is not None
     losses = costs.matrix - [costs.true_negative, costs.true_positive]
-    if not costs.may_refer:
+    if costs.losses is None:
         losses[REFER] = losses[RULE_OUT] + losses[RULE_IN]  # finite, and never the cheapest
-    unit = float((losses @ sample.shares.sum(axis=1)).min()) or float(losses.max())  # referring may be free
-    prices = Prices(tariff, [binning.column.name for binning in sample.binnings], unit)
-    complexity_penalty = max(COMPLEXITY_PENALTY / sample.rarer**0.5, LEAST_COMPLEXITY_PENALTY)
-    return Objective(in_units(losses, unit), costs.may_refer, prices, unit, complexity_penalty)
+    unit = float((losses * patients.shares.sum(axis=1)).sum(axis=1).min()) or float(
+        losses.max()
+    )  # referring may be free
+    decided_last = flags and patients.weight[(flags.verdict != UNDECIDED) & (flags.rounds == len(opening))].sum()
+    return Objective(
+        losses=in_units(losses, unit),
+        may_refer=costs.may_refer,
+        prices=Prices(cohort, opening, [binning.name for binning in patients.binnings], unit),
+        unit=unit,
+        line_penalty=max(SETTINGS.line_penalty / max(patients.cases, 1) ** 0.5, SETTINGS.least_line_penalty),
+        hour_cost=float(in_units(cohort.tariff.waiting_cost, unit)) if cohort.tariff.is_timed else 0.0,
+        no_result=guards.no_result,
+        instead=VERDICTS.index(guards.instead),
+        flagged=float(decided_last or 0),
+        most_tests=study.max_tests,
+    )

@@ -3,9 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
-from engine.learners.optimiser.bins import Binning
-from engine.learners.optimiser.objective import Objective, Prices
+from engine.learners.binning.bins import Binning
+from engine.learners.optimiser.objective import Objective
 from engine.learners.optimiser.patients import Patients
+from engine.learners.optimiser.prices import Path
 from engine.model.arrays import Floats, Ints
 from engine.model.protocol import Step
 
@@ -17,15 +18,19 @@ class Plan(ABC):
 
     @property
     @abstractmethod
-    def size(self) -> int:
-        """The tests of a card or the splits of a tree, for each of which there is a complexity penalty."""
+    def complexity(self) -> float:
+        """In lines of a card or splits of a tree."""
 
     @abstractmethod
-    def endings(self, sample: Patients, prices: Prices) -> tuple[Ints, Floats]:
-        """Each row's verdict, and the price of its path."""
+    def first_round(self, objective: Objective) -> Path:
+        """The tests that go with the opening rounds."""
 
     @abstractmethod
-    def steps(self, binnings: tuple[Binning, ...]) -> tuple[Step, ...]:
+    def endings(self, patients: Patients, objective: Objective) -> tuple[Ints, Floats]:
+        """Each row's verdict, and its outlay by [money or hours, row], if no red flag decides it first."""
+
+    @abstractmethod
+    def steps(self, binnings: tuple[Binning, ...], objective: Objective) -> tuple[Step, ...]:
         """Empty if it tests nobody."""
 
 
@@ -36,8 +41,8 @@ class Search(ABC):
 
     @abstractmethod
     def adapt(self, objective: Objective) -> Plan:
-        """A quick answer for other objective, from what the last `find` explored."""
+        """A quick answer for another objective, from what the last `find` explored."""
 
     @abstractmethod
-    def by_size(self, objective: Objective) -> list[Plan]:
-        """Likewise, but a plan of each size."""
+    def smaller(self, objective: Objective) -> list[Plan]:
+        """Likewise, but plans of several sizes."""

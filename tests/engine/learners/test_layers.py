@@ -5,11 +5,12 @@ import pandas as pd
 import pytest
 from scipy.stats import chi2_contingency
 
-from engine.analysis.fitting import fit
 from engine.cohort.build import build_cohort
+from engine.learners.fit import learn
 from engine.learners.layers.method import penalised
 from engine.model.costs import REFER, Costs
 from engine.model.messages import no_progress
+from engine.model.safeguards import Safeguards
 from engine.model.study import LayerOptions, Study
 from engine.model.tariff import Rules
 from engine.protocols.assembly import cut_short
@@ -19,8 +20,9 @@ from tests.kit import EXAMPLES, RANDOM_PRICES, random_patients, study_of, table_
 
 
 def layerings(frame, study):
-    cohort = build_cohort(table_of(frame), study)
-    return *fit(cohort, study, ["layers"], no_progress).layerings, cohort
+    # The paper knows no safeguards.
+    cohort = replace(build_cohort(table_of(frame), study), safeguards=Safeguards())
+    return *learn(cohort, study, ["layers"], no_progress).layerings, cohort
 
 
 @pytest.fixture(scope="module")

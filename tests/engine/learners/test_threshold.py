@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from engine.analysis.fitting import fit
 from engine.cohort.build import build_cohort
+from engine.learners.fit import learn
 from engine.model.costs import Costs
 from engine.model.messages import no_progress
 from tests.kit import random_patients, study_of, table_of
@@ -10,7 +10,7 @@ from tests.kit import random_patients, study_of, table_of
 
 def learned(frame, costs):
     study = study_of(costs)
-    return fit(build_cohort(table_of(frame), study), study, ["threshold"], no_progress).protocols["threshold"]
+    return learn(build_cohort(table_of(frame), study), study, ["threshold"], no_progress).protocols["threshold"]
 
 
 # Three groups of 100, with risks of 5%, 20% and 70%.

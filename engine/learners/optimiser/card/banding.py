@@ -1,18 +1,94 @@
-"""Merging a test's bins into the few bands of a card."""
+"""Merging a test's bins into the few bands of a card, whose points keep to a shape that a clinician expects."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import combinations
+from typing import Literal, Self
 
 import numpy as np
 
-from engine.learners.optimiser.bins import Binning, log_likelihood
-from engine.model.arrays import Floats, Ints
+from engine.learners.binning.bins import Binning, log_likelihood
+from engine.learners.optimiser.patients import WIDTH, rounded
+from engine.learners.optimiser.settings import SETTINGS
+from engine.model.arrays import Flags, Floats, Ints
+from engine.model.table import Direction
 
-MOST_BANDS = 6
-BAND_PENALTY = 0.15  # the log likelihood that a band must gain
+# Beside the directions: points that run one way, whichever it is, and points that may turn round once.
+Shape = Direction | Literal["one way", "one turn"]
 
 
-def likeliest_bands(binning: Binning, counts: Floats) -> Ints:
-    """The band of each bin that best explains patients by [is positive, bin]."""
-    rank = np.arange(binning.size) if binning.ordered else binning.by_risk(counts)
-    return cheapest_bands(binning, -log_likelihood(*np.maximum(over_ranges(counts[:, rank]), 0)), rank, BAND_PENALTY)
+@dataclass(frozen=True, eq=False)
+class Banding:
+    """The ways in which one test may be banded. A range of bins is given as [first, last + 1]."""
+
+    binning: Binning
+    shape: Shape
+    wide_enough: Flags  # by range
+
+    @classmethod
+    def of(cls, binning: Binning, real_counts: Floats) -> Self:
+        """`real_counts` are the real patients by [is positive, bin]."""
+        counts, size = real_counts[:, : binning.size], binning.size
+        wide_enough = ~np.tri(size + 1, dtype=bool)
+        if binning.measure.kind == "number" and size > SETTINGS.most_bands:
+            shares = rounded(over_ranges(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-9)).max(axis=0))
+            least = np.full((size + 1, size + 1), SETTINGS.least_inner_band)
+            least[0] = least[:, -1] = SETTINGS.least_outer_band
+            wide_enough &= shares >= least
+        banding = cls(binning, (binning.ordered and binning.measure.direction) or "one way", wide_enough)
+        if binning.ordered and banding.shape == "one way" and size > 2:
+            turning = replace(banding, shape="one turn")
+            if turning.likeliest(counts, 1.0)[0] < banding.likeliest(counts, 1.0)[0] - SETTINGS.turn_evidence:
+                return turning
+        return banding
+
+    def likeliest(self, counts: Floats, penalty: float) -> tuple[float, Floats]:
+        """The negated log likelihood of patients by [is positive, bin], and each bin's log odds."""
+        rank = self.rank(counts[1] / (counts.sum(axis=0) + 1e-9))
+        negatives, positives = np.maximum(over_ranges(counts[:, rank]), 0)
+        prevalence = (counts[1].sum() + 0.5) / (counts.sum() + 1)
+        log_odds = np.log((positives + prevalence / 2) / (negatives + (1 - prevalence) / 2))
+        return self.cheapest(-log_likelihood(negatives, positives) / 1000, log_odds, rank, penalty / 1000, 1000)
+
+    def rank(self, values: Floats) -> Ints:
+        """The bins in their own order or, if they have none, in that of these values."""
+        size = self.binning.size
+        return np.arange(size) if self.binning.ordered else np.argsort(rounded(values[:size]), kind="stable")
+
+    def cheapest(
+        self, costs: Floats, values: Floats, rank: Ints, penalty: float, scale: float = 1
+    ) -> tuple[float, Floats]:
+        """The least cost and each bin's value, given the cost and the value of each range of bins in this rank.
+
+        The penalty for a band is higher if it starts at a cut-off with many digits.
+        """
+        costs = np.where(self.wide_enough, costs, np.inf)
+        costs[1:-1] += penalty * self.binning.digits[:, None]
+        values = rounded(values)
+        least, best = round(float(costs[0, -1]), 10), np.array([len(rank)])
+        for bands in range(2, min(SETTINGS.most_bands, len(rank)) + 1):
+            ranges = _bandings(len(rank), bands)
+            total = costs.take(ranges).sum(axis=0)
+            cheaper = np.flatnonzero(total < least - 1e-10)
+            by_band = values.take(ranges.take(cheaper, axis=1))
+            cheaper = cheaper[self._allows(by_band[1:] > by_band[:-1], by_band[1:] < by_band[:-1])]
+            if len(cheaper):
+                chosen = cheaper[rounded(total[cheaper]).argmin()]
+                least, best = round(float(total[chosen]), 10), ranges[:, chosen]
+        starts, ends = np.divmod(best, len(rank) + 1)
+        by_bin = np.full(WIDTH, values.take(best[-1]))
+        by_bin[rank] = values.take(best).repeat(ends - starts)
+        return least * scale, by_bin
+
+    def _allows(self, rises: Flags, falls: Flags) -> Flags:
+        """Given each change between bands, by [change, banding]."""
+        ever = np.logical_or.reduce
+        if self.shape in ("higher", "lower"):
+            return ~ever(falls if self.shape == "higher" else rises)
+        if self.shape == "one way":
+            return ~(ever(rises) & ever(falls) & self.binning.ordered)
+        peak = ever(np.logical_or.accumulate(rises) & falls)
+        return ~peak if self.shape == "either" else ~(peak & ever(np.logical_or.accumulate(falls) & rises))
 
 
 def over_ranges(amounts: Floats) -> Floats:
@@ -22,21 +98,9 @@ def over_ranges(amounts: Floats) -> Floats:
     return running[:, None, :] - running[:, :, None]
 
 
-def cheapest_bands(binning: Binning, costs: Floats, rank: Ints, complexity_penalty: float) -> Ints:
-    """The band of each bin, by dynamic programming over the cost of each range of bins in this rank.
-
-    There are two bands at least. The penalty for a band is higher if it starts at a cut-off with many digits.
-    """
-    costs = costs + complexity_penalty * np.pad(binning.digits_penalty, 1)[:, None]
-    costs[np.tri(len(costs), dtype=bool)] = np.inf
-    cheapest, starts = [costs[0]], []
-    for _ in range(MOST_BANDS - 1):
-        extended = cheapest[-1][:, None] + costs
-        starts.append(extended.argmin(axis=0))
-        cheapest.append(extended.min(axis=0))
-    cuts = 1 + int(np.argmin([cost[-1] for cost in cheapest[1:]]))
-    band_of, end = np.zeros(len(rank), dtype=np.intp), len(rank)
-    for start in reversed(starts[:cuts]):
-        end = start[end]
-        band_of[rank[end:]] += 1
-    return band_of
+@cache
+def _bandings(bins: int, bands: int) -> Ints:
+    """Every way to cut so many bins into so many bands: by [band, way], the flat position of the band's range."""
+    cuts = np.array(list(combinations(range(1, bins), bands - 1))).T
+    edges = np.vstack([np.zeros_like(cuts[:1]), cuts, np.full_like(cuts[:1], bins)])
+    return edges[:-1] * (bins + 1) + edges[1:]

@@ -1,93 +1,134 @@
-"""Which tests go on a card, and in what order: a local search that adds, drops, moves and exchanges one at a time."""
+"""Which tests go on a card, and in which rounds: a local search that adds, drops, moves and exchanges whole panels."""
 
 from collections.abc import Iterable
 
 import numpy as np
 
 from engine.learners.optimiser.card.exits import ExitThresholds
-from engine.learners.optimiser.card.plan import MOST_TESTS
+from engine.learners.optimiser.card.layout import by_price, lawful, merges, panels, placements, tests_of, without
+from engine.learners.optimiser.card.plan import layout_complexity
 from engine.learners.optimiser.card.points import Scorer
-from engine.learners.optimiser.objective import Objective, Path
+from engine.learners.optimiser.objective import Objective, stopping_shares
 from engine.learners.optimiser.plan import CancelCheck
+from engine.learners.optimiser.prices import Path, Rounds
+from engine.learners.optimiser.settings import SETTINGS
 from engine.model.arrays import Floats
 
-ADDITIONS_TRIED = 6
-EXCHANGES_TRIED = 3
-PATIENCE = 3  # tests that share a price or a meaning may pay only together, so growing goes on past a loss
+STEPS = 60  # between the lowest and the highest total; fine enough that rounding favours no card
 
 
 class Ordering:
     def __init__(self, scorer: Scorer, objective: Objective, check_cancel: CancelCheck) -> None:
         self.scorer, self.objective, self.check_cancel = scorer, objective, check_cancel
-        self.exits = ExitThresholds(scorer.sample, objective)
-        self.longest = min(MOST_TESTS, len(scorer.sample.binnings))
-        self.near = scorer.score(())
-        self.costs: dict[Path, float] = {(): objective.stop(scorer.sample.shares.sum(axis=1))[1]}
+        self.exits = ExitThresholds(scorer.patients, objective)
+        self.scores = scorer.around(())
+        self._centre: list[int] = []
+        self.costs: dict[Rounds, float] = {(): objective.stop(stopping_shares(scorer.patients).sum(axis=1))[1]}
+        # A test's gain in log likelihood, for each patient, is about its saving.
+        self._least_gain = objective.line_penalty * scorer.counts.sum() / 2
 
-    def ranked(self) -> list[Path]:
-        """All orders that the search tried, the cheapest first."""
-        grown: list[Path] = [()]
-        while len(grown[-1]) < min(self.longest, len(self.best(grown)) + PATIENCE):
-            grown.append(self.grown(grown[-1]))
-        self.settle(self.best(grown[1:]))
+    def ranked(self) -> list[Rounds]:
+        """All that the search tried, the cheapest first."""
+        grown: list[Rounds] = [()]
+        while len(grown) - grown.index(self.best(grown)) <= SETTINGS.patience:
+            if (more := self.grown(grown[-1])) in grown:
+                break
+            grown.append(self.centre_on(more))
+        if grown[1:]:
+            self.settle(self.best(grown[1:]))
         return sorted(filter(None, self.costs), key=self.cost)
 
-    def cost(self, tests: Path) -> float:
-        if tests not in self.costs:
-            self.check_cancel()
-            self.costs[tests] = self.exits.card(tests, self.scorer.score(tests, self.near).in_order(tests))[0]
-        return self.costs[tests]
+    def centre_on(self, rounds: Rounds) -> Rounds:
+        """Fit these tests exactly, so that cards like theirs are judged well."""
+        if (tests := tests_of(rounds)) != self._centre:
+            self.scores, self._centre = self.scorer.around(tests, self.scores), tests
+            if rounds:
+                self.costs[rounds] = min(self.cost(rounds), self._evaluate(rounds))
+        return rounds
 
-    def best(self, orders: Iterable[Path]) -> Path:
-        return min(orders, key=self.cost)
+    def cost(self, rounds: Rounds) -> float:
+        if rounds not in self.costs:
+            self.costs[rounds] = self._evaluate(rounds)
+        return self.costs[rounds]
 
-    def grown(self, tests: Path) -> Path:
-        """With the best further test at its best place, whether or not it pays."""
-        likely = sorted(self.promising(tests, ADDITIONS_TRIED), key=lambda test: self.cost(self.placed(tests, test)))
-        return self.best(order for test in likely[:2] for order in _insertions(tests, test))
+    def _evaluate(self, rounds: Rounds) -> float:
+        self.check_cancel()
+        tests = [test for own in rounds for test in own]
+        read = np.arange(len(tests)) < np.cumsum([len(own) for own in rounds])[:, None]
+        log_odds = (read * self.scores.allowed_weights(tests)) @ self.scorer.features.take(tests, axis=0)
+        log_odds *= STEPS / (np.ptp(log_odds[-1]) + 1e-3)
+        cost, limits = self.exits.place(rounds, list((log_odds + 1000.5).astype(np.intp)))
+        return round(cost + self.objective.line_penalty * layout_complexity(rounds, limits), 10)
 
-    def settle(self, tests: Path) -> None:
+    def best(self, options: Iterable[Rounds]) -> Rounds:
+        return min((own if own in self.costs else self._fitting(own) for own in options), key=self.cost)
+
+    def _fitting(self, rounds: Rounds) -> Rounds:
+        """Lawful, and without its weakest tests if there are too many."""
+        while len(tests := tests_of(rounds)) > SETTINGS.most_lines or not self.objective.allows(frozenset(tests)):
+            rounds = without(rounds, self.scores.weakest(tests)[:1])
+        return lawful(rounds, self.objective)
+
+    def grown(self, rounds: Rounds) -> Rounds:
+        """With the best further tests at their best place, whether or not they pay."""
+
+        def cost_with(tests: Path) -> float:
+            return self.cost(self._fitting(by_price(rounds, tests, self.objective)))
+
+        likely = sorted(self.promising(rounds, SETTINGS.additions_tried), key=cost_with)
+        return self.best(own for tests in likely[:2] for own in placements(rounds, tests)) if likely else rounds
+
+    def settle(self, rounds: Rounds) -> None:
         """Drop, move, exchange and add tests for as long as that pays."""
-        while True:
-            start = tests
-            for test in start:
-                self.near, rest = self.scorer.score(tests), _without(tests, test)
-                tests = self.best([tests, rest, *_insertions(rest, test)])
-            for test in tests:
-                rest = _without(tests, test)
-                tests = self.best([tests, *(self.placed(rest, new) for new in self.promising(rest, EXCHANGES_TRIED))])
-            if len(tests) < self.longest:
-                tests = self.best([tests, self.grown(tests)])
-            if self.cost(tests) > self.cost(start) - self.objective.complexity_penalty / 2:
+        while rounds:
+            start = self.centre_on(rounds)
+            for test in self.scores.weakest(tests_of(rounds)):
+                rounds = self.best([rounds, without(rounds, [test])])
+            for tests in panels(self.centre_on(rounds), self.objective):
+                rest = without(rounds, tests)
+                rounds = self.best([rounds, rest, *placements(lawful(rest, self.objective), tests)])
+            rounds = self.centre_on(self.best([rounds, *merges(rounds)]))
+            for tests in panels(rounds, self.objective):
+                rest = lawful(without(rounds, tests), self.objective)
+                others = (new for new in self.promising(rest, SETTINGS.exchanges_tried + 1) if new != tests)
+                rounds = self.best([rounds, *(by_price(rest, new, self.objective) for new in others)])
+            rounds = self.best([rounds, self.grown(self.centre_on(rounds))])
+            if self.cost(rounds) > self.cost(start) - self.objective.line_penalty / 2:
                 return
 
-    def promising(self, tests: Path, count: int) -> list[int]:
-        """By turns, the tests that would add most to these for their price, and those that would add most."""
-        self.near = self.scorer.score(tests, self.near)
-        gains = self.scorer.gains(self.near)
-        prices = (
-            self.objective.price_weight * self.objective.prices.next_after(tests) + self.objective.complexity_penalty
-        )
-        gains[list(tests)] = -1
-        return [test for test in by_turns(gains, prices) if test not in tests][:count]
+    def promising(self, rounds: Rounds, count: int) -> list[Path]:
+        """Single tests and panels, in turn those that would add most for their price, and those that would add most."""
+        had = tests_of(rounds)
+        gains, prices = self.scores.gains(had), self.objective.next_after(tuple(had))
+        options: dict[Path, tuple[float, float]] = {}
+        seen: set[int] = set()
+        for test in np.argsort(-gains, kind="stable")[: np.count_nonzero(gains)].tolist():
+            if test not in seen or not prices[test]:
+                options[(test,)] = gains[test], prices[test]
+            if test not in seen:
+                free = self.objective.next_after((*had, test)) == 0
+                seen.update(np.flatnonzero(free & ((prices > 0) == (prices[test] > 0))).tolist())
+                tests, gain = self._with_companions(had, test, free & ((prices > 0) | (prices[test] == 0)))
+                options[tests] = gains[test] + gain, prices[test]
+        if not options:
+            return []
+        gain_of, price_of = np.array(list(options.values())).T
+        price_of = price_of + self.objective.line_penalty * np.array([len(tests) for tests in options])
+        return [list(options)[option] for option in by_turns(gain_of, price_of)[:count]]
 
-    def placed(self, tests: Path, test: int) -> Path:
-        """With the test put before the first one that costs more than it would there."""
-        for place, price in enumerate(self.objective.added(tests)):
-            if self.objective.added((*tests[:place], test))[-1] < price:
-                return (*tests[:place], test, *tests[place:])
-        return (*tests, test)
+    def _with_companions(self, had: list[int], test: int, free: np.ndarray) -> tuple[Path, float]:
+        """The test with those that come free with it and are worth a line, and what they gain."""
+        tests, gained = [test], 0.0
+        while len(tests) < min(free.sum(), SETTINGS.most_lines // 2):
+            gains = self.scores.gains(had + tests) * free
+            if gains.max() <= self._least_gain:
+                break
+            tests.append(int(gains.argmax()))
+            gained += gains.max()
+        return tuple(sorted(tests)), gained
 
 
 def by_turns(gains: Floats, prices: Floats) -> list[int]:
-    """All tests, named in turn by gain for the price, by gain alone, and by a measure between the two."""
-    ranks = [np.argsort(-gains / prices**power, kind="stable") for power in (1, 0.5, 0)]
+    """All positions, named in turn by gain for the price, by gain alone, and by a measure between the two."""
+    ranks = [np.argsort(-gains / divisor, kind="stable") for divisor in (prices, np.sqrt(prices), 1)]
     return list(dict.fromkeys(np.ravel(ranks, order="F").tolist()))
-
-
-def _insertions(tests: Path, test: int) -> list[Path]:
-    return [(*tests[:place], test, *tests[place:]) for place in range(len(tests) + 1)]
-
-
-def _without(tests: Path, test: int) -> Path:
-    return tuple(other for other in tests if other != test)

@@ -1,91 +1,125 @@
-"""A card's points, from a logistic model on the bands of its tests."""
+"""A card's points, from a logistic model on the bands of its tests.
 
+Each outcome is weighed by the cost of getting it wrong, which spends the few bands where verdicts change.
+"""
+
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit
 
-from engine.learners.optimiser.bins import WIDTH
+from engine.learners.optimiser.card.banding import Banding, over_ranges
 from engine.learners.optimiser.card.plan import Points
-from engine.learners.optimiser.logistic import fit_logistic
-from engine.learners.optimiser.objective import Path
-from engine.learners.optimiser.patients import Patients
-from engine.model.arrays import Floats, Ints
+from engine.learners.optimiser.logistic import fit_logistic, quadratic, ridge, solve
+from engine.learners.optimiser.objective import Objective
+from engine.learners.optimiser.patients import MISSING, WIDTH, Patients, rounded
+from engine.learners.optimiser.settings import SETTINGS
+from engine.model.arrays import Floats
+from engine.model.costs import RULE_IN, RULE_OUT
 
-WIDEST_SPAN = 30  # the points between the lowest and the highest band of the strongest test
-RIDGE = 0.1  # slight, as the risk model has done the shrinking
+Curves = dict[int, Floats]  # log odds by [test][bin]; zero for a missing result
+
+
+def outcome_weights(patients: Patients, objective: Objective) -> Floats:
+    """By [is positive]: what turns shares into counts that hold about as much information as the real patients."""
+    shares = patients.shares.sum(axis=1) + 1e-12
+    at_risk = np.abs(objective.losses[RULE_OUT] - objective.losses[RULE_IN]) * shares + 1e-12
+    balance = np.clip(at_risk / at_risk.sum(), 0.05, 0.95)
+    return balance / shares * min(patients.size, 4 * patients.cases)
+
+
+def centred(values: Floats, counts: Floats) -> Floats:
+    """Shifted so that zero, which a missing result gets, lies midway between the two outcomes and is no evidence."""
+    known = counts[:, :MISSING] + 1e-12
+    values = values - (known @ values[:MISSING] / known.sum(axis=1)).mean()
+    values[MISSING] = 0
+    return values
+
+
+def own_curves(patients: Patients, bandings: Sequence[Banding], objective: Objective) -> Floats:
+    """By [test, bin]: what each test says on its own."""
+    counts = patients.counts * (outcome_weights(patients, objective) / patients.size)[:, None, None]
+    found = (own.likeliest(counts[:, t, :MISSING], SETTINGS.band_evidence)[1] for t, own in enumerate(bandings))
+    return np.array([centred(values, counts[:, test]) for test, values in enumerate(found)])
 
 
 @dataclass(frozen=True, eq=False)
-class Score:
-    weights: dict[int, Floats]  # log odds by [test][band]
-    intercept: float
-    points: dict[int, Ints]  # by [test][bin]
+class Scores:
+    """The likelihood of every set of tests, taken as quadratic around the fit of one set. The constant comes last."""
 
-    def in_order(self, tests: Path) -> Points:
-        return tuple(self.points[test] for test in tests)
+    gram: Floats
+    target: Floats
+    may_flip: Sequence[bool]  # by test: whether its curve may be turned upside down
+
+    def weights(self, tests: Sequence[int]) -> Floats:
+        kept = [*tests, -1]
+        return solve(self.gram.take(kept, axis=0).take(kept, axis=1), self.target.take(kept))
+
+    def allowed_weights(self, tests: Sequence[int]) -> Floats:
+        weights = self.weights(tests)[:-1]
+        return np.where([self.may_flip[test] for test in tests], weights, weights.clip(0))
+
+    def gains(self, tests: Sequence[int]) -> Floats:
+        """The log likelihood that each further test would add."""
+        kept = [*tests, -1]
+        across = self.gram.take(kept, axis=0)
+        explained = np.linalg.solve(across.take(kept, axis=1), across)
+        slope = (self.target - self.target.take(kept) @ explained)[:-1]
+        curvature = (np.diag(self.gram) - (across * explained).sum(axis=0))[:-1]
+        gains = np.where((slope > 0) | self.may_flip, slope**2 / np.maximum(2 * curvature, 1e-3), 0)
+        gains[list(tests)] = 0
+        return gains.round(7)
+
+    def weakest(self, tests: Sequence[int]) -> list[int]:
+        """These tests, from the one that would be missed least."""
+        kept = [*tests, -1]
+        variance = np.diag(np.linalg.inv(self.gram.take(kept, axis=0).take(kept, axis=1)))[:-1]
+        return [tests[i] for i in np.argsort((self.allowed_weights(tests) ** 2 / variance).round(7), kind="stable")]
 
 
 class Scorer:
-    """Fits scores to a sample, and remembers them."""
+    def __init__(self, patients: Patients, bandings: Sequence[Banding], objective: Objective, curves: Floats) -> None:
+        self.patients, self.bandings, self.curves = patients, bandings, curves
+        self.counts = patients.shares * outcome_weights(patients, objective)[:, None]
+        rows = (curve.take(row) for curve, row in zip(curves, patients.bins, strict=True))
+        self.features = np.array([*rows, np.ones(len(patients))])
 
-    def __init__(self, sample: Patients, band_of: list[Ints]) -> None:
-        self.sample = sample
-        self._members = [_members(bands) for bands in band_of]
-        self._centred = [_centred(member, sample.counts[:, test]) for test, member in enumerate(self._members)]
-        self._by_row: dict[int, Floats] = {}
-        negatives, positives = sample.shares.sum(axis=1)
-        self._scores = {frozenset[int](): Score({}, float(np.log(positives / negatives)), {})}
-
-    def score(self, tests: Path, near: Score | None = None) -> Score:
-        """A score that shares most of these tests makes the fit quicker."""
-        if (key := frozenset(tests)) not in self._scores:
-            self._scores[key] = self._fit(sorted(tests), near or self.score(()))
-        return self._scores[key]
-
-    def gains(self, score: Score) -> Floats:
-        """About how much each test would add to the score's log likelihood: the score statistic of its bands."""
-        log_odds = sum((weights @ self._features(test) for test, weights in score.weights.items()), score.intercept)
-        risk, weight = expit(log_odds), self.sample.weight
-        by_row = np.array([self.sample.shares[1] - weight * risk, weight * risk * (1 - risk)])
-        gains = []
-        for members, by_bin in zip(self._members, self.sample.tally(by_row).swapaxes(0, 1), strict=True):
-            slope, curvature = by_bin @ members.T
-            curvature += 0.5 / self.sample.patients
-            gains.append((slope**2 / curvature).sum() - slope.sum() ** 2 / curvature.sum())
-        return np.array(gains)
-
-    def _features(self, test: int) -> Floats:
-        if test not in self._by_row:
-            self._by_row[test] = self._centred[test].take(self.sample.bins[test], axis=1)
-        return self._by_row[test]
-
-    def _fit(self, tests: list[int], near: Score) -> Score:
-        features = np.vstack([*map(self._features, tests), np.ones((1, len(self.sample)), dtype=np.float32)])
-        starts = [near.weights.get(test, np.zeros(len(self._members[test]))) for test in tests]
-        counts = self.sample.shares * self.sample.patients
-        fitted = fit_logistic(features, counts, RIDGE, np.concatenate([*starts, [near.intercept]]))
-        weights = dict(zip(tests, np.split(fitted, np.cumsum([len(start) for start in starts])), strict=False))
-        effects = {test: self._from_neutral(test, weights[test]) for test in tests}
-        per_log_odds = WIDEST_SPAN / (max(np.ptp(effect) for effect in effects.values()) or 1.0)
-        points = {test: np.rint(per_log_odds * e @ self._members[test]).astype(int) for test, e in effects.items()}
-        return Score(weights, fitted[-1], points)
-
-    def _from_neutral(self, test: int, weights: Floats) -> Floats:
-        """Shift a test's log odds so that zero, which a missing result gets, stands for a likelihood ratio of 1."""
-        negatives, positives = self.sample.counts[:, test] @ self._members[test].T + 1e-9
-        raised, lowered = negatives @ np.exp(weights) / negatives.sum(), positives @ np.exp(-weights) / positives.sum()
-        return weights - np.log(raised / lowered) / 2
+    def around(self, tests: Sequence[int], near: Scores | None = None) -> Scores:
+        own, start = self.features[[*tests, -1]], near.weights(tests) if near else np.zeros(len(tests) + 1)
+        weights = fit_logistic(own, self.counts, ridge(SETTINGS.points_ridge, len(tests)), start)
+        gram, target = quadratic(self.features, self.counts, weights @ own)
+        may_flip = [banding.shape == "one way" for banding in self.bandings]
+        return Scores(gram + ridge(SETTINGS.points_ridge, len(self.curves)), target, may_flip)
 
 
-def _members(band_of: Ints) -> Floats:
-    """By [band, bin]: 1 where the bin is in the band. A missing result is in none."""
-    members = np.zeros((band_of.max() + 1, WIDTH))
-    members[band_of, np.arange(len(band_of))] = 1
-    return members
+def joint_curves(
+    patients: Patients, bandings: Sequence[Banding], objective: Objective, start: Curves, intercept: float
+) -> Curves:
+    """Each test banded again in turn, given what the others say (backfitting)."""
+    negatives, positives = patients.shares * outcome_weights(patients, objective)[:, None]
+    weight, curves = negatives + positives, dict(start)
+    log_odds = sum(
+        (curve.take(patients.bins[test]) for test, curve in curves.items()), np.full(len(patients), intercept)
+    )
+    for test in [*curves] * 2:
+        row, risk, banding = patients.bins[test].astype(np.intp), expit(log_odds), bandings[test]
+        curvature = np.bincount(row, weight * risk * (1 - risk), WIDTH) + SETTINGS.points_ridge / banding.binning.size
+        slope = np.bincount(row, positives - weight * risk, WIDTH)
+        wanted = curves[test] + (slope / curvature).clip(-4, 4)
+        rank = banding.rank(wanted)
+        pull, firmness = over_ranges(np.array([wanted * curvature, curvature])[:, rank])
+        values = pull / np.maximum(firmness, 1e-9)
+        by_bin = banding.cheapest(-values * pull / 2000, values, rank, SETTINGS.band_evidence / 1000)[1]
+        curve = centred(by_bin, patients.counts[:, test])
+        log_odds += (curve - curves[test] + (by_bin[0] - curve[0]) * (1 - curvature[MISSING] / curvature.sum())).take(
+            row
+        )
+        curves[test] = curve
+    return curves
 
 
-def _centred(members: Floats, counts: Floats) -> Floats:
-    """Less the mean over known results, so that a missing one has no weight of its own and cannot become evidence."""
-    patients = members @ counts.sum(axis=0)
-    return (members - np.outer(patients / (patients.sum() or 1.0), members.sum(axis=0))).astype(np.float32)
+def whole_points(curves: Curves, span: int, tests: Collection[int]) -> Points:
+    """From 0 for each test's mildest band, up to `span` for the strongest test's worst."""
+    per_log_odds = span / max(1e-9, *(np.ptp(curves[test]) for test in tests))
+    return {t: np.rint(rounded((curves[t] - curves[t].min()) * per_log_odds)).astype(np.intp) for t in tests}

@@ -1,55 +1,120 @@
-"""The search for a card: orders are tried on a thinned sample, and the best few are settled on all of it."""
+"""The search for a card: layouts are tried on a thinned sample, and the best few are settled on all of it."""
 
+from dataclasses import replace
 from operator import itemgetter
 
-from engine.learners.optimiser.card.banding import likeliest_bands
+import numpy as np
+
+from engine.learners.optimiser.card.banding import Banding
 from engine.learners.optimiser.card.exits import ExitThresholds
+from engine.learners.optimiser.card.layout import lawful, merges, tests_of, without
 from engine.learners.optimiser.card.ordering import Ordering
-from engine.learners.optimiser.card.plan import Card
-from engine.learners.optimiser.card.points import Scorer
-from engine.learners.optimiser.objective import Objective, Path
+from engine.learners.optimiser.card.plan import NEVER, Card, Points
+from engine.learners.optimiser.card.points import Scorer, joint_curves, own_curves, whole_points
+from engine.learners.optimiser.card.tuning import tuned
+from engine.learners.optimiser.objective import Objective, stopping_shares
 from engine.learners.optimiser.patients import Patients
 from engine.learners.optimiser.plan import CancelCheck, Plan, Search
+from engine.learners.optimiser.prices import Rounds
+from engine.learners.optimiser.settings import SETTINGS
 from engine.learners.optimiser.tree.plan import Tree
+from engine.model.costs import RULE_IN, RULE_OUT
 
-FINALISTS = 8
+Priced = tuple[float, Card]
 
 
 class CardSearch(Search):
-    def __init__(self, sample: Patients, check_cancel: CancelCheck) -> None:
-        bands = [likeliest_bands(binning, sample.counts[:, test]) for test, binning in enumerate(sample.binnings)]
-        self._sample, self._check_cancel = sample, check_cancel
-        self._quick, self._thorough = Scorer(sample.thinned(), bands), Scorer(sample, bands)
+    def __init__(self, patients: Patients, real: Patients, check_cancel: CancelCheck) -> None:
+        self._patients, self._quick, self._real, self._check_cancel = patients, patients.thinned(), real, check_cancel
+        self._bandings = [Banding.of(binning, real.counts[:, test]) for test, binning in enumerate(real.binnings)]
+        self._card: Card | None = None
 
     def find(self, objective: Objective) -> Plan:
-        exits = ExitThresholds(self._sample, objective)
-        finalists: dict[frozenset[int], Path] = {}
-        for tests in Ordering(self._quick, objective, self._check_cancel).ranked():
-            if len(finalists) < FINALISTS:
-                finalists.setdefault(frozenset(tests), tests)
-        cards = [self._settled(tests, exits) for tests in finalists.values()]
-        self._card = min(cards, key=itemgetter(0))[1]
+        curves = own_curves(self._patients, self._bandings, objective)
+        self._ordering = Ordering(Scorer(self._quick, self._bandings, objective, curves), objective, self._check_cancel)
+        finalists: dict[tuple[int, ...], Rounds] = {}
+        for rounds in self._ordering.ranked():
+            if len(finalists) < SETTINGS.finalists:
+                finalists.setdefault(tuple(tests_of(rounds)), rounds)
+        exits = ExitThresholds(self._patients, objective)
+        cards = [priced for rounds in finalists.values() if (priced := self._with_points(rounds, exits))]
+        if not cards:
+            return self.adapt(objective)
+        best = min(cards, key=itemgetter(0))
+        for _ in range(SETTINGS.tuning_passes):
+            self._check_cancel()
+            better = _card(best[1].rounds, tuned(best[1], exits, self._bandings).points, exits)
+            if not better or better[0] >= best[0]:
+                break
+            best = better
+        self._card = _pruned(best, exits)[1]
         return self.adapt(objective)
 
     def adapt(self, objective: Objective) -> Plan:
-        """The same points with new cut-offs, less any last tests that no longer pay."""
+        """The same points with new limits, less any last rounds that no longer pay."""
         self._check_cancel()
-        exits, tests, points = ExitThresholds(self._sample, objective), self._card.tests, self._card.points
-        cost, card = exits.card(tests, points, passes=2)
-        for length in reversed(range(1, len(tests))):
-            shorter = exits.card(tests[:length], points[:length], passes=2)
-            if shorter[0] > cost:
-                break
-            cost, card = shorter
-        verdict, loss = objective.stop(self._sample.shares.sum(axis=1))
-        return card if cost < loss else Tree(verdict)
+        verdict, loss = objective.stop(stopping_shares(self._patients).sum(axis=1))
+        if not self._card:
+            return Tree(verdict)
+        cost, card = min(self._shortened(self._card, ExitThresholds(self._patients, objective)), key=itemgetter(0))
+        return self._reached(card, objective) if cost < loss else Tree(verdict)
 
-    def by_size(self, objective: Objective) -> list[Plan]:
-        self._check_cancel()
-        exits, tests, points = ExitThresholds(self._sample, objective), self._card.tests, self._card.points
-        cards = (exits.card(tests[:length], points[:length], passes=2) for length in range(1, len(tests) + 1))
-        return [card for _, card in cards]
+    def smaller(self, objective: Objective) -> list[Plan]:
+        """With fewer rounds, and with fewer and fewer lines."""
+        if not self._card:
+            return []
+        exits, rounds = ExitThresholds(self._quick, objective), self._card.rounds
+        cards = self._shortened(self._card, exits)
+        layouts = [*merges(rounds), (tuple(tests_of(rounds)),)]
+        while len(tests := tests_of(rounds)) > 1:
+            self._check_cancel()
+            rounds = min((lawful(without(rounds, [test]), objective) for test in tests), key=self._ordering.cost)
+            layouts.append(rounds)
+        cards += filter(None, (_card(own, self._card.points, exits) for own in layouts))
+        return [self._reached(card, objective) for _, card in cards]
 
-    def _settled(self, tests: Path, exits: ExitThresholds) -> tuple[float, Card]:
+    def _shortened(self, card: Card, exits: ExitThresholds) -> list[Priced]:
+        layouts = (card.rounds[:count] for count in range(len(card.rounds), 0, -1))
+        return [exits.card(rounds, card.points) for rounds in layouts if rounds[-1]]
+
+    def _with_points(self, rounds: Rounds, exits: ExitThresholds) -> Priced | None:
         self._check_cancel()
-        return exits.card(tests, self._thorough.score(tests, self._quick.score(tests)).in_order(tests), passes=2)
+        ordering, tests = self._ordering, tests_of(rounds)
+        scores = ordering.scorer.around(tests, ordering.scores)
+        start = dict(zip(tests, scores.allowed_weights(tests)[:, None] * ordering.scorer.curves[tests], strict=True))
+        curves = joint_curves(self._patients, self._bandings, exits.objective, start, scores.weights(tests)[-1])
+        quick = [_card(rounds, whole_points(curves, span, tests), ordering.exits) for span in SETTINGS.spans]
+        best = min(filter(None, quick), key=itemgetter(0), default=None)
+        return best and exits.card(best[1].rounds, best[1].points)
+
+    def _reached(self, card: Card, objective: Objective) -> Card:
+        """Without the early exits that no real patient takes."""
+        verdict, last_round = card.stops(self._real, objective)
+        taken = set(zip(*np.divmod(np.unique(3 * last_round + verdict), 3), strict=True))
+        early = (
+            (low if (number, RULE_OUT) in taken else -NEVER, high if (number, RULE_IN) in taken else NEVER)
+            for number, (low, high) in enumerate(card.limits[:-1])
+        )
+        return replace(card, limits=(*early, card.limits[-1]))
+
+
+def _card(rounds: Rounds, points: Points, exits: ExitThresholds) -> Priced | None:
+    """Without the lines that earn no points, and in the smallest numbers."""
+    rounds = lawful(without(rounds, [test for test in points if not points[test].any()]), exits.objective)
+    if not (tests := tests_of(rounds)):
+        return None
+    divisor = np.gcd.reduce(np.concatenate([points[test] for test in tests]))
+    return exits.card(rounds, {test: points[test] // divisor for test in tests})
+
+
+def _pruned(best: Priced, exits: ExitThresholds) -> Priced:
+    """Every line and every round must earn its place with the final points."""
+    for test in sorted(best[1].tests, key=lambda test: best[1].points[test].max()):
+        best = min(
+            filter(None, [best, _card(without(best[1].rounds, [test]), best[1].points, exits)]), key=itemgetter(0)
+        )
+    while True:
+        merged = filter(None, (_card(rounds, best[1].points, exits) for rounds in merges(best[1].rounds)))
+        if (better := min([best, *merged], key=itemgetter(0))) is best:
+            return best
+        best = better

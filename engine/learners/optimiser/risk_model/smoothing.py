@@ -4,40 +4,52 @@ from dataclasses import replace
 
 import numpy as np
 
-from engine.learners.optimiser.bins import MISSING
-from engine.learners.optimiser.patients import Patients
+from engine.learners.optimiser.cache import remembered
+from engine.learners.optimiser.patients import MISSING, Patients
+from engine.learners.optimiser.preparing import Training
 from engine.learners.optimiser.risk_model.blend import STAGE, risks
+from engine.learners.optimiser.risk_model.exact_rules import by_rules, exact_rules
+from engine.learners.optimiser.risk_model.screening import marginal_evidence
 from engine.learners.optimiser.risk_model.synthetic import synthetic_patients
-from engine.model.arrays import Floats, Ints
-from engine.model.cohort import Cohort
+from engine.learners.optimiser.settings import SETTINGS
+from engine.model.arrays import Flags, Floats, Ints
 from engine.model.messages import Progress
 
-# Both count the patients with the rarer outcome.
-EQUAL_WEIGHT_CASES = 600  # with so many, the real patients weigh as much as the made-up ones
-PLENTY = 4000  # with so many, the real patients will do, unless results are missing
+
+def smoothed(training: Training, progress: Progress) -> tuple[Patients, Flags]:
+    """The real rows and then synthetic ones, with risks in place of outcomes; and which tests are more than noise."""
+    bins, shares, telling = remembered(("smoothed", training.key), lambda: _smoothed(training, progress))
+    return replace(training.real, bins=bins, shares=shares), telling
 
 
-def smoothed(cohort: Cohort, real: Patients, stands_for: Floats, seed: int, progress: Progress) -> Patients:
-    """The real patients and their synthetic patients, each with a risk in place of an outcome."""
-    if real.rarer >= PLENTY and not (real.bins == MISSING).any():
-        return real
-    real_weight = real.rarer / (real.rarer + EQUAL_WEIGHT_CASES)
-    synthetic = synthetic_patients(real, np.random.default_rng(seed), lambda: progress(STAGE, 0))
-    own_risk, synthetic_risk = risks(cohort, real, synthetic, seed, progress)
+def _smoothed(training: Training, progress: Progress) -> tuple[Ints, Floats, Flags]:
+    real, counts = training.real, training.counts
+    if real.cases >= SETTINGS.plenty_of_cases and not (real.bins == MISSING).any():
+        # So many patients leave noise too little to save, and a test that tells only with another is not lost.
+        return real.bins, real.shares.copy(), np.ones(len(real.binnings), dtype=bool)
+    synthetic = synthetic_patients(real, counts, np.random.default_rng(training.seed), lambda: progress(STAGE, 0))
+    found = risks(training, synthetic, progress)
+    real_weight, weight = real.cases / (real.cases + SETTINGS.equal_weight_cases), counts.sum(axis=0) / counts.sum()
     # The true outcomes correct what the model has wrong, but the searches would fit the noise of a few.
-    own_risk += real_weight**2 * _unexplained(cohort.positive - own_risk, real.bins)
-    risk = np.append(own_risk, synthetic_risk).clip(0, 1)
-    rows = [len(own_risk), len(synthetic_risk)]
-    weight = np.repeat(np.divide([real_weight, 1 - real_weight], rows), rows)
-    shares = np.stack([1 - risk, risk]) * weight * stands_for[:, None]
-    return replace(real, bins=np.hstack([real.bins, synthetic]), shares=shares / shares.sum())
+    surprise = _unexplained(training.cohort.positive - found.held_out, real.bins, counts.sum(axis=0))
+    bins, telling = np.hstack([real.bins, synthetic]), found.telling | marginal_evidence(training)
+    risk = np.append(found.held_out + real_weight**2 * surprise, found.others)
+    if rules := exact_rules(training):
+        risk = by_rules(rules, bins, risk)
+        telling[[test for test, _, _ in rules]] = True
+    # From here on, every processor works with the same digits.
+    risk = risk.clip(0, 1).round(6)
+    weight = np.append(real_weight * weight, np.full(len(found.others), (1 - real_weight) / len(found.others)))
+    shares = np.stack([1 - risk, risk]) * weight * training.stands_for[:, None]
+    return bins, shares / shares.sum(), telling
 
 
-def _unexplained(surprise: Floats, bins: Ints) -> Floats:
+def _unexplained(surprise: Floats, bins: Ints, weight: Floats) -> Floats:
     """The part of each outcome's surprise that cannot be told from which results are missing."""
     missing = bins == MISSING
     if not missing.any():
         return surprise
-    pattern = missing[missing.any(axis=1)].astype(np.float32)
-    pattern -= pattern.mean(axis=1, keepdims=True)
-    return surprise - np.linalg.solve(pattern @ pattern.T + np.eye(len(pattern)), pattern @ surprise) @ pattern
+    pattern = missing[missing.any(axis=1)].astype(float)
+    pattern -= np.average(pattern, axis=1, weights=weight, keepdims=True)
+    weighted = pattern * weight
+    return surprise - np.linalg.solve(weighted @ pattern.T + np.eye(len(pattern)), weighted @ surprise) @ pattern

@@ -1,4 +1,4 @@
-"""Made-up patients who resemble the real ones.
+"""Synthetic patients who resemble the real ones.
 
 Each is a real patient whose results are nudged. The nudges are correlated as the results are, so that a cheap test
 stays as good a stand-in for a dear one as it really is, and each test keeps its own distribution (a Gaussian copula).
@@ -6,60 +6,61 @@ stays as good a stand-in for a dear one as it really is, and each test keeps its
 
 import numpy as np
 
-from engine.learners.optimiser.bins import MISSING, normal_scores
-from engine.learners.optimiser.patients import Patients
+from engine.learners.optimiser.patients import MISSING, Patients
 from engine.learners.optimiser.plan import CancelCheck
+from engine.learners.optimiser.risk_model.terms import normal_scores
+from engine.learners.optimiser.settings import SETTINGS
 from engine.model.arrays import Flags, Floats, Ints
 
-ROWS = 12_000
-LIKENESS = 0.7  # how much a synthetic patient keeps of what sets the real patient apart from others with that outcome
-SCEPTICISM = 2.0  # a correlation counts once its square is so many times its sampling variance
 
-
-def synthetic_patients(real: Patients, rng: np.random.Generator, check_cancel: CancelCheck) -> Ints:
-    """Grades by [test, row]. Every real patient has equally many synthetic patients, with the same results missing."""
-    parents = np.tile(np.arange(len(real)), max(ROWS // len(real), 1))
-    scores, pools = zip(*(_scores(real, test) for test in range(len(real.binnings))), strict=True)
-    nudged = _nudged(np.array(scores), real.shares[1] > 0, parents, rng, check_cancel)
+def synthetic_patients(real: Patients, counts: Floats, rng: np.random.Generator, check_cancel: CancelCheck) -> Ints:
+    """Bins by [test, row]. A real row has offspring in step with its count, and they lack the same results."""
+    weight, rows = counts.sum(axis=0) / counts.sum(), SETTINGS.synthetic_rows
+    positive = counts[1] > 0
+    by_outcome = np.argsort(positive, kind="stable")
+    parents = by_outcome[np.searchsorted(np.cumsum(weight[by_outcome]), (np.arange(rows) + 0.5) / rows)]
+    ranks = [
+        np.arange(binning.size) if binning.ordered else binning.by_risk(real.counts[:, test])
+        for test, binning in enumerate(real.binnings)
+    ]
+    scores = np.array([_scores(row, rank, weight) for row, rank in zip(real.bins, ranks, strict=True)])
+    kept, mixing = _nudges(scores, positive, weight, real.size)
+    noise = rng.standard_normal((len(scores), rows // 2))
     bins = real.bins.take(parents, axis=1)
-    for row, score, pool in zip(bins, nudged, pools, strict=True):
+    for row, rank, own, nudge in zip(bins, ranks, kept, mixing @ noise, strict=True):
         check_cancel()
+        nudged = own.take(parents)
+        nudged[0::2] += nudge  # opposite nudges in pairs, so that chance shifts nothing
+        nudged[1::2] -= nudge
         known = np.flatnonzero(row != MISSING)
-        row[known[np.argsort(score[known])]] = pool.repeat(len(known) // len(pool))
+        steps = np.rint(nudged[known].clip(-8, 8) * 4000).astype(np.int16)  # these sort alike on every processor
+        row[known[np.argsort(steps, kind="stable")]] = rank.repeat(np.bincount(row, minlength=MISSING)[rank])
     return bins
 
 
-def _scores(real: Patients, test: int) -> tuple[Floats, Ints]:
-    """Each row's standardised result, zero if it is missing, and the known bins from the lowest to the highest."""
-    binning, bins = real.binnings[test], real.bins[test]
-    rank = np.arange(binning.size) if binning.ordered else binning.by_risk(real.counts[:, test])
-    places = np.argsort(rank)[bins[bins != MISSING]]
-    known = normal_scores(np.bincount(places).astype(float) + 0.5)[places]
-    scores = np.zeros(len(real))
-    scores[bins != MISSING] = (known - known.mean()) / (known.std() or 1.0)
-    return scores, rank[np.sort(places)]
+def _scores(row: Ints, rank: Ints, weight: Floats) -> Floats:
+    """Each row's standardised result, or zero if it is missing."""
+    share = np.bincount(row, weight, MISSING + 1)[rank].astype(float)
+    known = normal_scores(share + 0.5 / len(row))
+    known -= known @ share / share.sum()
+    by_bin = np.zeros(MISSING + 1)
+    by_bin[rank] = known / np.sqrt(known**2 @ share / share.sum() + 1e-9)
+    return by_bin.take(row)
 
 
-def _nudged(
-    scores: Floats, positive: Flags, parents: Ints, rng: np.random.Generator, check_cancel: CancelCheck
-) -> Floats:
-    """Draw each patient towards the mean of their outcome, and add the noise that restores the covariance."""
-    typical = np.where(positive, *(scores[:, side].mean(axis=1, keepdims=True) for side in (positive, ~positive)))
-    kept = typical + LIKENESS * (scores - typical)
-    check_cancel()
-    variances, axes = np.linalg.eigh(_credible_covariance(scores) - kept @ kept.T / len(positive))
-    mixing = (axes * np.sqrt(variances.clip(0)) @ axes.T).astype(np.float32)
-    nudged = kept.astype(np.float32).take(parents, axis=1)
-    for part in np.array_split(nudged, len(scores) // 50 + 1, axis=1):
-        check_cancel()
-        part += mixing @ rng.standard_normal(part.shape, dtype=np.float32)
-    return nudged
+def _nudges(scores: Floats, positive: Flags, weight: Floats, patients: float) -> tuple[Floats, Floats]:
+    """Each patient drawn towards the mean of their outcome, and the mixing of noise that restores the covariance."""
+    means = (np.average(scores, axis=1, weights=weight * side, keepdims=True) for side in (positive, ~positive))
+    typical = np.where(positive, *means)
+    kept = typical + SETTINGS.likeness * (scores - typical)
+    covariance = _credible(scores * weight @ scores.T, patients)
+    variances, axes = np.linalg.eigh(covariance - kept * weight @ kept.T)
+    # The symmetric root does not depend on the signs of the axes.
+    return kept, axes * np.sqrt(np.where(variances > 1e-6, variances, 0)) @ axes.T
 
 
-def _credible_covariance(scores: Floats) -> Floats:
+def _credible(covariance: Floats, patients: float) -> Floats:
     """Correlations that chance could explain are dropped, lest a cheap test seem to stand in for a dear one."""
-    patients = scores.shape[1]
-    covariance = scores @ scores.T / patients
     squared = covariance**2 / (np.outer(np.diag(covariance), np.diag(covariance)) + 1e-18)
     chance = (1 - squared) ** 2 / patients
-    return covariance * np.clip(1 - SCEPTICISM * chance / (squared + 1e-18), 0, 1)
+    return covariance * np.clip(1 - SETTINGS.scepticism * chance / (squared + 1e-18), 0, 1)

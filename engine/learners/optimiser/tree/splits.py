@@ -1,18 +1,17 @@
-"""Every way of dividing patients in two by one test, and which of them look promising for a group."""
+"""Every way of dividing patients in two by one test, and which of them look promising at a node."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import block_diag
 
-from engine.learners.optimiser.bins import MISSING, WIDTH, Binning
-from engine.learners.optimiser.objective import Objective, Path
-from engine.learners.optimiser.patients import Patients
+from engine.learners.binning.bins import Binning
+from engine.learners.optimiser.objective import Objective
+from engine.learners.optimiser.patients import MISSING, WIDTH, Patients, rounded
+from engine.learners.optimiser.prices import Path
+from engine.learners.optimiser.settings import SETTINGS
 from engine.model.arrays import Flags, Floats, Ints
-from engine.model.costs import RULE_IN, RULE_OUT
+from engine.model.costs import REFER, RULE_IN, RULE_OUT
 
-FEW_LEVELS = 5  # up to so many, every subset of a category's levels is a split
-ENOUGH_ROWS = 600  # a group that keeps so many after thinning is judged on those
 TINY = 1e-12
 LOWER, UPPER, BOTH = range(3)
 
@@ -22,9 +21,13 @@ class Split:
     test: int
     upper: Flags  # by bin, a missing result included: whether it takes the second branch
 
-    def divide(self, sample: Patients, rows: Ints) -> tuple[Ints, Ints]:
-        upper = self.upper.take(sample.bins[self.test].take(rows))
-        return rows.compress(~upper), rows.compress(upper)
+    def divide(self, patients: Patients, rows: Ints, refers: bool) -> tuple[Ints, Ints, Ints]:
+        """The rows of each branch, and those that are referred for want of a result."""
+        referred, lacking = rows[:0], patients.missing[self.test]
+        if refers and lacking is not None:
+            referred, rows = rows.compress(lacking.take(rows)), rows.compress(~lacking.take(rows))
+        upper = self.upper.take(patients.bins[self.test].take(rows))
+        return rows.compress(~upper), rows.compress(upper), referred
 
     def extend(self, path: Path) -> Path:
         """A test that was paid for is read again for free."""
@@ -32,46 +35,67 @@ class Split:
 
 
 class Splits:
-    def __init__(self, sample: Patients) -> None:
-        self.sample = sample
-        uppers = [_uppers(binning, sample.counts[:, test]) for test, binning in enumerate(sample.binnings)]
+    def __init__(self, patients: Patients) -> None:
+        self.patients = patients
+        uppers = [_uppers(binning, patients.counts[:, test]) for test, binning in enumerate(patients.binnings)]
         self.upper = np.vstack(uppers)  # by [split, bin]
         self.test = np.repeat(np.arange(len(uppers)), [len(upper) for upper in uppers])
-        self._one_patient = (1 - 1e-9) / sample.patients
-        self._sum_upper = block_diag(uppers, format="csr", dtype=float)
-        self._sum_upper.eliminate_zeros()
+        self._starts = np.searchsorted(self.test, np.arange(len(uppers) + 1)).tolist()
+        self._cells = np.ascontiguousarray(patients.bins.T) + WIDTH * np.arange(len(uppers))
+        self._thinned = patients.shares * patients.thinning
+        # A number's splits are read off running sums. A category's are summed from its bins.
+        is_cut = np.array([patients.binnings[test].ordered for test in self.test])
+        self._last_lower = WIDTH * self.test + self.upper.argmax(axis=1) - 1
+        self._grouped = np.flatnonzero(~is_cut)
+        lower = ~self.upper[self._grouped]
+        lower &= (
+            np.arange(WIDTH) < np.array([binning.size for binning in patients.binnings])[self.test[self._grouped], None]
+        )
+        self._member_split, member_bin = np.nonzero(lower)
+        self._member_cell = WIDTH * self.test[self._grouped][self._member_split] + member_bin
 
     def promising(self, rows: Ints, objective: Objective, prices: Floats, count: int) -> list[Split]:
         """The splits to try on these rows, given what each test would cost them. They are judged on known results."""
         shares = self._shares(rows)
         sides = self._sides(shares)
-        losses = (objective.losses[objective.verdicts] @ sides.reshape(2, -1)).reshape(-1, *sides.shape[1:])
-        least, sizes, price = losses.min(axis=0), sides.sum(axis=0), prices[self.test]
+        losses = objective.losses_of(sides)
+        least = losses.min(axis=0) if objective.may_refer else np.minimum(losses[RULE_OUT], losses[RULE_IN])
+        if objective.no_result == "refer":
+            lacking = objective.losses_of(shares[:, :, MISSING])
+            prices = prices + np.maximum(lacking[REFER] - lacking[objective.verdicts].min(axis=0), 0) / 2
+        sizes, price = sides[0] + sides[1], prices.take(self.test)
         saving = least[BOTH] - least[LOWER] - least[UPPER]
-        # Entropy, with each outcome weighed by what is at stake, sees progress where no verdict changes yet.
+        # Entropy, with each outcome weighed by the cost of its mistake, sees progress where no verdict changes yet.
         weighted = sides * np.abs(objective.losses[RULE_OUT] - objective.losses[RULE_IN])[:, None, None] / 2 + TINY
-        impurity = -(weighted * np.log(weighted / weighted.sum(axis=0))).sum(axis=0)
-        gain = impurity[BOTH] - impurity[LOWER] - impurity[UPPER]
-        possible = (np.minimum(sizes[LOWER], sizes[UPPER]) > self._one_patient) & (price < least[BOTH])
+        entropy = -(weighted * np.log(weighted / (weighted[0] + weighted[1]))).sum(axis=0)
+        gain = rounded(entropy[BOTH] - entropy[LOWER] - entropy[UPPER])
+        possible = (np.minimum(sizes[LOWER], sizes[UPPER]) * self.patients.size > 1 - 1e-6) & (price < least[BOTH])
         merits = np.array(
-            [gain + saving / 2 - price, saving - price, gain / (price + 3 * objective.complexity_penalty), gain]
+            [gain + saving / 2 - price, saving - price, gain / (price + 3 * objective.line_penalty), gain]
         )
-        chosen = self._best_by_turns(np.where(possible, merits, -np.inf), count)
+        chosen = self._best_by_turns(np.where(possible, rounded(merits), -np.inf), count)
+        losses = losses[objective.verdicts]
         return [self._with_fallback(split, shares, losses[:, :, split], sizes[:, split]) for split in chosen]
 
     def _shares(self, rows: Ints) -> Floats:
         """By [is positive, test, bin]."""
-        thinning = self.sample.thinning.take(rows)
-        if len(kept := np.flatnonzero(thinning)) < ENOUGH_ROWS:
-            return self.sample.tally(self.sample.shares.take(rows, axis=1), rows)
-        return self.sample.tally(self.sample.shares.take(rows[kept], axis=1) * thinning[kept], rows[kept])
+        amounts, tests = self.patients.shares, self._cells.shape[1]
+        if len(rows) > SETTINGS.enough_rows:
+            kept = rows.compress(self.patients.thinning.take(rows) > 0)
+            rows, amounts = (kept, self._thinned) if len(kept) >= SETTINGS.enough_rows else (rows, amounts)
+        cells = self._cells.take(rows, axis=0).ravel()
+        totals = [np.bincount(cells, side.take(rows).repeat(tests), tests * WIDTH) for side in amounts]
+        return np.array(totals, dtype=float).reshape(2, tests, WIDTH)
 
     def _sides(self, shares: Floats) -> Floats:
         """The shares with a known result, by [is positive, LOWER or UPPER or BOTH, split]."""
-        sides = np.empty((2, 3, len(self.test)))
-        sides[:, UPPER] = [self._sum_upper @ outcome.ravel() for outcome in shares]
-        sides[:, BOTH] = shares[:, :, :MISSING].sum(axis=2).take(self.test, axis=1)
-        sides[:, LOWER] = np.maximum(sides[:, BOTH] - sides[:, UPPER], 0)
+        sides, running = np.empty((2, 3, len(self.test))), shares.cumsum(axis=2)
+        sides[:, LOWER] = running.reshape(2, -1).take(self._last_lower, axis=1)
+        if len(self._grouped):
+            for side, own in zip(sides, shares, strict=True):
+                side[LOWER, self._grouped] = np.bincount(self._member_split, own.take(self._member_cell))
+        sides[:, BOTH] = running[:, :, MISSING - 1].take(self.test, axis=1)
+        sides[:, UPPER] = np.maximum(sides[:, BOTH] - sides[:, LOWER], 0)
         return sides
 
     def _best_by_turns(self, merits: Floats, count: int) -> list[int]:
@@ -83,16 +107,16 @@ class Splits:
                 break
             if best not in chosen:
                 chosen.append(best)
-            merit[self.test == self.test[best]] = -np.inf
+            merit[self._starts[self.test[best]] : self._starts[self.test[best] + 1]] = -np.inf
         return chosen
 
     def _with_fallback(self, split: int, shares: Floats, losses: Floats, sizes: Floats) -> Split:
-        """A missing result takes the side that leaves the group's verdict as it stood, or else the larger side."""
+        """A missing result takes the side that leaves the node's verdict as it stood, or else the larger side."""
         test, upper, verdicts = int(self.test[split]), self.upper[split].copy(), losses.argmin(axis=0).tolist()
         fallback = max((LOWER, UPPER), key=lambda side: (verdicts[side] == verdicts[BOTH], sizes[side]))
         upper[MISSING] = fallback == UPPER
-        if not self.sample.binnings[test].ordered:
-            upper[~shares[:, test].any(axis=0)] = upper[MISSING]  # so does a level that nobody in the group has
+        if not self.patients.binnings[test].ordered:
+            upper[~shares[:, test].any(axis=0)] = upper[MISSING]  # so does a level that nobody at the node has
         return Split(test, upper)
 
 
@@ -100,7 +124,7 @@ def _uppers(binning: Binning, counts: Floats) -> Flags:
     bins = np.arange(binning.size)
     if binning.ordered:
         upper = bins >= bins[1:, None]
-    elif binning.size <= FEW_LEVELS:
+    elif binning.size <= SETTINGS.few_levels:
         upper = (np.arange(1, 2 ** (binning.size - 1))[:, None] >> bins) % 2 == 1
     else:
         upper = np.vstack([np.argsort(binning.by_risk(counts)) >= bins[1:, None], np.eye(binning.size, dtype=bool)])

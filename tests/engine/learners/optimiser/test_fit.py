@@ -5,42 +5,18 @@ import pytest
 
 from benchmarks.cohorts import World, nobody_cost, scenario_costs
 from benchmarks.optimum import problem
+from engine.learners.optimiser.cache import forget
 from engine.learners.optimiser.everything import order_everything
 from engine.learners.optimiser.fit import optimise
-from engine.model.cohort import Cohort
 from engine.model.costs import REFER, RULE_IN, RULE_OUT, Costs
 from engine.model.messages import Cancelled, no_progress
 from engine.model.study import Floors, Study
-from engine.model.table import Column
 from engine.model.tariff import Price, Rules, Tariff
-from engine.scoring.pricing import follow, mean_cost
+from engine.scoring.pricing import follow
 from engine.scoring.routing import branch_counts, first_branches
+from tests.engine.learners.cohorts import COSTS, category, cohort_of, cost, fitted, number
 
-COSTS = Costs(false_positive=100, false_negative=300)
 BOTH = ("card", "tree")
-
-
-def number(name, values, decimals=1):
-    return Column(name=name, values=np.round(np.asarray(values, dtype=float), decimals), decimals=decimals)
-
-
-def category(name, values, levels, ordered=False):
-    return Column(name=name, kind="category", levels=tuple(levels), ordered=ordered, values=np.asarray(values, float))
-
-
-def cohort_of(positive, *tests, prices=(), **more):
-    return Cohort(tests, np.asarray(positive), np.arange(len(positive)), Tariff(tuple(prices), **more))
-
-
-def fitted(cohort, costs=COSTS, methods=("card", "tree", "best"), **choices):
-    protocols = optimise(cohort, Study(costs=costs, **choices), no_progress, methods)
-    for protocol in protocols.values():
-        protocol.check()
-    return protocols
-
-
-def cost(protocol, cohort, costs=COSTS):
-    return mean_cost(follow(protocol, cohort), cohort.positive, costs)
 
 
 @pytest.fixture
@@ -66,10 +42,10 @@ def test_protocols_beat_testing_nobody_and_ordering_everything_on_fresh_patients
 
 def test_a_card_keeps_its_limits(ward):
     card = ward[3]["card"]
-    assert card.is_card and 1 < len(card.steps) <= 9
-    assert all(2 <= step.bands.count <= 6 and step.points[-1] == 0 for step in card.steps)
+    assert card.is_card and 1 < len(card.steps) <= 10
+    assert all(2 <= step.bands.count <= 4 for step in card.steps)
     assert all(type(value) is int for step in card.steps for value in (*step.points, *step.totals))
-    assert 20 <= max(np.ptp(step.points) for step in card.steps) <= 35
+    assert all(min(step.points) == 0 and 0 < max(step.points) <= 9 for step in card.steps)
 
 
 def test_a_tree_keeps_its_limits_and_sends_a_missing_result_along_a_band(ward):
@@ -204,7 +180,7 @@ def test_tiny_and_awkward_cohorts_get_a_protocol(rng, patients, positives):
     study = Study(costs=COSTS, floors=Floors(min_sensitivity=0.9, min_npv=0.9))
     everything = order_everything(cohort, study, no_progress)
     everything.check()
-    assert everything.tests == tuple(cohort.columns)
+    assert set(everything.tests) == set(cohort.columns)
     for protocol in (*fitted(cohort).values(), *fitted(cohort, floors=study.floors).values()):
         assert not {"constant", "blank", "one level"} & set(protocol.tests)
 
@@ -218,6 +194,7 @@ def test_cancelling_stops_every_stage(ward):
                 raise Cancelled
 
         with pytest.raises(Cancelled):
+            forget()
             optimise(past, Study(costs=costs), cancel)
 
 

@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 
+from engine.learners.binning.bins import Binning, log_likelihood
+from engine.learners.weights import effective_size
 from engine.model.arrays import Flags, Floats, Ints
 from engine.model.cohort import Cohort
 from engine.model.messages import Progress
@@ -20,17 +23,32 @@ MOST_GROUPS = 50
 
 
 @dataclass(frozen=True, eq=False)
-class Binned:
-    """A test with every patient's band."""
+class Outcomes:
+    positive: Flags
+    weight: Floats | None
+    worth: float  # the independent patients for each that the weights count
 
-    test: str
-    bands: Bands
-    band: Ints
+    @classmethod
+    def of(cls, cohort: Cohort) -> Self:
+        worth = 1.0 if cohort.weight is None else min(effective_size(cohort) / cohort.weight.sum(), 1)
+        return cls(cohort.positive, cohort.weight, worth)
 
-    def counts(self, positive: Flags, patients: Ints | slice = slice(None)) -> Ints:
-        """Patients by [band, is positive], the missing band last."""
-        cells = 2 * self.band[patients] + positive[patients]
-        return np.bincount(cells, minlength=2 * (self.bands.count + 1)).reshape(-1, 2)
+    def counts(self, cells: Ints, count: int, patients: Ints | slice = slice(None)) -> Floats:
+        """These patients by [cell, is positive], given the cell of each."""
+        weight = None if self.weight is None else self.weight[patients]
+        counts = np.bincount(2 * cells + self.positive[patients], weight, 2 * count).reshape(-1, 2)
+        return counts.astype(float).round(9)
+
+
+@dataclass(frozen=True, eq=False)
+class Binned(Binning):
+    """A test with every patient's bin."""
+
+    placed: Ints
+
+    def counts(self, outcomes: Outcomes, patients: Ints | slice = slice(None)) -> Floats:
+        """Patients by [bin, is positive], the missing bin last."""
+        return outcomes.counts(self.placed[patients], self.size + 1, patients)
 
 
 def finely_binned(cohort: Cohort, study: Study, progress: Progress) -> list[Binned]:
@@ -39,17 +57,17 @@ def finely_binned(cohort: Cohort, study: Study, progress: Progress) -> list[Binn
     for position, column in enumerate(cohort.tests):
         progress("Binning the results", position / len(cohort.tests))
         if column.kind != "number":
-            bands = _level_bands(column)
+            bins = _level_bands(column)
         else:
-            bands = Bands(cuts=study.cuts.get(column.name) or _candidate_cuts(column))
-        binned.append(Binned(column.name, bands, bands.place(column).astype(np.int16)))
+            bins = Bands(cuts=study.cuts.get(column.name) or _candidate_cuts(column))
+        binned.append(Binned(column.measure, bins, bins.place(column).astype(np.int16)))
     return binned
 
 
 def _level_bands(column: Column) -> Bands:
-    """A band for each level; of very many levels, the rarest share one."""
+    """A band for each level; of very many that have no order, the rarest share one."""
     counts = np.bincount(column.values[~np.isnan(column.values)].astype(np.intp), minlength=len(column.levels))
-    if len(counts) <= MOST_GROUPS:
+    if len(counts) <= MOST_GROUPS or column.ordered:
         return Bands(groups=tuple((level,) for level in column.levels))
     by_count = np.argsort(-counts, kind="stable")
     common, rare = np.sort(by_count[: MOST_GROUPS - 1]), np.sort(by_count[MOST_GROUPS - 1 :])
@@ -65,37 +83,36 @@ def _candidate_cuts(column: Column) -> tuple[float, ...]:
     return tuple(cuts[cuts > known[0]].tolist()) if len(known) else ()
 
 
-def entropy(counts: Ints) -> Floats:
+def entropy(counts: Floats) -> Floats:
     """The entropy of the outcome in bits, times the number of patients, for counts by [..., is positive]."""
-    negative, positive = counts[..., 0], counts[..., 1]
-    terms = [count * np.log2(np.maximum(count, 1)) for count in (negative + positive, negative, positive)]
-    return terms[0] - terms[1] - terms[2]
+    return -log_likelihood(counts[..., 0], counts[..., 1]) / np.log(2)
 
 
-def best_split(counts: Ints, least: float) -> tuple[float, int]:
+def best_split(counts: Floats, least: float) -> tuple[float, int]:
     """The entropy removed by the best cut of these bands, and how many lie below it. Each side keeps `least`."""
     occupied = np.flatnonzero(counts[:, 0] + counts[:, 1])
     running = counts[occupied].cumsum(axis=0)
     sizes = running[:, 0] + running[:, 1]
-    allowed = np.flatnonzero(np.minimum(sizes, sizes[-1:] - sizes) >= max(least, 1))
+    allowed = np.flatnonzero(np.minimum(sizes, sizes[-1:] - sizes) >= max(least, 1) - 1e-9)
     if not len(allowed):
         return 0.0, 0
     below, total = running[allowed], running[-1]
-    removed = np.round(entropy(total) - entropy(below) - entropy(total - below), 9)
+    removed = np.round(entropy(total) - entropy(below) - entropy(total - below), 7)
     return float(removed.max()), int(occupied[allowed[removed.argmax()]]) + 1
 
 
-def coarsened(fine: Binned, positive: Flags) -> Binned:
+def coarsened(fine: Binned, outcomes: Outcomes) -> Binned:
     """A number with many distinct values, cut by entropy. Any other test stays as it is."""
-    if fine.bands.groups or fine.bands.count <= KEPT_AS_IS:
+    if fine.bins.groups or fine.size <= KEPT_AS_IS:
         return fine
-    counts = fine.counts(positive)[:-1]
+    counts = fine.counts(outcomes)
+    least, counts = LEAST_BAND_SHARE * counts.sum(), counts[:-1]
     bounds = [0, len(counts)]
     while len(bounds) <= MOST_BANDS:
-        splits = [best_split(counts[a:b], LEAST_BAND_SHARE * len(positive)) for a, b in pairwise(bounds)]
+        splits = [best_split(counts[a:b], least) for a, b in pairwise(bounds)]
         best = max(range(len(splits)), key=lambda band: splits[band][0])
         if splits[best][0] <= 0:
             break
         bounds.insert(best + 1, bounds[best] + splits[best][1])
     band_of = np.searchsorted(bounds[1:], np.arange(len(counts) + 1), side="right").astype(np.int16)
-    return Binned(fine.test, Bands(cuts=tuple(fine.bands.cuts[b - 1] for b in bounds[1:-1])), band_of[fine.band])
+    return Binned(fine.measure, Bands(cuts=tuple(fine.bins.cuts[b - 1] for b in bounds[1:-1])), band_of[fine.placed])

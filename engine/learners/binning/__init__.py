@@ -1,0 +1,1 @@
+"""Cutting each test's results into bins."""

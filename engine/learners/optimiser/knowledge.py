@@ -1,0 +1,69 @@
+"""Clinical knowledge in the searches' terms: which rows the red flags catch, and which way each test must run."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from engine.expressions.formula import worked_out
+from engine.learners.optimiser.patients import UNDECIDED, WIDTH, Patients, RedFlags
+from engine.model.arrays import Ints
+from engine.model.cohort import Cohort
+from engine.model.protocol import Protocol
+from engine.model.table import Column, Direction
+from engine.scoring.opening import opening
+
+ROWS_SWEPT, VALUES_SWEPT = 200, 12
+
+
+def with_red_flags(patients: Patients, cohort: Cohort, bare: Protocol) -> Patients:
+    """The first rows are the cohort's own. `bare` has the safeguards and the opening rounds."""
+    if not bare.safeguards.red_flags:
+        return patients
+    position = {binning.name: test for test, binning in enumerate(patients.binnings)}
+    columns = {}
+    for name in bare.safeguards.tests:
+        bins = patients.bins[position[name]] if name in position else np.zeros(len(patients), dtype=np.uint8)
+        columns[name] = cohort.columns[name].take(_donors(bins, len(cohort)))
+    opened = opening(replace(bare, start=0), columns, len(patients))
+    verdict = np.where(opened.going_on, UNDECIDED, opened.verdict)
+    return replace(patients, flags=RedFlags(verdict, opened.rounds, opened.never_out))
+
+
+def _donors(bins: Ints, real: int) -> Ints:
+    """For each row, a real one in the same bin: a flag reads exact results, and a synthetic row has only bins."""
+    sizes = np.bincount(bins[:real], minlength=WIDTH)
+    by_bin, others = np.argsort(bins[:real], kind="stable"), bins[real:]
+    drawn = np.random.default_rng(0).integers(sizes[others])
+    return np.append(np.arange(real), by_bin[(np.cumsum(sizes) - sizes)[others] + drawn])
+
+
+def binding_directions(cohort: Cohort) -> dict[str, Direction | None]:
+    """By test, its own direction or the one that its inputs imply.
+
+    A derived test that no direction can reconcile with its inputs, such as the difference of two results that are both
+    worse when higher, is left out: any use of it could reward a worse result.
+    """
+    directions: dict[str, Direction | None] = {}
+    for test in cohort.tests:
+        directed = [cohort.columns[name] for name in test.inputs if cohort.columns[name].direction]
+        needed = {way for source in directed for way in _implied(test, source, cohort)}
+        if not needed:
+            directions[test.name] = test.direction
+        elif len(needed) == 1 and test.direction in (None, "either", *needed):
+            directions[test.name] = needed.pop()
+    return directions
+
+
+def _implied(test: Column, source: Column, cohort: Cohort) -> set[Direction]:
+    """The ways in which a derived test moves as one of its inputs grows worse."""
+    known = np.unique(source.values[~np.isnan(source.values)])
+    if len(known) < 2:
+        return set()
+    values = known[np.linspace(0, len(known) - 1, VALUES_SWEPT).astype(np.intp)]
+    rows = np.arange(0, len(cohort), len(cohort) // ROWS_SWEPT + 1)
+    columns = {name: cohort.columns[name].take(np.tile(rows, len(values))) for name in test.inputs}
+    columns[source.name] = replace(source, values=values.repeat(len(rows)))
+    change = np.diff(worked_out(test.measure, columns).values.reshape(len(values), -1), axis=0)
+    worse = {"higher": (1,), "lower": (-1,)}.get(str(source.direction), (1, -1))
+    ways: dict[Direction, int] = {"higher": 1, "lower": -1}
+    return {way for way, sign in ways.items() if any((sign * own * change > 0).any() for own in worse)}

@@ -1,0 +1,130 @@
+"""Rounds, directions, red flags and missing results, on random clinics that have all of them."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+
+from engine.expressions.formula import condition, derive
+from engine.learners.optimiser.card.search import CardSearch
+from engine.learners.optimiser.fit import protocol_of
+from engine.learners.optimiser.knowledge import binding_directions
+from engine.learners.optimiser.problem import evidence_of
+from engine.learners.optimiser.tree.search import TreeSearch
+from engine.model.costs import Costs
+from engine.model.messages import no_progress
+from engine.model.safeguards import Safeguards
+from engine.model.study import Derived, Study
+from engine.model.tariff import Price, Rules
+from engine.protocols.directions import broken_directions
+from engine.scoring.pricing import follow, verdict_counts
+from tests.engine.learners.cohorts import cohort_of, fitted, number
+
+COSTS = Costs(600, 2000, 400, 150)
+PRICES = (
+    Price("ecg", 8, minutes=10),
+    Price("early", 9, "blood", 0, 60),
+    Price("count", 9, "blood", 0, 60),
+    Price("late", 12, minutes=120),
+    Price("sodium", 3, minutes=30),
+)
+SEEDS = range(6)
+
+
+def clinic(seed):
+    """`count` is declared worse when lower, which these patients contradict in every other clinic."""
+    rng = np.random.default_rng(seed)
+    sick = rng.random(400) < 0.3
+
+    def result(name, strength, direction=None):
+        values = rng.normal(size=len(sick)) + sick * strength
+        return number(name, np.where(rng.random(len(sick)) < 0.05, np.nan, values), direction=direction)
+
+    tests = [
+        result("age", 0.6),
+        result("ecg", 0.9, "higher"),
+        result("early", 1.2, "higher"),
+        result("count", (-0.8, 0.8)[seed % 2], "lower"),
+        result("late", 1.8),
+        result("sodium", rng.choice([-1.8, 1.8], len(sick)), "either"),
+    ]
+    columns = {test.name: test for test in tests}
+    tests.append(derive(Derived("rise", "late - early"), columns))
+    rules = Rules(known=("age",), first=("ecg",) * (seed % 3 == 0), after=(("late", "early"),))
+    cohort = cohort_of(
+        sick, *tests, prices=PRICES, rules=rules, inputs={"rise": ("late", "early")}, waiting_cost=(0, 15)[seed % 4 < 2]
+    )
+    guards = Safeguards(
+        rule_in_if=(condition("ecg > 2", columns),) * (seed % 3 != 2),
+        never_rule_out_if=(condition("age > 1.2", columns),) * (seed < 4),
+        no_result=("refer", "neutral")[seed % 2 == seed // 3],
+    )
+    return replace(cohort, safeguards=guards)
+
+
+@cache
+def searched(seed, search):
+    cohort = clinic(seed)
+    evidence = evidence_of(cohort, Study(costs=COSTS), no_progress)
+    plan = search(evidence.patients.undecided(), evidence.real.undecided(), lambda: None).find(evidence.objective)
+    return cohort, evidence, plan, protocol_of("best", plan, evidence, cohort)
+
+
+@pytest.mark.parametrize("search", [CardSearch, TreeSearch])
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_search_prices_what_the_interpreter_does_and_keeps_the_directions(seed, search):
+    cohort, evidence, plan, protocol = searched(seed, search)
+    protocol.check()
+    assert len(protocol.steps) > 1 and not broken_directions(protocol, cohort)
+    shares, (money, hours) = evidence.outcome(plan, evidence.real)
+    paths = follow(protocol, cohort)
+    assert shares * len(cohort) == pytest.approx(verdict_counts(paths.verdict, cohort.positive))
+    assert money * evidence.objective.unit == pytest.approx(paths.paid, rel=1e-5)
+    assert hours * 60 == pytest.approx(paths.waits[paths.path])
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_card_reads_all_that_is_in_before_it_stops(seed):
+    card = searched(seed, CardSearch)[3]
+    for position, step in enumerate(card.steps[:-1]):
+        if step.totals:
+            had = {"age", *(name for tests in card.rounds_through[position] for name in tests)}
+            had |= {"early", "count"} if had & {"early", "count"} else set()
+            assert not any(had.issuperset(card.measure(later.test).obtains) for later in card.steps[position + 1 :])
+            assert card.rounds_at(position + 1)
+
+
+def test_dear_waiting_puts_the_tests_in_one_round():
+    rng = np.random.default_rng(0)
+    sick = rng.random(500) < 0.4
+    tests = [number(name, rng.normal(1.5 * sick)) for name in "ab"]
+    prices = [Price(name, 6, minutes=60) for name in "ab"]
+    for waiting_cost, rounds in ((0, 2), (30, 1)):
+        card = fitted(cohort_of(sick, *tests, prices=prices, waiting_cost=waiting_cost), Costs(400, 500), ["card"])[
+            "card"
+        ]
+        assert (len(card.steps), len(card.rounds_through[1])) == (2, rounds)
+
+
+@pytest.mark.parametrize(
+    ("formula", "direction"), [("a + b", "higher"), ("c - a", "lower"), ("c * 2", None), ("a - b", "unusable")]
+)
+def test_a_derived_test_inherits_the_directions_of_its_inputs(formula, direction):
+    values = np.random.default_rng(0).normal(size=(3, 50))
+    columns = {
+        name: number(name, own, direction=way)
+        for name, own, way in zip("abc", values, ("higher", "higher", None), strict=True)
+    }
+    cohort = cohort_of(values[0] > 0, *columns.values(), derive(Derived("d", formula), columns))
+    assert binding_directions(cohort).get("d", "unusable") == direction
+
+
+@pytest.mark.parametrize("most", [1, 3])
+def test_the_limit_on_tests_binds_every_method(most):
+    cohort = replace(clinic(5), safeguards=Safeguards())
+    methods = ("card", "tree", "layers", "threshold", "simplest", "safest", "quickest")
+    protocols = fitted(cohort, COSTS, methods, max_tests=most)
+    assert protocols["card"].steps and protocols["tree"].steps
+    for protocol in protocols.values():
+        assert len({name for tests in protocol.rounds_through for own in tests for name in own}) <= most
