@@ -1,0 +1,91 @@
+"""Whatever the method and the patients, the recommendation keeps the clinical rules or says which it breaks."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+
+from engine.analysis.run import analyse
+from engine.learners.registry import CHOICES, METHODS
+from engine.model.costs import REFER, RULE_IN, RULE_OUT, Costs
+from engine.model.table import Column
+from engine.scoring.routing import endings
+from tests.kit import RANDOM_PRICES, random_patients, study_of, table_of
+
+# `grade` goes against the data, so a learner that ignores directions will break it.
+DIRECTIONS = {"marker": "higher", "grade": "lower", "noise": "either"}
+VALUES = {"marker": np.arange(2, 22, 0.5), "grade": np.arange(5), "noise": np.arange(20, 85, 5), "scan": np.arange(3)}
+CASES = [
+    (method, refers) for method in CHOICES for refers in (True, False) if refers or not METHODS[method].needs_referral
+]
+
+
+@cache
+def learned(method, refers):
+    study = study_of(
+        Costs(200, 500, 125, 50) if refers else Costs(200, 500),
+        prices=RANDOM_PRICES,
+        method=method,
+        folds=0,
+        directions=DIRECTIONS,
+        rule_in_if=("marker >= 17",),
+        never_rule_out_if=('scan = "faint" and marker > 9',),
+    )
+    return analyse(table_of(random_patients(CASES.index((method, refers)), 120)), study)
+
+
+def everyone(analysis, blank=""):
+    """Every combination of results and its ending, with an axis for each test; `blank` is missing in all."""
+    grid = dict(zip(VALUES, np.meshgrid(*VALUES.values(), indexing="ij"), strict=True))
+    columns = {
+        name: Column(
+            name=name,
+            kind=analysis.cohort.columns[name].kind,
+            levels=analysis.cohort.columns[name].levels,
+            values=np.where(name == blank, np.nan, values.ravel()),
+        )
+        for name, values in grid.items()
+    }
+    ended = endings(analysis.protocol, columns, grid["scan"].size)
+    return grid, ended.verdict.reshape(grid["scan"].shape), ended.step
+
+
+def reported(analysis, code):
+    return {notice.column for notice in analysis.all_notices if notice.code == code}
+
+
+@pytest.mark.parametrize(("method", "refers"), CASES)
+def test_red_flags_hold_whatever_else_is_missing(method, refers):
+    analysis = learned(method, refers)
+    faint = analysis.cohort.columns["scan"].levels.index("faint")
+    for blank in ("", "grade", "noise", "scan"):
+        results, verdict, _ = everyone(analysis, blank)
+        assert (verdict[results["marker"] >= 17] == RULE_IN).all()
+        assert blank == "scan" or (verdict[(results["scan"] == faint) & (results["marker"] > 9)] != RULE_OUT).all()
+
+
+@pytest.mark.parametrize(("method", "refers"), CASES)
+def test_no_result_is_no_verdict(method, refers):
+    analysis = learned(method, refers)
+    protocol, known = analysis.protocol, everyone(analysis)[1]
+    assert protocol.steps and not reported(analysis, "own_no_result")
+    for blank in VALUES:
+        _, verdict, steps = everyone(analysis, blank)
+        if refers:
+            assert ((verdict == known) | (verdict == REFER)).all()
+        else:
+            assert (verdict != REFER).all()
+            ends = (protocol.steps[position] for position in np.unique(steps[steps >= 0]))
+            assert not any(step.test == blank and step.next_steps for step in ends)
+
+
+@pytest.mark.parametrize(("method", "refers"), CASES)
+def test_directions_hold_or_are_reported_as_broken(method, refers):
+    analysis = learned(method, refers)
+    verdict, broken = everyone(analysis)[1], set()
+    for axis, (test, direction) in enumerate(DIRECTIONS.items()):
+        change = np.diff(verdict, axis=axis)
+        peak = np.maximum.accumulate(change > 0, axis=axis) & (change < 0)
+        if {"higher": change < 0, "lower": change > 0, "either": peak}[direction].any():
+            broken.add(test)
+    assert broken <= reported(analysis, "direction_broken")
