@@ -59,7 +59,8 @@ def rule_notices(analysis: Analysis) -> list[Notice]:
     """What contradicts a floor, and what the recommended protocol breaks."""
     protocol, cohort = analysis.protocol, analysis.cohort
     notices = _floor_conflicts(cohort, analysis.study.floors)
-    notices += (Notice("direction_broken", "warning", column=test) for test in broken_directions(protocol, cohort))
+    for test in broken_directions(protocol, cohort):
+        notices.append(Notice("direction_broken", "warning", {"test": cohort.columns[test].title}, column=test))
     may_decide = any(step.points or step.routes[-1] in ("rule out", "rule in") for step in protocol.steps)
     if may_decide and protocol.safeguards.no_result != cohort.safeguards.no_result:
         notices.append(Notice("own_no_result", "warning"))

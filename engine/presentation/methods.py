@@ -1,6 +1,7 @@
 """What was run, on whom and with which inputs: enough to judge the study and to repeat it."""
 
 from dataclasses import asdict, replace
+from itertools import compress
 
 from engine.learners.registry import METHODS, SEARCHED
 from engine.model.analysis import Analysis
@@ -91,6 +92,13 @@ def inputs_grid(analysis: Analysis) -> Grid:
         "Already known, so free": ", ".join(rules.known),
         "Required first": ", ".join(rules.first),
         "Order rules": "; ".join(f"{later} only after {earlier}" for later, earlier in rules.after),
+        "Cost of an hour's wait": study.waiting_cost and number_text(study.waiting_cost),
+        "Directions": "; ".join(f"{test}: {way}" for test, way in study.directions.items()),
+        "Rule in if": "; ".join(study.rule_in_if),
+        "Never rule out if": "; ".join(study.never_rule_out_if),
+        "No result": analysis.cohort.safeguards.no_result.replace("_", " "),
+        "Most tests": study.max_tests,
+        "Only for": study.only_if,
         "Floors": "; ".join(
             f"{FLOOR_NAMES[floor]} {'≥' if floor.startswith('min') else '≤'} {number_text(limit)}"
             for floor, limit in asdict(study.floors).items()
@@ -109,19 +117,22 @@ def prices_grid(analysis: Analysis) -> tuple[Block, ...]:
     prices = analysis.cohort.tariff.prices
     if not prices:
         return (Text("No price list was given, so every test counts as free.", "note"),)
-    width = 4 if any(price.group for price in prices) else 2
+    grouped = any(price.group for price in prices)
+    shown = (True, True, grouped, grouped, analysis.cohort.tariff.is_timed)
     sums = [own for price in prices for own in (price.price, price.price_in_group) if own is not None]
     money = words.Money(min(max(len(number_text(own).partition(".")[2]) for own in sums), 6))
     names = names_of((price.test for price in prices), by_name(analysis.cohort.tests))
-    rows = tuple(
-        (name, money(p.price), p.group, "" if p.price_in_group is None else money(p.price_in_group))[:width]
+    cells = (
+        (name, money(p.price), p.group, "" if p.price_in_group is None else money(p.price_in_group), f"{p.minutes:g}")
         for name, p in zip(names, prices, strict=True)
     )
+    rows = tuple(tuple(compress(row, shown)) for row in cells)
     in_group = Heading(
         "Price in group", "The price once another test of its group, such as one blood draw, is paid for."
     )
-    headings = (label("Test"), Heading(words.Money.of(analysis).axis("Price")), label("Group"), in_group)
-    return (Grid("Prices", headings[:width], rows, analysis.study.review.style.data_note),)
+    minutes = Heading("Minutes", "From the order to the result.")
+    headings = (label("Test"), Heading(words.Money.of(analysis).axis("Price")), label("Group"), in_group, minutes)
+    return (Grid("Prices", tuple(compress(headings, shown)), rows, analysis.study.review.style.data_note),)
 
 
 def practice_blocks(analysis: Analysis) -> tuple[Block, ...]:

@@ -5,7 +5,7 @@ from engine.presentation.notices.wording import Wording
 WORDING: Wording = {
     "not_eligible": "Left out {count:row} that the protocol is not for.",
     "eligibility_unknown": "Left out {count:row} in which a blank leaves it unknown whether the protocol applies.",
-    "direction_broken": "This protocol breaks the direction given for “{column}”: a worse result can give a milder "
+    "direction_broken": "This protocol breaks the direction given for “{test}”: a worse result can give a milder "
     "verdict. The points card and the tree are learned to obey directions.",
     "own_no_result": "This protocol keeps its own rule for a result that cannot be had, which is not the study's.",
     "flags_against_specificity": "The red flags contradict the floor on specificity: {flags} alone would bring it down "

@@ -89,3 +89,4 @@ def test_directions_hold_or_are_reported_as_broken(method, refers):
         if {"higher": change < 0, "lower": change > 0, "either": peak}[direction].any():
             broken.add(test)
     assert broken <= reported(analysis, "direction_broken")
+    assert not (METHODS[method].searches_for_cost and reported(analysis, "direction_broken"))
