@@ -1,11 +1,11 @@
 """What each example's study says beyond its table and prices. The costs are illustrations, not clinical advice."""
 
 from engine.model.costs import Costs
-from engine.model.study import Label, PracticeForm, PracticeRule, ReportStyle, Review, Study
+from engine.model.study import Derived, Label, PracticeForm, PracticeRule, ReportStyle, Review, Study
 from engine.model.table import ColumnChoice, ReadOptions
 from engine.model.tariff import Rules
 
-_TROPONINS = ("troponin_0h", "troponin_1h", "troponin_3h")
+_HISTORY = {"unlikely": "slightly", "possible": "moderately", "typical": "highly"}
 _CHANGE = "abs(troponin_1h - troponin_0h)"
 
 # The cut-offs are those of the European Society of Cardiology's 0/1-hour algorithm for troponin T.
@@ -28,13 +28,15 @@ CHEST_PAIN = Study(
         known=("age", "sex", "hours_since_onset", "history"),
         after=(("troponin_1h", "troponin_0h"), ("troponin_3h", "troponin_1h")),
     ),
-    directions=dict.fromkeys(("age", "history", "ecg", *_TROPONINS), "higher"),
+    derived=(Derived("rise_1h", "troponin_1h - troponin_0h"), Derived("rise_3h", "troponin_3h - troponin_0h")),
+    # The first troponin has no direction: a higher one is worse in itself, but it also makes the rise smaller.
+    directions=dict.fromkeys(("age", "history", "ecg", "troponin_1h", "troponin_3h", "rise_1h", "rise_3h"), "higher"),
     rule_in_if=('ecg = "ischaemic"',),
     never_rule_out_if=("troponin_0h >= 52",),
     only_if="age >= 18 and hours_since_onset <= 24",
     reading=ReadOptions(
         columns=(
-            ColumnChoice("history", order=("unlikely", "possible", "typical")),
+            ColumnChoice("history", order=tuple(_HISTORY)),
             ColumnChoice("ecg", order=("normal", "nonspecific", "ischaemic")),
         )
     ),
@@ -44,11 +46,13 @@ CHEST_PAIN = Study(
             "age": Label("Age", "years"),
             "sex": Label("Sex"),
             "hours_since_onset": Label("Time since onset", "h"),
-            "history": Label("History", value_names=(("unlikely", "not suggestive"), ("possible", "suggestive"))),
+            "history": Label("History", value_names=tuple((own, f"{how} suspicious") for own, how in _HISTORY.items())),
             "ecg": Label("ECG", value_names=(("nonspecific", "non-specific"),)),
             "troponin_0h": Label("Troponin at 0 h", "ng/L"),
             "troponin_1h": Label("Troponin at 1 h", "ng/L"),
             "troponin_3h": Label("Troponin at 3 h", "ng/L"),
+            "rise_1h": Label("Rise at 1 h", "ng/L"),
+            "rise_3h": Label("Rise at 3 h", "ng/L"),
         },
         actions={"rule out": "discharge", "refer": "observe, senior review", "rule in": "admit to cardiology"},
         style=ReportStyle(
@@ -74,7 +78,7 @@ HEART = Study(
             "sex": Label("Sex"),
             "cp": Label(
                 "Chest pain",
-                value_names=(("typical", "typical angina"), ("atypical", "atypical angina"), ("asymptomatic", "none")),
+                value_names=(("typical", "typical angina"), ("atypical", "atypical angina")),
             ),
             "trestbps": Label("Resting systolic pressure", "mmHg"),
             "chol": Label("Cholesterol", "mg/dL"),

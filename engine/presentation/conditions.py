@@ -55,12 +55,12 @@ def names_of(tests: Iterable[str], measures: Measures) -> list[str]:
     return [name_of(test, measures) for test in tests]
 
 
-def defined(test: str, measures: Measures) -> str:
+def defined(test: str, measures: Measures, with_unit: bool = False) -> str:
     """Its name and, if it is derived, how to work it out."""
     measure = measures[test]
-    if not measure.formula or is_rule(measure):
-        return name_of(test, measures)
-    return f"{measure.title} ({condition_text(measure.formula, measures)})"
+    formula = condition_text(measure.formula, measures) if measure.formula and not is_rule(measure) else ""
+    aside = ", ".join(filter(None, (formula, measure.unit if with_unit else "")))
+    return name_of(test, measures) + (f" ({aside})" if aside else "")
 
 
 def _condition(node: Node, measures: Measures, negated: bool = False, within: str = "") -> str:

@@ -1,9 +1,9 @@
 """A points card in its simplest form, round by round."""
 
 from dataclasses import replace
-from itertools import groupby
+from itertools import chain, groupby
 
-from engine.model.protocol import Protocol, Route
+from engine.model.protocol import Bands, Protocol, Route
 from engine.presentation.blocks import CardRound, CardRow, Exit, PointsCard
 from engine.presentation.branches import bands_text, is_yes_no, level_text, total_text
 from engine.presentation.conditions import defined
@@ -12,6 +12,7 @@ from engine.presentation.words import listed, minus
 from engine.protocols.card_parts import Part, parts
 from engine.protocols.simplifying import live_bands, simplified
 
+MOST_NAMED = 5  # tests in a round's title, if its rows name them all again
 ADD_UP = "Give each result the points beneath it, and stop at the first verdict."
 IN_TURN = "Read downwards, and stop at the first verdict."
 ANY_MISSING = "any result of a round is missing"
@@ -49,18 +50,18 @@ def points_card(ward: Ward, with_prices: bool = True) -> PointsCard:
 
 
 def _needs_every_result(ward: Ward, card: Protocol, found: tuple[Part, ...]) -> bool:
-    """Whether each round refers for any of its own results, which can then be said once for all."""
+    """Whether nobody who lacks a result gets a verdict, which can then be said once for all the rounds."""
     if ward.guards.no_result != "refer" or not found or len(card.opening) > 1 or not ward.flags_need_all:
         return False
-    needed = {1: set(ward.guards.tests)}
+    needed = set(ward.guards.tests)
     for part in found:
-        count = len(card.rounds_through[part.steps[0]])
-        if part.steps[0] and not card.rounds_at(part.steps[0]):
+        for measure in map(card.measure, _read(card, part.steps)):
+            needed.update(measure.obtains if not measure.formula or ward.needs_all(measure.formula) else ())
+        last = part.steps[-1]
+        may_stop = any(isinstance(route, str) for route in card.steps[last].routes)
+        if may_stop and not needed.issuperset(chain(*card.rounds_through[last])):
             return False
-        needed.setdefault(count, set()).update(_read(card, part.steps))
-    rounds = card.rounds_through[len(card.steps) - 1]
-    is_derived = any(ward.measures[step.test].formula for step in card.steps)
-    return not is_derived and all(needed.get(count, set()) >= set(own) for count, own in enumerate(rounds, 1))
+    return True
 
 
 def _read(card: Protocol, steps: range) -> list[str]:
@@ -89,7 +90,10 @@ def _exit(ward: Ward, card: Protocol, conditions: tuple[str, ...], step: int, ro
 
 def _added_up(ward: Ward, card: Protocol, part: Part, heading: CardRound) -> CardRound:
     last, step = part.steps[-1], card.steps[part.steps[-1]]
-    rows = tuple(_row(ward, card, position) for position in part.steps if any(card.steps[position].points))
+    scored = [position for position in part.steps if any(card.steps[position].points)]
+    rows, schedule = tuple(_row(ward, card, position) for position in scored), card.rounds_through[last]
+    if len(rows) > MOST_NAMED and set(schedule[-1]) == {card.steps[position].test for position in scored}:
+        heading = replace(heading, title=f"Round {len(schedule)}: get the {len(rows)} results below")
     reached = replace(step, totals=step.totals[: len(part.zones) - 1])
     totals = [total_text(reached, zone) for zone in part.zones]
     if reached.totals[:1] == (1,) and all(min(own.points) >= 0 for own in card.steps):
@@ -110,6 +114,9 @@ def _added_up(ward: Ward, card: Protocol, part: Part, heading: CardRound) -> Car
 def _row(ward: Ward, card: Protocol, position: int) -> CardRow:
     """Neighbouring bands with the same points make one cell."""
     step = card.steps[position]
+    if step.bands.groups:  # value by value, so that one which a red flag rules in is left out
+        levels = [(level, band) for band, group in enumerate(step.bands.groups) for level in group]
+        step = step.rebanded(Bands(groups=tuple((level,) for level, _ in levels)), [band for _, band in levels])
     measure, live = ward.measures[step.test], live_bands(card, step)
     bands = [band for band in live if band < step.bands.count]
     if step.bands.groups and not measure.ordered:
@@ -119,7 +126,7 @@ def _row(ward: Ward, card: Protocol, position: int) -> CardRow:
     written = (
         (bands_text(step.bands, own, measure, with_unit=False), minus(str(step.points[own[0]]))) for own in cells
     )
-    return CardRow(defined(step.test, ward.measures) + (f" ({measure.unit})" if measure.unit else ""), tuple(written))
+    return CardRow(defined(step.test, ward.measures, with_unit=True), tuple(written))
 
 
 def _plain_rules(ward: Ward, card: Protocol, part: Part, otherwise: Route) -> list[Exit]:

@@ -34,7 +34,7 @@ def picture(analysis: Analysis, protocol: Protocol, at_bedside: bool = False) ->
     drawn: PointsCard | Flowchart
     if protocol.is_card or (protocol.opening and not protocol.steps):
         drawn = points_card(ward, with_prices=not at_bedside)
-    elif any(step.points for step in protocol.steps):
+    elif any(step.points for step in protocol.steps) or (at_bedside and not protocol.steps):
         return sentences(analysis, protocol)
     else:
         drawn = flowchart(ward, None if at_bedside else analysis.cohort)

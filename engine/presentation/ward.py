@@ -42,9 +42,13 @@ class Ward:
         self._actions = analysis.study.review.actions if is_ours else {}
         endings = analysis.recommended.endings if is_ours else ()
         self._risks = {(own.step, own.verdict): own.risk for own in endings if own.patients >= FEWEST_SHOWN}
-        self._plain_flags = [own for own in self.guards.red_flags if _needs_all(resolved(own.text, self.measures))]
+        self._plain_flags = [own for own in self.guards.red_flags if self.needs_all(own.text)]
         self.flags_need_all = len(self._plain_flags) == len(self.guards.red_flags)
         self.has_endings = bool(endings)
+
+    def needs_all(self, text: str) -> bool:
+        """Whether any missing result leaves this condition or formula unknown."""
+        return _needs_all(resolved(text, self.measures))
 
     def names(self, tests: Iterable[str], joint: str = "and") -> str:
         names = names_of(dict.fromkeys(tests), self.measures)
@@ -127,7 +131,6 @@ class Ward:
 
 
 def _needs_all(node: Node) -> bool:
-    """Whether any missing result leaves it unknown."""
     return not isinstance(node, Call) or (
         node.function not in ("and", "or", "if") and all(map(_needs_all, node.arguments))
     )

@@ -83,7 +83,10 @@ def _carried(card: Protocol, part: Part, low: int, high: int) -> tuple[int, int]
 def _rules(
     lines: dict[int, dict[int, int]], last: Step, low: int, high: int, otherwise: Route
 ) -> tuple[Rule, ...] | None:
-    """Take away, in turn, the results that settle the route whatever the others are. `lines` has points by band."""
+    """Take away, in turn, the results that settle the route whatever the others are. `lines` has points by band.
+
+    Each route gets one run of rules: a list that goes back and forth is harder to follow than points.
+    """
     left = {position: dict(line) for position, line in lines.items()}
     rules: list[Rule] = []
 
@@ -94,15 +97,17 @@ def _rules(
         return last.routes[first] if first == final else None
 
     while settled({}) != otherwise:
+        used = {rule.route for rule in rules}
         offers = [
             Rule(position, bands, route)
-            for route in dict.fromkeys((*(rule.route for rule in rules[-1:]), *last.routes))
+            for route in (*(rule.route for rule in rules[-1:]), *reversed(last.routes))
+            if route != otherwise and (route not in used or route == rules[-1].route)
             for position, line in left.items()
             if (bands := tuple(band for band in line if settled({position: {band: line[band]}}) == route))
             and len(bands) < len(line)
         ]
         if not offers or len(rules) == MOST_RULES:
             return None
-        rules.append(rule := next((own for own in offers if own.route != otherwise), offers[0]))
+        rules.append(rule := offers[0])
         left[rule.step] = {band: points for band, points in left[rule.step].items() if band not in rule.bands}
     return tuple(rules)
