@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from engine.model.arrays import Floats
 
-LONGEST_STEP = 4.0  # Newton's method overshoots where an outcome is rare
+SAFE_STEP = 0.2
 CLOSE_ENOUGH = 0.1  # the step after one this short is about its square
 MOST_STEPS = 25
 CONSTANT_PENALTY = 0.01
@@ -26,21 +26,35 @@ def solve(gram: Floats, target: Floats) -> Floats:
     return np.asarray(np.linalg.solve(gram, target))
 
 
-def towards(weights: Floats, better: Floats) -> Floats:
-    step = better - weights
-    return weights + step / max(1.0, np.abs(step).max() / LONGEST_STEP)
+def towards(
+    weights: Floats, proposed: Floats, features: Floats, counts: Floats, precision: Floats, pull: Floats
+) -> Floats:
+    """Newton's step, halved until it improves the fit: it overshoots where an outcome is rare or the fit is sharp."""
+
+    def loss(own: Floats) -> float:
+        log_odds = own @ features
+        softplus = np.maximum(log_odds, 0) + np.log1p(np.exp(-np.abs(log_odds)))
+        return float(softplus @ (counts[0] + counts[1]) - log_odds @ counts[1] + own @ (precision @ own / 2 - pull))
+
+    step = proposed - weights
+    if np.abs(step).max() > SAFE_STEP:
+        before = loss(weights)
+        while np.abs(step).max() > SAFE_STEP and loss(weights + step) > before:
+            step /= 2
+    return weights + step
 
 
 def fit_logistic(
     features: Floats, counts: Floats, precision: Floats, start: Floats, prior: Floats | None = None
 ) -> Floats:
     """`precision` is that of a normal prior on the weights, whose mean is `prior` or else zero."""
-    weights, pull = start, 0.0 if prior is None else precision @ prior
+    weights, pull = start, np.zeros(len(start)) if prior is None else precision @ prior
     for _ in range(MOST_STEPS):
         gram, target = quadratic(features, counts, weights @ features)
-        weights, before = towards(weights, solve(gram + precision, target + pull)), weights
-        if np.abs(weights - before).max() < CLOSE_ENOUGH:
-            break
+        proposed = solve(gram + precision, target + pull)
+        if np.abs(proposed - weights).max() < CLOSE_ENOUGH:
+            return proposed
+        weights = towards(weights, proposed, features, counts, precision, pull)
     return weights
 
 

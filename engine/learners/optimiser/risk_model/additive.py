@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.learners.optimiser.logistic import CONSTANT_PENALTY, quadratic, solve, towards
+from engine.learners.optimiser.logistic import CLOSE_ENOUGH, CONSTANT_PENALTY, MOST_STEPS, quadratic, solve, towards
 from engine.learners.optimiser.patients import WIDTH
 from engine.learners.optimiser.plan import CancelCheck
 from engine.learners.optimiser.risk_model.terms import Terms, steepest
@@ -61,12 +61,15 @@ def fit_additive(terms: Terms, features: Floats, counts: Floats, pooling: float,
     terms = terms.only(kept[:-1])
     prior = _Prior(terms, pooling)
     weights = np.append(np.zeros(len(terms)), np.log((counts[1].sum() + 0.5) / (counts[0].sum() + 0.5)))
-    for step in range(SETTINGS.variance_updates + 2):
+    for step in range(MOST_STEPS):
         check_cancel()
         gram, target = quadratic(design, counts, weights @ design)
         if 0 < step <= SETTINGS.variance_updates:
             z_squared = prior.update(gram, target)
-        weights = towards(weights, prior.solve(gram, target))
+        before, proposed = weights, prior.solve(gram, target)
+        weights = towards(weights, proposed, design, counts, np.diag(prior.penalty), np.zeros(len(weights)))
+        if step >= SETTINGS.variance_updates and np.abs(weights - before).max() < CLOSE_ENOUGH:
+            break
     return Additive(terms, weights, z_squared)
 
 
