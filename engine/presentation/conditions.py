@@ -73,8 +73,8 @@ def _condition(node: Node, measures: Measures, negated: bool = False, within: st
             return f"({text})" if within and len(names) > 1 else text
         case Call("not", (inner,)):
             return _condition(inner, measures, not negated, within)
-        case Call("and" | "or" as joint, parts):
-            joint = _OPPOSITE[joint] if negated else joint
+        case Call("and" | "or" as word, parts):
+            joint = _OPPOSITE[word] if negated else word
             text = f" {joint} ".join(_condition(part, measures, negated, joint) for part in parts)
             return f"({text})" if within not in ("", joint) else text
         case Call("if", (test, then, otherwise)):

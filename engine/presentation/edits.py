@@ -14,11 +14,11 @@ def way_to(protocol: Protocol, position: int) -> str:
         return "Every patient starts here."
     step = protocol.steps[before]
     ways = (way.condition for way in branches(step, protocol.measure(step.test)) if way.route == position)
-    return f"Reached from step {before + 1} ({step.test}): {' or '.join(ways)}."
+    return f"Reached from step {before + 1} ({protocol.measure(step.test).title}): {' or '.join(ways)}."
 
 
 def edit_blocks(analysis: Analysis) -> tuple[Block, ...]:
-    return _before_and_after(analysis), protocols.picture(analysis, analysis.protocol)
+    return _before_and_after(analysis), protocols.stored_picture(analysis, analysis.protocol)
 
 
 def _before_and_after(analysis: Analysis) -> Grid:

@@ -1,9 +1,11 @@
 """A protocol as a flowchart: a tree step by step, and a card round by round."""
 
+from dataclasses import replace
+
 from engine.model.cohort import Cohort
 from engine.model.protocol import Protocol
 from engine.presentation.blocks import Box, Flowchart
-from engine.presentation.branches import Branch, open_branches
+from engine.presentation.branches import Branch, bands_text, open_branches
 from engine.presentation.conditions import defined
 from engine.presentation.ward import Ward, about
 from engine.presentation.words import counted
@@ -25,8 +27,14 @@ def shown_branches(protocol: Protocol, position: int) -> list[Branch]:
     step, ways = protocol.steps[position], open_branches(protocol, position)
     if step.points:
         return ways
-    live = set(live_bands(protocol, step))
-    return [way for way in ways if live.intersection(way.taken_by)] or ways
+    live, measure = live_bands(protocol, step), protocol.measure(step.test)
+    shown = []
+    for way in ways:
+        if bands := tuple(band for band in way.taken_by if band in live):
+            shown.append(
+                way if bands == way.taken_by else replace(way, condition=bands_text(step.bands, bands, measure))
+            )
+    return shown or ways
 
 
 def orders_text(ward: Ward, position: int) -> str:

@@ -9,7 +9,7 @@ from engine.presentation.branches import bands_text, is_yes_no, level_text, tota
 from engine.presentation.conditions import defined
 from engine.presentation.ward import REPEAT, Ward
 from engine.presentation.words import listed, minus
-from engine.protocols.card_parts import Part, parts
+from engine.protocols.card_parts import Part, parts, plainest_parts
 from engine.protocols.simplifying import live_bands, simplified
 
 MOST_NAMED = 5  # tests in a round's title, if its rows name them all again
@@ -19,10 +19,10 @@ ANY_MISSING = "any result of a round is missing"
 UNLISTED = "A value that is not listed counts as no result."
 
 
-def points_card(ward: Ward, with_prices: bool = True) -> PointsCard:
+def points_card(ward: Ward, with_prices: bool = True, as_stored: bool = False) -> PointsCard:
     """It serves a protocol without steps too, which is its opening rounds and one verdict."""
-    card = simplified(ward.protocol)
-    found = parts(card)
+    card = ward.protocol if as_stored else simplified(ward.protocol)
+    found = parts(card) if as_stored else plainest_parts(card)
     reads_opening = bool(found) and not card.rounds_at(0)
     rounds = ward.opening(with_prices, _read(card, found[0].steps) if reads_opening else ())
     if isinstance(card.start, str):
@@ -36,7 +36,7 @@ def points_card(ward: Ward, with_prices: bool = True) -> PointsCard:
         said = ward.guards.no_result == "refer" and reads_opening and not first
         rules = (*rounds[-1].rules, *(() if said else _no_result(ward, card, part)))
         if part.otherwise is None:
-            rounds[-1] = _added_up(ward, card, part, replace(rounds[-1], rules=rules))
+            rounds[-1] = _added_up(ward, card, part, replace(rounds[-1], rules=rules), as_stored)
         else:
             rounds[-1] = replace(rounds[-1], rules=(*rules, *_plain_rules(ward, card, part, part.otherwise)))
     if _needs_every_result(ward, card, found):
@@ -88,10 +88,12 @@ def _exit(ward: Ward, card: Protocol, conditions: tuple[str, ...], step: int, ro
     return Exit(conditions, "next", onward)
 
 
-def _added_up(ward: Ward, card: Protocol, part: Part, heading: CardRound) -> CardRound:
+def _added_up(ward: Ward, card: Protocol, part: Part, heading: CardRound, as_stored: bool) -> CardRound:
     last, step = part.steps[-1], card.steps[part.steps[-1]]
-    scored = [position for position in part.steps if any(card.steps[position].points)]
+    scored = [position for position in part.steps if as_stored or any(card.steps[position].points)]
     rows, schedule = tuple(_row(ward, card, position) for position in scored), card.rounds_through[last]
+    if as_stored:
+        rows = tuple(replace(row, test=f"{at + 1}. {row.test}") for at, row in zip(scored, rows, strict=True))
     if len(rows) > MOST_NAMED and set(schedule[-1]) == {card.steps[position].test for position in scored}:
         heading = replace(heading, title=f"Round {len(schedule)}: get the {len(rows)} results below")
     reached = replace(step, totals=step.totals[: len(part.zones) - 1])

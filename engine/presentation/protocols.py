@@ -41,6 +41,14 @@ def picture(analysis: Analysis, protocol: Protocol, at_bedside: bool = False) ->
     return replace(drawn, title="") if at_bedside else replace(drawn, note=f"{ward.audience()} {drawn.note}".strip())
 
 
+def stored_picture(analysis: Analysis, protocol: Protocol) -> Block:
+    """For the editor, whose forms hold a card's own points and totals."""
+    if not (protocol.is_card and can_be_drawn(protocol)):
+        return picture(analysis, protocol)
+    card = points_card(Ward(analysis, protocol), as_stored=True)
+    return replace(card, title="Points card, as stored", note="It is printed in the simplest form with these verdicts.")
+
+
 def other_forms(analysis: Analysis, protocol: Protocol) -> tuple[Block, ...]:
     """Those that `picture` does not give. A card of plain rules has no totals for a flowchart to branch on."""
     if not can_be_drawn(protocol) or not any(step.points for step in protocol.steps):

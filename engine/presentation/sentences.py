@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from engine.model.costs import VERDICTS
 from engine.model.protocol import Route
 from engine.presentation.blocks import CardRound, Exit
 from engine.presentation.branches import bands_text, points_text
@@ -49,10 +48,10 @@ def _round(own: CardRound) -> Iterator[str]:
 
 
 def _steps(ward: Ward) -> Iterator[str]:
-    reached = {0}
+    reached: set[Route] = {0}
     for position in range(min(len(ward.protocol.steps), MOST_WRITTEN)):
         if position in reached:
-            reached.update(way.route for way in shown_branches(ward.protocol, position) if way.route not in VERDICTS)
+            reached.update(way.route for way in shown_branches(ward.protocol, position))
             yield f"Step {position + 1}: {_step(ward, position)}"
     if len(ward.protocol.steps) > MOST_WRITTEN:
         yield f"The protocol file holds all {len(ward.protocol.steps):,} steps; they are too many to print."

@@ -27,7 +27,6 @@ class Part:
 
 
 def parts(card: Protocol) -> tuple[Part, ...]:
-    """Either all of them are plain rules, or none is."""
     found, first, highest = [], 0, 0
     for position, step in enumerate(card.steps):
         highest += max(step.points)
@@ -35,10 +34,12 @@ def parts(card: Protocol) -> tuple[Part, ...]:
         if any(isinstance(step.routes[zone], str) for zone in zones) or card.rounds_at(position + 1):
             found.append(Part(range(first, position + 1), zones))
             first = position + 1
-    return _as_rules(card, found) or tuple(found)
+    return tuple(found)
 
 
-def _as_rules(card: Protocol, found: list[Part]) -> tuple[Part, ...]:
+def plainest_parts(card: Protocol) -> tuple[Part, ...]:
+    """As plain rules, if all of them are no more than that."""
+    found = parts(card)
     ruled, low, high = [], 0, 0  # the bounds of the total that a patient brings to a part
     for part in found:
         last = card.steps[part.steps[-1]]
@@ -51,7 +52,7 @@ def _as_rules(card: Protocol, found: list[Part]) -> tuple[Part, ...]:
         )
         lists = [(rules, own) for own in routes if (rules := _rules(lines, last, low, high, own)) is not None]
         if not lists:
-            return ()
+            return found
         rules, otherwise = min(lists, key=lambda pair: (len(list(groupby(r.route for r in pair[0]))), len(pair[0])))
         ruled.append(replace(part, rules=rules, otherwise=otherwise))
         low, high = _carried(card, part, low, high)

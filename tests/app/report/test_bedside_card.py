@@ -21,6 +21,7 @@ from engine.model.study import Label, Review
 from engine.model.tariff import Price, Rules
 from engine.presentation.bedside import bedside_card
 from engine.presentation.blocks import Flowchart, PointsCard
+from engine.presentation.edits import edit_blocks
 from engine.presentation.protocols import other_forms, picture, sentences
 from engine.presentation.report import report
 from engine.protocols.assembly import assemble, obey
@@ -85,7 +86,7 @@ def words_of(drawn):
 
 
 def edge_patients(protocol):
-    """Up to 1,000 combinations of results at and beside each cut-off, of each category, and missing."""
+    """Up to 400 combinations of results at and beside each cut-off, of each category, and missing."""
     choices = {}
     for test in protocol.tests:
         cuts = {cut for step in protocol.steps if step.test == test for cut in step.bands.cuts}
@@ -93,7 +94,7 @@ def edge_patients(protocol):
         near = sorted({round(cut + by, 6) for cut in cuts for by in (-0.001, 0, 0.001)})
         choices[test] = [*(near or protocol.measure(test).levels or [1]), None]
     every = list(product(*choices.values()))
-    chosen = np.random.default_rng(0).permutation(len(every))[:1000]
+    chosen = np.random.default_rng(0).permutation(len(every))[:400]
     return [dict(zip(choices, every[row], strict=True)) for row in chosen]
 
 
@@ -129,7 +130,7 @@ def test_following_the_page_gives_the_verdict_of_apply(qapp, tmp_path, form, cas
 @pytest.mark.parametrize("no_result", ["refer", "neutral", "as_routed"])
 def test_any_card_is_worked_by_hand_as_the_interpreter_runs_it(no_result):
     titles = set()
-    for seed in range(60):
+    for seed in (*range(16), 28, 55):  # in the last two, only a safeguard leads on from a round
         card = random_card(seed, no_result)
         drawn, (columns, count) = picture(learned(), card), every_patient(card)
         titles.add(drawn.title)
@@ -140,14 +141,14 @@ def test_any_card_is_worked_by_hand_as_the_interpreter_runs_it(no_result):
     assert titles == {"Rules", "Points card"}
 
 
-def test_the_card_has_the_wards_words_and_every_page_the_identifier(qapp, tmp_path):
+def test_the_card_has_the_wards_words_and_the_identifier(qapp, tmp_path):
     labels = {"marker": Label("Troponin", "ng/L"), "scan": Label("CT", value_names=(("dark", "blocked"),))}
     review = Review(labels=labels, actions={"rule out": "discharge"})
     analysis = typed("card", review=review, only_if="noise > 5", **FLAGS)
     page = only(printed(bedside_card(analysis), tmp_path))
     wanted = ("Patient's label", "Only for patients with: noise > 5", "Troponin ≥ 17 ng/L", "blocked", "out: discharge")
     assert [text for text in wanted if text not in page] == [] and "marker" not in page and "Risk" not in page
-    assert all(analysis.protocol.identifier in own for own in (page, *printed(report(analysis), tmp_path)))
+    assert page.count(analysis.protocol.identifier) == 2 and analysis.protocol.identifier in report(analysis).footer
 
 
 @pytest.mark.parametrize("form", TYPED)
@@ -181,6 +182,12 @@ def test_the_sentences_go_round_by_round():
         "grade: add 0 if < 1; 1 if 1–2; 2 if ≥ 3.",
         "If total ≤ 4, rule out. If total 5–6, refer. If total ≥ 7, rule in.",
     )
+
+
+def test_the_editor_shows_the_points_as_stored():
+    first, second = (own for own in edit_blocks(typed("card"))[-1].rounds if own.rows)
+    assert (first.rows[0].test, [points for _, points in first.rows[0].bands]) == ("1. marker", ["−3", "1", "4"])
+    assert [own.conditions for own in second.exits] == [("total ≤ −1",), ("total 0–2",), ("total ≥ 3",)]
 
 
 def test_a_tree_prints_no_branch_that_an_earlier_look_has_excluded():

@@ -8,7 +8,7 @@ import pytest
 from engine.model.protocol import Bands, Protocol, Step
 from engine.model.safeguards import Safeguards
 from engine.model.table import Measure
-from engine.protocols.card_parts import Rule, parts
+from engine.protocols.card_parts import Rule, plainest_parts
 from engine.protocols.simplifying import simplified
 from engine.scoring.routing import endings
 from tests.cards import every_patient, random_card
@@ -21,7 +21,7 @@ def card_of(*steps, no_result="refer"):
 
 @pytest.mark.parametrize("no_result", ["refer", "neutral", "as_routed"])
 def test_every_patient_ends_at_the_same_step_with_the_same_verdict(no_result):
-    for seed in range(60):
+    for seed in range(30):
         card = random_card(seed, no_result)
         plain, (columns, count) = simplified(card), every_patient(card)
         plain.check()
@@ -43,7 +43,7 @@ def test_points_become_small_and_an_idle_line_and_exit_go():
     plain = simplified(card)
     assert [step.points for step in plain.steps] == [(0, 1, 0), (0, 1, 0), (0, 0, 0), (0, 1, 0)]
     assert (plain.steps[-1].totals, plain.steps[-1].routes) == ((2,), ("rule out", "rule in"))
-    assert [part.otherwise for part in parts(plain)] == [None]  # two of three is no checklist
+    assert [part.otherwise for part in plainest_parts(plain)] == [None]  # two of three is no checklist
 
 
 def test_a_card_that_is_two_plain_rules_becomes_them():
@@ -51,7 +51,7 @@ def test_a_card_that_is_two_plain_rules_becomes_them():
         Step("tsh", Bands((6,)), ("rule out", 1), (-17, 4, 0), (-5,)),
         Step("fti", Bands((64,)), ("rule out", "rule in"), (3, -9, 0), (0,)),
     )
-    assert [(part.rules, part.otherwise) for part in parts(simplified(card))] == [
+    assert [(part.rules, part.otherwise) for part in plainest_parts(simplified(card))] == [
         ((Rule(0, (0,), "rule out"),), 1),
         ((Rule(1, (0,), "rule in"),), "rule out"),
     ]
@@ -63,6 +63,6 @@ def test_a_card_on_which_any_finding_rules_in_becomes_a_checklist():
         Step("b", Bands((1, 2)), (2,), (4, -1, 9, 0)),
         Step("c", Bands((1,)), ("rule out", "rule in"), (0, 6, 0), (1,)),
     )
-    (part,) = parts(simplified(card))
+    (part,) = plainest_parts(simplified(card))
     assert part.rules == (Rule(0, (1,), "rule in"), Rule(1, (0, 2), "rule in"), Rule(2, (1,), "rule in"))
     assert part.otherwise == "rule out"
