@@ -6,6 +6,7 @@ from app.forms.fields import amount_text
 from engine.model.costs import COST_NAMES, Costs
 from engine.model.messages import InputError
 from engine.model.table import number_text
+from engine.presentation.words import Money
 from engine.reading.values.cells import parse_amount
 
 PROPOSED_SHARE = 0.25  # of what the mistake costs beyond the right verdict
@@ -54,6 +55,11 @@ def read_costs(texts: dict[str, str], referrals: bool) -> TypedCosts:
     least = {name: amounts[right] for name, (_, right) in REFERRALS.items()} if referrals else {}
     costs = Costs(**(least | proposed | amounts))
     return TypedCosts(costs, costs.faults(), (), proposed)
+
+
+def implied_text(costs: Costs, currency: str) -> str:
+    missed, false_alarm = (Money.at(costs, currency).named(getattr(costs, name)) for name in MISTAKES)
+    return f"This limit amounts to saying that a missed case costs {missed}, and a false alarm {false_alarm}."
 
 
 def cost_texts(costs: Costs | None) -> dict[str, str]:

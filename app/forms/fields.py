@@ -10,6 +10,8 @@ from engine.model.messages import InputError
 from engine.model.table import number_text
 from engine.reading.values.cells import parse_amount
 
+MOST_CASES = 1_000_000
+
 
 @dataclass(frozen=True)
 class FieldFormat:
@@ -70,7 +72,22 @@ def _parse_cuts(text: str) -> tuple[float, ...]:
     return tuple(sorted({parse_amount(item) for item in _items(text)}))
 
 
+def _parse_one_in(text: str) -> float | None:
+    if not text:
+        return None
+    cases = number(whole=True).parse(text) if re.fullmatch(r"[\d,]+", text) else parse_amount(text)
+    if not 1 < cases <= MOST_CASES:
+        raise InputError(f"Type a number above 1 and up to {MOST_CASES:,}, such as 100.")
+    return float(number_text(1 - 1 / cases))
+
+
+def _one_in_text(sensitivity: float | None) -> str:
+    return "" if sensitivity is None or sensitivity >= 1 else amount_text(float(f"{1 / (1 - sensitivity):.6g}"))
+
+
+ONE_IN = FieldFormat(_parse_one_in, _one_in_text)  # a least sensitivity, as the cases in which one may be missed
 TEXT = FieldFormat(str, lambda text: text or "")
+AMOUNT_OR_NOTHING = FieldFormat(lambda text: number().parse(text or "0"), lambda amount: amount_text(amount or None))
 FOLDS = FieldFormat(_parse_folds, str)
 CODES = FieldFormat(_items, "; ".join)
 CUTS = FieldFormat(_parse_cuts, lambda cuts: "; ".join(map(amount_text, cuts)))

@@ -1,42 +1,59 @@
 """The price list as rows of text: one for each test, whether or not it has a price yet."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 
 from app.forms.fields import amount_text
 from app.forms.rows import Faults, Rows, TypedRows, filled
 from app.state.history import Inputs
+from engine.cohort.parts import parts_of
 from engine.cohort.prices import price_faults
+from engine.cohort.roles import found
 from engine.model.messages import InputError
-from engine.model.table import Table, name_key, suggest
+from engine.model.table import Table, matching, name_key, suggest
 from engine.model.tariff import Price
 from engine.reading.values.cells import parse_amount
 
-FIELDS = ("test", "price", "group", "price_in_group")
+FIELDS = ("test", "price", "group", "price_in_group", "minutes")
+NO_PRICE = ("",) * (len(FIELDS) - 1)
 
 
-def price_rows(prices: Sequence[Price], tests: Sequence[str]) -> Rows:
-    rows = [(each.test, amount_text(each.price), each.group, amount_text(each.price_in_group)) for each in prices]
-    priced = {name_key(price.test) for price in prices}
-    place = {name_key(test): position for position, test in enumerate(tests)}
-    rows += [(test, "", "", "") for test in tests if name_key(test) not in priced]
-    return sorted(rows, key=lambda row: place.get(name_key(row[0]), len(tests)))
+def _columns_named(names: Iterable[str], table: Table | None) -> set[str]:
+    """By the table's own matching, since two columns may differ in case alone. A blood pressure covers its parts."""
+    if table is None:
+        return set()
+    return {own for name in names for own in (*found(table, [name]), *parts_of(table, name))}
+
+
+def price_cells(price: Price) -> tuple[str, ...]:
+    amounts = map(amount_text, (price.price_in_group, price.minutes or None))
+    return (price.test, amount_text(price.price), price.group, *amounts)
+
+
+def price_rows(prices: Sequence[Price], tests: Sequence[str], table: Table | None) -> Rows:
+    priced = _columns_named((price.test for price in prices), table)
+    place = {test: position for position, test in enumerate(tests)}
+    rows = [*map(price_cells, prices), *((test, *NO_PRICE) for test in tests if test not in priced)]
+    return sorted(rows, key=lambda row: place.get(matching(row[0], place) or "", len(tests)))
 
 
 def read_price_rows(rows: Rows, table: Table | None) -> TypedRows:
     """A row with nothing but a name is a test that has no price yet."""
     prices, positions = [], []
     faults: Faults = {}
-    for position, (test, price, group, shared) in filled(rows):
+    for position, (test, price, group, shared, minutes) in filled(rows):
         amounts = {}
-        for side, text in ((1, price), (3, shared)):
+        for side, text in ((1, price), (3, shared), (4, re.sub(r"\s*min\w*\.?$", "", minutes))):
             try:
                 amounts[side] = parse_amount(text) if text else None
             except InputError as error:
                 faults[position, side] = f"The price of “{test}”: {error}"
-        if not price and (group or shared):
-            faults[position, 1] = f"Give “{test}” a price (0 if it is free), or clear its group."
+        if re.search(r"\d\s*(h|d|s)", minutes, re.IGNORECASE) or (position, 4) in faults:
+            faults[position, 4] = f"Give the time of “{test}” as a number of minutes, such as 90."
+        if not price and (group or shared or minutes):
+            faults[position, 1] = f"Give “{test}” a price (0 if it is free), or clear the rest of its row."
         if (amount := amounts.get(1)) is not None:
-            prices.append(Price(test, amount, group, amounts.get(3)))
+            prices.append(Price(test, amount, group, amounts.get(3), amounts.get(4) or 0.0))
             positions.append(position)
     doubts = {(positions[row], FIELDS.index(name)): fault for (row, name), fault in price_faults(prices).items()}
     names = [column.name for column in table.columns] if table else []
@@ -49,17 +66,18 @@ def read_price_rows(rows: Rows, table: Table | None) -> TypedRows:
 
 def unpriced(inputs: Inputs) -> list[str]:
     """The tests that need a price and lack one."""
-    settled = set(map(name_key, (*(price.test for price in inputs.study.prices), *inputs.study.rules.known)))
-    return [test for test in inputs.test_columns if name_key(test) not in settled]
+    settled = _columns_named((*(price.test for price in inputs.study.prices), *inputs.study.rules.known), inputs.table)
+    return [test for test in inputs.test_columns if test not in settled]
 
 
 def merged_by_name(rows: Rows, pasted: Rows) -> Rows:
     """Each pasted row takes the place of its test's row, in whatever order they come."""
     merged = [list(cells) for _, cells in filled(rows)]
-    place = {name_key(cells[0]): cells for cells in merged}
+    place = {cells[0]: cells for cells in merged}
+    names = list(place)
     for _, cells in filled(pasted):
-        if (own := place.pop(name_key(cells[0]), None)) is None:
-            merged.append(own := [cells[0], "", "", ""])
+        if (own := place.pop(matching(cells[0], names) or "", None)) is None:
+            merged.append(own := [cells[0], *NO_PRICE])
         own[1 : len(cells)] = cells[1 : len(FIELDS)]
     return merged
 

@@ -5,10 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from app.forms.costs import cost_texts, read_costs
-from engine.expressions.formula import derive
-from engine.model.messages import InputError
-from engine.model.study import Derived, PracticeForm, PracticeStep, Scenario, Study
-from engine.model.table import Table, name_key, suggest
+from engine.model.study import PracticeStep, Scenario, Study
+from engine.model.table import name_key, suggest
 
 Rows = Sequence[Sequence[str]]
 Faults = dict[tuple[int, int], str]  # by (row, column)
@@ -52,14 +50,13 @@ def unknown_test(name: str, tests: Sequence[str]) -> str:
     return f"“{name}” is not one of the tests. {suggest(name, list(tests))}"
 
 
-def read_practice(rows: Rows, old: PracticeForm | None) -> TypedRows:
-    steps = tuple(PracticeStep(*cells) for _, cells in filled(rows))
+def read_steps(rows: Rows) -> TypedRows:
     faults = {(position, 0): "Choose the test of this step." for position, cells in filled(rows) if not cells[0]}
-    return TypedRows(PracticeForm(steps, old.otherwise if old else "rule out") if steps else None, faults)
+    return TypedRows(tuple(PracticeStep(*cells) for _, cells in filled(rows)), faults)
 
 
-def practice_rows(form: PracticeForm | None) -> Rows:
-    return [(step.test, step.rule_out_if, step.rule_in_if) for step in form.steps] if form else []
+def step_rows(steps: Sequence[PracticeStep]) -> Rows:
+    return [(step.test, step.rule_out_if, step.rule_in_if) for step in steps]
 
 
 def read_order(rows: Rows, tests: Sequence[str]) -> TypedRows:
@@ -67,27 +64,6 @@ def read_order(rows: Rows, tests: Sequence[str]) -> TypedRows:
     faults = {place: "Choose both tests." for place, name in cells if not name}
     doubts = {place: fault for place, name in cells if name and (fault := unknown_test(name, tests))}
     return TypedRows(tuple(tuple(pair) for _, pair in filled(rows)), faults, doubts)
-
-
-def read_derived(rows: Rows, table: Table | None) -> TypedRows:
-    """Each formula is tried on a single patient, which is enough to find what it cannot read."""
-    faults, doubts = _name_faults(rows, "derived test"), {}
-    columns = {column.name: column.take(slice(1)) for column in table.columns} if table else {}  # type: ignore[arg-type]
-    for position, (name, formula) in filled(rows):
-        if not formula:
-            faults[position, 1] = f"Type the formula of “{name}”."
-        elif table and table.find(name):
-            doubts[position, 0] = f"The table has a column “{name}” already. Choose another name."
-        elif name and table:
-            try:
-                columns[name] = derive(Derived(name, formula), columns)
-            except InputError as error:
-                doubts[position, 1] = str(error)
-    return TypedRows(tuple(Derived(*cells) for _, cells in filled(rows)), faults, doubts)
-
-
-def derived_rows(derived: Sequence[Derived]) -> Rows:
-    return [(test.name, test.formula) for test in derived]
 
 
 def _refers(study: Study) -> bool:

@@ -33,6 +33,7 @@ class DataSummary:
     decisions: Counts = ()  # of the column of today's decisions
     notices: tuple[Notice, ...] = ()  # warnings first
     flow: Counts = ()
+    analysed: Counts = ()  # the positive patients, and the negative
     sample: Cohort | None = None  # a patient of the cohort, to try a typed protocol on
     refusal: str = ""  # why there is no cohort
 
@@ -43,12 +44,16 @@ def _bearing(study: Study) -> Study:
     return Study(
         outcome=study.outcome,
         positive=study.positive,
-        prices=tuple(replace(price, price=0, group="", price_in_group=None) for price in study.prices),
+        prices=tuple(replace(price, price=0, group="", price_in_group=None, minutes=0) for price in study.prices),
         ignore=study.ignore,
         include=study.include,
         patient_id=study.patient_id,
         derived=study.derived,
         rules=study.rules,
+        only_if=study.only_if,
+        verified_if=study.verified_if,
+        past_blanks=study.past_blanks,
+        blanks_by_test=study.blanks_by_test,
         folds=study.folds,
         date_column=study.date_column,
         review=Review(practice_column=practice and PracticeColumn(practice.column, ())),
@@ -72,11 +77,11 @@ def summarise(table: Table, study: Study, earlier: DataSummary, progress: Progre
     for column in () if same else table.columns:
         progress("", 0)
         profiles[column.name] = column_profile(column, known, positive)
-    sample, refusal = None, ""
+    cohort, refusal = None, ""
     # The prices have a page of their own, and are incomplete all the while that they are being typed.
     priced = tuple(price.test for price in study.prices if table.find(price.test))
     try:
-        sample = build_cohort(table, replace(study, prices=(), include=(*study.include, *priced))).take(np.arange(1))
+        cohort = build_cohort(table, replace(study, prices=(), include=(*study.include, *priced)))
     except InputError as error:
         refusal = str(error)
     progress("", 0)
@@ -89,8 +94,9 @@ def summarise(table: Table, study: Study, earlier: DataSummary, progress: Progre
         _counts(table, study.outcome),
         _counts(table, practice.column if practice else ""),
         tuple(sorted(study_notices(table, study), key=lambda notice: notice.severity != "warning")),
-        flow(table, known) if known is not None else (),
-        sample,
+        cohort.flow if cohort else flow(table, known) if known is not None else (),
+        (("positive", cohort.positives), ("negative", len(cohort) - cohort.positives)) if cohort else (),
+        cohort.take(np.arange(1)) if cohort else None,
         refusal,
     )
 

@@ -26,6 +26,7 @@ class Document(QObject):
     opened = Signal()  # other work has taken the place of everything
     refused = Signal(str)  # a job without a handler of its own was refused; the window shows why
     run_wanted = Signal()  # emit this to have the window confirm what is being typed, and run
+    run_began = Signal()
     _previewed = Signal(object, object)
 
     def __init__(self, parent: QObject | None = None) -> None:
@@ -222,6 +223,7 @@ class Document(QObject):
         work = partial(tasks.analyse, table, self.study, partial(self._previewed.emit, run))
         ended = partial(self._end_run, before, self.inputs, self.finished_analysis)
         self.submit("run", "Starting the analysis", work, self._take, self._refuse_run, ended)
+        self.run_began.emit()
         self.changed.emit()
 
     def _show_preview(self, run: object, preview: Analysis) -> None:

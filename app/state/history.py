@@ -5,7 +5,7 @@ from functools import cached_property
 
 from engine.model.messages import InputError
 from engine.model.study import Study
-from engine.model.table import Source, Table
+from engine.model.table import Source, Table, matching
 
 MOST_STEPS = 200
 MOST_CELLS = 60_000_000  # about 500 MB of earlier readings of the file
@@ -28,8 +28,9 @@ class Inputs:
 
     @property
     def tests(self) -> tuple[str, ...]:
-        """The derived ones too."""
-        return (*self.test_columns, *(derived.name for derived in self.study.derived))
+        """With the derived ones that the learners are offered."""
+        offered = (derived.name for derived in self.study.derived if not matching(derived.name, self.study.ignore))
+        return (*self.test_columns, *offered)
 
 
 class History:

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal
+from typing import Literal, TypeVar
 
 from engine.cohort import roles
 from engine.model.study import Study
-from engine.model.table import Column, Table
+from engine.model.table import Column, Table, matching
 from engine.presentation.fixes import choice_of, with_choice
 
+Value = TypeVar("Value")
 Role = Literal["Test", "Not a test", "Outcome", "Patient id", "Date", "Today's decision"]
 CHOOSABLE: tuple[Role, ...] = ("Test", "Not a test", "Outcome", "Patient id")
 
@@ -61,10 +62,24 @@ def _without(table: Table, names: tuple[str, ...], name: str) -> tuple[str, ...]
 
 def without_absent_columns(table: Table, study: Study) -> Study:
     """Forget the roles of columns that another sheet or file lacks; no page could show them to be put right."""
-    ignore, include = (tuple(filter(table.find, names)) for names in (study.ignore, study.include))
+    names = [*(column.name for column in table.columns), *(derived.name for derived in study.derived)]
+
+    def present(by_name: dict[str, Value]) -> dict[str, Value]:
+        return {own: value for name, value in by_name.items() if (own := matching(name, names))}
+
     absent_id = study.patient_id and not table.find(study.patient_id)
-    cuts = {name: own for name, own in study.cuts.items() if table.find(name)}
-    return replace(study, ignore=ignore, include=include, cuts=cuts, patient_id=None if absent_id else study.patient_id)
+    # Labels harm nothing, so they wait for their columns to come back.
+    labels = {matching(name, names) or name: label for name, label in study.review.labels.items()}
+    return replace(
+        study,
+        ignore=tuple(name for name in study.ignore if matching(name, names)),
+        include=tuple(filter(table.find, study.include)),
+        cuts=present(study.cuts),
+        directions=present(study.directions),
+        blanks_by_test=present(study.blanks_by_test),
+        patient_id=None if absent_id else study.patient_id,
+        review=replace(study.review, labels=labels),
+    )
 
 
 def levels_in_order(study: Study, column: Column) -> list[str]:

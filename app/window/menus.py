@@ -4,9 +4,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QObject
-from PySide6.QtGui import QAction, QActionGroup, QKeySequence
-from PySide6.QtWidgets import QMenu
+from PySide6.QtCore import QEvent, QObject
+from PySide6.QtGui import QAction, QActionGroup, QKeyEvent, QKeySequence
+from PySide6.QtWidgets import QApplication, QMenu, QWidget
 
 from app.panels.common.labels import caption
 from app.state.examples import EXAMPLES
@@ -34,7 +34,19 @@ class Menus(QObject):
         self._help(bar.addMenu("&Help"))
         self._document.changed.connect(self._follow)
         self._document.worker.changed.connect(self._follow)
+        if isinstance(application := QApplication.instance(), QApplication):
+            application.focusChanged.connect(self._watch)
         self._follow()
+
+    def _watch(self, _: QWidget | None, focused: QWidget | None) -> None:
+        if focused and focused.window() is self._window:
+            focused.installEventFilter(self)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        """On Linux a text box would take Ctrl+E for itself, to go to the end of its line."""
+        if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.ShortcutOverride:
+            return QKeySequence(event.keyCombination()) in self.actions["Committee pack"].shortcuts()
+        return False
 
     def _add(
         self, menu: QMenu, text: str, command: Callable[[], object], *keys: str, when: Condition | None = None

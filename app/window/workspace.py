@@ -57,6 +57,7 @@ class Workspace(QSplitter):
         self._stack.currentChanged.connect(self.tabs.setCurrentIndex)
         self.steps.page_wanted.connect(self.turn_to)
         self.steps.notices_wanted.connect(self._show_notices)
+        self.steps.diagnosis_wanted.connect(self.data.patients.standard.reveal)
         self.options.results_wanted.connect(self._show_results)
         self.steps.run_started.connect(self._await_results)
         document.opened.connect(self._start)

@@ -8,6 +8,7 @@ from PySide6.QtCore import QEventLoop, Qt, QTimer
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
+from app.panels.inputs.conditions.editor import ConditionEditor
 from app.panels.inputs.entries import CheckList, Choice, TextEntry
 from app.panels.inputs.table_entry import TableEntry
 from app.state.examples import EXAMPLES_FOLDER
@@ -112,6 +113,14 @@ class User:
 
     def grid(self, name):
         return self._named(TableEntry, name, lambda grid: grid.view.accessibleName())
+
+    def editor(self, name):
+        return self._named(ConditionEditor, name)
+
+    def add_row(self, name):
+        editor = self.editor(name)
+        self.click(editor.add)
+        return editor.rows[-1]
 
     def type(self, line, text, enter=True):
         line = self.field(line).line if isinstance(line, str) else line

@@ -13,6 +13,7 @@ from PySide6.QtWidgets import (
     QListWidgetItem,
     QScrollArea,
     QStackedWidget,
+    QTabWidget,
     QWidget,
 )
 
@@ -40,7 +41,9 @@ class Entry(QWidget):
     def reveal(self) -> None:
         child: QWidget = self
         while parent := child.parentWidget():
-            if isinstance(parent, QStackedWidget):
+            if isinstance(tabs := parent.parentWidget(), QTabWidget):
+                tabs.setCurrentWidget(child)
+            elif isinstance(parent, QStackedWidget):
                 parent.setCurrentWidget(child)
             elif isinstance(parent, QScrollArea):
                 parent.ensureWidgetVisible(self)

@@ -7,14 +7,16 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QApplication, QWidget
 
+from app.forms import fields as typed
 from app.forms import prices as price_form
 from app.panels.common import prompts
 from app.panels.common.labels import Hint, Message, PlainLabel
-from app.panels.common.layout import button, column, led_row, panel
+from app.panels.common.layout import button, column, form, led_row, panel
 from app.panels.common.tables import clipboard_rows
+from app.panels.inputs.entries import TextEntry
 from app.panels.inputs.table_entry import TableEntry
 from app.state.document import Document
-from app.state.setting import Setting
+from app.state.setting import Setting, setting_at
 from engine.cohort.prices import read_price_list, read_prices
 from engine.combining.output import with_turnaround
 from engine.model.messages import InputError, Notice, Progress
@@ -43,11 +45,11 @@ class PriceGrid(TableEntry):
         )
         super().__init__(
             setting,
-            ("Test", "Price", "Group", "Price in the group"),
-            lambda value: price_form.price_rows(*value),
+            ("Test", "Price", "Group", "Price in the group", "Minutes to result"),
+            lambda value: price_form.price_rows(*value, document.table),
             lambda rows: price_form.read_price_rows(rows, document.table),
             {0: lambda: document.inputs.test_columns},
-            numeric=(1, 3),
+            numeric=(1, 3, 4),
         )
         self.view.setEditTriggers(self.view.editTriggers() & ~self.view.EditTrigger.SelectedClicked)
 
@@ -64,7 +66,9 @@ class PriceGrid(TableEntry):
             except InputError as error:
                 self.message.say(str(error))
             else:
-                self.set_rows(price_form.merged_by_name(self.rows, price_form.price_rows(prices, ())))
+                width = None if any(price.minutes for price in prices) else -1  # a list without minutes leaves them be
+                rows = [price_form.price_cells(price)[:width] for price in prices]
+                self.set_rows(price_form.merged_by_name(self.rows, rows))
 
     def _in_amounts(self) -> bool:
         return self.view.currentIndex().column() > 0
@@ -82,11 +86,20 @@ class PricesPage(QWidget):
         self.clear = button("Clear all", lambda: self._set(()))
         words = column(
             PlainLabel("Prices of the tests", bold=True, scale=1.25),
-            Hint("Type them, paste them from a spreadsheet, or import a file with the columns test and price."),
+            Hint(
+                "Type them, paste them from a spreadsheet, or import a file with the columns test, price and minutes."
+            ),
             spacing=2,
         )
         heading = led_row(words, button("&Import…", self.choose_file), button("Paste", self.grid.paste), self.clear)
-        page = column(heading, self.note, self.notices, self.grid, self._fixes, Hint(ADVICE), margin=16)
+        self.waiting = TextEntry(
+            setting_at(document, "waiting_cost", "cost of waiting"),
+            typed.AMOUNT_OR_NOTHING,
+            unit="per patient. A round of tests waits for its slowest result.",
+            empty="0",
+        )
+        waiting = form(("An hour's &wait costs", self.waiting))
+        page = column(heading, self.note, self.notices, self.grid, self._fixes, Hint(ADVICE), 4, waiting, margin=16)
         page.setStretchFactor(self.grid, 1)
         self.setLayout(page)
         self.setMaximumWidth(WIDTH)

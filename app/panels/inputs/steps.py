@@ -8,9 +8,10 @@ from app.panels.common.activity import Activity
 from app.panels.common.labels import Hint, Message, PlainLabel, ShortLabel
 from app.panels.common.layout import Part, button, column, form, hairline, led_row, panel, row, scrolling
 from app.panels.inputs import entries
-from app.panels.inputs.cost_matrix import CostMatrix
 from app.panels.inputs.entries import CheckList, Choice, Choices
+from app.panels.inputs.mistakes import Mistakes
 from app.panels.inputs.options.page import in_use
+from app.panels.inputs.rerun import Rerunner
 from app.state.data_summary import MOST_VALUES, DataSummariser
 from app.state.document import Document
 from app.state.roles import with_outcome
@@ -31,20 +32,22 @@ def _step(number: int, title: str, beside: QWidget, *parts: Part) -> QLayout:
     badge.setAlignment(Qt.AlignmentFlag.AlignCenter)
     heading = row(badge, PlainLabel(title, bold=True, scale=1.15, wrap=False), beside)
     heading.setStretch(2, 1)
-    layout = column(heading, *parts, spacing=9)
-    layout.setContentsMargins(MARGIN, 12, MARGIN, 12)
+    layout = column(heading, *parts, spacing=7)
+    layout.setContentsMargins(MARGIN, 10, MARGIN, 10)
     return layout
 
 
 class Steps(QWidget):
     page_wanted = Signal(str)
     notices_wanted = Signal()
+    diagnosis_wanted = Signal()
     run_started = Signal()
 
     def __init__(self, document: Document, summariser: DataSummariser) -> None:
         super().__init__()
         self._document, self._summariser = document, summariser
         self._objection = ""  # why the last press of Run started nothing
+        self.rerunner = Rerunner(document, self)
         self.setMinimumWidth(LEAST_WIDTH)
         document.worker.changed.connect(self._follow_work)  # before the progress bar hides, and loses the focus
         upper = panel(column(self._data_step(), hairline(), self._costs_step(), None, spacing=0))
@@ -52,7 +55,7 @@ class Steps(QWidget):
         layout.setStretch(0, 1)
         self.setLayout(layout)
         self.setFocusProxy(self.outcome)
-        order = (self.notices, self.outcome, self.positive, *self.costs.cells.values(), self.costs.referrals)
+        order = (self.notices, self.outcome, self.positive, self.diagnosis, *self.mistakes.stops)
         for first, second in zip(order, (*order[1:], self.prices), strict=True):
             self.setTabOrder(first, second)
         document.run_wanted.connect(self.start)
@@ -73,21 +76,25 @@ class Steps(QWidget):
         self.positive.setToolTip("Tick the values that mean that the patient has the condition.")
         fields = form(("&Outcome", self.outcome), ("&Positive", self.positive))
         fields.setVerticalSpacing(5)
-        return _step(1, "Data", self.file, led_row(self.counts, self.notices), fields, self.data_message)
+        self.checked, self.diagnosis = Hint(), button("Diagnosis…", self.diagnosis_wanted.emit)
+        self.diagnosis.setToolTip("Say how the diagnosis was established, and for whom. A run does not need it.")
+        checked = led_row(self.checked, self.diagnosis)
+        return _step(1, "Data", self.file, led_row(self.counts, self.notices), fields, checked, self.data_message)
 
     def _costs_step(self) -> QLayout:
-        self.costs, self.price_summary = CostMatrix(self._document), Hint()
+        self.mistakes, self.price_summary = Mistakes(self._document), Hint()
+        self.costs = self.mistakes.matrix
         self.prices = button("Prices…", lambda: self.page_wanted.emit("Prices"))
         unit = Hint("per patient, in the same money as the prices")
         unit.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-        return _step(2, "Costs", unit, self.costs, led_row(self.price_summary, self.prices))
+        return _step(2, "Costs", unit, self.mistakes, led_row(self.price_summary, self.prices))
 
     def _run_step(self) -> QLayout:
         self.run = button("&Run", self.start, primary=True)
         self.run.setToolTip("Learn and validate the protocol (Ctrl+R)")
         self.run.setAutoDefault(True)
         self.options = button("Options…", lambda: self.page_wanted.emit("Options"))
-        self.options.setToolTip("Safety floors, current practice, clinical rules and more. All are optional.")
+        self.options.setToolTip("Safety floors, red flags, current practice and more. All are optional.")
         self.options.setMinimumHeight(self.run.sizeHint().height())
         self.option_summary, self.message = ShortLabel(), Message()
         self.option_summary.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
@@ -128,8 +135,8 @@ class Steps(QWidget):
         if not inputs.study.positive:
             self.positive.setFocus()
             return "Tick the values of the outcome that count as positive."
-        if self.costs.insist():
-            return "Correct the costs that are marked above."
+        if objection := self.mistakes.objection():
+            return objection
         if unconfirmed:
             unconfirmed[0].reveal()
             return unconfirmed[0].fault
@@ -153,13 +160,13 @@ class Steps(QWidget):
 
     def _follow(self) -> None:
         document = self._document
-        for widget in (self.outcome, self.prices, self.options):
+        for widget in (self.outcome, self.diagnosis, self.prices, self.options):
             widget.setEnabled(document.table is not None)
         self.positive.setEnabled(document.table is not None and bool(document.study.outcome))
         self._describe_data()
         self._describe_prices()
         used = [name.lower() for name, is_used in in_use(document.study).items() if is_used]
-        self.option_summary.say(f"with {', '.join(used)}" if used else "")
+        self.option_summary.say(f"with options: {', '.join(used)}" if used else "")
         self.run.setText("&Run again" if document.analysis else "&Run")
         self.message.say(self._objection or document.run_refusal or document.review_refusal)
 
@@ -174,6 +181,7 @@ class Steps(QWidget):
             f"{counted(warnings, 'warning')}…" if warnings else f"{counted(len(summary.notices), 'notice')}…"
         )
         self.notices.setHidden(not summary.notices)
+        self.checked.setText(_checked_words(study))
         self.outcome.refresh()
         self.positive.refresh()
         current = table is not None and (summary.study.outcome, summary.study.positive) == (
@@ -199,6 +207,14 @@ class Steps(QWidget):
             self.price_summary.setText(f"No price yet for {counted(lacking, 'test')}")
         else:
             self.price_summary.setText("Every test has a price")
+
+
+def _checked_words(study: Study) -> str:
+    if study.verified_if:
+        return "Only some diagnoses were checked"
+    return (
+        "Every diagnosis is believed" if study.review.style.reference_standard else "Was every patient really checked?"
+    )
 
 
 def _why_no_outcome(table: Table, name: str) -> str:

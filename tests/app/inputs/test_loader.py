@@ -36,7 +36,7 @@ def test_each_column_shows_its_role_kind_and_missing_count_by_outcome(clinic):
     assert columns.detail.missing.text() == "Missing for 2 of 19 positive and 1 of 19 negative patients."
     assert columns.detail.histogram.bars[-1] == ("missing", (2, 1, 0))
     assert [clinic.steps.positive.item(row).text() for row in (0, 1)] == ["no  (19)", "yes  (19)"]
-    assert clinic.space.data.flow.rows[:3] == [
+    assert clinic.space.data.patients.flow.rows[:3] == [
         ("Rows in the file", "40"),
         ("No outcome", "−2"),
         ("Patients analysed", "38"),

@@ -20,17 +20,17 @@ def test_the_method_s_settings_reach_the_run(heart):
 
 
 def test_a_floor_is_kept(heart):
-    heart.options("Safety floors")
+    heart.options("Safety")
     heart.type("Least sensitivity", "97.5")
     heart.type("Most spent on tests", "40")
     analysis = heart.run()
     assert analysis.study.floors == Floors(min_sensitivity=0.975, max_test_cost=40)
     assert analysis.recommended.training.sensitivity.value >= 0.975
-    assert "safety floors" in heart.steps.option_summary.whole
+    assert "safety" in heart.steps.option_summary.whole
 
 
 def test_a_bad_option_on_a_hidden_page_is_brought_into_view(heart):
-    heart.options("Safety floors")
+    heart.options("Safety")
     heart.type(field := heart.field("Least sensitivity").line, "0.95")
     heart.options("Report")
     heart.command("Data")
@@ -48,13 +48,14 @@ def practice(heart):
 
 
 def test_typed_practice_is_scored_without_a_new_run(heart, practice):
-    methods = heart.document.analysis.methods
+    paths = heart.document.analysis.recommended.paths
     heart.pick(practice.way, "As steps")
     heart.type_row(practice.grid, 0, "ca", "", ">= 1")
-    heart.pick("After the last step", "Refer")
+    heart.pick("Otherwise", "Refer")
     heart.type("Patients a year", "1,200")
     analysis = heart.document.analysis
-    assert heart.document.fresh and analysis.methods is methods and analysis.study.review.patients_per_year == 1200
+    assert heart.document.fresh and analysis.recommended.paths is paths
+    assert analysis.study.review.patients_per_year == 1200
     counts, ca = analysis.comparator.training.counts, heart.document.table.column("ca").values
     assert [sum(pair) for pair in counts] == [0, (ca < 1).sum(), (ca >= 1).sum()]
 
@@ -89,12 +90,12 @@ def test_a_column_of_decisions_that_was_a_test_makes_the_result_stale(heart, pra
 
 
 def test_clinical_rules_and_a_derived_test_reach_the_run(heart):
-    heart.options("Derived tests")
-    grid = heart.grid("derived tests")
-    heart.type_row(grid, 0, "reserve", "220 - age - thalch")
-    assert "Did you mean “thalach”?" in grid.message.text()
-    heart.type_cell(grid, 0, 1, "220 - age - thalach")
-    heart.options("Clinical rules")
+    heart.options("Tests")
+    row = heart.add_row("derived tests")
+    heart.type(row.name, "reserve")
+    heart.type(row.line, "220 - age - thalch")
+    assert "Did you mean “thalach”?" in row.message.text()
+    heart.type(row.line, "220 - age - thalach")
     heart.tick("tests already known", "age")
     heart.tick("tests required first", "restecg")
     heart.type_row(heart.grid("order of tests"), 0, "ca", "exang")
@@ -104,11 +105,11 @@ def test_clinical_rules_and_a_derived_test_reach_the_run(heart):
 
 
 def test_other_patients(heart):
-    heart.options("Other patients")
+    heart.options("Further checks")
     heart.pick("date column", "age")
     assert heart.run().later.metrics.patients < 303
-    heart.options("Other patients")
-    heart.type("prevalence", "10")
+    heart.options("Further checks")
+    heart.type("Another prevalence", "10")
     heart.pick("subgroups", "sex")
     second = heart.folder / "elsewhere.csv"
     second.write_text("\n".join(heart.copy_of("heart.csv").read_text().splitlines()[:101]))
@@ -120,7 +121,7 @@ def test_other_patients(heart):
 
 
 def test_cost_scenarios(heart):
-    heart.options("Cost scenarios")
+    heart.options("Further checks")
     grid = heart.grid("cost scenarios")
     heart.type_row(grid, 0, "Cautious", "20000")
     assert "false alarm" in grid.message.text()

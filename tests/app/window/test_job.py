@@ -107,13 +107,13 @@ def test_the_keys_reach_every_tab(heart):
 
 def test_the_options_say_whether_the_results_include_them(heart):
     heart.run()
-    heart.options("Other patients")
+    heart.options("Further checks")
     options = heart.space.options
     assert not options.effect.isVisible()
     heart.pick("subgroups", "sex")
     heart.click(options.see)
     assert heart.space.results.pages["others"].isVisible()
-    heart.options("Safety floors")
+    heart.options("Safety")
     heart.type("Least sensitivity", "90")
     assert "Run again" in options.effect.text() and not options.see.isVisible()
 

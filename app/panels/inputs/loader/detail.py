@@ -11,6 +11,7 @@ from app.panels.common.labels import Hint, PlainLabel, ShortLabel
 from app.panels.common.layout import button, column, form, panel, row
 from app.panels.inputs.entries import Choice, Choices, TextEntry
 from app.panels.inputs.loader.histogram import Histogram
+from app.panels.inputs.loader.meaning import Meaning
 from app.state import roles
 from app.state.data_summary import DataSummariser
 from app.state.document import Document
@@ -92,6 +93,7 @@ class ColumnDetail(QWidget):
         self.histogram, self.levels = Histogram(), Levels(document)
         self.role = Choice(self._setting("role of a column", self._role, self._with_role), self._roles)
         self.kind = Choice(self._choice("kind", "kind of a column"), self._kinds)
+        self.meaning = Meaning(document, lambda: self.name, self._setting)
         codes, cuts = (
             self._choice("missing_codes", "missing codes"),
             self._setting("bands", self._cuts, self._with_cuts),
@@ -101,9 +103,8 @@ class ColumnDetail(QWidget):
         self.cuts = TextEntry(cuts, typed.CUTS, empty="learned; or such as 5; 14", width=0)
         self.cuts.setToolTip("Your own cut-offs, parted by semicolons. A value at a cut-off is in the band above it.")
         self.reset = button("Forget my corrections", self._reset)
-        self._form = form(
-            ("Role", self.role), ("Kind", self.kind), ("Missing codes", self.codes), ("Bands at", self.cuts)
-        )
+        reading = (("Kind", self.kind), ("Missing codes", self.codes), ("Bands at", self.cuts))
+        self._form = form(("Role", self.role), *self.meaning.rows, *reading)
         self._form.setVerticalSpacing(5)
         heading = column(self.title, self.remark, spacing=1)
         parts = (heading, self.histogram, self.missing, self._form, self.levels, row(self.reset, None), None)
@@ -112,13 +113,13 @@ class ColumnDetail(QWidget):
         layout.setContentsMargins(10, 2, 6, 0)
         self.setLayout(layout)
         summariser.changed.connect(self._follow)
-        document.inputs_changed.connect(self._offer_reset)
+        document.inputs_changed.connect(self._follow)
         self._follow()
 
     def show_column(self, name: str) -> None:
         if name != self.name:
-            self.codes.confirm()
-            self.cuts.confirm()
+            for entry in self.findChildren(TextEntry):
+                entry.confirm()
             self.name = name
             for setting in self._settings:
                 setting.announce()
@@ -175,16 +176,14 @@ class ColumnDetail(QWidget):
         if shown is None or profile is None:
             return
         self.title.say(shown.name)
-        remarks = (
-            shown.unit and f"In {shown.unit}.",
-            shown.not_a_test and f"Not proposed as a test: {NOT_A_TEST[shown.not_a_test]}.",
-        )
-        self.remark.setText(" ".join(filter(None, remarks)))
+        self.remark.setText(shown.not_a_test and f"Not proposed as a test: {NOT_A_TEST[shown.not_a_test]}.")
         self.remark.setHidden(not self.remark.text())
         self.histogram.show_profile(profile)
         self.missing.setText(_missing_words(profile))
         self.role.refresh()
         self.kind.refresh()
+        for field, asked in self.meaning.show_column(shown, profile, shown.name in self._document.inputs.tests).items():
+            self._form.setRowVisible(field, asked)
         self._form.setRowVisible(self.cuts, shown.kind == "number" or bool(self._cuts(self._document.study)))
         listed = shown.kind == "category" and len(shown.levels) <= MOST_LEVELS
         self.levels.setHidden(not listed)

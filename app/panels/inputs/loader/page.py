@@ -2,13 +2,13 @@
 
 from functools import partial
 
-from PySide6.QtWidgets import QHeaderView, QTabWidget, QWidget
+from PySide6.QtWidgets import QTabWidget, QWidget
 
 from app.panels.common.labels import Hint, Message
 from app.panels.common.layout import column, panel
-from app.panels.common.tables import TableView, TextModel
 from app.panels.inputs.loader.columns import Columns
 from app.panels.inputs.loader.notices import Notices
+from app.panels.inputs.loader.patients import Patients
 from app.panels.inputs.loader.preview_view import PreviewView
 from app.panels.inputs.loader.reading_bar import ReadingBar
 from app.state import previews
@@ -18,7 +18,7 @@ from app.state.history import Inputs
 from app.state.previews import Preview
 from app.state.setting import setting_at
 
-COLUMNS, NOTICES, AS_READ, AS_SAVED, FLOW = range(5)
+COLUMNS, NOTICES, PATIENTS, AS_READ, AS_SAVED = range(5)
 
 
 class DataPage(QWidget):
@@ -30,25 +30,16 @@ class DataPage(QWidget):
         self.reading, self.message = ReadingBar(setting_at(document, "reading", "reading options")), Message("warning")
         self.columns, self.notices = Columns(document, summariser), Notices(document, summariser)
         self.as_read, self.as_saved = PreviewView("Rows as read"), PreviewView("Rows as saved")
-        self.flow = TextModel(self)
-        self._flow_view = TableView()
-        self._flow_view.setProperty("roomy", True)
-        self._flow_view.setModel(self.flow)
-        self._flow_view.setMaximumWidth(520)
-        self._flow_view.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        self.patients = Patients(document, summariser)
         self.tabs = QTabWidget()
         for part in (self.tabs, self.tabs.tabBar()):
             part.setProperty("pages", True)
         self.tabs.addTab(self.columns, "Columns")
         self.tabs.addTab(self.notices, "Notices")
+        self.tabs.addTab(self.patients, "Patients")
         for title, note, view in (
             ("Rows as read", "What the analysis will see. A missing result is blank.", self.as_read),
             ("Rows as saved", "The top of the file, untouched. The row of column names is tinted.", self.as_saved),
-            (
-                "Patient flow",
-                "From the rows in the file to the patients analysed, once the outcome is chosen.",
-                self._flow_view,
-            ),
         ):
             self.tabs.addTab(panel(column(8, Hint(note), view)), title)
         self.setLayout(column(self.reading, self.message, self.tabs, margin=16, spacing=6))
@@ -79,7 +70,7 @@ class DataPage(QWidget):
         self.as_read.show_rows(Preview())
         self.as_saved.show_rows(Preview())
         self.tabs.blockSignals(True)
-        for tab in (COLUMNS, NOTICES, AS_READ, FLOW):
+        for tab in (COLUMNS, NOTICES, PATIENTS, AS_READ):
             self.tabs.setTabEnabled(tab, table is not None)
         if table is None or old.table is None:
             self.tabs.setCurrentIndex(COLUMNS if table else AS_SAVED)
@@ -108,12 +99,3 @@ class DataPage(QWidget):
     def _follow_findings(self) -> None:
         summary = self._summariser.summary
         self.tabs.setTabText(NOTICES, f"Notices ({len(summary.notices)})" if summary.notices else "Notices")
-        last = len(summary.flow) - 1
-        rows = [
-            (label, f"−{count:,}" if 0 < position < last else f"{count:,}")
-            for position, (label, count) in enumerate(summary.flow)
-        ]
-        if rows and (outcome := summary.table and summary.table.find(summary.study.outcome)):
-            profile = summary.profiles[outcome.name]
-            rows += [("    positive", f"{sum(profile.positive):,}"), ("    negative", f"{sum(profile.negative):,}")]
-        self.flow.set_rows(("Step", "Rows"), rows, (1,))

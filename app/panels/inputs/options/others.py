@@ -1,4 +1,4 @@
-"""How the protocol does on other patients than those it was learned from."""
+"""How the protocol does on other patients, and at other costs."""
 
 from functools import partial
 from pathlib import Path
@@ -6,12 +6,14 @@ from pathlib import Path
 from PySide6.QtWidgets import QWidget
 
 from app.forms import fields as typed
+from app.forms import rows as row_forms
 from app.panels.common import prompts
 from app.panels.common.labels import ShortLabel
-from app.panels.common.layout import button, column, row
+from app.panels.common.layout import button, column, form, row
 from app.panels.inputs.entries import Choice, TextEntry
 from app.panels.inputs.loader.reading_bar import ReadingBar
-from app.panels.inputs.options.section import column_choices, narrow, section, topic
+from app.panels.inputs.options.section import column_choices, noted, section, short, topic
+from app.panels.inputs.table_entry import TableEntry
 from app.state import tasks
 from app.state.document import Document
 from app.state.setting import setting_at
@@ -54,27 +56,45 @@ class ExternalFile(QWidget):
         self.reading.describe(self._sheets[1] if source is self._sheets[0] else (), None)
 
 
-def others(document: Document) -> QWidget:
+def _scenarios(document: Document) -> TableEntry:
+    headers = ("Name", "Missed\ncase", "False\nalarm", "Referral,\npositive", "Referral,\nnegative")
+    grid = TableEntry(
+        setting_at(document, "scenarios", "cost scenarios"),
+        (*headers, "Correct\nrule-in", "Correct\nrule-out"),
+        row_forms.scenario_rows,
+        lambda rows: row_forms.read_scenarios(rows, document.study),
+        numeric=range(1, 7),
+    )
+    grid.view.horizontalHeader().setSectionResizeMode(0, grid.view.horizontalHeader().ResizeMode.Interactive)
+    grid.view.setColumnWidth(0, 170)
+    return short(grid, 126)
+
+
+def further_checks(document: Document) -> QWidget:
     prevalence = TextEntry(
-        setting_at(document, "review.prevalence", "prevalence"), typed.percentage(ends=False), unit="% positive"
+        setting_at(document, "review.prevalence", "prevalence"),
+        typed.percentage(ends=False),
+        unit="% positive",
+        note="Reweights these patients. It does not correct for a different mix of cases.",
     )
     subgroup = Choice(setting_at(document, "review.subgroup", "subgroups"), lambda: column_choices(document, "None"))
     date = Choice(
         setting_at(document, "date_column", "date column"), lambda: column_choices(document, "None", "date", "number")
     )
     return section(
-        "Other patients",
-        "Would the protocol hold elsewhere, or later?",
-        topic(
-            "Another prevalence",
-            "Reweights these patients to a setting where the condition is rarer or commoner. It does not correct "
-            "for a different mix of cases.",
-            prevalence,
-        ),
-        topic("Subgroups", "The results for each value of a column, such as sex or site.", narrow(subgroup)),
-        topic(
-            "Later patients", "Learns on the earlier patients by this date, and scores the later ones.", narrow(date)
+        "Further checks",
+        "Would the protocol hold elsewhere, later, or for someone who weighs harm differently?",
+        form(
+            ("Another prevalence", prevalence),
+            ("Subgroups", noted(subgroup, "The results for each value of a column, such as sex or site.")),
+            ("Later patients", noted(date, "Learns on the earlier patients by this date, and scores the later ones.")),
         ),
         topic("A second file", "Patients from elsewhere, with the same columns and outcome.", ExternalFile(document)),
+        topic(
+            "Cost scenarios",
+            "Each is learned afresh and shown beside your own costs. Only the name and the two mistakes are needed: "
+            "where your own costs allow referral, an empty referral cost is a quarter of its mistake.",
+            _scenarios(document),
+        ),
         None,
     )

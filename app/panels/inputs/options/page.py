@@ -1,6 +1,7 @@
 """The list of sections, and the one that is open."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import QTimer, Signal
@@ -8,29 +9,31 @@ from PySide6.QtWidgets import QListWidget, QStackedWidget, QWidget
 
 from app.panels.common.labels import Message
 from app.panels.common.layout import button, column, led_row, panel, row, scrolling, tab_into
-from app.panels.inputs.options import others, rules, simple
+from app.panels.inputs.options import others, safety, simple, tests
 from app.panels.inputs.options.practice import Practice
 from app.state.data_summary import DataSummariser
 from app.state.document import Document
 from engine.model.study import Study
 from engine.model.tariff import Rules
 
-SHOWN_IN = {"Safety floors": "safety", "Other patients": "others", "Cost scenarios": "what_if"}  # else in the answer
-
 
 def in_use(study: Study) -> dict[str, bool]:
     """Each section's name, and whether it changes the analysis from the usual one."""
     usual, review = Study(), study.review
+    # Without costs, the least sensitivity is the Costs step's own limit on misses.
+    floors = study.floors if study.costs else replace(study.floors, min_sensitivity=None)
     return {
-        "Safety floors": bool(study.floors),
+        "Safety": bool(floors or study.rule_in_if or study.never_rule_out_if or study.no_result),
         "Current practice": bool(review.practice_form or review.practice_column or review.patients_per_year),
-        "Clinical rules": study.rules != Rules(),
-        "Derived tests": bool(study.derived),
-        "Other patients": bool(review.prevalence or review.subgroup or review.external or study.date_column),
-        "Cost scenarios": bool(study.scenarios),
+        "Tests": bool(study.rules != Rules() or study.derived or study.max_tests),
+        "Further checks": _has_other_patients(study) or bool(study.scenarios),
         "Method": any(getattr(study, n) != getattr(usual, n) for n in ("method", "folds", "seed", "layer_options")),
         "Report": False,
     }
+
+
+def _has_other_patients(study: Study) -> bool:
+    return bool(study.review.prevalence or study.review.subgroup or study.review.external or study.date_column)
 
 
 class OptionsPage(QWidget):
@@ -46,12 +49,10 @@ class OptionsPage(QWidget):
         self.names.addItems(list(in_use(document.study)))
         self._stack = QStackedWidget()
         self._builders: tuple[Callable[[Document], QWidget], ...] = (
-            simple.floors,
+            safety.safety,
             partial(Practice, summariser=summariser),
-            rules.rules,
-            rules.derived,
-            others.others,
-            simple.scenarios,
+            tests.tests,
+            others.further_checks,
             simple.method,
             simple.report,
         )
@@ -86,8 +87,9 @@ class OptionsPage(QWidget):
             tab_into(self.names, self._areas[place])
 
     def _see(self) -> None:
-        name = list(in_use(self._document.study))[self.names.currentRow()]
-        self.results_wanted.emit(SHOWN_IN.get(name, "answer"))
+        study = self._document.study
+        tabs = {"Safety": "safety", "Further checks": "others" if _has_other_patients(study) else "what_if"}
+        self.results_wanted.emit(tabs.get(list(in_use(study))[self.names.currentRow()], "answer"))
 
     def _follow(self) -> None:
         """Some options take effect at once and others need a run, so the page says which has happened."""

@@ -1,4 +1,4 @@
-"""Today's practice, typed as steps or read from a column."""
+"""Today's practice, typed as rules or steps, or read from a column."""
 
 from dataclasses import replace
 
@@ -6,19 +6,22 @@ from PySide6.QtWidgets import QWidget
 
 from app.forms import fields as typed
 from app.forms import rows as row_forms
+from app.forms.conditions import count_text
 from app.panels.common.labels import Hint, Message
 from app.panels.common.layout import column, form, panel, row
+from app.panels.inputs.conditions import uses
 from app.panels.inputs.entries import CheckList, Choice, Choices, Combo, TextEntry
-from app.panels.inputs.options.rules import choice_of_tests
 from app.panels.inputs.options.section import column_choices, narrow, section, short, topic
+from app.panels.inputs.options.tests import choice_of_tests
 from app.panels.inputs.table_entry import TableEntry
 from app.state.data_summary import DataSummariser
 from app.state.document import Document
+from app.state.knowledge import practice_of, with_practice
 from app.state.setting import Setting, setting_at
 from engine.model.costs import VERDICTS
 from engine.model.study import PracticeColumn, Study
 
-WAYS = (("Not given", ""), ("As steps", "form"), ("From a column", "column"))
+WAYS = (("Not given", ""), ("As rules", "rules"), ("As steps", "steps"), ("From a column", "column"))
 
 
 def _column_of(study: Study) -> str:
@@ -38,7 +41,8 @@ class Practice(QWidget):
         self.way = Combo()
         self.way.offer(WAYS, "")
         self.message = Message()
-        self._parts = {"form": self._steps(), "column": self._recorded()}
+        self._parts = {"steps": self._steps(), "rules": self._rules(), "column": self._recorded()}
+        self._last = self._last_verdict()
         yearly = TextEntry(
             setting_at(document, "review.patients_per_year", "patients a year"),
             typed.number(1, 1_000_000_000, whole=True, optional=True),
@@ -46,10 +50,10 @@ class Practice(QWidget):
         )
         page = section(
             "Current practice",
-            "What is done today, scored on the same patients. Savings are measured against it, or without it against "
-            "ordering everything.",
-            form(("Today's protocol", narrow(self.way, 340)), ("Patients a year", yearly)),
+            "What is done today? Savings are measured against it, or without it against the cheapest simple policy.",
+            form(("Patients a year", yearly), ("Today's protocol", narrow(self.way, 220))),
             *self._parts.values(),
+            self._last,
             self.message,
             None,
         )
@@ -64,23 +68,40 @@ class Practice(QWidget):
     def _steps(self) -> QWidget:
         document = self._document
         self.grid = TableEntry(
-            setting_at(document, "review.practice_form", "current practice"),
+            Setting(
+                document, "current practice", lambda s: practice_of(s).steps, lambda s, v: with_practice(s, steps=v)
+            ),
             ("Order this test", "Rule out if", "Rule in if"),
-            row_forms.practice_rows,
-            lambda rows: row_forms.read_practice(rows, document.study.review.practice_form),
-            {0: lambda: document.inputs.tests},
+            row_forms.step_rows,
+            row_forms.read_steps,
+            {0: lambda: (*document.inputs.test_columns, *(derived.name for derived in document.study.derived))},
         )
         self.grid.view.verticalHeader().show()
-        setting = setting_at(document, "review.practice_form.otherwise", "last verdict")
-        self._otherwise = Choice(setting, [(verdict.capitalize(), verdict) for verdict in VERDICTS])
         return topic(
             "The steps",
             "A patient who meets neither condition goes on to the next step. Leave both empty for a test that is "
             "ordered without deciding anything.",
-            short(self.grid, 250),
+            short(self.grid, 230),
             Hint("Conditions look like “< 5”, “>= 14” or “< 0.4 or > 4”; for a category, “fixed or reversible”."),
-            form(("After the last step", narrow(self._otherwise, 140))),
         )
+
+    def _rules(self) -> QWidget:
+        self.rules = uses.practice_rules(self._document)
+        self.rules.counted.connect(self._follow)
+        note = "Read from the top. A rule's tests are ordered together. False or unknown passes the patient on."
+        return topic("The rules", note, self.rules)
+
+    def _last_verdict(self) -> QWidget:
+        setting = Setting(
+            self._document,
+            "last verdict",
+            lambda s: practice_of(s).otherwise,
+            lambda s, v: with_practice(s, otherwise=v),
+        )
+        self._otherwise = Choice(setting, [(verdict.capitalize(), verdict) for verdict in VERDICTS])
+        self._otherwise.setFixedWidth(120)
+        self.rest = Hint(wrap=False)
+        return panel(row(form(("Otherwise", self._otherwise)), self.rest, None))
 
     def _recorded(self) -> QWidget:
         document = self._document
@@ -109,21 +130,29 @@ class Practice(QWidget):
         return topic("The column", note, narrow(chooser), self._lists)
 
     def _choose_way(self) -> None:
-        """Only one way counts, so the other is dropped. Undo brings it back."""
-        unused = {f"practice_{way}": None for way in self._parts if way != self.way.value}
-        self._document.edit_review("current practice", **unused)
+        """Only one way counts, so the others are dropped. Undo brings them back."""
+        study = with_practice(self._document.asked, **{way: () for way in ("steps", "rules") if way != self.way.value})
+        self._document.set_study(study if self.way.value == "column" else _with_column(study, ""), "current practice")
         self.grid.revert()
+        self.rules.revert()
         self._follow()
+        if self.way.value == "rules" and not self.rules.rows:
+            self.rules.add.click()
 
     def _forget_way(self) -> None:
         self.way.offer(WAYS, "")
 
     def _follow(self) -> None:
-        review = self._document.study.review
-        if review.practice_form or review.practice_column:
-            self.way.offer(WAYS, "form" if review.practice_form else "column")
+        review, typed_in = self._document.study.review, practice_of(self._document.study)
+        given = {"steps": typed_in.steps, "rules": typed_in.rules, "column": review.practice_column}
+        if ways := [way for way, value in given.items() if value]:
+            self.way.offer(WAYS, ways[0])
         for way, part in self._parts.items():
-            part.setHidden(way != self.way.value)
+            part.setHidden(way not in (self.way.value, *ways))
+        self._last.setHidden(self.way.value not in ("steps", "rules"))
         self._otherwise.setEnabled(review.practice_form is not None)
         self._lists.setHidden(review.practice_column is None)
-        self.message.say(self._summariser.practice_fault())
+        tallies = self.rules.tallies
+        refused = any(tally.refusal for tally in tallies)  # and said so beneath the rule
+        self.rest.setText(count_text(tallies[-1].rest) if tallies and not refused and not typed_in.steps else "")
+        self.message.say("" if refused else self._summariser.practice_fault())

@@ -36,6 +36,12 @@ def narrow(widget: QWidget, width: int = 300) -> QWidget:
     return widget
 
 
+def noted(field: QWidget, note: str) -> QWidget:
+    widget = panel(column(narrow(field), Hint(note), spacing=3))
+    widget.setFocusProxy(field)
+    return widget
+
+
 def column_choices(document: Document, none: str, *kinds: str) -> Choices:
     """The table's columns, or those of some kinds, after the choice of none."""
     columns = document.table.columns if document.table else ()

@@ -1,17 +1,18 @@
-"""The sections that are no more than a form: method, floors, scenarios and the report."""
+"""The sections that are no more than a form: the method and the report."""
+
+from functools import partial
 
 from PySide6.QtWidgets import QWidget
 
 from app.forms import fields as typed
-from app.forms import rows as row_forms
-from app.panels.common.labels import Hint
 from app.panels.common.layout import form
 from app.panels.inputs.entries import Choice, Switch, TextEntry
-from app.panels.inputs.options.section import narrow, section, short, topic
-from app.panels.inputs.table_entry import TableEntry
+from app.panels.inputs.options.section import narrow, section, topic
 from app.state.document import Document
-from app.state.setting import setting_at
+from app.state.knowledge import with_action
+from app.state.setting import Setting, setting_at
 from engine.learners.registry import CHOICES, METHODS
+from engine.model.costs import Verdict
 
 
 def method(document: Document) -> QWidget:
@@ -48,55 +49,16 @@ def method(document: Document) -> QWidget:
     )
 
 
-def floors(document: Document) -> QWidget:
-    def floor(name: str, label: str, text_format: typed.FieldFormat, unit: str, note: str) -> tuple[str, QWidget]:
-        setting = setting_at(document, f"floors.{name}", label.lower().replace("npv", "NPV"))
-        return label, TextEntry(setting, text_format, unit=unit, empty="no limit", note=note)
-
-    least, most, money = typed.percentage(high_only=True), typed.percentage(), typed.number(optional=True)
-    return section(
-        "Safety floors",
-        "Limits that the protocol must keep, whatever it costs. Triwise looks for the cheapest protocol that keeps "
-        "them with a margin, and says so if none does.",
-        form(
-            floor("min_sensitivity", "Least sensitivity", least, "%", "Positive patients who are not ruled out."),
-            floor("min_specificity", "Least specificity", least, "%", "Negative patients who are not ruled in."),
-            floor("min_npv", "Least NPV", least, "%", "Patients ruled out who are truly negative."),
-            floor("max_referred", "Most referred", most, "%", "Patients on whom the protocol ends undecided."),
-            floor("max_test_cost", "Most spent on tests", money, "per patient", "The mean price of the tests ordered."),
-        ),
-        None,
-    )
-
-
-def scenarios(document: Document) -> QWidget:
-    headers = ("Name", "Missed\ncase", "False\nalarm", "Referral,\npositive", "Referral,\nnegative")
-    grid = TableEntry(
-        setting_at(document, "scenarios", "cost scenarios"),
-        (*headers, "Correct\nrule-in", "Correct\nrule-out"),
-        row_forms.scenario_rows,
-        lambda rows: row_forms.read_scenarios(rows, document.study),
-        numeric=range(1, 7),
-    )
-    grid.view.horizontalHeader().setSectionResizeMode(0, grid.view.horizontalHeader().ResizeMode.Interactive)
-    grid.view.setColumnWidth(0, 170)
-    return section(
-        "Cost scenarios",
-        "Other views of what mistakes cost, such as a cautious and a thrifty one. Each is learned afresh and shown "
-        "beside your own costs.",
-        short(grid),
-        Hint(
-            "Only the name and the two mistakes are needed. If your own costs allow referral, an empty referral cost "
-            "is a quarter of its mistake."
-        ),
-        None,
-    )
-
-
 def report(document: Document) -> QWidget:
     def text(name: str, label: str, width: int = 0, note: str = "") -> TextEntry:
         return TextEntry(setting_at(document, f"review.style.{name}", label), typed.TEXT, width=width, note=note)
 
+    def action(verdict: Verdict, example: str) -> tuple[str, QWidget]:
+        put = partial(with_action, verdict=verdict)
+        setting = Setting(document, f"action for {verdict}", lambda study: study.review.actions.get(verdict), put)
+        return verdict.capitalize(), narrow(TextEntry(setting, typed.TEXT, empty=f"such as {example}", width=0), 420)
+
+    appendix = setting_at(document, "review.style.full_appendix", "full appendix")
     paper = Choice(setting_at(document, "review.style.paper", "paper size"), (("A4", "A4"), ("Letter", "Letter")))
     return section(
         "Report",
@@ -104,9 +66,16 @@ def report(document: Document) -> QWidget:
         form(
             ("Title", text("title", "report title")),
             ("Author", text("author", "author")),
+            ("Setting", text("setting", "setting", 0, "Where and when the patients were seen.")),
             ("Currency", text("currency", "currency", 110, "Such as €, £ or CHF. Nothing is converted.")),
             ("Paper", narrow(paper, 110)),
             ("Note on the data", text("data_note", "note on the data", 0, "Where the data and prices come from.")),
+            ("Appendix", Switch(appendix, "Also give the detail of the methods that were not chosen")),
+        ),
+        topic(
+            "What the ward does",
+            "The action for each verdict, as the bedside card prints it.",
+            form(action("rule out", "discharge"), action("refer", "observe and repeat"), action("rule in", "admit")),
         ),
         None,
     )

@@ -1,0 +1,1 @@
+"""The one editor of conditions and formulas."""

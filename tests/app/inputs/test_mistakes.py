@@ -1,0 +1,37 @@
+"""Doing without costs, and running again when they change."""
+
+import math
+
+from app.panels.inputs import rerun
+
+
+def test_a_limit_on_misses_takes_the_place_of_the_sums(heart):
+    mistakes, costs = heart.steps.mistakes, heart.study.costs
+    heart.click(mistakes.by_limit)
+    heart.click(heart.steps.run)
+    assert "how many cases may be missed" in heart.steps.message.text() and not mistakes.matrix.isVisible()
+    heart.type(mistakes.limit.line, "20")
+    assert (heart.study.costs, heart.study.floors.min_sensitivity) == (None, 0.95)
+    heart.click(mistakes.by_sums)
+    assert heart.study.costs == costs
+    heart.command("Undo")
+    assert mistakes.by_limit.isChecked() and mistakes.limit.line.text() == "20"
+
+
+def test_a_quick_run_follows_a_change_of_costs_unless_work_would_be_lost(heart, monkeypatch):
+    def change_cost(text):
+        heart.type_costs(false_negative=text)
+        heart.wait_until(lambda: not heart.steps.rerunner.timer.isActive())
+        heart.wait()
+
+    monkeypatch.setattr(rerun, "QUICK_SECONDS", math.inf)
+    heart.run()
+    change_cost("3000")
+    assert heart.document.fresh and heart.document.analysis.costs.false_negative == 3000
+    heart.document.edit_review("edit", edited=heart.document.analysis.protocol)
+    change_cost("4000")
+    assert heart.document.stale and heart.study.review.edited
+    heart.document.edit_review("edit", edited=None)
+    heart.document.edit("seed", seed=1)
+    change_cost("5000")
+    assert heart.document.stale
