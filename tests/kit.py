@@ -68,7 +68,13 @@ p8,10,high,west,2023,treat,yes
 p9,12,high,east,2024,treat,yes
 p10,,low,west,2024,home,no
 """
-TEN_STUDY = study_of(prices=(Price("a", 2), Price("b", 7)), ignore=("ward", "year", "today"), method="layers", folds=0)
+TEN_STUDY = study_of(
+    prices=(Price("a", 2), Price("b", 7)),
+    ignore=("ward", "year", "today"),
+    method="layers",
+    folds=0,
+    past_blanks="unavailable",
+)
 
 
 def ten_cohort(**choices):

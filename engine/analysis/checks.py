@@ -89,6 +89,7 @@ def _about_floor(check: FloorCheck) -> list[Notice]:
         "limit": float(check.limit),
         "found": float(check.found.value),
         "held_out": check.held_out,
+        "is_blind": check.is_blind,
         "cases": int(check.cases),
         "needed": check.needed or 0,
     }

@@ -1,23 +1,52 @@
 """Fitting every method on one set of patients. Validation repeats exactly this inside each fold."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
+import numpy as np
+
+from engine.analysis.gaps.copies import stacked, training_copies
 from engine.learners.fit import Fit, learn
-from engine.learners.registry import COMPARISONS, LAYERED
+from engine.learners.registry import COMPARISONS, LAYERED, METHODS
 from engine.model.cohort import Cohort
-from engine.model.messages import Progress
-from engine.model.metrics import Paths
+from engine.model.messages import Progress, part_of
 from engine.model.protocol import Protocol
 from engine.model.study import Study
-from engine.scoring.pricing import cheapest_stops, follow
+from engine.scoring.pricing import cheapest_stops
+from engine.validation.order import by_name
+
+REFER_EVERYBODY = Protocol("refer_everybody", (), (), "refer")
+SIMPLE_POLICIES = ("test_nobody", REFER_EVERYBODY.method, "order_everything")  # of equally cheap ones, the first
 
 
 def fit(cohort: Cohort, study: Study, names: Collection[str], progress: Progress) -> Fit:
-    return learn(cohort, study, names, progress)
+    return fit_copies(training_copies(cohort, study.seed, part_of(progress, 0, 0)), study, names, progress)
 
 
-def staged_paths(protocol: Protocol, training: Cohort, patients: Cohort, study: Study, progress: Progress) -> Paths:
-    """The patients' paths, with the verdicts that the training patients suggest for stopping at any earlier layer."""
+def fit_copies(copies: Sequence[Cohort], study: Study, names: Collection[str], progress: Progress) -> Fit:
+    """The layer method counts whole patients and breaks ties by column order, so it gets one copy, unsorted."""
     assert study.costs is not None
-    stoppable = protocol.method not in (*LAYERED, *COMPARISONS)
-    return follow(protocol, patients, cheapest_stops(protocol, training, study.costs) if stoppable else None, progress)
+    layer_learners = {METHODS[name].learner for name in LAYERED}
+    counting = [name for name in names if METHODS[name].learner in layer_learners]
+    others, stack = [name for name in names if name not in counting], _offered(stacked(copies))
+    middle = len(others) / len(names)
+    searched = learn(replace(stack, tests=by_name(stack.tests)), study, others, part_of(progress, 0, middle))
+    counted = learn(_offered(copies[0]), study, counting, part_of(progress, middle, 1))
+    found = searched.protocols | counted.protocols
+    protocols = {name: found[name] for name in METHODS if name in found}
+    if "test_nobody" in protocols and study.costs.losses is not None:
+        protocols[REFER_EVERYBODY.method] = REFER_EVERYBODY
+    return replace(searched, protocols=protocols, layerings=counted.layerings, risk_tree=counted.risk_tree)
+
+
+def _offered(cohort: Cohort) -> Cohort:
+    """A learner needs a test to look at, so if none has enough results it gets them all, blank."""
+    tests = tuple(test for test in cohort.tests if test.name not in cohort.not_offered)
+    blank = (replace(test, values=np.full(len(cohort), np.nan)) for test in cohort.tests)
+    return replace(cohort, tests=tests or tuple(blank))
+
+
+def stops(protocol: Protocol, training: Cohort, study: Study) -> list[int] | None:
+    """By step, the verdicts that the training patients suggest for stopping there. None where that is to refer."""
+    assert study.costs is not None
+    return None if protocol.method in (*LAYERED, *COMPARISONS) else cheapest_stops(protocol, training, study.costs)

@@ -6,16 +6,17 @@ from dataclasses import replace
 import numpy as np
 
 from engine.analysis.fitting import fit
-from engine.analysis.validating import evaluator_of, held_out_paths
+from engine.analysis.gaps.copies import estimates, redrawn, typical
+from engine.analysis.results import Scorer
+from engine.analysis.validating import validate
 from engine.learners.fit import Fit
 from engine.learners.registry import LAYERED
-from engine.model.analysis import GroupMetrics, ScenarioResult
+from engine.model.analysis import Analysis, GroupMetrics, Result, ScenarioResult
 from engine.model.cohort import Cohort
+from engine.model.costs import Costs
 from engine.model.messages import InputError, Progress, part_of
-from engine.model.metrics import Paths
 from engine.model.study import Scenario, Study
 from engine.model.table import Column, Table
-from engine.scoring.pricing import follow
 
 EARLIER_SHARE = 0.7
 
@@ -41,29 +42,34 @@ def later_patients(table: Table, cohort: Cohort, study: Study, progress: Progres
             f"{len(later):,} later patients remain. That is too few; choose another column, or none."
         )
     protocol = fit(earlier, study, [study.method], part_of(progress, 0, 1, "Learning from the earlier patients"))
-    metrics = evaluator_of(later, study).metrics(follow(protocol.protocols[study.method], later))
-    return GroupMetrics(f"Later by {dates.name}, learned from the first {len(earlier):,}", metrics)
+    # The later patients' blanks are estimated from their own results alone.
+    others = redrawn(later, study.seed, part_of(progress, 1, 1))
+    completed = later.with_results(estimates(typical(later, study.seed, part_of(progress, 1, 1))))
+    found = Scorer(completed, study, others).result(study.method, protocol.protocols[study.method], staged=False)
+    return GroupMetrics(f"Later by {dates.name}, learned from the first {len(earlier):,}", found.training)
 
 
-def refit(cohort: Cohort, study: Study, progress: Progress, also: Sequence[str] = ()) -> tuple[Fit, Paths | None]:
-    """The study's method and any others fitted on all patients, and that method's held-out paths."""
-    first = 1 / (1 + study.folds)
-    fitted = fit(cohort, study, [study.method, *also], part_of(progress, 0, first))
-    return fitted, held_out_paths(cohort, study, [study.method], part_of(progress, first, 1)).get(study.method)
+def refit(
+    analysis: Analysis, costs: Costs, scorer: Scorer, progress: Progress, also: Sequence[str] = ()
+) -> tuple[Fit, Result]:
+    """The study's method and any others fitted at these costs, and that method's figures at the scorer's."""
+    cohort, study = analysis.cohort, replace(analysis.study, costs=costs)
+    first, method = 1 / (1 + study.folds), study.method
+    fitted = fit(cohort, study, [method, *also], part_of(progress, 0, first))
+    folds = validate(cohort, study, [method], part_of(progress, first, 1)).get(method)
+    return fitted, scorer.validated(scorer.result(method, fitted.protocols[method], staged=False), folds)
 
 
-def scenario_results(cohort: Cohort, study: Study, progress: Progress) -> tuple[ScenarioResult, ...]:
-    count = len(study.scenarios)
+def scenario_results(analysis: Analysis, progress: Progress) -> tuple[ScenarioResult, ...]:
+    count = len(analysis.study.scenarios)
     return tuple(
-        _scenario(scenario, cohort, study, part_of(progress, i / count, (i + 1) / count, f"Scenario “{scenario.name}”"))
-        for i, scenario in enumerate(study.scenarios)
+        _scenario(scenario, analysis, part_of(progress, i / count, (i + 1) / count, f"Scenario “{scenario.name}”"))
+        for i, scenario in enumerate(analysis.study.scenarios)
     )
 
 
-def _scenario(scenario: Scenario, cohort: Cohort, study: Study, progress: Progress) -> ScenarioResult:
-    study = replace(study, costs=scenario.costs)
-    fitted, held_out = refit(cohort, study, progress, also=LAYERED)
-    protocol = fitted.protocols[study.method]
-    metrics = evaluator_of(cohort, study).metrics(held_out or follow(protocol, cohort))
+def _scenario(scenario: Scenario, analysis: Analysis, progress: Progress) -> ScenarioResult:
+    scorer = replace(Scorer.of(analysis), study=replace(analysis.study, costs=scenario.costs))
+    fitted, result = refit(analysis, scenario.costs, scorer, progress, also=LAYERED)
     chosen = fitted.layerings[0].chosen if fitted.layerings else None
-    return ScenarioResult(scenario.name, scenario.costs, chosen, protocol.tests, metrics)
+    return ScenarioResult(scenario.name, scenario.costs, chosen, fitted.protocols[result.name].tests, result.metrics)

@@ -4,15 +4,17 @@ from dataclasses import replace
 
 from engine.analysis.checks import check_review, floor_notices
 from engine.analysis.conflicts import rule_notices
+from engine.analysis.evidence import evidence_notices
 from engine.analysis.external_validation import external_validation
 from engine.analysis.labels import labelled
 from engine.analysis.refits import cohort_column
+from engine.analysis.results import Scorer
 from engine.analysis.subgroups import subgroups
-from engine.analysis.validating import evaluator_of, result
-from engine.model.analysis import Analysis, GroupMetrics, Result, Reviewed
+from engine.analysis.validating import evaluator_of
+from engine.model.analysis import Analysis, GroupMetrics, Result, Reviewed, Stage, Year
 from engine.model.costs import REFER
-from engine.model.messages import InputError, Notice, no_progress
-from engine.model.metrics import Paths
+from engine.model.messages import InputError, Notice
+from engine.model.metrics import Allowance, Difference, Paths
 from engine.model.study import Review
 from engine.model.table import Table
 from engine.protocols.assembly import cut_short, obey
@@ -28,28 +30,46 @@ def revise(analysis: Analysis, table: Table, review: Review) -> Analysis:
     analysis = replace(analysis, reviewed=Reviewed(tuple(found for found in added if found)))
     analysis = labelled(analysis, table, review.labels)
     evaluator, recommended = evaluator_of(analysis.cohort, analysis.study), analysis.recommended
-    ours = analysis.paths(recommended)
     others = [other for other in analysis.results.values() if other is not recommended]
-    reweighted = [
-        GroupMetrics(shown.name, evaluator.reweighted(analysis.paths(shown), review.prevalence))
-        for shown in (recommended, analysis.comparator)
-        if review.prevalence
-    ]
+    year = _year(analysis, review.prevalence) if review.prevalence else None
+    shown = (recommended.name, analysis.comparator.name)
     external, external_notices = external_validation(analysis) if review.external else (None, ())
+    unweighted = replace(evaluator, weight=None)
     reviewed = replace(
         analysis.reviewed,
-        differences={other.name: evaluator.difference(ours, analysis.paths(other)) for other in others},
-        reweighted=tuple(reweighted),
+        differences={other.name: _difference(analysis, other) for other in others},
+        reweighted=tuple(GroupMetrics(name, year.metrics[name]) for name in shown) if year else (),
+        year=year,
+        unweighted=None if evaluator.weight is None else unweighted.metrics(*_evidence(analysis, recommended)),
         subgroups=subgroups(analysis, table) if review.subgroup else (),
         external=external,
         notices=(
             *floor_notices(analysis),
             *rule_notices(analysis),
             *_blank_decisions(analysis, table),
+            *evidence_notices(analysis),
             *external_notices,
         ),
     )
     return replace(analysis, reviewed=reviewed)
+
+
+def _evidence(analysis: Analysis, result: Result) -> tuple[Paths, Allowance]:
+    return analysis.paths(result), analysis.allowance(result)
+
+
+def _difference(analysis: Analysis, other: Result, prevalence: float | None = None) -> Difference:
+    (paths, ours), (other_paths, theirs) = _evidence(analysis, analysis.recommended), _evidence(analysis, other)
+    return evaluator_of(analysis.cohort, analysis.study).difference(paths, other_paths, (ours, theirs), prevalence)
+
+
+def _year(analysis: Analysis, prevalence: float) -> Year:
+    evaluator = evaluator_of(analysis.cohort, analysis.study)
+    metrics = {
+        name: evaluator.reweighted(analysis.paths(result), prevalence, analysis.allowance(result))
+        for name, result in analysis.results.items()
+    }
+    return Year(metrics, _difference(analysis, analysis.comparator, prevalence))
 
 
 def _picked_layer(analysis: Analysis) -> Result | None:
@@ -58,9 +78,16 @@ def _picked_layer(analysis: Analysis) -> Result | None:
         return None
     if layering is None or not 1 <= layer <= len(layering.layers):
         raise InputError(f"There is no layer {layer}: the layer method has {len(layering.layers) if layering else 0}.")
-    held_out = layering.held_out_paths and stopped_after(layering.held_out_paths, layer)
-    protocol = obey(cut_short(layering.protocol, layer, analysis.cohort), analysis.cohort)
-    return result("picked_layer", protocol, analysis.cohort, analysis.study, held_out, no_progress)
+    scorer, protocol = Scorer.of(analysis), obey(cut_short(layering.protocol, layer, analysis.cohort), analysis.cohort)
+    picked = scorer.result("picked_layer", protocol)
+    if layering.held_out_paths is None:
+        return picked
+    paths = stopped_after(layering.held_out_paths, layer)
+    allowance = replace(picked.allowance, optimism=layering.stages[layer - 1].allowance.optimism)
+    held_out = scorer.held_out(picked.paths, paths, allowance)
+    stages = (*layering.stages[: len(picked.stages) - 1], Stage(picked.training, held_out, allowance))
+    picked = replace(picked, held_out_paths=paths, held_out=held_out, allowance=allowance)
+    return scorer.with_endings(replace(picked, stages=stages if picked.stages else ()))
 
 
 def _edited(analysis: Analysis) -> Result | None:
@@ -85,11 +112,11 @@ def _edited(analysis: Analysis) -> Result | None:
         only_if=asked.only_if or own.only_if,
     )
     lawful = obey(replace(protocol, method="edited"), cohort, guards)
-    return result("edited", lawful, cohort, analysis.study, None, no_progress)
+    return Scorer.of(analysis).result("edited", lawful)
 
 
 def _current_practice(analysis: Analysis, table: Table) -> Result | None:
-    """Nothing in it is learned from these patients, so its figures count as held out."""
+    """Nothing in it is learned from these patients, so its figures count as held out. It reads results as recorded."""
     review, cohort = analysis.study.review, analysis.cohort
     protocol = None
     paths: Paths

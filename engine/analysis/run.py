@@ -5,20 +5,15 @@ from dataclasses import replace
 
 from engine.analysis.checks import check_study, fit_notices
 from engine.analysis.conflicts import refuse_contradictions
-from engine.analysis.fitting import fit
+from engine.analysis.fitting import SIMPLE_POLICIES, fit_copies
+from engine.analysis.gaps.copies import estimates, redrawn, training_copies
+from engine.analysis.gaps.verification import weighted
 from engine.analysis.refits import cohort_column, later_patients, scenario_results
+from engine.analysis.results import Scorer
 from engine.analysis.review import revise
-from engine.analysis.validating import (
-    HeldOut,
-    evaluator_of,
-    held_out_paths,
-    results,
-    threshold_curve,
-    validated_layering,
-)
+from engine.analysis.validating import HeldOut, threshold_curve, validate
 from engine.cohort.build import build_cohort
 from engine.cohort.roles import patient_id_column
-from engine.learners.fit import Fit
 from engine.learners.registry import COMPARISONS, LAYERED, METHODS
 from engine.model.analysis import Analysis
 from engine.model.cohort import Cohort
@@ -41,19 +36,13 @@ def analyse(
     """
     check_study(study)
     progress("Preparing the patients", 0.0)
-    cohort = build_cohort(table, study)
+    cohort = weighted(build_cohort(table, study), study.seed, part_of(progress, 0, 0))
     refuse_contradictions(cohort)
     extras = len(study.scenarios) * (study.folds + 1) + bool(study.date_column)
     one_fit = 0.95 / (1 + study.folds + extras)
     validated = one_fit * (1 + study.folds)
 
-    # Without folds only the named method is a result, but the layer table is still wanted.
-    fitted = fit(
-        cohort, study, METHODS if study.folds else (study.method, *LAYERED, *COMPARISONS), part_of(progress, 0, one_fit)
-    )
-    if not study.folds and study.method not in LAYERED:
-        fitted.protocols.pop("layers", None)
-    analysis = _evaluated(table, cohort, study, fitted, {}, part_of(progress, one_fit, one_fit, EVALUATING))
+    analysis = _learned(table, cohort, study, part_of(progress, 0, one_fit))
     if study.folds or extras:
         # This also finds a fault in the review before the long part begins.
         first = revise(replace(analysis, finished=False), table, study.review)
@@ -61,21 +50,25 @@ def analyse(
             preview(first)
     later = later_patients(table, cohort, study, part_of(progress, one_fit, one_fit)) if study.date_column else None
     if study.folds:
-        held_out = held_out_paths(cohort, study, METHODS, part_of(progress, one_fit, validated))
-        analysis = _evaluated(
-            table, cohort, study, fitted, held_out, part_of(progress, validated, validated, EVALUATING)
-        )
-    scenarios = scenario_results(cohort, study, part_of(progress, validated, 0.95))
+        held_out = validate(cohort, study, METHODS, part_of(progress, one_fit, validated))
+        analysis = _validated(analysis, held_out, part_of(progress, validated, validated, EVALUATING))
+    scenarios = scenario_results(analysis, part_of(progress, validated, 0.95))
     progress("Comparing the methods", 0.97)
     return revise(replace(analysis, later=later, scenarios=scenarios), table, study.review)
 
 
-def _evaluated(
-    table: Table, cohort: Cohort, study: Study, fitted: Fit, held_out: HeldOut, progress: Progress
-) -> Analysis:
-    layerings = [validated_layering(layering, cohort, study, held_out, progress) for layering in fitted.layerings]
+def _learned(table: Table, cohort: Cohort, study: Study, progress: Progress) -> Analysis:
+    copies = training_copies(cohort, study.seed, part_of(progress, 0, 0))
+    # Without folds only the named method is a result, but the layer table is still wanted.
+    fitted = fit_copies(copies, study, METHODS if study.folds else (study.method, *LAYERED, *COMPARISONS), progress)
+    if not study.folds and study.method not in LAYERED:
+        fitted.protocols.pop("layers", None)
+    imputed, scoring = estimates(copies[0]), part_of(progress, 1, 1, EVALUATING)
+    del copies
+    scorer = Scorer(cohort.with_results(imputed), study, redrawn(cohort, study.seed, scoring))
+    layerings = [scorer.layering(layering, scoring) for layering in fitted.layerings]
     ids = patient_id_column(table, study)
-    return Analysis(
+    analysis = Analysis(
         ids=ids and cohort_column(table, ids.name, cohort),
         study=study,
         cohort=cohort,
@@ -83,9 +76,31 @@ def _evaluated(
         sha256=table.sha256,
         reading=table.options,
         version=VERSION,
-        methods=results(fitted, cohort, study, held_out, progress),
+        methods=tuple(scorer.result(name, protocol, scoring) for name, protocol in fitted.protocols.items()),
         layering=layerings[0] if layerings else None,
         other_layering=layerings[1] if layerings else None,
-        threshold_curve=threshold_curve(held_out, evaluator_of(cohort, study)),
         notices=fit_notices(study),
+        imputed=imputed,
+        redrawn=scorer.redrawn,
     )
+    return _with_baseline(analysis)
+
+
+def _validated(analysis: Analysis, held_out: HeldOut, progress: Progress) -> Analysis:
+    scorer, study = Scorer.of(analysis), analysis.study
+    methods = (scorer.validated(result, held_out[result.name], progress) for result in analysis.methods)
+    layerings = (analysis.layering, analysis.other_layering)
+    layering, other = (own and scorer.validated_layering(own, held_out, progress) for own in layerings)
+    analysis = replace(
+        analysis,
+        methods=tuple(scorer.with_endings(own) if own.name == study.method else own for own in methods),
+        layering=layering,
+        other_layering=other,
+        threshold_curve=threshold_curve(held_out, study),
+    )
+    return _with_baseline(analysis)
+
+
+def _with_baseline(analysis: Analysis) -> Analysis:
+    simple = (analysis.results[name] for name in SIMPLE_POLICIES if name in analysis.results)
+    return replace(analysis, baseline=min(simple, key=lambda result: result.metrics.cost.value).name)

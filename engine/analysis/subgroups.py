@@ -1,14 +1,16 @@
 """The recommendation's figures by the values of any column."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
 from engine.analysis.refits import cohort_column
 from engine.analysis.validating import evaluator_of
-from engine.model.analysis import Analysis, GroupMetrics
-from engine.model.arrays import Ints
+from engine.model.analysis import Analysis, GroupMetrics, Result
+from engine.model.arrays import Flags, Ints
 from engine.model.messages import InputError
+from engine.model.metrics import Metrics
 from engine.model.protocol import Bands
 from engine.model.table import Column, Table
 from engine.scoring.pricing import select
@@ -22,11 +24,18 @@ def subgroups(analysis: Analysis, table: Table) -> tuple[GroupMetrics, ...]:
     if analysis.ids and column.name == analysis.ids.name:
         raise InputError(f"“{column.name}” tells patients apart, which no report may. Choose another subgroup column.")
     evaluator = evaluator_of(cohort, analysis.study)
-    sides = analysis.paths(analysis.recommended), analysis.paths(analysis.comparator)
     group, labels = _grouped(column, analysis.study.cuts.get(column.name, ()))
+
+    def metrics(result: Result, among: Flags) -> Metrics:
+        allowance = analysis.allowance(result)
+        # Fewer patients have fewer results to impute from.
+        imputations = np.array(allowance.imputations) / np.sqrt(among.mean())
+        allowance = replace(allowance, imputations=tuple(map(tuple, imputations.tolist())))
+        return evaluator.among(among).metrics(select(analysis.paths(result), among), allowance)
+
     members = ((label, group == position) for position, label in enumerate(labels))
     return tuple(
-        GroupMetrics(label, *(evaluator.among(among).metrics(select(paths, among)) for paths in sides))
+        GroupMetrics(label, metrics(analysis.recommended, among), metrics(analysis.comparator, among))
         for label, among in members
         if among.any()
     )

@@ -7,7 +7,7 @@ import numpy as np
 
 from engine.analysis.fitting import fit
 from engine.analysis.refits import refit
-from engine.analysis.validating import evaluator_of
+from engine.analysis.results import Scorer
 from engine.learners.registry import METHODS
 from engine.model.analysis import Analysis
 from engine.model.arrays import Ints
@@ -15,8 +15,8 @@ from engine.model.cohort import Cohort
 from engine.model.costs import Costs
 from engine.model.messages import Progress, no_progress, part_of
 from engine.model.sweeps import Alternative, WhatIf
-from engine.scoring.pricing import follow
 from engine.validation.cross import each, one_thread_of_algebra
+from engine.validation.order import content_order, numbered
 
 FACTORS = (1 / 8, 1 / 4, 1 / 2, 1, 2, 4, 8)  # of the loss from a missed case
 RESAMPLES = 20
@@ -27,17 +27,12 @@ RESAMPLED_SHARE = 0.632  # as many distinct patients as a bootstrap holds, witho
 def explore(analysis: Analysis, progress: Progress = no_progress) -> Analysis:
     """Add the frontier of money against missed cases, and how often each test is chosen."""
     cohort, study, costs = analysis.cohort, analysis.study, analysis.costs
-    method, evaluator = study.method, evaluator_of(cohort, study)
+    method, scorer = study.method, Scorer.of(analysis)
 
     def alternative(other: Costs, report: Progress) -> Alternative:
-        if other == costs:
-            own = analysis.results[method]
-            assert own.protocol is not None
-            return Alternative(costs.false_negative, own.protocol, own.training, own.held_out)
-        fitted, held_out = refit(cohort, replace(study, costs=other), report)
-        protocol = fitted.protocols[method]
-        training = evaluator.metrics(follow(protocol, cohort))
-        return Alternative(other.false_negative, protocol, training, evaluator.metrics(held_out) if held_out else None)
+        own = analysis.results[method] if other == costs else refit(analysis, other, scorer, report)[1]
+        assert own.protocol is not None
+        return Alternative(other.false_negative, own.protocol, own.training, own.held_out)
 
     def tests_chosen(resample: int, report: Progress) -> tuple[str, ...]:
         patients = cohort.take(_resampled(cohort, np.random.default_rng([study.seed, resample])))
@@ -60,7 +55,10 @@ def explore(analysis: Analysis, progress: Progress = no_progress) -> Analysis:
 
 
 def _resampled(cohort: Cohort, random: np.random.Generator) -> Ints:
-    sides = (np.flatnonzero(cohort.positive == outcome) for outcome in (False, True))
-    return np.sort(
-        np.concatenate([random.permutation(side)[: int(np.ceil(RESAMPLED_SHARE * len(side)))] for side in sides])
-    )
+    """A share of the patients of each outcome, each with all their rows."""
+    order = content_order(cohort)
+    person = np.arange(len(cohort)) if cohort.person is None else numbered(cohort.person[order])
+    ever_positive = np.bincount(person, cohort.positive[order]) > 0
+    sides = (np.flatnonzero(ever_positive == outcome) for outcome in (False, True))
+    drawn = [random.permutation(side)[: int(np.ceil(RESAMPLED_SHARE * len(side)))] for side in sides]
+    return order[np.isin(person, np.concatenate(drawn))]

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from engine.cohort.gaps import trusted, with_gaps
 from engine.cohort.knowledge import directed, eligible, safeguards
 from engine.cohort.leaks import leak_notices
 from engine.cohort.outcome import listed_values, outcome_flags, several_negatives
@@ -32,24 +33,26 @@ def build_cohort(table: Table, study: Study) -> Cohort:
     for name in (*study.ignore, *study.include, study.patient_id, study.date_column, *study.blanks_by_test):
         if name and not matching(name, columns):
             table.column(name)
+    verified = trusted(study, columns, len(table))
     tests = directed(_tests(table, study, columns), study, columns)
     tariff = build_tariff(table, study, tests)
     guards = safeguards(study, columns, tests)
     meets = eligible(guards.only_if, columns, len(table))
     person = _persons(patient_id_column(table, study))
-    analysed = known & meets
-    _check_cases(table, study, analysed, positive & meets, person)
+    analysed = known & verified & meets
+    _check_cases(table, study, analysed, positive & analysed, person)
     in_use = {"", *(test.name for test in tests), *found(table, (study.outcome, study.date_column))}
     notices = (
         *(notice for notice in table.notices if notice.column in in_use),
         *_role_notices(table, study, tests),
         *_eligibility_notices(table, guards.only_if, columns),
         *_outcome_notices(table, study, tests, known, positive),
+        *([rows_notice("not_verified", "info", table.rows[known & ~verified])] if (known & ~verified).any() else []),
     )
     eligibility = tuple(columns[name].measure for name in guards.only_if.inputs) if guards.only_if else ()
-    counts = flow(table, known, meets)
+    counts = flow(table, known, meets, verified)
     cohort = Cohort(tuple(tests), positive, table.rows, tariff, person, counts, notices, guards, eligibility)
-    return cohort if analysed.all() else cohort.take(np.flatnonzero(analysed))
+    return with_gaps(cohort, study, known & verified, meets)
 
 
 def all_columns(table: Table, study: Study) -> dict[str, Column]:
@@ -73,11 +76,19 @@ def study_notices(table: Table, study: Study) -> tuple[Notice, ...]:
     return tuple(notices)
 
 
-def flow(table: Table, known: Flags, meets: Flags | None = None) -> tuple[tuple[str, int], ...]:
+def flow(
+    table: Table, known: Flags, meets: Flags | None = None, verified: Flags | None = None
+) -> tuple[tuple[str, int], ...]:
     """The count from the rows in the file to the patients analysed, given which are eligible and have an outcome."""
     within = len(table) if meets is None else int(meets.sum())
-    analysed = int((known if meets is None else known & meets).sum())
-    reasons = (*table.skipped, ("Not eligible", len(table) - within), ("No outcome", within - analysed))
+    known = known if meets is None else known & meets
+    with_outcome, analysed = int(known.sum()), int((known if verified is None else known & verified).sum())
+    reasons = (
+        *table.skipped,
+        ("Not eligible", len(table) - within),
+        ("No outcome", within - with_outcome),
+        ("Not verified", with_outcome - analysed),
+    )
     exclusions = [(label, count) for label, count in reasons if count]
     total = analysed + sum(count for _, count in exclusions)
     return ("Rows in the file", total), *exclusions, ("Patients analysed", analysed)
@@ -180,7 +191,7 @@ def _role_notices(table: Table, study: Study, tests: Sequence[Column]) -> list[N
 def _outcome_notices(
     table: Table, study: Study, tests: Sequence[Column], known: Flags, positive: Flags
 ) -> list[Notice]:
-    notices = leak_notices(tests, known, positive)
+    notices = leak_notices(tests, known, positive, table.columns)
     if not known.all():
         notices.append(rows_notice("no_outcome", "warning", table.rows[~known]))
     return notices + several_negatives(table.column(study.outcome), known & ~positive)

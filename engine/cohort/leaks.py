@@ -14,7 +14,8 @@ _NEAR_PERFECT = 0.1  # mistakes, as a share of the smaller class
 _SHARP_GAP = 0.4  # between the two classes' shares of blanks
 
 
-def leak_notices(tests: Sequence[Column], known: Flags, positive: Flags) -> list[Notice]:
+def leak_notices(tests: Sequence[Column], known: Flags, positive: Flags, others: Sequence[Column] = ()) -> list[Notice]:
+    """A test may follow from one of the `others`, so ignoring a column never hides those that were made from it."""
     classes = np.flatnonzero(known & ~positive), np.flatnonzero(known & positive)
     if min(map(len, classes)) < 5:
         return []
@@ -24,10 +25,13 @@ def leak_notices(tests: Sequence[Column], known: Flags, positive: Flags) -> list
     weights = np.where(sick, len(classes[1]) / len(samples[1]), len(classes[0]) / len(samples[0]))
     leaking = [test for test in tests if _predicts(test, rows, sick, weights)]
     notices = [Notice("leak", "warning", column=test.name) for test in leaking]
+    names = {test.name for test in tests}
+    others = [other for other in others if other.name not in names and not other.not_a_test]
+    parents = leaking + [other for other in others if _predicts(other, rows, sick, weights)]
     for test in tests:
         values = test.values[rows]
         parent = next(
-            (other for other in leaking if test not in leaking and _recodes(values, other.values[rows])), None
+            (other for other in parents if test not in leaking and _recodes(values, other.values[rows])), None
         )
         if parent is not None:
             notices.append(Notice("leak", "warning", {"parent": parent.name}, test.name))

@@ -7,6 +7,8 @@ import numpy as np
 
 from engine.cohort.outcome import outcome_counts
 from engine.cohort.parts import parts_of, prices_of_parts
+from engine.expressions.formula import condition, truth
+from engine.model.messages import InputError
 from engine.model.study import Study
 from engine.model.table import Column, Table
 from engine.reading.values.ids import holds_names, is_patient_id_name, may_name_patients, name_words
@@ -35,7 +37,22 @@ def set_aside(table: Table, study: Study) -> set[str]:
     practice = study.review.practice_column
     others = (study.outcome, study.date_column, study.patient_id or "", practice.column if practice else "")
     parts = (part for name in study.ignore for part in parts_of(table, name))
-    return found(table, (*others, *study.ignore, *parts))
+    return found(table, (*others, *study.ignore, *parts)) | _verification_marks(table, study)
+
+
+def _verification_marks(table: Table, study: Study) -> set[str]:
+    """A column that only records who was verified is no test, unless the user prices or includes it."""
+    if not study.verified_if.strip():
+        return set()
+    columns = {column.name: column for column in table.columns}
+    try:
+        verified = condition(study.verified_if, columns)
+    except InputError:  # building the cohort says what is wrong with it
+        return set()
+    meets = truth(verified, columns) == 1
+    wanted = found(table, (*study.include, *(price.test for price in study.prices), *study.rules.known))
+    unpriced = (name for name in verified.inputs if name not in wanted)
+    return {name for name in unpriced if study.prices or len(np.unique(columns[name].values[meets])) == 1}
 
 
 def test_columns(table: Table, study: Study) -> tuple[Column, ...]:

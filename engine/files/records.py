@@ -29,6 +29,15 @@ def headline(metrics: Metrics | None) -> Record | None:
     return {name: getattr(getattr(metrics, name), "value", None) for name in HEADLINE} if metrics else None
 
 
+def intervals(metrics: Metrics | None) -> Record | None:
+    estimates = {name: getattr(metrics, name, None) for name in HEADLINE}
+    return {name: own and [own.low, own.high] for name, own in estimates.items()} if metrics else None
+
+
+def held_out(metrics: Metrics | None) -> Record:
+    return {"held_out": headline(metrics), "intervals": intervals(metrics)}
+
+
 def in_full(metrics: Metrics | None) -> Record:
     estimates = (with_interval(name, getattr(metrics, name, None)) for name in (*HEADLINE, *FURTHER))
     return {key: value for record in estimates for key, value in record.items()}
@@ -67,9 +76,10 @@ def analysis_record(analysis: Analysis) -> Record:
         "recommended": {
             "method": recommended_method(analysis),
             "tests": list(analysis.protocol.tests),
-            "held_out": headline(recommended.held_out),
+            **held_out(recommended.held_out),
         },
-        "methods": [{"name": name, "held_out": headline(found.held_out)} for name, found in analysis.results.items()],
+        "comparator": analysis.comparator.name,
+        "methods": [{"name": name, **held_out(found.held_out)} for name, found in analysis.results.items()],
         **{name: records for name, records in optional_records(analysis).items() if records},
     }
 
@@ -100,7 +110,7 @@ def optional_records(analysis: Analysis) -> dict[str, list[Record]]:
 def _per_year(analysis: Analysis) -> list[Record]:
     if not (patients := analysis.study.review.patients_per_year):
         return []
-    metrics = {name: analysis.metrics(result) for name, result in analysis.results.items()}
+    metrics = analysis.year.metrics
     return [{"name": name, "patients": patients, **asdict(found.among(patients))} for name, found in metrics.items()]
 
 
@@ -110,6 +120,7 @@ def _other_patients(analysis: Analysis) -> list[Record]:
         "reweighted": reviewed.reweighted,
         "subgroup": reviewed.subgroups,
         "later": (analysis.later,),
+        "unweighted": (GroupMetrics(analysis.recommended.name, reviewed.unweighted),) if reviewed.unweighted else (),
         "second_file": (reviewed.external,),
     }
     return [

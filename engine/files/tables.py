@@ -19,6 +19,7 @@ from engine.model.table import Column, Table
 from engine.presentation.patients import note_text
 from engine.scoring.pricing import select
 from engine.validation.floors import keeps_floors
+from engine.validation.intervals import alike
 
 STAGE_COSTS = ("training_cost", "held_out_cost", "held_out_cost_low", "held_out_cost_high")
 # How each file that only some analyses have begins, which tells ours from a user's own of the same name.
@@ -128,6 +129,20 @@ def _paths(paths: Paths, prefix: str = "") -> Record:
     }
 
 
+def _estimated(analysis: Analysis, paths: Paths, patients: Ints | slice, prefix: str = "") -> Record:
+    """The tests on each path that the patient never had, so that the decision rests on estimates of them."""
+    lacking = {
+        name: np.isnan(analysis.cohort.columns[name].values[patients]) & ordered[paths.path]
+        for name in analysis.cohort.estimated
+        if (ordered := np.array([name in order for order in paths.orders])).any()
+    }
+    if not lacking:
+        return {}
+    which, example = alike(*lacking.values())
+    names = [_listed(name for name, flags in lacking.items() if flags[patient]) for patient in example]
+    return {f"{prefix}estimated_tests": picked(names, which)}
+
+
 def _ids(analysis: Analysis, patients: Ints) -> list[Column]:
     return [analysis.ids.take(patients)] if analysis.ids else []
 
@@ -136,12 +151,18 @@ def _patients(analysis: Analysis) -> Record:
     cohort, result = analysis.cohort, analysis.recommended
     held_out = _paths(result.held_out_paths, "held_out_") if result.held_out_paths else {}
     columns = {"positive": cohort.positive.astype(int), **_paths(result.paths), **held_out}
+    columns |= _estimated(analysis, result.paths, slice(None))
+    if result.held_out_paths:
+        columns |= _estimated(analysis, result.held_out_paths, slice(None), "held_out_")
+    if cohort.weight is not None:
+        columns["weight"] = cohort.weight.astype(int)
     return _with_columns({"row": cohort.rows}, _ids(analysis, np.arange(len(cohort))), columns)
 
 
 def _missed_cases(analysis: Analysis) -> Record:
     """The positive patients who were ruled out while held out, with all their results."""
-    cohort, paths = analysis.cohort, analysis.paths(analysis.recommended)
+    cohort, paths = analysis.cohort, analysis.recommended.held_out_paths or analysis.recommended.paths
     missed = np.flatnonzero(cohort.positive & (paths.verdict == RULE_OUT))
     first = _with_columns({"row": cohort.rows[missed]}, _ids(analysis, missed), _paths(select(paths, missed)))
+    first |= _estimated(analysis, select(paths, missed), missed)
     return _with_columns(first, [test.take(missed) for test in cohort.tests], {})

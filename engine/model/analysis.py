@@ -1,11 +1,25 @@
-"""Everything that a run found."""
+"""Everything that a run found.
 
-from dataclasses import dataclass, field
+So that no page contradicts another, presentation reads:
+
+- `Analysis.metrics(result)` for every figure. Its `counts` are the count table. How many are ruled out, referred and
+  ruled in, and the money, tests and minutes, are the printed protocol's own. The errors among each are those that it
+  made, plus the optimism that the folds showed. Only where `Result.as_printed` is false are they the folds' figures.
+- `Reviewed.differences` and `Analysis.comparator` for savings, and `Analysis.year` for a year.
+- `Analysis.counted` to count patients on a drawing, and `Result.endings` for the risk at each ending. The positives of
+  `counted` at an ending are not held out, and must be labelled so.
+- `Analysis.cohort` for any patient's own results: those of `completed` and `counted` may be estimates.
+"""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
 
 from engine.model.cohort import Cohort
 from engine.model.costs import Costs
 from engine.model.messages import Notice
-from engine.model.metrics import Difference, EndingRisk, Metrics, Paths
+from engine.model.metrics import NO_ALLOWANCE, Allowance, Calibration, Difference, EndingRisk, Metrics, Paths
 from engine.model.protocol import Protocol
 from engine.model.study import Study
 from engine.model.sweeps import WhatIf
@@ -51,6 +65,7 @@ class Stage:
 
     training: Metrics
     held_out: Metrics | None
+    allowance: Allowance = field(default=NO_ALLOWANCE, repr=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,10 +90,17 @@ class Result:
     protocol: Protocol | None = field(repr=False)  # None for decisions that were read from a column
     paths: Paths = field(repr=False)  # of all patients under `protocol`
     training: Metrics
-    held_out_paths: Paths | None = field(default=None, repr=False)
+    held_out_paths: Paths | None = field(default=None, repr=False)  # under the folds' protocols
     held_out: Metrics | None = None
     stages: tuple[Stage, ...] = ()
     endings: tuple[EndingRisk, ...] = ()  # none without validation
+    calibration: tuple[Calibration, ...] = ()  # likewise; from the lowest risk to the highest
+    allowance: Allowance = field(default=NO_ALLOWANCE, repr=False)
+
+    @property
+    def as_printed(self) -> bool:
+        """False where the held-out figures are the folds': in format 1, and if it refers far more new patients."""
+        return self.held_out_paths is None or self.name == "current_practice" or bool(self.allowance.optimism)
 
     @property
     def metrics(self) -> Metrics:
@@ -104,6 +126,14 @@ class ScenarioResult:
     metrics: Metrics
 
 
+@dataclass(frozen=True)
+class Year:
+    """The figures per patient by which a year is reckoned: at the other prevalence, if one is given."""
+
+    metrics: dict[str, Metrics]  # by result
+    difference: Difference  # the recommendation less the comparator
+
+
 @dataclass(frozen=True, eq=False)
 class Reviewed:
     """What follows from the study's review, without a new fit."""
@@ -114,6 +144,8 @@ class Reviewed:
     subgroups: tuple[GroupMetrics, ...] = ()
     external: GroupMetrics | None = None
     notices: tuple[Notice, ...] = ()
+    year: Year | None = None  # only at another prevalence; see `Analysis.year`
+    unweighted: Metrics | None = None  # the recommendation's, had those with no firm diagnosis just been left out
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,6 +167,31 @@ class Analysis:
     reviewed: Reviewed = field(default_factory=Reviewed)
     notices: tuple[Notice, ...] = ()  # of the fit; see `all_notices`
     finished: bool = True  # False for the preview that is shown while validation runs
+    baseline: str = "order_everything"  # the cheapest simple policy; format 1 knew no other
+    imputed: tuple[Column, ...] = field(default=(), repr=False)  # the cohort's tests that have estimates in them
+    redrawn: tuple[Cohort, ...] = field(default=(), repr=False)  # other imputations, of a sample if it is large
+
+    @cached_property
+    def completed(self) -> Cohort:
+        """The cohort, row for row, with estimates for the results that were not ordered. All paths are of this."""
+        return self.cohort.with_results(self.imputed)
+
+    @cached_property
+    def counted(self) -> Cohort:
+        """`completed`, with each row as often as its weight says."""
+        if (weight := self.cohort.weight) is None:
+            return self.completed
+        return replace(self.completed, weight=None).take(np.repeat(np.arange(len(weight)), weight.astype(np.intp)))
+
+    @property
+    def is_blind(self) -> bool:
+        """Whether a kind of patient was never verified, so that no figure holds for all."""
+        return any(notice.code == "never_verified" for notice in self.cohort.notices)
+
+    @property
+    def year(self) -> Year:
+        metrics = {name: self.metrics(result) for name, result in self.results.items()}
+        return self.reviewed.year or Year(metrics, self.reviewed.differences[self.comparator.name])
 
     @property
     def costs(self) -> Costs:
@@ -158,8 +215,8 @@ class Analysis:
 
     @property
     def comparator(self) -> Result:
-        """What savings are measured against: today's practice if it is known, else ordering everything."""
-        return self.results.get("current_practice") or self.results["order_everything"]
+        """What savings are measured against: today's practice if it is known, else the cheapest simple policy."""
+        return self.results.get("current_practice") or self.results[self.baseline]
 
     @property
     def held_out(self) -> bool:
@@ -171,8 +228,12 @@ class Analysis:
         return result.metrics if self.held_out else result.training
 
     def paths(self, result: Result) -> Paths:
-        """The paths behind `figures`."""
-        return (result.held_out_paths if self.held_out else None) or result.paths
+        """The paths behind `metrics`…"""
+        return (result.held_out_paths if self.held_out and not result.as_printed else None) or result.paths
+
+    def allowance(self, result: Result) -> Allowance:
+        """…and what is added to them."""
+        return result.allowance if self.held_out else replace(result.allowance, optimism=())
 
     @property
     def all_notices(self) -> tuple[Notice, ...]:

@@ -51,12 +51,35 @@ NOTHING = Estimate(0.0, 0.0, 0.0)
 
 
 @dataclass(frozen=True)
+class Allowance:
+    """What a protocol's paths through its own patients do not show. Rates are those of `engine.validation.tally`."""
+
+    optimism: tuple[float, ...] = ()  # the folds' rates on held-out patients, less those on their own
+    imputations: tuple[tuple[float, ...], ...] = ()  # deviations of the rates, whose squares add up to their variance
+
+
+NO_ALLOWANCE = Allowance()
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Held-out patients whose endings had a like share of positives in training."""
+
+    patients: int
+    predicted: float
+    observed: Estimate
+
+
+@dataclass(frozen=True)
 class EndingRisk:
-    """The share of positives among held-out patients who end with one verdict at one step of the printed protocol."""
+    """The share of positives to expect among new patients who end with one verdict at one step of the printed protocol.
+
+    The endings of a verdict add up to its row of the held-out `Metrics.counts`.
+    """
 
     step: int  # -1 before the first step: by a red flag, or in a protocol without steps
     verdict: Verdict
-    patients: int
+    patients: int  # 0 where too few end so to show: the risk is then that of all with this verdict
     risk: Estimate
 
 
@@ -69,11 +92,17 @@ class Totals:
     missed: float
     false_alarms: float
     referrals: float
+    referral_cost: float
+    waiting: float  # its cost
+    cost: float
 
 
 @dataclass(frozen=True)
 class Metrics:
-    """Means per patient and shares. A share is None where nobody is in its denominator."""
+    """Means per patient and shares. A share is None where nobody is in its denominator.
+
+    Every share, and the harm, follows from `counts`, so figures that are read from one Metrics always agree.
+    """
 
     counts: tuple[tuple[int, int], ...]  # by [verdict][is positive]
     tests: float
@@ -90,6 +119,9 @@ class Metrics:
     minutes: Estimate = NOTHING  # to a decision
     minutes_90: float = 0.0  # the 90th centile
     waiting: Estimate = NOTHING  # its cost: `cost` is `test_cost`, `waiting` and `harm` together
+    referral_cost: Estimate | None = None  # the part of `harm` that referrals make; None in a file of format 1
+    effective: tuple[float, float] | None = None  # how many independent negative and positive patients it rests on
+    prevalence: float | None = None  # at which the figures hold, if not that of `counts`
 
     @property
     def patients(self) -> int:
@@ -107,9 +139,18 @@ class Metrics:
     def false_alarms(self) -> int:
         return self.counts[2][0]
 
+    @property
+    def cases(self) -> tuple[float, float]:
+        """Independent negative and positive patients: fewer than are counted, with repeated rows or weights."""
+        return self.effective or (self.patients - self.positives, self.positives)
+
     def among(self, patients: float) -> Totals:
-        counts = (count * patients / self.patients for count in (self.missed, self.false_alarms, sum(self.counts[1])))
-        return Totals(self.tests * patients, self.test_cost.value * patients, *counts)
+        counts = np.array(self.counts) * patients / self.patients
+        if self.prevalence:
+            counts *= np.array([1 - self.prevalence, self.prevalence]) * patients / counts.sum(axis=0)
+        costs = (own.value * patients for own in (self.referral_cost or NOTHING, self.waiting, self.cost))
+        errors = (float(own) for own in (counts[0, 1], counts[2, 0], counts[1].sum()))
+        return Totals(self.tests * patients, self.test_cost.value * patients, *errors, *costs)
 
 
 @dataclass(frozen=True)
@@ -123,3 +164,7 @@ class Difference:
     missed: Estimate
     false_alarms: Estimate
     minutes: Estimate = NOTHING
+    waiting: Estimate = NOTHING
+    referred: Estimate | None = None  # None in a file of format 1, as are the two parts of `harm`
+    referral_cost: Estimate | None = None
+    mistakes: Estimate | None = None

@@ -3,7 +3,6 @@
 from dataclasses import astuple
 
 from engine.model.analysis import Analysis, Result
-from engine.model.costs import VERDICTS
 from engine.model.metrics import Metrics
 from engine.model.table import number_text
 from engine.presentation import words
@@ -26,16 +25,17 @@ def _name(analysis: Analysis, result: Result) -> str:
 
 def costs_grid(analysis: Analysis) -> Grid:
     money, results = Money.of(analysis), ranked(analysis)
-    rows = []
+    rows, waits = [], bool(analysis.cohort.tariff.waiting_cost)
     for result in results:
         metrics, difference = analysis.metrics(result), analysis.reviewed.differences.get(result.name)
         extra = words.with_interval(words.scaled(difference.cost, -1), money) if difference else "recommended"
-        parts = (value_of(part, money) for part in (metrics.test_cost, metrics.harm))
+        parts = (value_of(part, money) for part in (metrics.test_cost, *[metrics.waiting] * waits, metrics.harm))
         rows.append((_name(analysis, result), words.with_interval(metrics.cost, money), *parts, extra))
     headings = (
         label("Method"),
         words.COST,
         words.MONEY,
+        *[words.WAITING] * waits,
         words.HARM,
         Heading(
             "Extra cost",
@@ -92,17 +92,6 @@ def shares_grid(metrics: Metrics, title: str) -> Grid:
     return Grid(title, (label("Measure"), Heading("Value"), words.INTERVAL, label("What it means")), rows)
 
 
-def counts_grid(analysis: Analysis) -> Grid:
-    study, counts = analysis.study, analysis.recommended.metrics.counts
-    rows = tuple(
-        (verdict.capitalize(), f"{positive:,}", f"{negative:,}", f"{positive + negative:,}")
-        for verdict, (negative, positive) in zip(VERDICTS, counts, strict=True)
-    )
-    headings = (label("Verdict"), Heading("Positive"), Heading("Negative"), Heading("All"))
-    note = f"Positive means that “{study.outcome}” is {words.listed(study.positive, 'or')}."
-    return Grid(f"Verdicts against true outcomes, {footing(analysis)}", headings, rows, note)
-
-
 def floors_grid(analysis: Analysis) -> tuple[Block, ...]:
     rows = []
     for check in recommended_floors(analysis):
@@ -136,25 +125,33 @@ def floors_grid(analysis: Analysis) -> tuple[Block, ...]:
 def year_grid(analysis: Analysis) -> tuple[Block, ...]:
     if not (patients := analysis.study.review.patients_per_year):
         return ()
-    ours, theirs = (analysis.metrics(r).among(patients) for r in (analysis.recommended, analysis.comparator))
-    change = analysis.reviewed.differences[analysis.comparator.name]
+    year, money = analysis.year, Money.of(analysis)
+    ours, theirs = (year.metrics[r.name].among(patients) for r in (analysis.recommended, analysis.comparator))
+    change = year.difference
     measures = (
         ("Tests", ours.tests, theirs.tests, change.tests),
-        (Money.of(analysis).axis("Money on tests"), ours.money, theirs.money, change.test_cost),
         ("Missed cases", ours.missed, theirs.missed, change.missed),
         ("False alarms", ours.false_alarms, theirs.false_alarms, change.false_alarms),
+        ("Referrals", ours.referrals, theirs.referrals, change.referred),
+        (money.axis("Money on tests"), ours.money, theirs.money, change.test_cost),
+        (money.axis("Cost of referrals"), ours.referral_cost, theirs.referral_cost, change.referral_cost),
+        (money.axis("Cost of waiting"), ours.waiting, theirs.waiting, change.waiting),
+        (money.axis("Whole cost, with harm"), ours.cost, theirs.cost, change.cost),
     )
     rows = tuple(
         (name, words.amount(own), words.amount(other), words.with_interval(words.scaled(by, patients), words.amount))
         for name, own, other, by in measures
+        if by and (own or other or name == "Missed cases")
     )
+    prevalence = year.metrics[analysis.recommended.name].prevalence
+    at = f" at a prevalence of {words.percent(prevalence)}" if prevalence else ""
     headings = (
         label(""),
         Heading("This protocol"),
         Heading(result_name(analysis.comparator)),
         Heading("Difference (95% interval)"),
     )
-    return (Grid(f"A year of {words.counted(patients, 'patient')}, {footing(analysis)}", headings, rows),)
+    return (Grid(f"A year of {words.counted(patients, 'patient')}{at}, {footing(analysis)}", headings, rows),)
 
 
 def threshold_chart(analysis: Analysis) -> tuple[Block, ...]:
@@ -165,6 +162,7 @@ def threshold_chart(analysis: Analysis) -> tuple[Block, ...]:
     hints = tuple(f"Threshold {words.percent(t)}: {money.named(cost)}" for t, cost in analysis.threshold_curve)
     marks = (Mark(best, f"p* = {best:.3g}"), Mark(0.5, "0.5")) if best != 0.5 else (Mark(best, "p* = 0.5"),)
     note = "A depth-5 tree rules in from this risk. The costs call for p*; a tool that ignores them uses 0.5."
+    note += " These are the folds' trees, so the cost at p* may differ a little from the printed tree's."
     series = (Series("Held-out cost", thresholds, costs, hints=hints),)
     return (
         Chart(

@@ -30,8 +30,8 @@ def layer_view(analysis: Analysis, key: str, known: NodeTree | None = None) -> L
     """A `known` tree is used again if it is of the same protocol and patients."""
 
     def tree(protocol: Protocol) -> NodeTree:
-        same = known and known.protocol is protocol and known.cohort is analysis.cohort
-        return known if known and same else NodeTree(protocol, analysis.cohort)
+        same = known and known.protocol is protocol and known.cohort is analysis.counted
+        return known if known and same else NodeTree(protocol, analysis.counted, analysis.cohort)
 
     money = Money.of(analysis)
     if key == LAYER_METHOD and (layering := analysis.layering):

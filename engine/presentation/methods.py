@@ -14,18 +14,19 @@ from engine.presentation.notices import message, summary
 from engine.presentation.protocols import sentences
 from engine.presentation.words import counted, label, listed
 from engine.validation.floors import FLOOR_NAMES
-from engine.validation.intervals import RESAMPLES
 
 SMOOTHING = " The search leaned on a risk model of all the tests, which is no part of the protocol."
 
 
 def method_texts(analysis: Analysis) -> tuple[Text, ...]:
     study, cohort = analysis.study, analysis.cohort
+    people, cases = cohort.people
+    rows = f" in {counted(len(cohort), 'row')}," if people < len(cohort) else ""
     patients = (
-        f"The study covers {counted(len(cohort), 'past patient')} and {counted(len(cohort.tests), 'test')}. "
-        f"“{study.outcome}” is {listed(study.positive, 'or')} in {cohort.positives:,} of them "
-        f"({words.percent(cohort.positives / len(cohort))}). Cost per patient is the price of the tests on the "
-        "patient's own path, each paid once even if its result is missing, plus the cost of the verdict."
+        f"The study covers {counted(people, 'past patient')}{rows} and {counted(len(cohort.tests), 'test')}. "
+        f"“{study.outcome}” is {listed(study.positive, 'or')} in {cases:,} of them "
+        f"({words.percent(cases / people)}). Cost per patient is the price of the tests on the patient's own path, "
+        "each paid once even if its result is missing, plus any cost of waiting and the cost of the verdict."
     )
     learned = METHODS[study.method].description + (SMOOTHING if study.method in SEARCHED else "")
     if analysis.recommended.name == "picked_layer":
@@ -34,22 +35,45 @@ def method_texts(analysis: Analysis) -> tuple[Text, ...]:
         learned += " The protocol in this report was then changed or chosen by hand, so its figures are not held out."
     else:
         learned += " The printed protocol was learned from all the patients."
-    return Text(patients), Text(learned), Text(_validation(analysis))
+    return Text(patients), Text(learned), *map(Text, _gaps(analysis)), Text(_validation(analysis))
+
+
+def _gaps(analysis: Analysis) -> list[str]:
+    texts = []
+    if analysis.cohort.estimated:
+        texts.append(
+            "Results that were not ordered were imputed from the other tests and the outcome, by chained equations, "
+            "anew in each training fold. Held-out patients drew on the recorded results of their own fold. The "
+            f"intervals take in the spread of {len(analysis.redrawn)} further imputations. All this assumes that "
+            "ordering depended only on what was recorded. Current practice is scored on results as recorded."
+        )
+    if analysis.cohort.weight is not None:
+        texts.append(
+            "Patients with a firm diagnosis were weighted by the inverse of their chance of getting one, which a "
+            "random forest learned from the results, anew in each training fold."
+        )
+    return texts
 
 
 def _validation(analysis: Analysis) -> str:
     intervals = (
-        f"Shares have exact binomial 95% intervals. Costs and paired differences have 95% intervals from {RESAMPLES:,} "
-        "bootstrap resamples of the patients, which leave out the variation that comes from refitting."
+        "Shares have exact binomial 95% intervals, and costs and paired differences have normal ones corrected for "
+        "skew. Both count patients, not rows."
     )
     if not analysis.study.folds:
         return f"No validation was run: every figure is of the patients from whom the protocol was learned. {intervals}"
     together = " All rows of one patient stayed in one fold." if analysis.cohort.person is not None else ""
+    described = (
+        "Money, tests, time and the number given each verdict are the printed protocol's own. Its errors are raised by "
+        "as much as the folds' protocols did worse on held-out patients than on their own, and the intervals are "
+        "widened for that correction."
+        if analysis.results[analysis.study.method].as_printed
+        else "The figures are those of the folds' protocols, and describe the procedure rather than the printed one."
+    )
     return (
         f"Held-out figures come from stratified {analysis.study.folds}-fold cross-validation, with the same folds for "
         f"every method.{together} Bands, order, points, cut-offs, the layer and the choice of method were learned "
-        "anew in each fold, so the figures describe the whole procedure rather than the one printed protocol. "
-        f"{intervals}"
+        f"anew in each fold. {described} {intervals}"
     )
 
 
@@ -86,6 +110,9 @@ def inputs_grid(analysis: Analysis) -> Grid:
         },
         "Ignored": ", ".join(study.ignore),
         "Included after all": ", ".join(study.include),
+        "Verified if": study.verified_if,
+        "Past blanks": any(test.missing for test in analysis.cohort.tests)
+        and "; ".join([study.past_blanks, *(f"{test}: {own}" for test, own in study.blanks_by_test.items())]),
         "Patient id": analysis.ids and analysis.ids.name,
         "Own bands": "; ".join(f"{test} at {', '.join(map(number_text, cuts))}" for test, cuts in study.cuts.items()),
         "Derived tests": "; ".join(f"{test.name} = {test.formula}" for test in study.derived),

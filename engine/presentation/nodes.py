@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from engine.model.cohort import Cohort
 from engine.model.costs import VERDICTS
 from engine.model.protocol import Protocol, Route
@@ -59,8 +61,9 @@ class Listing:
 class NodeTree:
     """Counts are of the training patients."""
 
-    def __init__(self, protocol: Protocol, cohort: Cohort) -> None:
-        self.protocol, self.cohort = protocol, cohort
+    def __init__(self, protocol: Protocol, cohort: Cohort, recorded: Cohort | None = None) -> None:
+        """Where the cohort holds estimates or copies, lists of patients show the `recorded` one."""
+        self.protocol, self.cohort, self.recorded = protocol, cohort, recorded or cohort
         self.groups = Groups(protocol, cohort)
         self._early = self.groups.overruled_at(-1)
         verdict = "Check the red flags" if self._early else self._verdict(protocol.start)
@@ -126,8 +129,9 @@ class NodeTree:
 
     def patients(self, node: Node) -> Listing:
         """For the screen only: it holds patients' values. The tests that led to the group come first."""
-        cohort, groups = self.cohort, self.groups
-        who = groups.members(node.group)[:MOST_LISTED]
+        cohort, groups, members = self.recorded, self.groups, self.groups.members(node.group)
+        members = members[np.diff(self.cohort.rows[members], prepend=-1) != 0]
+        who = members[:MOST_LISTED]
         read = dict.fromkeys(self.protocol.tests_through(int(groups.step[node.group])))
         tests = list(read | dict.fromkeys(self.protocol.tests))[: max(len(read), MOST_RESULTS)]
         columns = [cohort.columns[test] for test in tests if test in cohort.columns]
@@ -135,10 +139,13 @@ class NodeTree:
             (
                 str(cohort.rows[i]),
                 "positive" if cohort.positive[i] else "negative",
-                VERDICTS[groups.route[groups.last[i]]],
-                *(column.label(column.values[i]) for column in columns),
+                VERDICTS[groups.route[groups.last[counted_at]]],
+                *(
+                    column.label(column.values[i]) or "estimated" * (column.name in cohort.estimated)
+                    for column in columns
+                ),
             )
-            for i in who
+            for counted_at, i in zip(who, np.searchsorted(cohort.rows, self.cohort.rows[who]), strict=True)
         )
         headings = (
             Heading("Row", "The row of the spreadsheet."),
@@ -146,6 +153,8 @@ class NodeTree:
             Heading("Verdict", "What this protocol decides for the patient in the end.", numeric=False),
             *(Heading(column.title, numeric=column.kind == "number") for column in columns),
         )
-        note = f"The first {MOST_LISTED:,} are listed." if node.patients > MOST_LISTED else ""
+        note = f"The first {MOST_LISTED:,} are listed." if len(members) > MOST_LISTED else ""
+        if len(members) < node.patients:
+            note = f"{note} Only verified patients are listed; they stand for the rest.".strip()
         grid = Grid(f"{node.title} ({counted(node.patients, 'patient')})", headings, rows, note)
         return Listing(grid, tuple(groups.last[who].tolist()))

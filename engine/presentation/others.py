@@ -39,6 +39,13 @@ def other_patients_blocks(analysis: Analysis) -> tuple[Block, ...]:
     reviewed, money = analysis.reviewed, Money.of(analysis)
     own = GroupMetrics(f"This study, {footing(analysis)}", analysis.recommended.metrics)
     blocks: list[Block] = []
+    if reviewed.unweighted:
+        note = "Without weights the figures describe only those who were verified, who are not like the rest."
+        both = (
+            GroupMetrics("Weighted, for all", own.metrics),
+            GroupMetrics("Verified patients only", reviewed.unweighted),
+        )
+        blocks.append(groups_grid(f"With and without weights for verification, {footing(analysis)}", both, money, note))
     if reviewed.external:
         note = "The protocol as printed, unchanged, on patients whom it has never seen."
         blocks.append(groups_grid("On a second file", (own, reviewed.external), money, note))
@@ -56,7 +63,7 @@ def other_patients_blocks(analysis: Analysis) -> tuple[Block, ...]:
 
 
 def _reweighted(analysis: Analysis, prevalence: float, money: Money) -> list[Block]:
-    observed = words.percent(analysis.cohort.positives / len(analysis.cohort))
+    observed = words.percent(analysis.recommended.metrics.positives / analysis.recommended.metrics.patients)
     named = [(f"This protocol at {observed}, as observed", analysis.recommended.metrics)]
     names = ("This protocol", words.result_name(analysis.comparator))
     named += [

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from engine.model.analysis import Analysis
-from engine.presentation import comparison, methods, protocols, summary
+from engine.presentation import comparison, counts, methods, protocols, summary
 from engine.presentation.blocks import Block, Section
 from engine.presentation.layer_views import layer_chapter
 from engine.presentation.others import other_patients_blocks
@@ -37,7 +37,7 @@ def safety_blocks(analysis: Analysis) -> tuple[Block, ...]:
     return (
         *comparison.floors_grid(analysis),
         comparison.shares_grid(analysis.recommended.metrics, f"Accuracy of the recommendation, {footing(analysis)}"),
-        comparison.counts_grid(analysis),
+        counts.counts_grid(analysis),
         *comparison.year_grid(analysis),
         *methods.practice_blocks(analysis),
     )

@@ -63,7 +63,7 @@ def recommended_stages(analysis: Analysis) -> tuple[Block, ...]:
     protocol, stages, money = analysis.protocol, analysis.recommended.stages, Money.of(analysis)
     if not stages:
         return ()
-    counts = layer_counts(protocol, analysis.cohort).tolist()
+    counts = layer_counts(protocol, analysis.counted).tolist()
     tests: list[dict[str, None]] = [{} for _ in stages]
     for step, layer in zip(protocol.steps, protocol.layers, strict=True):
         tests[layer - 1][protocol.measure(step.test).title] = None

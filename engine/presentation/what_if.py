@@ -22,7 +22,7 @@ def what_if_blocks(analysis: Analysis) -> tuple[Block, ...]:
 
 def _tornado(analysis: Analysis) -> tuple[Block, ...]:
     if not (found := swings(analysis)[:MOST_SWINGS]):
-        return ()
+        return (Text(f"The protocol does the same as {comparator_name(analysis)}, so no price moves its saving."),)
     money = Money.of(analysis)
     saving = -analysis.reviewed.differences[analysis.comparator.name].cost.value
     series = Series(

@@ -17,12 +17,14 @@ NO_VALUE = "–"
 
 METHOD_NAMES = {
     **{name: method.title for name, method in METHODS.items()},
+    "refer_everybody": "Refer everybody",
     "picked_layer": "Layer picked by hand",
     "edited": "Edited protocol",
     "current_practice": "Current practice",
 }
 
-COST = Heading("Cost", "Money spent on tests plus the harm of wrong or referred verdicts, per patient.")
+COST = Heading("Cost", "Money on tests, any cost of waiting, and the harm of wrong or referred verdicts, per patient.")
+WAITING = Heading("Waiting", "The cost of the time that a patient waited for results, on average.")
 MONEY = Heading("Money", "The prices of the tests that a patient had, on average.")
 HARM = Heading("Harm", "The cost of missed cases, false alarms and referrals, spread over all patients.")
 TESTS = Heading("Tests", "The number of tests that a patient had, on average.")
@@ -126,7 +128,12 @@ def result_name(result: Result) -> str:
 
 
 def comparator_name(analysis: Analysis) -> str:
-    return "current practice" if analysis.comparator.name == "current_practice" else "ordering everything"
+    comparator = analysis.comparator
+    if comparator.name in ("current_practice", "order_everything"):
+        return "current practice" if comparator.name == "current_practice" else "ordering everything"
+    assert comparator.protocol is not None
+    acts = {"rule out": "ruling everybody out", "refer": "referring everybody", "rule in": "ruling everybody in"}
+    return f"{acts[str(comparator.protocol.start)]} untested"
 
 
 def footing(analysis: Analysis) -> str:

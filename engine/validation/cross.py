@@ -13,17 +13,22 @@ from engine.model.messages import Progress
 from engine.model.metrics import Paths
 from engine.scoring.pricing import merge
 from engine.validation.folds import splits
+from engine.validation.optimism import Folds
+from engine.validation.tally import Tally
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 # Below this many cells the work is mostly Python's own, and a second thread only gets in the way.
 CELLS_FOR_THREADS = 300_000
+MOST_SCORED_OFTEN = 50_000  # rows
 
 
 @contextmanager
 def one_thread_of_algebra() -> Iterator[None]:
     """The algebra's own threads would fight the folds', and their number can change the last digit of a sum."""
+    import scipy.linalg  # noqa: F401  # it brings an OpenBLAS of its own, and only a loaded one can be limited
+
     with threadpool_limits(1):
         yield
 
@@ -50,21 +55,27 @@ def each(
         return list(pool.map(one, range(len(items))))
 
 
-# Takes the training patients and the held-out ones, and gives the held-out patients' paths under each name.
-FoldWork = Callable[[Cohort, Cohort, Progress], dict[Item, Paths]]
+# Takes the training patients, the held-out ones, and the rows of the former on which to score, or None for all.
+# Gives under each name the held-out patients' paths, and the training patients' tally.
+FoldWork = Callable[[Cohort, Cohort, Ints | None, Progress], dict[Item, tuple[Paths, Tally]]]
 
 
 def cross_validate(
-    work: FoldWork[Item], cohort: Cohort, folds: int, seed: int, progress: Progress
-) -> dict[Item, Paths]:
-    """Every patient's path, each under what was learned without them."""
-
-    def one_fold(split: tuple[Ints, Ints], report: Progress) -> dict[Item, Paths]:
-        return work(cohort.take(split[0]), cohort.take(split[1]), report)
-
+    work: FoldWork[Item], cohort: Cohort, scored: Cohort, folds: int, seed: int, progress: Progress
+) -> dict[Item, Folds]:
+    """Every patient's path, each under what was learned without them. `scored` is the cohort with its blanks filled."""
     divided = splits(cohort, folds, seed)
-    by_fold = each(one_fold, divided, cohort, progress, "Validating on held-out patients")
-    return {
-        name: merge([(held_out, paths[name]) for (_, held_out), paths in zip(divided, by_fold, strict=True)])
-        for name in by_fold[0]
-    }
+
+    def one_fold(number: int, report: Progress) -> dict[Item, tuple[Paths, Tally]]:
+        training, held_out = divided[number]
+        # Each fold scoring just its neighbour still covers every patient once.
+        neighbour = cohort.rows[divided[number - 1][1]] if len(cohort) > MOST_SCORED_OFTEN else None
+        return work(cohort.take(training), scored.take(held_out), neighbour, report)
+
+    def joined(name: Item) -> Folds:
+        paths = merge([(held_out, own[name][0]) for (_, held_out), own in zip(divided, by_fold, strict=True)])
+        seen = Tally.joined([own[name][1] for own in by_fold])
+        return Folds(paths, Tally.of(paths, cohort.positive, cohort.weight), seen, folds)
+
+    by_fold = each(one_fold, range(folds), cohort, progress, "Validating on held-out patients")
+    return {name: joined(name) for name in by_fold[0]}

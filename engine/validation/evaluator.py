@@ -1,18 +1,28 @@
 """From patients' paths to figures with intervals."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from engine.model.arrays import Flags, Floats, Ints
-from engine.model.costs import REFER, RULE_IN, RULE_OUT, VERDICTS, Costs
-from engine.model.metrics import Difference, Estimate, Metrics, Paths
-from engine.scoring.pricing import harms, select, tests_had, verdict_counts
-from engine.validation.intervals import alike, estimate, resampled_sums, share
+from engine.model.costs import REFER, RULE_IN, RULE_OUT, Costs
+from engine.model.metrics import NO_ALLOWANCE, Allowance, Difference, Metrics, Paths
+from engine.scoring.pricing import select
+from engine.validation.figures import Figures
+from engine.validation.intervals import alike, tidy
+from engine.validation.tally import MINUTES, MONEY, SHAPE, TESTS, VERDICT_PARTS, Tally, ending_codes, parts
 
-Columns = Sequence[Floats | Flags]
+NEGATIVE, POSITIVE, BOTH = 0, 1, slice(2)
+
+
+def _of(outcome: int | slice, part: int | slice) -> Floats:
+    """The weights that pick one sum."""
+    weights = np.zeros((1, *SHAPE))
+    weights[0, outcome, part] = 1
+    return weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,93 +32,102 @@ class Evaluator:
     positive: Flags
     costs: Costs
     person: Ints | None = None
-    seed: int = 0
+    weight: Floats | None = None  # whole numbers
 
     def among(self, patients: Ints | Flags) -> Self:
         person = None if self.person is None else self.person[patients]
-        return replace(self, positive=self.positive[patients], person=person)
+        weight = None if self.weight is None else self.weight[patients]
+        return replace(self, positive=self.positive[patients], person=person, weight=weight)
 
-    def metrics(self, paths: Paths) -> Metrics:
-        counts = verdict_counts(paths.verdict, self.positive)
-        (true_out, missed), referred, (false_alarms, true_in) = counts.tolist()
-        negatives, positives = counts.sum(axis=0).tolist()
-        money, harm, tests, minutes = self._means(lambda evaluator, own: evaluator._parts(own)[:4], paths)
-        waiting = minutes * paths.waiting_cost / 60
-        return Metrics(
-            counts=tuple((negative, positive) for negative, positive in counts.tolist()),
-            tests=float(tests[0]),
-            cost=estimate(money + waiting + harm),
-            test_cost=estimate(money),
-            harm=estimate(harm),
-            sensitivity=share(positives - missed, positives),
-            specificity=share(negatives - false_alarms, negatives),
-            npv=share(true_out, true_out + missed),
-            ppv=share(true_in, true_in + false_alarms),
-            referred=share(sum(referred), negatives + positives),
-            positives_ruled_in=share(true_in, positives),
-            negatives_ruled_out=share(true_out, negatives),
-            minutes=estimate(minutes),
-            minutes_90=float(np.quantile(paths.minutes, 0.9, method="inverted_cdf")) if minutes[0] else 0.0,
-            waiting=estimate(waiting),
-        )
+    def metrics(self, paths: Paths, allowance: Allowance = NO_ALLOWANCE) -> Metrics:
+        return self._metrics(self._figures([paths], [allowance]), paths)
 
-    def difference(self, paths: Paths, other: Paths) -> Difference:
-        def less(evaluator: Evaluator, ours: Paths, theirs: Paths) -> Columns:
-            return [one - two for one, two in zip(evaluator._parts(ours), evaluator._parts(theirs), strict=True)]
-
-        money, harm, tests, minutes, missed, false_alarms = self._means(less, paths, other)
-        cost = money + minutes * paths.waiting_cost / 60 + harm
-        return Difference(*map(estimate, (cost, money, harm, tests, missed, false_alarms, minutes)))
-
-    def reweighted(self, paths: Paths, prevalence: float) -> Metrics:
+    def reweighted(self, paths: Paths, prevalence: float, allowance: Allowance = NO_ALLOWANCE) -> Metrics:
         """The figures if positives made up this share of the patients. The counts stay as observed."""
+        figures = self._figures([paths], [allowance])
+        observed = self._metrics(figures, paths)
+        same = ("counts", "effective", "sensitivity", "specificity", "positives_ruled_in", "negatives_ruled_out")
+        moved = self._metrics(figures.at(prevalence), paths, prevalence)
+        return replace(moved, prevalence=prevalence, **{name: getattr(observed, name) for name in same})
 
-        def by_outcome(evaluator: Evaluator, own: Paths) -> Columns:
-            parts = [*evaluator._parts(own)[:4], *(own.verdict == verdict for verdict in (RULE_OUT, REFER, RULE_IN))]
-            return [side * part for side in (~evaluator.positive, evaluator.positive) for part in (*parts, True)]
+    def difference(
+        self,
+        paths: Paths,
+        other: Paths,
+        allowances: Sequence[Allowance] = (NO_ALLOWANCE, NO_ALLOWANCE),
+        prevalence: float | None = None,
+    ) -> Difference:
+        figures = self._figures([paths, other], allowances)
+        figures = figures.at(prevalence) if prevalence else figures
+        weights = self._weights(paths)
+        weights |= {
+            "mistakes": weights["harm"] - weights["referral_cost"],
+            "tests": _of(BOTH, TESTS),
+            "missed": _of(POSITIVE, RULE_OUT),
+            "false_alarms": _of(NEGATIVE, RULE_IN),
+            "referred": _of(BOTH, REFER),
+        }
+        return Difference(**{name: figures.mean(np.concatenate([own, -own])) for name, own in weights.items()})
 
-        means = self._means(by_outcome, paths)
-        sums = means.reshape(2, -1, means.shape[1])
-        with np.errstate(invalid="ignore"):
-            negative, positive = sums[:, :-1] / sums[:, -1:] * np.array([1 - prevalence, prevalence])[:, None, None]
-            money, harm, tests, minutes, ruled_out, referred, ruled_in = negative + positive
-            npv, ppv = negative[4] / ruled_out, positive[6] / ruled_in
-        return replace(
-            self.metrics(paths),
-            tests=float(tests[0]),
-            cost=estimate(money + minutes * paths.waiting_cost / 60 + harm),
-            minutes=estimate(minutes),
-            waiting=estimate(minutes * paths.waiting_cost / 60),
-            test_cost=estimate(money),
-            harm=estimate(harm),
-            referred=estimate(referred),
-            npv=_if_defined(npv),
-            ppv=_if_defined(ppv),
+    def _weights(self, paths: Paths) -> dict[str, Floats]:
+        harm = np.zeros((1, *SHAPE))
+        harm[0, :, VERDICT_PARTS] = np.nan_to_num(self.costs.matrix.T)
+        money, waiting = _of(BOTH, MONEY), _of(BOTH, MINUTES) * paths.waiting_cost / 60
+        return {
+            "cost": money + waiting + harm,
+            "test_cost": money,
+            "harm": harm,
+            "minutes": _of(BOTH, MINUTES),
+            "waiting": waiting,
+            "referral_cost": harm * _of(BOTH, REFER),
+        }
+
+    def _metrics(self, figures: Figures, paths: Paths, prevalence: float | None = None) -> Metrics:
+        negatives, positives = _of(NEGATIVE, VERDICT_PARTS), _of(POSITIVE, VERDICT_PARTS)
+        sums = figures.expected[0]
+        return Metrics(
+            counts=tuple((round(negative), round(positive)) for negative, positive in sums[:, VERDICT_PARTS].T),
+            effective=(tidy(figures.effective(negatives)), tidy(figures.effective(positives))),
+            tests=tidy(sums[:, TESTS].sum() / sums[:, VERDICT_PARTS].sum()),
+            sensitivity=figures.share(positives - _of(POSITIVE, RULE_OUT), positives),
+            specificity=figures.share(negatives - _of(NEGATIVE, RULE_IN), negatives),
+            npv=figures.share(_of(NEGATIVE, RULE_OUT), _of(BOTH, RULE_OUT)),
+            ppv=figures.share(_of(POSITIVE, RULE_IN), _of(BOTH, RULE_IN)),
+            referred=figures.share(_of(BOTH, REFER), negatives + positives),
+            positives_ruled_in=figures.share(_of(POSITIVE, RULE_IN), positives),
+            negatives_ruled_out=figures.share(_of(NEGATIVE, RULE_OUT), negatives),
+            minutes_90=self._ninetieth_centile(paths, prevalence),
+            prevalence=None,
+            **{name: figures.mean(own) for name, own in self._weights(paths).items()},
         )
 
-    def _parts(self, paths: Paths) -> tuple[Floats, ...]:
-        return (
-            paths.paid,
-            harms(paths.verdict, self.positive, self.costs),
-            tests_had(paths),
-            paths.minutes,
-            ((paths.verdict == RULE_OUT) & self.positive).astype(float),
-            ((paths.verdict == RULE_IN) & ~self.positive).astype(float),
+    def _ninetieth_centile(self, paths: Paths, prevalence: float | None) -> float:
+        if paths.waits is None:
+            return 0.0
+        tally = Tally.of(paths, self.positive, self.weight)
+        count = tally.count
+        if prevalence:
+            outcome = tally.positive.astype(int)
+            count = count * (np.array([1 - prevalence, prevalence]) / np.bincount(outcome, count))[outcome]
+        return float(np.quantile(tally.paths.minutes, 0.9, method="inverted_cdf", weights=count))
+
+    @cached_property
+    def _persons(self) -> Ints | None:
+        return None if self.person is None else alike(self.person)[0]
+
+    def _figures(self, sides: Sequence[Paths], allowances: Sequence[Allowance]) -> Figures:
+        """Patients take few distinct paths, so each kind of patient is worked out once."""
+        weighted = self.weight is not None
+        codes = (2 * ending_codes(paths) + self.positive for paths in sides)
+        kind, example = alike(*codes, *([] if self.weight is None else [self.weight]))
+        outcomes = np.array([~self.positive[example], self.positive[example]], dtype=float)
+        outcomes *= 1 if self.weight is None else self.weight[example]
+        rows = np.array([outcomes[:, None] * parts(select(paths, example)) for paths in sides])
+        verdicts = [paths.verdict[example] for paths in sides]
+        may_err = bool((verdicts[0] != verdicts[-1]).any() if len(sides) > 1 else np.ptp(verdicts[0]))
+        if self._persons is None:
+            return Figures.of(rows, np.bincount(kind).astype(float), allowances, may_err, weighted)
+        sums = np.array(
+            [np.bincount(self._persons, part[kind]) for part in rows.reshape(-1, len(example))], dtype=float
         )
-
-    def _means(self, columns_of: Callable[..., Columns], *paths: Paths) -> Floats:
-        """Means by [column, resample] of what `columns_of(judge, *paths)` gives. A patient's rows stay together."""
-        if self.person is None:
-            ends = ((own.path * len(VERDICTS) + own.verdict) * 2 + self.positive for own in paths)
-            kind, example = alike(*ends)
-            columns = columns_of(self.among(example), *(select(own, example) for own in paths))
-            sums = resampled_sums([*columns, np.ones(len(example))], self.seed, np.bincount(kind))
-        else:
-            person = alike(self.person)[0]
-            rows = [*columns_of(self, *paths), np.ones(len(person))]
-            sums = resampled_sums([np.bincount(person, column).astype(float) for column in rows], self.seed)
-        return sums[:-1] / sums[-1]
-
-
-def _if_defined(resampled: Floats) -> Estimate | None:
-    return None if np.isnan(resampled[0]) else estimate(resampled)
+        return Figures.of(sums.reshape(*rows.shape[:-1], -1), np.ones(sums.shape[1]), allowances, may_err, weighted)

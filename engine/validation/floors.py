@@ -33,6 +33,7 @@ class FloorCheck:
     needed: int | None  # the fewest cases that could show the floor, if none of them went wrong
     by_referring: bool  # more of those who count as no error were referred than were rightly decided
     held_out: bool
+    is_blind: bool = False  # to a kind of patient who was never verified
 
     @property
     def kept(self) -> bool:
@@ -41,14 +42,15 @@ class FloorCheck:
     @property
     def shown(self) -> bool:
         """Whether the whole interval keeps it. The patients that a protocol was learned from prove nothing."""
-        return self.held_out and self.found is not None and all(map(self._within, (self.found.low, self.found.high)))
+        bounds = (self.found.low, self.found.high) if self.found else ()
+        return self.held_out and not self.is_blind and bool(bounds) and all(map(self._within, bounds))
 
     def _within(self, value: float) -> bool:
         return value >= self.limit - 1e-12 if self.floor.startswith("min") else value <= self.limit + 1e-12
 
 
 def recommended_floors(analysis: Analysis) -> tuple[FloorCheck, ...]:
-    return check_floors(analysis.study.floors, analysis.recommended.metrics, analysis.held_out)
+    return check_floors(analysis.study.floors, analysis.recommended.metrics, analysis.held_out, analysis.is_blind)
 
 
 def refuse_impossible(floors: Floors) -> None:
@@ -58,19 +60,23 @@ def refuse_impossible(floors: Floors) -> None:
             raise InputError(f"The limit on {FLOOR_NAMES[floor]} is {limit:g}. It must be {allowed}.")
 
 
-def check_floors(floors: Floors, metrics: Metrics, held_out: bool = True) -> tuple[FloorCheck, ...]:
+def check_floors(
+    floors: Floors, metrics: Metrics, held_out: bool = True, is_blind: bool = False
+) -> tuple[FloorCheck, ...]:
     (true_out, missed), (referred_negative, referred_positive), (_, true_in) = metrics.counts
+    negatives, positives = metrics.cases
+    everyone, ruled_out = negatives + positives, (true_out + missed) / metrics.patients
     found = {
-        "min_sensitivity": (metrics.sensitivity, metrics.positives, referred_positive > true_in),
-        "min_specificity": (metrics.specificity, metrics.patients - metrics.positives, referred_negative > true_out),
-        "min_npv": (metrics.npv, true_out + missed, False),
-        "max_referred": (metrics.referred, metrics.patients, False),
-        "max_test_cost": (metrics.test_cost, metrics.patients, False),
+        "min_sensitivity": (metrics.sensitivity, positives, referred_positive > true_in),
+        "min_specificity": (metrics.specificity, negatives, referred_negative > true_out),
+        "min_npv": (metrics.npv, everyone * ruled_out, False),
+        "max_referred": (metrics.referred, everyone, False),
+        "max_test_cost": (metrics.test_cost, everyone, False),
     }
     return tuple(
-        FloorCheck(floor, limit, found[floor][0], found[floor][1], _needed(floor, limit), found[floor][2], held_out)
-        for floor, limit in asdict(floors).items()
-        if limit is not None
+        FloorCheck(floor, limit, value, round(cases), _needed(floor, limit), by_referring, held_out, is_blind)
+        for floor, (value, cases, by_referring) in found.items()
+        if (limit := getattr(floors, floor)) is not None
     )
 
 

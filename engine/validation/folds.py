@@ -4,6 +4,7 @@ import numpy as np
 
 from engine.model.arrays import Ints
 from engine.model.cohort import Cohort
+from engine.validation.order import content_order, numbered
 
 
 def fold_numbers(cohort: Cohort, folds: int, seed: int) -> Ints:
@@ -11,16 +12,22 @@ def fold_numbers(cohort: Cohort, folds: int, seed: int) -> Ints:
 
     scikit-learn's StratifiedGroupKFold loops over the groups in Python, which takes minutes on a million patients.
     """
-    person = np.arange(len(cohort)) if cohort.person is None else np.unique(cohort.person, return_inverse=True)[1]
-    ever_positive = np.bincount(person, weights=cohort.positive) > 0
+    order = content_order(cohort)
+    return _dealt(cohort, order, folds, seed)[np.argsort(order)]
+
+
+def splits(cohort: Cohort, folds: int, seed: int) -> list[tuple[Ints, Ints]]:
+    """For each fold, the positions of the training rows and of the held-out rows, each in the order of content."""
+    order = content_order(cohort)
+    fold = _dealt(cohort, order, folds, seed)
+    return [(order[fold != number], order[fold == number]) for number in range(folds)]
+
+
+def _dealt(cohort: Cohort, order: Ints, folds: int, seed: int) -> Ints:
+    person = np.arange(len(cohort)) if cohort.person is None else numbered(cohort.person[order])
+    ever_positive = np.bincount(person, weights=cohort.positive[order]) > 0
     shuffled = np.random.default_rng(seed).permutation(len(ever_positive))
     dealt = shuffled[np.argsort(ever_positive[shuffled], kind="stable")]
     fold = np.empty(len(dealt), dtype=np.int16)
     fold[dealt] = np.arange(len(dealt)) % folds
     return fold[person]
-
-
-def splits(cohort: Cohort, folds: int, seed: int) -> list[tuple[Ints, Ints]]:
-    """For each fold, the positions of the training rows and of the held-out rows."""
-    fold = fold_numbers(cohort, folds, seed)
-    return [(np.flatnonzero(fold != number), np.flatnonzero(fold == number)) for number in range(folds)]

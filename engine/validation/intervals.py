@@ -1,6 +1,6 @@
-"""95% intervals: exact ones for shares, and a bootstrap over patients for means."""
+"""95% intervals: exact ones for shares, and ones that follow the skew for means."""
 
-from collections.abc import Sequence
+import math
 
 import numpy as np
 import pandas as pd
@@ -8,19 +8,51 @@ import pandas as pd
 from engine.model.arrays import Flags, Floats, Ints
 from engine.model.metrics import Estimate
 
-RESAMPLES = 1000
 TAIL = 0.025
+Z = 1.959963984540054
 
 
-def share(count: int, of: int) -> Estimate | None:
+def tidy(value: float) -> float:
+    """Without the last digits, which hang on the order of a sum."""
+    return float(f"{value:.12g}") + 0.0
+
+
+def share(count: float, of: float) -> Estimate | None:
     """A share with its Clopper–Pearson interval; None if there is nobody to take it of."""
+    return share_among(count / of, of) if of else None
+
+
+def share_among(value: float, patients: float) -> Estimate:
+    """The number of patients may be an effective one, as in Korn and Graubard (1998)."""
     from scipy.special import betaincinv
 
-    if not of:
-        return None
-    low = betaincinv(count, of - count + 1, TAIL) if count else 0.0
-    high = betaincinv(count + 1, of - count, 1 - TAIL) if count < of else 1.0
-    return Estimate(float(count / of), float(low), float(high))
+    value = tidy(min(max(value, 0), 1))
+    count = value * patients
+    low = betaincinv(count, patients - count + 1, TAIL) if value > 0 else 0.0
+    high = betaincinv(count + 1, patients - count, 1 - TAIL) if value < 1 else 1.0
+    return Estimate(value, tidy(low), tidy(high))
+
+
+def widened_share(value: float, patients: float, variance: float) -> Estimate:
+    """As if from so many fewer patients that this further variance is taken in."""
+    spread = share_spread(value, patients)
+    return share_among(value, spread / (spread / patients + variance))
+
+
+def share_spread(value: float, patients: float) -> float:
+    """One patient's variance, kept from zero by Jeffreys' half a patient on each side."""
+    smoothed = (value * patients + 0.5) / (patients + 1)
+    return smoothed * (1 - smoothed)
+
+
+def mean(value: float, variance: float, third_moment: float, least: float = -math.inf) -> Estimate:
+    """A few dear mistakes make a mean's variance grow with it, so the interval leans as a Poisson count's does.
+
+    The lean is the Cornish–Fisher term of a studentised mean (Hall 1992).
+    """
+    lean = (2 * Z**2 + 1) / 6 * third_moment / variance if variance > 1e-20 * value**2 else 0.0
+    reach = math.sqrt(Z**2 * variance + lean**2)
+    return Estimate(tidy(value), tidy(max(value + lean - reach, least)), tidy(value + lean + reach))
 
 
 def alike(*columns: Floats | Ints | Flags) -> tuple[Ints, Ints]:
@@ -32,20 +64,3 @@ def alike(*columns: Floats | Ints | Flags) -> tuple[Ints, Ints]:
     example = np.empty(kind.max(initial=-1) + 1, dtype=np.int64)
     example[kind] = np.arange(len(kind))
     return kind, example
-
-
-def resampled_sums(columns: Sequence[Floats | Flags], seed: int, times: Ints | None = None) -> Floats:
-    """Sums by [column, resample], the observed ones first. Each row stands for one patient, or for `times` alike.
-
-    Patients take few distinct sets of values, so drawing how many of each there are costs the same for any cohort.
-    """
-    kind, example = alike(*columns)
-    counts = np.bincount(kind, times)
-    drawn = np.random.default_rng(seed).multinomial(int(counts.sum()), counts / counts.sum(), size=RESAMPLES)
-    return np.array([column[example] for column in columns], dtype=float) @ np.vstack([counts, drawn]).T
-
-
-def estimate(resampled: Floats) -> Estimate:
-    """From a statistic's observed value followed by its resampled ones."""
-    low, high = np.nanquantile(resampled, [TAIL, 1 - TAIL])
-    return Estimate(float(resampled[0]), float(low), float(high))

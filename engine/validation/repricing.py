@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from engine.model.analysis import Analysis
+from engine.model.analysis import Analysis, Result
 from engine.model.costs import COST_NAMES, MATRIX_CELLS
-from engine.model.metrics import Metrics, Paths
+from engine.model.metrics import Metrics
 from engine.model.sweeps import Swing
-from engine.scoring.pricing import verdict_counts
 
 SWING = 0.5
 NEAR_CHEAPEST = 0.02
@@ -16,22 +15,23 @@ NEAR_CHEAPEST = 0.02
 
 def swings(analysis: Analysis) -> tuple[Swing, ...]:
     """The saving against the comparator as each cost and each price moves by half, the widest swing first."""
-    ours, theirs = (_spending(analysis.paths(side), analysis) for side in (analysis.recommended, analysis.comparator))
+    ours, theirs = (_spending(side, analysis) for side in (analysis.recommended, analysis.comparator))
     saved = {name: theirs.get(name, 0.0) - ours.get(name, 0.0) for name in ours | theirs}
     saving = sum(saved.values())
     moving = sorted((name for name in saved if abs(saved[name]) > 1e-12), key=lambda name: -abs(saved[name]))
     return tuple(Swing(name, saving - SWING * saved[name], saving + SWING * saved[name]) for name in moving)
 
 
-def _spending(paths: Paths, analysis: Analysis) -> dict[str, float]:
+def _spending(result: Result, analysis: Analysis) -> dict[str, float]:
     """The cost per patient, split among the costs and prices. Each part is proportional to its own cost or price."""
-    cohort = analysis.cohort
-    harm = verdict_counts(paths.verdict, cohort.positive) * np.nan_to_num(analysis.costs.matrix) / len(cohort)
+    cohort, paths, metrics = analysis.cohort, analysis.paths(result), analysis.metrics(result)
+    harm = np.array(metrics.counts) * np.nan_to_num(analysis.costs.matrix) / metrics.patients
     parts = {f"Cost of {COST_NAMES[name]}": float(part) for name, part in zip(MATRIX_CELLS, harm.flat, strict=True)}
-    for path, count in enumerate(np.bincount(paths.path).tolist()):
+    for path, count in enumerate(np.bincount(paths.path, cohort.weight).tolist()):
         for test, charge in cohort.tariff.charges(paths.orders[path] if count else ()).items():
-            parts[f"Price of {test}"] = parts.get(f"Price of {test}", 0.0) + charge * count / len(cohort)
-    return parts
+            name = f"Price of {cohort.columns[test].title}"
+            parts[name] = parts.get(name, 0.0) + charge * count / metrics.patients
+    return parts | {"Cost of an hour's wait": metrics.waiting.value}
 
 
 def missed_cost_range(analysis: Analysis) -> tuple[float, float] | None:

@@ -91,28 +91,39 @@ KEYS: dict[type, tuple[str, ...]] = {
         "blanks_by_test recipe",
     ),
     # The results
-    cohort.Cohort: ("tests positive rows tariff person flow notices", "safeguards eligibility weight"),
+    cohort.Cohort: (
+        "tests positive rows tariff person flow notices",
+        "safeguards eligibility weight estimated not_offered unverified",
+    ),
+    cohort.Unverified: ("", "tests person per_verified"),
     metrics.Paths: ("verdict path orders prices before if_stopped", "rounds waits waiting_cost"),
     metrics.Estimate: ("value low high",),
+    metrics.Allowance: ("", "optimism imputations"),
+    metrics.Calibration: ("", "patients predicted observed"),
     metrics.EndingRisk: ("", "step verdict patients risk"),
     metrics.Metrics: (
         "counts tests cost test_cost harm sensitivity specificity npv ppv referred positives_ruled_in "
         "negatives_ruled_out",
-        "minutes minutes_90 waiting",
+        "minutes minutes_90 waiting referral_cost effective prevalence",
     ),
-    metrics.Difference: ("cost test_cost harm tests missed false_alarms", "minutes"),
+    metrics.Difference: (
+        "cost test_cost harm tests missed false_alarms",
+        "minutes waiting referred referral_cost mistakes",
+    ),
     sweeps.Alternative: ("false_negative protocol training held_out",),
     sweeps.WhatIf: ("alternatives resamples chosen",),
     analysis.Ranked: ("test gain chi_square p_value constant copy_of cramers_v",),
     analysis.Layer: ("layer test alpha beta ruled_in deferred ruled_out decision_cost test_cost balance",),
-    analysis.Stage: ("training held_out",),
+    analysis.Stage: ("training held_out", "allowance"),
     analysis.Layering: ("penalty ranking layers chosen protocol stages held_out held_out_paths",),
-    analysis.Result: ("name protocol paths training held_out_paths held_out stages", "endings"),
+    analysis.Result: ("name protocol paths training held_out_paths held_out stages", "endings calibration allowance"),
     analysis.GroupMetrics: ("label figures=metrics comparator",),
     analysis.ScenarioResult: ("name costs chosen_layer tests figures=metrics",),
-    analysis.Reviewed: ("results differences reweighted subgroups second=external notices",),
+    analysis.Reviewed: ("results differences reweighted subgroups second=external notices", "year unweighted"),
+    analysis.Year: ("", "metrics difference"),
     analysis.Analysis: (
         "study cohort file_name sha256 reading version methods ids layering other_layering threshold_curve later "
         "scenarios what_if reviewed notices finished",
+        "baseline imputed redrawn",
     ),
 }

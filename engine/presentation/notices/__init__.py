@@ -1,7 +1,7 @@
 """The words for each notice. Every area has its table of them in a file of its own."""
 
 from engine.model.messages import Notice
-from engine.presentation.notices import analysis, cohort, combining, exports, reading, rules
+from engine.presentation.notices import analysis, cohort, combining, exports, gaps, reading, rules
 from engine.presentation.notices.wording import Sentence, Wording, filled
 from engine.reading.notes import quoted
 
@@ -10,6 +10,7 @@ WORDING: Wording = {
     **combining.WORDING,
     **cohort.WORDING,
     **analysis.WORDING,
+    **gaps.WORDING,
     **rules.WORDING,
     **exports.WORDING,
 }

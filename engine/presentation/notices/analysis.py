@@ -20,6 +20,7 @@ def _found(of: Fields) -> str:
 
 def _not_shown(of: Fields) -> str:
     reason = "the 95% interval reaches past it" if of["held_out"] else "only held-out patients can prove it"
+    reason = "a kind of patient was never verified" if of.get("is_blind") else reason
     text = f"The required {_limit(of)} is kept ({_found(of)}) but not proven, as {reason}."
     if of["cases"] < of["needed"]:
         text += (

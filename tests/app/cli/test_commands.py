@@ -51,6 +51,7 @@ def test_apply_repeats_the_verdicts_of_analyse(triwise):
         ("best", None),
         ("order_everything", None),
         ("test_nobody", None),
+        ("refer_everybody", None),
     ]
     applied = triwise("apply", "p.json", EXAMPLES / "heart.csv", "--out", "new.csv", "--json")
     analysed = pd.read_csv("out/patients.csv")
@@ -59,7 +60,7 @@ def test_apply_repeats_the_verdicts_of_analyse(triwise):
     )
     assert pd.read_csv("new.csv").decision.tolist() == analysed.decision.tolist()
     assert applied["audit"]["observed"]["test_cost"] == pytest.approx(analysed.test_cost.mean())
-    assert "Start with" in PdfReader("out/report.pdf").pages[0].extract_text()
+    assert "Of 303 patients" in PdfReader("out/report.pdf").pages[0].extract_text()
 
 
 def test_the_same_seed_gives_the_same_result(triwise):
@@ -96,7 +97,7 @@ def test_every_committee_question_reaches_the_json_the_csv_files_and_the_pdf(tri
     assert parts <= found.keys() and parts <= {path.stem for path in Path("out").iterdir()}
     assert {row["kind"] for row in found["other_patients"]} == {"reweighted", "subgroup", "later", "second_file"}
     today = next(row for row in found["per_year"] if row["name"] == "current_practice")
-    assert (today["tests"], today["money"], today["missed"], today["false_alarms"]) == (900, 1800, 200, 200)
+    assert (today["tests"], today["money"], today["missed"], today["false_alarms"]) == (820, 1640, 40, 360)  # at 10%
     text = " ".join(" ".join(page.extract_text() for page in PdfReader("out/report.pdf").pages).split())
     for phrase in (
         "Ward <b>study</b>",
@@ -179,7 +180,7 @@ def test_a_protocol_that_was_edited_by_hand_gives_no_traceback(triwise):
     content = json.loads(Path("p.json").read_text())
     content["protocol"] |= {"steps": [], "start": "refer"}
     Path("p.json").write_text(json.dumps(content))
-    assert list(triwise("apply", "p.json", EXAMPLES / "heart.csv", "--json")) == ["patients"]
+    assert list(triwise("apply", "p.json", EXAMPLES / "heart.csv", "--json")) == ["patients", "notices"]
     content["tariff"]["prices"][0]["price"] = float("nan")
     Path("p.json").write_text(json.dumps(content))
     assert "p.json is damaged" in triwise("apply", "p.json", EXAMPLES / "heart.csv", "--json", code=2)

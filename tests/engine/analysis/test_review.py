@@ -29,7 +29,7 @@ def test_current_practice_is_the_comparator_with_paired_differences_and_a_year()
     analysis = with_review(practice_form=FORM)
     assert analysis.comparator.training.cost.value == 20
     assert analysis.reviewed.differences["current_practice"].cost.value == pytest.approx(-11.3)
-    assert astuple(analysis.comparator.training.among(1000)) == (1000, 2000, 100, 200, 0)
+    assert astuple(analysis.comparator.training.among(1000)) == (1000, 2000, 100, 200, 0, 0, 0, 20_000)
 
 
 def test_recorded_decisions_pay_for_the_tests_that_have_results():

@@ -11,7 +11,7 @@ from engine.model.costs import Costs
 from engine.model.messages import Cancelled, InputError, no_progress
 from engine.model.study import Derived, Floors, Scenario
 from engine.model.tariff import Price, Rules
-from engine.scoring.pricing import follow
+from engine.scoring.pricing import follow, mean_cost
 from engine.validation.folds import splits
 from tests.kit import RANDOM_PRICES, TEN, TEN_STUDY, heart, random_patients, study_of, table_of
 
@@ -22,7 +22,7 @@ def codes(analysis):
 
 def test_every_method_and_layer_has_held_out_figures_with_intervals():
     analysis = heart()[1]
-    assert tuple(analysis.results) == METHODS
+    assert tuple(analysis.results) == (*METHODS, "refer_everybody")
     stages = (*analysis.layering.stages, *analysis.other_layering.stages, *analysis.recommended.stages)
     for found in (*analysis.methods, *stages):
         assert found.held_out.patients == 303
@@ -43,7 +43,8 @@ def test_held_out_verdicts_are_those_of_a_fit_on_the_other_folds():
 def test_the_threshold_curve_passes_through_the_threshold_method():
     analysis = heart()[1]
     curve = dict(analysis.threshold_curve)
-    assert curve[0.25] == pytest.approx(analysis.results["threshold"].held_out.cost.value)
+    paths = analysis.results["threshold"].held_out_paths
+    assert curve[0.25] == pytest.approx(mean_cost(paths, analysis.cohort.positive, analysis.costs))
     assert 0.5 in curve and len(set(curve.values())) > 3
 
 
@@ -104,7 +105,7 @@ def test_every_method_keeps_the_clinical_rules():
     analysis = analyse(
         table_of(random_patients(0)), study_of(Costs(400, 900, 200, 100), prices=RANDOM_PRICES, rules=rules, folds=2)
     )
-    for result in analysis.methods[:-1]:
+    for result in analysis.methods[:-2]:
         for paths in (result.paths, result.held_out_paths):
             orders = [paths.orders[path] for path in np.unique(paths.path)]
             assert all(order[0] == "noise" for order in orders)

@@ -21,9 +21,10 @@ def test_the_csv_files_agree_with_the_analysis(tmp_path):
     assert layers.balance.idxmin() + 1 == analysis.layering.chosen
     held_out = analysis.recommended.held_out
     assert comparison.set_index("name").cost["best"] == pytest.approx(held_out.cost.value)
-    harm = {("rule in", 0): 1000, ("rule out", 1): 3000, ("refer", 1): 600, ("refer", 0): 250}
-    harms = [harm.get(pair, 0) for pair in zip(patients.held_out_decision, patients.positive, strict=True)]
-    assert (patients.held_out_test_cost + harms).mean() == pytest.approx(held_out.cost.value)
+    assert patients.test_cost.mean() == pytest.approx(held_out.test_cost.value)
+    assert [(patients.decision == own).sum() for own in ("rule out", "refer", "rule in")] == list(
+        map(sum, held_out.counts)
+    )
     assert patients.row.tolist() == list(range(2, 305))
     assert missed.row.tolist() == patients.query("positive == 1 and held_out_decision == 'rule out'").row.tolist()
 

@@ -29,7 +29,8 @@ TREE = (
 
 @cache
 def simulated():
-    return analyse(table_of(random_patients(1, 200)), study_of(prices=RANDOM_PRICES, folds=0, method="tree"))
+    study = study_of(prices=RANDOM_PRICES, folds=0, method="tree", past_blanks="unavailable")
+    return analyse(table_of(random_patients(1, 200)), study)
 
 
 def everywhere(tree, node):

@@ -47,8 +47,8 @@ def test_the_headline_gives_the_figures_worked_out_by_hand():
     steps = [Step("a", Bands((4,)), ("rule out", "rule in", "refer"))]
     analysis = analyse(table_of(TEN), replace(TEN_STUDY, review=Review(edited=assemble("", steps, 0, ten_cohort()))))
     text = summary.headline(analysis)
-    assert "(not held out) this costs 21.00 per patient" in text
-    assert text.endswith("It misses 1 of 5 cases and refers 10.0% of patients.")
+    assert "(not held out) it costs 21.00 per patient" in text
+    assert "rules out 3 (missing 1 of 5 cases; NPV at least 9.4%), refers 1 and rules in 6 (2 false alarms)" in text
 
 
 @pytest.mark.parametrize("price", [1, 1000])

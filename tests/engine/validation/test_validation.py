@@ -1,4 +1,4 @@
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import numpy as np
 import pytest
@@ -13,8 +13,9 @@ from engine.validation import cross
 from engine.validation.evaluator import Evaluator
 from engine.validation.floors import check_floors
 from engine.validation.folds import fold_numbers
-from engine.validation.intervals import estimate, resampled_sums, share
+from engine.validation.intervals import share
 from engine.validation.repricing import near_cheapest_range
+from engine.validation.tally import Tally
 from tests.engine.scoring.test_routing import TREE
 from tests.kit import TEN_STUDY, random_patients, study_of, table_of, ten_cohort
 
@@ -38,17 +39,25 @@ def test_missing_none_of_forty_shows_only_91_percent():
     assert (share(0, 7).low, share(7, 7).high, share(0, 0)) == (0, 1, None)
 
 
-def test_the_bootstrap_agrees_with_the_standard_error():
-    values = np.random.default_rng(0).choice([0.0, 1.0, 10.0], 4000)
-    found = estimate(resampled_sums([values], 0)[0] / len(values))
+def test_a_means_interval_agrees_with_the_standard_error():
+    rows = np.random.default_rng(0).integers(0, 10, 4000)
+    found, values = EVALUATOR.among(rows).metrics(select(CAREFUL, rows)).test_cost, CAREFUL.paid[rows]
     assert found.value == pytest.approx(values.mean())
-    assert found.high - found.low == pytest.approx(2 * 1.96 * values.std() / np.sqrt(len(values)), rel=0.1)
+    assert found.high - found.low == pytest.approx(2 * 1.96 * values.std() / np.sqrt(len(values)), rel=0.01)
+
+
+def test_seeing_no_missed_case_leaves_room_for_about_three():
+    rows = np.tile([0, 1, 7, 8], 100)
+    found = EVALUATOR.among(rows).metrics(select(CRUDE, rows)).harm
+    assert (found.value, found.low) == (0, 0) and 3 < found.high * len(rows) / 100 < 4
 
 
 def test_copies_of_one_patient_do_not_narrow_an_interval():
-    once, rows = EVALUATOR.metrics(CRUDE).cost, np.repeat(np.arange(10), 9)
-    copied = replace(EVALUATOR.among(rows), person=rows).metrics(select(CRUDE, rows)).cost
-    assert (copied.low, copied.high) == pytest.approx((once.low, once.high))
+    once, rows = EVALUATOR.metrics(CRUDE), np.repeat(np.arange(10), 9)
+    copied = replace(EVALUATOR.among(rows), person=rows).metrics(select(CRUDE, rows))
+    assert copied.cases == (5, 5)
+    for name in ("cost", "sensitivity", "npv", "referred"):
+        assert astuple(getattr(copied, name)) == pytest.approx(astuple(getattr(once, name)))
 
 
 def test_figures_by_hand():
@@ -113,11 +122,16 @@ def test_each_patient_is_judged_by_a_fit_that_never_saw_them(monkeypatch, cells_
     monkeypatch.setattr(cross, "CELLS_FOR_THREADS", cells_for_threads)
     seen = []
 
-    def work(training, held_out, progress):
+    def work(training, held_out, rows, progress):
         assert sorted([*training.rows, *held_out.rows]) == TEN.rows.tolist()
         seen.extend(held_out.rows)
-        return {"tree": follow(assemble("tree", TREE, 0, training), held_out)}
+        return {
+            "tree": (
+                follow(tree := assemble("tree", TREE, 0, training), held_out),
+                Tally.of(follow(tree, training), training.positive),
+            )
+        }
 
-    paths = cross.cross_validate(work, TEN, 3, 0, no_progress)["tree"]
+    paths = cross.cross_validate(work, TEN, TEN, 3, 0, no_progress)["tree"].paths
     assert sorted(seen) == TEN.rows.tolist()
     assert (paths.verdict.tolist(), paths.paid.tolist()) == (CAREFUL.verdict.tolist(), CAREFUL.paid.tolist())

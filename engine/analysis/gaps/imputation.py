@@ -1,0 +1,155 @@
+"""Imputing the results that were not ordered, by chained equations with local residual draws.
+
+Each test is regressed on the outcome and the tests most like it. A blank gets its own prediction, plus the residual of
+a like patient who has the result (Schenker and Taylor 1996; Morris, White and Royston 2014).
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from engine.analysis.gaps.scores import Scale, on_grid
+from engine.expressions.formula import worked_out
+from engine.model.arrays import Flags, Floats, Ints
+from engine.model.cohort import Cohort
+from engine.model.messages import Progress
+from engine.validation.order import by_name
+
+MOST_RESULTS = 2000  # of each outcome, to fit one test's regression on
+MOST_PREDICTORS = 8
+CLEAR = 2.5  # standard errors. Chance likeness, once imputed, would pass for a large sample's proof.
+CLEAR_P = 0.01
+RIDGE, OWN_SLOPE_RIDGE = 1.0, 10.0  # in patients; the second draws each outcome's slopes to the common ones
+NEAR, NEAR_IF_GRADED, FEWEST_NEAR = 0.25, 0.1, 8  # the share of donors on either side, and their least number
+MORE_SWEEPS = 8  # for a test that is all but blank: the chain mixes more slowly the more is missing
+
+
+@dataclass(frozen=True, eq=False)
+class _Test:
+    scale: Scale
+    known: Ints  # the rows that its regression is fitted on
+    blank: Ints
+
+
+def impute(
+    cohort: Cohort, random: np.random.Generator, progress: Progress, bootstrap: bool = False, fold: Ints | None = None
+) -> Cohort:
+    """One completed copy of a cohort that is in the order of content.
+
+    With `bootstrap` the model is itself drawn anew (Rubin's Bayesian bootstrap), which makes the imputation proper.
+    With `fold` a patient's donors are of their own fold. How a test tells the outcomes apart there is then owed to
+    that fold's recorded results alone, and chance in the training patients cannot come back as a gain.
+    """
+    real = by_name([test for test in cohort.tests if not test.formula and test.missing < len(cohort)])
+    scores, tests = np.empty((len(real), len(cohort)), dtype=np.float32), {}
+    for position, test in enumerate(real):
+        progress("Estimating the results that were not ordered", 0.0)
+        missing = np.isnan(test.values)
+        sides = (np.flatnonzero(~missing & (cohort.positive == outcome)) for outcome in (False, True))
+        known = np.concatenate([side[:: len(side) // MOST_RESULTS + 1] for side in sides])
+        scale = Scale.of(test, test.values[known], cohort.positive[known])
+        scores[position] = scale.scored(test.values)
+        if test.name in cohort.estimated and test.missing:
+            tests[position] = _Test(scale, known, np.flatnonzero(missing))
+    chain = _Chain(scores, cohort.positive, _weights(cohort, random, bootstrap), fold, random, not bootstrap)
+    ready = [position for position in range(len(real)) if position not in tests]
+    values = {position: real[position].values.copy() for position in tests}
+    for sweep in range(2 + MORE_SWEEPS):
+        for position, own in sorted(tests.items(), key=lambda item: len(item[1].blank)):
+            if sweep < 2 + int(MORE_SWEEPS * len(own.blank) / len(cohort)) and (not sweep or len(tests) > 1):
+                progress("Estimating the results that were not ordered", sweep / (2 + MORE_SWEEPS))
+                drawn = chain.drawn(
+                    own, position, np.array([other for other in ready if other != position], dtype=np.intp)
+                )
+                values[position][own.blank], scores[position, own.blank] = drawn, own.scale.scored(drawn)
+                ready += [] if sweep else [position]
+    filled = cohort.with_results(replace(real[position], values=own) for position, own in values.items())
+    derived = (test for test in cohort.tests if test.formula and test.name in cohort.estimated)
+    return filled.with_results(worked_out(test.measure, filled.columns) for test in derived)
+
+
+def _weights(cohort: Cohort, random: np.random.Generator, bootstrap: bool) -> Floats:
+    weight = np.ones(len(cohort)) if cohort.weight is None else cohort.weight
+    if not bootstrap:
+        return weight
+    drawn = np.ceil(random.exponential(size=len(cohort)) * 64) / 64
+    return weight * (drawn if cohort.person is None else drawn[cohort.person])
+
+
+@dataclass(frozen=True, eq=False)
+class _Chain:
+    scores: np.ndarray  # by [test, row]
+    positive: Flags
+    weight: Floats
+    fold: Ints | None
+    random: np.random.Generator
+    evenly: bool  # use every donor fairly, so that a single copy adds little noise of its own
+
+    def drawn(self, test: _Test, position: int, others: Ints) -> Floats:
+        """New results for a test's blanks."""
+        scores, positive = self.scores[position, test.known].astype(float), self.positive[test.known]
+        candidates = self.scores[np.ix_(others, test.known)].astype(float)
+        chosen = _predictors(scores, candidates, positive)
+        design = _design(candidates[chosen], positive)
+        by_outcome = test.scale.outcome_p(scores, positive) < CLEAR_P or _outcome_adds(
+            design[: 2 + len(chosen)], scores
+        )
+        penalty = np.array([1e-6, 1e-6, *[RIDGE] * len(chosen), *[OWN_SLOPE_RIDGE] * len(chosen)])
+        used = np.arange(len(design)) if by_outcome else np.array([0, *range(2, 2 + len(chosen))])
+        weighted = design[used] * self.weight[test.known]
+        slopes = np.zeros(len(design))
+        slopes[used] = on_grid(np.linalg.solve(weighted @ design[used].T + np.diag(penalty[used]), weighted @ scores))
+        predictors = self.scores[np.ix_(others[chosen], test.blank)].astype(float)
+        theirs, ours = slopes @ design, slopes @ _design(predictors, self.positive[test.blank])
+        donor = self._donors(test, theirs, ours, by_outcome)
+        return test.scale.nearest(scores[donor] + (ours - theirs[donor]) * test.scale.has_order)
+
+    def _kinds(self, rows: Ints, by_outcome: bool) -> Ints:
+        return 2 * (0 if self.fold is None else self.fold[rows]) + self.positive[rows] * int(by_outcome)
+
+    def _donors(self, test: _Test, theirs: Floats, ours: Floats, by_outcome: bool) -> Ints:
+        """For each blank, a position among the known."""
+        kinds = [self._kinds(rows, by_outcome) for rows in (test.known, test.blank)]
+        donor, near = np.empty(len(ours), dtype=np.intp), NEAR_IF_GRADED if test.scale.is_graded else NEAR
+        for kind in np.unique(kinds[1]):
+            wanting = np.flatnonzero(kinds[1] == kind)
+            pools = (kinds[0] == kind, kinds[0] % 2 == kind % 2, kinds[0] >= 0)
+            pool = next(np.flatnonzero(own) for own in pools if own.any())
+            pool = pool[np.argsort(theirs[pool], kind="stable")]
+            reach = max(int(near * len(pool)), FEWEST_NEAR)
+            low = np.maximum(np.searchsorted(theirs[pool], ours[wanting]) - reach, 0)
+            high = np.minimum(np.searchsorted(theirs[pool], ours[wanting], side="right") + reach, len(pool))
+            running = np.concatenate([[0], np.cumsum(self.weight[test.known[pool]])])
+            chance = self.random.uniform(0.001, 0.999, len(wanting))
+            if self.evenly:
+                chance = (self.random.permutation(len(wanting)) + chance) / len(wanting)
+            drawn = running[low] + chance * (running[high] - running[low])
+            donor[wanting] = pool[np.searchsorted(running, drawn) - 1]
+        return donor
+
+
+def _design(predictors: Floats, positive: Flags) -> Floats:
+    return np.vstack([np.ones(len(positive)), positive, predictors, predictors * (positive - 0.5)])
+
+
+def _predictors(scores: Floats, candidates: Floats, positive: Flags) -> Ints:
+    """The tests most clearly related to this one, among patients with either outcome or with both."""
+    by_outcome = []
+    for side in (~positive, positive):
+        count, own, theirs = max(side.sum(), 1), scores[side], candidates[:, side]
+        covariance = theirs @ own - theirs.sum(axis=1) * own.sum() / count
+        spreads = ((theirs**2).sum(axis=1) - theirs.sum(axis=1) ** 2 / count) * (own @ own - own.sum() ** 2 / count)
+        by_outcome.append(covariance * np.sqrt(count / np.maximum(spreads, 1e-9)))
+    share = positive.mean()
+    both = by_outcome[0] * np.sqrt(1 - share) + by_outcome[1] * np.sqrt(share)
+    clarity = np.round(np.abs([*by_outcome, both]).max(axis=0), 6)
+    best = np.argsort(-clarity, kind="stable")[:MOST_PREDICTORS]
+    return best[clarity[best] > (CLEAR if len(candidates) > MOST_PREDICTORS else 1)]
+
+
+def _outcome_adds(design: Floats, scores: Floats) -> bool:
+    """Whether the outcome, the design's second row, clearly says more than the other tests do."""
+    inverse = np.linalg.inv(design @ design.T + 0.01 * np.eye(len(design)))
+    slopes = inverse @ (design @ scores)
+    noise = ((scores - slopes @ design) ** 2).sum() / max(len(scores) - len(design), 1)
+    return bool(slopes[1] ** 2 > CLEAR**2 * noise * inverse[1, 1] + 1e-9)

@@ -1,0 +1,127 @@
+"""A printed protocol's figures: on its own patients, and then with what the folds found."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from engine.analysis.fitting import stops
+from engine.analysis.validating import HeldOut, evaluator_of
+from engine.learners.registry import COMPARISONS
+from engine.model.analysis import Analysis, Layering, Result, Stage
+from engine.model.cohort import Cohort
+from engine.model.messages import Progress, no_progress
+from engine.model.metrics import Allowance, Metrics, Paths
+from engine.model.protocol import Protocol
+from engine.model.study import Study
+from engine.scoring.pricing import follow, stopped_after
+from engine.validation.evaluator import Evaluator
+from engine.validation.optimism import Folds
+from engine.validation.risks import calibration, ending_risks
+from engine.validation.tally import Tally, rates
+
+STAGES = "Working out each layer's figures"
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    cohort: Cohort  # completed
+    study: Study
+    redrawn: tuple[Cohort, ...] = ()
+
+    @classmethod
+    def of(cls, analysis: Analysis) -> Self:
+        return cls(analysis.completed, analysis.study, analysis.redrawn)
+
+    @cached_property
+    def evaluator(self) -> Evaluator:
+        return evaluator_of(self.cohort, self.study)
+
+    def result(self, name: str, protocol: Protocol, progress: Progress = no_progress, staged: bool = True) -> Result:
+        """With no held-out figures yet."""
+        staged = staged and bool(protocol.steps) and name not in COMPARISONS
+        if_stopped = stops(protocol, self.cohort, self.study) if staged else None
+        paths, others = follow(protocol, self.cohort, if_stopped, progress), self._others(protocol, if_stopped)
+        whole = self._stage(paths, others)
+        stages = (*self._stages(paths, others, protocol.depth - 1, progress), whole) if staged else ()
+        return Result(name, protocol, paths, whole.training, stages=stages, allowance=whole.allowance)
+
+    def layering(self, layering: Layering, progress: Progress) -> Layering:
+        paths, others = follow(layering.protocol, self.cohort, progress=progress), self._others(layering.protocol)
+        return replace(layering, stages=self._stages(paths, others, len(layering.layers), progress))
+
+    def validated(self, result: Result, folds: Folds | None, progress: Progress = no_progress) -> Result:
+        if folds is None:
+            return result
+        whole = self._validated(Stage(result.training, None, result.allowance), result.paths, folds)
+        earlier = self._validated_stages(result.stages[:-1], result.paths, folds, progress)
+        return replace(
+            result,
+            held_out_paths=folds.paths,
+            held_out=whole.held_out,
+            allowance=whole.allowance,
+            stages=(*earlier, whole) if result.stages else (),
+            calibration=calibration(folds, self.evaluator),
+        )
+
+    def validated_layering(self, layering: Layering, held_out: HeldOut, progress: Progress) -> Layering:
+        paths, folds = follow(layering.protocol, self.cohort, progress=progress), held_out[layering.penalty, False]
+        at_chosen = layering.stages[layering.chosen - 1], stopped_after(paths, layering.chosen)
+        return replace(
+            layering,
+            stages=self._validated_stages(layering.stages, paths, folds, progress),
+            held_out=self._validated(*at_chosen, held_out[layering.penalty, True]).held_out,
+            held_out_paths=folds.paths,
+        )
+
+    def held_out(self, paths: Paths, held_out_paths: Paths, allowance: Allowance) -> Metrics:
+        return self.evaluator.metrics(paths if allowance.optimism else held_out_paths, allowance)
+
+    def with_endings(self, result: Result) -> Result:
+        if result.held_out is None or result.protocol is None:
+            return result
+        return replace(result, endings=ending_risks(result.protocol, self.cohort, result.held_out, self.redrawn))
+
+    def _others(self, protocol: Protocol, if_stopped: Sequence[int] | None = None) -> list[Tally]:
+        """How it does in the other imputations, if it reads an estimated test."""
+        copies = self.redrawn if set(protocol.tests) & set(self.cohort.estimated) else ()
+        return [Tally.of(follow(protocol, own, if_stopped), own.positive, own.weight) for own in copies]
+
+    def _stage(self, paths: Paths, others: Sequence[Tally]) -> Stage:
+        allowance = Allowance()
+        if count := len(others):
+            found = np.array([rates(own.sums).ravel() for own in others])
+            # Rubin's rule, and a sample's variance is as much larger as it is smaller.
+            scale = math.sqrt((1 + 1 / count) / (count - 1) * len(self.redrawn[0]) / len(self.cohort))
+            deviations = np.round((found - found.mean(axis=0)) * scale, 9)
+            allowance = Allowance(imputations=tuple(map(tuple, deviations.tolist())))
+        return Stage(self.evaluator.metrics(paths, allowance), None, allowance)
+
+    def _stages(self, paths: Paths, others: Sequence[Tally], layers: int, progress: Progress) -> tuple[Stage, ...]:
+        stages: list[Stage] = []
+        for layer in range(1, layers + 1):
+            progress(STAGES, layer / layers)
+            stopped = stopped_after(paths, layer)
+            stages.append(self._stage(stopped, [own.stopped_after(layer) for own in others]))
+            if stopped is paths:
+                break
+        return (*stages, *stages[-1:] * (layers - len(stages)))
+
+    def _validated(self, stage: Stage, paths: Paths, folds: Folds) -> Stage:
+        allowance = replace(stage.allowance, optimism=folds.optimism)
+        return Stage(stage.training, self.held_out(paths, folds.paths, allowance), allowance)
+
+    def _validated_stages(
+        self, stages: Sequence[Stage], paths: Paths, folds: Folds, progress: Progress
+    ) -> tuple[Stage, ...]:
+        found: list[Stage] = []
+        for layer, stage in enumerate(stages, 1):
+            progress(STAGES, layer / len(stages))
+            stopped, theirs = stopped_after(paths, layer), folds.stopped_after(layer)
+            found.append(self._validated(stage, stopped, theirs))
+            if stopped is paths and theirs.paths is folds.paths:
+                break
+        return (*found, *found[-1:] * (len(stages) - len(found)))

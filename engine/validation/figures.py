@@ -1,0 +1,121 @@
+"""Any mean or share of the patients' sums, with an interval that counts patients and allows for learning."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from engine.model.arrays import Floats
+from engine.model.metrics import Allowance, Estimate
+from engine.validation.intervals import mean, share_spread, widened_share
+from engine.validation.optimism import ERRORS, expected_counts
+from engine.validation.tally import SHAPE, VERDICT_PARTS, outcome_totals
+
+UNSEEN_ERRORS = 0.5  # of each kind, as in Jeffreys' prior: to have seen none is not to know that there are none
+DOUBT = 1.0  # the standard error of the correction for optimism, as a multiple of itself
+
+
+@dataclass(frozen=True, eq=False)
+class Figures:
+    """A figure is a ratio of two weighted sums. Its weights go by [protocol, is positive, part]."""
+
+    patients: Floats  # by [protocol, is positive, part, kind of patient]
+    times: Floats  # how many there are of each kind
+    expected: Floats  # the sums, with the errors that new patients would bring
+    optimism: Floats
+    imputations: Floats  # by [imputation, ...], how far each would move the sums
+    unseen_errors: float
+    weighted: bool
+    fixed_prevalence: bool = False
+
+    @classmethod
+    def of(
+        cls, patients: Floats, times: Floats, allowances: Sequence[Allowance], unseen_errors: bool, weighted: bool
+    ) -> Self:
+        sums = (patients * times).sum(axis=-1)
+        expected, optimism = sums.copy(), np.zeros_like(sums)
+        imputations = np.zeros((max(len(own.imputations) for own in allowances), *sums.shape))
+        for side, own in enumerate(allowances):
+            if own.optimism and np.count_nonzero(sums[side, :, VERDICT_PARTS].sum(axis=0)) > 1:
+                optimism[side] = np.reshape(own.optimism, SHAPE)
+                expected[side, :, VERDICT_PARTS] = expected_counts(sums[side], optimism[side])
+            if own.imputations:
+                imputations[:, side] = np.reshape(own.imputations, (-1, *SHAPE))
+        totals = outcome_totals(sums)
+        errors = UNSEEN_ERRORS * unseen_errors
+        return cls(patients, times, expected, optimism * totals, imputations * totals, errors, weighted)
+
+    def at(self, prevalence: float) -> Self:
+        totals = outcome_totals(self.expected[0])
+        scale = np.array([[1 - prevalence], [prevalence]]) * totals.sum() / totals
+        return replace(
+            self,
+            patients=self.patients * scale[..., None],
+            expected=self.expected * scale,
+            optimism=self.optimism * scale,
+            imputations=self.imputations * scale,
+            fixed_prevalence=True,
+        )
+
+    @cached_property
+    def everyone(self) -> Floats:
+        weights = np.zeros_like(self.expected)
+        weights[0, :, VERDICT_PARTS] = 1
+        return weights
+
+    def effective(self, among: Floats) -> float:
+        """Kish's number of equal, independent patients who would say as much as these."""
+        sizes = np.einsum("sop,sopk->k", among, self.patients)
+        return float((sizes * self.times).sum() ** 2 / max((sizes**2 * self.times).sum(), 1e-300))
+
+    def mean(self, weights: Floats) -> Estimate:
+        total = (self.everyone * self.expected).sum()
+        value = (weights * self.expected).sum() / total
+        second, third = self._moments(weights, self.everyone)
+        variance = (second + self._allowed(weights)) / total**2
+        return mean(float(value), float(variance), float(third / total**3), 0 if weights.min() >= 0 else -np.inf)
+
+    def share(self, weights: Floats, among: Floats) -> Estimate | None:
+        if not (total := (among * self.expected).sum()):
+            return None
+        value, patients = (weights * self.expected).sum() / total, max(self.effective(among), 1)
+        moved = weights - value * among
+        if self.weighted:  # the errors may fall on those who stand for many
+            variance = self._moments(moved, among)[0] / total**2
+            patients = min(patients, share_spread(value, patients) / max(variance, 1e-300))
+        return widened_share(float(value), patients, self._allowed(moved) / total**2)
+
+    def _allowed(self, weights: Floats) -> float:
+        """The variance of a sum that comes from learning and from imputing."""
+        between = (weights * self.imputations).sum(axis=(1, 2, 3))
+        return float((DOUBT * (weights * self.optimism).sum()) ** 2 + (between**2).sum())
+
+    def _moments(self, weights: Floats, among: Floats) -> tuple[float, float]:
+        """The second and third of a sum, from patient to patient."""
+        residuals = np.zeros(len(self.times))
+        for outcomes in (slice(1), slice(1, 2)) if self.fixed_prevalence else (slice(2),):
+            own, sizes = (
+                np.einsum("sop,sopk->k", w[:, outcomes], self.patients[:, outcomes]) for w in (weights, among)
+            )
+            residuals += own - sizes * (own * self.times).sum() / max((sizes * self.times).sum(), 1e-300)
+        squares, count = residuals**2 * self.times, self.times.sum()
+        second, third = squares.sum() * count / max(count - 1, 1), (squares * residuals).sum()
+        for cell, errors, size in self._further_errors:
+            second += errors * (weights[cell] * size) ** 2
+            third += errors * (weights[cell] * size) ** 3
+        return float(second), float(third)
+
+    @cached_property
+    def _further_errors(self) -> list[tuple[tuple[int, int, int], float, float]]:
+        """Those that these patients do not show: their place, their number, and how many rows each stands for."""
+        further = []
+        for side, own in enumerate(self.patients):
+            for outcome, verdict in ERRORS:
+                sizes = own[:, verdict].sum(axis=0)
+                if total := (sizes * self.times).sum():
+                    size = (sizes**2 * self.times).sum() / total
+                    added = self.expected[side, outcome, verdict] - (own[outcome, verdict] * self.times).sum()
+                    further.append(((side, outcome, verdict), max(added, 0) / size + self.unseen_errors, size))
+        return further
