@@ -144,7 +144,7 @@ class CardRound:
     """Read from the top: the rules in turn, then the rows to add up, then the exit that fits the total."""
 
     title: str  # as in "Round 2: order troponin"; empty for rules that hold in every round
-    detail: str = ""  # its wait and price, and how many patients get this far
+    detail: str = ""  # its wait and price
     rules: tuple[Exit, ...] = ()
     rows: tuple[CardRow, ...] = ()
     total: str = ""  # what the sum is called

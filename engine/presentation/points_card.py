@@ -19,7 +19,7 @@ ANY_MISSING = "any result of a round is missing"
 UNLISTED = "A value that is not listed counts as no result."
 
 
-def points_card(ward: Ward, with_prices: bool = True, as_stored: bool = False) -> PointsCard:
+def points_card(ward: Ward, with_prices: bool = True, as_stored: bool = False, drawn: bool = True) -> PointsCard:
     """It serves a protocol without steps too, which is its opening rounds and one verdict."""
     card = ward.protocol if as_stored else simplified(ward.protocol)
     found = parts(card) if as_stored else plainest_parts(card)
@@ -44,9 +44,10 @@ def points_card(ward: Ward, with_prices: bool = True, as_stored: bool = False) -
         unless = ", and no red flag rules in" if ward.guards.rule_in_if else ""
         rounds.insert(0, CardRound("", rules=tuple(ward.no_result((), f"{ANY_MISSING}{unless}"))))
     if found and found[0].otherwise is None:
-        unlisted = [UNLISTED] * any(step.bands.groups for step in card.steps)
-        return PointsCard("Points card", tuple(rounds), " ".join((ADD_UP, *unlisted, *ward.notes())))
-    return PointsCard("Rules", tuple(rounds), " ".join((IN_TURN, *_known_values(card), *ward.notes())))
+        title, how, values = "Points card", ADD_UP, [UNLISTED] * any(step.bands.groups for step in card.steps)
+    else:
+        title, how, values = "Rules", IN_TURN, _known_values(card)
+    return PointsCard(title, tuple(rounds), " ".join([how] * drawn + values + ward.notes()))
 
 
 def _needs_every_result(ward: Ward, card: Protocol, found: tuple[Part, ...]) -> bool:

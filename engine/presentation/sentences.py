@@ -16,9 +16,9 @@ MOST_WRITTEN = 80  # steps
 def in_sentences(ward: Ward) -> list[str]:
     protocol = ward.protocol
     if protocol.is_card or not protocol.steps:
-        card = points_card(ward, with_prices=False)
+        card = points_card(ward, with_prices=False, drawn=False)
         body = [line for own in card.rounds for line in _round(own)]
-        notes = card.note.partition(". ")[2]  # its first sentence is on how to read the drawing
+        notes = card.note
     else:
         body = [*(line for own in ward.opening(with_price=False) for line in _round(own)), *_steps(ward)]
         has_bands = not all(is_rule(ward.measures[step.test]) for step in protocol.steps)
