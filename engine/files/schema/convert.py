@@ -30,11 +30,14 @@ def to_record(value: Any) -> Any:
 
 
 def from_record(record: Record, kind: type[T], version: int, complete: bool, fetch: Fetch | None = None) -> T:
-    """A `complete` record has every key of its version; in another, those of fields with a default may be left out."""
-    record = _walk(record, kind, partial(_checked, version, complete))
-    for old in range(version, VERSION):
-        record = _walk(record, kind, partial(_migrated, old))
-    record = _walk(record, kind, partial(_under_fields, fetch))
+    """A `complete` record has every key of its version; in another, those of fields with a default may be left out.
+
+    The record is used up.
+    """
+    visits: list[Visit] = [partial(_checked, version, complete)]
+    visits += [partial(_migrated, old) for old in range(version, VERSION)]
+    for visit in (*visits, partial(_under_fields, fetch)):
+        record = _walker(kind)(record, visit, "")
     return msgspec.convert(record, kind, builtin_types=(bytes,), dec_hook=fetch)
 
 
@@ -61,8 +64,10 @@ def classes_in(hint: Any) -> tuple[type, ...]:
 
 
 def _under_fields(fetch: Fetch | None, kind: type, record: Record, _: str) -> Record:
-    names, hints = stored_keys(kind), _hints(kind)
-    return {names[key]: fetch(bytes, item) if fetch and hints[key] is bytes else item for key, item in record.items()}
+    taken = [(name, record.pop(key), is_bytes) for key, name, is_bytes in _not_as_stored(kind) if key in record]
+    for name, value, is_bytes in taken:
+        record[name] = fetch(bytes, value) if fetch and is_bytes else value
+    return record
 
 
 def _migrated(version: int, kind: type, record: Record, _: str) -> Record:
@@ -96,23 +101,41 @@ def _hints(kind: type) -> dict[str, Any]:
 
 
 @cache
-def _nested(kind: type) -> dict[str, Any]:
-    return {key: hint for key, hint in _hints(kind).items() if classes_in(hint)}
+def _not_as_stored(kind: type) -> list[tuple[str, str, bool]]:
+    """Each key that holds a field of another name, or bytes."""
+    keys = [(key, name, _hints(kind)[key] is bytes) for key, name in stored_keys(kind).items()]
+    return [(key, name, is_bytes) for key, name, is_bytes in keys if key != name or is_bytes]
 
 
-def _walk(value: Any, hint: Any, visit: Visit, place: str = "") -> Any:
-    """Replace each record, the inner ones first, by what `visit` makes of it. A wrong shape is left for msgspec."""
-    if not isinstance(value, dict | list):
+@cache
+def _walker(hint: Any) -> Callable[[Any, Visit, str], Any]:
+    """Replaces each record in a value of this type, the inner ones first, by what a visit makes of it.
+
+    The type is taken apart only once, as the layer method can have 100,000 steps. A wrong shape is left for msgspec.
+    """
+    parts = get_args(hint)
+    if get_origin(hint) in (Union, UnionType):
+        return _walker(next(part for part in parts if classes_in(part)))
+    if hint in KEYS:
+        inner = {key: _walker(own) for key, own in _hints(hint).items() if classes_in(own)}
+
+        def record(value: Any, visit: Visit, place: str) -> Any:
+            if not isinstance(value, dict):
+                return value
+            for key, walk in inner.items():
+                if key in value:
+                    value[key] = walk(value[key], visit, f"{place}.{key}")
+            return visit(hint, value, place)
+
+        return record
+    walks = [_walker(part) if classes_in(part) else lambda value, *_: value for part in parts if part is not ...]
+    is_mapping = get_origin(hint) is dict
+
+    def collection(value: Any, visit: Visit, place: str) -> Any:
+        if is_mapping and isinstance(value, dict):
+            return {key: walks[1](item, visit, f"{place}.{key}") for key, item in value.items()}
+        if not is_mapping and isinstance(value, list):
+            return [walks[at % len(walks)](item, visit, f"{place}[{at}]") for at, item in enumerate(value)]
         return value
-    if hint in KEYS and isinstance(value, dict):
-        nested = (item for item in _nested(hint).items() if item[0] in value)
-        return visit(hint, value | {key: _walk(value[key], own, visit, f"{place}.{key}") for key, own in nested}, place)
-    origin, parts = get_origin(hint), get_args(hint)
-    if origin in (Union, UnionType):
-        return _walk(value, next(part for part in parts if classes_in(part)), visit, place)
-    if origin is dict and isinstance(value, dict):
-        return {key: _walk(item, parts[1], visit, f"{place}.{key}") for key, item in value.items()}
-    if origin is tuple and isinstance(value, list):
-        pairs = zip(value, parts[:1] * len(value) if parts[-1] is ... else parts, strict=True)
-        return [_walk(item, part, visit, f"{place}[{index}]") for index, (item, part) in enumerate(pairs)]
-    return value
+
+    return collection
