@@ -16,15 +16,18 @@ from unittest.mock import patch
 
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QTabBar
+from PySide6.QtWidgets import QAbstractButton, QApplication, QTabBar
 
 from app.panels.common import prompts
+from app.panels.inputs.conditions.editor import ConditionEditor
+from app.panels.inputs.conditions.rows import FormulaRow
 from app.panels.inputs.entries import CheckList, Choice, TextEntry
 from app.panels.inputs.table_entry import TableEntry
 from app.state.examples import EXAMPLES, EXAMPLES_FOLDER
 from app.state.home import Home
 from app.window import look
 from app.window.main import MainWindow
+from engine.expressions.syntax import name_text
 
 TEXTS = ("2", "3", "0.5", "40", "95", "1500", "2500", "6000", "", "-1", "abc", "< 5", "age", "age * 2", "<b>&")
 MOST_GROWTH = 0.1  # of the memory in use half-way through
@@ -50,6 +53,8 @@ class Soak:
             self._open: 2,
             self._type_cost: 3,
             self._edit_option: 5,
+            self._edit_condition: 3,
+            self._do_without_costs: 1,
             self._run: 5,
             self._cancel: 1,
             self._undo_or_redo: 4,
@@ -145,6 +150,29 @@ class Soak:
         elif widget.count():
             widget.setCurrentRow(self.random.randrange(widget.count()))
             QTest.keyClick(widget, Qt.Key.Key_Space)
+
+    def _edit_condition(self) -> None:
+        editor = self.random.choice(self.window.findChildren(ConditionEditor))
+        editor.reveal()
+        if not editor.rows or (not editor.add.isHidden() and self.random.random() < 0.3):
+            editor.add.click()
+        row = self.random.choice(editor.rows)
+        if isinstance(row, FormulaRow):
+            self._type(row.name, self.random.choice(("ratio", "change", "age", "")))
+        if self.random.random() < 0.5:
+            name = name_text(self.random.choice(self.document.table.columns).name)
+            self._type(row.line, self.random.choice((f"{name} > 1", f"{name} < 60", f"{name} = ", "[", "")))
+        else:
+            row.build.setChecked(True)
+            row.builder.number.setText(self.random.choice(TEXTS))
+            self.random.choice([stop for stop in row.findChildren(QAbstractButton) if not stop.isHidden()]).click()
+
+    def _do_without_costs(self) -> None:
+        mistakes = self.window.workspace.steps.mistakes
+        choices = (mistakes.by_sums, mistakes.by_limit, mistakes.adopt)
+        self.random.choice([choice for choice in choices if not choice.isHidden()]).click()
+        if mistakes.by_limit.isChecked():
+            self._type(mistakes.limit.line, self.random.choice(("10", "20", "100", "abc")))
 
     def _run(self) -> None:
         if self.document.study.folds == 5 and self.random.random() < self.quick:

@@ -78,7 +78,7 @@ def thyroid_inputs(user: User, data: Path) -> None:
     user.pick(practice.way, "As steps")
     for position, step in enumerate(TODAY):
         user.type_row(practice.grid, position, *step)
-    user.pick("After the last step", "Rule in")
+    user.pick("Otherwise", "Rule in")
     user.type("Patients a year", "20000")
     practice.grid.view.scrollToTop()
     practice.grid.view.clearSelection()

@@ -68,10 +68,10 @@ def _like(typed: str, names: Sequence[str]) -> list[str]:
 def tally_text(tally: Tally) -> str:
     among, met, unknown = tally.among, tally.met, tally.unknown
     patients = f"{met.rows:,} of {counted(among.rows, 'patient')}"
-    if tally.span:
-        return f"From {tally.span[0]} to {tally.span[1]}, in the {patients} for whom it can be worked out."
-    positives = f", with {met.positive:,} of the {among.positive:,} positive" if among.positive else ""
     blanks = f" A blank leaves it unknown for {count_text(unknown)}." if unknown.rows else ""
+    if tally.span:
+        return f"From {tally.span[0]} to {tally.span[1]}, in {patients}.{blanks}"
+    positives = f", with {met.positive:,} of the {among.positive:,} positive" if among.positive else ""
     return f"Met by {patients}{positives}.{blanks}"
 
 

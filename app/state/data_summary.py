@@ -19,6 +19,7 @@ from engine.model.table import Column, Table
 from engine.protocols.practice import practice_protocol
 
 MOST_VALUES = 100  # that a list to tick can usefully hold
+COHORT_WARNINGS = ("eligibility_unknown", "too_few_results")  # that only a whole study can give
 
 Counts = tuple[tuple[str, int], ...]
 
@@ -50,6 +51,9 @@ def _bearing(study: Study) -> Study:
         patient_id=study.patient_id,
         derived=study.derived,
         rules=study.rules,
+        directions=study.directions,
+        rule_in_if=study.rule_in_if,
+        never_rule_out_if=study.never_rule_out_if,
         only_if=study.only_if,
         verified_if=study.verified_if,
         past_blanks=study.past_blanks,
@@ -85,7 +89,8 @@ def summarise(table: Table, study: Study, earlier: DataSummary, progress: Progre
     except InputError as error:
         refusal = str(error)
     progress("", 0)
-    practice = study.review.practice_column
+    practice, notices = study.review.practice_column, study_notices(table, study)
+    notices += tuple(notice for notice in (cohort.notices if cohort else ()) if notice.code in COHORT_WARNINGS)
     return DataSummary(
         table,
         study,
@@ -93,7 +98,7 @@ def summarise(table: Table, study: Study, earlier: DataSummary, progress: Progre
         profiles,
         _counts(table, study.outcome),
         _counts(table, practice.column if practice else ""),
-        tuple(sorted(study_notices(table, study), key=lambda notice: notice.severity != "warning")),
+        tuple(sorted(notices, key=lambda notice: notice.severity != "warning")),
         cohort.flow if cohort else flow(table, known) if known is not None else (),
         (("positive", cohort.positives), ("negative", len(cohort) - cohort.positives)) if cohort else (),
         cohort.take(np.arange(1)) if cohort else None,

@@ -1,7 +1,7 @@
 """What the user knows about the tests, as the forms hold it and as the study does."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from app.state.history import Inputs
@@ -26,6 +26,7 @@ class DerivedTest:
     formula: str
     private: bool = False  # kept from the learners
     direction: Direction | None = None
+    label: Label = field(default_factory=Label)
 
 
 def with_entry(entries: Mapping[Any, Value], key: str, value: Value | None) -> dict[Any, Value]:
@@ -55,17 +56,19 @@ def with_blank(study: Study, test: str, meaning: PastBlank) -> Study:
 
 
 def red_flags(study: Study) -> tuple[tuple[str, str], ...]:
-    return tuple((field, text) for _, field in RED_FLAGS for text in getattr(study, field))
+    return tuple((kind, text) for _, kind in RED_FLAGS for text in getattr(study, kind))
 
 
 def with_red_flags(study: Study, flags: Sequence[tuple[str, str]]) -> Study:
-    by_field: dict[str, Any] = {field: tuple(text for own, text in flags if own == field) for _, field in RED_FLAGS}
-    return replace(study, **by_field)
+    by_kind: dict[str, Any] = {kind: tuple(text for own, text in flags if own == kind) for _, kind in RED_FLAGS}
+    return replace(study, **by_kind)
 
 
 def derived_tests(study: Study) -> tuple[DerivedTest, ...]:
     return tuple(
-        DerivedTest(own.name, own.formula, own.name in study.ignore, study.directions.get(own.name))
+        DerivedTest(
+            own.name, own.formula, own.name in study.ignore, study.directions.get(own.name), label_of(study, own.name)
+        )
         for own in study.derived
     )
 
@@ -77,8 +80,11 @@ def with_derived_tests(study: Study, tests: Sequence[DerivedTest], columns: Sequ
     private = [test.name for test in own if test.private]
     ignore = [name for name in study.ignore if name not in old or name in private]
     directions = {name: way for name, way in study.directions.items() if name not in old}
+    labels = {name: label for name, label in study.review.labels.items() if name not in old}
+    labels |= {test.name: test.label for test in own if test.label != Label()}
     return replace(
         study,
+        review=replace(study.review, labels=labels),
         derived=tuple(Derived(test.name, test.formula) for test in tests),
         ignore=tuple(dict.fromkeys((*ignore, *private))),
         directions=directions | {test.name: test.direction for test in own if test.direction},

@@ -52,7 +52,7 @@ def with_role(table: Table, study: Study, name: str, role: Role) -> Study:
         case "Patient id":
             return replace(study, patient_id=name)
         case "Test":
-            return replace(study, include=(*study.include, name)) if table.column(name).not_a_test else study
+            return study if roles_of(table, study)[name] == role else replace(study, include=(*study.include, name))
     return replace(study, ignore=(*study.ignore, name))
 
 

@@ -28,7 +28,10 @@ CheckList:focus, QTableView[roomy="true"]:focus {{ border-color: {accent}; }}
 QCheckBox::indicator, QAbstractItemView::indicator {{ width: 12px; height: 12px; background: {ground};
     border: 1px solid {edge}; border-radius: 3px; }}
 QCheckBox::indicator:checked, QAbstractItemView::indicator:checked {{ background: {accent}; image: url("{tick}"); }}
-QCheckBox::indicator:focus {{ border-color: {ink}; }}
+QRadioButton::indicator {{ width: 12px; height: 12px; background: {ground}; border: 1px solid {edge};
+    border-radius: 7px; }}
+QRadioButton::indicator:checked {{ width: 6px; height: 6px; border: 4px solid {accent}; }}
+QCheckBox::indicator:focus, QRadioButton::indicator:focus {{ border-color: {ink}; }}
 QScrollBar {{ background: transparent; }}
 QScrollBar:vertical {{ width: 13px; }}
 QScrollBar:horizontal {{ height: 13px; }}

@@ -10,7 +10,9 @@ import numpy as np
 from engine.cohort.knowledge import eligible, safeguards
 from engine.cohort.outcome import outcome_flags
 from engine.cohort.roles import set_aside, test_columns
-from engine.expressions.formula import condition, derive, truth
+from engine.expressions.evaluation import evaluate
+from engine.expressions.formula import condition, derive
+from engine.expressions.resolving import inputs_of, require_condition, resolved, written_out
 from engine.model.arrays import Flags, Floats
 from engine.model.messages import InputError
 from engine.model.study import Derived, Study
@@ -49,7 +51,7 @@ def tally_conditions(table: Table, study: Study, purpose: Purpose, texts: Sequen
         try:
             meets = _truth(text, purpose, table, study, columns) if text else np.zeros(len(table))
         except InputError as error:
-            tallies.append(Tally(refusal=str(error)))
+            tallies.append(Tally(refusal=str(error)[:1].upper() + str(error)[1:]))
             continue
         tallies.append(_tally(among, meets == 1, np.isnan(meets), positive))
         if in_turn:
@@ -87,16 +89,17 @@ def _tally(among: Flags, met: Flags, unknown: Flags, positive: Flags, span: tupl
 
 
 def _truth(text: str, purpose: Purpose, table: Table, study: Study, columns: dict[str, Column]) -> Floats:
-    checked = condition(text, columns)
+    node = resolved(written_out(text, columns), columns)
+    require_condition(node)
     if purpose == "eligibility":
         safeguards(Study(outcome=study.outcome, only_if=text), columns, ())
     elif purpose != "verification":
         offered = (columns.get(own.name) for own in study.derived if not matching(own.name, study.ignore))
         read = {name for column in offered if column for name in column.inputs} - set_aside(table, study)
         tests = read | {column.name for column in test_columns(table, study)}
-        if others := [name for name in checked.inputs if name not in tests]:
+        if others := [name for name in inputs_of(node) if name not in tests]:
             raise InputError(f"“{others[0]}” is not a test, so a protocol cannot read it. Tick it on the Data page.")
-    return truth(checked, columns)
+    return evaluate(node, columns)
 
 
 def _usable_columns(table: Table, study: Study) -> dict[str, Column]:

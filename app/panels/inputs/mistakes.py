@@ -1,7 +1,5 @@
 """What mistakes cost: the sums themselves, or a limit on misses from which the run works them out."""
 
-from dataclasses import replace
-
 from PySide6.QtWidgets import QRadioButton, QWidget
 
 from app.forms import fields as typed
@@ -27,7 +25,7 @@ class Mistakes(QWidget):
         self.by_sums, self.by_limit = QRadioButton("Costs of &mistakes"), QRadioButton("Only a &limit on misses")
         self.matrix = CostMatrix(document)
         setting = setting_at(document, "floors.min_sensitivity", "limit on misses")
-        self.limit = TextEntry(setting, typed.ONE_IN, unit="who have it", empty="such as 100", width=96)
+        self.limit = TextEntry(setting, typed.ONE_IN, unit="true cases", empty="such as 100", width=96)
         self.implied, self.adopt = Message("info"), button("Use these costs", self._adopt)
         self.adopt.setToolTip("Put them in the cost matrix, to adjust. The limit stays, as a floor under Safety.")
         self._note = Hint(NO_SUMS)
@@ -97,5 +95,5 @@ class Mistakes(QWidget):
         self._note.setHidden(costs is not None)
 
     def _adopt(self) -> None:
-        self._document.set_study(replace(self._document.asked, costs=self._implied_costs()), "adopting the costs")
+        self._document.edit("adopting the costs", costs=self._implied_costs())
         self.matrix.reveal()

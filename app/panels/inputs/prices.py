@@ -51,6 +51,10 @@ class PriceGrid(TableEntry):
             {0: lambda: document.inputs.test_columns},
             numeric=(1, 3, 4),
         )
+        header = self.view.horizontalHeader()
+        for position, width in ((1, 80), (2, 140), (3, 125), (4, 125)):
+            header.setSectionResizeMode(position, header.ResizeMode.Interactive)
+            header.resizeSection(position, width)
         self.view.setEditTriggers(self.view.editTriggers() & ~self.view.EditTrigger.SelectedClicked)
 
     def paste(self) -> None:
@@ -86,9 +90,7 @@ class PricesPage(QWidget):
         self.clear = button("Clear all", lambda: self._set(()))
         words = column(
             PlainLabel("Prices of the tests", bold=True, scale=1.25),
-            Hint(
-                "Type them, paste them from a spreadsheet, or import a file with the columns test, price and minutes."
-            ),
+            Hint("Type them, paste them, or import a file with the columns test and price."),
             spacing=2,
         )
         heading = led_row(words, button("&Import…", self.choose_file), button("Paste", self.grid.paste), self.clear)

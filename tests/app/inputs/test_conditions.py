@@ -5,7 +5,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
 from app.panels.inputs.options.practice import Practice
-from engine.model.study import Derived, PracticeRule
+from engine.model.study import Derived, Label, PracticeRule
 
 # age, pain, marker, diagnosis
 ROWS = ["70,severe,9,disease"] * 6 + ["70,mild,,disease"] * 2 + ["40,mild,7,disease"] + ["70,mild,1,healthy"] * 5
@@ -88,10 +88,12 @@ def test_a_derived_test_is_kept_for_today_s_rule_through_renaming_and_new_data(w
     ward.type(row.line, "age * marker")
     assert "a name" in row.message.text() and not ward.study.derived
     ward.type(row.name, "load")
-    assert row.count.text().startswith("From 70 to 630, in the 22 of 27")
+    assert row.count.text().startswith("From 70 to 630, in 22 of 27")
     row.private.click()
     ward.pick(row.direction, "Worse: higher")
+    ward.type(row.unit, "points")
     ward.type(row.name, "burden")
+    assert ward.study.review.labels == {"burden": Label(unit="points")}
     assert "burden" not in ward.run().cohort.columns
     ward.command("Replace data", ward.folder / "patients.csv")
     study = ward.study
@@ -112,6 +114,18 @@ def test_eligibility_and_the_reference_standard_stand_beside_the_flow(ward):
     analysis = ward.run()
     assert len(analysis.cohort) == 24 and analysis.study.verified_if == "age > 30"
     assert analysis.study.review.style.reference_standard == "angiography"
+
+
+def test_a_column_that_marks_who_was_verified_is_no_test_until_it_is_ticked(user):
+    rows = (f"{row},{'no' if place % 5 == 4 else 'yes'}" for place, row in enumerate(ROWS))
+    user.open_text("\n".join(["age,chest pain,marker,diagnosis,scanned", *rows]))
+    user.click(user.steps.diagnosis)
+    user.type(user.space.data.patients.verified.rows[0].line, 'scanned = "yes"')
+    assert ("Not verified", "−5") in user.space.data.patients.flow.rows and "scanned" not in user.document.inputs.tests
+    user.space.data.tabs.setCurrentIndex(0)
+    user.space.data.columns.select("scanned")
+    user.pick(user.space.data.columns.detail.role, "Test")
+    assert "scanned" in user.document.inputs.tests
 
 
 def test_tab_passes_through_rows_that_were_added(ward):

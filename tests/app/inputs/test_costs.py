@@ -134,7 +134,7 @@ def test_an_imported_list_owns_up_to_what_it_skipped(user):
     rows = "".join(f"{number * 7 % 30},{'陽性' if number % 2 else '陰性'}\n" for number in range(40))
     user.open_text(f"血糖,診斷結果\n{rows}", encoding="big5")
     user.pick(user.space.data.reading.encoding, "Big5")
-    (user.folder / "prices.csv").write_text("Fees of 2024\n\ntest,price\n血糖,5\n", encoding="big5")
+    (user.folder / "prices.csv").write_text("Fees of 2024\n\ntest,price\n血糖,5\n", encoding="utf-8")
     user.command("Import prices", user.folder / "prices.csv")
     assert user.study.prices == (Price("血糖", 5),)
     assert user.space.prices.notices.text().startswith("prices.csv: ")

@@ -22,7 +22,7 @@ class Builder(QWidget):
         self.number, self.message = Line(), Message()
         self.insert = button("Insert", self._insert)
         self.stops = (self.word, self.test, self.sign, self.level, self.number, self.insert)
-        for field, name in zip(self.stops, ("And or or", "Test", "Comparison", "Value", "Value"), strict=False):
+        for field, name in zip(self.stops, ("Joined by", "Test", "Comparison", "Value", "Value"), strict=False):
             field.setAccessibleName(name)
         self.word.offer((("or", "or"), ("and", "and")), "or")
         self.word.setFixedWidth(64)

@@ -1,8 +1,10 @@
 """One condition with its count beneath it: alone, after a verdict, or as the formula of a derived test."""
 
+from dataclasses import replace
 from typing import Any
 
 from PySide6.QtCore import Signal
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QCheckBox, QPushButton, QWidget
 
 from app.forms.conditions import joined, tally_text
@@ -13,6 +15,7 @@ from app.panels.inputs.conditions.line import CompletingLine, Measures
 from app.panels.inputs.entries import Choices, Combo, Line
 from app.state.knowledge import DIRECTIONS, DerivedTest
 from engine.cohort.tallies import Tally
+from engine.model.study import Label
 
 
 def _small_button(text: str, name: str) -> QPushButton:
@@ -32,10 +35,11 @@ class ConditionRow(QWidget):
         self.build = QPushButton("Build", autoDefault=False, checkable=True)
         self.build.setToolTip("Pick a test, a comparison and a value from lists.")
         self.up, self.remove = _small_button("↑", "Move up"), _small_button("×", "Remove")
-        self.count, self.message = Hint(), Message()
+        self.whole, self.count, self.message = PlainLabel(), Hint(), Message()
+        self.whole.setContentsMargins(5, 0, 5, 0)
         self._top = row(self.line, self.build, self.up, self.remove, spacing=6)
         self._top.setStretchFactor(self.line, 1)
-        self._body = column(self._top, self.builder, self.count, self.message, spacing=4)
+        self._body = column(self._top, self.whole, self.builder, self.count, self.message, spacing=4)
         self.setLayout(self._body)
         self.stops: list[QWidget] = [self.line, self.build, self.up, self.remove, *self.builder.stops]
         self.line.textEdited.connect(self.typed)
@@ -71,7 +75,7 @@ class ConditionRow(QWidget):
         self.count.setText("" if marked or not tally or not self.text else refusal or tally_text(tally))
         self.count.setHidden(not self.count.text())
         self.message.say(marked)
-        self.line.mark(marked, self.text)
+        self.line.mark(marked)
 
     def _lead(self, *widgets: QWidget) -> None:
         for position, widget in enumerate(widgets):
@@ -79,7 +83,14 @@ class ConditionRow(QWidget):
         self.stops.insert(0, widgets[0])
 
     def _follow_text(self) -> None:
+        """What is too long for its line is written out beneath it."""
         self.builder.word.setHidden(not self.text)
+        self.whole.setText(self.text)
+        self.whole.setHidden(self.line.fontMetrics().horizontalAdvance(self.text) < self.line.width() - 12)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._follow_text()
 
     def _show_builder(self, shown: bool) -> None:
         if shown:
@@ -119,15 +130,21 @@ class FormulaRow(ConditionRow):
         self.name, self.direction = Line(placeholderText="Name"), Combo()
         self.name.setAccessibleName("Name of the derived test")
         self.name.setFixedWidth(150)
+        self._label = Label()
+        self.caption, self.unit = Line(placeholderText="Label"), Line(placeholderText="Unit")
+        for line, width in ((self.caption, 150), (self.unit, 70)):
+            line.setAccessibleName(f"{line.placeholderText()} of the derived test")
+            line.setFixedWidth(width)
         self.direction.offer([(f"Worse: {words.lower()}", way) for words, way in DIRECTIONS], None)
         self.direction.setAccessibleName("Which results are worse")
         self.direction.setFixedWidth(150)
         self.private = QCheckBox("Only for conditions and today's rule")
         self.private.setToolTip(tooltip("The protocol that is learned will not be offered it."))
         self._lead(self.name, PlainLabel("=", wrap=False))
-        self._body.insertLayout(2, row(self.direction, 12, self.private, None, spacing=6))
-        self.stops += [self.direction, self.private]
-        for signal in (self.name.editingFinished, self.direction.activated, self.private.clicked):
+        self._body.insertLayout(3, row(self.caption, self.unit, self.direction, 6, self.private, None, spacing=6))
+        self.stops += [self.caption, self.unit, self.direction, self.private]
+        typing = (line.editingFinished for line in (self.name, self.caption, self.unit))
+        for signal in (*typing, self.direction.activated, self.private.clicked):
             signal.connect(self.finished)
 
     @property
@@ -135,7 +152,8 @@ class FormulaRow(ConditionRow):
         name = self.name.text().strip()
         if not (name and self.text):
             return None
-        return DerivedTest(name, self.text, self.private.isChecked(), self.direction.value)
+        label = replace(self._label, caption=self.caption.text().strip(), unit=self.unit.text().strip())
+        return DerivedTest(name, self.text, self.private.isChecked(), self.direction.value, label)
 
     @property
     def fault(self) -> str:
@@ -143,7 +161,10 @@ class FormulaRow(ConditionRow):
 
     def show_value(self, value: Any) -> None:
         test = value or DerivedTest("", "")
+        self._label = test.label
         self.name.setText(test.name)
+        self.caption.setText(test.label.caption)
+        self.unit.setText(test.label.unit)
         self.private.setChecked(test.private)
         self.direction.offer(self.direction.choices, test.direction)
         super().show_value(test.formula)

@@ -25,6 +25,7 @@ from engine.reading.notes import counted
 
 KINDS = ("number", "category", "text", "date")
 MOST_LEVELS = 200
+LEVELS_IN_VIEW = 5
 
 
 class Levels(QWidget):
@@ -37,7 +38,6 @@ class Levels(QWidget):
         self.caption = Hint()
         self.list = QListWidget()
         self.list.setAccessibleName("Categories")
-        self.list.setMaximumHeight(96)
         self.list.setSelectionMode(QListWidget.SelectionMode.ExtendedSelection)
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.up, self.down = button("Up", lambda: self._move(-1)), button("Down", lambda: self._move(1))
@@ -56,6 +56,7 @@ class Levels(QWidget):
         self.caption.setText("Categories, from low to high" if shown.ordered else "Categories, in no order")
         self.list.clear()
         self.list.addItems(shown.levels)
+        self.list.setFixedHeight(min(len(shown.levels), LEVELS_IN_VIEW) * self.list.sizeHintForRow(0) + 6)
         for level in selected:
             if level in shown.levels:
                 self.list.setCurrentRow(shown.levels.index(level))
@@ -105,10 +106,10 @@ class ColumnDetail(QWidget):
         self.reset = button("Forget my corrections", self._reset)
         reading = (("Kind", self.kind), ("Missing codes", self.codes), ("Bands at", self.cuts))
         self._form = form(("Role", self.role), *self.meaning.rows, *reading)
-        self._form.setVerticalSpacing(5)
+        self._form.setVerticalSpacing(4)
         heading = column(self.title, self.remark, spacing=1)
         parts = (heading, self.histogram, self.missing, self._form, self.levels, row(self.reset, None), None)
-        self._body = panel(column(*parts, spacing=9))
+        self._body = panel(column(*parts, spacing=6))
         layout = column(self._body)
         layout.setContentsMargins(10, 2, 6, 0)
         self.setLayout(layout)

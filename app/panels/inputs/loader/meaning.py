@@ -38,7 +38,7 @@ class Meaning:
         self.code = self._words("code", "laboratory code", typed.TEXT, "The laboratory's own, for the hand-over.")
         names = value_names(lambda: self._values)
         self.names = self._words("value_names", "value names", names, "Part them with semicolons.")
-        self.code.line.setPlaceholderText("Lab code")
+        self.code.line.setPlaceholderText("no code")
         self.direction = Choice(setting("direction", self._direction, self._with_direction), self._directions)
         self.direction.setToolTip(tooltip(DIRECTION_TIP))
         self.blank = Choice(setting("meaning of a blank", self._blank, self._with_blank), BLANKS)
@@ -53,7 +53,7 @@ class Meaning:
         self._blanks.setFocusProxy(self.blank)
         self.rows = (
             ("Label", self.label),
-            ("Unit", self._units),
+            ("Unit, lab code", self._units),
             ("Value names", self.names),
             ("Worse is", self.direction),
             ("A blank means", self._blanks),
@@ -64,7 +64,7 @@ class Meaning:
         study = self._document.study
         self._column, self._values = shown, values_of(shown, profile)
         self.label.line.setPlaceholderText(shown.name)
-        self.unit.line.setPlaceholderText(shown.unit or ("such as ng/L" if shown.kind == "number" else "none"))
+        self.unit.line.setPlaceholderText(shown.unit or ("such as ng/L" if shown.kind == "number" else "no unit"))
         self.names.line.setPlaceholderText("; ".join(f"{value} = …" for value in self._values[:3]))
         self.direction.refresh()
         directed = bool(self._direction(study))

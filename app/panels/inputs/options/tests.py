@@ -33,7 +33,7 @@ def tests(document: Document) -> QWidget:
     most = TextEntry(
         setting_at(document, "max_tests", "limit on tests"),
         typed.number(1, 1000, whole=True, optional=True),
-        unit="tests, besides required ones and red flags",
+        unit="tests in the part that is learned",
         empty="no limit",
     )
     return section(
@@ -44,7 +44,7 @@ def tests(document: Document) -> QWidget:
             column(topic("Required first", "Ordered for everyone in the first round.", first), None),
             spacing=16,
         ),
-        topic("Allowed only after another", "Click an empty cell to choose a test.", short(order, 106)),
+        topic("Allowed only after another", "Click an empty cell to choose a test.", short(order, 116)),
         form(("Read at most", most)),
         topic(
             "Derived tests",
