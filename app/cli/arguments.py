@@ -68,8 +68,13 @@ def _question(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("outcome, costs and tests").add_argument
     add("--outcome", required=True, metavar="COLUMN", help="the true diagnosis")
     add("--positive", required=True, action="append", metavar="VALUE", help="may repeat")
-    add("--false-positive", required=True, type=float, metavar="N", help="the cost of a false alarm")
-    add("--false-negative", required=True, type=float, metavar="N", help="the cost of a missed case")
+    add("--false-positive", type=float, metavar="N", help="the cost of a false alarm")
+    add(
+        "--false-negative",
+        type=float,
+        metavar="N",
+        help="the cost of a missed case; with --min-sensitivity both may be left out",
+    )
     add("--defer-positive", type=float, metavar="N", help="the cost of referring a positive patient")
     add("--defer-negative", type=float, metavar="N", help="the cost of referring a negative patient")
     add("--true-positive", type=float, default=0.0, metavar="N")

@@ -9,6 +9,7 @@ from engine.files.protocol import load_protocol
 from engine.model.costs import Costs
 from engine.model.messages import InputError, Notice, Progress
 from engine.model.study import (
+    MISTAKES,
     Derived,
     Floors,
     LayerOptions,
@@ -48,10 +49,12 @@ def table_from(flags: Namespace, progress: Progress) -> Table:
 
 
 def study_from(flags: Namespace, prices: tuple[Price, ...]) -> Study:
+    implied = tuple(name for name in MISTAKES if getattr(flags, name) is None)
     return Study(
         outcome=flags.outcome,
         positive=tuple(flags.positive),
-        costs=Costs(**_named_alike(Costs, flags)),
+        costs=Costs(**_named_alike(Costs, flags) | dict.fromkeys(implied, 0.0)),
+        implied=implied,
         prices=prices,
         ignore=tuple(flags.ignore),
         patient_id=flags.patient_id,

@@ -19,7 +19,9 @@ MOST_FOLDS = 100
 
 def check_study(study: Study) -> None:
     if study.costs is None:
-        raise InputError("Give the cost of a false alarm and the cost of a missed case.")
+        raise InputError("Give the cost of a false alarm and the cost of a missed case, or the least sensitivity.")
+    if study.implied and study.floors.min_sensitivity is None:
+        raise InputError("Give both costs of mistakes, or the least sensitivity in their place.", "--min-sensitivity")
     study.costs.check()
     refuse_impossible(study.floors)
     check_review(study.review)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from engine.analysis.gaps.copies import stacked, training_copies
+from engine.analysis.implied_costs import with_implied_costs
 from engine.learners.fit import Fit, learn
 from engine.learners.registry import COMPARISONS, LAYERED, METHODS
 from engine.model.cohort import Cohort
@@ -25,6 +26,7 @@ def fit(cohort: Cohort, study: Study, names: Collection[str], progress: Progress
 
 def fit_copies(copies: Sequence[Cohort], study: Study, names: Collection[str], progress: Progress) -> Fit:
     """The layer method counts whole patients and breaks ties by column order, so it gets one copy, unsorted."""
+    study = priced(copies, study, part_of(progress, 0, 0))
     assert study.costs is not None
     layer_learners = {METHODS[name].learner for name in LAYERED}
     counting = [name for name in names if METHODS[name].learner in layer_learners]
@@ -37,6 +39,14 @@ def fit_copies(copies: Sequence[Cohort], study: Study, names: Collection[str], p
     if "test_nobody" in protocols and study.costs.losses is not None:
         protocols[REFER_EVERYBODY.method] = REFER_EVERYBODY
     return replace(searched, protocols=protocols, layerings=counted.layerings, risk_tree=counted.risk_tree)
+
+
+def priced(copies: Sequence[Cohort], study: Study, progress: Progress) -> Study:
+    """The study with the costs that its floor implies for these patients, if it leaves any out."""
+    if not study.implied:
+        return study
+    stack = _offered(stacked(copies))
+    return with_implied_costs(study, replace(stack, tests=by_name(stack.tests)), progress)
 
 
 def _offered(cohort: Cohort) -> Cohort:

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from engine.analysis.checks import check_study, fit_notices
 from engine.analysis.conflicts import refuse_contradictions
-from engine.analysis.fitting import SIMPLE_POLICIES, fit_copies
+from engine.analysis.fitting import SIMPLE_POLICIES, fit_copies, priced
 from engine.analysis.gaps.copies import estimates, redrawn, training_copies
 from engine.analysis.gaps.verification import weighted
+from engine.analysis.implied_costs import implied_notices, opened
 from engine.analysis.refits import cohort_column, later_patients, scenario_results
 from engine.analysis.results import Scorer
 from engine.analysis.review import revise
@@ -34,6 +35,7 @@ def analyse(
 
     `preview` is handed the analysis without its held-out figures, as soon as there is that much.
     """
+    study = opened(study)
     check_study(study)
     progress("Preparing the patients", 0.0)
     cohort = weighted(build_cohort(table, study), study.seed, part_of(progress, 0, 0))
@@ -43,6 +45,7 @@ def analyse(
     validated = one_fit * (1 + study.folds)
 
     analysis = _learned(table, cohort, study, part_of(progress, 0, one_fit))
+    study = analysis.study
     if study.folds or extras:
         # This also finds a fault in the review before the long part begins.
         first = revise(replace(analysis, finished=False), table, study.review)
@@ -59,8 +62,10 @@ def analyse(
 
 def _learned(table: Table, cohort: Cohort, study: Study, progress: Progress) -> Analysis:
     copies = training_copies(cohort, study.seed, part_of(progress, 0, 0))
+    study = priced(copies, study, part_of(progress, 0, 0))
     # Without folds only the named method is a result, but the layer table is still wanted.
-    fitted = fit_copies(copies, study, METHODS if study.folds else (study.method, *LAYERED, *COMPARISONS), progress)
+    names = METHODS if study.folds else (study.method, *LAYERED, *COMPARISONS)
+    fitted = fit_copies(copies, replace(study, implied=()), names, progress)
     if not study.folds and study.method not in LAYERED:
         fitted.protocols.pop("layers", None)
     imputed, scoring = estimates(copies[0]), part_of(progress, 1, 1, EVALUATING)
@@ -79,7 +84,7 @@ def _learned(table: Table, cohort: Cohort, study: Study, progress: Progress) -> 
         methods=tuple(scorer.result(name, protocol, scoring) for name, protocol in fitted.protocols.items()),
         layering=layerings[0] if layerings else None,
         other_layering=layerings[1] if layerings else None,
-        notices=fit_notices(study),
+        notices=(*implied_notices(study), *fit_notices(study)),
         imputed=imputed,
         redrawn=scorer.redrawn,
     )

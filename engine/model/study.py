@@ -11,6 +11,7 @@ from engine.model.tariff import Price, Rules
 
 # "not-ordered": under the protocol the result would have come. "unavailable": it could not be had.
 PastBlank = Literal["not-ordered", "unavailable"]
+MISTAKES = ("false_positive", "false_negative")
 
 
 @dataclass(frozen=True)
@@ -130,7 +131,8 @@ class Study:
 
     outcome: str = ""
     positive: tuple[str, ...] = ()
-    costs: Costs | None = None
+    costs: Costs | None = None  # with a floor on sensitivity, None leaves them to be implied by it
+    implied: tuple[str, ...] = ()  # those of MISTAKES in `costs` that were not given, but follow from that floor
     prices: tuple[Price, ...] = ()
     ignore: tuple[str, ...] = ()
     include: tuple[str, ...] = ()  # tests after all, though the reader proposed otherwise
@@ -161,4 +163,7 @@ class Study:
 
     def needs_refit(self, other: Self) -> bool:
         """Whether the two differ in more than their review."""
-        return self != replace(other, review=self.review)
+        return self._as_asked() != replace(other._as_asked(), review=self.review)
+
+    def _as_asked(self) -> Self:
+        return replace(self, costs=None, implied=()) if self.implied == MISTAKES else self

@@ -26,7 +26,13 @@ FLOOR_FAILURES = (
     "required_against_spending",
 )
 # These say what the figures rest on, and are never crowded out.
-FOUNDATIONS = ("verification_weights", "rests_on_estimates", "comparator_on_estimates", "practice_on_blanks")
+FOUNDATIONS = (
+    "implied_costs",
+    "verification_weights",
+    "rests_on_estimates",
+    "comparator_on_estimates",
+    "practice_on_blanks",
+)
 MAIN_WARNINGS = ("floor_not_shown", "floor_by_referring", "missing_elsewhere", "blank_decisions", "too_few_results")
 MOST_WARNINGS = 5
 

@@ -88,7 +88,7 @@ KEYS: dict[type, tuple[str, ...]] = {
         "outcome positive costs prices ignore include patient_id cuts derived rules floors method layer_options folds "
         "seed date_column scenarios reading review",
         "waiting_cost directions rule_in_if never_rule_out_if no_result max_tests only_if verified_if past_blanks "
-        "blanks_by_test recipe",
+        "blanks_by_test recipe implied",
     ),
     # The results
     cohort.Cohort: (

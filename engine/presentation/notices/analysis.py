@@ -1,6 +1,7 @@
 """Notices about a study's settings and its findings."""
 
 from engine.analysis.checks import why_no_referral
+from engine.analysis.implied_costs import WORK_UPS_PER_FALSE_ALARM
 from engine.presentation.notices.wording import Fields, Wording
 from engine.validation.floors import COUNTED_AMONG, FLOOR_NAMES
 
@@ -30,7 +31,19 @@ def _not_shown(of: Fields) -> str:
     return text
 
 
+def _implied(of: Fields) -> str:
+    alarm, missed = of["false_positive"], of["false_negative"]
+    said = {
+        "false_positive": f"A false alarm was not priced, and counts as {alarm:,.10g} ({WORK_UPS_PER_FALSE_ALARM} "
+        "full work-ups, unless tests are free). ",
+        "false_negative": "A missed case was not priced. Keeping the floor on sensitivity is like valuing one at "
+        f"{missed:,.10g}, or {missed / alarm:,.1f} false alarms. ",
+    }
+    return "".join(said[name] for name in of["implied"]) + "Every cost per patient rests on this."
+
+
 WORDING: Wording = {
+    "implied_costs": _implied,
     "layers_left_out": lambda of: (
         f"Every patient is ruled in or out, and the layer method is left out. {why_no_referral(of['has_costs'])}"
     ),
