@@ -27,6 +27,10 @@ VISIT = re.compile(
     rf"(?: occurrence| csn)?{_KEY}(?:nummer)?"
 )
 LIMIT = re.compile(r"\bref|range|\blow|\bhigh|upper|limit|norm")
+OF_A_RESULT = re.compile(
+    r"(?:(?:ref|reference|normal) )?(?:range|(?:range )?(?:low|lower|high|upper)(?: limit)?)|priority"
+    r"|(?:abnormal )?flag|comments?"
+)
 NOT_A_PERSON = re.compile(r"specimen|sample|accession|order|provider|doctor|event|result|row|probe|auftrag")
 ORDERED = re.compile(r"order|request|anforder")
 REPORTED = re.compile(r"store|report|result|verif|issued|authori|release|valid|befund")

@@ -84,7 +84,7 @@ def with_own_columns(export: Export, recipe: Recipe) -> Recipe:
 def _is_of_the_id(column: Column, key: Column, test: Column | None) -> bool:
     known = ~np.isnan(key.values)
     ids, values = key.values[known], column.values[known]
-    if column.kind == "empty" or is_called(names.UNIT, column.name):
+    if column.kind == "empty" or is_called(names.UNIT, column.name) or is_called(names.OF_A_RESULT, column.name):
         return False
     if mentions(names.OUTCOME, column.name):
         return True  # so that the user hears of it if it varies

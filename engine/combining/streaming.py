@@ -5,11 +5,12 @@ import gzip
 import io
 import zlib
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
-from typing import BinaryIO, TextIO, cast
+from typing import BinaryIO, TextIO, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,8 @@ import pandas as pd
 from engine.model.messages import InputError, Progress
 from engine.reading.formats.dialect import SEPARATOR_LINE, codec_of
 from engine.reading.grid import PADDING
+
+Item = TypeVar("Item")
 
 MAX_RESULTS = 25_000_000
 PIECE = 200_000  # rows
@@ -49,6 +52,15 @@ def records(stream: TextIO, separator: str) -> Iterator[list[str]]:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
+def _read_ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """pandas splits the next piece on the other core, while the caller works on this one."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
+
+
 class _Headed(io.TextIOBase):
     """The rest of a stream, under a made-up header that fixes the number of columns."""
 
@@ -74,9 +86,10 @@ class TextFile:
         try:
             with opened(self.path) as (content, file):
                 size = self.path.stat().st_size
-                for piece in self._frames(io.TextIOWrapper(content, codec_of(self.encoding)), places):
+                frames = self._frames(io.TextIOWrapper(content, codec_of(self.encoding)), places)
+                for piece, done in _read_ahead((frame, file.tell() / size) for frame in frames):
                     self._check_width(piece[str(self.width)].to_numpy(), rows)
-                    rows, done = rows + len(piece), file.tell() / size
+                    rows += len(piece)
                     if rows > MAX_RESULTS or rows / done > _FORECAST_MARGIN * MAX_RESULTS:
                         raise InputError(
                             f"{name} has about {round(rows / done, -5):,.0f} rows, and the limit is {MAX_RESULTS:,}. "
