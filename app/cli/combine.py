@@ -49,7 +49,8 @@ def run_combine(flags: Namespace) -> None:
         write_combined(combined, flags.out, part_of(progress, 0.9, 1))
     notices = [*combined.notices, *([] if flags.recipe else _unused_columns(exports.results, recipe))]
     key = next(iter(combined.columns))
-    if unfit := (*[key] * (not is_id_name(key)), *combined.unfit):
+    may_pass_for_a_test = combined.columns[key].at(0).isdigit() and not is_id_name(key)
+    if unfit := (*[key] * may_pass_for_a_test, *combined.unfit):
         notices.append(Notice("ignore_in_analyse", "warning", {"columns": unfit}))
     print_notices(notices)
     if flags.json:

@@ -27,7 +27,8 @@ EXAMPLE_CODES = ("I21",)
 EXAMPLE_HOURS = 6.0
 EXAMPLE_COSTS = Costs(false_positive=600, false_negative=6000, defer_positive=600, defer_negative=300)
 EXAMPLE_STYLE = ReportStyle(
-    title="Chest pain (simulated)", data_note="The patients are simulated, and the prices and costs are made up."
+    title="Myocardial infarction (simulated export)",
+    data_note="The patients are simulated, and the prices and costs are made up.",
 )
 
 

@@ -86,7 +86,7 @@ def combine(exports: Exports, recipe: Recipe, progress: Progress = no_progress) 
     results = load_results(export, recipe, part_of(progress, 0, 0.75))
     rows = make_rows(export, results, recipe, exports.joins, part_of(progress, 0.75, 0.8))
     progress("Placing the results in time", 0.8)
-    window = apply_window(export, recipe, rows)
+    window = apply_window(export, exports.joins, recipe, rows)
     outcome = None
     if exports.diagnoses and recipe.diagnoses:
         progress(f"Reading {exports.diagnoses.name}", 0.82)

@@ -1,6 +1,7 @@
 """Which results fall within the hours after a visit's start."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,7 +26,7 @@ class Window:
     inside: Flags
 
 
-def apply_window(export: Export, recipe: Recipe, rows: Rows) -> Window:
+def apply_window(export: Export, joins: Sequence[Export], recipe: Recipe, rows: Rows) -> Window:
     """Rows that have no start are dropped, since nothing shows which of their results came in time."""
     if recipe.within is not None and not 0 <= recipe.within < math.inf:
         raise InputError("The window must last 0 hours or more.", "--within")
@@ -37,7 +38,10 @@ def apply_window(export: Export, recipe: Recipe, rows: Rows) -> Window:
         return Window(np.full(len(rows.results_of), np.nan), rows.results_of != BLANK)
     written = export.times(recipe.time)
     written_starts = _written_starts(export, recipe, rows) if recipe.start else None
-    times = _read(written, written_starts, recipe.time, "--time", rows, bounded)
+    days = list(written.days.texts)  # any of which may show whether the day or the month comes first
+    for other in (own for own in (export, *joins) if recipe.start and own.has(recipe.start)):
+        days += other.times(recipe.start).days.texts
+    times = _read(written, days, recipe.time, "--time", rows, bounded)
     if recipe.within is None:
         rows.notices.append(Notice("no_window", "warning"))
     if not bounded:
@@ -47,7 +51,7 @@ def apply_window(export: Export, recipe: Recipe, rows: Rows) -> Window:
         np.fmin.at(starts, rows.results_of, times.seconds)
         starts = starts[:-1]
     else:
-        start_times = _read(written_starts, written, recipe.start, "--start", rows, bounded)
+        start_times = _read(written_starts, days, recipe.start, "--start", rows, bounded)
         rows.notices += _doubts(times, start_times, recipe)
         starts = start_times.seconds
     if lacking := int(np.isnan(starts).sum()):
@@ -82,8 +86,8 @@ def _written_starts(export: Export, recipe: Recipe, rows: Rows) -> WrittenTimes:
     return written.take(first)
 
 
-def _read(written: WrittenTimes, other: WrittenTimes | None, name: str, flag: str, rows: Rows, bounded: bool) -> Times:
-    times = read_times(written, other.days.texts if other else ())
+def _read(written: WrittenTimes, other_days: Sequence[str], name: str, flag: str, rows: Rows, bounded: bool) -> Times:
+    times = read_times(written, other_days)
     if np.isnan(times.seconds).all() or (bounded and not times.dated):
         raise InputError(f"“{name}” holds no dates. Choose a column with times such as 2024-12-31 23:59.", flag)
     if times.order_assumed:

@@ -1,8 +1,6 @@
 """Four steps on the left, and on the right the table that they make."""
 
-from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QDialog, QTabWidget, QWidget
@@ -11,6 +9,7 @@ from app.panels.combine.draft import CHANGE, FINISH, Draft, Plan
 from app.panels.combine.outcome_step import OutcomeStep
 from app.panels.combine.preview import Preview
 from app.panels.combine.results_step import ResultsStep
+from app.panels.combine.step import ask_for_joins
 from app.panels.combine.tests_step import TestsStep
 from app.panels.combine.visits_step import VisitsStep
 from app.panels.common import prompts
@@ -21,7 +20,6 @@ from app.state.document import Document
 from app.state.history import Inputs
 from engine.model.messages import InputError
 from engine.model.recipe import Recipe
-from engine.reading.notes import quoted
 
 SIZE = (1240, 680)
 STEPS_WIDTH = 480
@@ -64,7 +62,7 @@ class CombineDialog(QDialog):
         self.finished.connect(draft.stop)
         size_to_screen(self, *SIZE)
         self._follow_step()
-        self.results.setFocus()
+        self.results.first_field.setFocus()
 
     def _is_last(self) -> bool:
         return self.tabs.currentIndex() == len(self._steps) - 1
@@ -75,7 +73,7 @@ class CombineDialog(QDialog):
 
     def _turn(self, by: int) -> None:
         self.tabs.setCurrentIndex(self.tabs.currentIndex() + by)
-        self._steps[self.tabs.currentIndex()].setFocus()
+        self._steps[self.tabs.currentIndex()].first_field.setFocus()
 
     def _go_on(self) -> None:
         if not self._is_last():
@@ -105,10 +103,10 @@ class CombineDialog(QDialog):
 
     def follow_recipe(self, recipe: Recipe) -> None:
         """Ask for the other files that it was made from, and go to the last step."""
-        ask: Callable[[str], Path | None] = partial(prompts.file_to_open, self)
-        paths = [ask(f"Choose the new file with the columns {quoted(link.columns, 3)}") for link in recipe.joins]
-        paths += [ask("Choose the new diagnoses")] if recipe.diagnoses else []
-        self.draft.change("Reading the files", partial(combining.by_recipe, recipe, list(filter(None, paths))))
+        paths = ask_for_joins(self, recipe)
+        if recipe.diagnoses and (diagnoses := prompts.file_to_open(self, "Choose the new diagnoses")):
+            paths.append(diagnoses)
+        self.draft.change("Reading the files", partial(combining.by_recipe, recipe, paths))
         self._turn(len(self._steps) - 1 - self.tabs.currentIndex())
 
     def reject(self) -> None:

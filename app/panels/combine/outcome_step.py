@@ -49,7 +49,7 @@ class OutcomeStep(Step):
     def follow(self) -> None:
         export, choice, combined = self.draft.exports.diagnoses, self.draft.recipe.diagnoses, self.draft.combined
         had_focus = self.add.hasFocus()
-        self.setFocusProxy(self.prefixes if export else self.add)
+        self.first_field = self.prefixes if export else self.add
         for widget in (self._details, self.remove):
             widget.setVisible(export is not None)
         if export and had_focus:

@@ -52,7 +52,7 @@ class ResultsStep(Step):
                 None,
             )
         )
-        self.setFocusProxy(self.roles["id"])
+        self.first_field = self.roles["id"]
 
     def follow(self) -> None:
         export, recipe = self.draft.exports.results, self.draft.recipe

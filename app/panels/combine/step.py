@@ -16,6 +16,7 @@ from engine.combining.export import Export, beside
 from engine.model.messages import Progress
 from engine.model.recipe import Recipe
 from engine.presentation.combining import column_text
+from engine.reading.notes import quoted
 from engine.reading.preview import sheet_names
 from engine.reading.source import load_source
 
@@ -30,6 +31,8 @@ class _Roomy(QStyledItemDelegate):
 
 
 class Step(QWidget):
+    first_field: QWidget  # no focus proxy, which would make Tab skip the fields above it
+
     def __init__(self, draft: Draft) -> None:
         super().__init__()
         self.draft = draft
@@ -55,6 +58,11 @@ def ask_for_sheet(parent: QWidget, path: Path, title: str) -> str | None:
     if not 1 < len(sheets) <= MOST_SHEETS:
         return None
     return prompts.ask(parent, title, f"Which sheet of {path.name}?", *sheets)
+
+
+def ask_for_joins(parent: QWidget, recipe: Recipe) -> list[Path]:
+    titles = (f"Choose the new file with the columns {quoted(link.columns, 3)}" for link in recipe.joins)
+    return [path for title in titles if (path := prompts.file_to_open(parent, title))]
 
 
 def chooser(chosen: Callable[[Any], object]) -> Combo:

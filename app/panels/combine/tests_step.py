@@ -40,7 +40,7 @@ class TestsStep(Step):
         layout = column(led_row(self.names, self.dictionary), least, self.list, self.units)
         layout.setStretchFactor(self.list, 1)
         self.setLayout(layout)
-        self.setFocusProxy(self.list)
+        self.first_field = self.list
 
     def follow(self) -> None:
         exports, recipe, combined = self.draft.exports, self.draft.recipe, self.draft.combined

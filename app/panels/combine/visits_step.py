@@ -53,7 +53,7 @@ class VisitsStep(Step):
                 None,
             )
         )
-        self.setFocusProxy(self.add)
+        self.first_field = self.add
 
     def follow(self) -> None:
         exports, recipe = self.draft.exports, self.draft.recipe

@@ -9,7 +9,7 @@ from engine.analysis.applying import Blank, Decisions, apply_protocol
 from engine.analysis.external_validation import audit
 from engine.analysis.sharing import SharedProtocol
 from engine.cohort.new_patients import NewPatients, read_new_patients
-from engine.model.messages import InputError, Progress
+from engine.model.messages import InputError, Notice, Progress
 from engine.model.table import Column, ReadOptions, Source
 from engine.presentation.blocks import Block, Bullets, Text
 from engine.presentation.notices import message
@@ -26,12 +26,15 @@ class Batch:
     notices: tuple[Block, ...]
 
 
-def decide(shared: SharedProtocol, source: Source, options: ReadOptions, progress: Progress) -> Batch:
+def decide(
+    shared: SharedProtocol, source: Source, options: ReadOptions, progress: Progress, earlier: Sequence[Notice] = ()
+) -> Batch:
+    """`earlier` are the notices of making the source."""
     patients = read_new_patients(source, shared.protocol.measures, options, progress)
     blanks: tuple[Blank, ...] = ("pending", "unavailable")
     decisions = {blank: apply_protocol(shared.protocol, patients, blank, shared.endings) for blank in blanks}
     tallies = {blank: tally_text(own) for blank, own in decisions.items()}
-    notices = patients.table.notices
+    notices = (*earlier, *patients.table.notices)
     warnings = (Text(message(notice), "warning") for notice in notices if notice.severity == "warning")
     others = tuple(message(notice) for notice in notices if notice.severity != "warning")
     told: tuple[Block, ...] = (*warnings, *([Bullets("", others)] if others else []))

@@ -7,6 +7,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QSplitter, QTabWidget, QWidget
 from shiboken6 import isValid
 
+from app.panels.combine.step import ask_for_joins
 from app.panels.common import prompts
 from app.panels.common.labels import Hint, Message, PlainLabel
 from app.panels.common.layout import button, column, panel, row
@@ -19,9 +20,11 @@ from app.panels.results.section_view import SectionView
 from app.state.document import Document
 from engine.analysis.sharing import SharedProtocol
 from engine.cohort.roles import patient_id_column
+from engine.combining.again import combine_again, fits
 from engine.files.atomic import refuse_overwriting
 from engine.files.tables import write_decisions
-from engine.model.messages import InputError, Progress
+from engine.model.messages import InputError, Notice, Progress
+from engine.model.recipe import Recipe
 from engine.model.study import Study
 from engine.model.table import Column, ReadOptions, Source
 from engine.presentation.blocks import Text
@@ -41,6 +44,7 @@ class ManyPatients(QWidget):
         self._source: Source | None = None
         self._sheets: tuple[str, ...] = ()
         self._options = ReadOptions()
+        self._combining_notices: tuple[Notice, ...] = ()
         self.batch: Batch | None = None
         self.open_table, self.export = button("Open a table…", self._choose, True), button("Export CSV…", self._export)
         self.tally, self.message, self.reading = PlainLabel(), Message(), ReadingChoice()
@@ -88,9 +92,27 @@ class ManyPatients(QWidget):
 
     def open(self, path: Path) -> None:
         self._show(None)
-        self._source, self._options = None, ReadOptions()
+        self._source, self._options, self._combining_notices = None, ReadOptions(), ()
         self._document.input_paths.add(path)
-        self._document.submit(READING, f"Opening {path.name}", partial(_load, path), self._take_source, self._refuse)
+        recipe = self._shared.recipe if self._shared else None
+
+        def done(loaded: tuple[Source, tuple[str, ...]] | None) -> None:
+            if loaded:
+                self._take_source(loaded)
+            elif recipe:
+                self._combine(recipe, path)
+
+        self._document.submit(READING, f"Opening {path.name}", partial(_load, path, recipe), done, self._refuse)
+
+    def _combine(self, recipe: Recipe, results: Path) -> None:
+        def done(combined: tuple[Source, tuple[Notice, ...]]) -> None:
+            self._combining_notices = combined[1]
+            self._take_source((combined[0], ()))
+
+        paths = [results, *ask_for_joins(self, recipe)]
+        self._document.input_paths.update(paths)
+        work = partial(combine_again, recipe, paths)
+        self._document.submit(READING, f"Combining {results.name}", work, done, self._refuse)
 
     def _choose(self) -> None:
         if path := prompts.file_to_open(self, "Open a table of new patients"):
@@ -104,7 +126,7 @@ class ManyPatients(QWidget):
         if self._source and self._shared:
             self._options = options
             self._show(None)
-            work = partial(decide, self._shared, self._source, options)
+            work = partial(decide, self._shared, self._source, options, earlier=self._combining_notices)
             self._document.submit(READING, f"Reading {self._source.name}", work, self._show, self._refuse)
 
     def _refuse(self, refusal: InputError) -> None:
@@ -173,6 +195,9 @@ class ManyPatients(QWidget):
             self.message.say(message, "info")
 
 
-def _load(path: Path, progress: Progress) -> tuple[Source, tuple[str, ...]]:
+def _load(path: Path, recipe: Recipe | None, progress: Progress) -> tuple[Source, tuple[str, ...]] | None:
+    """None for a raw export, which the recipe must combine first."""
+    if recipe and fits(recipe, path):
+        return None
     source = load_source(path)
     return source, sheet_names(source)

@@ -88,6 +88,12 @@ def test_files_as_people_save_them_give_the_same_table(combine, saved):
     assert combine(saved(RESULTS), *WINDOW, "--take", "highest", visits=saved(VISITS)) == HIGHEST
 
 
+def test_one_date_in_any_file_shows_that_the_month_comes_first(combine):
+    results = HEADER + "1,CRP,5,,3/5/2024 9:00 AM\n1,CRP,6,,3/5/2024 1:00 PM\n"
+    visits = "visit_id,start\n1,3/4/2024 12:30 PM\n2,3/25/2024 8:00 AM\n"
+    assert combine(results, *WINDOW, "--take", "last", visits=visits) == {"1": {"CRP": "5"}}
+
+
 def test_a_workbook_with_stored_numbers_and_times(combine):
     book = openpyxl.Workbook()
     book.active.append(HEADER.strip().split(","))

@@ -10,6 +10,7 @@ from PySide6.QtTest import QTest
 
 import engine
 from app.cli.main import run_command
+from app.panels.patients.many_patients import ManyPatients
 from app.state.combining import EXAMPLE
 from engine.combining.again import combine_again
 from engine.model.messages import Cancelled, InputError
@@ -75,9 +76,14 @@ def test_from_two_raw_files_to_a_pack_and_on_to_new_patients(user, capsys):
     assert run_command(["apply", str(pack / "protocol.json"), str(later), "--json"]) == 0
     visits = {row["visit_id"] for row in rows_of(later.read_bytes())}
     assert len(json.loads(capsys.readouterr().out)["patients"]) == len(visits)
+    user.command("New patients")
+    many = user.window.findChild(ManyPatients)
+    many.open(later)
+    user.wait()
+    assert len(many.batch.patients) == len(visits)
 
 
-def test_what_the_exports_tell_about_the_study(example):
+def test_what_the_example_tells_its_study_which_outlasts_a_later_export(example):
     study = example.study
     prices = {price.test: price for price in study.prices}
     assert (prices["Troponin T"].minutes, prices["Troponin T"].group) == (pytest.approx(55, abs=2), "")
@@ -85,6 +91,13 @@ def test_what_the_exports_tell_about_the_study(example):
     assert (study.review.labels["Troponin T"].code, study.review.labels["Troponin T"].unit) == ("TNT", "ng/L")
     assert set(example.document.inputs.test_columns) == {*prices, "age", "sex"} and "D-dimer" not in prices
     assert (study.patient_id, study.rules.known) == ("patient_id", ("age", "sex"))
+
+    before = example.document.inputs
+    example.command("Replace data", next_quarter(example.folder), VISITS, DIAGNOSES)
+    finish(example)
+    table = example.document.table
+    assert example.study == before.study and len(table) < 50
+    assert {own.name for own in table.columns} == {own.name for own in before.table.columns}
 
 
 def test_a_saved_recipe_makes_the_same_table_of_the_same_files(example):
@@ -105,15 +118,6 @@ def test_a_saved_recipe_makes_the_same_table_of_the_same_files(example):
 
     with pytest.raises(Cancelled):
         combine_again(recipe, [RESULTS, VISITS], cancel)
-
-
-def test_next_quarters_export_replaces_the_data_and_keeps_the_study(example):
-    before = example.document.inputs
-    example.command("Replace data", next_quarter(example.folder), VISITS, DIAGNOSES)
-    finish(example)
-    table = example.document.table
-    assert example.study == before.study and len(table) < 50
-    assert {own.name for own in table.columns} == {own.name for own in before.table.columns}
 
 
 def test_two_units_are_settled_in_the_window(user):
