@@ -36,8 +36,10 @@ def from_record(record: Record, kind: type[T], version: int, complete: bool, fet
     """
     visits: list[Visit] = [partial(_checked, version, complete)]
     visits += [partial(_migrated, old) for old in range(version, VERSION)]
-    for visit in (*visits, partial(_under_fields, fetch)):
-        record = _walker(kind)(record, visit, "")
+    visits.append(partial(_under_fields, fetch))
+    hint: type = kind
+    for visit in visits:
+        record = _walker(hint)(record, visit, "")
     return msgspec.convert(record, kind, builtin_types=(bytes,), dec_hook=fetch)
 
 
