@@ -7,7 +7,7 @@ from engine.model.protocol import Bands, Protocol, Route
 from engine.presentation.blocks import CardRound, CardRow, Exit, PointsCard
 from engine.presentation.branches import bands_text, is_yes_no, level_text, total_text
 from engine.presentation.conditions import defined
-from engine.presentation.ward import REPEAT, Ward
+from engine.presentation.ward import REPEAT, Ward, about
 from engine.presentation.words import listed, minus
 from engine.protocols.card_parts import Part, parts, plainest_parts
 from engine.protocols.simplifying import live_bands, simplified
@@ -78,6 +78,8 @@ def _no_result(ward: Ward, card: Protocol, part: Part) -> list[Exit]:
         return []
     start = max((position for position in range(last + 1) if card.rounds_at(position)), default=0)
     lacking = ward.lacking(_read(card, range(start, last + 1)))
+    if start == last and part.otherwise == last + 1:
+        return []  # a lone test's missing result meets no rule, and so goes on anyway
     onward = _exit(ward, card, (lacking,), last, last + 1)
     return [replace(onward, detail="Give the points first" if part.otherwise is None else "")]
 
@@ -144,7 +146,13 @@ def _plain_rules(ward: Ward, card: Protocol, part: Part, otherwise: Route) -> li
         _exit(ward, card, tuple(condition(rule.step, rule.bands) for rule in run), part.steps[-1], route)
         for route, run in groupby(part.rules, lambda rule: rule.route)
     ]
-    return [*rules, _exit(ward, card, (), part.steps[-1], otherwise)] if rules or isinstance(otherwise, str) else []
+    rest, last = _exit(ward, card, (), part.steps[-1], otherwise), card.steps[part.steps[-1]]
+    if ward.guards.no_result == "as_routed" or (ward.guards.no_result == "neutral" and not last.next_steps):
+        # Nobody should take "otherwise" to mean that every result was normal.
+        named = {rule.step for rule in part.rules if card.steps[rule.step].bands.count in rule.bands}
+        if unnamed := [card.steps[rule.step].test for rule in part.rules if rule.step not in named]:
+            rest = replace(rest, detail=about(f"Even with {ward.lacking(unnamed)}", rest.detail))
+    return [*rules, rest] if rules or isinstance(otherwise, str) else []
 
 
 def _known_values(card: Protocol) -> list[str]:

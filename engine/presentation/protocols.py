@@ -37,7 +37,7 @@ def picture(analysis: Analysis, protocol: Protocol, at_bedside: bool = False) ->
     elif any(step.points for step in protocol.steps) or (at_bedside and not protocol.steps):
         return sentences(analysis, protocol)
     else:
-        drawn = flowchart(ward, None if at_bedside else analysis.cohort)
+        drawn = flowchart(ward, None if at_bedside else analysis.counted)
     return replace(drawn, title="") if at_bedside else replace(drawn, note=f"{ward.audience()} {drawn.note}".strip())
 
 
@@ -55,6 +55,6 @@ def other_forms(analysis: Analysis, protocol: Protocol) -> tuple[Block, ...]:
         return (sentences(analysis, protocol),)
     ward = Ward(analysis, protocol)
     if not protocol.is_card:
-        return (flowchart(ward, analysis.cohort),)
+        return (flowchart(ward, analysis.counted),)
     adds_up = any(own.rows for own in points_card(ward).rounds)
-    return (sentences(analysis, protocol), *([flowchart(ward, analysis.cohort)] if adds_up else []))
+    return (sentences(analysis, protocol), *([flowchart(ward, analysis.counted)] if adds_up else []))

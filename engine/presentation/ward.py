@@ -19,7 +19,7 @@ from engine.presentation.words import Money, listed, with_interval
 REPEAT = "Repeat, or refer"
 UNJUDGED = "a red flag cannot be judged for lack of a result"
 BETWEEN_BANDS = "A result that falls between two bands counts in the lower."
-RISK = "Risk is the share of positives among held-out patients who ended there, with its 95% interval."
+RISK = "Risk is the share of positives to expect among new patients who end there (held out, 95% interval)."
 
 
 def about(*parts: str) -> str:

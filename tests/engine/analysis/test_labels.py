@@ -4,8 +4,8 @@ from engine.analysis.review import revise
 from engine.analysis.run import analyse
 from engine.model.study import Label, Review
 from engine.model.tariff import Price
-from engine.presentation.rounds import plan_text
 from engine.presentation.sections import tabs
+from engine.presentation.summary import headline
 from tests.kit import random_patients, study_of, table_of
 
 LABELS = {
@@ -25,7 +25,7 @@ def test_labels_reword_every_tab_change_no_rule_and_can_be_taken_away():
     assert (troponin.title, troponin.unit, troponin.code) == ("Troponin", "ng/L", "LAB-7")
     assert dict(named.cohort.columns["col_c"].value_names) == {"0": "no", "1": "smokes"}
     assert named.protocol.identifier == plain.protocol.identifier
-    shown = {tab.key: repr(tab.build()) for tab in tabs(named) if tab.key not in ("methods", "what_if")}
-    assert [key for key, text in shown.items() if "col_" in text] == [] and "col_" not in plan_text(named.protocol)
+    shown = {tab.key: repr(tab.build()) for tab in tabs(named) if tab.key != "methods"}  # that one is about the file
+    assert [key for key, text in shown.items() if "col_" in text] == [] and "col_" not in headline(named)
     assert "blocked" in shown["protocol"] and "dark" not in shown["protocol"]
     assert revise(named, table, replace(named.study.review, labels={})).protocol.measures == plain.protocol.measures
