@@ -1,6 +1,7 @@
 """Judging a fixed protocol on another file of patients whose outcomes are known."""
 
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from engine.cohort.outcome import outcome_counts, outcome_flags, several_negativ
 from engine.model.analysis import Analysis, GroupMetrics
 from engine.model.cohort import Cohort
 from engine.model.messages import InputError, Notice
+from engine.model.table import Measure, ReadOptions, Source
 from engine.reading.values.parsed import label_key
 from engine.scoring.pricing import follow
 from engine.validation.evaluator import Evaluator
@@ -50,10 +52,16 @@ def audit(shared: SharedProtocol, patients: NewPatients) -> tuple[GroupMetrics, 
     return GroupMetrics(table.name, metrics), tuple(replace(notice, file=table.name) for notice in notices)
 
 
+@lru_cache(maxsize=1)
+def _read(source: Source, measures: tuple[Measure, ...], options: ReadOptions) -> NewPatients:
+    """Every revision scores the second file, but few change how it is read."""
+    return read_new_patients(source, measures, options)
+
+
 def external_validation(analysis: Analysis) -> tuple[GroupMetrics, tuple[Notice, ...]]:
     review, shared = analysis.study.review, shared_protocol(analysis)
     assert review.external is not None
-    patients = read_new_patients(review.external, shared.protocol.measures, review.external_reading)
+    patients = _read(review.external, shared.protocol.measures, review.external_reading)
     group, notices = audit(shared, patients)
     unused = (patients.table.find(test.name) for test in analysis.cohort.tests if test.name not in patients.columns)
     sparse = tuple(column.name for column in unused if column and column.missing > len(patients.table) / 2)

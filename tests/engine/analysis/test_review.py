@@ -120,3 +120,10 @@ def test_a_second_files_notices_name_it_and_a_third_outcome_is_reported():
     summaries = {notice.code: summary(notice) for notice in with_review(external=external).reviewed.notices}
     assert summaries["several_negatives"] == "other.csv: “sick”: 2 different values count as negative."
     assert summaries["stray_text"].startswith("other.csv: “a”")
+
+
+def test_a_revision_does_not_read_the_second_file_again(monkeypatch):
+    analysis = with_review(external=source_of("sick,b,a\nyes,low,1\nno,high,4\n", "again.csv"))
+    monkeypatch.delattr("engine.analysis.external_validation.read_new_patients")
+    revised = revise(analysis, TABLE, replace(analysis.study.review, patients_per_year=100))
+    assert revised.reviewed.external == analysis.reviewed.external
