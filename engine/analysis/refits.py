@@ -53,7 +53,7 @@ def refit(
     analysis: Analysis, costs: Costs, scorer: Scorer, progress: Progress, also: Sequence[str] = ()
 ) -> tuple[Fit, Result]:
     """The study's method and any others fitted at these costs, and that method's figures at the scorer's."""
-    cohort, study = analysis.cohort, replace(analysis.study, costs=costs)
+    cohort, study = analysis.cohort, replace(analysis.study, costs=costs, implied=())
     first, method = 1 / (1 + study.folds), study.method
     fitted = fit(cohort, study, [method, *also], part_of(progress, 0, first))
     folds = validate(cohort, study, [method], part_of(progress, first, 1)).get(method)

@@ -26,6 +26,21 @@ from engine.validation.tally import Tally, rates
 STAGES = "Working out each layer's figures"
 
 
+def agreeing(results: Sequence[Result], foremost: str) -> tuple[Result, ...]:
+    """Methods that printed the very same protocol show the same figures: those of the foremost, or else the first."""
+    leaders: dict[str, Result] = {}
+
+    def like_its_leader(result: Result) -> Result:
+        if result.protocol is None or not result.as_printed:
+            return result
+        leader = leaders.setdefault(result.protocol.identifier, result)
+        stages = leader.stages if len(leader.stages) == len(result.stages) else result.stages
+        return replace(result, held_out=leader.held_out, allowance=leader.allowance, stages=stages)
+
+    found = {own.name: like_its_leader(own) for own in sorted(results, key=lambda own: own.name != foremost)}
+    return tuple(found[own.name] for own in results)
+
+
 @dataclass(frozen=True, eq=False)
 class Scorer:
     cohort: Cohort  # completed

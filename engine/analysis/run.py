@@ -10,7 +10,7 @@ from engine.analysis.gaps.copies import estimates, redrawn, training_copies
 from engine.analysis.gaps.verification import weighted
 from engine.analysis.implied_costs import implied_notices, opened
 from engine.analysis.refits import cohort_column, later_patients, scenario_results
-from engine.analysis.results import Scorer
+from engine.analysis.results import Scorer, agreeing
 from engine.analysis.review import revise
 from engine.analysis.validating import HeldOut, threshold_curve, validate
 from engine.cohort.build import build_cohort
@@ -93,7 +93,7 @@ def _learned(table: Table, cohort: Cohort, study: Study, progress: Progress) -> 
 
 def _validated(analysis: Analysis, held_out: HeldOut, progress: Progress) -> Analysis:
     scorer, study = Scorer.of(analysis), analysis.study
-    methods = (scorer.validated(result, held_out[result.name], progress) for result in analysis.methods)
+    methods = agreeing([scorer.validated(own, held_out[own.name], progress) for own in analysis.methods], study.method)
     layerings = (analysis.layering, analysis.other_layering)
     layering, other = (own and scorer.validated_layering(own, held_out, progress) for own in layerings)
     analysis = replace(

@@ -75,7 +75,7 @@ def cross_validate(
     def joined(name: Item) -> Folds:
         paths = merge([(held_out, own[name][0]) for (_, held_out), own in zip(divided, by_fold, strict=True)])
         seen = Tally.joined([own[name][1] for own in by_fold])
-        return Folds(paths, Tally.of(paths, cohort.positive, cohort.weight), seen, folds)
+        return Folds(paths, Tally.of(paths, cohort.positive, cohort.weight), seen)
 
     by_fold = each(one_fold, range(folds), cohort, progress, "Validating on held-out patients")
     return {name: joined(name) for name in by_fold[0]}

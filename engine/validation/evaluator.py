@@ -84,7 +84,9 @@ class Evaluator:
 
     def _metrics(self, figures: Figures, paths: Paths, prevalence: float | None = None) -> Metrics:
         negatives, positives = _of(NEGATIVE, VERDICT_PARTS), _of(POSITIVE, VERDICT_PARTS)
-        sums = figures.expected[0]
+        sums, means = figures.expected[0], {name: figures.mean(own) for name, own in self._weights(paths).items()}
+        least = tidy(means["test_cost"].low + means["waiting"].low + means["harm"].low)
+        means["cost"] = replace(means["cost"], low=max(means["cost"].low, least))
         return Metrics(
             counts=tuple((round(negative), round(positive)) for negative, positive in sums[:, VERDICT_PARTS].T),
             effective=(tidy(figures.effective(negatives)), tidy(figures.effective(positives))),
@@ -98,7 +100,7 @@ class Evaluator:
             negatives_ruled_out=figures.share(_of(NEGATIVE, RULE_OUT), negatives),
             minutes_90=self._ninetieth_centile(paths, prevalence),
             prevalence=None,
-            **{name: figures.mean(own) for name, own in self._weights(paths).items()},
+            **means,
         )
 
     def _ninetieth_centile(self, paths: Paths, prevalence: float | None) -> float:

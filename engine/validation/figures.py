@@ -74,8 +74,8 @@ class Figures:
         total = (self.everyone * self.expected).sum()
         value = (weights * self.expected).sum() / total
         second, third = self._moments(weights, self.everyone)
-        variance = (second + self._allowed(weights)) / total**2
-        return mean(float(value), float(variance), float(third / total**3), 0 if weights.min() >= 0 else -np.inf)
+        variance, step = (second + self._allowed(weights)) / total**2, third / max(second, 1e-300) / total
+        return mean(float(value), float(variance), float(step), 0 if weights.min() >= 0 else -np.inf)
 
     def share(self, weights: Floats, among: Floats) -> Estimate | None:
         if not (total := (among * self.expected).sum()):
@@ -111,11 +111,12 @@ class Figures:
     def _further_errors(self) -> list[tuple[tuple[int, int, int], float, float]]:
         """Those that these patients do not show: their place, their number, and how many rows each stands for."""
         further = []
-        for side, own in enumerate(self.patients):
-            for outcome, verdict in ERRORS:
-                sizes = own[:, verdict].sum(axis=0)
+        for outcome, verdict in ERRORS:
+            own = (self.patients[:, outcome, verdict] * self.times).sum(axis=1)
+            added = np.maximum(self.expected[:, outcome, verdict] - own, 0)
+            added -= added.min() if len(added) > 1 else 0  # two protocols are apt to fail on the same patients
+            for side, sizes in enumerate(self.patients[:, :, verdict].sum(axis=1)):
                 if total := (sizes * self.times).sum():
                     size = (sizes**2 * self.times).sum() / total
-                    added = self.expected[side, outcome, verdict] - (own[outcome, verdict] * self.times).sum()
-                    further.append(((side, outcome, verdict), max(added, 0) / size + self.unseen_errors, size))
+                    further.append(((side, outcome, verdict), added[side] / size + self.unseen_errors, size))
         return further

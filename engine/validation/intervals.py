@@ -45,12 +45,13 @@ def share_spread(value: float, patients: float) -> float:
     return smoothed * (1 - smoothed)
 
 
-def mean(value: float, variance: float, third_moment: float, least: float = -math.inf) -> Estimate:
+def mean(value: float, variance: float, step: float, least: float = -math.inf) -> Estimate:
     """A few dear mistakes make a mean's variance grow with it, so the interval leans as a Poisson count's does.
 
-    The lean is the Cornish–Fisher term of a studentised mean (Hall 1992).
+    The lean is the Cornish–Fisher term of a studentised mean (Hall 1992). `step` is the third moment over the second:
+    for a count, what one more event adds.
     """
-    lean = (2 * Z**2 + 1) / 6 * third_moment / variance if variance > 1e-20 * value**2 else 0.0
+    lean = (2 * Z**2 + 1) / 6 * step
     reach = math.sqrt(Z**2 * variance + lean**2)
     return Estimate(tidy(value), tidy(max(value + lean - reach, least)), tidy(value + lean + reach))
 

@@ -24,24 +24,23 @@ class Folds:
     paths: Paths  # of every patient, under the protocol that was learned without them
     unseen: Tally  # of those paths
     seen: Tally  # on the patients whom each protocol was learned from
-    count: int
 
     def stopped_after(self, layer: int) -> Self:
         tallies = self.unseen.stopped_after(layer), self.seen.stopped_after(layer)
-        return type(self)(stopped_after(self.paths, layer), *tallies, self.count)
+        return type(self)(stopped_after(self.paths, layer), *tallies)
 
     @property
     def optimism(self) -> tuple[float, ...]:
-        """Burman's (1989) correction. Empty for a protocol that looks its patients up, and refers new ones.
+        """Empty for a protocol that looks its patients up, and refers new ones: the folds' figures then stand.
 
-        Its own patients then say nothing of how many it refers, and only the folds' figures are honest.
+        Burman (1989) would take off one fold's share, which flatters a protocol that has learned its patients by heart.
         """
         unseen = self.unseen.sums
         gap, totals = rates(unseen) - rates(self.seen.sums), outcome_totals(unseen)
         referred, drift = (own[:, REFER].sum() / totals.sum() for own in (unseen, gap * totals))
         if drift > max(LEAST_DRIFT, DRIFT_ERRORS * math.sqrt(referred * (1 - referred) / len(self.paths.path))):
             return ()
-        return tuple(np.round(gap * (self.count - 1) / self.count, 12).ravel().tolist())
+        return tuple(np.round(gap, 12).ravel().tolist())
 
 
 def expected_counts(sums: Floats, optimism: Floats) -> Floats:
@@ -51,12 +50,12 @@ def expected_counts(sums: Floats, optimism: Floats) -> Floats:
     for cell in ERRORS:
         target[cell] = max(target[cell], counts[cell])
     sizes = counts.sum(axis=0)
-    positives = whole(_raked((target[1] + 1e-6) / (target[0] + 1e-6), sizes, counts[1].sum()))
+    positives = whole(raked((target[1] + 1e-6) / (target[0] + 1e-6), sizes, counts[1].sum()))
     return np.array([sizes - positives, positives])
 
 
-def _raked(odds: Floats, sizes: Floats, positives: float) -> Floats:
-    """Each verdict's positives, with all odds scaled alike until they add up (Deming and Stephan 1940)."""
+def raked(odds: Floats, sizes: Floats, positives: float) -> Floats:
+    """Each group's positives, with all odds scaled alike until they add up (Deming and Stephan 1940)."""
     groups, low, high = list(zip(odds.tolist(), sizes.tolist(), strict=True)), -60.0, 60.0
     for _ in range(45):
         middle = (low + high) / 2

@@ -12,10 +12,11 @@ from engine.model.protocol import Protocol
 from engine.scoring.routing import endings
 from engine.validation.evaluator import Evaluator
 from engine.validation.intervals import share_among, tidy, widened_share
-from engine.validation.optimism import Folds
+from engine.validation.optimism import Folds, raked
 from engine.validation.tally import ending_codes
 
 RISK_BANDS = (0.01, 0.05, 0.2, 0.5, 0.8)
+LEANING = 10  # patients at the verdict's own risk, who are added to each of its endings
 
 
 def ending_risks(
@@ -37,7 +38,7 @@ def ending_risks(
             continue
         counted = held_out.counts[own]
         overall = counted[1] / sum(counted) if sum(counted) else positives.sum() / total
-        added = _shared(overall * total - positives.sum(), positives, size)
+        added = _expected(positives, size, overall) - positives
         pooled = widened_share(overall, effective[:, own].sum(), (added.sum() / total) ** 2)
         for step in np.flatnonzero(size).tolist():
             doubt = (added[step] / size[step]) ** 2 + between[step, own]
@@ -66,12 +67,10 @@ def _people(group: Ints, groups: int, person: Ints | None, weight: Floats | None
     return people, total**2 / np.maximum(squares, 1)
 
 
-def _shared(positives: float, found: Floats, sizes: Floats) -> Floats:
-    """More positives, or fewer, among endings. Chance flatters each by about the root of its size."""
-    room = sizes - found if positives > 0 else found
-    added = np.minimum(abs(positives) * np.sqrt(room) / max(np.sqrt(room).sum(), 1), room)
-    added += (abs(positives) - added.sum()) * (room - added) / max((room - added).sum(), 1e-9)
-    return np.sign(positives) * added
+def _expected(found: Floats, sizes: Floats, risk: float) -> Floats:
+    """The positives of endings whose risk together is known. Chance flatters small ones, so they lean on it."""
+    leaning = (found + LEANING * risk + 1e-9) / (sizes - found + LEANING * (1 - risk) + 1e-9)
+    return np.round(raked(leaning, sizes, risk * sizes.sum()), 6)
 
 
 def calibration(folds: Folds, evaluator: Evaluator) -> tuple[Calibration, ...]:

@@ -3,6 +3,7 @@
 from dataclasses import astuple, replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from benchmarks.simulated import CLINICS, learned, truth
@@ -38,6 +39,22 @@ def test_what_needs_no_outcome_is_the_printed_protocols_and_the_rest_follows_fro
             )
     overfitted = analysis.results["threshold"]
     assert analysis.recommended.as_printed and overfitted.held_out.missed > overfitted.training.missed + 5
+
+
+def test_methods_that_print_the_same_protocol_do_not_differ():
+    analysis = heart()[1]
+    twin = analysis.results[analysis.protocol.method]
+    assert twin.held_out == analysis.recommended.held_out
+    assert analysis.reviewed.differences[twin.name].cost == Estimate(0, 0, 0)
+
+
+def test_a_protocol_that_learned_noise_by_heart_shows_no_gain():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(400, 8)).round(2)).add_prefix("noise ")
+    frame["diagnosis"] = np.where(np.arange(400) < 200, "yes", "no")
+    study = replace(CLINICS["routine"].study(2), costs=Costs(100, 100, 45, 45), prices=())
+    for result in learned(frame, study, ("layers", "threshold"))[1]:
+        assert result.training.cost.value < 42 and result.held_out.cost.value > 44
 
 
 def test_the_endings_and_the_calibration_add_up_to_the_count_table():
