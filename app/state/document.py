@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from datetime import date
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,6 +12,7 @@ from PySide6.QtCore import QObject, Signal
 from app.state import tasks
 from app.state.history import History, Inputs
 from app.state.worker import Job, Worker
+from engine.analysis.versions import choosing, with_edit_kept
 from engine.model.analysis import Analysis
 from engine.model.messages import InputError, Progress
 from engine.model.study import Study
@@ -137,6 +139,11 @@ class Document(QObject):
         """Change fields of the review. The analysis follows by itself, or `review_refusal` says why not."""
         self.edit(label, review=replace(self.study.review, **changes))
 
+    def choose(self, label: str, **choice: Any) -> None:
+        """Show a `layer`, a `pick` or a `version`; with none, the recommendation. An edit becomes a version."""
+        if analysis := self.analysis:
+            self.edit(label, review=choosing(self.study.review, analysis, date.today(), **choice))
+
     def set_study(self, study: Study, label: str) -> None:
         """New reading options take effect once the file has been read again; the rest at once."""
         if study.reading != self.asked.reading:
@@ -205,7 +212,7 @@ class Document(QObject):
         self.refused.emit(str(refusal))
 
     def run(self) -> None:
-        """Analyse the present inputs. Choices that were made on the last analysis' protocol do not carry over."""
+        """Analyse the present inputs. The new recommendation is shown, and an edit is kept as a version."""
         if self._reading is not None:
             self._run_when_read = True
         else:
@@ -217,7 +224,9 @@ class Document(QObject):
         self.worker.cancel("run")
         before = self.inputs
         self._run = run = object()
-        self.edit_review("dropping the edits", edited=None, layer=None)
+        review, last = self.study.review, self.finished_analysis
+        review = with_edit_kept(review, last, date.today()) if last else review
+        self.edit("the choice of protocol", review=replace(review, layer=None, pick="", version=""))
         self.worker.cancel("revise")
         self.run_refusal = ""
         work = partial(tasks.analyse, table, self.study, partial(self._previewed.emit, run))

@@ -34,6 +34,8 @@ def labelled(analysis: Analysis, table: Table, labels: Mapping[str, Label]) -> A
         return protocol if measures == protocol.measures else replace(protocol, measures=measures)
 
     def holding(holder: Holder) -> Holder:
+        if isinstance(holder, Result) and holder.name == "version":
+            return holder  # it keeps the words in which it was approved
         protocol = holder.protocol and renamed(holder.protocol)
         return holder if protocol is None or protocol is holder.protocol else replace(holder, protocol=protocol)
 

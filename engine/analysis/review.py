@@ -6,6 +6,7 @@ from engine.analysis.checks import check_review, floor_notices
 from engine.analysis.conflicts import rule_notices
 from engine.analysis.evidence import evidence_notices
 from engine.analysis.external_validation import external_validation
+from engine.analysis.kept import version_result
 from engine.analysis.labels import labelled
 from engine.analysis.refits import cohort_column
 from engine.analysis.results import Scorer
@@ -26,7 +27,9 @@ def revise(analysis: Analysis, table: Table, review: Review) -> Analysis:
     """`table` is the one that the analysis was made from."""
     check_review(review)
     analysis = replace(analysis, study=replace(analysis.study, review=review), reviewed=Reviewed())
-    added = (_picked_layer(analysis), _edited(analysis), _current_practice(analysis, table))
+    analysis = _with_pick(analysis)
+    layer = _picked_layer(analysis)
+    added = (layer, _version(analysis, layer), _edited(analysis), _current_practice(analysis, table))
     analysis = replace(analysis, reviewed=Reviewed(tuple(found for found in added if found)))
     analysis = labelled(analysis, table, review.labels)
     evaluator, recommended = evaluator_of(analysis.cohort, analysis.study), analysis.recommended
@@ -70,6 +73,25 @@ def _year(analysis: Analysis, prevalence: float) -> Year:
         for name, result in analysis.results.items()
     }
     return Year(metrics, _difference(analysis, analysis.comparator, prevalence))
+
+
+def _with_pick(analysis: Analysis) -> Analysis:
+    """A run works out the risks at the endings only for the study's own method."""
+    if not (pick := analysis.study.review.pick):
+        return analysis
+    if pick not in analysis.results:
+        raise InputError(f"This analysis has no protocol “{pick}”. It takes a run with validation.")
+    scorer = Scorer.of(analysis)
+    methods = (scorer.with_endings(own) if own.name == pick and not own.endings else own for own in analysis.methods)
+    return replace(analysis, methods=tuple(methods))
+
+
+def _version(analysis: Analysis, layer: Result | None) -> Result | None:
+    review = analysis.study.review
+    if not review.version:
+        return None
+    learned = [*filter(None, [layer]), analysis.results[review.pick or analysis.study.method], *analysis.methods]
+    return version_result(review.version_named(review.version), analysis, learned)
 
 
 def _picked_layer(analysis: Analysis) -> Result | None:

@@ -1,34 +1,26 @@
-"""A protocol with the terms under which it was made, and nothing about any one patient."""
+"""The protocol on show, ready to save or to apply."""
 
-from dataclasses import dataclass, field
+from dataclasses import replace
 
 from engine.model.analysis import Analysis
-from engine.model.costs import Costs, Verdict
-from engine.model.metrics import EndingRisk, Metrics
 from engine.model.protocol import Protocol
-from engine.model.recipe import Recipe
-from engine.model.tariff import Tariff
-
-
-@dataclass(frozen=True)
-class SharedProtocol:
-    made_with: str  # the program's version
-    outcome: str
-    positive: tuple[str, ...]
-    protocol: Protocol
-    costs: Costs
-    tariff: Tariff
-    currency: str
-    patients: int
-    data_sha256: str
-    held_out: Metrics | None  # None if it was edited, or fitted without folds
-    endings: tuple[EndingRisk, ...] = ()
-    actions: dict[Verdict, str] = field(default_factory=dict)
-    recipe: Recipe | None = None
+from engine.model.versions import SharedProtocol as SharedProtocol
 
 
 def shared_protocol(analysis: Analysis) -> SharedProtocol:
-    """The analysis's recommendation, ready to save or to apply."""
+    """A kept version has its own terms and promises, whatever has been run since."""
+    return version.shared if (version := analysis.shown_version) else present_terms(analysis)
+
+
+def terms_of(analysis: Analysis, protocol: Protocol) -> SharedProtocol:
+    """Of any protocol that the analysis holds. Only the one on show and the versions have actions and promises."""
+    if protocol is analysis.protocol:
+        return shared_protocol(analysis)
+    kept = next((own.shared for own in analysis.study.review.versions if own.protocol is protocol), None)
+    return kept or replace(present_terms(analysis), protocol=protocol, held_out=None, endings=(), actions={})
+
+
+def present_terms(analysis: Analysis) -> SharedProtocol:
     return SharedProtocol(
         made_with=analysis.version,
         outcome=analysis.study.outcome,

@@ -24,6 +24,7 @@ from engine.model.protocol import Protocol
 from engine.model.study import Study
 from engine.model.sweeps import WhatIf
 from engine.model.table import Column, ReadOptions
+from engine.model.versions import Version
 
 
 @dataclass(frozen=True)
@@ -138,7 +139,7 @@ class Year:
 class Reviewed:
     """What follows from the study's review, without a new fit."""
 
-    results: tuple[Result, ...] = ()  # "picked_layer", "edited" and "current_practice", where asked for
+    results: tuple[Result, ...] = ()  # "picked_layer", "version", "edited" and "current_practice", where asked for
     differences: dict[str, Difference] = field(default_factory=dict)  # the recommendation less each other result
     reweighted: tuple[GroupMetrics, ...] = ()  # by result, at the other prevalence
     subgroups: tuple[GroupMetrics, ...] = ()
@@ -204,9 +205,18 @@ class Analysis:
 
     @property
     def recommended(self) -> Result:
-        """The user's edit, else the layer picked by hand, else the method asked for."""
-        results = self.results
-        return results.get("edited") or results.get("picked_layer") or results[self.study.method]
+        """The one on show: the user's edit, else a kept version, else what was learned."""
+        return self.results.get("edited") or self.unedited
+
+    @property
+    def unedited(self) -> Result:
+        results, study = self.results, self.study
+        return results.get("version") or results.get("picked_layer") or results[study.review.pick or study.method]
+
+    @property
+    def shown_version(self) -> Version | None:
+        review = self.study.review
+        return review.version_named(review.version) if self.recommended.name == "version" else None
 
     @property
     def protocol(self) -> Protocol:

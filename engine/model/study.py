@@ -4,10 +4,12 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
 from engine.model.costs import Costs, Verdict
+from engine.model.messages import InputError
 from engine.model.protocol import Protocol
 from engine.model.recipe import Recipe
 from engine.model.table import Direction, ReadOptions, Source
 from engine.model.tariff import Price, Rules
+from engine.model.versions import Version
 
 # "not-ordered": under the protocol the result would have come. "unavailable": it could not be had.
 PastBlank = Literal["not-ordered", "unavailable"]
@@ -112,7 +114,10 @@ class Review:
     """Choices that re-score or reword a finished analysis, and need no new fit."""
 
     layer: int | None = None  # picked by hand, in place of the layer of least balance
-    edited: Protocol | None = None  # the user's own version, which takes the place of the recommendation
+    edited: Protocol | None = None  # the user's own, which takes the place of any other
+    pick: str = ""  # another method of the same run, in place of the study's
+    versions: tuple[Version, ...] = ()  # from the oldest
+    version: str = ""  # the name of the one that is shown, exported and applied
     practice_form: PracticeForm | None = None
     practice_column: PracticeColumn | None = None
     patients_per_year: int | None = None
@@ -123,6 +128,17 @@ class Review:
     style: ReportStyle = field(default_factory=ReportStyle)
     labels: dict[str, Label] = field(default_factory=dict)  # by test
     actions: dict[Verdict, str] = field(default_factory=dict)  # what the ward does, such as "discharge"
+
+    @property
+    def is_chosen(self) -> bool:
+        """Whether the user has put another protocol in the place of the recommendation."""
+        return bool(self.edited or self.version or self.pick) or self.layer is not None
+
+    def version_named(self, name: str) -> Version:
+        for version in self.versions:
+            if version.name == name:
+                return version
+        raise InputError(f"There is no version “{name}”.")
 
 
 @dataclass(frozen=True, kw_only=True)

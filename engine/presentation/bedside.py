@@ -2,36 +2,54 @@
 
 from dataclasses import replace
 
+from engine.analysis.sharing import shared_protocol
 from engine.model.analysis import Analysis
 from engine.model.messages import InputError
+from engine.model.versions import Version
 from engine.presentation import protocols, summary
 from engine.presentation.blocks import Report, Section, Text
-from engine.presentation.document import document
+from engine.presentation.document import document, title_of
+from engine.presentation.versions import version_line
 from engine.presentation.ward import Ward
-from engine.presentation.words import outcome_text
+from engine.presentation.words import counted, outcome_text
 
 
 def has_bedside_card(analysis: Analysis) -> bool:
     return protocols.can_be_drawn(analysis.protocol)
 
 
-def bedside_card(analysis: Analysis) -> Report:
-    protocol = analysis.protocol
-    if not has_bedside_card(analysis):
+def bedside_card(analysis: Analysis, version: Version | None = None) -> Report:
+    """Of the protocol on show, or of any of the analysis's versions, which need not fit its patients."""
+    alarms = () if version else summary.alarms(analysis)
+    shared = version.shared if version else shared_protocol(analysis)
+    protocol, version = version.protocol if version else analysis.protocol, version or analysis.shown_version
+    if not protocols.can_be_drawn(protocol):
         raise InputError(
             f"With {len(protocol.steps):,} steps, this protocol does not fit on a bedside card. "
             "Choose the points card or the tree as the method, or an earlier layer."
         )
-    study = analysis.study
-    looks_for = f"Looks for {outcome_text(study.outcome, study.positive)}."
+    looks_for = f"Looks for {outcome_text(shared.outcome, shared.positive)}."
     audience = Text(f"{looks_for} {Ward(analysis, protocol).audience()}".strip())
     refer = "“Refer” means that the tests leave the patient undecided. " if protocol.refers else ""
-    caution = f"{refer}Learned from past patients: use only after local validation and approval."
-    small_print = Text(f"{caution} {study.review.style.data_note}".strip(), "note")
+    origin = "Changed by hand" if protocol.method == "edited" else "Learned from past patients"
+    caution = "." if version and version.approval else ": use only after local validation and approval."
+    small_print = Text(f"{refer}{origin}{caution} {analysis.study.review.style.data_note}".strip(), "note")
     picture = protocols.picture(analysis, protocol, at_bedside=True)
-    blocks = (audience, *summary.alarms(analysis), picture, small_print)
+    blocks = (audience, *alarms, picture, small_print)
     card = document(analysis, f"Bedside card {protocol.identifier}", Section("", blocks))
-    return replace(card, sticker="Patient's label")
+    return replace(_as_made(card, analysis, version) if version else card, sticker="Patient's label")
+
+
+def _as_made(card: Report, analysis: Analysis, version: Version) -> Report:
+    """A version's card names the patients that it came from, and not those of a later run."""
+    shared, identifier = version.shared, version.protocol.identifier
+    made_from = f"Triwise {shared.made_with} · {counted(shared.patients, 'past patient')}"
+    return replace(
+        card,
+        title=title_of(analysis.study.review.style, shared.outcome, shared.positive),
+        byline=f"Bedside card {identifier} · {version_line(version)}",
+        footer=f"Protocol {identifier} · {made_from} · SHA-256 {shared.data_sha256[:12]}",
+    )
 
 
 def card_or_notice(analysis: Analysis) -> Report:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from engine.analysis.versions import shown_name
 from engine.model.analysis import Analysis
 from engine.model.protocol import Protocol
 from engine.presentation import layers
@@ -10,6 +11,7 @@ from engine.presentation.nodes import NodeTree
 from engine.presentation.space import SpaceLayout, on_paper
 from engine.presentation.stages import recommended_stages, without_small_counts
 from engine.presentation.words import METHOD_NAMES, Money
+from engine.protocols.simplifying import simplified
 
 LAYER_METHOD, RECOMMENDED = "layer", "step"  # also the names under which their figures share a selection
 
@@ -23,7 +25,7 @@ class LayerView:
 
 
 def view_titles(analysis: Analysis) -> dict[str, str]:
-    return ({LAYER_METHOD: METHOD_NAMES["layers"]} if analysis.layering else {}) | {RECOMMENDED: "Recommended protocol"}
+    return ({LAYER_METHOD: METHOD_NAMES["layers"]} if analysis.layering else {}) | {RECOMMENDED: shown_name(analysis)}
 
 
 def layer_view(analysis: Analysis, key: str, known: NodeTree | None = None) -> LayerView:
@@ -40,7 +42,9 @@ def layer_view(analysis: Analysis, key: str, known: NodeTree | None = None) -> L
         space = SpaceLayout(tree(layering.protocol), layering.stages, money, marks, tests)
         figures = layers.layer_charts(analysis, layering), layers.layer_grids(analysis, layering)
         return LayerView(layers.layer_lead(analysis), space, *figures)
-    space = SpaceLayout(tree(analysis.protocol), analysis.recommended.stages, money)
+    printed = simplified(analysis.protocol)  # with the totals of the printed card, if it still has every layer
+    protocol = printed if printed.depth == analysis.protocol.depth else analysis.protocol
+    space = SpaceLayout(tree(protocol), analysis.recommended.stages, money)
     last, blocks = space.last_reached, recommended_stages(analysis)
     unreached = f"Layer {last} is the last that tests anyone." if 0 < last < analysis.protocol.depth else ""
     lead = f"{unreached} {'' if analysis.layering else layers.layer_lead(analysis)}".strip()

@@ -81,6 +81,6 @@ def recommended_stages(analysis: Analysis) -> tuple[Block, ...]:
     if analysis.held_out:
         note += " Held-out costs are of each fold's own protocol, which may take the tests in another order."
     return (
-        Grid("The recommended protocol, layer by layer", headings, rows, note, selects="step"),
+        Grid("This protocol, layer by layer", headings, rows, note, selects="step"),
         cost_chart(stages, money, (), "step"),
     )

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import chain
 
+from engine.analysis.sharing import terms_of
 from engine.expressions.resolving import resolved
 from engine.expressions.syntax import Call, Node
 from engine.model.analysis import Analysis
@@ -37,10 +38,9 @@ def wait_text(minutes: float) -> str:
 class Ward:
     def __init__(self, analysis: Analysis, protocol: Protocol) -> None:
         self.protocol, self.guards, self.measures = protocol, protocol.safeguards, by_name(protocol.measures)
-        self._tariff, self._money = analysis.cohort.tariff, Money.of(analysis)
-        is_ours = protocol is analysis.protocol
-        self._actions = analysis.study.review.actions if is_ours else {}
-        endings = analysis.recommended.endings if is_ours else ()
+        terms = terms_of(analysis, protocol)
+        self._tariff, self._money = terms.tariff, Money.at(terms.costs, terms.currency, terms.tariff.prices)
+        self._actions, endings = terms.actions, terms.endings
         self._risks = {(own.step, own.verdict): own.risk for own in endings if own.patients >= FEWEST_SHOWN}
         self._plain_flags = [own for own in self.guards.red_flags if self.needs_all(own.text)]
         self.flags_need_all = len(self._plain_flags) == len(self.guards.red_flags)

@@ -101,11 +101,11 @@ def _range(analysis: Analysis, found: WhatIf) -> Text:
     money, own = Money.of(analysis), analysis.costs.false_negative
     basis = "Re-priced on all past patients, not held out."
     if not (bounds := missed_cost_range(analysis)):
-        return Text(f"At no cost of a missed case is the recommendation within 2% of the cheapest of these. {basis}")
+        return Text(f"At no cost of a missed case is this protocol within 2% of the cheapest of these. {basis}")
     low, high = bounds
     lowest, highest = found.alternatives[0].false_negative, found.alternatives[-1].false_negative
     return Text(
-        "The recommendation stays within 2% of the cheapest of these while a missed case costs from "
+        "This protocol stays within 2% of the cheapest of these while a missed case costs from "
         f"{money.named(low)}{' (the lowest tried)' if low == lowest else ''} to "
         f"{money.named(high)}{' (the highest tried)' if high == highest else ''}; "
         f"yours, {money.named(own)}, is {'inside' if low <= own <= high else 'outside'} that range. {basis}"
@@ -122,7 +122,7 @@ def _stability(analysis: Analysis, found: WhatIf) -> Grid:
     headings = (
         label("Test"),
         Heading("Chosen in", "How many resamples gave a protocol that uses this test."),
-        label("In the recommendation"),
+        label("In this protocol"),
     )
     note = "Refitted on random subsets of 63% of the patients. A test that is seldom chosen has near substitutes."
     return Grid("How often each test is chosen", headings, rows, note)

@@ -20,6 +20,7 @@ METHOD_NAMES = {
     "refer_everybody": "Refer everybody",
     "picked_layer": "Layer picked by hand",
     "edited": "Edited protocol",
+    "version": "Kept version",
     "current_practice": "Current practice",
 }
 

@@ -10,7 +10,6 @@ A key that an older file lacks takes the field's default, unless a migration giv
 released version never change, but for the names after `=`. A subclass adds to the keys of its base.
 """
 
-from engine.analysis.sharing import SharedProtocol
 from engine.model import (
     analysis,
     cohort,
@@ -24,6 +23,7 @@ from engine.model import (
     sweeps,
     table,
     tariff,
+    versions,
 )
 from engine.model.project import Project
 
@@ -31,10 +31,12 @@ VERSION = 2
 
 KEYS: dict[type, tuple[str, ...]] = {
     Project: ("source table study analysis",),
-    SharedProtocol: (
+    versions.SharedProtocol: (
         "made_with outcome positive protocol costs tariff currency patients data_sha256 held_out",
         "endings actions recipe",
     ),
+    versions.Version: ("", "name made_on shared note approval"),
+    versions.Approval: ("", "by on"),
     # The table
     table.Source: ("name data",),
     table.ColumnChoice: ("name kind missing_codes replacements order keep_case",),
@@ -82,7 +84,7 @@ KEYS: dict[type, tuple[str, ...]] = {
     study.Review: (
         "layer edited practice_form practice_column patients_per_year prevalence subgroup second=external "
         "second_reading=external_reading style",
-        "labels actions",
+        "pick versions version labels actions",
     ),
     study.Study: (
         "outcome positive costs prices ignore include patient_id cuts derived rules floors method layer_options folds "

@@ -1,0 +1,114 @@
+"""Keeping, approving and choosing versions. Each change gives a new review, or refuses with the reason."""
+
+from dataclasses import replace
+from datetime import date
+from itertools import count
+
+from engine.analysis.sharing import present_terms, shared_protocol
+from engine.model.analysis import Analysis
+from engine.model.messages import InputError
+from engine.model.study import Review
+from engine.model.versions import Approval, SharedProtocol, Version
+
+EDIT = "Edit"
+
+
+def usable_protocols(review: Review, analysis: Analysis | None) -> list[tuple[str, SharedProtocol]]:
+    """The one on show first, if there is an analysis, and then the versions from the newest."""
+    shown = analysis.shown_version if analysis else None
+    versions = list(reversed(review.versions))
+    versions.sort(key=lambda own: not (shown and own.name == shown.name))
+    found = [(f"{own.name} (approved)" if own.approval else own.name, own.shared) for own in versions]
+    return [(shown_name(analysis), shared_protocol(analysis)), *found] if analysis and not shown else found
+
+
+def shown_name(analysis: Analysis) -> str:
+    if version := analysis.shown_version:
+        return version.name
+    names = {
+        analysis.study.method: "Recommended protocol",
+        "edited": "Edited protocol",
+        "picked_layer": "Layer picked by hand",
+    }
+    return names.get(analysis.recommended.name, "Protocol picked by hand")
+
+
+def free_name(review: Review, stem: str) -> str:
+    taken = {version.name.casefold() for version in review.versions}
+    return next(name for number in count(1) if (name := f"{stem} {number}").casefold() not in taken)
+
+
+def with_version(review: Review, name: str, shared: SharedProtocol, today: date, note: str = "") -> Review:
+    version = Version(_checked_name(review, name), today.isoformat(), shared, note.strip())
+    return replace(review, versions=(*review.versions, version))
+
+
+def with_shown_kept(review: Review, analysis: Analysis, name: str, today: date, note: str = "") -> Review:
+    """Keep the protocol on show, and go on showing it as that version."""
+    kept = with_version(review, name, shared_protocol(analysis), today, note)
+    return replace(kept, edited=None, version=kept.versions[-1].name)
+
+
+def with_edit_kept(review: Review, analysis: Analysis, today: date) -> Review:
+    """The edit, if there is one, becomes a version, unless one has its rules. The analysis may lag behind it."""
+    if (protocol := review.edited) is None:
+        return review
+    if analysis.study.review.edited == protocol:
+        protocol = analysis.protocol
+    review = replace(review, edited=None)
+    if any(version.protocol.identifier == protocol.identifier for version in review.versions):
+        return review
+    shared = replace(present_terms(analysis), protocol=replace(protocol, method="edited"), held_out=None, endings=())
+    return with_version(review, free_name(review, EDIT), shared, today, "Kept when another protocol took its place.")
+
+
+def choosing(
+    review: Review, analysis: Analysis, today: date, *, layer: int | None = None, pick: str = "", version: str = ""
+) -> Review:
+    """Show another protocol; with no choice, the recommendation. An edit is kept, unless a sweep still offers it."""
+    explored = [own.protocol for own in analysis.what_if.alternatives] if analysis.what_if else []
+    if review.edited not in explored:
+        review = with_edit_kept(review, analysis, today)
+    return replace(review, edited=None, layer=layer, pick=pick, version=version)
+
+
+def described(review: Review, name: str, new_name: str, note: str) -> Review:
+    version = _unlocked(review, name)
+    new_name = _checked_name(review, new_name, but=version)
+    changed = _swapped(review, version, replace(version, name=new_name, note=note.strip()))
+    return replace(changed, version=new_name) if review.version == name else changed
+
+
+def approved(review: Review, name: str, by: str, on: date) -> Review:
+    version = _unlocked(review, name)
+    if not by.strip():
+        raise InputError("Say who approved it.")
+    if on.isoformat() < version.made_on:
+        raise InputError(f"It was made on {version.made_on}, so it cannot have been approved before that.")
+    return _swapped(review, version, replace(version, approval=Approval(" ".join(by.split()), on.isoformat())))
+
+
+def without_version(review: Review, name: str) -> Review:
+    version = _unlocked(review, name)
+    kept = tuple(own for own in review.versions if own is not version)
+    return replace(review, versions=kept, version="" if review.version == name else review.version)
+
+
+def _unlocked(review: Review, name: str) -> Version:
+    version = review.version_named(name)
+    if version.approval:
+        raise InputError(f"“{name}” is approved, and so is locked. Edit a copy of it instead.")
+    return version
+
+
+def _swapped(review: Review, old: Version, new: Version) -> Review:
+    return replace(review, versions=tuple(new if own is old else own for own in review.versions))
+
+
+def _checked_name(review: Review, name: str, but: Version | None = None) -> str:
+    name = " ".join(name.split())
+    if not name:
+        raise InputError("Give the version a name.")
+    if any(own.name.casefold() == name.casefold() for own in review.versions if own is not but):
+        raise InputError(f"There is a version “{name}” already. Choose another name.")
+    return name

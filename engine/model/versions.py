@@ -1,0 +1,49 @@
+"""Protocols that outlive the run that made them."""
+
+from dataclasses import dataclass, field
+
+from engine.model.costs import Costs, Verdict
+from engine.model.metrics import EndingRisk, Metrics
+from engine.model.protocol import Protocol
+from engine.model.recipe import Recipe
+from engine.model.tariff import Tariff
+
+
+@dataclass(frozen=True)
+class SharedProtocol:
+    """A protocol with the terms under which it was made, and nothing about any one patient."""
+
+    made_with: str  # the program's version
+    outcome: str
+    positive: tuple[str, ...]
+    protocol: Protocol
+    costs: Costs
+    tariff: Tariff
+    currency: str
+    patients: int
+    data_sha256: str
+    held_out: Metrics | None  # None if it was edited, or fitted without folds
+    endings: tuple[EndingRisk, ...] = ()
+    actions: dict[Verdict, str] = field(default_factory=dict)
+    recipe: Recipe | None = None
+
+
+@dataclass(frozen=True)
+class Approval:
+    by: str
+    on: str  # an ISO date
+
+
+@dataclass(frozen=True)
+class Version:
+    """Its rules and terms never change. Once it is approved, nor do its name and note."""
+
+    name: str  # unique in its study
+    made_on: str  # an ISO date
+    shared: SharedProtocol
+    note: str = ""
+    approval: Approval | None = None
+
+    @property
+    def protocol(self) -> Protocol:
+        return self.shared.protocol
