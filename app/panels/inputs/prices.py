@@ -46,7 +46,7 @@ class PriceGrid(TableEntry):
         super().__init__(
             setting,
             ("Test", "Price", "Group", "Price in the group", "Minutes to result"),
-            lambda value: price_form.price_rows(*value, document.table),
+            lambda value: price_form.price_rows(value[0], value[1], document.table),
             lambda rows: price_form.read_price_rows(rows, document.table),
             {0: lambda: document.inputs.test_columns},
             numeric=(1, 3, 4),

@@ -19,7 +19,9 @@ from engine.model.study import Label
 
 
 def _small_button(text: str, name: str) -> QPushButton:
-    widget = QPushButton(text, autoDefault=False, toolTip=name, accessibleName=name)
+    widget = QPushButton(text, autoDefault=False)
+    widget.setToolTip(name)
+    widget.setAccessibleName(name)
     widget.setFixedWidth(28)
     return widget
 
@@ -32,7 +34,8 @@ class ConditionRow(QWidget):
         super().__init__()
         self.line, self.builder = CompletingLine(measures), Builder(measures)
         self.line.setPlaceholderText(example)
-        self.build = QPushButton("Build", autoDefault=False, checkable=True)
+        self.build = QPushButton("Build", autoDefault=False)
+        self.build.setCheckable(True)
         self.build.setToolTip("Pick a test, a comparison and a value from lists.")
         self.up, self.remove = _small_button("↑", "Move up"), _small_button("×", "Remove")
         self.whole, self.count, self.message = PlainLabel(), Hint(), Message()
