@@ -9,6 +9,7 @@ from engine.analysis.refits import cohort_column
 from engine.analysis.validating import evaluator_of
 from engine.model.analysis import Analysis, GroupMetrics, Result
 from engine.model.arrays import Flags, Ints
+from engine.model.cohort import FEWEST_SHOWN
 from engine.model.messages import InputError
 from engine.model.metrics import Metrics
 from engine.model.protocol import Bands
@@ -16,6 +17,7 @@ from engine.model.table import Column, Table
 from engine.scoring.pricing import select
 
 MOST_SUBGROUPS = 12
+OTHERS = "all others"
 
 
 def subgroups(analysis: Analysis, table: Table) -> tuple[GroupMetrics, ...]:
@@ -24,7 +26,7 @@ def subgroups(analysis: Analysis, table: Table) -> tuple[GroupMetrics, ...]:
     if analysis.ids and column.name == analysis.ids.name:
         raise InputError(f"“{column.name}” tells patients apart, which no report may. Choose another subgroup column.")
     evaluator = evaluator_of(cohort, analysis.study)
-    group, labels = _grouped(column, analysis.study.cuts.get(column.name, ()))
+    group, labels = _pooled(*_grouped(column, analysis.study.cuts.get(column.name, ())), cohort.person)
 
     def metrics(result: Result, among: Flags) -> Metrics:
         allowance = analysis.allowance(result)
@@ -39,6 +41,24 @@ def subgroups(analysis: Analysis, table: Table) -> tuple[GroupMetrics, ...]:
         for label, among in members
         if among.any()
     )
+
+
+def _pooled(group: Ints, labels: list[str], person: Ints | None) -> tuple[Ints, list[str]]:
+    """The smallest groups are joined until all are large enough, so that none shows by subtraction either."""
+
+    def size(groups: list[int]) -> int:
+        among = np.isin(group, groups)
+        return int(among.sum()) if person is None else len(np.unique(person[among]))
+
+    sizes = [size([own]) for own in range(len(labels))]
+    if not (joined := [own for own, count in enumerate(sizes) if 0 < count < FEWEST_SHOWN]):
+        return group, labels
+    joined += [own for own, label in enumerate(labels) if label == OTHERS]
+    for own in np.argsort(sizes, kind="stable").tolist():
+        if size(joined) >= FEWEST_SHOWN:
+            break
+        joined.append(own)
+    return np.where(np.isin(group, joined), len(labels), group), [*labels, OTHERS]
 
 
 def _grouped(column: Column, cuts: tuple[float, ...]) -> tuple[Ints, list[str]]:
@@ -58,5 +78,5 @@ def _grouped(column: Column, cuts: tuple[float, ...]) -> tuple[Ints, list[str]]:
             raise InputError(f"No value of “{column.name}” is shared by ten patients. Choose another subgroup column.")
         group = np.full(len(labels) + 1, len(common))
         group[common], group[-1] = np.arange(len(common)), len(common) + 1
-        return group[codes], [*(labels[code] for code in common), "all others", "missing"]
+        return group[codes], [*(labels[code] for code in common), OTHERS, "missing"]
     return np.where(codes < 0, len(labels), codes), [*labels, "missing"]

@@ -35,8 +35,9 @@ def share_among(value: float, patients: float) -> Estimate:
 
 def widened_share(value: float, patients: float, variance: float) -> Estimate:
     """As if from so many fewer patients that this further variance is taken in."""
-    spread = share_spread(value, patients)
-    return share_among(value, spread / (spread / patients + variance))
+    unsure = min(math.sqrt(variance), 0.5)  # a share that near 0 or 1 might as well be this far from it
+    spread = max(share_spread(value, patients), unsure * (1 - unsure))
+    return share_among(value, 1 / (1 / patients + variance / spread))
 
 
 def share_spread(value: float, patients: float) -> float:

@@ -16,7 +16,7 @@ from engine.validation.order import content_order, in_order, renumbered
 
 MOST_COPIES, MOST_ROWS = 5, 8000  # that a learner is given
 MANY_BLANKS = 0.2  # of a test's results; with fewer, more copies teach nothing more
-FEWEST_REDRAWN, MOST_REDRAWN, REDRAWN_CELLS, MOST_REDRAWN_ROWS = 3, 20, 150_000, 20_000
+FEWEST_REDRAWN, MOST_REDRAWN, REDRAWN_CELLS, MOST_REDRAWN_ROWS = 3, 20, 300_000, 20_000
 LEARNING, SCORING, DOUBT = range(3)  # each purpose has its own stream of random numbers
 
 

@@ -21,7 +21,7 @@ CLEAR = 2.5  # standard errors. Chance likeness, once imputed, would pass for a 
 CLEAR_P = 0.01
 RIDGE, OWN_SLOPE_RIDGE = 1.0, 10.0  # in patients; the second draws each outcome's slopes to the common ones
 NEAR, NEAR_IF_GRADED, FEWEST_NEAR = 0.25, 0.1, 8  # the share of donors on either side, and their least number
-MORE_SWEEPS = 8  # for a test that is all but blank: the chain mixes more slowly the more is missing
+SWEEPS = 10  # after the first, for a test that is all but blank: the chain mixes more slowly the more is missing
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,10 +54,10 @@ def impute(
     chain = _Chain(scores, cohort.positive, _weights(cohort, random, bootstrap), fold, random, not bootstrap)
     ready = [position for position in range(len(real)) if position not in tests]
     values = {position: real[position].values.copy() for position in tests}
-    for sweep in range(2 + MORE_SWEEPS):
+    for sweep in range(1 + SWEEPS):
         for position, own in sorted(tests.items(), key=lambda item: len(item[1].blank)):
-            if sweep < 2 + int(MORE_SWEEPS * len(own.blank) / len(cohort)) and (not sweep or len(tests) > 1):
-                progress("Estimating the results that were not ordered", sweep / (2 + MORE_SWEEPS))
+            if not sweep or (len(tests) > 1 and sweep <= SWEEPS * len(own.blank) / len(cohort) + 0.5):
+                progress("Estimating the results that were not ordered", sweep / (1 + SWEEPS))
                 drawn = chain.drawn(
                     own, position, np.array([other for other in ready if other != position], dtype=np.intp)
                 )

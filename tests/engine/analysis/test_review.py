@@ -66,13 +66,20 @@ def test_a_referral_needs_its_costs():
     ("column", "expected"),
     [
         ("ward", {"east": (5, 4.8), "west": (5, 12.6)}),
-        ("b", {"high": (4, 5.5), "low": (5, 6.2), "missing": (1, 34)}),
-        ("a", {"< 3": (2, 2), "3 to < 6": (2, 9), "6 to < 9": (2, 21.5), "≥ 9": (3, 4.33), "missing": (1, 9)}),
+        ("b", {"low": (5, 6.2), "all others": (5, 11.2)}),
+        ("a", {"all others": (10, 8.7)}),
     ],
 )
 def test_subgroups(column, expected):
     groups = with_review(subgroup=column).reviewed.subgroups
     assert {g.label: (g.metrics.patients, round(g.metrics.cost.value, 2)) for g in groups} == expected
+
+
+def test_a_number_is_grouped_by_its_quartiles():
+    table, analysis = heart()
+    groups = revise(analysis, table, Review(subgroup="age")).reviewed.subgroups
+    assert [group.label for group in groups] == ["< 48", "48 to < 56", "56 to < 61", "≥ 61"]
+    assert sum(group.metrics.missed for group in groups) == pytest.approx(analysis.recommended.held_out.missed, abs=2)
 
 
 def test_ids_never_become_subgroup_labels():
