@@ -146,7 +146,7 @@ def cheapest_within(evidence: Evidence, search: Search) -> tuple[Candidate, Floa
         best = min(best, found)
         # A multiplier can jump from a plan that breaks a floor to testing nobody, past smaller ones that keep it.
         for share in (0, 0.5, 1) if len(best.excess) > 2 or evidence.budget is not None else (1,):
-            best = min([best, *map(evidence.evaluate, search.smaller(evidence.penalised(share * multipliers)))])
+            best = min([best, *map(evidence.evaluate, search.smaller(evidence.penalised(share * multipliers), np.inf))])
     return min(best, evidence.untested()), multipliers
 
 

@@ -57,7 +57,7 @@ def fit_optimiser(cohort: Cohort, study: Study, methods: Collection[str], progre
             winner = "tree" if handicapped < found["card"] else "card"
             found["best"] = found[winner]
             kept_floors = dict.fromkeys(methods, kept_floors[winner]) | kept_floors
-            found |= variants(found["best"], evidence, searches, methods)
+            found |= variants(found["best"], evidence, searches[:: 1 if winner == "card" else -1], methods)
     added = {name: (_miss_loss(own) - _miss_loss(evidence.objective)) * own.unit for name, own in kept_floors.items()}
     return Fit(
         {name: protocol_of(name, found[name].plan, evidence, cohort) for name in methods},

@@ -44,5 +44,5 @@ class Search(ABC):
         """A quick answer for another objective, from what the last `find` explored."""
 
     @abstractmethod
-    def smaller(self, objective: Objective) -> list[Plan]:
-        """Likewise, but plans of several sizes."""
+    def smaller(self, objective: Objective, within: float) -> list[Plan]:
+        """Likewise, but plans of several sizes, which cost more than the cheapest by at most about this share."""

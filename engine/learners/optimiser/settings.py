@@ -70,14 +70,18 @@ class Settings:
     # Cards
     most_lines: int = 10
     most_bands: int = 4
-    spans: tuple[int, ...] = (2, 4, 6, 7, 8, 9)  # the largest points that are tried
+    spans: tuple[int, ...] = (3, 5, 7, 8, 9)  # the largest points that are tried
     least_inner_band: float = 0.06  # of the patients of either outcome
     least_outer_band: float = 0.02
     turn_evidence: float = 4.0  # the log likelihood that points must gain by turning round
     band_evidence: float = 0.15  # the log likelihood that a band must gain, times the digits of its cut-off
     points_ridge: float = 0.1  # slight, as the risk model has done the shrinking
+    early_weight: float = 0.5  # of the fit of the totals before the last, beside that of the last
+    backfits: int = 2
     additions_tried: int = 5
     exchanges_tried: int = 2
+    drops_tried: int = 4
+    settling_passes: int = 3
     patience: int = 2  # tests may pay only together, so growing goes on past so many losses
     finalists: int = 3
     tuning_passes: int = 2

@@ -15,7 +15,7 @@ CAUTION = (1.3, 1.7, 2.3, 3.2)  # multiples of the cost of a missed case
 def variants(
     best: Candidate, evidence: Evidence, searches: Sequence[tuple[Search, Objective]], names: Collection[str]
 ) -> dict[str, Candidate]:
-    """Each search comes with the objective that kept the floors. The best one stands where none improves on it."""
+    """Each search comes with the objective that kept the floors, the best plan's own first."""
     found = {}
 
     def near(candidates: list[Candidate]) -> list[Candidate]:
@@ -24,14 +24,14 @@ def variants(
 
     if "simplest" in names or "quickest" in names:
         smaller = near(
-            [evidence.evaluate(plan) for search, objective in searches for plan in search.smaller(objective)]
+            [evidence.evaluate(plan) for search, objective in searches for plan in search.smaller(objective, SETTINGS.near_equal)]
         )
         found["simplest"] = min(smaller, key=lambda own: (round(own.plan.complexity), own.merit))
         quicker = [own for own in smaller if own.hours < best.hours * (1 - SETTINGS.near_equal)]
         found["quickest"] = min(quicker, key=lambda own: (own.hours, own.merit), default=best)
     if "safest" in names:
         safer = []
-        for search, objective in searches:
+        for search, objective in searches[:1]:
             for factor in CAUTION:
                 losses = objective.losses.copy()
                 losses[RULE_OUT, 1] *= factor

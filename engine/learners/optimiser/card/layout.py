@@ -50,6 +50,17 @@ def placements(rounds: Rounds, tests: Path) -> Iterator[Rounds]:
         yield (*rounds[:place], own + tests, *rounds[place + 1 :])
 
 
+def moves(rounds: Rounds, tests: Path) -> Iterator[Rounds]:
+    """With these tests one place earlier or later, as a round of their own or as part of another."""
+    place = next((place for place, own in enumerate(rounds) if tests[0] in own), None)
+    if place is not None:
+        rest = without(rounds, tests)
+        for other in range(max(place - 1, 0), min(place + 3, len(rest) + 1)):
+            yield (*rest[:other], tests, *rest[other:])
+        for other in {place - 1, place + 1} & set(range(len(rest))):
+            yield (*rest[:other], rest[other] + tests, *rest[other + 1 :])
+
+
 def merges(rounds: Rounds) -> Iterator[Rounds]:
     for place in range(len(rounds) - 1):
         yield (*rounds[:place], rounds[place] + rounds[place + 1], *rounds[place + 2 :])

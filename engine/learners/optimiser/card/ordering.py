@@ -1,18 +1,18 @@
 """Which tests go on a card, and in which rounds: a local search that adds, drops, moves and exchanges whole panels."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from engine.learners.optimiser.card.exits import ExitThresholds
-from engine.learners.optimiser.card.layout import by_price, lawful, merges, panels, placements, tests_of, without
+from engine.learners.optimiser.card.layout import by_price, lawful, merges, moves, panels, placements, tests_of, without
 from engine.learners.optimiser.card.plan import layout_complexity
 from engine.learners.optimiser.card.points import Scorer
 from engine.learners.optimiser.objective import Objective, stopping_shares
 from engine.learners.optimiser.plan import CancelCheck
 from engine.learners.optimiser.prices import Path, Rounds
 from engine.learners.optimiser.settings import SETTINGS
-from engine.model.arrays import Floats
+from engine.model.arrays import Flags, Floats
 
 STEPS = 60  # between the lowest and the highest total; fine enough that rounding favours no card
 
@@ -55,9 +55,10 @@ class Ordering:
         self.check_cancel()
         tests = [test for own in rounds for test in own]
         read = np.arange(len(tests)) < np.cumsum([len(own) for own in rounds])[:, None]
-        log_odds = (read * self.scores.allowed_weights(tests)) @ self.scorer.features.take(tests, axis=0)
-        log_odds *= STEPS / (np.ptp(log_odds[-1]) + 1e-3)
-        cost, limits = self.exits.place(rounds, list((log_odds + 1000.5).astype(np.intp)))
+        log_odds = (read * self.scores.staged_weights(rounds)) @ self.scorer.features.take(tests, axis=0)
+        log_odds -= log_odds.min() - 1e-4
+        log_odds *= STEPS / (log_odds.max() + 1e-3)
+        cost, limits = self.exits.place(rounds, list(log_odds.astype(np.intp)))
         return round(cost + self.objective.line_penalty * layout_complexity(rounds, limits), 10)
 
     def best(self, options: Iterable[Rounds]) -> Rounds:
@@ -76,30 +77,35 @@ class Ordering:
             return self.cost(self._fitting(by_price(rounds, tests, self.objective)))
 
         likely = sorted(self.promising(rounds, SETTINGS.additions_tried), key=cost_with)
-        return self.best(own for tests in likely[:2] for own in placements(rounds, tests)) if likely else rounds
+        return self.best(placements(rounds, likely[0])) if likely else rounds
 
     def settle(self, rounds: Rounds) -> None:
         """Drop, move, exchange and add tests for as long as that pays."""
-        while rounds:
+        for _ in range(SETTINGS.settling_passes):
             start = self.centre_on(rounds)
-            for test in self.scores.weakest(tests_of(rounds)):
+            for test in self.scores.weakest(tests_of(rounds))[: SETTINGS.drops_tried]:
                 rounds = self.best([rounds, without(rounds, [test])])
             for tests in panels(self.centre_on(rounds), self.objective):
-                rest = without(rounds, tests)
-                rounds = self.best([rounds, rest, *placements(lawful(rest, self.objective), tests)])
+                rounds = self.best([rounds, without(rounds, tests), *moves(rounds, tests)])
             rounds = self.centre_on(self.best([rounds, *merges(rounds)]))
             for tests in panels(rounds, self.objective):
                 rest = lawful(without(rounds, tests), self.objective)
-                others = (new for new in self.promising(rest, SETTINGS.exchanges_tried + 1) if new != tests)
-                rounds = self.best([rounds, *(by_price(rest, new, self.objective) for new in others)])
+                others = [new for new in self.promising(rest, SETTINGS.exchanges_tried + 1) if new != tests]
+                rounds = self.best([rounds, *(by_price(rest, new, self.objective) for new in others[: SETTINGS.exchanges_tried])])
+            # A test that later ones make redundant may still let some patients leave before them.
+            for place in reversed(range(len(rounds))):
+                before, after = rounds[:place], rounds[place:]
+                others = self.promising(before, SETTINGS.exchanges_tried, unless=tests_of(after))
+                rounds = self.best([rounds, *((*before, new, *after) for new in others)])
             rounds = self.best([rounds, self.grown(self.centre_on(rounds))])
-            if self.cost(rounds) > self.cost(start) - self.objective.line_penalty / 2:
+            if not rounds or self.cost(rounds) > self.cost(start) - self.objective.line_penalty:
                 return
 
-    def promising(self, rounds: Rounds, count: int) -> list[Path]:
+    def promising(self, rounds: Rounds, count: int, unless: Sequence[int] = ()) -> list[Path]:
         """Single tests and panels, in turn those that would add most for their price, and those that would add most."""
         had = tests_of(rounds)
         gains, prices = self.scores.gains(had), self.objective.next_after(tuple(had))
+        gains[list(unless)] = 0
         options: dict[Path, tuple[float, float]] = {}
         seen: set[int] = set()
         for test in np.argsort(-gains, kind="stable")[: np.count_nonzero(gains)].tolist():
@@ -107,6 +113,7 @@ class Ordering:
                 options[(test,)] = gains[test], prices[test]
             if test not in seen:
                 free = self.objective.next_after((*had, test)) == 0
+                free[list(unless)] = False
                 seen.update(np.flatnonzero(free & ((prices > 0) == (prices[test] > 0))).tolist())
                 tests, gain = self._with_companions(had, test, free & ((prices > 0) | (prices[test] == 0)))
                 options[tests] = gains[test] + gain, prices[test]
@@ -116,7 +123,7 @@ class Ordering:
         price_of = price_of + self.objective.line_penalty * np.array([len(tests) for tests in options])
         return [list(options)[option] for option in by_turns(gain_of, price_of)[:count]]
 
-    def _with_companions(self, had: list[int], test: int, free: np.ndarray) -> tuple[Path, float]:
+    def _with_companions(self, had: list[int], test: int, free: Flags) -> tuple[Path, float]:
         """The test with those that come free with it and are worth a line, and what they gain."""
         tests, gained = [test], 0.0
         while len(tests) < min(free.sum(), SETTINGS.most_lines // 2):

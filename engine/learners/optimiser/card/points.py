@@ -5,6 +5,7 @@ Each outcome is weighed by the cost of getting it wrong, which spends the few ba
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import expit
@@ -14,6 +15,7 @@ from engine.learners.optimiser.card.plan import Points
 from engine.learners.optimiser.logistic import fit_logistic, quadratic, ridge, solve
 from engine.learners.optimiser.objective import Objective
 from engine.learners.optimiser.patients import MISSING, WIDTH, Patients, rounded
+from engine.learners.optimiser.prices import Rounds
 from engine.learners.optimiser.settings import SETTINGS
 from engine.model.arrays import Floats
 from engine.model.costs import RULE_IN, RULE_OUT
@@ -27,6 +29,11 @@ def outcome_weights(patients: Patients, objective: Objective) -> Floats:
     at_risk = np.abs(objective.losses[RULE_OUT] - objective.losses[RULE_IN]) * shares + 1e-12
     balance = np.clip(at_risk / at_risk.sum(), 0.05, 0.95)
     return balance / shares * min(patients.size, 4 * patients.cases)
+
+
+def stage_weights(rounds: Rounds) -> Floats:
+    """How much the fit of each round's total counts. A test may say nothing beside later ones, and still spare them."""
+    return np.append(np.full(len(rounds) - 1, SETTINGS.early_weight / max(len(rounds) - 1, 1) ** 0.5), 1)
 
 
 def centred(values: Floats, counts: Floats) -> Floats:
@@ -56,9 +63,24 @@ class Scores:
         kept = [*tests, -1]
         return solve(self.gram.take(kept, axis=0).take(kept, axis=1), self.target.take(kept))
 
-    def allowed_weights(self, tests: Sequence[int]) -> Floats:
-        weights = self.weights(tests)[:-1]
-        return np.where([self.may_flip[test] for test in tests], weights, weights.clip(0))
+    def staged_weights(self, rounds: Rounds) -> Floats:
+        """For the tests in order: weights that serve the total after each round, and not only after the last."""
+        tests = [test for own in rounds for test in own]
+        reads = stage_weights(rounds)[::-1].cumsum()[::-1].repeat([len(own) for own in rounds])
+        gram, target = self._centred
+        gram = gram.take(tests, axis=0).take(tests, axis=1) * np.minimum(reads, reads[:, None])
+        weights = solve(gram, target.take(tests) * reads)
+        return np.maximum(weights, self._least.take(tests))
+
+    @cached_property
+    def _centred(self) -> tuple[Floats, Floats]:
+        """With the constant solved for, as each round has its own."""
+        means = self.gram[-1] / self.gram[-1, -1]
+        return self.gram - np.outer(means, self.gram[-1]), self.target - means * self.target[-1]
+
+    @cached_property
+    def _least(self) -> Floats:
+        return np.where(self.may_flip, -np.inf, 0)
 
     def gains(self, tests: Sequence[int]) -> Floats:
         """The log likelihood that each further test would add."""
@@ -75,7 +97,7 @@ class Scores:
         """These tests, from the one that would be missed least."""
         kept = [*tests, -1]
         variance = np.diag(np.linalg.inv(self.gram.take(kept, axis=0).take(kept, axis=1)))[:-1]
-        return [tests[i] for i in np.argsort((self.allowed_weights(tests) ** 2 / variance).round(7), kind="stable")]
+        return [tests[i] for i in np.argsort((self.weights(tests)[:-1] ** 2 / variance).round(7), kind="stable")]
 
 
 class Scorer:
@@ -93,28 +115,28 @@ class Scorer:
         return Scores(gram + ridge(SETTINGS.points_ridge, len(self.curves)), target, may_flip)
 
 
-def joint_curves(
-    patients: Patients, bandings: Sequence[Banding], objective: Objective, start: Curves, intercept: float
-) -> Curves:
+def joint_curves(scorer: Scorer, rounds: Rounds, weights: Floats) -> Curves:
     """Each test banded again in turn, given what the others say (backfitting)."""
-    negatives, positives = patients.shares * outcome_weights(patients, objective)[:, None]
-    weight, curves = negatives + positives, dict(start)
-    log_odds = sum(
-        (curve.take(patients.bins[test]) for test, curve in curves.items()), np.full(len(patients), intercept)
-    )
-    for test in [*curves] * 2:
-        row, risk, banding = patients.bins[test].astype(np.intp), expit(log_odds), bandings[test]
-        curvature = np.bincount(row, weight * risk * (1 - risk), WIDTH) + SETTINGS.points_ridge / banding.binning.size
-        slope = np.bincount(row, positives - weight * risk, WIDTH)
-        wanted = curves[test] + (slope / curvature).clip(-4, 4)
+    patients, (negatives, positives) = scorer.patients, scorer.counts
+    tests = [test for own in rounds for test in own]
+    curves = dict(zip(tests, weights[:, None] * scorer.curves[tests], strict=True))
+    read = np.arange(len(tests)) < np.cumsum([len(own) for own in rounds])[:, None]
+    log_odds, importance = (read * weights) @ scorer.features[tests], stage_weights(rounds)  # by [round, row]
+    for position, test in list(enumerate(tests)) * SETTINGS.backfits:
+        later, row, banding = log_odds[read[:, position].argmax() :], patients.bins[test], scorer.bandings[test]
+        risk = expit(later)
+        slopes, curvatures = positives - (negatives + positives) * risk, (negatives + positives) * risk * (1 - risk)
+        constants = (slopes.sum(axis=1) / (curvatures.sum(axis=1) + 1e-9)).clip(-1, 1)[:, None]
+        slope = np.bincount(row, importance[-len(later) :] @ (slopes - constants * curvatures), WIDTH)
+        curvature = np.bincount(row, importance[-len(later) :] @ curvatures, WIDTH) + SETTINGS.points_ridge / WIDTH
+        wanted = curves[test] + (slope / curvature).clip(-2, 2)
         rank = banding.rank(wanted)
         pull, firmness = over_ranges(np.array([wanted * curvature, curvature])[:, rank])
         values = pull / np.maximum(firmness, 1e-9)
         by_bin = banding.cheapest(-values * pull / 2000, values, rank, SETTINGS.band_evidence / 1000)[1]
         curve = centred(by_bin, patients.counts[:, test])
-        log_odds += (curve - curves[test] + (by_bin[0] - curve[0]) * (1 - curvature[MISSING] / curvature.sum())).take(
-            row
-        )
+        change = curve - curves[test]
+        later += constants + (change - change @ curvature / curvature.sum()).take(row)
         curves[test] = curve
     return curves
 

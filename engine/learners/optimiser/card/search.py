@@ -56,34 +56,35 @@ class CardSearch(Search):
         verdict, loss = objective.stop(stopping_shares(self._patients).sum(axis=1))
         if not self._card:
             return Tree(verdict)
-        cost, card = min(self._shortened(self._card, ExitThresholds(self._patients, objective)), key=itemgetter(0))
+        exits, rounds = ExitThresholds(self._patients, objective), self._card.rounds
+        cost, card = exits.card(rounds, self._card.points)
+        while any(rounds := rounds[:-1]) and (shorter := exits.card(rounds, self._card.points))[0] <= cost:
+            cost, card = shorter
         return self._reached(card, objective) if cost < loss else Tree(verdict)
 
-    def smaller(self, objective: Objective) -> list[Plan]:
+    def smaller(self, objective: Objective, within: float) -> list[Plan]:
         """With fewer rounds, and with fewer and fewer lines."""
         if not self._card:
             return []
-        exits, rounds = ExitThresholds(self._quick, objective), self._card.rounds
-        cards = self._shortened(self._card, exits)
-        layouts = [*merges(rounds), (tuple(tests_of(rounds)),)]
+        exits, rounds, points = ExitThresholds(self._quick, objective), self._card.rounds, self._card.points
+        dearest = exits.card(rounds, points)[0] * (1 + within)
+        layouts = [*merges(rounds), (tuple(tests_of(rounds)),), *(rounds[:count] for count in range(1, len(rounds)))]
+        cards = [_card(own, points, exits) for own in dict.fromkeys(layouts)]
         while len(tests := tests_of(rounds)) > 1:
             self._check_cancel()
-            rounds = min((lawful(without(rounds, [test]), objective) for test in tests), key=self._ordering.cost)
-            layouts.append(rounds)
-        cards += filter(None, (_card(own, self._card.points, exits) for own in layouts))
-        return [self._reached(card, objective) for _, card in cards]
-
-    def _shortened(self, card: Card, exits: ExitThresholds) -> list[Priced]:
-        layouts = (card.rounds[:count] for count in range(len(card.rounds), 0, -1))
-        return [exits.card(rounds, card.points) for rounds in layouts if rounds[-1]]
+            options = (lawful(without(rounds, [test]), objective) for test in self._ordering.scores.weakest(tests)[:2])
+            rounds = min(options, key=self._ordering.cost)
+            cards.append(fewer := _card(rounds, points, exits))
+            if not fewer or fewer[0] > dearest:
+                break
+        return [self._reached(card, objective) for cost, card in filter(None, cards) if cost <= dearest]
 
     def _with_points(self, rounds: Rounds, exits: ExitThresholds) -> Priced | None:
         self._check_cancel()
         ordering, tests = self._ordering, tests_of(rounds)
-        scores = ordering.scorer.around(tests, ordering.scores)
-        start = dict(zip(tests, scores.allowed_weights(tests)[:, None] * ordering.scorer.curves[tests], strict=True))
-        curves = joint_curves(self._patients, self._bandings, exits.objective, start, scores.weights(tests)[-1])
-        quick = [_card(rounds, whole_points(curves, span, tests), ordering.exits) for span in SETTINGS.spans]
+        ordering.centre_on(rounds)
+        curves = joint_curves(ordering.scorer, rounds, ordering.scores.staged_weights(rounds))
+        quick = [_card(rounds, whole_points(curves, span, tests), ordering.exits, 1) for span in SETTINGS.spans]
         best = min(filter(None, quick), key=itemgetter(0), default=None)
         return best and exits.card(best[1].rounds, best[1].points)
 
@@ -98,23 +99,24 @@ class CardSearch(Search):
         return replace(card, limits=(*early, card.limits[-1]))
 
 
-def _card(rounds: Rounds, points: Points, exits: ExitThresholds) -> Priced | None:
+def _card(rounds: Rounds, points: Points, exits: ExitThresholds, passes: int = 2) -> Priced | None:
     """Without the lines that earn no points, and in the smallest numbers."""
     rounds = lawful(without(rounds, [test for test in points if not points[test].any()]), exits.objective)
     if not (tests := tests_of(rounds)):
         return None
     divisor = np.gcd.reduce(np.concatenate([points[test] for test in tests]))
-    return exits.card(rounds, {test: points[test] // divisor for test in tests})
+    return exits.card(rounds, {test: points[test] // divisor for test in tests}, passes)
 
 
 def _pruned(best: Priced, exits: ExitThresholds) -> Priced:
     """Every line and every round must earn its place with the final points."""
-    for test in sorted(best[1].tests, key=lambda test: best[1].points[test].max()):
+    for test in sorted(best[1].tests, key=lambda test: best[1].points[test].max())[: SETTINGS.drops_tried // 2]:
         best = min(
             filter(None, [best, _card(without(best[1].rounds, [test]), best[1].points, exits)]), key=itemgetter(0)
         )
-    while True:
-        merged = filter(None, (_card(rounds, best[1].points, exits) for rounds in merges(best[1].rounds)))
-        if (better := min([best, *merged], key=itemgetter(0))) is best:
-            return best
-        best = better
+    # A round without an exit is no round of its own.
+    for place in reversed(range(len(best[1].rounds) - 1)):
+        if best[1].limits[place : place + 1] == ((-NEVER, NEVER),):
+            merged = _card(list(merges(best[1].rounds))[place], best[1].points, exits)
+            best = min(filter(None, [best, merged]), key=itemgetter(0))
+    return best

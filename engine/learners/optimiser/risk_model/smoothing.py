@@ -33,7 +33,7 @@ def _smoothed(training: Training, progress: Progress) -> tuple[Ints, Floats, Fla
     # The true outcomes correct what the model has wrong, but the searches would fit the noise of a few.
     surprise = _unexplained(training.cohort.positive - found.held_out, real.bins, counts.sum(axis=0))
     bins, telling = np.hstack([real.bins, synthetic]), found.telling | marginal_evidence(training)
-    risk = np.append(found.held_out + real_weight**2 * surprise, found.others)
+    risk = np.append(found.held_out + real_weight**2 * surprise, _at_prevalence(found.others, weight @ found.held_out))
     if rules := exact_rules(training):
         risk = by_rules(rules, bins, risk)
         telling[[test for test, _, _ in rules]] = True
@@ -42,6 +42,14 @@ def _smoothed(training: Training, progress: Progress) -> tuple[Ints, Floats, Fla
     weight = np.append(real_weight * weight, np.full(len(found.others), (1 - real_weight) / len(found.others)))
     shares = np.stack([1 - risk, risk]) * weight * training.stands_for[:, None]
     return bins, shares / shares.sum(), telling
+
+
+def _at_prevalence(risk: Floats, prevalence: float) -> Floats:
+    """Nudging thins out the patients in whom many results are bad at once, which shifts the mean risk a little."""
+    for _ in range(3):
+        odds_ratio = np.exp(np.clip((prevalence - risk.mean()) / ((risk * (1 - risk)).mean() + 1e-9), -0.3, 0.3))
+        risk = risk * odds_ratio / (1 - risk + risk * odds_ratio)
+    return risk
 
 
 def _unexplained(surprise: Floats, bins: Ints, weight: Floats) -> Floats:

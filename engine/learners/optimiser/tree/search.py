@@ -1,5 +1,7 @@
 """The search for a tree: which test to read next, given the results so far."""
 
+from operator import itemgetter
+
 import numpy as np
 
 from engine.learners.optimiser.objective import Objective
@@ -27,11 +29,13 @@ class TreeSearch(Search):
         priced = self._priced(objective)
         if objective.no_result == "neutral" and any(lacks is not None for lacks in self._patients.missing):
             # Pruning does not know where a missing result ends up, as that depends on what is left of the tree.
-            priced = [(self._cost(tree, objective), tree) for _, tree in priced]
-        return min(priced, key=lambda own: own[0])[1]
+            priced = [(self._cost(tree, objective), tree) for _, tree in sorted(priced, key=itemgetter(0))[:4]]
+        return min(priced, key=itemgetter(0))[1]
 
-    def smaller(self, objective: Objective) -> list[Plan]:
-        return [tree for _, tree in self._priced(objective)]
+    def smaller(self, objective: Objective, within: float) -> list[Plan]:
+        priced = self._priced(objective)
+        dearest = min(cost for cost, _ in priced) * (1 + within)
+        return [tree for cost, tree in priced if cost <= dearest]
 
     def _priced(self, objective: Objective) -> list[tuple[float, Tree]]:
         self._check_cancel()
