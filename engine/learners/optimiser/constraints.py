@@ -86,7 +86,8 @@ class Evidence:
             real, (paid, _) = self.outcome(plan, self.real)
             over_caps = [self._over_cap(cap, smooth, real) for cap in self.caps]
             excess = np.round([*over_caps, self._over_budget(paid)], 9)  # a floor that is met exactly is kept
-        merit = cost + self.objective.line_penalty * plan.complexity
+        # A floor can make every plan far dearer than testing nobody, and a line must then save more in step.
+        merit = cost + self.objective.line_penalty * plan.complexity * max(cost, 1)
         return Candidate(float(excess.clip(0).sum()), merit, cost, plan, excess, smooth[RULE_OUT, 1], round(hours, 9))
 
     def untested(self) -> Candidate:

@@ -24,7 +24,7 @@ class Objective:
     may_refer: bool
     prices: Prices
     unit: float  # in money
-    line_penalty: float  # what a card's line or a tree's split must save
+    line_penalty: float  # what a card's line must save
     hour_cost: float
     no_result: NoResult
     instead: int  # of a rule-out that a red flag forbids
@@ -88,12 +88,16 @@ def objective_of(study: Study, cohort: Cohort, opening: tuple[Round, ...], patie
         losses.max()
     )  # referring may be free
     decided_last = flags and patients.weight[(flags.verdict != UNDECIDED) & (flags.rounds == len(opening))].sum()
+    # What chance can save shrinks with the root of the cases, and of the harm that even all tests would leave.
+    losses = in_units(losses, unit)
+    unavoidable = (losses[:, :1] * patients.shares[0] + losses[:, 1:] * patients.shares[1]).min(axis=0).sum()
+    chance_saving = float(np.sqrt(np.clip(2 * unavoidable, 0.1, 1) / max(patients.cases, 1)))
     return Objective(
-        losses=in_units(losses, unit),
+        losses=losses,
         may_refer=costs.may_refer,
         prices=Prices(cohort, opening, [binning.name for binning in patients.binnings], unit),
         unit=unit,
-        line_penalty=max(SETTINGS.line_penalty / max(patients.cases, 1) ** 0.5, SETTINGS.least_line_penalty),
+        line_penalty=max(SETTINGS.line_penalty * chance_saving, SETTINGS.least_line_penalty),
         hour_cost=float(in_units(cohort.tariff.waiting_cost, unit)) if cohort.tariff.is_timed else 0.0,
         no_result=guards.no_result,
         instead=VERDICTS.index(guards.instead),

@@ -19,7 +19,7 @@ class Plan(ABC):
     @property
     @abstractmethod
     def complexity(self) -> float:
-        """In lines of a card or splits of a tree."""
+        """In lines of a card."""
 
     @abstractmethod
     def first_round(self, objective: Objective) -> Path:

@@ -40,4 +40,4 @@ def evidence_of(cohort: Cohort, study: Study, progress: Progress) -> Evidence:
         shortlist = by_turns(gains, objective.next_after(()) + objective.line_penalty)
         patients = patients.only(np.sort(shortlist[: SETTINGS.most_tests_searched]))
     real = replace(patients.take(np.arange(len(real))), shares=real.shares)
-    return Evidence(study.floors, patients, real, objective_of(study, cohort, bare.opening, real))
+    return Evidence(study.floors, patients, real, objective_of(study, cohort, bare.opening, patients))

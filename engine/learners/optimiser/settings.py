@@ -59,13 +59,14 @@ class Settings:
     adjusted_p: float = 0.03  # given all other tests
 
     # Complexity. Chance savings shrink with the root of the number of cases, and so does the penalty
-    line_penalty: float = 0.015  # what a card's line or a tree's split must save, with one case…
+    line_penalty: float = 0.015  # what a card's line must save, with one case…
     least_line_penalty: float = 0.0005  # …and with any number
-    exit_penalty: float = 0.5  # this and the next three are in lines
+    split_penalty: float = 1.5  # of a tree; this and the next four are in lines
+    exit_penalty: float = 0.5
     round_penalty: float = 0.25
     band_penalty: float = 0.15  # times the digits of its cut-off
     point_penalty: float = 0.03  # for each of the largest points
-    tree_handicap: float = 0.2  # the share of its cost by which a tree must beat the card, with one case
+    tree_handicap: float = 0.1  # the share of its cost by which a tree must beat the card, with one case
 
     # Cards
     most_lines: int = 10
@@ -82,6 +83,10 @@ class Settings:
     exchanges_tried: int = 2
     drops_tried: int = 4
     settling_passes: int = 3
+    price_powers: tuple[float, ...] = (
+        1,
+        0.5,
+    )  # of a price, by which a test's gain is divided when a card is first grown
     patience: int = 2  # tests may pay only together, so growing goes on past so many losses
     finalists: int = 3
     tuning_passes: int = 2

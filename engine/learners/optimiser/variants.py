@@ -24,7 +24,11 @@ def variants(
 
     if "simplest" in names or "quickest" in names:
         smaller = near(
-            [evidence.evaluate(plan) for search, objective in searches for plan in search.smaller(objective, SETTINGS.near_equal)]
+            [
+                evidence.evaluate(plan)
+                for search, objective in searches
+                for plan in search.smaller(objective, SETTINGS.near_equal)
+            ]
         )
         found["simplest"] = min(smaller, key=lambda own: (round(own.plan.complexity), own.merit))
         quicker = [own for own in smaller if own.hours < best.hours * (1 - SETTINGS.near_equal)]

@@ -29,14 +29,26 @@ class Ordering:
 
     def ranked(self) -> list[Rounds]:
         """All that the search tried, the cheapest first."""
-        grown: list[Rounds] = [()]
-        while len(grown) - grown.index(self.best(grown)) <= SETTINGS.patience:
-            if (more := self.grown(grown[-1])) in grown:
-                break
-            grown.append(self.centre_on(more))
-        if grown[1:]:
-            self.settle(self.best(grown[1:]))
+        if starts := [rounds for power in SETTINGS.price_powers for rounds in self.ladder(power)]:
+            self.settle(self.best(starts))
         return sorted(filter(None, self.costs), key=self.cost)
+
+    def ladder(self, power: float) -> list[Rounds]:
+        """Ever larger cards, each with the tests that add most for this power of their price.
+
+        Cost is no guide at first: where one verdict is far safer, it takes several tests to change anybody's.
+        """
+        cards: list[Rounds] = [()]
+        while options := self.options(self.centre_on(cards[-1])):
+            tests = max(options, key=lambda own: round(options[own][0] / options[own][1] ** power, 6))
+            rounds = self._fitting(by_price(cards[-1], tests, self.objective))
+            if rounds in cards or len(cards) > SETTINGS.most_lines:
+                break
+            cards.append(rounds)
+            best = self.best(cards)
+            if best and len(cards) - cards.index(best) > SETTINGS.patience:
+                break
+        return cards[1:]
 
     def centre_on(self, rounds: Rounds) -> Rounds:
         """Fit these tests exactly, so that cards like theirs are judged well."""
@@ -91,18 +103,26 @@ class Ordering:
             for tests in panels(rounds, self.objective):
                 rest = lawful(without(rounds, tests), self.objective)
                 others = [new for new in self.promising(rest, SETTINGS.exchanges_tried + 1) if new != tests]
-                rounds = self.best([rounds, *(by_price(rest, new, self.objective) for new in others[: SETTINGS.exchanges_tried])])
+                rounds = self.best(
+                    [rounds, *(by_price(rest, new, self.objective) for new in others[: SETTINGS.exchanges_tried])]
+                )
             # A test that later ones make redundant may still let some patients leave before them.
             for place in reversed(range(len(rounds))):
                 before, after = rounds[:place], rounds[place:]
                 others = self.promising(before, SETTINGS.exchanges_tried, unless=tests_of(after))
                 rounds = self.best([rounds, *((*before, new, *after) for new in others)])
-            rounds = self.best([rounds, self.grown(self.centre_on(rounds))])
+            while (more := self.best([rounds, self.grown(self.centre_on(rounds))])) != rounds:
+                rounds = more
             if not rounds or self.cost(rounds) > self.cost(start) - self.objective.line_penalty:
                 return
 
     def promising(self, rounds: Rounds, count: int, unless: Sequence[int] = ()) -> list[Path]:
         """Single tests and panels, in turn those that would add most for their price, and those that would add most."""
+        options = self.options(rounds, unless)
+        return [list(options)[own] for own in by_turns(*np.array(list(options.values())).reshape(-1, 2).T)[:count]]
+
+    def options(self, rounds: Rounds, unless: Sequence[int] = ()) -> dict[Path, tuple[float, float]]:
+        """The single tests and the panels that could be added, each with its gain and its price."""
         had = tests_of(rounds)
         gains, prices = self.scores.gains(had), self.objective.next_after(tuple(had))
         gains[list(unless)] = 0
@@ -117,11 +137,9 @@ class Ordering:
                 seen.update(np.flatnonzero(free & ((prices > 0) == (prices[test] > 0))).tolist())
                 tests, gain = self._with_companions(had, test, free & ((prices > 0) | (prices[test] == 0)))
                 options[tests] = gains[test] + gain, prices[test]
-        if not options:
-            return []
-        gain_of, price_of = np.array(list(options.values())).T
-        price_of = price_of + self.objective.line_penalty * np.array([len(tests) for tests in options])
-        return [list(options)[option] for option in by_turns(gain_of, price_of)[:count]]
+        return {
+            tests: (gain, price + self.objective.line_penalty * len(tests)) for tests, (gain, price) in options.items()
+        }
 
     def _with_companions(self, had: list[int], test: int, free: Flags) -> tuple[Path, float]:
         """The test with those that come free with it and are worth a line, and what they gain."""

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit
 
-from engine.learners.optimiser.card.banding import Banding, over_ranges
+from engine.learners.optimiser.banding import Banding, over_ranges
 from engine.learners.optimiser.card.plan import Points
 from engine.learners.optimiser.logistic import fit_logistic, quadratic, ridge, solve
 from engine.learners.optimiser.objective import Objective

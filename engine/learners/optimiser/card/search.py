@@ -5,7 +5,7 @@ from operator import itemgetter
 
 import numpy as np
 
-from engine.learners.optimiser.card.banding import Banding
+from engine.learners.optimiser.banding import bandings_of
 from engine.learners.optimiser.card.exits import ExitThresholds
 from engine.learners.optimiser.card.layout import lawful, merges, tests_of, without
 from engine.learners.optimiser.card.ordering import Ordering
@@ -26,7 +26,7 @@ Priced = tuple[float, Card]
 class CardSearch(Search):
     def __init__(self, patients: Patients, real: Patients, check_cancel: CancelCheck) -> None:
         self._patients, self._quick, self._real, self._check_cancel = patients, patients.thinned(), real, check_cancel
-        self._bandings = [Banding.of(binning, real.counts[:, test]) for test, binning in enumerate(real.binnings)]
+        self._bandings = bandings_of(real)
         self._card: Card | None = None
 
     def find(self, objective: Objective) -> Plan:

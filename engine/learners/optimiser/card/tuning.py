@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from engine.learners.optimiser.card.banding import Banding, over_ranges
+from engine.learners.optimiser.banding import Banding, over_ranges
 from engine.learners.optimiser.card.exits import ExitThresholds, reached
 from engine.learners.optimiser.card.plan import NEVER, Card, gates, running_totals
 from engine.learners.optimiser.card.points import centred

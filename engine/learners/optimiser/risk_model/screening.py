@@ -29,7 +29,9 @@ def marginal_evidence(training: Training) -> Flags:
             sizes = counts.sum(axis=0)
             group = (GROUPS * (np.cumsum(sizes) - sizes / 2) / sizes.sum()).astype(np.intp)
             grouped = np.array([np.bincount(group, side) for side in counts], dtype=float)
-            found.append(_trend_p(counts) < SETTINGS.trend_p or _pattern_p(grouped) < SETTINGS.any_pattern_p)
+            found.append(
+                chdtrc(1, trend(counts) ** 2) < SETTINGS.trend_p or _pattern_p(grouped) < SETTINGS.any_pattern_p
+            )
     return np.array(found)
 
 
@@ -41,12 +43,12 @@ def adjusted_evidence(model: Additive, tests: int) -> Flags:
     return np.bincount(terms.test, chdtrc(1, model.z_squared) < level, tests) > 0
 
 
-def _trend_p(counts: Floats) -> float:
-    """The score test of a trend over the bins' normal scores."""
-    sizes, risk = counts.sum(axis=0), counts[1].sum() / counts.sum()
+def trend(counts: Floats) -> float:
+    """The score statistic of a trend over the bins' normal scores, in standard errors."""
+    sizes, risk = counts.sum(axis=0), counts[1].sum() / (counts.sum() + 1e-9)
     scores = normal_scores(sizes + 0.5)
-    scores -= scores @ sizes / sizes.sum()
-    return float(chdtrc(1, (scores @ counts[1]) ** 2 / (risk * (1 - risk) * (scores**2 @ sizes) + 1e-9)))
+    scores -= scores @ sizes / (sizes.sum() + 1e-9)
+    return float(scores @ counts[1] / np.sqrt(risk * (1 - risk) * (scores**2 @ sizes) + 1e-9))
 
 
 def _pattern_p(counts: Floats) -> float:

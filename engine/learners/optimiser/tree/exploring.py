@@ -38,7 +38,12 @@ class Trial:
     def cost(self, objective: Objective) -> float:
         """Without that of its sides."""
         (negative, positive), (negatives, positives) = objective.losses[REFER].tolist(), self.referred
-        return objective.charge(self.outlay) + negative * negatives + positive * positives + objective.line_penalty
+        return (
+            objective.charge(self.outlay)
+            + negative * negatives
+            + positive * positives
+            + objective.line_penalty * SETTINGS.split_penalty
+        )
 
     def allot(self, splits: float) -> list[tuple[Node, float]]:
         """Share further splits between the sides, by how much each stands to lose."""
@@ -61,7 +66,7 @@ class Explorer:
         key = (frozenset(path), int(rows.sum()), shares.tobytes())
         if key not in self.nodes:
             loss = self.objective.stop(shares)[1]
-            worth_a_look = loss > self.objective.line_penalty * 2
+            worth_a_look = loss > self.objective.line_penalty * SETTINGS.split_penalty * 2
             self.nodes[key] = Node(rows, path, rounds, shares, loss, loss, None if worth_a_look else [])
         return self.nodes[key]
 
@@ -83,7 +88,7 @@ class Explorer:
             prices = node.shares[:2].sum() * self.objective.next_after(node.path)
             if len(node.path) == self.objective.most_tests:
                 prices[np.isin(np.arange(len(prices)), node.path, invert=True)] = 1e9
-            node.untried = self.splits.promising(node.rows, self.objective, prices, SETTINGS.splits_tried)
+            node.untried = self.splits.promising(node.rows, node.path, self.objective, prices, SETTINGS.splits_tried)
         while node.untried and len(node.trials) < width:
             node.trials.append(self.trial(node, node.untried.pop(0)))
         for trial in node.trials[:width]:

@@ -11,6 +11,7 @@ from engine.learners.optimiser.objective import Objective
 from engine.learners.optimiser.patients import MISSING, Patients
 from engine.learners.optimiser.plan import Plan
 from engine.learners.optimiser.prices import Path, Rounds
+from engine.learners.optimiser.settings import SETTINGS
 from engine.learners.optimiser.tree.splits import Split
 from engine.model.arrays import Floats, Ints
 from engine.model.costs import REFER, RULE_OUT, VERDICTS
@@ -53,9 +54,15 @@ class Tree(Plan):
     def tests(self) -> frozenset[int]:
         return frozenset([self.split.test]).union(*(own.tests for own in self.branches)) if self.split else frozenset()
 
+    @cached_property
+    def cuts(self) -> frozenset[tuple[int, int]]:
+        """Each split's test, with its first upper bin."""
+        own = [(self.split.test, self.split.cut)] if self.split else []
+        return frozenset(own).union(*(branch.cuts for branch in self.branches))
+
     @property
     def complexity(self) -> float:
-        return self.leaves - 1
+        return SETTINGS.split_penalty * (self.leaves - 1)
 
     def first_round(self, objective: Objective) -> Path:
         return self._ordered_with(START, 0, objective)

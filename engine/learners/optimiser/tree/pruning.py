@@ -5,8 +5,8 @@ from itertools import product
 from engine.learners.optimiser.objective import Objective
 from engine.learners.optimiser.patients import MISSING
 from engine.learners.optimiser.settings import SETTINGS
-from engine.learners.optimiser.tree.directions import Directions
 from engine.learners.optimiser.tree.exploring import Node
+from engine.learners.optimiser.tree.legibility import Legibility
 from engine.learners.optimiser.tree.plan import Tree
 from engine.learners.optimiser.tree.splits import Split
 
@@ -14,15 +14,15 @@ Priced = tuple[float, Tree]  # the cost includes the complexity
 
 
 def cheapest_trees(
-    node: Node, objective: Objective, directions: Directions, done: dict[Node, list[Priced]]
+    node: Node, objective: Objective, legibility: Legibility, done: dict[Node, list[Priced]]
 ) -> list[Priced]:
-    """From this node. Each costs less than all that are smaller, and keeps the directions and the limit on tests."""
+    """From this node. Each costs less than all that are smaller, and is legible and within the limit on tests."""
     if node not in done:
         verdict, loss = objective.stop(node.shares)
         by_size: dict[tuple[int, int], Priced] = {}
         for trial in node.trials:
             own = trial.cost(objective)
-            below = [cheapest_trees(side, objective, directions, done) for side in trial.sides]
+            below = [cheapest_trees(side, objective, legibility, done) for side in trial.sides]
             for (first, lower), (second, upper) in product(*below):
                 leaves, cost, tests = lower.leaves + upper.leaves, own + first + second, 0
                 if cost >= loss or leaves > SETTINGS.most_leaves:
@@ -31,7 +31,7 @@ def cheapest_trees(
                     tests = objective.prices.tests_counted(lower.tests | upper.tests | {trial.split.test, *node.path})
                 if tests <= (objective.most_tests or 0) and cost < by_size.get((leaves, tests), (loss,))[0]:
                     tree = _joined(verdict, trial.split, (lower, upper), objective)
-                    if directions.kept_by(tree):
+                    if legibility.kept_by(tree):
                         by_size[leaves, tests] = cost, tree
         done[node] = kept = [(loss, Tree(verdict))]
         counted = [0]

@@ -1,15 +1,17 @@
 """The search for a tree: which test to read next, given the results so far."""
 
+from collections import defaultdict
 from operator import itemgetter
 
 import numpy as np
 
+from engine.learners.optimiser.banding import bandings_of
 from engine.learners.optimiser.objective import Objective
 from engine.learners.optimiser.patients import Patients
 from engine.learners.optimiser.plan import CancelCheck, Plan, Search
 from engine.learners.optimiser.settings import SETTINGS
-from engine.learners.optimiser.tree.directions import Directions
-from engine.learners.optimiser.tree.exploring import Explorer
+from engine.learners.optimiser.tree.exploring import Explorer, Node
+from engine.learners.optimiser.tree.legibility import Legibility
 from engine.learners.optimiser.tree.plan import START, Tree
 from engine.learners.optimiser.tree.pruning import cheapest_trees
 from engine.learners.optimiser.tree.splits import Splits
@@ -17,13 +19,42 @@ from engine.learners.optimiser.tree.splits import Splits
 
 class TreeSearch(Search):
     def __init__(self, patients: Patients, real: Patients, check_cancel: CancelCheck) -> None:
-        self._patients, self._splits, self._check_cancel = patients, Splits(patients), check_cancel
+        self._patients, self._real, self._check_cancel = patients, real, check_cancel
 
     def find(self, objective: Objective) -> Plan:
-        explorer = Explorer(self._splits, objective, self._check_cancel)
-        self._root = explorer.node(np.arange(len(self._patients)), (), START)
-        explorer.improve(self._root, SETTINGS.splits_played)
+        refers = objective.no_result == "refer"
+        self._legibility = Legibility(self._patients, self._real, bandings_of(self._real), refers)
+        splits = Splits(self._patients, self._legibility.rising)
+        self._root = self._explored(splits, objective)
+        cheapest = min(cost for cost, _ in self._priced(objective))
+        if self._root.value < cheapest - objective.line_penalty * SETTINGS.split_penalty:
+            # Its branches cut a test in too many places. Explore again, with the cuts that served most patients.
+            first, cuts = self._root, self._main_cuts()
+            splits.offer(
+                lambda test, cut: cut in cuts[test] or (bool(cuts[test]) and not self._patients.binnings[test].ordered)
+            )
+            self._root = self._explored(splits, objective)
+            self._root.trials += first.trials
         return self.adapt(objective)
+
+    def _explored(self, splits: Splits, objective: Objective) -> Node:
+        explorer = Explorer(splits, objective, self._check_cancel)
+        root = explorer.node(np.arange(len(self._patients)), (), START)
+        explorer.improve(root, SETTINGS.splits_played)
+        return root
+
+    def _main_cuts(self) -> defaultdict[int, set[int]]:
+        nodes, savings = [self._root], defaultdict[tuple[int, int], float](float)
+        for node in nodes:
+            if node.value < node.loss:
+                trial = node.trials[0]
+                savings[trial.split.test, trial.split.cut] += node.loss - node.value
+                nodes += trial.sides
+        cuts = defaultdict[int, set[int]](set)
+        for test, cut in sorted(savings, key=lambda own: -savings[own]):
+            if self._legibility.allows(test, {*cuts[test], cut}):
+                cuts[test].add(cut)
+        return cuts
 
     def adapt(self, objective: Objective) -> Plan:
         priced = self._priced(objective)
@@ -39,7 +70,7 @@ class TreeSearch(Search):
 
     def _priced(self, objective: Objective) -> list[tuple[float, Tree]]:
         self._check_cancel()
-        return cheapest_trees(self._root, objective, Directions(self._patients, objective.no_result == "refer"), {})
+        return cheapest_trees(self._root, objective, self._legibility, {})
 
     def _cost(self, tree: Tree, objective: Objective) -> float:
         verdict, outlay = tree.endings(self._patients, objective)

@@ -1,5 +1,6 @@
 """Every way of dividing patients in two by one test, and which of them look promising at a node."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +22,11 @@ class Split:
     test: int
     upper: Flags  # by bin, a missing result included: whether it takes the second branch
 
+    @property
+    def cut(self) -> int:
+        """The first upper bin."""
+        return int(self.upper.argmax())
+
     def divide(self, patients: Patients, rows: Ints, refers: bool) -> tuple[Ints, Ints, Ints]:
         """The rows of each branch, and those that are referred for want of a result."""
         referred, lacking = rows[:0], patients.missing[self.test]
@@ -35,17 +41,22 @@ class Split:
 
 
 class Splits:
-    def __init__(self, patients: Patients) -> None:
+    def __init__(self, patients: Patients, rising: Ints) -> None:
+        """`rising` is by [test, cut]: 1 where the upper side is the worse, -1 where the lower is, or else 0."""
         self.patients = patients
         uppers = [_uppers(binning, patients.counts[:, test]) for test, binning in enumerate(patients.binnings)]
         self.upper = np.vstack(uppers)  # by [split, bin]
         self.test = np.repeat(np.arange(len(uppers)), [len(upper) for upper in uppers])
+        self.cut = self.upper.argmax(axis=1)
+        self._rising = rising[self.test, self.cut]
+        self._directed = np.array([bool(binning.measure.direction) for binning in patients.binnings])
+        self._offered = np.ones(len(self.test), dtype=bool)
         self._starts = np.searchsorted(self.test, np.arange(len(uppers) + 1)).tolist()
         self._cells = np.ascontiguousarray(patients.bins.T) + WIDTH * np.arange(len(uppers))
         self._thinned = patients.shares * patients.thinning
         # A number's splits are read off running sums. A category's are summed from its bins.
         is_cut = np.array([patients.binnings[test].ordered for test in self.test])
-        self._last_lower = WIDTH * self.test + self.upper.argmax(axis=1) - 1
+        self._last_lower = WIDTH * self.test + self.cut - 1
         self._grouped = np.flatnonzero(~is_cut)
         lower = ~self.upper[self._grouped]
         lower &= (
@@ -54,7 +65,11 @@ class Splits:
         self._member_split, member_bin = np.nonzero(lower)
         self._member_cell = WIDTH * self.test[self._grouped][self._member_split] + member_bin
 
-    def promising(self, rows: Ints, objective: Objective, prices: Floats, count: int) -> list[Split]:
+    def offer(self, allows: Callable[[int, int], bool]) -> None:
+        """From now on, only the splits whose test and cut it allows."""
+        self._offered = np.array([allows(*own) for own in zip(self.test.tolist(), self.cut.tolist(), strict=True)])
+
+    def promising(self, rows: Ints, path: Path, objective: Objective, prices: Floats, count: int) -> list[Split]:
         """The splits to try on these rows, given what each test would cost them. They are judged on known results."""
         shares = self._shares(rows)
         sides = self._sides(shares)
@@ -70,6 +85,10 @@ class Splits:
         entropy = -(weighted * np.log(weighted / (weighted[0] + weighted[1]))).sum(axis=0)
         gain = rounded(entropy[BOTH] - entropy[LOWER] - entropy[UPPER])
         possible = (np.minimum(sizes[LOWER], sizes[UPPER]) * self.patients.size > 1 - 1e-6) & (price < least[BOTH])
+        bound = self._directed.copy()
+        bound[list(path)] = True
+        rise = sides[1, UPPER] * sides[0, LOWER] - sides[1, LOWER] * sides[0, UPPER]
+        possible &= self._offered & (rise * self._rising * bound.take(self.test) >= 0)
         merits = np.array(
             [gain + saving / 2 - price, saving - price, gain / (price + 3 * objective.line_penalty), gain]
         )

@@ -1,4 +1,4 @@
-"""Merging a test's bins into the few bands of a card, whose points keep to a shape that a clinician expects."""
+"""Merging a test's bins into a few bands, whose values keep to a shape that a clinician expects."""
 
 from dataclasses import dataclass, replace
 from functools import cache
@@ -8,7 +8,8 @@ from typing import Literal, Self
 import numpy as np
 
 from engine.learners.binning.bins import Binning, log_likelihood
-from engine.learners.optimiser.patients import WIDTH, rounded
+from engine.learners.optimiser.cache import digest, remembered
+from engine.learners.optimiser.patients import WIDTH, Patients, rounded
 from engine.learners.optimiser.settings import SETTINGS
 from engine.model.arrays import Flags, Floats, Ints
 from engine.model.table import Direction
@@ -89,6 +90,11 @@ class Banding:
             return ~(ever(rises) & ever(falls) & self.binning.ordered)
         peak = ever(np.logical_or.accumulate(rises) & falls)
         return ~peak if self.shape == "either" else ~(peak & ever(np.logical_or.accumulate(falls) & rises))
+
+
+def bandings_of(real: Patients) -> tuple[Banding, ...]:
+    key = digest([(own.measure, own.bins) for own in real.binnings], real.counts)
+    return remembered(("bandings", key), lambda: tuple(map(Banding.of, real.binnings, real.counts.swapaxes(0, 1))))
 
 
 def over_ranges(amounts: Floats) -> Floats:
