@@ -94,7 +94,9 @@ class Soak:
         if analysis and document.fresh:
             self.saw_fresh = True
             if not (
-                analysis.finished and analysis.study == document.study and analysis.sha256 == document.source.sha256
+                analysis.finished
+                and not analysis.study.needs_refit(document.study)
+                and (analysis.study.review, analysis.sha256) == (document.study.review, document.source.sha256)
             ):
                 self.faults.append("A stale result counts as fresh.")
         if analysis and not analysis.finished and not document.running:

@@ -1,10 +1,12 @@
 """The cost matrix as six fields of text. An empty referral cost stands for the proposed one."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 
 from app.forms.fields import amount_text
 from engine.model.costs import COST_NAMES, Costs
 from engine.model.messages import InputError
+from engine.model.study import MISTAKES as IMPLIED
+from engine.model.study import Study
 from engine.model.table import number_text
 from engine.presentation.words import Money
 from engine.reading.values.cells import parse_amount
@@ -57,9 +59,29 @@ def read_costs(texts: dict[str, str], referrals: bool) -> TypedCosts:
     return TypedCosts(costs, costs.faults(), (), proposed)
 
 
+def stated_costs(study: Study) -> Costs | None:
+    """None where a limit on misses stands in for the sums."""
+    return None if study.implied == IMPLIED else study.costs
+
+
+def with_costs(study: Study, costs: Costs | None) -> Study:
+    return replace(study, costs=costs, implied=())
+
+
+def lone_referral_cost(study: Study) -> float | None:
+    return study.costs.defer_negative if study.costs and study.implied == IMPLIED else None
+
+
+def with_lone_referral_cost(study: Study, cost: float | None) -> Study:
+    """For a study that leaves the costs of mistakes to be implied."""
+    return with_costs(study, None) if cost is None else replace(study, costs=Costs(0, 0, cost, cost), implied=IMPLIED)
+
+
 def implied_text(costs: Costs, currency: str) -> str:
-    missed, false_alarm = (Money.at(costs, currency).named(getattr(costs, name)) for name in MISTAKES)
-    return f"This limit amounts to saying that a missed case costs {missed}, and a false alarm {false_alarm}."
+    sums = [getattr(costs, name) for name in MISTAKES]
+    money = Money(0, currency.strip()) if all(each == round(each) for each in sums) else Money.at(costs, currency)
+    missed, false_alarm = map(money.named, sums)
+    return f"If a false alarm is put at {false_alarm}, keeping this limit is like valuing a missed case at {missed}."
 
 
 def cost_texts(costs: Costs | None) -> dict[str, str]:

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QResizeEvent
+from PySide6.QtGui import QFocusEvent, QResizeEvent
 from PySide6.QtWidgets import QMenu, QPushButton, QSplitter, QStackedWidget, QTabBar
 
 from app.panels.common.activity import Activity
@@ -52,7 +52,6 @@ class Workspace(QSplitter):
         self.addWidget(panel(column(bar, hairline(), self._stack, spacing=0)))
         self.setStretchFactor(1, 1)
         self.setSizes([STEPS_WIDTH, 1])
-        self.setFocusProxy(self.steps)
         self.tabs.currentChanged.connect(self._stack.setCurrentIndex)
         self._stack.currentChanged.connect(self.tabs.setCurrentIndex)
         self.steps.page_wanted.connect(self.turn_to)
@@ -132,6 +131,10 @@ class Workspace(QSplitter):
         self.tabs.setTabText(PAGES.index("Results"), "Results (out of date)" if document.stale else "Results")
         self.export.setVisible(document.analysis is not None)
         self._arrange()
+
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        """Not by a focus proxy, which would turn the Tab key back to the steps before it ever reached the pages."""
+        self.steps.setFocus()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)

@@ -182,4 +182,8 @@ class Study:
         return self._as_asked() != replace(other._as_asked(), review=self.review)
 
     def _as_asked(self) -> Self:
-        return replace(self, costs=None, implied=()) if self.implied == MISTAKES else self
+        """Without the costs that a run filled in. Those of a referral were given, and still count."""
+        if self.costs is None or not self.implied:
+            return self
+        given = replace(self.costs, **dict.fromkeys(self.implied, 0.0))
+        return replace(self, costs=None, implied=()) if given == Costs(0, 0) else replace(self, costs=given)

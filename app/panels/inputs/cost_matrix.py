@@ -3,14 +3,14 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QGridLayout, QSizePolicy
 
-from app.forms.costs import MISTAKES, REFERRALS, TypedCosts, cost_texts, read_costs
+from app.forms.costs import MISTAKES, REFERRALS, TypedCosts, cost_texts, read_costs, stated_costs, with_costs
 from app.forms.fields import amount_text
 from app.panels.common.labels import Hint, Message, PlainLabel, ShortLabel, tooltip
 from app.panels.common.layout import column
 from app.panels.inputs.entries import Entry, Line
 from app.panels.inputs.zone_bar import ZoneBar
 from app.state.document import Document
-from app.state.setting import setting_at
+from app.state.setting import Setting
 from engine.model.costs import COST_NAMES
 
 # By field, in the order of the Tab key: (row, column, caption, explanation)
@@ -32,7 +32,7 @@ NEVER_PAYS = "At these costs a referral never pays, so every patient is decided 
 class CostMatrix(Entry):
     def __init__(self, document: Document) -> None:
         super().__init__()
-        self._setting = setting_at(document, "costs", "costs")
+        self._setting = Setting(document, "costs", stated_costs, with_costs)
         self._setting.setParent(self)
         self._typed = TypedCosts()
         self._changed = False  # by the user, since the study last agreed with the fields

@@ -85,11 +85,12 @@ class TextEntry(Entry):
         self._setting, self._format = setting, typed
         self.line = Line(placeholderText=empty)
         self.message = Message()
+        line = row(self.line, spacing=6)
         if width:
             self.line.setFixedWidth(width)
-        parts = [PlainLabel(unit, wrap=False), None] if width else []
+            line.addWidget(PlainLabel(unit), 1)
         notes = [Hint(note)] if note else []
-        self.setLayout(column(row(self.line, *parts, spacing=6), self.message, *notes, spacing=3))
+        self.setLayout(column(line, self.message, *notes, spacing=3))
         self.setFocusProxy(self.line)
         self.line.setAccessibleName(setting.label)
         self.line.editingFinished.connect(self.confirm)

@@ -3,7 +3,7 @@
 from PySide6.QtWidgets import QRadioButton, QWidget
 
 from app.forms import fields as typed
-from app.forms.costs import implied_text
+from app.forms.costs import implied_text, lone_referral_cost, stated_costs, with_costs, with_lone_referral_cost
 from app.panels.common.labels import Hint, Message
 from app.panels.common.layout import button, column, form, panel, row
 from app.panels.inputs.cost_matrix import CostMatrix
@@ -22,21 +22,25 @@ class Mistakes(QWidget):
         super().__init__()
         self._document = document
         self._put_aside: Costs | None = None  # to come back if the user turns to the sums again
-        self.by_sums, self.by_limit = QRadioButton("Costs of &mistakes"), QRadioButton("Only a &limit on misses")
+        self.by_sums, self.by_limit = QRadioButton("Costs of &mistakes"), QRadioButton("A &limit on misses")
         self.matrix = CostMatrix(document)
         setting = setting_at(document, "floors.min_sensitivity", "limit on misses")
         self.limit = TextEntry(setting, typed.ONE_IN, unit="true cases", empty="such as 100", width=96)
+        setting = Setting(document, "cost of a referral", lone_referral_cost, with_lone_referral_cost)
+        self.referral = TextEntry(
+            setting, typed.number(optional=True), unit="if allowed", empty="no referral", width=96
+        )
         self.implied, self.adopt = Message("info"), button("Use these costs", self._adopt)
         self.adopt.setToolTip("Put them in the cost matrix, to adjust. The limit stays, as a floor under Safety.")
         self._note = Hint(NO_SUMS)
-        limit = form(("Miss at most 1 in", self.limit))
+        limit = form(("Miss at most 1 in", self.limit), ("A referral costs", self.referral))
         self._without = panel(column(limit, self._note, self.implied, row(self.adopt, None)))
         self.setLayout(column(row(self.by_sums, self.by_limit, None, spacing=14), self.matrix, self._without))
         self.stops = (
             *(self.by_sums, self.by_limit, *self.matrix.cells.values(), self.matrix.referrals),
-            *(self.limit.line, self.adopt),
+            *(self.limit.line, self.referral.line, self.adopt),
         )
-        self._given = Setting(document, "costs", lambda s: (s.costs, s.floors.min_sensitivity), lambda s, _: s)
+        self._given = Setting(document, "costs", lambda s: (stated_costs(s), s.floors.min_sensitivity), lambda s, _: s)
         self._given.setParent(self)
         self._given.changed.connect(self._follow_study)
         self.by_sums.clicked.connect(self._choose_sums)
@@ -61,7 +65,7 @@ class Mistakes(QWidget):
 
     def _follow_study(self) -> None:
         costs, floor = self._given.value
-        if costs or floor is not None:
+        if costs or floor is not None or self._document.study.implied:
             self._show(by_limit=costs is None)
 
     def _show(self, *, by_limit: bool) -> None:
@@ -73,20 +77,22 @@ class Mistakes(QWidget):
         self._show_implied()
 
     def _choose_limit(self) -> None:
-        self._put_aside = self._document.study.costs or self._put_aside
-        self._document.edit("doing without costs", costs=None)
+        if costs := stated_costs(self._document.study):
+            self._put_aside = costs
+            self._document.set_study(with_costs(self._document.asked, None), "doing without costs")
         self.matrix.revert()
         self._show(by_limit=True)
 
     def _choose_sums(self) -> None:
         self.limit.revert()
-        if self._document.study.costs is None:
-            self._document.edit("costs", costs=self._put_aside)
+        self.referral.revert()
+        if self._put_aside and stated_costs(self._document.study) is None:
+            self._document.set_study(with_costs(self._document.asked, self._put_aside), "costs")
         self._show(by_limit=False)
 
     def _implied_costs(self) -> Costs | None:
         analysis = self._document.analysis
-        return analysis.costs if analysis and analysis.study.costs is None and not self._document.stale else None
+        return analysis.costs if analysis and analysis.study.implied and not self._document.stale else None
 
     def _show_implied(self) -> None:
         costs = self._implied_costs()
@@ -95,5 +101,5 @@ class Mistakes(QWidget):
         self._note.setHidden(costs is not None)
 
     def _adopt(self) -> None:
-        self._document.edit("adopting the costs", costs=self._implied_costs())
+        self._document.set_study(with_costs(self._document.asked, self._implied_costs()), "adopting the costs")
         self.matrix.reveal()

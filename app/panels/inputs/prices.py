@@ -52,7 +52,7 @@ class PriceGrid(TableEntry):
             numeric=(1, 3, 4),
         )
         header = self.view.horizontalHeader()
-        for position, width in ((1, 80), (2, 140), (3, 125), (4, 125)):
+        for position, width in ((1, 72), (2, 116), (3, 122), (4, 122)):
             header.setSectionResizeMode(position, header.ResizeMode.Interactive)
             header.resizeSection(position, width)
         self.view.setEditTriggers(self.view.editTriggers() & ~self.view.EditTrigger.SelectedClicked)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from PySide6.QtCore import QObject, QTimer
 
+from app.forms.costs import stated_costs
 from app.forms.prices import unpriced
 from app.state.document import Document
 from engine.model.study import Study
@@ -15,7 +16,9 @@ PAUSE_MILLISECONDS = 250  # lets a click on Run, which is what ended the typing,
 
 
 def _with_money_of(study: Study, other: Study) -> Study:
-    return replace(study, costs=other.costs, prices=other.prices, waiting_cost=other.waiting_cost)
+    return replace(
+        study, costs=other.costs, implied=other.implied, prices=other.prices, waiting_cost=other.waiting_cost
+    )
 
 
 class Rerunner(QObject):
@@ -56,7 +59,8 @@ class Rerunner(QObject):
         if analysis is None or document.analysis_table is None or (awaited and awaited.key != "run"):
             return
         only_money = not _with_money_of(analysis.study, study).needs_refit(study)
-        complete = study.costs and not (study.prices and unpriced(document.inputs))
-        would_lose = study.review.edited or study.review.layer is not None or analysis.what_if
+        valued = stated_costs(study) or study.floors.min_sensitivity is not None
+        complete = valued and not (study.prices and unpriced(document.inputs))
+        would_lose = study.review.is_chosen or analysis.what_if
         if only_money and complete and not would_lose and (document.stale or document.running):
             document.run()

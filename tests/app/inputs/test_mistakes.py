@@ -18,6 +18,20 @@ def test_a_limit_on_misses_takes_the_place_of_the_sums(heart):
     assert mistakes.by_limit.isChecked() and mistakes.limit.line.text() == "20"
 
 
+def test_the_costs_that_a_limit_implies_are_shown_and_adopted(heart):
+    mistakes = heart.steps.mistakes
+    heart.click(mistakes.by_limit)
+    heart.type(mistakes.limit.line, "10")
+    heart.type(mistakes.referral.line, "300")
+    implied = heart.run().costs
+    assert implied.defer_positive == 300 and f"{implied.false_negative:,.0f}" in mistakes.implied.text()
+    heart.type(mistakes.referral.line, "")
+    assert heart.document.stale and not mistakes.adopt.isVisible()
+    heart.command("Undo")
+    heart.click(mistakes.adopt)
+    assert (heart.study.costs, heart.study.implied) == (implied, ()) and mistakes.matrix.isVisible()
+
+
 def test_a_quick_run_follows_a_change_of_costs_unless_work_would_be_lost(heart, monkeypatch):
     def change_cost(text):
         heart.type_costs(false_negative=text)

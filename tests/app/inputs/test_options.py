@@ -129,6 +129,12 @@ def test_cost_scenarios(heart):
     assert {each.name: each.costs for each in heart.run().scenarios}["Cautious"] == Costs(400, 20000, 5000, 100)
 
 
+def test_tab_leads_from_the_steps_to_the_pages(heart):
+    heart.steps.options.setFocus()
+    heart.window.focusNextChild()
+    assert heart.window.focusWidget() is heart.space.tabs
+
+
 def test_tab_leads_from_the_list_through_the_sections_fields(heart):
     heart.options("Method")
     heart.space.options.setFocus()

@@ -114,7 +114,7 @@ def test_long_names_never_need_sideways_scrolling(dressed, user, size):
     user.wait()
     assert user.space.data.columns.view.columnWidth(0) > 100
     visits = [lambda: user.command("Data"), lambda: user.command("Prices")]
-    visits += [lambda section=section: user.options(section) for section in ("Safety", "Clinical", "Other", "Cost")]
+    visits += [lambda section=section: user.options(section) for section in ("Safety", "Tests", "Further", "Report")]
     for visit in visits:
         visit()
         assert user.window.size().toTuple() == size

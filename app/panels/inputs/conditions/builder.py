@@ -25,9 +25,11 @@ class Builder(QWidget):
         for field, name in zip(self.stops, ("Joined by", "Test", "Comparison", "Value", "Value"), strict=False):
             field.setAccessibleName(name)
         self.word.offer((("or", "or"), ("and", "and")), "or")
-        self.word.setFixedWidth(64)
-        self.sign.setFixedWidth(104)
         self._value = QStackedWidget()
+        for part, least in ((self.test, 60), (self._value, 50), (self.insert, 50)):
+            part.setMinimumWidth(least)
+        self.word.setFixedWidth(56)
+        self.sign.setFixedWidth(96)
         self._value.addWidget(self.level)
         self._value.addWidget(self.number)
         self._value.setFixedHeight(self.number.sizeHint().height())

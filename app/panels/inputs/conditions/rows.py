@@ -132,17 +132,19 @@ class FormulaRow(ConditionRow):
         super().__init__(measures, example)
         self.name, self.direction = Line(placeholderText="Name"), Combo()
         self.name.setAccessibleName("Name of the derived test")
-        self.name.setFixedWidth(150)
+        self.name.setMaximumWidth(150)
         self._label = Label()
         self.caption, self.unit = Line(placeholderText="Label"), Line(placeholderText="Unit")
         for line, width in ((self.caption, 150), (self.unit, 70)):
             line.setAccessibleName(f"{line.placeholderText()} of the derived test")
-            line.setFixedWidth(width)
+            line.setMaximumWidth(width)
         self.direction.offer([(f"Worse: {words.lower()}", way) for words, way in DIRECTIONS], None)
         self.direction.setAccessibleName("Which results are worse")
         self.direction.setFixedWidth(150)
-        self.private = QCheckBox("Only for conditions and today's rule")
-        self.private.setToolTip(tooltip("The protocol that is learned will not be offered it."))
+        self.private = QCheckBox("Today's rule only")
+        self.private.setToolTip(
+            tooltip("It serves today's rule and other conditions. The learners are not offered it.")
+        )
         self._lead(self.name, PlainLabel("=", wrap=False))
         self._body.insertLayout(3, row(self.caption, self.unit, self.direction, 6, self.private, None, spacing=6))
         self.stops += [self.caption, self.unit, self.direction, self.private]
@@ -168,6 +170,8 @@ class FormulaRow(ConditionRow):
         self.name.setText(test.name)
         self.caption.setText(test.label.caption)
         self.unit.setText(test.label.unit)
+        for line in (self.name, self.caption, self.unit):
+            line.setCursorPosition(0)
         self.private.setChecked(test.private)
         self.direction.offer(self.direction.choices, test.direction)
         super().show_value(test.formula)

@@ -107,6 +107,7 @@ class ColumnDetail(QWidget):
         reading = (("Kind", self.kind), ("Missing codes", self.codes), ("Bands at", self.cuts))
         self._form = form(("Role", self.role), *self.meaning.rows, *reading)
         self._form.setVerticalSpacing(4)
+        self._form.setHorizontalSpacing(8)
         heading = column(self.title, self.remark, spacing=1)
         parts = (heading, self.histogram, self.missing, self._form, self.levels, row(self.reset, None), None)
         self._body = panel(column(*parts, spacing=6))

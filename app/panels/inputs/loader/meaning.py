@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QWidget
 from app.forms import fields as typed
 from app.forms.value_names import value_names, values_of
 from app.panels.common.labels import tooltip
-from app.panels.common.layout import button, led_row, panel
+from app.panels.common.layout import button, led_row, panel, row
 from app.panels.inputs.entries import Choice, Choices, TextEntry
 from app.state import knowledge
 from app.state.document import Document
@@ -46,9 +46,8 @@ class Meaning:
         self.for_all = button("All", self._use_for_all)
         self.for_all.setToolTip("A blank means this in every test.")
         self.for_all.setFixedWidth(40)
-        self._units = panel(led_row(self.unit, self.code, spacing=6))
+        self._units = panel(row(self.unit, self.code, spacing=6))
         self._units.setFocusProxy(self.unit)
-        self.code.setFixedWidth(96)
         self._blanks = panel(led_row(self.blank, self.for_all, spacing=6))
         self._blanks.setFocusProxy(self.blank)
         self.rows = (

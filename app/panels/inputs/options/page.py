@@ -7,6 +7,7 @@ from functools import partial
 from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QListWidget, QStackedWidget, QWidget
 
+from app.forms.costs import stated_costs
 from app.panels.common.labels import Message
 from app.panels.common.layout import button, column, led_row, panel, row, scrolling, tab_into
 from app.panels.inputs.options import others, safety, simple, tests
@@ -21,7 +22,7 @@ def in_use(study: Study) -> dict[str, bool]:
     """Each section's name, and whether it changes the analysis from the usual one."""
     usual, review = Study(), study.review
     # Without costs, the least sensitivity is the Costs step's own limit on misses.
-    floors = study.floors if study.costs else replace(study.floors, min_sensitivity=None)
+    floors = study.floors if stated_costs(study) else replace(study.floors, min_sensitivity=None)
     return {
         "Safety": bool(floors or study.rule_in_if or study.never_rule_out_if or study.no_result),
         "Current practice": bool(review.practice_form or review.practice_column or review.patients_per_year),

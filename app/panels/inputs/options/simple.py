@@ -70,7 +70,7 @@ def report(document: Document) -> QWidget:
             ("Currency", text("currency", "currency", 110, "Such as €, £ or CHF. Nothing is converted.")),
             ("Paper", narrow(paper, 110)),
             ("Note on the data", text("data_note", "note on the data", 0, "Where the data and prices come from.")),
-            ("Appendix", Switch(appendix, "Also give the detail of the methods that were not chosen")),
+            ("Appendix", Switch(appendix, "Detail the other methods too")),
         ),
         topic(
             "What the ward does",
