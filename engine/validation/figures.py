@@ -14,7 +14,7 @@ from engine.validation.optimism import ERRORS, expected_counts
 from engine.validation.tally import SHAPE, VERDICT_PARTS, outcome_totals
 
 UNSEEN_ERRORS = 0.5  # of each kind, as in Jeffreys' prior: to have seen none is not to know that there are none
-DOUBT = 1.0  # the standard error of the correction for optimism, as a multiple of itself
+DOUBT = 0.75  # the standard error of the optimism, as a multiple of itself; see benchmarks.coverage
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,6 +22,7 @@ LEARNING, SCORING, DOUBT = range(3)  # each purpose has its own stream of random
 
 def training_copies(cohort: Cohort, seed: int, progress: Progress) -> list[Cohort]:
     """In the order of content, with weights. The first is a typical one; the others carry the model's own doubt."""
+    progress("Preparing the patients", 0.0)
     cohort = renumbered(reweighted(in_order(cohort), seed, progress))
     if not cohort.estimated:
         return [cohort]
@@ -59,9 +60,10 @@ def for_scoring(cohort: Cohort, study: Study, progress: Progress) -> Cohort:
     """The cohort as its patients are scored while they are held out. Nothing is ever learned from it."""
     if not cohort.estimated:
         return cohort
-    order, random = content_order(cohort), np.random.default_rng([study.seed, SCORING])
-    fold = fold_numbers(cohort, study.folds, study.seed)[order]
-    return cohort.with_results(estimates(impute(cohort.take(order), random, progress, fold=fold)))
+    ordered, random = in_order(cohort), np.random.default_rng([study.seed, SCORING])
+    progress("Preparing the patients", 0.0)
+    fold = fold_numbers(ordered, study.folds, study.seed)
+    return cohort.with_results(estimates(impute(ordered, random, progress, fold=fold)))
 
 
 def redrawn(cohort: Cohort, seed: int, progress: Progress) -> tuple[Cohort, ...]:

@@ -13,6 +13,9 @@ from engine.expressions.formula import worked_out
 from engine.model.arrays import Flags, Floats, Ints
 from engine.model.cohort import Cohort
 from engine.model.messages import Progress
+from engine.model.protocol import Protocol
+from engine.model.table import Column
+from engine.protocols.rare_values import without_rare_values
 from engine.validation.order import by_name
 
 MOST_RESULTS = 2000  # of each outcome, to fit one test's regression on
@@ -44,13 +47,13 @@ def impute(
     scores, tests = np.empty((len(real), len(cohort)), dtype=np.float32), {}
     for position, test in enumerate(real):
         progress("Estimating the results that were not ordered", 0.0)
-        missing = np.isnan(test.values)
-        sides = (np.flatnonzero(~missing & (cohort.positive == outcome)) for outcome in (False, True))
+        usable = _usable(test, cohort)
+        sides = (np.flatnonzero(usable & (cohort.positive == outcome)) for outcome in (False, True))
         known = np.concatenate([side[:: len(side) // MOST_RESULTS + 1] for side in sides])
         scale = Scale.of(test, test.values[known], cohort.positive[known])
         scores[position] = scale.scored(test.values)
         if test.name in cohort.estimated and test.missing:
-            tests[position] = _Test(scale, known, np.flatnonzero(missing))
+            tests[position] = _Test(scale, known, np.flatnonzero(np.isnan(test.values)))
     chain = _Chain(scores, cohort.positive, _weights(cohort, random, bootstrap), fold, random, not bootstrap)
     ready = [position for position in range(len(real)) if position not in tests]
     values = {position: real[position].values.copy() for position in tests}
@@ -66,6 +69,16 @@ def impute(
     filled = cohort.with_results(replace(real[position], values=own) for position, own in values.items())
     derived = (test for test in cohort.tests if test.formula and test.name in cohort.estimated)
     return filled.with_results(worked_out(test.measure, filled.columns) for test in derived)
+
+
+def _usable(test: Column, cohort: Cohort) -> Flags:
+    """A value that few patients share is not handed on: its copies would let a protocol print it."""
+    known = ~np.isnan(test.values)
+    if not test.levels or test.ordered or test.name not in cohort.estimated:
+        return known
+    named = without_rare_values(Protocol("", (test.measure,), ()), cohort).measure(test.name).levels
+    common = np.isin(test.values, np.flatnonzero(np.isin(test.levels, named)))
+    return common if common.any() else known
 
 
 def _weights(cohort: Cohort, random: np.random.Generator, bootstrap: bool) -> Floats:

@@ -80,6 +80,13 @@ def test_a_rows_copies_weigh_one_patient_and_recorded_results_are_never_changed(
     assert (stack.columns["scan"].values == recorded).sum() == 100
 
 
+def test_a_value_that_few_patients_share_is_never_handed_on():
+    values = ["see note"] * 3 + ["dark", "clear"] * 30 + [None] * 237
+    frame = {"look": values, "age": np.arange(300) % 50, "sick": ["yes", "yes", "no"] * 100}
+    look = completed(build_cohort(table_of(frame), study_of())).columns["look"]
+    assert not look.missing and (look.values == look.levels.index("see note")).sum() == 3
+
+
 def test_a_held_out_patient_is_scored_on_what_their_own_fold_recorded():
     """A test that works in the training patients alone must not work in the held-out ones."""
     random, study = np.random.default_rng(0), study_of(folds=2)
