@@ -12,7 +12,7 @@ from packaging.utils import canonicalize_name
 C_SOURCES = {".c", ".cpp", ".h", ".pxd", ".pxi", ".pyx", ".tp"}
 UNUSED_FILES = {"opengl32sw.dll"}  # OpenGL in software; nothing here draws with OpenGL
 # No others: `strip` can ruin a library that was patched to go into a wheel, as NumPy's and SciPy's were.
-STRIPPABLE = ("libpython3*.so*", "lib-dynload/*.so", "pyreadstat/*.so", "chardet/*.so", "*__mypyc.*.so")
+STRIPPABLE = ("libpython3*.so*", "lib-dynload/*.so", "pyreadstat/*.so")
 
 
 def dependencies(pyproject: Path) -> set[str]:

@@ -12,6 +12,17 @@ HEADING = """\
 {name} {version} is built from the Rust crates below and from Rust's standard library (MIT OR Apache-2.0,
 by the Rust Project Developers). Each is copyright its authors. The licences' texts are beside this file.
 """
+_EITHER = "MIT OR Apache-2.0"
+# For wheels with no bill of materials: the crates that their library names, by the release that was looked into.
+UNLISTED = {
+    ("chardetng-py", "0.3.5"): (
+        ("chardetng", "0.1.17", _EITHER),
+        ("encoding_rs", "0.8.35", f"({_EITHER}) AND BSD-3-Clause"),
+        ("once_cell", "1.21.3", _EITHER),
+        ("pyo3", "0.25.0", _EITHER),
+        ("pyo3-ffi", "0.25.0", _EITHER),
+    ),
+}
 
 
 def is_rust(package: metadata.Distribution) -> bool:
@@ -31,7 +42,11 @@ def _crates(package: metadata.Distribution) -> list[dict[str, Any]]:
     """From the wheel's bill of materials (PEP 770), less those that only served to build it."""
     bills = (file for file in package.files or () if file.match("sboms/*.cyclonedx.json"))
     parts = (part for bill in bills for part in json.loads(bill.read_text("utf-8"))["components"])
-    return [part for part in parts if part.get("scope") != "excluded"]
+    unlisted = UNLISTED.get((package.name.replace("_", "-"), package.version), ())
+    known = [
+        {"name": name, "version": version, "licenses": [{"expression": terms}]} for name, version, terms in unlisted
+    ]
+    return [*known, *(part for part in parts if part.get("scope") != "excluded")]
 
 
 def notice(crate: dict[str, Any]) -> str:

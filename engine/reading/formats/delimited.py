@@ -112,6 +112,8 @@ def _check_is_table(name: str, start: str) -> None:
         raise InputError(
             f"{name} is not a table but a web page, XML or JSON. If a spreadsheet opens it, save it as xlsx or CSV."
         )
+    if start[:4096].count("\0") > 0.3 * len(start[:4096]):
+        raise InputError(f"{name} is not a table, or is UTF-16 that does not say so. Choose UTF-16LE.", "--encoding")
     if len(re.findall(r"[\x01-\x08\x0e-\x19]", start[:4096])) > 0.01 * len(start[:4096]):
         raise InputError(f"{name} is not a table. Choose a CSV, Excel, OpenDocument, SPSS or Stata file.")
 

@@ -4,9 +4,9 @@ import codecs
 import csv
 import re
 from collections import Counter
-from itertools import islice
+from itertools import dropwhile, islice
 
-import chardet
+from chardetng_py import EncodingDetector
 
 from engine.model.messages import InputError
 from engine.model.table import Source
@@ -22,20 +22,11 @@ _CODECS = {
     "Shift-JIS": "cp932",
     "GBK": "gb18030",
     "Big5": "cp950",
+    "EUC-KR": "cp949",
 }
-_GUESSED = {  # by chardet's names
-    "ascii": "UTF-8",
-    "utf-8": "UTF-8",
-    "utf-8-sig": "UTF-8",
-    "utf-16": "UTF-16",
-    "utf-16-le": "UTF-16LE",
-    "utf-16-be": "UTF-16BE",
-    "cp1252": "Windows-1252",
-    "cp932": "Shift-JIS",
-    "gb18030": "GBK",
-    "big5hkscs": "Big5",
-}
-ENCODINGS = (*_CODECS, "Windows-1250", "Windows-1251", "Windows-1253", "Windows-1254", "EUC-KR", "Mac-Roman")
+_FAMILIAR = {"Shift_JIS": "Shift-JIS", "gb18030": "GBK"}  # for chardetng's names
+ENCODINGS = (*_CODECS, "Windows-1250", "Windows-1251", "Windows-1253", "Windows-1254", "Mac-Roman")
+_PIECE = 1 << 16
 
 SEPARATORS = "\t;|,"
 NO_SEPARATOR = "\x1f"  # of a file with one column
@@ -43,9 +34,15 @@ SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\n?', re.IGNORECASE)
 
 
 def encoding_of(source: Source) -> str:
-    """Given all its encodings to choose from, chardet takes most short Western files for something rarer."""
-    guess = chardet.detect(source.data, max_bytes=len(source.data) + 1, include_encodings=_GUESSED, compat_names=False)
-    return _GUESSED.get(guess["encoding"] or "", "UTF-8")
+    """UTF-16 states itself. Unless told to expect Western Europe, chardetng takes `µmol/L` for Central European."""
+    if source.data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "UTF-16"
+    detector = EncodingDetector()
+    pieces = (source.data[start : start + _PIECE] for start in range(0, len(source.data), _PIECE))
+    for piece in islice(dropwhile(bytes.isascii, pieces), 2):  # it reads only 5 MB a second
+        detector.feed(piece, last=False)
+    guess = detector.guess(tld=b"fr", allow_utf8=True).replace("windows", "Windows")
+    return _FAMILIAR.get(guess, guess)
 
 
 def codec_of(encoding: str) -> str:

@@ -51,5 +51,5 @@ def test_faults_name_their_cell():
 
 @pytest.mark.parametrize("codec", ["big5", "utf-8", "utf-16"])
 def test_a_short_list_may_be_in_a_code_page_or_in_unicode(codec):
-    prices, _ = read_price_list(source("test,price\n年齡,1\ncp,2\n".encode(codec)))
-    assert prices == (Price("年齡", 1), Price("cp", 2))
+    prices, _ = read_price_list(source("test,price\n患者的年齡和性別,1\ncp,2\n".encode(codec)))
+    assert prices == (Price("患者的年齡和性別", 1), Price("cp", 2))

@@ -99,7 +99,8 @@ def test_a_stray_quotation_mark_does_not_swallow_patients(text, either_route):
     [
         ("utf-8", "UTF-8", ["Größe", "Lië Vörö-Foçdädî", "weiblich"]),
         ("utf-16", "UTF-16", ["性別", "männlich", "weiblich"]),
-        ("utf-16-le", "UTF-16LE", ["sex", "male", "female"]),
+        ("cp1251", "Windows-1251", ["пол", "мужской", "женский"]),
+        ("cp949", "EUC-KR", ["환자의 성별", "남자입니다", "여자입니다"]),
         ("cp1252", "Windows-1252", ["Größe", "männlich", "fièvre"]),
         ("shift_jis", "Shift-JIS", ["患者の性別", "男性です", "女性です"]),
         ("gbk", "GBK", ["患者的性别和年龄", "他是一个男人", "她是一个女人"]),
@@ -118,6 +119,22 @@ def test_encodings_are_recognised_and_named(codec, name, words):
 @pytest.mark.parametrize("name", ["temp (°C)", "creatinine (µmol/L)", "µg/L", "BSA m²", "fee (€)", "âge"])
 def test_one_sign_beyond_ascii_is_enough(name, codec):
     assert read(TEXT.replace("tsh", name).encode(codec)).columns[2].name == name
+
+
+@pytest.mark.parametrize("names", ["âge,température", "Größe,Hämoglobin", "Ålder,kön", "bilirubin µmol/L,fee €"])
+def test_western_names_above_many_numbers_stay_western(names):
+    table = read((f"{names}\n" + "".join(f"{row},{row % 7}\n" for row in range(400))).encode("cp1252"))
+    assert ",".join(column.name for column in table.columns) == names
+
+
+@pytest.mark.parametrize("codec", ["cp1252", "utf-8"])
+def test_a_first_accent_far_down_the_file_is_read_rightly(codec):
+    text = "age,sign\n" + "50,none\n" * 20_000 + "61,fièvre\n" * 20_000
+    assert set(read(text.encode(codec)).column("sign").levels) == {"none", "fièvre"}
+
+
+def test_utf_16_that_does_not_state_itself_must_be_chosen():
+    assert refusal(TEXT.encode("utf-16-le")).flag == "--encoding"
 
 
 def test_the_encoding_can_be_overridden_and_previewed():
