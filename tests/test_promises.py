@@ -43,7 +43,7 @@ FLAGS = {
     max-referred max-test-cost known first after derive practice-step practice-otherwise practice-column
     practice-rule-in practice-refer practice-test patients-per-year what-if prevalence subgroup date-column second
     past-blanks verified-if only-if waiting-cost direction rule-in-if never-rule-out-if no-result max-tests
-    practice-rule protocol out title author currency paper""",
+    practice-rule protocol out title author currency paper setting reference-standard full-appendix""",
 }
 
 

@@ -179,6 +179,7 @@ def _output(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("output").add_argument
     add("--protocol", type=Path, metavar="FILE", help="write the recommended protocol")
     add("--out", type=Path, metavar="DIR", help="write the report, the bedside card and the CSV files")
-    for flag in ("--title", "--author", "--currency"):
+    for flag in ("--title", "--author", "--currency", "--setting", "--reference-standard"):
         add(flag, default="", metavar="TEXT")
     add("--paper", choices=("A4", "Letter"), default="A4")
+    add("--full-appendix", action="store_true", help="also report the detail of the methods that were not chosen")

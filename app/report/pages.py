@@ -1,6 +1,8 @@
 """A report laid out as pages."""
 
+import math
 from dataclasses import replace
+from itertools import count
 
 from PySide6.QtCore import QRectF
 
@@ -8,17 +10,18 @@ from app.drawing.lettering import Face
 from app.drawing.picture import Picture, beside, pen, stack
 from app.drawing.theme import PAPER
 from app.report.pieces import Piece, height_of, paginate
-from app.report.typesetting import set_blocks
-from engine.presentation.blocks import Block, Flowchart, Grid, PointsCard, Report, Section
+from app.report.typesetting import BODY, CAPTION, set_blocks
+from engine.presentation.blocks import Block, Flowchart, Grid, PointsCard, Report, Section, Text
 
 MARGIN, TOP, BOTTOM = 58, 54, 36
 TERM_WIDTH = 135
+SIGN_OFF_HEIGHT = 50
 STICKER = (250, 104)  # 66 by 28 mm at full size
 SMALL = Face(9, PAPER.faint)
 # The first section shrinks until it fits its page, its text half as fast as its diagram. If it is too long even at
-# the last of these scales of (text, diagram), it runs on at full size instead.
+# the last of these scales of (text, diagram), it runs on at full size instead; but a paper to be signed never does.
 SCALES = (*((1 - step / 40, 1 - step / 20) for step in range(9)), (0.75, 0.57), (0.7, 0.55), (0.62, 0.55))
-EASY_SCALE = 0.8  # a diagram that had to be smaller than this is printed again overleaf
+EASY_SCALE = 0.8  # a diagram that had to be smaller than this is printed again at the end
 LONE_SCALES = ((1.1, 1.15), *SCALES)  # a card for the bedside is read at arm's length
 
 
@@ -32,8 +35,8 @@ def lay_out(report: Report, paper_width: float, paper_height: float) -> list[Pic
         pieces = []
         enlarged = _at_full_size(report.sections[0]) if diagram_scale < EASY_SCALE else ()
         for section in report.sections[1:]:
-            pieces += [_section_title(section.title, width), *set_blocks((*enlarged, *section.blocks), width)]
-            enlarged = ()
+            pieces += [_section_title(section.title, width), *set_blocks(section.blocks, width)]
+        pieces += set_blocks(enlarged, width)
         bodies += paginate([*pieces, *_glossary(report, width)], height)
     pages = []
     for number, body in enumerate(bodies, 1):
@@ -49,10 +52,11 @@ def lay_out(report: Report, paper_width: float, paper_height: float) -> list[Pic
 def _opening(report: Report, width: float, height: float) -> tuple[list[Picture], float]:
     """The first section's pages, and the scale of its diagram."""
 
-    def fitted(text: float, diagram: float) -> list[Picture]:
-        pieces = _opening_pieces(report, width / text, diagram / text)
-        fits = height_of(pieces) * text <= height
-        return [page.scaled(text) for page in paginate(pieces, height / text + 1)] if fits else []
+    def fitted(text: float, diagram: float, source: Report = report) -> list[Picture]:
+        pieces = _opening_pieces(source, width / text, diagram / text)
+        pages, most = paginate(pieces, height / text), 2 if report.sign_off else 1
+        fits = len(pages) <= most and height_of(pieces) * text <= most * height
+        return [page.scaled(text) for page in pages] if fits else []
 
     scales = SCALES if len(report.sections) > 1 else LONE_SCALES
     for text, diagram in scales:
@@ -60,12 +64,21 @@ def _opening(report: Report, width: float, height: float) -> tuple[list[Picture]
             # A narrower diagram can be far shorter, and so leave room for larger text after all.
             larger = (fitted(other, diagram) for other, _ in scales[:4:2] if other > text)
             return next(filter(None, larger), page), diagram
-    return paginate(_opening_pieces(report, width), height), 1.0
+    if not report.sign_off:
+        return paginate(_opening_pieces(report, width), height), 1.0
+    smaller = (fitted(0.9**step, 0.9**step, _without_diagrams(report)) for step in count())
+    return next(filter(None, smaller)), 0.0
+
+
+def _without_diagrams(report: Report) -> Report:
+    first, pointer = report.sections[0], "{} is too large for these pages, and stands at the end of the appendix."
+    blocks = (Text(pointer.format(b.title)) if isinstance(b, Flowchart | PointsCard) else b for b in first.blocks)
+    return replace(report, sections=(replace(first, blocks=tuple(blocks)),))
 
 
 def _at_full_size(section: Section) -> tuple[Block, ...]:
     diagrams = (block for block in section.blocks if isinstance(block, Flowchart | PointsCard))
-    return tuple(replace(block, title=f"{block.title} of page 1, at full size") for block in diagrams)
+    return tuple(replace(block, title=f"{block.title}, at full size") for block in diagrams)
 
 
 def _opening_pieces(report: Report, width: float, diagram_scale: float = 1.0) -> list[Piece]:
@@ -75,16 +88,27 @@ def _opening_pieces(report: Report, width: float, diagram_scale: float = 1.0) ->
     room = width - STICKER[0] - 12 if report.sticker else width
     title = Face(24, PAPER.colour("main"), True, 1.22).set(report.title, room)
     head = stack([title, Face(11, PAPER.faint).set(report.byline, room), Picture(room, 1e-9)], 4)
-    masthead = stack([beside([head, _sticker(report.sticker)], 12, 1), rule], 4 if report.sticker else 0)
-    return [Piece(masthead), *set_blocks(report.sections[0].blocks if report.sections else (), width, diagram_scale)]
+    masthead = stack([beside([head, _form_box(report.sticker, STICKER)], 12, 1), rule], 4 if report.sticker else 0)
+    blocks = report.sections[0].blocks if report.sections else ()
+    if not report.sign_off:
+        return [Piece(masthead), *set_blocks(blocks, width, diagram_scale)]
+    # The protocol is signed for, so it stands whole above the signatures wherever a page can hold both.
+    *body, last = set_blocks(blocks, width, diagram_scale, math.inf)
+    return [Piece(masthead), *body, replace(last, keep=True), Piece(_sign_off(report.sign_off, width), 16)]
 
 
-def _sticker(caption: str) -> Picture:
+def _sign_off(boxes: tuple[tuple[str, str], ...], width: float) -> Picture:
+    size = ((width - 8 * (len(boxes) - 1)) / len(boxes), SIGN_OFF_HEIGHT)
+    return stack([CAPTION.set("Sign-off"), beside([_form_box(caption, size, entry) for caption, entry in boxes], 8)], 5)
+
+
+def _form_box(caption: str, size: tuple[float, float], entry: str = "") -> Picture:
     if not caption:
         return Picture()
-    box = Picture(*STICKER)
-    box.box(QRectF(0, 0, *STICKER), pen=pen(PAPER.faint, 0.8), radius=5)
+    box = Picture(*size)
+    box.box(QRectF(0, 0, *size), pen=pen(PAPER.faint, 0.8), radius=5)
     box.place(SMALL.set(caption), 8, 5)
+    box.place(BODY.set(entry, size[0] - 16).within(size[0] - 16, size[1] - 23), 8, 20)
     return box
 
 

@@ -1,5 +1,6 @@
 """Each kind of block, set as pieces of a page."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -7,29 +8,35 @@ from PySide6.QtCore import QRectF
 
 from app.drawing.figure import draw_figure, draw_strips, in_rows
 from app.drawing.lettering import Face
-from app.drawing.picture import Picture, beside
+from app.drawing.picture import Picture, beside, stack
 from app.drawing.theme import PAPER
-from app.report.pieces import Piece, height_of, run_of
+from app.report.pieces import Piece, height_of, paginate, run_of
 from app.report.tables import table_pieces
 from engine.presentation.blocks import Block, Bullets, Chart, Flowchart, Grid, PointsCard, Space, Text
 
 BODY, NOTE = Face(12, PAPER.ink, leading=1.42), Face(10, PAPER.faint, leading=1.4)
 LEAD, CAPTION = Face(15, PAPER.ink, leading=1.42), Face(12, PAPER.ink, True)
+VERDICT = Face(18, PAPER.colour("main"), True)
 SPACE, GUTTER = 16, 24
 SHORT_TEXT, SHORT_DIAGRAM = 340, 720  # no taller than this, a block is kept on one page
 
 
-def set_blocks(blocks: Sequence[Block], width: float, diagram_scale: float = 1.0) -> list[Piece]:
+def set_blocks(
+    blocks: Sequence[Block], width: float, diagram_scale: float = 1.0, short_diagram: float = SHORT_DIAGRAM
+) -> list[Piece]:
     pieces: list[Piece] = []
     for row in in_rows(blocks):
         if isinstance(block := row[0], Text):
             pieces += _paragraph(block, width)
         elif isinstance(block, Chart):
             pieces.append(Piece(_charts([chart for chart in row if isinstance(chart, Chart)], width), SPACE))
+        elif isinstance(block, Bullets) and block.lead:
+            pieces.append(Piece(_panel(block, width), 12))
         elif isinstance(block, Space):
+            pieces[-1:] = (replace(lead, keep=True) for lead in pieces[-1:])
             pieces.append(Piece(draw_figure(block, PAPER, width, 0), SPACE))
         else:
-            pieces += _captioned(block, width, diagram_scale)
+            pieces += _captioned(block, width, diagram_scale, short_diagram)
     return pieces
 
 
@@ -45,19 +52,32 @@ def _paragraph(text: Text, width: float) -> list[Piece]:
     return [Piece(panel, 9)]
 
 
+def _panel(bullets: Bullets, width: float) -> Picture:
+    room = width - 32
+    head = stack([VERDICT.set(bullets.title, room), CAPTION.set(bullets.lead, room)], 3)
+    words = stack([head, *paginate(_bullets(bullets, room), math.inf)], 6)
+    panel = Picture(width, words.height + 22)
+    panel.box(QRectF(0, 0, width, panel.height), PAPER.tint("main", 0.08))
+    panel.box(QRectF(0, 0, 4, panel.height), PAPER.colour("main"))
+    panel.place(words, 18, 10)
+    return panel
+
+
 def _charts(charts: list[Chart], width: float) -> Picture:
     each = (width - GUTTER * (len(charts) - 1)) / len(charts)
     return beside((draw_figure(chart, PAPER, each, 135 if len(charts) > 1 else 170) for chart in charts), GUTTER)
 
 
-def _captioned(block: Bullets | Grid | Flowchart | PointsCard, width: float, scale: float) -> list[Piece]:
+def _captioned(
+    block: Bullets | Grid | Flowchart | PointsCard, width: float, scale: float, short_diagram: float
+) -> list[Piece]:
     if isinstance(block, Bullets):
         body = _bullets(block, width)
     elif isinstance(block, Grid):
         body = table_pieces(block, width)
     else:
         body = run_of([strip.scaled(scale) for strip in draw_strips(block, PAPER, width / scale)], 6)
-    if height_of(body) <= (SHORT_TEXT if isinstance(block, Bullets | Grid) else SHORT_DIAGRAM):
+    if height_of(body) <= (SHORT_TEXT if isinstance(block, Bullets | Grid) else short_diagram):
         body = [replace(piece, keep=piece is not body[-1]) for piece in body]
     if not body:
         return []

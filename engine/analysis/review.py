@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from engine.analysis.checks import check_review, floor_notices
 from engine.analysis.conflicts import rule_notices
+from engine.analysis.describing import outcomes, period, without_estimates
 from engine.analysis.evidence import evidence_notices
 from engine.analysis.external_validation import external_validation
 from engine.analysis.kept import version_result
@@ -46,6 +47,9 @@ def revise(analysis: Analysis, table: Table, review: Review) -> Analysis:
         unweighted=None if evaluator.weight is None else unweighted.metrics(*_evidence(analysis, recommended)),
         subgroups=subgroups(analysis, table) if review.subgroup else (),
         external=external,
+        recorded=without_estimates(analysis),
+        outcomes=outcomes(analysis, table),
+        period=period(analysis, table),
         notices=(
             *floor_notices(analysis),
             *rule_notices(analysis),

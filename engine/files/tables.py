@@ -13,11 +13,13 @@ from engine.files.csv_text import begins_with, picked, write_columns, write_reco
 from engine.files.records import Record, differences, in_full, optional_records
 from engine.model.analysis import Analysis, Layer
 from engine.model.arrays import Ints
-from engine.model.costs import RULE_OUT, VERDICTS
+from engine.model.cohort import FEWEST_SHOWN
+from engine.model.costs import VERDICTS
 from engine.model.metrics import Paths
 from engine.model.table import Column, Table
+from engine.presentation.missed import fold_miss_text, misses, squaring_text
 from engine.presentation.patients import note_text
-from engine.scoring.pricing import select
+from engine.scoring.pricing import merge, select
 from engine.validation.floors import keeps_floors
 from engine.validation.intervals import alike
 
@@ -40,7 +42,9 @@ _BUILT: WeakKeyDictionary[Analysis, dict[str, list[Record]]] = WeakKeyDictionary
 def _optional(analysis: Analysis) -> dict[str, list[Record]]:
     """Built once, though an export asks for the names of its files several times before it writes them."""
     if analysis not in _BUILT:
-        _BUILT[analysis] = {name: records for name, records in optional_records(analysis).items() if records}
+        found = optional_records(analysis)
+        found["other_patients"] = [group for group in found["other_patients"] if group["patients"] >= FEWEST_SHOWN]
+        _BUILT[analysis] = {name: records for name, records in found.items() if records}
     return _BUILT[analysis]
 
 
@@ -160,9 +164,23 @@ def _patients(analysis: Analysis) -> Record:
 
 
 def _missed_cases(analysis: Analysis) -> Record:
-    """The positive patients who were ruled out while held out, with all their results."""
-    cohort, paths = analysis.cohort, analysis.recommended.held_out_paths or analysis.recommended.paths
-    missed = np.flatnonzero(cohort.positive & (paths.verdict == RULE_OUT))
-    first = _with_columns({"row": cohort.rows[missed]}, _ids(analysis, missed), _paths(select(paths, missed)))
-    first |= _estimated(analysis, select(paths, missed), missed)
-    return _with_columns(first, [test.take(missed) for test in cohort.tests], {})
+    """The misses behind the report's count, then those of the folds alone, each with the path that missed it."""
+    result = analysis.recommended
+    printed, held_out = misses(analysis, result.paths), result.held_out_paths or result.paths
+    own = np.flatnonzero(printed & result.as_printed)
+    others = np.setdiff1d(np.flatnonzero(misses(analysis, held_out)), own)
+    missed, cohort = np.r_[own, others], analysis.cohort
+    places = np.arange(len(missed))
+    is_own = places < len(own)
+    paths = merge([(places[is_own], select(result.paths, own)), (places[~is_own], select(held_out, others))])
+    read, squaring = set(cohort.tariff.orders(analysis.protocol.tests)), squaring_text(analysis)
+    notes = [f"{fold_miss_text([test for test in order if test not in read])} {squaring}" for order in paths.orders]
+    columns = _paths(paths) | _estimated(analysis, paths, missed)
+    columns |= {
+        "missed_by": picked(["validation", "printed protocol"], is_own.astype(int)),
+        "printed_decision": picked(VERDICTS, result.paths.verdict[missed]),
+        **({} if cohort.weight is None else {"weight": cohort.weight[missed].astype(int)}),
+        "note": picked([*notes, squaring], np.where(is_own, len(notes), paths.path)),
+    }
+    first = _with_columns({"row": cohort.rows[missed]}, _ids(analysis, missed), columns)
+    return _with_columns(first, [own.take(missed) for own in (analysis.reviewed.outcomes, *cohort.tests) if own], {})

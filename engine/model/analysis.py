@@ -147,6 +147,9 @@ class Reviewed:
     notices: tuple[Notice, ...] = ()
     year: Year | None = None  # only at another prevalence; see `Analysis.year`
     unweighted: Metrics | None = None  # the recommendation's, had those with no firm diagnosis just been left out
+    recorded: GroupMetrics | None = None  # likewise, on the patients whose path needed no estimated result
+    outcomes: Column | None = field(default=None, repr=False)  # of the cohort, if several values count as positive
+    period: tuple[str, ...] = ()  # about when the first and the last patients were seen
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,6 +20,7 @@ class Bullets:
     title: str
     items: tuple[str, ...]
     numbered: bool = False
+    lead: str = ""  # on paper, a sentence under the title; the whole is then set in a panel
 
 
 @dataclass(frozen=True)
@@ -177,7 +178,7 @@ class Section:
 
 @dataclass(frozen=True)
 class Report:
-    """A whole PDF. The first section is set to fit one page."""
+    """A whole PDF. The first section is set to fit one page, or two if it is to be signed."""
 
     title: str
     byline: str
@@ -186,3 +187,4 @@ class Report:
     sections: tuple[Section, ...]
     author: str = ""
     sticker: str = ""  # the caption of an empty box beside the title
+    sign_off: tuple[tuple[str, str], ...] = ()  # (caption, entry) of each box at the end of the first section

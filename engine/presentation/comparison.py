@@ -1,20 +1,44 @@
 """The methods side by side, and the recommendation's figures in full."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import astuple
 
+from engine.learners.registry import VARIANTS
 from engine.model.analysis import Analysis, Result
 from engine.model.metrics import Metrics
 from engine.model.table import number_text
 from engine.presentation import words
 from engine.presentation.blocks import Block, Chart, Grid, Heading, Mark, Series
+from engine.presentation.times import time_cell, time_heading
 from engine.presentation.words import Money, footing, label, result_name, value_of
+from engine.presentation.year import change_grid
 from engine.validation.floors import COUNTED_AMONG, FLOOR_NAMES, keeps_floors, recommended_floors
+
+EXTRA_COST = Heading(
+    "Extra cost", "This method less the protocol in bold, on the same patients; an interval across 0 settles nothing."
+)
+BEST_NOTE = "“Best” chooses its method from the training patients alone, so it need not top this table."
+
+
+def _distinct(analysis: Analysis) -> list[Result]:
+    """Without those that repeat another row: a variant with its rules, or any with its rules and its figures."""
+    kept = list(dict.fromkeys((analysis.recommended, analysis.comparator)))
+
+    def repeats(result: Result, other: Result) -> bool:
+        if not (result.protocol and other.protocol and result.protocol.identifier == other.protocol.identifier):
+            return False
+        return result.name in VARIANTS or analysis.metrics(result).counts == analysis.metrics(other).counts
+
+    for result in analysis.results.values():
+        if result not in kept and not any(repeats(result, own) for own in kept):
+            kept.append(result)
+    return kept
 
 
 def ranked(analysis: Analysis) -> list[Result]:
     """Cheapest first, but those that break a floor after all that keep them."""
     floors = analysis.study.floors
-    metrics = {result: analysis.metrics(result) for result in analysis.results.values()}
+    metrics = {result: analysis.metrics(result) for result in _distinct(analysis)}
     return sorted(metrics, key=lambda result: (not keeps_floors(floors, metrics[result]), metrics[result].cost.value))
 
 
@@ -23,36 +47,51 @@ def _name(analysis: Analysis, result: Result) -> str:
     return result_name(result) + (" (breaks a floor)" if breaks else "")
 
 
-def costs_grid(analysis: Analysis) -> Grid:
+def _extra_cost(analysis: Analysis, result: Result) -> str:
+    difference = analysis.reviewed.differences.get(result.name)
+    return words.with_interval(words.scaled(difference.cost, -1), Money.of(analysis)) if difference else "this protocol"
+
+
+def _cost_rows(analysis: Analysis, headings: tuple[Heading, ...], cells: Callable[[Metrics], Iterable[str]]) -> Grid:
+    """A row for each way of deciding: its cost, its time and its extra cost, and then these columns."""
     money, results = Money.of(analysis), ranked(analysis)
-    rows, waits = [], bool(analysis.cohort.tariff.waiting_cost)
-    for result in results:
-        metrics, difference = analysis.metrics(result), analysis.reviewed.differences.get(result.name)
-        extra = words.with_interval(words.scaled(difference.cost, -1), money) if difference else "recommended"
-        parts = (value_of(part, money) for part in (metrics.test_cost, *[metrics.waiting] * waits, metrics.harm))
-        rows.append((_name(analysis, result), words.with_interval(metrics.cost, money), *parts, extra))
-    headings = (
-        label("Method"),
-        words.COST,
-        words.MONEY,
-        *[words.WAITING] * waits,
-        words.HARM,
-        Heading(
-            "Extra cost",
-            "This method less the recommendation, on the same patients; an interval across 0 settles nothing.",
-        ),
+    rows = tuple(
+        (
+            _name(analysis, result),
+            words.with_interval(metrics.cost, money),
+            *time_cell(analysis, metrics),
+            _extra_cost(analysis, result),
+            *cells(metrics),
+        )
+        for result, metrics in zip(results, map(analysis.metrics, results), strict=True)
     )
-    note = "“Best” chooses its method from the training patients alone, so it need not top this table."
+    headings = (label("Method"), words.COST, *time_heading(analysis), EXTRA_COST, *headings)
     title = f"{money.axis('Cost per patient')}, {footing(analysis)}, with 95% intervals"
-    return Grid(
-        title, headings, tuple(rows), note if "best" in analysis.results else "", results.index(analysis.recommended)
+    return Grid(title, headings, rows, BEST_NOTE * ("best" in analysis.results), results.index(analysis.recommended))
+
+
+def costs_grid(analysis: Analysis) -> Grid:
+    money, waits = Money.of(analysis), bool(analysis.cohort.tariff.waiting_cost)
+    return _cost_rows(
+        analysis,
+        (words.MONEY, *[words.WAITING] * waits, words.HARM),
+        lambda own: (value_of(part, money) for part in (own.test_cost, *[own.waiting] * waits, own.harm)),
+    )
+
+
+def methods_grid(analysis: Analysis) -> Grid:
+    """All that the report says of a method that was not chosen."""
+    return _cost_rows(
+        analysis,
+        (words.MISSED, words.FALSE_ALARMS, words.REFERRED),
+        lambda own: (f"{own.missed:,}", f"{own.false_alarms:,}", value_of(own.referred)),
     )
 
 
 def costs_chart(analysis: Analysis) -> Chart:
     money, results = Money.of(analysis), ranked(analysis)
     series = []
-    for name, chosen in (("Recommended", True), ("Others", False)):
+    for name, chosen in (("This protocol", True), ("Others", False)):
         rows = [row for row, result in enumerate(results) if (result is analysis.recommended) == chosen]
         costs = [analysis.metrics(results[row]).cost for row in rows]
         value, low, high = zip(*map(astuple, costs), strict=True)
@@ -123,35 +162,7 @@ def floors_grid(analysis: Analysis) -> tuple[Block, ...]:
 
 
 def year_grid(analysis: Analysis) -> tuple[Block, ...]:
-    if not (patients := analysis.study.review.patients_per_year):
-        return ()
-    year, money = analysis.year, Money.of(analysis)
-    ours, theirs = (year.metrics[r.name].among(patients) for r in (analysis.recommended, analysis.comparator))
-    change = year.difference
-    measures = (
-        ("Tests", ours.tests, theirs.tests, change.tests),
-        ("Missed cases", ours.missed, theirs.missed, change.missed),
-        ("False alarms", ours.false_alarms, theirs.false_alarms, change.false_alarms),
-        ("Referrals", ours.referrals, theirs.referrals, change.referred),
-        (money.axis("Money on tests"), ours.money, theirs.money, change.test_cost),
-        (money.axis("Cost of referrals"), ours.referral_cost, theirs.referral_cost, change.referral_cost),
-        (money.axis("Cost of waiting"), ours.waiting, theirs.waiting, change.waiting),
-        (money.axis("Whole cost, with harm"), ours.cost, theirs.cost, change.cost),
-    )
-    rows = tuple(
-        (name, words.amount(own), words.amount(other), words.with_interval(words.scaled(by, patients), words.amount))
-        for name, own, other, by in measures
-        if by and (own or other or name == "Missed cases")
-    )
-    prevalence = year.metrics[analysis.recommended.name].prevalence
-    at = f" at a prevalence of {words.percent(prevalence)}" if prevalence else ""
-    headings = (
-        label(""),
-        Heading("This protocol"),
-        Heading(result_name(analysis.comparator)),
-        Heading("Difference (95% interval)"),
-    )
-    return (Grid(f"A year of {words.counted(patients, 'patient')}{at}, {footing(analysis)}", headings, rows),)
+    return (change_grid(analysis),) if analysis.study.review.patients_per_year else ()
 
 
 def threshold_chart(analysis: Analysis) -> tuple[Block, ...]:

@@ -6,22 +6,6 @@ from engine.presentation.blocks import Grid, Heading
 from engine.presentation.words import counted, footing, label, listed, percent
 
 
-def counts_text(analysis: Analysis) -> str:
-    metrics = analysis.recommended.metrics
-    ruled_out, referred, ruled_in = map(sum, metrics.counts)
-    missed = f"missing {metrics.missed:,} of {counted(metrics.positives, 'case')}"
-    bound = f"; NPV at least {percent(metrics.npv.low)}" if metrics.npv else ""
-    parts = [
-        f"rules out {ruled_out:,} ({missed}{bound})" if ruled_out else "rules out nobody",
-        *([f"refers {referred:,}"] if referred else []),
-        *([f"rules in {ruled_in:,} ({counted(metrics.false_alarms, 'false alarm')})"] if ruled_in else []),
-    ]
-    people, rows = analysis.cohort.people[0], len(analysis.cohort)
-    whom = counted(metrics.patients, "patient" if people == rows else "row")
-    of_people = f" from {counted(people, 'patient')}" if people < rows == metrics.patients else ""
-    return f"Of {whom}{of_people} it {listed(parts)}."
-
-
 def counts_grid(analysis: Analysis) -> Grid:
     study, metrics = analysis.study, analysis.recommended.metrics
     right = (
@@ -35,6 +19,7 @@ def counts_grid(analysis: Analysis) -> Grid:
         for name, counts, wrong, share in zip(
             ("Ruled out", "Referred", "Ruled in"), metrics.counts, errors, right, strict=True
         )
+        if any(counts) or name != "Referred"
     )
     headings = (
         label("Verdict"),

@@ -14,7 +14,7 @@ def title_of(style: ReportStyle, outcome: str, positive: tuple[str, ...]) -> str
 def document(analysis: Analysis, kind: str, *sections: Section) -> Report:
     study, style = analysis.study, analysis.study.review.style
     title = title_of(style, study.outcome, study.positive)
-    byline = " · ".join(filter(None, (kind, style.author.strip(), counted(len(analysis.cohort), "past patient"))))
+    byline = " · ".join(filter(None, (kind, style.author.strip(), counted(analysis.cohort.people[0], "past patient"))))
     made_from = f"Triwise {analysis.version} · {analysis.file_name} · SHA-256 {analysis.sha256[:12]}"
     footer = f"Protocol {analysis.protocol.identifier} · {made_from}"
     if version := analysis.shown_version:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from engine.model.cohort import Cohort
+from engine.model.cohort import FEWEST_SHOWN, Cohort
 from engine.model.protocol import Protocol
 from engine.presentation.blocks import Box, Flowchart
 from engine.presentation.branches import Branch, bands_text, open_branches
@@ -42,6 +42,10 @@ def orders_text(ward: Ward, position: int) -> str:
     return "; then ".join(map(ward.order, ward.protocol.rounds_at(position)))
 
 
+def _patients(count: int) -> str:
+    return f"under {FEWEST_SHOWN} patients" if 0 < count < FEWEST_SHOWN else counted(count, "patient")
+
+
 def flowchart(ward: Ward, cohort: Cohort | None = None) -> Flowchart:
     """With a cohort, it gives prices and counts the patients."""
     protocol = simplified(ward.protocol)
@@ -51,10 +55,11 @@ def flowchart(ward: Ward, cohort: Cohort | None = None) -> Flowchart:
 
     def ending(position: int, way: Branch) -> Box:
         taken = None if counts is None else counts[[starts[position] + own for own in way.taken_by]].sum(axis=0)
-        patients = "" if taken is None else counted(int(taken.sum()), "patient")
+        patients = "" if taken is None else _patients(int(taken.sum()))
         if isinstance(way.route, int):
             return box(way.route, way.condition, patients)
-        positive = f"{taken[1]:,} positive" if taken is not None and taken.any() and not ward.has_endings else ""
+        has_count = taken is not None and taken.sum() >= FEWEST_SHOWN and not ward.has_endings
+        positive = f"{taken[1]:,} positive" if has_count and taken is not None else ""
         own = ward.ending((), position, way.route)
         return Box(own.action, about(patients, positive, own.detail), way.route, way.condition)
 

@@ -1,5 +1,6 @@
 """What was run, on whom and with which inputs: enough to judge the study and to repeat it."""
 
+from collections.abc import Collection
 from dataclasses import asdict, replace
 from itertools import compress
 
@@ -20,19 +21,20 @@ SMOOTHING = " The search leaned on a risk model of all the tests, which is no pa
 
 def method_texts(analysis: Analysis) -> tuple[Text, ...]:
     study, cohort = analysis.study, analysis.cohort
-    people, cases = cohort.people
+    people = cohort.people[0]
     rows = f" in {counted(len(cohort), 'row')}," if people < len(cohort) else ""
     patients = (
         f"The study covers {counted(people, 'past patient')}{rows} and {counted(len(cohort.tests), 'test')}. "
-        f"“{study.outcome}” is {listed(study.positive, 'or')} in {cases:,} of them "
-        f"({words.percent(cases / people)}). Cost per patient is the price of the tests on the patient's own path, "
-        "each paid once even if its result is missing, plus any cost of waiting and the cost of the verdict."
+        "A patient pays for the tests on their own path, each once even if its result is missing."
     )
-    learned = METHODS[study.method].description + (SMOOTHING if study.method in SEARCHED else "")
+    method = study.review.pick or study.method
+    learned = METHODS[method].description + (SMOOTHING if method in SEARCHED else "")
     if analysis.recommended.name == "picked_layer":
         learned += f" In its place, layer {study.review.layer} of the layer method was picked by hand."
     if analysis.recommended.name == "edited":
         learned += " The protocol in this report was then changed or chosen by hand, so its figures are not held out."
+    elif analysis.shown_version and not analysis.held_out:
+        learned += " The protocol in this report is instead a kept version, which was only scored on these patients."
     else:
         learned += " The printed protocol was learned from all the patients."
     return Text(patients), Text(learned), *map(Text, _gaps(analysis)), Text(_validation(analysis))
@@ -82,9 +84,12 @@ def flow_grid(analysis: Analysis) -> Grid:
     return Grid("From rows to patients", (label(""), Heading("Count")), rows, marked=len(rows) - 1)
 
 
-def notices_list(analysis: Analysis, on_paper: bool) -> tuple[Block, ...]:
+def notices_list(analysis: Analysis, on_paper: bool, said: Collection[str] = ()) -> tuple[Block, ...]:
     """On paper no cell is quoted, as it might hold a name."""
-    notices = sorted(analysis.all_notices, key=lambda notice: notice.severity != "warning")
+    notices = sorted(
+        (own for own in analysis.all_notices if summary(own) not in said),
+        key=lambda notice: notice.severity != "warning",
+    )
     items = (
         f"{'Warning: ' if n.severity == 'warning' else ''}{summary(n) if on_paper else message(n)}" for n in notices
     )

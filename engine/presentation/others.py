@@ -1,20 +1,26 @@
 """The recommendation on other patients: another prevalence, subgroups, later patients, a second file."""
 
 from collections.abc import Sequence
+from typing import TypeGuard
 
 from engine.model.analysis import Analysis, GroupMetrics
+from engine.model.cohort import FEWEST_SHOWN
 from engine.presentation import words
 from engine.presentation.blocks import Block, Grid, Heading, Text
+from engine.presentation.conditions import name_of
 from engine.presentation.notices import summary
+from engine.presentation.times import TIME, time_cell, time_heading, time_text
 from engine.presentation.words import Money, comparator_name, footing, label, value_of, with_interval
 
 
 def groups_grid(title: str, groups: Sequence[GroupMetrics], money: Money, note: str = "") -> Grid:
+    timed = any(group.metrics.minutes.value for group in groups)
     rows = tuple(
         (
             group.label,
             f"{group.metrics.patients:,} ({group.metrics.positives:,})",
             with_interval(group.metrics.cost, money),
+            *[time_text(group.metrics)] * timed,
             with_interval(group.metrics.sensitivity),
             with_interval(group.metrics.specificity),
             value_of(group.metrics.referred),
@@ -26,13 +32,19 @@ def groups_grid(title: str, groups: Sequence[GroupMetrics], money: Money, note: 
         label(""),
         Heading("Patients (positive)"),
         words.COST,
+        *[TIME] * timed,
         words.SENSITIVITY,
         words.SPECIFICITY,
         words.REFERRED,
     ]
     if groups[0].comparator:
-        headings.append(Heading("Other cost", "The cost per patient of what the recommendation is compared with."))
+        headings.append(Heading("Other cost", "The cost per patient of what this protocol is compared with."))
     return Grid(title, tuple(headings), rows, note)
+
+
+def can_be_shown(group: GroupMetrics | None) -> TypeGuard[GroupMetrics]:
+    """A second file, a later period or an older project's subgroup may be so small as to show single patients."""
+    return group is not None and group.metrics.patients >= FEWEST_SHOWN
 
 
 def other_patients_blocks(analysis: Analysis) -> tuple[Block, ...]:
@@ -46,17 +58,21 @@ def other_patients_blocks(analysis: Analysis) -> tuple[Block, ...]:
             GroupMetrics("Verified patients only", reviewed.unweighted),
         )
         blocks.append(groups_grid(f"With and without weights for verification, {footing(analysis)}", both, money, note))
-    if reviewed.external:
+    if can_be_shown(reviewed.recorded):
+        note = "Those who had every test are seldom like the rest, so a gap need not mean that the estimates are wrong."
+        both = (GroupMetrics("All, with estimates", own.metrics), reviewed.recorded)
+        blocks.append(groups_grid(f"With and without estimated results, {footing(analysis)}", both, money, note))
+    if can_be_shown(reviewed.external):
         note = "The protocol as printed, unchanged, on patients whom it has never seen."
         blocks.append(groups_grid("On a second file", (own, reviewed.external), money, note))
         blocks += [Text(summary(n), "warning") for n in reviewed.notices if n.code.endswith("_elsewhere")]
-    if analysis.later:
+    if can_be_shown(analysis.later):
         note = "Refitted on about the earliest 70% of the patients, and scored on the rest, less any without a date."
         blocks.append(groups_grid("On later patients", (own, analysis.later), money, note))
-    if reviewed.subgroups:
-        title = f"By {analysis.study.review.subgroup}, {footing(analysis)}"
+    if subgroups := list(filter(can_be_shown, reviewed.subgroups)):
+        title = f"By {name_of(analysis.study.review.subgroup, analysis.cohort.columns)}, {footing(analysis)}"
         note = f"One protocol for all, not refitted. “Other cost” is that of {comparator_name(analysis)}."
-        blocks.append(groups_grid(title, reviewed.subgroups, money, note))
+        blocks.append(groups_grid(title, subgroups, money, note))
     if prevalence := analysis.study.review.prevalence:
         blocks += _reweighted(analysis, prevalence, money)
     return tuple(blocks)
@@ -71,10 +87,16 @@ def _reweighted(analysis: Analysis, prevalence: float, money: Money) -> list[Blo
         for n, g in zip(names, analysis.reviewed.reweighted, strict=True)
     ]
     rows = tuple(
-        (name, with_interval(f.cost, money), money(f.test_cost.value), *map(value_of, (f.npv, f.ppv, f.referred)))
+        (
+            name,
+            with_interval(f.cost, money),
+            *time_cell(analysis, f),
+            money(f.test_cost.value),
+            *map(value_of, (f.npv, f.ppv, f.referred)),
+        )
         for name, f in named
     )
-    headings = (label(""), words.COST, words.MONEY, words.NPV, words.PPV, words.REFERRED)
+    headings = (label(""), words.COST, *time_heading(analysis), words.MONEY, words.NPV, words.PPV, words.REFERRED)
     warning = (
         "Reweighting changes only how common the disease is. It does not correct the case mix: "
         "where cases are milder, or other illnesses differ, the tests themselves perform differently."

@@ -7,6 +7,7 @@ from engine.model.analysis import Analysis, Stage
 from engine.model.cohort import FEWEST_SHOWN
 from engine.presentation import words
 from engine.presentation.blocks import Block, Chart, Grid, Heading, Mark, Series, Tone
+from engine.presentation.times import time_cell, time_heading
 from engine.presentation.words import Money
 from engine.scoring.routing import layer_counts
 
@@ -73,6 +74,7 @@ def recommended_stages(analysis: Analysis) -> tuple[Block, ...]:
             words.listed(list(tests[i]), "or"),
             *(f"{count:,}" for count in counts[i]),
             *cost_cells(stage, money),
+            *time_cell(analysis, stage.held_out or stage.training),
         )
         for i, stage in enumerate(stages)
     )
@@ -81,6 +83,6 @@ def recommended_stages(analysis: Analysis) -> tuple[Block, ...]:
     if analysis.held_out:
         note += " Held-out costs are of each fold's own protocol, which may take the tests in another order."
     return (
-        Grid("This protocol, layer by layer", headings, rows, note, selects="step"),
+        Grid("This protocol, layer by layer", (*headings, *time_heading(analysis)), rows, note, selects="step"),
         cost_chart(stages, money, (), "step"),
     )

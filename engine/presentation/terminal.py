@@ -4,8 +4,11 @@ from engine.learners.registry import LAYERED
 from engine.model.analysis import Analysis
 from engine.model.table import Column, Table
 from engine.presentation import comparison, protocols, summary
+from engine.presentation.advice import advice_blocks
 from engine.presentation.blocks import Block, Grid, Heading, Text
+from engine.presentation.counts import counts_grid
 from engine.presentation.layers import layer_blocks
+from engine.presentation.missed import missed_grid
 from engine.presentation.notices.cohort import NOT_A_TEST
 from engine.presentation.others import other_patients_blocks
 from engine.presentation.what_if import what_if_blocks
@@ -15,8 +18,10 @@ from engine.presentation.words import counted, label, listed
 def analysis_blocks(analysis: Analysis) -> tuple[Block, ...]:
     return (
         Text(summary.headline(analysis)),
-        *summary.alarms(analysis),
+        *advice_blocks(analysis),
         protocols.sentences(analysis, analysis.protocol),
+        counts_grid(analysis),
+        *missed_grid(analysis),
         summary.key_figures(analysis),
         *comparison.floors_grid(analysis),
         *comparison.year_grid(analysis),

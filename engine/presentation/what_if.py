@@ -6,6 +6,7 @@ from engine.presentation import words
 from engine.presentation.blocks import Block, Chart, Grid, Heading, Mark, Series, Text
 from engine.presentation.conditions import by_name, name_of, names_of
 from engine.presentation.rounds import tests_text
+from engine.presentation.times import time_cell, time_heading
 from engine.presentation.words import Money, comparator_name, footing, label
 from engine.validation.repricing import missed_cost_range, swings
 
@@ -61,6 +62,7 @@ def _frontier(analysis: Analysis, found: WhatIf) -> tuple[Block, ...]:
             words.amount(total.missed),
             words.amount(total.false_alarms),
             money(other.metrics.cost.value),
+            *time_cell(analysis, other.metrics),
         )
         for other, total in zip(alternatives, totals, strict=True)
     )
@@ -80,6 +82,7 @@ def _frontier(analysis: Analysis, found: WhatIf) -> tuple[Block, ...]:
         Heading("Missed per 1,000", words.MISSED.explanation),
         Heading("False alarms per 1,000", words.FALSE_ALARMS.explanation),
         words.COST,
+        *time_heading(analysis),
     )
     note = "Refitted: each is a new protocol, learned as if a missed case cost from an eighth to eight times as much."
     title = f"Money against missed cases, {basis}"
@@ -142,6 +145,7 @@ def _scenarios(analysis: Analysis) -> tuple[Block, ...]:
             str(s.chosen_layer or words.NO_VALUE),
             words.listed(names_of(s.tests, by_name(analysis.cohort.tests)), most=6) or "none",
             words.with_interval(s.metrics.cost, money),
+            *time_cell(analysis, s.metrics),
             *map(words.value_of, (s.metrics.sensitivity, s.metrics.specificity, s.metrics.referred)),
         )
         for s in (studied, *analysis.scenarios)
@@ -152,6 +156,7 @@ def _scenarios(analysis: Analysis) -> tuple[Block, ...]:
         Heading("Best layer", "The layer of least balance in the layer method."),
         label("Tests"),
         words.COST,
+        *time_heading(analysis),
         words.SENSITIVITY,
         words.SPECIFICITY,
         words.REFERRED,

@@ -119,6 +119,8 @@ def listed(items: Sequence[str], joint: str = "and", most: int = 12) -> str:
 def outcome_text(outcome: str, positive: Sequence[str]) -> str:
     """What is being looked for. A value such as 1 or yes adds nothing to its column's name."""
     plain = all(value.casefold() in ("1", "yes", "y", "true", "positive", "present") for value in positive)
+    if not plain and all(value.isdigit() for value in positive):
+        return f"{outcome} {listed(positive, 'or')}"
     return outcome if plain else f"{listed(positive, 'or')} ({outcome})"
 
 
@@ -129,12 +131,16 @@ def result_name(result: Result) -> str:
 
 
 def comparator_name(analysis: Analysis) -> str:
-    comparator = analysis.comparator
-    if comparator.name in ("current_practice", "order_everything"):
-        return "current practice" if comparator.name == "current_practice" else "ordering everything"
-    assert comparator.protocol is not None
+    return policy_name(analysis.comparator)
+
+
+def policy_name(result: Result) -> str:
+    """Of current practice or a simple policy, within a sentence."""
+    if result.name in ("current_practice", "order_everything"):
+        return "current practice" if result.name == "current_practice" else "ordering everything"
+    assert result.protocol is not None
     acts = {"rule out": "ruling everybody out", "refer": "referring everybody", "rule in": "ruling everybody in"}
-    return f"{acts[str(comparator.protocol.start)]} untested"
+    return f"{acts[str(result.protocol.start)]} untested"
 
 
 def footing(analysis: Analysis) -> str:

@@ -121,7 +121,10 @@ KEYS: dict[type, tuple[str, ...]] = {
     analysis.Result: ("name protocol paths training held_out_paths held_out stages", "endings calibration allowance"),
     analysis.GroupMetrics: ("label figures=metrics comparator",),
     analysis.ScenarioResult: ("name costs chosen_layer tests figures=metrics",),
-    analysis.Reviewed: ("results differences reweighted subgroups second=external notices", "year unweighted"),
+    analysis.Reviewed: (
+        "results differences reweighted subgroups second=external notices",
+        "year unweighted recorded outcomes period",
+    ),
     analysis.Year: ("", "metrics difference"),
     analysis.Analysis: (
         "study cohort file_name sha256 reading version methods ids layering other_layering threshold_curve later "

@@ -60,7 +60,7 @@ def test_apply_repeats_the_verdicts_of_analyse(triwise):
     )
     assert pd.read_csv("new.csv").decision.tolist() == analysed.decision.tolist()
     assert applied["audit"]["observed"]["test_cost"] == pytest.approx(analysed.test_cost.mean())
-    assert "Of 303 patients" in PdfReader("out/report.pdf").pages[0].extract_text()
+    assert "303 past patients" in PdfReader("out/report.pdf").pages[0].extract_text()
 
 
 def test_the_same_seed_gives_the_same_result(triwise):

@@ -9,7 +9,6 @@ from engine.analysis.run import analyse
 from engine.model.protocol import Bands, Step
 from engine.model.study import Review
 from engine.presentation.notices import message
-from engine.presentation.summary import headline
 from engine.protocols.assembly import assemble
 from tests.kit import RANDOM_PRICES, heart, random_patients, study_of, table_of
 
@@ -20,15 +19,15 @@ def pages(path):
     return [" ".join(page.extract_text().split()) for page in PdfReader(path).pages]
 
 
-def test_page_one_stands_alone_and_the_rest_lets_the_study_be_repeated(tmp_path):
+def test_two_pages_stand_alone_and_the_rest_lets_the_study_be_repeated(tmp_path):
     _, analysis = heart()
     write_pack(analysis, tmp_path)
     assert sorted(path.name for path in tmp_path.iterdir()) == sorted(pack_names(analysis))
-    first, *rest = pages(tmp_path / REPORT)
-    for part in (headline(analysis), "Rule in", "Missed cases per 1,000", "95% interval", "local validation"):
-        assert part in first
-    assert rest[0].startswith("Protocol")
-    for part in (analysis.sha256, "seed 0", "Verdicts against true outcomes", "Patients analysed", "Glossary"):
+    first, second, *rest = pages(tmp_path / REPORT)
+    for part in ("Recommendation: ", "Verdicts against true outcomes", "Per 1,000 patients", "local validation"):
+        assert part in first and part not in " ".join(rest)
+    assert "Rule in" in second and "Signature" in second and rest[0].startswith("Appendix A")
+    for part in (analysis.sha256, "seed 0", "Likelihood ratios", "Decision curve", "Patients analysed", "Glossary"):
         assert part in " ".join(rest)
 
 
@@ -37,8 +36,9 @@ def test_a_chain_of_twenty_steps_leaves_the_figures_on_page_one(tmp_path):
     onward = [*range(1, 20), "refer"]
     steps = [Step("chol", Bands((130 + n, 400 - n)), ("rule out", on, "rule in", on)) for n, on in enumerate(onward)]
     write_pack(revise(analysis, table, Review(edited=assemble("edited", steps, 0, analysis.cohort))), tmp_path)
-    first = pages(tmp_path / REPORT)[0]
-    assert "20. chol" in first and "local validation" in first
+    first, second, *rest = pages(tmp_path / REPORT)
+    assert "Per 1,000 patients" in first and "20. chol" in second and "Signature" in second
+    assert "recommend" not in " ".join([first, second, *rest, *pages(tmp_path / CARD)]).lower()
     assert len(pages(tmp_path / CARD)) == 1
 
 

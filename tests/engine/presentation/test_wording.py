@@ -14,8 +14,10 @@ from engine.presentation import summary
 from engine.presentation.blocks import Grid
 from engine.presentation.branches import bands_text
 from engine.presentation.comparison import floors_grid
+from engine.presentation.counts import counts_grid
 from engine.presentation.methods import method_texts
-from engine.presentation.report import MOST_ROWS, report
+from engine.presentation.paper.appendix import MOST_ROWS
+from engine.presentation.report import report
 from engine.presentation.sections import tabs
 from engine.presentation.typed import typed_answer
 from engine.presentation.words import Money, percent
@@ -47,8 +49,9 @@ def test_the_headline_gives_the_figures_worked_out_by_hand():
     steps = [Step("a", Bands((4,)), ("rule out", "rule in", "refer"))]
     analysis = analyse(table_of(TEN), replace(TEN_STUDY, review=Review(edited=assemble("", steps, 0, ten_cohort()))))
     text = summary.headline(analysis)
-    assert "(not held out) it costs 21.00 per patient" in text
-    assert "rules out 3 (missing 1 of 5 cases; NPV at least 9.4%), refers 1 and rules in 6 (2 false alarms)" in text
+    assert text.startswith("Advice: not enough evidence. Decide on a alone.")
+    assert "Not held out, it misses 1 of 5 cases, refers 10.0% and costs 21.00 a patient" in text
+    assert [row[1] for row in counts_grid(analysis).rows] == ["3", "1", "6"]
 
 
 @pytest.mark.parametrize("price", [1, 1000])
@@ -119,5 +122,5 @@ def test_the_terms_and_the_methods_say_what_was_run():
     edited = assemble("edited", [], "rule in", ten_cohort())
     study = replace(TEN_STUDY, costs=Costs(40, 100, 25, 10, true_positive=7), review=Review(edited=edited))
     analysis = analyse(table_of(TEN), study)
-    assert "7.00 for a correct rule-in" in " ".join(summary.caveats(analysis).items)
+    assert "7 for a correct rule-in" in " ".join(summary.caveats(analysis).items)
     assert "learned from all the patients" not in " ".join(text.text for text in method_texts(analysis))

@@ -1,0 +1,46 @@
+"""What the report says of the patients, beyond the protocol's figures."""
+
+import numpy as np
+
+from engine.analysis.refits import cohort_column
+from engine.analysis.validating import evaluator_of
+from engine.model.analysis import Analysis, GroupMetrics
+from engine.model.cohort import FEWEST_SHOWN
+from engine.model.metrics import Allowance
+from engine.model.table import Column, Table
+from engine.scoring.pricing import select
+
+
+def outcomes(analysis: Analysis, table: Table) -> Column | None:
+    """Each patient's own, if several values count as positive."""
+    column = cohort_column(table, analysis.study.outcome, analysis.cohort)
+    return column if len(np.unique(column.values[analysis.cohort.positive])) > 1 else None
+
+
+def period(analysis: Analysis, table: Table) -> tuple[str, ...]:
+    """The first and last month, or year. The few earliest and latest patients are passed over, so that none shows."""
+    if not analysis.study.date_column:
+        return ()
+    dates = cohort_column(table, analysis.study.date_column, analysis.cohort)
+    known = np.sort(dates.values[~np.isnan(dates.values)])
+    if len(known) < 2 * FEWEST_SHOWN:
+        return ()
+    ends = known[[FEWEST_SHOWN - 1, -FEWEST_SHOWN]]
+    if dates.kind == "date":
+        return tuple(dates.label(own)[: len("yyyy-mm")] for own in ends)
+    are_years = not dates.decimals and ends[0] >= 1900 and ends[1] <= 2200
+    return tuple(map(dates.label, ends)) if are_years else ()
+
+
+def without_estimates(analysis: Analysis) -> GroupMetrics | None:
+    """The figures of the patients who had every test that the protocol orders for them, if some did not."""
+    cohort, result = analysis.cohort, analysis.recommended
+    paths, lacking = analysis.paths(result), np.zeros(len(cohort), dtype=bool)
+    for name in cohort.estimated:
+        ordered = np.array([name in order for order in paths.orders])
+        lacking |= ordered[paths.path] & np.isnan(cohort.columns[name].values)
+    if min(lacking.sum(), (~lacking).sum()) < FEWEST_SHOWN:  # or a few would show by subtraction
+        return None
+    evaluator = evaluator_of(cohort, analysis.study).among(~lacking)
+    metrics = evaluator.metrics(select(paths, ~lacking), Allowance(analysis.allowance(result).optimism))
+    return GroupMetrics("Those who needed no estimate", metrics)

@@ -1,0 +1,52 @@
+"""The two pages that a committee reads."""
+
+from dataclasses import replace
+
+from engine.model.analysis import Analysis
+from engine.presentation import advice, protocols, summary, year
+from engine.presentation.blocks import Block, Bullets, Text
+from engine.presentation.counts import counts_grid
+from engine.presentation.missed import missed_grid
+from engine.presentation.versions import day_text
+from engine.presentation.words import comparator_name, outcome_text, percent
+
+
+def front_blocks(analysis: Analysis) -> tuple[Block, ...]:
+    return (
+        _question(analysis),
+        _advice(analysis),
+        Text(f"{summary.short_plan(analysis)} {summary.per_patient(analysis)}"),
+        replace(counts_grid(analysis), note=summary.safety_line(analysis.recommended.metrics)),
+        *missed_grid(analysis),
+        year.change_grid(analysis),
+        summary.caveats(analysis),
+        Text(advice.RULE, "note"),
+        _protocol(analysis),
+    )
+
+
+def sign_off(analysis: Analysis) -> tuple[tuple[str, str], ...]:
+    """An approval on record is filled in, all but the signature."""
+    approval = analysis.shown_version and analysis.shown_version.approval
+    decision, name, day = ("Approved", approval.by, day_text(approval.on)) if approval else ("", "", "")
+    return ("Decision", decision), ("Name and role", name), ("Signature", ""), ("Date", day)
+
+
+def _question(analysis: Analysis) -> Text:
+    study, (people, cases) = analysis.study, analysis.cohort.people
+    return Text(
+        f"Should this protocol be used to look for {outcome_text(study.outcome, study.positive)}, rather than "
+        f"{comparator_name(analysis)}? Of the past patients, {cases:,} ({percent(cases / people)}) were positive."
+    )
+
+
+def _advice(analysis: Analysis) -> Bullets:
+    found = advice.advise(analysis)
+    reasons = [*advice.merits(analysis, found), *(own.text for own in (*found.alarms, *found.doubts))]
+    kind = "Advice" if analysis.recommended.name in ("edited", "version") else "Recommendation"
+    return Bullets(f"{kind}: {found.level}", (*reasons, *year.demands(analysis)), lead=advice.NEXT_STEPS[found.level])
+
+
+def _protocol(analysis: Analysis) -> Block:
+    picture = protocols.picture(analysis, analysis.protocol)
+    return picture if isinstance(picture, Text) else replace(picture, title="The protocol")

@@ -1,0 +1,87 @@
+"""What changes in patients, money and time: in a year, or among 1,000 patients."""
+
+from collections.abc import Callable
+
+from engine.model.analysis import Analysis
+from engine.model.metrics import Estimate, Metrics, Totals
+from engine.presentation import words
+from engine.presentation.blocks import Grid, Heading
+from engine.presentation.words import Money, comparator_name, footing, label, listed
+
+DEFAULT_PATIENTS = 1000
+
+
+def signed(change: Estimate, write: Callable[[float], str]) -> str:
+    """A rise has a plus sign."""
+    return words.with_interval(change, lambda value: f"{'+' * (value > 0 and write(value) != write(0))}{write(value)}")
+
+
+def change_grid(analysis: Analysis) -> Grid:
+    per_year, year = analysis.study.review.patients_per_year, analysis.year
+    patients, money, change = per_year or DEFAULT_PATIENTS, Money.of(analysis), year.difference
+    both = [year.metrics[result.name] for result in (analysis.recommended, analysis.comparator)]
+    sums = Money(max(money.decimals - 2, 0))
+    has_parts = change.mistakes is not None
+
+    def row(
+        name: str, of: Callable[[Totals], float], by: Estimate | None, write: Callable[[float], str] = words.amount
+    ) -> list[tuple[str, ...]]:
+        """None where it is nothing on both sides, or the file is too old to hold it."""
+        totals = [of(own.among(patients)) for own in both]
+        shown = any(round(total, 6) for total in totals) or by is change.missed
+        return [(name, *map(write, totals), signed(words.scaled(by, patients), write))] if by and shown else []
+
+    def hours(metrics: Metrics) -> str:
+        return words.amount(metrics.minutes.value * patients / 60)
+
+    waits = (
+        "Hours of waiting",
+        *map(hours, both),
+        signed(words.scaled(change.minutes, patients / 60), words.amount),
+    )
+    rows = (
+        *row("Missed cases", lambda t: t.missed, change.missed),
+        *row("False alarms", lambda t: t.false_alarms, change.false_alarms),
+        *row("Referrals", lambda t: t.referrals, change.referred),
+        *row("Tests", lambda t: t.tests, change.tests),
+        *[waits] * analysis.cohort.tariff.is_timed,
+        *row(money.axis("Money on tests"), lambda t: t.money, change.test_cost, sums),
+        *row(money.axis("Cost of referrals"), lambda t: t.referral_cost, change.referral_cost, sums),
+        *row(money.axis("Cost of waiting"), lambda t: t.waiting, change.waiting, sums),
+        *row(
+            money.axis("Harm of mistakes" if has_parts else "Harm"),
+            lambda t: t.cost - t.money - t.waiting - t.referral_cost,
+            change.mistakes if has_parts else change.harm,
+            sums,
+        ),
+        *row(money.axis("Whole cost"), lambda t: t.cost, change.cost, sums),
+    )
+    headings = (
+        label(""),
+        Heading("This protocol"),
+        Heading(comparator_name(analysis).capitalize()),
+        Heading("Change (95% interval)"),
+    )
+    span = f"A year of {words.counted(patients, 'patient')}" if per_year else f"Per {patients:,} patients"
+    at = f" at a prevalence of {words.percent(both[0].prevalence)}" if both[0].prevalence else ""
+    return Grid(f"{span}{at}, {footing(analysis)}", headings, rows, marked=len(rows) - 1)
+
+
+def demands(analysis: Analysis) -> tuple[str, ...]:
+    """Whatever rises, as a saving on harm pays for no test and frees no clinic."""
+    per_year, change = analysis.study.review.patients_per_year, analysis.year.difference
+    patients, money = per_year or DEFAULT_PATIENTS, Money.of(analysis)
+    sums = Money(max(money.decimals - 2, 0), money.currency)
+    rises = (
+        (change.test_cost, 1, sums.named, "more on tests"),
+        (change.referred, 1, "{:,.0f}".format, "more referrals"),
+        (change.false_alarms, 1, "{:,.0f}".format, "more false alarms"),
+        (change.minutes, 1 / 60, "{:,.0f}".format, "more hours of waiting"),
+    )
+    parts = [
+        f"{write(rise)} {name}"
+        for by, factor, write, name in rises
+        if by and (rise := by.value * factor * patients) >= 1.5
+    ]
+    span = "a year" if per_year else f"per {patients:,} patients"
+    return (f"Against {comparator_name(analysis)} it means {listed(parts)} {span}.",) if parts else ()
