@@ -3,6 +3,7 @@ import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 from pypdf import PdfReader
@@ -133,3 +134,15 @@ def test_it_needs_neither_a_display_nor_the_systems_fonts(tmp_path):
     command = [sys.executable, "-c", script, tmp_path / "report.pdf"]
     subprocess.run(command, env={**bare, "FONTCONFIG_FILE": str(tmp_path / "fonts.conf")}, check=True)
     assert NAMES in PdfReader(tmp_path / "report.pdf").pages[0].extract_text()
+
+
+@pytest.mark.parametrize(("lines", "steps"), [(1, 2), (240, 2)])
+def test_a_paper_to_be_signed_never_takes_a_third_page_and_loses_nothing(printed, lines, steps):
+    box = Box("Refer", "", "refer", "high")
+    for _ in range(steps):
+        box = Box("TSH", "", "next", "high", (Box("Rule out", "", "rule out", "low"), box))
+    whole = report([Text("word\n" * lines), Flowchart("The protocol", box)], [Text("More")])
+    pages = printed(replace(whole, sign_off=(("Signature", ""), ("Name", "Dr Chair"))))
+    front = "".join(pages[: next(number for number, page in enumerate(pages) if "Section 1" in page)])
+    assert "Page 3" not in front and "Dr Chair" in front and front.count("word") == lines
+    assert "".join(pages).count("TSH") >= steps
