@@ -33,7 +33,7 @@ class Builder(QWidget):
         self._value.addWidget(self.level)
         self._value.addWidget(self.number)
         self._value.setFixedHeight(self.number.sizeHint().height())
-        parts = row(self.word, self.test, self.sign, self._value, self.insert, spacing=6)
+        parts = row(self.word, self.test, self.sign, self._value, self.insert, spacing=4)
         parts.setStretch(1, 3)
         parts.setStretch(3, 2)
         self.setLayout(column(parts, self.message, spacing=4))

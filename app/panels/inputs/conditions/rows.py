@@ -36,6 +36,7 @@ class ConditionRow(QWidget):
         self.line.setPlaceholderText(example)
         self.build = QPushButton("Build", autoDefault=False)
         self.build.setCheckable(True)
+        self.build.setFixedWidth(self.fontMetrics().horizontalAdvance(self.build.text()) + 24)
         self.build.setToolTip("Pick a test, a comparison and a value from lists.")
         self.up, self.remove = _small_button("↑", "Move up"), _small_button("×", "Remove")
         self.whole, self.count, self.message = PlainLabel(), Hint(), Message()
@@ -141,12 +142,11 @@ class FormulaRow(ConditionRow):
         self.direction.offer([(f"Worse: {words.lower()}", way) for words, way in DIRECTIONS], None)
         self.direction.setAccessibleName("Which results are worse")
         self.direction.setFixedWidth(150)
-        self.private = QCheckBox("Today's rule only")
-        self.private.setToolTip(
-            tooltip("It serves today's rule and other conditions. The learners are not offered it.")
-        )
+        self.private = QCheckBox("Only for today's rule and other conditions")
+        self.private.setToolTip(tooltip("The protocol that is learned cannot use it."))
         self._lead(self.name, PlainLabel("=", wrap=False))
-        self._body.insertLayout(3, row(self.caption, self.unit, self.direction, 6, self.private, None, spacing=6))
+        self._body.insertLayout(3, row(self.caption, self.unit, self.direction, None, spacing=6))
+        self._body.insertWidget(4, self.private)
         self.stops += [self.caption, self.unit, self.direction, self.private]
         typing = (line.editingFinished for line in (self.name, self.caption, self.unit))
         for signal in (*typing, self.direction.activated, self.private.clicked):
