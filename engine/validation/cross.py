@@ -27,7 +27,7 @@ MOST_SCORED_OFTEN = 50_000  # rows
 @contextmanager
 def one_thread_of_algebra() -> Iterator[None]:
     """The algebra's own threads would fight the folds', and their number can change the last digit of a sum."""
-    import scipy.linalg  # noqa: F401  # it brings an OpenBLAS of its own, and only a loaded one can be limited
+    import scipy.special  # noqa: F401  # it brings an OpenBLAS of its own, and only a loaded one can be limited
 
     with threadpool_limits(1):
         yield
