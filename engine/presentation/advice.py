@@ -28,8 +28,8 @@ NEXT_STEPS: dict[Level, str] = {
 RULE = (
     "The rule: adopt only if, held out, it saves beyond chance against current practice, misses no more cases, proves "
     "every safety floor, rests on enough recorded cases, and no simple policy does as well. Pilot if it seems to save "
-    "but falls short of that. If it saves nothing, breaks a rule or has figures that cannot be trusted, there is not "
-    "enough evidence."
+    "but falls short of that. If it saves nothing against a safe alternative, breaks a rule or has figures that cannot "
+    "be trusted, there is not enough evidence."
 )
 MILD_ALARMS = ("own_no_result", "picked_layer", "picked")
 ASSUMPTIONS = {  # by the code of the warning that says more
@@ -99,10 +99,14 @@ def _against_comparator(analysis: Analysis) -> list[tuple[Difference, str]]:
 def _of_saving(analysis: Analysis) -> Iterator[Doubt]:
     difference, where = max(_against_comparator(analysis), key=lambda own: (own[0].cost.value >= 0, own[0].cost.high))
     change, money, other = difference.cost, Money.of(analysis), comparator_name(analysis)
-    if change.value >= 0:
+    if not (analysis.protocol.tests or change.value):
+        yield Doubt("no_saving", f"The protocol orders no test, so it is the same as {other}.", NOT_ENOUGH)
+    elif change.value >= 0:
         is_safe = keeps_floors(analysis.study.floors, analysis.metrics(analysis.comparator))
         more = f"costs {money.named(change.value)} a patient more" if change.value else "costs the same"
-        said = f"{other.capitalize()} is as good" if is_safe else f"Against {other}, which breaks a safety floor"
+        said = (
+            f"{other.capitalize()} is at least as good" if is_safe else f"Against {other}, which breaks a safety floor"
+        )
         yield Doubt(
             "no_saving", f"{said}{where}: counting harm, this protocol {more}.", NOT_ENOUGH if is_safe else "pilot"
         )
@@ -122,7 +126,8 @@ def _of_simple_policies(analysis: Analysis) -> Iterator[Doubt]:
         if not (result := analysis.results.get(name)) or not (difference := analysis.reviewed.differences.get(name)):
             continue
         metrics, policy = analysis.metrics(result), words.policy_name(result)
-        if difference.cost.high >= 0 and policy not in said and keeps_floors(analysis.study.floors, metrics):
+        is_rival = policy not in said and keeps_floors(analysis.study.floors, metrics)
+        if difference.cost.high >= 0 and is_rival:
             said.add(policy)
             is_cheaper, cost = difference.cost.value >= 0, f"{money.named(metrics.cost.value)} a patient"
             verb = "costs less" if difference.cost.low > 0 else "is as good" if is_cheaper else "may be as good"

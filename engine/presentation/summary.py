@@ -44,7 +44,7 @@ def recommendation(analysis: Analysis) -> str:
         plan = f"Order {tests_text(protocol, protocol.tests)}, as required" if then else plan
         return f"{plan}{then}{f', and stop by layer {protocol.depth}' if stops else ''}."
     # The threshold tree ignores prices, and a cap on spending may forbid tests that would pay.
-    searched = analysis.recommended.name in SEARCHED and not analysis.study.floors
+    searched = analysis.recommended.name in SEARCHED and not (analysis.study.floors or analysis.cohort.not_offered)
     reason = "Testing does not pay at these costs" if searched else "Order no test"
     return f"{reason}: {protocol.start} every patient."
 
@@ -78,8 +78,8 @@ def per_patient(analysis: Analysis) -> str:
         return f"{text}{_against(analysis)}."
     return (
         f"{text}, against {_cost(analysis, theirs)} for {comparator_name(analysis)}. A decision takes "
-        f"{duration(ours.minutes.value)} on average, against {duration(theirs.minutes.value)}; nine in ten take at "
-        f"most {duration(ours.minutes_90)}, against {duration(theirs.minutes_90)}."
+        f"{duration(ours.minutes.value)} on average (90th centile {duration(ours.minutes_90)}), against "
+        f"{duration(theirs.minutes.value)} ({duration(theirs.minutes_90)})."
     )
 
 
@@ -141,7 +141,7 @@ def key_figures(analysis: Analysis) -> Grid:
     headings = (
         label(""),
         Heading("This protocol"),
-        Heading(words.result_name(analysis.comparator)),
+        Heading(comparator_name(analysis).capitalize()),
         Heading(
             "Difference (95% interval)", "This protocol less the other, on the same patients; below zero is better."
         ),

@@ -72,16 +72,19 @@ def demands(analysis: Analysis) -> tuple[str, ...]:
     per_year, change = analysis.study.review.patients_per_year, analysis.year.difference
     patients, money = per_year or DEFAULT_PATIENTS, Money.of(analysis)
     sums = Money(max(money.decimals - 2, 0), money.currency)
-    rises = (
-        (change.test_cost, 1, sums.named, "more on tests"),
-        (change.referred, 1, "{:,.0f}".format, "more referrals"),
-        (change.false_alarms, 1, "{:,.0f}".format, "more false alarms"),
-        (change.minutes, 1 / 60, "{:,.0f}".format, "more hours of waiting"),
-    )
-    parts = [
-        f"{write(rise)} {name}"
-        for by, factor, write, name in rises
-        if by and (rise := by.value * factor * patients) >= 1.5
-    ]
-    span = "a year" if per_year else f"per {patients:,} patients"
-    return (f"Against {comparator_name(analysis)} it means {listed(parts)} {span}.",) if parts else ()
+
+    def rise(change: Estimate | None) -> float:
+        return change.value * patients if change else 0.0
+
+    referrals = f", which cost {sums.named(rise(change.referral_cost))}" * (rise(change.referral_cost) >= 1)
+    is_a_doubt = analysis.comparator.name == "current_practice"  # more misses are then a reason for the advice
+    rises = {
+        f"{words.amount(rise(change.missed))} more missed cases": rise(change.missed) >= 0.05 and not is_a_doubt,
+        f"{rise(change.false_alarms):,.0f} more false alarms": rise(change.false_alarms) >= 1.5,
+        f"{sums.named(rise(change.test_cost))} more on tests": rise(change.test_cost) >= 1,
+        f"{rise(change.minutes) / 60:,.0f} more hours of waiting": rise(change.minutes) / 60 >= 1.5,
+        f"{rise(change.referred):,.0f} more referrals{referrals}": rise(change.referred) >= 1.5,
+    }
+    parts = [text for text, is_shown in rises.items() if is_shown]
+    span = "In a year" if per_year else f"Per {patients:,} patients"
+    return (f"{span}, it means {listed(parts)}.",) if parts else ()

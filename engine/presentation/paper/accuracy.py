@@ -35,6 +35,8 @@ def _ratios(analysis: Analysis) -> tuple[Block, ...]:
         for verdict in ours
     )
     note = "How many times as often a positive patient gets this verdict as a negative one."
+    if analysis.allowance(analysis.recommended).optimism:
+        note += " These intervals allow for the number of patients, but not for the error of the validation itself."
     title = f"Likelihood ratios with 95% intervals, {footing(analysis)}"
     return (Grid(title, (label("Verdict"), *map(Heading, columns)), rows, note),)
 

@@ -34,15 +34,17 @@ def sign_off(analysis: Analysis) -> tuple[tuple[str, str], ...]:
 
 def _question(analysis: Analysis) -> Text:
     study, (people, cases) = analysis.study, analysis.cohort.people
-    return Text(
-        f"Should this protocol be used to look for {outcome_text(study.outcome, study.positive)}, rather than "
-        f"{comparator_name(analysis)}? Of the past patients, {cases:,} ({percent(cases / people)}) were positive."
-    )
+    outcome = outcome_text(study.outcome, study.positive)
+    question = f"Should this protocol be used to look for {outcome}, rather than {comparator_name(analysis)}?"
+    if not analysis.protocol.tests:
+        question = f"Should any of these tests be used to look for {outcome}?"
+    return Text(f"{question} Of the past patients, {cases:,} ({percent(cases / people)}) were positive.")
 
 
 def _advice(analysis: Analysis) -> Bullets:
     found = advice.advise(analysis)
-    reasons = [*advice.merits(analysis, found), *(own.text for own in (*found.alarms, *found.doubts))]
+    reasons = [*advice.merits(analysis, found), *(own.text for own in found.alarms)]
+    reasons += (own.text for own in found.doubts)
     kind = "Advice" if analysis.recommended.name in ("edited", "version") else "Recommendation"
     return Bullets(f"{kind}: {found.level}", (*reasons, *year.demands(analysis)), lead=advice.NEXT_STEPS[found.level])
 

@@ -123,6 +123,12 @@ def test_extra_spending_and_waiting_are_named_per_1000_or_per_year():
     assert year["Money on tests"][2].startswith(f"+{6000 * more:,.0f}")
 
 
+def test_more_misses_than_a_simple_policy_are_named_too():
+    analysis = revised(practice_form=None)
+    analysis = replace(analysis, baseline="test_nobody")
+    assert f"{2 * analysis.recommended.metrics.missed:.1f} more missed cases" in demands(analysis)[0]
+
+
 def test_missed_cases_are_split_by_outcome_and_square_with_their_list(tmp_path):
     _, analysis = clinic()
     write_tables(analysis, tmp_path)
