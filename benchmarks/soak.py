@@ -1,6 +1,6 @@
 """Work the window at random: it must not crash, pass a stale result off as fresh, or keep growing.
 
-python benchmarks/soak.py [--actions 1000] [--seed 0]      (Linux, for the memory figure)
+python -m benchmarks.soak [--actions 1000] [--seed 0]      (Linux, for the memory figure)
 """
 
 import argparse
@@ -27,6 +27,7 @@ from app.state.examples import EXAMPLES, EXAMPLES_FOLDER
 from app.state.home import Home
 from app.window import look
 from app.window.main import MainWindow
+from benchmarks.soak_results import version_faults, work_layers, work_page
 from engine.expressions.syntax import name_text
 
 TEXTS = ("2", "3", "0.5", "40", "95", "1500", "2500", "6000", "", "-1", "abc", "< 5", "age", "age * 2", "<b>&")
@@ -62,6 +63,7 @@ class Soak:
             self._save: 1,
             self._look_around: 3,
             self._pick_layer: 1,
+            self._work_results: 6,
         }
         choosers = dict.fromkeys(("file_to_open", "file_to_save", "folder_to_fill"), lambda *_: self._path)
         with patch.multiple(prompts, ask=self._answer, **choosers):
@@ -99,6 +101,7 @@ class Soak:
                 and (analysis.study.review, analysis.sha256) == (document.study.review, document.source.sha256)
             ):
                 self.faults.append("A stale result counts as fresh.")
+        self.faults += version_faults(document)
         if analysis and not analysis.finished and not document.running:
             self.faults.append("A preview was left standing.")
         if analysis and analysis.study.needs_refit(document.study):
@@ -212,6 +215,15 @@ class Soak:
             if bar.count() and bar.isTabEnabled(position := self.random.randrange(bar.count())):
                 bar.setCurrentIndex(position)
         self.window.workspace.data.columns.select(self.random.choice(self.document.table.columns).name)
+
+    def _work_results(self) -> None:
+        space, self._path = self.window.workspace, self.folder
+        if not self.document.fresh:
+            self._run()
+            self.rest()
+        if space.results and self.document.analysis:
+            space.turn_to("Results")
+            self.random.choice((work_page, work_page, work_page, work_layers))(space.results, self.random)
 
     def _pick_layer(self) -> None:
         if self.document.analysis:

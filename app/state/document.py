@@ -29,6 +29,7 @@ class Document(QObject):
     refused = Signal(str)  # a job without a handler of its own was refused; the window shows why
     run_wanted = Signal()  # emit this to have the window confirm what is being typed, and run
     run_began = Signal()
+    export_wanted = Signal(object)  # emit this to have the window export a version
     _previewed = Signal(object, object)
 
     def __init__(self, parent: QObject | None = None) -> None:
@@ -140,7 +141,7 @@ class Document(QObject):
         self.edit(label, review=replace(self.study.review, **changes))
 
     def choose(self, label: str, **choice: Any) -> None:
-        """Show a `layer`, a `pick` or a `version`; with none, the recommendation. An edit becomes a version."""
+        """Show another protocol, as `choosing` names it; with no choice, the recommendation."""
         if analysis := self.analysis:
             self.edit(label, review=choosing(self.study.review, analysis, date.today(), **choice))
 

@@ -14,6 +14,7 @@ from app.state.document import Document
 from app.window.file_actions import WRITING
 from engine.model.analysis import Analysis
 from engine.model.messages import InputError, Notice, Progress
+from engine.model.versions import Version
 
 PDF = "PDF files (*.pdf)"
 JSON = "Protocol files (*.json)"
@@ -57,6 +58,7 @@ class Exports(QObject):
     def __init__(self, window: QWidget, document: Document) -> None:
         super().__init__(window)
         self._window, self._document = window, document
+        document.export_wanted.connect(self.version)
 
     def pack(self) -> None:
         from app.report.pack import pack_names, write_pack
@@ -76,6 +78,18 @@ class Exports(QObject):
 
     def protocol(self) -> None:
         self._when_fresh(partial(self._to_file, "Export the protocol", "protocol.json", JSON, _write_protocol))
+
+    def version(self, version: Version) -> None:
+        """Into a folder of its own, so that its card never lies beside the report of another protocol."""
+        from app.report.version_pack import VERSION_FILES, write_version
+
+        analysis = self._document.analysis
+        if analysis and (parent := prompts.folder_to_fill(self._window, "Choose where to put the version's folder")):
+            folder = parent / f"protocol-{version.protocol.identifier}"
+            paths = [folder / name for name in VERSION_FILES]
+            if self._spares_inputs(paths) and self._may_replace(folder, paths, []):
+                message = f"Exported {len(paths)} files to {folder}."
+                self._submit(folder, partial(write_version, analysis, version, folder), message)
 
     def _when_fresh(self, export: Callable[[Analysis], None]) -> None:
         document = self._document

@@ -5,8 +5,9 @@ from datetime import date
 from itertools import count
 
 from engine.analysis.sharing import present_terms, shared_protocol
-from engine.model.analysis import Analysis
+from engine.model.analysis import Analysis, Result
 from engine.model.messages import InputError
+from engine.model.protocol import Protocol
 from engine.model.study import Review
 from engine.model.versions import Approval, SharedProtocol, Version
 
@@ -25,12 +26,38 @@ def usable_protocols(review: Review, analysis: Analysis | None) -> list[tuple[st
 def shown_name(analysis: Analysis) -> str:
     if version := analysis.shown_version:
         return version.name
+    return _name(analysis, analysis.recommended)
+
+
+def _name(analysis: Analysis, result: Result) -> str:
     names = {
         analysis.study.method: "Recommended protocol",
         "edited": "Edited protocol",
         "picked_layer": "Layer picked by hand",
+        "current_practice": "Current practice",
     }
-    return names.get(analysis.recommended.name, "Protocol picked by hand")
+    return names.get(result.name, "Protocol picked by hand")
+
+
+def comparable(review: Review, analysis: Analysis) -> dict[str, tuple[str, Result | Version]]:
+    """All that can be set side by side, each with its name, under a key. The one on show comes first."""
+    results = analysis.results
+    shown = [analysis.recommended.name, analysis.unedited.name, "current_practice", analysis.study.method]
+    found: dict[str, tuple[str, Result | Version]] = {}
+    for name in shown:
+        if name == "version":
+            found |= {f"version {own.name}": (own.name, own) for own in review.versions if own.name == review.version}
+        elif name in results:
+            found[name] = _name(analysis, results[name]), results[name]
+    return found | {f"version {own.name}": (own.name, own) for own in reversed(review.versions)}
+
+
+def holding(analysis: Analysis, version: Version) -> Analysis:
+    """The analysis, which may be older than the version, with that among its own so that it can be drawn."""
+    review = analysis.study.review
+    return replace(
+        analysis, study=replace(analysis.study, review=replace(review, versions=(*review.versions, version)))
+    )
 
 
 def free_name(review: Review, stem: str) -> str:
@@ -63,13 +90,20 @@ def with_edit_kept(review: Review, analysis: Analysis, today: date) -> Review:
 
 
 def choosing(
-    review: Review, analysis: Analysis, today: date, *, layer: int | None = None, pick: str = "", version: str = ""
+    review: Review,
+    analysis: Analysis,
+    today: date,
+    *,
+    layer: int | None = None,
+    pick: str = "",
+    version: str = "",
+    edited: Protocol | None = None,
 ) -> Review:
     """Show another protocol; with no choice, the recommendation. An edit is kept, unless a sweep still offers it."""
     explored = [own.protocol for own in analysis.what_if.alternatives] if analysis.what_if else []
     if review.edited not in explored:
         review = with_edit_kept(review, analysis, today)
-    return replace(review, edited=None, layer=layer, pick=pick, version=version)
+    return replace(review, edited=edited, layer=layer, pick=pick, version=version)
 
 
 def described(review: Review, name: str, new_name: str, note: str) -> Review:

@@ -3,15 +3,19 @@
 from dataclasses import replace
 
 from engine.analysis.sharing import shared_protocol
+from engine.analysis.versions import holding
 from engine.model.analysis import Analysis
 from engine.model.messages import InputError
 from engine.model.versions import Version
-from engine.presentation import protocols, summary
+from engine.presentation import protocols
+from engine.presentation.alarms import found_alarms
 from engine.presentation.blocks import Report, Section, Text
 from engine.presentation.document import document, title_of
 from engine.presentation.versions import version_line
 from engine.presentation.ward import Ward
 from engine.presentation.words import counted, outcome_text
+
+OF_FIGURES = ("version", "picked")  # alarms about figures that the card does not print
 
 
 def has_bedside_card(analysis: Analysis) -> bool:
@@ -19,8 +23,9 @@ def has_bedside_card(analysis: Analysis) -> bool:
 
 
 def bedside_card(analysis: Analysis, version: Version | None = None) -> Report:
-    """Of the protocol on show, or of any of the analysis's versions, which need not fit its patients."""
-    alarms = () if version else summary.alarms(analysis)
+    """Of the protocol on show, or of a version, which need not fit the analysis's patients."""
+    analysis = holding(analysis, version) if version else analysis
+    alarms = [] if version else [own for own in found_alarms(analysis) if own.code not in OF_FIGURES]
     shared = version.shared if version else shared_protocol(analysis)
     protocol, version = version.protocol if version else analysis.protocol, version or analysis.shown_version
     if not protocols.can_be_drawn(protocol):
@@ -35,7 +40,7 @@ def bedside_card(analysis: Analysis, version: Version | None = None) -> Report:
     caution = "." if version and version.approval else ": use only after local validation and approval."
     small_print = Text(f"{refer}{origin}{caution} {analysis.study.review.style.data_note}".strip(), "note")
     picture = protocols.picture(analysis, protocol, at_bedside=True)
-    blocks = (audience, *alarms, picture, small_print)
+    blocks = (audience, *(Text(own.text, "warning") for own in alarms), picture, small_print)
     card = document(analysis, f"Bedside card {protocol.identifier}", Section("", blocks))
     return replace(_as_made(card, analysis, version) if version else card, sticker="Patient's label")
 
@@ -52,9 +57,10 @@ def _as_made(card: Report, analysis: Analysis, version: Version) -> Report:
     )
 
 
-def card_or_notice(analysis: Analysis) -> Report:
+def card_or_notice(analysis: Analysis, version: Version | None = None) -> Report:
     """The bedside card, or a page that says why there is none."""
     try:
-        return bedside_card(analysis)
+        return bedside_card(analysis, version)
     except InputError as refusal:
-        return document(analysis, "No bedside card", Section("", (Text(str(refusal), "warning"),)))
+        page = document(analysis, "No bedside card", Section("", (Text(str(refusal), "warning"),)))
+        return _as_made(page, analysis, version) if version else page

@@ -2,15 +2,15 @@
 
 from datetime import date
 
+from engine.analysis.versions import shown_name
 from engine.model.analysis import Analysis
 from engine.model.versions import SharedProtocol, Version
 from engine.presentation import words
-from engine.presentation.blocks import Grid, Heading, Text
-from engine.presentation.words import Money, counted, label
+from engine.presentation.blocks import Text
+from engine.presentation.words import Money, counted
 
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")  # whatever the locale
 PICKED = "If its figures guided the choice, they flatter it a little."
-VERSIONS = "version"  # the name of the table's selection
 
 
 def day_text(iso: str) -> str:
@@ -29,6 +29,16 @@ def approval_text(version: Version) -> str:
 def version_line(version: Version) -> str:
     """As in "Version “Winter” of 3 Mar 2027, approved by the committee on 9 Mar 2027", with no full stop."""
     return f"Version “{version.name}” of {day_text(version.made_on)}, {approval_text(version)}"
+
+
+def locked_text(version: Version) -> str:
+    return f"It was {approval_text(version)}, and is locked. To change it, edit a copy."
+
+
+def in_use_text(analysis: Analysis) -> str:
+    version = analysis.shown_version
+    approval = ["approved"] if version and version.approval else []
+    return " · ".join((shown_name(analysis), *approval, analysis.protocol.identifier))
 
 
 def promise_text(shared: SharedProtocol) -> str:
@@ -60,20 +70,3 @@ def _is_a_pick(analysis: Analysis) -> bool:
     learned = analysis.results[analysis.study.method].protocol
     differs = learned is not None and learned.identifier != analysis.protocol.identifier
     return differs and analysis.recommended.name != "picked_layer"
-
-
-def versions_grid(versions: tuple[Version, ...], shown: str) -> Grid:
-    rows = tuple(
-        (
-            own.name + " (in use)" * (own.name == shown),
-            own.protocol.identifier,
-            day_text(own.made_on),
-            f"{own.approval.by}, {day_text(own.approval.on)}" if own.approval else words.NO_VALUE,
-            own.note,
-        )
-        for own in versions
-    )
-    identifier = Heading("Identifier", "Computed from the rules: protocols with the same one decide alike.", False)
-    headings = (label("Name"), identifier, label("Made"), label("Approved"), label("Note"))
-    marked = next((row for row, own in enumerate(versions) if own.name == shown), None)
-    return Grid("Versions", headings, rows, marked=marked, selects=VERSIONS)

@@ -1,6 +1,7 @@
 """The user's changes to a protocol. Each gives a new protocol, or refuses with the reason."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -8,8 +9,8 @@ import numpy as np
 from engine.model.cohort import Cohort
 from engine.model.messages import InputError
 from engine.model.protocol import Bands, Protocol, Route, Step
-from engine.model.tariff import Round
 from engine.protocols.assembly import assemble, obey, passing_step, rerouted
+from engine.protocols.rounds import is_within_round, without_tests, without_unread
 
 
 def with_cuts(protocol: Protocol, position: int, cuts: Sequence[float], cohort: Cohort) -> Protocol:
@@ -61,6 +62,10 @@ def with_exits(
 ) -> Protocol:
     """On a card, rule out at or below one total and rule in from another. None closes that way out."""
     step = protocol.steps[position]
+    if len(step.routes) == 1 and is_within_round(protocol, position) and (rule_out, rule_in) != (None, None):
+        raise InputError(
+            f"Step {position + 1}: a card stops only at the end of a round. Let the next step start a round first."
+        )
     between = exits(step)[1]
     totals: list[int] = []
     routes: list[Route] = ["refer" if between is None else between]
@@ -77,7 +82,10 @@ def with_exits(
 
 
 def with_round_joined(protocol: Protocol, position: int, joined: bool, cohort: Cohort) -> Protocol:
-    """Order a step's tests with the round before it, or in a round of their own."""
+    """Order a step's tests with the round before it, or in a round of their own.
+
+    A card stops only at the end of a round, so joining closes the exits of the step before.
+    """
     steps, opening = list(protocol.steps), protocol.opening
     earlier = protocol.parents[position]
     while earlier >= 0 and not protocol.rounds_at(earlier):
@@ -87,6 +95,8 @@ def with_round_joined(protocol: Protocol, position: int, joined: bool, cohort: C
         raise InputError(f"Step {position + 1} is in the first round, so there is none before it to join.")
     if joined:
         rounds = (*rounds[:-1], (*rounds[-1], *(name for tests in protocol.rounds_at(position) for name in tests)))
+        if (before := protocol.parents[position]) >= 0 and protocol.is_card:
+            steps[before] = replace(steps[before], routes=(position,), totals=())
     else:
         read = {
             name for test in protocol.tests_through(protocol.parents[position]) for name in _obtains(test, protocol)
@@ -95,12 +105,17 @@ def with_round_joined(protocol: Protocol, position: int, joined: bool, cohort: C
         while following >= 0 and not protocol.rounds_at(following):
             moved += [name for name in _obtains(steps[following].test, protocol) if name not in read]
             following = steps[following].next_steps[0] if len(steps[following].next_steps) == 1 else -1
-        for name in moved:
-            rounds = _without(name, rounds)
+        rounds = without_tests(moved, rounds)
         steps[position] = replace(steps[position], rounds=(tuple(moved),) if moved else steps[position].rounds)
     if earlier >= 0:
         steps[earlier] = replace(steps[earlier], rounds=rounds)
-    return _checked(steps, protocol.start, replace(protocol, opening=opening if earlier >= 0 else rounds), cohort)
+    changed = _checked(steps, protocol.start, replace(protocol, opening=opening if earlier >= 0 else rounds), cohort)
+    was_apart = joined and protocol.rounds_at(position)
+    if was_apart and len(changed.rounds_through[position]) >= len(protocol.rounds_through[position]):
+        raise InputError(f"Step {position + 1} must follow a test of the round before, so it cannot join that round.")
+    if not joined and not changed.rounds_at(position):
+        raise InputError(f"Step {position + 1} reads a result that a red flag, a rule or an earlier step needs sooner.")
+    return changed
 
 
 def _obtains(test: str, protocol: Protocol) -> tuple[str, ...]:
@@ -117,7 +132,10 @@ def with_route(protocol: Protocol, position: int, branch: int, route: Route, coh
 
 
 def with_step_added(protocol: Protocol, position: int | None, branch: int, test: str, cohort: Cohort) -> Protocol:
-    """Order a test on a branch of a step or, with None, first of all. It changes no verdict until it is edited."""
+    """Order a test on a branch of a step or, with None, first of all. It changes no verdict until it is edited.
+
+    Within a card's round, it joins that round if the rules allow.
+    """
     steps = list(protocol.steps)
     onward = protocol.start if position is None else steps[position].routes[branch]
     added = passing_step(cohort.columns[test], onward, protocol.is_card)
@@ -128,7 +146,11 @@ def with_step_added(protocol: Protocol, position: int | None, branch: int, test:
     # Branches that shared the next step go on sharing it, through the new one.
     shared: dict[Route, Route] = {onward: len(steps)} if isinstance(onward, int) else {}
     steps[position] = rerouted(replace(steps[position], routes=tuple(routes)), shared)
-    return _checked([*steps, added], protocol.start, protocol, cohort)
+    changed = _checked([*steps, added], protocol.start, protocol, cohort)
+    if protocol.is_card and len(routes) == 1 and is_within_round(protocol, position):
+        with suppress(InputError):
+            return with_round_joined(changed, position + 1, True, cohort)
+    return changed
 
 
 def without_step(protocol: Protocol, position: int, cohort: Cohort) -> Protocol:
@@ -136,23 +158,16 @@ def without_step(protocol: Protocol, position: int, cohort: Cohort) -> Protocol:
     step = protocol.steps[position]
     onward = step.next_steps[0] if len(step.next_steps) == 1 else step.routes[-1]
     steps = [rerouted(other, {position: onward}) for other in protocol.steps]
-    if step.points and not step.next_steps and position:
-        # The step before is now the card's last, so it must decide everyone as this one did.
-        before = protocol.parents[position]
+    before = protocol.parents[position]
+    shares_round = position > 0 and len(steps[before].routes) == 1 and is_within_round(protocol, before)
+    if step.points and position and steps[before].points and (shares_round or not step.next_steps):
+        # The step before now ends the round or the card, so it must decide as this one did.
         shift = step.points[-1]
         steps[before] = replace(steps[before], routes=step.routes, totals=tuple(t - shift for t in step.totals))
-    if isinstance(onward, int) and step.rounds:
+    if isinstance(onward, int) and step.rounds and not protocol.rounds_at(onward):
         # The rest of its round is still ordered together.
-        steps[onward] = replace(steps[onward], rounds=(*step.rounds, *steps[onward].rounds))
-    if sum(other.test == step.test for other in protocol.steps) == 1:
-        steps = [replace(other, rounds=_without(step.test, other.rounds)) for other in steps]
-        protocol = replace(protocol, opening=_without(step.test, protocol.opening))
+        steps[onward] = replace(steps[onward], rounds=step.rounds)
     return _checked(steps, onward if position == 0 else 0, protocol, cohort)
-
-
-def _without(test: str, rounds: tuple[Round, ...]) -> tuple[Round, ...]:
-    kept = (tuple(name for name in tests if name != test) for tests in rounds)
-    return tuple(tests for tests in kept if tests)
 
 
 def _changed(protocol: Protocol, position: int, step: Step, cohort: Cohort) -> Protocol:
@@ -162,6 +177,6 @@ def _changed(protocol: Protocol, position: int, step: Step, cohort: Cohort) -> P
 
 
 def _checked(steps: Sequence[Step], start: Route, like: Protocol, cohort: Cohort) -> Protocol:
-    protocol = obey(assemble("edited", steps, start, cohort, like), cohort, like.safeguards)
+    protocol = obey(without_unread(assemble("edited", steps, start, cohort, like), like), cohort, like.safeguards)
     protocol.check()
     return protocol

@@ -12,6 +12,7 @@ from app.state.document import Document
 from engine.model.analysis import Analysis
 from engine.model.messages import Progress
 from engine.model.sweeps import Alternative, WhatIf
+from engine.presentation.menu import MENU, offers
 
 
 def may_review(document: Document) -> bool:
@@ -30,7 +31,7 @@ class LayerControls(QWidget):
             )
         )
         self.use, self.back = button("Use this layer", self._use), button("Back to the recommendation", self._go_back)
-        self.use.setToolTip(tooltip("Recommend the layer method, stopped at the layer that is selected."))
+        self.use.setToolTip(tooltip("Use the layer method, stopped at the layer that is selected."))
         self.setLayout(row(self.penalty, None, self.back, self.use))
         self.penalty.clicked.connect(self._switch)
         document.changed.connect(self._refresh)
@@ -40,7 +41,8 @@ class LayerControls(QWidget):
     def _refresh(self) -> None:
         study, analysis, place = self._document.study, self._document.analysis, self._selections.row("layer")
         known = bool(analysis and analysis.layering and place is not None and place < len(analysis.layering.layers))
-        in_use = place is not None and study.review.layer == place + 1 and study.review.edited is None
+        in_use = place is not None and study.review.layer == place + 1
+        in_use = in_use and not (study.review.edited or study.review.version)
         self.penalty.setEnabled(bool(analysis and analysis.layering))
         self.penalty.setChecked(study.layer_options.penalty)
         self.use.setEnabled(known and not in_use and may_review(self._document))
@@ -51,10 +53,43 @@ class LayerControls(QWidget):
 
     def _use(self) -> None:
         if (place := self._selections.row("layer")) is not None:
-            self._document.edit_review("the choice of layer", layer=place + 1, edited=None)
+            self._document.choose("the choice of layer", layer=place + 1)
 
     def _go_back(self) -> None:
-        self._document.edit_review("the choice of layer", layer=None)
+        self._document.choose("the choice of layer")
+
+
+class MenuControls(Hint):
+    """The menu's selection is the protocol in use."""
+
+    def __init__(self, document: Document, selections: Selections) -> None:
+        super().__init__()
+        self._document, self._selections = document, selections
+        document.changed.connect(self._refresh)
+        selections.changed.connect(self._pick)
+        self._refresh()
+
+    def _picks(self) -> list[tuple[str, ...]]:
+        return [offer.picks for offer in offers(self._document.analysis)] if self._document.analysis else []
+
+    def _in_use(self) -> int | None:
+        study = self._document.study
+        if replace(study.review, pick="").is_chosen:
+            return None
+        return next((row for row, own in enumerate(self._picks()) if (study.review.pick or study.method) in own), None)
+
+    def _refresh(self) -> None:
+        several = len(self._picks()) > 1
+        picking = " Click one in the table or the plot to use it, with no new run."
+        self.setText(f"Protocols that cost about as little as the cheapest.{picking * several}")
+        self._selections.select(MENU, self._in_use())
+
+    def _pick(self, name: str) -> None:
+        place = self._selections.row(MENU)
+        if name == MENU and place is not None and place != self._in_use():
+            if may_review(self._document):
+                self._document.choose("the choice of protocol", pick=self._picks()[place][0] if place else "")
+            self._refresh()
 
 
 class WhatIfControls(QWidget):
@@ -98,15 +133,15 @@ class WhatIfControls(QWidget):
     def _keep(self, explored: Analysis, what_if: WhatIf | None) -> None:
         """The analysis may have been revised meanwhile, or replaced by another run's."""
         analysis = self._document.finished_analysis
-        if analysis and analysis.methods is explored.methods:
+        if analysis and analysis.methods[0].paths is explored.methods[0].paths:
             self._document.take(replace(analysis, what_if=what_if))
 
     def _use(self) -> None:
         if alternative := self._alternative():
-            self._document.edit_review("the choice of protocol", edited=alternative.protocol)
+            self._document.choose("the choice of protocol", edited=alternative.protocol)
 
     def _back(self) -> None:
-        self._document.edit_review("the choice of protocol", edited=None)
+        self._document.choose("the choice of protocol")
 
 
 def _sweep(analysis: Analysis, progress: Progress) -> WhatIf | None:

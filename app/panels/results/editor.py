@@ -1,5 +1,6 @@
 """Changing the protocol by hand, with the figures beside it."""
 
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
 from app.panels.common.labels import Hint, Message, PlainLabel
@@ -8,19 +9,22 @@ from app.panels.inputs.entries import Combo
 from app.panels.results.controls import may_review
 from app.panels.results.section_view import SectionView
 from app.panels.results.step_form import Change, StepForm
+from app.panels.results.versions_page import may_keep
 from app.state.document import Document
 from engine.model.analysis import Analysis
 from engine.model.cohort import Cohort
 from engine.model.messages import InputError
 from engine.model.protocol import Protocol
 from engine.presentation.branches import branches
-from engine.presentation.edits import edit_blocks, way_to
+from engine.presentation.edits import edit_blocks, round_text, step_title, way_to
 from engine.protocols import editing
 
 FORM_WIDTH = 330
 
 
 class EditorPage(QWidget):
+    keep_wanted = Signal()
+
     def __init__(self, document: Document) -> None:
         super().__init__()
         self._document = document
@@ -35,9 +39,12 @@ class EditorPage(QWidget):
             form(("Test", self.test), ("When", self.place)),
             row(self.add, None),
         )
-        self.back = button("Back to the learned protocol", self._go_back)
+        self.back = button("Drop the edits", self._go_back)
+        self.keep = button("Keep as a version", self.keep_wanted.emit, primary=True)
         self._fields = panel(column(self._existing, 4, hairline(), adding, None, margin=12))
-        left = panel(column(scrolling(self._fields), column(self.refusal, self.back, margin=10), spacing=0))
+        left = panel(
+            column(scrolling(self._fields), column(self.refusal, row(self.keep, self.back), margin=10), spacing=0)
+        )
         left.setFixedWidth(FORM_WIDTH)
         self.view = SectionView()
         self.setLayout(row(left, self.view, spacing=0))
@@ -54,15 +61,17 @@ class EditorPage(QWidget):
         analysis, edited = self._document.analysis, self._document.study.review.edited
         self._fields.setEnabled(may_review(self._document))
         self.back.setVisible(edited is not None)
+        self.keep.setVisible(edited is not None)
+        self.keep.setEnabled(may_keep(self._document))
         if analysis is None:
             return
-        protocol = analysis.protocol if edited is None or self._document.fresh else edited
+        review = self._document.study.review
+        ahead = edited or (review.version_named(review.version).protocol if review.version else None)
+        protocol = analysis.protocol if ahead is None or self._document.fresh else ahead
         if protocol is not self._protocol:
             self._protocol = protocol
-            names = [test.name for test in analysis.cohort.tests]
-            self.test.offer(
-                [(name, name) for name in names], next((n for n in names if n not in protocol.tests), names[0])
-            )
+            tests = [(test.title, test.name) for test in analysis.cohort.tests]
+            self.test.offer(tests, next((name for _, name in tests if name not in protocol.tests), tests[0][1]))
             self._show_step()
 
     def _choose_step(self, position: int) -> None:
@@ -77,8 +86,8 @@ class EditorPage(QWidget):
         places: list[tuple[str, int]] = [("First of all", -1)]
         if protocol.steps:
             self._position = position = min(self._position, len(protocol.steps) - 1)
-            self.step.offer([(f"{i + 1}. {step.test}", i) for i, step in enumerate(protocol.steps)], position)
-            self._way.setText(way_to(protocol, position))
+            self.step.offer([(step_title(protocol, i), i) for i in range(len(protocol.steps))], position)
+            self._way.setText(f"{round_text(protocol, position)} {way_to(protocol, position)}".strip())
             self.form.show_step(protocol, position)
             step = protocol.steps[position]
             ways = branches(step, protocol.measure(step.test), joined=False)
@@ -95,7 +104,7 @@ class EditorPage(QWidget):
             self.refusal.say(str(refusal))
             return
         self.refusal.say("")
-        if (changed.steps, changed.start) != (self._protocol.steps, self._protocol.start):
+        if changed.identifier != self._protocol.identifier:
             self._document.edit_review("the protocol", edited=changed)
 
     def _remove(self) -> None:

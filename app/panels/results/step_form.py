@@ -5,17 +5,18 @@ from functools import partial
 from itertools import pairwise
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QGridLayout, QWidget
+from PySide6.QtWidgets import QCheckBox, QGridLayout, QWidget
 
 from app.forms.fields import CUTS, number
-from app.panels.common.labels import Hint, PlainLabel
+from app.panels.common.labels import Hint, PlainLabel, tooltip
 from app.panels.common.layout import button, column, form, panel, row
 from app.panels.inputs.entries import Choices, Combo, Line
 from engine.model.cohort import Cohort
 from engine.model.costs import VERDICTS
 from engine.model.protocol import Protocol, Route, Step
-from engine.presentation.branches import bands_text
+from engine.presentation.branches import bands_text, level_text
 from engine.protocols import editing
+from engine.protocols.rounds import has_round_before, is_within_round
 
 Change = Callable[[Protocol, int, Cohort], Protocol]  # takes the protocol, the step's position and the cohort
 POINTS, TOTAL = (number(-999_999, 999_999, whole=True, optional=optional) for optional in (False, True))
@@ -51,6 +52,10 @@ class StepForm(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
+        self.own_round = QCheckBox("Starts a new round")
+        self.own_round.setToolTip(tooltip("Untick to order it with the round before. A card then cannot stop between."))
+        self.own_round.clicked.connect(self._set_round)
+        self._later = Hint("The total is judged at the last step of this round.")
         self.cuts = Field("Cut-offs", "none")
         self.cuts.typed.connect(self._set_cuts)
         self._number = panel(column(form(("Cut-offs", self.cuts)), Hint("For several, type 5; 12"), spacing=3))
@@ -77,7 +82,8 @@ class StepForm(QWidget):
         self.rule_out.typed.connect(self._set_exits)
         self.rule_in.typed.connect(self._set_exits)
         self.between.activated.connect(self._set_between)
-        self.setLayout(column(self._number, self._grid, self._category, self._exits, spacing=10))
+        parts = self.own_round, self._number, self._grid, self._category, self._exits, self._later
+        self.setLayout(column(*parts, spacing=10))
 
     def show_step(self, protocol: Protocol, position: int) -> None:
         step = protocol.steps[position]
@@ -87,10 +93,16 @@ class StepForm(QWidget):
         self.cuts.offer(CUTS.show(step.bands.cuts))
         self._category.setVisible(bool(step.bands.groups))
         if step.bands.groups:
-            self.level.offer([(level, level) for level in measure.levels], measure.levels[0])
+            levels = [(level_text(level, measure), level) for level in measure.levels]
+            self.level.offer(levels, measure.levels[0] if levels else None)
             self.band.offer([("a band of its own", None), *((name, i) for i, name in enumerate(names[:-1]))], None)
-        self._show_bands(step, names)
-        self._exits.setVisible(bool(step.points))
+        self.own_round.setVisible(has_round_before(protocol, position))
+        self.own_round.setChecked(bool(protocol.rounds_at(position)))
+        # Where a missing result refers, its points or route would change nothing.
+        self._show_bands(step, names[:-1] if protocol.safeguards.no_result == "refer" else names)
+        judged_later = len(step.routes) == 1 and is_within_round(protocol, position)
+        self._exits.setVisible(bool(step.points) and not judged_later)
+        self._later.setVisible(judged_later)
         if step.points:
             rule_out, between, rule_in = editing.exits(step)
             self.rule_out.offer(TOTAL.show(rule_out))
@@ -130,6 +142,10 @@ class StepForm(QWidget):
         stops: list[QWidget] = [self.cuts, *(field for _, *fields in self.bands for field in fields)]
         for before, after in pairwise(stops):
             self.setTabOrder(before, after)
+
+    def _set_round(self, starts: bool) -> None:
+        self.own_round.setChecked(not starts)  # until the change has been accepted
+        self.changed.emit(lambda protocol, at, cohort: editing.with_round_joined(protocol, at, not starts, cohort))
 
     def _set_cuts(self) -> None:
         text = self.cuts.text()

@@ -32,7 +32,7 @@ def ten(steps=None):
 def simulated():
     frame = random_patients(1, 200).rename(columns={"marker": "<b>marker</b> & co"})
     prices = (replace(RANDOM_PRICES[0], test="<b>marker</b> & co"), *RANDOM_PRICES[1:])
-    table, study = table_of(frame), study_of(prices=prices, folds=2, method="tree")
+    table, study = table_of(frame), study_of(prices=prices, folds=2, method="tree", past_blanks="unavailable")
     return Inputs(source_of(frame), table, study), analyse(table, study)
 
 
@@ -67,7 +67,7 @@ def cells(table):
 
 
 def recommended(pane):
-    """The Layers tab, showing the recommended protocol."""
+    """The Layers tab, showing the protocol in use."""
     page = pane.show_tab("layers")
-    choose(page.which, "Recommended protocol")
+    choose(page.which, page.which.itemText(page.which.count() - 1))
     return page

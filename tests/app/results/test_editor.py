@@ -33,7 +33,7 @@ def test_the_figures_follow_a_cut_off(qtbot, edit, steps):
     enter(qtbot, page.form.cuts, "3")
     assert steps()[0].bands.cuts == (3,)
     assert cells(table)[1][:5] == ["Edited", "14.00", "2.00", "0", "3"]
-    assert "14.00" in pane.headline.text() and "not held out" in pane.headline.text()
+    assert "14.00" in pane.headline.text() and "not held out" in pane.headline.text().lower()
 
 
 def test_undo_and_the_way_back_restore_the_form(qtbot, edit, steps, document):

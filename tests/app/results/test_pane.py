@@ -65,7 +65,7 @@ def test_a_run_shows_its_preview_as_one_and_keeps_the_tab(qtbot, pane_of, docume
     document.run()
     settle(qtbot, document)
     assert any("first look" in text for text in banners) and not pane.banner.isVisible()
-    assert pane.keys[pane.bar.currentIndex()] == "layers"
+    assert pane.pages["layers"].isVisible()
 
 
 def test_a_layer_can_be_used_and_given_up(qtbot, pane_of, document):

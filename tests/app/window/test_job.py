@@ -96,9 +96,10 @@ def test_an_export_can_be_opened_until_there_is_other_news(heart, monkeypatch):
 def test_the_keys_reach_every_tab(heart):
     heart.run()
     results = heart.space.results
-    for key in (*results.keys[1:], results.keys[0]):
+    assert len(results.tabs) == 6
+    for tab in (*results.tabs[1:], results.tabs[0]):
         heart.command("Next tab")
-        assert results.pages[key].isVisible()
+        assert results.pages[tab.pages[0].key].isVisible()
     assert heart.window.focusWidget() is results.bar
     heart.command("Options")
     heart.command("Previous tab")

@@ -25,7 +25,8 @@ def test_labels_reword_every_tab_change_no_rule_and_can_be_taken_away():
     assert (troponin.title, troponin.unit, troponin.code) == ("Troponin", "ng/L", "LAB-7")
     assert dict(named.cohort.columns["col_c"].value_names) == {"0": "no", "1": "smokes"}
     assert named.protocol.identifier == plain.protocol.identifier
-    shown = {tab.key: repr(tab.build()) for tab in tabs(named) if tab.key != "methods"}  # that one is about the file
+    shown = {page.key: repr(page.blocks(named)) for tab in tabs(named) for page in tab.pages if page.blocks}
+    del shown["methods"]  # that one is about the file
     assert [key for key, text in shown.items() if "col_" in text] == [] and "col_" not in headline(named)
     assert "blocked" in shown["protocol"] and "dark" not in shown["protocol"]
     assert revise(named, table, replace(named.study.review, labels={})).protocol.measures == plain.protocol.measures

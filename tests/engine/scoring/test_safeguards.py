@@ -113,7 +113,7 @@ def test_rounds_can_be_joined_and_split_and_lose_a_dropped_test():
     protocol, cohort = made()
     joined = with_round_joined(protocol, 2, True, cohort)
     assert joined.rounds_through[2] == (("age", "early", "late"),)
-    assert with_round_joined(joined, 2, False, cohort).identifier == protocol.identifier != joined.identifier
+    assert with_round_joined(joined, 2, False, cohort).rounds_through == protocol.rounds_through
     assert without_step(joined, 0, cohort).rounds_through[1] == (("early", "late"),)
 
 
