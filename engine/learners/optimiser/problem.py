@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from engine.learners.binning.bins import log_likelihood
+from engine.learners.limits import within_limit
 from engine.learners.optimiser.card.ordering import by_turns
 from engine.learners.optimiser.constraints import Evidence
 from engine.learners.optimiser.knowledge import binding_directions, with_red_flags
@@ -31,7 +32,8 @@ def evidence_of(cohort: Cohort, study: Study, progress: Progress) -> Evidence:
     patients = with_red_flags(patients, training.cohort, bare)
     directions = binding_directions(training.cohort)
     binnings = (replace(own, measure=replace(own.measure, direction=directions.get(own.name))) for own in real.binnings)
-    usable = telling & np.array([own.name in directions for own in real.binnings], dtype=bool)
+    allowed = [name for name in directions if within_limit([name], cohort, study.max_tests)]
+    usable = telling & np.isin([own.name for own in real.binnings], allowed)
     patients = replace(patients, binnings=tuple(binnings)).only(np.flatnonzero(usable))
     if len(patients.binnings) > SETTINGS.most_tests_searched:
         # Those that say most on their own, or most for their price.

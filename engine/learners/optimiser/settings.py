@@ -50,6 +50,7 @@ class Settings:
     likeness: float = 0.7  # how much a synthetic patient keeps of what sets the real one apart
     scepticism: float = 2.0  # a correlation counts once its square is so many times its sampling variance
     equal_weight_cases: int = 600  # with so many, the real patients weigh as much as the synthetic ones
+    outcome_power: float = 5  # of the real patients' weight, which gives that of their true outcomes
     plenty_of_cases: int = 4000  # with so many, the real patients will do, unless results are missing
     most_exact_rules: int = 3  # in a list of cut-offs that is taken for the truth if it makes no mistake
 
@@ -94,7 +95,7 @@ class Settings:
 
     # Trees
     most_leaves: int = 16
-    splits_tried: int = 4  # at each node on the way to the best tree
+    splits_tried: int = 3  # at each node on the way to the best tree
     splits_played: int = 16  # in a play-out from the root
     least_allotted: float = 0.6  # a node that is due less of a split than this is not divided in a play-out
     enough_rows: int = 400  # a node that keeps so many after thinning is judged on those

@@ -33,7 +33,10 @@ def _smoothed(training: Training, progress: Progress) -> tuple[Ints, Floats, Fla
     # The true outcomes correct what the model has wrong, but the searches would fit the noise of a few.
     surprise = _unexplained(training.cohort.positive - found.held_out, real.bins, counts.sum(axis=0))
     bins, telling = np.hstack([real.bins, synthetic]), found.telling | marginal_evidence(training)
-    risk = np.append(found.held_out + real_weight**2 * surprise, _at_prevalence(found.others, weight @ found.held_out))
+    risk = np.append(
+        found.held_out + real_weight**SETTINGS.outcome_power * surprise,
+        _at_prevalence(found.others, weight @ found.held_out),
+    )
     if rules := exact_rules(training):
         risk = by_rules(rules, bins, risk)
         telling[[test for test, _, _ in rules]] = True
