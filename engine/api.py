@@ -9,7 +9,9 @@ from engine.analysis.applying import Blank, apply_protocol
 from engine.analysis.sharing import SharedProtocol
 from engine.cohort import prices
 from engine.cohort.new_patients import read_new_patients
+from engine.combining.again import combine_again, fits
 from engine.files import protocol, records
+from engine.files.decisions import patient_records
 from engine.files.project import Project
 from engine.files.project import load_project as load_project
 from engine.files.project import save_project as save_project
@@ -21,6 +23,7 @@ from engine.model.study import Floors as Floors
 from engine.model.study import Study
 from engine.model.table import ReadOptions
 from engine.model.tariff import Price
+from engine.presentation.patients import stop_for_units
 from engine.reading.source import load_source
 from engine.reading.table import AS_FOUND, read_table
 
@@ -51,15 +54,23 @@ def save_protocol(analysed: Project, path: Path | str) -> None:
 
 
 def apply(
-    shared: SharedProtocol, path: Path | str, blank: Blank = "pending", options: ReadOptions = AS_FOUND
+    shared: SharedProtocol,
+    path: Path | str,
+    blank: Blank = "pending",
+    options: ReadOptions = AS_FOUND,
+    accept_units: bool = False,
 ) -> list[dict[str, Any]]:
     """The `patients` of `triwise apply --json`, for a protocol from `load_protocol`."""
     if blank not in get_args(Blank):
         raise InputError(f"A blank is “pending” or “unavailable”, not “{blank}”.")
-    patients = read_new_patients(load_source(Path(path)), shared.protocol.measures, options)
-    return records.decisions_record(patients.table, apply_protocol(shared.protocol, patients, blank, shared.endings))[
-        "patients"
-    ]
+    recipe = shared.recipe and (shared.recipe if options == AS_FOUND else replace(shared.recipe, reading=options))
+    if recipe and fits(recipe, Path(path)):
+        source, options = combine_again(recipe, [Path(path)])[0], AS_FOUND
+    else:
+        source = load_source(Path(path))
+    patients = read_new_patients(source, shared.protocol.measures, options)
+    stop_for_units(source.name, patients.other_units(), accept_units)
+    return patient_records(patients.table, apply_protocol(shared.protocol, patients, blank, shared.endings))
 
 
 def _analysis(analysed: Project) -> Analysis:

@@ -20,7 +20,7 @@ NAMES = {
     "ReadOptions": "sheet header_row encoding decimal_mark",
     "Study": "outcome positive costs prices ignore floors method folds seed",
     "analyse": "data study",
-    "apply": "shared path blank options",
+    "apply": "shared path blank options accept_units",
     "load_project": "path",
     "load_protocol": "path",
     "read": "path options",
@@ -32,7 +32,7 @@ NAMES = {
 READING = "help json sheet header-row encoding decimal-mark "
 FLAGS = {
     "inspect": READING + "missing-code ",
-    "apply": READING + "blank out patient-id join",
+    "apply": READING + "blank out patient-id join audit accept-units",
     "combine": READING
     + """id test value unit time take join start within test-names keep test-unit factor diagnoses code
     positive-code recipe out""",

@@ -47,6 +47,8 @@ def build_parser() -> ArgumentParser:
         help="a blank is a test not done yet (the default), or one that gave no result",
     )
     add("--out", type=Path, metavar="FILE", help="write the decisions as CSV")
+    add("--audit", type=Path, metavar="DIR", help="write audit.pdf and audit.csv; it needs no outcomes")
+    add("--accept-units", action="store_true", help="go on, though a whole column looks as if in another unit")
     add("--patient-id", metavar="COLUMN", help="the id to copy into the CSV, if not the one that is found")
     add("--join", action="append", default=[], type=Path, metavar="FILE", help="for the protocol's recipe; may repeat")
     add_combine_flags(command("combine", "make a table of patients from an export with a row for each result"))

@@ -13,8 +13,9 @@ from engine.model.messages import InputError
 def run_command(words: list[str]) -> int:
     prepare_streams()
     flags = Namespace(**{name: _reachable(value) for name, value in vars(build_parser().parse_args(words)).items()})
+    from app.cli.apply import apply
     from app.cli.combine import run_combine
-    from app.cli.commands import analyse, apply, inspect
+    from app.cli.commands import analyse, inspect
 
     try:
         {"inspect": inspect, "analyse": analyse, "apply": apply, "combine": run_combine}[flags.command](flags)

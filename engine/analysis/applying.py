@@ -1,6 +1,6 @@
 """Running a protocol on patients whose results may not all be in."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Literal
@@ -8,15 +8,20 @@ from typing import Literal
 import numpy as np
 
 from engine.cohort.new_patients import NewPatients
+from engine.cohort.ranges import plausible
 from engine.expressions.formula import truth
-from engine.model.arrays import Ints
-from engine.model.costs import VERDICTS
+from engine.model.arrays import Flags, Ints
+from engine.model.costs import RULE_OUT, VERDICTS
+from engine.model.messages import Notice
 from engine.model.metrics import EndingRisk, Estimate
 from engine.model.protocol import Protocol
+from engine.model.table import Column
 from engine.model.tariff import Round
-from engine.scoring.opening import BY_STEPS, NO_RESULT, NOT_ELIGIBLE, WAITING
+from engine.reading.notes import rows_notice
+from engine.scoring.censored import straddles
+from engine.scoring.opening import BY_STEPS, IMPLAUSIBLE, NO_RESULT, NOT_ELIGIBLE, WAITING
 from engine.scoring.pricing import step_paths
-from engine.scoring.routing import endings
+from engine.scoring.routing import endings, walk
 from engine.validation.intervals import alike
 
 Blank = Literal["pending", "unavailable"]
@@ -32,6 +37,8 @@ class Decision:
     reason: int = BY_STEPS  # or the safeguard that decided; see engine.scoring.opening
     eligibility_unknown: bool = False
     risk: Estimate | None = None  # of held-out patients who ended so
+    implausible: tuple[str, ...] = ()  # those of `tests` whose result is far outside the usual range
+    censored: tuple[str, ...] = ()  # those whose result is a bound that leaves a cut-off open, and so is not usable
 
     @property
     def tests(self) -> tuple[str, ...]:
@@ -48,6 +55,7 @@ class Decisions:
 
     distinct: tuple[Decision, ...]
     which: Ints
+    notices: tuple[Notice, ...] = ()
 
     def __len__(self) -> int:
         return len(self.which)
@@ -56,14 +64,19 @@ class Decisions:
         return self.distinct[self.which[patient]]
 
 
+def columns_read(protocol: Protocol, patients: NewPatients) -> dict[str, Column]:
+    """A protocol without a rule for a missing result, as in format 1, takes `<20` as just under 20."""
+    return {**patients.columns, **({} if protocol.safeguards.no_result == "as_routed" else patients.censored)}
+
+
 def apply_protocol(
     protocol: Protocol, patients: NewPatients, blank: Blank = "pending", risks: Sequence[EndingRisk] = ()
 ) -> Decisions:
     """A blank is a test not done yet ("pending"), or one that was ordered and gave no result ("unavailable")."""
-    count, guards = len(patients.table), protocol.safeguards
-    applies = truth(guards.only_if, patients.columns) if guards.only_if else np.ones(count)
+    count, guards, columns = len(patients.table), protocol.safeguards, columns_read(protocol, patients)
+    applies = truth(guards.only_if, columns) if guards.only_if else np.ones(count)
     pending = patients.blank if blank == "pending" else None
-    ended = endings(protocol, patients.columns, count, pending, eligible=applies != 0)
+    ended = endings(protocol, columns, count, pending, eligible=applies != 0)
     paths = step_paths(protocol)
     path, waiting = paths.taken(ended), ended.verdict == WAITING
     ordered = {
@@ -72,7 +85,17 @@ def apply_protocol(
     }
     unseen = {name: patients.unseen[name] & own for name, own in ordered.items()}
     lacking = {name: np.isnan(patients.columns[name].values) & own & ~unseen[name] for name, own in ordered.items()}
-    flags = (np.isnan(applies), *(own[name] for name in sorted(ordered) for own in (unseen, lacking)))
+    limits = {name: own for name in ordered if (own := plausible(protocol.measure(name)))}
+    implausible = _found({name: own.excludes(columns[name].values) & ordered[name] for name, own in limits.items()})
+    for doubted in implausible.values():
+        forbidden = doubted & (ended.verdict == RULE_OUT)
+        ended.verdict[forbidden], ended.reason[forbidden] = VERDICTS.index(guards.instead), IMPLAUSIBLE
+    unusable = _unusable(protocol, patients, pending)
+    censored = _found({name: unusable[name] & own for name, own in ordered.items() if name in unusable})
+    flags = (
+        np.isnan(applies),
+        *(own[name] for own in (unseen, lacking, implausible, censored) for name in sorted(own)),
+    )
     which, example = alike(path, ended.step, ended.verdict, ended.reason, *(own for own in flags if own.any()))
     risk_at = {(ending.step, ending.verdict): ending.risk for ending in risks}
 
@@ -86,7 +109,8 @@ def apply_protocol(
             rounds = tuple(filter(None, (*rounds[:at], tuple(name for name in rounds[at] if name not in to_come))))
         tests = [name for name in chain.from_iterable(rounds) if name not in to_come]
         verdict = None if waiting[patient] else VERDICTS[ended.verdict[patient]]
-        has_risk = verdict and reason not in (NO_RESULT, NOT_ELIGIBLE)
+        doubted = tuple(name for name in tests if name in implausible and implausible[name][patient])
+        has_risk = reason not in (NO_RESULT, NOT_ELIGIBLE) and not doubted
         return Decision(
             verdict or "order",
             rounds,
@@ -96,6 +120,36 @@ def apply_protocol(
             reason=reason,
             eligibility_unknown=bool(np.isnan(applies[patient])),
             risk=risk_at.get((int(ended.step[patient]), verdict)) if verdict and has_risk else None,
+            implausible=doubted,
+            censored=tuple(name for name in tests if name in censored and censored[name][patient]),
         )
 
-    return Decisions(tuple(map(decision, example)), which)
+    rows = patients.table.rows
+    notices = (
+        *(rows_notice("implausible", "warning", rows[implausible[name]], column=name) for name in sorted(implausible)),
+        *(rows_notice("open_bound", "warning", rows[censored[name]], column=name) for name in sorted(censored)),
+    )
+    return Decisions(tuple(map(decision, example)), which, notices)
+
+
+def _found(flags: dict[str, Flags]) -> dict[str, Flags]:
+    return {name: own for name, own in flags.items() if own.any()}
+
+
+def _unusable(protocol: Protocol, patients: NewPatients, pending: Mapping[str, Flags] | None) -> dict[str, Flags]:
+    """By real column, whose bound left a red flag or a step on their path open."""
+    censored, columns = patients.censored, columns_read(protocol, patients)
+    if not censored or protocol.safeguards.no_result == "as_routed":
+        return {}
+    left_open = {name: np.zeros(len(patients), dtype=bool) for name in columns}
+    for flag in protocol.safeguards.red_flags:
+        unknown = np.isnan(truth(flag, columns)) & ~np.isnan(truth(flag, patients.columns))
+        for name in flag.inputs:
+            left_open[name] |= unknown
+    for move in walk(protocol, columns, len(patients), pending):
+        for position in np.unique(move.step):
+            if (step := protocol.steps[position]).test in censored:
+                who = move.patients[move.step == position]
+                for name in censored[step.test].obtains:
+                    left_open[name][who] |= straddles(step, censored[step.test], who)
+    return {name: left_open[name] & (own.low < own.high) for name, own in censored.items()}

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from engine.analysis.audit.baseline import baseline
 from engine.model.analysis import Analysis
 from engine.model.protocol import Protocol
 from engine.model.versions import SharedProtocol as SharedProtocol
@@ -35,4 +36,5 @@ def present_terms(analysis: Analysis) -> SharedProtocol:
         endings=analysis.recommended.endings,
         actions=analysis.study.review.actions,
         recipe=analysis.study.recipe,
+        baseline=baseline(analysis),
     )

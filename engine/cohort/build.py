@@ -11,6 +11,7 @@ from engine.cohort.knowledge import directed, eligible, safeguards
 from engine.cohort.leaks import leak_notices
 from engine.cohort.outcome import listed_values, outcome_flags, several_negatives
 from engine.cohort.prices import is_unpriced
+from engine.cohort.ranges import with_ranges
 from engine.cohort.roles import found, patient_id_column, set_aside, test_columns
 from engine.cohort.tariff import build_tariff
 from engine.combining.layout import layout_notices, refuse_uncombined
@@ -52,7 +53,7 @@ def build_cohort(table: Table, study: Study) -> Cohort:
     eligibility = tuple(columns[name].measure for name in guards.only_if.inputs) if guards.only_if else ()
     counts = flow(table, known, meets, verified)
     cohort = Cohort(tuple(tests), positive, table.rows, tariff, person, counts, notices, guards, eligibility)
-    return with_gaps(cohort, study, known & verified, meets)
+    return with_ranges(with_gaps(cohort, study, known & verified, meets))
 
 
 def all_columns(table: Table, study: Study) -> dict[str, Column]:

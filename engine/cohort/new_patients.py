@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 
 import numpy as np
 
-from engine.expressions.formula import derive
+from engine.cohort.ranges import in_other_units
+from engine.expressions.formula import worked_out
+from engine.expressions.spans import FAR, Censored, stops_at_zero
 from engine.model.arrays import Flags, Ints
 from engine.model.messages import InputError, Notice, Progress, no_progress, part_of
-from engine.model.study import Derived
 from engine.model.table import (
     Column,
     ColumnChoice,
@@ -32,7 +33,7 @@ from engine.reading.values.numbers import read_numbers, settle_units
 from engine.reading.values.parsed import Parsed, label_key, parse_column
 from engine.reading.values.remarks import note_changes
 from engine.reading.values.scales import placed
-from engine.reading.values.units import unit_key
+from engine.reading.values.units import unit_in_name, unit_key
 
 _TYPED = "The typed patient"
 
@@ -45,9 +46,17 @@ class NewPatients:
     columns: dict[str, Column]
     blank: dict[str, Flags]  # the cell holds no result
     unseen: dict[str, Flags]  # the cell holds a category never seen, or cannot be read; its value is NaN
+    censored: dict[str, Censored] = field(default_factory=dict)  # the columns that hold a result such as `<20`
 
     def __len__(self) -> int:
         return len(self.table)
+
+    def other_units(self) -> tuple[Notice, ...]:
+        """One for each whole column that looks as if it were in another unit."""
+        if self.table.find("expected_decision"):  # the hand-over's made-up cases, which crowd round the cut-offs
+            return ()
+        found = in_other_units(self.columns.values())
+        return tuple(Notice("other_unit", "warning", {"large": large}, name) for name, large in found.items())
 
 
 def read_new_patients(
@@ -62,7 +71,7 @@ def read_new_patients(
     def reader(cells: Parsed, choice: ColumnChoice, decimal_mark: DecimalMark) -> tuple[Column, list[Notice]]:
         if measure := wanted.get(choice.name):
             columns[measure.name], unseen[measure.name], notices = _read_as(measure, cells, decimal_mark, rows)
-            return replace(columns[measure.name], name=choice.name), notices
+            return replace(_plain(columns[measure.name]), name=choice.name), notices
         try:
             column = read_column(cells, choice, decimal_mark, rows)[0]
         except AmbiguousMark:  # no reason to stop over a column that the protocol does not read
@@ -87,7 +96,7 @@ def typed_patient(measures: Sequence[Measure], results: Mapping[str, str]) -> Ne
             except AmbiguousMark:
                 raise InputError(f"{measure.name}: “{text}” is ambiguous. Type it without the comma.") from None
             notices += own
-    table = Table(_TYPED, "", tuple(columns.values()), rows, notices=tuple(notices))
+    table = Table(_TYPED, "", tuple(map(_plain, columns.values())), rows, notices=tuple(notices))
     return _completed(table, measures, columns, unseen)
 
 
@@ -151,18 +160,33 @@ def _read_as(
     note_changes(cells, column, notes)
     unseen = np.zeros(len(rows), dtype=bool)
     unseen[cells.cells.holding(strange)] = True
-    return column, unseen, notes.notices
+    return _with_spans(column, cells), unseen, notes.notices
+
+
+def _with_spans(column: Column, cells: Parsed) -> Column:
+    if column.kind != "number" or not cells.where(lambda token: token.bound).any():
+        return column
+    below = cells.cells.holding(cells.where(lambda token: token.bound.startswith("<")))
+    above = cells.cells.holding(cells.where(lambda token: token.bound.startswith(">")))
+    low, high = column.values.copy(), column.values.copy()
+    low[below], high[above] = np.where((low[below] >= 0) & stops_at_zero(column), 0, -FAR), FAR
+    return Censored(**asdict(column.measure), values=column.values, low=low, high=high)
+
+
+def _plain(column: Column) -> Column:
+    return Column(**asdict(column.measure), values=column.values)
 
 
 def _check_units(measure: Measure, cells: Parsed, units: list[str], file: str, notes: ColumnNotes) -> None:
-    expected = measure.unit or "".join(units[:1])
+    stated = measure.unit or unit_in_name(measure.name)
+    expected = stated or "".join(units[:1])
     for unit in units:
         if unit_key(unit) != unit_key(expected):
             at = cells.cells.holding([token.unit == unit for token in cells.tokens])
             where = f", row {notes.rows[at[0]]}" if len(at) and file != _TYPED else ""
-            other = f"the protocol's unit is {expected}" if measure.unit else f"other cells have the unit {expected}"
+            other = f"the protocol's unit is {expected}" if stated else f"other cells have the unit {expected}"
             raise InputError(f"{file}{where}: “{measure.name}” is in {unit}, but {other}. Convert the results.")
-    if units and not measure.unit and unit_key(expected) not in unit_key(measure.name):
+    if units and not stated and unit_key(expected) not in unit_key(measure.name):
         notes.notices.append(Notice("unit_unchecked", "warning", {"unit": expected}, measure.name))
 
 
@@ -173,8 +197,8 @@ def _completed(
     blank = {name: np.isnan(column.values) & ~unseen[name] for name, column in columns.items()}
     for measure in measures:
         if measure.formula:
-            result = derive(Derived(measure.name, measure.formula), columns)
-            columns[measure.name] = Column(**asdict(measure), values=result.values)
-            blank[measure.name] = np.any([blank[name] for name in result.inputs], axis=0)
-            unseen[measure.name] = np.any([unseen[name] for name in result.inputs], axis=0) & ~blank[measure.name]
-    return NewPatients(table, columns, blank, unseen)
+            columns[measure.name] = worked_out(measure, columns)
+            blank[measure.name] = np.any([blank[name] for name in measure.inputs], axis=0)
+            unseen[measure.name] = np.any([unseen[name] for name in measure.inputs], axis=0) & ~blank[measure.name]
+    censored = {name: column for name, column in columns.items() if isinstance(column, Censored)}
+    return NewPatients(table, {name: _plain(column) for name, column in columns.items()}, blank, unseen, censored)

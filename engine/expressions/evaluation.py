@@ -40,10 +40,11 @@ _FUNCTIONS: dict[str, Callable[..., Floats]] = {
 
 def evaluate(node: Node, columns: Mapping[str, Column]) -> Floats:
     with np.errstate(all="ignore"):
-        return _significant(_value(node, columns))
+        return significant(value_of(node, columns))
 
 
-def _value(node: Node, columns: Mapping[str, Column]) -> Floats:
+def value_of(node: Node, columns: Mapping[str, Column]) -> Floats:
+    """Not yet rounded."""
     match node:
         case Number(value):
             result = np.array(value)
@@ -53,15 +54,20 @@ def _value(node: Node, columns: Mapping[str, Column]) -> Floats:
             column = columns[name]
             among = np.isin(column.values, [column.levels.index(level) for level in levels])
             result = np.where(np.isnan(column.values), np.nan, among)
-        case Call(sign, (left, right)) if sign in COMPARE:
-            first, second = evaluate(left, columns), evaluate(right, columns)
-            result = np.where(np.isnan(first + second), np.nan, COMPARE[sign](first, second))
         case Call(function, arguments):
-            result = _FUNCTIONS[function](*(_value(argument, columns) for argument in arguments))
+            return called(function, *(value_of(argument, columns) for argument in arguments))
     return np.where(np.isfinite(result), result, np.nan)
 
 
-def _significant(values: Floats) -> Floats:
+def called(function: str, *arguments: Floats) -> Floats:
+    if function in COMPARE:
+        first, second = map(significant, arguments)
+        return np.where(np.isnan(first + second), np.nan, COMPARE[function](first, second))
+    result = _FUNCTIONS[function](*arguments)
+    return np.where(np.isfinite(result), result, np.nan)
+
+
+def significant(values: Floats) -> Floats:
     """Rounded, so that 14.1 - 2.1 is 12 and not a hair below it."""
     places = DIGITS - 1 - np.floor(np.log10(np.abs(values)))
     scale = 10.0 ** np.clip(places, 0, 22)  # the powers of ten that a float holds exactly
@@ -70,6 +76,6 @@ def _significant(values: Floats) -> Floats:
 
 def _clear_of_bounds(values: Floats) -> Floats:
     """`<14` is held as the float next to 14. Move it far enough for the rounding of the result to keep it below."""
-    bound = _significant(values)
+    bound = significant(values)
     beside = (values != bound) & (np.nextafter(bound, values) == values)
     return np.where(beside, bound + np.sign(values - bound) * np.abs(bound) * 1e-9, values)

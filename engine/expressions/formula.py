@@ -9,6 +9,7 @@ import numpy as np
 
 from engine.expressions.evaluation import evaluate
 from engine.expressions.resolving import inputs_of, is_condition, require_condition, resolved, written_out
+from engine.expressions.spans import Censored, ends_of
 from engine.model.arrays import Floats
 from engine.model.messages import InputError
 from engine.model.safeguards import Condition
@@ -55,7 +56,11 @@ def with_derived(columns: Mapping[str, Column], measures: Iterable[Measure]) -> 
 
 def worked_out(measure: Measure, columns: Mapping[str, Column]) -> Column:
     """A derived test's results for these patients."""
-    return Column(**asdict(measure), values=evaluate(resolved(measure.formula, columns), columns))
+    node = resolved(measure.formula, columns)
+    values, ends = evaluate(node, columns), ends_of(node, columns)
+    if ends:
+        return Censored(**asdict(measure), values=values, low=ends[0], high=ends[1])
+    return Column(**asdict(measure), values=values)
 
 
 def condition(text: str, measures: Mapping[str, Measure], what: str = "The condition") -> Condition:
@@ -68,5 +73,7 @@ def condition(text: str, measures: Mapping[str, Measure], what: str = "The condi
 
 
 def truth(checked: Condition, columns: Mapping[str, Column]) -> Floats:
-    """1 where it is met, 0 where it is not, and NaN where a blank leaves that unknown."""
-    return evaluate(resolved(checked.text, columns), columns)
+    """1 where it is met, 0 where it is not, and NaN where a blank or a censored result leaves that unknown."""
+    node = resolved(checked.text, columns)
+    ends = ends_of(node, columns)
+    return ends[0] if ends else evaluate(node, columns)

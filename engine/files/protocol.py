@@ -12,6 +12,7 @@ from engine.files.atomic import write_whole
 from engine.files.schema.convert import from_record, to_record
 from engine.files.versions import FileFormat
 from engine.model.analysis import Analysis
+from engine.model.costs import VERDICTS
 from engine.model.messages import InputError
 from engine.model.protocol import Protocol
 from engine.model.tariff import Tariff
@@ -45,6 +46,7 @@ def load_protocol(path: Path | str) -> SharedProtocol:
         _check_formulas(shared.protocol)
         checked_prices(shared.tariff.prices)
         _check_order(shared.tariff)
+        _check_past(shared)
         if shared.protocol.method == "edited" or (version > 1 and identifier != shared.protocol.identifier):
             return replace(shared, protocol=replace(shared.protocol, method="edited"), held_out=None, endings=())
     return shared
@@ -67,6 +69,19 @@ def _check_formulas(protocol: Protocol) -> None:
             raise InputError(f"{what}: {error}") from None
         if set(inputs_of(node)) != set(inputs):
             raise InputError(f"{what}: its “inputs” must list the columns that it reads.")
+
+
+def _check_past(shared: SharedProtocol) -> None:
+    measures, past = {measure.name: measure for measure in shared.protocol.measures}, shared.baseline
+    for measure in measures.values():
+        if any(ends and not ends[0] <= ends[1] for ends in (measure.usual, measure.middle)):
+            raise InputError(f"The usual range of “{measure.name}” must begin with its lower end.")
+    if past and past.protocol == shared.protocol.identifier:
+        described = [(own, measures[own.test].levels if own.test in measures else None) for own in past.tests]
+        for own, levels in (*described, *([(past.verdicts, VERDICTS)] if past.verdicts else [])):
+            fitting = levels is not None and set(own.levels) <= set(levels) and own.patients > 0
+            if not fitting or len(own.shares) != len(own.cuts or own.levels) or (own.cuts and own.levels):
+                raise InputError(f"Its shares of past patients do not fit “{own.test or 'the verdicts'}”.")
 
 
 def _check_order(tariff: Tariff) -> None:

@@ -3,14 +3,11 @@
 from dataclasses import asdict, fields
 from typing import Any
 
-from engine.analysis.applying import Decisions
-from engine.analysis.sharing import SharedProtocol
 from engine.model.analysis import Analysis, GroupMetrics
 from engine.model.messages import Notice
 from engine.model.metrics import Difference, Estimate, Metrics
 from engine.model.table import Column, Table
 from engine.presentation.notices import message
-from engine.presentation.patients import note_text
 from engine.validation.floors import recommended_floors
 from engine.validation.repricing import missed_cost_range, swings
 
@@ -146,21 +143,3 @@ def _what_if(analysis: Analysis) -> dict[str, list[Record]]:
         "false_negative_range": [{"low": low, "high": high}],
         "stability": [{"test": test, "chosen": count / found.resamples} for test, count in found.chosen],
     }
-
-
-def decisions_record(table: Table, decisions: Decisions) -> Record:
-    answers = [
-        {"decision": d.decision, "tests": list(d.tests), "next_test": d.next_test}
-        | {"rounds": list(map(list, d.rounds)), "next_tests": list(d.next_tests), "risk": d.risk and d.risk.value}
-        | ({"note": note} if (note := note_text(d)) else {})
-        for d in decisions.distinct
-    ]
-    rows = zip(table.rows.tolist(), decisions.which.tolist(), strict=True)
-    return {
-        "patients": [{"row": row, **answers[which]} for row, which in rows],
-        "notices": notice_records(table.notices),
-    }
-
-
-def audit_record(shared: SharedProtocol, observed: GroupMetrics) -> Record:
-    return {"observed": headline(observed.metrics), "promised": headline(shared.held_out)}

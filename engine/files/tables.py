@@ -7,7 +7,6 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from engine.analysis.applying import Decisions
 from engine.files.atomic import writing_together
 from engine.files.csv_text import begins_with, picked, write_columns, write_records
 from engine.files.records import Record, differences, in_full, optional_records
@@ -16,9 +15,8 @@ from engine.model.arrays import Ints
 from engine.model.cohort import FEWEST_SHOWN
 from engine.model.costs import VERDICTS
 from engine.model.metrics import Paths
-from engine.model.table import Column, Table
+from engine.model.table import Column
 from engine.presentation.missed import fold_miss_text, misses, squaring_text
-from engine.presentation.patients import note_text
 from engine.scoring.pricing import merge, select
 from engine.validation.floors import keeps_floors
 from engine.validation.intervals import alike
@@ -80,22 +78,11 @@ def fill_with_tables(analysis: Analysis, folder: Path) -> None:
         write_records(folder / f"{name}.csv", flat)
 
 
-def write_decisions(path: Path, table: Table, decisions: Decisions, id_column: Column | None = None) -> None:
-    answers, which = decisions.distinct, decisions.which
-    columns = {
-        "decision": picked([answer.decision for answer in answers], which),
-        "tests": picked([_listed(answer.tests) for answer in answers], which),
-        "next_test": picked([answer.next_test or "" for answer in answers], which),
-        "note": picked([note_text(answer) for answer in answers], which),
-    }
-    write_columns(path, _with_columns({"row": table.rows}, [id_column] if id_column else [], columns))
-
-
 def _listed(names: Any) -> str:
     return "; ".join(names)
 
 
-def _with_columns(before: Record, own: list[Column], after: Record) -> Record:
+def with_columns(before: Record, own: list[Column], after: Record) -> Record:
     """The user's own columns between ours, renamed where a name is taken."""
     middle = {}
     for column in own:
@@ -160,7 +147,7 @@ def _patients(analysis: Analysis) -> Record:
         columns |= _estimated(analysis, result.held_out_paths, slice(None), "held_out_")
     if cohort.weight is not None:
         columns["weight"] = cohort.weight.astype(int)
-    return _with_columns({"row": cohort.rows}, _ids(analysis, np.arange(len(cohort))), columns)
+    return with_columns({"row": cohort.rows}, _ids(analysis, np.arange(len(cohort))), columns)
 
 
 def _missed_cases(analysis: Analysis) -> Record:
@@ -182,5 +169,5 @@ def _missed_cases(analysis: Analysis) -> Record:
         **({} if cohort.weight is None else {"weight": cohort.weight[missed].astype(int)}),
         "note": picked([*notes, squaring], np.where(is_own, len(notes), paths.path)),
     }
-    first = _with_columns({"row": cohort.rows[missed]}, _ids(analysis, missed), columns)
-    return _with_columns(first, [own.take(missed) for own in (analysis.reviewed.outcomes, *cohort.tests) if own], {})
+    first = with_columns({"row": cohort.rows[missed]}, _ids(analysis, missed), columns)
+    return with_columns(first, [own.take(missed) for own in (analysis.reviewed.outcomes, *cohort.tests) if own], {})

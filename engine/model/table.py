@@ -72,6 +72,7 @@ class Measure:
     inputs: tuple[str, ...] = ()  # the columns that the formula reads
     direction: Direction | None = None  # of a number, or of an ordered category's levels
     usual: tuple[float, float] | None = None  # where nearly all past results lay, rounded outwards
+    middle: tuple[float, float] | None = None  # likewise, the middle half of those above zero
     caption: str = ""  # what the ward calls it
     value_names: tuple[tuple[str, str], ...] = ()  # (level or number, what the ward calls it)
     code: str = ""  # the laboratory's own

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from engine.model.baseline import Baseline
 from engine.model.costs import Costs, Verdict
 from engine.model.metrics import EndingRisk, Metrics
 from engine.model.protocol import Protocol
@@ -26,6 +27,7 @@ class SharedProtocol:
     endings: tuple[EndingRisk, ...] = ()
     actions: dict[Verdict, str] = field(default_factory=dict)
     recipe: Recipe | None = None
+    baseline: Baseline | None = None  # None in format 1
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from engine.model.protocol import Protocol
 from engine.model.table import Column
 
 WAITING = -1  # the verdict of a patient whose next round is not in yet
-BY_STEPS, RED_FLAG, NO_RESULT, NOT_ELIGIBLE = range(4)  # why a patient's path ended
+BY_STEPS, RED_FLAG, NO_RESULT, NOT_ELIGIBLE, IMPLAUSIBLE = range(5)  # why a patient's path ended
 
 Pending = Mapping[str, Flags]
 

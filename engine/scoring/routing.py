@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.expressions.formula import with_derived
+from engine.expressions.spans import Censored
 from engine.model.arrays import Flags, Ints
 from engine.model.cohort import Cohort
 from engine.model.costs import REFER, VERDICTS
@@ -13,6 +14,7 @@ from engine.model.messages import Progress, no_progress
 from engine.model.protocol import Protocol, Route, Step
 from engine.model.table import Column
 from engine.model.tariff import Round
+from engine.scoring.censored import usable_bands
 from engine.scoring.opening import BY_STEPS, NO_RESULT, RED_FLAG, WAITING, Opening, Pending, opening
 
 
@@ -73,7 +75,11 @@ def walk(
     with_rounds = pending is not None or any(step.points for step in steps)
     rounds = [protocol.rounds_at(position) if with_rounds else () for position in range(len(steps))]
     alike: dict[object, int] = {}
-    keys = ((step.test, step.bands, step.points, step.totals, own) for step, own in zip(steps, rounds, strict=True))
+    censored = {name for name, column in columns.items() if isinstance(column, Censored)}
+    keys = (
+        (step.test, step.bands, step.points, step.totals, own, step.test in censored and step.routes)
+        for step, own in zip(steps, rounds, strict=True)
+    )
     model = np.array([alike.setdefault(key, position) for position, key in enumerate(keys)])
     on_card = np.array([bool(step.points) for step in steps])
 
@@ -89,7 +95,7 @@ def walk(
             step = steps[position]
             here = np.flatnonzero(models == position) if len(present) > 1 else slice(None)
             who = patients[here]
-            taken = step.bands.place(columns[step.test], who)
+            taken = usable_bands(step, columns[step.test], who)
             in_same_round = bool(step.points) and not rounds[position]
             lacking[who] = (taken == step.bands.count) | (lacking[who] if in_same_round else False)
             if step.points:

@@ -6,56 +6,66 @@ from typing import Any
 
 from app.drawing.theme import SIGNS
 from engine.analysis.applying import Blank, Decisions, apply_protocol
-from engine.analysis.external_validation import audit
-from engine.analysis.sharing import SharedProtocol
+from engine.analysis.audit.run import Audit, audit
 from engine.cohort.new_patients import NewPatients, read_new_patients
-from engine.model.messages import InputError, Notice, Progress
+from engine.model.messages import Notice, Progress
 from engine.model.table import Column, ReadOptions, Source
+from engine.model.versions import SharedProtocol
 from engine.presentation.blocks import Block, Bullets, Text
 from engine.presentation.notices import message
-from engine.presentation.patients import audit_blocks, decision_text, has_outcomes, note_text, tally_text, tests_text
+from engine.presentation.patients import ANSWER_HEADINGS, answer_cells, stop_for_units, tally_text
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """Under one meaning of a blank."""
+
+    decisions: Decisions
+    tally: str
+    audit: Audit
+    notices: tuple[Block, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class Batch:
     shared: SharedProtocol
     patients: NewPatients
-    decisions: dict[Blank, Decisions]  # under either meaning of a blank
-    tallies: dict[Blank, str]
-    audit: tuple[Block, ...]  # empty without outcomes
-    notices: tuple[Block, ...]
+    answers: dict[Blank, Answers]
 
 
 def decide(
-    shared: SharedProtocol, source: Source, options: ReadOptions, progress: Progress, earlier: Sequence[Notice] = ()
+    shared: SharedProtocol,
+    source: Source,
+    options: ReadOptions,
+    progress: Progress,
+    earlier: Sequence[Notice] = (),
+    accept_units: bool = False,
 ) -> Batch:
     """`earlier` are the notices of making the source."""
     patients = read_new_patients(source, shared.protocol.measures, options, progress)
-    blanks: tuple[Blank, ...] = ("pending", "unavailable")
-    decisions = {blank: apply_protocol(shared.protocol, patients, blank, shared.endings) for blank in blanks}
-    tallies = {blank: tally_text(own) for blank, own in decisions.items()}
-    notices = (*earlier, *patients.table.notices)
-    warnings = (Text(message(notice), "warning") for notice in notices if notice.severity == "warning")
-    others = tuple(message(notice) for notice in notices if notice.severity != "warning")
-    told: tuple[Block, ...] = (*warnings, *([Bullets("", others)] if others else []))
-    return Batch(shared, patients, decisions, tallies, _audit(shared, patients), told)
+    stop_for_units(source.name, doubts := patients.other_units(), accept_units)
 
+    def answers(blank: Blank) -> Answers:
+        progress("Following the protocol", 1)
+        decisions = apply_protocol(shared.protocol, patients, blank, shared.endings)
+        audited = audit(shared, patients, decisions, blank)
+        notices = (*doubts, *decisions.notices, *earlier, *patients.table.notices, *audited.notices)
+        warnings = (Text(message(notice), "warning") for notice in notices if notice.severity == "warning")
+        others = tuple(message(notice) for notice in notices if notice.severity != "warning")
+        return Answers(
+            decisions, tally_text(decisions), audited, (*warnings, *([Bullets("", others)] if others else []))
+        )
 
-def _audit(shared: SharedProtocol, patients: NewPatients) -> tuple[Block, ...]:
-    """Outcomes that cannot be read are no reason to withhold the verdicts."""
-    try:
-        return audit_blocks(shared, *audit(shared, patients)) if has_outcomes(shared, patients) else ()
-    except InputError as refusal:
-        return (Text(f"There is no audit. {refusal}", "warning"),)
+    return Batch(shared, patients, {"pending": answers("pending"), "unavailable": answers("unavailable")})
 
 
 class DecisionRows(Sequence[tuple[str, ...]]):
     """Each row is worded only when it is shown."""
 
     def __init__(self, batch: Batch, blank: Blank, ids: Column | None) -> None:
-        self._rows, self._decisions, self._ids = batch.patients.table.rows, batch.decisions[blank], ids
-        self._measures = batch.shared.protocol.measures
-        self.headings = ("Row", *([ids.name] if ids else []), "Decision", "Tests so far", "Note")
+        self._rows, self._decisions, self._ids = batch.patients.table.rows, batch.answers[blank].decisions, ids
+        self._shared = batch.shared
+        self.headings = ("Row", *([ids.name] if ids else []), *ANSWER_HEADINGS)
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -64,10 +74,5 @@ class DecisionRows(Sequence[tuple[str, ...]]):
         decision, ids = self._decisions[patient], self._ids
         own = [ids.label(ids.values[patient])] if ids else []
         sign = "→" if decision.decision == "order" else SIGNS[decision.decision]
-        return (
-            str(self._rows[patient]),
-            *own,
-            f"{sign} {decision_text(decision, self._measures)}",
-            tests_text(decision.tests, self._measures),
-            note_text(decision, self._measures),
-        )
+        verdict, *rest = answer_cells(decision, self._shared)
+        return (str(self._rows[patient]), *own, f"{sign} {verdict}", *rest)

@@ -17,22 +17,27 @@ from app.panels.patients.batch import Batch, DecisionRows, decide
 from app.panels.patients.reading_choice import ReadingChoice
 from app.panels.results.grid_table import Padded
 from app.panels.results.section_view import SectionView
+from app.report.audit import AUDIT_FILES, write_audit
 from app.state.document import Document
-from engine.analysis.sharing import SharedProtocol
+from engine.analysis.audit.safety import has_outcomes
 from engine.cohort.roles import patient_id_column
 from engine.combining.again import combine_again, fits
 from engine.files.atomic import refuse_overwriting
-from engine.files.tables import write_decisions
+from engine.files.decisions import write_decisions
 from engine.model.messages import InputError, Notice, Progress
 from engine.model.recipe import Recipe
 from engine.model.study import Study
 from engine.model.table import Column, ReadOptions, Source
+from engine.model.versions import SharedProtocol
+from engine.presentation.audit import audit_blocks
 from engine.presentation.blocks import Text
-from engine.presentation.patients import path_grid
+from engine.presentation.notices import message
+from engine.presentation.patient_path import path_grid
+from engine.presentation.patients import ACCEPT_UNITS
 from engine.reading.preview import sheet_names
 from engine.reading.source import load_source
 
-READING, EXPORTING = "new patients", "export decisions"
+READING, EXPORTING, AUDITING = "new patients", "export decisions", "save the audit"
 BLANKS = (("not done yet", "pending"), ("ordered, but no result", "unavailable"))
 
 
@@ -47,6 +52,8 @@ class ManyPatients(QWidget):
         self._combining_notices: tuple[Notice, ...] = ()
         self.batch: Batch | None = None
         self.open_table, self.export = button("Open a table…", self._choose, True), button("Export CSV…", self._export)
+        self.save_audit = button("Save the audit…", self._save_audit)
+        self.accept_units = button("The units are right: go on", lambda: self._read(self._options, accept_units=True))
         self.tally, self.message, self.reading = PlainLabel(), Message(), ReadingChoice()
         self.blank, self.id_column = Combo(), Combo()
         self.blank.offer(BLANKS, "pending")
@@ -76,12 +83,14 @@ class ManyPatients(QWidget):
             combo.setAccessibleName(text)
             combo.setMinimumWidth(170)
             choices.addLayout(row(PlainLabel(text, wrap=False), combo, 10))
-        self._results = panel(column(row(choices, None, self.export), halves))
-        self._empty = Hint("It needs a column for each test of the protocol. With outcomes too, it is also audited.")
+        self._results = panel(column(row(choices, None, self.export, self.save_audit), halves))
+        self._empty = Hint("It needs a column for each test of the protocol. Outcomes, if any are in, join the audit.")
         self._empty.setAlignment(Qt.AlignmentFlag.AlignTop)
         top = row(self.open_table, self.tally, spacing=12)
         top.setStretchFactor(self.tally, 1)
-        layout = column(top, self.message, self.reading, self._results, self._empty, margin=12)
+        layout = column(
+            top, self.message, row(self.accept_units, None), self.reading, self._results, self._empty, margin=12
+        )
         for filler in (self._results, self._empty):
             layout.setStretchFactor(filler, 1)
         self.setLayout(layout)
@@ -122,15 +131,18 @@ class ManyPatients(QWidget):
         self._source, self._sheets = loaded
         self._read(self._options)
 
-    def _read(self, options: ReadOptions) -> None:
+    def _read(self, options: ReadOptions, accept_units: bool = False) -> None:
         if self._source and self._shared:
             self._options = options
             self._show(None)
-            work = partial(decide, self._shared, self._source, options, earlier=self._combining_notices)
+            work = partial(
+                decide, self._shared, self._source, options, earlier=self._combining_notices, accept_units=accept_units
+            )
             self._document.submit(READING, f"Reading {self._source.name}", work, self._show, self._refuse)
 
     def _refuse(self, refusal: InputError) -> None:
         self.message.say(str(refusal), "error")
+        self.accept_units.setVisible(refusal.flag == ACCEPT_UNITS)
         several = self._source is not None and len(self._sheets) > 1
         self.reading.ask(refusal.flag or ("--sheet" if several else ""), self._options, self._sheets)
 
@@ -140,6 +152,7 @@ class ManyPatients(QWidget):
         self._empty.setVisible(batch is None)
         self.message.say("")
         self.reading.hide()
+        self.accept_units.hide()
         self.tally.setText("")
         if batch is None:
             self.rows.set_rows((), ())
@@ -150,13 +163,7 @@ class ManyPatients(QWidget):
         self.id_column.offer(
             [("none", ""), *((c.name, c.name) for c in table.columns)], proposed.name if proposed else ""
         )
-        for view, blocks in ((self.audit, batch.audit), (self.notices, batch.notices)):
-            view.show_blocks(blocks)
-            self.details.setTabVisible(self.details.indexOf(view), bool(blocks))
         self._list()
-        if any(isinstance(block, Text) for block in batch.notices):
-            self.message.say("Some cells need a second look: see Notices.", "warning")
-        self.details.setCurrentWidget(self.audit if batch.audit else self.path)
 
     def _ids(self, batch: Batch) -> Column | None:
         return batch.patients.table.column(self.id_column.value) if self.id_column.value else None
@@ -167,11 +174,20 @@ class ManyPatients(QWidget):
             self.rows.set_rows(rows.headings, rows)
             self.table.resizeColumnsToContents()
             self.table.selectRow(0)
-            self.tally.setText(f"{batch.patients.table.name}: {batch.tallies[self.blank.value]}")
+            answers = batch.answers[self.blank.value]
+            self.tally.setText(f"{batch.patients.table.name}: {answers.tally}")
+            for view, blocks in ((self.audit, audit_blocks(answers.audit)), (self.notices, answers.notices)):
+                view.show_blocks(blocks)
+                self.details.setTabVisible(self.details.indexOf(view), bool(blocks))
+            doubtful = any(isinstance(block, Text) for block in answers.notices)
+            self.message.say("Some cells need a second look: see Notices." if doubtful else "", "warning")
+            self.details.setCurrentWidget(self.audit if has_outcomes(batch.shared, batch.patients.table) else self.path)
 
     def _show_path(self) -> None:
         if (batch := self.batch) and (patient := self.table.currentIndex().row()) >= 0:
-            self.path.show_blocks([path_grid(batch.shared.protocol, batch.patients, patient, self.blank.value)])
+            blank = self.blank.value
+            decision = batch.answers[blank].decisions[patient]
+            self.path.show_blocks([path_grid(batch.shared.protocol, batch.patients, patient, decision, blank)])
             self.details.setCurrentWidget(self.path)
 
     def _export(self) -> None:
@@ -180,19 +196,37 @@ class ManyPatients(QWidget):
         name = f"{Path(batch.patients.table.name).stem}-decisions.csv"
         if (path := prompts.file_to_save(self, "Export the decisions", name, "CSV files (*.csv)")) is None:
             return
-        inputs, decisions = (*self._document.input_paths, self._document.path), batch.decisions[self.blank.value]
+        inputs, decisions = (
+            (*self._document.input_paths, self._document.path),
+            batch.answers[self.blank.value].decisions,
+        )
         ids = self._ids(batch)
 
         def write(progress: Progress) -> str:
             refuse_overwriting(path, inputs)
-            write_decisions(path, batch.patients.table, decisions, ids)
+            write_decisions(path, batch.shared, batch.patients.table, decisions, ids)
             return f"Saved {path.name}."
 
         self._document.submit(EXPORTING, f"Writing {path.name}", write, self._tell)
 
-    def _tell(self, message: str) -> None:
+    def _save_audit(self) -> None:
+        if (batch := self.batch) is None or not (folder := prompts.folder_to_fill(self, "Save the audit")):
+            return
+        if any((folder / name).exists() for name in AUDIT_FILES):
+            question = f"{folder.name} holds an earlier audit. Replace it?"
+            if prompts.ask(self, "Save the audit", question, "Replace", "Cancel") != "Replace":
+                return
+        inputs, audit = (*self._document.input_paths, self._document.path), batch.answers[self.blank.value].audit
+
+        def write(progress: Progress) -> str:
+            notices = write_audit(audit, folder, inputs)
+            return " ".join((f"Saved {' and '.join(AUDIT_FILES)} in {folder.name}.", *map(message, notices)))
+
+        self._document.submit(AUDITING, "Writing the audit", write, self._tell)
+
+    def _tell(self, text: str) -> None:
         if isValid(self):  # an export outlives a dialog that was closed meanwhile
-            self.message.say(message, "info")
+            self.message.say(text, "info")
 
 
 def _load(path: Path, recipe: Recipe | None, progress: Progress) -> tuple[Source, tuple[str, ...]] | None:

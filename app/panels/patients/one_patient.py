@@ -9,17 +9,17 @@ from app.panels.inputs.entries import Combo, Line
 from app.panels.results.section_view import SectionView
 from engine.analysis.applying import Decision
 from engine.model.messages import InputError
-from engine.model.protocol import Protocol
 from engine.model.table import YES_NO, Measure
+from engine.model.versions import SharedProtocol
 from engine.presentation.branches import is_yes_no
 from engine.presentation.patients import decision_text
-from engine.presentation.typed import typed_answer
+from engine.presentation.typed import fields_by_round, typed_answer
 
 
 class OnePatient(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self._protocol: Protocol | None = None
+        self._shared: SharedProtocol | None = None
         self.fields: dict[str, Line | Combo] = {}
         self.unavailable: dict[str, QCheckBox] = {}
         self._names: dict[str, PlainLabel] = {}
@@ -31,18 +31,21 @@ class OnePatient(QWidget):
         self.answer.setContentsMargins(14, 14, 14, 14)
         left = column(Hint("Leave a result empty until it is in."), self._form, row(self.clear, None))
         layout = row(left, column(self.answer, self.refusal, self.path, spacing=0), spacing=16, margin=12)
-        layout.setStretch(0, 1)
-        layout.setStretch(1, 1)
+        layout.setStretch(0, 2)
+        layout.setStretch(1, 3)
         self.setLayout(layout)
 
-    def use(self, protocol: Protocol) -> None:
-        self._protocol = protocol
+    def use(self, shared: SharedProtocol) -> None:
+        self._shared = shared
         self.fields, self.unavailable, self._names = {}, {}, {}
         grid = QGridLayout()
         grid.setSpacing(9)
-        for place, measure in enumerate(measure for measure in protocol.measures if not measure.formula):
-            for across, widget in enumerate(self._make_row(measure)):
-                grid.addWidget(widget, place, across)
+        for title, measures in fields_by_round(shared.protocol):
+            grid.addWidget(Hint(title), grid.rowCount(), 0, 1, 3)
+            for measure in measures:
+                place = grid.rowCount()
+                for across, widget in enumerate(self._make_row(measure)):
+                    grid.addWidget(widget, place, across)
         grid.setColumnStretch(0, 1)
         grid.setColumnStretch(1, 1)
         self._form.setWidget(page := panel(column(grid, None)))
@@ -52,14 +55,14 @@ class OnePatient(QWidget):
     def _make_row(self, measure: Measure) -> tuple[QWidget, ...]:
         name, title = measure.name, measure.title
         field: Line | Combo
+        names = dict(measure.value_names)
         if measure.kind == "number" and not is_yes_no(measure):
-            field = Line(placeholderText=measure.unit)
+            field = Line(placeholderText=", ".join(f"{value}: {own}" for value, own in names.items()) or measure.unit)
             # Not at each key: on the way to 120, a result of 1 would flash a verdict that is not the patient's.
             field.textEdited.connect(self._wait)
             field.editingFinished.connect(self._decide)
         else:
             field = Combo()
-            names = dict(measure.value_names)
             field.offer([("", ""), *((names.get(own, own), own) for own in measure.levels or dict(YES_NO))], "")
             field.activated.connect(self._decide)
         field.setAccessibleName(title)
@@ -68,31 +71,30 @@ class OnePatient(QWidget):
         box.setToolTip(tooltip("The test cannot be done, or failed. The protocol's rule for a missing result applies."))
         box.toggled.connect(field.setDisabled)
         box.toggled.connect(self._decide)
-        self._names[name] = PlainLabel(f"{title} ({measure.unit})" if measure.unit else title)
+        self._names[name] = PlainLabel(title if measure.unit in title else f"{title} ({measure.unit})")
         self.fields[name], self.unavailable[name] = field, box
         return self._names[name], field, box
 
     def _start_again(self) -> None:
-        if self._protocol:
-            self.use(self._protocol)
+        if self._shared:
+            self.use(self._shared)
             next(iter(self.fields.values()), self.clear).setFocus()
 
     def _wait(self) -> None:
         self._announce(None, "Press Enter")
 
     def _decide(self) -> None:
-        if self._protocol is None:
+        if self._shared is None:
             return
         results = {name: own.text() if isinstance(own, Line) else own.value for name, own in self.fields.items()}
+        unavailable = [name for name, box in self.unavailable.items() if box.isChecked()]
         try:
-            answer = typed_answer(
-                self._protocol, results, [n for n, box in self.unavailable.items() if box.isChecked()]
-            )
+            answer = typed_answer(self._shared.protocol, results, unavailable, self._shared.endings)
         except InputError as refusal:
             self._announce(None, "No answer")
             self.refusal.say(str(refusal))
         else:
-            self._announce(answer.decision, decision_text(answer.decision, self._protocol.measures))
+            self._announce(answer.decision, decision_text(answer.decision, self._shared))
             self.path.show_blocks(answer.blocks)
 
     def _announce(self, decision: Decision | None, text: str) -> None:

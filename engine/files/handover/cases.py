@@ -7,6 +7,7 @@ import numpy as np
 
 from engine.analysis.applying import Decisions, apply_protocol
 from engine.cohort.new_patients import NewPatients
+from engine.cohort.ranges import plausible
 from engine.expressions.resolving import inputs_of
 from engine.expressions.syntax import Name, Node
 from engine.files.handover.cutoffs import Cutoff, Patients, Results, cutoffs_in
@@ -14,6 +15,7 @@ from engine.files.handover.rules import codes_text
 from engine.files.handover.search import Search, firsts, grouped
 from engine.files.records import Record
 from engine.model.arrays import Floats, Ints
+from engine.model.costs import RULE_OUT
 from engine.model.messages import Progress, no_progress
 from engine.model.protocol import Protocol
 from engine.model.table import Table, name_key, number_text
@@ -35,7 +37,10 @@ def case_records(protocol: Protocol, progress: Progress = no_progress) -> list[R
     """A test that the protocol would not order for a patient is left blank."""
     search = Search(protocol, progress)
     results = search.results
-    cases = sorted([*_endings(search), *_contrasts(search), *_waiting(search)], key=lambda case: case.position)
+    cases = sorted(
+        [*_endings(search), *_contrasts(search), *_waiting(search), *_implausible(search)],
+        key=lambda case: case.position,
+    )
     decisions = _decided(protocol, results, cases)
     always = protocol.safeguards.only_if.inputs if protocol.safeguards.only_if else ()
     rows: dict[tuple[str, ...], tuple[int, dict[str, None]]] = {}
@@ -118,6 +123,21 @@ def _waiting(search: Search) -> Iterator[Case]:
         for tests in protocol.rounds_at(position) if position >= 0 else protocol.opening:
             for pending in dict.fromkeys((tests, *((test,) for test in tests))):
                 yield Case(position, "pending", patient, pending)
+
+
+def _implausible(search: Search) -> Iterator[Case]:
+    """For each test, a patient whom the steps would rule out with a result that cannot be true."""
+    protocol, results = search.protocol, search.results
+    everyone = np.concatenate(list(search.at_step.values()))
+    for name, measure in results.measures.items():
+        if limits := plausible(measure):
+            slips = (np.floor(limits.least) - 1, np.ceil(limits.most) + 1)
+            tried = np.concatenate([results.changed(everyone, name, slip) for slip in slips])
+            ended = endings(protocol, results.columns(tried), len(tried), eligible=search.eligible(tried))
+            had = np.array([any(name in tests for tests in rounds) for rounds in protocol.rounds_through])
+            fitting = (ended.verdict == RULE_OUT) & had[ended.step]
+            if fitting[patient := _plainest_first(search, tried, ~fitting)[0]]:
+                yield Case(int(ended.step[patient]), f"implausible {name}", tried[patient])
 
 
 def _contrasts(search: Search) -> Iterator[Case]:

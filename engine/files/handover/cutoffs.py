@@ -84,6 +84,8 @@ class Results:
         if measure.value_names and all(value.isdigit() for value, _ in measure.value_names):
             values = [int(value) for value, _ in measure.value_names]
             return min(values), max(values)
+        if measure.usual and measure.middle:  # most of a skewed test's range is far from any cut-off
+            return measure.usual[0], min(measure.usual[1], 2 * max(measure.middle[1], *cuts, 0))
         return measure.usual or (min(0, 2 * min(cuts, default=0)), max(1, 2 * max(cuts, default=10)))
 
     def node(self, test: str) -> Node:

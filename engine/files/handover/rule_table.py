@@ -2,21 +2,23 @@
 
 from collections.abc import Iterator, Mapping
 
+from engine.cohort.ranges import plausible
 from engine.files.handover.rules import Rule, codes_text, opening_flags, step_rules
 from engine.files.records import Record
 from engine.model.costs import Verdict
 from engine.model.protocol import Protocol, Route
 from engine.model.safeguards import Condition
+from engine.model.table import number_text
 from engine.model.tariff import Round
 from engine.presentation.branches import MISSING, bands_text, total_text
 
 HEADERS = ("protocol", "rule", "when", "tests", "codes", "condition", "action", "points", "go_to", "note")
-START = "start"
+START, ALWAYS = "start", "always"
 
 
 def rule_records(protocol: Protocol, actions: Mapping[Verdict, str]) -> list[Record]:
     """`actions` are what the ward does on each verdict."""
-    blocks = [(START, _opening(protocol))]
+    blocks = [(ALWAYS, _always(protocol)), (START, _opening(protocol))]
     blocks += [(_step_name(position), _step(protocol, position)) for position in range(len(protocol.steps))]
     records: list[Record] = []
     for when, rows in blocks:
@@ -46,6 +48,23 @@ def _order(tests: Round) -> Record:
 
 def _if(condition: Condition, state: str = "true") -> Record:
     return {"tests": condition.inputs, "condition": condition.text if state == "true" else f"{state}: {condition.text}"}
+
+
+def _always(protocol: Protocol) -> Iterator[Record]:
+    """What holds for a result wherever it comes in."""
+    guards, ordered = (
+        protocol.safeguards,
+        {test for rounds in protocol.rounds_through for own in rounds for test in own},
+    )
+    numbers = [own for own in protocol.measures if own.name in ordered and own.kind == "number"]
+    if numbers and guards.no_result != "as_routed":
+        yield {"condition": "a bound such as <20 could lie on either side of a cut-off", "action": "no result"}
+    for own in numbers:
+        if limits := plausible(own):
+            too_fine = f", or between 0 and {number_text(limits.finest)}" if limits.finest else ""
+            condition = f"{own.name}: < {number_text(limits.least)} or > {number_text(limits.most)}{too_fine}"
+            note = f"Check the result. Where the rules end in rule out, {guards.instead} instead."
+            yield {"tests": (own.name,), "condition": condition, "action": "implausible", "note": note}
 
 
 def _opening(protocol: Protocol) -> Iterator[Record]:

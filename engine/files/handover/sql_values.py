@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 
 from engine.expressions.evaluation import DIGITS
+from engine.expressions.spans import FAR, Spans, stops_at_zero
 from engine.expressions.syntax import COMPARISONS, Call, Name, Node, Number, OneOf
 from engine.model.table import BESIDE_ZERO, Measure
 from engine.reading.values.cells import MISSING, parse_cell
@@ -32,7 +33,7 @@ def case_sql(*cases: str) -> str:
 class Values:
     """Named values in stages, each of which reads only those of earlier stages."""
 
-    def __init__(self, measures: Iterable[Measure]) -> None:
+    def __init__(self, measures: Iterable[Measure], with_spans: bool) -> None:
         self.stages: list[dict[str, str]] = []
         self.functions: set[str] = set()  # of MATHS
         self._stage_of: dict[str, int] = {}
@@ -41,6 +42,22 @@ class Values:
         real = [measure for measure in measures if not measure.formula]
         self.cells = {own.name: self.named(f"{own.name} cell", _cell(own), stage=0) for own in real}  # NULL is pending
         self.results = {own.name: self.named(own.name, _result(own, self.cells[own.name])) for own in real}
+        self.spanned = {own.name: own for own in real if with_spans and own.kind == "number"}
+
+    def ends(self, name: str, node: Node) -> tuple[str, str]:
+        """The least and the greatest that a value can be, which differ where a result is only a bound."""
+        low, high = _Ends(self).of(node)
+        if low is high:
+            return (exact := self.rounded(low) if isinstance(low, Name) else self.named(name, self.rounded(low))), exact
+        if isinstance(node, Name):
+            return self.of(low), self.of(high)
+        return self.named(f"{name} least", self.rounded(low)), self.named(f"{name} most", self.rounded(high))
+
+    def as_node(self, name: str, sql: str) -> Name:
+        """A value that a tree can read as it reads a column."""
+        alias = self.named(name, sql) if name else self._part(sql)
+        self.results[f"\0{alias}"] = alias  # no test has such a name
+        return Name(f"\0{alias}")
 
     def named(self, name: str, sql: str, stage: int | None = None) -> str:
         """How later stages refer to this value."""
@@ -65,7 +82,7 @@ class Values:
     def of(self, node: Node, depth: int = 0) -> str:
         match node:
             case Number(value):
-                return repr(value) if math.isfinite(value) else "NULL"
+                return repr(float(value)) if math.isfinite(value) else "NULL"
             case Name(column):
                 return self.results[column]
             case OneOf(column, levels):
@@ -98,6 +115,29 @@ class Values:
 
     def _part(self, sql: str) -> str:
         return self.named(f"part {sum(name.startswith('part ') for name in self._taken) + 1}", sql)
+
+
+class _Ends(Spans[Node]):
+    def __init__(self, values: Values) -> None:
+        self._values = values
+
+    def leaf(self, node: Node) -> tuple[Node, Node]:
+        values = self._values
+        if not isinstance(node, Name) or not (own := values.spanned.get(node.column)):
+            return node, node
+        cell, result = values.cells[own.name], values.results[own.name]
+        bottom = f"CASE WHEN {result} >= 0 THEN 0 ELSE {-FAR} END" if stops_at_zero(own) else -FAR
+        low, high = (
+            f"CASE WHEN {cell} GLOB '{sign}*' AND {result} NOT NULL THEN {end} ELSE {result} END"
+            for sign, end in (("<", bottom), (">", FAR))
+        )
+        return values.as_node(f"{own.name} least", low), values.as_node(f"{own.name} most", high)
+
+    def call(self, function: str, *arguments: Node) -> Node:
+        return Call(function, arguments)
+
+    def kept(self, value: Node) -> Node:
+        return self._values.as_node("", self._values.of(value)) if isinstance(value, Call) else value
 
 
 def _is(cell: str, text: str, any_case: bool = True) -> str:

@@ -12,6 +12,7 @@ released version never change, but for the names after `=`. A subclass adds to t
 
 from engine.model import (
     analysis,
+    baseline,
     cohort,
     costs,
     messages,
@@ -33,8 +34,10 @@ KEYS: dict[type, tuple[str, ...]] = {
     Project: ("source table study analysis",),
     versions.SharedProtocol: (
         "made_with outcome positive protocol costs tariff currency patients data_sha256 held_out",
-        "endings actions recipe",
+        "endings actions recipe baseline",
     ),
+    baseline.Shares: ("", "test patients shares cuts levels"),
+    baseline.Baseline: ("", "protocol tests verdicts lacking"),
     versions.Version: ("", "name made_on shared note approval"),
     versions.Approval: ("", "by on"),
     # The table
@@ -43,7 +46,7 @@ KEYS: dict[type, tuple[str, ...]] = {
     table.ReadOptions: ("sheet header_row encoding decimal_mark columns",),
     table.Measure: (
         "name kind levels ordered unit decimals missing_codes replacements formula inputs",
-        "direction usual caption value_names code scale",
+        "direction usual middle caption value_names code scale",
     ),
     table.Column: ("values not_a_test",),
     table.Table: ("name sha256 columns rows options sheets skipped notices",),

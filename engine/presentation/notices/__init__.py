@@ -1,7 +1,7 @@
 """The words for each notice. Every area has its table of them in a file of its own."""
 
 from engine.model.messages import Notice
-from engine.presentation.notices import analysis, cohort, combining, exports, gaps, reading, rules
+from engine.presentation.notices import analysis, cohort, combining, exports, gaps, patients, reading, rules
 from engine.presentation.notices.wording import Sentence, Wording, filled
 from engine.reading.notes import quoted
 
@@ -12,6 +12,7 @@ WORDING: Wording = {
     **analysis.WORDING,
     **gaps.WORDING,
     **rules.WORDING,
+    **patients.WORDING,
     **exports.WORDING,
 }
 

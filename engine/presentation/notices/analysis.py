@@ -62,5 +62,5 @@ WORDING: Wording = {
     "They pay for the test, and follow the protocol's rule for a missing result.",
     "unused_missing_elsewhere": "Mostly missing, though this protocol does not need it: {tests}.",
     "no_outcome_elsewhere": "Left out {count:row} with no outcome.",
-    "no_audit": ("No audit was made.", "{reason}"),
+    "no_audit": ("The outcomes could not be used, so safety was not audited.", "{reason}"),
 }

@@ -32,3 +32,12 @@ def is_unit(text: str) -> bool:
 def bare_unit(text: str) -> str:
     """A unit as a row of units writes it, without its brackets."""
     return text[1:-1].strip() if text[:1] + text[-1:] in ("()", "[]") else text
+
+
+def unit_in_name(name: str) -> str:
+    """The unit that a header states, as in “glucose (mg/dL)” or “glucose, mg/dL”; else nothing."""
+    bracketed = re.findall(r"[(\[] ?([^()\[\]]+?) ?[)\]]", name)
+    last = re.findall(r"[ ,_](%|[^ ,_()\[\]]+/[^ ,_()\[\]]{1,4})$", name)
+    # A lone letter is as likely a side or a sex, and a slash may only join two names.
+    stated = (own for own in (*bracketed, *last) if not (len(own) == 1 and own.isalpha()))
+    return next((own for own in stated if is_unit(own) and is_unit(own.partition("/")[0] or own)), "")

@@ -8,9 +8,10 @@ from PySide6.QtCore import Qt
 from app.panels.common import prompts
 from app.panels.patients.dialog import NewPatientsDialog
 from app.panels.results.block_views import GridView
-from engine.files.protocol import save_protocol
+from engine.files.protocol import protocol_bytes, save_protocol
 from engine.model.costs import Costs
 from tests.app.results.desk import TREE, cells, choose, enter, press, settle, ten
+from tests.engine.analysis.troponin import troponin_protocol
 from tests.kit import TEN
 
 NEW = "patient_id,a,b\n007,3.9,\n008,4,\n009,4,high\n010,,\n"
@@ -83,7 +84,7 @@ def test_a_table_gets_decisions_and_paths_under_either_meaning_of_a_blank(open_t
     assert grid_of(many.path)[-1][:2] == ["b", "not in yet"]
     choose(many.blank, "ordered, but no result")
     assert [row[2] for row in cells(many.table)] == ["▼ Rule out", "◆ Refer", "▲ Rule in", "◆ Refer"]
-    assert not many.details.isTabVisible(many.details.indexOf(many.audit))
+    assert many.details.currentWidget() is many.path
 
 
 def test_the_export_has_the_users_ids_and_spares_the_input(qtbot, open_table, document, tmp_path, monkeypatch):
@@ -99,12 +100,31 @@ def test_the_export_has_the_users_ids_and_spares_the_input(qtbot, open_table, do
     assert (tmp_path / "new.csv").read_text() == NEW
 
 
-def test_outcomes_make_it_an_audit(open_table):
+def test_the_audit_follows_the_list_and_is_saved(qtbot, open_table, document, tmp_path, monkeypatch):
     many = open_table(TEN)
-    ((name, patients, cost, sensitivity, *_),) = grid_of(many.audit)
+    assert many.details.currentWidget() is many.audit and "2 in need of another test" in many.tally.text()
+    choose(many.blank, "ordered, but no result")
+    grids = [cells(view.table) for view in many.audit.views if isinstance(view, GridView)]
+    figures = {row[0]: row[1].split()[0] for row in grids[-1]}
     # Tests 10 × 2 + 7 × 7, one missed case at 100 and one positive referred at 25.
-    assert (name, patients, cost.split()[0], sensitivity.split()[0]) == ("Observed", "10 (5)", "19.40", "80.0%")
-    assert many.details.currentWidget() is many.audit
+    assert (figures["Total cost, per patient"], figures["Sensitivity"]) == ("19.40", "80.0%")
+    monkeypatch.setattr(prompts, "folder_to_fill", lambda *_: tmp_path / "audit")
+    press(qtbot, many.save_audit)
+    settle(qtbot, document)
+    assert sorted(path.name for path in (tmp_path / "audit").iterdir()) == ["audit.csv", "audit.pdf"]
+
+
+def test_another_unit_stops_until_it_is_confirmed(qtbot, show, document, tmp_path):
+    (tmp_path / "protocol.json").write_bytes(protocol_bytes(troponin_protocol()))
+    (tmp_path / "new.csv").write_text("id,trop,late\n1,0.004,\n2,0.006,\n3,0.3,\n")
+    dialog = show(tmp_path / "protocol.json")
+    dialog.tabs.setCurrentWidget(many := dialog.many)
+    many.open(tmp_path / "new.csv")
+    settle(qtbot, document)
+    assert many.batch is None and "“trop” may be in another unit" in many.message.text()
+    press(qtbot, many.accept_units)
+    settle(qtbot, document)
+    assert len(cells(many.table)) == 3 and not many.accept_units.isVisible()
 
 
 def test_a_refused_table_takes_the_last_ones_decisions_away(open_table):

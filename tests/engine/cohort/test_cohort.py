@@ -37,7 +37,7 @@ def test_rows_without_an_outcome_are_left_out_and_counted():
 
 def test_no_column_is_copied_when_no_row_is_dropped():
     table = ward()
-    assert build_cohort(table, STUDY).tests == table.columns[:2]
+    assert [id(test.values) for test in build_cohort(table, STUDY).tests] == [id(c.values) for c in table.columns[:2]]
 
 
 def test_several_values_can_be_positive():

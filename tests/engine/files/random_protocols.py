@@ -13,9 +13,9 @@ A, B, C, ECG, DIP = 'trop "hs"; DROP TABLE patients; --', "O'Neil's\nscore", "pa
 REAL = {
     own.name: own
     for own in (
-        Measure(name=A, decimals=1, unit="ng/L", code="TNT\n; 4", missing_codes=("99",)),
+        Measure(name=A, decimals=1, unit="ng/L", code="TNT\n; 4", missing_codes=("99",), usual=(0.0, 6.0)),
         Measure(name=B, decimals=1, replacements=(("ND", "0"),)),
-        Measure(name=C),
+        Measure(name=C, usual=(-1.0, 3.0)),
         Measure(name=ECG, kind="category", levels=("normal", "it's odd; very", 'bad "ST"', "2"), code="E1"),
         Measure(name=DIP, kind="category", levels=("-", "+", "++"), ordered=True),
     )
@@ -96,9 +96,9 @@ def random_cells(seed, count):
     """Results on a coarse grid, so that many lie on a cut-off, with blanks, bounds, codes and words among them."""
     random = np.random.default_rng(seed)
     odd = {
-        A: [None, "failed", 99, "<0.3", ">4", "<=2", " NA "],
-        B: [None, "failed", "ND", "", "2.7"],
-        C: [None, "failed", "-"],
+        A: [None, "failed", 99, "<0.3", ">4", "<=2", " NA ", "<5", -1, 500, 0.001],
+        B: [None, "failed", "ND", "", "2.7", "<3", ">=1"],
+        C: [None, "failed", "-", "<4", 40, ">1"],
         ECG: [None, "unheard of", " NORMAL ", 2, "n/a"],
         DIP: [None, "unheard of"],
     }

@@ -108,6 +108,7 @@ def test_the_rules_read_from_the_top_and_all_files_name_the_protocol_and_the_cod
     protocol = chest_pain(never="age > 80")
     rules, cases, sql, _ = handed_over(protocol, tmp_path, actions={"rule in": "Admit"})
     assert [" | ".join(filter(None, list(rule.values())[2:])) for rule in rules if rule["when"] != "step 2"] == [
+        "always | a bound such as <20 could lie on either side of a cut-off | no result",
         "start | early | early: e | early >= 52 | rule in | Admit",
         "start | early | early: e | not all results are in | order | Wait for the results.",
         "start | age; late | late: l; age: a | not all results are in | order | Wait for the results.",

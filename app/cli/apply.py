@@ -1,0 +1,67 @@
+"""The command that runs a saved protocol on other patients, and audits it."""
+
+from argparse import Namespace
+from dataclasses import replace
+
+from app.cli.commands import print_notices
+from app.cli.console import ProgressLines, print_blocks, print_json
+from app.cli.study import read_options
+from app.report.audit import write_audit
+from engine.analysis.applying import apply_protocol
+from engine.analysis.audit.run import audit
+from engine.analysis.audit.safety import has_outcomes
+from engine.cohort.new_patients import NewPatients, read_new_patients
+from engine.cohort.roles import patient_id_column
+from engine.combining.again import combine_again, fits
+from engine.files.atomic import refuse_overwriting
+from engine.files.audit import audit_record
+from engine.files.decisions import patient_records, write_decisions
+from engine.files.protocol import load_protocol
+from engine.files.records import notice_records
+from engine.model.messages import InputError
+from engine.model.study import Study
+from engine.model.table import ReadOptions
+from engine.model.versions import SharedProtocol
+from engine.presentation.audit import audit_blocks
+from engine.presentation.blocks import Text
+from engine.presentation.patients import decisions_grid, stop_for_units, tally_text
+from engine.reading.source import load_source
+
+
+def apply(flags: Namespace) -> None:
+    inputs = [flags.protocol, flags.table, *flags.join]
+    if flags.out:
+        refuse_overwriting(flags.out, inputs)
+    shared = load_protocol(flags.protocol)
+    patients, id_name = _new_patients(flags, shared)
+    table, doubts = patients.table, patients.other_units()
+    stop_for_units(table.name, doubts, flags.accept_units)
+    decisions = apply_protocol(shared.protocol, patients, flags.blank, shared.endings)
+    audited = audit(shared, patients, decisions, flags.blank) if flags.audit or has_outcomes(shared, table) else None
+    notices = (*doubts, *table.notices, *decisions.notices, *(audited.notices if audited else ()))
+    if flags.out:
+        id_column = table.column(id_name) if id_name else patient_id_column(table, Study())
+        write_decisions(flags.out, shared, table, decisions, id_column)
+    if audited and flags.audit:
+        notices += write_audit(audited, flags.audit, [*inputs, flags.out])
+    print_notices(notices)
+    if flags.json:
+        record = {"patients": patient_records(table, decisions), "notices": notice_records(notices)}
+        print_json(record | ({"audit": audit_record(audited)} if audited else {}))
+    else:
+        print_blocks([] if flags.out else [decisions_grid(table, decisions, shared)])
+        print_blocks([Text(tally_text(decisions)), *(audit_blocks(audited) if audited else ())])
+
+
+def _new_patients(flags: Namespace, shared: SharedProtocol) -> tuple[NewPatients, str | None]:
+    """Also the name of their id, if it is known. A raw export is first combined by the protocol's recipe."""
+    measures, options, progress = shared.protocol.measures, read_options(flags), ProgressLines()
+    recipe = shared.recipe and (replace(shared.recipe, reading=options) if options != ReadOptions() else shared.recipe)
+    if recipe and (flags.join or fits(recipe, flags.table)):
+        source, notices = combine_again(recipe, [flags.table, *flags.join], progress)
+        patients = read_new_patients(source, measures, ReadOptions(), progress)
+        table = replace(patients.table, notices=(*notices, *patients.table.notices))
+        return replace(patients, table=table), flags.patient_id or recipe.id
+    if flags.join:
+        raise InputError(f"{flags.protocol.name} holds no recipe. Join the files with triwise combine first.")
+    return read_new_patients(load_source(flags.table), measures, options, progress), flags.patient_id

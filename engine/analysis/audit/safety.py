@@ -1,0 +1,126 @@
+"""Is the protocol as safe as promised? The figures are those of the decisions as they are listed."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from engine.analysis.applying import Decisions
+from engine.cohort.outcome import outcome_counts, outcome_flags, several_negatives
+from engine.model.arrays import Flags, Floats, Ints
+from engine.model.costs import VERDICTS
+from engine.model.messages import InputError, Notice
+from engine.model.metrics import Estimate, Metrics
+from engine.model.table import Table
+from engine.model.versions import SharedProtocol
+from engine.reading.values.parsed import label_key
+from engine.scoring.opening import NOT_ELIGIBLE
+from engine.scoring.pricing import priced_paths
+from engine.validation.evaluator import Evaluator
+
+GROUPS = (*VERDICTS, "order", "not eligible")
+WAITS, INELIGIBLE = len(VERDICTS), len(VERDICTS) + 1
+
+FEWEST_POSITIVES = 30
+WIDEST = 0.15  # an interval that reaches further below the observed sensitivity tells too little
+LEAST_FALL = 0.01
+SUSPICIOUS = 0.7  # of the 95% margin: a fall that chance gives well under one time in ten
+LEAST_FALL_IN_SPECIFICITY = 0.05
+UNEVEN = 0.05  # the difference between verdicts in the share with an outcome, beyond chance, that calls for weights
+
+Safety = Literal["no outcomes", "no promise", "too few", "kept", "doubtful", "broken"]
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    known: Flags
+    positive: Flags
+    notices: tuple[Notice, ...]
+
+
+def groups_of(decisions: Decisions) -> Ints:
+    """Each patient's position in GROUPS."""
+    own = [INELIGIBLE if d.reason == NOT_ELIGIBLE else GROUPS.index(d.decision) for d in decisions.distinct]
+    return np.array(own, dtype=np.int8)[decisions.which]
+
+
+def has_outcomes(shared: SharedProtocol, table: Table) -> bool:
+    column = table.find(shared.outcome)
+    return column is not None and column.missing < len(table)
+
+
+def read_outcomes(shared: SharedProtocol, table: Table) -> Outcomes:
+    outcome = table.column(shared.outcome)
+    # A small batch may lack some of the positive values. If it lacks all, it may be coded otherwise, and is refused.
+    occurring = {label_key(label) for label, _ in outcome_counts(outcome)}
+    wanted = [value for value in shared.positive if label_key(value) in occurring] or shared.positive
+    known, positive = outcome_flags(outcome, wanted)
+    notices = [Notice("no_outcome_elsewhere", "info", count=int((~known).sum()))] * (not known.all())
+    return Outcomes(known, positive, (*notices, *several_negatives(outcome, known & ~positive)))
+
+
+def observed(
+    shared: SharedProtocol, decisions: Decisions, outcomes: Outcomes, weights: Floats | None = None
+) -> tuple[Metrics, tuple[Notice, ...]]:
+    """Of the patients who have both a verdict and an outcome. `weights` are by verdict."""
+    if shared.protocol.refers and shared.costs.losses is None:
+        raise InputError("The protocol refers some patients, but its file gives no cost for a referral.")
+    group = groups_of(decisions)
+    who = np.flatnonzero(outcomes.known & (group < WAITS))
+    if not len(who):
+        raise InputError("No patient has both a verdict of the protocol and an outcome.")
+    rounds = [decision.rounds for decision in decisions.distinct]
+    itself = np.arange(len(rounds))
+    paths = priced_paths(group[who], decisions.which[who], rounds, itself, np.zeros_like(itself), shared.tariff)
+    weight = None if weights is None else weights[group[who]]
+    metrics = Evaluator(outcomes.positive[who], shared.costs, weight=weight).metrics(paths)
+    left_out = int(outcomes.known.sum()) - len(who)
+    return metrics, (*outcomes.notices, *[Notice("undecided_left_out", "info", count=left_out)] * bool(left_out))
+
+
+def follow_up_weights(group: Ints, known: Flags) -> Floats | None:
+    """Outcomes come sooner for those who were admitted, which would flatter sensitivity (Begg and Greenes 1983)."""
+    everyone, followed = (np.bincount(own, minlength=WAITS)[:WAITS] for own in (group, group[known]))
+    if not followed.any():
+        return None
+    overall = followed.sum() / everyone.sum()
+    gap = np.abs(followed - overall * everyone)
+    beyond_chance = gap > 2 * np.sqrt(everyone * overall * (1 - overall) * (1 - everyone / everyone.sum())) + 0.5
+    if not (beyond_chance & (gap > UNEVEN * everyone)).any():
+        return None
+    for verdict, count, found in zip(VERDICTS, everyone, followed, strict=True):
+        if not found and overall * count >= 1:
+            raise InputError(f"No patient with the verdict “{verdict}” has an outcome yet. Follow up a sample of them.")
+    return everyone / np.maximum(followed, 1)
+
+
+def fall(promised: Estimate, found: Estimate) -> tuple[float, float]:
+    """How far a share lies below its promise, and the 95% margin of that (Newcombe 1998, method 10)."""
+    return promised.value - found.value, math.hypot(promised.value - promised.low, found.high - found.value)
+
+
+def judged(promised: Metrics | None, found: Metrics | None, positives: int, waiting_positives: int) -> Safety:
+    if found is None:
+        return "no outcomes"
+    if promised is None or promised.sensitivity is None:
+        return "no promise"
+    if (seen := found.sensitivity) is None:
+        return "too few"
+    # Positives who still need a test may all be found yet, so they cannot count against the promise.
+    decided = positives / (positives + waiting_positives)
+    at_best = Estimate(*(1 - (1 - own) * decided for own in (seen.value, seen.low, seen.high)))
+    least, margin = fall(promised.sensitivity, at_best)
+    if least >= max(margin, LEAST_FALL):
+        return "broken"
+    size, margin = fall(promised.sensitivity, seen)
+    if size >= max(SUSPICIOUS * margin, LEAST_FALL):
+        return "doubtful"
+    return "too few" if positives < FEWEST_POSITIVES or seen.value - seen.low > WIDEST else "kept"
+
+
+def more_false_alarms(promised: Metrics | None, found: Metrics | None) -> bool:
+    if not (promised and found and promised.specificity and found.specificity):
+        return False
+    size, margin = fall(promised.specificity, found.specificity)
+    return size >= max(margin, LEAST_FALL_IN_SPECIFICITY)

@@ -1,0 +1,66 @@
+import csv
+import json
+import sqlite3
+from contextlib import closing
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+
+import engine
+from app.cli.main import run_command
+from engine.files.handover.write import write_handover
+from engine.files.protocol import protocol_bytes
+from tests.engine.analysis.troponin import troponin_protocol, troponins
+
+
+@pytest.fixture
+def apply(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    shared = replace(troponin_protocol(), actions={"rule out": "Discharge"})
+    (tmp_path / "p.json").write_bytes(protocol_bytes(shared))
+
+    def run(table, *flags):
+        table.to_csv("new.csv", index=False)
+        return run_command(["apply", "p.json", "new.csv", *flags]), *capsys.readouterr()
+
+    return run
+
+
+def test_another_unit_stops_everything_until_it_is_accepted(apply, tmp_path):
+    table = troponins(200, 1)
+    table[["trop", "late"]] /= 1000
+    code, out, err = apply(table, "--out", "d.csv")
+    assert (code, out) == (2, "") and "“trop”" in err and "“late”" in err and not (tmp_path / "d.csv").exists()
+    code, out, _ = apply(table, "--accept-units", "--json")
+    assert code == 0 and json.loads(out)["notices"][0]["code"] == "other_unit"
+    with pytest.raises(engine.InputError, match="another unit"):
+        engine.apply(engine.load_protocol("p.json"), "new.csv")
+    assert engine.apply(engine.load_protocol("p.json"), "new.csv", accept_units=True) == json.loads(out)["patients"]
+
+
+def test_the_decisions_and_the_audit_are_written(apply, tmp_path):
+    table = pd.DataFrame({"trop": [2, 9, 9], "late": [None, None, 30], "sick": ["no", None, "yes"]})
+    _, out, _ = apply(table, "--out", "d.csv", "--audit", "audit", "--json")
+    found, identifier = json.loads(out), troponin_protocol().protocol.identifier
+    assert found["audit"]["conclusion"] == "watch" and "no_outcome_elsewhere" in [n["code"] for n in found["notices"]]
+    rows = list(csv.DictReader((tmp_path / "d.csv").read_text("utf-8-sig").splitlines()))
+    assert [(row["rounds"], row["next_tests"], row["action"]) for row in rows] == [
+        ("trop", "", "Discharge"),
+        ("trop", "late", ""),
+        ("trop | late", "", ""),
+    ]
+    assert {rows[0]["protocol"], *pd.read_csv("audit/audit.csv").protocol} == {identifier}
+    assert (tmp_path / "audit" / "audit.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_the_made_up_cases_pass_on_their_results_alone(apply, tmp_path):
+    write_handover(troponin_protocol(), tmp_path)
+    cases = pd.read_csv("test_cases.csv", dtype=str)
+    assert cases.checks.str.contains("implausible").any()
+    _, out, _ = apply(cases[["case", "trop", "late"]], "--json")
+    assert [own["decision"] for own in json.loads(out)["patients"]] == cases.expected_decision.tolist()
+    with closing(sqlite3.connect(":memory:")) as database:
+        cases.to_sql("patients", database)
+        decided = [row[0] for row in database.execute((tmp_path / "protocol.sql").read_text(encoding="utf-8"))]
+    assert decided == cases.expected_decision.tolist()

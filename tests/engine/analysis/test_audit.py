@@ -1,0 +1,93 @@
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from engine.analysis.applying import apply_protocol
+from engine.analysis.audit.run import audit
+from engine.cohort.new_patients import read_new_patients
+from engine.files.audit import write_audit_table
+from engine.model.protocol import Bands
+from engine.presentation.audit import audit_report, conclusion_text
+from tests.engine.analysis.troponin import troponin_protocol, troponins
+from tests.kit import source_of
+
+
+def audited(table, blank="pending", shared=None):
+    shared = shared or troponin_protocol()
+    patients = read_new_patients(source_of(table), shared.protocol.measures)
+    decisions = apply_protocol(shared.protocol, patients, blank)
+    return audit(shared, patients, decisions, blank), [decisions[at].decision for at in range(len(decisions))]
+
+
+def in_use(count=1000, seed=1):
+    """The late troponin is taken only where the protocol orders it."""
+    table = troponins(count, seed).drop(columns="ecg")
+    return table.assign(late=table.late.where(table.trop.between(6, 49)))
+
+
+def test_unchanged_patients_continue_with_or_without_outcomes():
+    found, _ = audited(in_use())
+    assert (found.conclusion, found.safety, found.adherence.exact) == ("continue", "kept", 1000)
+    early, _ = audited(in_use().drop(columns="sick"))
+    assert early.conclusion == "continue" and "cannot be judged" in conclusion_text(early)
+    assert audited(in_use(20))[0].reasons == ("too few",)
+
+
+def test_a_shifted_assay_is_seen_without_outcomes():
+    table = troponins(1000, 1).drop(columns="sick")
+    found, _ = audited(table.assign(trop=table.trop * 2, late=table.late * 2))
+    assert found.conclusion == "relearn" and {own.test: own.change for own in found.shifts}["trop"] == "far shifted"
+
+
+def test_a_fall_in_sensitivity_means_relearn():
+    table = in_use()
+    table.loc[table.index[table.trop < 6][:50], "sick"] = "yes"
+    assert audited(table)[0].reasons == ("broken",)
+
+
+@pytest.mark.parametrize("blank", ["pending", "unavailable"])
+def test_the_counts_are_those_of_the_list(blank):
+    table = in_use()
+    table.loc[::2, "late"], table.loc[::7, "sick"] = np.nan, None
+    found, decisions = audited(table, blank)
+    assert {name: count for name, count in found.counts.items() if count} == Counter(decisions)
+    assert found.observed.referred.value == pytest.approx(decisions.count("refer") / 1000)
+    assert found.adherence.skipping == decisions.count("order" if blank == "pending" else "refer") > 100
+    assert "not followed" in found.reasons and found.safety != "broken"
+
+
+def test_skipped_and_added_tests_are_priced():
+    found, _ = audited("trop,late,ecg,age\n2,3,normal,50\n2,,,50\n9,,normal,50\n9,9,,50\n")
+    uses = {
+        use.test: (use.ordered, use.skipped, use.skipped_cost, use.added, use.added_cost)
+        for use in found.adherence.tests
+    }
+    assert uses == {"trop": (4, 0, 0, 0, 0), "late": (2, 1, 20, 1, 20), "ecg": (0, 0, 0, 1, 2)}
+
+
+def test_outcomes_known_mostly_for_the_admitted_do_not_flatter():
+    table = in_use(8000)
+    whole, decisions = audited(table)
+    sent_home = np.array(decisions) == "rule out"
+    partial, _ = audited(table.assign(sick=table.sick.mask(sent_home & (table.index % 3 > 0))))
+    assert partial.missed < whole.missed / 2 and "outcomes_uneven" in [own.code for own in partial.notices]
+    assert 1 - partial.observed.sensitivity.value == pytest.approx(1 - whole.observed.sensitivity.value, rel=0.3)
+    none, _ = audited(table.assign(sick=table.sick.mask(sent_home)))
+    assert none.observed is None and none.reasons == ("unusable outcomes",)
+
+
+def test_other_rules_have_neither_the_promise_nor_the_shares():
+    shared = troponin_protocol()
+    steps = (replace(shared.protocol.steps[0], bands=Bands((9.0, 50.0))), shared.protocol.steps[1])
+    found, _ = audited(in_use(), shared=replace(shared, protocol=replace(shared.protocol, steps=steps), held_out=None))
+    assert found.reasons == ("no promise",) and not found.shifts and found.observed
+
+
+def test_no_small_group_or_result_is_shown(tmp_path):
+    found, _ = audited("trop,late,sick\n" + "2,,no\n" * 7 + "731,,yes\n" * 3 + "3,4,no\n")
+    write_audit_table(found, tmp_path / "audit.csv")
+    table, pages = (tmp_path / "audit.csv").read_text(), repr(audit_report(found).sections)
+    assert "rule in,under 5" in table and "rule out,8" in table and "sensitivity" not in table.split("decisions")[-1]
+    assert "731" not in table + pages and "'3'" not in pages and "'3 (" not in pages and "'1'" not in pages
