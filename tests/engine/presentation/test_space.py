@@ -29,8 +29,7 @@ TREE = (
 
 @cache
 def simulated():
-    study = study_of(prices=RANDOM_PRICES, folds=0, method="tree", past_blanks="unavailable")
-    return analyse(table_of(random_patients(1, 200)), study)
+    return analyse(table_of(random_patients(1, 400).dropna()), study_of(prices=RANDOM_PRICES, folds=0, method="tree"))
 
 
 def everywhere(tree, node):
@@ -114,7 +113,9 @@ def test_slivers_are_merged_without_moving_any_verdict():
 
 @pytest.mark.parametrize("patients", [43, 198])
 def test_on_paper_no_width_within_a_row_or_between_rows_is_under_five_patients(patients):
-    analysis = analyse(table_of(random_patients(2, patients)), study_of(folds=0, method="layers"))
+    analysis = analyse(
+        table_of(random_patients(2, patients)), study_of(folds=0, method="layers", past_blanks="unavailable")
+    )
     sizes = layer_view(analysis, LAYER_METHOD).space.tree.groups.sizes
     assert ((sizes > 0) & (sizes < FEWEST_SHOWN)).any()
     blocks = [block for section in report(analysis).sections for block in section.blocks]
