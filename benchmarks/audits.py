@@ -1,8 +1,9 @@
 """How often the audit cries wolf on unchanged patients, and how often it catches a change, in simulated clinics.
 
-Run: python -m benchmarks.audits
+Run: python -m benchmarks.audits [CLINIC]
 """
 
+import sys
 from collections import Counter
 from collections.abc import Iterator
 
@@ -26,7 +27,7 @@ CLINICS = {
     "chest pain": (clinics.chest_pain, clinics.CHEST_PAIN_PRICES, "infarction", "troponin"),
     "routine": (clinics.routine, clinics.ROUTINE_PRICES, "diagnosis", "marker"),
 }
-PAST, PROTOCOLS, QUARTERS, SIZES = 2000, 3, 20, (300, 1000)
+PAST, PROTOCOLS, QUARTERS, SIZES = 2000, 3, 15, (300, 1000)
 
 
 def _source(table: pd.DataFrame) -> Source:
@@ -66,7 +67,7 @@ def audited(shared: SharedProtocol, table: pd.DataFrame) -> Audit:
 
 
 def main() -> None:
-    for clinic in CLINICS:
+    for clinic in sys.argv[1:] or CLINICS:
         found: dict[tuple[int, str], Counter[str]] = {}
         for seed in range(PROTOCOLS):
             shared = learned(clinic, PAST, seed)

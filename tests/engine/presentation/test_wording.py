@@ -60,9 +60,9 @@ def test_no_tab_is_blank_and_every_table_is_whole(costs, price):
     prices = tuple(replace(own, price=price, price_in_group=None) for own in RANDOM_PRICES)
     analysis = analyse(table_of(random_patients(0)), study_of(costs, prices=prices, folds=0))
     assert bool(analysis.protocol.steps) == (price == 1)
-    for tab in tabs(analysis):
-        blocks = tab.build().blocks
-        assert blocks, tab.key
+    for page in (page for tab in tabs(analysis) for page in tab.pages if page.blocks):
+        blocks = page.blocks(analysis)
+        assert blocks, page.key
         assert all(len(row) == len(grid.headings) for grid in blocks if isinstance(grid, Grid) for row in grid.rows)
 
 
