@@ -9,7 +9,7 @@ from PySide6.QtCore import QRectF
 from app.drawing.lettering import Face
 from app.drawing.picture import Picture, beside, pen, stack
 from app.drawing.theme import PAPER
-from app.report.pieces import Piece, height_of, paginate
+from app.report.pieces import Piece, height_of, kept_together, paginate
 from app.report.typesetting import BODY, CAPTION, set_blocks
 from engine.presentation.blocks import Block, Flowchart, Grid, PointsCard, Report, Section, Text
 
@@ -58,6 +58,14 @@ def _opening(report: Report, width: float, height: float) -> tuple[list[Picture]
         fits = len(pages) <= most and height_of(pieces) * text <= most * height
         return [page.scaled(text) for page in pages] if fits else []
 
+    def is_unbroken(text: float, diagram: float) -> bool:
+        groups = kept_together(_opening_pieces(report, width / text, diagram / text))
+        return max(map(height_of, groups)) * text <= height
+
+    # A protocol to be signed is better a little smaller than parted between the pages.
+    for text, diagram in SCALES if report.sign_off else ():
+        if diagram >= EASY_SCALE and is_unbroken(text, diagram) and (page := fitted(text, diagram)):
+            return page, diagram
     scales = SCALES if len(report.sections) > 1 else LONE_SCALES
     for text, diagram in scales:
         if page := fitted(text, diagram):

@@ -30,7 +30,7 @@ def run_of(pictures: list[Picture], space: float, heading: Picture | None = None
 
 def paginate(pieces: list[Piece], height: float) -> list[Picture]:
     pages = [Picture()]
-    for group in _kept_together(pieces):
+    for group in kept_together(pieces):
         if pages[-1].height + height_of(group) > height >= height_of(group) and pages[-1].height:
             pages.append(Picture())
         for piece in group:
@@ -53,7 +53,7 @@ def _add(page: Picture, piece: Piece, height: float) -> None:
     page.width = max(page.width, picture.width)
 
 
-def _kept_together(pieces: list[Piece]) -> list[list[Piece]]:
+def kept_together(pieces: list[Piece]) -> list[list[Piece]]:
     groups: list[list[Piece]] = []
     for piece in pieces:
         if groups and groups[-1][-1].keep:
