@@ -109,8 +109,8 @@ class Scorer:
         allowance = Allowance()
         if count := len(others):
             found = np.array([rates(own.sums).ravel() for own in others])
-            # Rubin's rule, and a sample's variance is as much larger as it is smaller.
-            scale = math.sqrt((1 + 1 / count) / (count - 1) * len(self.redrawn[0]) / len(self.cohort))
+            # Rubin's rule for a figure that is counted on one copy; a sample's variance is larger as it is smaller.
+            scale = math.sqrt(2 / (count - 1) * len(self.redrawn[0]) / len(self.cohort))
             deviations = np.round((found - found.mean(axis=0)) * scale, 9)
             allowance = Allowance(imputations=tuple(map(tuple, deviations.tolist())))
         return Stage(self.evaluator.metrics(paths, allowance), None, allowance)
