@@ -150,6 +150,12 @@ def with_step_added(protocol: Protocol, position: int | None, branch: int, test:
     if protocol.is_card and len(routes) == 1 and is_within_round(protocol, position):
         with suppress(InputError):
             return with_round_joined(changed, position + 1, True, cohort)
+    if protocol.is_card and changed.is_card and is_within_round(changed, position):
+        # Its result is in already, so it is read before the round's verdict.
+        step = protocol.steps[position]
+        steps[position] = replace(step, routes=(len(steps),), totals=())
+        added = replace(added, routes=step.routes, totals=step.totals)
+        return _checked([*steps, added], protocol.start, protocol, cohort)
     return changed
 
 

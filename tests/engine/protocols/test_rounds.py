@@ -33,6 +33,11 @@ def test_a_step_added_within_a_round_joins_it():
     assert editing.with_step_added(card, 0, 0, "ecg", cohort).rounds_through[3] == (("age", "early", "ecg"), ("late",))
 
 
+def test_a_result_that_is_in_is_read_before_the_rounds_verdict():
+    card, cohort = made(**FLAGS)
+    assert exits(editing.with_step_added(card, 1, 1, "ecg", cohort)) == ["ecg", "late"]
+
+
 def test_what_no_step_reads_is_not_ordered_unless_a_flag_needs_it():
     card, cohort = made(**FLAGS)
     cut = editing.with_route(card, 0, 0, "refer", cohort)
