@@ -28,11 +28,13 @@ FOUNDATIONS = (
 MAIN_WARNINGS = ("floor_by_referring", "missing_elsewhere", "blank_decisions", "too_few_results")
 MOST_WARNINGS = 5
 LONGEST_PLAN = 90  # characters, in a headline
-IN_HEADLINE = {  # by the code of an alarm
+IN_HEADLINE = {  # by the code of an alarm or a doubt
     "floor_broken": "it breaks a safety floor",
     "direction_broken": "it breaks a test's direction",
     "leak": "a test may give the outcome away",
-    "never_verified": "a kind of patient was never verified",
+    "never_verified": "the data cannot tell for patients of a kind that was never verified",
+    "no_saving": "there is no saving",
+    "saving_unsure": "the interval includes no saving",
 }
 
 
@@ -62,9 +64,13 @@ def short_plan(analysis: Analysis) -> str:
 def headline(analysis: Analysis) -> str:
     """To be read at a glance: the advice, the plan, the misses and the cost."""
     advice, metrics, plan = advise(analysis), analysis.recommended.metrics, short_plan(analysis)
-    why = next((f", as {IN_HEADLINE[own.code]}" for own in advice.alarms if own.code in IN_HEADLINE), "")
+    # Only a reason that settles the advice is named.
+    codes = [own.code for own in advice.alarms] + [own.code for own in advice.doubts if own.allows == advice.level]
+    why = next((f", as {IN_HEADLINE[code]}" for code in codes if code in IN_HEADLINE), "")
     verdict = f"Advice: {advice.level}{why}. " if analysis.finished else ""
-    outcomes = [f"misses {metrics.missed:,} of {counted(metrics.positives, 'case')}"]
+    people, rows = analysis.cohort.people[0], len(analysis.cohort)
+    repeated = f" (in {rows:,} rows from {counted(people, 'patient')})" * (people < rows)
+    outcomes = [f"misses {metrics.missed:,} of {counted(metrics.positives, 'case')}{repeated}"]
     if metrics.referred and metrics.referred.value:
         outcomes.append(f"refers {words.value_of(metrics.referred)}")
     outcomes.append(f"costs {_cost(analysis, metrics)}{_time(analysis, metrics)} a patient")

@@ -16,6 +16,7 @@ from engine.model.metrics import Estimate
 from engine.model.study import Floors, Review
 from engine.model.tariff import Price
 from engine.presentation import summary
+from engine.presentation.advice import advise
 from engine.validation.floors import recommended_floors
 from engine.validation.optimism import expected_counts
 from engine.validation.repricing import swings
@@ -119,7 +120,7 @@ def test_many_rows_of_three_positive_patients_prove_nothing():
     assert (check.cases, replace(check, held_out=True).shown) == (3, False) and "from 20 patients" in summary.headline(
         analysis
     )
-    assert any("About 670 patients" in item for item in summary.caveats(analysis).items)
+    assert any("About 670 patients" in doubt.text for doubt in advise(analysis).doubts)
 
 
 def test_the_year_is_reckoned_at_the_other_prevalence():

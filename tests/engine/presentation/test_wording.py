@@ -49,7 +49,7 @@ def test_the_headline_gives_the_figures_worked_out_by_hand():
     steps = [Step("a", Bands((4,)), ("rule out", "rule in", "refer"))]
     analysis = analyse(table_of(TEN), replace(TEN_STUDY, review=Review(edited=assemble("", steps, 0, ten_cohort()))))
     text = summary.headline(analysis)
-    assert text.startswith("Advice: not enough evidence. Decide on a alone.")
+    assert text.startswith("Advice: not enough evidence") and "Decide on a alone." in text
     assert "Not held out, it misses 1 of 5 cases, refers 10.0% and costs 21.00 a patient" in text
     assert [row[1] for row in counts_grid(analysis).rows] == ["3", "1", "6"]
 
