@@ -43,21 +43,22 @@ def fit_optimiser(cohort: Cohort, study: Study, methods: Collection[str], progre
         progress(*stage)
 
     if real.binnings and len(real) and len(patients):
-        chooses, searches = not SEARCHES.keys() >= set(methods), []
+        chooses, searches = not SEARCHES.keys() >= set(methods), {}
         for name, (kind, done) in SEARCHES.items():
             if chooses or name in methods:
                 stage = (f"Searching for a {name}", done)
-                search = kind(patients, real, check_cancel)
-                found[name], multipliers = cheapest_within(evidence, search)
+                searches[name] = kind(patients, real, check_cancel)
+                found[name], multipliers = cheapest_within(evidence, searches[name])
                 kept_floors[name] = evidence.penalised(multipliers)
-                searches.append((search, kept_floors[name]))
         if chooses:
             tree = found["tree"]
             handicapped = replace(tree, merit=tree.merit * (1 + SETTINGS.tree_handicap / real.cases**0.5))
             winner = "tree" if handicapped < found["card"] else "card"
             found["best"] = found[winner]
             kept_floors = dict.fromkeys(methods, kept_floors[winner]) | kept_floors
-            found |= variants(found["best"], evidence, searches[:: 1 if winner == "card" else -1], methods)
+            near = [name for name in SEARCHES if found[name].cost <= found[winner].cost * (1 + SETTINGS.near_equal)]
+            rivals = [(searches[name], kept_floors[name]) for name in dict.fromkeys([winner, *near])]
+            found |= variants(found["best"], evidence, rivals, methods)
     added = {name: (_miss_loss(own) - _miss_loss(evidence.objective)) * own.unit for name, own in kept_floors.items()}
     return Fit(
         {name: protocol_of(name, found[name].plan, evidence, cohort) for name in methods},

@@ -72,10 +72,11 @@ class Patients:
 
         Both outcomes are kept equally well, and rows are taken at even steps of risk.
         """
-        if len(self) <= SETTINGS.quick_rows:
+        rows = max(SETTINGS.quick_rows, min(2 * self.cases, 2 * SETTINGS.quick_rows))
+        if len(self) <= rows:
             return np.ones(len(self))
         importance = (self.shares / np.maximum(self.shares.sum(axis=1, keepdims=True), 1e-12)).mean(axis=0)
-        chance = np.minimum(importance * SETTINGS.quick_rows, 1)
+        chance = np.minimum(importance * rows, 1)
         by_risk = np.argsort(self.shares[1] / np.maximum(self.weight, 1e-300), kind="stable")
         kept = by_risk[np.diff(np.floor(np.cumsum(chance[by_risk]) + 0.5), prepend=0) > 0]
         thinning = np.zeros(len(self))

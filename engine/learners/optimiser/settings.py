@@ -13,7 +13,7 @@ class Settings:
     fewest_quantiles: int = 20  # a number has the root of its patients as bins, within these limits
     most_quantiles: int = 32
     most_tests_searched: int = 60
-    quick_rows: int = 2500  # in the thinned sample on which the searches explore
+    quick_rows: int = 1500  # in the thinned sample on which the searches explore; up to twice that with many cases
     cache_bytes: int = 48_000_000  # for the risk models that are kept
 
     # The additive models
@@ -46,7 +46,7 @@ class Settings:
     whole_weight: float = 2.0
 
     # Smoothing
-    synthetic_rows: int = 12_000
+    synthetic_rows: int = 8000
     likeness: float = 0.7  # how much a synthetic patient keeps of what sets the real one apart
     scepticism: float = 2.0  # a correlation counts once its square is so many times its sampling variance
     equal_weight_cases: int = 600  # with so many, the real patients weigh as much as the synthetic ones
@@ -71,25 +71,27 @@ class Settings:
 
     # Cards
     most_lines: int = 10
+    most_rounds: int = 6
     most_bands: int = 4
-    spans: tuple[int, ...] = (3, 5, 7, 8, 9)  # the largest points that are tried
+    spans: tuple[int, ...] = (3, 5, 7, 9)  # the largest points that are tried
     least_inner_band: float = 0.06  # of the patients of either outcome
     least_outer_band: float = 0.02
     turn_evidence: float = 4.0  # the log likelihood that points must gain by turning round
     band_evidence: float = 0.15  # the log likelihood that a band must gain, times the digits of its cut-off
     points_ridge: float = 0.1  # slight, as the risk model has done the shrinking
     early_weight: float = 0.5  # of the fit of the totals before the last, beside that of the last
-    backfits: int = 2
+    backfits: int = 1
     additions_tried: int = 5
     exchanges_tried: int = 2
     drops_tried: int = 4
-    settling_passes: int = 3
+    settling_passes: int = 2
     price_powers: tuple[float, ...] = (
         1,
         0.5,
     )  # of a price, by which a test's gain is divided when a card is first grown
     patience: int = 2  # tests may pay only together, so growing goes on past so many losses
     finalists: int = 3
+    finalist_margin: float = 4.0  # the lines by which a finalist may trail
     tuning_passes: int = 2
     unreached_weight: float = 0.02  # of a patient in a round that they miss, so that every total is decided
 
@@ -98,7 +100,7 @@ class Settings:
     splits_tried: int = 3  # at each node on the way to the best tree
     splits_played: int = 16  # in a play-out from the root
     least_allotted: float = 0.6  # a node that is due less of a split than this is not divided in a play-out
-    enough_rows: int = 400  # a node that keeps so many after thinning is judged on those
+    enough_rows: int = 300  # a node that keeps so many after thinning is judged on those
     few_levels: int = 5  # up to so many, every subset of a category's levels is a split
 
     # Floors

@@ -9,7 +9,7 @@ from engine.learners.optimiser.plan import Search
 from engine.learners.optimiser.settings import SETTINGS
 from engine.model.costs import RULE_OUT
 
-CAUTION = (1.3, 1.7, 2.3, 3.2)  # multiples of the cost of a missed case
+CAUTION = (1.4, 2.0, 3.0)  # multiples of the cost of a missed case
 
 
 def variants(
@@ -23,13 +23,8 @@ def variants(
         return [best, *(own for own in candidates if own.cost <= dearest and own.shortfall <= best.shortfall)]
 
     if "simplest" in names or "quickest" in names:
-        smaller = near(
-            [
-                evidence.evaluate(plan)
-                for search, objective in searches
-                for plan in search.smaller(objective, SETTINGS.near_equal)
-            ]
-        )
+        plans = (plan for search, objective in searches for plan in search.smaller(objective, SETTINGS.near_equal))
+        smaller = near([evidence.evaluate(plan) for plan in plans])
         found["simplest"] = min(smaller, key=lambda own: (round(own.plan.complexity), own.merit))
         quicker = [own for own in smaller if own.hours < best.hours * (1 - SETTINGS.near_equal)]
         found["quickest"] = min(quicker, key=lambda own: (own.hours, own.merit), default=best)

@@ -77,10 +77,14 @@ class Ordering:
         return min((own if own in self.costs else self._fitting(own) for own in options), key=self.cost)
 
     def _fitting(self, rounds: Rounds) -> Rounds:
-        """Lawful, and without its weakest tests if there are too many."""
+        """Lawful and within the limits: the weakest tests go, and the cheapest rounds join the one before."""
         while len(tests := tests_of(rounds)) > SETTINGS.most_lines or not self.objective.allows(frozenset(tests)):
             rounds = without(rounds, self.scores.weakest(tests)[:1])
-        return lawful(rounds, self.objective)
+        rounds = lawful(rounds, self.objective)
+        while len(rounds) > SETTINGS.most_rounds:
+            cheapest = int(np.argmin(self.objective.added(rounds)[1:]))
+            rounds = lawful(list(merges(rounds))[cheapest], self.objective)
+        return rounds
 
     def grown(self, rounds: Rounds) -> Rounds:
         """With the best further tests at their best place, whether or not they pay."""

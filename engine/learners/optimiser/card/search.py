@@ -34,11 +34,14 @@ class CardSearch(Search):
         self._ordering = Ordering(Scorer(self._quick, self._bandings, objective, curves), objective, self._check_cancel)
         finalists: dict[tuple[int, ...], Rounds] = {}
         for rounds in self._ordering.ranked():
-            if len(finalists) < SETTINGS.finalists:
-                finalists.setdefault(tuple(tests_of(rounds)), rounds)
+            behind = self._ordering.cost(rounds) - min(map(self._ordering.cost, finalists.values()), default=np.inf)
+            if len(finalists) == SETTINGS.finalists or behind > SETTINGS.finalist_margin * objective.line_penalty:
+                break
+            finalists.setdefault(tuple(tests_of(rounds)), rounds)
         exits = ExitThresholds(self._patients, objective)
         cards = [priced for rounds in finalists.values() if (priced := self._with_points(rounds, exits))]
         if not cards:
+            self._card = None
             return self.adapt(objective)
         best = min(cards, key=itemgetter(0))
         for _ in range(SETTINGS.tuning_passes):
@@ -47,18 +50,23 @@ class CardSearch(Search):
             if not better or better[0] >= best[0]:
                 break
             best = better
-        self._card = _pruned(best, exits)[1]
-        return self.adapt(objective)
+        best = _pruned(best, exits)
+        self._card = best[1]
+        return self._shortened(best, exits)
 
     def adapt(self, objective: Objective) -> Plan:
         """The same points with new limits, less any last rounds that no longer pay."""
         self._check_cancel()
-        verdict, loss = objective.stop(stopping_shares(self._patients).sum(axis=1))
         if not self._card:
-            return Tree(verdict)
-        exits, rounds = ExitThresholds(self._patients, objective), self._card.rounds
-        cost, card = exits.card(rounds, self._card.points)
-        while any(rounds := rounds[:-1]) and (shorter := exits.card(rounds, self._card.points))[0] <= cost:
+            return Tree(objective.stop(stopping_shares(self._patients).sum(axis=1))[0])
+        exits = ExitThresholds(self._patients, objective)
+        return self._shortened(exits.card(self._card.rounds, self._card.points), exits)
+
+    def _shortened(self, priced: Priced, exits: ExitThresholds) -> Plan:
+        (cost, card), objective = priced, exits.objective
+        verdict, loss = objective.stop(stopping_shares(self._patients).sum(axis=1))
+        rounds = card.rounds
+        while any(rounds := rounds[:-1]) and (shorter := exits.card(rounds, card.points))[0] <= cost:
             cost, card = shorter
         return self._reached(card, objective) if cost < loss else Tree(verdict)
 
@@ -69,12 +77,12 @@ class CardSearch(Search):
         exits, rounds, points = ExitThresholds(self._quick, objective), self._card.rounds, self._card.points
         dearest = exits.card(rounds, points)[0] * (1 + within)
         layouts = [*merges(rounds), (tuple(tests_of(rounds)),), *(rounds[:count] for count in range(1, len(rounds)))]
-        cards = [_card(own, points, exits) for own in dict.fromkeys(layouts)]
+        cards = [_card(own, points, exits, 1) for own in dict.fromkeys(layouts)]
         while len(tests := tests_of(rounds)) > 1:
             self._check_cancel()
             options = (lawful(without(rounds, [test]), objective) for test in self._ordering.scores.weakest(tests)[:2])
             rounds = min(options, key=self._ordering.cost)
-            cards.append(fewer := _card(rounds, points, exits))
+            cards.append(fewer := _card(rounds, points, exits, 1))
             if not fewer or fewer[0] > dearest:
                 break
         return [self._reached(card, objective) for cost, card in filter(None, cards) if cost <= dearest]

@@ -13,7 +13,7 @@ from engine.learners.optimiser.settings import SETTINGS
 from engine.learners.optimiser.tree.exploring import Explorer, Node
 from engine.learners.optimiser.tree.legibility import Legibility
 from engine.learners.optimiser.tree.plan import START, Tree
-from engine.learners.optimiser.tree.pruning import cheapest_trees
+from engine.learners.optimiser.tree.pruning import Priced, cheapest_trees
 from engine.learners.optimiser.tree.splits import Splits
 
 
@@ -26,8 +26,8 @@ class TreeSearch(Search):
         self._legibility = Legibility(self._patients, self._real, bandings_of(self._real), refers)
         splits = Splits(self._patients, self._legibility.rising)
         self._root = self._explored(splits, objective)
-        cheapest = min(cost for cost, _ in self._priced(objective))
-        if self._root.value < cheapest - objective.line_penalty * SETTINGS.split_penalty:
+        priced = self._priced(objective)
+        if self._root.value < min(cost for cost, _ in priced) - objective.line_penalty * SETTINGS.split_penalty:
             # Its branches cut a test in too many places. Explore again, with the cuts that served most patients.
             first, cuts = self._root, self._main_cuts()
             splits.offer(
@@ -35,7 +35,8 @@ class TreeSearch(Search):
             )
             self._root = self._explored(splits, objective)
             self._root.trials += first.trials
-        return self.adapt(objective)
+            priced = self._priced(objective)
+        return self._cheapest(priced, objective)
 
     def _explored(self, splits: Splits, objective: Objective) -> Node:
         explorer = Explorer(splits, objective, self._check_cancel)
@@ -57,7 +58,9 @@ class TreeSearch(Search):
         return cuts
 
     def adapt(self, objective: Objective) -> Plan:
-        priced = self._priced(objective)
+        return self._cheapest(self._priced(objective), objective)
+
+    def _cheapest(self, priced: list[Priced], objective: Objective) -> Tree:
         if objective.no_result == "neutral" and any(lacks is not None for lacks in self._patients.missing):
             # Pruning does not know where a missing result ends up, as that depends on what is left of the tree.
             priced = [(self._cost(tree, objective), tree) for _, tree in sorted(priced, key=itemgetter(0))[:4]]
@@ -68,7 +71,7 @@ class TreeSearch(Search):
         dearest = min(cost for cost, _ in priced) * (1 + within)
         return [tree for cost, tree in priced if cost <= dearest]
 
-    def _priced(self, objective: Objective) -> list[tuple[float, Tree]]:
+    def _priced(self, objective: Objective) -> list[Priced]:
         self._check_cancel()
         return cheapest_trees(self._root, objective, self._legibility, {})
 
