@@ -50,5 +50,10 @@ def _rows(audit: Audit) -> Iterator[Record]:
     for shift in audit.shifts:
         yield _count("change", "results", shift.patients, shift.test) | {"note": shift.change}
         if shift.change != "too few":
-            share = {"figure": f"share {shift_text(audit, shift)}", "value": share_now(shift), "expected": shift.before}
+            now = share_now(shift)
+            share = {
+                "figure": f"share {shift_text(audit, shift)}",
+                "value": now and round(now, 4),
+                "expected": shift.before,
+            }
             yield {"part": "change", "test": shift.test} | share

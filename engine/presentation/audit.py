@@ -1,6 +1,7 @@
 """The audit in words and tables. It shows no patient's value, and no count of a small group."""
 
 from collections.abc import Callable, Iterator
+from datetime import date
 
 from engine.analysis.audit import drift, safety
 from engine.analysis.audit.baseline import FEWEST_COMPARED
@@ -51,12 +52,12 @@ SAFETY = {
     "broken": "No.",
 }
 RULE = (
-    "Relearn if sensitivity is below the promise by more than the 95% margin of the difference, or if a share has "
-    f"surely moved by {100 * drift.FAR_SHIFTED:.0f} points.",
+    "Relearn if sensitivity is below the promise by more than the 95% margin of the difference, or if the share of "
+    f"patients with some result or verdict has surely moved by {100 * drift.FAR_SHIFTED:.0f} percentage points.",
     f"Watch if sensitivity is below it by {safety.SUSPICIOUS:.0%} of that margin; if specificity is clearly lower, by "
-    f"{100 * safety.LEAST_FALL_IN_SPECIFICITY:.0f} points; if a share has surely moved by {100 * drift.SHIFTED:.0f} "
-    f"points; if over {MOST_SKIPPING:.0%} more patients lack a test than in the past; or if there is no promise, or "
-    "too little to tell.",
+    f"{100 * safety.LEAST_FALL_IN_SPECIFICITY:.0f} points; if such a share has surely moved by "
+    f"{100 * drift.SHIFTED:.0f} points; if the share of patients who lack a test has risen by over "
+    f"{100 * MOST_SKIPPING:.0f} points; or if there is no promise, or too little to tell.",
     f"Otherwise continue. A fall in sensitivity of under {100 * safety.LEAST_FALL:.0f} point is passed over, and added "
     "tests cost money but do not change the conclusion.",
 )
@@ -111,10 +112,13 @@ def _safe(audit: Audit) -> str:
 def _changed(audit: Audit) -> str:
     if not audit.shifts:
         return "Not known: this protocol keeps no shares of past patients to compare with."
-    if moved := [
-        _name(audit, own.test) if own.test else "the verdicts" for own in audit.shifts if "shift" in own.change
-    ]:
-        return f"Yes: {listed(moved)}."
+    moved = [
+        f"{_name(audit, own.test)}, {shift_text(audit, own)}: {own.before:.0%} in the past, {_now_text(own)} now."
+        for own in audit.shifts
+        if own.change in ("shifted", "far shifted")
+    ]
+    if moved:
+        return " ".join(("Yes.", *moved))
     untold = [_name(audit, own.test) for own in audit.shifts if own.change == "too few"]
     if len(untold) == len(audit.shifts):
         return f"Too few to tell: a test needs {FEWEST_COMPARED} results."
@@ -214,20 +218,22 @@ def share_now(shift: Shift) -> float | None:
     return None if hidden else shift.count / shift.patients
 
 
+def _now_text(shift: Shift) -> str:
+    extreme = "almost none" if shift.count < shift.patients / 2 else "almost all"
+    return extreme if (share := share_now(shift)) is None else f"{share:.0%}"
+
+
 def _drift_blocks(audit: Audit) -> Iterator[Block]:
     def row(shift: Shift) -> tuple[str, ...]:
-        start = (_name(audit, shift.test), count_text(shift.patients))
-        if shift.change == "too few":
-            return (*start, NO_VALUE, NO_VALUE, NO_VALUE, "too few to tell")
-        extreme = "almost none" if shift.count < shift.patients / 2 else "almost all"
-        now = extreme if (share := share_now(shift)) is None else f"{share:.0%}"
-        return (*start, shift_text(audit, shift), f"{shift.before:.0%}", now, shift.change)
+        found = (shift.change, shift_text(audit, shift), f"{shift.before:.0%}", _now_text(shift))
+        untold = ("too few to tell", "", NO_VALUE, NO_VALUE)
+        return _name(audit, shift.test), *(untold if shift.change == "too few" else found), count_text(shift.patients)
 
-    headings = (label("Test"), Heading("Results"), label("Share"), Heading("Past"), Heading("Now"), label("Finding"))
+    headings = (*map(label, ("Test", "Finding", "Share of results")), *map(Heading, ("Past", "Now", "Patients")))
     note = (
         "Each test is compared among the patients for whom the protocol orders it, by the share that moved most. "
-        f"A move is sure if chance would give one like it, in any test, in under {drift.CHANCE:.0%} of audits. One "
-        "test alone points to its assay; several together, to the patients."
+        f"A move is sure if chance would give one like it, in any test, in under {drift.CHANCE:.0%} of audits. A move "
+        "in one assay points to the laboratory; moves in unrelated tests point to the patients."
     )
     yield Grid("Changes", headings, tuple(map(row, audit.shifts)), note) if audit.shifts else Text(_changed(audit))
 
@@ -255,4 +261,5 @@ def audit_report(audit: Audit) -> Report:
     shared, protocol = audit.shared, f"Protocol {audit.shared.protocol.identifier}"
     title = f"Audit of the test protocol for {outcome_text(shared.outcome, shared.positive)}"
     footer = f"{protocol} · Triwise {VERSION} · {audit.file} · SHA-256 {audit.sha256[:12]}"
-    return Report(title, f"{protocol} · New patients in {audit.file}", footer, "A4", audit_sections(audit))
+    byline = f"{protocol} · New patients in {audit.file} · {date.today().isoformat()}"
+    return Report(title, byline, footer, "A4", audit_sections(audit))

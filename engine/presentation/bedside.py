@@ -10,12 +10,14 @@ from engine.model.versions import Version
 from engine.presentation import protocols
 from engine.presentation.alarms import found_alarms
 from engine.presentation.blocks import Report, Section, Text
+from engine.presentation.branches import is_yes_no
 from engine.presentation.document import document, title_of
 from engine.presentation.versions import version_line
 from engine.presentation.ward import Ward
 from engine.presentation.words import counted, outcome_text
 
 OF_FIGURES = ("version", "picked")  # alarms about figures that the card does not print
+DOUBTS = "Check the units; never rule out on an implausible result. A “<” or “>” that spans a cut-off is no result. "
 
 
 def has_bedside_card(analysis: Analysis) -> bool:
@@ -38,7 +40,9 @@ def bedside_card(analysis: Analysis, version: Version | None = None) -> Report:
     refer = "“Refer” means that the tests leave the patient undecided. " if protocol.refers else ""
     origin = "Changed by hand" if protocol.method == "edited" else "Learned from past patients"
     caution = "." if version and version.approval else ": use only after local validation and approval."
-    small_print = Text(f"{refer}{origin}{caution} {analysis.study.review.style.data_note}".strip(), "note")
+    has_numbers = any(own.kind == "number" and not is_yes_no(own) for own in protocol.measures)
+    doubts = DOUBTS if has_numbers and protocol.safeguards.no_result != "as_routed" else ""
+    small_print = Text(f"{doubts}{refer}{origin}{caution} {analysis.study.review.style.data_note}".strip(), "note")
     picture = protocols.picture(analysis, protocol, at_bedside=True)
     blocks = (audience, *(Text(own.text, "warning") for own in alarms), picture, small_print)
     card = document(analysis, f"Bedside card {protocol.identifier}", Section("", blocks))

@@ -54,7 +54,7 @@ class _Path:
         read = {self.protocol.steps[move.step[0]].test for move in walk(self.protocol, self.columns, 1, self.pending)}
         for tests in self.protocol.opening[: opened.rounds[0]]:
             for test in tests:
-                if test not in read or test in guards.tests:
+                if test not in read:
                     yield name_of(test, self.measures), self.result(test), "", "", ""
             for flags, then in ((guards.rule_in_if, "rule in"), (guards.never_rule_out_if, "never rule out")):
                 due = (flag for flag in flags if had | set(tests) >= set(flag.inputs) and not had >= set(flag.inputs))

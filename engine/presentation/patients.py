@@ -12,7 +12,6 @@ from engine.model.versions import SharedProtocol
 from engine.presentation.audit import GROUP_NAMES
 from engine.presentation.blocks import Grid, Heading
 from engine.presentation.conditions import by_name, names_of
-from engine.presentation.notices import summary
 from engine.presentation.words import counted, label, listed, outcome_text, with_interval
 from engine.scoring.opening import IMPLAUSIBLE, NO_RESULT, NOT_ELIGIBLE, RED_FLAG
 
@@ -32,8 +31,12 @@ def protocol_text(shared: SharedProtocol) -> str:
 def stop_for_units(file: str, doubts: Sequence[Notice], accepted: bool) -> None:
     """`doubts` are those of `NewPatients.other_units`."""
     if doubts and not accepted:
-        cure = "Convert the results, or confirm that the units are right."
-        raise InputError(f"{file}: {' '.join(map(summary, doubts))} {cure}", ACCEPT_UNITS)
+        columns = [f"“{own.column}” (far too {'large' if own.values['large'] else 'small'})" for own in doubts]
+        raise InputError(
+            f"{file}: the results of {listed(columns, most=len(columns))} may be in another unit than the protocol was "
+            "learned in. Convert them, or confirm that the units are right.",
+            ACCEPT_UNITS,
+        )
 
 
 def tests_text(tests: Iterable[str], measures: Iterable[Measure]) -> str:

@@ -56,7 +56,7 @@ def typed_answer(
     blocks: tuple[Block, ...] = (
         *([Text(f"{note}.", "warning")] if note else []),
         *(
-            [Text(f"Risk {with_interval(decision.risk)}, among held-out patients who ended so.")]
+            [Text(f"Risk {with_interval(decision.risk)}: the share of positives to expect here, held out.")]
             if decision.risk
             else []
         ),

@@ -33,7 +33,7 @@ from engine.presentation.audit import audit_blocks
 from engine.presentation.blocks import Text
 from engine.presentation.notices import message
 from engine.presentation.patient_path import path_grid
-from engine.presentation.patients import ACCEPT_UNITS
+from engine.presentation.patients import ACCEPT_UNITS, note_text
 from engine.reading.preview import sheet_names
 from engine.reading.source import load_source
 
@@ -84,7 +84,9 @@ class ManyPatients(QWidget):
             combo.setMinimumWidth(170)
             choices.addLayout(row(PlainLabel(text, wrap=False), combo, 10))
         self._results = panel(column(row(choices, None, self.export, self.save_audit), halves))
-        self._empty = Hint("It needs a column for each test of the protocol. Outcomes, if any are in, join the audit.")
+        self._empty = Hint(
+            "The table needs a column for each test of the protocol. Outcomes, if any are in, join the audit."
+        )
         self._empty.setAlignment(Qt.AlignmentFlag.AlignTop)
         top = row(self.open_table, self.tally, spacing=12)
         top.setStretchFactor(self.tally, 1)
@@ -187,7 +189,9 @@ class ManyPatients(QWidget):
         if (batch := self.batch) and (patient := self.table.currentIndex().row()) >= 0:
             blank = self.blank.value
             decision = batch.answers[blank].decisions[patient]
-            self.path.show_blocks([path_grid(batch.shared.protocol, batch.patients, patient, decision, blank)])
+            note = note_text(decision, batch.shared.protocol.measures)
+            path = path_grid(batch.shared.protocol, batch.patients, patient, decision, blank)
+            self.path.show_blocks([Text(f"{note}.", "warning"), path] if note else [path])
             self.details.setCurrentWidget(self.path)
 
     def _export(self) -> None:

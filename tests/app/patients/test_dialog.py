@@ -121,7 +121,7 @@ def test_another_unit_stops_until_it_is_confirmed(qtbot, show, document, tmp_pat
     dialog.tabs.setCurrentWidget(many := dialog.many)
     many.open(tmp_path / "new.csv")
     settle(qtbot, document)
-    assert many.batch is None and "“trop” may be in another unit" in many.message.text()
+    assert many.batch is None and "“trop” (far too small)" in many.message.text()
     press(qtbot, many.accept_units)
     settle(qtbot, document)
     assert len(cells(many.table)) == 3 and not many.accept_units.isVisible()
