@@ -71,7 +71,7 @@ def test_the_json_keys():
     keys = {
         "rows columns notices": read,
         "name kind missing min max": read["columns"][0],
-        "code severity message": found["notices"][0],
+        "code severity message": read["notices"][0],
         "patients positives threshold notices layers chosen_layer recommended comparator methods": found,
         "layer test alpha beta ruled_in deferred ruled_out decision_cost test_cost balance": found["layers"][0],
         "method tests held_out intervals": found["recommended"],

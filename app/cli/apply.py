@@ -47,7 +47,7 @@ def apply(flags: Namespace) -> None:
     print_notices(notices)
     if flags.json:
         record = {"patients": patient_records(table, decisions), "notices": notice_records(notices)}
-        print_json(record | ({"audit": audit_record(audited)} if audited else {}))
+        print_json(record | ({"audit": audit_record(audited)} if audited and (audited.observed or flags.audit) else {}))
     else:
         print_blocks([] if flags.out else [decisions_grid(table, decisions, shared)])
         print_blocks([Text(tally_text(decisions)), *(audit_blocks(audited) if audited else ())])

@@ -20,10 +20,6 @@ OF_FIGURES = ("version", "picked")  # alarms about figures that the card does no
 DOUBTS = "Check the units; never rule out on an implausible result. A “<” or “>” that spans a cut-off is no result. "
 
 
-def has_bedside_card(analysis: Analysis) -> bool:
-    return protocols.can_be_drawn(analysis.protocol)
-
-
 def bedside_card(analysis: Analysis, version: Version | None = None) -> Report:
     """Of the protocol on show, or of a version, which need not fit the analysis's patients."""
     analysis = holding(analysis, version) if version else analysis
