@@ -37,6 +37,8 @@ def test_learn_edit_compare_approve_save_reopen_and_export(user):
     user.wait()
     assert ["Identifier", edit, learned.protocol.identifier] in grids(page)["What differs in the rules"]
 
+    (user.folder / "later.csv").write_bytes(b"\n".join(inputs.source.data.splitlines()[:150]))
+    user.command("Replace data", user.folder / "later.csv")
     document.edit("other choices", method="threshold", folds=0)
     document.edit_review("actions", actions={})
     assert user.run().protocol.identifier not in (edit, approved.protocol.identifier)
@@ -58,6 +60,7 @@ def test_learn_edit_compare_approve_save_reopen_and_export(user):
         assert all(text in card for text in ("Winter <b>", "approved by the committee", "discharge", "Risk"))
         assert all(learned.protocol.identifier in text for text in (card, (folder / "protocol.sql").read_text()))
     assert approved.shared.held_out == learned.recommended.held_out
+    assert (copy.shared.patients, len(document.analysis.cohort)) == (200, 149)
 
 
 def test_the_comparison_counts_and_lists_the_patients_who_change(qtbot, pane_of, document):
