@@ -9,7 +9,7 @@ import pytest
 import engine
 from app.cli.arguments import build_parser
 from engine.files.records import analysis_record, table_record
-from tests.kit import EXAMPLES, heart
+from tests.kit import EXAMPLES, TEN, heart, table_of
 
 MANUAL = Path(__file__).parents[1] / "docs" / "command-line.md"
 
@@ -71,7 +71,7 @@ def test_the_json_keys():
     keys = {
         "rows columns notices": read,
         "name kind missing min max": read["columns"][0],
-        "code severity message": read["notices"][0],
+        "code severity message": table_record(table_of(TEN))["notices"][0],
         "patients positives threshold notices layers chosen_layer recommended comparator methods": found,
         "layer test alpha beta ruled_in deferred ruled_out decision_cost test_cost balance": found["layers"][0],
         "method tests held_out intervals": found["recommended"],
