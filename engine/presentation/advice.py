@@ -133,10 +133,7 @@ def _of_simple_policies(analysis: Analysis) -> Iterator[Doubt]:
             verb = "costs less" if difference.cost.low > 0 else "is as good" if is_cheaper else "may be as good"
             if name == "order_everything":
                 # It is a yardstick that no ward could follow, so it weighs a step less.
-                how = "read by a risk model" + " that ignores the red flags" * bool(
-                    analysis.cohort.safeguards.red_flags
-                )
-                text = f"{policy.capitalize()}, {how}, {verb}: {cost}."
+                text = f"{policy.capitalize()}, read by a risk model, {verb}: {cost}."
                 yield Doubt("simple_policy", text, "pilot" if is_cheaper else "adopt")
             else:
                 yield Doubt(

@@ -80,8 +80,12 @@ def lawful_order(tests: Iterable[str], tariff: Tariff) -> list[str]:
 
 
 def ordered_at_once(protocol: Protocol, cohort: Cohort) -> Protocol:
-    """The comparison that orders everything does so in as few rounds as it may, and has no safeguards."""
-    return obey(replace(protocol, opening=cohort.tariff.rounds(protocol.tests)), cohort, Safeguards())
+    """The comparison that orders everything does so in as few rounds as it may.
+
+    It obeys the red flags, as any protocol must. Of so many tests some are bound to be missing: that refers nobody.
+    """
+    guards = replace(cohort.safeguards, no_result="as_routed", only_if=None)
+    return obey(replace(protocol, opening=cohort.tariff.rounds(protocol.tests)), cohort, guards)
 
 
 def obey(protocol: Protocol, cohort: Cohort, guards: Safeguards | None = None) -> Protocol:

@@ -11,7 +11,7 @@ from engine.model.costs import VERDICTS, Costs
 from engine.model.protocol import Bands, Step
 from engine.model.tariff import Price, Rules
 from engine.presentation.patients import note_text
-from engine.protocols.assembly import assemble, obey
+from engine.protocols.assembly import assemble, obey, ordered_at_once
 from engine.protocols.editing import with_round_joined, without_step
 from engine.scoring.pricing import follow, mean_cost
 from tests.kit import source_of, study_of, table_of
@@ -74,6 +74,13 @@ def test_red_flags_come_first_and_are_priced(costs, expected):
 def test_red_flags_and_required_tests_hold_where_nothing_was_learned():
     paths = follow(*made((), "rule out", rules=Rules(first=("late",)), **FLAGS))
     assert (signs(paths), set(paths.paid), set(paths.minutes)) == ("--?+--?", {13}, {90})
+
+
+def test_ordering_everything_obeys_the_red_flags_but_refers_nobody_for_a_blank():
+    cohort = made(**FLAGS)[1]
+    at_the_end = (replace(CARD[1], routes=(1,), totals=()), CARD[2])
+    paths = follow(ordered_at_once(assemble("order_everything", at_the_end, 0, cohort), cohort), cohort)
+    assert (signs(paths), set(paths.paid)) == ("-+?+---", {15})
 
 
 def test_a_timed_test_comes_in_a_later_round():
