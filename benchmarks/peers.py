@@ -1,6 +1,6 @@
 """CPU seconds of one card fit beside FFTrees and STreeD, on the public tables.
 
-Run: python -m benchmarks.peers DATA_FOLDER --rscript PATH --streed-python PATH
+Run: python -m benchmarks.peers DATA_FOLDER [--rscript PATH] [--streed-python PATH]
 
 The peers live in environments of their own: r-fftrees from conda-forge, pystreed from PyPI. They get numbers only:
 categories are ranked by risk and blanks take the median. Start-up and that preparation are not timed.
@@ -86,14 +86,15 @@ def seconds(cohort: Cohort, peers: dict[str, list[str]]) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--rscript", required=True, help="an Rscript that has FFTrees")
-    parser.add_argument("--streed-python", required=True, help="a Python that has pystreed")
+    parser.add_argument("--rscript", help="an Rscript that has FFTrees")
+    parser.add_argument("--streed-python", help="a Python that has pystreed")
     options = parser.parse_args()
     peers = {
         "FFTrees": [options.rscript, str(Path(__file__).with_name("fftrees.R"))],
         "STreeD": [options.streed_python, "-c", STREED],
     }
-    table = pd.DataFrame({name: seconds(cohort, peers) for name, cohort in public_cohorts(options.data)})
+    peers = {peer: command for peer, command in peers.items() if command[0]}
+    table = pd.DataFrame({name: seconds(cohort, peers) for name, cohort, _ in public_cohorts(options.data)})
     print(table.assign(all=table.sum(axis=1)).T.round(2))
 
 

@@ -140,19 +140,21 @@ def cheapest_within(evidence: Evidence, search: Search) -> tuple[Candidate, Floa
     multipliers = np.zeros(len(best.excess))
     if not best.shortfall:
         return best, multipliers
+    tried = [(best, multipliers)]
     for attempt in range(SETTINGS.floor_searches):
         if attempt:
-            best = min(best, evidence.evaluate(search.find(evidence.penalised(multipliers))))
-        found, multipliers = _adjusted(evidence, search, multipliers)
-        best = min(best, found)
+            tried.append((evidence.evaluate(search.find(evidence.penalised(multipliers))), multipliers))
+        tried.append(_adjusted(evidence, search, multipliers))
+        multipliers = tried[-1][1]
         # A multiplier can jump from a plan that breaks a floor to testing nobody, past smaller ones that keep it.
         for share in (0, 0.5, 1) if len(best.excess) > 2 or evidence.budget is not None else (1,):
-            best = min([best, *map(evidence.evaluate, search.smaller(evidence.penalised(share * multipliers), np.inf))])
-    return min(best, evidence.untested()), multipliers
+            smaller = search.smaller(evidence.penalised(share * multipliers), np.inf)
+            tried += [(evidence.evaluate(plan), multipliers) for plan in smaller]
+    return min([*tried, (evidence.untested(), multipliers)], key=itemgetter(0))
 
 
 def _adjusted(evidence: Evidence, search: Search, multipliers: Floats) -> tuple[Candidate, Floats]:
-    """The best plan, and the multipliers to go on from. All move at once, in steps that shrink once they turn round."""
+    """The best plan, and its multipliers. All move at once, in steps that shrink once they turn round."""
     level, step = np.log1p(multipliers).round(6), np.full(len(multipliers), SETTINGS.first_step)
     last_way, has_turned, tried = np.zeros(len(level)), np.zeros(len(level), dtype=bool), []
     for _ in range(SETTINGS.floor_adjustments):
@@ -163,5 +165,4 @@ def _adjusted(evidence: Evidence, search: Search, multipliers: Floats) -> tuple[
         has_turned |= way * last_way < 0
         step *= np.select([has_turned, way * last_way > 0], [SETTINGS.step_shrinkage, SETTINGS.step_growth], 1)
         level, last_way = np.clip(level + way * step, 0, SETTINGS.highest_multiplier), way
-    best, its_multipliers = min(tried, key=itemgetter(0))
-    return best, its_multipliers if best.shortfall else multipliers
+    return min(tried, key=itemgetter(0))

@@ -124,7 +124,7 @@ def test_a_derived_test_inherits_the_directions_of_its_inputs(formula, direction
 def test_the_limit_on_tests_binds_every_method(most):
     cohort = replace(clinic(5), safeguards=Safeguards())
     methods = ("card", "tree", "layers", "threshold", "simplest", "safest", "quickest")
-    protocols = fitted(cohort, COSTS, methods, max_tests=most)
+    protocols = fitted(cohort, Costs(600, 1400, 600, 300), methods, max_tests=most)
     assert protocols["card"].steps and protocols["tree"].steps
     for protocol in protocols.values():
         assert len({name for tests in protocol.rounds_through for own in tests for name in own}) <= most

@@ -83,12 +83,12 @@ def test_the_blend_ignores_a_model_that_is_wrong(rng):
 
 
 def test_synthetic_patients_keep_each_test_s_results_and_their_correlation(rng):
-    a = rng.normal(size=600)
-    b = np.where(np.arange(600) < 60, np.nan, 0.8 * a + 0.6 * rng.normal(size=600))
-    training = training_of(cohort_of(a + rng.normal(size=600) > 1, number("a", a), number("b", b)))
+    a = rng.normal(size=500)
+    b = np.where(np.arange(500) < 60, np.nan, 0.8 * a + 0.6 * rng.normal(size=500))
+    training = training_of(cohort_of(a + rng.normal(size=500) > 1, number("a", a), number("b", b)))
     real = training.real.bins
     synthetic = synthetic_patients(training.real, training.counts, rng, lambda: None)
-    assert (np.sort(synthetic) == np.sort(real).repeat(synthetic.shape[1] // 600, axis=1)).all()
+    assert (np.sort(synthetic) == np.sort(real).repeat(synthetic.shape[1] // 500, axis=1)).all()
     assert np.unique(synthetic, axis=1).shape[1] > 1.3 * np.unique(real, axis=1).shape[1]
     ours, theirs = (np.corrcoef(bins[:, bins[1] != MISSING])[0, 1] for bins in (synthetic, real))
     assert ours == pytest.approx(theirs, abs=0.06)
