@@ -69,6 +69,16 @@ class Prices:
             return False
         return even_if_slower or hours_with_it <= hours or not self._tariff.is_timed
 
+    def leaves_unread(self, rounds: Rounds, count: int) -> bool:
+        """Whether, after so many rounds, a result is in that nothing has read and that a later derived test uses."""
+        inputs = self._tariff.inputs
+        if not inputs:
+            return False
+        read, later = ([self._names[test] for test in chain(*own)] for own in (rounds[:count], rounds[count:]))
+        unread = {name for test in later for name in inputs.get(test, ())}.intersection(self._names)
+        unread -= {name for test in read for name in inputs.get(test, (test,))}
+        return not unread.isdisjoint(chain(*self.schedule(rounds[:count])))
+
     def takes_time(self, test: int) -> bool:
         return self._tariff.is_timed and self.next_after(())[1, test] > 0
 

@@ -44,7 +44,8 @@ class ExitThresholds:
                 if gate.may_rule_in is not None:
                     extra[1] *= gate.may_rule_in
                 felt = extra * np.maximum(reach[number], SETTINGS.unreached_weight) if reach and number else extra
-                low, high = self._limits(total, felt, not limits) if rounds[number] else (-NEVER, NEVER)
+                may_stop = rounds[number] and not self.objective.prices.leaves_unread(rounds, number + 1)
+                low, high = self._limits(total, felt, not limits) if may_stop else (-NEVER, NEVER)
                 limits = ((low, high), *limits)
                 if low > -NEVER:
                     ahead += extra[0] * (total < low)

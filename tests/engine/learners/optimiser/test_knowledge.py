@@ -95,6 +95,18 @@ def test_a_card_reads_all_that_is_in_before_it_stops(seed):
             assert card.rounds_at(position + 1)
 
 
+def test_a_card_does_not_stop_on_others_while_the_input_of_its_derived_test_lies_unread():
+    rng = np.random.default_rng(0)
+    sick, base = rng.random(900) < 0.3, rng.normal(0, 3, 900)
+    early = number("early", base + 1.2 * sick)
+    columns = {"early": early, "late": number("late", early.values + rng.normal(3 * sick))}
+    tests = (number("age", rng.normal(2 * sick)), *columns.values(), derive(Derived("rise", "late - early"), columns))
+    cohort = cohort_of(sick, *tests, prices=[Price("late", 25)], inputs={"rise": ("late", "early")})
+    card = fitted(cohort, Costs(300, 600), ["card"])["card"]
+    first_exit = next(position for position, step in enumerate(card.steps) if step.totals)
+    assert "rise" in card.tests and {"early", "rise"} & set(card.tests_through(first_exit))
+
+
 def test_dear_waiting_puts_the_tests_in_one_round():
     rng = np.random.default_rng(0)
     sick = rng.random(500) < 0.4
