@@ -17,8 +17,12 @@ NOBODY = Protocol("", (), (), "rule out")
 
 
 def refuse_contradictions(cohort: Cohort) -> None:
-    for flag in cohort.safeguards.red_flags:
-        for test in broken_directions(obey(NOBODY, cohort, Safeguards(rule_in_if=(flag,))), cohort):
+    """One flag may take over where another ends, so a flag is to blame only if all together break a direction."""
+    guards = cohort.safeguards
+    together = broken_directions(obey(NOBODY, cohort, Safeguards(guards.rule_in_if, guards.never_rule_out_if)), cohort)
+    for flag in guards.red_flags if together else ():
+        alone = broken_directions(obey(NOBODY, cohort, Safeguards(rule_in_if=(flag,))), cohort)
+        for test in (test for test in alone if test in together):
             raise InputError(
                 f"The red flag “{flag.text}” contradicts the direction of “{test}”: a worse result could lift the "
                 "flag. Change the flag, or the direction."

@@ -70,3 +70,8 @@ def test_an_edit_that_breaks_a_direction_or_keeps_its_own_fallback_is_reported(d
     analysis = run(directions={"a": direction}, review=Review(edited=assemble("edited", steps, 0, ten_cohort())))
     codes = {notice.code for notice in analysis.all_notices}
     assert ("direction_broken" in codes) == is_broken and "own_no_result" in codes
+
+
+def test_one_flag_may_take_over_where_another_ends():
+    analysis = run(directions={"a": "higher"}, never_rule_out_if=("6 <= a < 10",), rule_in_if=("a >= 10",))
+    assert len(analysis.protocol.safeguards.red_flags) == 2
