@@ -3,24 +3,31 @@
 import json
 import tempfile
 from dataclasses import replace
+from datetime import date
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import engine
+from engine.analysis.review import revise
 from engine.analysis.run import analyse
+from engine.analysis.versions import approved, with_shown_kept
 from engine.analysis.what_if import explore
 from engine.files.project import Project
 from engine.files.schema.keys import VERSION
 from engine.model.costs import Costs
 from engine.model.protocol import Bands, Protocol, Step
+from engine.model.recipe import Diagnoses, Link, Recipe
 from engine.model.study import (
+    MISTAKES,
     Derived,
     Floors,
+    Label,
     LayerOptions,
     PracticeColumn,
     PracticeForm,
+    PracticeRule,
     PracticeStep,
     ReportStyle,
     Review,
@@ -117,6 +124,30 @@ STUDIES = {
     ),
     "tree": replace(RULED, method="tree"),
     "edit": replace(RULED, method="threshold", folds=0, review=Review(edited=EDIT)),
+    "ward": replace(
+        RULED,
+        prices=tuple(replace(price, minutes=20 * price.price) for price in PLAIN.prices),
+        waiting_cost=6,
+        directions={"late": "higher", "grade": "higher"},
+        rule_in_if=("grade >= 4",),
+        never_rule_out_if=("early > 14 or grade = 3",),
+        max_tests=3,
+        only_if="years >= 35",
+        verified_if='ward = "east" or early > 9',
+        blanks_by_test={"scan": "unavailable"},
+        recipe=Recipe(
+            "patient_id", "test", "value", take=("highest",), diagnoses=Diagnoses(Link("id", "id"), "icd", ("I21",))
+        ),
+        review=Review(
+            practice_form=PracticeForm(
+                rules=(PracticeRule("rule in", 'rise > 2 and scan = "dark"'),), otherwise="refer"
+            ),
+            labels={"early": Label("Early marker", "ng/L", code="L-17")},
+            actions={"rule out": "discharge"},
+            style=ReportStyle(reference_standard="Made up", setting="Nowhere", full_appendix=True),
+        ),
+    ),
+    "floor": replace(PLAIN, costs=Costs(0, 0), implied=MISTAKES, floors=Floors(min_sensitivity=0.9)),
     "draft": replace(RULED, costs=Costs(-1, 500), floors=Floors(min_npv=0.99)),
 }
 
@@ -125,6 +156,10 @@ def write(case, study):
     name, data = f"{VERSION}-{case}", source("made-up.csv", 0, 150)
     table = read_table(data, study.reading)
     analysis = None if case == "draft" else analyse(table, study)
+    if case == "ward":
+        kept = with_shown_kept(study.review, analysis, "First", date(2026, 1, 5), "For the committee")
+        analysis = revise(analysis, table, approved(kept, "First", "The committee", date(2026, 2, 2)))
+    study = analysis.study if analysis else study
     project = Project(data, table, study, explore(analysis) if case == "sweeps" else analysis)
     engine.save_project(project, FOLDER / f"project-{name}.triwise")
     if analysis:

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+from app.panels.patients.dialog import NewPatientsDialog
 from engine.files.protocol import load_protocol
 from engine.model.study import PracticeForm, PracticeStep
 from tests.app.results.desk import ONE_STEP, TREE, cells, choose, enter, press, settle, simulated, ten
@@ -10,7 +11,7 @@ def grids(page):
     return {view.title.text(): cells(view.table) for view in page.view.views if hasattr(view, "table")}
 
 
-def test_learn_edit_compare_approve_save_reopen_and_export(user):
+def test_learn_edit_compare_approve_save_reopen_export_and_audit(user, qtbot):
     inputs, _ = simulated()
     document, results = user.document, lambda key: user.space.results.show_tab(key)
     document.open(inputs)
@@ -61,6 +62,16 @@ def test_learn_edit_compare_approve_save_reopen_and_export(user):
         assert all(learned.protocol.identifier in text for text in (card, (folder / "protocol.sql").read_text()))
     assert approved.shared.held_out == learned.recommended.held_out
     assert (copy.shared.patients, len(document.analysis.cohort)) == (200, 149)
+
+    qtbot.addWidget(dialog := NewPatientsDialog(document, user.window))
+    dialog.show()
+    user.pick(dialog.choice, next(name for name in map(dialog.choice.itemText, range(3)) if "Winter" in name))
+    dialog.tabs.setCurrentWidget(dialog.many)
+    dialog.many.open(user.folder / "later.csv")
+    user.wait()
+    user.click(dialog.many.save_audit, user.folder / "audit")
+    audit = " ".join(pdf_text(user.folder / "audit" / "audit.pdf").split())
+    assert learned.protocol.identifier in audit and "149" in audit and "Promised" in audit
 
 
 def test_the_comparison_counts_and_lists_the_patients_who_change(qtbot, pane_of, document):
