@@ -61,7 +61,7 @@ def study_from(flags: Namespace, prices: tuple[Price, ...]) -> Study:
         derived=tuple(Derived(*pair) for pair in flags.derive),
         rules=Rules(tuple(flags.known), tuple(flags.first), tuple(map(tuple, flags.after))),
         waiting_cost=flags.waiting_cost,
-        directions=dict(flags.direction),
+        directions=_directions(flags),
         rule_in_if=tuple(flags.rule_in_if),
         never_rule_out_if=tuple(flags.never_rule_out_if),
         no_result=flags.no_result,
@@ -78,6 +78,14 @@ def study_from(flags: Namespace, prices: tuple[Price, ...]) -> Study:
         reading=read_options(flags),
         review=_review(flags),
     )
+
+
+def _directions(flags: Namespace) -> dict[str, Any]:
+    directions: dict[str, Any] = {}
+    for test, way in flags.direction:
+        if directions.setdefault(test, way) != way:
+            raise InputError(f"“{test}” has two directions. Give one; “either” stands for both ends.", "--direction")
+    return directions
 
 
 def prices_from(flags: Namespace) -> tuple[tuple[Price, ...], tuple[Notice, ...]]:

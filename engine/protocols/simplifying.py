@@ -128,7 +128,9 @@ def _with_points(protocol: Protocol, live: Sequence[tuple[int, ...]], points: Po
             instead = guards.instead if onward is None else onward
             routes = {state: instead if route == "rule out" else route for state, route in routes.items()}
         zones = _zones({(state.new, route) for state, route in routes.items()})
-        if zones is None:
+        stored = _zones({(state.stored, route) for state, route in routes.items()}) or []
+        # Smaller points could keep every verdict and still have a higher total give the milder one.
+        if zones is None or [route for _, route in zones] != [route for _, route in stored]:
             return None
         states = held | {s for s, route in routes.items() if route == onward or (s.flagged and route == "rule out")}
         if states and onward is not None and onward not in (route for _, route in zones):

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from engine.expressions.evaluation import DIGITS
 from engine.expressions.spans import FAR, Spans, stops_at_zero
 from engine.expressions.syntax import COMPARISONS, Call, Name, Node, Number, OneOf
+from engine.files.csv_text import inert
 from engine.model.table import BESIDE_ZERO, Measure
 from engine.reading.values.cells import MISSING, parse_cell
 
@@ -145,7 +146,10 @@ def _is(cell: str, text: str, any_case: bool = True) -> str:
     token = parse_cell(text)
     if token.kind == "number" and not (token.bound or token.unit or text.startswith("+") or "," in text):
         return f"{cell} = CAST({token.value()!r} AS REAL)"
-    return f"trim({cell}) = {text_sql(text)}{' COLLATE NOCASE' * any_case}"
+    case = " COLLATE NOCASE" * any_case
+    if inert(text) != text:  # as test_cases.csv has to spell it
+        return f"trim({cell}){case} IN ({text_sql(text)}, {text_sql(inert(text))})"
+    return f"trim({cell}) = {text_sql(text)}{case}"
 
 
 def _any_case(measure: Measure) -> bool:

@@ -32,7 +32,7 @@ def grouped_names(
     has_numbers = any(parse_cell(key).kind == "number" and not parse_cell(key).unit for key in under)
     if not under or not all(is_word(cell) and not (is_date(cell) or cell.endswith(":")) for cell in upper if cell):
         return None
-    if has_numbers and not any(position + 1 in cell.rows for cell in own):
+    if has_numbers and not (any(position + 1 in cell.rows for cell in own) or counts_up(upper, lower)):
         return None
     if sum(map(bool, upper)) < 2 and (not spans or (upper[0] and len(spans[0]) > 2)):  # a title
         return None
@@ -60,6 +60,19 @@ def grouped_names(
     names = list(map(name, groups, upper, lower))
     filled = [name_key(name) for name in names if name]
     return names if vague and (spans or len(set(filled)) == len(filled)) else None
+
+
+def counts_up(upper: Sequence[str], lower: Sequence[str]) -> bool:
+    """Whether two names or more stand over the same rising numbers, such as days 1, 2 and 3, beside a lower name."""
+    runs: dict[str, list[float]] = defaultdict(list)
+    has_name = False
+    for group, top, cell in zip(_implied_groups(upper), upper, lower, strict=True):
+        if group and cell.isdecimal():
+            runs[group].append(float(cell))
+        has_name |= bool(cell) and not top and is_word(cell)
+    first = next(iter(runs.values()), [])
+    alike = len(runs) > 1 and all(run == first for run in runs.values())
+    return has_name and alike and len(first) > 1 and first == sorted(set(first))
 
 
 def _merged_groups(upper: Sequence[str], spans: Sequence[range]) -> list[str]:

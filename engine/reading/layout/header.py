@@ -9,7 +9,7 @@ import numpy as np
 from engine.model.messages import InputError, Notice
 from engine.model.table import name_key
 from engine.reading.grid import CellGrid
-from engine.reading.layout.grouped_names import grouped_names
+from engine.reading.layout.grouped_names import counts_up, grouped_names
 from engine.reading.values.cells import NOT_DETECTED, is_number, is_word, tidy
 from engine.reading.values.dates import is_date
 from engine.reading.values.ids import code_stem
@@ -71,7 +71,10 @@ def find_header(name: str, grid: CellGrid, header_row: int | None, expected: Col
     end, units = position + 1, ("",) * len(names)
     if grouped := _grouped(grid, positions, sample, best, expected):
         best, names = grouped
-        position, end = positions[best] - 1, positions[best] + 1
+        top, end = position, positions[best] + 1
+        position = min(top, end - 2)
+        if end - position > 2:  # the first of three rows names only the columns that the others leave blank
+            names = [own or upper for upper, own in zip(grid.shown(np.array([top]))[0], names, strict=True)]
     below = sample.rows[best + 1] if positions[best + 1 : best + 2] == [end] else ()
     if below and _is_second_header(sample, names, below, only_units=bool(expected or grouped)):
         end += 1
@@ -90,13 +93,15 @@ def _grouped(
     grid: CellGrid, positions: list[int], sample: RowSample, best: int, expected: Collection[str]
 ) -> tuple[int, list[str]] | None:
     """The lower row of a header of two rows, either of which may have looked the most like names; and the names."""
-    for lower in (best, best + 1):
+    spanning = {cell.rows[0] for cell in grid.marks.merged if len(cell.columns) > 1}
+    has_third_row = positions[best] + 1 in spanning.intersection(positions[best + 1 : best + 2])
+    for lower in (best + 2, best, best + 1) if has_third_row else (best, best + 1):
         if 0 < lower < len(positions) - 1 and positions[lower] == positions[lower - 1] + 1:
             upper, row = sample.rows[lower - 1 : lower + 1]
             cells = [(at, cell) for at, cell in enumerate(row) if cell]
             is_patient = any(sample.seen[at][cell] > 1 or _is_one_of_the_ids(sample, at, cell) for at, cell in cells)
             has_signs = grid.marks.merged or not all(row) or any(sample.numeric[at] for at, _ in cells)
-            is_patient = lower > best and (is_patient or not has_signs)
+            is_patient = lower > best and (is_patient or not has_signs) and not counts_up(upper, row)
             names = None if is_patient else grouped_names(upper, row, positions[lower - 1], grid.marks.merged, expected)
             if names:
                 return lower, names

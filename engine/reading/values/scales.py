@@ -31,6 +31,7 @@ _GRADES = {
     "yes or no": ("no|n|false|absent|neg|negative|陰性|阴性|なし", "yes|y|true|present|pos|positive|陽性|阳性|あり"),
     "level": (
         "none|nil|no",
+        "extremely low|(critical(ly)?|panic) low",
         "very low",
         "low",
         "low.normal",
@@ -38,7 +39,7 @@ _GRADES = {
         "high.normal|borderline( high)?",
         "high|raised|elevated",
         "very high",
-        "extreme|extremely high",
+        "extreme|extremely high|(critical(ly)?|panic) high",
     ),
     "severity": (
         _NOTHING + "|asymptomatic|no (pain|symptoms)|no[nt].?tender",

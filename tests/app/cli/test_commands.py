@@ -184,3 +184,10 @@ def test_a_protocol_that_was_edited_by_hand_gives_no_traceback(triwise):
     content["tariff"]["prices"][0]["price"] = float("nan")
     Path("p.json").write_text(json.dumps(content))
     assert "p.json is damaged" in triwise("apply", "p.json", EXAMPLES / "heart.csv", "--json", code=2)
+
+
+def test_two_directions_for_one_test_are_refused(tmp_path, capsys):
+    (table := tmp_path / "ward.csv").write_text("hb,dx\n90,1\n140,0\n")
+    flags = "--outcome dx --positive 1 --false-positive 1 --false-negative 3 --direction hb higher --direction hb lower"
+    assert run_command(["analyse", str(table), *flags.split()]) == 2
+    assert "“hb” has two directions" in capsys.readouterr().err

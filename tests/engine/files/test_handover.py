@@ -82,6 +82,15 @@ def test_the_cases_reach_every_ending_and_both_apply_and_the_sql_pass_them(seed,
     assert in_sqlite(sql, as_text, "TEXT") == expected
 
 
+def test_the_sql_passes_the_cases_of_a_dipstick_as_the_file_spells_them(tmp_path):
+    dipstick = Measure(name="dip", kind="category", levels=("neg", "+", "++", "+++"))
+    step = Step("dip", Bands(groups=(("neg", "+"), ("++", "+++"))), ("rule out", "rule in", "refer"))
+    _, cases, sql, _ = handed_over(Protocol("tree", (dipstick,), (step,)), tmp_path)
+    decided = dict(zip(cells := [case["dip"] for case in cases], in_sqlite(sql, {"dip": cells}), strict=True))
+    assert decided == {case["dip"]: case["expected_decision"] for case in cases}
+    assert decided["'++"] == "rule in"
+
+
 def chest_pain(first=5.0, rise=3.0, total=3, flag="early >= 52", never="age > 80 and late - early > 0.5"):
     real = {name: Measure(name=name, decimals=1, code=name[0]) for name in ("early", "late", "age")}
     change = Measure(name="rise", formula="late - early", inputs=("late", "early"))

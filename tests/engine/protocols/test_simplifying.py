@@ -46,6 +46,15 @@ def test_points_become_small_and_an_idle_line_and_exit_go():
     assert [part.otherwise for part in plainest_parts(plain)] == [None]  # two of three is no checklist
 
 
+def test_smaller_points_never_give_a_higher_total_the_milder_verdict():
+    verdicts = ("rule out", "refer", "rule in")
+    card = card_of(
+        Step("a", Bands((1, 2)), (1,), (0, 2, 10, 0), rounds=(("a", "b"),)),
+        Step("b", Bands((1, 2)), verdicts, (0, 7, 13, 0), (10, 13)),
+    )
+    assert simplified(card).steps[-1].routes == verdicts
+
+
 def test_a_card_that_is_two_plain_rules_becomes_them():
     card = card_of(
         Step("tsh", Bands((6,)), ("rule out", 1), (-17, 4, 0), (-5,)),

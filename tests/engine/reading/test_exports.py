@@ -81,8 +81,14 @@ def test_merged_and_hidden_rows_of_an_ods_file():
         GROUPED,
         [["ID", "Troponin", "Troponin", "Urea", "Urea", "dx"], *GROUPED[1:]],
         [["Audit of 2024"], [], *GROUPED[:2], ["", "ng/L", "ng/L", "mg/dL", "mg/dL", ""], *GROUPED[2:]],
+        saved(
+            workbook(
+                [["ID", "Blood", None, None, None, "dx"], [None, "Troponin", None, "Urea"], *GROUPED[1:]],
+                *("B1:E1", "B2:C2", "D2:E2"),
+            )
+        ),
     ],
-    ids=["merged", "csv", "filled", "with units"],
+    ids=["merged", "csv", "filled", "with units", "three rows"],
 )
 def test_a_name_over_several_columns_is_part_of_theirs(content):
     table = read(content)
@@ -90,6 +96,14 @@ def test_a_name_over_several_columns_is_part_of_theirs(content):
     assert contents(read(content, header_row=table.options.header_row)) == contents(table)
     patients = read_new_patients(source(content), [Measure(name="Troponin admission")])
     assert values(patients.columns["Troponin admission"]) == [5, 6, 7]
+
+
+def test_numbered_days_under_a_name_are_no_patient():
+    rows = [[None, "Troponin", None, "Urea", None, None], ["ID", 1, 2, 1, 2, "dx"], *GROUPED[2:]]
+    for content in (rows, saved(workbook(rows, "B1:C1", "D1:E1"))):
+        table = read(content)
+        assert list(contents(table)) == ["ID", "Troponin 1", "Troponin 2", "Urea 1", "Urea 2", "dx"]
+        assert contents(table)["Troponin 1"] == [5, 6, 7]
 
 
 def test_groups_of_words_and_a_column_after_the_last_group():

@@ -19,6 +19,7 @@ def applied(column, *cells):
         "negative|<1:40|1:40|1:160|1:1280",
         "1/20|1/80|1/320",
         "very low|Low|medium|high|very high",
+        "Critical low|Low|Normal|High|Critical high",
         "none|mild|moderate|severe",
         "unlikely|possible|probable",
         "no|yes",
