@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 
 from app.state import tasks
 from tests.app.user import pdf_text
@@ -84,6 +85,7 @@ def test_replacing_the_data_keeps_the_study_and_lists_what_changed(heart):
     later.write_text("\n".join([lines[0].replace("chol", "cholesterol"), *lines[1:200]]))
     heart.command("Replace data", later)
     assert "“chol”" in heart.told and "“cholesterol”" in heart.told
-    assert len(heart.document.table) == 199 and heart.study == study and heart.document.stale
+    kept = replace(study, directions={test: way for test, way in study.directions.items() if test != "chol"})
+    assert len(heart.document.table) == 199 and heart.study == kept and heart.document.stale
     heart.command("Undo")
     assert len(heart.document.table) == 303 and heart.document.fresh
