@@ -15,7 +15,7 @@ from engine.reading.values.cells import NOT_DETECTED, folded
 from engine.reading.values.dates import is_date, parse_dates
 from engine.reading.values.decimal_mark import DecimalMark
 from engine.reading.values.durations import are_durations, in_hours
-from engine.reading.values.ids import are_numbered_codes, are_serial_numbers, is_id_name, name_words
+from engine.reading.values.ids import are_numbered_codes, are_serial_numbers, counts_patients, is_id_name, name_words
 from engine.reading.values.negatives import with_negatives
 from engine.reading.values.numbers import read_numbers, settle_units
 from engine.reading.values.parsed import Parsed, parse_column
@@ -145,7 +145,9 @@ def _numbers(parsed: Parsed, blank: Column, decimal_mark: DecimalMark, notes: Co
     whole = numbers.decimals == 0 and not blank.unit
     reason: NotATest = ""
     if whole and (
-        (is_id_name(blank.name) and len(distinct) > min(2, filled - 1)) or are_serial_numbers(distinct, filled)
+        (is_id_name(blank.name) and len(distinct) > min(2, filled - 1))
+        or are_serial_numbers(distinct, filled)
+        or counts_patients(blank.name, distinct)
     ):
         reason = "id"
     elif not filled or (len(distinct) == 1 and np.nanmin(numbers.values) == np.nanmax(numbers.values)):

@@ -25,6 +25,8 @@ _OTHER_ID = re.compile(
     rf"(?:.* )?(?:id|uuid|identifier)|id .*|(?:sl|sr|s|serial|row|sample|specimen|visit|lab|accession) ?{_NUMBER}"
     r"|nr|#|index|row|accession|编号|編號|序[号號]|番号"
 )
+# These may as well name a result, as NO does nitric oxide, so the values have to count the patients too.
+_COUNTER = re.compile(r"n[oº]|s ?n|num|number|case|person|serial")
 
 
 def name_words(name: str) -> str:
@@ -48,7 +50,7 @@ def holds_names(name: str) -> bool:
 def may_name_patients(name: str, texts: Sequence[str]) -> bool:
     """False of the id of something else, such as a doctor or a visit, which different patients may share."""
     if not is_id_name(name):
-        return are_numbered_codes(texts[:200])
+        return bool(_COUNTER.fullmatch(name_words(name))) or are_numbered_codes(texts[:200])
     return any(pattern.fullmatch(name_words(name)) for pattern in (_PATIENT_ID, _CASE, _NAME))
 
 
@@ -61,6 +63,12 @@ def are_numbered_codes(texts: Sequence[str]) -> bool:
     """Whether these distinct texts are many, and count up in three digits or more after one stem, as no result does."""
     stem = code_stem(texts[0]) if len(texts) >= 20 else ""
     return bool(stem) and all(code_stem(text) == stem and text[-3:].isdigit() for text in texts)
+
+
+def counts_patients(name: str, distinct: Floats) -> bool:
+    """Whether a column such as "No." holds nearly every whole number from 1 up, on however many rows each."""
+    is_a_count = len(distinct) >= 20 and distinct[0] == 1 and len(distinct) >= 0.9 * distinct[-1]
+    return bool(is_a_count and _COUNTER.fullmatch(name_words(name)))
 
 
 def are_serial_numbers(distinct: Floats, filled: int) -> bool:

@@ -9,7 +9,10 @@ import pyreadstat
 import pytest
 
 from engine.cohort.new_patients import read_new_patients
+from engine.cohort.roles import patient_id_column
+from engine.model.costs import Costs
 from engine.model.messages import InputError
+from engine.model.study import Study
 from engine.model.table import Measure
 from engine.reading import limits
 from engine.reading.source import load_source
@@ -64,6 +67,15 @@ def test_a_merged_cell_holds_for_all_its_rows():
         "dx": [1, 1, 1, 0, 0, 1],
     }
     assert by_code(table)["merged_cells"].rows == (4, 5, 7)
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "is_id"), [("No.", 1, True), ("Case", 1, True), ("NO", 12, False), ("score", 1, False)]
+)
+def test_a_count_of_patients_keeps_their_rows_together(name, first, is_id):
+    table = read([[name, "crp", "dx"], *([first + row // 3, row % 7, row // 3 % 2] for row in range(90))])
+    study = Study(outcome="dx", positive=("1",), costs=Costs(1, 3))
+    assert patient_id_column(table, study) is (table.column(name) if is_id else None)
 
 
 def test_merged_and_hidden_rows_of_an_ods_file():
