@@ -3,6 +3,7 @@
 import numpy as np
 
 from engine.expressions.formula import truth
+from engine.learners.optimiser.knowledge import binding_directions
 from engine.model.analysis import Analysis
 from engine.model.arrays import Flags
 from engine.model.cohort import Cohort
@@ -57,6 +58,15 @@ def _floor_conflicts(cohort: Cohort, floors: Floors) -> list[Notice]:
         values: dict[str, Value] = {"tests": required, "found": first_round, "limit": floors.max_test_cost}
         notices.append(Notice("required_against_spending", "warning", values))
     return notices
+
+
+def unusable_derived_tests(cohort: Cohort) -> tuple[Notice, ...]:
+    usable = binding_directions(cohort)
+    return tuple(
+        Notice("derived_against_directions", "warning", {"inputs": test.inputs}, test.name)
+        for test in cohort.tests
+        if test.name not in usable
+    )
 
 
 def rule_notices(analysis: Analysis) -> list[Notice]:

@@ -50,8 +50,10 @@ def layer_charts(analysis: Analysis, layering: Layering) -> tuple[Chart, ...]:
 def layer_grids(analysis: Analysis, layering: Layering) -> tuple[Grid, ...]:
     money, chosen = Money.of(analysis), analysis.study.review.layer or layering.chosen
     layering = _titled(layering, by_name(analysis.cohort.tests))
+    guards, tests = layering.protocol.safeguards, analysis.completed.tests
+    overruled = bool(guards.red_flags) or (guards.no_result != "as_routed" and any(test.missing for test in tests))
     return (
-        _layers_grid(layering, chosen, money, bool(analysis.cohort.tariff.prices)),
+        _layers_grid(layering, chosen, money, bool(analysis.cohort.tariff.prices), overruled),
         _stage_costs_grid(layering, chosen, money),
         _penalty_grid(analysis, money),
         ranking_grid(layering),
@@ -89,7 +91,7 @@ def layer_lead(analysis: Analysis) -> str:
     )
 
 
-def _layers_grid(layering: Layering, chosen: int, money: Money, priced: bool) -> Grid:
+def _layers_grid(layering: Layering, chosen: int, money: Money, priced: bool, overruled: bool) -> Grid:
     last = last_reached(layering)
     rows = tuple(
         (
@@ -105,7 +107,8 @@ def _layers_grid(layering: Layering, chosen: int, money: Money, priced: bool) ->
     )
     counts = (stages.RULED_OUT, stages.DEFERRED, stages.RULED_IN)
     headings = (stages.LAYER, label("Test"), BETA, ALPHA, *counts, DECISION_COST, TEST_COST, BALANCE)
-    return Grid("Layers, on the training patients", headings, rows, marked=chosen - 1, selects="layer")
+    note = "These are the method's own counts. The picture and the costs per patient also apply the clinical rules."
+    return Grid("Layers, on the training patients", headings, rows, note * overruled, chosen - 1, "layer")
 
 
 def _stage_costs_grid(layering: Layering, chosen: int, money: Money) -> Grid:

@@ -7,6 +7,8 @@ WORDING: Wording = {
     "eligibility_unknown": "Left out {count:row} in which a blank leaves it unknown whether the protocol applies.",
     "direction_broken": "This protocol breaks the direction given for “{test}”: a worse result can give a milder "
     "verdict. The points card and the tree are learned to obey directions.",
+    "derived_against_directions": "The points card and the tree cannot use “{column}”: it contradicts the directions "
+    "given for {inputs}, since a worse result could make it look better. To use it, drop one of those directions.",
     "own_no_result": "This protocol keeps its own rule for a result that cannot be had, which is not the study's.",
     "flags_against_specificity": "The red flags contradict the floor on specificity: {flags} alone would bring it down "
     "to {found:.1%}, and the floor is {limit:.1%}. Narrow a flag, or lower the floor.",

@@ -8,7 +8,7 @@ from engine.analysis.run import analyse
 from engine.model.costs import Costs
 from engine.model.messages import InputError
 from engine.model.protocol import Bands, Step
-from engine.model.study import Floors, Review
+from engine.model.study import Derived, Floors, Review
 from engine.model.tariff import Rules
 from engine.presentation.summary import alarms
 from engine.protocols.assembly import assemble
@@ -75,3 +75,14 @@ def test_an_edit_that_breaks_a_direction_or_keeps_its_own_fallback_is_reported(d
 def test_one_flag_may_take_over_where_another_ends():
     analysis = run(directions={"a": "higher"}, never_rule_out_if=("6 <= a < 10",), rule_in_if=("a >= 10",))
     assert len(analysis.protocol.safeguards.red_flags) == 2
+
+
+@pytest.mark.parametrize(("formula", "expected"), [("a + year", []), ("a - year", ["gap"])])
+def test_a_derived_test_that_its_inputs_directions_rule_out_is_named(formula, expected):
+    analysis = run(
+        ignore=("ward", "today"),
+        prices=(),
+        derived=(Derived("gap", formula),),
+        directions={"a": "higher", "year": "higher"},
+    )
+    assert [notice.column for notice in analysis.notices if notice.code == "derived_against_directions"] == expected
