@@ -96,6 +96,12 @@ def _against_comparator(analysis: Analysis) -> list[tuple[Difference, str]]:
     return found
 
 
+def _patients(analysis: Analysis) -> int:
+    """With those for whom the weights stand, as a larger study would have them too."""
+    cohort = analysis.cohort
+    return round(cohort.people[0] * (1 if cohort.weight is None else cohort.weight.mean()))
+
+
 def _of_saving(analysis: Analysis) -> Iterator[Doubt]:
     difference, where = max(_against_comparator(analysis), key=lambda own: (own[0].cost.value >= 0, own[0].cost.high))
     change, money, other = difference.cost, Money.of(analysis), comparator_name(analysis)
@@ -111,7 +117,7 @@ def _of_saving(analysis: Analysis) -> Iterator[Doubt]:
             "no_saving", f"{said}{where}: counting harm, this protocol {more}.", NOT_ENOUGH if is_safe else "pilot"
         )
     elif change.high >= 0:
-        needed = None if where or not analysis.held_out else patients_to_show(change, analysis.cohort.people[0])
+        needed = None if where or not analysis.held_out else patients_to_show(change, _patients(analysis))
         yield Doubt(
             "saving_unsure",
             f"{other.capitalize()} may be as good{where}: the saving is {money.named(-change.value)} a patient, but "
@@ -172,7 +178,7 @@ def _of_other_patients(analysis: Analysis) -> Iterator[Doubt]:
 def _of_evidence(analysis: Analysis) -> Iterator[Doubt]:
     yield from (Doubt(own.code, summary(own)) for own in analysis.reviewed.notices if own.code == "floor_not_shown")
     metrics = analysis.recommended.metrics
-    if (needed := patients_for_enough_cases(metrics, analysis.cohort.people[0])) and all(metrics.cases):
+    if (needed := patients_for_enough_cases(metrics, _patients(analysis))) and all(metrics.cases):
         negatives, positives = metrics.cases
         rarer = counted(round(min(metrics.cases)), f"{'positive' if positives <= negatives else 'negative'} patient")
         yield Doubt(

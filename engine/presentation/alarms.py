@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from engine.model.analysis import Analysis
+from engine.model.cohort import Cohort
 from engine.presentation.notices import summary
 from engine.presentation.rounds import tests_text
 from engine.presentation.versions import standing
@@ -35,7 +36,7 @@ def found_alarms(analysis: Analysis) -> tuple[Alarm, ...]:
     notices += (own for own in analysis.cohort.notices if own.code == "never_verified")
     found = [Alarm(own.code, summary(own)) for own in notices]
     used = {*analysis.protocol.tests, *analysis.cohort.tariff.orders(analysis.protocol.tests)}
-    if leaks := [own.column for own in analysis.cohort.notices if own.code == "leak" and own.column in used]:
+    if leaks := [name for name in _leaking(analysis.cohort) if name in used]:
         text = (
             f"The protocol uses {tests_text(analysis.protocol, leaks)}, which may give the outcome away. If that was "
             "filled in after the diagnosis, these figures mean nothing: ignore it, and run again."
@@ -48,3 +49,13 @@ def found_alarms(analysis: Analysis) -> tuple[Alarm, ...]:
     if analysis.finished and not (analysis.held_out or name == "edited" or analysis.shown_version):
         found.append(Alarm("no_validation", NOT_HELD_OUT["no_validation"]))
     return tuple(found)
+
+
+def _leaking(cohort: Cohort) -> tuple[str, ...]:
+    """Blanks that follow the outcome reach a verdict too, unless they are imputed."""
+    found = (
+        own.column
+        for own in cohort.notices
+        if own.code == "leak" or (own.code == "blanks_by_outcome" and own.column not in cohort.estimated)
+    )
+    return tuple(dict.fromkeys(found))

@@ -38,7 +38,14 @@ def _question(analysis: Analysis) -> Text:
     question = f"Should this protocol be used to look for {outcome}, rather than {comparator_name(analysis)}?"
     if not analysis.protocol.tests:
         question = f"Should any of these tests be used to look for {outcome}?"
-    return Text(f"{question} Of the past patients, {cases:,} ({percent(cases / people)}) were positive.")
+    positive = f"{cases:,} ({percent(cases / people)}) were positive"
+    if analysis.cohort.weight is None:
+        return Text(f"{question} Of the past patients, {positive}.")
+    metrics = analysis.recommended.metrics
+    return Text(
+        f"{question} Of those with a firm diagnosis, {positive}. The figures below are weighted to stand for all "
+        f"the patients, of whom about {percent(metrics.positives / metrics.patients)} were."
+    )
 
 
 def _advice(analysis: Analysis) -> Bullets:

@@ -19,6 +19,7 @@ from engine.presentation.advice import advise
 from engine.presentation.blocks import Chart, Grid, Space
 from engine.presentation.comparison import ranked
 from engine.presentation.missed import missed_grid
+from engine.presentation.paper.front import front_blocks
 from engine.presentation.paper.patients import patients_grid, study_grid
 from engine.presentation.report import report
 from engine.presentation.year import change_grid, demands
@@ -56,11 +57,11 @@ def with_floor(least):
     return revise(replace(analysis, study=replace(analysis.study, floors=Floors(least))), table, TODAY)
 
 
-def with_notice(code, column=""):
+def with_notice(code, column="", **cohort):
     _, analysis = clinic()
     notice = Notice(code, "warning", {"summary": code}, column)
-    if code in ("leak", "never_verified"):
-        return replace(analysis, cohort=replace(analysis.cohort, notices=(notice,)))
+    if code in ("leak", "blanks_by_outcome", "never_verified"):
+        return replace(analysis, cohort=replace(analysis.cohort, notices=(notice,), **cohort))
     return replace(analysis, reviewed=replace(analysis.reviewed, notices=(notice,)))
 
 
@@ -98,6 +99,8 @@ CASES = {
     "a broken floor": (lambda: with_floor(1), "not enough evidence", "floor_broken"),
     "a direction": (lambda: with_notice("direction_broken"), "not enough evidence", "direction_broken"),
     "a leak": (lambda: with_notice("leak", "good"), "not enough evidence", "leak"),
+    "telling blanks": (lambda: with_notice("blanks_by_outcome", "good"), "not enough evidence", "leak"),
+    "telling blanks, imputed": (lambda: with_notice("blanks_by_outcome", "good", estimated=("good",)), "adopt", None),
     "never verified": (lambda: with_notice("never_verified"), "not enough evidence", "never_verified"),
     "edited": (lambda: revised(edited=clinic()[1].protocol), "not enough evidence", "edited"),
     "worse later": (with_poor_later_patients, "not enough evidence", "fails_elsewhere"),
@@ -111,6 +114,20 @@ def test_each_fault_alone_lowers_the_advice(case):
     codes = [own.code for own in (*advice.alarms, *advice.doubts)]
     assert advice.level == level
     assert reason in codes if reason else not codes
+
+
+def test_page_one_counts_the_patients_whom_the_weights_stand_for():
+    random = np.random.default_rng(2)
+    sick = random.random(400) < 0.2
+    marker = np.round(random.normal(2.0 * sick), 1)
+    verified = random.random(400) < np.where(marker > 1, 0.95, 0.3)
+    table = table_of({"marker": marker, "sick": np.where(verified, np.where(sick, "yes", "no"), "")})
+    study = replace(study_of(Costs(40, 100), folds=0, method="threshold"), positive=("yes",))
+    analysis = analyse(table, study)
+    question, positives = front_blocks(analysis)[0].text, analysis.recommended.metrics.positives
+    assert f"firm diagnosis, {(sick & verified).sum()} (" in question and f"about {positives / 400:.1%}" in question
+    (too_few,) = (own.text for own in advise(analysis).doubts if own.code == "too_few")
+    assert int(too_few.split("About ")[1].split()[0]) > 400
 
 
 def test_extra_spending_and_waiting_are_named_per_1000_or_per_year():
