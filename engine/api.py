@@ -6,7 +6,6 @@ from typing import Any, get_args
 
 from engine.analysis import run
 from engine.analysis.applying import Blank, apply_protocol
-from engine.analysis.sharing import SharedProtocol
 from engine.cohort import prices
 from engine.cohort.new_patients import read_new_patients
 from engine.combining.again import combine_again, fits
@@ -23,6 +22,7 @@ from engine.model.study import Floors as Floors
 from engine.model.study import Study
 from engine.model.table import ReadOptions
 from engine.model.tariff import Price
+from engine.model.versions import SharedProtocol
 from engine.presentation.patients import stop_for_units
 from engine.reading.source import load_source
 from engine.reading.table import AS_FOUND, read_table

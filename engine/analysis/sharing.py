@@ -5,7 +5,7 @@ from dataclasses import replace
 from engine.analysis.audit.baseline import baseline
 from engine.model.analysis import Analysis
 from engine.model.protocol import Protocol
-from engine.model.versions import SharedProtocol as SharedProtocol
+from engine.model.versions import SharedProtocol
 
 
 def shared_protocol(analysis: Analysis) -> SharedProtocol:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
-from engine.analysis.sharing import SharedProtocol, shared_protocol
+from engine.analysis.sharing import shared_protocol
 from engine.cohort.prices import checked_prices
 from engine.expressions.resolving import inputs_of, require_condition, resolved
 from engine.files.atomic import write_whole
@@ -16,6 +16,7 @@ from engine.model.costs import VERDICTS
 from engine.model.messages import InputError
 from engine.model.protocol import Protocol
 from engine.model.tariff import Tariff
+from engine.model.versions import SharedProtocol
 from engine.reading.source import load_source
 
 FORMAT = FileFormat("protocol", cure="Correct it, or export it again from its project.")

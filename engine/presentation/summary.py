@@ -9,8 +9,7 @@ from engine.model.costs import COST_NAMES
 from engine.model.metrics import Estimate, Metrics, Totals
 from engine.presentation import words
 from engine.presentation.advice import advise
-from engine.presentation.alarms import found_alarms
-from engine.presentation.blocks import Bullets, Grid, Heading, Text
+from engine.presentation.blocks import Bullets, Grid, Heading
 from engine.presentation.notices import summary
 from engine.presentation.rounds import plan_text, tests_text
 from engine.presentation.times import duration
@@ -165,10 +164,6 @@ def safety_line(metrics: Metrics) -> str:
         f"{line}, with {words.value_of(metrics.referred)} referred: {words.value_of(metrics.positives_ruled_in)} of "
         f"positives are ruled in, and {words.value_of(metrics.negatives_ruled_out)} of negatives ruled out."
     )
-
-
-def alarms(analysis: Analysis) -> tuple[Text, ...]:
-    return tuple(Text(alarm.text, "warning") for alarm in found_alarms(analysis))
 
 
 def _terms(analysis: Analysis) -> str:

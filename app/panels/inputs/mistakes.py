@@ -79,7 +79,9 @@ class Mistakes(QWidget):
     def _choose_limit(self) -> None:
         if costs := stated_costs(self._document.study):
             self._put_aside = costs
-            self._document.set_study(with_costs(self._document.asked, None), "doing without costs")
+            # Referral stays allowed, since today's practice or a kept version may refer.
+            study = with_lone_referral_cost(self._document.asked, costs.defer_negative)
+            self._document.set_study(study, "doing without costs")
         self.matrix.revert()
         self._show(by_limit=True)
 

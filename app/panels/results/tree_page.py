@@ -146,7 +146,7 @@ class TreePage(QWidget):
             return
         node = self.groups.node(index)
         listing = self.groups.tree.patients(node)
-        self._caption.say(f"{listing.grid.title} {listing.grid.note}".strip())
+        self._caption.say(". ".join(filter(None, (listing.grid.title, listing.grid.note))))
         self._endings = listing.groups
         self.listed.set_grid(listing.grid)
         self.patients.resizeColumnsToContents()

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from engine.analysis.sharing import SharedProtocol
 from engine.files.atomic import write_whole
 from engine.files.csv_text import write_records
 from engine.files.handover.cases import case_records
 from engine.files.handover.rule_table import HEADERS, rule_records
 from engine.files.handover.sql import comment, protocol_sql
 from engine.model.messages import Notice, Progress, no_progress
+from engine.model.versions import SharedProtocol
 from engine.presentation.notices import summary
 
 HANDOVER = RULES, CASES, SQL = "rules.csv", "test_cases.csv", "protocol.sql"

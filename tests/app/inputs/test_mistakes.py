@@ -11,6 +11,8 @@ def test_a_limit_on_misses_takes_the_place_of_the_sums(heart):
     heart.click(heart.steps.run)
     assert "how many cases may be missed" in heart.steps.message.text() and not mistakes.matrix.isVisible()
     heart.type(mistakes.limit.line, "20")
+    assert mistakes.referral.line.text() == "250" and heart.study.costs.defer_negative == costs.defer_negative
+    heart.type(mistakes.referral.line, "")
     assert (heart.study.costs, heart.study.floors.min_sensitivity) == (None, 0.95)
     heart.click(mistakes.by_sums)
     assert heart.study.costs == costs

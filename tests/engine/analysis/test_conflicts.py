@@ -10,7 +10,7 @@ from engine.model.messages import InputError
 from engine.model.protocol import Bands, Step
 from engine.model.study import Derived, Floors, Review
 from engine.model.tariff import Rules
-from engine.presentation.summary import alarms
+from engine.presentation.alarms import found_alarms
 from engine.protocols.assembly import assemble
 from tests.kit import TEN, TEN_STUDY, table_of, ten_cohort
 
@@ -61,7 +61,7 @@ def test_a_floor_that_the_rules_put_out_of_reach_is_named(choices, floors, found
     analysis = run(floors=floors, **choices)
     conflicts = {own.code: own.values["found"] for own in analysis.all_notices if own.code in CONFLICTS}
     assert conflicts == pytest.approx(found)
-    assert sum("contradict" in alarm.text for alarm in alarms(analysis)) == len(found)
+    assert sum("contradict" in alarm.text for alarm in found_alarms(analysis)) == len(found)
 
 
 @pytest.mark.parametrize(("direction", "is_broken"), [("higher", True), ("lower", True), ("either", False)])

@@ -17,6 +17,7 @@ from engine.model.study import Floors, Review
 from engine.model.tariff import Price
 from engine.presentation import summary
 from engine.presentation.advice import advise
+from engine.presentation.alarms import found_alarms
 from engine.validation.floors import recommended_floors
 from engine.validation.optimism import expected_counts
 from engine.validation.repricing import swings
@@ -146,7 +147,7 @@ def test_a_leak_warning_outlives_the_column_that_it_follows_from_and_reaches_pag
     frame = {"kind": kind, "is_4": (kind == 4) * 1, "is_0": (kind == 0) * 1, "sick": np.where(kind > 2, "yes", "no")}
     table, study = table_of(frame), study_of(ignore=("kind",), folds=0)
     assert {notice.column for notice in build_cohort(table, study).notices if notice.code == "leak"} == {"is_4", "is_0"}
-    assert "is_4" in summary.alarms(analyse(table, study))[0].text
+    assert "is_4" in found_alarms(analyse(table, study))[0].text
 
 
 def test_likelihood_ratios_net_benefit_and_the_patients_needed_by_hand():

@@ -19,6 +19,7 @@ from engine.files.tables import write_tables
 from engine.model.messages import InputError, no_progress
 from engine.model.study import Derived, Floors, PracticeForm, PracticeRule, Review
 from engine.presentation import summary
+from engine.presentation.alarms import found_alarms
 from engine.presentation.nodes import NodeTree
 from engine.validation.floors import recommended_floors
 from engine.validation.folds import splits
@@ -193,5 +194,5 @@ def test_the_data_cannot_tell_about_a_kind_of_patient_who_was_never_verified():
         ROUTINE.study(0), verified_if="marker >= 12", method="threshold", floors=Floors(min_specificity=0.1)
     )
     analysis = analyse(table_of(frame), study)
-    assert "cannot tell" in summary.headline(analysis) and "“marker”" in summary.alarms(analysis)[0].text
+    assert "cannot tell" in summary.headline(analysis) and "“marker”" in found_alarms(analysis)[0].text
     assert not replace(recommended_floors(analysis)[0], held_out=True).shown

@@ -1,11 +1,11 @@
 from dataclasses import fields
 from typing import get_type_hints
 
-from engine.analysis.sharing import SharedProtocol
 from engine.files.schema.convert import classes_in, stored_keys
 from engine.files.schema.keys import KEYS, VERSION
 from engine.files.schema.migrations import MIGRATIONS
 from engine.model.project import Project
+from engine.model.versions import SharedProtocol
 
 
 def stored_classes():
