@@ -1,12 +1,11 @@
 """Make every picture in docs/images, by working the real window as docs/walk-through.md describes.
 
-    python packaging/screenshots.py DATA_FOLDER
+    python packaging/screenshots.py
 
-The folder holds thyroid.csv and thyroid.prices.csv. This needs the project's test extra, and Poppler's pdftoppm for the
-page of the report. It needs no display, and leaves the user's settings alone.
+This needs the project's test extra, and Poppler's pdftoppm for the printed pages. It needs no display, and leaves the
+user's settings alone.
 """
 
-import argparse
 import shutil
 import subprocess
 import sys
@@ -22,22 +21,15 @@ from PySide6.QtTest import QTest  # noqa: E402
 from PySide6.QtWidgets import QApplication  # noqa: E402
 
 from app.panels.common import prompts  # noqa: E402
-from app.panels.inputs.options.practice import Practice  # noqa: E402
+from app.report.pack import CARD, REPORT  # noqa: E402
 from app.state.home import Home  # noqa: E402
 from app.window import look  # noqa: E402
 from app.window.main import MainWindow  # noqa: E402
+from app.window.welcome import EXPORT_TITLE  # noqa: E402
 from tests.app.user import Prompts, User  # noqa: E402
 
 IMAGES = ROOT / "docs" / "images"
 SIZE = (1280, 780)
-TODAY = (  # test, rule out if, rule in if
-    ("TT4", "", ""),
-    ("TSH", "<= 0.006", ""),
-    ("TT4", "> 0.15", "< 0.06"),
-    ("on_thyroxine", "> 0", ""),
-    ("thyroid_surgery", "> 0", ""),
-)
-NOTE = "Thyroid data of the Garvan Institute (UCI), with rescaled values. The costs of mistakes are illustrations."
 
 
 def save_small(image: QImage, name: str) -> None:
@@ -56,52 +48,46 @@ def shoot(user: User, name: str) -> None:
     save_small(user.window.grab().toImage(), name)
 
 
-def heart(user: User) -> None:
-    user.click(user.window.welcome.examples[1])
-    user.run()
-    shoot(user, "window")
-    user.command("Close", "Don't save")
+def shoot_page(pdf: Path, name: str) -> None:
+    subprocess.run(["pdftoppm", "-png", "-singlefile", "-r", "90", pdf, pdf.with_suffix("")], check=True)
+    save_small(QImage(pdf.with_suffix(".png")), name)
 
 
-def thyroid_inputs(user: User, data: Path) -> None:
-    user.command("Open", data / "thyroid.csv")
-    user.command("Import prices", data / "thyroid.prices.csv")
-    user.type_costs(false_negative="2000", false_positive="200")
-    user.command("Data")
-    user.space.data.columns.select("TT4")
+def inputs(user: User) -> None:
+    user.click(user.window.welcome.examples[0])
+    user.space.data.columns.select("troponin_1h")
     shoot(user, "data")
-    user.options("Report")
-    for field, text in (("Title", "Thyroid reflex testing"), ("Currency", "C$"), ("Note on the data", NOTE)):
-        user.type(field, text)
     user.options("Current practice")
-    practice = user.window.findChild(Practice)
-    user.pick(practice.way, "As steps")
-    for position, step in enumerate(TODAY):
-        user.type_row(practice.grid, position, *step)
-    user.pick("Otherwise", "Rule in")
-    user.type("Patients a year", "20000")
-    practice.grid.view.scrollToTop()
-    practice.grid.view.clearSelection()
+    user.type("Patients a year", "6000")
     shoot(user, "practice")
 
 
-def thyroid_results(user: User) -> None:
+def results(user: User) -> None:
     user.run()
-    for tab in ("answer", "safety"):
-        user.space.results.show_tab(tab)
-        shoot(user, tab)
+    for page, name in (("answer", "window"), ("layers", "layers")):
+        user.space.results.show_tab(page)
+        user.wait()
+        shoot(user, name)
     user.command("Committee pack", user.folder)
-    page = ["pdftoppm", "-png", "-singlefile", "-r", "90", user.folder / "report.pdf", user.folder / "page"]
-    subprocess.run(page, check=True)
-    save_small(QImage(user.folder / "page.png"), "report")
+    shoot_page(user.folder / REPORT, "report")
+    shoot_page(user.folder / CARD, "card")
+    user.command("Close", "Don't save")
+
+
+def raw_export(user: User) -> None:
+    user.command(EXPORT_TITLE)
+    dialog = user.window.combining.dialog
+    assert dialog is not None
+    dialog.resize(*SIZE)
+    dialog.tabs.setCurrentIndex(1)
+    user.wait()
+    save_small(dialog.grab().toImage(), "combine")
+    dialog.done(0)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Make every picture in docs/images.")
-    parser.add_argument("data", type=Path, help="the folder with thyroid.csv and thyroid.prices.csv")
-    data = parser.parse_args().data
-    if not (data / "thyroid.csv").is_file() or not shutil.which("pdftoppm"):
-        parser.error(f"this needs {data / 'thyroid.csv'}, and pdftoppm on the path")
+    if not shutil.which("pdftoppm"):
+        sys.exit("This needs Poppler's pdftoppm on the path.")
     IMAGES.mkdir(exist_ok=True)
     application = QApplication(["triwise", "-platform", "offscreen"])
     look.dress(application, "light")
@@ -117,9 +103,9 @@ def main() -> None:
         window.show()
         user = User(window, script, Path(scratch))
         try:
-            heart(user)
-            thyroid_inputs(user, data)
-            thyroid_results(user)
+            inputs(user)
+            results(user)
+            raw_export(user)
         finally:
             window.document.worker.stop()
             window.recovery.close()

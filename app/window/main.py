@@ -76,6 +76,7 @@ class MainWindow(QMainWindow):
         self.file_actions.said.connect(self.status_bar.say)
         self.recovery.failed.connect(self.status_bar.say)
         self.exports.said.connect(self.status_bar.offer)
+        self.document.opened.connect(self.status_bar.clearMessage)  # news of another study would mislead
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._follow_system)
 
     @property
