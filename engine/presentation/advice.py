@@ -84,8 +84,10 @@ def merits(analysis: Analysis, advice: Advice) -> tuple[str, ...]:
         f"Counting harm, it saves {money.named(-saving.value)} a patient against {comparator_name(analysis)} "
         f"(95% interval {words.interval(words.scaled(saving, -1), money.named)})"
     )
-    floors = ", and proves every safety floor" if analysis.study.floors else ""
-    return (f"{text}, misses no more cases{floors}." if advice.level == "adopt" else f"{text}.",)
+    safe = (
+        "misses no more cases, and proves every safety floor" if analysis.study.floors else "and misses no more cases"
+    )
+    return (f"{text}, {safe}." if advice.level == "adopt" else f"{text}.",)
 
 
 def _against_comparator(analysis: Analysis) -> list[tuple[Difference, str]]:
