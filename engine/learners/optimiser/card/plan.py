@@ -84,6 +84,9 @@ class Card(Plan):
                         (high, NEVER, "rule in"),
                     ]
                     zones = [(start, route) for start, end, route in every if start < end]
+                    if low >= high and onward != "refer":
+                        # No total leads on, but a missing result or a red flag does.
+                        zones.append((1 + sum(int(self.points[t].max()) for t in self.tests[:onward]), onward))
                 totals, routes = zip(*zones, strict=True)
                 rounds = ordered if test == tests[0] else ()
                 steps.append(Step(binnings[test].name, bands, routes, (*points, by_bin[MISSING]), totals[1:], rounds))

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from engine.expressions.formula import condition, derive
+from engine.learners.optimiser.card.plan import NEVER
 from engine.learners.optimiser.card.search import CardSearch
 from engine.learners.optimiser.fit import protocol_of
 from engine.learners.optimiser.knowledge import binding_directions
@@ -82,6 +83,18 @@ def test_the_search_prices_what_the_interpreter_does_and_keeps_the_directions(se
     assert shares * len(cohort) == pytest.approx(verdict_counts(paths.verdict, cohort.positive))
     assert money * evidence.objective.unit == pytest.approx(paths.paid, rel=1e-5)
     assert hours * 60 == pytest.approx(paths.waits[paths.path])
+
+
+@pytest.mark.parametrize("limit", [-NEVER, 3, NEVER])
+def test_a_round_that_decides_every_total_still_passes_on_those_who_lack_a_result(limit):
+    cohort, evidence, card, _ = searched(0, CardSearch)
+    card = replace(card, limits=((limit, limit), *card.limits[1:]))
+    assert cohort.safeguards.no_result == "neutral"
+    protocol = protocol_of("best", card, evidence, cohort)
+    paths = follow(protocol, cohort)
+    assert len(protocol.steps) == len(card.tests) > len(card.rounds[0])
+    shares = evidence.outcome(card, evidence.real)[0]
+    assert shares * len(cohort) == pytest.approx(verdict_counts(paths.verdict, cohort.positive))
 
 
 @pytest.mark.parametrize("seed", SEEDS)
