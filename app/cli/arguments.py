@@ -105,7 +105,7 @@ def _method(parser: ArgumentParser) -> None:
     add("--method", choices=CHOICES, default="best")
     add("--no-penalty", action="store_true", help="the layer method without its penalty")
     add("--layer", type=int, metavar="N", help="recommend this layer of the layer method")
-    add("--edited", type=Path, metavar="FILE", help="recommend and score this protocol file, which is not held out")
+    add("--edited", type=Path, metavar="FILE", help="score and print this protocol file, which is not held out")
     add("--folds", type=int, default=5, metavar="N", help="5 by default; 0 fits the named method without validation")
     add("--seed", type=int, default=0, metavar="N")
 
