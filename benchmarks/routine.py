@@ -1,6 +1,6 @@
 """Right answers from routine data, in simulated clinics: tests that were seldom ordered, and missing diagnoses.
 
-Run: python -m benchmarks.routine [blanks] [verification] [noise] --runs 5
+Run: python -m benchmarks.routine [blanks] [verification] [noise]
 """
 
 import argparse
@@ -92,7 +92,7 @@ def main() -> None:
     parts = {own.__name__: own for own in (blanks, verification, noise)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=", ".join(parts))
-    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--runs", type=int, default=30)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--folds", type=int, default=5)
     options = parser.parse_args()
