@@ -85,7 +85,7 @@ class MainWindow(QMainWindow):
         if self._workspace is None:
             from app.window.workspace import Workspace
 
-            self._workspace = Workspace(self.document, self.menus.export)
+            self._workspace = Workspace(self.document, self.exports.pack)
             self._workspace.steps.run_started.connect(self.recovery.keep)  # nothing can be copied during the run
             self._pages.addWidget(self._workspace)
         return self._workspace

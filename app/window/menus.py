@@ -125,7 +125,6 @@ class Menus(QObject):
         self._add(menu, "&Bedside card…", exports.card, when=when)
         self._add(menu, "Protocol &file…", exports.protocol, when=when)
         self._add(menu, "&CSV files…", exports.tables, when=when)
-        self.export = menu
 
     def _help(self, menu: QMenu) -> None:
         self._add(menu, "&Manual", self._window.show_manual, "F1")

@@ -1,13 +1,14 @@
 """The three steps on the left, and on the right the pages that need room: data, prices, options and results."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QFocusEvent, QResizeEvent
-from PySide6.QtWidgets import QMenu, QPushButton, QSplitter, QStackedWidget, QTabBar
+from PySide6.QtWidgets import QSplitter, QStackedWidget, QTabBar
 
 from app.panels.common.activity import Activity
-from app.panels.common.layout import column, hairline, panel, row
+from app.panels.common.layout import button, column, hairline, panel, row
 from app.panels.inputs.loader.page import DataPage
 from app.panels.inputs.options.page import OptionsPage
 from app.panels.inputs.prices import PricesPage
@@ -24,7 +25,7 @@ LEAST_RESULTS_WIDTH = 820
 
 
 class Workspace(QSplitter):
-    def __init__(self, document: Document, export_menu: QMenu) -> None:
+    def __init__(self, document: Document, export_pack: Callable[[], object]) -> None:
         super().__init__(childrenCollapsible=False, handleWidth=1)
         self.setProperty("parted", True)
         self._document = document
@@ -43,8 +44,8 @@ class Workspace(QSplitter):
         for name, page in zip(PAGES, (self.data, self.prices, self.options, self._results_page), strict=True):
             self.tabs.addTab(name)
             self._stack.addWidget(page)
-        self.export = QPushButton("Export")
-        self.export.setMenu(export_menu)
+        self.export = button("Export the pack…", export_pack)
+        self.export.setToolTip("The committee's report, the bedside card, the protocol file and the CSV files")
         self.addWidget(self.steps)
         self._activity = panel(row(Activity(document.worker)))  # for when the steps, with their own, are folded away
         self._activity.setMinimumWidth(STEPS_WIDTH)

@@ -28,7 +28,7 @@ def test_from_a_spreadsheet_to_the_committee_pack(user):
     assert user.space.page == "Results"
     assert user.space.results.isVisible()
 
-    user.command("Committee pack", pack := user.folder / "pack")
+    user.click(user.space.export, pack := user.folder / "pack")
     assert {"report.pdf", "bedside-card.pdf", "layers.csv", "comparison.csv"} <= {each.name for each in pack.iterdir()}
     assert f"{analysis.recommended.held_out.cost.value:,.2f}" in pdf_text(pack / "report.pdf")
     with (pack / "patients.csv").open(encoding="utf-8-sig") as file:
