@@ -36,6 +36,7 @@ class Banding:
             least = np.full((size + 1, size + 1), SETTINGS.least_inner_band)
             least[0] = least[:, -1] = SETTINGS.least_outer_band
             wide_enough &= shares >= least
+            wide_enough[1:-1, 1:-1] &= _no_sliver(np.array(binning.bins.cuts), counts.sum(axis=0))
         banding = cls(binning, (binning.ordered and binning.measure.direction) or "one way", wide_enough)
         if binning.ordered and banding.shape == "one way" and size > 2:
             turning = replace(banding, shape="one turn")
@@ -95,6 +96,13 @@ class Banding:
 def bandings_of(real: Patients) -> tuple[Banding, ...]:
     key = digest([(own.measure, own.bins) for own in real.binnings], real.counts)
     return remembered(("bandings", key), lambda: tuple(map(Banding.of, real.binnings, real.counts.swapaxes(0, 1))))
+
+
+def _no_sliver(cuts: Floats, counts: Floats) -> Flags:
+    """By [lower, upper cut-off]. Results heap at round numbers, so a sliver such as 140 to 141 can hold many patients."""
+    first, third = np.interp((0.25, 0.75), rounded(counts.cumsum()[:-1] / max(counts.sum(), 1e-9)), cuts)
+    scale = np.minimum(np.minimum.outer(abs(cuts), abs(cuts)), third - first)
+    return rounded(cuts - cuts[:, None] - SETTINGS.least_band_width * scale) >= 0
 
 
 def over_ranges(amounts: Floats) -> Floats:

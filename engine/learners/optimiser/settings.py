@@ -76,6 +76,7 @@ class Settings:
     spans: tuple[int, ...] = (3, 5, 7, 9)  # the largest points that are tried
     least_inner_band: float = 0.06  # of the patients of either outcome
     least_outer_band: float = 0.02
+    least_band_width: float = 0.25  # of the interquartile range or, if that is less, of the band's distance from zero
     turn_evidence: float = 4.0  # the log likelihood that points must gain by turning round
     band_evidence: float = 0.15  # the log likelihood that a band must gain, times the digits of its cut-off
     points_ridge: float = 0.1  # slight, as the risk model has done the shrinking

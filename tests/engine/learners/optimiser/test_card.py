@@ -42,6 +42,18 @@ def test_no_band_is_a_sliver():
     assert 50 not in band_risks([10] * 16 + [50] + [90] * 16, patients=10_000)
 
 
+def test_results_that_heap_at_a_round_number_get_no_band_of_their_own():
+    cuts = (110, 120, 130, 140, 142, 150, 160)
+    allowed = Banding.of(Binning(Measure(name="pressure"), Bands(cuts=cuts)), np.full((2, 8), 20.0)).wide_enough
+    assert [allowed[first, first + 1] for first in range(8)] == [True] * 4 + [False] + [True] * 3
+
+
+def test_a_skewed_test_keeps_its_narrow_bands_near_zero():
+    cuts = (5, 8, 15, 100, 300, 600, 900)
+    allowed = Banding.of(Binning(Measure(name="ferritin"), Bands(cuts=cuts)), np.full((2, 8), 20.0)).wide_enough
+    assert all(allowed[first, first + 1] for first in range(8))
+
+
 @pytest.fixture(scope="module")
 def two_tests():
     rng = np.random.default_rng(0)
