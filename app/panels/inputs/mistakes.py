@@ -52,7 +52,7 @@ class Mistakes(QWidget):
     def objection(self) -> str:
         """Why a run cannot start, with the focus on the field to mend; empty if it can."""
         if self.by_sums.isChecked():
-            return "Correct the costs that are marked above." if self.matrix.insist() else ""
+            return "Complete or correct the costs in step 2." if self.matrix.insist() else ""
         if self.limit.fault or self._document.study.floors.min_sensitivity is None:
             self.limit.setFocus()
             return self.limit.fault or "Say how many cases may be missed, such as 1 in 100."
@@ -84,6 +84,8 @@ class Mistakes(QWidget):
             self._document.set_study(study, "doing without costs")
         self.matrix.revert()
         self._show(by_limit=True)
+        if self._document.study.floors.min_sensitivity is None:
+            self.limit.setFocus()
 
     def _choose_sums(self) -> None:
         self.limit.revert()

@@ -60,6 +60,8 @@ class Steps(QWidget):
             self.setTabOrder(first, second)
         document.run_wanted.connect(self.start)
         document.inputs_changed.connect(self._forget_objection)
+        self.mistakes.by_limit.toggled.connect(self._forget_objection)
+        self.mistakes.by_limit.toggled.connect(self._follow)
         document.changed.connect(self._follow)
         summariser.changed.connect(self._follow)
         self._follow()

@@ -20,6 +20,14 @@ def test_a_limit_on_misses_takes_the_place_of_the_sums(heart):
     assert mistakes.by_limit.isChecked() and mistakes.limit.line.text() == "20"
 
 
+def test_turning_to_a_limit_drops_the_objection_to_the_sums_and_asks_for_the_limit(heart):
+    heart.type(heart.steps.costs.cells["false_negative"], "")
+    heart.click(heart.steps.run)
+    assert "step 2" in heart.steps.message.text()
+    heart.click(heart.steps.mistakes.by_limit)
+    assert not heart.steps.message.text() and heart.window.focusWidget() is heart.steps.mistakes.limit.line
+
+
 def test_the_costs_that_a_limit_implies_are_shown_and_adopted(heart):
     mistakes = heart.steps.mistakes
     heart.click(mistakes.by_limit)
