@@ -17,7 +17,7 @@ from engine.combining.times import TimesBuilder, WrittenTimes, split_times
 from engine.model.arrays import Ints
 from engine.model.messages import InputError, Notice, Progress, no_progress
 from engine.model.table import Column, ColumnChoice, ReadOptions, Source, Table
-from engine.reading.formats.dialect import codec_of, encoding_of
+from engine.reading.formats.dialect import codec_of, encoding_of, refusing_other_text
 from engine.reading.formats.labelled import is_labelled
 from engine.reading.formats.workbooks import is_workbook
 from engine.reading.grid import PADDING, Cells
@@ -54,7 +54,8 @@ class Export:
 
     def _open_text(self, head: Source) -> Sheet:
         encoding = self.options.encoding or encoding_of(replace(head, data=_whole_lines(head.data)))
-        text = codecs.getincrementaldecoder(codec_of(encoding))("replace").decode(head.data)
+        with refusing_other_text(head.name, encoding):
+            text = codecs.getincrementaldecoder(codec_of(encoding))("replace").decode(head.data)
         start = _first_lines(text)
         as_utf8 = replace(self.options, encoding="UTF-8")
         sheet = open_sheet(replace(head, data=start.encode()), as_utf8, (), no_progress)

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from engine.model.messages import InputError, Progress
-from engine.reading.formats.dialect import SEPARATOR_LINE, codec_of
+from engine.reading.formats.dialect import SEPARATOR_LINE, codec_of, refusing_other_text
 from engine.reading.grid import PADDING
 
 Item = TypeVar("Item")
@@ -84,7 +84,7 @@ class TextFile:
         """For each piece of the file, the texts in the columns at these places."""
         name, rows = self.path.name, 0
         try:
-            with opened(self.path) as (content, file):
+            with refusing_other_text(name, self.encoding), opened(self.path) as (content, file):
                 size = self.path.stat().st_size
                 frames = self._frames(io.TextIOWrapper(content, codec_of(self.encoding)), places)
                 for piece, done in _read_ahead((frame, file.tell() / size) for frame in frames):
@@ -97,8 +97,6 @@ class TextFile:
                         )
                     progress(f"Reading {name}", done)
                     yield [piece[str(place)].to_numpy() for place in places]
-        except UnicodeError:
-            raise InputError(f"{name} is not {self.encoding} text. Choose another encoding.", "--encoding") from None
         except (pd.errors.ParserError, csv.Error) as error:
             if "memory" in str(error):
                 raise MemoryError from None

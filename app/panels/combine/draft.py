@@ -41,16 +41,19 @@ class Draft(QObject):
 
     def change(self, title: str, work: Change) -> None:
         """A change that must read a file first. What the user chooses in the meantime stays."""
-        before = self.recipe
+        files, before = self.exports, self.recipe
 
         def done(plan: Plan) -> None:
+            if self.exports != files:  # one was removed in the meantime
+                self.change(title, work)
+                return
             new = {own.name: getattr(plan[1], own.name) for own in fields(Recipe)}
             self.take(plan[0], replace(self.recipe, **{k: v for k, v in new.items() if v != getattr(before, k)}))
 
         def refused(refusal: InputError) -> None:
             self.refused.emit(str(refusal))
 
-        self._document.submit(CHANGE, title, partial(work, self.exports, before), done, refused, self.changed.emit)
+        self._document.submit(CHANGE, title, partial(work, files, before), done, refused, self.changed.emit)
 
     def stop(self) -> None:
         for key in JOBS:

@@ -99,7 +99,7 @@ def bandings_of(real: Patients) -> tuple[Banding, ...]:
 
 
 def _no_sliver(cuts: Floats, counts: Floats) -> Flags:
-    """By [lower, upper cut-off]. Results heap at round numbers, so a sliver such as 140 to 141 can hold many patients."""
+    """By [lower, upper cut-off]. Results heap at round numbers, so even 140 to 141 can hold many patients."""
     first, third = np.interp((0.25, 0.75), rounded(counts.cumsum()[:-1] / max(counts.sum(), 1e-9)), cuts)
     scale = np.minimum(np.minimum.outer(abs(cuts), abs(cuts)), third - first)
     return rounded(cuts - cuts[:, None] - SETTINGS.least_band_width * scale) >= 0

@@ -11,7 +11,14 @@ import numpy as np
 
 from engine.model.messages import InputError, Notice, Progress
 from engine.model.table import ReadOptions, Source
-from engine.reading.formats.dialect import NO_SEPARATOR, SEPARATOR_LINE, codec_of, encoding_of, separator_of
+from engine.reading.formats.dialect import (
+    NO_SEPARATOR,
+    SEPARATOR_LINE,
+    codec_of,
+    encoding_of,
+    refusing_other_text,
+    separator_of,
+)
 from engine.reading.formats.fields import Splitter, open_quote
 from engine.reading.grid import CellGrid
 from engine.reading.layout.title_lines import quote_footnotes, quote_titles
@@ -31,13 +38,9 @@ def read_delimited(source: Source, options: ReadOptions, progress: Progress, mos
     encoding = options.encoding or encoding_of(source)
     # A preview shows what a wrong encoding does to the text, instead of refusing it.
     errors = "strict" if most_rows is None else "replace"
-    try:
-        with io.TextIOWrapper(io.BytesIO(source.data), codec_of(encoding), errors) as stream:
-            grid = _read(source, stream, options, progress, most_rows)
-    except UnicodeError:
-        raise InputError(
-            f"{source.name} is not a table, or is not {encoding} text. Choose another encoding.", "--encoding"
-        ) from None
+    with refusing_other_text(source.name, encoding):
+        stream = io.TextIOWrapper(io.BytesIO(source.data), codec_of(encoding), errors)
+        grid = _read(source, stream, options, progress, most_rows)
     is_sure = options.encoding or encoding.startswith("UTF")
     return replace(
         grid, encoding=encoding, notices=() if is_sure else (Notice("encoding", "warning", {"encoding": encoding}),)

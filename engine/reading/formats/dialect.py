@@ -4,6 +4,8 @@ import codecs
 import csv
 import re
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import dropwhile, islice
 
 from chardetng_py import EncodingDetector
@@ -54,6 +56,16 @@ def codec_of(encoding: str) -> str:
             f"“{encoding}” is not an encoding. Choose from: {', '.join(ENCODINGS)}.", "--encoding"
         ) from None
     return codecs.lookup(codec).name
+
+
+@contextmanager
+def refusing_other_text(name: str, encoding: str) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeError:
+        raise InputError(
+            f"{name} is not a table, or is not {encoding} text. Choose another encoding.", "--encoding"
+        ) from None
 
 
 def separator_of(start: str) -> str:

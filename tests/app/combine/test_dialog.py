@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+from functools import partial
 
 import pytest
 from PySide6.QtCore import Qt
@@ -12,8 +13,10 @@ import engine
 from app.cli.main import run_command
 from app.panels.patients.many_patients import ManyPatients
 from app.state.combining import EXAMPLE
+from engine.combining import revising
 from engine.combining.again import combine_again
 from engine.model.messages import Cancelled, InputError
+from engine.reading.preview import ENCODINGS
 from tests.app.user import pdf_text
 
 RESULTS, VISITS, DIAGNOSES = (EXAMPLE / f"{name}.csv" for name in ("results", "visits", "diagnoses"))
@@ -146,3 +149,21 @@ def test_an_export_that_is_opened_as_it_is_cannot_be_run(user):
     user.document.edit("a question", outcome="unit", positive=("ng/L",), costs=engine.Costs(1, 1))
     user.click(user.steps.run)
     assert "Combine exports" in user.steps.message.text() and user.document.analysis is None
+
+
+def test_a_file_that_is_removed_while_another_change_is_read_stays_removed(user):
+    user.click(user.window.welcome.examples[-1])
+    dialog = user.window.combining.dialog
+    dialog.draft.change("Reading the column", partial(revising.with_column, "unit", ""))
+    dialog.visits.remove.click()
+    user.wait()
+    assert (dialog.draft.exports.joins, dialog.draft.recipe.joins, dialog.draft.recipe.unit) == ((), (), "")
+    assert dialog.draft.combined
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_any_encoding_is_either_used_or_refused_in_words(encoding, capsys):
+    flags = ("--id", "visit_id", "--test", "test_code", "--value", "result", "--encoding", encoding)
+    refused = encoding.startswith("UTF-16")
+    assert run_command(["combine", str(RESULTS), *flags]) == (2 if refused else 0)
+    assert not refused or "results.csv" in capsys.readouterr().err
