@@ -27,7 +27,8 @@ from app.state.examples import EXAMPLES, EXAMPLES_FOLDER
 from app.state.home import Home
 from app.window import look
 from app.window.main import MainWindow
-from benchmarks.soak_results import version_faults, work_layers, work_page
+from app.window.welcome import EXPORT_TITLE
+from benchmarks.soak_pages import use_controls, version_faults, work_layers, work_page
 from engine.expressions.syntax import name_text
 
 TEXTS = ("2", "3", "0.5", "40", "95", "1500", "2500", "6000", "", "-1", "abc", "< 5", "age", "age * 2", "<b>&")
@@ -64,6 +65,7 @@ class Soak:
             self._look_around: 3,
             self._pick_layer: 1,
             self._work_results: 6,
+            self._combine: 1,
         }
         choosers = dict.fromkeys(("file_to_open", "file_to_save", "folder_to_fill"), lambda *_: self._path)
         with patch.multiple(prompts, ask=self._answer, **choosers):
@@ -224,6 +226,23 @@ class Soak:
         if space.results and self.document.analysis:
             space.turn_to("Results")
             self.random.choice((work_page, work_page, work_page, work_layers))(space.results, self.random)
+
+    def _combine(self) -> None:
+        combining = self.window.combining
+        self._command(EXPORT_TITLE)
+        self.rest()
+        if dialog := combining.dialog:
+            for step in range(dialog.tabs.count()):
+                self._path = self.random.choice(sorted((EXAMPLES_FOLDER / "export").iterdir()))
+                dialog.tabs.setCurrentIndex(step)
+                if combining.dialog and self.random.random() < 0.6:
+                    use_controls(dialog.tabs.widget(step), self.random)
+            self.rest()
+        if combining.dialog:
+            combining.dialog.next.click()
+            self.rest()
+        if combining.dialog:
+            combining.dialog.done(0)
 
     def _pick_layer(self) -> None:
         if self.document.analysis:

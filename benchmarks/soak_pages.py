@@ -1,4 +1,4 @@
-"""The soak's actions on the results: versions, the editor, the menu and the Layers picture."""
+"""The soak's actions on whole pages: versions, the editor, the menu, the Layers picture and the steps of combining."""
 
 from random import Random
 
@@ -14,8 +14,10 @@ KEYS = (Qt.Key.Key_Left, Qt.Key.Key_Right, Qt.Key.Key_Up, Qt.Key.Key_Down)
 
 
 def work_page(pane: ResultsPane, random: Random) -> None:
-    """Use a few of the controls that one of the pages offers."""
-    page = pane.show_tab(random.choice(("versions", "versions", "edit", "edit", "compare", "menu")))
+    use_controls(pane.show_tab(random.choice(("versions", "versions", "edit", "edit", "compare", "menu"))), random)
+
+
+def use_controls(page: QWidget, random: Random) -> None:
     for _ in range(3):
         kinds = (QAbstractButton, QComboBox, QLineEdit, QTableView)
         found = [own for kind in kinds for own in page.findChildren(kind) if own.isVisible() and own.isEnabled()]
