@@ -60,6 +60,18 @@ def _floor_conflicts(cohort: Cohort, floors: Floors) -> list[Notice]:
     return notices
 
 
+def _unbound_rival(analysis: Analysis) -> list[Notice]:
+    """Directions do not bind the comparison that orders everything, and that may be why it is cheaper."""
+    rival, cohort = analysis.results["order_everything"], analysis.cohort
+    if (
+        rival.protocol is None
+        or analysis.metrics(rival).cost.value >= analysis.metrics(analysis.recommended).cost.value
+    ):
+        return []
+    tests = tuple(cohort.columns[test].title for test in broken_directions(rival.protocol, cohort))
+    return [Notice("cheaper_against_directions", "warning", {"tests": tests})] if tests else []
+
+
 def unusable_derived_tests(cohort: Cohort) -> tuple[Notice, ...]:
     usable = binding_directions(cohort)
     return tuple(
@@ -72,7 +84,7 @@ def unusable_derived_tests(cohort: Cohort) -> tuple[Notice, ...]:
 def rule_notices(analysis: Analysis) -> list[Notice]:
     """What contradicts a floor, and what the recommended protocol breaks."""
     protocol, cohort = analysis.protocol, analysis.cohort
-    notices = _floor_conflicts(cohort, analysis.study.floors)
+    notices = _floor_conflicts(cohort, analysis.study.floors) + _unbound_rival(analysis)
     for test in broken_directions(protocol, cohort):
         notices.append(Notice("direction_broken", "warning", {"test": cohort.columns[test].title}, column=test))
     may_decide = any(step.points or step.routes[-1] in ("rule out", "rule in") for step in protocol.steps)

@@ -9,6 +9,9 @@ WORDING: Wording = {
     "verdict. The points card and the tree are learned to obey directions.",
     "derived_against_directions": "The points card and the tree cannot use “{column}”: it contradicts the directions "
     "given for {inputs}, since a worse result could make it look better. To use it, drop one of those directions.",
+    "cheaper_against_directions": "Ordering everything is cheaper, but its risk model goes against the direction given "
+    "for {tests}. Check that direction. If the change between two results matters, add it as a derived test, and give "
+    "the earlier result no direction.",
     "own_no_result": "This protocol keeps its own rule for a result that cannot be had, which is not the study's.",
     "flags_against_specificity": "The red flags contradict the floor on specificity: {flags} alone would bring it down "
     "to {found:.1%}, and the floor is {limit:.1%}. Narrow a flag, or lower the floor.",

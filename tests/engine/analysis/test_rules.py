@@ -90,3 +90,10 @@ def test_directions_hold_or_are_reported_as_broken(method, refers):
             broken.add(test)
     assert broken <= reported(analysis, "direction_broken")
     assert not (METHODS[method].searches_for_cost and reported(analysis, "direction_broken"))
+
+
+@pytest.mark.parametrize(("direction", "named"), [("higher", []), ("lower", [("marker",)])])
+def test_a_direction_against_the_data_is_named_where_ordering_everything_gains_by_breaking_it(direction, named):
+    study = study_of(Costs(2000, 5000), prices=RANDOM_PRICES, method="card", folds=0, directions={"marker": direction})
+    notices = analyse(table_of(random_patients(0, 400)), study).all_notices
+    assert [own.values["tests"] for own in notices if own.code == "cheaper_against_directions"] == named
