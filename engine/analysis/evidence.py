@@ -7,6 +7,7 @@ from engine.model.arrays import Flags
 from engine.model.cohort import Cohort
 from engine.model.messages import Notice, Value
 from engine.model.metrics import Paths
+from engine.validation.usefulness import ENOUGH_CASES
 
 MANY_LACKING = 0.02  # of the patients; with fewer, it goes unsaid on page one
 
@@ -18,7 +19,22 @@ def evidence_notices(analysis: Analysis) -> list[Notice]:
         notices += _about_blanks("comparator_on_estimates", analysis.comparator.paths, cohort, cohort.estimated)
     if practice := analysis.results.get("current_practice"):
         notices += _about_blanks("practice_on_blanks", practice.paths, cohort, (*cohort.estimated, *cohort.not_offered))
-    return notices
+    return notices + _few_recorded(analysis)
+
+
+def _few_recorded(analysis: Analysis) -> list[Notice]:
+    """Imputing adds no cases: a test that most patients lacked is known only from those who had it."""
+    cohort = analysis.cohort
+    recorded = [
+        (count, cohort.columns[name].title, outcome)
+        for name in set(analysis.protocol.tests) & set(cohort.estimated)
+        for outcome, side in (("negative", ~cohort.positive), ("positive", cohort.positive))
+        if (count := int((~np.isnan(cohort.columns[name].values[side])).sum())) < min(side.sum() / 2, ENOUGH_CASES)
+    ]
+    if not recorded:
+        return []
+    count, test, outcome = min(recorded)
+    return [Notice("few_recorded", "info", {"test": test, "outcome": outcome}, count=count)]
 
 
 def _about_blanks(code: str, paths: Paths, cohort: Cohort, tests: tuple[str, ...]) -> list[Notice]:

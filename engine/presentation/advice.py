@@ -179,13 +179,16 @@ def _of_other_patients(analysis: Analysis) -> Iterator[Doubt]:
 
 def _of_evidence(analysis: Analysis) -> Iterator[Doubt]:
     yield from (Doubt(own.code, summary(own)) for own in analysis.reviewed.notices if own.code == "floor_not_shown")
-    metrics = analysis.recommended.metrics
-    if (needed := patients_for_enough_cases(metrics, _patients(analysis))) and all(metrics.cases):
-        negatives, positives = metrics.cases
-        rarer = counted(round(min(metrics.cases)), f"{'positive' if positives <= negatives else 'negative'} patient")
+    negatives, positives = analysis.recommended.metrics.cases
+    cases = min(negatives, positives)
+    few = f"in effect {counted(round(cases), 'positive patient' if positives <= negatives else 'negative patient')}."
+    for own in analysis.reviewed.notices:
+        if own.code == "few_recorded" and own.count < cases:
+            cases, few = own.count, summary(own)
+    if cases and (needed := patients_for_enough_cases(cases, _patients(analysis))):
         yield Doubt(
             "too_few",
-            f"There are too few cases for firm figures: in effect {rarer}. About {needed:,} patients like these "
+            f"There are too few cases for firm figures: {few} About {needed:,} patients like these "
             f"would give the {ENOUGH_CASES} that are usual.",
         )
     warnings = {own.code for own in analysis.all_notices if own.severity == "warning"}

@@ -35,9 +35,8 @@ def net_benefit_of_treating_all(metrics: Metrics, threshold: float) -> float:
     return prevalence - (1 - prevalence) * threshold / (1 - threshold)
 
 
-def patients_for_enough_cases(metrics: Metrics, patients: int) -> int | None:
+def patients_for_enough_cases(cases: float, patients: int) -> int | None:
     """About how many like these would hold enough of the rarer outcome; None if these do."""
-    cases = min(metrics.cases)
     return _about(patients * ENOUGH_CASES / max(cases, 1)) if cases < ENOUGH_CASES else None
 
 

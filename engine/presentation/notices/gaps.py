@@ -18,6 +18,7 @@ WORDING: Wording = {
     "rests_on_estimates": "For {share:.1%} of the patients the protocol orders a test that they never had ({tests}), "
     "so all its figures rest in part on estimated results. That assumes results like those of tested patients with the "
     "same outcome and other results. The intervals allow for chance, but not for that assumption.",
+    "few_recorded": "“{test}” was recorded for only {count:,} of the {outcome} patients.",
     "comparator_on_estimates": "The figures for ordering everything rest on estimated results for {share:.1%} of the "
     "patients.",
     "practice_on_blanks": "Current practice is scored on results as recorded, and {share:.1%} of the patients lack one "

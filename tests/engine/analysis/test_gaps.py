@@ -19,6 +19,7 @@ from engine.files.tables import write_tables
 from engine.model.messages import InputError, no_progress
 from engine.model.study import Derived, Floors, PracticeForm, PracticeRule, Review
 from engine.presentation import summary
+from engine.presentation.advice import advise
 from engine.presentation.alarms import found_alarms
 from engine.presentation.nodes import NodeTree
 from engine.validation.floors import recommended_floors
@@ -41,6 +42,16 @@ def both_gaps():
     frame = clinics.routine(500, 0, unscanned=0.6, unverified=True)[["marker", "scan", "diagnosis"]]
     table = table_of(frame)
     return frame, table, analyse(table, replace(ROUTINE, prices={"marker": 20, "scan": 80}).study(2))
+
+
+def test_imputed_results_do_not_count_as_cases():
+    frame = clinics.routine(800, 0)[["scan", "diagnosis"]]
+    frame["scan"] = frame.scan.where(frame.index % 4 == 0)
+    had = frame[frame.diagnosis == "yes"].scan.count()
+    analysis = analyse(table_of(frame), replace(ROUTINE, prices={"scan": 80}).study(2))
+    assert analysis.cohort.positive.sum() > 100
+    (doubt,) = (own for own in advise(analysis).doubts if own.code == "too_few")
+    assert f"“scan” was recorded for only {had} of the positive patients" in doubt.text
 
 
 def test_the_best_test_is_kept_though_three_in_four_never_had_it():

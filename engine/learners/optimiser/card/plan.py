@@ -84,7 +84,7 @@ class Card(Plan):
                         (high, NEVER, "rule in"),
                     ]
                     zones = [(start, route) for start, end, route in every if start < end]
-                    if low >= high and onward != "refer":
+                    if low >= high and isinstance(onward, int):
                         # No total leads on, but a missing result or a red flag does.
                         zones.append((1 + sum(int(self.points[t].max()) for t in self.tests[:onward]), onward))
                 totals, routes = zip(*zones, strict=True)
