@@ -1,6 +1,6 @@
-"""What the engine tells its caller: refusals, notices and progress."""
+"""What the engine tells its caller: refusals, questions, notices and progress."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -32,6 +32,34 @@ class Notice:
     rows: tuple[int, ...] = ()  # the first rows concerned, as the spreadsheet numbers them
     cells: tuple[str, ...] = ()  # the distinct cells concerned, for a fix to act on
     file: str = ""  # if it is about another file than the study's table
+
+
+@dataclass(frozen=True)
+class Answer:
+    """One way to settle a question: the option that it sets, as it is typed on the command line."""
+
+    label: str
+    flag: str
+    values: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Question:
+    """A doubt about the input whose readings give different results."""
+
+    code: str
+    text: str
+    answers: tuple[Answer, ...]  # the suggested one first
+    column: str = ""
+    examples: tuple[str, ...] = ()  # cells that show the doubt: for the screen, never for a log or a shared file
+
+
+class OpenQuestions(InputError):
+    """The work cannot go on until all of these are answered."""
+
+    def __init__(self, questions: Sequence[Question]) -> None:
+        super().__init__(" ".join(question.text for question in questions))
+        self.questions = tuple(questions)
 
 
 # Takes the name of the stage and the share done, from 0 to 1. Long work calls it several times a second.

@@ -28,7 +28,7 @@ from engine.model import (
 )
 from engine.model.project import Project
 
-VERSION = 2
+VERSION = 3
 
 KEYS: dict[type, tuple[str, ...]] = {
     Project: ("source table study analysis",),

@@ -41,4 +41,5 @@ MIGRATIONS: dict[int, dict[type, Callable[[Record], Record]]] = {
         Notice: _with_its_sentences,
         Column: lambda column: column | {"not_a_test": _NOT_A_TEST_1.get(column["not_a_test"], column["not_a_test"])},
     },
+    2: {},
 }

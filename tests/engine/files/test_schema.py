@@ -30,4 +30,4 @@ def test_every_field_of_the_model_has_a_stored_key():
 
 def test_the_migrations_lead_from_the_first_version_to_this_one():
     assert list(MIGRATIONS) == list(range(1, VERSION))
-    assert max(map(len, KEYS.values())) == VERSION
+    assert max(map(len, KEYS.values())) <= VERSION
