@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from engine.combining.streaming import MAX_RESULTS
+from engine.reading.chunks import MAX_CHUNKED_ROWS
 
 TARGET_RESULTS, TARGET_SECONDS, TARGET_BYTES = 10_000_000, 60, 3e9
 PANELS, PANEL_SIZE, ORDERS = 6, 10, 5  # a visit has five orders, each for one panel of ten tests
@@ -81,7 +81,7 @@ def main() -> int:
             too_much = found["seconds"] > TARGET_SECONDS or found["bytes"] > TARGET_BYTES
             missed |= found["code"] != 0 or (results <= TARGET_RESULTS and too_much)
         with (folder / "results.csv").open("ab") as file:  # only its start is read, so the rest may be a hole
-            file.truncate(int(size * 1.2 * MAX_RESULTS / results))
+            file.truncate(int(size * 1.2 * MAX_CHUNKED_ROWS / results))
         found = measure(folder)
         print(f"Beyond the limit: exit code {found['code']} after {found['seconds']:.1f} s")
     return int(missed or found["code"] != 2)

@@ -1,46 +1,55 @@
 """From a path to a file's content, unpacked if it is gzipped."""
 
 import gzip
-import io
 import os
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO, cast
 
 from engine.model.messages import InputError
 from engine.model.table import Source
 from engine.reading.limits import check_bytes, out_of_memory
 
 
-def load_source(path: str | os.PathLike[str]) -> Source:
-    file = Path(path)
-    # A name that the locale cannot decode holds surrogates, which no report could print.
-    name = file.name.encode(errors="surrogateescape").decode(errors="replace")
+def name_of(path: Path) -> str:
+    """The file's name, without the surrogates that stand for what the locale cannot decode and no report can print."""
+    return path.name.encode(errors="surrogateescape").decode(errors="replace")
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[tuple[BinaryIO, BinaryIO]]:
+    """The file's content, unpacked if it is gzipped, and the file itself. Any failure to read it is an InputError."""
+    name = name_of(path)
     try:
-        if file.is_dir():
-            raise InputError(f"{file} is a folder. Choose a file in it.")
-        check_bytes(name, file.stat().st_size)
-        data = file.read_bytes()
-        return Source(name, _unpacked(name, data) if data.startswith(b"\x1f\x8b") else data)
+        if path.is_dir():
+            raise InputError(f"{path} is a folder. Choose a file in it.")
+        with path.open("rb") as file:
+            yield cast(BinaryIO, gzip.GzipFile(fileobj=file)) if file.peek(2).startswith(b"\x1f\x8b") else file, file
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise InputError(f"{name} is damaged or cut short, and cannot be unpacked. Copy or export it again.") from None
     except FileNotFoundError:
-        raise InputError(f"There is no file {file}. Check its name and folder.") from None
+        raise InputError(f"There is no file {path}. Check its name and folder.") from None
     except PermissionError:
         raise InputError(
             f"{name} cannot be opened. Close it in other programs, and check that you may read it."
         ) from None
     except OSError as error:
-        raise InputError(f"{name} cannot be read: {error.strerror}.") from None
+        raise InputError(f"{name} cannot be read: {error.strerror or 'it is not an ordinary file'}.") from None
     except MemoryError:
         raise out_of_memory(name) from None
 
 
-def _unpacked(name: str, data: bytes) -> bytes:
-    """It is measured first, so that a small file which unpacks to gigabytes takes no memory."""
-    try:
-        with gzip.open(io.BytesIO(data)) as stream:
-            while stream.read(1 << 20):
-                check_bytes(name, stream.tell())
-            size = stream.tell()
-            stream.seek(0)
-            return stream.read(size)
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise InputError(f"{name} is damaged or cut short, and cannot be unpacked. Copy or export it again.") from None
+def load_source(path: str | os.PathLike[str]) -> Source:
+    """The name and the whole content of the file at this path."""
+    name = name_of(Path(path))
+    with opened(Path(path)) as (content, file):
+        check_bytes(name, os.fstat(file.fileno()).st_size)
+        if content is file:
+            return Source(name, file.read())
+        while content.read(1 << 20):  # measured first, so that a small file which unpacks to gigabytes takes no memory
+            check_bytes(name, content.tell())
+        size = content.tell()
+        content.seek(0)
+        return Source(name, content.read(size))

@@ -2,10 +2,10 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import cast
+from typing import BinaryIO
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from engine.reading.formats.dialect import (
     refusing_other_text,
     separator_of,
 )
-from engine.reading.formats.fields import Splitter, open_quote
+from engine.reading.formats.fields import Coded, Splitter, open_quote
 from engine.reading.grid import CellGrid
 from engine.reading.layout.title_lines import quote_footnotes, quote_titles
 from engine.reading.limits import MAX_CELLS, MAX_ROWS, check_shape
@@ -33,55 +33,80 @@ _NOT_A_TABLE = re.compile(r"\s*(<(\?xml|!doctype|html|table|meta|head)|\{\s*[\"\
 
 
 def read_delimited(source: Source, options: ReadOptions, progress: Progress, most_rows: int | None = None) -> CellGrid:
+    """The file's cells; with `most_rows`, a preview of its first rows, which is refused for nothing."""
     if most_rows is None:
         _check_size(source)
-    encoding = options.encoding or encoding_of(source)
-    # A preview shows what a wrong encoding does to the text, instead of refusing it.
-    errors = "strict" if most_rows is None else "replace"
+    encoding, content = options.encoding or encoding_of(source), io.BytesIO(source.data)
     with refusing_other_text(source.name, encoding):
-        stream = io.TextIOWrapper(io.BytesIO(source.data), codec_of(encoding), errors)
-        grid = _read(source, stream, options, progress, most_rows)
-    is_sure = options.encoding or encoding.startswith("UTF")
-    return replace(
-        grid, encoding=encoding, notices=() if is_sure else (Notice("encoding", "warning", {"encoding": encoding}),)
-    )
-
-
-def _read(
-    source: Source, stream: io.TextIOWrapper, options: ReadOptions, progress: Progress, most_rows: int | None
-) -> CellGrid:
-    start = stream.read(_START).lstrip("\ufeff")
+        text = DelimitedText(source.name, content, encoding, is_preview=most_rows is not None)
+        if most_rows is None:
+            text.check_is_table()
+        grid = text.grid(options.decimal_mark, len(source.data), progress, most_rows)
     if most_rows is None:
-        _check_is_table(source.name, start)
-    separator = separator_of(start)
-    stream.seek(0)
-    ends_open = False
+        check_shape(source.name, int(np.count_nonzero(grid.filled)) - 1, 1)
+        _check_quotes(source.name, grid)
+    is_stated = options.encoding or encoding.startswith("UTF")
+    return replace(grid, notices=() if is_stated else (Notice("encoding", "info", {"encoding": encoding}),))
 
-    def pieces() -> Iterator[str]:
-        nonlocal ends_open
+
+class DelimitedText:
+    """A stream of bytes as pieces of whole rows, from which come either all its cells or chunks of some columns."""
+
+    def __init__(self, name: str, content: BinaryIO, encoding: str, is_preview: bool = False) -> None:
+        self._name, self._content, self._encoding = name, content, encoding
+        # A preview shows what a wrong encoding does to the text, instead of refusing it.
+        self._stream = io.TextIOWrapper(content, codec_of(encoding), "replace" if is_preview else "strict")
+        self._start = self._stream.read(_START).lstrip("\ufeff")
+        self._separator = separator_of(self._start)
+        self._ends_open = False
+
+    def check_is_table(self) -> None:
+        name, start = self._name, self._start[:4096]
+        if _NOT_A_TABLE.match(self._start):
+            raise InputError(
+                f"{name} is not a table but a web page, XML or JSON. If a spreadsheet opens it, save it as xlsx or CSV."
+            )
+        if start.count("\0") > 0.3 * len(start):
+            raise InputError(
+                f"{name} is not a table, or is UTF-16 that does not say so. Choose UTF-16LE.", "--encoding"
+            )
+        if len(re.findall(r"[\x01-\x08\x0e-\x19]", start)) > 0.01 * len(start):
+            raise InputError(f"{name} is not a table. Choose a CSV, Excel, OpenDocument, SPSS or Stata file.")
+
+    def grid(self, decimal_mark: str | None, size: int, progress: Progress, most_rows: int | None) -> CellGrid:
+        """Every column of all rows, or of the first. `size` is that of the content, in bytes."""
+
+        def pieces() -> Iterator[str]:
+            for piece in self._pieces(most_rows):
+                progress("Reading the file", self._content.tell() / max(size, 1))
+                # In a file with one column, "" is how a patient without a result is written.
+                yield re.sub(r'(?m)^""$', "NA", piece) if self._separator == NO_SEPARATOR else piece
+
+        columns, counts = Splitter(self._name, self._separator, decimal_mark).split(pieces(), size)
+        return CellGrid(
+            columns, encoding=self._encoding, separator=self._separator, field_counts=counts, ends_open=self._ends_open
+        )
+
+    def chunks(self, places: Sequence[int]) -> Iterator[list[Coded]]:
+        """For each piece, from row 1 on, the cells at these places as they are written."""
+        return Splitter(self._name, self._separator, None).chunks(self._pieces(), places)
+
+    def _pieces(self, most_rows: int | None = None) -> Iterator[str]:
+        stream = self._stream
+        stream.seek(0)
         first = stream.readline().lstrip("\ufeff")
         if SEPARATOR_LINE.fullmatch(first):  # a spreadsheet does not show that line, or count it
             first = ""
         head = first + "".join(islice(iter(stream.readline, ""), most_rows or HEAD_ROWS))
-        text = quote_titles(_whole_rows(head + stream.read(0 if most_rows else HEAD), stream), separator)
+        text = quote_titles(_whole_rows(head + stream.read(0 if most_rows else HEAD), stream), self._separator)
         while not most_rows and (following := _whole_rows(stream.read(PIECE), stream)):
-            progress("Reading the file", cast(io.BytesIO, stream.buffer).tell() / len(source.data))
             if len(following) < _LONGEST_CELL < PIECE:  # so that no footnote is parted from the rows above it
                 text += following
             else:
                 yield text
                 text = following
-        ends_open = not text.endswith("\n")
-        yield quote_footnotes(text + "\n" * ends_open, separator)
-
-    # In a file with one column, "" is how a patient without a result is written.
-    texts = (re.sub(r'(?m)^""$', "NA", text) if separator == NO_SEPARATOR else text for text in pieces())
-    columns, counts = Splitter(source.name, separator, options.decimal_mark).split(texts, len(source.data))
-    grid = CellGrid(columns, separator=separator, field_counts=counts, ends_open=ends_open)
-    if most_rows is None:
-        check_shape(source.name, int(np.count_nonzero(grid.filled)) - 1, 1)
-        _check_quotes(source.name, grid)
-    return grid
+        self._ends_open = not text.endswith("\n")
+        yield quote_footnotes(text + "\n" * self._ends_open, self._separator)
 
 
 def _whole_rows(text: str, stream: io.TextIOWrapper) -> str:
@@ -108,17 +133,6 @@ def _check_quotes(name: str, grid: CellGrid) -> None:
         ]
         if any(swallowed):
             raise open_quote(name, int(column.holding(swallowed)[0]) + 1)
-
-
-def _check_is_table(name: str, start: str) -> None:
-    if _NOT_A_TABLE.match(start):
-        raise InputError(
-            f"{name} is not a table but a web page, XML or JSON. If a spreadsheet opens it, save it as xlsx or CSV."
-        )
-    if start[:4096].count("\0") > 0.3 * len(start[:4096]):
-        raise InputError(f"{name} is not a table, or is UTF-16 that does not say so. Choose UTF-16LE.", "--encoding")
-    if len(re.findall(r"[\x01-\x08\x0e-\x19]", start[:4096])) > 0.01 * len(start[:4096]):
-        raise InputError(f"{name} is not a table. Choose a CSV, Excel, OpenDocument, SPSS or Stata file.")
 
 
 def _check_size(source: Source) -> None:

@@ -2,7 +2,10 @@
 
 import codecs
 import csv
+import locale
+import os
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -36,15 +39,25 @@ SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\n?', re.IGNORECASE)
 
 
 def encoding_of(source: Source) -> str:
-    """UTF-16 states itself. Unless told to expect Western Europe, chardetng takes `µmol/L` for Central European."""
+    """The encoding that chardetng guesses from the text and the computer's region. UTF-16 states itself."""
     if source.data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return "UTF-16"
     detector = EncodingDetector()
     pieces = (source.data[start : start + _PIECE] for start in range(0, len(source.data), _PIECE))
     for piece in islice(dropwhile(bytes.isascii, pieces), 2):  # it reads only 5 MB a second
         detector.feed(piece, last=False)
-    guess = detector.guess(tld=b"fr", allow_utf8=True).replace("windows", "Windows")
+    guess = detector.guess(tld=_region().lower().encode(), allow_utf8=True).replace("windows", "Windows")
     return _FAMILIAR.get(guess, guess)
+
+
+def _region() -> str:
+    """The two letters of the computer's country, or else Western Europe's, where `µmol/L` is not Central European."""
+    name = os.environ.get("LC_ALL") or os.environ.get("LC_CTYPE") or os.environ.get("LANG") or ""
+    if sys.platform == "win32" and not name:
+        import ctypes
+
+        name = locale.windows_locale.get(ctypes.windll.kernel32.GetUserDefaultLCID(), "")
+    return country[1] if (country := re.search(r"_([A-Z]{2})\b", name)) else "FR"
 
 
 def codec_of(encoding: str) -> str:

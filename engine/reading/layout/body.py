@@ -28,6 +28,7 @@ class Body:
     skipped: tuple[tuple[str, int], ...]
     notices: tuple[Notice, ...]
     origin: CellGrid  # without its cells
+    places: dict[str, int]  # of each column that the file itself has, from 0
     repeated: frozenset[str] = frozenset()  # the columns that the header gave one name
     split: tuple[str, ...] = ()  # the columns whose parts were added
 
@@ -50,22 +51,23 @@ def cut_body(name: str, grid: CellGrid, header_row: int | None, expected: Collec
         header = _aligned(name, grid, header, columns, rows, notices)
         notices += _short_rows(name, grid, header, rows, may_be_blank=bool(expected))
         notices += _long_rows(grid, header, rows)
-    used = {at: own for at, own in enumerate(header.names) if own or columns[at].filled().any()}
+    used = {at: title for at, title in enumerate(header.names) if title or columns[at].filled().any()}
     if unused := max(used) + 1 - len(used):
         notices.append(Notice("empty_columns", "info", count=unused))
     names, renamed = unique_names(used)
     places = dict(zip(used, names, strict=True))
     notices += renamed + format_notices(grid, kept, gained, places)
-    named = {own: replace(columns[at], unit=columns[at].unit or header.units[at]) for at, own in places.items()}
+    named = {title: replace(columns[at], unit=columns[at].unit or header.units[at]) for at, title in places.items()}
     named, records, joined = joined_records(named, rows)
     if len(records) < len(rows):
         skipped += (("Further rows of a record", len(rows) - len(records)),)
     named, split = with_pressures(named, expected)
     written = Counter(map(tidy, used.values()))
-    repeated = frozenset(places[at] for at, own in used.items() if own and written[tidy(own)] > 1)
-    notices = [*grid.notices, *notices, *joined, *(Notice("split", "info", column=own) for own in split)]
+    repeated = frozenset(places[at] for at, title in used.items() if title and written[tidy(title)] > 1)
+    notices = [*grid.notices, *notices, *joined, *(Notice("split", "info", column=column) for column in split)]
     origin = replace(grid, columns=(), marks=SheetMarks())
-    return Body(named, records, header.position + 1, skipped, tuple(notices), origin, repeated, tuple(split))
+    by_name = {column: at for at, column in places.items()}
+    return Body(named, records, header.position + 1, skipped, tuple(notices), origin, by_name, repeated, tuple(split))
 
 
 def _patient_rows(
@@ -103,9 +105,9 @@ def _repeated_headers(grid: CellGrid, header: Header) -> Ints:
     """Where pages or files were joined."""
     written = grid.shown(np.array([header.position]))[0]
     rows = None
-    for cells, own in zip(grid.columns, written, strict=True):
-        if own and (rows is None or len(rows)):
-            holding = cells.holding([text == own for text in cells.texts])
+    for cells, title in zip(grid.columns, written, strict=True):
+        if title and (rows is None or len(rows)):
+            holding = cells.holding([text == title for text in cells.texts])
             rows = holding[holding >= header.end] if rows is None else np.intersect1d(rows, holding)
     return np.empty(0, dtype=np.int64) if rows is None or grid.named else rows
 
@@ -123,15 +125,19 @@ def _aligned(
     if (counts == width + 1).all() and len(first.texts) == len(rows) > 2 and not is_id_name(tidy(header.names[0])):
         notices.append(Notice("row_names", "warning"))
         return replace(header, names=("Row", *header.names[:-1]), units=("", *header.units[:-1]))
-    raise InputError(
-        f"{name}: row {rows[np.any(beyond, axis=0)][0]} has more cells than the {width} of the header in row "
-        f"{header.position + 1}, so its values may be under the wrong names. "
-        "Put a value that holds the separator in quotation marks, or give the extra column a name."
+    raise slipped_row(name, rows[np.any(beyond, axis=0)][0], width, header.position + 1)
+
+
+def slipped_row(name: str, row: int, width: int, header_row: int) -> InputError:
+    return InputError(
+        f"{name}: row {row} has more cells than the {width} of the header in row {header_row}, so its values may be "
+        "under the wrong names. Put a value that holds the separator in quotation marks, or give the extra column a "
+        "name."
     )
 
 
 def _short_rows(name: str, grid: CellGrid, header: Header, rows: Ints, may_be_blank: bool) -> list[Notice]:
-    width = max(at + 1 for at, own in enumerate(header.names) if own)
+    width = max(at + 1 for at, title in enumerate(header.names) if title)
     short = rows[grid.field_counts[rows - 1] < width]
     ends_short = grid.ends_open and len(grid) in short
     if ends_short and not may_be_blank and len(rows) > 2 and not (short < rows[-1]).any():

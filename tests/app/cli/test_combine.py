@@ -105,7 +105,8 @@ def test_a_workbook_with_stored_numbers_and_times(combine):
 
 
 def test_random_results_in_many_pieces_equal_a_pandas_pivot(combine, monkeypatch):
-    monkeypatch.setattr("engine.combining.streaming.PIECE", 97)
+    monkeypatch.setattr("engine.reading.formats.delimited.PIECE", 4000)
+    monkeypatch.setattr("engine.reading.formats.delimited.HEAD", 0)
     random, count = np.random.default_rng(1), 1000
     times = pd.Timestamp("2024-01-01") + pd.to_timedelta(random.permutation(count) * 211, "s")
     columns = {"visit_id": random.integers(1, 40, count), "test": random.choice(list("abcde"), count)}
@@ -183,7 +184,7 @@ def test_refusals(combine, results, visits, expected):
 
 
 def test_an_export_beyond_the_limit_is_refused(combine, monkeypatch):
-    monkeypatch.setattr("engine.combining.streaming.MAX_RESULTS", 6)
+    monkeypatch.setattr("engine.reading.chunks.MAX_CHUNKED_ROWS", 6)
     assert "the limit is 6" in combine(RESULTS, code=2)
 
 

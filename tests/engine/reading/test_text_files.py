@@ -201,7 +201,7 @@ def test_progress_rises_and_can_cancel(either_route):
 def test_changing_a_column_rereads_no_file_and_leaves_no_trace(monkeypatch):
     file = source(TEXT)
     first = read_table(file)
-    monkeypatch.delattr(delimited, "_read")
+    monkeypatch.delattr(delimited, "DelimitedText")
     changed = read_table(file, ReadOptions(columns=(ColumnChoice("AGE", missing_codes=("70",)),)))
     assert contents(changed)["age"] == [63, 41, 57, None, 35]
     assert contents(read_table(file, first.options)) == contents(first) == CLEAN
