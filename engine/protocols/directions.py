@@ -1,13 +1,13 @@
-"""Whether a protocol ever gives a milder verdict for a worse result."""
+"""Which results of a test are the worse, and whether a protocol ever gives a milder verdict for a worse one."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from engine.expressions.resolving import resolved
-from engine.expressions.syntax import Call, Node, Number
-from engine.model.arrays import Floats, Ints
+from engine.expressions.resolving import inputs_of, resolved
+from engine.expressions.syntax import COMPARISONS, Call, Node, Number
+from engine.model.arrays import Flags, Floats, Ints
 from engine.model.cohort import Cohort
 from engine.model.protocol import Protocol
 from engine.model.table import Column, Direction
@@ -16,25 +16,69 @@ from engine.scoring.routing import endings
 PATIENTS = 500  # real ones, and as many again with their results shuffled among them
 QUANTILES = 12
 MOST_CUTS = 60
+CLEAR_TURN = 2.5  # standard errors by which the risk must rise again towards a test's milder end
+
+
+def worse_side(test: Column, cohort: Cohort) -> Direction:
+    """ "higher", "lower" or "either", for a number or an ordered category: as given, or else as these patients show."""
+    if test.direction and test.direction != "any":
+        return test.direction
+    known = ~np.isnan(test.values)
+    if not known.any():
+        return "either"
+    values, positive = test.values[known], cohort.positive[known]
+    sign = 1 if _rank_trend(values, positive) >= 0 else -1
+    mildest = sign * values <= np.quantile(sign * values, 1 / 3)
+    if _rank_trend(sign * values[mildest], positive[mildest]) < -CLEAR_TURN:
+        return "either"
+    return "higher" if sign > 0 else "lower"
+
+
+def _rank_trend(values: Floats, positive: Flags) -> float:
+    """By how many standard errors the positive patients' results rank above the others' (Wilcoxon)."""
+    _, position, counts = np.unique(values, return_inverse=True, return_counts=True)
+    ranks = (counts.cumsum() - counts / 2 - len(values) / 2)[position]
+    return round(float(ranks[positive].sum() / np.sqrt(positive.var() * (ranks @ ranks) + 1e-9)), 6)
 
 
 def broken_directions(protocol: Protocol, cohort: Cohort) -> tuple[str, ...]:
-    """The tests for which some patient's verdict grows milder as that result alone is made worse."""
+    """The tests with a given direction for which some patient's verdict grows milder as that result is made worse.
+
+    All else is held fixed, derived tests included, so that a first troponin and its rise can both count.
+    """
     read = [cohort.columns[measure.name] for measure in protocol.measures if measure.name in cohort.columns]
-    swept = [(test, test.direction) for test in read if test.direction and test.missing < len(cohort)]
+    swept = [test for test in read if test.direction not in (None, "any") and test.missing < len(cohort)]
     if not swept:
         return ()
-    patients = _patients([test for test in read if not test.formula], len(cohort))
-    count = len(next(iter(patients.values())).values)
+    patients = _patients(read, len(cohort))
+    count = len(patients[read[0].name].values)
     broken = []
-    for test, direction in swept:
+    for test in swept:
         values = _values(test, protocol)
-        columns = {name: replace(own, values=np.tile(own.values, len(values))) for name, own in patients.items()}
+        columns = {
+            name: replace(column, values=np.tile(column.values, len(values))) for name, column in patients.items()
+        }
         columns[test.name] = replace(test, values=np.repeat(values, count))
-        verdicts = endings(protocol, columns, count * len(values)).verdict.reshape(len(values), count)
-        if not _runs(verdicts, direction):
+        verdicts = endings(_as_judged(protocol, test.name), columns, count * len(values)).verdict
+        if not _runs(verdicts.reshape(len(values), count), worse_side(test, cohort)):
             broken.append(test.name)
     return tuple(broken)
+
+
+def _as_judged(protocol: Protocol, test: str) -> Protocol:
+    """Without the red flags that set this test against another, as in a rise: a derived test in all but name."""
+    guards, measures = protocol.safeguards, {measure.name: measure for measure in protocol.measures}
+
+    def mixes(node: Node) -> bool:
+        if not isinstance(node, Call) or test not in inputs_of(node):
+            return False
+        return len(inputs_of(node)) > 1 if node.function in COMPARISONS else any(map(mixes, node.arguments))
+
+    rule_in_if, never_rule_out_if = (
+        tuple(flag for flag in flags if not mixes(resolved(flag.text, measures)))
+        for flags in (guards.rule_in_if, guards.never_rule_out_if)
+    )
+    return replace(protocol, safeguards=replace(guards, rule_in_if=rule_in_if, never_rule_out_if=never_rule_out_if))
 
 
 def _runs(verdicts: Ints, direction: Direction) -> bool:
