@@ -3,13 +3,14 @@
 import errno
 import json
 import os
+import re
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from io import TextIOWrapper
 from typing import Any, TextIO
 
-from engine.model.messages import InputError
+from engine.model.messages import Answer, InputError, Question, group_questions
 from engine.presentation.blocks import Block, Bullets, Grid, Text
 
 SECONDS_BETWEEN_REPORTS = 2.0
@@ -35,6 +36,31 @@ def _write(text: str, stream: TextIO) -> None:
 
 def tell(line: str) -> None:
     _write(line, sys.stderr)
+
+
+def tell_questions(questions: Sequence[Question]) -> None:
+    """List every question, with its examples and the flag of each answer."""
+    groups = group_questions(questions)
+    for number, group in enumerate(groups, 1):
+        tell(f"Question {number}. {group[0].heading or group[0].text}")
+        for question in group:
+            if question.heading:
+                tell(f"  {question.text}")
+            if question.examples:
+                tell(f"    For example: {', '.join(f'“{example}”' for example in question.examples)}")
+            for position, answer in enumerate(question.answers):
+                tell(f"    {_as_typed(answer)}  ({'' if position else 'suggested: '}{answer.label})")
+    flags = ", ".join(dict.fromkeys(answer.flag for question in questions for answer in question.answers))
+    count = "1 question is" if len(groups) == 1 else f"{len(groups)} questions are"
+    tell(f"triwise: {count} open. Run the command again with your answers ({flags}).")
+
+
+def _as_typed(answer: Answer) -> str:
+    """In double quotation marks where needed, since those work in every system's shell."""
+    values = (
+        value if re.fullmatch(r"[\w.:/-]+", value) else '"' + value.replace('"', '\\"') + '"' for value in answer.values
+    )
+    return " ".join((answer.flag, *values, answer.typed)).strip()
 
 
 class ProgressLines:

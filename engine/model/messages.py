@@ -41,6 +41,7 @@ class Answer:
     label: str
     flag: str
     values: tuple[str, ...] = ()
+    typed: str = ""  # the name of a last value that the user types, such as "SHARE"
 
 
 @dataclass(frozen=True)
@@ -52,13 +53,23 @@ class Question:
     answers: tuple[Answer, ...]  # the suggested one first
     column: str = ""
     examples: tuple[str, ...] = ()  # cells that show the doubt: for the screen, never for a log or a shared file
+    heading: str = ""  # questions that share one are put as one, in which each `text` is an entry of a list
+
+
+def group_questions(questions: Sequence[Question]) -> list[list[Question]]:
+    """The questions as they are put: those that share a heading together, and each of the others alone."""
+    groups: dict[str | int, list[Question]] = {}
+    for position, question in enumerate(questions):
+        groups.setdefault(question.heading or position, []).append(question)
+    return list(groups.values())
 
 
 class OpenQuestions(InputError):
     """The work cannot go on until all of these are answered."""
 
     def __init__(self, questions: Sequence[Question]) -> None:
-        super().__init__(" ".join(question.text for question in questions))
+        texts = (text for question in questions for text in (question.heading, question.text) if text)
+        super().__init__(" ".join(dict.fromkeys(texts)))
         self.questions = tuple(questions)
 
 
@@ -72,4 +83,4 @@ def no_progress(stage: str, done: float) -> None:
 
 def part_of(progress: Progress, start: float, end: float, stage: str = "") -> Progress:
     """Map a task's own 0…1 onto its part of a larger one, under another name if one is given."""
-    return lambda own_stage, done: progress(stage or own_stage, start + (end - start) * done)
+    return lambda inner_stage, done: progress(stage or inner_stage, start + (end - start) * done)
