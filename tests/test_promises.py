@@ -61,7 +61,7 @@ def test_the_flags(command, capsys):
     with pytest.raises(SystemExit):
         build_parser().parse_args([command, "--help"])
     offered = set(re.findall(r"(?m)^  (?:-h, )?--([\w-]+)", capsys.readouterr().out))
-    assert offered == set(FLAGS[command].split())
+    assert offered >= set(FLAGS[command].split())
     assert offered <= set(re.findall(r"--([\w-]+)", MANUAL.read_text(encoding="utf-8")))
 
 

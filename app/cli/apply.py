@@ -3,9 +3,9 @@
 from argparse import Namespace
 from dataclasses import replace
 
+from app.cli.arguments import read_options
 from app.cli.commands import print_notices
 from app.cli.console import ProgressLines, print_blocks, print_json
-from app.cli.study import read_options
 from app.report.audit import write_audit
 from engine.analysis.applying import apply_protocol
 from engine.analysis.audit.run import audit

@@ -1,11 +1,14 @@
 """The commands and their flags. Scripts rely on every name here, so none may change."""
 
-from argparse import ArgumentParser
+from argparse import SUPPRESS, ArgumentParser, Namespace
+from collections.abc import Iterable
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from app.cli.combine_flags import add_combine_flags
-from engine.learners.registry import CHOICES
+from engine.model.options import TOPICS, Option, with_options
+from engine.model.study import OPTIONS, Study
+from engine.model.table import ReadOptions
 from engine.model.version import VERSION
 
 COMMANDS = ("inspect", "analyse", "apply", "combine")
@@ -27,18 +30,19 @@ def build_parser() -> ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True)
 
     def command(name: str, summary: str) -> ArgumentParser:
-        own = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.", allow_abbrev=False)
+        sub = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.", allow_abbrev=False)
         if name == "apply":
-            own.add_argument("protocol", type=Path, help="a protocol file")
-        own.add_argument("table", type=Path, help="a CSV, Excel, OpenDocument, SPSS or Stata file")
-        own.add_argument("--json", action="store_true", help="print one JSON object and nothing else")
-        _reading(own, has_codes=name in ("inspect", "analyse"))
-        return own
+            sub.add_argument("protocol", type=Path, help="a protocol file")
+        sub.add_argument("table", type=Path, help="a CSV, Excel, OpenDocument, SPSS or Stata file")
+        sub.add_argument("--json", action="store_true", help="print one JSON object and nothing else")
+        add_options(sub, (option for option in OPTIONS.values() if _offers(name, option)))
+        return sub
 
     command("inspect", "show how a table is read")
-    analyse = command("analyse", "build and validate protocols")
-    for add_flags in (_question, _method, _clinical, _practice, _other_patients, _output):
-        add_flags(analyse)
+    add = command("analyse", "build and validate protocols").add_argument
+    add("--what-if", action="store_true", help="refit at other costs and on resamples; about ten times as slow")
+    add("--protocol", type=Path, metavar="FILE", help="write the recommended protocol")
+    add("--out", type=Path, metavar="DIR", help="write the report, the bedside card and the CSV files")
     add = command("apply", "run a saved protocol on other patients").add_argument
     add(
         "--blank",
@@ -55,133 +59,30 @@ def build_parser() -> ArgumentParser:
     return parser
 
 
-def _reading(parser: ArgumentParser, has_codes: bool) -> None:
-    add = parser.add_argument_group("reading the table").add_argument
-    add("--sheet", metavar="NAME")
-    add("--header-row", type=int, metavar="N", help="as the spreadsheet numbers it")
-    add("--encoding", metavar="NAME")
-    add("--decimal-mark", choices=(".", ","), metavar="MARK", help='"." or ",", where 1,234 could be either')
-    if has_codes:
-        pair = ("COLUMN", "VALUE")
-        add("--missing-code", action="append", nargs=2, metavar=pair, help="a value that means missing; may repeat")
+def add_options(parser: ArgumentParser, options: Iterable[Option]) -> None:
+    """Give the parser a flag for each declared option, grouped by topic. One that is not given leaves no trace."""
+    groups = {topic: parser.add_argument_group(title) for topic, title in TOPICS.items()}
+    for option in options:
+        shape: dict[str, Any] = {"action": "store_true"}
+        if option.places:
+            shape = {"action": "append" if option.repeats else "store", "type": Path if option.is_file else str}
+            several = {"nargs": len(option.places), "metavar": option.places}
+            shape |= several if len(option.places) > 1 else {"metavar": option.places[0]}
+        text = option.description.replace("`", "").replace("%", "%%") + " May repeat." * option.repeats
+        groups[option.topic].add_argument(option.flag, default=SUPPRESS, help=text, **shape)
 
 
-def _question(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group("outcome, costs and tests").add_argument
-    add("--outcome", required=True, metavar="COLUMN", help="the true diagnosis")
-    add("--positive", required=True, action="append", metavar="VALUE", help="may repeat")
-    add("--false-positive", type=float, metavar="N", help="the cost of a false alarm")
-    add(
-        "--false-negative",
-        type=float,
-        metavar="N",
-        help="the cost of a missed case; with --min-sensitivity both may be left out",
-    )
-    add("--defer-positive", type=float, metavar="N", help="the cost of referring a positive patient")
-    add("--defer-negative", type=float, metavar="N", help="the cost of referring a negative patient")
-    add("--true-positive", type=float, default=0.0, metavar="N")
-    add("--true-negative", type=float, default=0.0, metavar="N")
-    add(
-        "--prices",
-        type=Path,
-        metavar="FILE",
-        help="columns test, price and, optionally, group, price_in_group and minutes",
-    )
-    add("--waiting-cost", type=float, default=0.0, metavar="N", help="the cost of an hour's wait")
-    add("--ignore", action="append", default=[], metavar="COLUMN", help="may repeat")
-    add("--patient-id", metavar="COLUMN", help="keeps a patient's rows in one fold; found by its name if not given")
-    add(
-        "--past-blanks",
-        choices=("not-ordered", "unavailable"),
-        default="not-ordered",
-        help="a blank is a test that was not ordered (the default), or a result that could not be had",
-    )
-    add("--verified-if", default="", metavar="CONDITION", help="only these patients' outcomes are trusted")
-    add("--only-if", default="", metavar="CONDITION", help="who the protocol is for")
+def given_options(flags: Namespace, *topics: str) -> dict[str, Any]:
+    """The options on the command line, or those of some topics, under their Python keywords."""
+    keywords = (option.keyword for option in OPTIONS.values() if option.topic in (topics or TOPICS))
+    return {keyword: getattr(flags, keyword) for keyword in keywords if keyword in flags}
 
 
-def _method(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group("method").add_argument
-    add("--method", choices=CHOICES, default="best")
-    add("--no-penalty", action="store_true", help="the layer method without its penalty")
-    add("--layer", type=int, metavar="N", help="recommend this layer of the layer method")
-    add("--edited", type=Path, metavar="FILE", help="score and print this protocol file, which is not held out")
-    add("--folds", type=int, default=5, metavar="N", help="5 by default; 0 fits the named method without validation")
-    add("--seed", type=int, default=0, metavar="N")
+def read_options(flags: Namespace) -> ReadOptions:
+    return with_options(Study(), OPTIONS, given_options(flags, "reading")).reading
 
 
-def _clinical(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group("safety floors and clinical rules").add_argument
-    for flag in ("--min-sensitivity", "--min-specificity", "--min-npv", "--max-referred"):
-        add(flag, type=float, metavar="X", help="from 0 to 1")
-    add("--max-test-cost", type=float, metavar="N", help="mean money per patient")
-    add("--known", action="append", default=[], metavar="TEST", help="on file already, so free; may repeat")
-    add("--first", action="append", default=[], metavar="TEST", help="required before any other; may repeat")
-    add("--after", action="append", default=[], nargs=2, metavar=("TEST", "EARLIER"), help="allowed only after another")
-    add(
-        "--direction",
-        action="append",
-        default=[],
-        nargs=2,
-        metavar=("TEST", "WAY"),
-        help="higher or lower is worse; either for both ends; may repeat",
-    )
-    for flag in ("--rule-in-if", "--never-rule-out-if"):
-        add(flag, action="append", default=[], metavar="CONDITION", help="a red flag; may repeat")
-    add("--no-result", choices=("refer", "neutral"), help="where a result cannot be had; refer if referral has costs")
-    add("--max-tests", type=int, metavar="N", help="the most tests that the learned part may read")
-    add(
-        "--derive",
-        action="append",
-        default=[],
-        nargs=2,
-        metavar=("NAME", "FORMULA"),
-        help="a test worked out from others",
-    )
-
-
-def _practice(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group("current practice, as steps, rules or a column of decisions").add_argument
-    step = ("TEST", "OUT_IF", "IN_IF")
-    add("--practice-step", action="append", nargs=3, metavar=step, help='as in: TSH "< 4" ">= 10"; either may be ""')
-    add(
-        "--practice-rule",
-        action="append",
-        default=[],
-        nargs=2,
-        metavar=("VERDICT", "CONDITION"),
-        help='as in: "rule out" "troponin < 5"; may repeat',
-    )
-    add(
-        "--practice-otherwise", choices=("rule out", "refer", "rule in"), default="rule out", help="after the last step"
-    )
-    add("--practice-column", metavar="COLUMN")
-    add("--practice-rule-in", action="append", default=[], metavar="VALUE", help="of that column; may repeat")
-    add("--practice-refer", action="append", default=[], metavar="VALUE", help="of that column; may repeat")
-    add(
-        "--practice-test",
-        action="append",
-        default=[],
-        metavar="TEST",
-        help="paid for where it has a result; may repeat",
-    )
-    add("--patients-per-year", type=int, metavar="N")
-
-
-def _other_patients(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group("other costs and other patients").add_argument
-    add("--what-if", action="store_true", help="refit at other costs and on resamples; about ten times as slow")
-    add("--prevalence", type=float, metavar="X", help="reweight to this share of positives")
-    add("--subgroup", default="", metavar="COLUMN")
-    add("--date-column", default="", metavar="COLUMN", help="also learn on the earlier patients and score the later")
-    add("--second", type=Path, metavar="FILE", help="also score the protocol on these patients")
-
-
-def _output(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group("output").add_argument
-    add("--protocol", type=Path, metavar="FILE", help="write the recommended protocol")
-    add("--out", type=Path, metavar="DIR", help="write the report, the bedside card and the CSV files")
-    for flag in ("--title", "--author", "--currency", "--setting", "--reference-standard"):
-        add(flag, default="", metavar="TEXT")
-    add("--paper", choices=("A4", "Letter"), default="A4")
-    add("--full-appendix", action="store_true", help="also report the detail of the methods that were not chosen")
+def _offers(command: str, option: Option) -> bool:
+    if option.flag == "--missing-code":  # new patients are read by the protocol's own codes
+        return command in ("inspect", "analyse")
+    return command == "analyse" or option.topic == "reading"

@@ -3,12 +3,12 @@
 from argparse import Namespace
 from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 
+from app.cli.arguments import given_options, read_options
 from app.cli.console import ProgressLines, print_blocks, print_json, tell
-from app.cli.study import prices_from, study_from, table_from
 from app.report.pack import pack_names, write_pack
-from engine.analysis import run
-from engine.analysis.what_if import explore
+from engine import api
 from engine.combining.layout import layout_notices
 from engine.files import records
 from engine.files.atomic import refuse_overwriting
@@ -25,7 +25,7 @@ def print_notices(notices: Iterable[Notice]) -> None:
 
 
 def inspect(flags: Namespace) -> None:
-    table = table_from(flags, ProgressLines())
+    table = api.read(flags.table, read_options(flags), ProgressLines()).table
     table = replace(table, notices=(*layout_notices(table), *table.notices))
     print_notices(table.notices)
     if flags.json:
@@ -35,18 +35,18 @@ def inspect(flags: Namespace) -> None:
 
 
 def analyse(flags: Namespace) -> None:
-    inputs = [flags.table, flags.prices, flags.second, flags.edited]
+    options = {
+        name: value for name, value in given_options(flags).items() if name not in given_options(flags, "reading")
+    }
+    inputs = [flags.table, *(value for value in options.values() if isinstance(value, Path))]
     if flags.protocol:
         refuse_overwriting(flags.protocol, inputs)
     if flags.out and flags.out.is_file():
         raise InputError(f"{flags.out.name} is a file. Name a folder for the report and the CSV files.", "--out")
     progress = ProgressLines()
-    table = table_from(flags, progress)
-    prices, price_notices = prices_from(flags)
-    analysis = run.analyse(table, study_from(flags, prices), progress)
-    analysis = replace(analysis, notices=(*price_notices, *analysis.notices))
-    if flags.what_if:
-        analysis = explore(analysis, progress)
+    data = api.read(flags.table, read_options(flags), progress)
+    analysis = api.analyse(data, None, progress, what_if=flags.what_if, **options).analysis
+    assert analysis is not None
     for name in (
         (*pack_names(analysis), *(path.name for path in stale_tables(analysis, flags.out))) if flags.out else ()
     ):

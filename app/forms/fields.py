@@ -7,6 +7,7 @@ from typing import Any
 
 from engine.model.costs import LARGEST_AMOUNT
 from engine.model.messages import InputError
+from engine.model.options import Option
 from engine.model.table import number_text
 from engine.reading.values.cells import parse_amount
 
@@ -40,14 +41,14 @@ def number(low: float = 0, high: float = LARGEST_AMOUNT, *, whole: bool = False,
     return FieldFormat(parse, amount_text)
 
 
-def percentage(*, high_only: bool = False, ends: bool = True) -> FieldFormat:
-    """A share, typed out of 100. With `high_only`, 0.95 is surely a slip for 95. Without `ends`, not 0 or 100."""
+def percentage(*, high_only: bool = False) -> FieldFormat:
+    """A share, typed out of 100. With `high_only`, 0.95 is surely a slip for 95."""
 
     def parse(text: str) -> float | None:
         if not text:
             return None
         value = parse_amount(text.removesuffix("%").strip())
-        if not (0 <= value <= 100 if ends else 0 < value < 100):
+        if not 0 <= value <= 100:
             raise InputError("Type a percentage between 0 and 100, or leave it empty.")
         if high_only and 0 < value <= 1:
             raise InputError(f"Type it as a percentage: {number_text(value * 100)} rather than {number_text(value)}.")
@@ -56,11 +57,13 @@ def percentage(*, high_only: bool = False, ends: bool = True) -> FieldFormat:
     return FieldFormat(parse, lambda share: "" if share is None else amount_text(share * 100))
 
 
-def _parse_folds(text: str) -> int:
-    folds: int = number(0, 100, whole=True).parse(text)
-    if folds == 1:
-        raise InputError("One fold leaves nobody to learn from. Type 2 or more, or 0 for no validation.")
-    return folds
+def option_format(option: Option) -> FieldFormat:
+    """How the value of a declared option, a text or a number, is typed."""
+    if option.hint is str:
+        return TEXT
+    if option.is_share:
+        return percentage(high_only=option.mostly_high)
+    return number(*option.span or (), whole=option.hint is int, optional=option.default is None)
 
 
 def _items(text: str) -> tuple[str, ...]:
@@ -88,6 +91,5 @@ def _one_in_text(sensitivity: float | None) -> str:
 ONE_IN = FieldFormat(_parse_one_in, _one_in_text)  # a least sensitivity, as the cases in which one may be missed
 TEXT = FieldFormat(str, lambda text: text or "")
 AMOUNT_OR_NOTHING = FieldFormat(lambda text: number().parse(text or "0"), lambda amount: amount_text(amount or None))
-FOLDS = FieldFormat(_parse_folds, str)
 CODES = FieldFormat(_items, "; ".join)
 CUTS = FieldFormat(_parse_cuts, lambda cuts: "; ".join(map(amount_text, cuts)))

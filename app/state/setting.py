@@ -1,12 +1,13 @@
 """One part of the study, as seen by the widget that edits it."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
 from app.state.document import Document
+from engine.model.options import value_at, with_value
 from engine.model.study import Study
 
 
@@ -43,16 +44,5 @@ class Setting(QObject):
 
 
 def setting_at(document: Document, path: str, label: str) -> Setting:
-    """A field by its dotted path, such as "review.style.title". Under a part that is None, it is None and stays so."""
-    names = path.split(".")
-    return Setting(document, label, lambda study: _get(study, names), lambda study, value: _put(study, names, value))
-
-
-def _get(whole: Any, names: list[str]) -> Any:
-    return whole if whole is None or not names else _get(getattr(whole, names[0]), names[1:])
-
-
-def _put(whole: Any, names: list[str], value: Any) -> Any:
-    if not names:
-        return value
-    return None if whole is None else replace(whole, **{names[0]: _put(getattr(whole, names[0]), names[1:], value)})
+    """A field by its dotted path, such as "review.style.title"."""
+    return Setting(document, label, partial(value_at, path=path), lambda study, value: with_value(study, path, value))

@@ -6,15 +6,13 @@ from engine.learners.layers.method import penalty_widens
 from engine.learners.registry import CHOICES, LAYERED, METHODS
 from engine.model.analysis import Analysis
 from engine.model.messages import InputError, Notice, Value
-from engine.model.study import Review, Study
+from engine.model.study import OPTIONS, Review, Study
 from engine.validation.floors import (
     FloorCheck,
     keeps_floors,
     recommended_floors,
     refuse_impossible,
 )
-
-MOST_FOLDS = 100
 
 
 def check_study(study: Study) -> None:
@@ -36,14 +34,12 @@ def check_study(study: Study) -> None:
     if needs_referral and not study.costs.may_refer:
         reason = why_no_referral(study.costs.losses is not None)
         raise InputError(f"The layer method cannot be used. {reason} Or choose another method.")
-    if study.folds == 1 or not 0 <= study.folds <= MOST_FOLDS:
-        raise InputError(f"The number of folds must be from 2 to {MOST_FOLDS}, or 0 for no validation.", "--folds")
-    if study.max_tests is not None and study.max_tests < 1:
-        raise InputError("The limit on the number of tests must be at least 1.", "--max-tests")
-    if not 0 <= study.seed < 2**31:
-        raise InputError(f"The seed must be a whole number from 0 to {2**31 - 1}.", "--seed")
-    if not (0 <= study.layer_options.max_p <= 1 and 0 <= study.layer_options.min_v <= 1):
-        raise InputError("The pruning cut-offs, p and Cramér's V, must each be from 0 to 1.")
+    for option in OPTIONS.values():
+        option.check(study)
+    if study.folds == 1:
+        raise InputError(
+            "One fold leaves nobody to learn from. Use 2 folds or more, or 0 for no validation.", "--folds"
+        )
     for test, cuts in study.cuts.items():
         if not all(map(math.isfinite, cuts)):
             raise InputError(f"The bands of “{test}” must be cut at ordinary numbers.")
@@ -52,8 +48,8 @@ def check_study(study: Study) -> None:
 def check_review(review: Review) -> None:
     if review.prevalence is not None and not 0 < review.prevalence < 1:
         raise InputError(f"The prevalence is {review.prevalence:g}. It must lie between 0 and 1, such as 0.1 for 10%.")
-    if review.patients_per_year is not None and review.patients_per_year < 1:
-        raise InputError("The number of patients a year must be at least 1.")
+    if review.practice_column and not review.practice_column.column:
+        raise InputError("Name the column that holds today's decisions.", "--practice-column")
     if review.practice_form and review.practice_column:
         raise InputError("Describe current practice by its steps or by a column of decisions, not by both.")
 

@@ -1,10 +1,12 @@
-"""Every method that can be learned. The command line reads this before numpy loads, so learners are imported late."""
+"""Every method that can be learned. The window reads this before scikit-learn loads, so learners are imported late."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
+
+from engine.model.study import METHOD_CHOICES
 
 if TYPE_CHECKING:
     from engine.learners.fit import Fit
@@ -20,7 +22,6 @@ class Method:
     name: str
     title: str
     learner: Learner  # methods that share one are learned in one call, which is told their names
-    choice: str = ""  # as it is offered for recommendation; empty for a method that only serves as a comparison
     description: str = ""
     searches_for_cost: bool = False
     needs_referral: bool = False
@@ -29,7 +30,7 @@ class Method:
 
     @property
     def is_comparison(self) -> bool:
-        return not self.choice
+        return self.name not in METHOD_CHOICES
 
 
 def _optimiser(cohort: Cohort, study: Study, names: Collection[str], progress: Progress) -> Fit:
@@ -68,7 +69,6 @@ _ALL = (
         "best",
         "Best",
         _optimiser,
-        "The cheapest of all methods",
         "A points card, a tree and testing nobody were compared on the training patients alone, and the cheapest "
         "was kept, or the simpler on a near tie.",
         searches_for_cost=True,
@@ -77,7 +77,6 @@ _ALL = (
         "card",
         "Points card",
         _optimiser,
-        "A points card",
         "A points card was searched for the least cost per patient, prices included.",
         searches_for_cost=True,
     ),
@@ -85,7 +84,6 @@ _ALL = (
         "tree",
         "Tree",
         _optimiser,
-        "A decision tree",
         "A tree of tests was searched for the least cost per patient, prices included.",
         searches_for_cost=True,
     ),
@@ -94,7 +92,6 @@ _ALL = (
             name,
             name.capitalize(),
             _optimiser,
-            f"The {name} at about the least cost",
             f"Of the cards and trees that cost about as little as the cheapest, the one {merit} was kept.",
             searches_for_cost=True,
             variant=True,
@@ -109,7 +106,6 @@ _ALL = (
         "layers",
         "Layer method",
         _by_entropy,
-        "The layer method",
         "The layer method ranked the tests by information gain, and stopped at the layer that best balances "
         "test cost against decision cost.",
         needs_referral=True,
@@ -119,7 +115,6 @@ _ALL = (
         "threshold",
         "Threshold moving",
         _by_entropy,
-        "Threshold moving",
         "A shallow decision tree was grown, and its leaves were decided by the threshold the costs imply.",
     ),
     Method("order_everything", "Order everything", _order_everything),
@@ -127,7 +122,7 @@ _ALL = (
 )
 
 METHODS = {method.name: method for method in _ALL}
-CHOICES = tuple(method.name for method in _ALL if not method.is_comparison)
+CHOICES = tuple(METHOD_CHOICES)
 COMPARISONS = tuple(method.name for method in _ALL if method.is_comparison)
 LAYERED = tuple(method.name for method in _ALL if method.layered)
 VARIANTS = tuple(method.name for method in _ALL if method.variant)

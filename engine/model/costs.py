@@ -1,13 +1,14 @@
 """What each verdict costs, and the risks at which the cheapest verdict changes."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import MISSING, asdict, dataclass
 from typing import Literal
 
 import numpy as np
 
 from engine.model.arrays import Floats
 from engine.model.messages import InputError
+from engine.model.options import option
 
 Verdict = Literal["rule out", "refer", "rule in"]
 VERDICTS: tuple[Verdict, ...] = ("rule out", "refer", "rule in")
@@ -59,12 +60,22 @@ class Losses:
 class Costs:
     """The cost matrix as typed. It may be impossible, so that a form can hold it; see `faults`."""
 
-    false_positive: float
-    false_negative: float
-    defer_positive: float | None = None
-    defer_negative: float | None = None
-    true_positive: float = 0.0
-    true_negative: float = 0.0
+    false_positive: float = option(MISSING, "--false-positive N", "costs", "The cost of a false alarm.", since=1)
+    false_negative: float = option(
+        MISSING,
+        "--false-negative N",
+        "costs",
+        "The cost of a missed case. A floor on sensitivity can stand in for both.",
+        since=1,
+    )
+    defer_positive: float | None = option(
+        None, "--defer-positive N", "costs", "The cost of referring a positive patient.", since=1
+    )
+    defer_negative: float | None = option(
+        None, "--defer-negative N", "costs", "The cost of referring a negative patient. Give both or neither.", since=1
+    )
+    true_positive: float = option(0.0, "--true-positive N", "costs", "The cost of a correct rule-in.", since=1)
+    true_negative: float = option(0.0, "--true-negative N", "costs", "The cost of a correct rule-out.", since=1)
 
     def faults(self) -> dict[str, str]:
         """Why the matrix is impossible, by field. Empty if it is sound."""

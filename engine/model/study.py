@@ -1,10 +1,13 @@
-"""Every choice that the user made."""
+"""Every choice that the user made, and the declaration of each that is an option."""
 
-from dataclasses import dataclass, field, replace
+# ruff: noqa: RUF009  # `option` gives a dataclass field
+
+from dataclasses import MISSING, dataclass, field, replace
 from typing import Literal, Self
 
 from engine.model.costs import Costs, Verdict
 from engine.model.messages import InputError
+from engine.model.options import option, options_of
 from engine.model.protocol import Protocol
 from engine.model.recipe import Recipe
 from engine.model.table import Direction, ReadOptions, Source
@@ -14,17 +17,70 @@ from engine.model.versions import Version
 # "not-ordered": under the protocol the result would have come. "unavailable": it could not be had.
 PastBlank = Literal["not-ordered", "unavailable"]
 MISTAKES = ("false_positive", "false_negative")
+METHOD_CHOICES = {  # the methods of engine.learners.registry that can be recommended
+    "best": "The cheapest of all methods",
+    "card": "A points card",
+    "tree": "A decision tree",
+    "simplest": "The simplest at about the least cost",
+    "safest": "The safest at about the least cost",
+    "quickest": "The quickest at about the least cost",
+    "layers": "The layer method",
+    "threshold": "Threshold moving",
+}
 
 
 @dataclass(frozen=True)
 class Floors:
     """Limits that the protocol must keep on unseen patients. Shares run from 0 to 1."""
 
-    min_sensitivity: float | None = None
-    min_specificity: float | None = None
-    min_npv: float | None = None
-    max_referred: float | None = None
-    max_test_cost: float | None = None  # mean money per patient
+    min_sensitivity: float | None = option(
+        None,
+        "--min-sensitivity X",
+        "floors",
+        "The least share of positive patients who are not ruled out.",
+        since=1,
+        label="Least sensitivity",
+        unit="% of positive patients are not ruled out",
+        mostly_high=True,
+    )
+    min_specificity: float | None = option(
+        None,
+        "--min-specificity X",
+        "floors",
+        "The least share of negative patients who are not ruled in.",
+        since=1,
+        label="Least specificity",
+        unit="% of negative patients are not ruled in",
+        mostly_high=True,
+    )
+    min_npv: float | None = option(
+        None,
+        "--min-npv X",
+        "floors",
+        "The least share of those ruled out who are truly negative.",
+        since=1,
+        label="Least NPV",
+        unit="% of those ruled out are truly negative",
+        mostly_high=True,
+    )
+    max_referred: float | None = option(
+        None,
+        "--max-referred X",
+        "floors",
+        "The greatest share of patients who end undecided.",
+        since=1,
+        label="Most referred",
+        unit="% of patients end undecided",
+    )
+    max_test_cost: float | None = option(
+        None,
+        "--max-test-cost N",
+        "floors",
+        "The most money for tests per patient, on average.",
+        since=1,
+        label="Most spent on tests",
+        unit="per patient, on average",
+    )
 
     def __bool__(self) -> bool:
         return self != Floors()
@@ -34,9 +90,32 @@ class Floors:
 class LayerOptions:
     """Settings of the layer method. A test is pruned at a p below `max_p` with a Cramér's V of `min_v` or more."""
 
-    penalty: bool = True
-    max_p: float = 0.05
-    min_v: float = 0.9
+    penalty: bool = option(
+        True,
+        "--no-penalty",
+        "layers",
+        "With the penalty, a mistake counts for more the more tests went before.",
+        since=1,
+        label="Penalty",
+    )
+    max_p: float = option(
+        0.05,
+        "--prune-p N",
+        "layers",
+        "A test that repeats a better one is dropped if their chi-square test gives a p below this.",
+        since=1,
+        label="p below",
+        span=(0, 1),
+    )
+    min_v: float = option(
+        0.9,
+        "--prune-v N",
+        "layers",
+        "To be dropped, it also needs a Cramér's V of at least this. A perfect copy has 1.",
+        since=1,
+        label="V at least",
+        span=(0, 1),
+    )
 
 
 @dataclass(frozen=True)
@@ -66,19 +145,45 @@ class PracticeRule:
 class PracticeForm:
     """Today's protocol: its steps, then its rules. A patient who meets no condition, or has no result, goes on."""
 
-    steps: tuple[PracticeStep, ...] = ()
-    otherwise: Verdict = "rule out"
-    rules: tuple[PracticeRule, ...] = ()
+    steps: tuple[PracticeStep, ...] = option(
+        (),
+        "--practice-step TEST OUT_IF IN_IF",
+        "practice",
+        'A step of today\'s protocol, as in TSH "< 4" ">= 10". Either condition may be "".',
+        since=1,
+    )
+    otherwise: Verdict = option(
+        "rule out", "--practice-otherwise VERDICT", "practice", "After the last step or rule.", since=1
+    )
+    rules: tuple[PracticeRule, ...] = option(
+        (),
+        "--practice-rule VERDICT CONDITION",
+        "practice",
+        "Today's rules, in order, after any steps. One that is false or unknown passes the patient on.",
+        since=2,
+    )
 
 
 @dataclass(frozen=True)
 class PracticeColumn:
     """Today's decisions, as a column of the table records them."""
 
-    column: str
-    rule_in: tuple[str, ...]
-    refer: tuple[str, ...] = ()  # every other value is a rule-out
-    tests: tuple[str, ...] = ()  # those in use today; a patient pays for the ones with a result
+    column: str = option(
+        MISSING, "--practice-column COLUMN", "practice", "Today's decisions, in place of steps or rules.", since=1
+    )
+    rule_in: tuple[str, ...] = option(
+        MISSING, "--practice-rule-in VALUE", "practice", "A value of that column that means ruled in.", since=1
+    )
+    refer: tuple[str, ...] = option(
+        (), "--practice-refer VALUE", "practice", "One that means referred. The rest are rule-outs.", since=1
+    )
+    tests: tuple[str, ...] = option(
+        (),
+        "--practice-test TEST",
+        "practice",
+        "A test in use today, paid for by each patient who has a result.",
+        since=1,
+    )
 
 
 @dataclass(frozen=True)
@@ -99,31 +204,81 @@ class Label:
 
 @dataclass(frozen=True)
 class ReportStyle:
-    title: str = ""
-    author: str = ""
-    currency: str = ""
-    paper: Literal["A4", "Letter"] = "A4"
-    data_note: str = ""  # printed with the results: a credit, or that the prices are made up
-    reference_standard: str = ""  # how the diagnosis was established
-    setting: str = ""  # where and when the patients were seen
-    full_appendix: bool = False  # also the detail of the methods that were not chosen
+    title: str = option("", "--title TEXT", "report", "It heads the PDF files.", since=1, label="Title")
+    author: str = option("", "--author TEXT", "report", "Who prepared the study.", since=1, label="Author")
+    currency: str = option(
+        "", "--currency TEXT", "report", "Such as €, £ or CHF. Nothing is converted.", since=1, label="Currency"
+    )
+    paper: Literal["A4", "Letter"] = option(
+        "A4", "--paper SIZE", "report", "The size of the pages.", since=1, label="Paper"
+    )
+    data_note: str = option(
+        "", "--data-note TEXT", "report", "Where the data and prices come from.", since=1, label="Note on the data"
+    )
+    reference_standard: str = option(
+        "", "--reference-standard TEXT", "report", "How the diagnosis was established.", since=2
+    )
+    setting: str = option(
+        "", "--setting TEXT", "report", "Where and when the patients were seen.", since=2, label="Setting"
+    )
+    full_appendix: bool = option(
+        False,
+        "--full-appendix",
+        "report",
+        "Also report the detail of the methods that were not chosen.",
+        since=2,
+        label="Full appendix",
+    )
 
 
 @dataclass(frozen=True)
 class Review:
     """Choices that re-score or reword a finished analysis, and need no new fit."""
 
-    layer: int | None = None  # picked by hand, in place of the layer of least balance
-    edited: Protocol | None = None  # the user's own, which takes the place of any other
+    layer: int | None = option(
+        None, "--layer N", "layers", "Recommend this layer, in place of the one of least balance.", since=1
+    )
+    edited: Protocol | None = option(
+        None,
+        "--edited FILE",
+        "method",
+        "Score and print a protocol file that you changed, in place of the learned one.",
+        since=1,
+    )
     pick: str = ""  # another method of the same run, in place of the study's
     versions: tuple[Version, ...] = ()  # from the oldest
     version: str = ""  # the name of the one that is shown, exported and applied
     practice_form: PracticeForm | None = None
     practice_column: PracticeColumn | None = None
-    patients_per_year: int | None = None
-    prevalence: float | None = None
-    subgroup: str = ""  # a column
-    external: Source | None = None  # other patients, with outcomes
+    patients_per_year: int | None = option(
+        None,
+        "--patients-per-year N",
+        "practice",
+        "Also give the differences per year: tests, money, missed cases and false alarms.",
+        since=1,
+        label="Patients a year",
+        span=(1, 1_000_000_000),
+    )
+    prevalence: float | None = option(
+        None,
+        "--prevalence X",
+        "checks",
+        "Reweight to this share of positives.",
+        since=1,
+        label="Another prevalence",
+        unit="% positive",
+    )
+    subgroup: str = option(
+        "",
+        "--subgroup COLUMN",
+        "checks",
+        "The results for each value of a column, such as sex or site.",
+        since=1,
+        label="Subgroups",
+    )
+    external: Source | None = option(
+        None, "--second FILE", "checks", "Also validate on these other patients, with outcomes.", since=1, key="second"
+    )
     external_reading: ReadOptions = field(default_factory=ReadOptions)
     style: ReportStyle = field(default_factory=ReportStyle)
     labels: dict[str, Label] = field(default_factory=dict)  # by test
@@ -145,33 +300,128 @@ class Review:
 class Study:
     """The question put to a table."""
 
-    outcome: str = ""
-    positive: tuple[str, ...] = ()
+    outcome: str = option("", "--outcome COLUMN", "question", "The true diagnosis. Required.", since=1)
+    positive: tuple[str, ...] = option(
+        (), "--positive VALUE", "question", "An outcome that counts as positive. Required.", since=1
+    )
     costs: Costs | None = None  # with a floor on sensitivity, None leaves them to be implied by it
     implied: tuple[str, ...] = ()  # those of MISTAKES in `costs` that were not given, but follow from that floor
-    prices: tuple[Price, ...] = ()
-    ignore: tuple[str, ...] = ()
+    prices: tuple[Price, ...] = option(
+        (),
+        "--prices FILE",
+        "costs",
+        "Columns test, price and, optionally, group, price_in_group and minutes. Without it, tests are free.",
+        since=1,
+    )
+    ignore: tuple[str, ...] = option(
+        (),
+        "--ignore COLUMN",
+        "question",
+        "Not a test. Ids, dates, free text and constants are left out unless they are priced.",
+        since=1,
+    )
     include: tuple[str, ...] = ()  # tests after all, though the reader proposed otherwise
-    patient_id: str | None = None  # None takes the reader's proposal; "" means that there is none
+    patient_id: str | None = option(
+        None,
+        "--patient-id COLUMN",
+        "question",
+        'Keeps a patient\'s rows in one fold. Found if not given; "" for none.',
+        since=1,
+    )
     cuts: dict[str, tuple[float, ...]] = field(default_factory=dict)  # the user's own bands, by test
-    derived: tuple[Derived, ...] = ()
+    derived: tuple[Derived, ...] = option(
+        (),
+        "--derive NAME FORMULA",
+        "tests",
+        "A test worked out from others. If ignored, it serves only conditions and today's rule.",
+        since=1,
+    )
     rules: Rules = field(default_factory=Rules)
-    waiting_cost: float = 0.0  # of an hour
-    directions: dict[str, Direction] = field(default_factory=dict)  # by test
-    rule_in_if: tuple[str, ...] = ()  # red flags, as typed
-    never_rule_out_if: tuple[str, ...] = ()
-    no_result: Literal["refer", "neutral"] | None = None  # None refers if a referral has costs
-    max_tests: int | None = None  # that the learned part may read
-    only_if: str = ""  # who the protocol is for
-    verified_if: str = ""  # whose outcomes are trusted
-    past_blanks: PastBlank = "not-ordered"
+    waiting_cost: float = option(0.0, "--waiting-cost N", "costs", "The cost of an hour's wait.", since=2)
+    directions: dict[str, Direction] = option(
+        dict, "--direction TEST WAY", "safety", "Which results are worse; either for both ends.", since=2
+    )
+    rule_in_if: tuple[str, ...] = option(
+        (), "--rule-in-if CONDITION", "safety", "A red flag that rules in at once.", since=2
+    )
+    never_rule_out_if: tuple[str, ...] = option(
+        (), "--never-rule-out-if CONDITION", "safety", "A red flag that forbids a rule-out.", since=2
+    )
+    no_result: Literal["refer", "neutral"] | None = option(
+        None,
+        "--no-result ROUTE",
+        "safety",
+        "For a result that cannot be had, such as a spoilt sample. Without it, the protocol cannot end early.",
+        since=2,
+        label="With no result",
+        choices={
+            None: "Repeat or refer, if referral is allowed",
+            "refer": "Always repeat or refer",
+            "neutral": "Go on without it",
+        },
+    )
+    max_tests: int | None = option(
+        None,
+        "--max-tests N",
+        "tests",
+        "The most tests that the learned part may read.",
+        since=2,
+        label="Read at most",
+        unit="tests in the part that is learned",
+        span=(1, 2000),
+    )
+    only_if: str = option(
+        "", "--only-if CONDITION", "question", "Who the protocol is for. Others are left out and counted.", since=2
+    )
+    verified_if: str = option(
+        "", "--verified-if CONDITION", "question", "Only these patients' outcomes are trusted.", since=2
+    )
+    past_blanks: PastBlank = option(
+        "not-ordered",
+        "--past-blanks KIND",
+        "question",
+        "A blank is a result that would have come under the protocol, or one that could not be had.",
+        since=2,
+    )
     blanks_by_test: dict[str, PastBlank] = field(default_factory=dict)  # exceptions to `past_blanks`
     floors: Floors = field(default_factory=Floors)
-    method: str = "best"  # a name in engine.learners.registry
+    method: str = option(
+        "best",
+        "--method NAME",
+        "method",
+        "The protocol to recommend.",
+        since=1,
+        label="Recommend",
+        choices=METHOD_CHOICES,
+    )
     layer_options: LayerOptions = field(default_factory=LayerOptions)
-    folds: int = 5
-    seed: int = 0
-    date_column: str = ""  # also learn on the earlier patients, and score on the later ones
+    folds: int = option(
+        5,
+        "--folds N",
+        "method",
+        "Each of this many parts of the patients is held out in turn. With 0, nothing is validated.",
+        since=1,
+        label="Folds",
+        span=(0, 100),
+    )
+    seed: int = option(
+        0,
+        "--seed N",
+        "method",
+        "It decides who falls in which fold. The same seed gives the same result.",
+        since=1,
+        label="Seed",
+        span=(0, 2**31 - 1),
+    )
+    date_column: str = option(
+        "",
+        "--date-column COLUMN",
+        "checks",
+        "Also learn on the earlier patients by this date, and score the later ones.",
+        since=1,
+        label="Later patients",
+        kinds=("date", "number"),
+    )
     scenarios: tuple[Scenario, ...] = ()
     reading: ReadOptions = field(default_factory=ReadOptions)
     recipe: Recipe | None = None  # how the table was combined from the hospital's exports
@@ -187,3 +437,17 @@ class Study:
             return self
         given = replace(self.costs, **dict.fromkeys(self.implied, 0.0))
         return replace(self, costs=None, implied=()) if given == Costs(0, 0) else replace(self, costs=given)
+
+
+OPTIONS = options_of(
+    Study,
+    "reading",
+    "costs",
+    "rules",
+    "floors",
+    "layer_options",
+    "review",
+    "review.practice_form",
+    "review.practice_column",
+    "review.style",
+)

@@ -11,6 +11,7 @@ import numpy as np
 
 from engine.model.arrays import Floats, Ints
 from engine.model.messages import InputError, Notice
+from engine.model.options import option
 
 Kind = Literal["number", "category", "text", "date", "empty"]
 NotATest = Literal["", "id", "constant", "empty", "date", "stray_cells", "free_text", "mixed_units", "redcap", "split"]
@@ -44,15 +45,36 @@ class ColumnChoice:
     keep_case: bool = False
 
 
+def _with_missing_code(choices: tuple[ColumnChoice, ...], column: str, code: str) -> tuple[ColumnChoice, ...]:
+    by_name = {choice.name: choice for choice in choices}
+    choice = by_name.get(column, ColumnChoice(column))
+    return tuple((by_name | {column: replace(choice, missing_codes=(*choice.missing_codes, code))}).values())
+
+
 @dataclass(frozen=True)
 class ReadOptions:
     """How to read a file. What is left as None is worked out from the file."""
 
-    sheet: str | None = None
-    header_row: int | None = None
-    encoding: str | None = None
-    decimal_mark: Literal[".", ","] | None = None
-    columns: tuple[ColumnChoice, ...] = ()
+    sheet: str | None = option(None, "--sheet NAME", "reading", "The sheet of a workbook.", since=1)
+    header_row: int | None = option(
+        None, "--header-row N", "reading", "The row of names, as the spreadsheet numbers it.", since=1
+    )
+    encoding: str | None = option(None, "--encoding NAME", "reading", "The encoding of a text file.", since=1)
+    decimal_mark: Literal[".", ","] | None = option(
+        None,
+        "--decimal-mark MARK",
+        "reading",
+        "For cells such as 1,234 that could be either. It covers the price list too.",
+        since=1,
+    )
+    columns: tuple[ColumnChoice, ...] = option(
+        (),
+        "--missing-code COLUMN VALUE",
+        "reading",
+        "For inspect and analyse: a value that means missing, in the outcome too.",
+        since=1,
+        add=_with_missing_code,
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

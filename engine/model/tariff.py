@@ -4,6 +4,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from engine.model.options import option
+
 Round = tuple[str, ...]  # tests that are ordered together: one blood draw, one panel, one visit
 
 
@@ -22,9 +24,13 @@ class Price:
 class Rules:
     """Clinical limits on the order of tests."""
 
-    known: tuple[str, ...] = ()  # on file already, so free
-    first: tuple[str, ...] = ()  # ordered for every patient, in the first round
-    after: tuple[tuple[str, str], ...] = ()  # (test, the test that it must follow, in a later round)
+    known: tuple[str, ...] = option((), "--known TEST", "tests", "On file already, and so free.", since=1)
+    first: tuple[str, ...] = option(
+        (), "--first TEST", "tests", "Ordered for every patient, in the first round.", since=1
+    )
+    after: tuple[tuple[str, str], ...] = option(
+        (), "--after TEST EARLIER", "tests", "Allowed only in a later round than another.", since=1
+    )
 
 
 @dataclass(frozen=True)

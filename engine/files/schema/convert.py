@@ -12,6 +12,7 @@ import numpy as np
 from engine.files.schema.keys import KEYS, VERSION
 from engine.files.schema.migrations import MIGRATIONS, Record
 from engine.model.messages import InputError
+from engine.model.options import declarations
 from engine.model.table import suggest
 
 T = TypeVar("T")
@@ -54,7 +55,8 @@ def stored_keys(kind: type, version: int = VERSION) -> dict[str, str]:
                 del keys[key[1:]]
             else:
                 keys[key] = name or key
-    return keys
+    options = declarations(kind).items()
+    return keys | {option.key or name: name for name, option in options if option.since <= version}
 
 
 @cache

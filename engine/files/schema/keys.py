@@ -6,8 +6,9 @@ A class has one text for each version of the formats, which lists the keys that 
     figures=metrics   the key `figures` holds the field `metrics`
     -summary          the key `summary` ended here, and a migration says what becomes of it
 
-A key that an older file lacks takes the field's default, unless a migration gives it another value. The texts of a
-released version never change, but for the names after `=`. A subclass adds to the keys of its base.
+An option is not listed here: its declaration gives its key and version. A key that an older file lacks takes
+the field's default, unless a migration gives it another value. The texts of a released version never change, but for
+the names after `=`. A subclass adds to the keys of its base.
 """
 
 from engine.model import (
@@ -43,7 +44,7 @@ KEYS: dict[type, tuple[str, ...]] = {
     # The table
     table.Source: ("name data",),
     table.ColumnChoice: ("name kind missing_codes replacements order keep_case",),
-    table.ReadOptions: ("sheet header_row encoding decimal_mark columns",),
+    table.ReadOptions: (),
     table.Measure: (
         "name kind levels ordered unit decimals missing_codes replacements formula inputs",
         "direction usual middle caption value_names code scale",
@@ -63,9 +64,9 @@ KEYS: dict[type, tuple[str, ...]] = {
         "diagnoses reading",
     ),
     # Costs and prices
-    costs.Costs: ("false_positive false_negative defer_positive defer_negative true_positive true_negative",),
+    costs.Costs: (),
     tariff.Price: ("test price group price_in_group", "minutes"),
-    tariff.Rules: ("known first after",),
+    tariff.Rules: (),
     tariff.Tariff: ("prices rules inputs", "waiting_cost"),
     # A protocol
     protocol.Bands: ("cuts strict groups",),
@@ -74,25 +75,22 @@ KEYS: dict[type, tuple[str, ...]] = {
     safeguards.Condition: ("", "text inputs"),
     safeguards.Safeguards: ("", "rule_in_if never_rule_out_if instead no_result only_if"),
     # The study
-    study.Floors: ("min_sensitivity min_specificity min_npv max_referred max_test_cost",),
-    study.LayerOptions: ("penalty max_p min_v",),
+    study.Floors: (),
+    study.LayerOptions: (),
     study.Derived: ("name formula",),
     study.PracticeStep: ("test rule_out_if rule_in_if",),
     study.PracticeRule: ("", "verdict condition"),
-    study.PracticeForm: ("steps otherwise", "rules"),
-    study.PracticeColumn: ("column rule_in refer tests",),
+    study.PracticeForm: (),
+    study.PracticeColumn: (),
     study.Scenario: ("name costs",),
     study.Label: ("", "caption unit value_names code"),
-    study.ReportStyle: ("title author currency paper data_note", "reference_standard setting full_appendix"),
+    study.ReportStyle: (),
     study.Review: (
-        "layer edited practice_form practice_column patients_per_year prevalence subgroup second=external "
-        "second_reading=external_reading style",
+        "practice_form practice_column second_reading=external_reading style",
         "pick versions version labels actions",
     ),
     study.Study: (
-        "outcome positive costs prices ignore include patient_id cuts derived rules floors method layer_options folds "
-        "seed date_column scenarios reading review",
-        "waiting_cost directions rule_in_if never_rule_out_if no_result max_tests only_if verified_if past_blanks "
+        "costs include cuts rules floors layer_options scenarios reading review",
         "blanks_by_test recipe implied",
     ),
     # The results

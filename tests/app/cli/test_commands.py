@@ -131,7 +131,7 @@ def test_an_edited_protocol_file_is_scored_and_not_held_out(triwise):
         (["analyse", *HEART, "--prices", "negative.csv"], "negative.csv"),
         (["analyse", *HEART, "--out", "negative.csv"], "Name a folder"),
         (["analyse", *HEART, "--practice-test", "age"], "--practice-column"),
-        (["analyse", str(EXAMPLES / "heart.csv")], "required"),
+        (["analyse", str(EXAMPLES / "heart.csv")], "Give both costs"),
         (["apply", "negative.csv", "negative.csv"], "not a Triwise protocol"),
         (["analyze", "heart.csv"], "analyse"),
     ],
@@ -190,4 +190,4 @@ def test_two_directions_for_one_test_are_refused(tmp_path, capsys):
     (table := tmp_path / "ward.csv").write_text("hb,dx\n90,1\n140,0\n")
     flags = "--outcome dx --positive 1 --false-positive 1 --false-negative 3 --direction hb higher --direction hb lower"
     assert run_command(["analyse", str(table), *flags.split()]) == 2
-    assert "“hb” has two directions" in capsys.readouterr().err
+    assert "“hb” is given both “higher” and “lower”" in capsys.readouterr().err

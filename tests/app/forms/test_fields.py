@@ -44,10 +44,8 @@ def test_what_is_typed_is_read_and_shown_alike(form, text, value):
     [
         (typed.percentage(high_only=True), "0.95"),
         (typed.percentage(), "101"),
-        (typed.percentage(ends=False), "0"),
         (typed.number(whole=True), "2.5"),
         (typed.number(), ""),
-        (typed.FOLDS, "1"),
     ],
 )
 def test_a_doubtful_entry_is_refused(form, text):

@@ -106,11 +106,11 @@ def test_clinical_rules_and_a_derived_test_reach_the_run(heart):
 
 def test_other_patients(heart):
     heart.options("Further checks")
-    heart.pick("date column", "age")
+    heart.pick("Later patients", "age")
     assert heart.run().later.metrics.patients < 303
     heart.options("Further checks")
     heart.type("Another prevalence", "10")
-    heart.pick("subgroups", "sex")
+    heart.pick("Subgroups", "sex")
     second = heart.folder / "elsewhere.csv"
     second.write_text("\n".join(heart.copy_of("heart.csv").read_text().splitlines()[:101]))
     heart.click(heart.window.findChild(ExternalFile).choose, second)

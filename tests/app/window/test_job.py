@@ -111,7 +111,7 @@ def test_the_options_say_whether_the_results_include_them(heart):
     heart.options("Further checks")
     options = heart.space.options
     assert not options.effect.isVisible()
-    heart.pick("subgroups", "sex")
+    heart.pick("Subgroups", "sex")
     heart.click(options.see)
     assert heart.space.results.pages["others"].isVisible()
     heart.options("Safety")

@@ -89,7 +89,7 @@ def test_without_referral_costs_everyone_is_decided_and_the_layers_are_left_out(
         ({"costs": Costs(4, 8)}, "layer method cannot be used"),
         ({"folds": 1}, "folds"),
         ({"folds": 6}, "too few cases"),
-        ({"seed": -1}, "seed"),
+        ({"seed": -1}, "Seed"),
         ({"floors": Floors(min_sensitivity=95)}, "0.95 for 95%"),
         ({"scenarios": (Scenario("dear", Costs(0, 1)),)}, "Scenario “dear”"),
         ({"date_column": "ward"}, "must hold dates"),

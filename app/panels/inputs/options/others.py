@@ -5,14 +5,12 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QWidget
 
-from app.forms import fields as typed
 from app.forms import rows as row_forms
 from app.panels.common import prompts
 from app.panels.common.labels import ShortLabel
-from app.panels.common.layout import button, column, form, row
-from app.panels.inputs.entries import Choice, TextEntry
+from app.panels.common.layout import button, column, row
 from app.panels.inputs.loader.reading_bar import ReadingBar
-from app.panels.inputs.options.section import column_choices, noted, section, short, topic
+from app.panels.inputs.options.section import plain_form, section, short, topic
 from app.panels.inputs.table_entry import TableEntry
 from app.state import tasks
 from app.state.document import Document
@@ -71,24 +69,10 @@ def _scenarios(document: Document) -> TableEntry:
 
 
 def further_checks(document: Document) -> QWidget:
-    prevalence = TextEntry(
-        setting_at(document, "review.prevalence", "prevalence"),
-        typed.percentage(ends=False),
-        unit="% positive",
-        note="Reweights these patients. It does not correct for a different mix of cases.",
-    )
-    subgroup = Choice(setting_at(document, "review.subgroup", "subgroups"), lambda: column_choices(document, "None"))
-    date = Choice(
-        setting_at(document, "date_column", "date column"), lambda: column_choices(document, "None", "date", "number")
-    )
     return section(
         "Further checks",
         "Would the protocol hold elsewhere, later, or for someone who weighs harm differently?",
-        form(
-            ("Another prevalence", prevalence),
-            ("Subgroups", noted(subgroup, "The results for each value of a column, such as sex or site.")),
-            ("Later patients", noted(date, "Learns on the earlier patients by this date, and scores the later ones.")),
-        ),
+        plain_form(document, "checks"),
         topic("A second file", "Patients from elsewhere, with the same columns and outcome.", ExternalFile(document)),
         topic(
             "Cost scenarios",

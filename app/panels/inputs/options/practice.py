@@ -4,14 +4,13 @@ from dataclasses import replace
 
 from PySide6.QtWidgets import QWidget
 
-from app.forms import fields as typed
 from app.forms import rows as row_forms
 from app.forms.conditions import count_text
 from app.panels.common.labels import Hint, Message
 from app.panels.common.layout import column, form, panel, row
 from app.panels.inputs.conditions import uses
-from app.panels.inputs.entries import CheckList, Choice, Choices, Combo, TextEntry
-from app.panels.inputs.options.section import column_choices, narrow, section, short, topic
+from app.panels.inputs.entries import CheckList, Choice, Choices, Combo
+from app.panels.inputs.options.section import column_choices, narrow, plain_form, section, short, topic
 from app.panels.inputs.options.tests import choice_of_tests
 from app.panels.inputs.table_entry import TableEntry
 from app.state.data_summary import DataSummariser
@@ -43,15 +42,11 @@ class Practice(QWidget):
         self.message = Message()
         self._parts = {"steps": self._steps(), "rules": self._rules(), "column": self._recorded()}
         self._last = self._last_verdict()
-        yearly = TextEntry(
-            setting_at(document, "review.patients_per_year", "patients a year"),
-            typed.number(1, 1_000_000_000, whole=True, optional=True),
-            note="With this, the differences are also given per year: tests, money, missed cases and false alarms.",
-        )
         page = section(
             "Current practice",
             "What is done today? Savings are measured against it, or without it against the cheapest simple policy.",
-            form(("Patients a year", yearly), ("Today's protocol", narrow(self.way, 220))),
+            plain_form(document, "practice"),
+            form(("Today's protocol", narrow(self.way, 220))),
             *self._parts.values(),
             self._last,
             self.message,

@@ -1,12 +1,16 @@
 """What the pages of options have in common."""
 
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QFormLayout, QWidget
 
+from app.forms.fields import option_format
 from app.panels.common.labels import Hint, PlainLabel
-from app.panels.common.layout import Part, column, panel
-from app.panels.inputs.entries import Choices
+from app.panels.common.layout import Part, column, form, panel
+from app.panels.inputs.entries import Choice, Choices, Switch, TextEntry
 from app.panels.inputs.table_entry import TableEntry
 from app.state.document import Document
+from app.state.setting import setting_at
+from engine.model.options import Option
+from engine.model.study import OPTIONS
 
 WIDTH = 760
 
@@ -47,3 +51,26 @@ def column_choices(document: Document, none: str, *kinds: str) -> Choices:
     columns = document.table.columns if document.table else ()
     fitting = [each for each in columns if each.name != document.study.outcome and (not kinds or each.kind in kinds)]
     return [(none, ""), *((each.name, each.name) for each in fitting)]
+
+
+def plain_form(document: Document, topic: str) -> QFormLayout:
+    """A field for each option of a topic that is declared with a label."""
+    options = [option for option in OPTIONS.values() if option.topic == topic and option.label]
+    fields = {option.label: _field(document, option) for option in options}
+    for label, field in fields.items():
+        (field.focusProxy() or field).setAccessibleName(label)
+    return form(*fields.items())
+
+
+def _field(document: Document, option: Option) -> QWidget:
+    setting = setting_at(document, option.path, option.label[0].lower() + option.label[1:])
+    if option.hint is bool:
+        return noted(Switch(setting, ""), option.help)
+    if option.places == ("COLUMN",):
+        found = [("Found by Triwise", None)] * (option.default is None)
+        return noted(Choice(setting, lambda: [*found, *column_choices(document, "None", *option.kinds)]), option.help)
+    if choices := option.choices or {value: value for value in option.allowed(option.hint)}:
+        return noted(Choice(setting, [(label, value) for value, label in choices.items()]), option.help)
+    note, width = "" if option.unit else option.help, 0 if option.hint is str else 110
+    empty = "none" if option.default is None else ""
+    return TextEntry(setting, option_format(option), note=note, unit=option.unit, empty=empty, width=width)

@@ -2,12 +2,11 @@
 
 from PySide6.QtWidgets import QWidget
 
-from app.forms import fields as typed
 from app.forms import rows as row_forms
-from app.panels.common.layout import column, form, row
+from app.panels.common.layout import column, row
 from app.panels.inputs.conditions import uses
-from app.panels.inputs.entries import CheckList, Choices, TextEntry
-from app.panels.inputs.options.section import section, short, topic
+from app.panels.inputs.entries import CheckList, Choices
+from app.panels.inputs.options.section import plain_form, section, short, topic
 from app.panels.inputs.table_entry import TableEntry
 from app.state.document import Document
 from app.state.setting import setting_at
@@ -30,12 +29,6 @@ def tests(document: Document) -> QWidget:
         lambda rows: row_forms.read_order(rows, names()),
         {0: names, 1: names},
     )
-    most = TextEntry(
-        setting_at(document, "max_tests", "limit on tests"),
-        typed.number(1, 1000, whole=True, optional=True),
-        unit="tests in the part that is learned",
-        empty="no limit",
-    )
     return section(
         "Tests",
         "Which tests may the protocol order, and when?",
@@ -45,7 +38,7 @@ def tests(document: Document) -> QWidget:
             spacing=16,
         ),
         topic("Allowed only after another", "Click an empty cell to choose a test.", short(order, 116)),
-        form(("Read at most", most)),
+        plain_form(document, "tests"),
         topic(
             "Derived tests",
             "A score or a change that is worked out from other columns, with + - * / ^, sqrt, log, exp, abs, min, max "
