@@ -15,8 +15,8 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 45
     steps:
-      - uses: actions/checkout@v5
-      - uses: actions/setup-python@v6
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
       - run: bash .ci/run
@@ -26,8 +26,8 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          # A Linux build runs only where glibc is as new as the builder's, so this is the oldest that Qt allows.
-          - os: ubuntu-22.04
+          # A Linux build runs only where glibc is as new as the builder's, so this is the oldest supported runner.
+          - os: ubuntu-24.04
             python: xvfb-run -a -s "-screen 0 1366x768x24 -noreset" .venv/bin/python
           - os: windows-latest
             python: .venv/Scripts/python
@@ -40,8 +40,8 @@ jobs:
       run:
         shell: bash
     steps:
-      - uses: actions/checkout@v5
-      - uses: actions/setup-python@v6
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.13"
       - name: Install a virtual screen
@@ -52,12 +52,12 @@ jobs:
       - run: python run.py build
       - name: Smoke test
         run: ${{ matrix.python }} packaging/smoke.py --keep build/smoke
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: triwise-${{ runner.os }}
           path: dist/triwise-*
           if-no-files-found: error
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: screenshot-and-pdfs-${{ runner.os }}
           path: build/smoke
