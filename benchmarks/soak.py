@@ -27,7 +27,7 @@ from app.state.examples import EXAMPLES, EXAMPLES_FOLDER
 from app.state.home import Home
 from app.window import look
 from app.window.main import MainWindow
-from app.window.welcome import EXPORT_TITLE
+from app.window.workspace import KEYS
 from benchmarks.soak_pages import use_controls, version_faults, work_layers, work_page
 from engine.expressions.syntax import name_text
 
@@ -108,7 +108,7 @@ class Soak:
             self.faults.append("A preview was left standing.")
         if analysis and analysis.study.needs_refit(document.study):
             tabs = self.window.workspace.tabs
-            if "out of date" not in tabs.tabText(tabs.count() - 1):
+            if "out of date" not in tabs.tabText(KEYS.index("answer")):
                 self.faults.append("A stale result is not marked.")
 
     def _count_export(self) -> None:
@@ -123,8 +123,8 @@ class Soak:
 
     def _open(self) -> None:
         example, project = self.random.choice(EXAMPLES), self.folder / "soak.triwise"
-        ways = [(example.title,)] * 4 + [("Open", project)] * 2 + [("Close",)]
-        ways += [(name, EXAMPLES_FOLDER / f"{example.name}.csv") for name in ("Open", "Replace data")]
+        ways = [(example.name,)] * 4 + [("open", project)] * 2 + [("close",)]
+        ways += [(name, EXAMPLES_FOLDER / f"{example.name}.csv") for name in ("open", "replace_data")]
         self._command(*self.random.choice(ways))
 
     def _type(self, line, text: str) -> None:
@@ -184,24 +184,24 @@ class Soak:
     def _run(self) -> None:
         if self.document.study.folds == 5 and self.random.random() < self.quick:
             self.document.edit("a quicker run", folds=self.random.choice((0, 0, 2)), method="card")
-        self._command("Run")
+        self._command("run")
         if not self.document.running:
-            self._command("Undo")  # or else bad entries would pile up until nothing ever ran
+            self._command("undo")  # or else bad entries would pile up until nothing ever ran
 
     def _cancel(self) -> None:
         self._run()
         self._pause(self.random.random() / 5)
-        self._command("Cancel")
+        self._command("cancel")
 
     def _undo_or_redo(self) -> None:
-        self._command(self.random.choice(("Undo", "Undo", "Undo", "Redo")))
+        self._command(self.random.choice(("undo", "undo", "undo", "redo")))
 
     def _export(self) -> None:
         ways = (
-            ("Committee pack", "pack"),
-            ("CSV files", "tables"),
-            ("Protocol file", "p.json"),
-            ("Bedside card", "c.pdf"),
+            ("pack", "pack"),
+            ("tables", "tables"),
+            ("protocol", "p.json"),
+            ("card", "c.pdf"),
         )
         name, target = self.random.choice(ways)
         if not self.document.fresh and self.random.random() < 0.7:
@@ -210,7 +210,7 @@ class Soak:
         self._command(name, self.folder / target)
 
     def _save(self) -> None:
-        self._command("Save project as", self.folder / "soak.triwise")
+        self._command("save_as", self.folder / "soak.triwise")
 
     def _look_around(self) -> None:
         for bar in self.window.findChildren(QTabBar):
@@ -224,12 +224,11 @@ class Soak:
             self._run()
             self.rest()
         if space.results and self.document.analysis:
-            space.turn_to("Results")
             self.random.choice((work_page, work_page, work_page, work_layers))(space.results, self.random)
 
     def _combine(self) -> None:
         combining = self.window.combining
-        self._command(EXPORT_TITLE)
+        self._command("raw_export")
         self.rest()
         if dialog := combining.dialog:
             for step in range(dialog.tabs.count()):

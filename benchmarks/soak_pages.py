@@ -14,7 +14,7 @@ KEYS = (Qt.Key.Key_Left, Qt.Key.Key_Right, Qt.Key.Key_Up, Qt.Key.Key_Down)
 
 
 def work_page(pane: ResultsPane, random: Random) -> None:
-    use_controls(pane.show_tab(random.choice(("versions", "versions", "edit", "edit", "compare", "menu"))), random)
+    use_controls(pane.show_tab(random.choice(("versions", "versions", "edit", "edit", "alternatives"))), random)
 
 
 def use_controls(page: QWidget, random: Random) -> None:

@@ -17,7 +17,7 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractItemView, QApplication, QWidget
 
-from app.panels.patients.dialog import NewPatientsDialog
+from app.panels.patients.page import TABLE, InUsePage
 from app.panels.results.layers_page import LayersPage
 from app.panels.results.selection import Selections
 from app.state.document import Document
@@ -90,22 +90,22 @@ def layers_tab(inputs: Inputs, analysis: Analysis) -> list[bool]:
 def new_patients(inputs: Inputs, analysis: Analysis) -> list[bool]:
     document = Document()
     document.open(inputs, analysis)
-    dialog = NewPatientsDialog(document)
-    dialog.tabs.setCurrentWidget(dialog.many)
-    dialog.show()
+    page = InUsePage(document)
+    page.tabs.setCurrentIndex(TABLE)
+    page.show()
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder) / "new.csv").write_bytes(weak_tests(1_000_000))
-        dialog.many.open(path)
+        page.many.open(path)
         slowest, last = 0.0, time.perf_counter()
         while not document.worker.idle:
             time.sleep(0.005)
             QApplication.processEvents()
             slowest, last = max(slowest, time.perf_counter() - last), time.perf_counter()
-    print(f"{dialog.many.rows.rowCount():,} new patients; longest pause while opening {slowest * 1000:.0f} ms")
+    print(f"{page.many.rows.rowCount():,} new patients; longest pause while opening {slowest * 1000:.0f} ms")
     return [
         slowest <= MOST_SECONDS["show"],
-        timed(dialog, "Scroll, slowest jump", "scroll", *jumps(dialog.many.table)),
-        timed(dialog, "Select the last patient", "click", lambda: dialog.many.table.selectRow(999_999)),
+        timed(page, "Scroll, slowest jump", "scroll", *jumps(page.many.table)),
+        timed(page, "Select the last patient", "click", lambda: page.many.table.selectRow(999_999)),
     ]
 
 

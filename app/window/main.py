@@ -7,21 +7,17 @@ from PySide6.QtCore import QByteArray, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication
 from PySide6.QtWidgets import QDialog, QMainWindow, QStackedWidget
 
-import resources
 from app.panels.common import prompts
 from app.panels.common.layout import size_to_screen
-from app.panels.inputs import entries
 from app.state import tasks
 from app.state.document import Document
 from app.state.home import Home
 from app.state.recovery import Recovery
 from app.window import look
-from app.window.about import About
 from app.window.combine_actions import CombineActions
 from app.window.crash_dialog import CrashDialog
 from app.window.exports import Exports
 from app.window.file_actions import FileActions
-from app.window.manual import Manual
 from app.window.menus import Menus
 from app.window.status_bar import StatusBar
 from app.window.welcome import Welcome
@@ -44,12 +40,11 @@ class MainWindow(QMainWindow):
         self.exports = Exports(self, self.document)
         self.welcome = Welcome(self.document.worker)
         self._workspace: Workspace | None = None
-        self._manual: Manual | None = None
         self._closing = False
         self._pages = QStackedWidget()
         self._pages.addWidget(self.welcome)
         self.setCentralWidget(self._pages)
-        self.menus = Menus(self)
+        self.menus = Menus(self, self.document, home, self.file_actions, self.combining, self.exports)
         self.setAcceptDrops(True)
         self.status_bar = StatusBar()
         self.setStatusBar(self.status_bar)
@@ -67,12 +62,16 @@ class MainWindow(QMainWindow):
         self.document.worker.changed.connect(self._close_if_idle)
         self.welcome.open_wanted.connect(self.file_actions.choose)
         self.welcome.project_wanted.connect(self.file_actions.choose_project)
-        self.welcome.protocol_wanted.connect(self.new_patients)
+        self.welcome.protocol_wanted.connect(self.menus.actions["new_patients"].trigger)
         self.welcome.example_wanted.connect(self.file_actions.open_example)
         self.welcome.export_example_wanted.connect(self.combining.open_example)
         self.welcome.path_wanted.connect(self.file_actions.open)
         self.file_actions.recent_changed.connect(self._list_recent)
-        self.file_actions.protocol_opened.connect(self.new_patients)
+        self.file_actions.protocol_opened.connect(self._open_protocol)
+        self.menus.tab_wanted.connect(self._turn_to)
+        self.menus.turn_wanted.connect(self._turn_page)
+        self.menus.prices_wanted.connect(self._import_prices)
+        self.menus.said.connect(self.status_bar.say)
         self.file_actions.said.connect(self.status_bar.say)
         self.recovery.failed.connect(self.status_bar.say)
         self.exports.said.connect(self.status_bar.offer)
@@ -87,6 +86,7 @@ class MainWindow(QMainWindow):
 
             self._workspace = Workspace(self.document, self.exports.pack)
             self._workspace.steps.run_started.connect(self.recovery.keep)  # nothing can be copied during the run
+            self._workspace.tabs.currentChanged.connect(self._follow)
             self._pages.addWidget(self._workspace)
         return self._workspace
 
@@ -97,7 +97,8 @@ class MainWindow(QMainWindow):
             self.file_actions.open(path)
 
     def _follow(self) -> None:
-        page = self.workspace if self.document.source else self.welcome
+        in_use = self._workspace is not None and self._workspace.page == "in_use"  # that needs no study
+        page = self.workspace if self.document.source or in_use else self.welcome
         if page is not self._pages.currentWidget():
             self._pages.setCurrentWidget(page)
             page.setFocus()
@@ -111,50 +112,20 @@ class MainWindow(QMainWindow):
     def _tell(self, reason: str) -> None:
         prompts.tell(self, "That did not work", reason)
 
-    # Commands
+    def _turn_to(self, tab: str) -> None:
+        self.workspace.turn_to(tab)
 
-    def undo(self) -> None:
-        """An entry that never reached the study is the last thing that was done, so it goes first."""
-        unconfirmed = entries.confirm_all(self)
-        for entry in unconfirmed:
-            entry.revert()
-        if not unconfirmed:
-            label = self.document.history.undo_label
-            self.document.undo()
-            self.status_bar.say(label and f"Undone: {label}")
+    def _turn_page(self, step: int) -> None:
+        self.workspace.turn_tab(step)
 
-    def redo(self) -> None:
-        label = self.document.history.redo_label
-        self.document.redo()
-        self.status_bar.say(label and f"Redone: {label}")
+    def _import_prices(self) -> None:
+        self.workspace.import_prices()
 
-    def new_patients(self, protocol: Path | None = None) -> None:
-        from app.panels.patients.dialog import NewPatientsDialog
-
-        self._show(NewPatientsDialog(self.document, self, protocol_path=protocol))
-
-    def show_manual(self) -> None:
-        self._manual = self._manual or Manual(resources.MANUAL, self)
-        self._manual.show()
-        self._manual.raise_()
-
-    def show_about(self) -> None:
-        self._show(About(self))
-
-    def _show(self, dialog: QDialog) -> None:
-        dialog.finished.connect(dialog.deleteLater)
-        dialog.open()
-
-    def set_appearance(self, appearance: str) -> None:
-        self.home.settings.setValue("appearance", appearance)
-        look.set_appearance(appearance)
+    def _open_protocol(self, path: Path) -> None:
+        self.workspace.open_protocol(path)
 
     def _follow_system(self) -> None:
         look.set_appearance(self.home.appearance)
-
-    def clear_recent(self) -> None:
-        self.home.set_recent([])
-        self._list_recent()
 
     # Events
 

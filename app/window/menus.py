@@ -2,38 +2,76 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QEvent, QObject
+from PySide6.QtCore import QEvent, QObject, Signal
 from PySide6.QtGui import QAction, QActionGroup, QKeyEvent, QKeySequence
-from PySide6.QtWidgets import QApplication, QMenu, QWidget
+from PySide6.QtWidgets import QApplication, QMainWindow, QMenu, QWidget
 
+import resources
 from app.panels.common.labels import caption
+from app.panels.inputs import entries
+from app.state.document import Document
 from app.state.examples import EXAMPLES
-from app.window.look import APPEARANCES
+from app.state.home import Home
+from app.window import look
+from app.window.about import About
+from app.window.combine_actions import CombineActions
+from app.window.exports import Exports
+from app.window.file_actions import FileActions
+from app.window.manual import Manual
 from app.window.welcome import EXPORT_TITLE
-
-if TYPE_CHECKING:
-    from app.window.main import MainWindow
 
 Condition = Callable[[], object]
 
+TABS = {  # the window's, by key: the title, and the question that it answers
+    "data": ("Data", "What is in the file, and how was it read?"),
+    "prices": ("Prices", "What does each test cost, and how long does it take?"),
+    "options": ("Options", "What else should the protocol obey, or be compared with?"),
+    "answer": ("Answer", "What should we do, and what would it change?"),
+    "layers": ("Layers", "The tree of the multi-granularity space, and the cost at each layer"),
+    "evidence": ("Evidence", "Whom would it miss, what else could we do, and how was this worked out?"),
+    "versions": ("Versions", "Can we change it, keep it and approve it?"),
+    "in_use": ("In use", "What does it say about new patients, and does it still hold?"),
+}
+RESULT_TABS = ("answer", "layers", "evidence", "versions")
+
+
+def can_open(document: Document, tab: str) -> bool:
+    """Whether the tab with this key has anything to show."""
+    if tab in RESULT_TABS:
+        return document.analysis is not None
+    return tab in ("data", "in_use") or document.table is not None
+
 
 class Menus(QObject):
-    def __init__(self, window: "MainWindow") -> None:
+    said = Signal(str)  # news for the status bar
+    tab_wanted = Signal(str)  # a key of TABS
+    turn_wanted = Signal(int)  # to the next page, or with -1 to the one before
+    prices_wanted = Signal()
+
+    def __init__(
+        self,
+        window: QMainWindow,
+        document: Document,
+        home: Home,
+        files: FileActions,
+        combining: CombineActions,
+        exports: Exports,
+    ) -> None:
         super().__init__(window)
-        self._window, self._document = window, window.document
-        self.actions: dict[str, QAction] = {}  # by their first caption, without & and …
+        self._window, self._document, self._home, self._files = window, document, home, files
+        self.actions: dict[str, QAction] = {}  # by name
         self._conditions: list[tuple[QAction, Condition]] = []
+        self._manual: Manual | None = None
         bar = window.menuBar()
-        self._file(bar.addMenu("&File"))
+        self._file(bar.addMenu("&File"), combining)
         self._edit(bar.addMenu("&Edit"))
         self._view(bar.addMenu("&View"))
         self._analysis(bar.addMenu("&Analysis"))
-        self._export(bar.addMenu("E&xport"))
+        self._export(bar.addMenu("E&xport"), exports)
         self._help(bar.addMenu("&Help"))
-        self._document.changed.connect(self._follow)
-        self._document.worker.changed.connect(self._follow)
+        document.changed.connect(self._follow)
+        document.worker.changed.connect(self._follow)
         if isinstance(application := QApplication.instance(), QApplication):
             application.focusChanged.connect(self._watch)
         self._follow()
@@ -45,113 +83,130 @@ class Menus(QObject):
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         """On Linux a text box would take Ctrl+E for itself, to go to the end of its line."""
         if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.ShortcutOverride:
-            return QKeySequence(event.keyCombination()) in self.actions["Committee pack"].shortcuts()
+            return QKeySequence(event.keyCombination()) in self.actions["pack"].shortcuts()
         return False
 
     def _add(
-        self, menu: QMenu, text: str, command: Callable[[], object], *keys: str, when: Condition | None = None
+        self, menu: QMenu, name: str, text: str, run: Callable[[], object], *keys: str, when: Condition | None = None
     ) -> QAction:
-        action = menu.addAction(text)
+        action = self.actions[name] = menu.addAction(text)
         action.setShortcuts([QKeySequence(key) for key in keys])
-        action.triggered.connect(lambda: command())
-        self.actions[text.replace("&", "").rstrip("…")] = action
+        action.triggered.connect(lambda: run())
         if when:
             self._conditions.append((action, when))
         return action
 
-    def _file(self, menu: QMenu) -> None:
-        file_actions, document = self._window.file_actions, self._document
-        self._add(menu, "&Open…", file_actions.choose, "Ctrl+O")
-        self._add(menu, "Com&bine exports…", self._window.combining.choose)
+    def _file(self, menu: QMenu, combining: CombineActions) -> None:
+        files, add = self._files, partial(self._add, menu)
+        add("open", "&Open…", files.choose, "Ctrl+O")
+        add("combine", "Com&bine exports…", combining.choose)
         self.recent = menu.addMenu("Open &recent")
         self.recent.aboutToShow.connect(self._list_recent)
         examples = menu.addMenu("Open an &example")
         for example in EXAMPLES:
-            self._add(examples, example.title, partial(file_actions.open_example, example))
-        self._add(examples, EXPORT_TITLE, self._window.combining.open_example)
+            self._add(examples, example.name, example.title, partial(files.open_example, example))
+        self._add(examples, "raw_export", EXPORT_TITLE, combining.open_example)
         menu.addSeparator()
-        self._add(menu, "Replace &data…", file_actions.replace_data, when=lambda: document.source)
-        self._add(menu, "Import &prices…", lambda: self._window.workspace.import_prices(), when=self._has_table)
+        add("replace_data", "Replace &data…", files.replace_data, when=self._has_file)
+        add("import_prices", "Import &prices…", self.prices_wanted.emit, when=self._has_table)
         menu.addSeparator()
-        self._add(menu, "&Save project", file_actions.save, "Ctrl+S", when=self._has_table)
-        self._add(menu, "Save project &as…", file_actions.save_as, "Ctrl+Shift+S", when=self._has_table)
+        add("save", "&Save project", files.save, "Ctrl+S", when=self._has_table)
+        add("save_as", "Save project &as…", files.save_as, "Ctrl+Shift+S", when=self._has_table)
         menu.addSeparator()
-        self._add(menu, "&Close", file_actions.close, "Ctrl+W", when=lambda: document.source)
-        self._add(menu, "&Quit", self._window.close, "Ctrl+Q").setMenuRole(QAction.MenuRole.QuitRole)
+        add("close", "&Close", files.close, "Ctrl+W")
+        add("quit", "&Quit", self._window.close, "Ctrl+Q").setMenuRole(QAction.MenuRole.QuitRole)
 
     def _edit(self, menu: QMenu) -> None:
         document = self._document
-        self._add(menu, "&Undo", self._window.undo, "Ctrl+Z", when=lambda: document.source)
-        self._add(menu, "&Redo", self._window.redo, "Ctrl+Y", "Ctrl+Shift+Z", when=lambda: document.history.redo_label)
+        self._add(menu, "undo", "&Undo", self._undo, "Ctrl+Z", when=self._has_file)
+        self._add(menu, "redo", "&Redo", self._redo, "Ctrl+Y", "Ctrl+Shift+Z", when=lambda: document.history.redo_label)
 
     def _view(self, menu: QMenu) -> None:
-        document = self._document
-        pages: dict[str, Condition] = {
-            "Data": lambda: document.source,
-            "Prices": self._has_table,
-            "Options": self._has_table,
-            "Results": lambda: document.analysis,
-        }
-        for number, (page, when) in enumerate(pages.items(), 1):
-            self._add(menu, f"&{page}", partial(self._turn_to, page), f"Ctrl+{number}", when=when)
-        for text, step, keys in (
-            ("&Next tab", 1, ("Ctrl+PgDown", "Ctrl+Tab")),
-            ("Pre&vious tab", -1, ("Ctrl+PgUp", "Ctrl+Shift+Tab")),
-        ):
-            self._add(menu, text, partial(self._turn_tab, step), *keys, when=self._has_table)
+        add = partial(self._add, menu)
+        for number, (key, (title, _)) in enumerate(TABS.items(), 1):
+            when = partial(can_open, self._document, key)
+            add(key, f"&{title}", partial(self.tab_wanted.emit, key), f"Ctrl+{number}", when=when)
         menu.addSeparator()
-        group, appearances = QActionGroup(self), menu.addMenu("&Appearance")
-        for name, text in APPEARANCES.items():
-            action = group.addAction(self._add(appearances, text, partial(self._window.set_appearance, name)))
+        forward, back = partial(self.turn_wanted.emit, 1), partial(self.turn_wanted.emit, -1)
+        add("next_page", "&Next page", forward, "Ctrl+PgDown", "Ctrl+Tab")
+        add("previous_page", "P&revious page", back, "Ctrl+PgUp", "Ctrl+Shift+Tab")
+        menu.addSeparator()
+        group, appearances = QActionGroup(self), menu.addMenu("Appearan&ce")
+        for name, text in look.APPEARANCES.items():
+            action = group.addAction(self._add(appearances, name, text, partial(self._set_appearance, name)))
             action.setCheckable(True)
-            action.setChecked(name == self._window.home.appearance)
+            action.setChecked(name == self._home.appearance)
 
     def _analysis(self, menu: QMenu) -> None:
-        document = self._document
-        self._add(menu, "&Run", document.run_wanted.emit, "Ctrl+R", "F5", when=self._has_table)
-        self._add(menu, "&Cancel", document.worker.cancel, "Esc", when=lambda: document.worker.awaited)
+        document, add = self._document, partial(self._add, menu)
+        add("run", "&Run", document.run_wanted.emit, "Ctrl+R", "F5", when=self._has_table)
+        add("cancel", "&Cancel", document.worker.cancel, "Esc", when=lambda: document.worker.awaited)
         menu.addSeparator()
-        self._add(menu, "&New patients…", self._window.new_patients, "Ctrl+N")
+        add("new_patients", "&New patients and the audit", partial(self.tab_wanted.emit, "in_use"), "Ctrl+N")
 
-    def _export(self, menu: QMenu) -> None:
-        exports = self._window.exports
-
-        def when() -> object:
-            return self._document.analysis
-
-        self._add(menu, "Committee &pack…", exports.pack, "Ctrl+E", when=when)
+    def _export(self, menu: QMenu, exports: Exports) -> None:
+        add = partial(self._add, menu, when=lambda: self._document.analysis)
+        add("pack", "Committee &pack…", exports.pack, "Ctrl+E")
         menu.addSeparator()
-        self._add(menu, "&Report as PDF…", exports.report, "Ctrl+P", when=when)
-        self._add(menu, "&Bedside card…", exports.card, when=when)
-        self._add(menu, "Protocol &file…", exports.protocol, when=when)
-        self._add(menu, "&CSV files…", exports.tables, when=when)
+        add("report", "&Report as PDF…", exports.report, "Ctrl+P")
+        add("card", "&Bedside card…", exports.card)
+        add("protocol", "Protocol &file…", exports.protocol)
+        add("tables", "&CSV files…", exports.tables)
 
     def _help(self, menu: QMenu) -> None:
-        self._add(menu, "&Manual", self._window.show_manual, "F1")
-        self._add(menu, "&About Triwise", self._window.show_about).setMenuRole(QAction.MenuRole.AboutRole)
+        self._add(menu, "manual", "&Manual", self._show_manual, "F1")
+        self._add(menu, "about", "&About Triwise", self._show_about).setMenuRole(QAction.MenuRole.AboutRole)
+
+    def _has_file(self) -> bool:
+        return self._document.source is not None
 
     def _has_table(self) -> bool:
         return self._document.table is not None
 
-    def _turn_to(self, page: str) -> None:
-        self._window.workspace.turn_to(page)
+    def _undo(self) -> None:
+        """An entry that never reached the study is the last thing that was done, so it goes first."""
+        unconfirmed = entries.confirm_all(self._window)
+        for entry in unconfirmed:
+            entry.revert()
+        if not unconfirmed:
+            label = self._document.history.undo_label
+            self._document.undo()
+            self.said.emit(label and f"Undone: {label}")
 
-    def _turn_tab(self, step: int) -> None:
-        self._window.workspace.turn_tab(step)
+    def _redo(self) -> None:
+        label = self._document.history.redo_label
+        self._document.redo()
+        self.said.emit(label and f"Redone: {label}")
+
+    def _set_appearance(self, appearance: str) -> None:
+        self._home.settings.setValue("appearance", appearance)
+        look.set_appearance(appearance)
+
+    def _show_manual(self) -> None:
+        self._manual = self._manual or Manual(resources.MANUAL, self._window)
+        self._manual.show()
+        self._manual.raise_()
+
+    def _show_about(self) -> None:
+        dialog = About(self._window)
+        dialog.finished.connect(dialog.deleteLater)
+        dialog.open()
+
+    def _clear_recent(self) -> None:
+        self._home.set_recent([])
+        self._files.recent_changed.emit()
 
     def _list_recent(self) -> None:
         self.recent.clear()
-        paths = self._window.home.recent
+        paths = self._home.recent
         for path in paths:
-            self.recent.addAction(
-                caption(f"{path.name}  –  {path.parent}"), partial(self._window.file_actions.open, path)
-            )
+            self.recent.addAction(caption(f"{path.name}  –  {path.parent}"), partial(self._files.open, path))
         self.recent.addSeparator()
-        self.recent.addAction("Clear the list", self._window.clear_recent).setEnabled(bool(paths))
+        self.recent.addAction("Clear the list", self._clear_recent).setEnabled(bool(paths))
 
     def _follow(self) -> None:
         for action, condition in self._conditions:
             action.setEnabled(bool(condition()))
         history = self._document.history
-        self.actions["Undo"].setText(f"&Undo {caption(history.undo_label)}".strip())
-        self.actions["Redo"].setText(f"&Redo {caption(history.redo_label)}".strip())
+        self.actions["undo"].setText(f"&Undo {caption(history.undo_label)}".strip())
+        self.actions["redo"].setText(f"&Redo {caption(history.redo_label)}".strip())

@@ -62,7 +62,7 @@ class Welcome(QWidget):
         self.open = button("&Open a spreadsheet…", self.open_wanted.emit, primary=True)
         self.open.setAutoDefault(True)
         project = button("Open a &project…", self.project_wanted.emit)
-        self.protocol = button("Use a protocol on &new patients…", self.protocol_wanted.emit)
+        self.protocol = button("Use a protocol on &new patients", self.protocol_wanted.emit)
         for each in (self.open, project, self.protocol):
             each.setMinimumHeight(36)
             each.setMinimumWidth(each.sizeHint().width() + 20)

@@ -1,13 +1,16 @@
-"""The three steps on the left, and on the right the pages that need room: data, prices, options and results."""
+"""The three steps on the left, and on the right one row of tabs: the inputs, the results and the protocol in use."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QFocusEvent, QResizeEvent
+from PySide6.QtGui import QFocusEvent, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QSplitter, QStackedWidget, QTabBar
 
+from app.drawing.theme import screen_theme
 from app.panels.common.activity import Activity
+from app.panels.common.labels import tooltip
 from app.panels.common.layout import button, column, hairline, panel, row
 from app.panels.inputs.loader.page import DataPage
 from app.panels.inputs.options.page import OptionsPage
@@ -15,13 +18,25 @@ from app.panels.inputs.prices import PricesPage
 from app.panels.inputs.steps import Steps
 from app.state.data_summary import DataSummariser
 from app.state.document import Document
+from app.window.menus import RESULT_TABS, TABS, can_open
 
 if TYPE_CHECKING:
+    from app.panels.patients.page import InUsePage
     from app.panels.results.pane import ResultsPane
 
-PAGES = ("Data", "Prices", "Options", "Results")
-STEPS_WIDTH = 384
+KEYS = list(TABS)
+STEPS_WIDTH = 360
 LEAST_RESULTS_WIDTH = 820
+
+
+class _Tabs(QTabBar):
+    """Has a rule between the inputs and the results."""
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        first = self.tabRect(KEYS.index(RESULT_TABS[0]))
+        with QPainter(self) as painter:
+            painter.fillRect(first.left() + 1, 11, 1, first.height() - 22, screen_theme().colour("muted"))
 
 
 class Workspace(QSplitter):
@@ -36,25 +51,13 @@ class Workspace(QSplitter):
         self.prices = PricesPage(document)
         self.options = OptionsPage(document, self.summariser)
         self.results: ResultsPane | None = None
-        self._results_layout = column()
-        self._results_page = panel(self._results_layout)
-        self.tabs, self._stack = QTabBar(drawBase=False, expanding=False), QStackedWidget()
-        self.tabs.setProperty("switcher", True)
-        self.tabs.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        for name, page in zip(PAGES, (self.data, self.prices, self.options, self._results_page), strict=True):
-            self.tabs.addTab(name)
-            self._stack.addWidget(page)
+        self._in_use: InUsePage | None = None
+        self.tabs, self._stack = _Tabs(drawBase=False, expanding=False), QStackedWidget()
         self.export = button("Export the pack…", export_pack)
         self.export.setToolTip("The committee's report, the bedside card, the protocol file and the CSV files")
-        self.addWidget(self.steps)
-        self._activity = panel(row(Activity(document.worker)))  # for when the steps, with their own, are folded away
-        self._activity.setMinimumWidth(STEPS_WIDTH)
-        bar = row(self.tabs, None, self._activity, self.export, 12)
-        self.addWidget(panel(column(bar, hairline(), self._stack, spacing=0)))
-        self.setStretchFactor(1, 1)
-        self.setSizes([STEPS_WIDTH, 1])
-        self.tabs.currentChanged.connect(self._stack.setCurrentIndex)
-        self._stack.currentChanged.connect(self.tabs.setCurrentIndex)
+        self._lay_out()
+        self.tabs.currentChanged.connect(self._show_page)
+        self._stack.currentChanged.connect(self._follow_stack)
         self.steps.page_wanted.connect(self.turn_to)
         self.steps.notices_wanted.connect(self._show_notices)
         self.steps.diagnosis_wanted.connect(self.data.patients.standard.reveal)
@@ -64,45 +67,113 @@ class Workspace(QSplitter):
         document.analysis_changed.connect(self._follow_analysis)
         document.changed.connect(self._follow)
         document.run_wanted.connect(self._arrange)
-        self.tabs.currentChanged.connect(self._arrange)
         self._start()
+
+    def _lay_out(self) -> None:
+        self.tabs.setProperty("switcher", True)
+        self.tabs.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        for title, question in TABS.values():
+            self.tabs.setTabToolTip(self.tabs.addTab(title), tooltip(question))
+        for page in (self.data, self.prices, self.options):
+            self._stack.addWidget(page)
+        activity = Activity(self._document.worker)  # for when the steps, with theirs, are folded away
+        activity.setContentsMargins(14, 6, 14, 6)
+        self._activity = panel(row(activity))
+        bar = row(4, self.tabs, None, self.export, 8, spacing=0)
+        pages = column(bar, hairline(), self._stack, self._activity, spacing=0)
+        pages.setStretchFactor(self._stack, 1)
+        self.addWidget(self.steps)
+        self.addWidget(panel(pages))
+        self.setStretchFactor(1, 1)
+        self.setSizes([STEPS_WIDTH, 1])
 
     @property
     def page(self) -> str:
-        return PAGES[self.tabs.currentIndex()]
+        """The key of the tab on show."""
+        return KEYS[self.tabs.currentIndex()]
 
-    def turn_to(self, page: str) -> None:
-        self.tabs.setCurrentIndex(PAGES.index(page))
-        if current := self._stack.currentWidget():
+    @property
+    def in_use(self) -> "InUsePage":
+        """Built when first needed, because it loads the engine."""
+        if self._in_use is None:
+            from app.panels.patients.page import InUsePage
+
+            self._in_use = InUsePage(self._document)
+            self._stack.addWidget(self._in_use)
+        return self._in_use
+
+    def turn_to(self, tab: str) -> None:
+        self._select(tab)
+        if tab in RESULT_TABS:
+            self.tabs.setFocus()
+        elif current := self._stack.currentWidget():
             current.setFocus()
 
     def turn_tab(self, step: int) -> None:
-        """Move along the tabs or sections of the page on show."""
-        if self.page == "Options":
-            names = self.options.names
-            names.setCurrentRow((names.currentRow() + step) % names.count())
-        elif self.page != "Prices":
-            bar = self.results.bar if self.results and self.page == "Results" else self.data.tabs.tabBar()
-            bar.setCurrentIndex((bar.currentIndex() + step) % bar.count())
+        """Go to the next page or the one before: within the tab on show, and past its end into the next tab."""
+        within = self._pages_of_tab()
+        if within and 0 <= (place := within.currentIndex() + step) < within.count() and within.isTabEnabled(place):
+            within.setCurrentIndex(place)
+        else:
+            usable = [key for key in KEYS if can_open(self._document, key)]
+            self._select(usable[(usable.index(self.page) + step) % len(usable)])
+            if (within := self._pages_of_tab()) and within.isTabEnabled(place := 0 if step > 0 else within.count() - 1):
+                within.setCurrentIndex(place)
         self.turn_to(self.page)
 
+    def _pages_of_tab(self) -> QTabBar | None:
+        if self.page in RESULT_TABS:
+            return self.results.switcher if self.results else None
+        if self.page == "in_use":
+            return self.in_use.tabs
+        return self.data.tabs.tabBar() if self.page == "data" else None
+
     def import_prices(self) -> None:
-        self.turn_to("Prices")
+        self.turn_to("prices")
         self.prices.choose_file()
 
+    def open_protocol(self, path: Path) -> None:
+        self.in_use.open(path)
+        self.turn_to("in_use")
+
+    def _select(self, tab: str) -> None:
+        self.tabs.setCurrentIndex(KEYS.index(tab))
+
+    def _show_page(self) -> None:
+        if self.page == "in_use":
+            self._stack.setCurrentWidget(self.in_use)
+        elif self.page not in RESULT_TABS:
+            self._stack.setCurrentIndex(self.tabs.currentIndex())
+        elif self.results:
+            self.results.follow_tab(self.page)
+            self._stack.setCurrentWidget(self.results)
+        self._arrange()
+
+    def _follow_stack(self, place: int) -> None:
+        """An entry that reveals itself turns the stack, and the tabs follow."""
+        if self._stack.widget(place) is self.results:
+            if self.page not in RESULT_TABS:
+                self._select("versions")  # the only results that hold entries
+        elif self._stack.widget(place) is not self._in_use:
+            self.tabs.setCurrentIndex(place)
+
     def _show_notices(self) -> None:
-        self.turn_to("Data")
+        self.turn_to("data")
         self.data.show_notices()
 
     def _show_results(self, key: str) -> None:
-        self.turn_to("Results")
-        if self.results and key in self.results.keys:
+        if self.results:
             self.results.show_tab(key)
+            self.tabs.setFocus()
 
     def _start(self) -> None:
         self._awaiting_results = False
         self._follow()
-        self.tabs.setCurrentIndex(PAGES.index("Results" if self._document.analysis else "Data"))
+        self._select("answer" if self._document.analysis else "data")
+        if self._in_use:
+            self._stack.removeWidget(self._in_use)
+            self._in_use.deleteLater()  # with the patients of the work that was left
+            self._in_use = None
         if not self._document.analysis:
             self.steps.setFocus()  # new work begins at the first step, wherever the last was left
 
@@ -110,11 +181,11 @@ class Workspace(QSplitter):
         self._awaiting_results = True
 
     def _follow_analysis(self) -> None:
-        """Turn to the results once in a run: the user may have turned away from its preview on purpose."""
+        """Turn to the answer once in a run: the user may have turned away from its preview on purpose."""
         self._follow()
         if self._awaiting_results and self._document.running:
             self._awaiting_results = False
-            self.tabs.setCurrentIndex(PAGES.index("Results"))
+            self._select("answer")
 
     def _follow(self) -> None:
         document = self._document
@@ -122,30 +193,31 @@ class Workspace(QSplitter):
             from app.panels.results.pane import ResultsPane
 
             self.results = ResultsPane(document)
-            self._results_layout.addWidget(self.results)
-            self._results_page.setFocusProxy(self.results.bar)
-        usable = (True, document.table is not None, document.table is not None, document.analysis is not None)
-        if not usable[self.tabs.currentIndex()]:
-            self.tabs.setCurrentIndex(0)
-        for position, enabled in enumerate(usable):
-            self.tabs.setTabEnabled(position, enabled)
-        self.tabs.setTabText(PAGES.index("Results"), "Results (out of date)" if document.stale else "Results")
-        self.export.setVisible(document.analysis is not None)
+            self.results.tab_wanted.connect(self._select)
+            self._stack.addWidget(self.results)
+        if not can_open(document, self.page):
+            self._select("data")
+        for place, key in enumerate(KEYS):
+            self.tabs.setTabEnabled(place, can_open(document, key))
+        self.tabs.setTabText(KEYS.index("answer"), "Answer (out of date)" if document.stale else "Answer")
         self._arrange()
 
     def focusInEvent(self, event: QFocusEvent) -> None:
         """Not by a focus proxy, which would turn the Tab key back to the steps before it ever reached the pages."""
-        self.steps.setFocus()
+        (self.tabs if self.steps.isHidden() else self.steps).setFocus()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
         self._arrange()
 
     def _arrange(self) -> None:
-        """In a narrow window the results take the room of the steps, unless those have something to say."""
+        """New patients, and in a narrow window the results, take the room of the steps unless those object to a run."""
         narrow = self.window().width() < STEPS_WIDTH + LEAST_RESULTS_WIDTH
-        folded = narrow and self.page == "Results" and not (self.steps.message.text() or self.steps.costs.fault)
+        wants_room = self.page == "in_use" or (narrow and self.page in RESULT_TABS)
+        objects = self._document.source and (self.steps.message.text() or self.steps.costs.fault)
+        folded = wants_room and not objects
         if folded and self.steps.isAncestorOf(self.window().focusWidget()):
-            self._results_page.setFocus()
+            self.tabs.setFocus()
         self.steps.setHidden(folded)
         self._activity.setVisible(folded)
+        self.export.setVisible(self._document.analysis is not None and (folded or not narrow))

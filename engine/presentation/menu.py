@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from engine.learners.registry import METHODS, VARIANTS
 from engine.model.analysis import Analysis, Result
-from engine.presentation import protocols, words
+from engine.presentation import words
 from engine.presentation.blocks import Block, Chart, Grid, Heading, Series, Text, Tone
 from engine.presentation.times import time_cell, time_heading
 from engine.presentation.words import Money, label, listed, value_of
@@ -42,7 +42,7 @@ def menu_blocks(analysis: Analysis) -> tuple[Block, ...]:
     if len(found) == 1:
         alone = "None was found that is simpler, safer or quicker than this one."
         return Text(alone), _grid(analysis, found)
-    return _grid(analysis, found), _chart(analysis, found), protocols.picture(analysis, analysis.protocol)
+    return _grid(analysis, found), _chart(analysis, found)
 
 
 def _grid(analysis: Analysis, found: list[Offer]) -> Grid:

@@ -1,4 +1,4 @@
-"""The results as the window shows them: a tab for each of the user's questions, with one page or a few."""
+"""The pages of results in the window, and the blocks on each."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,26 +17,17 @@ from engine.presentation.words import footing
 
 @dataclass(frozen=True)
 class Page:
+    tab: str  # the key of the window's tab that holds it
     key: str
     title: str
     blocks: Callable[[Analysis], tuple[Block, ...]] | None = None  # None where the window has a widget for it
 
 
-@dataclass(frozen=True)
-class Tab:
-    title: str
-    question: str
-    pages: tuple[Page, ...]
-
-
 def answer_blocks(analysis: Analysis) -> tuple[Block, ...]:
     picture = protocols.picture(analysis, analysis.protocol)
+    wording = protocols.other_forms(analysis, analysis.protocol)
     figures = summary.key_figures(analysis), *comparison.year_grid(analysis)
-    return (*advice_blocks(analysis), picture, *figures, summary.caveats(analysis))
-
-
-def wording_blocks(analysis: Analysis) -> tuple[Block, ...]:
-    return (*protocols.other_forms(analysis, analysis.protocol), *methods.practice_blocks(analysis))
+    return (*advice_blocks(analysis), picture, *figures, summary.caveats(analysis), *wording)
 
 
 def safety_blocks(analysis: Analysis) -> tuple[Block, ...]:
@@ -45,12 +36,19 @@ def safety_blocks(analysis: Analysis) -> tuple[Block, ...]:
         counts.counts_grid(analysis),
         *missed_grid(analysis),
         comparison.shares_grid(analysis.recommended.metrics, f"Accuracy, {footing(analysis)}"),
+        *other_patients_blocks(analysis),
         *usefulness_blocks(analysis),
     )
 
 
-def comparison_blocks(analysis: Analysis) -> tuple[Block, ...]:
-    return comparison.costs_grid(analysis), comparison.accuracy_grid(analysis), *comparison.threshold_chart(analysis)
+def alternatives_blocks(analysis: Analysis) -> tuple[Block, ...]:
+    return (
+        *menu_blocks(analysis),
+        comparison.costs_grid(analysis),
+        comparison.accuracy_grid(analysis),
+        *comparison.threshold_chart(analysis),
+        *methods.practice_blocks(analysis),
+    )
 
 
 def methods_blocks(analysis: Analysis) -> tuple[Block, ...]:
@@ -63,27 +61,13 @@ def methods_blocks(analysis: Analysis) -> tuple[Block, ...]:
     )
 
 
-def tabs(analysis: Analysis) -> tuple[Tab, ...]:
-    """“Other patients” is there only once some were asked for."""
-    others = [Page("others", "Other patients", other_patients_blocks)] * bool(other_patients_blocks(analysis))
-    protocol = (
-        Page("versions", "Versions"),
-        Page("edit", "Edit"),
-        Page("compare", "Compare"),
-        Page("protocol", "In words", wording_blocks),
-    )
-    alternatives = (
-        Page("menu", "Near-equal", menu_blocks),
-        Page("comparison", "All methods", comparison_blocks),
-        Page("what_if", "What if", what_if_blocks),
-    )
-    return (
-        Tab("Answer", "What should we do, and what would it change?", (Page("answer", "Answer", answer_blocks),)),
-        Tab(
-            "Safety", "Whom would it miss, and how sure is that?", (Page("safety", "Accuracy", safety_blocks), *others)
-        ),
-        Tab("Alternatives", "What else could we do?", alternatives),
-        Tab("Layers", "How are the patients decided, test by test?", (Page("layers", "Layers"),)),
-        Tab("Protocol", "Can we change it, keep it and approve it?", protocol),
-        Tab("Methods", "How was this worked out?", (Page("methods", "Methods", methods_blocks),)),
-    )
+PAGES = (
+    Page("answer", "answer", "Answer", answer_blocks),
+    Page("layers", "layers", "Layers"),
+    Page("evidence", "safety", "Safety", safety_blocks),
+    Page("evidence", "alternatives", "Alternatives", alternatives_blocks),
+    Page("evidence", "what_if", "What if", what_if_blocks),
+    Page("evidence", "methods", "Methods", methods_blocks),
+    Page("versions", "versions", "Keep and compare"),
+    Page("versions", "edit", "Edit"),
+)

@@ -74,7 +74,9 @@ class User:
     def command(self, name, *answers, wait=True):
         """A menu item, with the answers to the questions that it raises."""
         self.prompts.answers += answers
-        action = self.window.menus.actions[name]
+        actions = self.window.menus.actions
+        read = {action.text().replace("&", "").rstrip("…"): action for action in actions.values()}
+        action = read.get(name) or actions[name.lower()]  # the words of Undo and Redo change
         assert action.isEnabled()
         action.trigger()
         if wait:

@@ -10,7 +10,7 @@ from app.panels.common.layout import Part, button, column, form, hairline, led_r
 from app.panels.inputs import entries
 from app.panels.inputs.entries import CheckList, Choice, Choices
 from app.panels.inputs.mistakes import Mistakes
-from app.panels.inputs.options.page import in_use
+from app.panels.inputs.options.page import SECTIONS, sections_in_use
 from app.panels.inputs.rerun import Rerunner
 from app.state.data_summary import MOST_VALUES, DataSummariser
 from app.state.document import Document
@@ -86,7 +86,7 @@ class Steps(QWidget):
     def _costs_step(self) -> QLayout:
         self.mistakes, self.price_summary = Mistakes(self._document), Hint()
         self.costs = self.mistakes.matrix
-        self.prices = button("Prices…", lambda: self.page_wanted.emit("Prices"))
+        self.prices = button("Prices…", lambda: self.page_wanted.emit("prices"))
         unit = Hint("per patient, in the same money as the prices")
         unit.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         return _step(2, "Costs", unit, self.mistakes, led_row(self.price_summary, self.prices))
@@ -95,7 +95,7 @@ class Steps(QWidget):
         self.run = button("&Run", self.start, primary=True)
         self.run.setToolTip("Learn and validate the protocol (Ctrl+R)")
         self.run.setAutoDefault(True)
-        self.options = button("Options…", lambda: self.page_wanted.emit("Options"))
+        self.options = button("Options…", lambda: self.page_wanted.emit("options"))
         self.options.setToolTip("Safety floors, red flags, current practice and more. All are optional.")
         self.options.setMinimumHeight(self.run.sizeHint().height())
         self.option_summary, self.message = ShortLabel(), Message()
@@ -143,7 +143,7 @@ class Steps(QWidget):
             unconfirmed[0].reveal()
             return unconfirmed[0].fault
         if inputs.study.prices and (lacking := unpriced(inputs)):
-            self.page_wanted.emit("Prices")
+            self.page_wanted.emit("prices")
             return f"There is no price yet for {counted(len(lacking), 'test')}. Settle that on the Prices page."
         return ""
 
@@ -167,7 +167,7 @@ class Steps(QWidget):
         self.positive.setEnabled(document.table is not None and bool(document.study.outcome))
         self._describe_data()
         self._describe_prices()
-        used = [name.lower() for name, is_used in in_use(document.study).items() if is_used]
+        used = [SECTIONS[key][0].lower() for key in sections_in_use(document.study)]
         self.option_summary.say(f"with options: {', '.join(used)}" if used else "")
         self.run.setText("&Run again" if document.analysis else "&Run")
         self.message.say(self._objection or document.run_refusal or document.review_refusal)

@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QSplitter, QTabWidget, QWidget
+from PySide6.QtWidgets import QSplitter, QStackedWidget, QWidget
 from shiboken6 import isValid
 
 from app.panels.combine.step import ask_for_joins
@@ -19,7 +19,6 @@ from app.panels.results.grid_table import Padded
 from app.panels.results.section_view import SectionView
 from app.report.audit import AUDIT_FILES, write_audit
 from app.state.document import Document
-from engine.analysis.audit.safety import has_outcomes
 from engine.cohort.roles import patient_id_column
 from engine.combining.again import combine_again, fits
 from engine.files.atomic import refuse_overwriting
@@ -38,6 +37,7 @@ from engine.reading.preview import sheet_names
 from engine.reading.source import load_source
 
 READING, EXPORTING, AUDITING = "new patients", "export decisions", "save the audit"
+NOTICES_WIDTH = 290
 BLANKS = (("not done yet", "pending"), ("ordered, but no result", "unavailable"))
 
 
@@ -59,7 +59,7 @@ class ManyPatients(QWidget):
         self.blank.offer(BLANKS, "pending")
         self.rows, self.table = TextModel(self), TableView()
         self.table.setModel(self.rows)
-        self.path, self.audit, self.notices, self.details = SectionView(), SectionView(), SectionView(), QTabWidget()
+        self.path, self.audit, self.notices = SectionView(), SectionView(), SectionView()
         self._lay_out()
         self.reading.chosen.connect(self._read)
         self.blank.activated.connect(self._list)
@@ -72,18 +72,20 @@ class ManyPatients(QWidget):
         self.table.setAccessibleName("Decisions")
         self.table.setSelectionBehavior(self.table.SelectionBehavior.SelectRows)
         self.table.horizontalHeader().setStretchLastSection(True)
-        for view, title in ((self.path, "Path"), (self.audit, "Audit"), (self.notices, "Notices")):
-            self.details.addTab(view, title)
         halves = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
         halves.addWidget(self.table)
-        halves.addWidget(self.details)
-        halves.setSizes([500, 500])
+        halves.addWidget(self.path)
+        halves.setSizes([600, 400])
+        self._pages = QStackedWidget()
+        self._pages.addWidget(halves)
+        self._pages.addWidget(self.audit)
+        self.notices.setFixedWidth(NOTICES_WIDTH)
         choices = row()
         for text, combo in (("A blank means", self.blank), ("Id column", self.id_column)):
             combo.setAccessibleName(text)
             combo.setMinimumWidth(170)
             choices.addLayout(row(PlainLabel(text, wrap=False), combo, 10))
-        self._results = panel(column(row(choices, None, self.export, self.save_audit), halves))
+        self._results = panel(column(row(choices, None, self.export, self.save_audit), row(self._pages, self.notices)))
         self._empty = Hint(
             "The table needs a column for each test of the protocol. Outcomes, if any are in, join the audit."
         )
@@ -96,6 +98,10 @@ class ManyPatients(QWidget):
         for filler in (self._results, self._empty):
             layout.setStretchFactor(filler, 1)
         self.setLayout(layout)
+
+    def turn(self, *, to_audit: bool) -> None:
+        """Show the audit, or else the decisions."""
+        self._pages.setCurrentIndex(to_audit)
 
     def use(self, shared: SharedProtocol) -> None:
         self._shared = shared
@@ -178,12 +184,9 @@ class ManyPatients(QWidget):
             self.table.selectRow(0)
             answers = batch.answers[self.blank.value]
             self.tally.setText(f"{batch.patients.table.name}: {answers.tally}")
-            for view, blocks in ((self.audit, audit_blocks(answers.audit)), (self.notices, answers.notices)):
-                view.show_blocks(blocks)
-                self.details.setTabVisible(self.details.indexOf(view), bool(blocks))
-            doubtful = any(isinstance(block, Text) for block in answers.notices)
-            self.message.say("Some cells need a second look: see Notices." if doubtful else "", "warning")
-            self.details.setCurrentWidget(self.audit if has_outcomes(batch.shared, batch.patients.table) else self.path)
+            self.audit.show_blocks(audit_blocks(answers.audit))
+            self.notices.show_blocks(answers.notices)
+            self.notices.setVisible(bool(answers.notices))
 
     def _show_path(self) -> None:
         if (batch := self.batch) and (patient := self.table.currentIndex().row()) >= 0:
@@ -192,7 +195,6 @@ class ManyPatients(QWidget):
             note = note_text(decision, batch.shared.protocol.measures)
             path = path_grid(batch.shared.protocol, batch.patients, patient, decision, blank)
             self.path.show_blocks([Text(f"{note}.", "warning"), path] if note else [path])
-            self.details.setCurrentWidget(self.path)
 
     def _export(self) -> None:
         if (batch := self.batch) is None:
@@ -229,7 +231,7 @@ class ManyPatients(QWidget):
         self._document.submit(AUDITING, "Writing the audit", write, self._tell)
 
     def _tell(self, text: str) -> None:
-        if isValid(self):  # an export outlives a dialog that was closed meanwhile
+        if isValid(self):  # an export outlives a study that was closed meanwhile
             self.message.say(text, "info")
 
 

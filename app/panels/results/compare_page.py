@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QWidget
 from app.panels.common.labels import PlainLabel
 from app.panels.common.layout import column, hairline, row
 from app.panels.inputs.entries import Combo
-from app.panels.results.section_view import SectionView
+from app.panels.results.section_view import BlockColumn
 from app.state.document import Document
 from engine.analysis.versions import comparable
 from engine.model.analysis import Analysis, Result
@@ -17,19 +17,19 @@ from engine.model.versions import Version
 from engine.presentation.blocks import Block
 
 
-class ComparePage(QWidget):
+class Comparison(QWidget):
     def __init__(self, document: Document) -> None:
         super().__init__()
         self._document = document
         self._wanted: list[str] = []  # once the user has chosen
-        self.sides, self.view = (Combo(), Combo(), Combo()), SectionView()
-        top = row(margin=10)
+        self.sides, self.view = (Combo(), Combo(), Combo()), BlockColumn()
+        top = row()
         for word, place, side in zip(("Compare", "with", "and"), ("First", "Second", "Third"), self.sides, strict=True):
             side.setAccessibleName(f"{place} protocol to compare")
             side.activated.connect(self._choose)
-            top.addWidget(PlainLabel(word, wrap=False))
+            top.addWidget(PlainLabel(word, bold=True, wrap=False))
             top.addWidget(side, 1)
-        self.setLayout(column(top, hairline(), self.view, spacing=0))
+        self.setLayout(column(hairline(), top, self.view, spacing=12))
         document.opened.connect(self._wanted.clear)
         document.inputs_changed.connect(self._follow_versions)
 

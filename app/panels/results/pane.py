@@ -1,27 +1,29 @@
-"""The right-hand side of the window: the answer in a sentence, and tabs with the evidence."""
+"""The pages of results, under the answer in a sentence."""
 
 from collections.abc import Callable
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QStackedWidget, QTabBar, QWidget
 
-from app.panels.common.labels import Message, PlainLabel, ShortLabel, caption, tooltip
+from app.panels.common.labels import Message, PlainLabel, ShortLabel
 from app.panels.common.layout import Part, button, column, hairline, panel, row, tab_into
-from app.panels.results.compare_page import ComparePage
 from app.panels.results.controls import MenuControls, WhatIfControls
 from app.panels.results.editor import EditorPage
 from app.panels.results.layers_page import LayersPage
-from app.panels.results.section_view import SectionView
+from app.panels.results.section_view import SectionView, Sheet
 from app.panels.results.selection import Selections
 from app.panels.results.versions_page import VersionsPage
 from app.state.document import Document
 from engine.model.analysis import Analysis
 from engine.presentation.blocks import Block
-from engine.presentation.sections import Page, Tab, tabs
+from engine.presentation.sections import PAGES, Page
 from engine.presentation.summary import headline
 from engine.presentation.versions import in_use_text
 
-CONTROLS: dict[str, Callable[[Document, Selections], QWidget]] = {"menu": MenuControls, "what_if": WhatIfControls}
+CONTROLS: dict[str, Callable[[Document, Selections], QWidget]] = {
+    "alternatives": MenuControls,
+    "what_if": WhatIfControls,
+}
 
 
 class SectionPage(QWidget):
@@ -37,47 +39,31 @@ class SectionPage(QWidget):
         self.view.show_blocks(self._blocks(analysis))
 
 
-PageWidget = SectionPage | LayersPage | EditorPage | VersionsPage | ComparePage
-
-
-def _bar(name: str, style: str) -> QTabBar:
-    bar = QTabBar(drawBase=False, expanding=False, usesScrollButtons=True)
-    bar.setAccessibleName(name)
-    bar.setProperty(style, True)
-    return bar
-
-
-def _fill(bar: QTabBar, titles: list[str], current: int) -> None:
-    bar.blockSignals(True)
-    if list(map(caption, titles)) != [bar.tabText(place) for place in range(bar.count())]:
-        while bar.count():
-            bar.removeTab(0)
-        for title in titles:
-            bar.addTab(caption(title))
-    bar.setCurrentIndex(current)
-    bar.blockSignals(False)
+PageWidget = SectionPage | LayersPage | EditorPage | VersionsPage
 
 
 class ResultsPane(QWidget):
     """A page is made when it is first looked at, and brought up to date only while it is on show."""
+
+    tab_wanted = Signal(str)  # the key of the window's tab that holds the page on show
 
     def __init__(self, document: Document, parent: QWidget | None = None) -> None:
         super().__init__(parent)
         self._document = document
         self.selections = Selections(self)
         self.pages: dict[str, PageWidget] = {}
-        self.tabs: tuple[Tab, ...] = ()
         self._up_to_date: set[str] = set()
-        self._wanted: dict[int, str] = {}  # by tab, the page that the user last chose, which a preview may lack
-        self._place = 0
-        self._run: object = None
+        self._page = PAGES[0]
+        self._last_seen: dict[str, Page] = {}  # by tab
+        self._cohort: object = None
+        self._finished = False
         self.headline, self.banner, self.in_use = PlainLabel(scale=1.14), Message("warning"), ShortLabel()
         self.in_use.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.run_again = button("Run again", document.run_wanted.emit)
-        self.bar, self.switcher = _bar("Results", "pages"), _bar("Pages of this tab", "switcher")
-        self._switching, self._stack = panel(column(self.switcher, hairline(), spacing=0)), QStackedWidget()
+        self.switcher, self._stack = QTabBar(drawBase=False, expanding=False), QStackedWidget()
+        self.switcher.setAccessibleName("Pages of this tab")
+        self.switcher.setProperty("pages", True)
         self._lay_out()
-        self.bar.currentChanged.connect(self._choose_tab)
         self.switcher.currentChanged.connect(self._choose_page)
         document.opened.connect(self._start_afresh)
         document.analysis_changed.connect(self._redraw)
@@ -87,32 +73,47 @@ class ResultsPane(QWidget):
         self._announce()
 
     def _lay_out(self) -> None:
-        banner_row, tab_row = row(self.banner, self.run_again), row(self.bar, self.in_use, 14, spacing=0)
-        banner_row.setStretchFactor(self.banner, 1)
+        banner, tab_row = row(self.banner, self.run_again), row(self.switcher, self.in_use, 14, spacing=0)
+        banner.setStretchFactor(self.banner, 1)
+        banner.setContentsMargins(14, 6, 14, 0)
         tab_row.setStretchFactor(self.in_use, 1)
-        top = column(banner_row, self.headline)
-        top.setContentsMargins(14, 12, 14, 4)
-        layout = column(panel(top), tab_row, hairline(), self._switching, self._stack, spacing=0)
+        self.headline.setContentsMargins(14, 8, 14, 0)
+        self.in_use.setContentsMargins(0, 2, 0, 6)
+        self._banner, self._heading = panel(banner), panel(column(self.headline, tab_row, hairline(), spacing=0))
+        layout = column(self._banner, self._heading, self._stack, spacing=0)
         layout.setStretchFactor(self._stack, 1)
         self.setLayout(layout)
 
     @property
     def keys(self) -> list[str]:
         """Of the pages of all tabs."""
-        return [page.key for tab in self.tabs for page in tab.pages]
+        return [page.key for page in PAGES]
+
+    @property
+    def _siblings(self) -> list[Page]:
+        return [page for page in PAGES if page.tab == self._page.tab]
 
     def show_tab(self, key: str) -> PageWidget:
-        self._place = next(place for place, tab in enumerate(self.tabs) if key in (own.key for own in tab.pages))
-        self._wanted[self._place] = key
-        self._show_current()
+        """Turn to the page with this key, in whichever tab it is, and give its widget."""
+        self._turn(next(page for page in PAGES if page.key == key))
+        self.tab_wanted.emit(self._page.tab)
         return self.pages[key]
 
+    def follow_tab(self, tab: str) -> None:
+        """Turn to the page that was last seen in one of the window's tabs."""
+        self._turn(self._last_seen.get(tab) or next(page for page in PAGES if page.tab == tab))
+
+    def _choose_page(self, place: int) -> None:
+        self._turn(self._siblings[place])
+
     def _start_afresh(self) -> None:
-        self._wanted, self._place = {}, 0
+        self._last_seen, self._page = {}, PAGES[0]
+        for sheet in self.findChildren(Sheet):
+            sheet.scroll_to()
 
     def _outdate_versions(self) -> None:
         """They change with the study, also where the analysis cannot follow."""
-        self._up_to_date -= {"versions", "compare"}
+        self._up_to_date.discard("versions")
 
     def _redraw(self) -> None:
         analysis = self._document.analysis
@@ -120,31 +121,21 @@ class ResultsPane(QWidget):
         self._stack.setVisible(analysis is not None)
         self.headline.setText(headline(analysis) if analysis else "")
         self.in_use.say(in_use_text(analysis) if analysis else "")
-        if self._run is not (run := analysis and analysis.cohort):
-            self._run = run
+        cohort, finished = (analysis.cohort, analysis.finished) if analysis else (None, False)
+        if cohort is not self._cohort:
             self.selections.clear()
-        self.tabs = tabs(analysis) if analysis else ()
-        self._show_current()
+        is_news = cohort is not self._cohort or finished != self._finished
+        self._cohort, self._finished = cohort, finished
+        if is_news and isinstance(answer := self.pages.get("answer"), SectionPage):
+            answer.view.scroll_to()  # the gravest warnings are at the top
+        self._turn(self._page)
 
-    def _choose_tab(self, place: int) -> None:
-        self._place = place
-        self._show_current()
-
-    def _choose_page(self, place: int) -> None:
-        self.show_tab(self.tabs[self._place].pages[place].key)
-
-    def _show_current(self) -> None:
-        _fill(self.bar, [tab.title for tab in self.tabs], self._place)
-        for place, tab in enumerate(self.tabs):
-            self.bar.setTabToolTip(place, tooltip(tab.question))
-        pages = self.tabs[self._place].pages if self.tabs else ()
-        place = next((at for at, own in enumerate(pages) if own.key == self._wanted.get(self._place)), 0)
-        _fill(self.switcher, [page.title for page in pages], place)
-        self._switching.setVisible(len(pages) > 1)
-        if pages and (analysis := self._document.analysis):
-            self._show_page(pages[place], analysis)
-
-    def _show_page(self, page: Page, analysis: Analysis) -> None:
+    def _turn(self, page: Page) -> None:
+        self._page = self._last_seen[page.tab] = page
+        self._fill_switcher()
+        self._heading.setHidden(page.key == "layers")  # it has a headline for each protocol that it shows
+        if (analysis := self._document.analysis) is None:
+            return
         if page.key not in self.pages:
             self.pages[page.key] = self._make_page(page)
             self._stack.addWidget(self.pages[page.key])
@@ -154,6 +145,18 @@ class ResultsPane(QWidget):
         if page.key not in self._up_to_date:
             self._up_to_date.add(page.key)
             widget.show_analysis(analysis)
+
+    def _fill_switcher(self) -> None:
+        bar, pages = self.switcher, self._siblings
+        bar.blockSignals(True)
+        if bar.tabData(0) != pages[0].key:
+            while bar.count():
+                bar.removeTab(0)
+            for page in pages:
+                bar.setTabData(bar.addTab(page.title), page.key)
+        bar.setCurrentIndex(pages.index(self._page))
+        bar.blockSignals(False)
+        bar.setVisible(len(pages) > 1)
 
     def _make_page(self, page: Page) -> PageWidget:
         document, selections = self._document, self.selections
@@ -168,7 +171,7 @@ class ResultsPane(QWidget):
             versions = VersionsPage(document)
             versions.form.edit_wanted.connect(self._edit)
             return versions
-        return ComparePage(document) if page.key == "compare" else LayersPage(document, selections)
+        return LayersPage(document, selections)
 
     def _edit(self) -> None:
         self.show_tab("edit")
@@ -188,3 +191,4 @@ class ResultsPane(QWidget):
             reason = document.review_refusal if analysis else ""
             self.banner.say(reason and f"These results do not show your last change. {reason}", "error")
         self.run_again.setVisible(document.stale and not document.running)
+        self._banner.setVisible(bool(self.banner.text()))

@@ -6,10 +6,11 @@ from typing import Any
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QPainter, QPaintEvent
-from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QGridLayout, QScrollArea, QToolButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QGridLayout, QScrollArea, QToolButton, QWidget
 
 from app.drawing.figure import in_rows
 from app.drawing.theme import screen_theme
+from app.panels.common.layout import Part, column
 from app.panels.results.block_views import BlockView, BulletsView, ChartView, DiagramView, GridView, TextView
 from app.panels.results.selection import Selections
 from engine.presentation.blocks import Block, Bullets, Chart, Flowchart, Grid, PointsCard, Text
@@ -24,28 +25,21 @@ VIEWS: dict[type, type[BlockView]] = {
 }
 
 
-class SectionView(QScrollArea):
-    """Its widgets are kept and used again, so the page neither flickers nor loses its place when figures change."""
+class BlockColumn(QWidget):
+    """Blocks, one below the other. Its widgets are used again, so it does not flicker when figures change."""
 
-    def __init__(self, selections: Selections | None = None, parent: QWidget | None = None) -> None:
-        super().__init__(parent)
+    def __init__(self, selections: Selections | None = None) -> None:
+        super().__init__()
         self.selections = selections or Selections(self)
         self.views: list[BlockView] = []  # those in use, in reading order
         self._made: dict[type, list[Any]] = defaultdict(list)
         self._blocks: tuple[Block, ...] = ()
-        self._page, self._grid = _Page(), QGridLayout()
+        self._grid = QGridLayout(self)
+        self._grid.setContentsMargins(0, 0, 0, 0)
         self._grid.setHorizontalSpacing(20)
         self._grid.setVerticalSpacing(14)
-        for column in range(2):
-            self._grid.setColumnStretch(column, 1)
-        layout = QVBoxLayout(self._page)
-        layout.setContentsMargins(14, 12, 14, 14)
-        layout.addLayout(self._grid)
-        layout.addStretch(1)
-        self.setWidget(self._page)
-        self.setWidgetResizable(True)
-        self.setFrameShape(QFrame.Shape.NoFrame)
-        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        for side in range(2):
+            self._grid.setColumnStretch(side, 1)
 
     def show_blocks(self, blocks: Sequence[Block]) -> None:
         if tuple(blocks) == self._blocks:
@@ -54,10 +48,10 @@ class SectionView(QScrollArea):
         for view in before:
             self._grid.removeWidget(view)
         for row, together in enumerate(in_rows(blocks)):
-            for column, block in enumerate(together):
+            for side, block in enumerate(together):
                 view = self._spare(VIEWS[type(block)])
                 view.show_block(block)
-                self._grid.addWidget(view, row, column, 1, 2 // len(together))
+                self._grid.addWidget(view, row, side, 1, 2 // len(together))
                 self.views.append(view)
                 view.show()
         for view in set(before) - set(self.views):
@@ -67,7 +61,7 @@ class SectionView(QScrollArea):
     def _spare(self, kind: type[BlockView]) -> Any:
         made, used = self._made[kind], sum(type(view) is kind for view in self.views)
         if used == len(made):
-            made.append(kind(self.selections, self._page))
+            made.append(kind(self.selections, self))
         return made[used]
 
     def _order_tabs(self) -> None:
@@ -76,6 +70,38 @@ class SectionView(QScrollArea):
             for stop in (*view.findChildren(QAbstractScrollArea), *view.findChildren(QToolButton)):
                 self.setTabOrder(last, stop)
                 last = stop
+
+
+class Sheet(QScrollArea):
+    """A page of results that scrolls up and down."""
+
+    def __init__(self, *parts: Part) -> None:
+        super().__init__(widgetResizable=True)
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        page = _Page()
+        page.setLayout(column(*parts, None, spacing=14, margin=14))
+        self.setWidget(page)
+
+    def scroll_to(self, part: QWidget | None = None) -> None:
+        """Bring a part to the top; without one, the start of the page."""
+        self.verticalScrollBar().setValue(part.y() - 14 if part else 0)
+
+
+class SectionView(Sheet):
+    """A sheet of blocks, and then any other parts."""
+
+    def __init__(self, selections: Selections | None = None, *below: Part) -> None:
+        blocks = BlockColumn(selections)
+        super().__init__(blocks, *below)
+        self._column = blocks
+
+    @property
+    def views(self) -> list[BlockView]:
+        return self._column.views
+
+    def show_blocks(self, blocks: Sequence[Block]) -> None:
+        self._column.show_blocks(blocks)
 
 
 class _Page(QWidget):

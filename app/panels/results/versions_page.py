@@ -1,4 +1,4 @@
-"""The study's versions: a table, the selected one's protocol, and its form."""
+"""The study's versions: a table, the selected one's protocol and form, and a comparison of any of them."""
 
 from datetime import date
 
@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QWidget
 
 from app.panels.common.labels import tooltip
 from app.panels.common.layout import button, column, panel, row, scrolling
+from app.panels.results.compare_page import Comparison
 from app.panels.results.controls import may_review
 from app.panels.results.section_view import SectionView
 from app.panels.results.selection import Selections
@@ -33,8 +34,10 @@ class VersionsPage(QWidget):
         self.keep = button("Keep as a version", self.keep_shown, primary=True)
         self.keep.setToolTip(tooltip("Keep the protocol that is in use, with its terms, whatever is run later."))
         self.back = button("Back to the recommendation", self._go_back)
-        self.form, self.view = VersionForm(document), SectionView(self._selections)
-        left = scrolling(panel(column(self.keep, self.back, 2, self.form, None, margin=12)))
+        self.form, self.comparison = VersionForm(document), Comparison(document)
+        self.view = SectionView(self._selections, self.comparison)
+        self.compare = button("Compare protocols", self._show_comparison)
+        left = scrolling(panel(column(self.keep, self.compare, self.back, 2, self.form, None, margin=12)))
         left.setFixedWidth(FORM_WIDTH)
         self.setLayout(row(left, self.view, spacing=0))
         self._selections.changed.connect(self._refresh)
@@ -42,6 +45,11 @@ class VersionsPage(QWidget):
 
     def show_analysis(self, analysis: Analysis) -> None:
         self._refresh()
+        self.comparison.show_analysis(analysis)
+
+    def _show_comparison(self) -> None:
+        self.view.scroll_to(self.comparison)
+        self.comparison.sides[0].setFocus()
 
     def showEvent(self, event: QShowEvent) -> None:
         self._refresh()

@@ -4,7 +4,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from app.panels.inputs.loader.page import AS_READ, AS_SAVED
+from app.panels.inputs.loader.page import ROWS
 
 
 def cells(view, row):
@@ -116,12 +116,12 @@ def test_the_loader_asks_which_sheet_and_the_preview_follows(user):
     book.save(user.folder / "years.xlsx")
     user.command("Open", user.folder / "years.xlsx")
     page = user.space.data
-    assert "several sheets" in page.message.text() and page.tabs.currentIndex() == AS_SAVED
+    assert "several sheets" in page.message.text() and page.tabs.currentIndex() == ROWS
     assert cells(page.as_saved, 0) == ["marker 2023", "outcome"]
     user.pick(page.reading.sheet, "2024")
     assert user.document.inputs.tests == ("marker 2024",) and user.study.positive == ("1",)
-    page.tabs.setCurrentIndex(AS_SAVED)
-    user.wait()
+    page.tabs.setCurrentIndex(ROWS)
+    user.click(page.untouched)
     assert cells(page.as_saved, 0) == ["marker 2024", "outcome"] and page.message.isHidden()
 
 
@@ -130,7 +130,7 @@ def test_the_loader_asks_for_an_ambiguous_decimal_mark(user):
     page = user.space.data
     assert user.document.table is None and page.message.isVisible()
     user.pick(page.reading.decimal_mark, "Comma")
-    page.tabs.setCurrentIndex(AS_READ)
+    page.tabs.setCurrentIndex(ROWS)
     assert cells(page.as_read, 0) == ["1.234", "0"]
     page.as_read.selectRow(1)
     page.as_read.copy()

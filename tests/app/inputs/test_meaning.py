@@ -77,6 +77,6 @@ def test_the_export_key_works_inside_a_text_box(heart, qtbot):
     cell = heart.steps.costs.cells["false_negative"]
     cell.setFocus()
     heart.prompts.answers.append(None)
-    with qtbot.waitSignal(heart.window.menus.actions["Committee pack"].triggered, timeout=0) as pressed:
+    with qtbot.waitSignal(heart.window.menus.actions["pack"].triggered, timeout=0) as pressed:
         QTest.keyClick(cell, Qt.Key.Key_E, Qt.KeyboardModifier.ControlModifier)
         assert pressed.signal_triggered

@@ -112,7 +112,7 @@ def test_an_explored_protocol_can_be_used_and_given_up(qtbot, pane_of, document,
 
 def test_a_table_copies_and_explains_its_headings(pane_of):
     pane = pane_of(*simulated())
-    table = views(pane.show_tab("comparison"), GridView)[0].table
+    table = views(pane.show_tab("alternatives"), GridView)[-2].table
     table.copy()
     heading, *rows = (line.split("\t") for line in QApplication.clipboard().text().splitlines())
     assert heading[0] == "Method" and rows == cells(table)
@@ -157,4 +157,4 @@ def test_opening_other_work_clears_the_results(pane_of, document):
     for key in pane.keys:
         pane.show_tab(key)
     document.open(replace(inputs, table=None))
-    assert pane.keys == [] and pane.headline.text() == "" and not pane.pages["methods"].isVisible()
+    assert pane.headline.text() == "" and not pane.pages["methods"].isVisible()

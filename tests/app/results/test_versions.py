@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from app.panels.patients.dialog import NewPatientsDialog
+from app.panels.patients.page import AUDIT
 from engine.files.protocol import load_protocol
 from engine.model.study import PracticeForm, PracticeStep
 from tests.app.results.desk import ONE_STEP, TREE, cells, choose, enter, press, settle, simulated, ten
@@ -11,7 +11,7 @@ def grids(page):
     return {view.title.text(): cells(view.table) for view in page.view.views if hasattr(view, "table")}
 
 
-def test_learn_edit_compare_approve_save_reopen_export_and_audit(user, qtbot):
+def test_learn_edit_compare_approve_save_reopen_export_and_audit(user):
     inputs, _ = simulated()
     document, results = user.document, lambda key: user.space.results.show_tab(key)
     document.open(inputs)
@@ -34,7 +34,7 @@ def test_learn_edit_compare_approve_save_reopen_export_and_audit(user, qtbot):
     user.click(results("edit").remove)
     edit = document.analysis.protocol.identifier
     assert edit != approved.protocol.identifier and not document.analysis.recommended.endings
-    page = results("compare")
+    page = results("versions").comparison
     user.wait()
     assert ["Identifier", edit, learned.protocol.identifier] in grids(page)["What differs in the rules"]
 
@@ -63,13 +63,13 @@ def test_learn_edit_compare_approve_save_reopen_export_and_audit(user, qtbot):
     assert approved.shared.held_out == learned.recommended.held_out
     assert (copy.shared.patients, len(document.analysis.cohort)) == (200, 149)
 
-    qtbot.addWidget(dialog := NewPatientsDialog(document, user.window))
-    dialog.show()
-    user.pick(dialog.choice, next(name for name in map(dialog.choice.itemText, range(3)) if "Winter" in name))
-    dialog.tabs.setCurrentWidget(dialog.many)
-    dialog.many.open(user.folder / "later.csv")
+    user.command("In use")
+    page = user.space.in_use
+    user.pick(page.choice, next(name for name in map(page.choice.itemText, range(3)) if "Winter" in name))
+    page.tabs.setCurrentIndex(AUDIT)
+    page.many.open(user.folder / "later.csv")
     user.wait()
-    user.click(dialog.many.save_audit, user.folder / "audit")
+    user.click(page.many.save_audit, user.folder / "audit")
     audit = " ".join(pdf_text(user.folder / "audit" / "audit.pdf").split())
     assert learned.protocol.identifier in audit and "149" in audit and "Promised" in audit
 
@@ -78,7 +78,7 @@ def test_the_comparison_counts_and_lists_the_patients_who_change(qtbot, pane_of,
     pane = pane_of(*ten(ONE_STEP))
     document.edit_review("practice", practice_form=PracticeForm((PracticeStep("a", "< 6", ">= 6"),)))
     settle(qtbot, document)
-    page = pane.show_tab("compare")
+    page = pane.show_tab("versions").comparison
     assert [side.currentText() for side in page.sides] == ["Edited protocol", "Recommended protocol", "nothing"]
     choose(page.sides[1], "Current practice")
     settle(qtbot, document)
@@ -117,7 +117,7 @@ def test_a_version_outlives_a_test_that_it_reads(qtbot, pane_of, document):
     page = pane.show_tab("versions")
     press(qtbot, page.form.use)
     assert "“b”" in page.form.refusal.text() and document.fresh and not document.study.review.version
-    page = pane.show_tab("compare")
+    page = pane.show_tab("versions").comparison
     settle(qtbot, document)
     assert list(grids(page)) == ["What differs in the rules"]
 
@@ -128,7 +128,7 @@ def test_one_click_on_the_menu_uses_a_protocol_with_its_own_risks(qtbot, pane_of
     other = replace(layers, name="safest")
     analysis = replace(analysis, methods=tuple(other if own.name == "safest" else own for own in analysis.methods))
     pane = pane_of(inputs, analysis)
-    table = pane.show_tab("menu").view.views[0].table
+    table = pane.show_tab("alternatives").view.views[0].table
     assert table.selected == 0
     table.selectRow([row[0] for row in cells(table)].index("Safest"))
     settle(qtbot, document)

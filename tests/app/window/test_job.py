@@ -25,7 +25,7 @@ def test_from_a_spreadsheet_to_the_committee_pack(user):
     analysis = user.run()
     assert analysis.costs == Costs(false_positive=800, false_negative=3000, defer_positive=750, defer_negative=200)
     assert len(analysis.cohort.tariff.prices) == 13
-    assert user.space.page == "Results"
+    assert user.space.page == "answer"
     assert user.space.results.isVisible()
 
     user.click(user.space.export, pack := user.folder / "pack")
@@ -93,17 +93,41 @@ def test_an_export_can_be_opened_until_there_is_other_news(heart, monkeypatch):
     assert status_bar.open.isHidden()
 
 
-def test_the_keys_reach_every_tab(heart):
+def test_the_keys_reach_every_page(heart):
     heart.run()
     results = heart.space.results
-    assert len(results.tabs) == 6
-    for tab in (*results.tabs[1:], results.tabs[0]):
-        heart.command("Next tab")
-        assert results.pages[tab.pages[0].key].isVisible()
-    assert heart.window.focusWidget() is results.bar
-    heart.command("Options")
-    heart.command("Previous tab")
-    assert heart.field("Title").isVisible()
+    for key in results.keys[1:]:
+        heart.command("Next page")
+        assert results.pages[key].isVisible()
+    assert heart.window.focusWidget() is heart.space.tabs
+    heart.command("Next page")
+    assert heart.space.in_use.one.isVisible() and not heart.steps.isVisible()
+    heart.command("Prices")
+    heart.command("Previous page")
+    assert heart.space.data.as_read.isVisible()
+
+
+def test_a_new_run_opens_at_the_top_of_its_answer(heart):
+    heart.run()
+    bar = heart.space.results.pages["answer"].view.verticalScrollBar()
+    bar.setValue(bar.maximum())
+    heart.command("Evidence")
+    assert bar.value() > 0
+    heart.run()
+    assert (heart.space.page, bar.value()) == ("answer", 0)
+
+
+def test_a_protocol_file_is_used_without_a_study(heart):
+    heart.run()
+    heart.command("Protocol file", heart.folder / "ours.json")
+    heart.command("Close", "Don't save")
+    heart.command("New patients and the audit")
+    page = heart.space.in_use
+    assert not page.tabs.isEnabled()
+    heart.click(page.open_protocol, heart.folder / "ours.json")
+    assert page.one.isVisible() and page.one.fields and heart.document.source is None
+    heart.command("Close")
+    assert heart.window.welcome.isVisible()
 
 
 def test_the_options_say_whether_the_results_include_them(heart):
@@ -113,7 +137,7 @@ def test_the_options_say_whether_the_results_include_them(heart):
     assert not options.effect.isVisible()
     heart.pick("Subgroups", "sex")
     heart.click(options.see)
-    assert heart.space.results.pages["others"].isVisible()
+    assert heart.space.results.pages["safety"].isVisible()
     heart.options("Safety")
     heart.type("Least sensitivity", "90")
     assert "Run again" in options.effect.text() and not options.see.isVisible()
@@ -210,12 +234,10 @@ def test_an_earlier_exports_table_is_not_removed_unasked(heart):
 
 
 def test_the_card_and_the_protocol_are_exported_alone_and_the_protocol_opens_again(heart):
-    from app.panels.patients.dialog import NewPatientsDialog
-
     first_test = heart.run().protocol.tests[0]
     heart.command("Bedside card", heart.folder / "card.pdf")
     assert first_test in pdf_text(heart.folder / "card.pdf")
     heart.command("Protocol file", heart.folder / "ours.json")
     heart.command("Open", heart.folder / "ours.json")
-    assert heart.window.findChild(NewPatientsDialog).name.text() == "ours.json"
+    assert heart.space.in_use.isVisible() and heart.space.in_use.name.text() == "ours.json"
     assert heart.document.fresh

@@ -19,7 +19,7 @@ def test_a_project_reopens_without_a_run_and_gives_the_same_report(heart, start_
     later = start_window()
     later.click(later.window.welcome.recent[0])
     assert later.document.path == project and later.study == heart.study
-    assert later.space.page == "Results" and not later.document.dirty
+    assert later.space.page == "answer" and not later.document.dirty
     later.command("Report as PDF", later.folder / "after.pdf")
     assert pdf_text(later.folder / "after.pdf") == pdf_text(later.folder / "before.pdf")
 

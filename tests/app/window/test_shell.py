@@ -101,7 +101,7 @@ def test_the_appearance_changes_and_is_remembered(dressed, user, start_window):
     user.command("Dark")
     assert theme.screen_theme(user.window.palette()) is theme.DARK
     assert user.window.grab().toImage().pixelColor(5, 300).lightness() < 64
-    assert start_window().window.menus.actions["Dark"].isChecked()
+    assert start_window().window.menus.actions["dark"].isChecked()
 
 
 @pytest.mark.parametrize("size", [(1366, 700), (960, 500)], ids=["laptop", "full HD at 200%"])
@@ -126,7 +126,7 @@ def test_in_a_narrow_window_the_results_get_the_room_until_the_steps_object(dres
     heart.window.resize(960, 500)
     heart.run()
     results = heart.space.results
-    assert not heart.steps.isVisible() and results.bar.sizeHint().width() <= results.width()
+    assert not heart.steps.isVisible() and heart.space.tabs.sizeHint().width() <= heart.space.tabs.width()
     for key in results.keys:
         page = results.show_tab(key)
         heart.wait()
@@ -138,7 +138,7 @@ def test_in_a_narrow_window_the_results_get_the_room_until_the_steps_object(dres
     assert heart.steps.message.isVisible()
 
 
-@pytest.mark.parametrize("command", ["New patients", "Manual", "About Triwise"])
+@pytest.mark.parametrize("command", ["Manual", "About Triwise"])
 def test_dialogs_fit_a_small_screen(user, monkeypatch, command):
     monkeypatch.setattr(QScreen, "availableSize", lambda _: QSize(960, 540))
     user.command(command)

@@ -4,7 +4,7 @@ from engine.analysis.review import revise
 from engine.analysis.run import analyse
 from engine.model.study import Label, Review
 from engine.model.tariff import Price
-from engine.presentation.sections import tabs
+from engine.presentation.sections import PAGES
 from engine.presentation.summary import headline
 from tests.kit import random_patients, study_of, table_of
 
@@ -25,8 +25,8 @@ def test_labels_reword_every_tab_change_no_rule_and_can_be_taken_away():
     assert (troponin.title, troponin.unit, troponin.code) == ("Troponin", "ng/L", "LAB-7")
     assert dict(named.cohort.columns["col_c"].value_names) == {"0": "no", "1": "smokes"}
     assert named.protocol.identifier == plain.protocol.identifier
-    shown = {page.key: repr(page.blocks(named)) for tab in tabs(named) for page in tab.pages if page.blocks}
+    shown = {page.key: repr(page.blocks(named)) for page in PAGES if page.blocks}
     del shown["methods"]  # that one is about the file
     assert [key for key, text in shown.items() if "col_" in text] == [] and "col_" not in headline(named)
-    assert "blocked" in shown["protocol"] and "dark" not in shown["protocol"]
+    assert "blocked" in shown["answer"] and "dark" not in shown["answer"]
     assert revise(named, table, replace(named.study.review, labels={})).protocol.measures == plain.protocol.measures

@@ -9,7 +9,7 @@ from engine.analysis.review import revise
 from engine.analysis.sharing import shared_protocol
 from engine.files.project import load_project
 from engine.model.messages import InputError
-from engine.presentation.sections import tabs
+from engine.presentation.sections import PAGES
 from engine.presentation.summary import headline
 from engine.protocols.editing import without_step
 from tests.kit import heart
@@ -42,7 +42,7 @@ def test_an_edit_is_not_called_recommended_and_promises_nothing(kept):
         edited = revise(edited, table, versions.with_shown_kept(review, edited, "Mine", TODAY))
     shared = shared_protocol(edited)
     assert (shared.held_out, shared.endings, edited.held_out) == (None, (), False)
-    pages = [page.blocks(edited) for tab in tabs(edited) for page in tab.pages if page.blocks]
+    pages = [page.blocks(edited) for page in PAGES if page.blocks]
     text = f"{headline(edited)} {versions.shown_name(edited)} {pages}".lower()
     assert "recommend" not in text and "risk is the share" not in text
 

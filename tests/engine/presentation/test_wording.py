@@ -18,7 +18,7 @@ from engine.presentation.counts import counts_grid
 from engine.presentation.methods import method_texts
 from engine.presentation.paper.appendix import MOST_ROWS
 from engine.presentation.report import report
-from engine.presentation.sections import tabs
+from engine.presentation.sections import PAGES
 from engine.presentation.typed import typed_answer
 from engine.presentation.words import Money, percent
 from engine.protocols.assembly import assemble
@@ -60,7 +60,7 @@ def test_no_tab_is_blank_and_every_table_is_whole(costs, price):
     prices = tuple(replace(own, price=price, price_in_group=None) for own in RANDOM_PRICES)
     analysis = analyse(table_of(random_patients(0)), study_of(costs, prices=prices, folds=0))
     assert bool(analysis.protocol.steps) == (price == 1)
-    for page in (page for tab in tabs(analysis) for page in tab.pages if page.blocks):
+    for page in (page for page in PAGES if page.blocks):
         blocks = page.blocks(analysis)
         assert blocks, page.key
         assert all(len(row) == len(grid.headings) for grid in blocks if isinstance(grid, Grid) for row in grid.rows)

@@ -2,10 +2,10 @@
 
 from functools import partial
 
-from PySide6.QtWidgets import QTabWidget, QWidget
+from PySide6.QtWidgets import QCheckBox, QTabWidget, QWidget
 
 from app.panels.common.labels import Hint, Message
-from app.panels.common.layout import column, panel
+from app.panels.common.layout import column, led_row, panel
 from app.panels.inputs.loader.columns import Columns
 from app.panels.inputs.loader.notices import Notices
 from app.panels.inputs.loader.patients import Patients
@@ -18,7 +18,9 @@ from app.state.history import Inputs
 from app.state.previews import Preview
 from app.state.setting import setting_at
 
-COLUMNS, NOTICES, PATIENTS, AS_READ, AS_SAVED = range(5)
+COLUMNS, NOTICES, PATIENTS, ROWS = range(4)
+AS_READ = "What the analysis will see. A missing result is blank."
+AS_SAVED = "The top of the file, untouched. The row of column names is tinted."
 
 
 class DataPage(QWidget):
@@ -37,14 +39,12 @@ class DataPage(QWidget):
         self.tabs.addTab(self.columns, "Columns")
         self.tabs.addTab(self.notices, "Notices")
         self.tabs.addTab(self.patients, "Patients")
-        for title, note, view in (
-            ("Rows as read", "What the analysis will see. A missing result is blank.", self.as_read),
-            ("Rows as saved", "The top of the file, untouched. The row of column names is tinted.", self.as_saved),
-        ):
-            self.tabs.addTab(panel(column(8, Hint(note), view)), title)
+        self.untouched, self._note = QCheckBox("Show the file as it was saved"), Hint()
+        self.tabs.addTab(panel(column(8, led_row(self._note, self.untouched), self.as_read, self.as_saved)), "Rows")
         self.setLayout(column(self.reading, self.message, self.tabs, margin=16, spacing=6))
         self.setFocusProxy(self.tabs)
         self.tabs.currentChanged.connect(self._fill_tab)
+        self.untouched.clicked.connect(self._fill_tab)
         document.opened.connect(self._start)
         document.inputs_changed.connect(self._follow)
         summariser.changed.connect(self._follow_findings)
@@ -70,20 +70,26 @@ class DataPage(QWidget):
         self.as_read.show_rows(Preview())
         self.as_saved.show_rows(Preview())
         self.tabs.blockSignals(True)
-        for tab in (COLUMNS, NOTICES, PATIENTS, AS_READ):
+        self.untouched.setEnabled(table is not None)
+        for tab in (COLUMNS, NOTICES, PATIENTS):
             self.tabs.setTabEnabled(tab, table is not None)
         if table is None or old.table is None:
-            self.tabs.setCurrentIndex(COLUMNS if table else AS_SAVED)
+            self.tabs.setCurrentIndex(COLUMNS if table else ROWS)
+            self.untouched.setChecked(table is None)
         self.tabs.blockSignals(False)
         self._fill_tab()
 
     def _fill_tab(self) -> None:
         """The rows are fetched only when their tab is open."""
-        source, table, tab = self._document.source, self._document.table, self.tabs.currentIndex()
-        if tab == AS_READ and table and not self._read_is_current:
+        source, table, is_open = self._document.source, self._document.table, self.tabs.currentIndex() == ROWS
+        untouched = self.untouched.isChecked()
+        self._note.setText(AS_SAVED if untouched else AS_READ)
+        self.as_read.setHidden(untouched)
+        self.as_saved.setHidden(not untouched)
+        if is_open and not untouched and table and not self._read_is_current:
             self._read_is_current = True
             self.as_read.show_rows(previews.as_read(table))
-        elif tab == AS_SAVED and source and not self._saved_is_current:
+        elif is_open and untouched and source and not self._saved_is_current:
             self._saved_is_current = True
             work = partial(previews.as_saved, source, table.options if table else self._document.study.reading)
             self._document.submit("preview", "", work, self._show_saved)

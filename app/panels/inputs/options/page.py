@@ -1,15 +1,15 @@
-"""The list of sections, and the one that is open."""
+"""The options on one page, beside a list of its sections."""
 
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from PySide6.QtCore import QTimer, Signal
-from PySide6.QtWidgets import QListWidget, QStackedWidget, QWidget
+from PySide6.QtCore import QSignalBlocker, QTimer, Signal
+from PySide6.QtWidgets import QListWidget, QWidget
 
 from app.forms.costs import stated_costs
 from app.panels.common.labels import Message
-from app.panels.common.layout import button, column, led_row, panel, row, scrolling, tab_into
+from app.panels.common.layout import button, column, hairline, led_row, panel, row, scrolling, tab_into
 from app.panels.inputs.options import others, safety, simple, tests
 from app.panels.inputs.options.practice import Practice
 from app.state.data_summary import DataSummariser
@@ -17,20 +17,29 @@ from app.state.document import Document
 from engine.model.study import Study
 from engine.model.tariff import Rules
 
+SECTIONS = {  # by key: the title, and the page of results that shows its effect
+    "safety": ("Safety", "safety"),
+    "practice": ("Current practice", "answer"),
+    "tests": ("Tests", "answer"),
+    "checks": ("Further checks", "safety"),
+    "method": ("Method", "answer"),
+    "report": ("Report", "answer"),
+}
 
-def in_use(study: Study) -> dict[str, bool]:
-    """Each section's name, and whether it changes the analysis from the usual one."""
+
+def sections_in_use(study: Study) -> list[str]:
+    """The keys of the sections that change the analysis from the usual one."""
     usual, review = Study(), study.review
     # Without costs, the least sensitivity is the Costs step's own limit on misses.
     floors = study.floors if stated_costs(study) else replace(study.floors, min_sensitivity=None)
-    return {
-        "Safety": bool(floors or study.rule_in_if or study.never_rule_out_if or study.no_result),
-        "Current practice": bool(review.practice_form or review.practice_column or review.patients_per_year),
-        "Tests": bool(study.rules != Rules() or study.derived or study.max_tests),
-        "Further checks": _has_other_patients(study) or bool(study.scenarios),
-        "Method": any(getattr(study, n) != getattr(usual, n) for n in ("method", "folds", "seed", "layer_options")),
-        "Report": False,
+    changes = {
+        "safety": floors or study.rule_in_if or study.never_rule_out_if or study.no_result,
+        "practice": review.practice_form or review.practice_column or review.patients_per_year,
+        "tests": study.rules != Rules() or study.derived or study.max_tests,
+        "checks": _has_other_patients(study) or study.scenarios,
+        "method": any(getattr(study, n) != getattr(usual, n) for n in ("method", "folds", "seed", "layer_options")),
     }
+    return [key for key, change in changes.items() if change]
 
 
 def _has_other_patients(study: Study) -> bool:
@@ -38,7 +47,7 @@ def _has_other_patients(study: Study) -> bool:
 
 
 class OptionsPage(QWidget):
-    results_wanted = Signal(str)  # the key of a tab
+    results_wanted = Signal(str)  # the key of a page of results
 
     def __init__(self, document: Document, summariser: DataSummariser) -> None:
         super().__init__()
@@ -47,60 +56,79 @@ class OptionsPage(QWidget):
         self.names.setAccessibleName("Sections of the options")
         self.names.setProperty("sections", True)
         self.names.setFixedWidth(self.fontMetrics().horizontalAdvance("Current practice  ✓") + 36)
-        self.names.addItems(list(in_use(document.study)))
-        self._stack = QStackedWidget()
-        self._builders: tuple[Callable[[Document], QWidget], ...] = (
-            safety.safety,
-            partial(Practice, summariser=summariser),
-            tests.tests,
-            others.further_checks,
-            simple.method,
-            simple.report,
-        )
-        self._areas = [scrolling() for _ in self._builders]
-        for area in self._areas:
-            self._stack.addWidget(area)
+        self.names.addItems([title for title, _ in SECTIONS.values()])
+        self._builders: dict[str, Callable[[Document], QWidget]] = {
+            "safety": safety.safety,
+            "practice": partial(Practice, summariser=summariser),
+            "tests": tests.tests,
+            "checks": others.further_checks,
+            "method": simple.method,
+            "report": simple.report,
+        }
+        self._sections: list[QWidget] = []
+        self._column = column(spacing=6)
+        self._area = scrolling(panel(column(self._column, None)))
         self.effect, self.see = Message("info"), button("See the results", self._see)
-        self._foot = panel(column(led_row(self.effect, self.see), margin=16))
-        sections = column(self._stack, self._foot, spacing=0)
-        sections.setStretch(0, 1)
-        self.setLayout(row(column(self.names, margin=10), sections, spacing=0))
+        self._foot = panel(column(led_row(self.effect, self.see), margin=10))
+        self._foot.setMinimumHeight(56)  # also while it is empty, so that scrolling does not resize the page
+        page = column(self._area, self._foot, spacing=0)
+        page.setStretch(0, 1)
+        self.setLayout(row(column(self.names, margin=10), page, spacing=0))
         self.setFocusProxy(self.names)
-        self.names.currentRowChanged.connect(self._stack.setCurrentIndex)
-        self._stack.currentChanged.connect(self.names.setCurrentRow)
         self.names.setCurrentRow(0)
-        self.names.currentRowChanged.connect(self._make)
-        self.names.currentRowChanged.connect(self._follow)
+        self.names.currentRowChanged.connect(self._jump)
+        self.names.clicked.connect(self._jump)
+        self._area.verticalScrollBar().valueChanged.connect(self._follow_scroll)
         document.changed.connect(self._follow)
+        document.opened.connect(self._start)
         self._follow()
         self._make_next()
 
     def _make_next(self) -> None:
         """One section at a time, between other events: all at once would stall the window as it starts."""
-        unmade = [place for place, area in enumerate(self._areas) if area.widget() is None]
-        if unmade:
-            self._make(unmade[0])
+        if (place := len(self._sections)) < len(SECTIONS):
+            if place:
+                self._column.addWidget(hairline())
+            self._sections.append(self._builders[list(SECTIONS)[place]](self._document))
+            self._column.addWidget(self._sections[place])
             QTimer.singleShot(0, self, self._make_next)
 
-    def _make(self, place: int) -> None:
-        if self._areas[place].widget() is None:
-            self._areas[place].setWidget(self._builders[place](self._document))
-            tab_into(self.names, self._areas[place])
+    def _start(self) -> None:
+        self.names.setCurrentRow(0)
+
+    def _jump(self) -> None:
+        """Bring the selected section to the top. Tab then leads from the list into it."""
+        place = self.names.currentRow()
+        if place < len(self._sections):
+            self._area.verticalScrollBar().setValue(self._sections[place].y())
+            self._mark(place)
+            for section in reversed(self._sections[place:]):
+                tab_into(self.names, section)
+
+    def _follow_scroll(self, top: int) -> None:
+        bar = self._area.verticalScrollBar()
+        line = top + self._area.height() * (0.2 if top < bar.maximum() else 1)
+        self._mark(max(sum(section.y() <= line for section in self._sections) - 1, 0))
+
+    def _mark(self, place: int) -> None:
+        with QSignalBlocker(self.names):
+            self.names.setCurrentRow(place)
+        self._follow()
 
     def _see(self) -> None:
-        study = self._document.study
-        tabs = {"Safety": "safety", "Further checks": "others" if _has_other_patients(study) else "what_if"}
-        self.results_wanted.emit(tabs.get(list(in_use(study))[self.names.currentRow()], "answer"))
+        key = list(SECTIONS)[self.names.currentRow()]
+        only_scenarios = key == "checks" and not _has_other_patients(self._document.study)
+        self.results_wanted.emit("what_if" if only_scenarios else SECTIONS[key][1])
 
     def _follow(self) -> None:
         """Some options take effect at once and others need a run, so the page says which has happened."""
-        document, sections = self._document, in_use(self._document.study)
-        for position, (name, used) in enumerate(sections.items()):
-            self.names.item(position).setText(f"{name}  ✓" if used else name)
-        shown = document.fresh and list(sections.values())[self.names.currentRow()]
+        document, used = self._document, sections_in_use(self._document.study)
+        for position, (key, (title, _)) in enumerate(SECTIONS.items()):
+            self.names.item(position).setText(f"{title}  ✓" if key in used else title)
+        shown = document.fresh and list(SECTIONS)[self.names.currentRow()] in used
         if document.stale and not document.running:
             self.effect.say("The results are for earlier inputs. Run again to bring them up to date.", "warning")
         else:
             self.effect.say("The results include these options." if shown else "", "info")
         self.see.setVisible(shown)
-        self._foot.setHidden(not self.effect.text())
+        self._foot.setVisible(document.analysis is not None)

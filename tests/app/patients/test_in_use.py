@@ -6,7 +6,7 @@ import pytest
 from PySide6.QtCore import Qt
 
 from app.panels.common import prompts
-from app.panels.patients.dialog import NewPatientsDialog
+from app.panels.patients.page import AUDIT, TABLE, InUsePage
 from app.panels.results.block_views import GridView
 from engine.files.protocol import protocol_bytes, save_protocol
 from engine.model.costs import Costs
@@ -19,30 +19,32 @@ NEW = "patient_id,a,b\n007,3.9,\n008,4,\n009,4,high\n010,,\n"
 
 @pytest.fixture
 def show(qtbot, document):
-    def dialog_with(protocol_path=None):
-        dialog = NewPatientsDialog(document, None, protocol_path)
-        qtbot.addWidget(dialog)
-        dialog.show()
-        return dialog
+    def page_with(protocol_path=None):
+        page = InUsePage(document)
+        if protocol_path:
+            page.open(protocol_path)
+        qtbot.addWidget(page)
+        page.show()
+        return page
 
-    return dialog_with
+    return page_with
 
 
 @pytest.fixture
-def dialog(show, document):
+def page(show, document):
     document.open(*ten(TREE))
     return show()
 
 
 @pytest.fixture
-def open_table(qtbot, dialog, document, tmp_path, monkeypatch):
+def open_table(qtbot, page, document, tmp_path, monkeypatch):
     def opened(text):
         (tmp_path / "new.csv").write_text(text)
         monkeypatch.setattr(prompts, "file_to_open", lambda *_: tmp_path / "new.csv")
-        dialog.tabs.setCurrentWidget(dialog.many)
-        press(qtbot, dialog.many.open_table)
+        page.tabs.setCurrentIndex(TABLE)
+        press(qtbot, page.many.open_table)
         settle(qtbot, document)
-        return dialog.many
+        return page.many
 
     return opened
 
@@ -51,11 +53,11 @@ def grid_of(view):
     return cells(next(block for block in view.views if isinstance(block, GridView)).table)
 
 
-def test_one_patient_is_followed_as_the_results_arrive(qtbot, dialog):
-    one = dialog.one
+def test_one_patient_is_followed_as_the_results_arrive(qtbot, page):
+    one = page.one
     assert one.answer.text() == "Next test: a"
     enter(qtbot, one.fields["a"], "4")
-    assert one.answer.text() == "Next test: b" and dialog.isVisible()
+    assert one.answer.text() == "Next test: b" and page.isVisible()
     choose(one.fields["b"], "high")
     assert one.answer.text() == "▲ Rule in"
     assert grid_of(one.path) == [["a", "4", "≥ 4", "go on"], ["b", "high", "high", "rule in"]]
@@ -65,8 +67,8 @@ def test_one_patient_is_followed_as_the_results_arrive(qtbot, dialog):
     assert one.answer.text() == "Next test: a" and one.fields["a"].text() == ""
 
 
-def test_half_typed_and_unreadable_results_give_no_verdict(qtbot, dialog):
-    one = dialog.one
+def test_half_typed_and_unreadable_results_give_no_verdict(qtbot, page):
+    one = page.one
     enter(qtbot, one.fields["a"], "1")
     assert one.answer.text() == "▼ Rule out"
     qtbot.keyClicks(one.fields["a"], "2")
@@ -84,7 +86,7 @@ def test_a_table_gets_decisions_and_paths_under_either_meaning_of_a_blank(open_t
     assert grid_of(many.path)[-1][:2] == ["b", "not in yet"]
     choose(many.blank, "ordered, but no result")
     assert [row[2] for row in cells(many.table)] == ["▼ Rule out", "◆ Refer", "▲ Rule in", "◆ Refer"]
-    assert many.details.currentWidget() is many.path
+    assert many.path.isVisible()
 
 
 def test_the_export_has_the_users_ids_and_spares_the_input(qtbot, open_table, document, tmp_path, monkeypatch):
@@ -100,9 +102,10 @@ def test_the_export_has_the_users_ids_and_spares_the_input(qtbot, open_table, do
     assert (tmp_path / "new.csv").read_text() == NEW
 
 
-def test_the_audit_follows_the_list_and_is_saved(qtbot, open_table, document, tmp_path, monkeypatch):
+def test_the_audit_follows_the_list_and_is_saved(qtbot, page, open_table, document, tmp_path, monkeypatch):
     many = open_table(TEN)
-    assert many.details.currentWidget() is many.audit and "2 in need of another test" in many.tally.text()
+    page.tabs.setCurrentIndex(AUDIT)
+    assert many.audit.isVisible() and "2 in need of another test" in many.tally.text()
     choose(many.blank, "ordered, but no result")
     grids = [cells(view.table) for view in many.audit.views if isinstance(view, GridView)]
     figures = {row[0]: row[1].split()[0] for row in grids[-1]}
@@ -117,8 +120,9 @@ def test_the_audit_follows_the_list_and_is_saved(qtbot, open_table, document, tm
 def test_another_unit_stops_until_it_is_confirmed(qtbot, show, document, tmp_path):
     (tmp_path / "protocol.json").write_bytes(protocol_bytes(troponin_protocol()))
     (tmp_path / "new.csv").write_text("id,trop,late\n1,0.004,\n2,0.006,\n3,0.3,\n")
-    dialog = show(tmp_path / "protocol.json")
-    dialog.tabs.setCurrentWidget(many := dialog.many)
+    page = show(tmp_path / "protocol.json")
+    page.tabs.setCurrentIndex(TABLE)
+    many = page.many
     many.open(tmp_path / "new.csv")
     settle(qtbot, document)
     assert many.batch is None and "“trop” (far too small)" in many.message.text()
@@ -143,15 +147,15 @@ def test_a_doubt_about_the_decimal_mark_can_be_settled(qtbot, open_table, docume
 
 def test_a_protocol_file_needs_no_study(qtbot, show, tmp_path):
     save_protocol(ten(TREE)[1], tmp_path / "protocol.json")
-    dialog = show(tmp_path / "protocol.json")
-    enter(qtbot, dialog.one.fields["a"], "3")
-    assert (dialog.name.text(), dialog.one.answer.text()) == ("protocol.json", "▼ Rule out")
+    page = show(tmp_path / "protocol.json")
+    enter(qtbot, page.one.fields["a"], "3")
+    assert (page.name.text(), page.one.answer.text()) == ("protocol.json", "▼ Rule out")
 
 
 def test_a_damaged_protocol_file_is_refused(show, tmp_path):
     (tmp_path / "protocol.json").write_text("{")
-    dialog = show(tmp_path / "protocol.json")
-    assert "protocol.json" in dialog.message.text() and not dialog.tabs.isEnabled()
+    page = show(tmp_path / "protocol.json")
+    assert "protocol.json" in page.message.text() and not page.tabs.isEnabled()
 
 
 def test_an_outdated_protocol_says_so(show, document):
