@@ -13,7 +13,7 @@ import numpy as np
 from engine.model.arrays import Floats, Ints
 from engine.model.costs import Verdict
 from engine.model.messages import InputError
-from engine.model.safeguards import Safeguards
+from engine.model.safeguards import Limit, Safeguards
 from engine.model.table import Column, Measure
 from engine.model.tariff import Round
 
@@ -88,6 +88,7 @@ class Protocol:
     start: Route = 0  # a verdict if there are no steps
     opening: tuple[Round, ...] = ()  # for everybody, before the steps: required tests, and those of the red flags
     safeguards: Safeguards = field(default_factory=Safeguards)
+    is_old: bool = False  # from a file of format 1 or 2, whose identifier and wide plausible ranges it keeps
 
     @cached_property
     def tests(self) -> tuple[str, ...]:
@@ -209,9 +210,24 @@ class Protocol:
             raise InputError("Every test that a red flag reads must be in the opening rounds.")
         if self.safeguards.only_if and not real >= set(self.safeguards.only_if.inputs):
             raise InputError("The condition on who it is for reads a column that the protocol does not describe.")
+        for limit in self.safeguards.limits:
+            if fault := _limit_fault(limit, kinds.get(limit.test, "")):
+                raise InputError(f"The rule-out limit of “{limit.test}”: {fault}")
         for position, step in enumerate(self.steps):
             if fault := _fault(step, position, kinds.get(step.test, "")):
                 raise InputError(f"Step {position + 1} ({step.test}): {fault}")
+
+
+def _limit_fault(limit: Limit, kind: str) -> str:
+    numbers = [end for end in (limit.low, limit.high, limit.whole_below) if end is not None]
+    if not kind:
+        return "the protocol does not describe this test."
+    if numbers if kind != "number" else limit.levels:
+        return "it does not fit the kind of test."
+    if not np.isfinite(numbers).all():
+        return "each end must be a number."
+    crossed = limit.low is not None and limit.high is not None and limit.low >= limit.high
+    return "its upper end must be greater than its lower end." if crossed else ""
 
 
 def _fault(step: Step, position: int, kind: str) -> str:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from engine.model.costs import Verdict
+from engine.model.table import Direction
 
 # What happens when a result that the protocol reads cannot be had:
 #   refer      the patient is referred, unless a red flag rules them in
@@ -21,12 +22,26 @@ class Condition:
 
 
 @dataclass(frozen=True)
+class Limit:
+    """The results of one test, real or derived, with which nobody is ruled out. It may name none."""
+
+    test: str
+    low: float | None = None  # any result below this
+    high: float | None = None  # any result from this upwards
+    worse: Direction | None = None  # the side on which a bound such as `>20` may hide a result beyond the limit
+    levels: tuple[str, ...] = ()  # of a category
+    whole_below: float | None = None  # past results were whole, so a fraction below this may be in another unit
+
+
+@dataclass(frozen=True)
 class Safeguards:
     rule_in_if: tuple[Condition, ...] = ()
     never_rule_out_if: tuple[Condition, ...] = ()
     instead: Verdict = "refer"  # of a rule-out that a red flag forbids, where no test remains
     no_result: NoResult = "as_routed"
     only_if: Condition | None = None  # who the protocol is for
+    limits: tuple[Limit, ...] = ()  # they hold for every result in hand, ordered or not
+    old_default: bool = False  # `no_result` is what format 1 or 2 took unasked, and so may not lead to a rule-out
 
     @property
     def red_flags(self) -> tuple[Condition, ...]:

@@ -71,9 +71,10 @@ KEYS: dict[type, tuple[str, ...]] = {
     # A protocol
     protocol.Bands: ("cuts strict groups",),
     protocol.Step: ("test bands routes points totals", "rounds"),
-    protocol.Protocol: ("method measures steps start", "opening safeguards"),
+    protocol.Protocol: ("method measures steps start", "opening safeguards", "is_old"),
     safeguards.Condition: ("", "text inputs"),
-    safeguards.Safeguards: ("", "rule_in_if never_rule_out_if instead no_result only_if"),
+    safeguards.Safeguards: ("", "rule_in_if never_rule_out_if instead no_result only_if", "limits old_default"),
+    safeguards.Limit: ("", "", "test low high worse levels whole_below"),
     # The study
     study.Floors: (),
     study.LayerOptions: (),

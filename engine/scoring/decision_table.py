@@ -1,0 +1,348 @@
+"""A protocol with all its safeguards, compiled into one table of rows that say "when this, then that".
+
+A patient starts at stage 0 and goes down its rows. A row that fits and adds points lets them go on down; any other
+row that fits is followed at once, and the last row of a stage fits everyone. Whoever is given a verdict then goes down
+the `vetoes`, of which the first that fits replaces it. Every check is true or false, never unknown.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import chain
+from typing import Literal
+
+from engine.cohort.ranges import plausible
+from engine.model.costs import Verdict
+from engine.model.protocol import Bands, Protocol, Route, Step
+from engine.model.safeguards import Condition, Limit
+from engine.model.tariff import Round
+
+GUARDED: Verdict = "rule out"  # the verdict that must be earned
+# Why a row stands in the table.
+BY_STEPS, RED_FLAG, NO_RESULT, NOT_ELIGIBLE, IMPLAUSIBLE, BEYOND_LIMIT, MAYBE_NOT_ELIGIBLE = REASONS = range(7)
+
+Truth = Literal["true", "false", "unknown"]
+# A bound such as `<20` fits if every value that it could have does, if some value does, or as just under 20.
+BoundFits = Literal["every", "some", "stated"]
+
+
+@dataclass(frozen=True)
+class Pending:
+    """One of these real tests has no result in yet."""
+
+    tests: Round
+
+
+@dataclass(frozen=True)
+class Judged:
+    """The condition comes out as one of these."""
+
+    condition: Condition
+    truths: tuple[Truth, ...]
+
+
+@dataclass(frozen=True)
+class InBands:
+    """The test, real or derived, has a result, which lies in the chosen bands."""
+
+    test: str
+    bands: Bands
+    chosen: tuple[int, ...]
+    bound: BoundFits = "every"
+
+
+@dataclass(frozen=True)
+class Unusable:
+    """The test has no result that can be read, or one in none of the groups, or a bound across one of the cuts."""
+
+    test: str
+    bands: Bands
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    """The real test's cell is not blank, yet holds no number or no known category."""
+
+    test: str
+
+
+@dataclass(frozen=True)
+class Fractional:
+    """The real test's result is a number, neither whole nor a bound."""
+
+    test: str
+
+
+@dataclass(frozen=True)
+class Total:
+    """Every total from the least to the most lies in the chosen zones. One equal to a cut is in the zone above it."""
+
+    cuts: tuple[int, ...]
+    chosen: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Reached:
+    """The stages gave this verdict. Only vetoes ask."""
+
+    verdict: Verdict
+
+
+@dataclass(frozen=True)
+class AnyOf:
+    checks: tuple["Check", ...]
+
+
+Check = Pending | Judged | InBands | Unusable | Unreadable | Fractional | Total | Reached | AnyOf
+
+
+@dataclass(frozen=True)
+class Order:
+    """The patient waits for these tests."""
+
+    tests: Round
+
+
+@dataclass(frozen=True)
+class AddPoints:
+    """Where a bound fits several such rows of a stage, the fewest join the least total and the most the most."""
+
+    points: int
+
+
+@dataclass(frozen=True)
+class GoTo:
+    stage: int  # a later one, to which no other stage leads
+
+
+@dataclass(frozen=True)
+class Decide:
+    verdict: Verdict
+
+
+Effect = Order | AddPoints | GoTo | Decide
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    when: tuple[Check, ...]  # all must hold; none for everyone
+    then: Effect
+    reason: int = BY_STEPS
+
+
+@dataclass(frozen=True, slots=True)
+class Stage:
+    rows: tuple[Row, ...]
+    parent: int  # the stage that leads here; -1 for the first
+    step: int = -1  # of the protocol; -1 for the start and the opening rounds
+
+
+@dataclass(frozen=True, eq=False)
+class DecisionTable:
+    protocol: Protocol  # whose measures say how cells are read and derived tests worked out
+    stages: tuple[Stage, ...]  # the start, each opening round, and then each step
+    vetoes: tuple[Row, ...]  # they read every result in hand, ordered or not
+
+    @property
+    def first_step(self) -> int:
+        """The stage of the protocol's step 0."""
+        return len(self.protocol.opening) + 1
+
+
+def compile_table(protocol: Protocol) -> DecisionTable:
+    """The table that decides as the protocol's steps, safeguards and rule-out limits do together."""
+    compiler = _Compiler(protocol)
+    steps = map(compiler.step_stage, range(len(protocol.steps)))
+    return DecisionTable(protocol, (*compiler.opening_stages(), *steps), tuple(compiler.vetoes()))
+
+
+def tests_read(*checks: Check) -> tuple[str, ...]:
+    """The tests, real or derived, that these checks name."""
+    names: list[str] = []
+    for check in checks:
+        match check:
+            case InBands(test) | Unusable(test) | Unreadable(test) | Fractional(test):
+                names.append(test)
+            case Pending(tests) | Judged(Condition(_, tests)):
+                names += tests
+            case AnyOf(others):
+                names += tests_read(*others)
+    return tuple(dict.fromkeys(names))
+
+
+def limit_checks(limit: Limit) -> Iterator[tuple[Check, ...]]:
+    """Each way of breaking a rule-out limit. A bound that is open towards the worse side may hide any value there."""
+    for cut, band, side in ((limit.low, 0, "lower"), (limit.high, 1, "higher")):
+        if cut is not None:
+            bound: BoundFits = "some" if limit.worse in (side, "either") else "stated"
+            yield (InBands(limit.test, Bands((cut,)), (band,), bound),)
+    if limit.levels:
+        yield (InBands(limit.test, Bands(groups=(limit.levels,)), (0,)),)
+    if limit.whole_below is not None:
+        yield Fractional(limit.test), InBands(limit.test, Bands((limit.whole_below,)), (0,), "stated")
+
+
+def unusable_at(step: Step) -> Unusable:
+    """A bound does no harm across a cut that changes neither the points nor the route."""
+    effects, bands = step.points or step.routes, step.bands
+    telling = [at for at in range(len(bands.cuts)) if effects[at] != effects[at + 1]]
+    strict = tuple(new for new, old in enumerate(telling) if old in bands.strict)
+    return Unusable(step.test, Bands(tuple(bands.cuts[at] for at in telling), strict, bands.groups))
+
+
+def onward_branch(step: Step) -> int:
+    """The branch of a patient who may not stop here; -1 where no test remains."""
+    return next((branch for branch, route in enumerate(step.routes) if isinstance(route, int)), -1)
+
+
+def _positions(effects: Sequence[Route]) -> dict[Route, tuple[int, ...]]:
+    """Where each distinct route, or number of points, stands."""
+    found: dict[Route, tuple[int, ...]] = {}
+    for position, effect in enumerate(effects):
+        found[effect] = (*found.get(effect, ()), position)
+    return found
+
+
+def _any_of(checks: Sequence[Check]) -> Check:
+    return checks[0] if len(checks) == 1 else AnyOf(tuple(checks))
+
+
+class _Compiler:
+    def __init__(self, protocol: Protocol) -> None:
+        self.protocol, self.guards = protocol, protocol.safeguards
+        self.first_step = len(protocol.opening) + 1
+        self.refers = self.guards.no_result == "refer"
+        self.follows_bounds = self.refers and not protocol.is_old  # down every way that they leave open
+        self.bound: BoundFits = "stated" if self.guards.no_result == "as_routed" else "every"
+        self.flags_met = [Judged(flag, ("true",)) for flag in self.guards.never_rule_out_if]
+        self.flags_unknown = [Judged(flag, ("unknown",)) for flag in self.guards.red_flags]
+        # The layer method has thousands of steps, which share few checks.
+        self.in_bands, self.waiting, self.effect = cache(InBands), cache(self._waiting), cache(self._effect)
+
+    def _waiting(self, tests: Round) -> Row:
+        return Row((Pending(tests),), Order(tests))
+
+    def _effect(self, route: Route) -> Effect:
+        return GoTo(self.first_step + route) if isinstance(route, int) else Decide(route)
+
+    def opening_stages(self) -> Iterator[Stage]:
+        """A red flag that is met rules in at once, even while the rest of its round is pending."""
+        only_if, ordered = self.guards.only_if, set[str]()
+        rows = [Row((Judged(only_if, ("false",)),), Decide("refer"), NOT_ELIGIBLE)] if only_if else []
+        for stage, tests in enumerate(self.protocol.opening):
+            yield Stage((*rows, Row((), GoTo(stage + 1))), stage - 1)
+            unjudged = [flag for flag in self.guards.rule_in_if if not ordered.issuperset(flag.inputs)]
+            ordered.update(tests)
+            due = (flag for flag in unjudged if ordered.issuperset(flag.inputs))
+            rows = [
+                *(Row((Judged(flag, ("true",)),), Decide("rule in"), RED_FLAG) for flag in due),
+                self.waiting(tests),
+            ]
+        if self.refers:
+            rows += (Row((check,), Decide("refer"), NO_RESULT) for check in self.flags_unknown)
+        yield Stage((*rows, *self._routed((), self.protocol.start, -1)), self.first_step - 2)
+
+    def step_stage(self, position: int) -> Stage:
+        step = self.protocol.steps[position]
+        rows = (
+            *map(self.waiting, self.protocol.rounds_at(position)),
+            *(self._card_rows(position) if step.points else self._tree_rows(position)),
+        )
+        return Stage(rows, self.first_step + self.protocol.parents[position], position)
+
+    def _tree_rows(self, position: int) -> Iterator[Row]:
+        step = self.protocol.steps[position]
+        for route, chosen in self._branches(step.routes[:-1]):
+            yield from self._routed((self.in_bands(step.test, step.bands, chosen, self.bound),), route, position)
+        fallback = step.routes[-1]
+        if self.refers:
+            yield Row((), self.effect("refer"), NO_RESULT)
+        elif self.guards.no_result == "neutral" and not isinstance(fallback, int) and step.next_steps:
+            yield Row((), self.effect(step.next_steps[0]), NO_RESULT)
+        else:
+            yield from self._routed((), fallback, position)
+
+    def _card_rows(self, position: int) -> Iterator[Row]:
+        step = self.protocol.steps[position]
+        bound: BoundFits = "some" if self.follows_bounds else self.bound
+        lacking = unusable_at(step) if bound == "every" else Unusable(step.test, Bands(groups=step.bands.groups))
+        yield (
+            Row((lacking,), Decide("refer"), NO_RESULT) if self.refers else Row((lacking,), AddPoints(step.points[-1]))
+        )
+        for points, chosen in _positions(step.points[:-1]).items():
+            yield Row((InBands(step.test, step.bands, chosen, bound),), AddPoints(int(points)))
+        ends = tuple(zone for zone, route in enumerate(step.routes) if not isinstance(route, int))
+        if self.guards.no_result == "neutral" and ends and step.next_steps:
+            lacks = _any_of([unusable_at(earlier) for earlier in self._read_in_round(position)])
+            yield Row((Total(step.totals, ends), lacks), self.effect(step.next_steps[0]), NO_RESULT)
+        branches = self._branches(step.routes)
+        may_fit_none = self.follows_bounds and len(branches[-1][1]) < len(step.routes)
+        for route, chosen in branches:
+            is_last = route == branches[-1][0] and not may_fit_none
+            yield from self._routed(() if is_last else (Total(step.totals, chosen),), route, position)
+        if may_fit_none:
+            yield Row((), Decide("refer"), NO_RESULT)
+
+    def _branches(self, routes: Sequence[Route]) -> list[tuple[Route, tuple[int, ...]]]:
+        """Each route with its bands or zones, the verdicts first.
+
+        A bound that lies between the guarded verdict and a next step takes that step. If the patient earns the verdict
+        there, every value that the bound could have gives it.
+        """
+        found = _positions(routes)
+        earned = found.get(GUARDED, ()) if self.follows_bounds else ()
+        verdicts = [(route, chosen) for route, chosen in found.items() if not isinstance(route, int)]
+        return verdicts + [(route, tuple(sorted(at + earned))) for route, at in found.items() if isinstance(route, int)]
+
+    def _routed(self, when: tuple[Check, ...], route: Route, position: int) -> Iterator[Row]:
+        """The row that takes a route, after those that keep a patient from the guarded verdict on this path."""
+        if route == GUARDED:
+            step = self.protocol.steps[position] if position >= 0 else None
+            onward = step.next_steps[:1] if step and step.points else ()
+            held = self.flags_met + (self.flags_unknown if onward and self.guards.no_result == "neutral" else [])
+            if held:
+                yield Row((*when, _any_of(held)), self.effect(onward[0] if onward else self.guards.instead), RED_FLAG)
+            if self.protocol.is_old and (slips := self._implausible(position)):
+                yield Row((*when, _any_of(slips)), Decide(self.guards.instead), IMPLAUSIBLE)
+            if self.guards.old_default and step:
+                lacks = dict.fromkeys(unusable_at(self.protocol.steps[at]) for at in self._path(position))
+                yield Row((*when, _any_of(list(lacks))), Decide("refer"), NO_RESULT)
+        yield Row(when, self.effect(route))
+
+    def _implausible(self, position: int) -> list[Check]:
+        """What files of formats 1 and 2 have in place of limits: a wide range for each result that was ordered."""
+        checks: list[Check] = []
+        for test in chain.from_iterable(self.protocol.rounds_through[position]):
+            if wide := plausible(self.protocol.measure(test)):
+                checks.append(InBands(test, Bands((wide.least, wide.most), (1,)), (0, 2), "stated"))
+                checks += [InBands(test, Bands((0.0, wide.finest), (0,)), (1,), "stated")] if wide.finest else []
+        return checks
+
+    def _path(self, position: int) -> list[int]:
+        path: list[int] = []
+        while position >= 0:
+            path.insert(0, position)
+            position = self.protocol.parents[position]
+        return path
+
+    def _read_in_round(self, position: int) -> list[Step]:
+        """The steps of a card since its last round was ordered, this one included."""
+        steps: list[Step] = []
+        for at in self._path(position):
+            step = self.protocol.steps[at]
+            steps = [*steps, step] if step.points and not self.protocol.rounds_at(at) else [step]
+        return steps
+
+    def vetoes(self) -> Iterator[Row]:
+        def veto(reason: int, *when: Check) -> Row:
+            return Row((Reached(GUARDED), *when), Decide("refer"), reason)
+
+        if self.guards.only_if:
+            yield veto(MAYBE_NOT_ELIGIBLE, Judged(self.guards.only_if, ("unknown",)))
+        if self.guards.no_result == "neutral":
+            yield from (veto(NO_RESULT, check) for check in self.flags_unknown)
+        for limit in self.guards.limits:
+            yield from (veto(BEYOND_LIMIT, *checks) for checks in limit_checks(limit))
+        if self.refers:
+            limited = (self.protocol.measure(limit.test) for limit in self.guards.limits)
+            yield from (veto(NO_RESULT, Unreadable(measure.name)) for measure in limited if not measure.formula)
