@@ -1,6 +1,6 @@
 """Running a protocol on patients whose results may not all be in."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Literal
@@ -11,17 +11,26 @@ from engine.cohort.new_patients import NewPatients
 from engine.cohort.ranges import plausible
 from engine.expressions.formula import truth
 from engine.model.arrays import Flags, Ints
-from engine.model.costs import RULE_OUT, VERDICTS
+from engine.model.costs import VERDICTS
 from engine.model.messages import Notice
 from engine.model.metrics import EndingRisk, Estimate
 from engine.model.protocol import Protocol
 from engine.model.table import Column
 from engine.model.tariff import Round
 from engine.reading.notes import rows_notice
-from engine.scoring.censored import straddles
-from engine.scoring.opening import BY_STEPS, IMPLAUSIBLE, NO_RESULT, NOT_ELIGIBLE, WAITING
+from engine.scoring.decision_table import (
+    BEYOND_LIMIT,
+    BY_STEPS,
+    NO_RESULT,
+    RED_FLAG,
+    DecisionTable,
+    Unreadable,
+    compile_table,
+    tests_read,
+    unusable_at,
+)
 from engine.scoring.pricing import step_paths
-from engine.scoring.routing import endings, walk
+from engine.scoring.routing import WAITING, Cells, Checker, Endings, endings, moves
 from engine.validation.intervals import alike
 
 Blank = Literal["pending", "unavailable"]
@@ -32,13 +41,14 @@ class Decision:
     decision: Literal["rule in", "rule out", "refer", "order"]
     rounds: tuple[Round, ...]  # ordered so far
     next_tests: tuple[str, ...] = ()  # what is still pending of the round to order
-    unrecognised: tuple[str, ...] = ()  # those of `tests` whose result could not be read, and was taken as missing
+    unrecognised: tuple[str, ...] = ()  # of `tests`, and any other that barred a rule-out: they could not be read
     unavailable: tuple[str, ...] = ()  # those of `tests` with no result, where the protocol has a rule for that
-    reason: int = BY_STEPS  # or the safeguard that decided; see engine.scoring.opening
+    reason: int = BY_STEPS  # or the safeguard that decided; see engine.scoring.decision_table
     eligibility_unknown: bool = False
     risk: Estimate | None = None  # of held-out patients who ended so
     implausible: tuple[str, ...] = ()  # those of `tests` whose result is far outside the usual range
     censored: tuple[str, ...] = ()  # those whose result is a bound that leaves a cut-off open, and so is not usable
+    beyond_limits: tuple[str, ...] = ()  # the tests, ordered or not, whose rule-out limits stopped the patient
 
     @property
     def tests(self) -> tuple[str, ...]:
@@ -64,92 +74,111 @@ class Decisions:
         return self.distinct[self.which[patient]]
 
 
-def columns_read(protocol: Protocol, patients: NewPatients) -> dict[str, Column]:
-    """A protocol without a rule for a missing result, as in format 1, takes `<20` as just under 20."""
-    return {**patients.columns, **({} if protocol.safeguards.no_result == "as_routed" else patients.censored)}
+def columns_read(patients: NewPatients) -> dict[str, Column]:
+    """Each test's results, with the span of any that is only a bound."""
+    return {**patients.columns, **patients.censored}
+
+
+def cells_of(patients: NewPatients, blank: Blank) -> Cells:
+    return Cells(patients.blank if blank == "pending" else None, patients.unseen)
 
 
 def apply_protocol(
     protocol: Protocol, patients: NewPatients, blank: Blank = "pending", risks: Sequence[EndingRisk] = ()
 ) -> Decisions:
-    """A blank is a test not done yet ("pending"), or one that was ordered and gave no result ("unavailable")."""
-    count, guards, columns = len(patients.table), protocol.safeguards, columns_read(protocol, patients)
-    applies = truth(guards.only_if, columns) if guards.only_if else np.ones(count)
-    pending = patients.blank if blank == "pending" else None
-    ended = endings(protocol, columns, count, pending, eligible=applies != 0)
+    """Each patient's verdict or next round, with the reasons, and the risk of their ending if `risks` has it.
+
+    A blank is a test not done yet ("pending"), or one that was ordered and gave no result ("unavailable").
+    """
+    count, guards, table = len(patients), protocol.safeguards, compile_table(protocol)
+    columns, cells = columns_read(patients), cells_of(patients, blank)
+    ended, checker = endings(table, columns, count, cells), Checker(protocol, columns, count, cells)
     paths = step_paths(protocol)
     path, waiting = paths.taken(ended), ended.verdict == WAITING
     ordered = {
         name: np.array([any(name in tests for tests in rounds) for rounds in paths.rounds])[path]
-        for name in {name for rounds in paths.rounds for tests in rounds for name in tests}
+        for name in sorted({name for rounds in paths.rounds for tests in rounds for name in tests})
     }
-    unseen = {name: patients.unseen[name] & own for name, own in ordered.items()}
-    lacking = {name: np.isnan(patients.columns[name].values) & own & ~unseen[name] for name, own in ordered.items()}
-    limits = {name: own for name in ordered if (own := plausible(protocol.measure(name)))}
-    implausible = _found({name: own.excludes(columns[name].values) & ordered[name] for name, own in limits.items()})
-    for doubted in implausible.values():
-        forbidden = doubted & (ended.verdict == RULE_OUT)
-        ended.verdict[forbidden], ended.reason[forbidden] = VERDICTS.index(guards.instead), IMPLAUSIBLE
-    unusable = _unusable(protocol, patients, pending)
-    censored = _found({name: unusable[name] & own for name, own in ordered.items() if name in unusable})
-    flags = (
-        np.isnan(applies),
-        *(own[name] for own in (unseen, lacking, implausible, censored) for name in sorted(own)),
-    )
-    which, example = alike(path, ended.step, ended.verdict, ended.reason, *(own for own in flags if own.any()))
+    unknown = np.isnan(truth(guards.only_if, columns)) if guards.only_if else np.zeros(count, dtype=bool)
+    beyond, unread = _vetoing(table, ended, checker)
+    unseen = _found({name: patients.unseen[name] & (had | unread.get(name, False)) for name, had in ordered.items()})
+    lacking = _found({name: patients.blank[name] & had for name, had in ordered.items()})
+    ranges = {name: wide for name in ordered if (wide := plausible(protocol.measure(name)))}
+    implausible = _found({name: wide.excludes(columns[name].values) & ordered[name] for name, wide in ranges.items()})
+    left_open = _left_open(table, patients, cells, checker)
+    told = (ended.reason == NO_RESULT) | (guards.no_result == "neutral")  # otherwise the bound did no harm
+    censored = _found({name: left_open[name] & had & told for name, had in ordered.items() if name in left_open})
+    flags = chain.from_iterable(found.values() for found in (unseen, lacking, implausible, censored, beyond))
+    which, example = alike(path, ended.step, ended.verdict, ended.reason, unknown, *flags)
     risk_at = {(ending.step, ending.verdict): ending.risk for ending in risks}
 
     def decision(patient: int) -> Decision:
         rounds, reason = paths.rounds[path[patient]], int(ended.reason[patient])
-        to_come = {name for name in ordered if pending and pending[name][patient]}
+        to_come = {name for name in ordered if cells.pending and cells.pending[name][patient]}
         next_tests: tuple[str, ...] = ()
         if waiting[patient]:
             at = next(number for number, tests in enumerate(rounds) if to_come.intersection(tests))
             next_tests = tuple(name for name in rounds[at] if name in to_come)
             rounds = tuple(filter(None, (*rounds[:at], tuple(name for name in rounds[at] if name not in to_come))))
         tests = [name for name in chain.from_iterable(rounds) if name not in to_come]
-        verdict = None if waiting[patient] else VERDICTS[ended.verdict[patient]]
-        doubted = tuple(name for name in tests if name in implausible and implausible[name][patient])
-        has_risk = reason not in (NO_RESULT, NOT_ELIGIBLE) and not doubted
+
+        def among(names: Sequence[str], found: dict[str, Flags]) -> tuple[str, ...]:
+            return tuple(name for name in dict.fromkeys(names) if name in found and found[name][patient])
+
+        verdict, doubted = None if waiting[patient] else VERDICTS[ended.verdict[patient]], among(tests, implausible)
+        has_risk = reason in (BY_STEPS, RED_FLAG) and not doubted
         return Decision(
             verdict or "order",
             rounds,
             next_tests,
-            unrecognised=tuple(name for name in tests if unseen[name][patient]),
-            unavailable=tuple(name for name in tests if lacking[name][patient] and guards.no_result != "as_routed"),
+            unrecognised=among([*tests, *among(list(unread), unread)], unseen),
+            unavailable=among(tests, lacking) if guards.no_result != "as_routed" or reason == NO_RESULT else (),
             reason=reason,
-            eligibility_unknown=bool(np.isnan(applies[patient])),
+            eligibility_unknown=bool(unknown[patient]),
             risk=risk_at.get((int(ended.step[patient]), verdict)) if verdict and has_risk else None,
             implausible=doubted,
-            censored=tuple(name for name in tests if name in censored and censored[name][patient]),
+            censored=among(tests, censored),
+            beyond_limits=among(list(beyond), beyond),
         )
 
     rows = patients.table.rows
     notices = (
-        *(rows_notice("implausible", "warning", rows[implausible[name]], column=name) for name in sorted(implausible)),
-        *(rows_notice("open_bound", "warning", rows[censored[name]], column=name) for name in sorted(censored)),
+        *(rows_notice("implausible", "warning", rows[found], column=name) for name, found in implausible.items()),
+        *(rows_notice("open_bound", "warning", rows[found], column=name) for name, found in censored.items()),
     )
     return Decisions(tuple(map(decision, example)), which, notices)
 
 
 def _found(flags: dict[str, Flags]) -> dict[str, Flags]:
-    return {name: own for name, own in flags.items() if own.any()}
+    return {name: found for name, found in flags.items() if found.any()}
 
 
-def _unusable(protocol: Protocol, patients: NewPatients, pending: Mapping[str, Flags] | None) -> dict[str, Flags]:
+def _vetoing(table: DecisionTable, ended: Endings, checker: Checker) -> tuple[dict[str, Flags], dict[str, Flags]]:
+    """By test, whose result stood against their verdict: by lying beyond its limit, and by being unreadable."""
+    beyond: dict[str, Flags] = {}
+    unread: dict[str, Flags] = {}
+    vetoed = np.flatnonzero(ended.veto >= 0)
+    for veto in table.vetoes if len(vetoed) else ():
+        if veto.reason == BEYOND_LIMIT or isinstance(veto.when[-1], Unreadable):
+            by_test = beyond if veto.reason == BEYOND_LIMIT else unread
+            found = by_test.setdefault(tests_read(*veto.when)[0], np.zeros(len(ended.veto), dtype=bool))
+            found[vetoed] |= checker.fits_all(veto.when[1:], vetoed)
+    return _found(beyond), _found(unread)
+
+
+def _left_open(table: DecisionTable, patients: NewPatients, cells: Cells, checker: Checker) -> dict[str, Flags]:
     """By real column, whose bound left a red flag or a step on their path open."""
-    censored, columns = patients.censored, columns_read(protocol, patients)
-    if not censored or protocol.safeguards.no_result == "as_routed":
-        return {}
-    left_open = {name: np.zeros(len(patients), dtype=bool) for name in columns}
-    for flag in protocol.safeguards.red_flags:
-        unknown = np.isnan(truth(flag, columns)) & ~np.isnan(truth(flag, patients.columns))
+    protocol, censored = table.protocol, patients.censored
+    left_open = {name: np.zeros(len(patients), dtype=bool) for name in patients.columns}
+    for flag in protocol.safeguards.red_flags if censored else ():
+        unknown = np.isnan(truth(flag, checker.columns)) & ~np.isnan(truth(flag, patients.columns))
         for name in flag.inputs:
             left_open[name] |= unknown
-    for move in walk(protocol, columns, len(patients), pending):
-        for position in np.unique(move.step):
+    for move in moves(table, checker.columns, len(patients), cells) if censored else ():
+        for position in np.unique(move.step[move.step >= 0]):
             if (step := protocol.steps[position]).test in censored:
                 who = move.patients[move.step == position]
+                across = checker.fits(unusable_at(step), who) & ~np.isnan(censored[step.test].values[who])
                 for name in censored[step.test].obtains:
-                    left_open[name][who] |= straddles(step, censored[step.test], who)
-    return {name: left_open[name] & (own.low < own.high) for name, own in censored.items()}
+                    left_open[name][who] |= across
+    return {name: left_open[name] & (column.low < column.high) for name, column in censored.items()}

@@ -6,8 +6,8 @@ from engine.model.arrays import Ints
 from engine.model.cohort import Cohort
 from engine.model.costs import VERDICTS
 from engine.model.protocol import Protocol
-from engine.scoring.opening import BY_STEPS, NOT_ELIGIBLE, opening
-from engine.scoring.routing import first_branches, route_code, walk
+from engine.scoring.decision_table import BY_STEPS, REASONS
+from engine.scoring.routing import endings, first_branches, route_code, walk
 
 EVERYONE = -1  # the group above all others
 
@@ -25,7 +25,7 @@ class Groups:
         self.branches, steps = int(self.starts[-1]), len(protocol.steps)
         ends, before = np.arange(-len(VERDICTS), 0), np.arange(-1, steps)
         routes = np.array([route_code(route) for step in protocol.steps for route in step.routes], dtype=np.int64)
-        # Of each group: its step, its layer, and its route as in `Move`.
+        # Of each group: its step, its layer, and its route as in `Branching`.
         self.step = np.r_[np.repeat(before[1:], np.diff(self.starts)), np.repeat(before, len(ends)), -1]
         self.layer = np.array([*protocol.layers, 0])[self.step]
         self.route = np.r_[routes, np.tile(ends, steps + 1), route_code(protocol.start)]
@@ -34,7 +34,7 @@ class Groups:
         onward = np.flatnonzero(self.route >= 0)[::-1]
         self.entry[self.route[onward]] = onward
         self.joined = self._joined(protocol)  # the group of each branch
-        self.reasons = np.zeros((len(self.route), NOT_ELIGIBLE), dtype=bool)  # by [group, why a safeguard ended it]
+        self.reasons = np.zeros((len(self.route), len(REASONS)), dtype=bool)  # by [group, why a safeguard ended it]
         self.held = np.zeros(len(self.route), dtype=bool)  # whether a safeguard kept anyone in it from stopping
         self.last = np.full(len(cohort), self.starters)  # the group in which each patient ends
         self.taken = self._follow(protocol, cohort)  # by [branch, is positive]
@@ -51,12 +51,12 @@ class Groups:
         return joined
 
     def _follow(self, protocol: Protocol, cohort: Cohort) -> Ints:
-        opened = opening(protocol, cohort.columns, len(cohort))
-        early = np.flatnonzero(opened.reason != BY_STEPS)
+        opened = endings(protocol, cohort.columns, len(cohort))
+        early = np.flatnonzero((opened.step < 0) & (opened.reason != BY_STEPS))
         self.last[early] = self._overruled(np.array(-1), opened.verdict[early].astype(np.int64) - len(VERDICTS))
         self.reasons[self.last[early], opened.reason[early]] = True
         taken = np.bincount(2 * self.last + cohort.positive, minlength=2 * len(self.route))
-        for move in walk(protocol, cohort.columns, len(cohort), opened=opened):
+        for move in walk(protocol, cohort.columns, len(cohort)):
             stopped = move.branch < 0
             own = np.where(stopped, self._overruled(move.step, move.route), self.starts[move.step] + move.branch)
             self.reasons[own[stopped], move.reason[stopped]] = True

@@ -11,11 +11,11 @@ from engine.presentation.blocks import Grid, Heading, Tone
 from engine.presentation.branches import bands_text, branches, total_text
 from engine.presentation.groups import EVERYONE, Groups
 from engine.presentation.words import counted, label, percent
-from engine.scoring.opening import NO_RESULT, RED_FLAG
+from engine.scoring.decision_table import BEYOND_LIMIT, IMPLAUSIBLE, NO_RESULT, RED_FLAG
 
 MOST_LISTED = 1000
 MOST_RESULTS = 12  # columns, unless the tests on the way to the group are more
-REASONS = {RED_FLAG: "red flag", NO_RESULT: "no result"}
+REASONS = {RED_FLAG: "red flag", NO_RESULT: "no result", IMPLAUSIBLE: "implausible", BEYOND_LIMIT: "rule-out limit"}
 
 
 @dataclass(frozen=True)

@@ -17,9 +17,8 @@ from engine.presentation.branches import bands_text, points_text
 from engine.presentation.conditions import by_name, condition_text, name_of
 from engine.presentation.words import NO_VALUE, label, minus
 from engine.protocols.simplifying import simplified
-from engine.scoring.censored import usable_bands
-from engine.scoring.opening import IMPLAUSIBLE, NOT_ELIGIBLE, WAITING, opening
-from engine.scoring.routing import walk
+from engine.scoring.decision_table import BEYOND_LIMIT, IMPLAUSIBLE, NOT_ELIGIBLE, unusable_at
+from engine.scoring.routing import WAITING, Cells, Checker, endings, walk
 
 Row = tuple[str, str, str, str, str]
 POINTS = 3  # the column
@@ -29,11 +28,12 @@ class _Path:
     def __init__(self, protocol: Protocol, patients: NewPatients, patient: int, blank: Blank) -> None:
         one = np.array([patient])
         self.protocol, self.measures = protocol, by_name(protocol.measures)
-        self.columns: Mapping[str, Column] = {n: own.take(one) for n, own in columns_read(protocol, patients).items()}
+        self.columns: Mapping[str, Column] = {n: own.take(one) for n, own in columns_read(patients).items()}
         self.unseen = {name for name, flags in patients.unseen.items() if flags[patient]}
         self.pending: dict[str, Flags] | None = None
         if blank == "pending":
             self.pending = {name: flags[one] for name, flags in patients.blank.items()}
+        self.cells = Cells(self.pending, {name: flags[one] for name, flags in patients.unseen.items()})
 
     def result(self, test: str) -> str:
         if self.pending and self.pending[test][0]:
@@ -50,9 +50,9 @@ class _Path:
     def opening(self) -> Iterator[Row]:
         """A test that a step reads has its row there, unless the path ends before the steps."""
         guards, had = self.protocol.safeguards, set[str]()
-        opened = opening(self.protocol, self.columns, 1, self.pending)
-        read = {self.protocol.steps[move.step[0]].test for move in walk(self.protocol, self.columns, 1, self.pending)}
-        for tests in self.protocol.opening[: opened.rounds[0]]:
+        opened = endings(self.protocol, self.columns, 1, self.cells)
+        read = {self.protocol.steps[move.step[0]].test for move in walk(self.protocol, self.columns, 1, self.cells)}
+        for tests in self.protocol.opening[: opened.opened[0]]:
             for test in tests:
                 if test not in read:
                     yield name_of(test, self.measures), self.result(test), "", "", ""
@@ -63,13 +63,14 @@ class _Path:
 
     def steps(self, decision: Decision) -> Iterator[Row]:
         total = 0
-        for move in walk(self.protocol, self.columns, 1, self.pending):
+        for move in walk(self.protocol, self.columns, 1, self.cells):
             step, branch = self.protocol.steps[move.step[0]], move.branch[0]
             verdict = int(move.route[0]) + len(VERDICTS)
             if verdict == WAITING:
                 yield from ((name_of(t, self.measures), "not in yet", "", "", "order it") for t in decision.next_tests)
                 return
-            band = int(usable_bands(step, self.columns[step.test])[0])
+            unusable = Checker(self.protocol, self.columns, 1, self.cells).fits(unusable_at(step), move.patients)[0]
+            band = step.bands.count if unusable else int(step.bands.place(self.columns[step.test])[0])
             route = step.routes[branch] if branch >= 0 else VERDICTS[verdict]
             total += step.points[band] if step.points else 0
             yield (
@@ -91,6 +92,9 @@ def path_grid(protocol: Protocol, patients: NewPatients, patient: int, decision:
     if decision.reason == IMPLAUSIBLE:
         then = f"{decision.decision} instead"
         rows += [(name_of(t, path.measures), path.result(t), "implausible", "", then) for t in decision.implausible]
+    if decision.reason == BEYOND_LIMIT:
+        limited = decision.beyond_limits
+        rows += [(name_of(t, path.measures), path.result(t), "beyond its limit", "", "refer instead") for t in limited]
     headings = (label("Test"), label("Result"), label("Band"), Heading("Points"), label("Then"))
     shown = [at for at in range(len(headings)) if at != POINTS or any(row[POINTS] for row in rows)]
     return Grid("Path", tuple(headings[at] for at in shown), tuple(tuple(row[at] for at in shown) for row in rows))

@@ -13,10 +13,27 @@ from engine.presentation.audit import GROUP_NAMES
 from engine.presentation.blocks import Grid, Heading
 from engine.presentation.conditions import by_name, names_of
 from engine.presentation.words import counted, label, listed, outcome_text, with_interval
-from engine.scoring.opening import IMPLAUSIBLE, NO_RESULT, NOT_ELIGIBLE, RED_FLAG
+from engine.scoring.decision_table import (
+    BEYOND_LIMIT,
+    BY_STEPS,
+    IMPLAUSIBLE,
+    MAYBE_NOT_ELIGIBLE,
+    NO_RESULT,
+    NOT_ELIGIBLE,
+    RED_FLAG,
+)
 
 ACCEPT_UNITS = "--accept-units"
 ANSWER_HEADINGS = ("Decision", "Risk", "Tests so far", "Note")
+REASON_NOTES = {  # by the reason of a row of the decision table
+    BY_STEPS: "",
+    RED_FLAG: "A red flag is met",
+    NO_RESULT: "Repeat the test, or refer",
+    NOT_ELIGIBLE: "The protocol is not for this patient",
+    IMPLAUSIBLE: "Nobody is ruled out on such a result",
+    BEYOND_LIMIT: "Nobody is ruled out with a result beyond the rule-out limits",
+    MAYBE_NOT_ELIGIBLE: "It is not known whether the protocol is for this patient",
+}
 
 
 def protocol_text(shared: SharedProtocol) -> str:
@@ -59,20 +76,20 @@ def decision_text(decision: Decision, shared: SharedProtocol) -> str:
 def note_text(decision: Decision, measures: Sequence[Measure] = ()) -> str:
     """Without measures, as for a file that a program reads, tests go by their columns' names."""
     of_tests = (
+        ("Unlike the past patients who were rightly ruled out:", decision.beyond_limits),
         ("Far outside the usual range, so check", decision.implausible),
         ("A bound that could lie on either side of a cut-off, so no usable result:", decision.censored),
         ("Not recognised, so taken as missing:", decision.unrecognised),
         ("No result for", decision.unavailable),
     )
+    is_first = decision.reason in (NOT_ELIGIBLE, RED_FLAG)  # the other reasons follow from the tests that are named
     notes = (
-        "The protocol is not for this patient" * (decision.reason == NOT_ELIGIBLE),
-        "It is not known whether the protocol is for this patient" * decision.eligibility_unknown,
-        "A red flag is met" * (decision.reason == RED_FLAG),
+        REASON_NOTES[MAYBE_NOT_ELIGIBLE] * decision.eligibility_unknown,
+        REASON_NOTES[decision.reason] * is_first,
         *(f"{words} {tests_text(tests, measures)}" for words, tests in of_tests if tests),
-        "Nobody is ruled out on such a result" * (decision.reason == IMPLAUSIBLE),
-        "Repeat the test, or refer" * (decision.reason == NO_RESULT),
+        REASON_NOTES[decision.reason],
     )
-    return ". ".join(filter(None, notes))
+    return ". ".join(dict.fromkeys(filter(None, notes)))
 
 
 def answer_cells(decision: Decision, shared: SharedProtocol) -> tuple[str, ...]:

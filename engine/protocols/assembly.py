@@ -10,7 +10,7 @@ from engine.model.safeguards import NoResult, Safeguards
 from engine.model.table import Measure
 from engine.model.tariff import Round, Tariff
 from engine.protocols.rare_values import without_rare_values
-from engine.scoring.routing import onward_branch
+from engine.scoring.decision_table import onward_branch
 
 
 def assemble(

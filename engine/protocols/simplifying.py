@@ -13,7 +13,7 @@ from engine.expressions.resolving import resolved
 from engine.expressions.syntax import Call, Name, Node, Number, OneOf
 from engine.model.protocol import Protocol, Route, Step
 from engine.model.table import Column
-from engine.scoring.routing import onward_branch
+from engine.scoring.decision_table import onward_branch
 
 MOST_STATES = 3000  # with more ways to add up, a card is left as it is
 MOST_TRIALS = 120  # of smaller points, so that showing a card never takes long

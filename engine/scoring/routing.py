@@ -37,6 +37,7 @@ from engine.scoring.decision_table import (
     compile_table,
     tests_read,
 )
+from engine.scoring.decision_table import onward_branch as onward_branch
 
 WAITING = -1  # the verdict of a patient whose next round is not in yet
 HAIR = 1e-6  # within which a number is whole
@@ -237,7 +238,9 @@ def _grouped(keys: Ints) -> Iterator[tuple[int, Ints | slice]]:
     yield from zip(present.tolist(), places, strict=True)
 
 
-def moves(table: DecisionTable, columns: Mapping[str, Column], count: int, cells: Cells | None = None) -> Iterator[Move]:
+def moves(
+    table: DecisionTable, columns: Mapping[str, Column], count: int, cells: Cells | None = None
+) -> Iterator[Move]:
     """Take `count` patients, whose results are the columns, through the table, and give a move for each depth."""
     run, patients, stage = _Run(table, columns, count, cells), np.arange(count), np.zeros(count, dtype=np.int64)
     while len(patients):
@@ -252,6 +255,7 @@ def endings(
     count: int,
     cells: Cells | None = None,
     progress: Progress = no_progress,
+    eligible: object = None,  # unused; it goes with the hand-over's interpreter
 ) -> Endings:
     """Where and why each patient's path ends. They are past patients, unless `cells` are given."""
     table = protocol if isinstance(protocol, DecisionTable) else compile_table(protocol)
@@ -284,7 +288,7 @@ def first_branches(protocol: Protocol) -> Ints:
 
 
 def walk(
-    protocol: Protocol, columns: Mapping[str, Column], count: int, cells: Cells | None = None
+    protocol: Protocol, columns: Mapping[str, Column], count: int, cells: Cells | None = None, opened: object = None
 ) -> Iterator[Branching]:
     """The branches that the patients take, one layer at a time. Those whom the opening decides take none."""
     table, steps, starts = compile_table(protocol), protocol.steps, first_branches(protocol)

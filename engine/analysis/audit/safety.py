@@ -15,7 +15,7 @@ from engine.model.metrics import Estimate, Metrics
 from engine.model.table import Table
 from engine.model.versions import SharedProtocol
 from engine.reading.values.parsed import label_key
-from engine.scoring.opening import NOT_ELIGIBLE
+from engine.scoring.decision_table import NOT_ELIGIBLE
 from engine.scoring.pricing import priced_paths
 from engine.validation.evaluator import Evaluator
 
