@@ -129,8 +129,9 @@ class Costs:
 
     @property
     def matrix(self) -> Floats:
-        """Costs by [verdict, is positive]. A referral without a cost is NaN."""
-        return np.array([getattr(self, name) for name in MATRIX_CELLS], dtype=float).reshape(len(VERDICTS), 2)
+        """Costs by [verdict, is positive]. A referral without a cost is priced as a rule-in."""
+        matrix = np.array([getattr(self, name) for name in MATRIX_CELLS], dtype=float).reshape(len(VERDICTS), 2)
+        return np.where(np.isnan(matrix), matrix[RULE_IN], matrix)
 
     def cheapest(self, risk: float) -> Verdict:
         """The cheapest verdict for a patient at this risk."""

@@ -71,7 +71,7 @@ class Evaluator:
 
     def _weights(self, paths: Paths) -> dict[str, Floats]:
         harm = np.zeros((1, *SHAPE))
-        harm[0, :, VERDICT_PARTS] = np.nan_to_num(self.costs.matrix.T)
+        harm[0, :, VERDICT_PARTS] = self.costs.matrix.T
         money, waiting = _of(BOTH, MONEY), _of(BOTH, MINUTES) * paths.waiting_cost / 60
         return {
             "cost": money + waiting + harm,

@@ -63,7 +63,7 @@ def test_without_referral_a_missing_result_ends_nothing_while_tests_remain():
     assert (signs(paths), paths.paid.tolist()) == ("-+-----", [2, 2, 2, 2, 5, 5, 2])
 
 
-@pytest.mark.parametrize(("costs", "expected"), [(None, "-+?+???"), (NO_REFERRAL, "-+++---")])
+@pytest.mark.parametrize(("costs", "expected"), [(None, "-+?+???"), (NO_REFERRAL, "-+++--?")])
 def test_red_flags_come_first_and_are_priced(costs, expected):
     paths = follow(*made(costs=costs, **FLAGS))
     assert signs(paths) == expected
