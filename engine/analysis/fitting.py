@@ -13,6 +13,7 @@ from engine.model.cohort import Cohort
 from engine.model.messages import Progress, part_of
 from engine.model.protocol import Protocol
 from engine.model.study import Study
+from engine.protocols.limits import with_limits
 from engine.scoring.pricing import cheapest_stops
 from engine.validation.order import by_name
 
@@ -36,6 +37,9 @@ def fit_copies(copies: Sequence[Cohort], study: Study, names: Collection[str], p
     counted = learn(_offered(copies[0]), study, counting, part_of(progress, middle, 1))
     found = searched.protocols | counted.protocols
     protocols = {name: found[name] for name in METHODS if name in found}
+    distinct = {id(protocol): protocol for name, protocol in protocols.items() if name not in COMPARISONS}
+    limited = {key: with_limits(protocol, copies[0]) for key, protocol in distinct.items()}
+    protocols = {name: limited.get(id(protocol), protocol) for name, protocol in protocols.items()}
     if "test_nobody" in protocols and study.costs.losses is not None:
         protocols[REFER_EVERYBODY.method] = REFER_EVERYBODY
     return replace(searched, protocols=protocols, layerings=counted.layerings, risk_tree=counted.risk_tree)

@@ -20,6 +20,7 @@ from engine.model.metrics import Allowance, Difference, Paths
 from engine.model.study import Review
 from engine.model.table import Table
 from engine.protocols.assembly import cut_short, obey
+from engine.protocols.limits import with_limits
 from engine.protocols.practice import practice_protocol, recorded_paths
 from engine.scoring.pricing import follow, stopped_after
 
@@ -105,7 +106,7 @@ def _picked_layer(analysis: Analysis) -> Result | None:
     if layering is None or not 1 <= layer <= len(layering.layers):
         raise InputError(f"There is no layer {layer}: the layer method has {len(layering.layers) if layering else 0}.")
     scorer, protocol = Scorer.of(analysis), obey(cut_short(layering.protocol, layer, analysis.cohort), analysis.cohort)
-    picked = scorer.result("picked_layer", protocol)
+    picked = scorer.result("picked_layer", with_limits(protocol, analysis.completed))
     if layering.held_out_paths is None:
         return picked
     paths = stopped_after(layering.held_out_paths, layer)
@@ -138,7 +139,7 @@ def _edited(analysis: Analysis) -> Result | None:
         only_if=asked.only_if or own.only_if,
     )
     lawful = obey(replace(protocol, method="edited"), cohort, guards)
-    return Scorer.of(analysis).result("edited", lawful)
+    return Scorer.of(analysis).result("edited", with_limits(lawful, analysis.completed))
 
 
 def _current_practice(analysis: Analysis, table: Table) -> Result | None:

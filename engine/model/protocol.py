@@ -122,9 +122,9 @@ class Protocol:
 
     @cached_property
     def identifier(self) -> str:
-        """Computed from the rules alone, so that no label changes it. It is printed on paper: it must never move."""
+        """Of all that can change a verdict, and of no label. It is printed on paper, so it must never move."""
         guards = self.safeguards
-        rules = [
+        rules: list[object] = [
             self.start,
             [sorted(tests) for tests in self.opening],
             [
@@ -142,6 +142,10 @@ class Protocol:
             [[flag.text for flag in flags] for flags in (guards.rule_in_if, guards.never_rule_out_if)],
             [guards.never_rule_out_if and guards.instead, guards.no_result, guards.only_if and guards.only_if.text],
         ]
+        if guards.limits or not self.is_old:
+            limits = sorted(guards.limits, key=lambda limit: limit.test)
+            measures = sorted(self.measures, key=lambda measure: measure.name)
+            rules += [self.is_old, guards.old_default, [*map(_limit_terms, limits)], [*map(_reading_terms, measures)]]
         digest = hashlib.sha256(json.dumps(rules, default=int).encode()).hexdigest().upper()
         return f"{digest[:4]}-{digest[4:8]}"
 
@@ -172,10 +176,9 @@ class Protocol:
 
     @property
     def refers(self) -> bool:
-        guards = self.safeguards
-        for_a_flag = bool(guards.never_rule_out_if) and guards.instead == "refer"
-        for_no_result = guards.no_result == "refer" and bool(self.steps or guards.red_flags)
-        return self.start == "refer" or for_a_flag or for_no_result or any("refer" in s.routes for s in self.steps)
+        """Whether its steps leave any patient undecided. A safeguard may refer in any protocol."""
+        routes = (step.routes if step.points else step.routes[:-1] for step in self.steps)
+        return self.start == "refer" or any("refer" in usable for usable in routes)
 
     def tests_through(self, position: int) -> tuple[str, ...]:
         """The tests read on the way to a step, and at it; empty for step -1."""
@@ -216,6 +219,23 @@ class Protocol:
         for position, step in enumerate(self.steps):
             if fault := _fault(step, position, kinds.get(step.test, "")):
                 raise InputError(f"Step {position + 1} ({step.test}): {fault}")
+
+
+def _limit_terms(limit: Limit) -> list[object]:
+    ends = [None if end is None else float(end) for end in (limit.low, limit.high, limit.whole_below)]
+    return [limit.test, *ends, limit.worse, sorted(limit.levels)]
+
+
+def _reading_terms(measure: Measure) -> list[object]:
+    """What decides how a new patient's cell is read."""
+    levels = measure.levels if measure.ordered or measure.scale else sorted(measure.levels)
+    return [
+        *(measure.name, measure.kind, measure.formula, levels, measure.scale),
+        *(sorted(measure.missing_codes), sorted(dict(measure.replacements).items())),
+        measure.unit == "h",  # a cell may then read 1:30
+        bool(measure.usual and measure.usual[0] < 0),  # `<20` then reaches below zero
+        measure.kind == "number" and not measure.decimals,  # 1.200 may then be 1,200
+    ]
 
 
 def _limit_fault(limit: Limit, kind: str) -> str:

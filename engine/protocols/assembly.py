@@ -41,7 +41,9 @@ def _described(protocol: Protocol, cohort: Cohort) -> Protocol:
         return cohort.columns[name].measure if name in cohort.columns else known[name]
 
     needed = dict.fromkeys(own for name in dict.fromkeys(names) for own in (*measure(name).inputs, name))
-    return replace(protocol, measures=tuple(map(measure, needed)))
+    limits = tuple(limit for limit in protocol.safeguards.limits if limit.test in needed)
+    guards = replace(protocol.safeguards, limits=limits)
+    return replace(protocol, measures=tuple(map(measure, needed)), safeguards=guards)
 
 
 def rerouted(step: Step, changes: dict[Route, Route]) -> Step:

@@ -1,16 +1,20 @@
 """Files of every released format open whole, and give the figures and verdicts that they gave when they were saved."""
 
 import json
+import math
 import zipfile
+from unittest.mock import ANY
 
 import pytest
 
 import engine
 from engine.analysis.review import revise
+from engine.cohort.new_patients import read_new_patients
 from engine.files.records import analysis_record
 from engine.presentation.notices import summary
 from engine.presentation.report import report
-from tests.samples.answers import FOLDER, answers
+from engine.reading.source import load_source
+from tests.samples.answers import FOLDER, NEW_PATIENTS, answers
 
 NAMES = sorted(path.stem.removeprefix("project-") for path in FOLDER.glob("project-*.triwise"))
 
@@ -38,9 +42,23 @@ def stored(path):
     return content | {"version": None}
 
 
+def refer_the_unearned(name, expected):
+    """The one change of verdict: a rule-out on an unusable result, or without known eligibility, became a referral."""
+    protocol = engine.load_protocol(FOLDER / f"protocol-{name}.json").protocol
+    patients = read_new_patients(load_source(NEW_PATIENTS), protocol.measures)
+    read = {column for step in protocol.steps for column in protocol.measure(step.test).obtains}
+    for old_answers in expected["apply"].values():
+        for patient, old in enumerate(old_answers):
+            unusable = any(math.isnan(patients.columns[test].values[patient]) for test in read & set(old["tests"]))
+            if old["decision"] == "rule out" and (unusable or "not known whether" in old.get("note", "")):
+                old |= {"decision": "refer", "risk": None, "note": ANY}
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_a_sample_gives_all_that_it_gave(name, tmp_path):
     expected = json.loads((FOLDER / f"expected-{name}.json").read_text(encoding="utf-8"))
+    if "apply" in expected and name[0] in "12":
+        refer_the_unearned(name, expected)
     assert losses(expected, answers(name, tmp_path)) == []
 
 

@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
+from engine.model.analysis import Analysis
 from engine.model.cohort import Cohort
 from engine.model.messages import Notice
 from engine.model.metrics import Paths
 from engine.model.protocol import Protocol
 from engine.model.study import Study
 from engine.model.table import Column
+from engine.model.versions import SharedProtocol
 
 Record = dict[str, Any]  # under its stored keys
 
@@ -31,6 +33,29 @@ def _without_safeguards(record: Record) -> Record:
     return record | {"safeguards": {"no_result": "as_routed"}}
 
 
+def _with_old_default(record: Record) -> Record:
+    guards = record.get("safeguards", {})
+    if not isinstance(guards, dict):
+        return record
+    return record | {"safeguards": guards | {"old_default": guards.get("no_result") != "refer"}}
+
+
+def _with_neutral_as_chosen(record: Record, costs: Any) -> Record:
+    """Format 2 took "neutral" unasked only where referral had no costs. A kept version answers for itself."""
+
+    def mark(value: Any) -> None:
+        if isinstance(value, dict) and value.get("no_result") == "neutral" and "old_default" in value:
+            value["old_default"] = False
+        elif isinstance(value, dict | list):
+            items = value.items() if isinstance(value, dict) else enumerate(value)
+            for inner in (inner for key, inner in items if key not in ("steps", "versions")):
+                mark(inner)
+
+    if isinstance(costs, dict) and costs.get("defer_positive") is not None:
+        mark(record)
+    return record
+
+
 # By the version that they start from, and the class whose records they change.
 MIGRATIONS: dict[int, dict[type, Callable[[Record], Record]]] = {
     1: {
@@ -41,5 +66,11 @@ MIGRATIONS: dict[int, dict[type, Callable[[Record], Record]]] = {
         Notice: _with_its_sentences,
         Column: lambda column: column | {"not_a_test": _NOT_A_TEST_1.get(column["not_a_test"], column["not_a_test"])},
     },
-    2: {},
+    2: {
+        Protocol: lambda protocol: _with_old_default(protocol) | {"is_old": True},
+        Cohort: _with_old_default,
+        SharedProtocol: lambda shared: _with_neutral_as_chosen(shared, shared["costs"]),
+        Study: lambda study: _with_neutral_as_chosen(study, study["costs"]),
+        Analysis: lambda run: _with_neutral_as_chosen(run, isinstance(run["study"], dict) and run["study"]["costs"]),
+    },
 }

@@ -1,0 +1,101 @@
+"""Rule-out limits: nobody is ruled out with a result unlike those of the past patients who were rightly ruled out."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from engine.model.arrays import Flags, Floats
+from engine.model.cohort import FEWEST_SHOWN, Cohort
+from engine.model.costs import VERDICTS
+from engine.model.protocol import Protocol
+from engine.model.safeguards import Limit
+from engine.model.table import Column, Measure
+from engine.protocols.directions import worse_side
+from engine.scoring.decision_table import GUARDED
+from engine.scoring.routing import endings
+
+TAIL = 0.005  # the share of those rightly ruled out who lie beyond the point from which a limit is widened
+WIDENING = 0.25  # as a share of that point's distance from the median
+FEWEST = 20  # patients rightly ruled out; with fewer, all who were negative stand in for them
+ABOVE_ZERO = 4  # a lower limit of positive results lies at most so many times below that point
+LARGEST_SLIP = 10  # a result in a unit a thousand times as large is hardly ever above this
+
+
+def with_limits(protocol: Protocol, cohort: Cohort) -> Protocol:
+    """The protocol with a limit, learned from these patients, for each of its tests that lacks one.
+
+    One that rules nobody out needs none, and one from an older file keeps its own ranges.
+    """
+    guards, tests = protocol.safeguards, {*protocol.tests}
+    tests.update(name for test in protocol.tests for name in protocol.measure(test).inputs)
+    tests = (tests & cohort.columns.keys()) - {limit.test for limit in guards.limits}
+    rules_out = protocol.start == GUARDED or any(GUARDED in step.routes for step in protocol.steps)
+    if protocol.is_old or not (tests and rules_out):
+        return protocol
+    cleared = (endings(protocol, cohort.columns, len(cohort)).verdict == VERDICTS.index(GUARDED)) & ~cohort.positive
+    learned = (_limit(measure, cohort, cleared) for measure in protocol.measures if measure.name in tests)
+    return replace(protocol, safeguards=replace(guards, limits=(*guards.limits, *learned)))
+
+
+def _limit(measure: Measure, cohort: Cohort, cleared: Flags) -> Limit:
+    test = cohort.columns[measure.name]
+    known = ~np.isnan(test.values)
+    like = cleared & known if np.count_nonzero(cleared & known) >= FEWEST else ~cohort.positive & known
+    if np.count_nonzero(like) < 2 * FEWEST_SHOWN:
+        return Limit(test.name)
+    if test.kind != "number":
+        return Limit(
+            test.name, levels=tuple(level for level in _ominous(test, cohort, like) if level in measure.levels)
+        )
+    worse, everyone, typical = worse_side(test, cohort), test.values[known], test.values[like]
+    lowest = np.quantile(typical, TAIL) if worse != "higher" else everyone.min()
+    highest = np.quantile(typical, 1 - TAIL) if worse != "lower" else everyone.max()
+    median, finest = float(np.median(typical)), 10.0**-test.decimals
+    low, high = _widened(float(lowest), median, finest, -1), _widened(float(highest), median, finest, 1)
+    if everyone.min() >= 0:
+        least = max(float(lowest), 0) / ABOVE_ZERO
+        low = max(low, _rounded(least, max(_round_step(least), finest), -1))
+    return Limit(
+        test.name, low, high, worse, whole_below=_whole_below(test, everyone, low) if worse != "lower" else None
+    )
+
+
+def _ominous(test: Column, cohort: Cohort, like: Flags) -> list[str]:
+    """The levels that hardly anyone rightly ruled out had, and that are commoner among the positive patients."""
+    known = ~np.isnan(test.values)
+    typical, positive, negative = (
+        np.bincount(test.values[who].astype(np.intp), minlength=len(test.levels)) / max(np.count_nonzero(who), 1)
+        for who in (like, known & cohort.positive, known & ~cohort.positive)
+    )
+    return [test.levels[at] for at in np.flatnonzero((typical <= TAIL) & (positive > negative))]
+
+
+def _widened(point: float, median: float, finest: float, outwards: int) -> float:
+    """A round number beyond the point, which is so no patient's own result."""
+    distance = abs(point - median)
+    step = max(_round_step(WIDENING * distance), finest)
+    widened = point + outwards * WIDENING * distance
+    # The upper limit itself bars a rule-out, so it must lie strictly above.
+    return _rounded(widened + (outwards > 0) * finest / 2, step, outwards)
+
+
+def _round_step(most: float) -> float:
+    """The largest of 1, 2, 5, 10, 20… or their tenths that is no more than this."""
+    if most <= 0:
+        return 0.0
+    power = 10.0 ** math.floor(round(math.log10(most), 9))
+    return power * max(digit for digit in (1, 2, 5) if digit <= round(most / power, 6))
+
+
+def _rounded(value: float, step: float, outwards: int) -> float:
+    steps = round(value / step, 6)
+    return float(f"{(math.ceil(steps) if outwards > 0 else math.floor(steps)) * step:.12g}") + 0.0
+
+
+def _whole_below(test: Column, values: Floats, low: float) -> float | None:
+    """A troponin of 1.2 among whole ng/L may be 1,200, given in µg/L. Such a slip lies below most real results."""
+    if test.formula or test.decimals or low < 0 or not (values > 0).any():
+        return None
+    below = float(min(math.ceil(np.quantile(values[values > 0], 0.25)), LARGEST_SLIP))
+    return below if below > low else None
