@@ -128,6 +128,7 @@ class Row:
     when: tuple[Check, ...]  # all must hold; none for everyone
     then: Effect
     reason: int = BY_STEPS
+    new_only: bool = False  # past patients pass it by: they are eligible, and an old file's figures stay as they were
 
 
 @dataclass(frozen=True, slots=True)
@@ -228,7 +229,7 @@ class _Compiler:
     def opening_stages(self) -> Iterator[Stage]:
         """A red flag that is met rules in at once, even while the rest of its round is pending."""
         only_if, ordered = self.guards.only_if, set[str]()
-        rows = [Row((Judged(only_if, ("false",)),), Decide("refer"), NOT_ELIGIBLE)] if only_if else []
+        rows = [Row((Judged(only_if, ("false",)),), Decide("refer"), NOT_ELIGIBLE, True)] if only_if else []
         for stage, tests in enumerate(self.protocol.opening):
             yield Stage((*rows, Row((), GoTo(stage + 1))), stage - 1)
             unjudged = [flag for flag in self.guards.rule_in_if if not ordered.issuperset(flag.inputs)]
@@ -299,14 +300,15 @@ class _Compiler:
         if route == GUARDED:
             step = self.protocol.steps[position] if position >= 0 else None
             onward = step.next_steps[:1] if step and step.points else ()
-            held = self.flags_met + (self.flags_unknown if onward and self.guards.no_result == "neutral" else [])
+            seeks_more = onward and self.guards.no_result == "neutral" and not self.protocol.is_old
+            held = self.flags_met + (self.flags_unknown if seeks_more else [])
             if held:
                 yield Row((*when, _any_of(held)), self.effect(onward[0] if onward else self.guards.instead), RED_FLAG)
             if self.protocol.is_old and (slips := self._implausible(position)):
-                yield Row((*when, _any_of(slips)), Decide(self.guards.instead), IMPLAUSIBLE)
+                yield Row((*when, _any_of(slips)), Decide(self.guards.instead), IMPLAUSIBLE, True)
             if self.guards.old_default and step:
                 lacks = dict.fromkeys(unusable_at(self.protocol.steps[at]) for at in self._path(position))
-                yield Row((*when, _any_of(list(lacks))), Decide("refer"), NO_RESULT)
+                yield Row((*when, _any_of(list(lacks))), Decide("refer"), NO_RESULT, True)
         yield Row(when, self.effect(route))
 
     def _implausible(self, position: int) -> list[Check]:
@@ -334,13 +336,13 @@ class _Compiler:
         return steps
 
     def vetoes(self) -> Iterator[Row]:
-        def veto(reason: int, *when: Check) -> Row:
-            return Row((Reached(GUARDED), *when), Decide("refer"), reason)
+        def veto(reason: int, *when: Check, new_only: bool = False) -> Row:
+            return Row((Reached(GUARDED), *when), Decide("refer"), reason, new_only)
 
         if self.guards.only_if:
-            yield veto(MAYBE_NOT_ELIGIBLE, Judged(self.guards.only_if, ("unknown",)))
+            yield veto(MAYBE_NOT_ELIGIBLE, Judged(self.guards.only_if, ("unknown",)), new_only=True)
         if self.guards.no_result == "neutral":
-            yield from (veto(NO_RESULT, check) for check in self.flags_unknown)
+            yield from (veto(NO_RESULT, check, new_only=self.protocol.is_old) for check in self.flags_unknown)
         for limit in self.guards.limits:
             yield from (veto(BEYOND_LIMIT, *checks) for checks in limit_checks(limit))
         if self.refers:

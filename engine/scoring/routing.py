@@ -15,9 +15,7 @@ from engine.model.messages import Progress, no_progress
 from engine.model.protocol import Bands, Protocol, Route
 from engine.model.table import Column
 from engine.scoring.decision_table import (
-    MAYBE_NOT_ELIGIBLE,
     NO_RESULT,
-    NOT_ELIGIBLE,
     AddPoints,
     AnyOf,
     Check,
@@ -182,7 +180,7 @@ class _Run:
         self.reason = np.array([row.reason for row in rows], dtype=np.int8)
 
     def fits(self, row: Row, who: Ints) -> Flags:
-        if self.is_past and row.reason in (NOT_ELIGIBLE, MAYBE_NOT_ELIGIBLE):
+        if self.is_past and row.new_only:
             return np.zeros(len(who), dtype=bool)
         return self.checker.fits_all(row.when, who)
 

@@ -63,14 +63,15 @@ def answers(protocol, text):
     return [(decisions[at].decision, note_text(decisions[at])) for at in range(len(decisions))]
 
 
-def test_an_implausible_result_may_rule_in_but_not_out_and_counts_only_if_it_was_ordered():
+def test_an_implausible_result_may_rule_in_but_not_out_whether_or_not_it_was_ordered():
     found = answers(troponin_protocol().protocol, "trop,late\n-99,\n999999,\n0,-99\n9,-99\n")
-    assert [decision for decision, _ in found] == ["refer", "rule in", "rule out", "refer"]
+    assert [decision for decision, _ in found] == ["refer", "rule in", "refer", "refer"]
     assert ["usual range" in note for _, note in found] == [True, True, False, True]
 
 
 def test_a_bound_is_usable_unless_it_leaves_a_cut_off_open():
     protocol, text = troponin_protocol().protocol, "trop,late\n<6,\n<20,9\n>50,\n>5,9\n9,<12\n9,<20\n9,>13\n"
+    protocol = replace(protocol, safeguards=replace(protocol.safeguards, limits=()))
     found = answers(protocol, text)
     assert [own for own, _ in found] == ["rule out", "refer", "rule in", "refer", "rule out", "refer", "rule in"]
     assert "no usable result: late." in found[5][1] and not found[4][1]
