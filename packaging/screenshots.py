@@ -69,8 +69,9 @@ def results(user: User) -> None:
         user.wait()
         shoot(user, name)
     user.command("Committee pack", user.folder)
-    shoot_page(user.folder / REPORT, "report")
-    shoot_page(user.folder / CARD, "card")
+    (pack,) = user.folder.glob("pack-*")
+    shoot_page(pack / REPORT, "report")
+    shoot_page(pack / CARD, "card")
     user.command("Close", "Don't save")
 
 

@@ -43,6 +43,12 @@ def build_parser() -> ArgumentParser:
     add("--what-if", action="store_true", help="refit at other costs and on resamples; about ten times as slow")
     add("--protocol", type=Path, metavar="FILE", help="write the recommended protocol")
     add("--out", type=Path, metavar="DIR", help="write the report, the bedside card and the CSV files")
+    add(
+        "--patient-lists",
+        type=Path,
+        metavar="DIR",
+        help="write patients.csv and missed_cases.csv, which hold patient data",
+    )
     add = command("apply", "run a saved protocol on other patients").add_argument
     add(
         "--blank",

@@ -13,7 +13,7 @@ from engine.combining.layout import layout_notices
 from engine.files import records
 from engine.files.atomic import refuse_overwriting
 from engine.files.protocol import save_protocol
-from engine.files.tables import stale_tables
+from engine.files.tables import PATIENT_LISTS, stale_tables, write_patient_lists
 from engine.model.messages import InputError, Notice
 from engine.presentation.notices import message
 from engine.presentation.terminal import analysis_blocks, columns_grid
@@ -43,18 +43,23 @@ def analyse(flags: Namespace) -> None:
         refuse_overwriting(flags.protocol, inputs)
     if flags.out and flags.out.is_file():
         raise InputError(f"{flags.out.name} is a file. Name a folder for the report and the CSV files.", "--out")
+    if flags.patient_lists and flags.patient_lists.is_file():
+        raise InputError(f"{flags.patient_lists.name} is a file. Name a folder for the lists.", "--patient-lists")
     progress = ProgressLines()
     data = api.read(flags.table, read_options(flags), progress)
     analysis = api.analyse(data, None, progress, what_if=flags.what_if, **options).analysis
     assert analysis is not None
-    for name in (
-        (*pack_names(analysis), *(path.name for path in stale_tables(analysis, flags.out))) if flags.out else ()
-    ):
-        refuse_overwriting(flags.out / name, inputs)
+    targets = [flags.patient_lists / name for name in PATIENT_LISTS] if flags.patient_lists else []
+    if flags.out:
+        targets += (*(flags.out / name for name in pack_names(analysis)), *stale_tables(flags.out, ()))
+    for path in targets:
+        refuse_overwriting(path, inputs)
     if flags.protocol:
         save_protocol(analysis, flags.protocol)
     if flags.out:
         analysis = replace(analysis, notices=(*analysis.notices, *write_pack(analysis, flags.out, progress)))
+    if flags.patient_lists:
+        write_patient_lists(analysis, flags.patient_lists)
     print_notices(analysis.all_notices)
     if flags.json:
         print_json(records.analysis_record(analysis))

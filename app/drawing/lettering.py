@@ -11,6 +11,19 @@ from app.drawing.picture import Picture, stack
 from app.drawing.theme import font
 
 UNLIMITED = 1e6
+LEFT_TO_RIGHT_MARK = "\u200e"
+# Words in a script that runs from right to left, up to the next sign, Latin letter or bracket that they leave open.
+_LETTER = "[\u0591-\u065f\u066e-\u06ef\u06fa-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]"
+_BETWEEN = r"""[\d _.,:'"?!%\u200c\u200d]"""
+_RIGHT_TO_LEFT = re.compile(rf"{_LETTER}(?:{_BETWEEN}*(?:{_LETTER}|\({_LETTER}(?:{_LETTER}|{_BETWEEN})*\)))*")
+_OURS = re.compile("[A-Za-z<>=≤≥≠−–+×÷^·→]")  # without any of these, a text is the user's alone
+
+
+def isolate_names(text: str) -> str:
+    """The text, with unseen marks that keep Hebrew or Arabic names from reordering the signs and numbers about them."""
+    if not (_RIGHT_TO_LEFT.search(text) and _OURS.search(text)):
+        return text
+    return LEFT_TO_RIGHT_MARK + _RIGHT_TO_LEFT.sub(rf"\g<0>{LEFT_TO_RIGHT_MARK}", text)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +45,7 @@ class Face:
         option.setTextDirection(Qt.LayoutDirection.LeftToRight)
         option.setUseDesignMetrics(True)
         text = re.sub(r"([<>≤≥]) (?=[−\d])", "\\1\u00a0", text.replace("\t", " "))  # a sign stays with its number
-        layout = QTextLayout("\u2028".join(text.splitlines()), font(self.pixels, self.bold))
+        layout = QTextLayout("\u2028".join(map(isolate_names, text.splitlines())), font(self.pixels, self.bold))
         layout.setTextOption(option)
         layout.setCacheEnabled(True)
         layout.beginLayout()

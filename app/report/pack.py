@@ -1,4 +1,7 @@
-"""The committee's pack: the report, the bedside card, the protocol, the hand-over and the CSV files, in one folder."""
+"""The committee's pack: the report, the bedside card, the protocol, the hand-over and the CSV files, in one folder.
+
+It holds no patient's row.
+"""
 
 from pathlib import Path
 
@@ -6,7 +9,7 @@ from engine.analysis.sharing import shared_protocol
 from engine.files.atomic import writing_together
 from engine.files.handover.write import HANDOVER, write_handover
 from engine.files.protocol import save_protocol
-from engine.files.tables import fill_with_tables, stale_tables, table_names
+from engine.files.tables import PATIENT_LISTS, fill_with_shared_tables, shared_table_names, stale_tables
 from engine.model.analysis import Analysis
 from engine.model.messages import InputError, Notice, Progress, no_progress, part_of
 from engine.presentation.bedside import card_or_notice
@@ -16,24 +19,29 @@ REPORT, CARD, PROTOCOL = "report.pdf", "bedside-card.pdf", "protocol.json"
 
 
 def pack_names(analysis: Analysis) -> list[str]:
-    return [REPORT, CARD, PROTOCOL, *HANDOVER, *table_names(analysis)]
+    return [REPORT, CARD, PROTOCOL, *HANDOVER, *shared_table_names(analysis)]
 
 
 def write_pack(analysis: Analysis, folder: Path, progress: Progress = no_progress) -> tuple[Notice, ...]:
     """Replaces an earlier pack whole or not at all, and gives what the user should hear about the files.
 
-    The card's file is always written, so that an earlier protocol's card is never left beside a new report.
+    The card's file is always written, so that an earlier protocol's card is never left beside a new report. Nor
+    are an earlier export's lists of patients.
     """
     try:
         from app.report.pdf import write_pdf
     except ImportError as error:
         raise InputError(f"Nothing was written, as the PDF files need a system library of Qt's: {error}") from error
-    with writing_together(folder, stale_tables(analysis, folder)) as draft:
+    stale = stale_tables(folder, pack_names(analysis))
+    of_lists = [
+        Notice("patient_list_removed", "warning", file=path.name) for path in stale if path.name in PATIENT_LISTS
+    ]
+    with writing_together(folder, stale) as draft:
         progress("Writing the CSV files", 0.0)
-        fill_with_tables(analysis, draft)
+        fill_with_shared_tables(analysis, draft)
         save_protocol(analysis, draft / PROTOCOL)
         of_handover = write_handover(shared_protocol(analysis), draft, part_of(progress, 0.3, 0.5))
         progress(f"Writing {REPORT}", 0.5)
         of_report = write_pdf(report(analysis), draft / REPORT)
         of_card = write_pdf(card_or_notice(analysis), draft / CARD)
-    return (*of_handover, *(of_report or of_card))
+    return (*of_lists, *of_handover, *(of_report or of_card))

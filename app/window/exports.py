@@ -1,8 +1,10 @@
 """Writing the results out, from an analysis that is known to be fresh."""
 
+import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import chain, count
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
@@ -18,12 +20,9 @@ from engine.model.versions import Version
 
 PDF = "PDF files (*.pdf)"
 JSON = "Protocol files (*.json)"
-ROWS_NOTE = "Some of the CSV files list single patients."
 
 Warnings = Sequence[Notice] | None
 Writer = Callable[[Analysis, Path], Warnings]
-FolderWriter = Callable[[Analysis, Path, Progress], Warnings]
-Names = Callable[[Analysis], Sequence[str]]
 
 
 def _write_report(analysis: Analysis, path: Path) -> Warnings:
@@ -46,7 +45,7 @@ def _write_protocol(analysis: Analysis, path: Path) -> None:
     save_protocol(analysis, path)
 
 
-def _write_tables(analysis: Analysis, folder: Path, progress: Progress) -> None:
+def _write_tables(analysis: Analysis, folder: Path) -> None:
     from engine.files.tables import write_tables
 
     write_tables(analysis, folder)
@@ -61,14 +60,10 @@ class Exports(QObject):
         document.export_wanted.connect(self.version)
 
     def pack(self) -> None:
-        from app.report.pack import pack_names, write_pack
-
-        self._when_fresh(partial(self._to_folder, "Choose a folder for the committee pack", pack_names, write_pack))
+        self._when_fresh(self._to_pack)
 
     def tables(self) -> None:
-        from engine.files.tables import table_names
-
-        self._when_fresh(partial(self._to_folder, "Choose a folder for the CSV files", table_names, _write_tables))
+        self._when_fresh(self._to_tables)
 
     def report(self) -> None:
         self._when_fresh(partial(self._to_file, "Export the report", "report.pdf", PDF, _write_report))
@@ -115,16 +110,26 @@ class Exports(QObject):
         if path and self._spares_inputs([path]):
             self._submit(path, lambda _: write(analysis, path), f"Exported {path}")
 
-    def _to_folder(self, title: str, names: Names, write: FolderWriter, analysis: Analysis) -> None:
-        from engine.files.tables import stale_tables
+    def _to_pack(self, analysis: Analysis) -> None:
+        """Into a new folder, so that whoever sends it on cannot send the spreadsheet with it."""
+        from app.report.pack import write_pack
 
-        if (folder := prompts.folder_to_fill(self._window, title)) is None:
+        if parent := prompts.folder_to_fill(self._window, "Choose where to put the pack's folder"):
+            first = parent / f"pack-{analysis.protocol.identifier}"
+            folders = chain([first], (first.with_name(f"{first.name}-{number}") for number in count(2)))
+            folder = next(folder for folder in folders if not os.path.lexists(folder))
+            self._submit(folder, partial(write_pack, analysis, folder), f"Exported the committee pack to {folder}.")
+
+    def _to_tables(self, analysis: Analysis) -> None:
+        from engine.files.tables import stale_tables, table_names
+
+        if (folder := prompts.folder_to_fill(self._window, "Choose a private folder for the patient lists")) is None:
             return
-        paths = [folder / name for name in names(analysis)]
-        stale = stale_tables(analysis, folder)
+        paths = [folder / name for name in table_names(analysis)]
+        stale = stale_tables(folder, table_names(analysis))
         if self._spares_inputs([*paths, *stale]) and self._may_replace(folder, paths, stale):
-            message = f"Exported {len(paths)} files to {folder}. {ROWS_NOTE}"
-            self._submit(folder, partial(write, analysis, folder), message)
+            message = f"Exported {len(paths)} files to {folder}. They hold patients' data: do not send them on."
+            self._submit(folder, lambda _: _write_tables(analysis, folder), message)
 
     def _spares_inputs(self, paths: list[Path]) -> bool:
         from engine.files.atomic import refuse_overwriting

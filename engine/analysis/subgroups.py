@@ -9,7 +9,7 @@ from engine.analysis.refits import cohort_column
 from engine.analysis.validating import evaluator_of
 from engine.model.analysis import Analysis, GroupMetrics, Result
 from engine.model.arrays import Flags, Ints
-from engine.model.cohort import FEWEST_SHOWN
+from engine.model.cohort import pool_small_groups
 from engine.model.messages import InputError
 from engine.model.metrics import Metrics
 from engine.model.protocol import Bands
@@ -44,21 +44,10 @@ def subgroups(analysis: Analysis, table: Table) -> tuple[GroupMetrics, ...]:
 
 
 def _pooled(group: Ints, labels: list[str], person: Ints | None) -> tuple[Ints, list[str]]:
-    """The smallest groups are joined until all are large enough, so that none shows by subtraction either."""
-
-    def size(groups: list[int]) -> int:
-        among = np.isin(group, groups)
-        return int(among.sum()) if person is None else len(np.unique(person[among]))
-
-    sizes = [size([own]) for own in range(len(labels))]
-    if not (joined := [own for own, count in enumerate(sizes) if 0 < count < FEWEST_SHOWN]):
-        return group, labels
-    joined += [own for own, label in enumerate(labels) if label == OTHERS]
-    for own in np.argsort(sizes, kind="stable").tolist():
-        if size(joined) >= FEWEST_SHOWN:
-            break
-        joined.append(own)
-    return np.where(np.isin(group, joined), len(labels), group), [*labels, OTHERS]
+    """Groups that are pooled lose their names, and join any others that have none."""
+    shown = pool_small_groups(group, person)
+    nameless = [*np.unique(shown[shown != group]), *(code for code, label in enumerate(labels) if label == OTHERS)]
+    return np.where(np.isin(shown, nameless), len(labels), shown), [*labels, OTHERS]
 
 
 def _grouped(column: Column, cuts: tuple[float, ...]) -> tuple[Ints, list[str]]:

@@ -35,11 +35,11 @@ def write_columns(path: Path, columns: Mapping[str, Any]) -> None:
         frame.to_csv(file, index=False, encoding="utf-8-sig", lineterminator="\r\n")
 
 
-def begins_with(path: Path, header: str) -> bool:
-    """Whether this is a file of ours whose header starts so."""
+def begins_with(path: Path, header: str, later: str = "") -> bool:
+    """Whether this is a file of ours whose header starts so, and goes on to hold `later`."""
     start = header.encode("utf-8-sig")
     try:
         with path.open("rb") as file:
-            return file.read(len(start)) == start
+            return file.read(len(start)) == start and later.encode() in file.readline(1000)
     except OSError:
         return False

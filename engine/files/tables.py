@@ -1,5 +1,6 @@
-"""The CSV files of an analysis, and of a protocol's decisions."""
+"""The CSV files of an analysis: tables that may be shared, and lists of patients that may not."""
 
+from collections.abc import Collection
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
@@ -10,13 +11,14 @@ import numpy as np
 from engine.files.atomic import writing_together
 from engine.files.csv_text import begins_with, picked, write_columns, write_records
 from engine.files.records import Record, differences, in_full, optional_records
-from engine.model.analysis import Analysis, Layer
+from engine.model.analysis import Analysis, Layer, Layering
 from engine.model.arrays import Ints
 from engine.model.cohort import FEWEST_SHOWN
 from engine.model.costs import VERDICTS
 from engine.model.metrics import Paths
 from engine.model.table import Column
 from engine.presentation.missed import fold_miss_text, misses, squaring_text
+from engine.presentation.stages import round_layers
 from engine.scoring.pricing import merge, select
 from engine.validation.floors import keeps_floors
 from engine.validation.intervals import alike
@@ -24,7 +26,6 @@ from engine.validation.intervals import alike
 STAGE_COSTS = ("training_cost", "held_out_cost", "held_out_cost_low", "held_out_cost_high")
 # How each file that only some analyses have begins, which tells ours from a user's own of the same name.
 OPTIONAL_TABLES = {
-    "missed_cases.csv": "row,",
     "floors.csv": "floor,limit,",
     "per_year.csv": "name,patients,tests,",
     "other_patients.csv": "kind,name,patients,",
@@ -34,6 +35,7 @@ OPTIONAL_TABLES = {
     "false_negative_range.csv": "low,high",
     "stability.csv": "test,chosen",
 }
+PATIENT_LISTS = PATIENTS, MISSED_CASES = "patients.csv", "missed_cases.csv"
 _BUILT: WeakKeyDictionary[Analysis, dict[str, list[Record]]] = WeakKeyDictionary()
 
 
@@ -46,54 +48,78 @@ def _optional(analysis: Analysis) -> dict[str, list[Record]]:
     return _BUILT[analysis]
 
 
+def shared_table_names(analysis: Analysis) -> list[str]:
+    """The files that `fill_with_shared_tables` writes."""
+    return [f"{name}.csv" for name in ("layers", "comparison", *_optional(analysis))]
+
+
 def table_names(analysis: Analysis) -> list[str]:
     """The files that `write_tables` writes."""
-    optional = list(_optional(analysis))
-    missed = ["missed_cases"] if analysis.held_out else []
-    return [f"{name}.csv" for name in ("layers", "comparison", "patients", *missed, *optional)]
+    layers, comparison, *optional = shared_table_names(analysis)
+    return [layers, comparison, *_patient_lists(analysis), *optional]
 
 
-def stale_tables(analysis: Analysis, folder: Path) -> list[Path]:
-    """Those of an earlier export, which would pass for this analysis's. `write_tables` removes them."""
-    current = table_names(analysis)
-    others = (name for name in OPTIONAL_TABLES if name not in current)
-    return [folder / name for name in others if begins_with(folder / name, OPTIONAL_TABLES[name])]
+def stale_tables(folder: Path, current: Collection[str]) -> list[Path]:
+    """The files of an earlier export that are not among the current ones. A user's own of the same name is none."""
+    ours = [name for name, header in OPTIONAL_TABLES.items() if begins_with(folder / name, header)]
+    ours += (name for name in PATIENT_LISTS if begins_with(folder / name, "row,", "decision,tests,test_cost"))
+    return [folder / name for name in ours if name not in current]
 
 
 def write_tables(analysis: Analysis, folder: Path) -> list[Path]:
-    """All of them, or none."""
-    with writing_together(folder, stale_tables(analysis, folder)) as draft:
-        fill_with_tables(analysis, draft)
+    """Writes every table with exact counts, and the lists of patients: all of them, or none. They may not be shared."""
+    with writing_together(folder, stale_tables(folder, table_names(analysis))) as draft:
+        _fill_with_tables(analysis, analysis.layering, draft)
+        _fill_with_patient_lists(analysis, draft)
     return [folder / name for name in table_names(analysis)]
 
 
-def fill_with_tables(analysis: Analysis, folder: Path) -> None:
-    write_records(folder / "layers.csv", _layers(analysis), [*(part.name for part in fields(Layer)), *STAGE_COSTS])
+def write_patient_lists(analysis: Analysis, folder: Path) -> list[Path]:
+    """Writes each patient's verdict and, with validation, the missed cases: both files, or neither."""
+    with writing_together(folder, stale_tables(folder, [*OPTIONAL_TABLES, *_patient_lists(analysis)])) as draft:
+        _fill_with_patient_lists(analysis, draft)
+    return [folder / name for name in _patient_lists(analysis)]
+
+
+def fill_with_shared_tables(analysis: Analysis, folder: Path) -> None:
+    """Writes the tables of the committee's pack, which show no patient and no small group."""
+    _fill_with_tables(analysis, analysis.layering and round_layers(analysis.layering), folder)
+
+
+def _fill_with_tables(analysis: Analysis, layering: Layering | None, folder: Path) -> None:
+    write_records(folder / "layers.csv", _layers(layering), [*(part.name for part in fields(Layer)), *STAGE_COSTS])
     write_records(folder / "comparison.csv", _comparison(analysis))
-    write_columns(folder / "patients.csv", _patients(analysis))
-    if analysis.held_out:
-        write_columns(folder / "missed_cases.csv", _missed_cases(analysis))
     for name, records in _optional(analysis).items():
         flat = [{k: _listed(v) if isinstance(v, list) else v for k, v in record.items()} for record in records]
         write_records(folder / f"{name}.csv", flat)
+
+
+def _patient_lists(analysis: Analysis) -> tuple[str, ...]:
+    return PATIENT_LISTS if analysis.held_out else (PATIENTS,)
+
+
+def _fill_with_patient_lists(analysis: Analysis, folder: Path) -> None:
+    write_columns(folder / PATIENTS, _patients(analysis))
+    if analysis.held_out:
+        write_columns(folder / MISSED_CASES, _missed_cases(analysis))
 
 
 def _listed(names: Any) -> str:
     return "; ".join(names)
 
 
-def with_columns(before: Record, own: list[Column], after: Record) -> Record:
+def with_columns(before: Record, columns: list[Column], after: Record) -> Record:
     """The user's own columns between ours, renamed where a name is taken."""
     middle = {}
-    for column in own:
+    for column in columns:
         codes, labels = column.categories()
         name = f"{column.name} (your column)" if column.name in before | after else column.name
         middle[name] = picked([*labels, ""], codes)
     return before | middle | after
 
 
-def _layers(analysis: Analysis) -> list[Record]:
-    if not (layering := analysis.layering):
+def _layers(layering: Layering | None) -> list[Record]:
+    if not layering:
         return []
     records = []
     for layer, stage in zip(layering.layers, layering.stages, strict=True):
@@ -154,20 +180,23 @@ def _missed_cases(analysis: Analysis) -> Record:
     """The misses behind the report's count, then those of the folds alone, each with the path that missed it."""
     result = analysis.recommended
     printed, held_out = misses(analysis, result.paths), result.held_out_paths or result.paths
-    own = np.flatnonzero(printed & result.as_printed)
-    others = np.setdiff1d(np.flatnonzero(misses(analysis, held_out)), own)
-    missed, cohort = np.r_[own, others], analysis.cohort
+    counted = np.flatnonzero(printed & result.as_printed)
+    others = np.setdiff1d(np.flatnonzero(misses(analysis, held_out)), counted)
+    missed, cohort = np.r_[counted, others], analysis.cohort
     places = np.arange(len(missed))
-    is_own = places < len(own)
-    paths = merge([(places[is_own], select(result.paths, own)), (places[~is_own], select(held_out, others))])
+    is_counted = places < len(counted)
+    paths = merge(
+        [(places[is_counted], select(result.paths, counted)), (places[~is_counted], select(held_out, others))]
+    )
     read, squaring = set(cohort.tariff.orders(analysis.protocol.tests)), squaring_text(analysis)
     notes = [f"{fold_miss_text([test for test in order if test not in read])} {squaring}" for order in paths.orders]
     columns = _paths(paths) | _estimated(analysis, paths, missed)
     columns |= {
-        "missed_by": picked(["validation", "printed protocol"], is_own.astype(int)),
+        "missed_by": picked(["validation", "printed protocol"], is_counted.astype(int)),
         "printed_decision": picked(VERDICTS, result.paths.verdict[missed]),
         **({} if cohort.weight is None else {"weight": cohort.weight[missed].astype(int)}),
-        "note": picked([*notes, squaring], np.where(is_own, len(notes), paths.path)),
+        "note": picked([*notes, squaring], np.where(is_counted, len(notes), paths.path)),
     }
+    results = analysis.reviewed.outcomes, *cohort.tests
     first = with_columns({"row": cohort.rows[missed]}, _ids(analysis, missed), columns)
-    return with_columns(first, [own.take(missed) for own in (analysis.reviewed.outcomes, *cohort.tests) if own], {})
+    return with_columns(first, [column.take(missed) for column in results if column], {})

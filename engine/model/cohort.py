@@ -1,6 +1,6 @@
 """The patients and tests that a study analyses."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -14,6 +14,52 @@ from engine.model.table import Column, Measure
 from engine.model.tariff import Tariff
 
 FEWEST_SHOWN = 5  # no smaller group of patients, nor a value of theirs, enters a file that may be shared
+
+
+def count_people(among: Flags, person: Ints | None) -> int:
+    """How many different patients the marked rows are of."""
+    return int(among.sum()) if person is None else len(np.unique(person[among]))
+
+
+def pool_small_groups(group: Ints, person: Ints | None) -> Ints:
+    """Each row's group in a file that may be shared, given its true one as a number from 0.
+
+    The groups that are too small are joined, with the next smallest if they are still too few, and take the number of
+    the largest among them. The groups still add up to the whole, so no subtraction brings a small one back.
+    """
+    numbers, sizes = np.unique(group, return_counts=True)
+    if person is not None:
+        sizes = np.unique(np.unique(np.c_[group, person], axis=0)[:, 0], return_counts=True)[1]
+    by_size, pooled = numbers[np.argsort(sizes, kind="stable")], int((sizes < FEWEST_SHOWN).sum())
+    if not pooled:
+        return group
+    if count_people(np.isin(group, by_size[:pooled]), person) < FEWEST_SHOWN:
+        pooled = min(pooled + 1, len(by_size))
+    return np.where(np.isin(group, by_size[:pooled]), by_size[pooled - 1], group)
+
+
+def round_edges(edges: Sequence[float] | Floats | Ints, total: int) -> Ints:
+    """Places in a row of `total` patients, rounded so that any two are equal or at least FEWEST_SHOWN apart.
+
+    This is for groups that lie within one another, as layers do, whose differences no pooling would hide.
+    """
+    rounded = FEWEST_SHOWN * np.floor(np.asarray(edges) / FEWEST_SHOWN + 0.5).astype(np.int64)
+    return np.where((rounded > max(total - FEWEST_SHOWN, 0)) | (np.asarray(edges) == total), total, rounded)
+
+
+def round_counts(counts: Sequence[int] | Ints) -> list[int]:
+    """Counts that make up a whole, rounded by `round_edges` so that they still do."""
+    edges = np.cumsum(counts)
+    return [int(count) for count in np.diff(round_edges(edges, int(edges[-1])), prepend=0)]
+
+
+def round_layer_counts(counts: Sequence[Sequence[int]] | Ints) -> list[list[int]]:
+    """By layer, those ruled out, deferred and ruled in, rounded so that the layers still add up."""
+    ruled_out, deferred, ruled_in = np.transpose(counts)
+    row = round_counts([*ruled_out, deferred[-1], *ruled_in[::-1]])
+    out, into = np.array(row[: len(deferred)]), np.array(row[: len(deferred) : -1])
+    rounded: list[list[int]] = np.c_[out, sum(row) - np.cumsum(out + into), into].tolist()
+    return rounded
 
 
 @dataclass(frozen=True, eq=False)

@@ -79,7 +79,7 @@ class EndingRisk:
 
     step: int  # -1 before the first step: by a red flag, or in a protocol without steps
     verdict: Verdict
-    patients: int  # 0 where too few end so to show: the risk is then that of all with this verdict
+    patients: int  # 0 where too few end so to show: they count with another ending of the verdict, and share its risk
     risk: Estimate
 
 

@@ -1,6 +1,7 @@
 """A step's bands and branches in words. A cut-off is printed with exactly the digits that are in use."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -11,6 +12,7 @@ from engine.model.table import YES_NO, Column, Measure, number_text
 from engine.presentation.words import listed, minus
 
 MISSING, ANY = "missing", "any result"
+MOST_LEVELS, MOST_OF_MANY = 20, 3  # of a test with more values than the first, no more than the second are listed
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,15 @@ def level_text(level: str, measure: Measure) -> str:
     name = names[level] if list(names.values()).count(names[level]) == 1 else f"{names[level]} ({level})"
     could_mislead = any(joint in name for joint in (" or ", ", ", "; ")) or name.casefold() in (MISSING, ANY)
     return f"“{name}”" if could_mislead else name
+
+
+def level_names(levels: Sequence[str], measure: Measure) -> list[str]:
+    """What to print for these values of a category. A long list might identify patients, and is only counted."""
+    if len(measure.levels) > MOST_LEVELS and len(levels) > MOST_OF_MANY:
+        first, last = (level_text(level, measure) for level in (levels[0], levels[-1]))
+        is_run = measure.ordered and tuple(levels) == measure.levels[measure.levels.index(levels[0]) :][: len(levels)]
+        return [f"{first} to {last}" if is_run else f"one of {len(levels)} values (see rules.csv)"]
+    return [level_text(level, measure) for level in levels]
 
 
 def _whole_range(bands: Bands, first: int, last: int, measure: Measure) -> range | None:
@@ -87,7 +98,7 @@ def bands_text(bands: Bands, chosen: tuple[int, ...], measure: Measure, with_uni
         levels = [level for band in present for level in bands.groups[band]]
         if measure.ordered and set(levels) <= set(measure.levels):
             levels.sort(key=measure.levels.index)
-        parts = [level_text(level, measure) for level in levels]
+        parts = level_names(levels, measure)
     else:
         runs = [[band for _, band in run] for _, run in groupby(enumerate(present), lambda pair: pair[1] - pair[0])]
         parts = [_range_text(bands, run[0], run[-1], measure, measure.unit if with_unit else "") for run in runs]

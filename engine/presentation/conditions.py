@@ -6,7 +6,7 @@ from engine.expressions.resolving import COMPARE, inputs_of, is_condition, resol
 from engine.expressions.syntax import Call, Name, Node, Number, OneOf, parse
 from engine.model.messages import InputError
 from engine.model.table import Measure
-from engine.presentation.branches import cut_text, is_yes_no, level_text, value_name
+from engine.presentation.branches import cut_text, is_yes_no, level_names, value_name
 from engine.presentation.words import listed
 
 Measures = Mapping[str, Measure]
@@ -68,7 +68,7 @@ def _condition(node: Node, measures: Measures, negated: bool = False, within: st
     match node:
         case OneOf(column, levels):
             measure = measures[column]
-            names = [level_text(level, measure) for level in levels]
+            names = level_names(levels, measure)
             text = f"{measure.title} is {'not ' * negated}{listed(names, 'or', len(names)) or 'none of its values'}"
             return f"({text})" if within and len(names) > 1 else text
         case Call("not", (inner,)):

@@ -3,19 +3,21 @@
 from dataclasses import replace
 
 from engine.model.cohort import FEWEST_SHOWN, Cohort
+from engine.model.costs import VERDICTS
 from engine.model.protocol import Protocol
 from engine.presentation.blocks import Box, Flowchart
 from engine.presentation.branches import Branch, bands_text, open_branches
 from engine.presentation.conditions import defined
+from engine.presentation.stages import POOLED
 from engine.presentation.ward import Ward, about
 from engine.presentation.words import counted
 from engine.protocols.card_parts import parts
 from engine.protocols.simplifying import live_bands, simplified
-from engine.scoring.routing import branch_counts, first_branches
+from engine.validation.risks import ending_sizes
 
 MISSING_RULE = "“Missing” covers a result that cannot be had, and a value that is not listed."
 REPEAT_RULE = "If a result is missing, or its value is not listed: repeat, or refer."
-COUNTS = "Counts are of all past patients, not held out."
+COUNTS = f"Counts are of all past patients, not held out. {POOLED}"
 
 
 def no_result_note(protocol: Protocol) -> str:
@@ -43,25 +45,24 @@ def orders_text(ward: Ward, position: int) -> str:
 
 
 def _patients(count: int) -> str:
-    return f"under {FEWEST_SHOWN} patients" if 0 < count < FEWEST_SHOWN else counted(count, "patient")
+    return counted(count, "patient") if count >= FEWEST_SHOWN else "few or no patients"
 
 
 def flowchart(ward: Ward, cohort: Cohort | None = None) -> Flowchart:
     """With a cohort, it gives prices and counts the patients."""
     protocol = simplified(ward.protocol)
     on_card = {part.steps[0]: part for part in parts(protocol)} if protocol.is_card else {}
-    counts = branch_counts(protocol, cohort) if cohort and protocol.steps else None
-    starts = first_branches(protocol)
+    ended = ending_sizes(protocol, cohort)[1:] if cohort else None  # by [step, verdict]
+    reaching = [] if ended is None else ended.sum(axis=1).tolist()
+    for position in range(len(reaching) - 1, 0, -1):
+        reaching[protocol.parents[position]] += reaching[position]
 
     def ending(position: int, way: Branch) -> Box:
-        taken = None if counts is None else counts[[starts[position] + own for own in way.taken_by]].sum(axis=0)
-        patients = "" if taken is None else _patients(int(taken.sum()))
         if isinstance(way.route, int):
-            return box(way.route, way.condition, patients)
-        has_count = taken is not None and taken.sum() >= FEWEST_SHOWN and not ward.has_endings
-        positive = f"{taken[1]:,} positive" if has_count and taken is not None else ""
-        own = ward.ending((), position, way.route)
-        return Box(own.action, about(patients, positive, own.detail), way.route, way.condition)
+            return box(way.route, way.condition, _patients(reaching[way.route]) if reaching else "")
+        patients = "" if ended is None else _patients(int(ended[position, VERDICTS.index(way.route)]))
+        verdict = ward.ending((), position, way.route)
+        return Box(verdict.action, about(patients, verdict.detail), way.route, way.condition)
 
     def box(position: int, condition: str, patients: str) -> Box:
         step, schedule = protocol.steps[position], protocol.rounds_through[position]
@@ -83,6 +84,6 @@ def flowchart(ward: Ward, cohort: Cohort | None = None) -> Flowchart:
         everyone = counted(len(cohort), "patient") if cohort else ""
         root = Box(ward.action(protocol.start), about(everyone, ward.risk(-1, protocol.start)), protocol.start)
     else:
-        root = box(0, "", "" if counts is None or protocol.opening else counted(len(cohort or ()), "patient"))
+        root = box(0, "", counted(len(cohort), "patient") if cohort and not protocol.opening else "")
     notes = (no_result_note(protocol), *ward.notes(), COUNTS if cohort else "")
     return Flowchart("Flowchart", root, " ".join(filter(None, notes)), tuple(ward.opening(cohort is not None)))

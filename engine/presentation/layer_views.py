@@ -1,15 +1,15 @@
 """The protocols that can be followed layer by layer, each with its space, its plots and its tables."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from engine.analysis.versions import shown_name
 from engine.model.analysis import Analysis
 from engine.model.protocol import Protocol
 from engine.presentation import layers
-from engine.presentation.blocks import Block, Chart, Grid
+from engine.presentation.blocks import Block, Chart, Grid, Text
 from engine.presentation.nodes import NodeTree
 from engine.presentation.space import SpaceLayout, on_paper
-from engine.presentation.stages import recommended_stages, without_small_counts
+from engine.presentation.stages import ROUNDED, recommended_stages, round_layers
 from engine.presentation.words import METHOD_NAMES, Money
 from engine.protocols.simplifying import simplified
 
@@ -54,5 +54,13 @@ def layer_view(analysis: Analysis, key: str, known: NodeTree | None = None) -> L
 
 def layer_chapter(analysis: Analysis) -> tuple[Block, ...]:
     """The layer method, for the report."""
-    blocks = tuple(map(without_small_counts, layers.layer_blocks(analysis)))
-    return (blocks[0], on_paper(layer_view(analysis, LAYER_METHOD).space), *blocks[1:]) if analysis.layering else blocks
+    if not (layering := analysis.layering):
+        return layers.layer_blocks(analysis)
+    counts, *others = layers.layer_grids(analysis, round_layers(layering))
+    return (
+        Text(layers.layer_lead(analysis)),
+        on_paper(layer_view(analysis, LAYER_METHOD).space),
+        *layers.layer_charts(analysis, layering),
+        replace(counts, note=f"{ROUNDED} {counts.note}".strip()),
+        *others,
+    )

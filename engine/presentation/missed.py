@@ -6,7 +6,7 @@ import numpy as np
 
 from engine.model.analysis import Analysis
 from engine.model.arrays import Flags
-from engine.model.cohort import FEWEST_SHOWN
+from engine.model.cohort import pool_small_groups
 from engine.model.costs import RULE_OUT
 from engine.model.metrics import Paths
 from engine.presentation.blocks import Block, Grid, Heading
@@ -22,27 +22,33 @@ def _count(analysis: Analysis, patients: Flags) -> int:
     return round(patients.sum() if weight is None else weight[patients].sum())
 
 
-def _by_value(analysis: Analysis) -> dict[str, Flags]:
-    """The positive patients by their own outcome; empty where only one value counts as positive."""
+def _by_value(analysis: Analysis) -> dict[tuple[str, ...], list[Flags]]:
+    """The positive patients of each outcome; empty where only one value counts as positive.
+
+    A rare outcome stands under one key with the next rarest.
+    """
     if not (outcomes := analysis.reviewed.outcomes):
         return {}
-    positive = analysis.cohort.positive
-    return {outcomes.label(value): outcomes.values == value for value in np.unique(outcomes.values[positive])}
+    positive, person = analysis.cohort.positive, analysis.cohort.person
+    values, codes = np.unique(outcomes.values[positive], return_inverse=True)
+    shown = pool_small_groups(codes, None if person is None else person[positive])
+    pools = (values[np.unique(codes[shown == code])] for code in np.unique(shown))
+    return {tuple(map(outcomes.label, pool)): [outcomes.values == value for value in pool] for pool in pools}
 
 
 def squaring_text(analysis: Analysis) -> str:
     """Why the count of missed cases is not just the number of patients that one can point to."""
     result = analysis.recommended
-    count, own = result.metrics.missed, _count(analysis, misses(analysis, result.paths))
+    count, printed = result.metrics.missed, _count(analysis, misses(analysis, result.paths))
     weighted = "" if analysis.cohort.weight is None else " Each patient counts as often as their weight says."
     said = f"The report's count of {counted(count, 'missed case')} is"
     if not result.as_printed:
-        return f"{said} that of the validation's protocols; the printed one misses {own:,} of its own patients."
-    if count == own:
+        return f"{said} that of the validation's protocols; the printed one misses {printed:,} of its own patients."
+    if count == printed:
         return f"{said} that of the printed protocol among its own patients.{weighted}"
     return (
-        f"{said} the {own:,} that the printed protocol misses among its own patients, corrected by {count - own:+,} "
-        f"for what validation says to expect among as many new ones.{weighted}"
+        f"{said} the {printed:,} that the printed protocol misses among its own patients, corrected by "
+        f"{count - printed:+,} for what validation says to expect among as many new ones.{weighted}"
     )
 
 
@@ -56,10 +62,14 @@ def values_missed_more(analysis: Analysis) -> list[str]:
     """The outcomes of which it misses more than the comparator, as printed or in validation."""
     result, theirs = analysis.recommended, misses(analysis, analysis.paths(analysis.comparator))
     ours = [misses(analysis, paths) for paths in (result.paths, result.held_out_paths) if paths]
+
+    def misses_more(among: Flags) -> bool:
+        return max(_count(analysis, missed & among) for missed in ours) > _count(analysis, theirs & among)
+
     return [
-        f"“{value}”"
-        for value, among in _by_value(analysis).items()
-        if max(_count(analysis, own & among) for own in ours) > _count(analysis, theirs & among)
+        f"{'one of ' * (len(names) > 1)}{listed([f'“{name}”' for name in names])}"
+        for names, groups in _by_value(analysis).items()
+        if any(map(misses_more, groups))
     ]
 
 
@@ -76,13 +86,10 @@ def missed_grid(analysis: Analysis) -> tuple[Block, ...]:
         Heading("Missed by current practice"): practice and practice.paths,
     }
     missed = {heading: misses(analysis, paths) for heading, paths in columns.items() if paths}
+    cases = {listed(names, "or"): np.any(groups, axis=0) for names, groups in values.items()}
     rows = tuple(
-        (
-            value,
-            f"{cases:,}" if (cases := _count(analysis, among)) >= FEWEST_SHOWN else f"<{FEWEST_SHOWN}",
-            *(f"{_count(analysis, own & among):,}" for own in missed.values()),
-        )
-        for value, among in values.items()
+        (name, *(f"{_count(analysis, patients & among):,}" for patients in (among, *missed.values())))
+        for name, among in cases.items()
     )
     headings = (label(analysis.study.outcome), Heading("Cases"), *missed)
     return (Grid("Missed cases by outcome", headings, rows, squaring_text(analysis) if analysis.held_out else ""),)

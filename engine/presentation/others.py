@@ -58,7 +58,10 @@ def other_patients_blocks(analysis: Analysis) -> tuple[Block, ...]:
             GroupMetrics("Verified patients only", reviewed.unweighted),
         )
         blocks.append(groups_grid(f"With and without weights for verification, {footing(analysis)}", both, money, note))
-    if can_be_shown(reviewed.recorded):
+    if (
+        can_be_shown(reviewed.recorded)
+        and not 0 < own.metrics.patients - reviewed.recorded.metrics.patients < FEWEST_SHOWN
+    ):
         note = "Those who had every test are seldom like the rest, so a gap need not mean that the estimates are wrong."
         both = (GroupMetrics("All, with estimates", own.metrics), reviewed.recorded)
         blocks.append(groups_grid(f"With and without estimated results, {footing(analysis)}", both, money, note))

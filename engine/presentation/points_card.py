@@ -5,7 +5,7 @@ from itertools import chain, groupby
 
 from engine.model.protocol import Bands, Protocol, Route
 from engine.presentation.blocks import CardRound, CardRow, Exit, PointsCard
-from engine.presentation.branches import bands_text, is_yes_no, level_text, total_text
+from engine.presentation.branches import bands_text, is_yes_no, level_names, total_text
 from engine.presentation.conditions import defined
 from engine.presentation.ward import REPEAT, Ward, about
 from engine.presentation.words import listed, minus
@@ -160,6 +160,6 @@ def _known_values(card: Protocol) -> list[str]:
     notes = []
     for step in card.steps:
         measure = card.measure(step.test)
-        if names := [level_text(level, measure) for group in step.bands.groups for level in group]:
+        if names := level_names([*chain(*step.bands.groups)], measure):
             notes.append(f"{measure.title} counts as missing unless it is {listed(names, 'or', len(names))}.")
     return list(dict.fromkeys(notes))

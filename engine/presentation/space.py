@@ -8,7 +8,7 @@ import numpy as np
 
 from engine.model.analysis import Stage
 from engine.model.arrays import Ints
-from engine.model.cohort import FEWEST_SHOWN
+from engine.model.cohort import FEWEST_SHOWN, round_edges
 from engine.model.costs import REFER, RULE_IN, RULE_OUT, VERDICTS
 from engine.presentation import words
 from engine.presentation.blocks import Mark, Space, SpaceRow, Stretch, Tone
@@ -177,9 +177,8 @@ def _coarse(row: SpaceRow, patients: int) -> tuple[Stretch, ...]:
     kept = [stretch for stretch in row.stretches if stretch.right - stretch.left >= FEWEST_SHOWN]
     if not kept:
         return (Stretch(0, patients, "muted"),) if row.stretches else ()
-    between = ((before.right + after.left) / 2 for before, after in pairwise(kept))
-    edges = [FEWEST_SHOWN * int(edge / FEWEST_SHOWN + 0.5) for edge in between]
-    spans = pairwise([0, *(edge if edge <= patients - FEWEST_SHOWN else patients for edge in edges), patients])
+    between = [(before.right + after.left) / 2 for before, after in pairwise(kept)]
+    spans = pairwise(round_edges([0, *between, patients], patients).tolist())
     return tuple(
         replace(stretch, left=left, right=right, count="")
         for stretch, (left, right) in zip(kept, spans, strict=True)

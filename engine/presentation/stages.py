@@ -1,20 +1,27 @@
 """What happens layer by layer, for any protocol."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from engine.model.analysis import Analysis, Stage
-from engine.model.cohort import FEWEST_SHOWN
+import numpy as np
+
+from engine.model.analysis import Analysis, Layering, Stage
+from engine.model.cohort import FEWEST_SHOWN, round_layer_counts
+from engine.model.costs import REFER, VERDICTS
 from engine.presentation import words
 from engine.presentation.blocks import Block, Chart, Grid, Heading, Mark, Series, Tone
 from engine.presentation.times import time_cell, time_heading
 from engine.presentation.words import Money
 from engine.scoring.routing import layer_counts
+from engine.validation.risks import ending_sizes
 
 LAYER = Heading("Layer", "Layer k is the k-th test on a patient's path.", numeric=False)
 RULED_OUT = Heading("Ruled out", "Training patients ruled out at this layer.")
 DEFERRED = Heading("Deferred", "Training patients who go on to the next test, or are referred if there is none.")
 RULED_IN = Heading("Ruled in", "Training patients ruled in at this layer.")
+ROUNDED = f"Counts are rounded to {FEWEST_SHOWN}, and a decision cost that would show a smaller group is left out."
+POOLED = f"An ending of under {FEWEST_SHOWN} patients is counted with another of the same verdict."
 LEFT_DEFERRED = "Patients left deferred"
 TRAINING_COST = Heading(
     "Training cost", "Cost per patient if the protocol ended here, on the patients it was learned from."
@@ -45,26 +52,31 @@ def cost_chart(stages: Sequence[Stage], money: Money, marks: tuple[Mark, ...], s
     return Chart(title, "Layer", money.axis("Cost per patient"), tuple(series), marks, whole_x=True, selects=selects)
 
 
-def without_small_counts(block: Block) -> Block:
-    """For paper. In a table by layer, the exact count of a very small group is left out."""
-    if not isinstance(block, Grid):
-        return block
-    small = set(map(str, range(1, FEWEST_SHOWN)))
-
-    def masked(row: tuple[str, ...]) -> tuple[str, ...]:
-        counts = (heading in (RULED_OUT, DEFERRED, RULED_IN) or row[0] == LEFT_DEFERRED for heading in block.headings)
-        return tuple(
-            f"<{FEWEST_SHOWN}" if count and cell in small else cell for cell, count in zip(row, counts, strict=True)
-        )
-
-    return replace(block, rows=tuple(map(masked, block.rows)))
+def round_layers(layering: Layering) -> Layering:
+    """The layer method's table as a shared file gives it. A decision cost that would show a small group is NaN."""
+    counts = [(layer.ruled_out, layer.deferred, layer.ruled_in) for layer in layering.layers]
+    layers = []
+    for layer, exact, (out, deferred, into) in zip(layering.layers, counts, round_layer_counts(counts), strict=True):
+        cost = math.nan if any(0 < count < FEWEST_SHOWN for count in exact) else layer.decision_cost
+        layers.append(replace(layer, ruled_out=out, deferred=deferred, ruled_in=into, decision_cost=cost))
+    return replace(layering, layers=tuple(layers))
 
 
-def recommended_stages(analysis: Analysis) -> tuple[Block, ...]:
+def _pooled_counts(analysis: Analysis) -> list[list[int]]:
+    """As `layer_counts`, but made up of the endings that the protocol's file gives, so that it tells no more."""
+    protocol = analysis.protocol
+    counts = np.zeros((protocol.depth, len(VERDICTS)), dtype=np.int64)
+    np.add.at(counts, np.array(protocol.layers) - 1, ending_sizes(protocol, analysis.completed)[1:])
+    counts[:, REFER] += counts.sum() - np.cumsum(counts.sum(axis=1))
+    return [[int(count) for count in layer] for layer in counts]
+
+
+def recommended_stages(analysis: Analysis, on_paper: bool = False) -> tuple[Block, ...]:
+    """The table and the plot of the protocol on show. On paper, no small group can be worked out from them."""
     protocol, stages, money = analysis.protocol, analysis.recommended.stages, Money.of(analysis)
     if not stages:
         return ()
-    counts = layer_counts(protocol, analysis.counted).tolist()
+    counts = _pooled_counts(analysis) if on_paper else layer_counts(protocol, analysis.counted).tolist()
     tests: list[dict[str, None]] = [{} for _ in stages]
     for step, layer in zip(protocol.steps, protocol.layers, strict=True):
         tests[layer - 1][protocol.measure(step.test).title] = None
@@ -72,7 +84,7 @@ def recommended_stages(analysis: Analysis) -> tuple[Block, ...]:
         (
             str(i + 1),
             words.listed(list(tests[i]), "or"),
-            *(f"{count:,}" for count in counts[i]),
+            *("few" if on_paper and 0 < count < FEWEST_SHOWN else f"{count:,}" for count in counts[i]),
             *cost_cells(stage, money),
             *time_cell(analysis, stage.held_out or stage.training),
         )
@@ -82,6 +94,8 @@ def recommended_stages(analysis: Analysis) -> tuple[Block, ...]:
     note = "Where the protocol is ended early, those still undecided get the cheapest single verdict for their group."
     if analysis.held_out:
         note += " Held-out costs are of each fold's own protocol, which may take the tests in another order."
+    if on_paper:
+        note += f" {POOLED}"
     return (
         Grid("This protocol, layer by layer", (*headings, *time_heading(analysis)), rows, note, selects="step"),
         cost_chart(stages, money, (), "step"),

@@ -44,7 +44,6 @@ class Ward:
         self._risks = {(own.step, own.verdict): own.risk for own in endings if own.patients >= FEWEST_SHOWN}
         self._plain_flags = [own for own in self.guards.red_flags if self.needs_all(own.text)]
         self.flags_need_all = len(self._plain_flags) == len(self.guards.red_flags)
-        self.has_endings = bool(endings)
 
     def needs_all(self, text: str) -> bool:
         """Whether any missing result leaves this condition or formula unknown."""

@@ -82,7 +82,7 @@ class Money:
         return cls.at(analysis.costs, analysis.study.review.style.currency, analysis.cohort.tariff.prices)
 
     def __call__(self, value: float) -> str:
-        return minus(f"{value:,.{self.decimals}f}")
+        return NO_VALUE if math.isnan(value) else minus(f"{value:,.{self.decimals}f}")
 
     def named(self, value: float) -> str:
         """With the currency: a sign before the sum, a word after it."""

@@ -7,6 +7,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QFont, QPainter, QPaintEvent, QPalette, QResizeEvent
 from PySide6.QtWidgets import QApplication, QLabel, QSizePolicy, QWidget
 
+from app.drawing.lettering import isolate_names
+
 Tone = Literal["info", "warning", "error"]
 
 _TONES = {"info": "#2b7bba", "warning": "#d99100", "error": "#d1382c"}
@@ -14,7 +16,7 @@ _TONES = {"info": "#2b7bba", "warning": "#d99100", "error": "#d1382c"}
 
 def tooltip(text: str) -> str:
     """Qt guesses whether a tooltip is markup, so make it markup that prints the text. It wraps, too."""
-    return f"<p>{html.escape(text).replace(chr(10), '<br>')}</p>" if text else ""
+    return f"<p>{html.escape(isolate_names(text)).replace(chr(10), '<br>')}</p>" if text else ""
 
 
 def caption(text: str) -> str:
@@ -52,6 +54,9 @@ class PlainLabel(QLabel):
             font.setPointSizeF(font.pointSizeF() * scale)
         self.setFont(font)
         self.setText(text)
+
+    def setText(self, text: str) -> None:
+        super().setText(isolate_names(text))
 
 
 class Hint(PlainLabel):

@@ -16,6 +16,7 @@ from PySide6.QtWidgets import (
 )
 
 from app.drawing.columns import needs, share_out, two_lines
+from app.drawing.lettering import isolate_names
 from app.panels.common.tables import Index, Role, TableView, TextModel
 from engine.presentation.blocks import Grid
 
@@ -50,7 +51,8 @@ class GridModel(TextModel):
             font = QFont()
             font.setBold(True)
             return font
-        return super().data(index, role)
+        cell = super().data(index, role)
+        return isolate_names(cell) if role == Role.DisplayRole and cell else cell
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = Role.DisplayRole) -> Any:
         found = super().headerData(section, orientation, role)

@@ -1,5 +1,6 @@
 """Working out the shares that a protocol keeps of its past patients."""
 
+from collections.abc import Sequence
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from engine.model.analysis import Analysis
 from engine.model.arrays import Flags, Floats, Ints
 from engine.model.baseline import Baseline, Shares
-from engine.model.cohort import FEWEST_SHOWN, Cohort
+from engine.model.cohort import FEWEST_SHOWN, Cohort, count_people, round_edges
 from engine.model.costs import VERDICTS
 from engine.model.metrics import Paths
 from engine.model.table import Column
@@ -53,19 +54,23 @@ def _shares(test: Column, cohort: Cohort, had: Flags) -> Shares | None:
     each = weight if person is None else np.bincount(person, weight)
     if np.count_nonzero(each) < FEWEST_COMPARED:
         return None
-    patients = round(each.sum() ** 2 / (each**2).sum())  # Kish's effective number
+    # Exact counts could be set against those of the endings, and would show the few who lie between.
+    patients = FEWEST_SHOWN * max(round(each.sum() ** 2 / (each**2).sum() / FEWEST_SHOWN), 1)  # Kish's effective number
+
+    def rounded(shares: Sequence[float] | Floats) -> Floats:
+        return round_edges(np.asarray(shares) * patients, patients) / patients
 
     def share(among: Flags) -> float:
-        return round(float(weight[among].sum() / weight.sum()), 2)
+        return float(weight[among].sum() / weight.sum())
 
     if test.kind == "number":
         cuts = _cuts(values, person)
-        return Shares(test.name, patients, tuple(share(values < cut) for cut in cuts), cuts=cuts) if cuts else None
-    common = [at for at in range(len(test.levels)) if _enough(person, values == at)]
-    if not np.isin(values, common).all() and not _enough(person, ~np.isin(values, common)) and common:
-        common.remove(min(common, key=lambda at: (values == at).sum()))  # or the rest would give the few away
-    levels = tuple(test.levels[at] for at in common)
-    return Shares(test.name, patients, tuple(share(values == at) for at in common), levels=levels) if common else None
+        shares = rounded([share(values < cut) for cut in cuts])
+        return Shares(test.name, patients, tuple(shares.round(2).tolist()), cuts=cuts) if cuts else None
+    common = [code for code in range(len(test.levels)) if _enough(person, values == code)]
+    shares = np.diff(rounded(np.cumsum([share(values == code) for code in common])), prepend=0)
+    levels = tuple(test.levels[code] for code in common)
+    return Shares(test.name, patients, tuple(shares.round(2).tolist()), levels=levels) if common else None
 
 
 def _cuts(values: Floats, person: Ints | None) -> tuple[float, ...]:
@@ -75,7 +80,7 @@ def _cuts(values: Floats, person: Ints | None) -> tuple[float, ...]:
     decimals = 1 - int(np.floor(np.log10(spread))) if spread else 2
     above = values[values > quantiles[-1]].min(initial=np.inf) if quantiles[-1] == quantiles[-2] else np.inf
     cuts: list[float] = []
-    for cut in sorted({float(f"{round(own, decimals):.3g}") for own in (*quantiles.tolist(), float(above))}):
+    for cut in sorted({float(f"{round(value, decimals):.3g}") for value in (*quantiles.tolist(), float(above))}):
         band = (values < cut) & (values >= (cuts[-1] if cuts else -np.inf))
         if _enough(person, band) and _enough(person, values >= cut):
             cuts.append(cut)
@@ -83,4 +88,4 @@ def _cuts(values: Floats, person: Ints | None) -> tuple[float, ...]:
 
 
 def _enough(person: Ints | None, among: Flags) -> bool:
-    return int(np.count_nonzero(among if person is None else np.bincount(person[among]))) >= FEWEST_SHOWN
+    return count_people(among, person) >= FEWEST_SHOWN

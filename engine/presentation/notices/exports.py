@@ -17,6 +17,8 @@ def _undrawable(of: Fields) -> str:
 
 WORDING: Wording = {
     "undrawable": _undrawable,
+    "patient_list_removed": "An earlier export's list of patients was removed, so that it does not travel with the "
+    "report. Such lists are a separate export.",
     "too_large_to_hand_over": (
         "With {count:step}, the protocol is too large for this file. Choose a card, a tree or an earlier layer."
     ),

@@ -10,7 +10,7 @@ from engine.presentation.layer_views import layer_chapter
 from engine.presentation.others import other_patients_blocks
 from engine.presentation.paper.accuracy import usefulness_blocks
 from engine.presentation.paper.patients import patients_grid, study_grid
-from engine.presentation.stages import RULED_IN, RULED_OUT, recommended_stages, without_small_counts
+from engine.presentation.stages import RULED_IN, RULED_OUT, recommended_stages
 from engine.presentation.what_if import what_if_blocks
 
 MOST_ROWS = 60
@@ -41,8 +41,8 @@ def _protocol(analysis: Analysis) -> tuple[Block, ...]:
     protocol = analysis.protocol
     written = () if protocols.can_be_drawn(protocol) else (protocols.sentences(analysis, protocol),)
     is_plotted_later = protocol.method in LAYERED
-    stages = (own for own in recommended_stages(analysis) if isinstance(own, Grid) or not is_plotted_later)
-    return (*written, *map(without_small_counts, map(_by_exit, stages)))
+    stages = (own for own in recommended_stages(analysis, True) if isinstance(own, Grid) or not is_plotted_later)
+    return (*written, *map(_by_exit, stages))
 
 
 def _by_exit(block: Block) -> Block:

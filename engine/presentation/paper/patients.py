@@ -1,19 +1,19 @@
-"""Who the patients were, as STARD and TRIPOD ask. No extreme value and no cell under five is shown."""
+"""Who the patients were, as STARD and TRIPOD ask. No extreme value is shown, and counts are rounded."""
 
 import numpy as np
 
 from engine.model.analysis import Analysis
 from engine.model.arrays import Flags, Ints
-from engine.model.cohort import FEWEST_SHOWN, Cohort
+from engine.model.cohort import FEWEST_SHOWN, Cohort, round_counts
 from engine.model.table import Column
 from engine.presentation.blocks import Block, Grid, Heading
-from engine.presentation.branches import is_yes_no, level_text
+from engine.presentation.branches import MOST_LEVELS, is_yes_no, level_text
 from engine.presentation.conditions import by_name, condition_text
 from engine.presentation.words import label, listed, minus
 
-NOT_STATED, FEW, REST = "not stated", f"<{FEWEST_SHOWN}", "the rest"
+NOT_STATED, FEW = "not stated", "few or none"
 FEWEST_FOR_QUARTILES = 4 * FEWEST_SHOWN  # so that as many as may be shown lie beyond each
-MOST_TESTS, MOST_TESTS_IN_FULL, MOST_LEVELS = 15, 60, 8
+MOST_TESTS, MOST_TESTS_IN_FULL, MOST_NAMED = 15, 60, 8
 
 Row = tuple[str, ...]
 
@@ -47,7 +47,7 @@ def patients_grid(analysis: Analysis) -> tuple[Block, ...]:
     headings = (label("Test"), *(Heading(f"{n} ({g.sum():,})") for n, g in zip(names, groups, strict=True)))
     notes = (
         "Median (quartiles), or patients (share), of results as recorded.",
-        f"Beside a count of {FEW}, the largest is given as “{REST}”." * any(REST in row for row in rows),
+        f"Counts are rounded to {FEWEST_SHOWN}.",
         "Each patient counts once." * (cohort.person is not None),
         f"{most} of {len(cohort.tests):,} tests, the protocol's own first." * (len(cohort.tests) > most),
     )
@@ -66,21 +66,23 @@ def _rows(test: Column, groups: list[Flags]) -> list[Row]:
     missing = np.isnan(test.values)
     if test.kind == "number" and not is_yes_no(test) and len(np.unique(test.values[~missing])) > 2:
         title = f"{test.title} ({test.unit})" if test.unit else test.title
-        blanks = ("   no result", *(_cell(int((missing & own).sum()), int(own.sum())) for own in groups))
+        blanks = ("   no result", *(_cells([missing, ~missing], group)[0] for group in groups))
         return [
-            (title, *(_quartiles(test, own & ~missing) for own in groups)),
+            (title, *(_quartiles(test, group & ~missing) for group in groups)),
             *[blanks] * bool(missing.sum() >= FEWEST_SHOWN),
         ]
     codes, labels = test.categories()
+    if len(labels) > MOST_LEVELS:
+        return [(f"{test.title}: {len(labels):,} different values", "", "")]
     sizes = np.bincount(codes[~missing], minlength=len(labels))
-    named = sorted(own for own in np.argsort(-sizes, kind="stable")[:MOST_LEVELS] if sizes[own] >= FEWEST_SHOWN)
-    kinds = [(level_text(labels[own], test), codes == own) for own in named]
+    named = sorted(code for code in np.argsort(-sizes, kind="stable")[:MOST_NAMED] if sizes[code] >= FEWEST_SHOWN)
+    kinds = [(level_text(labels[code], test), codes == code) for code in named]
     if len(labels) == len(named) == 2 and missing.sum() < FEWEST_SHOWN:
-        name, own = kinds[1]
-        return [(f"{test.title}: {name}", *(_cell(int((own & group).sum()), int(group.sum())) for group in groups))]
+        name, among = kinds[1]
+        return [(f"{test.title}: {name}", *(_cells([among, ~among], group)[0] for group in groups))]
     unnamed = (("other", ~missing & ~np.isin(codes, named)), ("no result", missing))
-    kinds += [(name, own) for name, own in unnamed if own.any()]
-    columns = [_cells([int((own & group).sum()) for _, own in kinds]) for group in groups]
+    kinds += [(name, among) for name, among in unnamed if among.any()]
+    columns = [_cells([among for _, among in kinds], group) for group in groups]
     rows = [(name, *cells) for (name, _), *cells in zip(kinds, *columns, strict=True)]
     return [(test.title, "", ""), *((f"   {name}", *cells) for name, *cells in rows)]
 
@@ -90,19 +92,15 @@ def _quartiles(test: Column, among: Flags) -> str:
         return "too few"
     decimals = min(test.decimals, 3 if np.abs(test.values[among]).mean() < 1 else 1)
     quartiles = np.quantile(test.values[among], [0.25, 0.5, 0.75], method="nearest")
-    low, middle, high = (minus(f"{own:,.{decimals}f}") for own in quartiles)
+    low, middle, high = (minus(f"{value:,.{decimals}f}") for value in quartiles)
     return f"{middle} ({low} to {high})"
 
 
-def _cell(count: int, total: int) -> str:
-    if min(count, total - count) < FEWEST_SHOWN:
-        return FEW if count < FEWEST_SHOWN else f"all but {FEW}"
-    return f"{count:,} ({count / total:.0%})" if count >= total / 100 else f"{count:,} (<1%)"
-
-
-def _cells(counts: list[int]) -> list[str]:
-    """Of counts that add up to a known total, from which a hidden one must not follow."""
-    cells = [_cell(count, sum(counts)) for count in counts]
-    if FEW in cells and max(counts) >= FEWEST_SHOWN:
-        cells[counts.index(max(counts))] = REST
-    return cells
+def _cells(kinds: list[Flags], group: Flags) -> list[str]:
+    """How many of a group are of each kind, where each patient is of one."""
+    counts = round_counts([int((among & group).sum()) for among in kinds])
+    shares = (count / sum(counts) for count in counts)
+    return [
+        f"{count:,} ({f'{share:.0%}' if share >= 0.01 else '<1%'})" if count else FEW
+        for count, share in zip(counts, shares, strict=True)
+    ]

@@ -45,7 +45,9 @@ def test_inspect(triwise):
 
 
 def test_apply_repeats_the_verdicts_of_analyse(triwise):
-    found = triwise("analyse", *HEART, *REFERRAL, "--folds", 0, "--protocol", "p.json", "--out", "out", "--json")
+    found = triwise(
+        "analyse", *HEART, *REFERRAL, "--folds", 0, "--protocol", "p.json", "--patient-lists", "out", "--json"
+    )
     assert (found["patients"], found["positives"], found["threshold"]) == (303, 139, 0.25)
     assert [(m["name"], m["held_out"]) for m in found["methods"]] == [
         ("best", None),
@@ -142,7 +144,7 @@ def test_bad_input_gets_one_plain_message(triwise, words, message):
     assert any(part in said for part in message.split("|")) and said.count("\n") == 1
 
 
-@pytest.mark.parametrize("output", [["--out", "."], ["--protocol", "patients.csv"]])
+@pytest.mark.parametrize("output", [["--patient-lists", "."], ["--protocol", "patients.csv"]])
 def test_an_export_never_overwrites_the_input(triwise, output):
     shutil.copy(EXAMPLES / "heart.csv", "patients.csv")
     assert "would be overwritten" in triwise("analyse", "patients.csv", *QUESTION, *QUICK, *output, code=2)

@@ -4,11 +4,11 @@ from itertools import combinations
 
 import pytest
 from PySide6.QtCore import QRectF, QSize
-from PySide6.QtGui import QImage, QPainter
+from PySide6.QtGui import QImage, QPainter, QTextLayout
 
 from app.drawing.figure import draw_body
-from app.drawing.lettering import Face
-from app.drawing.theme import DARK, LIGHT, PAPER
+from app.drawing.lettering import Face, isolate_names
+from app.drawing.theme import DARK, LIGHT, PAPER, font
 from engine.presentation.blocks import Box, CardRound, CardRow, Exit, Flowchart, PointsCard
 
 WIDTH = 680
@@ -100,3 +100,15 @@ def test_text_has_the_contrast_that_wcag_asks_for_on_every_tint(theme):
         for ink in (theme.ink, theme.faint):
             dark, light = sorted((luminance(ink), luminance(theme.tint(tone))))
             assert (light + 0.05) / (dark + 0.05) >= 4.5
+
+
+@pytest.mark.parametrize(("first", "second"), [("אבג", "דה וז"), ("ابت", "ثج")])
+@pytest.mark.parametrize("form", ["{} − {} > 30", "If {}-{} ≥ 30", "{} ({} ÷ 30, ng/L)"])
+def test_names_that_run_from_right_to_left_do_not_turn_a_formula_round(qapp, form, first, second):
+    text = isolate_names(form.format(first, second))
+    layout = QTextLayout(text, font(12))
+    layout.beginLayout()
+    line = layout.createLine()
+    layout.endLayout()
+    places = [line.cursorToX(text.index(part) + 1)[0] for part in (first, second, "30")]
+    assert places == sorted(places)

@@ -1,11 +1,15 @@
+import json
 from dataclasses import replace
 
+import numpy as np
+import pandas as pd
 import pytest
 from pypdf import PdfReader
 
-from app.report.pack import CARD, REPORT, pack_names, write_pack
+from app.report.pack import CARD, PROTOCOL, REPORT, pack_names, write_pack
 from engine.analysis.review import revise
 from engine.analysis.run import analyse
+from engine.files.tables import write_patient_lists
 from engine.model.protocol import Bands, Step
 from engine.model.study import Review
 from engine.presentation.notices import message
@@ -50,7 +54,48 @@ def test_no_patients_cell_is_printed(tmp_path):
     assert any("Hidden" in message(notice) for notice in analysis.all_notices)
     write_pack(analysis, tmp_path)
     text = " ".join(pages(tmp_path / REPORT) + pages(tmp_path / CARD))
+    text += " ".join(path.read_text(encoding="utf-8") for path in tmp_path.iterdir() if path.suffix != ".pdf")
     assert "Hidden" not in text and "HOSP" not in text
+
+
+def test_an_earlier_list_of_patients_is_removed_with_a_warning_but_never_a_file_of_the_users(tmp_path):
+    analysis = heart()[1]
+    patients, missed = write_patient_lists(analysis, tmp_path)
+    patients.write_text("row,age\n1,70\n", encoding="utf-8-sig")
+    (notice,) = write_pack(analysis, tmp_path)
+    assert patients.exists() and not missed.exists() and "missed_cases.csv" in message(notice)
+
+
+@pytest.mark.parametrize("method", ["tree", "layers"])
+def test_neither_two_flagged_patients_nor_one_rare_diagnosis_can_be_worked_out(tmp_path, method):
+    frame = random_patients(2, 152).dropna().reset_index(drop=True)
+    frame["hiv"] = np.where(frame.index.isin([3, 7]), "yes", "no")
+    frame.loc[20, "sick"] = "dissection"
+    study = replace(study_of(folds=2, method=method, rule_in_if=('hiv = "yes"',)), positive=("yes", "dissection"))
+    write_pack(analysis := analyse(table_of(frame), study), tmp_path)
+    shared, text = json.loads((tmp_path / PROTOCOL).read_bytes()), " ".join(pages(tmp_path / REPORT))
+    ruled_in = [ending for ending in shared["endings"] if ending["verdict"] == "rule in"]
+    flagged, *others = ruled_in
+    assert sum(ending["patients"] for ending in ruled_in) == sum(shared["held_out"]["counts"][2])
+    assert flagged["step"] == -1 and flagged["risk"] in [ending["risk"] for ending in others]
+    counts = pd.read_csv(tmp_path / "layers.csv")[["ruled_out", "deferred", "ruled_in"]]
+    assert counts.sum(axis=1).tolist() == [len(frame), *counts.deferred[:-1]]
+    assert any(0 < count < 5 for layer in analysis.layering.layers for count in (layer.ruled_in, layer.ruled_out))
+    given = [*counts.to_numpy().ravel(), *(ending["patients"] for ending in shared["endings"])]
+    assert not [count for count in given if 0 < count < 5]
+    assert all(test["patients"] % 5 == 0 for test in shared["baseline"]["tests"])
+    assert f" {len(frame) - 2} patients" not in text and "Missed cases by outcome" not in text
+
+
+def test_a_long_list_of_values_is_not_printed(tmp_path):
+    surgeons = np.repeat([f"Surgeon {letter}." for letter in "ABCDEFGHIJKLMNOPQRSTUVWXYZ"], 6)
+    table = table_of(
+        {"by": surgeons, "age": np.arange(156) % 50, "sick": np.where(surgeons < "Surgeon K", "yes", "no")}
+    )
+    analysis = analyse(table, study_of(folds=0, method="tree", include=("by",)))
+    write_pack(analysis, tmp_path)
+    text = " ".join(pages(tmp_path / REPORT) + pages(tmp_path / CARD))
+    assert "by" in analysis.protocol.tests and "one of 16 values" in text and "Surgeon" not in text
 
 
 def test_a_protocol_too_large_for_a_card_replaces_the_old_card_with_the_reason(tmp_path):

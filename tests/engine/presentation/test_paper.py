@@ -8,7 +8,7 @@ import pytest
 
 from engine.analysis.review import revise
 from engine.analysis.run import analyse
-from engine.files.tables import write_tables
+from engine.files.tables import write_patient_lists
 from engine.model.analysis import GroupMetrics
 from engine.model.costs import Costs
 from engine.model.messages import Notice
@@ -148,7 +148,7 @@ def test_more_misses_than_a_simple_policy_are_named_too():
 
 def test_missed_cases_are_split_by_outcome_and_square_with_their_list(tmp_path):
     _, analysis = clinic()
-    write_tables(analysis, tmp_path)
+    write_patient_lists(analysis, tmp_path)
     with (tmp_path / "missed_cases.csv").open(encoding="utf-8-sig") as file:
         rows = list(csv.DictReader(file))
     printed = [row["sick"] for row in rows if row["missed_by"] == "printed protocol"]
@@ -163,7 +163,7 @@ def test_a_folds_miss_names_the_test_that_the_printed_protocol_lacks(tmp_path):
     other = replace(analysis.recommended, held_out_paths=analysis.results["order_everything"].paths)
     other = replace(other, held_out_paths=replace(other.held_out_paths, verdict=0 * other.paths.verdict))
     methods = tuple(other if own.name == other.name else own for own in analysis.methods)
-    write_tables(replace(analysis, methods=methods), tmp_path)
+    write_patient_lists(replace(analysis, methods=methods), tmp_path)
     last = (tmp_path / "missed_cases.csv").read_text(encoding="utf-8-sig").splitlines()[-1]
     assert "validation" in last and "colour" in last.partition("It read")[2].partition("the printed one lacks")[0]
 
@@ -173,7 +173,9 @@ def test_the_table_of_the_patients_shows_no_extreme_and_no_small_cell():
     (grid,) = patients_grid(analysis)
     rows = {row[0].strip(): row[1:] for row in grid.rows}
     assert set(rows) == {"good", "weak", "colour", "red", "blue", "other"}
-    assert rows["other"] == ("<5", "<5") and sum(rows[own].count("the rest") for own in ("red", "blue")) == 2
+    assert rows["other"] == ("few or none", "few or none")
+    for outcome, total in enumerate(np.bincount(analysis.cohort.positive)):
+        assert sum(int(rows[colour][outcome].split()[0]) for colour in ("red", "blue")) == total
     good = table.column("good").values[analysis.cohort.positive]
     assert float(rows["good"][1].split()[0]) == pytest.approx(np.median(good), abs=0.051)
     assert f"{good.max():.1f}" not in rows["good"][1]
