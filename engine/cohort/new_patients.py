@@ -23,7 +23,7 @@ from engine.model.table import (
     suggest,
 )
 from engine.reading.grid import text_cells
-from engine.reading.notes import ColumnNotes, quoted
+from engine.reading.notes import ColumnNotes, quoted, rows_notice
 from engine.reading.table import AS_FOUND, Sheet, open_sheet
 from engine.reading.values.columns import read_column
 from engine.reading.values.decimal_mark import AmbiguousMark, DecimalMark
@@ -47,16 +47,18 @@ class NewPatients:
     blank: dict[str, Flags]  # the cell holds no result
     unseen: dict[str, Flags]  # the cell holds a category never seen, or cannot be read; its value is NaN
     censored: dict[str, Censored] = field(default_factory=dict)  # the columns that hold a result such as `<20`
+    unchecked_units: tuple[Notice, ...] = ()  # of columns whose cells name a unit, where the protocol records none
 
     def __len__(self) -> int:
         return len(self.table)
 
     def other_units(self) -> tuple[Notice, ...]:
-        """One for each whole column that looks as if it were in another unit."""
+        """One for each whole column that looks as if it were in another unit, or names one that cannot be checked."""
         if self.table.find("expected_decision"):  # the hand-over's made-up cases, which crowd round the cut-offs
             return ()
         found = in_other_units(self.columns.values())
-        return tuple(Notice("other_unit", "warning", {"large": large}, name) for name, large in found.items())
+        far_off = (Notice("other_unit", "warning", {"large": large}, name) for name, large in found.items())
+        return (*far_off, *(notice for notice in self.unchecked_units if notice.column not in found))
 
 
 def read_new_patients(
@@ -67,6 +69,7 @@ def read_new_patients(
     sheet = open_sheet(source, options, [measure.name for measure in real] or ["id"], part_of(progress, 0, 0.7))
     wanted, rows = _locate(sheet, real), sheet.body.rows
     columns, unseen = {}, {}
+    short, slipped = _uneven_rows(sheet)
 
     def reader(cells: Parsed, choice: ColumnChoice, decimal_mark: DecimalMark) -> tuple[Column, list[Notice]]:
         if measure := wanted.get(choice.name):
@@ -76,10 +79,16 @@ def read_new_patients(
             column = read_column(cells, choice, decimal_mark, rows)[0]
         except AmbiguousMark:  # no reason to stop over a column that the protocol does not read
             column = read_column(cells, replace(choice, kind="text"), decimal_mark, rows)[0]
+        if short.any():
+            slipped[short & _out_of_place(cells, ~short)] = True
         return column, []
 
     choices = (*options.columns, *(_choice(measure, name) for name, measure in wanted.items()))
     table = sheet.table(replace(options, columns=choices), reader, part_of(progress, 0.7, 1))
+    if slipped.any():
+        columns = {name: _without(column, slipped) for name, column in columns.items()}
+        unseen = {name: flags | slipped for name, flags in unseen.items()}
+        table = replace(table, notices=(rows_notice("slipped_rows", "warning", rows[slipped]), *table.notices))
     return _completed(replace(table, options=sheet.used(options)), measures, columns, unseen)
 
 
@@ -92,12 +101,36 @@ def typed_patient(measures: Sequence[Measure], results: Mapping[str, str]) -> Ne
             text = results.get(measure.name, typed.get(name_key(measure.name), ""))
             cells = parse_column(text_cells([text]), _choice(measure, measure.name))
             try:
-                columns[measure.name], unseen[measure.name], own = _read_as(measure, cells, DecimalMark(_TYPED), rows)
+                columns[measure.name], unseen[measure.name], found = _read_as(measure, cells, DecimalMark(_TYPED), rows)
             except AmbiguousMark:
                 raise InputError(f"{measure.name}: “{text}” is ambiguous. Type it without the comma.") from None
-            notices += own
+            notices += found
     table = Table(_TYPED, "", tuple(map(_plain, columns.values())), rows, notices=tuple(notices))
     return _completed(table, measures, columns, unseen)
+
+
+def _uneven_rows(sheet: Sheet) -> tuple[Flags, Flags]:
+    """The rows of a text file that have too few cells, and those that have more than the others."""
+    body = sheet.body
+    if not body.origin.separator:
+        return np.zeros(len(body.rows), dtype=bool), np.zeros(len(body.rows), dtype=bool)
+    counts, of_header = body.origin.field_counts[body.rows - 1], body.origin.field_counts[body.header_row - 1]
+    return counts <= max(body.places.values()), counts > max(np.median(counts), of_header)
+
+
+def _out_of_place(cells: Parsed, whole: Flags) -> Flags:
+    """Where the whole rows all hold numbers or all hold words, the cells that do not.
+
+    Some programs leave out a row's last cells if they are empty, so a short row alone proves no slip.
+    """
+    kinds = cells.cells.spread([{"number": 1, "word": 2}.get(token.kind, 0) for token in cells.tokens])
+    usual = np.unique(np.nan_to_num(kinds[whole]))
+    return kinds != usual[0] if len(usual) == 1 and usual[0] else np.zeros(len(kinds), dtype=bool)
+
+
+def _without(column: Column, patients: Flags) -> Column:
+    parts = ("values", "low", "high") if isinstance(column, Censored) else ("values",)
+    return replace(column, **{part: np.where(patients, np.nan, getattr(column, part)) for part in parts})  # type: ignore[arg-type]
 
 
 def _choice(measure: Measure, name: str) -> ColumnChoice:
@@ -201,4 +234,7 @@ def _completed(
             blank[measure.name] = np.any([blank[name] for name in measure.inputs], axis=0)
             unseen[measure.name] = np.any([unseen[name] for name in measure.inputs], axis=0) & ~blank[measure.name]
     censored = {name: column for name, column in columns.items() if isinstance(column, Censored)}
-    return NewPatients(table, {name: _plain(column) for name, column in columns.items()}, blank, unseen, censored)
+    unchecked = tuple(notice for notice in table.notices if notice.code == "unit_unchecked")
+    table = replace(table, notices=tuple(notice for notice in table.notices if notice not in unchecked))
+    plain = {name: _plain(column) for name, column in columns.items()}
+    return NewPatients(table, plain, blank, unseen, censored, unchecked)

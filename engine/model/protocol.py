@@ -234,7 +234,6 @@ def _reading_terms(measure: Measure) -> list[object]:
         *(sorted(measure.missing_codes), sorted(dict(measure.replacements).items())),
         measure.unit == "h",  # a cell may then read 1:30
         bool(measure.usual and measure.usual[0] < 0),  # `<20` then reaches below zero
-        measure.kind == "number" and not measure.decimals,  # 1.200 may then be 1,200
     ]
 
 

@@ -48,12 +48,18 @@ def protocol_text(shared: SharedProtocol) -> str:
 def stop_for_units(file: str, doubts: Sequence[Notice], accepted: bool) -> None:
     """`doubts` are those of `NewPatients.other_units`."""
     if doubts and not accepted:
-        columns = [f"“{own.column}” (far too {'large' if own.values['large'] else 'small'})" for own in doubts]
+        columns = [f"“{doubt.column}” ({_unit_doubt(doubt)})" for doubt in doubts]
         raise InputError(
             f"{file}: the results of {listed(columns, most=len(columns))} may be in another unit than the protocol was "
             "learned in. Convert them, or confirm that the units are right.",
             ACCEPT_UNITS,
         )
+
+
+def _unit_doubt(doubt: Notice) -> str:
+    if "unit" in doubt.values:
+        return f"given in {doubt.values['unit']}, where the protocol records no unit"
+    return "far too large" if doubt.values["large"] else "far too small"
 
 
 def tests_text(tests: Iterable[str], measures: Iterable[Measure]) -> str:
@@ -106,7 +112,7 @@ def tally_text(decisions: Decisions) -> str:
 
 
 def decisions_grid(table: Table, decisions: Decisions, shared: SharedProtocol) -> Grid:
-    answers = [answer_cells(own, shared) for own in decisions.distinct]
+    answers = [answer_cells(decision, shared) for decision in decisions.distinct]
     rows = tuple((str(row), *answers[which]) for row, which in zip(table.rows, decisions.which, strict=True))
     title = f"{table.name}, by protocol {shared.protocol.identifier}"
     return Grid(title, (Heading("Row"), *map(label, ANSWER_HEADINGS)), rows)

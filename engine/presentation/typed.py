@@ -47,6 +47,11 @@ def typed_answer(
             raise InputError(
                 f"{protocol.measure(name).title}: “{results[name]}” cannot be read. Type a number, or leave it empty."
             )
+    for notice in patient.unchecked_units:
+        raise InputError(
+            f"{protocol.measure(notice.column).title}: the protocol records no unit, so “{notice.values['unit']}” "
+            "cannot be checked. Type the number alone, in the unit of the past patients' results."
+        )
     pending = {name for name in patient.blank if patient.blank[name][0] and name not in unavailable}
     blank = {m.name: np.array([not pending.isdisjoint(m.inputs or (m.name,))]) for m in protocol.measures}
     patient = replace(patient, blank=blank)

@@ -19,7 +19,8 @@ TAIL = 0.005  # the share of those rightly ruled out who lie beyond the point fr
 WIDENING = 0.25  # as a share of that point's distance from the median
 FEWEST = 20  # patients rightly ruled out; with fewer, all who were negative stand in for them
 ABOVE_ZERO = 4  # a lower limit of positive results lies at most so many times below that point
-LARGEST_SLIP = 10  # a result in a unit a thousand times as large is hardly ever above this
+LARGEST_SLIP = 10.0  # a result in a unit a thousand times as large is hardly ever above this
+WIDE = 5  # a test whose greatest result is so many times its median may run into the thousands
 
 
 def with_limits(protocol: Protocol, cohort: Cohort) -> Protocol:
@@ -94,8 +95,6 @@ def _rounded(value: float, step: float, outwards: int) -> float:
 
 
 def _whole_below(test: Column, values: Floats, low: float) -> float | None:
-    """A troponin of 1.2 among whole ng/L may be 1,200, given in µg/L. Such a slip lies below most real results."""
-    if test.formula or test.decimals or low < 0 or not (values > 0).any():
-        return None
-    below = float(min(math.ceil(np.quantile(values[values > 0], 0.25)), LARGEST_SLIP))
-    return below if below > low else None
+    """A troponin of 1.2 among whole ng/L may be 1,200, given in µg/L or with a point between the thousands."""
+    is_wide = values.max() > max(WIDE * np.median(values), 2 * LARGEST_SLIP)
+    return LARGEST_SLIP if is_wide and not (test.formula or test.decimals) and 0 <= low < LARGEST_SLIP else None
