@@ -3,7 +3,6 @@
 import numpy as np
 
 from engine.expressions.formula import truth
-from engine.learners.optimiser.knowledge import binding_directions
 from engine.model.analysis import Analysis
 from engine.model.arrays import Flags
 from engine.model.cohort import Cohort
@@ -70,15 +69,6 @@ def _unbound_rival(analysis: Analysis) -> list[Notice]:
         return []
     tests = tuple(cohort.columns[test].title for test in broken_directions(rival.protocol, cohort))
     return [Notice("cheaper_against_directions", "warning", {"tests": tests})] if tests else []
-
-
-def unusable_derived_tests(cohort: Cohort) -> tuple[Notice, ...]:
-    usable = binding_directions(cohort)
-    return tuple(
-        Notice("derived_against_directions", "warning", {"inputs": test.inputs}, test.name)
-        for test in cohort.tests
-        if test.name not in usable
-    )
 
 
 def rule_notices(analysis: Analysis) -> list[Notice]:

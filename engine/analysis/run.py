@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from engine.analysis.checks import check_study, fit_notices
-from engine.analysis.conflicts import refuse_contradictions, unusable_derived_tests
+from engine.analysis.conflicts import refuse_contradictions
 from engine.analysis.fitting import SIMPLE_POLICIES, fit_copies, priced
 from engine.analysis.gaps.copies import estimates, redrawn, training_copies
 from engine.analysis.gaps.verification import weighted
@@ -84,7 +84,7 @@ def _learned(table: Table, cohort: Cohort, study: Study, progress: Progress) -> 
         methods=tuple(scorer.result(name, protocol, scoring) for name, protocol in fitted.protocols.items()),
         layering=layerings[0] if layerings else None,
         other_layering=layerings[1] if layerings else None,
-        notices=(*implied_notices(study), *unusable_derived_tests(cohort), *fit_notices(study)),
+        notices=(*implied_notices(study), *fit_notices(study)),
         imputed=imputed,
         redrawn=scorer.redrawn,
     )

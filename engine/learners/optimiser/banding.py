@@ -10,12 +10,13 @@ import numpy as np
 from engine.learners.binning.bins import Binning, log_likelihood
 from engine.learners.optimiser.cache import digest, remembered
 from engine.learners.optimiser.patients import WIDTH, Patients, rounded
+from engine.learners.optimiser.risk_model.screening import trend
 from engine.learners.optimiser.settings import SETTINGS
 from engine.model.arrays import Flags, Floats, Ints
 from engine.model.table import Direction
 
-# Beside the directions: points that run one way, whichever it is, and points that may turn round once.
-Shape = Direction | Literal["one way", "one turn"]
+# Beside the directions: points that run one way, whichever it is. With "any", they may turn round once.
+Shape = Direction | Literal["one way"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +29,7 @@ class Banding:
 
     @classmethod
     def of(cls, binning: Binning, real_counts: Floats) -> Self:
-        """`real_counts` are the real patients by [is positive, bin]."""
+        """From the real patients by [is positive, bin]. Unasked, a number runs one way or is worse at both ends."""
         counts, size = real_counts[:, : binning.size], binning.size
         wide_enough = ~np.tri(size + 1, dtype=bool)
         if binning.measure.kind == "number" and size > SETTINGS.most_bands:
@@ -38,11 +39,13 @@ class Banding:
             wide_enough &= shares >= least
             wide_enough[1:-1, 1:-1] &= _no_sliver(np.array(binning.bins.cuts), counts.sum(axis=0))
         banding = cls(binning, (binning.ordered and binning.measure.direction) or "one way", wide_enough)
-        if binning.ordered and banding.shape == "one way" and size > 2:
-            turning = replace(banding, shape="one turn")
-            if turning.likeliest(counts, 1.0)[0] < banding.likeliest(counts, 1.0)[0] - SETTINGS.turn_evidence:
-                return turning
-        return banding
+        if not binning.ordered or binning.measure.direction:
+            return banding
+        both_ends = replace(banding, shape="either")
+        if both_ends.likeliest(counts, 1.0)[0] < banding.likeliest(counts, 1.0)[0] - SETTINGS.turn_evidence:
+            return both_ends
+        rise = round(trend(counts), 6)
+        return banding if abs(rise) < SETTINGS.clear_trend else replace(banding, shape="higher" if rise > 0 else "lower")
 
     def likeliest(self, counts: Floats, penalty: float) -> tuple[float, Floats]:
         """The negated log likelihood of patients by [is positive, bin], and each bin's log odds."""
@@ -53,7 +56,7 @@ class Banding:
         return self.cheapest(-log_likelihood(negatives, positives) / 1000, log_odds, rank, penalty / 1000, 1000)
 
     def rank(self, values: Floats) -> Ints:
-        """The bins in their own order or, if they have none, in that of these values."""
+        """The bins in their order or, if they have none, in that of these values."""
         size = self.binning.size
         return np.arange(size) if self.binning.ordered else np.argsort(rounded(values[:size]), kind="stable")
 
@@ -94,7 +97,7 @@ class Banding:
 
 
 def bandings_of(real: Patients) -> tuple[Banding, ...]:
-    key = digest([(own.measure, own.bins) for own in real.binnings], real.counts)
+    key = digest([(binning.measure, binning.bins) for binning in real.binnings], real.counts)
     return remembered(("bandings", key), lambda: tuple(map(Banding.of, real.binnings, real.counts.swapaxes(0, 1))))
 
 

@@ -38,24 +38,21 @@ def _donors(bins: Ints, real: int) -> Ints:
 
 
 def binding_directions(cohort: Cohort) -> dict[str, Direction | None]:
-    """By test, its own direction or the one that its inputs imply.
+    """By test, the direction that binds the searches: the given one, or else the one that all its inputs imply.
 
-    A derived test that no direction can reconcile with its inputs, such as the difference of two results that are both
-    worse when higher, is left out: any use of it could reward a worse result.
+    A test with two results, such as a yes or no, may count either way.
     """
     directions: dict[str, Direction | None] = {}
     for test in cohort.tests:
-        directed = [cohort.columns[name] for name in test.inputs if cohort.columns[name].direction]
-        needed = {way for source in directed for way in _implied(test, source, cohort)}
-        if not needed:
-            directions[test.name] = test.direction
-        elif len(needed) == 1 and test.direction in (None, "either", *needed):
-            directions[test.name] = needed.pop()
+        ways = {way for name in test.inputs for way in _implied(test, cohort.columns[name], cohort)}
+        inherited = ways.pop() if len(ways) == 1 else None
+        is_binary = len(np.unique(test.values[~np.isnan(test.values)])) <= 2
+        directions[test.name] = test.direction or inherited or ("any" if is_binary else None)
     return directions
 
 
 def _implied(test: Column, source: Column, cohort: Cohort) -> set[Direction]:
-    """The ways in which a derived test moves as one of its inputs grows worse."""
+    """The ways in which a derived test moves as one of its inputs grows worse; both if that has no one worse end."""
     known = np.unique(source.values[~np.isnan(source.values)])
     if len(known) < 2:
         return set()
@@ -66,4 +63,4 @@ def _implied(test: Column, source: Column, cohort: Cohort) -> set[Direction]:
     change = np.diff(worked_out(test.measure, columns).values.reshape(len(values), -1), axis=0)
     worse = {"higher": (1,), "lower": (-1,)}.get(str(source.direction), (1, -1))
     ways: dict[Direction, int] = {"higher": 1, "lower": -1}
-    return {way for way, sign in ways.items() if any((sign * own * change > 0).any() for own in worse)}
+    return {way for way, sign in ways.items() if any((sign * step * change > 0).any() for step in worse)}

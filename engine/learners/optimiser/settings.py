@@ -77,7 +77,8 @@ class Settings:
     least_inner_band: float = 0.06  # of the patients of either outcome
     least_outer_band: float = 0.02
     least_band_width: float = 0.25  # of the interquartile range or, if that is less, of the band's distance from zero
-    turn_evidence: float = 4.0  # the log likelihood that points must gain by turning round
+    turn_evidence: float = 4.0  # the log likelihood that a number must gain by being worse at both ends
+    clear_trend: float = 3.0  # standard errors; a number with such a trend on its own never counts the other way
     band_evidence: float = 0.15  # the log likelihood that a band must gain, times the digits of its cut-off
     points_ridge: float = 0.1  # slight, as the risk model has done the shrinking
     early_weight: float = 0.5  # of the fit of the totals before the last, beside that of the last

@@ -111,7 +111,7 @@ class Scorer:
         own, start = self.features[[*tests, -1]], near.weights(tests) if near else np.zeros(len(tests) + 1)
         weights = fit_logistic(own, self.counts, ridge(SETTINGS.points_ridge, len(tests)), start)
         gram, target = quadratic(self.features, self.counts, weights @ own)
-        may_flip = [banding.shape == "one way" for banding in self.bandings]
+        may_flip = [banding.shape in ("one way", "any") for banding in self.bandings]
         return Scores(gram + ridge(SETTINGS.points_ridge, len(self.curves)), target, may_flip)
 
 

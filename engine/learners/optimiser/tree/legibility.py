@@ -1,6 +1,6 @@
 """What makes a tree one that a clinician would sign: few and wide bands, and no milder verdict for a worse result."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -13,7 +13,6 @@ from engine.learners.optimiser.settings import SETTINGS
 from engine.learners.optimiser.tree.plan import Tree
 from engine.model.arrays import Flags, Floats
 from engine.model.costs import REFER
-from engine.model.table import Direction
 
 Leaf = tuple[int, dict[int, int]]  # a verdict, and by test the bins that lead there, as bits
 
@@ -24,14 +23,16 @@ class Legibility:
     def __init__(self, patients: Patients, real: Patients, bandings: Sequence[Banding], refers: bool) -> None:
         self._bandings, self._refers = bandings, refers
         self._leaves: dict[Tree, list[Leaf]] = {}
-        self._mildest = {
-            test: _mildest_bin(direction, patients.counts[:, test, : banding.binning.size])
-            for test, banding in enumerate(bandings)
-            if (direction := _direction(banding, real.counts[:, test, : banding.binning.size]))
-        }
+        self._kept: dict[tuple[Tree, int], bool] = {}
+        self._mildest: dict[int, tuple[int, ...]] = {}  # by test, the bins that a tree may take for the mildest
         self.rising = np.zeros((len(bandings), WIDTH), dtype=np.intp)  # as `Splits` takes it
-        for test, mildest in self._mildest.items():
-            self.rising[test] = np.where(np.arange(WIDTH) > mildest, 1, -1)
+        self.directed = np.zeros(len(bandings), dtype=bool)  # whether that binds a test's first reading too
+        for test, banding in enumerate(bandings):
+            if banding.binning.ordered and banding.shape != "any":
+                counts = [side.counts[:, test, : banding.binning.size] for side in (patients, real)]
+                self._mildest[test] = mildest = _mildest_bins(banding, *counts)
+                self.rising[test] = np.where(np.arange(WIDTH) > mildest[0], 1, -1)
+                self.directed[test] = len(mildest) == 1
 
     def allows(self, test: int, cuts: Iterable[int]) -> bool:
         """Whether one tree may cut this test in all these places."""
@@ -43,32 +44,39 @@ class Legibility:
         return len(edges) <= SETTINGS.most_bands + 1 and all(banding.wide_enough[band] for band in inner)
 
     def kept_by(self, tree: Tree) -> bool:
-        """Given that both its branches keep it."""
+        """Whether a tree is legible, given that both its branches are."""
         assert tree.split
         lower, upper = tree.branches
         for test in {tree.split.test} | (lower.tests & upper.tests):
-            if not self.allows(test, (cut for own, cut in tree.cuts if own == test)):
+            if not self.allows(test, (cut for other, cut in tree.cuts if other == test)):
                 return False
-        test = tree.split.test
-        if test not in self._mildest:
-            return True
-        if self._bandings[test].binning.measure.direction:
-            return self._keeps_direction(tree)
-        # Without a direction, a test may count either way in different branches, but does not zigzag along a path.
-        return test not in lower.tests | upper.tests or all(map(self._keeps_direction, _splits_of(tree, test)))
+            if test in self._mildest and not any(self._runs(tree, test, mildest) for mildest in self._mildest[test]):
+                return False
+        return True
 
-    def _keeps_direction(self, tree: Tree) -> bool:
+    def _runs(self, tree: Tree, test: int, mildest: int) -> bool:
+        """Whether, in the whole tree, no result of the test gives a milder verdict than one nearer to this bin."""
+        if not tree.split or test not in tree.tests:
+            return True
+        if tree.split.test == test:
+            if (tree, mildest) not in self._kept:
+                self._kept[tree, mildest] = self._split_runs(tree, mildest)
+            if not self._kept[tree, mildest]:
+                return False
+        return all(self._runs(branch, test, mildest) for branch in tree.branches)
+
+    def _split_runs(self, tree: Tree, mildest: int) -> bool:
         assert tree.split
         test, (milder, worse) = tree.split.test, tree.branches
-        cut, mildest, bins = tree.split.cut, self._mildest[test], np.arange(MISSING)
+        cut, bins = tree.split.cut, np.arange(MISSING)
         near, far = (mildest <= bins) & (bins < cut), bins >= cut
         if cut <= mildest:
             milder, worse, near, far = worse, milder, (cut <= bins) & (bins <= mildest), bins < cut
         near_bits, far_bits = _bits(near), _bits(far)
         return not any(
-            verdict > other_verdict and all(bits & other.get(t, ANY) for t, bits in own.items() if t != test)
-            for verdict, own in self._leaves_of(milder)
-            if own.get(test, ANY) & near_bits
+            verdict > other_verdict and all(bits & other.get(t, ANY) for t, bits in leaf.items() if t != test)
+            for verdict, leaf in self._leaves_of(milder)
+            if leaf.get(test, ANY) & near_bits
             for other_verdict, other in self._leaves_of(worse)
             if other.get(test, ANY) & far_bits
         )
@@ -79,39 +87,25 @@ class Legibility:
         if tree not in self._leaves:
             test, upper, lacking = tree.split.test, _bits(tree.split.upper), self._refers << MISSING
             self._leaves[tree] = [(REFER, {test: lacking})] * self._refers + [
-                (verdict, own | {test: bits})
+                (verdict, leaf | {test: bits})
                 for branch, side in zip(tree.branches, (ANY ^ upper, upper), strict=True)
-                for verdict, own in self._leaves_of(branch)
-                if (bits := own.get(test, ANY) & side & ~lacking)
+                for verdict, leaf in self._leaves_of(branch)
+                if (bits := leaf.get(test, ANY) & side & ~lacking)
             ]
         return self._leaves[tree]
-
-
-def _splits_of(tree: Tree, test: int) -> Iterator[Tree]:
-    if tree.split and test in tree.tests:
-        yield from [tree] * (tree.split.test == test)
-        for branch in tree.branches:
-            yield from _splits_of(branch, test)
 
 
 def _bits(flags: Flags) -> int:
     return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
 
 
-def _direction(banding: Banding, real_counts: Floats) -> Direction | None:
-    """The one that was given, or else the real patients' trend, unless it clearly turns round."""
-    binning = banding.binning
-    if not binning.ordered or binning.measure.direction:
-        return binning.measure.direction if binning.ordered else None
-    if banding.shape == "one turn" or binning.size == 2 or binning.measure.kind != "number":
-        return None
-    return "higher" if round(trend(real_counts), 6) >= 0 else "lower"
-
-
-def _mildest_bin(direction: Direction, counts: Floats) -> int:
-    """Where both ends are worse, the bin of least smoothed risk."""
-    if direction != "either":
-        return 0 if direction == "higher" else counts.shape[1] - 1
+def _mildest_bins(banding: Banding, counts: Floats, real_counts: Floats) -> tuple[int, ...]:
+    """The bins from which results may grow worse, the likeliest first. With both ends worse, that of least risk."""
+    last = banding.binning.size - 1
+    if banding.shape == "one way":
+        return (0, last) if round(trend(real_counts), 6) >= 0 else (last, 0)
+    if banding.shape != "either":
+        return (0,) if banding.shape == "higher" else (last,)
     scores = normal_scores(counts.sum(axis=0) + 0.5)
     negatives, positives = counts @ np.exp(-4 * (scores[:, None] - scores) ** 2) + 1e-9
-    return int((positives / (negatives + positives)).round(9).argmin())
+    return (int((positives / (negatives + positives)).round(9).argmin()),)

@@ -24,7 +24,7 @@ class TreeSearch(Search):
     def find(self, objective: Objective) -> Plan:
         refers = objective.no_result == "refer"
         self._legibility = Legibility(self._patients, self._real, bandings_of(self._real), refers)
-        splits = Splits(self._patients, self._legibility.rising)
+        splits = Splits(self._patients, self._legibility.rising, self._legibility.directed)
         self._root = self._explored(splits, objective)
         priced = self._priced(objective)
         if self._root.value < min(cost for cost, _ in priced) - objective.line_penalty * SETTINGS.split_penalty:

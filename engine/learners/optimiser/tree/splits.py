@@ -41,15 +41,18 @@ class Split:
 
 
 class Splits:
-    def __init__(self, patients: Patients, rising: Ints) -> None:
-        """`rising` is by [test, cut]: 1 where the upper side is the worse, -1 where the lower is, or else 0."""
+    def __init__(self, patients: Patients, rising: Ints, directed: Flags) -> None:
+        """`rising` is by [test, cut]: 1 where the upper side is the worse, -1 where the lower is, or else 0.
+
+        It binds the tests that are `directed`, and any other once it has been read.
+        """
         self.patients = patients
         uppers = [_uppers(binning, patients.counts[:, test]) for test, binning in enumerate(patients.binnings)]
         self.upper = np.vstack(uppers)  # by [split, bin]
         self.test = np.repeat(np.arange(len(uppers)), [len(upper) for upper in uppers])
         self.cut = self.upper.argmax(axis=1)
         self._rising = rising[self.test, self.cut]
-        self._directed = np.array([bool(binning.measure.direction) for binning in patients.binnings])
+        self._directed = directed
         self._offered = np.ones(len(self.test), dtype=bool)
         self._starts = np.searchsorted(self.test, np.arange(len(uppers) + 1)).tolist()
         self._cells = np.ascontiguousarray(patients.bins.T) + WIDTH * np.arange(len(uppers))
