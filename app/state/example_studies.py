@@ -28,9 +28,11 @@ CHEST_PAIN = Study(
         known=("age", "sex", "hours_since_onset", "history"),
         after=(("troponin_1h", "troponin_0h"), ("troponin_3h", "troponin_1h")),
     ),
-    derived=(Derived("rise_1h", "troponin_1h - troponin_0h"), Derived("rise_3h", "troponin_3h - troponin_0h")),
-    # The first troponin has no direction: a higher one is worse in itself, but it also makes the rise smaller.
-    directions=dict.fromkeys(("age", "history", "ecg", "troponin_1h", "troponin_3h", "rise_1h", "rise_3h"), "higher"),
+    # A fall counts as a rise does: the infarction may have peaked before the patient came.
+    derived=(Derived("change_1h", _CHANGE), Derived("change_3h", "abs(troponin_3h - troponin_0h)")),
+    directions=dict.fromkeys(
+        ("age", "history", "ecg", "troponin_0h", "troponin_1h", "troponin_3h", "change_1h", "change_3h"), "higher"
+    ),
     rule_in_if=('ecg = "ischaemic"',),
     never_rule_out_if=("troponin_0h >= 52",),
     only_if="age >= 18 and hours_since_onset <= 24",
@@ -51,8 +53,8 @@ CHEST_PAIN = Study(
             "troponin_0h": Label("Troponin at 0 h", "ng/L"),
             "troponin_1h": Label("Troponin at 1 h", "ng/L"),
             "troponin_3h": Label("Troponin at 3 h", "ng/L"),
-            "rise_1h": Label("Rise at 1 h", "ng/L"),
-            "rise_3h": Label("Rise at 3 h", "ng/L"),
+            "change_1h": Label("Change at 1 h", "ng/L"),
+            "change_3h": Label("Change at 3 h", "ng/L"),
         },
         actions={"rule out": "discharge", "refer": "observe, senior review", "rule in": "admit to cardiology"},
         style=ReportStyle(

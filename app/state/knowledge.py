@@ -16,6 +16,7 @@ DIRECTIONS: tuple[tuple[str, Direction | None], ...] = (
     ("Higher", "higher"),
     ("Lower", "lower"),
     ("Both ends", "either"),
+    ("Any range", "any"),
 )
 RED_FLAGS = (("Never rule out if", "never_rule_out_if"), ("Rule in if", "rule_in_if"))
 

@@ -7,7 +7,7 @@ from typing import Literal, TypeVar
 from engine.cohort import roles
 from engine.model.study import Study
 from engine.model.table import Column, Table, matching
-from engine.presentation.fixes import choice_of, with_choice
+from engine.presentation.fixes import choice_of, with_choice, with_ignored
 
 Value = TypeVar("Value")
 Role = Literal["Test", "Not a test", "Outcome", "Patient id", "Date", "Today's decision"]
@@ -53,7 +53,7 @@ def with_role(table: Table, study: Study, name: str, role: Role) -> Study:
             return replace(study, patient_id=name)
         case "Test":
             return study if roles_of(table, study)[name] == role else replace(study, include=(*study.include, name))
-    return replace(study, ignore=(*study.ignore, name))
+    return with_ignored(study, name)
 
 
 def _without(table: Table, names: tuple[str, ...], name: str) -> tuple[str, ...]:

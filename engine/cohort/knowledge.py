@@ -15,22 +15,30 @@ from engine.model.table import Column, Direction, matching, suggest
 
 
 def directed(tests: Sequence[Column], study: Study, columns: Mapping[str, Column]) -> list[Column]:
-    """The tests, with their directions. That of a column which is left out lapses."""
+    """The tests, with their directions. One that could bind nothing, as its column is no test, is refused."""
     directions: dict[str, Direction] = {}
-    for name, direction in study.directions.items():
-        if (own := matching(name, columns)) is None:
-            raise InputError(f"A direction names “{name}”, but there is no such column. {suggest(name, list(columns))}")
+    by_name = {test.name: test for test in tests}
+    for typed, direction in study.directions.items():
+        if (name := matching(typed, columns)) is None:
+            raise InputError(
+                f"A direction names “{typed}”, but there is no such column. {suggest(typed, list(columns))}"
+            )
         if direction not in get_args(Direction):
             raise InputError(
-                f"The direction of “{own}” is “{direction}”. Choose higher, lower or either.", "--direction"
+                f"The direction of “{name}” is “{direction}”. Choose higher, lower, either or any.", "--direction"
             )
-        directions[own] = direction
-    for test in tests:
-        if test.name in directions and test.kind == "category" and not test.ordered and len(test.levels) > 1:
+        if (test := by_name.get(name)) is None:
             raise InputError(
-                f"The values of “{test.name}” have no order, so none is higher than another. Put them in order on the "
+                f"“{name}” has a direction, but it is not a test, so the direction would bind nothing. Make it a test, "
+                "or give the direction to the tests that are worked out from it.",
+                "--direction",
+            )
+        if direction != "any" and test.kind == "category" and not test.ordered and len(test.levels) > 1:
+            raise InputError(
+                f"The values of “{name}” have no order, so none is higher than another. Put them in order on the "
                 "Data page, or name the worst in a red flag."
             )
+        directions[name] = direction
     return [replace(test, direction=directions[test.name]) if test.name in directions else test for test in tests]
 
 

@@ -339,7 +339,11 @@ class Study:
     rules: Rules = field(default_factory=Rules)
     waiting_cost: float = option(0.0, "--waiting-cost N", "costs", "The cost of an hour's wait.", since=2)
     directions: dict[str, Direction] = option(
-        dict, "--direction TEST WAY", "safety", "Which results are worse; either for both ends.", since=2
+        dict,
+        "--direction TEST WAY",
+        "safety",
+        "Which results are worse; either for both ends, any if the middle may be.",
+        since=2,
     )
     rule_in_if: tuple[str, ...] = option(
         (), "--rule-in-if CONDITION", "safety", "A red flag that rules in at once.", since=2

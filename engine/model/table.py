@@ -15,7 +15,8 @@ from engine.model.options import option
 
 Kind = Literal["number", "category", "text", "date", "empty"]
 NotATest = Literal["", "id", "constant", "empty", "date", "stray_cells", "free_text", "mixed_units", "redcap", "split"]
-Direction = Literal["higher", "lower", "either"]  # which results are worse; "either" for both ends
+# Which results are worse: "either" for both ends, and "any" if the middle may be.
+Direction = Literal["higher", "lower", "either", "any"]
 
 YES_NO = (("0", "no"), ("1", "yes"))  # the value names of a column that holds nothing else
 BESIDE_ZERO = 1e-12  # stands for `>0`; any other such bound is the float next to it, which for 0 has 300 digits

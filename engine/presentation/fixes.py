@@ -6,7 +6,7 @@ from typing import Any
 
 from engine.model.messages import Notice
 from engine.model.study import Study
-from engine.model.table import ColumnChoice
+from engine.model.table import ColumnChoice, matching
 from engine.reading.notes import quoted
 
 
@@ -29,9 +29,15 @@ def with_choice(study: Study, column_name: str, **changes: Any) -> Study:
     return replace(study, reading=replace(study.reading, columns=kept))
 
 
+def with_ignored(study: Study, *names: str) -> Study:
+    """The study with these columns left out, and so without their directions."""
+    directions = {test: way for test, way in study.directions.items() if not matching(test, names)}
+    return replace(study, ignore=tuple(dict.fromkeys((*study.ignore, *names))), directions=directions)
+
+
 def fixes(notice: Notice) -> tuple[Fix, ...]:
     name, cells = notice.column, notice.cells
-    ignore = Fix(f"Ignore “{name}”", lambda study: replace(study, ignore=tuple(dict.fromkeys((*study.ignore, name)))))
+    ignore = Fix(f"Ignore “{name}”", lambda study: with_ignored(study, name))
     match notice.code:
         case "suspect_code" | "suspect_zeros" | "labelled_missing":
             return (_as_missing(name, cells),)

@@ -22,6 +22,7 @@ from engine.combining.output import with_turnaround
 from engine.model.messages import InputError, Notice, Progress
 from engine.model.table import Source
 from engine.model.tariff import Price
+from engine.presentation.fixes import with_ignored
 from engine.presentation.notices import message
 from engine.reading.notes import counted, quoted
 from engine.reading.source import load_source
@@ -142,7 +143,8 @@ class PricesPage(QWidget):
 
     def _leave_out(self) -> None:
         inputs = self._document.inputs
-        self._document.edit("leaving out tests", ignore=(*inputs.study.ignore, *price_form.unpriced(inputs)))
+        study = with_ignored(inputs.study, *price_form.unpriced(inputs))
+        self._document.edit("leaving out tests", ignore=study.ignore, directions=study.directions)
 
     def _start(self) -> None:
         self.notices.say("")

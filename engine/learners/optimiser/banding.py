@@ -45,7 +45,9 @@ class Banding:
         if both_ends.likeliest(counts, 1.0)[0] < banding.likeliest(counts, 1.0)[0] - SETTINGS.turn_evidence:
             return both_ends
         rise = round(trend(counts), 6)
-        return banding if abs(rise) < SETTINGS.clear_trend else replace(banding, shape="higher" if rise > 0 else "lower")
+        return (
+            banding if abs(rise) < SETTINGS.clear_trend else replace(banding, shape="higher" if rise > 0 else "lower")
+        )
 
     def likeliest(self, counts: Floats, penalty: float) -> tuple[float, Floats]:
         """The negated log likelihood of patients by [is positive, bin], and each bin's log odds."""

@@ -7,11 +7,11 @@ WORDING: Wording = {
     "eligibility_unknown": "Left out {count:row} in which a blank leaves it unknown whether the protocol applies.",
     "direction_broken": "This protocol breaks the direction given for “{test}”: a worse result can give a milder "
     "verdict. The points card and the tree are learned to obey directions.",
-    "derived_against_directions": "The points card and the tree cannot use “{column}”: it contradicts the directions "
-    "given for {inputs}, since a worse result could make it look better. To use it, drop one of those directions.",
+    # Only projects of format 2 hold this one.
+    "derived_against_directions": "The points card and the tree did not use “{column}”, because of the directions "
+    "given for {inputs}. A new run can use it.",
     "cheaper_against_directions": "Ordering everything is cheaper, but its risk model goes against the direction given "
-    "for {tests}. Check that direction. If the change between two results matters, add it as a derived test, and give "
-    "the earlier result no direction.",
+    "for {tests}. Check that direction. If the change between two results matters, add it as a derived test.",
     "own_no_result": "This protocol keeps its own rule for a result that cannot be had, which is not the study's.",
     "flags_against_specificity": "The red flags contradict the floor on specificity: {flags} alone would bring it down "
     "to {found:.1%}, and the floor is {limit:.1%}. Narrow a flag, or lower the floor.",

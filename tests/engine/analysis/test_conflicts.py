@@ -64,7 +64,9 @@ def test_a_floor_that_the_rules_put_out_of_reach_is_named(choices, floors, found
     assert sum("contradict" in alarm.text for alarm in found_alarms(analysis)) == len(found)
 
 
-@pytest.mark.parametrize(("direction", "is_broken"), [("higher", True), ("lower", True), ("either", False)])
+@pytest.mark.parametrize(
+    ("direction", "is_broken"), [("higher", True), ("lower", True), ("either", False), ("any", False)]
+)
 def test_an_edit_that_breaks_a_direction_or_keeps_its_own_fallback_is_reported(direction, is_broken):
     steps = [Step("a", Bands((3, 3.5)), ("rule in", "rule out", "rule in", "rule out"))]
     analysis = run(directions={"a": direction}, review=Review(edited=assemble("edited", steps, 0, ten_cohort())))
@@ -77,12 +79,12 @@ def test_one_flag_may_take_over_where_another_ends():
     assert len(analysis.protocol.safeguards.red_flags) == 2
 
 
-@pytest.mark.parametrize(("formula", "expected"), [("a + year", []), ("a - year", ["gap"])])
-def test_a_derived_test_that_its_inputs_directions_rule_out_is_named(formula, expected):
-    analysis = run(
-        ignore=("ward", "today"),
-        prices=(),
-        derived=(Derived("gap", formula),),
-        directions={"a": "higher", "year": "higher"},
-    )
-    assert [notice.column for notice in analysis.notices if notice.code == "derived_against_directions"] == expected
+def test_a_flag_on_a_rise_does_not_contradict_the_direction_of_its_first_result():
+    rise = {"derived": (Derived("rise", "year - a"),), "never_rule_out_if": ("rise > 2015",)}
+    analysis = run(ignore=("ward", "today"), prices=(), directions={"a": "higher", "rise": "higher"}, **rise)
+    assert analysis.protocol.safeguards.red_flags
+
+
+def test_a_direction_on_a_column_that_is_no_test_is_refused():
+    with pytest.raises(InputError, match="“year” has a direction, but it is not a test"):
+        run(directions={"year": "higher"})

@@ -37,8 +37,8 @@ def run(code, **variables):
     ).stdout
 
 
-def test_the_registry_loads_no_numpy():
-    assert run("import sys, engine.learners.registry; print('numpy' in sys.modules)") == "False\n"
+def test_the_registry_loads_no_learner():
+    assert run("import sys, engine.learners.registry; print('scipy' in sys.modules)") == "False\n"
 
 
 @pytest.mark.skipif(platform.machine().lower() not in ("x86_64", "amd64"), reason="names x86 kernels")

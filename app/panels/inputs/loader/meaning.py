@@ -23,7 +23,10 @@ BLANK_TIP = (
     "Not ordered: nobody asked for it, and under the protocol the result would have come. Triwise estimates those "
     "results, and says which figures rest on that.\nCould not be had: it would be missing under the protocol too."
 )
-DIRECTION_TIP = "If you say so, a worse result never gives a milder verdict. Categories must first be put in order."
+DIRECTION_TIP = (
+    "A worse result never gives a milder verdict. If you do not say which is worse, Triwise learns whether it is the "
+    "higher, the lower or both ends.\nAny range: the middle may be worst. Categories must first be put in order."
+)
 
 
 class Meaning:
@@ -75,7 +78,7 @@ class Meaning:
             self.label: is_test,
             self._units: is_test,
             self.names: is_test and named,
-            self.direction: is_test,
+            self.direction: is_test or directed,
             self._blanks: is_test and bool(profile.missing),
         }
 

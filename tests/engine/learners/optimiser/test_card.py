@@ -35,7 +35,9 @@ def test_bands_turn_round_only_on_clear_evidence_and_never_against_a_direction()
     assert band_risks(both_ends) == band_risks(both_ends, "either") == both_ends
     assert (np.diff(band_risks(both_ends, patients=2)) <= 0).all()
     assert band_risks(both_ends, "higher") == [40] * 5 + [60] * 2
-    assert np.count_nonzero(np.diff(np.sign([d for d in np.diff(band_risks([10, 90, 10, 90, 10, 90])) if d]))) <= 1
+    assert np.count_nonzero(np.diff(np.sign([d for d in np.diff(band_risks([10, 90] * 3, "any")) if d]))) <= 1
+    middle = [10, 10, 80, 80, 40]
+    assert band_risks(middle, "any") == middle and (np.diff(band_risks(middle)) >= 0).all()
 
 
 def test_no_band_is_a_sliver():

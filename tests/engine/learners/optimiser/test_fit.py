@@ -155,7 +155,8 @@ def test_the_user_s_own_cuts_are_the_only_ones(rng):
 def test_an_ordered_category_keeps_its_order_and_another_is_grouped_freely(rng):
     level = rng.integers(4, size=400)
     for ordered, groups in ((True, {("a",), ("b",), ("c",), ("d",)}), (False, {("a", "c"), ("b", "d")})):
-        tree = fitted(cohort_of(level % 2 == 1, category("grade", level, "abcd", ordered)))["tree"]
+        grade = replace(category("grade", level, "abcd", ordered), direction="any")
+        tree = fitted(cohort_of(level % 2 == 1, grade))["tree"]
         assert set(tree.steps[0].bands.groups) == groups
 
 

@@ -13,13 +13,14 @@ from engine.learners.optimiser.fit import protocol_of
 from engine.learners.optimiser.knowledge import binding_directions
 from engine.learners.optimiser.problem import evidence_of
 from engine.learners.optimiser.tree.search import TreeSearch
-from engine.model.costs import Costs
+from engine.model.costs import RULE_IN, RULE_OUT, Costs
 from engine.model.messages import no_progress
 from engine.model.safeguards import Safeguards
 from engine.model.study import Derived, Study
 from engine.model.tariff import Price, Rules
 from engine.protocols.directions import broken_directions
 from engine.scoring.pricing import follow, verdict_counts
+from engine.scoring.routing import endings
 from tests.engine.learners.cohorts import cohort_of, fitted, number
 
 COSTS = Costs(600, 2000, 400, 150)
@@ -117,7 +118,7 @@ def test_a_card_does_not_stop_on_others_while_the_input_of_its_derived_test_lies
     cohort = cohort_of(sick, *tests, prices=[Price("late", 25)], inputs={"rise": ("late", "early")})
     card = fitted(cohort, Costs(300, 600), ["card"])["card"]
     first_exit = next(position for position, step in enumerate(card.steps) if step.totals)
-    assert "rise" in card.tests and {"early", "rise"} & set(card.tests_through(first_exit))
+    assert len(card.tests) > 1 and "rise" in card.tests and {"early", "rise"} & set(card.tests_through(first_exit))
 
 
 def test_dear_waiting_puts_the_tests_in_one_round():
@@ -133,16 +134,56 @@ def test_dear_waiting_puts_the_tests_in_one_round():
 
 
 @pytest.mark.parametrize(
-    ("formula", "direction"), [("a + b", "higher"), ("c - a", "lower"), ("c * 2", None), ("a - b", "unusable")]
+    ("formula", "direction"),
+    [("a + b", "higher"), ("1 - a", "lower"), ("c - a", None), ("a - b", None), ("a > 0 or c > 0", "any")],
 )
-def test_a_derived_test_inherits_the_directions_of_its_inputs(formula, direction):
+def test_a_derived_test_inherits_a_direction_that_all_its_inputs_imply(formula, direction):
     values = np.random.default_rng(0).normal(size=(3, 50))
     columns = {
         name: number(name, own, direction=way)
         for name, own, way in zip("abc", values, ("higher", "higher", None), strict=True)
     }
     cohort = cohort_of(values[0] > 0, *columns.values(), derive(Derived("d", formula), columns))
-    assert binding_directions(cohort).get("d", "unusable") == direction
+    assert binding_directions(cohort)["d"] == direction
+
+
+def verdicts(protocol, **results):
+    """With an axis for each test."""
+    grid = np.meshgrid(*results.values(), indexing="ij")
+    columns = {name: number(name, values.ravel()) for name, values in zip(results, grid, strict=True)}
+    return endings(protocol, columns, grid[0].size).verdict.reshape(grid[0].shape)
+
+
+@pytest.mark.parametrize("method", ["card", "tree"])
+def test_the_middle_is_worst_only_where_the_user_allows_it(method):
+    """Patients on dialysis have the highest troponins, and no infarction."""
+    rng = np.random.default_rng(0)
+    sick = np.arange(400) < 100
+    troponin = np.append(rng.lognormal(np.where(sick, 3.6, 1.7)[:-30], 0.6), rng.uniform(200, 600, 30))
+    for direction, highest in ((None, RULE_IN), ("any", RULE_OUT)):
+        protocol = fitted(cohort_of(sick, number("troponin", troponin, direction=direction)), methods=[method])[method]
+        assert verdicts(protocol, troponin=[3, 50, 300]).tolist() == [RULE_OUT, RULE_IN, highest]
+
+
+def test_a_number_runs_the_same_way_in_every_branch_of_a_tree():
+    rng = np.random.default_rng(0)
+    group, marker = rng.integers(2, size=600), rng.normal(size=600)
+    sick = np.where(group, marker > -1, marker < -1)
+    for direction, ways in ((None, 1), ("any", 2)):
+        cohort = cohort_of(sick, number("group", group), number("marker", marker, direction=direction))
+        by_group = verdicts(fitted(cohort, methods=["tree"])["tree"], group=[0, 1], marker=np.arange(-2, 2, 0.2))
+        assert len(set(np.sign(np.diff(by_group)).ravel()) - {0}) == ways
+
+
+def test_a_first_result_and_its_rise_both_count():
+    rng = np.random.default_rng(0)
+    sick = rng.random(500) < 0.3
+    early = number("early", rng.normal(20 + 6 * sick, 4), direction="higher")
+    columns = {"early": early, "late": number("late", early.values + rng.normal(1.5 * sick), direction="higher")}
+    rise = replace(derive(Derived("rise", "late - early"), columns), direction="higher")
+    cohort = cohort_of(sick, early, rise, columns["late"], inputs={"rise": ("late", "early")})
+    card = fitted(cohort, methods=["card"])["card"]
+    assert len(card.tests) > 1 and "rise" in card.tests and not broken_directions(card, cohort)
 
 
 @pytest.mark.parametrize("most", [1, 3])

@@ -30,7 +30,8 @@ def set_up(cohort):
 def test_the_search_looks_past_a_split_that_changes_no_verdict():
     a, b, c = np.random.default_rng(0).integers(2, size=(3, 800))
     prices = [Price(name, 1) for name in "abc"]
-    real, objective = set_up(cohort_of(a != b, *map(number, "abc", (a, b, c)), prices=prices))
+    tests = (number(name, values, direction="any") for name, values in zip("abc", (a, b, c), strict=True))
+    real, objective = set_up(cohort_of(a != b, *tests, prices=prices))
     tree = TreeSearch(real, real, lambda: None).find(objective)
     assert (tree.tests, tree.leaves) == ({0, 1}, 4)
     assert ((tree.endings(real, objective)[0] == RULE_IN) == (a != b)).all()
