@@ -18,7 +18,6 @@ from engine.scoring.routing import endings
 TAIL = 0.005  # the share of those rightly ruled out who lie beyond the point from which a limit is widened
 WIDENING = 0.25  # as a share of that point's distance from the median
 FEWEST = 20  # patients rightly ruled out; with fewer, all who were negative stand in for them
-ABOVE_ZERO = 4  # a lower limit of positive results lies at most so many times below that point
 LARGEST_SLIP = 10.0  # a result in a unit a thousand times as large is hardly ever above this
 WIDE = 5  # a test whose greatest result is so many times its median may run into the thousands
 
@@ -50,13 +49,14 @@ def _limit(measure: Measure, cohort: Cohort, cleared: Flags) -> Limit:
             test.name, levels=tuple(level for level in _ominous(test, cohort, like) if level in measure.levels)
         )
     worse, everyone, typical = worse_side(test, cohort), test.values[known], test.values[like]
-    lowest = np.quantile(typical, TAIL) if worse != "higher" else everyone.min()
-    highest = np.quantile(typical, 1 - TAIL) if worse != "lower" else everyone.max()
+    lowest = float(np.quantile(typical, TAIL) if worse != "higher" else everyone.min())
+    highest = float(np.quantile(typical, 1 - TAIL) if worse != "lower" else everyone.max())
     median, finest = float(np.median(typical)), 10.0**-test.decimals
-    low, high = _widened(float(lowest), median, finest, -1), _widened(float(highest), median, finest, 1)
-    if everyone.min() >= 0:
-        least = max(float(lowest), 0) / ABOVE_ZERO
-        low = max(low, _rounded(least, max(_round_step(least), finest), -1))
+    below = WIDENING * (median - lowest)
+    if everyone.min() >= 0:  # such results crowd towards zero, so their distance is a ratio
+        below = lowest * (1 - (lowest / median) ** WIDENING) if lowest else 0.0
+    low = _widened(lowest, below, finest, -1)
+    high = _widened(highest + finest / 2, WIDENING * (highest - median), finest, 1)  # the limit itself is beyond
     return Limit(
         test.name, low, high, worse, whole_below=_whole_below(test, everyone, low) if worse != "lower" else None
     )
@@ -72,25 +72,13 @@ def _ominous(test: Column, cohort: Cohort, like: Flags) -> list[str]:
     return [test.levels[at] for at in np.flatnonzero((typical <= TAIL) & (positive > negative))]
 
 
-def _widened(point: float, median: float, finest: float, outwards: int) -> float:
-    """A round number beyond the point, which is so no patient's own result."""
-    distance = abs(point - median)
-    step = max(_round_step(WIDENING * distance), finest)
-    widened = point + outwards * WIDENING * distance
-    # The upper limit itself bars a rule-out, so it must lie strictly above.
-    return _rounded(widened + (outwards > 0) * finest / 2, step, outwards)
-
-
-def _round_step(most: float) -> float:
-    """The largest of 1, 2, 5, 10, 20… or their tenths that is no more than this."""
-    if most <= 0:
-        return 0.0
-    power = 10.0 ** math.floor(round(math.log10(most), 9))
-    return power * max(digit for digit in (1, 2, 5) if digit <= round(most / power, 6))
-
-
-def _rounded(value: float, step: float, outwards: int) -> float:
-    steps = round(value / step, 6)
+def _widened(point: float, margin: float, finest: float, outwards: int) -> float:
+    """The next round number past the margin beyond a point, so that it shows no patient's own result."""
+    step = finest
+    if margin > finest:
+        power = 10.0 ** math.floor(round(math.log10(margin), 9))
+        step = power * max(digit for digit in (1, 2, 5) if digit <= round(margin / power, 6))
+    steps = round((point + outwards * margin) / step, 6)
     return float(f"{(math.ceil(steps) if outwards > 0 else math.floor(steps)) * step:.12g}") + 0.0
 
 
