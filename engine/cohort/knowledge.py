@@ -9,7 +9,7 @@ import numpy as np
 from engine.expressions.formula import condition, truth
 from engine.model.arrays import Flags
 from engine.model.messages import InputError
-from engine.model.safeguards import Condition, NoResult, Safeguards
+from engine.model.safeguards import Condition, Safeguards
 from engine.model.study import Study
 from engine.model.table import Column, Direction, matching, suggest
 
@@ -57,22 +57,12 @@ def safeguards(study: Study, columns: Mapping[str, Column], tests: Sequence[Colu
         raise InputError(
             "Who the protocol is for cannot depend on the outcome, which is not known in time.", "--only-if"
         )
-    may_refer = study.costs is not None and study.costs.losses is not None
     return Safeguards(
         rule_in_if=tuple(red_flag(text) for text in study.rule_in_if if text.strip()),
         never_rule_out_if=tuple(red_flag(text) for text in study.never_rule_out_if if text.strip()),
-        instead="refer" if may_refer else "rule in",
-        no_result=_no_result(study, may_refer),
+        no_result=study.no_result or "refer",
         only_if=only_if,
     )
-
-
-def _no_result(study: Study, may_refer: bool) -> NoResult:
-    if study.no_result == "refer" and not may_refer:
-        raise InputError(
-            "To refer a patient whose result cannot be had, give the two costs of a referral.", "--no-result"
-        )
-    return study.no_result or ("refer" if may_refer else "neutral")
 
 
 def eligible(only_if: Condition | None, columns: Mapping[str, Column], count: int) -> Flags:

@@ -37,7 +37,7 @@ class Limit:
 class Safeguards:
     rule_in_if: tuple[Condition, ...] = ()
     never_rule_out_if: tuple[Condition, ...] = ()
-    instead: Verdict = "refer"  # of a rule-out that a red flag forbids, where no test remains
+    instead: Verdict = "refer"  # of a rule-out that a red flag forbids; format 2 ruled in where referral had no costs
     no_result: NoResult = "as_routed"
     only_if: Condition | None = None  # who the protocol is for
     limits: tuple[Limit, ...] = ()  # they hold for every result in hand, ordered or not

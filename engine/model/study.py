@@ -355,12 +355,12 @@ class Study:
         None,
         "--no-result ROUTE",
         "safety",
-        "For a result that cannot be had, such as a spoilt sample. Without it, the protocol cannot end early.",
+        "For a result that cannot be had, such as a spoilt sample. By default the patient is referred.",
         since=2,
         label="With no result",
         choices={
-            None: "Repeat or refer, if referral is allowed",
-            "refer": "Always repeat or refer",
+            None: "The default: repeat or refer",
+            "refer": "Repeat or refer",
             "neutral": "Go on without it",
         },
     )

@@ -58,14 +58,15 @@ def test_a_round_is_paid_for_whole_and_waits_for_its_slowest_test():
     assert mean_cost(paths, cohort.positive, Costs(40, 100, 25, 10)) == pytest.approx((17 + 51 + 100 + 20) / 7)
 
 
-def test_without_referral_a_missing_result_ends_nothing_while_tests_remain():
-    paths = follow(*made(costs=NO_REFERRAL))
+def test_a_neutral_missing_result_ends_nothing_while_tests_remain():
+    paths = follow(*made(no_result="neutral"))
     assert (signs(paths), paths.paid.tolist()) == ("-+-----", [2, 2, 2, 2, 5, 5, 2])
 
 
-@pytest.mark.parametrize(("costs", "expected"), [(None, "-+?+???"), (NO_REFERRAL, "-+++--?")])
-def test_red_flags_come_first_and_are_priced(costs, expected):
-    paths = follow(*made(costs=costs, **FLAGS))
+@pytest.mark.parametrize(("no_result", "expected"), [(None, "-+?+???"), ("neutral", "-+?+--?")])
+@pytest.mark.parametrize("costs", [None, NO_REFERRAL])
+def test_red_flags_come_first_and_are_priced(costs, no_result, expected):
+    paths = follow(*made(costs=costs, no_result=no_result, **FLAGS))
     assert signs(paths) == expected
     assert paths.paid.tolist()[:4] == [12, 12, 15, 10]  # one who may not be ruled out has every test
     assert paths.minutes.tolist()[:4] == [70, 70, 160, 10]
@@ -107,13 +108,13 @@ def test_apply_names_the_whole_next_round_and_notes_a_safeguard():
     ]
 
 
-@pytest.mark.parametrize(("costs", "route"), [(None, "refer"), (NO_REFERRAL, 1)])
-def test_a_trees_missing_result_gives_no_verdict(costs, route):
+@pytest.mark.parametrize(("no_result", "route"), [(None, "refer"), ("neutral", 1)])
+def test_a_trees_missing_result_gives_no_verdict(no_result, route):
     tree = (
         Step("early", Bands((5,)), ("rule out", 1, "rule out")),
         Step("late", Bands((5,)), (*VERDICTS[::2], "rule in")),
     )
-    assert made(tree, costs=costs)[0].steps[0].routes[-1] == route
+    assert made(tree, costs=NO_REFERRAL, no_result=no_result)[0].steps[0].routes[-1] == route
 
 
 def test_rounds_can_be_joined_and_split_and_lose_a_dropped_test():
