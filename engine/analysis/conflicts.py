@@ -42,13 +42,12 @@ def _floor_conflicts(cohort: Cohort, floors: Floors) -> list[Notice]:
         notices.append(Notice(code, "warning", {"flags": tuple(f.text for f in flags), "found": found, "limit": limit}))
 
     if floors.min_specificity is not None:
-        # Without referral a patient who may not be ruled out is ruled in; with it, only so many may be referred.
-        ruling_in = guards.red_flags if guards.instead == "rule in" else guards.rule_in_if
-        best = float(1 - negative[meeting(ruling_in)].sum() / negative.sum())
+        # Of the patients who may not be ruled out, only so many may be referred.
+        best = float(1 - negative[meeting(guards.rule_in_if)].sum() / negative.sum())
         spared = weight.sum() * (1 if floors.max_referred is None else floors.max_referred)
         capped = float(1 - (negative[meeting(guards.red_flags)].sum() - spared) / negative.sum())
         if best < floors.min_specificity:
-            conflict("flags_against_specificity", ruling_in, best, floors.min_specificity)
+            conflict("flags_against_specificity", guards.rule_in_if, best, floors.min_specificity)
         elif capped < floors.min_specificity:
             conflict("flags_against_referrals", guards.red_flags, capped, floors.min_specificity)
     required = obey(NOBODY, cohort).tests

@@ -66,7 +66,7 @@ def broken_directions(protocol: Protocol, cohort: Cohort) -> tuple[str, ...]:
 
 
 def _as_judged(protocol: Protocol, test: str) -> Protocol:
-    """Without the red flags that set this test against another, as in a rise: a derived test in all but name."""
+    """Without its limits, and the red flags that set this test against another: a derived test in all but name."""
     guards, measures = protocol.safeguards, {measure.name: measure for measure in protocol.measures}
 
     def mixes(node: Node) -> bool:
@@ -78,7 +78,8 @@ def _as_judged(protocol: Protocol, test: str) -> Protocol:
         tuple(flag for flag in flags if not mixes(resolved(flag.text, measures)))
         for flags in (guards.rule_in_if, guards.never_rule_out_if)
     )
-    return replace(protocol, safeguards=replace(guards, rule_in_if=rule_in_if, never_rule_out_if=never_rule_out_if))
+    guards = replace(guards, rule_in_if=rule_in_if, never_rule_out_if=never_rule_out_if, limits=())
+    return replace(protocol, safeguards=guards)
 
 
 def _runs(verdicts: Ints, direction: Direction) -> bool:

@@ -109,7 +109,8 @@ def _with_points(protocol: Protocol, live: Sequence[tuple[int, ...]], points: Po
     Results are taken to combine freely, so a card that reads one test twice may keep more than it needs.
     """
     guards, steps = protocol.safeguards, []
-    states, highest = {_State(0, 0, False, flagged) for flagged in (False, bool(guards.never_rule_out_if))}, 0
+    holding = guards.red_flags if guards.no_result == "neutral" else guards.never_rule_out_if  # if unknown, or met
+    states, highest = {_State(0, 0, False, flagged) for flagged in (False, bool(holding))}, 0
     for position, (step, line) in enumerate(zip(protocol.steps, points, strict=False)):
         same_round, neutral = not protocol.rounds_at(position), guards.no_result == "neutral"
         added = {(step.points[band], line[band], neutral and band == step.bands.count) for band in live[position]}

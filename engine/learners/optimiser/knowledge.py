@@ -10,7 +10,8 @@ from engine.model.arrays import Ints
 from engine.model.cohort import Cohort
 from engine.model.protocol import Protocol
 from engine.model.table import Column, Direction
-from engine.scoring.opening import opening
+from engine.scoring.decision_table import BY_STEPS, GUARDED
+from engine.scoring.routing import endings
 
 ROWS_SWEPT, VALUES_SWEPT = 200, 12
 
@@ -24,9 +25,10 @@ def with_red_flags(patients: Patients, cohort: Cohort, bare: Protocol) -> Patien
     for name in bare.safeguards.tests:
         bins = patients.bins[position[name]] if name in position else np.zeros(len(patients), dtype=np.uint8)
         columns[name] = cohort.columns[name].take(_donors(bins, len(cohort)))
-    opened = opening(replace(bare, start=0), columns, len(patients))
-    verdict = np.where(opened.going_on, UNDECIDED, opened.verdict)
-    return replace(patients, flags=RedFlags(verdict, opened.rounds, opened.never_out))
+    referring, clearing = (endings(replace(bare, start=end), columns, len(patients)) for end in ("refer", GUARDED))
+    going_on = referring.reason == BY_STEPS
+    verdict, never_out = np.where(going_on, UNDECIDED, referring.verdict), going_on & (clearing.reason != BY_STEPS)
+    return replace(patients, flags=RedFlags(verdict, referring.opened, never_out))
 
 
 def _donors(bins: Ints, real: int) -> Ints:

@@ -82,8 +82,6 @@ def objective_of(study: Study, cohort: Cohort, opening: tuple[Round, ...], patie
     costs, guards, flags = study.costs, cohort.safeguards, patients.flags
     assert costs is not None
     losses = costs.matrix - [costs.true_negative, costs.true_positive]
-    if costs.losses is None:
-        losses[REFER] = losses[RULE_OUT] + losses[RULE_IN]  # finite, and never the cheapest
     unit = float((losses * patients.shares.sum(axis=1)).sum(axis=1).min()) or float(
         losses.max()
     )  # referring may be free

@@ -25,7 +25,7 @@ from engine.presentation.edits import edit_blocks
 from engine.presentation.protocols import other_forms, picture, sentences
 from engine.presentation.report import report
 from engine.protocols.assembly import assemble, obey
-from engine.scoring.opening import IMPLAUSIBLE
+from engine.scoring.decision_table import IMPLAUSIBLE
 from engine.scoring.routing import endings
 from tests.app.report.nurse import Nurse, only
 from tests.cards import every_patient, random_card

@@ -54,7 +54,9 @@ def test_the_counts_are_those_of_the_list(blank):
     found, decisions = audited(table, blank)
     assert {name: count for name, count in found.counts.items() if count} == Counter(decisions)
     assert found.observed.referred.value == pytest.approx(decisions.count("refer") / 1000)
-    assert found.adherence.skipping == decisions.count("order" if blank == "pending" else "refer") > 100
+    stopped_by_limits = audited(table, "pending")[1].count("refer")
+    lacking = decisions.count("order") if blank == "pending" else decisions.count("refer") - stopped_by_limits
+    assert found.adherence.skipping == lacking > 100
     assert "not followed" in found.reasons and found.safety != "broken"
 
 

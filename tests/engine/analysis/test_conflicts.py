@@ -39,11 +39,7 @@ def test_a_flag_that_a_worse_result_would_lift_is_refused(kind, direction, agree
         ({"rule_in_if": ("a >= 5",)}, Floors(min_specificity=0.7), {"flags_against_specificity": 0.6}),
         ({"rule_in_if": ("a >= 5",)}, Floors(min_specificity=0.6), {}),
         ({"never_rule_out_if": ("a >= 5",)}, Floors(min_specificity=0.9), {}),
-        (
-            {"never_rule_out_if": ("a >= 5",), "costs": Costs(40, 100)},
-            Floors(min_specificity=0.9),
-            {"flags_against_specificity": 0.6},
-        ),
+        ({"never_rule_out_if": ("a >= 5",), "costs": Costs(40, 100)}, Floors(min_specificity=0.9), {}),
         (
             {"never_rule_out_if": ("a >= 5",)},
             Floors(min_specificity=0.9, max_referred=0.1),

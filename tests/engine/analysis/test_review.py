@@ -57,9 +57,12 @@ def test_a_picked_layer_has_that_layers_figures():
         revise(analysis, table, Review(layer=99))
 
 
-def test_a_referral_needs_its_costs():
+def test_a_referral_by_the_steps_needs_its_costs_and_one_for_no_result_is_priced_as_a_rule_in():
+    study = replace(TEN_STUDY, costs=Costs(40, 100, true_positive=5), method="threshold")
+    edited = with_review(study).recommended.training
+    assert edited.counts[1] == (0, 1) and edited.referral_cost.value == pytest.approx(5 / 10)
     with pytest.raises(InputError, match="refers some patients"):
-        with_review(replace(TEN_STUDY, costs=Costs(40, 100), method="threshold"))
+        analyse(TABLE, replace(study, review=Review(edited=assemble("tree", (), "refer", ten_cohort()))))
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,8 @@ def test_every_patient_ends_at_the_same_step_with_the_same_verdict(no_result):
         assert np.array_equal((before.verdict, before.step), (after.verdict, after.step)), seed
         assert all(min(step.points) == 0 for step in plain.steps)
         reached = set(zip(after.step.tolist(), after.verdict.tolist(), strict=True))
+        if no_result == "neutral" and "a" in card.safeguards.tests:
+            continue  # a missing `a` leaves its flag unknown, which bars exits that the totals alone would reach
         for position, (verdict, name) in product(range(len(plain.steps)), enumerate(("rule out", "refer", "rule in"))):
             assert name not in plain.steps[position].routes or (position, verdict) in reached, seed
 
