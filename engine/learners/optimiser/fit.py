@@ -13,7 +13,7 @@ from engine.learners.optimiser.problem import evidence_of
 from engine.learners.optimiser.settings import SETTINGS
 from engine.learners.optimiser.tree.plan import Tree
 from engine.learners.optimiser.tree.search import TreeSearch
-from engine.learners.optimiser.variants import variants
+from engine.learners.optimiser.variants import settled, variants
 from engine.model.cohort import Cohort
 from engine.model.costs import RULE_IN, RULE_OUT, VERDICTS
 from engine.model.messages import Progress, part_of
@@ -59,7 +59,15 @@ def fit_optimiser(cohort: Cohort, study: Study, methods: Collection[str], progre
             near = [name for name in SEARCHES if found[name].cost <= found[winner].cost * (1 + SETTINGS.near_equal)]
             rivals = [(searches[name], kept_floors[name]) for name in dict.fromkeys([winner, *near])]
             found |= variants(found["best"], evidence, rivals, methods)
-    added = {name: (_miss_loss(own) - _miss_loss(evidence.objective)) * own.unit for name, own in kept_floors.items()}
+        plans = {found[name].plan: found[name] for name in methods if found[name].plan.tests}
+        final = {
+            plan: settled(candidate, evidence, searches["card" if isinstance(plan, Card) else "tree"])
+            for plan, candidate in plans.items()
+        }
+        found = {name: final.get(found[name].plan, found[name]) for name in methods}
+    added = {
+        name: (_miss_loss(kept) - _miss_loss(evidence.objective)) * kept.unit for name, kept in kept_floors.items()
+    }
     return Fit(
         {name: protocol_of(name, found[name].plan, evidence, cohort) for name in methods},
         miss_costs={name: study.costs.false_negative + added[name] for name in methods if added.get(name, 0) > 0},

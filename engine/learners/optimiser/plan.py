@@ -1,13 +1,13 @@
 """What cards and trees have in common while they are searched for."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from engine.learners.binning.bins import Binning
 from engine.learners.optimiser.objective import Objective
 from engine.learners.optimiser.patients import Patients
 from engine.learners.optimiser.prices import Path
-from engine.model.arrays import Floats, Ints
+from engine.model.arrays import Flags, Floats, Ints
 from engine.model.protocol import Step
 
 CancelCheck = Callable[[], None]  # reports progress, and so lets the user cancel
@@ -15,6 +15,11 @@ CancelCheck = Callable[[], None]  # reports progress, and so lets the user cance
 
 class Plan(ABC):
     """A protocol in terms of bins."""
+
+    @property
+    @abstractmethod
+    def tests(self) -> Collection[int]:
+        """Those that it reads."""
 
     @property
     @abstractmethod
@@ -46,3 +51,10 @@ class Search(ABC):
     @abstractmethod
     def smaller(self, objective: Objective, within: float) -> list[Plan]:
         """Likewise, but plans of several sizes, which cost more than the cheapest by at most about this share."""
+
+    @abstractmethod
+    def ruling_in(self, plan: Plan, test: int, beyond: Flags, objective: Objective) -> Plan | None:
+        """One of its plans, changed to rule in as soon as this test's result lies in the bins `beyond`.
+
+        None if nobody waits for another round after that result, or if the change would break a direction.
+        """

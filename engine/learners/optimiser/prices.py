@@ -79,6 +79,14 @@ class Prices:
         unread -= {name for test in read for name in inputs.get(test, (test,))}
         return not unread.isdisjoint(chain(*self.schedule(rounds[:count])))
 
+    def arrival(self, rounds: Rounds, test: int) -> int | None:
+        """After how many real rounds of this schedule a test's result is in, read or not; None if it never is."""
+        wanted = set(self._tariff.needs(self._names[test]))
+        for count, tests in enumerate(self.schedule(rounds), 1):
+            if not (wanted := wanted.difference(tests)):
+                return count
+        return None
+
     def takes_time(self, test: int) -> bool:
         return self._tariff.is_timed and self.next_after(())[1, test] > 0
 

@@ -114,6 +114,10 @@ class Settings:
     step_shrinkage: float = 0.6
     highest_multiplier: float = 12.0  # …which ends here
 
+    # One result settles the matter if so many past patients had one as extreme, and nearly all of them were positive
+    fewest_settled: int = 10
+    settling_share: float = 0.9
+
     # Variants
     near_equal: float = 0.05  # the share by which a variant may cost more
 

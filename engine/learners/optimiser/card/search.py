@@ -13,11 +13,12 @@ from engine.learners.optimiser.card.plan import NEVER, Card, Points
 from engine.learners.optimiser.card.points import Scorer, joint_curves, own_curves, whole_points
 from engine.learners.optimiser.card.tuning import tuned
 from engine.learners.optimiser.objective import Objective, stopping_shares
-from engine.learners.optimiser.patients import Patients
+from engine.learners.optimiser.patients import WIDTH, Patients
 from engine.learners.optimiser.plan import CancelCheck, Plan, Search
 from engine.learners.optimiser.prices import Rounds
 from engine.learners.optimiser.settings import SETTINGS
 from engine.learners.optimiser.tree.plan import Tree
+from engine.model.arrays import Flags
 from engine.model.costs import RULE_IN, RULE_OUT
 
 Priced = tuple[float, Card]
@@ -86,6 +87,28 @@ class CardSearch(Search):
             if not fewer or fewer[0] > dearest:
                 break
         return [self._reached(card, objective) for cost, card in filter(None, cards) if cost <= dearest]
+
+    def ruling_in(self, plan: Plan, test: int, beyond: Flags, objective: Objective) -> Plan | None:
+        """Those bins earn enough points to reach the rule-in total of the round that brings the result."""
+        assert isinstance(plan, Card)
+        prices, rounds, limits = objective.prices, list(plan.rounds), list(plan.limits)
+        arrival = prices.arrival(plan.rounds, test)
+        ends = [len(prices.schedule(plan.rounds[: count + 1])) for count in range(len(rounds))]
+        if arrival is None or arrival == ends[-1]:
+            return None
+        place = next(place for place, end in enumerate(ends) if end >= arrival)
+        if test in tests_of(plan.rounds[place + 1 :]) or test in tests_of(plan.rounds[:place]):
+            return None
+        tests = tuple(dict.fromkeys((*rounds[place], test)))
+        rounds[place] = early = tuple(t for t in tests if (prices.arrival(plan.rounds, t) or 0) <= arrival)
+        if early != tests:  # the others come later, as a second sample does
+            rounds.insert(place + 1, tuple(t for t in tests if t not in early))
+            limits.insert(place, (-NEVER, NEVER))
+        points, (low, high) = {test: np.zeros(WIDTH, dtype=np.intp)} | plan.points, limits[place]
+        high = min(high, 1 + sum(int(points[t].max()) for t in tests_of(tuple(rounds[: place + 1]))))
+        points[test] = np.where(beyond, max(high, points[test].max()), points[test])
+        limits[place] = min(low, high), high
+        return Card(tuple(rounds), points, tuple(limits))
 
     def _with_points(self, rounds: Rounds, exits: ExitThresholds) -> Priced | None:
         self._check_cancel()

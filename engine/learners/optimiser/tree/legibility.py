@@ -47,12 +47,14 @@ class Legibility:
         """Whether a tree is legible, given that both its branches are."""
         assert tree.split
         lower, upper = tree.branches
-        for test in {tree.split.test} | (lower.tests & upper.tests):
-            if not self.allows(test, (cut for other, cut in tree.cuts if other == test)):
-                return False
-            if test in self._mildest and not any(self._runs(tree, test, mildest) for mildest in self._mildest[test]):
-                return False
-        return True
+        tests = {tree.split.test} | (lower.tests & upper.tests)
+        few_bands = all(self.allows(test, (cut for other, cut in tree.cuts if other == test)) for test in tests)
+        return few_bands and self.keeps_directions(tree, tests)
+
+    def keeps_directions(self, tree: Tree, tests: Iterable[int]) -> bool:
+        """Whether each of these tests runs one way in the whole tree, or is worse at both ends, as it must."""
+        bound = (test for test in tests if test in self._mildest)
+        return all(any(self._runs(tree, test, mildest) for mildest in self._mildest[test]) for test in bound)
 
     def _runs(self, tree: Tree, test: int, mildest: int) -> bool:
         """Whether, in the whole tree, no result of the test gives a milder verdict than one nearer to this bin."""

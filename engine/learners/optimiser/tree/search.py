@@ -1,6 +1,7 @@
 """The search for a tree: which test to read next, given the results so far."""
 
 from collections import defaultdict
+from dataclasses import replace
 from operator import itemgetter
 
 import numpy as np
@@ -9,12 +10,15 @@ from engine.learners.optimiser.banding import bandings_of
 from engine.learners.optimiser.objective import Objective
 from engine.learners.optimiser.patients import Patients
 from engine.learners.optimiser.plan import CancelCheck, Plan, Search
+from engine.learners.optimiser.prices import Rounds
 from engine.learners.optimiser.settings import SETTINGS
 from engine.learners.optimiser.tree.exploring import Explorer, Node
 from engine.learners.optimiser.tree.legibility import Legibility
-from engine.learners.optimiser.tree.plan import START, Tree
+from engine.learners.optimiser.tree.plan import START, Tree, with_test
 from engine.learners.optimiser.tree.pruning import Priced, cheapest_trees
-from engine.learners.optimiser.tree.splits import Splits
+from engine.learners.optimiser.tree.splits import Split, Splits
+from engine.model.arrays import Flags
+from engine.model.costs import RULE_IN
 
 
 class TreeSearch(Search):
@@ -70,6 +74,24 @@ class TreeSearch(Search):
         priced = self._priced(objective)
         dearest = min(cost for cost, _ in priced) * (1 + within)
         return [tree for cost, tree in priced if cost <= dearest]
+
+    def ruling_in(self, plan: Plan, test: int, beyond: Flags, objective: Objective) -> Plan | None:
+        """A split goes before each one that orders the test."""
+        is_upper = not beyond[0]
+        split = Split(test, beyond if is_upper else ~beyond)
+
+        def guarded(tree: Tree, before: Rounds) -> Tree:
+            if not tree.split:
+                return tree
+            rounds = with_test(before, tree.split.test, objective)
+            if objective.prices.arrival(rounds, test):
+                return Tree(tree.verdict, split, (tree, Tree(RULE_IN)) if is_upper else (Tree(RULE_IN), tree))
+            branches = tuple(guarded(branch, rounds) for branch in tree.branches)
+            return tree if branches == tree.branches else replace(tree, branches=branches)
+
+        assert isinstance(plan, Tree)
+        tree = guarded(plan, START)
+        return tree if tree is not plan and self._legibility.keeps_directions(tree, tree.tests) else None
 
     def _priced(self, objective: Objective) -> list[Priced]:
         self._check_cancel()
