@@ -17,6 +17,7 @@ from engine.model.cohort import Cohort
 from engine.model.messages import Progress
 from engine.model.protocol import Bands, Protocol, Route, Step
 from engine.protocols.assembly import assemble
+from engine.validation.order import by_content
 
 DEPTH = 5
 LEAST_LEAF = 5
@@ -33,7 +34,8 @@ class RiskTree:
 
 def grow_risk_tree(tests: Sequence[Binned], cohort: Cohort, most_tests: int | None, progress: Progress) -> RiskTree:
     """If it reads too many tests, it is grown again on those that removed most entropy."""
-    tests = sorted(tests, key=lambda test: test.name)  # so that ties do not go by the order of the columns
+    places = {test.name: place for place, test in enumerate(by_content(cohort.tests, cohort.positive))}
+    tests = sorted(tests, key=lambda test: places[test.name])  # for the sake of ties
     outcomes, removed_by = Outcomes.of(cohort), defaultdict[str, float](float)
     tree = _grown(tests, outcomes, removed_by, progress)
     kept = within_limit(sorted(removed_by, key=lambda name: -removed_by[name]), cohort, most_tests)

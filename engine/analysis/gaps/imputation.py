@@ -16,7 +16,7 @@ from engine.model.messages import Progress
 from engine.model.protocol import Protocol
 from engine.model.table import Column
 from engine.protocols.rare_values import without_rare_values
-from engine.validation.order import by_name
+from engine.validation.order import by_content
 
 MOST_RESULTS = 2000  # of each outcome, to fit one test's regression on
 MOST_PREDICTORS = 8
@@ -43,7 +43,9 @@ def impute(
     With `fold` a patient's donors are of their own fold. How a test tells the outcomes apart there is then owed to
     that fold's recorded results alone, and chance in the training patients cannot come back as a gain.
     """
-    real = by_name([test for test in cohort.tests if not test.formula and test.missing < len(cohort)])
+    real = by_content(
+        [test for test in cohort.tests if not test.formula and test.missing < len(cohort)], cohort.positive
+    )
     scores, tests = np.empty((len(real), len(cohort)), dtype=np.float32), {}
     for position, test in enumerate(real):
         progress("Estimating the results that were not ordered", 0.0)

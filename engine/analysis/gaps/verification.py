@@ -11,7 +11,7 @@ from engine.model.arrays import Flags, Floats, Ints
 from engine.model.cohort import Cohort
 from engine.model.messages import Notice, Progress, Value
 from engine.model.table import Column
-from engine.validation.order import by_name, content_order, row_keys
+from engine.validation.order import by_content, content_order, row_keys
 
 TREES = 40
 MOST_ROWS = 10_000  # that one tree is grown on
@@ -60,12 +60,12 @@ def _forest(cohort: Cohort, seed: int, progress: Progress) -> _Found:
     from sklearn.tree import DecisionTreeRegressor
 
     assert cohort.unverified is not None
-    others, tests = cohort.unverified, by_name(cohort.tests)
+    others, tests = cohort.unverified, by_content(cohort.tests, cohort.positive)
     rows = np.argsort(row_keys(others.tests, np.zeros(len(others), dtype=bool)), kind="stable")
     if others.person is not None and cohort.person is not None:
         rows = rows[(others.person[rows] < 0) | np.isin(others.person[rows], cohort.person)]
-    pairs = zip(tests, by_name(others.tests), strict=True)
-    results = np.column_stack([_numbers(test, np.append(test.values, other.values[rows])) for test, other in pairs])
+    theirs = {test.name: test.values[rows] for test in others.tests}
+    results = np.column_stack([_numbers(test, np.append(test.values, theirs[test.name])) for test in tests])
     count, verified = len(results), np.arange(len(results)) < len(cohort)
     stands_for = others.per_verified * len(cohort) / max(len(rows), 1)  # the rows left out of a fold were all verified
     random = np.random.default_rng(seed)

@@ -17,13 +17,14 @@ from engine.model.protocol import Bands, Protocol
 from engine.model.study import Study
 from engine.model.table import Column
 from engine.protocols.rare_values import without_rare_values
+from engine.validation.order import by_content
 
 
 @dataclass(frozen=True, eq=False)
 class Training:
     """The real patients, as the risk model learns from them."""
 
-    cohort: Cohort  # as drawn, with its tests in order of name
+    cohort: Cohort  # as drawn, with its tests in the order of content
     real: Patients
     counts: Floats  # by [is positive, row]: the independent patients that a row is worth
     stands_for: Floats  # by [is positive]: the share of the whole cohort that one such patient stands for
@@ -35,7 +36,7 @@ def prepared(cohort: Cohort, study: Study, progress: Progress) -> Training:
     """With the tests that vary among the patients."""
     whole = np.bincount(cohort.positive, row_weights(cohort), 2) / row_weights(cohort).sum()
     drawn = draw(cohort, study.seed, SETTINGS.most_of_an_outcome)
-    drawn = replace(drawn, tests=tuple(sorted(drawn.tests, key=lambda test: test.name)))
+    drawn = replace(drawn, tests=by_content(drawn.tests, drawn.positive))
     sizes = (effective_size(drawn, ~drawn.positive), effective_size(drawn, drawn.positive))
     counts = np.stack([~drawn.positive, drawn.positive]) * row_weights(drawn)
     counts *= (sizes / np.maximum(counts.sum(axis=1), 1e-300))[:, None]
@@ -70,7 +71,7 @@ def draw(cohort: Cohort, seed: int, most: int) -> Cohort:
     return cohort.take(np.sort(np.concatenate(kept)))
 
 
-def bins_of(column: Column, cohort: Cohort, counts: Floats, own_cuts: tuple[float, ...] = ()) -> Bands | None:
+def bins_of(column: Column, cohort: Cohort, counts: Floats, given_cuts: tuple[float, ...] = ()) -> Bands | None:
     """None for a test that cannot tell any two of these patients apart."""
     known = ~np.isnan(column.values)
     values = column.values[known]
@@ -78,8 +79,8 @@ def bins_of(column: Column, cohort: Cohort, counts: Floats, own_cuts: tuple[floa
         return None
     if column.kind != "number":
         bins = Bands(groups=_level_groups(column, cohort, values.astype(np.intp)))
-    elif own_cuts:
-        cuts = sorted({float(cut) for cut in own_cuts if values.min() < cut <= values.max()})
+    elif given_cuts:
+        cuts = sorted({float(cut) for cut in given_cuts if values.min() < cut <= values.max()})
         bins = Bands(cuts=tuple(cuts[:: len(cuts) // MISSING + 1]))
     else:
         counts = counts.compress(known, axis=1)

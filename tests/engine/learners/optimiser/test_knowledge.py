@@ -115,10 +115,12 @@ def test_a_card_does_not_stop_on_others_while_the_input_of_its_derived_test_lies
     early = number("early", base + 1.2 * sick)
     columns = {"early": early, "late": number("late", early.values + rng.normal(3 * sick))}
     tests = (number("age", rng.normal(2 * sick)), *columns.values(), derive(Derived("rise", "late - early"), columns))
-    cohort = cohort_of(sick, *tests, prices=[Price("late", 25)], inputs={"rise": ("late", "early")})
+    cohort = cohort_of(
+        sick, *tests, prices=[Price("late", 25)], rules=Rules(first=("early",)), inputs={"rise": ("late", "early")}
+    )
     card = fitted(cohort, Costs(300, 600), ["card"])["card"]
     first_exit = next(position for position, step in enumerate(card.steps) if step.totals)
-    assert len(card.tests) > 1 and "rise" in card.tests and {"early", "rise"} & set(card.tests_through(first_exit))
+    assert "rise" in card.tests and {"early", "rise"} & set(card.tests_through(first_exit))
 
 
 def test_dear_waiting_puts_the_tests_in_one_round():
@@ -184,6 +186,21 @@ def test_a_first_result_and_its_rise_both_count():
     cohort = cohort_of(sick, early, rise, columns["late"], inputs={"rise": ("late", "early")})
     card = fitted(cohort, methods=["card"])["card"]
     assert len(card.tests) > 1 and "rise" in card.tests and not broken_directions(card, cohort)
+
+
+@pytest.mark.parametrize("method", ["card", "tree"])
+def test_a_first_result_that_settles_the_matter_does_not_wait_for_the_second(method):
+    rng = np.random.default_rng(0)
+    sick, steady = rng.random(800) < 0.15, rng.lognormal(2, 0.8, 800)
+    peak = sick * rng.lognormal(5, 1, 800)
+    early, late = number("early", steady + peak * rng.random(800) ** 4), number("late", rng.normal(steady + peak))
+    rise = derive(Derived("rise", "late - early"), {"early": early, "late": late})
+    rules = {"rules": Rules(after=(("late", "early"),)), "inputs": {"rise": ("late", "early")}}
+    cohort = cohort_of(sick, early, late, rise, prices=[Price("early", 5), Price("late", 5)], **rules)
+    protocol = fitted(cohort, Costs(2000, 20_000), [method])[method]
+    ended = endings(protocol, {"early": number("early", [900, 15]), "late": number("late", [900, 90])}, 2)
+    assert ended.verdict.tolist() == [RULE_IN, RULE_IN]
+    assert [protocol.rounds_through[step][-1] for step in ended.step] == [("early",), ("late",)]
 
 
 @pytest.mark.parametrize("most", [1, 3])

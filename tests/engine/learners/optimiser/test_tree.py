@@ -33,7 +33,7 @@ def test_the_search_looks_past_a_split_that_changes_no_verdict():
     tests = (number(name, values, direction="any") for name, values in zip("abc", (a, b, c), strict=True))
     real, objective = set_up(cohort_of(a != b, *tests, prices=prices))
     tree = TreeSearch(real, real, lambda: None).find(objective)
-    assert (tree.tests, tree.leaves) == ({0, 1}, 4)
+    assert ({real.binnings[test].name for test in tree.tests}, tree.leaves) == ({"a", "b"}, 4)
     assert ((tree.endings(real, objective)[0] == RULE_IN) == (a != b)).all()
 
 
@@ -55,7 +55,7 @@ def test_a_number_has_four_bands_at_most_over_the_whole_tree():
     ],
 )
 def test_a_worse_result_may_not_lead_to_a_milder_verdict(when_low, when_high, kept):
-    a, b, c = np.random.default_rng(0).integers(2, size=(3, 100))
+    a, b, c = np.random.default_rng(0).integers(2, size=(3, 100)) + np.arange(3)[:, None]  # so that they sort thus
     real, _ = set_up(cohort_of(a == 1, number("a", a, direction="higher"), number("b", b), number("c", c)))
     assert Legibility(real, real, bandings_of(real), False).kept_by(split(0, [1], when_low, when_high)) == kept
 
@@ -63,7 +63,7 @@ def test_a_worse_result_may_not_lead_to_a_milder_verdict(when_low, when_high, ke
 def test_a_category_that_is_read_again_lists_only_the_levels_left():
     rows = np.arange(60)
     real, objective = set_up(cohort_of(rows < 20, category("pain", rows % 3, "abc"), category("scan", rows % 2, "ny")))
-    steps = split(0, [2], split(1, [1], OUT, split(0, [1, 2, MISSING], OUT, IN)), IN).steps(real.binnings, objective)
+    steps = split(1, [2], split(0, [1], OUT, split(1, [1, 2, MISSING], OUT, IN)), IN).steps(real.binnings, objective)
     assert [(step.bands.groups, step.routes) for step in steps if step.test == "pain"] == [
         ((("a", "b"), ("c",)), (1, "rule in", 1)),
         ((("a",), ("b",)), ("rule out", "rule in", "rule in")),
