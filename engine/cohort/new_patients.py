@@ -30,7 +30,7 @@ from engine.reading.values.decimal_mark import AmbiguousMark, DecimalMark
 from engine.reading.values.durations import HOURS, in_hours
 from engine.reading.values.negatives import with_negatives
 from engine.reading.values.numbers import read_numbers, settle_units
-from engine.reading.values.parsed import Parsed, label_key, parse_column
+from engine.reading.values.parsed import Parsed, keeps_case, label_key, parse_column
 from engine.reading.values.remarks import note_changes
 from engine.reading.values.scales import placed
 from engine.reading.values.units import unit_in_name, unit_key
@@ -134,8 +134,7 @@ def _without(column: Column, patients: Flags) -> Column:
 
 
 def _choice(measure: Measure, name: str) -> ColumnChoice:
-    keep_case = len(set(map(label_key, measure.levels))) < len(measure.levels)
-    return ColumnChoice(name, measure.kind, measure.missing_codes, measure.replacements, keep_case=keep_case)
+    return ColumnChoice(name, measure.kind, measure.missing_codes, measure.replacements, keep_case=keeps_case(measure))
 
 
 def _locate(sheet: Sheet, measures: Sequence[Measure]) -> dict[str, Measure]:

@@ -51,6 +51,10 @@ class Spans(ABC, Generic[T]):
         """A value that is about to be used more than once."""
         return value
 
+    def agreed(self, one: T, other: T) -> T:
+        """What two truths both say; unknown if they differ."""
+        return self._only_if(self.call("=", one, other), one)
+
     def of(self, node: Node) -> tuple[T, T]:
         if not isinstance(node, Call):
             return self.leaf(node)
@@ -87,8 +91,7 @@ class Spans(ABC, Generic[T]):
         if sign in ("=", "<>"):
             equal = self.call("and", self._compared(">=", left, right), self._compared("<=", left, right))
             return equal if sign == "=" else self.call("not", equal)
-        one, other = self.kept(self.call(sign, left[0], right[1])), self.call(sign, left[1], right[0])
-        return self._only_if(self.call("=", one, other), one)
+        return self.agreed(self.call(sign, left[0], right[1]), self.call(sign, left[1], right[0]))
 
     def _from_corners(self, function: str, left: tuple[T, T], right: tuple[T, T]) -> tuple[T, T]:
         ends = [own[: 1 if own[0] is own[1] else 2] for own in (left, right)]

@@ -15,6 +15,7 @@ from engine.model.tariff import Price, Rules
 from engine.model.versions import Version
 
 # "not-ordered": under the protocol the result would have come. "unavailable": it could not be had.
+SqlDialect = Literal["sqlite", "postgresql", "sqlserver"]
 PastBlank = Literal["not-ordered", "unavailable"]
 MISTAKES = ("false_positive", "false_negative")
 METHOD_CHOICES = {  # the methods of engine.learners.registry that can be recommended
@@ -281,6 +282,15 @@ class Review:
     )
     external_reading: ReadOptions = field(default_factory=ReadOptions)
     style: ReportStyle = field(default_factory=ReportStyle)
+    sql_dialect: SqlDialect = option(
+        "sqlite",
+        "--sql-dialect NAME",
+        "report",
+        "The database for which protocol.sql is written.",
+        since=3,
+        label="Hand-over SQL",
+        choices={"sqlite": "SQLite", "postgresql": "PostgreSQL", "sqlserver": "SQL Server"},
+    )
     labels: dict[str, Label] = field(default_factory=dict)  # by test
     actions: dict[Verdict, str] = field(default_factory=dict)  # what the ward does, such as "discharge"
 

@@ -1,194 +1,307 @@
-"""`test_cases.csv`: made-up patients with the decisions that a system which runs the protocol must give."""
+"""`test_cases.csv`: made-up patients with the decisions that a system which runs the protocol must give.
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+A search varies the patients who reach a stage of the decision table in what its rows read, and the table's runner says
+where they go. The expected decisions are those of `apply`, on the cells as they are written.
+"""
+
+import csv
+import io
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from itertools import chain
 
 import numpy as np
 
-from engine.analysis.applying import Decisions, apply_protocol
-from engine.cohort.new_patients import NewPatients
-from engine.cohort.ranges import plausible
+from engine.analysis.applying import apply_protocol
+from engine.cohort.new_patients import read_new_patients
+from engine.expressions.evaluation import evaluate
 from engine.expressions.resolving import inputs_of
-from engine.expressions.syntax import Name, Node
-from engine.files.handover.cutoffs import Cutoff, Patients, Results, cutoffs_in
-from engine.files.handover.rules import codes_text
-from engine.files.handover.search import Search, firsts, grouped
+from engine.expressions.syntax import Name
+from engine.files.csv_text import inert
+from engine.files.handover.rules import LAST, Cutoff, Cutoffs, codes_text, leaves, stage_name
+from engine.files.handover.sql_values import NO_RESULT
 from engine.files.records import Record
 from engine.model.arrays import Floats, Ints
-from engine.model.costs import RULE_OUT
 from engine.model.messages import Progress, no_progress
-from engine.model.protocol import Protocol
-from engine.model.table import Table, name_key, number_text
-from engine.scoring.routing import endings
+from engine.model.table import Column, Measure, Source, name_key, number_text
+from engine.reading.values.cells import parse_cell
+from engine.reading.values.parsed import code_ranges
+from engine.scoring.decision_table import Check, DecisionTable, Fractional, Judged, Order, Pending, tests_read
+from engine.scoring.routing import Cells, Move, moves
 
-NO_RESULT = "no result"  # neither a number nor a category, so a result that cannot be had; a blank would be pending
-TRIED = 40  # patients, among whom a pair is sought whose decision turns on a cut-off
+Patients = Floats  # a row for each; a column for each real test, NaN for no result; last, the patient it descends from
+Contrast = tuple[list[str], list[Patients]]  # some patients in several variants, each with its description
+
+STARTS = 4  # different patients to start from, as formulas and repeated tests tie results together
+TRIED = 80  # patients of a stage who are varied at one time
+MOST_CHECKS = 400  # that one generation of the search varies, though each stage gets a few
+STRIDES = np.array([sign * 2.0**power for power in range(24) for sign in (1, -1)])  # nearest first
 
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    position: int  # of the step that it checks; -1 before the first
+    stage: int  # that it checks; -1 for the vetoes
     checks: str
     results: Floats
-    pending: tuple[str, ...] = ()
+    shown: tuple[str, ...]  # the tests that are in hand
+    cells: Mapping[str, str] = field(default_factory=dict)  # written in place of results
+    may_refer: bool = False
 
 
-def case_records(protocol: Protocol, progress: Progress = no_progress) -> list[Record]:
-    """A test that the protocol would not order for a patient is left blank."""
-    search = Search(protocol, progress)
-    results = search.results
-    cases = sorted(
-        [*_endings(search), *_contrasts(search), *_waiting(search), *_implausible(search)],
-        key=lambda case: case.position,
-    )
-    decisions = _decided(protocol, results, cases)
-    always = protocol.safeguards.only_if.inputs if protocol.safeguards.only_if else ()
-    rows: dict[tuple[str, ...], tuple[int, dict[str, None]]] = {}
-    for number, case in enumerate(cases):
-        shown = {*decisions[number].tests, *always} - {*case.pending}
-        cells = tuple(_cell(results, name, case.results) if name in shown else "" for name in results.measures)
-        place = f"step {case.position + 1}" if case.position >= 0 else "start"
-        rows.setdefault(cells, (number, {}))[1][f"{place}: {case.checks}"] = None
-    records: list[Record] = []
-    taken = set(map(name_key, results.measures))
+def case_records(table: DecisionTable, progress: Progress = no_progress) -> list[Record]:
+    """The rows of `test_cases.csv`. A test that the protocol would not order is left blank, unless it is checked."""
+    search = _Search(table, progress)
+    cases = [*search.endings(), *search.contrasts()]
+    cases.sort(key=lambda case: case.stage % (len(table.stages) + 1))
+    ambiguous = any(parse_cell(cell).ambiguous for case in cases for cell in search.cells(case))
+    rows: dict[tuple[str, ...], list[Case]] = defaultdict(list)
+    for case in (*cases, *search.awkward(with_commas=not ambiguous)):
+        rows[search.cells(case)].append(case)
+    lines = [["#", *search.real], *([at, *map(inert, cells)] for at, cells in enumerate(rows))]
+    csv.writer(text := io.StringIO()).writerows(lines)
+    patients = read_new_patients(Source("test_cases.csv", text.getvalue().encode()), table.protocol.measures)
+    decisions, taken = apply_protocol(table.protocol, patients), set(map(name_key, search.real))
 
-    def ours(record: Record) -> Record:
+    def apart(record: Record) -> Record:
         return {f"{key} (Triwise)" if key in taken else key: value for key, value in record.items()}
 
-    codes = codes_text(protocol, tuple(results.measures))
-    for cells, (number, checks) in rows.items():
-        decision = decisions[number]
-        after = {"expected_decision": decision.decision, "expected_next_tests": "; ".join(decision.next_tests)}
-        after |= {"checks": "; ".join(checks), "protocol": protocol.identifier} | ({"codes": codes} if codes else {})
-        own = dict(zip(results.measures, cells, strict=True))
-        records.append(ours({"case": len(records) + 1}) | own | ours(after))
+    records, codes = [], codes_text(search.real.values())
+    for at, (cells, alike) in enumerate(rows.items()):
+        checks = (f"{stage_name(table, case.stage) if case.stage >= 0 else LAST}: {case.checks}" for case in alike)
+        after = {
+            "expected_decision": decisions[at].decision,
+            "expected_next_tests": "; ".join(decisions[at].next_tests),
+            "may_refer": "yes" * all(case.may_refer for case in alike),
+            "checks": "; ".join(list(dict.fromkeys(checks))[:5]),
+            "protocol": table.protocol.identifier,
+        } | ({"codes": codes} if codes else {})
+        records.append(apart({"case": at + 1}) | dict(zip(search.real, cells, strict=True)) | apart(after))
     return records
 
 
-def _cell(results: Results, name: str, patient: Floats) -> str:
-    measure, value = results.measures[name], patient[results.index[name]]
-    if np.isnan(value):
-        return NO_RESULT + "!" * (NO_RESULT in map(name_key, measure.levels))
-    return number_text(value) if measure.kind == "number" else measure.levels[int(value)]
+class _Search:
+    """Finds `pool`: the plainest patients who follow each row, with each total."""
 
+    def __init__(self, table: DecisionTable, progress: Progress) -> None:
+        self.table, self.cutoffs, self._random = table, Cutoffs(table), np.random.default_rng(0)
+        self.real = self.cutoffs.real
+        self._index = {name: at for at, name in enumerate(self.real)}
+        self._scales = np.array([10.0 ** self.cutoffs.decimals(name) for name in self.real])
+        ranges = [_usual(measure, self.cutoffs.of_test[name]) for name, measure in self.real.items()]
+        self._lows, self._highs = np.array(ranges).reshape(-1, 2).T
+        self._checks = cache(lambda stage: leaves(table.stages[stage].rows if stage >= 0 else table.vetoes))
+        shares = np.vstack([np.full(len(self.real), 0.5), self._random.random((STARTS - 1, len(self.real)))])
+        starts = np.round((self._lows + shares * (self._highs - self._lows)) * self._scales) / self._scales
+        self.pool = self._explore(np.column_stack([starts, np.arange(STARTS)]), progress)
+        self._moves = self._run(self.pool)
+        self._ended = _last_moves(self._moves, len(self.pool))
 
-def _decided(protocol: Protocol, results: Results, cases: list[Case]) -> Decisions:
-    patients = np.array([case.results for case in cases])
-    blank = {name: np.array([name in case.pending for case in cases]) for name in results.measures}
-    columns = {
-        name: replace(column, values=np.where(blank[name], np.nan, column.values))
-        for name, column in results.columns(patients).items()
-    }
-    unseen = {name: np.isnan(column.values) & ~blank[name] for name, column in columns.items()}
-    return apply_protocol(protocol, NewPatients(Table("", "", (), np.arange(len(cases))), columns, blank, unseen))
+    def _explore(self, patients: Patients, progress: Progress) -> Patients:
+        found, seen, generations = [], set(), self.table.protocol.depth + 20
+        for generation in range(generations):
+            progress("Making up test cases", generation / generations)
+            patients, arrivals = self._plainest_first(patients), defaultdict(list)
+            for move in self._run(patients):
+                keys = np.column_stack([move.stage, move.least, move.row, move.veto >= 0, patients[move.patients, -1]])
+                for key, at in zip(*np.unique(keys, axis=0, return_index=True), strict=True):
+                    if key.tobytes() not in seen:
+                        seen.add(key.tobytes())
+                        for stage in (move.stage[at], -1)[: 1 + (move.veto[at] >= 0)]:
+                            arrivals[int(stage)].append(move.patients[at])
+            found.append(patients[list({*chain(*arrivals.values())})])
+            varied = [patients[:0]]
+            for stage, who in arrivals.items():
+                chosen = self._random.permutation(len(self._checks(stage)))[: max(8, MOST_CHECKS // len(arrivals))]
+                spread = np.linspace(0, len(who) - 1, min(len(who), TRIED, 2 + 1000 // (1 + len(chosen)))).astype(int)
+                for at in chosen:
+                    contrasts = self._varied(self._checks(stage)[at], patients[np.array(who)[spread]])
+                    varied += chain(*(variants for _, variants in contrasts))
+            if not len(patients := np.concatenate(varied)):
+                break
+        return self._plainest_first(np.concatenate(found))
 
+    def _columns(self, patients: Patients, names: Sequence[str]) -> dict[str, Column]:
+        measures = ((self.real[name], patients[:, self._index[name]]) for name in names)
+        return {
+            m.name: Column(name=m.name, kind=m.kind, levels=m.levels, ordered=m.ordered, values=v) for m, v in measures
+        }
 
-def _plainest_first(search: Search, patients: Patients, *before: np.ndarray) -> Ints:
-    return np.lexsort((search.results.oddness(patients), *before))
+    def _run(self, patients: Patients) -> list[Move]:
+        columns = self._columns(patients, list(self.real))
+        cells = Cells(None, {name: np.isnan(column.values) for name, column in columns.items()})
+        return list(moves(self.table, columns, len(patients), cells))
 
+    def _oddness(self, patients: Patients) -> Ints:
+        """How many results are beyond their usual range; a lacking one counts double."""
+        results = patients[:, :-1]
+        return ((results < self._lows) | (results > self._highs)).sum(axis=1) + 2 * np.isnan(results).sum(axis=1)
 
-def _endings(search: Search) -> Iterator[Case]:
-    """Each branch of each step under each safeguard, and on a card with its lowest and its highest total."""
-    for position, patients in search.at_step.items():
-        total, lacking, flagged = search.state(position, patients)
-        if position < 0:
-            truths = [search.results.value(node, patients) for node in search.results.conditions]
-            opened = search.opened(patients)
-            order = _plainest_first(search, patients, ~opened.going_on)
-            ending = [opened.verdict, opened.reason, opened.rounds]
-            for patient in {
-                at: None for keys in ([], *([own] for own in truths)) for at in firsts(ending + keys, order)
-            }:
-                yield Case(position, "safeguards" if truths else "any patient", patients[patient])
-            continue
-        step = search.protocol.steps[position]
-        band = search.band(step, patients)
-        branch = np.searchsorted(step.totals, total, side="right") if step.points else band
-        forbidden = flagged & (np.array(step.routes, dtype=object)[branch] == "rule out")
-        keys = [branch, lacking, band == step.bands.count, forbidden]
-        for patient in firsts(keys, _plainest_first(search, patients, flagged)):
-            checks = "missing result" if lacking[patient] else "red flag" if forbidden[patient] else "branch"
-            yield Case(position, checks, patients[patient])
-        for sign in (1, -1) if step.totals else ():
-            for patient in firsts([branch], _plainest_first(search, patients, flagged, sign * total, lacking)):
-                yield Case(position, f"total {total[patient]:.0f}", patients[patient])
+    def _plainest_first(self, patients: Patients) -> Patients:
+        return patients[np.argsort(self._oddness(patients), kind="stable")]
 
+    def _changed(self, patients: Patients, name: str, results: Floats | float) -> Patients:
+        patients = patients.copy()
+        patients[:, self._index[name]] = results
+        return patients
 
-def _waiting(search: Search) -> Iterator[Case]:
-    """Each round with none of its results in, and with each one alone still to come."""
-    protocol = search.protocol
-    for position, patients in search.at_step.items():
-        ends_early = ~search.opened(patients).going_on if position < 0 else np.zeros(len(patients))
-        patient = patients[_plainest_first(search, patients, ends_early)[0]]
-        for tests in protocol.rounds_at(position) if position >= 0 else protocol.opening:
-            for pending in dict.fromkeys((tests, *((test,) for test in tests))):
-                yield Case(position, "pending", patient, pending)
+    def _varied(self, check: Check, patients: Patients) -> Iterator[Contrast]:
+        """Each category, each side of each cut-off, and no result. Among several tests, the changes build up."""
+        names = self._inputs(check)
+        result, what = (0.5, "is a fraction") if isinstance(check, Fractional) else (np.nan, "has no result")
+        yield from ((["", f"{name} {what}"], [patients, self._changed(patients, name, result)]) for name in names)
+        for change in (*(name for name in names if self.real[name].levels), *self.cutoffs.of_check(check)):
+            if isinstance(change, Cutoff):
+                texts, variants = self.cutoffs.sides(change), self._straddling(change, patients)
+            else:
+                texts = [f"{change} is {level}" for level in self.real[change].levels]
+                variants = [self._changed(patients, change, level) for level in range(len(texts))]
+            yield texts, variants
+            if len(names) > 1:
+                patients = self._random.permutation(np.concatenate([patients, *variants]))[: 3 * TRIED]
 
+    def _inputs(self, *checks: Check) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(chain(*(self.cutoffs.measures[test].obtains for test in tests_read(*checks)))))
 
-def _implausible(search: Search) -> Iterator[Case]:
-    """For each test, a patient whom the steps would rule out with a result that cannot be true."""
-    protocol, results = search.protocol, search.results
-    everyone = np.concatenate(list(search.at_step.values()))
-    for name, measure in results.measures.items():
-        if limits := plausible(measure):
-            slips = (np.floor(limits.least) - 1, np.ceil(limits.most) + 1)
-            tried = np.concatenate([results.changed(everyone, name, slip) for slip in slips])
-            ended = endings(protocol, results.columns(tried), len(tried), eligible=search.eligible(tried))
-            had = np.array([any(name in tests for tests in rounds) for rounds in protocol.rounds_through])
-            fitting = (ended.verdict == RULE_OUT) & had[ended.step]
-            if fitting[patient := _plainest_first(search, tried, ~fitting)[0]]:
-                yield Case(int(ended.step[patient]), f"implausible {name}", tried[patient])
+    def _side(self, cutoff: Cutoff, patients: Patients) -> Ints:
+        """-1 below, 1 above and 0 for no result."""
+        if isinstance(cutoff.value, Name):
+            value = patients[:, self._index[cutoff.value.column]]
+        else:
+            value = evaluate(cutoff.value, self._columns(patients, inputs_of(cutoff.value)))
+        return np.where(value > cutoff.cut if cutoff.strict else value >= cutoff.cut, 1, -1) * ~np.isnan(value)
 
+    def _straddling(self, cutoff: Cutoff, patients: Patients) -> list[Patients]:
+        """Those below and those above the cut-off, in pairs that differ by the least step of one result."""
+        numbers = (name for name in inputs_of(cutoff.value) if self.real[name].kind == "number")
+        pairs = [(patients[:0], patients[:0]), *(self._along(name, cutoff, patients) for name in numbers)]
+        one, other = (np.concatenate(half) for half in zip(*pairs, strict=True))
+        side = self._side(cutoff, one)[:, None]
+        apart = side[:, 0] * self._side(cutoff, other) < 0
+        return [np.where(side < 0, one, other)[apart], np.where(side < 0, other, one)[apart]]
 
-def _contrasts(search: Search) -> Iterator[Case]:
-    """Patients alike but for one category, or for the side of one cut-off; if possible, with different decisions."""
-    protocol, results = search.protocol, search.results
-    tried: list[tuple[int, list[str], list[Patients]]] = []
-    for position, patients in _reaching(search).items():
-        nodes: list[Node] = results.conditions if position < 0 else [results.node(protocol.steps[position].test)]
-        cutoffs = [own for node in nodes for own in cutoffs_in(node)]
-        for cutoff in dict.fromkeys(cutoffs if position < 0 else results.of_step(protocol.steps[position])):
-            if cutoff.own:
-                tried.append((position, _sides(results, cutoff), list(results.straddling(cutoff, patients))))
-        for name in dict.fromkeys(name for node in nodes for name in inputs_of(node)):
-            variants = [results.changed(patients, name, level) for level in results.levels(name)]
-            tried.append((position, [f"{name} is {level}" for level in results.measures[name].levels], variants))
-    if not (everyone := [patients for _, _, variants in tried for patients in variants]):
-        return
-    joined = np.concatenate(everyone)
-    ended = endings(protocol, results.columns(joined), len(joined), eligible=search.eligible(joined))
-    reached = np.full((protocol.depth + 1, len(joined)), -1, dtype=np.int32)  # by layer, with 0 for the start
-    for layer, move in enumerate(search.moves(joined), 1):
-        reached[layer, move.patients] = move.step
-    start, oddness = 0, results.oddness(joined)
-    for position, texts, variants in tried:
-        if variants and len(variants[0]):
+    def _along(self, name: str, cutoff: Cutoff, patients: Patients) -> tuple[Patients, Patients]:
+        """Stride outwards until the side changes, then halve the gap. Results count in least steps."""
+        scale = self._scales[self._index[name]]
+
+        def at(steps: Floats | float, copies: int = 1) -> Patients:
+            return self._changed(np.repeat(patients, copies, axis=0), name, steps / scale)
+
+        if isinstance(cutoff.value, Name):
+            nearest = at(steps := np.round(cutoff.cut * scale))
+            return nearest, at(steps - self._side(cutoff, nearest))
+        near = np.nan_to_num(np.round(patients[:, self._index[name]] * scale))
+        side, tried = self._side(cutoff, at(near)), near[:, None] + STRIDES
+        if self._lows[self._index[name]] >= 0:  # so that a divisor is tried just short of 0, and not only beyond it
+            tried = np.hstack([np.maximum(tried, 1), tried])
+        crossed = self._side(cutoff, at(tried.ravel(), tried.shape[1])).reshape(tried.shape) * side[:, None] < 0
+        far = tried[np.arange(len(near)), crossed.argmax(axis=1)]
+        while (np.abs(far - near) > 1.5).any() and (np.abs(near) < 2**52).all():
+            middle = np.floor((near + far) / 2)
+            same = self._side(cutoff, at(middle)) == side
+            near, far = np.where(same, middle, near), np.where(same, far, middle)
+        return at(near), at(far)
+
+    def _had(self, stage: int) -> tuple[str, ...]:
+        """The tests of a patient who ends at this stage."""
+        rounds = self.table.protocol.rounds_through[self.table.stages[stage].step]
+        return *self._inputs(*self._checks(0)), *chain(*rounds)
+
+    def endings(self) -> Iterator[Case]:
+        """Each row that is followed, with its lowest and its highest total, and each round with results pending."""
+        for move in self._moves:
+            vetoed = self._ended[move.patients, 2] >= 0
+            for total in (move.least, -move.least):
+                order = np.lexsort((vetoed, total))
+                for at in order[
+                    np.unique(np.column_stack([move.stage, move.row])[order], axis=0, return_index=True)[1]
+                ]:
+                    stage, patient = int(move.stage[at]), move.patients[at]
+                    what = f"total {move.least[at]}" if move.least.any() else f"its rule {move.row[at] + 1}"
+                    yield (case := Case(stage, what, self.pool[patient], self._had(self._ended[patient, 0])))
+                    for row in self.table.stages[stage].rows[: move.row[at]]:
+                        if isinstance(row.then, Order) and at == order[move.stage[order] == stage][0]:
+                            for tests in {row.then.tests: None} | {(test,): None for test in row.then.tests}:
+                                yield replace(
+                                    case, checks="pending", shown=self._had(stage), cells=dict.fromkeys(tests, "")
+                                )
+
+    def contrasts(self) -> Iterator[Case]:
+        """Patients alike but for one category, result or side of a cut-off; if possible, with different decisions."""
+        kind = np.unique(self._ended[:, [0, 3]], axis=0, return_inverse=True)[1].ravel()
+        order = np.lexsort((self._random.random(len(kind)), self._oddness(self.pool), kind))
+        turn = np.empty(len(kind), dtype=int)  # the kinds of ending take turns
+        turn[order] = np.arange(len(kind)) - np.searchsorted(kind[order], kind[order])
+        reaching = {int(stage): move.patients[move.stage == stage] for move in self._moves for stage in {*move.stage}}
+        tried, done = [], set()
+        for stage, who in (*sorted(reaching.items()), (-1, np.arange(len(kind)))):
+            patients = self.pool[who[np.argsort(turn[who], kind="stable")[:TRIED]]]
+            for check in self._checks(stage):
+                key = check.condition if isinstance(check, Judged) else (stage, check)  # many stages ask of one flag
+                if key not in done and not isinstance(check, Pending):
+                    done.add(key)
+                    tried += ((stage, check, *found) for found in self._varied(check, patients) if len(found[1][0]))
+        everyone = np.concatenate([self.pool[:1], *(variant for *_, variants in tried for variant in variants)])
+        passed, start, oddness = self._run(everyone), 1, self._oddness(everyone)
+        ended = _last_moves(passed, len(everyone))
+        paths = np.full((len(everyone), len(passed)), -1, dtype=np.int32)
+        for depth, move in enumerate(passed):
+            paths[move.patients, depth] = move.stage
+        for stage, check, texts, variants in tried:
             rows = start + np.arange(len(variants) * len(variants[0])).reshape(len(variants), -1)
             start += rows.size
-            there = reached[protocol.layers[position] if position >= 0 else 0, rows] == position
-            differ = [(own[rows] != own[rows[0]]).any(axis=0) for own in (ended.step, ended.verdict)]
-            best = np.lexsort((oddness[rows].sum(axis=0), ~differ[0], ~differ[1], -there.sum(axis=0)))[0]
+            there, differ = (
+                (paths[rows] == stage).any(axis=2) | (stage < 0),
+                (ended[rows] != ended[rows[0]]).any(axis=0),
+            )
+            best = np.lexsort((oddness[rows].sum(axis=0), ~differ.any(axis=1), ~differ[:, 3], -there.sum(axis=0)))[0]
             for text, row, is_there in zip(texts, rows[:, best], there[:, best], strict=True):
-                yield from [Case(position, text, joined[row])] if is_there else []
+                if text and is_there:
+                    yield Case(stage, text, everyone[row], (*self._had(ended[row, 0]), *self._inputs(check)))
+
+    def awkward(self, with_commas: bool) -> Iterator[Case]:
+        """Cells as laboratories write them, each in the row of the patient with the mildest verdict."""
+        mildest = np.argsort(self._ended[:, 3], kind="stable")
+        had = cache(self._had)
+        for at, (name, measure) in enumerate(self.real.items()):
+            patient = next((patient for patient in mildest if name in had(self._ended[patient, 0])), mildest[0])
+            plain = ["NA", "haemolysed" if measure.kind == "number" else NO_RESULT, *dict(measure.replacements)]
+            for code in measure.missing_codes:
+                plain += [number_text(sum(ends) // 2) for ends in code_ranges([code])] or [code]
+            odd = [f" {level.upper()}".replace(" ", "  ") for level in measure.levels[:1]] + ["2b?"]
+            if cuts := self.cutoffs.of_test[name][:2]:
+                high = int(10 * abs(cuts[-1])) + 1
+                plain += (f"{sign}{number_text(cut)}" for cut in cuts for sign in (" <", ">"))
+                odd += [f"{high} H", f"≥{high}", repr(float(np.nextafter(cuts[0] or 1, -np.inf)))]
+                odd += ["1.200" if at % 2 else f"{high},5"] * with_commas
+            for cell in (*plain, *odd):
+                stage, may_refer = int(self._ended[patient, 0]), cell in odd or cell in dict(measure.replacements)
+                yield Case(stage, f"{name} is “{cell}”", self.pool[patient], tuple(self.real), {name: cell}, may_refer)
+
+    def cells(self, case: Case) -> tuple[str, ...]:
+        written = {name: _cell(self.real[name], case.results[self._index[name]]) for name in case.shown}
+        return tuple((dict.fromkeys(self.real, "") | written | dict(case.cells)).values())
 
 
-def _reaching(search: Search) -> dict[int, Patients]:
-    """By step, some who reach it. Those made for later steps show whether a cut-off can change the decision."""
-    everyone = np.concatenate(list(search.at_step.values()))
-    rows = {-1: np.arange(len(everyone))}
-    for move in search.moves(everyone):
-        rows |= grouped(move.patients, move.step)
-    random, oddness = np.random.default_rng(0), search.results.oddness(everyone)
-    reaching = {}
-    for position, own in rows.items():
-        own = random.permutation(own)
-        plainest = own[np.argsort(oddness[own], kind="stable")[:TRIED]]
-        reaching[position] = everyone[np.union1d(plainest, own[:TRIED])]
-    return reaching
+def _cell(measure: Measure, result: float) -> str:
+    if np.isnan(result):
+        return NO_RESULT + " at all" * (NO_RESULT in map(name_key, measure.levels))
+    return number_text(result) if measure.kind == "number" else measure.levels[int(result)]
 
 
-def _sides(results: Results, cutoff: Cutoff) -> list[str]:
-    derived = (name for name, node in results.formulas.items() if node == cutoff.value)
-    what = cutoff.value.column if isinstance(cutoff.value, Name) else next(derived, "")
-    what = what or f"formula of {', '.join(inputs_of(cutoff.value))}"
-    return [f"{what} {sign} {number_text(cutoff.cut)}" for sign in (("<=", ">") if cutoff.strict else ("<", ">="))]
+def _last_moves(passed: Sequence[Move], count: int) -> Ints:
+    """For each patient: the stage, the row, the veto and the route with which they ended."""
+    ended = np.empty((count, 4), dtype=np.int64)
+    for move in passed:
+        ended[move.patients] = np.column_stack([move.stage, move.row, move.veto, move.route])
+    return ended
+
+
+def _usual(measure: Measure, cuts: Sequence[float]) -> tuple[float, float]:
+    """The range in which made-up results start."""
+    if measure.kind != "number":
+        return (0, len(measure.levels) - 1) if measure.levels else (np.nan, np.nan)
+    if measure.usual and measure.middle:  # most of a skewed test's range is far from any cut-off
+        return measure.usual[0], min(measure.usual[1], 2 * measure.middle[1])
+    return measure.usual or (min(0, 2 * min(cuts, default=0)), max(1, 2 * max(cuts, default=10)))

@@ -1,44 +1,56 @@
-"""`protocol.sql`: one SELECT, in SQLite's dialect, that decides as `apply` does by default."""
+"""`protocol.sql`: the decision table as one SELECT of plain CASE logic, which decides as `apply` does or refers."""
 
-from collections.abc import Iterator
-from itertools import chain
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
 
-from engine.cohort.ranges import plausible
-from engine.expressions.resolving import resolved
-from engine.expressions.syntax import Name
-from engine.files.handover.rules import Rule, opening_flags, step_rules
-from engine.files.handover.sql_values import BLANKS, Values, case_sql, list_sql
-from engine.model.protocol import Protocol, Route, Step
-from engine.model.safeguards import Condition
-from engine.model.tariff import Round
-from engine.scoring.censored import telling_cuts
+from engine.files.handover.rules import Cutoffs, Inequality, band_ranges, chosen_levels, stage_name
+from engine.files.handover.sql_values import DIALECTS, NO_RESULT, Cell, Formulas, Values, any_sql, case_sql, number_sql
+from engine.model.protocol import Bands
+from engine.model.study import SqlDialect
+from engine.scoring import decision_table as checks
+from engine.scoring.decision_table import AddPoints, Check, Decide, DecisionTable, GoTo, Row
+from engine.scoring.routing import HAIR
 
-DEEPEST = 10  # CASE within CASE: more overflows the parser of SQLite before 3.46
-MOST_VALUES = 1_900  # SQLite allows 2,000 columns
+DEEPEST = 4  # CASE within CASE, beyond which a branch gets a name; SQL Server allows ten, and SQLite's parser no more
+MOST_VALUES = 1_600  # PostgreSQL allows 1,664 columns, and SQLite 2,000
+TRUTHS = {"true": "= 1", "false": "= 0", "unknown": "IS NULL"}
 
-ABOUT = """Made by Triwise, for SQLite. It reads a table named patients, with a column for each test listed below.
-The decision is rule out, refer, rule in, or order while a result that is needed is NULL or blank.
-An unknown category, or other text than a number or a bound such as <5, is a result that cannot be had.
+ABOUT = """It reads a table named patients, with a column of text or of numbers for each test listed below.
+The decision is rule out, refer, rule in, or order while a result that is needed is NULL, blank or a missing code.
+It reads plain numbers, bounds such as <5, and known categories. Plain words are a result that cannot be had.
+Any other cell, such as 900 H or 900,5, is unread, and the patient is referred as soon as a rule needs it.
 It sees one patient at a time, so it cannot tell when a whole column is in another unit.
-Check it against test_cases.csv before use."""
+The stages are named as in rules.csv. Check it against test_cases.csv before use."""
 
 
-def protocol_sql(protocol: Protocol) -> str | None:
-    """None if the protocol is too large for SQLite."""
-    query = _Query(protocol)
-    decision = "\n".join(query.lines(query.opening(), 0))
-    stages = query.values.stages
-    if query.deepest > DEEPEST or sum(map(len, stages)) > MOST_VALUES:
+def protocol_sql(table: DecisionTable, dialect: SqlDialect = "sqlite") -> str | None:
+    """The query for this database; None if it would need more columns than a database allows."""
+    query = _Query(table, Values(DIALECTS[dialect]))
+    decision, stages = query.decision(), query.values.stages
+    if sum(map(len, stages)) > MOST_VALUES:
         return None
-    tables = [f"blanks(word) AS (VALUES {', '.join(list_sql([word]) for word in BLANKS)})"]
-    for number, stage in enumerate(stages):
-        columns = ",\n".join(f"      {sql} AS {alias}" for alias, sql in stage.items())
-        # The OFFSET stops SQLite from working a value out anew wherever it is used.
-        head, tail = (" *,", f"\n    FROM stage_{number} LIMIT 1 OFFSET 0") if number else ("", "")
-        tables.append(f"stage_{number + 1} AS (\n    SELECT{head}\n{columns}{tail})")
-    source = f" FROM stage_{len(stages)}" if stages else ""
-    body = "  WITH {}\n  SELECT CASE\n{}\n  END{}".format(",\n  ".join(tables), decision, source)
-    return f"{_header(protocol, query.values)}\nSELECT (\n{body}\n) AS decision, patients.*\nFROM patients;\n"
+    lists = [",\n".join(f"      {sql} AS {name}" for name, sql in stage.items()) for stage in stages]
+    if query.values.dialect.has_apply:
+        tables = (f"(SELECT\n{columns}) AS stage_{number}" for number, columns in enumerate(lists, 1))
+        body = "  SELECT {}\n  FROM {}".format(decision, "\n  CROSS APPLY ".join(tables))
+    else:  # the OFFSET stops the database from working a value out anew wherever it is used
+        tables = (
+            f"stage_{number + 1} AS (SELECT{' *,' * bool(number)}\n{columns}\n   "
+            f"{f' FROM stage_{number}' * bool(number)} LIMIT 1 OFFSET 0)"
+            for number, columns in enumerate(lists)
+        )
+        body = "  WITH {}\n  SELECT {}\n  FROM stage_{}".format(",\n  ".join(tables), decision, len(stages))
+    lines = [f"Protocol {table.protocol.identifier}", f"Made by Triwise, for {query.values.dialect.title}."]
+    lines += ABOUT.splitlines()
+    if query.values.dialect.needs_maths and re.search(r"\b(SQRT|LN|EXP)\(", body):
+        lines.append("It needs a SQLite that was built with its maths functions.")
+    for measure in table.protocol.measures:
+        facts = (measure.unit and f"in {measure.unit}", measure.code and f"laboratory code {measure.code}")
+        lines += [] if measure.formula else [", ".join(filter(None, (f"Test: {measure.name}", *facts)))]
+    return "{}\nSELECT (\n{}\n) AS decision, patients.*\nFROM patients;\n".format("\n".join(map(comment, lines)), body)
 
 
 def comment(text: str) -> str:
@@ -46,153 +58,155 @@ def comment(text: str) -> str:
     return "-- " + " ".join(text.translate(str.maketrans(";'\"", ",’”")).split())
 
 
-def _header(protocol: Protocol, values: Values) -> str:
-    lines = [f"Protocol {protocol.identifier}", *ABOUT.splitlines()]
-    if values.functions:
-        lines.append(f"It needs a SQLite with these maths functions: {', '.join(sorted(values.functions))}.")
-    for own in protocol.measures:
-        if not own.formula:
-            facts = (own.unit and f"in {own.unit}", own.code and f"laboratory code {own.code}")
-            lines.append(", ".join(filter(None, (f"Test: {own.name}", *facts))))
-    return "\n".join(map(comment, lines))
+@dataclass(frozen=True)
+class _Path:
+    """What is settled for the patients who have come so far."""
+
+    points: tuple[tuple[str, str], ...] = ()  # the least and the most of each earlier stage
+    cleared: frozenset[tuple[str, ...]] = frozenset()  # doubts, each with its premises, for which others were referred
+
+
+def _all_sql(conditions: Sequence[str]) -> str:
+    return " AND ".join(conditions) or "1 = 1"
 
 
 class _Query:
-    def __init__(self, protocol: Protocol) -> None:
-        self._protocol, self._guards = protocol, protocol.safeguards
-        self._real = {measure.name: measure for measure in protocol.measures if not measure.formula}
-        self.values, self.deepest = Values(protocol.measures, self._guards.no_result != "as_routed"), 0
-        read = dict.fromkeys(protocol.measure(step.test) for step in protocol.steps)
-        self._ends = {
-            own.name: self.values.ends(own.name, resolved(own.formula, self._real) if own.formula else Name(own.name))
-            for own in read
+    def __init__(self, table: DecisionTable, values: Values) -> None:
+        self._table, self.values = table, values
+        self._cutoffs = cutoffs = Cutoffs(table)
+        self._cells = {
+            name: Cell(values, replace(measure, decimals=cutoffs.decimals(name)), cutoffs.of_test[name])
+            for name, measure in cutoffs.real.items()
         }
-        self._flagged = " OR ".join(map(self._truth, self._guards.never_rule_out_if))
-        self._flagged = self._flagged and self.values.named("red flag", f"coalesce({self._flagged}, 0)")
-        self._sizes = [1] * (len(protocol.steps) + 1)  # by step, how many steps follow from it
-        for position in reversed(range(len(protocol.steps))):
-            self._sizes[protocol.parents[position]] += self._sizes[position]
+        self._written, self._verdict = cache(self._write), ""
+        self._sizes = [1] * (len(table.stages) + 1)  # by stage, how many stages follow from it
+        for position, stage in reversed(list(enumerate(table.stages))):
+            self._sizes[stage.parent] += self._sizes[position]
 
-    def opening(self) -> list[tuple[str, str]]:
-        """Each a condition and its decision. The first that is true holds."""
-        guards, start = self._guards, self._protocol.start
-        cases = [(f"NOT {self._truth(guards.only_if)}", "refer")] if guards.only_if else []
-        for tests, flags in opening_flags(self._protocol):
-            cases += [*((self._truth(flag), "rule in") for flag in flags), (self._pending(tests), "order")]
-        if guards.no_result == "refer":
-            cases += [(f"{self._truth(flag)} IS NULL", "refer") for flag in guards.red_flags]
-        if self._flagged and start == "rule out":
-            cases.append((self._flagged, guards.instead))
-        return cases if isinstance(start, int) else [*cases, *self._ending("", start, -1)]
+    def decision(self) -> str:
+        self._verdict = self.values.named(self._case(0, _Path(), 0), "first", "decision")
+        cases = [f"\n    WHEN {when} THEN {then}" for when, then in self._ways(self._table.vetoes, _Path())[0]]
+        return f"CASE{''.join(cases)}\n    ELSE {self._verdict} END" if cases else self._verdict
 
-    def _ending(self, condition: str, verdict: Route, position: int) -> list[tuple[str, str]]:
-        """Nobody is ruled out who has had an implausible result."""
-        had = chain(*self._protocol.rounds_through[position]) if verdict == "rule out" else ()
-        doubt = _either([found for test in had if (found := self._implausible(test))])
-        instead = [(" AND ".join(filter(None, (condition, doubt))), self._guards.instead)] if doubt else []
-        return [*instead, (condition, str(verdict))]
-
-    def _implausible(self, test: str) -> str:
-        if (limits := plausible(self._real[test])) is None:
-            return ""
-        result = self.values.results[test]
-        too_fine = f" OR ({result} > 0 AND {result} < {limits.finest})" if limits.finest else ""
-        return self.values.named(
-            f"{test} implausible", f"{result} < {limits.least} OR {result} > {limits.most}{too_fine}"
-        )
-
-    def lines(self, first: list[tuple[str, str]], position: int, depth: int = 0) -> Iterator[str]:
-        """The step with the most behind it continues this CASE, so that a deep protocol is not deeply nested."""
-        self.deepest, indent = max(self.deepest, depth), "  " * (depth + 2)
-
-        def decided(cases: list[tuple[str, str]]) -> Iterator[str]:
-            return (f"{indent}WHEN {condition or '1'} THEN '{decision}'" for condition, decision in cases)
-
-        yield from decided(first)
-        while self._protocol.steps:
-            step, rules = self._protocol.steps[position], step_rules(self._protocol, position)
-            yield indent + comment(f"Step {position + 1}: {step.test}")
-            yield from decided([(self._pending(tests), "order") for tests in self._protocol.rounds_at(position)])
-            yield from decided(list(self._endings(position, rules)))
-            onward = sorted({rule.route for rule in rules if isinstance(rule.route, int)}, key=self._sizes.__getitem__)
+    def _case(self, position: int, path: _Path, depth: int) -> str:
+        """The stage with the most behind it continues this CASE, so that a deep protocol is not deeply nested."""
+        if depth > DEEPEST:
+            return self.values.named(self._case(position, path, 0), "onward", "decision")
+        lines, indent = [], "\n" + "  " * (depth + 4)
+        while True:
+            lines.append(comment(stage_name(self._table, position)))
+            endings, onward, path = self._ways(self._table.stages[position].rows, path)
+            lines += (f"WHEN {when} THEN {then}" for when, then in endings)
             if not onward:
-                return
-            for other in onward[:-1]:
-                ways = (self._fits(position, rule) for rule in rules if rule.route == other)
-                yield f"{indent}WHEN {' OR '.join(ways)} THEN CASE"
-                yield from self.lines([], other, depth + 1)
-                yield f"{indent}END"
-            position = onward[-1]
+                return f"CASE{indent}{indent.join(lines)} END"
+            *others, position = sorted(onward, key=self._sizes.__getitem__)
+            lines += (f"WHEN {any_sql(onward[other])} THEN {self._case(other, path, depth + 1)}" for other in others)
 
-    def _endings(self, position: int, rules: list[Rule]) -> Iterator[tuple[str, str]]:
-        """Next steps come after the endings here, so an ending excepts those whom an earlier rule sends on."""
-        for number, rule in enumerate(rules):
-            if not isinstance(rule.route, int):
-                holding = (own for own in rules[:number] if isinstance(own.route, int))
-                unless = [f"NOT {self._guard(own)}" for own in holding if rule.branches[0] in own.branches]
-                condition = " AND ".join(filter(None, (self._fits(position, rule), *unless)))
-                yield from self._ending(condition, rule.route, position)
+    def _ways(self, rows: Sequence[Row], path: _Path) -> tuple[list[tuple[str, str]], dict[int, list[str]], _Path]:
+        """The rows' endings, each with its condition; the conditions of each next stage; and the path beyond them.
 
-    def _fits(self, position: int, rule: Rule) -> str:
-        """Empty if it fits everyone."""
-        step, taken = self._protocol.steps[position], ""
-        if len(rule.branches) < len(step.routes):
-            taken = self._zones(position, rule.branches) if step.points else self._bands(step, rule.branches)
-        return " AND ".join(filter(None, (taken, self._guard(rule))))
+        Endings come first in the query, so each condition excepts those whom an earlier row sends elsewhere.
+        """
+        endings, cleared = [], set(path.cleared)
+        sent: list[tuple[GoTo, str]] = []
+        onward: dict[int, list[str]] = defaultdict(list)
+        earned: list[tuple[int, str]] = []
+        for row in rows:
+            written = [self._check(check, path, earned) for check in row.when]
+            premises = tuple(sql for sql, doubts in written if not doubts)
+            doubts = dict.fromkeys(doubt for _, doubts in written for doubt in doubts)
+            if new := [doubt for doubt in doubts if not {(doubt,), (doubt, *premises)} & cleared]:
+                endings.append((_all_sql([*premises, any_sql(new)]), "'refer'"))
+                cleared.update((doubt, *premises) for doubt in new)
+            fits = [sql for sql, _ in written]
+            unless = [f"CASE WHEN {sql} THEN 1 END IS NULL" for effect, sql in sent if effect != row.then]
+            if isinstance(row.then, AddPoints):
+                earned.append((row.then.points, _all_sql(fits)))
+            elif isinstance(row.then, GoTo):
+                onward[row.then.stage].append(_all_sql(fits + unless))
+                sent.append((row.then, _all_sql(fits)))
+            else:
+                decision = row.then.verdict if isinstance(row.then, Decide) else "order"
+                endings.append((_all_sql(fits + unless), self.values.text(decision)))
+        return endings, onward, replace(path, points=self._points(path, earned), cleared=frozenset(cleared))
 
-    def _guard(self, rule: Rule) -> str:
-        lacking = [self._bands(step, (step.bands.count,)) for step in rule.lacking]
-        return self._flagged if rule.flagged else _either(lacking)
+    def _points(self, path: _Path, earned: list[tuple[int, str]]) -> tuple[tuple[str, str], ...]:
+        if not earned:
+            return path.points
+        cases = [f"WHEN {when} THEN {points}" for points, when in sorted(earned)]
+        least = self.values.named(case_sql(*cases, "ELSE 0"), "least", "points")
+        return *path.points, (least, self.values.named(case_sql(*reversed(cases), "ELSE 0"), "most", "points"))
 
-    def _truth(self, condition: Condition) -> str:
-        return self.values.ends("condition", resolved(condition.text, self._real))[0]
+    def _check(self, check: Check, path: _Path, earned: list[tuple[int, str]]) -> tuple[str, tuple[str, ...]]:
+        """Its condition, which is false or NULL where it does not hold, and the doubts about what it reads."""
+        if isinstance(check, checks.Total):
+            ends = zip(*self._points(path, earned) or [("0", "0")], strict=True)
+            sums = (f"CAST({' + '.join(points)} AS FLOAT)" for points in ends)
+            least, most = map(self.values.named, sums, ("least", "most"), ("total", "total"))
+            return _within(least, most, band_ranges(Bands(check.cuts), check.chosen)), ()
+        if isinstance(check, checks.AnyOf):
+            written = [self._check(other, path, earned) for other in check.checks]
+            return any_sql([sql for sql, _ in written]), tuple(doubt for _, doubts in written for doubt in doubts)
+        return self._written(check)
 
-    def _pending(self, tests: Round) -> str:
-        return " OR ".join(f"{self.values.cells[test]} IS NULL" for test in tests)
+    def _write(self, check: Check) -> tuple[str, tuple[str, ...]]:
+        inputs = (name for test in checks.tests_read(check) for name in self._cutoffs.measures[test].obtains)
+        self.values.doubts = [f"{self._cells[name].state} = 'unread'" for name in inputs]
+        return self._condition(check), tuple(self.values.doubts)
 
-    def _bands(self, step: Step, chosen: tuple[int, ...]) -> str:
-        (result, most), bands = self._ends[step.test], step.bands
-        present = [band for band in chosen if band < bands.count]
-        if bands.groups:
-            levels = [level for band in present for level in bands.groups[band]]
-            parts = [f"{result} IN {list_sql(levels)}"] if levels else []
-        else:
-            parts = _ranges((result, most), bands.cuts, bands.strict, present)
-        if bands.count in chosen:
-            grouped = [level for group in bands.groups for level in group]
-            parts += dict.fromkeys((f"{result} IS NULL", f"{most} IS NULL"))
-            for at in telling_cuts(step) if result != most else ():
-                below, above = ("<=", ">") if at in bands.strict else ("<", ">=")
-                parts.append(f"{result} {below} {bands.cuts[at]} AND {most} {above} {bands.cuts[at]}")
-            if grouped and set(self._protocol.measure(step.test).levels) - set(grouped):
-                parts.append(f"{result} NOT IN {list_sql(grouped)}")
-        return _either(parts)
+    def _condition(self, check: Check) -> str:
+        values, cells = self.values, self._cells
+        match check:
+            case checks.Pending(tests):
+                return any_sql([f"{cells[test].state} = 'blank'" for test in tests])
+            case checks.Unreadable(test):
+                return f"{cells[test].state} = '{NO_RESULT}'"
+            case checks.Reached(verdict):
+                return f"{self._verdict} = {values.text(verdict)}"
+            case checks.Fractional(test):
+                state, result = cells[test].state, cells[test].result
+                return f"{state} = 'exact' AND ABS({result} - {values.dialect.whole.format(result)}) > {HAIR}"
+            case checks.Judged(condition, truths):
+                formulas = Formulas(values, cells, with_bounds=True)
+                truth = formulas.number(formulas.of(self._cutoffs.node(condition.text))[0])
+                return any_sql([f"{values.named(truth, condition.text, 'met')} {TRUTHS[state]}" for state in truths])
+            case checks.InBands(test, bands, chosen) if bands.groups:
+                return values.among(cells[test].result, chosen_levels(bands, chosen))
+            case checks.InBands(test, bands, chosen, bound):
+                least, most = self._ends(test, with_bounds=bound != "stated")
+                return _within(*((most, least) if bound == "some" else (least, most)), band_ranges(bands, chosen))
+            case checks.Unusable(test, bands) if bands.groups:
+                grouped = values.among(cells[test].result, chosen_levels(bands, range(bands.count)))
+                return f"({cells[test].result} IS NULL OR NOT {grouped})"
+            case checks.Unusable(test, bands):
+                least, most = self._ends(test, with_bounds=True)
+                return any_sql([f"{least} IS NULL", *_across(least, most, bands)])
+        raise NotImplementedError(check)
 
-    def _zones(self, position: int, chosen: tuple[int, ...]) -> str:
-        points, at = [], position
-        while at >= 0:
-            if (step := self._protocol.steps[at]).points:
-                earning: dict[int, tuple[int, ...]] = {}
-                for band, own in enumerate(step.points[:-1]):
-                    earning[own] = (*earning.get(own, ()), band)
-                cases = [f"WHEN {self._bands(step, bands)} THEN {own}" for own, bands in earning.items()]
-                points.append(self.values.named(f"{step.test} points", case_sql(*cases, f"ELSE {step.points[-1]}")))
-            at = self._protocol.parents[at]
-        total = self.values.named(f"total at step {position + 1}", " + ".join(reversed(points)))
-        return _either(_ranges((total, total), self._protocol.steps[position].totals, (), list(chosen)))
+    def _ends(self, test: str, with_bounds: bool) -> tuple[str, str]:
+        """The least and the most that a test's result can be. Both are NULL if it has none."""
+        if cell := self._cells.get(test):
+            return (cell.least, cell.most) if with_bounds else (cell.result, cell.result)
+        node = self._cutoffs.node(self._cutoffs.measures[test].formula)
+        formulas = Formulas(self.values, self._cells, with_bounds)
+        low, high = formulas.of(node)
+        if low is high:
+            return (exact := self.values.named(formulas.rounded(low), test, "result")), exact
+        ends = formulas.rounded(low), formulas.rounded(high)
+        known = _all_sql([f"{value} IS NOT NULL" for value in (self._ends(test, with_bounds=False)[0], *ends)])
+        least, most = (f"CASE WHEN {known} THEN {end} END" for end in ends)
+        return self.values.named(least, test, "least"), self.values.named(most, test, "most")
 
 
-def _ranges(ends: tuple[str, str], cuts: tuple[float, ...], strict: tuple[int, ...], chosen: list[int]) -> list[str]:
-    """Of the chosen bands, with neighbours joined. Both ends of a value must lie within one."""
-    ranges, (least, most) = [], ends
-    firsts, lasts = ([band for band in chosen if band + side not in chosen] for side in (-1, 1))
-    for first, last in zip(firsts, lasts, strict=True):
-        low = [f"{least} {'>' if first - 1 in strict else '>='} {cuts[first - 1]}"] if first else []
-        high = [f"{most} {'<=' if last in strict else '<'} {cuts[last]}"] if last < len(cuts) else []
-        known = [f"{end} IS NOT NULL" for end in dict.fromkeys(ends) if not any(end in own for own in low + high)]
-        ranges.append(" AND ".join(low + high + known))
-    return ranges
+def _within(above: str, below: str, ranges: Sequence[Sequence[Inequality]]) -> str:
+    """Whether, in one of the ranges, the first value passes its lower end and the second its upper end."""
+    sides = (
+        [f"{above if sign[0] == '>' else below} {sign} {number_sql(cut)}" for sign, cut in ends] for ends in ranges
+    )
+    return any_sql([" AND ".join(conditions) or f"{above} IS NOT NULL" for conditions in sides])
 
 
-def _either(parts: list[str]) -> str:
-    return f"({' OR '.join(parts)})" if len(parts) > 1 else "".join(parts)
+def _across(least: str, most: str, bands: Bands) -> Iterator[str]:
+    for band in range(len(bands.cuts)):
+        below, above = band_ranges(bands, range(band + 1)), band_ranges(bands, range(band + 1, bands.count))
+        yield f"{_within(least, least, below)} AND {_within(most, most, above)}"

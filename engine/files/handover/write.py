@@ -5,29 +5,36 @@ from pathlib import Path
 from engine.files.atomic import write_whole
 from engine.files.csv_text import write_records
 from engine.files.handover.cases import case_records
-from engine.files.handover.rule_table import HEADERS, rule_records
+from engine.files.handover.rules import HEADERS, rule_records
 from engine.files.handover.sql import comment, protocol_sql
 from engine.model.messages import Notice, Progress, no_progress
+from engine.model.study import SqlDialect
 from engine.model.versions import SharedProtocol
 from engine.presentation.notices import summary
+from engine.scoring.decision_table import compile_table
 
 HANDOVER = RULES, CASES, SQL = "rules.csv", "test_cases.csv", "protocol.sql"
 MOST_STEPS = 3_000  # for test cases, which number about six for each step
 
 
-def write_handover(shared: SharedProtocol, folder: Path, progress: Progress = no_progress) -> tuple[Notice, ...]:
-    """A file that the protocol is too large for holds the reason, so that an earlier protocol's never stays."""
-    protocol, notices = shared.protocol, []
+def write_handover(
+    shared: SharedProtocol, folder: Path, progress: Progress = no_progress, dialect: SqlDialect = "sqlite"
+) -> tuple[Notice, ...]:
+    """Write the protocol's rules, test cases and SQL into the folder, and give what the user should hear about them.
+
+    A file that the protocol is too large for holds the reason, so that an earlier protocol's never stays.
+    """
+    protocol, table, notices = shared.protocol, compile_table(shared.protocol), []
 
     def too_large(name: str) -> str:
         notices.append(Notice("too_large_to_hand_over", "warning", count=len(protocol.steps), file=name))
         return summary(notices[-1])
 
-    write_records(folder / RULES, rule_records(protocol, shared.actions), HEADERS)
+    write_records(folder / RULES, rule_records(table, shared.actions), HEADERS)
     if len(protocol.steps) <= MOST_STEPS:
-        write_records(folder / CASES, case_records(protocol, progress))
+        write_records(folder / CASES, case_records(table, progress))
     else:
         write_records(folder / CASES, [{"protocol": protocol.identifier, "note": too_large(CASES)}])
-    sql = protocol_sql(protocol) or f"{comment(f'Protocol {protocol.identifier}')}\n{comment(too_large(SQL))}\n"
+    sql = protocol_sql(table, dialect) or f"{comment(f'Protocol {protocol.identifier}')}\n{comment(too_large(SQL))}\n"
     write_whole(folder / SQL, sql.encode())
     return tuple(notices)

@@ -11,7 +11,7 @@ import numpy as np
 
 from engine.model.arrays import Flags, Ints
 from engine.model.messages import Severity, Value
-from engine.model.table import ColumnChoice, number_text
+from engine.model.table import ColumnChoice, Measure, number_text
 from engine.reading.grid import Cells
 from engine.reading.notes import ColumnNotes
 from engine.reading.values.cells import BLANK, WORD, Token, folded, parse_cell
@@ -68,7 +68,13 @@ class Parsed:
             notes.add(code, severity, self.cells.holding(chosen), written, **values)
 
 
-def _spans(codes: Sequence[str]) -> list[tuple[float, float]]:
+def keeps_case(measure: Measure) -> bool:
+    """Whether two of its categories differ only in their capitals."""
+    return len(set(map(label_key, measure.levels))) < len(measure.levels)
+
+
+def code_ranges(codes: Sequence[str]) -> list[tuple[float, float]]:
+    """The two ends of each missing code that is a range."""
     spans = []
     for low, _, high in (code.partition(THROUGH) for code in codes):
         with suppress(ValueError):
@@ -77,7 +83,7 @@ def _spans(codes: Sequence[str]) -> list[tuple[float, float]]:
 
 
 def missing_code_test(codes: Sequence[str], keep_case: bool = False) -> Callable[[str], bool]:
-    keys, spans = {label_key(code, keep_case) for code in codes}, _spans(codes)
+    keys, spans = {label_key(code, keep_case) for code in codes}, code_ranges(codes)
     return lambda text: (
         label_key(text, keep_case) in keys or any(low <= parse_cell(text).value() <= high for low, high in spans)
     )
@@ -97,7 +103,7 @@ def parse_column(cells: Cells, choice: ColumnChoice) -> Parsed:
     tokens = [BLANK if code else parse_cell(text) for code, text in zip(is_code, texts, strict=True)]
     numbers = [token.value() for token in map(parse_cell, codes) if not (token.bound or token.unit)]
     stored_codes = np.isin(cells.numbers, [number for number in numbers if not math.isnan(number)])
-    for low, high in _spans(choice.missing_codes):
+    for low, high in code_ranges(choice.missing_codes):
         stored_codes |= (low <= cells.numbers) & (cells.numbers <= high)
     declared = np.union1d(cells.holding(is_code), np.flatnonzero(stored_codes))
     replaced = cells.holding([key in changes and key not in codes for key in keys])

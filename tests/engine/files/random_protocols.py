@@ -1,19 +1,23 @@
 """Seeded trees and cards with every kind of safeguard, on tests whose names would break careless SQL."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from engine.expressions.formula import condition
 from engine.expressions.resolving import inputs_of, resolved
 from engine.model.costs import VERDICTS
 from engine.model.protocol import Bands, Protocol, Step
-from engine.model.safeguards import Safeguards
+from engine.model.safeguards import Limit, Safeguards
 from engine.model.table import Measure
 
 A, B, C, ECG, DIP = 'trop "hs"; DROP TABLE patients; --', "O'Neil's\nscore", "part 1", "ecg */ ?1", "-dipstick"
 REAL = {
-    own.name: own
-    for own in (
-        Measure(name=A, decimals=1, unit="ng/L", code="TNT\n; 4", missing_codes=("99",), usual=(0.0, 6.0)),
+    measure.name: measure
+    for measure in (
+        Measure(
+            name=A, decimals=1, unit="ng/L", code="TNT\n; 4", missing_codes=("99", "9000 thru 9999"), usual=(0.0, 6.0)
+        ),
         Measure(name=B, decimals=1, replacements=(("ND", "0"),)),
         Measure(name=C, usual=(-1.0, 3.0)),
         Measure(name=ECG, kind="category", levels=("normal", "it's odd; very", 'bad "ST"', "2"), code="E1"),
@@ -26,8 +30,10 @@ FORMULAS = {
     "low": "[{A}] < 2 or ([{A}] < 4 and abs([{B}] - [{A}]) < 0.3)",
     "count": '([{A}] >= 3) + (2 < [{B}]) + ([{DIP}] > "-") + if([{ECG}] = "normal", 0, 2)',
     "least": "min([{A}], [{B}] ^ 2, -[{C}] + 7)",
+    "huge": "exp([{A}]) * [{B}] ^ [{C}] / ([{A}] - 3) ^ 3",
     "curved": "sqrt([{A}]) + log([{B}]) * exp([{C}] / 9) ^ 0.5",
 }
+SIDES = ("higher", "lower", "either")
 CONDITIONS = (
     "[{A}] > 5.2",
     '[{ECG}] = "bad ""ST"""',
@@ -68,7 +74,7 @@ def random_protocol(seed):
         rule_in_if=tuple(flags[::2][seed % 2 :]),
         never_rule_out_if=tuple(flags[1::2] or flags[: seed % 2]),
         instead=one_of("refer", "rule in"),
-        no_result=one_of("refer", "neutral", "neutral", "as_routed"),
+        no_result=("refer", "neutral", "refer", "as_routed")[seed % 4],
         only_if=one_of(None, None, condition(_text("[{C}] >= 1"), REAL)),
     )
     opening = list(dict.fromkeys([*guards.tests, *some(list(REAL), 1)]))
@@ -86,25 +92,56 @@ def random_protocol(seed):
         steps.append(Step(measure.name, bands, tuple(routes), points, totals, rounds))
     opening_rounds = tuple(filter(None, (tuple(opening[:1]), tuple(opening[1:]))))
     start = 0 if steps else one_of(*VERDICTS)
-    used = [own for own in MEASURES.values() if not own.formula or any(step.test == own.name for step in steps)]
-    protocol = Protocol(kind, tuple(used), tuple(steps), start, opening_rounds, guards)
+    used = [*REAL.values(), *(MEASURES[name] for name in FORMULAS if any(step.test == name for step in steps))]
+    limits = [
+        Limit(measure.name, levels=measure.levels[-1:])
+        if measure.levels
+        else Limit(measure.name, one_of(None, 0.2), one_of(None, 4.5), one_of(*SIDES), whole_below=one_of(None, 1.0))
+        for measure in some(used, 3)
+    ]
+    limits = [replace(limit, whole_below=None) if limit.test in FORMULAS else limit for limit in limits]
+    is_old = seed % 7 == 6
+    guards = replace(guards, old_default=guards.no_result != "refer") if is_old else replace(guards, limits=(*limits,))
+    protocol = Protocol(kind, tuple(used), tuple(steps), start, opening_rounds, guards, is_old)
     protocol.check()
     return protocol
 
 
-def random_cells(seed, count):
-    """Results on a coarse grid, so that many lie on a cut-off, with blanks, bounds, codes and words among them."""
-    random = np.random.default_rng(seed)
-    odd = {
-        A: [None, "failed", 99, "<0.3", ">4", "<=2", " NA ", "<5", -1, 500, 0.001],
-        B: [None, "failed", "ND", "", "2.7", "<3", ">=1"],
-        C: [None, "failed", "-", "<4", 40, ">1"],
-        ECG: [None, "unheard of", " NORMAL ", 2, "n/a"],
-        DIP: [None, "unheard of"],
-    }
-    columns = {}
-    for name, own in REAL.items():
-        usual = list(own.levels) or (np.arange(0, 60, 10 ** (1 - own.decimals)) / 10).tolist()
-        drawn = [own[random.integers(len(own))] for own in ([usual] * 7 + [odd[name]]) * (count // 8)]
+# Cells that every reader must take as apply does.
+ODD = {
+    A: [None, "failed", 99, "9500.5", "<0.3", ">4", "<=2", " NA ", " <5", "< 1", -1, 100, 0.001, "1e0", ".5"],
+    B: [None, "not detected", "ND", "", "2.7", "<3", ">=1", "2.70", "Na", "\t3\r\n"],
+    C: [None, "failed", "-", "<4", 40, ">1", 0.5, "n/a", "-1"],
+    ECG: [None, "unheard of", " NORMAL ", 2, "2.0", "n/a", 'bad  "ST"', 'bad\n"ST"'],
+    DIP: [None, "unheard of", "'++"],
+}
+# Cells for which the SQL may refer.
+AWKWARD = (
+    *("900 H", "900,5", "≥900", "900*", "1 200", "1.200", "\xa0", "greater than 900", "\xa03", "３", "#N/A", "--", "<"),
+    *("2.6999999999999997", 0.9999999999999999, 4.000000000000001, "1e999", "1e-999", "9" * 400, "1e99", "1e-99", 720),
+    *(
+        "Infinity",
+        "inf",
+        "0x10",
+        "1.2.3",
+        "1-2",
+        "e5",
+        "1e",
+        "5.",
+        "+3",
+        "<>3",
+        "=<2",
+        "normal.",
+        "'; DROP TABLE x; --",
+    ),
+)
+
+
+def random_cells(seed, count, odd=ODD):
+    """Results on a coarse grid, so that many lie on a cut-off. One cell in eight is among the odd ones."""
+    random, columns = np.random.default_rng(seed), {}
+    for name, measure in REAL.items():
+        usual = list(measure.levels) or (np.arange(0, 60, 10 ** (1 - measure.decimals)) / 10).tolist()
+        drawn = [cells[random.integers(len(cells))] for cells in ([usual] * 7 + [odd[name]]) * (count // 8)]
         columns[name] = [drawn[at] for at in random.permutation(len(drawn))]
     return columns

@@ -1,85 +1,154 @@
 import csv
-import io
-import sqlite3
-from contextlib import closing
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
+import sqlglot
 
 from engine.analysis.applying import apply_protocol
 from engine.cohort.new_patients import read_new_patients
 from engine.expressions.formula import condition, truth, with_derived
 from engine.files.handover import write
+from engine.files.handover.rules import HEADERS, rule_records
 from engine.files.handover.sql import protocol_sql
-from engine.files.handover.sql_values import name_sql
 from engine.files.handover.write import CASES, RULES, SQL, write_handover
 from engine.files.protocol import load_protocol
+from engine.model.costs import VERDICTS
 from engine.model.protocol import Bands, Protocol, Step
-from engine.model.safeguards import Safeguards
-from engine.model.table import Measure, Source
+from engine.model.safeguards import Limit, Safeguards
+from engine.model.table import Measure
 from engine.reading.source import load_source
-from engine.scoring.routing import endings
-from tests.engine.files.random_protocols import random_cells, random_protocol
+from engine.scoring.decision_table import compile_table
+from engine.scoring.routing import Cells, endings
+from tests.engine.files.other_systems import Laboratory, in_postgresql, in_sqlite, needs_postgresql, read
+from tests.engine.files.random_protocols import AWKWARD, ODD, REAL, A, B, C, random_cells, random_protocol
 from tests.samples.answers import FOLDER
 
-
-def in_sqlite(sql, columns, kind=""):
-    with closing(sqlite3.connect(":memory:")) as database:
-        database.execute(f"CREATE TABLE patients ({', '.join(f'{name_sql(name)} {kind}' for name in columns)})")
-        rows = zip(*columns.values(), strict=True)
-        database.executemany(f"INSERT INTO patients VALUES ({', '.join('?' * len(columns))})", rows)
-        try:
-            return [row[0] for row in database.execute(sql)]
-        except sqlite3.OperationalError as error:
-            if "no such function" in str(error) and "maths functions" in sql:
-                pytest.skip("this SQLite has no maths functions")
-            raise
+SEEDS = range(20)
+DATABASES = {"sqlite": in_sqlite, "postgresql": in_postgresql}
+in_each_database = pytest.mark.parametrize("dialect", ["sqlite", pytest.param("postgresql", marks=needs_postgresql)])
+ONLY_BLANKS = dict.fromkeys(REAL, (None,))
 
 
-def read(protocol, columns):
-    rows = enumerate(zip(*columns.values(), strict=True))
-    csv.writer(text := io.StringIO()).writerows([["id", *columns], *([f"p{number}", *row] for number, row in rows)])
-    return read_new_patients(Source("new.csv", text.getvalue().encode()), protocol.measures)
-
-
-def applied(protocol, patients):
-    decisions = apply_protocol(protocol, patients)
+def applied(protocol, patients, blank="pending"):
+    decisions = apply_protocol(protocol, patients, blank)
     return [decisions[patient].decision for patient in range(len(decisions))]
 
 
-def handed_over(protocol, folder, **terms):
-    notices = write_handover(replace(load_protocol(FOLDER / "protocol-1.json"), protocol=protocol, **terms), folder)
-    tables = []
+def queried(protocol, dialect, cells, kinds=None):
+    return DATABASES[dialect](protocol_sql(compile_table(protocol), dialect), cells, kinds)
+
+
+def handed_over(protocol, folder, dialect="sqlite", **terms):
+    shared = replace(load_protocol(FOLDER / "protocol-1.json"), protocol=protocol, **terms)
+    notices, tables = write_handover(shared, folder, dialect=dialect), []
     for name in (RULES, CASES):
         with (folder / name).open(encoding="utf-8-sig", newline="") as file:
             tables.append(list(csv.DictReader(file)))
     return *tables, (folder / SQL).read_bytes().decode(), notices
 
 
-def ways_of_ending(protocol, patients):
-    only_if = protocol.safeguards.only_if
-    eligible = truth(only_if, patients.columns) != 0 if only_if else None
-    ended = endings(protocol, patients.columns, len(patients), patients.blank, eligible=eligible)
-    return set(zip(*(own.tolist() for own in (ended.step, ended.verdict, ended.reason, ended.opened)), strict=True))
+def failed(cases, sql, dialect="sqlite"):
+    """The cases that the query fails, given their cells as the file spells them."""
+    cells = {name.removeprefix("'"): [case[name].removeprefix("'") for case in cases] for name in cases[0]}
+    decided = zip(cases, DATABASES[dialect](sql, cells, {}), strict=True)
+    return [c for c, decision in decided if decision not in (c["expected_decision"], c["may_refer"] and "refer")]
 
 
-@pytest.mark.parametrize("seed", range(40))
-def test_the_sql_decides_as_apply_does(seed):
-    protocol, cells = random_protocol(seed), random_cells(seed, 400)
-    assert in_sqlite(protocol_sql(protocol), cells) == applied(protocol, read(protocol, cells))
+@cache
+def ward(seed):
+    """A protocol, and the cells of 400 patients with their reading. Only the last 160 have awkward ones."""
+    protocol, odd = random_protocol(seed), random_cells(seed, 240)
+    awkward = random_cells(seed + 1000, 160, dict.fromkeys(REAL, AWKWARD))
+    cells = {name: odd[name] + awkward[name] for name in REAL}
+    return protocol, cells, read(protocol.measures, cells)
 
 
-@pytest.mark.parametrize("seed", range(8))
+@in_each_database
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_sql_decides_as_apply_does_or_refers_for_an_awkward_cell(seed, dialect):
+    protocol, cells, patients = ward(seed)
+    decided = zip(queried(protocol, dialect, cells), applied(protocol, patients), *cells.values(), strict=True)
+    assert not [row for row in decided if row[0] != row[1] and not (row[0] == "refer" and {*row[2:]} & {*AWKWARD})]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_laboratory_that_follows_the_rules_decides_as_apply_does(seed):
+    protocol, cells, _ = ward(seed)
+    cells = {name: column[:240] for name, column in cells.items()}
+    records = rule_records(compile_table(protocol), {})
+    rules = [{key: str(record.get(key, "")) for key in HEADERS} for record in records]
+    assert Laboratory(rules, cells).decisions() == applied(protocol, read(protocol.measures, cells))
+
+
+@pytest.mark.parametrize("seed", [seed for seed in SEEDS if not random_protocol(seed).is_old])
+def test_validation_decides_as_apply_does_on_the_results_that_were_ordered(seed):
+    protocol, cells = random_protocol(seed), random_cells(seed, 160, ONLY_BLANKS)
+    protocol = replace(protocol, safeguards=replace(protocol.safeguards, only_if=None))  # past patients are eligible
+    ended = endings(protocol, read(protocol.measures, cells).columns, 160)
+    had = [set().union(*protocol.rounds_through[step]) for step in ended.step]
+    in_hand = {name: [cell if name in had[at] else None for at, cell in enumerate(cells[name])] for name in cells}
+    assert applied(protocol, read(protocol.measures, in_hand), "unavailable") == [VERDICTS[at] for at in ended.verdict]
+
+
+def test_no_unusable_result_rules_out():
+    ruled_out = with_bounds = 0
+    for seed in (seed for seed in SEEDS if random_protocol(seed).safeguards.no_result == "refer"):
+        protocol, cells, patients = ward(seed)
+        guards, columns = protocol.safeguards, patients.columns | patients.censored
+        out = np.flatnonzero(np.array(applied(protocol, patients)) == "rule out")
+        steps = endings(protocol, columns, len(patients), Cells(patients.blank, patients.unseen)).step
+        for patient in out:
+            assert not any(np.isnan(columns[test].values[patient]) for test in protocol.tests_through(steps[patient]))
+        assert all((truth(flag, columns)[out] == 0).all() for flag in guards.red_flags)
+        assert not guards.only_if or (truth(guards.only_if, columns)[out] == 1).all()
+        for share in (0.001, 0.5, 0.999):  # whatever a bound stands for
+            exact = {name: [cells[name][patient] for patient in out] for name in cells}
+            for name in {A, B, C} & set(patients.censored):
+                low, high = (np.clip(end[out], -50, 50) for end in (columns[name].low, columns[name].high))
+                for at in np.flatnonzero(low < high):
+                    exact[name][at], with_bounds = f"{low[at] + share * (high[at] - low[at]):.6f}", with_bounds + 1
+            unlimited = replace(protocol, safeguards=replace(guards, limits=()))
+            if len(out) and not protocol.is_old:
+                assert set(applied(unlimited, read(protocol.measures, exact))) <= {"rule out", "order"}
+        ruled_out += len(out)
+    assert ruled_out > 100 and with_bounds > 10
+
+
+@in_each_database
+@pytest.mark.parametrize("kind", ["FLOAT", "REAL", "NUMERIC(10, 3)"])
+def test_columns_may_be_typed_as_numbers(kind, dialect):
+    cells = {"early": [0.6, 0.7, 1.2, 1.234, 52, None, 9, 9], "late": [0] * 6 + [12, 11.9], "age": [50] * 8}
+    decided = queried(chest_pain(first=0.7, total=2), dialect, cells, dict.fromkeys(cells, kind) | {"age": "INTEGER"})
+    assert decided == ["rule out"] * 4 + ["rule in", "order", "rule in", "rule out"]
+    steps = (Step("early", Bands((0.7,)), ("rule out", "rule in", "refer")),)
+    at_the_cut = queried(replace(chest_pain(), steps=steps), dialect, cells, dict.fromkeys(cells, kind))
+    assert at_the_cut[:2] == ["rule out", "rule in"]
+
+
+@in_each_database
+def test_the_sql_refers_where_only_apply_can_read_the_cell(dialect):
+    step = Step("troponin", Bands((52.0,)), ("rule out", "rule in", "rule out"))
+    protocol = Protocol("tree", (Measure(name="troponin"),), (step,), safeguards=Safeguards(no_result="as_routed"))
+    awkward = ["900 H", "900,5", "≥900", "1.200", 51.99999999999999, "9" * 400]
+    decided = queried(protocol, dialect, {"troponin": [*awkward, " <20", 51.9, 24.691358024691358, "52"]})
+    assert decided == ["refer"] * len(awkward) + ["rule out"] * 3 + ["rule in"]
+
+
+@pytest.mark.parametrize("seed", SEEDS[::5])
 def test_the_cases_reach_every_ending_and_both_apply_and_the_sql_pass_them(seed, tmp_path):
+    def ways_of_ending(patients):
+        ended = endings(protocol, patients.columns, len(patients), Cells(patients.blank, patients.unseen))
+        return {*zip(ended.stage.tolist(), ended.row.tolist(), strict=True), *ended.veto.tolist()}
+
     protocol = random_protocol(seed)
     _, cases, sql, notices = handed_over(protocol, tmp_path)
     patients = read_new_patients(load_source(tmp_path / CASES), protocol.measures)
-    expected = [case["expected_decision"] for case in cases]
-    assert applied(protocol, patients) == expected and not notices
-    assert ways_of_ending(protocol, read(protocol, random_cells(seed, 800))) <= ways_of_ending(protocol, patients)
-    as_text = {name.removeprefix("'"): [case[name].removeprefix("'") for case in cases] for name in cases[0]}
-    assert in_sqlite(sql, as_text, "TEXT") == expected
+    assert applied(protocol, patients) == [case["expected_decision"] for case in cases] and not notices
+    assert not failed(cases, sql)
+    others = read(protocol.measures, random_cells(seed, 400, dict.fromkeys(ODD, (None, "failed"))))
+    assert ways_of_ending(others) <= ways_of_ending(patients)
 
 
 def test_the_sql_passes_the_cases_of_a_dipstick_as_the_file_spells_them(tmp_path):
@@ -87,52 +156,57 @@ def test_the_sql_passes_the_cases_of_a_dipstick_as_the_file_spells_them(tmp_path
     step = Step("dip", Bands(groups=(("neg", "+"), ("++", "+++"))), ("rule out", "rule in", "refer"))
     _, cases, sql, _ = handed_over(Protocol("tree", (dipstick,), (step,)), tmp_path)
     decided = dict(zip(cells := [case["dip"] for case in cases], in_sqlite(sql, {"dip": cells}), strict=True))
-    assert decided == {case["dip"]: case["expected_decision"] for case in cases}
-    assert decided["'++"] == "rule in"
+    assert decided["'++"] == "rule in" and not failed(cases, sql)
 
 
-def chest_pain(first=5.0, rise=3.0, total=3, flag="early >= 52", never="age > 80 and late - early > 0.5"):
+def chest_pain(first=5.0, rise=3.0, total=3, flag="early >= 52", never="age > 80 and late - early > 0.5", limit=30.0):
     real = {name: Measure(name=name, decimals=1, code=name[0]) for name in ("early", "late", "age")}
+    real["early"] = replace(real["early"], missing_codes=("-99", "9000 thru 9999"))
     change = Measure(name="rise", formula="late - early", inputs=("late", "early"))
     steps = (
         Step("early", Bands((first, 12.0)), ("rule out", 1), (0, 1, 2, 0), (1,)),
         Step("rise", Bands((rise,)), ("rule out", "rule in"), (0, 2, 0), (total,)),
     )
-    guards = Safeguards((condition(flag, real),), (condition(never, real),), no_result="refer")
+    limits = (Limit("late", high=limit, worse="higher"),)
+    guards = Safeguards((condition(flag, real),), (condition(never, real),), no_result="refer", limits=limits)
     return Protocol("card", (*real.values(), change), steps, 0, (("early",), ("age", "late")), guards)
 
 
-def test_the_cases_catch_any_cut_off_that_is_out_by_the_least_step(tmp_path):
+def test_the_cases_catch_any_cut_off_or_limit_that_is_out_by_the_least_step(tmp_path):
     _, cases, _, _ = handed_over(chest_pain(), tmp_path)
     patients = read_new_patients(load_source(tmp_path / CASES), chest_pain().measures)
     slips = [{"first": 4.9}, {"first": 5.1}, {"rise": 2.9}, {"rise": 3.1}, {"total": 2}, {"total": 4}]
-    slips += [{"flag": "early > 52"}, {"flag": "early >= 51.9"}]
+    slips += [{"flag": "early > 52"}, {"flag": "early >= 51.9"}, {"limit": 29.9}, {"limit": 30.1}]
     slips += [{"never": f"age {a} and late - early {b}"} for a, b in [(">= 80", "> 0.5"), ("> 80", "> 0.6")]]
     for slip in slips:
         assert applied(chest_pain(**slip), patients) != [case["expected_decision"] for case in cases], slip
     assert {2.9, 3.0} <= set(with_derived(patients.columns, chest_pain().measures)["rise"].values)
 
 
-def test_the_rules_read_from_the_top_and_all_files_name_the_protocol_and_the_codes(tmp_path):
+@in_each_database
+def test_the_cases_catch_a_system_that_takes_awkward_cells_for_zero_or_codes_for_results(dialect, tmp_path):
+    _, cases, sql, _ = handed_over(chest_pain(), tmp_path, dialect)
+    assert not failed(cases, sql, dialect)
+    expected = {case["early"]: (case["expected_decision"], case["may_refer"]) for case in cases}
+    assert [expected[cell] for cell in ("121 H", "121,5", "≥121")] == [("rule in", "yes")] * 3
+    assert [expected[cell] for cell in ("-99", "9499", "haemolysed")] == [("order", ""), ("order", ""), ("refer", "")]
+
+
+def test_the_rules_use_inequalities_and_all_files_name_the_protocol_and_the_codes(tmp_path):
     protocol = chest_pain(never="age > 80")
     rules, cases, sql, _ = handed_over(protocol, tmp_path, actions={"rule in": "Admit"})
-    assert [" | ".join(filter(None, list(rule.values())[2:])) for rule in rules if rule["when"] != "step 2"] == [
-        "always | a bound such as <20 could lie on either side of a cut-off | no result",
-        "start | early | early: e | early >= 52 | rule in | Admit",
-        "start | early | early: e | not all results are in | order | Wait for the results.",
-        "start | age; late | late: l; age: a | not all results are in | order | Wait for the results.",
-        "start | early | early: e | unknown for want of a result: early >= 52 | refer",
-        "start | age | age: a | unknown for want of a result: age > 80 | refer",
-        "start | age | age: a | age > 80 | set red flag | This patient is never ruled out.",
-        "start | everyone | go on | step 1",
-        "step 1 | early | early: e | early: < 5 | add points | 0",
-        "step 1 | early | early: e | early: 5 to < 12 | add points | 1",
-        "step 1 | early | early: e | early: ≥ 12 | add points | 2",
-        "step 1 | early | early: e | early: missing | refer",
-        "step 1 | total ≤ 0; and red flag is set | go on | step 2",
-        "step 1 | total ≤ 0 | rule out",
-        "step 1 | total ≥ 1 | go on | step 2",
-    ]
+    parts = ("when", "condition", "action", "points", "go_to")
+    lines = [" | ".join(filter(None, map(rule.get, parts))) for rule in rules]
+    assert set(lines) >= {
+        'reading | early = "-99" | read as blank',
+        "reading | early >= 9000 and early <= 9999 | read as blank",
+        "round 1 | early >= 52 | rule in",
+        "step 1 | possibly(early >= 5 and early < 12) | add points | 1",
+        "step 1 | sum(points) < 1 and age > 80 | go on | step 2",
+        'last checks | reached("rule out") and possibly(late >= 30) | refer',
+        "terms | possibly(…)",
+    }
+    assert all(rule["note"].endswith("Admit") for rule in rules if rule["action"] == "rule in")
     assert {row["protocol"] for row in (*rules, *cases)} == {protocol.identifier} and protocol.identifier in sql
     assert "early, laboratory code e" in sql and cases[0]["codes"] == "early: e; late: l; age: a"
 
@@ -147,29 +221,41 @@ def forked(depth, forks):
     return Protocol("layers", tuple(Measure(name=f"t{number}") for number in range(7)), tuple(steps))
 
 
+@in_each_database
 @pytest.mark.parametrize("shape", [(300, 1), (11, 2)])
-def test_deep_protocols_stay_within_sqlites_limits(shape):
+def test_deep_protocols_stay_within_the_databases_limits(shape, dialect):
     protocol = forked(*shape)
-    cells = {own.name: np.random.default_rng(n).integers(2, 9, 50).tolist() for n, own in enumerate(protocol.measures)}
-    assert in_sqlite(protocol_sql(protocol), cells) == applied(protocol, read(protocol, cells))
+    cells = {f"t{number}": np.random.default_rng(number).integers(2, 9, 50).tolist() for number in range(7)}
+    assert queried(protocol, dialect, cells) == applied(protocol, read(protocol.measures, cells))
 
 
 def test_a_deep_formula_stays_within_sqlites_limits_and_a_square_needs_no_maths_functions():
     formula = "abs(1 - if(x > 0, " * 25 + "x ^ 2" + ", 1))" * 25
     measures = (Measure(name="x"), Measure(name="deep", formula=formula, inputs=("x",)))
     protocol = Protocol("tree", measures, (Step("deep", Bands((11.0,)), ("rule out", "rule in", "refer")),))
-    assert in_sqlite(protocol_sql(protocol), {"x": [5, 6, None]}) == ["rule out", "rule in", "order"]
-    assert "maths functions" not in protocol_sql(protocol)
+    assert queried(protocol, "sqlite", {"x": [5, 6, None]}) == ["rule out", "rule in", "order"]
+    assert "maths functions" not in protocol_sql(compile_table(protocol))
+
+
+@pytest.mark.parametrize("seed", SEEDS[:3])
+def test_the_form_for_sql_server_parses_and_nests_within_its_limit(seed):
+    for protocol in (random_protocol(seed), *[forked(8, 2)] * (seed == 0)):
+        (query,) = sqlglot.parse(protocol_sql(compile_table(protocol), "sqlserver"), "tsql")
+        for case in query.find_all(sqlglot.exp.Case):
+            depth = 0
+            while case:
+                case, depth = case.find_ancestor(sqlglot.exp.Case), depth + 1
+            assert depth <= 10
 
 
 def test_a_column_that_is_not_there_is_an_error_and_not_a_text():
-    with pytest.raises(sqlite3.OperationalError, match="no such column"):
-        in_sqlite(protocol_sql(chest_pain()), {"early": [1], "late": [1]})
+    with pytest.raises(Exception, match="no such column"):
+        queried(chest_pain(), "sqlite", {"early": [1], "late": [1]})
 
 
 def test_a_file_that_cannot_be_written_says_why(tmp_path, monkeypatch):
     monkeypatch.setattr(write, "MOST_STEPS", 5)
-    monkeypatch.setattr("engine.files.handover.sql.DEEPEST", 1)
+    monkeypatch.setattr("engine.files.handover.sql.MOST_VALUES", 10)
     rules, cases, sql, notices = handed_over(forked(3, 2), tmp_path)
-    assert [notice.file for notice in notices] == [CASES, SQL] and rules[-1]["when"] == "step 7"
+    assert [notice.file for notice in notices] == [CASES, SQL] and "step 7" in {rule["when"] for rule in rules}
     assert "too large" in cases[0]["note"] and "too large" in sql and "SELECT" not in sql
