@@ -6,11 +6,14 @@ from typing import Literal
 from engine.model.table import ReadOptions
 
 Take = Literal["first", "last", "lowest", "highest", "second", "change"]
+Ties = Literal["first", "last", "lowest", "highest", "order"]  # the last lets the file's order stand for time
+TimeFormat = Literal["dmy", "mdy", "ymd", "minutes", "hours", "days"]  # the last three count from the start
+Absent = Literal["negative", "unknown"]
 
 
 @dataclass(frozen=True)
 class KeptTest:
-    code: str  # as the results have it
+    code: str  # as the results have it, with any specimen but blood after it in brackets
     name: str = ""  # of its column; if empty, the dictionary's name or else the code
 
 
@@ -45,8 +48,16 @@ class CodeNames:
 class Diagnoses:
     link: Link
     code: str
-    positive: tuple[str, ...] = ()  # prefixes
-    absent: Literal["negative", "unknown"] = "negative"  # an id that the file lacks
+    positive: tuple[str, ...] = ()  # starts of codes, or ranges of them
+    absent: Absent | None = "negative"  # the outcome of an id that is not coded, or only suspected; None asks
+    more_codes: tuple[str, ...] = ()  # further columns of codes
+    system: str = ""  # the column that names each code's system
+    certainty: str = ""
+    only_if: str = ""  # a condition on the file's rows
+
+    @property
+    def codes(self) -> tuple[str, ...]:
+        return self.code, *self.more_codes
 
 
 @dataclass(frozen=True)
@@ -72,3 +83,24 @@ class Recipe:
     names: CodeNames | None = None
     diagnoses: Diagnoses | None = None
     reading: ReadOptions = field(default_factory=ReadOptions)
+    worded: str = ""  # holds the result where `value` does not
+    comparator: str = ""
+    status: str = ""
+    sample: str = ""  # the sample's id, by which a correction finds the result that it replaces
+    specimen: str = ""
+    split_by: tuple[str, ...] = ()  # further columns whose values, like the specimen's, make tests of their own
+    ignored: tuple[str, ...] = ()  # columns of any file that, the user says, change no meaning
+    only_if: str = ""  # a condition on the rows of the results
+    clocks: tuple[tuple[str, str], ...] = ()  # (a column of dates, the column with their times of day)
+    time_format: TimeFormat | None = None  # None finds it out, or asks
+    time_zone: str = ""  # of the times that state none, where others do
+    end: str = ""  # of a visit, until which a result without a visit's id is placed in it
+    opens: float | None = None  # hours after the start; None is 0, or no bound if `unlimited`
+    unlimited: bool = False  # the user wants every result, however late
+    ties: Ties | None = None  # None asks
+    is_old: bool = False  # made before the whole row was read, so it may now give another table
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether it has made a table before, and so may name tests and values that a later export lacks."""
+        return any(test.name for test in self.tests or ())

@@ -57,11 +57,13 @@ KEYS: dict[type, tuple[str, ...]] = {
     recipe.UnitChoice: ("", "code unit factors drop_others"),
     recipe.Link: ("", "key to columns"),
     recipe.CodeNames: ("", "key label"),
-    recipe.Diagnoses: ("", "link code positive absent"),
+    recipe.Diagnoses: ("", "link code positive absent", "more_codes system certainty only_if"),
     recipe.Recipe: (
         "",
         "id test value unit time ordered reported patient carried take start within tests min_share units joins names "
         "diagnoses reading",
+        "worded comparator status specimen split_by ignored only_if clocks time_format time_zone opens unlimited ties "
+        "sample end is_old",
     ),
     # Costs and prices
     costs.Costs: (),

@@ -8,6 +8,7 @@ from engine.model.cohort import Cohort
 from engine.model.messages import Notice
 from engine.model.metrics import Paths
 from engine.model.protocol import Protocol
+from engine.model.recipe import Diagnoses, Recipe
 from engine.model.study import Study
 from engine.model.table import Column
 from engine.model.versions import SharedProtocol
@@ -56,6 +57,12 @@ def _with_neutral_as_chosen(record: Record, costs: Any) -> Record:
     return record
 
 
+def _without_questions(recipe: Record) -> Record:
+    """What is now asked was then settled: by the file's order, and by taking results however late they were."""
+    window = {"unlimited": recipe.get("within") is None, "opens": 0 if recipe.get("start") else None}
+    return recipe | window | {"ties": "order", "is_old": True}
+
+
 # By the version that they start from, and the class whose records they change.
 MIGRATIONS: dict[int, dict[type, Callable[[Record], Record]]] = {
     1: {
@@ -67,6 +74,8 @@ MIGRATIONS: dict[int, dict[type, Callable[[Record], Record]]] = {
         Column: lambda column: column | {"not_a_test": _NOT_A_TEST_1.get(column["not_a_test"], column["not_a_test"])},
     },
     2: {
+        Recipe: _without_questions,
+        Diagnoses: lambda diagnoses: {"absent": "negative"} | diagnoses,
         Protocol: lambda protocol: _with_old_default(protocol) | {"is_old": True},
         Cohort: _with_old_default,
         SharedProtocol: lambda shared: _with_neutral_as_chosen(shared, shared["costs"]),
