@@ -22,7 +22,7 @@ def _columns_named(names: Iterable[str], table: Table | None) -> set[str]:
     """By the table's own matching, since two columns may differ in case alone. A blood pressure covers its parts."""
     if table is None:
         return set()
-    return {own for name in names for own in (*found(table, [name]), *parts_of(table, name))}
+    return {column for name in names for column in (*found(table, [name]), *parts_of(table, name))}
 
 
 def price_cells(price: Price) -> tuple[str, ...]:
@@ -76,10 +76,22 @@ def merged_by_name(rows: Rows, pasted: Rows) -> Rows:
     place = {cells[0]: cells for cells in merged}
     names = list(place)
     for _, cells in filled(pasted):
-        if (own := place.pop(matching(cells[0], names) or "", None)) is None:
-            merged.append(own := [cells[0], *NO_PRICE])
-        own[1 : len(cells)] = cells[1 : len(FIELDS)]
+        if (row := place.pop(matching(cells[0], names) or "", None)) is None:
+            merged.append(row := [cells[0], *NO_PRICE])
+        row[1 : len(cells)] = cells[1 : len(FIELDS)]
     return merged
+
+
+def as_panel(rows: Rows, members: Sequence[int], name: str, price: str) -> Rows:
+    """The rows, with those at these positions as one panel: the first test pays its price, and the others nothing."""
+    return [(row[0], price, name, "0", row[4]) if place in members else row for place, row in enumerate(rows)]
+
+
+def panel_of(rows: Rows, position: int) -> list[int]:
+    """The positions of the rows that make one panel with this one; none if it is in no panel."""
+    _, price, group, *_ = rows[position]
+    members = [place for place, row in enumerate(rows) if group and row[2] == group]
+    return members if all((rows[place][1], rows[place][3]) == (price, "0") for place in members) else []
 
 
 def is_amount(text: str) -> bool:

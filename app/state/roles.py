@@ -24,7 +24,7 @@ def roles_of(table: Table, study: Study) -> dict[str, Role]:
         ("Today's decision", practice.column if practice else ""),
         ("Outcome", study.outcome),
     )
-    return found | {own: role for role, name in special for own in roles.found(table, [name])}
+    return found | {column: role for role, name in special for column in roles.found(table, [name])}
 
 
 def with_outcome(table: Table, study: Study, name: str) -> Study:
@@ -52,8 +52,23 @@ def with_role(table: Table, study: Study, name: str, role: Role) -> Study:
         case "Patient id":
             return replace(study, patient_id=name)
         case "Test":
-            return study if roles_of(table, study)[name] == role else replace(study, include=(*study.include, name))
+            return with_tests(table, study, [name], are_tests=True)
     return with_ignored(study, name)
+
+
+def with_tests(table: Table, study: Study, names: Sequence[str], are_tests: bool) -> Study:
+    """The study with these columns as tests, or not. Those with another role, such as the outcome, keep it."""
+    before = roles_of(table, study)
+    changing = dict.fromkeys(name for name in names if before[name] == ("Not a test" if are_tests else "Test"))
+
+    def others(listed: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(name for name in listed if changing.keys().isdisjoint(roles.found(table, [name])))
+
+    study = replace(study, ignore=others(study.ignore), include=others(study.include))
+    if not are_tests:
+        return replace(study, ignore=(*study.ignore, *changing))
+    after = roles_of(table, study)
+    return replace(study, include=(*study.include, *(name for name in changing if after[name] != "Test")))
 
 
 def _without(table: Table, names: tuple[str, ...], name: str) -> tuple[str, ...]:
@@ -65,7 +80,7 @@ def without_absent_columns(table: Table, study: Study) -> Study:
     names = [*(column.name for column in table.columns), *(derived.name for derived in study.derived)]
 
     def present(by_name: dict[str, Value]) -> dict[str, Value]:
-        return {own: value for name, value in by_name.items() if (own := matching(name, names))}
+        return {column: value for name, value in by_name.items() if (column := matching(name, names))}
 
     absent_id = study.patient_id and not table.find(study.patient_id)
     # Labels harm nothing, so they wait for their columns to come back.

@@ -5,15 +5,15 @@ from pathlib import Path
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QApplication, QWidget
+from PySide6.QtWidgets import QApplication, QLayout, QWidget
 
 from app.forms import fields as typed
 from app.forms import prices as price_form
 from app.panels.common import prompts
 from app.panels.common.labels import Hint, Message, PlainLabel
-from app.panels.common.layout import button, column, form, led_row, panel
-from app.panels.common.tables import clipboard_rows
-from app.panels.inputs.entries import TextEntry
+from app.panels.common.layout import button, column, form, led_row, panel, row
+from app.panels.common.tables import Index, clipboard_rows
+from app.panels.inputs.entries import Line, TextEntry
 from app.panels.inputs.table_entry import TableEntry
 from app.state.document import Document
 from app.state.setting import Setting, setting_at
@@ -29,9 +29,8 @@ from engine.reading.source import load_source
 
 WIDTH = 860
 ADVICE = (
-    "Select several cells and type once to fill them all. Tests in one group share a blood draw or a scan: the first "
-    "that a patient has costs its price, and each later one its price in the group. Leave both empty for a test that "
-    "stands alone."
+    "Select several cells and type once to fill them all. In a group, such as one blood draw, a patient's first test "
+    "costs its price, and each later one its price in the group. A panel is a group whose later tests are free."
 )
 
 
@@ -75,6 +74,15 @@ class PriceGrid(TableEntry):
                 rows = [price_form.price_cells(price)[:width] for price in prices]
                 self.set_rows(price_form.merged_by_name(self.rows, rows))
 
+    def rows_to_fill(self, index: Index) -> set[int]:
+        """A panel has one price, whichever of its tests it is typed beside."""
+        members = price_form.panel_of(self.rows, index.row()) if index.column() == 1 else []
+        return super().rows_to_fill(index) | set(members)
+
+    def selected_tests(self) -> list[int]:
+        """The positions of the rows that have a test's name and a selected cell."""
+        return sorted({index.row() for index in self.view.selectedIndexes() if index.siblingAtColumn(0).data()})
+
     def _in_amounts(self) -> bool:
         return self.view.currentIndex().column() > 0
 
@@ -102,7 +110,18 @@ class PricesPage(QWidget):
             empty="0",
         )
         waiting = form(("An hour's &wait costs", self.waiting))
-        page = column(heading, self.note, self.notices, self.grid, self._fixes, Hint(ADVICE), 4, waiting, margin=16)
+        page = column(
+            heading,
+            self.note,
+            self.notices,
+            self.grid,
+            self._fixes,
+            self._panel_row(),
+            Hint(ADVICE),
+            4,
+            waiting,
+            margin=16,
+        )
         page.setStretchFactor(self.grid, 1)
         self.setLayout(page)
         self.setMaximumWidth(WIDTH)
@@ -112,6 +131,27 @@ class PricesPage(QWidget):
         document.opened.connect(self._start)
         self._follow()
         self._start()
+
+    def _panel_row(self) -> QLayout:
+        self.panel_name, self.panel_price = Line(placeholderText="such as Blood count"), Line(placeholderText="price")
+        self.panel_name.setAccessibleName("Name of the panel")
+        self.panel_price.setAccessibleName("Price of the panel")
+        self.panel_price.setFixedWidth(70)
+        self.panel_price.returnPressed.connect(self._make_panel)
+        self.make_panel = button("Price them as a panel", self._make_panel)
+        return row(PlainLabel("Selected tests", wrap=False), self.panel_name, self.panel_price, self.make_panel)
+
+    def _make_panel(self) -> None:
+        grid, name, price = self.grid, self.panel_name.text().strip(), self.panel_price.text().strip()
+        if len(members := grid.selected_tests()) < 2:
+            grid.message.say("Select the panel's tests in the table first, with Shift or Ctrl.")
+        elif not (name and price):
+            grid.message.say("Type the panel's name and its price.")
+            (self.panel_price if name else self.panel_name).setFocus()
+        else:
+            grid.set_rows(price_form.as_panel(grid.rows, members, name, price))
+            self.panel_name.clear()
+            self.panel_price.clear()
 
     def choose_file(self) -> None:
         if path := prompts.file_to_open(self, "Import a price list"):

@@ -166,12 +166,16 @@ class TableEntry(Entry):
             rows[position][left : left + len(cells)] = cells
         self.set_rows(rows)
 
+    def rows_to_fill(self, index: Index) -> set[int]:
+        """The rows that take what is typed in this cell: those that are selected in its column."""
+        return {other.row() for other in self.view.selectedIndexes() if other.column() == index.column()}
+
     def _put(self, index: Index, text: str) -> None:
-        """What is typed also goes into the other selected cells of its column, unless that holds the rows' names."""
+        """A row's name goes to that row alone."""
         if text != index.data() and index.column():
             self._busy = True
-            for other in self.view.selectedIndexes():
-                if other.column() == index.column() and other.row() != index.row() and other.siblingAtColumn(0).data():
+            for other in (index.sibling(row, index.column()) for row in self.rows_to_fill(index) - {index.row()}):
+                if other.sibling(other.row(), 0).data():
                     self.model.setData(other, text)
             self._busy = False
         self.model.setData(index, text)

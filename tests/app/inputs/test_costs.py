@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QApplication
 
 from app.drawing.theme import screen_theme
 from engine.model.costs import Costs
-from engine.model.tariff import Price
+from engine.model.tariff import Price, Tariff
 
 
 def test_the_bar_follows_each_key(heart):
@@ -151,3 +151,17 @@ def test_nothing_is_free_by_accident(heart, prices):
     heart.command("Prices")
     heart.click(prices.free)
     assert sorted(price.price for price in heart.study.prices) == [0] * 12 + [4]
+
+
+def test_a_panel_s_price_is_typed_once_and_changed_once(heart, prices):
+    grid = prices.grid
+    heart.click(prices.clear)
+    grid.view.setCurrentIndex(grid.model.index(3, 1))
+    for _ in range(2):
+        QTest.keyClick(grid.view, Qt.Key.Key_Down, Qt.KeyboardModifier.ShiftModifier)
+    heart.type(prices.panel_name, "Bloods", enter=False)
+    heart.type(prices.panel_price, "12")
+    tests = [row[0] for row in grid.rows[3:6]]
+    assert Tariff(heart.study.prices).total(tests) == Tariff(heart.study.prices).total(tests[2:]) == 12
+    heart.type_cell(grid, 4, 1, "15")
+    assert heart.study.prices == tuple(Price(test, 15, "Bloods", 0) for test in tests)

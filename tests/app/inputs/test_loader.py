@@ -1,6 +1,6 @@
 import openpyxl
 import pytest
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
@@ -165,3 +165,19 @@ def test_the_keys_start_at_the_outcome_when_another_file_is_opened(heart):
     heart.options("Method")
     heart.command("Open", heart.copy_of("biopsy.csv"), "Don't save")
     assert heart.window.focusWidget() is heart.steps.outcome
+
+
+def test_several_columns_are_changed_and_ticked_in_one_step(heart):
+    columns, before = heart.space.data.columns, heart.study
+    columns.view.selectAll()
+    assert columns.several.isVisible() and not columns.detail.isVisible()
+    heart.pick(columns.several.direction, "Lower")
+    assert {"age", "chol", "thalach"} <= {name for name, way in heart.study.directions.items() if way == "lower"}
+    assert "diagnosis" not in heart.study.directions and "thal" not in heart.study.directions
+    heart.command("Undo")
+    assert heart.study == before
+    tick = columns.view.visualRect(columns.model.index(1, 0)).topLeft() + QPoint(12, 12)
+    for tests in (0, 13):
+        QTest.mouseClick(columns.view.viewport(), Qt.MouseButton.LeftButton, pos=tick)
+        heart.wait()
+        assert (len(heart.document.inputs.tests), heart.study.outcome) == (tests, "diagnosis")

@@ -1,20 +1,21 @@
-"""Every column at a glance, beside the details of the one that is selected."""
+"""Every column at a glance, beside the details of those that are selected."""
 
+from collections.abc import Callable
 from typing import Any
 
-from PySide6.QtCore import QRectF, Qt
-from PySide6.QtGui import QPainter, QResizeEvent
+from PySide6.QtCore import QEvent, QItemSelectionModel, QRectF, Qt
+from PySide6.QtGui import QMouseEvent, QPainter, QResizeEvent
 from PySide6.QtWidgets import QHeaderView, QStyledItemDelegate, QStyleOptionViewItem, QWidget
 
 from app.drawing.theme import screen_theme
-from app.panels.common.labels import muted_colour
-from app.panels.common.layout import row, scrolling
+from app.panels.common.labels import Hint, muted_colour
+from app.panels.common.layout import column, panel, row, scrolling
 from app.panels.common.tables import Index, Role, TableView, TextModel
-from app.panels.inputs.loader.detail import ColumnDetail
+from app.panels.inputs.loader.detail import ColumnDetail, SeveralColumns
 from app.panels.inputs.loader.histogram import paint_thumbnail
 from app.state.data_summary import DataSummariser, DataSummary
 from app.state.document import Document
-from app.state.roles import with_role
+from app.state.roles import with_tests
 
 HEADERS = ("Column", "Role", "Kind", "Missing", "By outcome")
 TIPS = (
@@ -25,14 +26,15 @@ TIPS = (
     "Its values from low to high, with the positive patients at the foot of each bar.",
 )
 WIDEST = {1: "Not a test", 3: "Missing", 2: "category", 4: "By outcome"}  # by column, the most needed first
+HOW = "Select several columns with Shift or Ctrl, to tick or change them together."
 LEAST_NAME_WIDTH = 150
-DETAIL_WIDTH = 340
+TICK_WIDTH, DETAIL_WIDTH = 26, 340
 
 
 class _Model(TextModel):
-    def __init__(self, document: Document, parent: QWidget) -> None:
+    def __init__(self, document: Document, selected: Callable[[], list[str]], parent: QWidget) -> None:
         super().__init__(parent)
-        self._document = document
+        self._document, self._selected = document, selected
         self.summary = DataSummary()
 
     def show_findings(self, summary: DataSummary) -> None:
@@ -67,8 +69,8 @@ class _Model(TextModel):
         table, name = self._document.table, self.rows[index.row()][0]
         if role != Role.CheckStateRole or table is None or table is not self.summary.table:
             return False
-        ticked = Qt.CheckState(value) == Qt.CheckState.Checked
-        study = with_role(table, self._document.asked, name, "Test" if ticked else "Not a test")
+        ticked, selected = Qt.CheckState(value) == Qt.CheckState.Checked, self._selected()
+        study = with_tests(table, self._document.asked, selected if name in selected else [name], ticked)
         self._document.set_study(study, "role of a column")
         return True
 
@@ -82,38 +84,58 @@ class _Thumbnails(QStyledItemDelegate):
         paint_thumbnail(painter, box, model.summary.profiles[model.rows[index.row()][0]], theme)
 
 
+class _List(TableView):
+    def selectionCommand(self, index: Index, event: QEvent | None = None) -> QItemSelectionModel.SelectionFlag:
+        """A click on the tick of a selected row keeps the selection, as the tick is for all of it."""
+        if isinstance(event, QMouseEvent) and event.position().x() < TICK_WIDTH and index in self.selectedIndexes():
+            return QItemSelectionModel.SelectionFlag.NoUpdate
+        return super().selectionCommand(index, event)
+
+
 class Columns(QWidget):
     def __init__(self, document: Document, summariser: DataSummariser) -> None:
         super().__init__()
         self._summariser = summariser
-        self.model, self.view = _Model(document, self), TableView()
+        self.model, self.view = _Model(document, self._selected, self), _List()
         self.model.set_rows(HEADERS, [])
         self.view.setModel(self.model)
         self.view.setProperty("roomy", True)
         self.view.setAccessibleName("Columns")
         self.view.setAlternatingRowColors(False)
         self.view.setSelectionBehavior(TableView.SelectionBehavior.SelectRows)
-        self.view.setSelectionMode(TableView.SelectionMode.SingleSelection)
+        self.view.setSelectionMode(TableView.SelectionMode.ExtendedSelection)
         self.view.setItemDelegateForColumn(4, _Thumbnails(self.view))
         self.view.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.view.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 11)
         self.detail = ColumnDetail(document, summariser)
-        beside = scrolling(self.detail)
+        self.several = SeveralColumns(document, summariser)
+        self.several.hide()
+        beside = scrolling(panel(column(self.detail, self.several)))
         beside.setMinimumWidth(DETAIL_WIDTH * 4 // 5)
         beside.setMaximumWidth(DETAIL_WIDTH)
-        layout = row(self.view, beside, spacing=6)
+        layout = row(column(self.view, Hint(HOW), spacing=4), beside, spacing=6)
         layout.setContentsMargins(0, 10, 0, 0)
         layout.setStretch(0, 3)
         layout.setStretch(1, 2)
         self.setLayout(layout)
         self.setFocusProxy(self.view)
         self.view.selectionModel().currentRowChanged.connect(self._show_detail)
+        self.view.selectionModel().selectionChanged.connect(self._show_selected)
         summariser.changed.connect(self._follow)
         self._follow()
 
     def select(self, name: str) -> None:
         names = [cells[0] for cells in self.model.rows]
-        self.view.setCurrentIndex(self.model.index(names.index(name) if name in names else 0, 0))
+        index, flag = self.model.index(names.index(name) if name in names else 0, 0), QItemSelectionModel.SelectionFlag
+        self.view.selectionModel().setCurrentIndex(index, flag.ClearAndSelect | flag.Rows)
+
+    def _selected(self) -> list[str]:
+        return [self.model.rows[row][0] for row in sorted(i.row() for i in self.view.selectionModel().selectedRows())]
+
+    def _show_selected(self) -> None:
+        names = self._selected()
+        self.several.show_columns(names if len(names) > 1 else [])
+        self.detail.setHidden(len(names) > 1)
 
     def _follow(self) -> None:
         self.model.show_findings(self._summariser.summary)

@@ -1,5 +1,6 @@
-"""One column: its values, and the user's corrections to how it is read and used."""
+"""The selected column or columns: their values, and the user's corrections to how they are read and used."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -11,8 +12,8 @@ from app.panels.common.labels import Hint, PlainLabel, ShortLabel
 from app.panels.common.layout import button, column, form, panel, row
 from app.panels.inputs.entries import Choice, Choices, TextEntry
 from app.panels.inputs.loader.histogram import Histogram
-from app.panels.inputs.loader.meaning import Meaning
-from app.state import roles
+from app.panels.inputs.loader.meaning import BLANKS, Meaning
+from app.state import knowledge, roles
 from app.state.data_summary import DataSummariser
 from app.state.document import Document
 from app.state.setting import Setting
@@ -24,6 +25,7 @@ from engine.presentation.notices.cohort import NOT_A_TEST
 from engine.reading.notes import counted
 
 KINDS = ("number", "category", "text", "date")
+MIXED = "Differs"  # stands for a choice on which the selected columns do not agree
 MOST_LEVELS = 200
 LEVELS_IN_VIEW = 5
 
@@ -151,8 +153,8 @@ class ColumnDetail(QWidget):
         return roles.with_role(table, study, self.name, role) if table and self._column else study
 
     def _roles(self) -> Choices:
-        own = self._summariser.summary.roles.get(self.name, "Test")
-        return [(role, role) for role in dict.fromkeys((*roles.CHOOSABLE, own))]
+        present = self._summariser.summary.roles.get(self.name, "Test")
+        return [(role, role) for role in dict.fromkeys((*roles.CHOOSABLE, present))]
 
     def _kinds(self) -> Choices:
         found = self._column and choice_of(self._document.study, self.name).kind is None and self._column.kind
@@ -162,7 +164,7 @@ class ColumnDetail(QWidget):
         return study.cuts.get(self.name, ())
 
     def _with_cuts(self, study: Study, cuts: tuple[float, ...]) -> Study:
-        return replace(study, cuts={name: own for name, own in (study.cuts | {self.name: cuts}).items() if own})
+        return replace(study, cuts=knowledge.with_entry(study.cuts, self.name, cuts or None))
 
     def _reset(self) -> None:
         study = self._with_cuts(with_choice(self._document.asked, self.name, **vars(ColumnChoice(self.name))), ())
@@ -192,6 +194,130 @@ class ColumnDetail(QWidget):
         if listed:
             self.levels.show_column(shown)
         self._offer_reset()
+
+
+class SeveralColumns(QWidget):
+    """What can be said of the selected columns at once. Each change is one step of Undo."""
+
+    def __init__(self, document: Document, summariser: DataSummariser) -> None:
+        super().__init__()
+        self._document, self._summariser = document, summariser
+        self._names: list[str] = []
+        self._settings: list[Setting] = []
+        self.title = PlainLabel(bold=True)
+        self.role = self._choice(
+            Setting(document, "roles of columns", self._are_tests, self._with_tests),
+            (("Tests", True), ("Not tests", False)),
+        )
+        unit = self._shared(
+            "units",
+            self._tests,
+            lambda study, name: knowledge.label_of(study, name).unit,
+            lambda study, name, unit: knowledge.with_label(study, name, unit=unit),
+            mixed="",
+        )
+        direction = self._shared(
+            "directions",
+            self._graded_tests,
+            lambda study, name: study.directions.get(name),
+            lambda study, name, way: replace(study, directions=knowledge.with_entry(study.directions, name, way)),
+        )
+        blank = self._shared(
+            "meaning of blanks",
+            self._tests,
+            lambda study, name: study.blanks_by_test.get(name, study.past_blanks),
+            knowledge.with_blank,
+        )
+        self.unit = TextEntry(unit, typed.TEXT, empty="such as ng/L", width=0)
+        self.direction, self.blank = self._choice(direction, knowledge.DIRECTIONS), self._choice(blank, BLANKS)
+        kinds = [("Automatic", None), *((kind.capitalize(), kind) for kind in KINDS)]
+        self.kind = self._choice(self._reading("kinds of columns", "kind", MIXED), kinds)
+        codes = self._reading("missing codes", "missing_codes", ())
+        self.codes = TextEntry(codes, typed.CODES, empty="such as 999; -1", width=0)
+        self._form = form(
+            ("Role", self.role),
+            ("Unit", self.unit),
+            ("Worse is", self.direction),
+            ("A blank means", self.blank),
+            ("Kind", self.kind),
+            ("Missing codes", self.codes),
+        )
+        note = Hint(
+            "A change here goes to each selected column that it suits. The outcome and the id keep their roles."
+        )
+        layout = column(self.title, note, self._form, None)
+        layout.setContentsMargins(10, 2, 6, 0)
+        self.setLayout(layout)
+        summariser.changed.connect(self._follow)
+
+    def show_columns(self, names: list[str]) -> None:
+        """With no names it hides."""
+        for entry in (self.unit, self.codes):
+            entry.confirm()
+        self._names = names
+        self.title.setText(f"{counted(len(names), 'column')} selected")
+        self.setVisible(bool(names))
+        for setting in self._settings:
+            setting.announce()
+        self._follow()
+
+    def _follow(self) -> None:
+        self.role.refresh()
+        for field in (self.unit, self.blank):
+            self._form.setRowVisible(field, bool(self._tests()))
+        self._form.setRowVisible(self.direction, bool(self._graded_tests()))
+
+    def _having(self, *wanted: roles.Role) -> list[str]:
+        return [name for name in self._names if self._summariser.summary.roles.get(name) in wanted]
+
+    def _tests(self) -> list[str]:
+        return self._having("Test")
+
+    def _graded_tests(self) -> list[str]:
+        table = self._summariser.summary.table
+        columns = [table.column(name) for name in self._tests()] if table else []
+        return [test.name for test in columns if test.ordered or not test.levels]
+
+    def _are_tests(self, study: Study) -> bool | str:
+        return MIXED if self._tests() and self._having("Not a test") else bool(self._tests())
+
+    def _with_tests(self, study: Study, are_tests: bool) -> Study:
+        table = self._document.table
+        return roles.with_tests(table, study, self._names, are_tests) if table else study
+
+    def _reading(self, label: str, field: str, mixed: object) -> Setting:
+        return self._shared(
+            label,
+            lambda: self._names,
+            lambda study, name: getattr(choice_of(study, name), field),
+            lambda study, name, value: with_choice(study, name, **{field: value}),
+            mixed,
+        )
+
+    def _shared(
+        self,
+        label: str,
+        names: Callable[[], list[str]],
+        get: Callable[[Study, str], Any],
+        put: Callable[[Study, str, Any], Study],
+        mixed: object = MIXED,
+    ) -> Setting:
+        """One setting for these columns. Its value is `mixed` unless they agree."""
+
+        def get_all(study: Study) -> Any:
+            values = {get(study, name) for name in names()}
+            return values.pop() if len(values) == 1 else mixed
+
+        def put_all(study: Study, value: Any) -> Study:
+            for name in names():
+                study = put(study, name, value)
+            return study
+
+        self._settings.append(Setting(self._document, label, get_all, put_all))
+        return self._settings[-1]
+
+    def _choice(self, setting: Setting, choices: Choices) -> Choice:
+        return Choice(setting, lambda: [*[(MIXED, MIXED)] * (setting.value == MIXED), *choices])
 
 
 def _missing_words(profile: Profile) -> str:
