@@ -41,7 +41,7 @@ def _use(widget: QWidget, random: Random) -> None:
 
 def work_layers(pane: ResultsPane, random: Random) -> None:
     page = pane.show_tab("layers")
-    _use(page.which, random)
+    _use(random.choice((page.in_use, page.method)), random)
     picture = page.picture
     place = QPoint(random.randrange(max(picture.width(), 1)), random.randrange(max(picture.height(), 1)))
     QTest.mouseMove(picture.viewport(), place)

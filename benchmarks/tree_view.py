@@ -64,7 +64,8 @@ def layers_tab(inputs: Inputs, analysis: Analysis) -> list[bool]:
     page = LayersPage(document, selections)
     page.resize(980, 560)
     page.show()
-    kept = [timed(page, "Show the space and the tree", "show", lambda: page.show_analysis(analysis))]
+    page.show_analysis(analysis)
+    kept = [timed(page, "Show the space and the tree", "show", page.method.click)]
     picture, tree, space = page.picture, page.groups, page.picture.space
     assert space is not None
     nodes = int((space.tree.groups.sizes > 0).sum())

@@ -21,7 +21,9 @@ from PySide6.QtTest import QTest  # noqa: E402
 from PySide6.QtWidgets import QApplication  # noqa: E402
 
 from app.panels.common import prompts  # noqa: E402
+from app.panels.patients.page import TABLE  # noqa: E402
 from app.report.pack import CARD, REPORT  # noqa: E402
+from app.state.examples import EXAMPLES_FOLDER  # noqa: E402
 from app.state.home import Home  # noqa: E402
 from app.window import look  # noqa: E402
 from app.window.main import MainWindow  # noqa: E402
@@ -29,7 +31,7 @@ from app.window.welcome import EXPORT_TITLE  # noqa: E402
 from tests.app.user import Prompts, User  # noqa: E402
 
 IMAGES = ROOT / "docs" / "images"
-SIZE = (1280, 780)
+SIZE = (1366, 820)
 
 
 def save_small(image: QImage, name: str) -> None:
@@ -64,10 +66,16 @@ def inputs(user: User) -> None:
 
 def results(user: User) -> None:
     user.run()
-    for page, name in (("answer", "window"), ("layers", "layers")):
-        user.space.results.show_tab(page)
-        user.wait()
-        shoot(user, name)
+    shoot(user, "window")
+    layers = user.space.results.show_tab("layers")
+    user.space.results.selections.select(layers.key, 2)
+    shoot(user, "layers")
+    user.click(layers.method)
+    shoot(user, "layer-method")
+    user.command("In use")
+    user.space.in_use.tabs.setCurrentIndex(TABLE)
+    user.click(user.space.in_use.many.open_table, EXAMPLES_FOLDER / "chest-pain.csv")
+    shoot(user, "in-use")
     user.command("Committee pack", user.folder)
     (pack,) = user.folder.glob("pack-*")
     shoot_page(pack / REPORT, "report")

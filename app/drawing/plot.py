@@ -114,6 +114,7 @@ class Plot(pg.PlotWidget):
             axis.setStyle(tickFont=font(12 if chart.y_names else 11), tickLength=3, hideOverlappingLabels=False)
             axis.setLabel(label.replace("&", "&amp;").replace("<", "&lt;"), color=theme.ink.name())
             axis.label.setFont(font(12))
+            axis.resizeEvent()  # which centres the label
         widest = max((metrics.horizontalAdvance(name) for _, name in names), default=0)
         self.plotItem.getAxis("left").setWidth(widest + (34 if chart.y_label else 16))
         self.plotItem.getAxis("bottom").setHeight(42)
@@ -168,7 +169,7 @@ class Plot(pg.PlotWidget):
 
     def _row_under(self, place: QPoint) -> int:
         x = self._view.mapSceneToView(self.mapToScene(place)).x()
-        return int(np.argmin([abs(own - x) for own in self._chart.series[0].x]))
+        return int(np.argmin([abs(layer - x) for layer in self._chart.series[0].x]))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if event.button() != Qt.MouseButton.LeftButton or not (self._chart.selects and self._spots):

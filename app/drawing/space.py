@@ -11,7 +11,7 @@ from app.drawing.theme import DARK, SIGNS, Theme, font
 from engine.presentation.blocks import Space, SpaceRow, Stretch, Tone
 
 PIXELS = 11
-LEAST_PITCH, PAPER_PITCH, MOST_PITCH = 16, 22, 34  # from one row to the next
+LEAST_PITCH, PAPER_PITCH = 16, 22  # from one row to the next
 HEAD = 32
 KEY: dict[Tone, str] = {"rule out": "Ruled out", "next": "Undecided", "refer": "Referred", "rule in": "Ruled in"}
 
@@ -49,7 +49,7 @@ def frame_of(space: Space, width: float, pitch: float) -> Frame:
     names = max(measure(row.test) + (measure(row.mark) + 10 if row.mark else 0) for row in space.rows)
     column = max(map(measure, ("", *space.cost_headings, *(cost for row in space.rows for cost in row.costs)))) + 12
     costs = max(column * len(space.cost_headings), measure(space.cost_title)) + 6 if space.cost_headings else 0
-    left, right = round(min(names + 38, 0.26 * width)), round(width - costs - 2)
+    left, right = round(min(names + 38, max(0.26 * width, 170))), round(width - costs - 2)
     return Frame(width, left, right, pitch, space.patients, column, sum(bool(row.stretches) for row in space.rows))
 
 

@@ -2,19 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 import pyqtgraph as pg
 from PySide6.QtCore import QEvent, QPoint, QRectF, Qt, Signal
 from PySide6.QtGui import QFocusEvent, QKeyEvent, QMouseEvent, QPainter, QResizeEvent, QWheelEvent
-from PySide6.QtWidgets import QGraphicsItem, QGraphicsView
+from PySide6.QtWidgets import QGraphicsItem, QGraphicsView, QSizePolicy
 
 from app.drawing.picture import Picture, pen
-from app.drawing.space import HEAD, LEAST_PITCH, MOST_PITCH, Frame, bars, frame_of, lettering
+from app.drawing.space import HEAD, LEAST_PITCH, PAPER_PITCH, Frame, bars, frame_of, lettering
 from app.drawing.theme import screen_theme
 from engine.presentation.groups import EVERYONE
 from engine.presentation.space import TITLE, SpaceLayout
 
 SLIVER = 3  # pixels; narrower groups would be all border, so neighbouring ones are drawn as one
+WITH_COSTS = 700  # pixels; a narrower picture leaves the costs to the plots beside it
 Key = Qt.Key
 
 
@@ -49,6 +51,7 @@ class SpacePlot(pg.GraphicsView):
     def __init__(self) -> None:
         super().__init__()
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.setAccessibleName(TITLE)
         self.space: SpaceLayout | None = None
         self.frame = Frame(1, 0, 1, 1, 1, 0, 1)
@@ -67,11 +70,12 @@ class SpacePlot(pg.GraphicsView):
         if not self.space or space.tree is not self.space.tree:
             self.selected, self.pointed, self.traced = (0, None), (None, None), None
         self.space, self.rows, self._reached = space, space.layers + 1, space.last_reached + 1
-        self.setMinimumHeight(self.height_at(LEAST_PITCH))
+        self.setFixedHeight(HEAD + self._reached * self._pitch + (self.rows - self._reached) * LEAST_PITCH + 4)
         self._draw()
 
-    def height_at(self, pitch: int) -> int:
-        return HEAD + self._reached * pitch + (self.rows - self._reached) * LEAST_PITCH + 4
+    @property
+    def _pitch(self) -> int:
+        return PAPER_PITCH if self._reached < 20 else LEAST_PITCH
 
     def _draw(self) -> None:
         if self.space is None:
@@ -79,8 +83,9 @@ class SpacePlot(pg.GraphicsView):
         self._theme = theme = screen_theme()
         width = max(self.width(), 320)
         block = self.space.block(SLIVER * self.space.patients / (0.7 * width))
-        pitch = min(max((self.height() - self.height_at(0)) // self._reached, LEAST_PITCH), MOST_PITCH)
-        self.frame = frame_of(block, width, pitch)
+        if width < WITH_COSTS:
+            block = replace(block, rows=tuple(replace(row, costs=()) for row in block.rows), cost_headings=())
+        self.frame = frame_of(block, width, self._pitch)
         self.setBackground(theme.ground)
         by_colour = defaultdict(list)
         for area, colour in bars(block, self.frame, theme):
@@ -121,9 +126,9 @@ class SpacePlot(pg.GraphicsView):
         for row, strength in ((self.pointed[0], 0.07), (layer, 0.14)):
             if row and row < self.rows:
                 bands.box(self.frame.line(row), theme.tint("main", strength), radius=3)
-        for own in (*self._path(self.pointed[1]), *self._path(group), *self._path(self.traced)):
-            weight = 2 if own in (group, self.traced) else 1
-            area = self.area_of(own).adjusted(*(side * weight / 2 for side in (-1, -1, 1, 1)))
+        for marked in (*self._path(self.pointed[1]), *self._path(group), *self._path(self.traced)):
+            weight = 2 if marked in (group, self.traced) else 1
+            area = self.area_of(marked).adjusted(*(side * weight / 2 for side in (-1, -1, 1, 1)))
             outlines.box(area, pen=pen(theme.ink, weight))
         if self.hasFocus():
             line = self.frame.line(layer).adjusted(0.5, 0.5, -0.5, -0.5)
@@ -136,7 +141,7 @@ class SpacePlot(pg.GraphicsView):
         if self.space is None or group is None:
             return ()
         groups = self.space.tree.groups
-        return [own for own in groups.path(group) if groups.sizes[own] and (groups.layer[own] or own == group)]
+        return [step for step in groups.path(group) if groups.sizes[step] and (groups.layer[step] or step == group)]
 
     def _hint(self, layer: int, group: int | None) -> str:
         if self.space is None:

@@ -15,7 +15,7 @@ from engine.model.analysis import Analysis, GroupMetrics, Result, ScenarioResult
 from engine.model.cohort import Cohort
 from engine.model.costs import Costs
 from engine.model.messages import InputError, Progress, part_of
-from engine.model.study import Scenario, Study
+from engine.model.study import LayerOptions, Scenario, Study
 from engine.model.table import Column, Table
 
 EARLIER_SHARE = 0.7
@@ -58,6 +58,19 @@ def refit(
     fitted = fit(cohort, study, [method, *also], part_of(progress, 0, first))
     folds = validate(cohort, study, [method], part_of(progress, first, 1)).get(method)
     return fitted, scorer.validated(scorer.result(method, fitted.protocols[method], staged=False), folds)
+
+
+def refit_layers(analysis: Analysis, costs: Costs, options: LayerOptions, progress: Progress) -> Analysis:
+    """The analysis with its layer method learned again at these costs and options, on the training patients.
+
+    Only the layers of what it gives may be read: its other results are still those of the earlier costs.
+    """
+    review = replace(analysis.study.review, layer=None)
+    study = replace(analysis.study, costs=costs, implied=(), layer_options=options, review=review)
+    scorer = replace(Scorer.of(analysis), study=study)
+    learned = fit(analysis.cohort, study, LAYERED, progress).layerings if costs.may_refer else ()
+    layering, other = [scorer.layering(each, progress) for each in learned] or (None, None)
+    return replace(analysis, study=study, layering=layering, other_layering=other)
 
 
 def scenario_results(analysis: Analysis, progress: Progress) -> tuple[ScenarioResult, ...]:

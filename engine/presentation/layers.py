@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from engine.model.analysis import Analysis, Layer, Layering, Ranked
 from engine.presentation import stages, words
-from engine.presentation.blocks import Block, Chart, Grid, Heading, Mark, Text
+from engine.presentation.blocks import Block, Chart, Grid, Heading, Mark, Text, Tone
 from engine.presentation.conditions import Measures, by_name, name_of
 from engine.presentation.notices import summary
 from engine.presentation.stages import by_layer
@@ -16,6 +16,15 @@ DECISION_COST = Heading("Decision cost", "The losses, with any penalty, of this 
 TEST_COST = Heading("Test cost", "The price of the tests so far or, without a price list, their information gain.")
 BALANCE = Heading("Balance", "Test cost and decision cost, each scaled from 0 to 1 and weighted by how much it varies.")
 UNREACHED = "not reached"
+PENALTY = "The penalty raises the losses with each layer, so that a late verdict needs more certainty."
+BALANCE_NOTE = (
+    "Each layer adds to the price of the tests, and usually lowers the cost of wrong and deferred decisions. The "
+    "balance is a weighted mean of the two, each scaled from 0 to 1. The method stops where it is least."
+)
+THRESHOLDS_NOTE = (
+    "A group is ruled out if its share of positives is at most β, ruled in if it is at least α, and otherwise goes on "
+    "to the next test. p* would be the only threshold if nobody could be deferred. All three follow from the costs."
+)
 
 
 def layer_blocks(analysis: Analysis) -> tuple[Block, ...]:
@@ -32,15 +41,21 @@ def last_reached(layering: Layering) -> int:
 def layer_marks(analysis: Analysis, layering: Layering) -> tuple[Mark, ...]:
     picked = analysis.study.review.layer
     by_hand = (Mark(picked, "picked"),) if picked and picked != layering.chosen else ()
-    return (Mark(layering.chosen, "least balance"), *by_hand)
+    return (Mark(layering.chosen, "chosen"), *by_hand)
 
 
 def layer_charts(analysis: Analysis, layering: Layering) -> tuple[Chart, ...]:
     marks, last = layer_marks(analysis, layering), last_reached(layering)
+    cost = stages.cost_chart(layering.stages, Money.of(analysis), marks, "layer")
+    note = "The layer method orders tests by information, whatever their price."
+    if layering.held_out:
+        note += (
+            " Its overall held-out cost can differ from the chosen layer's here, as each fold chooses its own layer."
+        )
     charts = (
-        stages.cost_chart(layering.stages, Money.of(analysis), marks, "layer"),
+        replace(cost, title="Cost if the layer method ended at each layer", note=note),
         _balance_chart(layering, marks),
-        _thresholds_chart(layering, marks),
+        _thresholds_chart(layering, analysis.costs.threshold, marks),
     )
     if last == len(layering.layers):
         return charts
@@ -48,7 +63,7 @@ def layer_charts(analysis: Analysis, layering: Layering) -> tuple[Chart, ...]:
 
 
 def layer_grids(analysis: Analysis, layering: Layering) -> tuple[Grid, ...]:
-    money, chosen = Money.of(analysis), analysis.study.review.layer or layering.chosen
+    money, chosen = Money.of(analysis), shown_layer(analysis, layering)
     layering = _titled(layering, by_name(analysis.cohort.tests))
     guards, tests = layering.protocol.safeguards, analysis.completed.tests
     overruled = bool(guards.red_flags) or (guards.no_result != "as_routed" and any(test.missing for test in tests))
@@ -64,8 +79,8 @@ def _titled(layering: Layering, measures: Measures) -> Layering:
     """With its tests under the names that a reader knows."""
     layers = (replace(layer, test=name_of(layer.test, measures)) for layer in layering.layers)
     ranking = (
-        replace(own, test=name_of(own.test, measures), copy_of=name_of(own.copy_of, measures))
-        for own in layering.ranking
+        replace(entry, test=name_of(entry.test, measures), copy_of=name_of(entry.copy_of, measures))
+        for entry in layering.ranking
     )
     return replace(layering, layers=tuple(layers), ranking=tuple(ranking))
 
@@ -74,21 +89,46 @@ def _test_cell(layer: Layer, last: int) -> str:
     return layer.test if layer.layer <= last else f"{layer.test} ({UNREACHED})"
 
 
-def layer_lead(analysis: Analysis) -> str:
-    if not (layering := analysis.layering):
-        return " ".join(summary(notice) for notice in analysis.notices if notice.code == "layers_left_out")
-    text = (
-        f"The layer method orders tests by information, whatever their price. Its balance is least at layer "
-        f"{layering.chosen} of {len(layering.layers)}, {'with' if layering.penalty else 'without'} the penalty."
-    )
-    if (last := last_reached(layering)) < len(layering.layers):
-        text += f" Layer {last} is the last that tests anyone"
-        text += f", so stopping at layer {layering.chosen} gives the same protocol." if layering.chosen > last else "."
-    if picked := analysis.study.review.layer:
-        text += f" Layer {picked} was picked by hand."
+def shown_layer(analysis: Analysis, layering: Layering) -> int:
+    """The layer at which the method stops: the one picked by hand, or else the one of least balance."""
+    return analysis.study.review.layer or layering.chosen
+
+
+def layer_headline(analysis: Analysis, layering: Layering) -> str:
+    """The layer method's own figures, at the layer where it stops."""
+    layer, money = shown_layer(analysis, layering), Money.of(analysis)
+    stage = layering.stages[layer - 1]
+    held_out = stage.held_out if analysis.study.review.layer else layering.held_out
+    metrics, footing = held_out or stage.training, "Held out" if held_out else "On the training patients (not held out)"
     return (
-        text if analysis.cohort.tariff.prices else f"{text} With no price list, information gain stands in for price."
+        f"The layer method stops at layer {layer} of {len(layering.layers)}. {footing}, it misses {metrics.missed:,} "
+        f"of {words.counted(metrics.positives, 'case')}, refers {words.value_of(metrics.referred)} and costs "
+        f"{money.named(metrics.cost.value)} a patient."
     )
+
+
+def layer_lead(analysis: Analysis) -> str:
+    """Which layer the method chose and why, or else why it has no layers."""
+    if not (layering := analysis.layering):
+        left_out = (summary(notice) for notice in analysis.notices if notice.code == "layers_left_out")
+        return " ".join(left_out) or "At these costs a referral never pays, so the layer method has no layers."
+    chosen, last = layering.layers[layering.chosen - 1], last_reached(layering)
+    sentences = [
+        f"Layer {chosen.layer} is chosen because its balance, the trade-off between the price of the tests and the "
+        f"cost of the decisions, is the least ({chosen.balance:.3f}). There a group is ruled out up to a risk of "
+        f"{words.percent(chosen.beta)} (β), and ruled in from {words.percent(chosen.alpha)} (α)."
+    ]
+    if last < layering.chosen:
+        sentences.append(
+            f"Layer {last} is the last that tests anyone, so stopping at layer {chosen.layer} gives the same protocol."
+        )
+    elif last < len(layering.layers):
+        sentences.append(f"Layer {last} is the last that tests anyone.")
+    if picked := analysis.study.review.layer:
+        sentences.append(f"Layer {picked} was picked by hand.")
+    if not analysis.cohort.tariff.prices:
+        sentences.append("With no price list, information gain stands in for price.")
+    return " ".join(sentences)
 
 
 def _layers_grid(layering: Layering, chosen: int, money: Money, priced: bool, overruled: bool) -> Grid:
@@ -108,7 +148,8 @@ def _layers_grid(layering: Layering, chosen: int, money: Money, priced: bool, ov
     counts = (stages.RULED_OUT, stages.DEFERRED, stages.RULED_IN)
     headings = (stages.LAYER, label("Test"), BETA, ALPHA, *counts, DECISION_COST, TEST_COST, BALANCE)
     note = "These are the method's own counts. The picture and the costs per patient also apply the clinical rules."
-    return Grid("Layers, on the training patients", headings, rows, note * overruled, chosen - 1, "layer")
+    note = f"{BETA.explanation} {ALPHA.explanation} {note * overruled}".strip()
+    return Grid("Layers, on the training patients", headings, rows, note, chosen - 1, "layer")
 
 
 def _stage_costs_grid(layering: Layering, chosen: int, money: Money) -> Grid:
@@ -146,18 +187,21 @@ def _balance_chart(layering: Layering, marks: tuple[Mark, ...]) -> Chart:
             by_layer(name, unit, [f"{value:,.2f}" for value in values], "second" if values is decision else "third")
         )
     title = "Balance of the costs, on the training patients"
-    return Chart(title, "Layer", "Scaled from 0 to 1", tuple(series), marks, whole_x=True, selects="layer")
-
-
-def _thresholds_chart(layering: Layering, marks: tuple[Mark, ...]) -> Chart:
-    alpha, beta = [layer.alpha for layer in layering.layers], [layer.beta for layer in layering.layers]
-    series = (
-        by_layer("Rule in from (α)", alpha, [f"{value:.4f}" for value in alpha], "rule in"),
-        by_layer("Rule out up to (β)", beta, [f"{value:.4f}" for value in beta], "rule out"),
-    )
     return Chart(
-        "Thresholds at each layer", "Layer", "Share of positives", series, marks, whole_x=True, selects="layer"
+        title, "Layer", "Scaled from 0 to 1", tuple(series), marks, BALANCE_NOTE, whole_x=True, selects="layer"
     )
+
+
+def _thresholds_chart(layering: Layering, threshold: float, marks: tuple[Mark, ...]) -> Chart:
+    lines: tuple[tuple[str, list[float], Tone], ...] = (
+        ("Rule out up to (β)", [layer.beta for layer in layering.layers], "rule out"),
+        ("p*", [threshold] * len(layering.layers), "muted"),
+        ("Rule in from (α)", [layer.alpha for layer in layering.layers], "rule in"),
+    )
+    series = tuple(by_layer(name, risks, [f"{risk:.4f}" for risk in risks], tone) for name, risks, tone in lines)
+    note = f"{THRESHOLDS_NOTE} {PENALTY if layering.penalty else 'Without the penalty they stay level.'}"
+    title = "Thresholds at each layer"
+    return Chart(title, "Layer", "Share of positives", series, marks, note, whole_x=True, selects="layer")
 
 
 def _penalty_grid(analysis: Analysis, money: Money) -> Grid:
@@ -185,9 +229,8 @@ def _penalty_grid(analysis: Analysis, money: Money) -> Grid:
         "Training cost per patient",
         "Held-out cost per patient",
     )
-    explanation = "The penalty raises the losses with each layer, so that a late verdict needs more certainty."
-    headings = (label(""), Heading("With penalty", explanation), Heading("Without"))
-    return Grid("With and without the penalty", headings, tuple(zip(names, *columns, strict=True)))
+    headings = (label(""), Heading("With penalty", PENALTY), Heading("Without"))
+    return Grid("With and without the penalty", headings, tuple(zip(names, *columns, strict=True)), PENALTY)
 
 
 def _fate(entry: Ranked) -> str:

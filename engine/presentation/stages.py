@@ -71,8 +71,25 @@ def _pooled_counts(analysis: Analysis) -> list[list[int]]:
     return [[int(count) for count in layer] for layer in counts]
 
 
+def _parts_chart(stages: Sequence[Stage], money: Money, selects: str) -> Chart:
+    """The cost per patient at each layer as a stack of its parts, held out where there are such figures."""
+    figures = [stage.held_out or stage.training for stage in stages]
+    parts: tuple[tuple[str, list[float], Tone], ...] = (
+        ("Tests", [metrics.test_cost.value for metrics in figures], "main"),
+        ("Waiting", [metrics.waiting.value for metrics in figures], "second"),
+        ("Mistakes and referrals", [metrics.harm.value for metrics in figures], "third"),
+    )
+    series = tuple(
+        replace(by_layer(name, costs, list(map(money.named, costs)), tone), form="stack")
+        for name, costs, tone in parts
+        if any(costs) or tone == "main"
+    )
+    title = f"What that cost is made of, {'held out' if stages[0].held_out else 'not held out'}"
+    return Chart(title, "Layer", money.axis("Cost per patient"), series, whole_x=True, selects=selects)
+
+
 def recommended_stages(analysis: Analysis, on_paper: bool = False) -> tuple[Block, ...]:
-    """The table and the plot of the protocol on show. On paper, no small group can be worked out from them."""
+    """The table and the plots of the protocol on show. On paper, no small group can be worked out from them."""
     protocol, stages, money = analysis.protocol, analysis.recommended.stages, Money.of(analysis)
     if not stages:
         return ()
@@ -99,4 +116,5 @@ def recommended_stages(analysis: Analysis, on_paper: bool = False) -> tuple[Bloc
     return (
         Grid("This protocol, layer by layer", (*headings, *time_heading(analysis)), rows, note, selects="step"),
         cost_chart(stages, money, (), "step"),
+        *([] if on_paper else [_parts_chart(stages, money, "step")]),
     )

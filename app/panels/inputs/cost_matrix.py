@@ -26,6 +26,7 @@ REFER = (
     "A patient whom the tests leave in doubt may be passed on, to a specialist or a definitive test. "
     "Untick this if every patient must be ruled in or out."
 )
+THRESHOLDS = "The cheapest verdict changes at the risks β and α. If nobody could be referred, it would change at p*."
 NEVER_PAYS = "At these costs a referral never pays, so every patient is decided and the layer method is left out."
 
 
@@ -43,7 +44,7 @@ class CostMatrix(Entry):
         self.referrals.setToolTip(tooltip(REFER))
         self.referrals.setAccessibleName("Undecided patients may be referred")
         self.message, self.bar = Message(), ZoneBar()
-        self.setLayout(column(self._grid(), self.message, self.bar, spacing=8))
+        self.setLayout(column(self._grid(), self.message, self.bar, Hint(THRESHOLDS), spacing=8))
         for name, cell in self.cells.items():
             cell.setAccessibleName(f"Cost of {COST_NAMES[name]}")
             cell.textEdited.connect(self._preview)

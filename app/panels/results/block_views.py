@@ -5,7 +5,17 @@ from functools import partial
 
 from PySide6.QtCore import QBuffer, QEvent, QPoint, Qt
 from PySide6.QtGui import QAction, QImage
-from PySide6.QtWidgets import QApplication, QGridLayout, QHBoxLayout, QMenu, QToolButton, QToolTip, QVBoxLayout, QWidget
+from PySide6.QtWidgets import (
+    QApplication,
+    QGridLayout,
+    QHBoxLayout,
+    QMenu,
+    QSizePolicy,
+    QToolButton,
+    QToolTip,
+    QVBoxLayout,
+    QWidget,
+)
 
 from app.drawing.figure import draw_body, draw_figure
 from app.drawing.legend import draw_legend
@@ -118,7 +128,7 @@ class _Saveable(BlockView):
         self.addActions([self.save_action, self.copy_action])
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
         button = QToolButton(autoRaise=True, popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
-        button.setText("Save image…")
+        button.setText("Save…")
         button.setStyleSheet("QToolButton::menu-indicator { image: none; }")
         button.setToolTip("Save or copy this figure")
         button.setMenu(QMenu(button))
@@ -162,8 +172,9 @@ class ChartView(_Saveable):
         from app.drawing.plot import Plot  # pyqtgraph is slow to load, and the window opens without it
 
         super().__init__(selections, parent)
-        self.block, self._plot_height = Chart("", "", "", ()), PLOT_HEIGHT
+        self.block, self.plot_height = Chart("", "", "", ()), PLOT_HEIGHT
         self.legend, self.plot = Canvas(), Plot()
+        self.plot.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.plot.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
         self.body.addWidget(self.legend)
         self.body.addWidget(self.plot)
@@ -178,13 +189,9 @@ class ChartView(_Saveable):
         self.caption(chart.title, chart.note)
         self.legend.show_drawing(partial(draw_legend, chart, pixels=12))
         rows = len(chart.y_names) + len(chart.marks)
-        self.plot.setFixedHeight(56 + 24 * rows if chart.y_names else self._plot_height)
+        self.plot.setFixedHeight(56 + 24 * rows if chart.y_names else self.plot_height)
         self.plot.draw(chart, self._theme)
         self._follow(chart.selects)
-
-    def set_plot_height(self, height: int) -> None:
-        self._plot_height = height
-        self.plot.setFixedHeight(height)
 
     def changeEvent(self, event: QEvent) -> None:
         if event.type() == QEvent.Type.PaletteChange and self.block.series and self._theme is not screen_theme():

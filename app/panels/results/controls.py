@@ -12,6 +12,7 @@ from app.state.document import Document
 from engine.model.analysis import Analysis
 from engine.model.messages import Progress
 from engine.model.sweeps import Alternative, WhatIf
+from engine.presentation.layers import PENALTY
 from engine.presentation.menu import MENU, offers
 
 
@@ -25,14 +26,11 @@ class LayerControls(QWidget):
         super().__init__()
         self._document, self._selections = document, selections
         self.penalty = QCheckBox("Use the penalty")
-        self.penalty.setToolTip(
-            tooltip(
-                "Raises the losses with each layer. Both choices are compared in the tables; a change takes a new run."
-            )
-        )
-        self.use, self.back = button("Use this layer", self._use), button("Back to the recommendation", self._go_back)
+        self.penalty.setToolTip(tooltip(PENALTY))
+        self.use, self.back = button("Use this layer", self._use), button("Undo the pick", self._go_back)
+        self.back.setToolTip("Go back to the recommended protocol.")
         self.use.setToolTip(tooltip("Use the layer method, stopped at the layer that is selected."))
-        self.setLayout(row(self.penalty, None, self.back, self.use))
+        self.setLayout(row(self.penalty, self.back, self.use))
         self.penalty.clicked.connect(self._switch)
         document.changed.connect(self._refresh)
         selections.changed.connect(self._refresh)
@@ -76,12 +74,14 @@ class MenuControls(Hint):
         study = self._document.study
         if replace(study.review, pick="").is_chosen:
             return None
-        return next((row for row, own in enumerate(self._picks()) if (study.review.pick or study.method) in own), None)
+        return next(
+            (row for row, picks in enumerate(self._picks()) if (study.review.pick or study.method) in picks), None
+        )
 
     def _refresh(self) -> None:
         several = len(self._picks()) > 1
-        picking = " Click one in the table or the plot to use it, with no new run."
-        self.setText(f"Protocols that cost about as little as the cheapest.{picking * several}")
+        picking = " Click one there or in its plot to use it, with no new run."
+        self.setText(f"The first table has the protocols that cost about as little as the cheapest.{picking * several}")
         self._selections.select(MENU, self._in_use())
 
     def _pick(self, name: str) -> None:

@@ -1,44 +1,30 @@
-"""The Layers tab: a protocol's space, above its tree and patients, its cost plots or its tables."""
+"""The Layers tab: a protocol's tree of groups beside its cost plots, then their picture, patients and tables."""
 
-from collections.abc import Sequence
+from functools import partial
 
-from PySide6.QtCore import QEvent, QPoint, Qt
-from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QComboBox, QSplitter, QStackedWidget, QTabBar, QToolTip, QWidget
+from PySide6.QtCore import QEvent, QPoint
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QRadioButton, QToolTip, QWidget
 
-from app.drawing.space import LEAST_PITCH, MOST_PITCH
-from app.panels.common.labels import Hint, tooltip
-from app.panels.common.layout import column, panel, row, scrolling
-from app.panels.results.block_views import PLOT_HEIGHT, ChartView
+from app.forms.costs import stated_costs
+from app.panels.common.labels import Hint, PlainLabel, tooltip
+from app.panels.common.layout import column, led_row, panel, row, tab_into
 from app.panels.results.controls import LayerControls
-from app.panels.results.section_view import SectionView
+from app.panels.results.group_tree import GroupTree
+from app.panels.results.section_view import BlockColumn, Sheet
 from app.panels.results.selection import Selections
-from app.panels.results.tree_page import TreePage
 from app.state.document import Document
+from engine.analysis.refits import refit_layers
 from engine.model.analysis import Analysis
-from engine.presentation.blocks import Block
-from engine.presentation.layer_views import LAYER_METHOD, LayerView, layer_view, view_titles
+from engine.presentation.layer_views import LAYER_METHOD, RECOMMENDED, LayerView, layer_view
+from engine.presentation.layers import layer_headline, layer_lead, shown_layer
+from engine.presentation.summary import headline
 
-DETAILS = ("Tree and patients", "Cost plots", "Tables")
-PICTURE_SHARE = 0.56  # of the height, at most, until the user moves the divider
-DETAILS_HEIGHT, ABOVE_PLOT, LEAST_PLOT = 255, 62, 125
-
-
-class FittedPlots(SectionView):
-    """Its first row of plots is seen whole, so that it can be read against the picture."""
-
-    def show_blocks(self, blocks: Sequence[Block]) -> None:
-        super().show_blocks(blocks)
-        self._fit()
-
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        super().resizeEvent(event)
-        self._fit()
-
-    def _fit(self) -> None:
-        for view in self.views:
-            if isinstance(view, ChartView):
-                view.set_plot_height(min(max(self.height() - ABOVE_PLOT, LEAST_PLOT), PLOT_HEIGHT))
+HEIGHT = 304  # of the tree, and of each plot
+REFIT = "layers"  # the key of the job
+SPACE = "Each layer is one more test. It splits the patients who are still undecided into finer groups."
+PICTURE = "The same groups, each as wide as its patients"
+REFITTED = "Unlike the other results, this already follows your latest costs and penalty."
 
 
 class LayersPage(QWidget):
@@ -48,25 +34,19 @@ class LayersPage(QWidget):
         from app.drawing.space_plot import SpacePlot  # pyqtgraph is slow to load, and the window opens without it
 
         super().__init__()
-        self._selections = selections
+        self._document, self._selections = document, selections
         self._analysis: Analysis | None = None
+        self._refitted: Analysis | None = None  # its layer method, at costs or options that were changed since
+        self._asked: object = None  # those costs and options
         self._view: LayerView | None = None
-        self._wanted, self._divided = LAYER_METHOD, False
-        self.which = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToContents)
-        self.which.setAccessibleName("Protocol shown")
-        self.controls, self.lead, self.picture = LayerControls(document, selections), Hint(), SpacePlot()
-        self.details = QTabBar(drawBase=False, expanding=False)
-        self.details.setAccessibleName("Details")
-        self.details.setProperty("switcher", True)
-        for title in DETAILS:
-            self.details.addTab(title)
-        self.groups, self.plots, self.tables = TreePage(), FittedPlots(selections), SectionView(selections)
-        self._scroller, self._stack = scrolling(self.picture), QStackedWidget()
-        self._halves = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False, handleWidth=4)
+        self.in_use, self.method = QRadioButton("The protocol in use"), QRadioButton("The paper's layer method")
+        self.controls = LayerControls(document, selections)
+        self.headline, self.lead = PlainLabel(scale=1.14), Hint()
+        self.groups, self.picture = GroupTree(self), SpacePlot()
+        self.plots, self.tables = BlockColumn(selections, HEIGHT, paired=False), BlockColumn(selections)
         self._lay_out()
-        self.which.activated.connect(self._choose)
-        self.details.currentChanged.connect(self._show_details)
-        self._halves.splitterMoved.connect(self._keep_division)
+        self.in_use.setChecked(True)
+        self.method.toggled.connect(self._switch)
         self.picture.picked.connect(self._pick)
         self.picture.hovered.connect(self._hover)
         self.picture.hinted.connect(self._hint)
@@ -75,71 +55,95 @@ class LayersPage(QWidget):
         self.groups.traced.connect(self.picture.trace)
         selections.changed.connect(self._follow_layer)
         selections.hovered.connect(self._follow_hover)
+        document.opened.connect(self._start)
+        document.inputs_changed.connect(self._follow_costs)
 
     def _lay_out(self) -> None:
-        for page in (self.groups, self.plots, self.tables):
-            self._stack.addWidget(page)
-        self._halves.addWidget(self._scroller)
-        self._halves.addWidget(panel(column(row(self.details, None, self.groups.tools), self._stack, spacing=2)))
-        top = row(self.which, self.controls, None, spacing=14)
-        top.setStretchFactor(self.controls, 1000)
-        layout = column(top, self.lead, self._halves, spacing=6)
-        layout.setContentsMargins(12, 8, 12, 8)
-        layout.setStretchFactor(self._halves, 1)
-        self.setLayout(layout)
+        groups = self.groups
+        groups.tree.setFixedHeight(HEIGHT)
+        self.in_use.setMinimumHeight(self.controls.sizeHint().height())  # so that nothing moves when those are shown
+        top = column(
+            row(self.in_use, self.method, None, self.controls, spacing=14), self.headline, self.lead, spacing=4
+        )
+        title = led_row(PlainLabel("Multi-granularity space", bold=True), groups.deeper, groups.fold)
+        tree = column(title, Hint(SPACE), groups.tree, spacing=4)
+        picture = column(PlainLabel(PICTURE, bold=True), self.picture, spacing=0)
+        space = column(tree, picture, column(groups.caption, groups.patients, spacing=4), spacing=12)
+        space.setStretch(2, 1)
+        halves = row(panel(space), column(self.plots, None), spacing=18)
+        halves.setStretch(0, 58)
+        halves.setStretch(1, 42)
+        self.sheet = Sheet(top, halves, self.tables)
+        self.setLayout(column(self.sheet))
 
     @property
     def key(self) -> str:
-        return str(self.which.currentData())
+        return LAYER_METHOD if self.method.isChecked() else RECOMMENDED
 
     def show_analysis(self, analysis: Analysis) -> None:
-        self._analysis = analysis
-        self.which.clear()
-        for key, title in view_titles(analysis).items():
-            self.which.addItem(title, key)
-        self.which.setCurrentIndex(max(self.which.findData(self._wanted), 0))
-        self._load()
+        self._analysis, self._refitted, self._asked = analysis, None, None
+        self._document.worker.cancel(REFIT)
+        self.method.setEnabled(analysis.layering is not None)
+        self.method.setToolTip(tooltip("" if analysis.layering else layer_lead(analysis)))
+        if analysis.layering is None and self.method.isChecked():
+            self.in_use.setChecked(True)
+        else:
+            self._switch()
 
-    def _choose(self) -> None:
-        self._wanted = self.key
+    def showEvent(self, event: QShowEvent) -> None:
+        self._follow_costs()
+
+    def _start(self) -> None:
+        self._analysis = self._refitted = None
+        self.in_use.setChecked(True)
+
+    def _switch(self) -> None:
+        self._load()
+        self._follow_costs()
+
+    def _follow_costs(self) -> None:
+        """The layer method alone is quick to learn, so it follows a change of costs without waiting for a run."""
+        document, analysis = self._document, self._analysis
+        if analysis is None or self.key != LAYER_METHOD or not self.isVisible():
+            return
+        costs, options = stated_costs(document.study) or analysis.costs, document.study.layer_options
+        if (costs, options) == (self._asked or (analysis.costs, analysis.study.layer_options)) or costs.faults():
+            return
+        self._asked = costs, options
+        if self._asked == (analysis.costs, analysis.study.layer_options):
+            document.worker.cancel(REFIT)
+            self._take_refit(None)
+        else:
+            document.submit(REFIT, "", partial(refit_layers, analysis, costs, options), self._take_refit)
+
+    def _take_refit(self, refitted: Analysis | None) -> None:
+        self._refitted = refitted
         self._load()
 
     def _load(self) -> None:
         if self._analysis is None:
             return
-        self._view = view = layer_view(self._analysis, self.key, self.groups.groups.tree)
-        layer = self._selections.row(self.key)
-        self.controls.setVisible(self.key == LAYER_METHOD)
-        self.lead.setText(view.lead)
-        self.lead.setVisible(bool(view.lead))
+        analysis, is_method = self._analysis, self.key == LAYER_METHOD
+        news = ""
+        if is_method and (refitted := self._refitted):
+            analysis, news = (refitted, REFITTED) if refitted.layering else (analysis, layer_lead(refitted))
+        self._view = view = layer_view(analysis, self.key, self.groups.model.tree)
+        layering = analysis.layering if is_method else None
+        self.controls.setVisible(is_method)
+        self.headline.setText(layer_headline(analysis, layering) if layering else headline(analysis))
+        self.lead.setText(f"{view.lead} {news}".strip())
+        self.lead.setVisible(bool(self.lead.text()))
+        layer, chosen = self._selections.row(self.key), shown_layer(analysis, layering) if layering else None
+        if chosen and (layer is None or chosen != self.groups.model.chosen):
+            layer = chosen - 1
         self.picture.show_space(view.space)
-        self.groups.show_tree(view.space.tree)
+        self.groups.show_tree(view.space.tree, chosen)
+        self.plots.show_blocks(view.charts)
+        self.tables.show_blocks(view.grids)
         if layer is not None and layer < view.space.layers:
             self._pick(layer + 1, None)
-        self._show_details()
-        self._divide()
-
-    def _show_details(self) -> None:
-        """Plots and tables are made only when they are looked at."""
-        self._stack.setCurrentIndex(self.details.currentIndex())
-        page = self._stack.currentWidget()
-        self.groups.tools.setVisible(page is self.groups)
-        if self._view and isinstance(page, SectionView):
-            page.show_blocks(self._view.charts if page is self.plots else self._view.grids)
-
-    def _keep_division(self) -> None:
-        self._divided = True
-
-    def _divide(self) -> None:
-        if not self._divided:
-            self.layout().activate()  # type: ignore[union-attr]
-            room = self._halves.height() - self._halves.handleWidth()
-            least, most = map(self.picture.height_at, (LEAST_PITCH, MOST_PITCH))
-            height = min(max(room - DETAILS_HEIGHT, least), most, int(PICTURE_SHARE * room))
-            self._halves.setSizes([height, room - height])
-
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        self._divide()
+        for part in (self.tables, self.plots):
+            tab_into(self.groups.patients, part)
 
     def changeEvent(self, event: QEvent) -> None:
         if event.type() == QEvent.Type.PaletteChange and self._view:
@@ -157,12 +161,11 @@ class LayersPage(QWidget):
         self._settle(layer, group)
 
     def _follow_group(self, group: int) -> None:
-        if tree := self.groups.groups.tree:
+        if tree := self.groups.model.tree:
             self._settle(tree.node(group).layer, group)
 
     def _settle(self, layer: int, group: int | None) -> None:
         self.picture.select(layer, group)
-        self._scroller.ensureVisible(0, int(self.picture.frame.line(layer).center().y()), 0, 2 * MOST_PITCH)
         self._selections.select(self.key, layer - 1 if layer else None)
 
     def _follow_layer(self, name: str) -> None:
@@ -176,7 +179,7 @@ class LayersPage(QWidget):
         self.groups.hover(group)
 
     def _hover_group(self, group: int | None) -> None:
-        tree = self.groups.groups.tree
+        tree = self.groups.model.tree
         self._hover(tree.node(group).layer if tree and group is not None else None, group)
 
     def _follow_hover(self, name: str, place: int | None) -> None:

@@ -11,7 +11,15 @@ from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QGridLayout, QScrollA
 from app.drawing.figure import in_rows
 from app.drawing.theme import screen_theme
 from app.panels.common.layout import Part, column
-from app.panels.results.block_views import BlockView, BulletsView, ChartView, DiagramView, GridView, TextView
+from app.panels.results.block_views import (
+    PLOT_HEIGHT,
+    BlockView,
+    BulletsView,
+    ChartView,
+    DiagramView,
+    GridView,
+    TextView,
+)
 from app.panels.results.selection import Selections
 from engine.presentation.blocks import Block, Bullets, Chart, Flowchart, Grid, PointsCard, Text
 
@@ -28,8 +36,12 @@ VIEWS: dict[type, type[BlockView]] = {
 class BlockColumn(QWidget):
     """Blocks, one below the other. Its widgets are used again, so it does not flicker when figures change."""
 
-    def __init__(self, selections: Selections | None = None) -> None:
+    def __init__(
+        self, selections: Selections | None = None, plot_height: int = PLOT_HEIGHT, paired: bool = True
+    ) -> None:
+        """If `paired`, plots that follow each other stand side by side."""
         super().__init__()
+        self._plot_height, self._paired = plot_height, paired
         self.selections = selections or Selections(self)
         self.views: list[BlockView] = []  # those in use, in reading order
         self._made: dict[type, list[Any]] = defaultdict(list)
@@ -47,9 +59,11 @@ class BlockColumn(QWidget):
         self._blocks, before, self.views = tuple(blocks), self.views, []
         for view in before:
             self._grid.removeWidget(view)
-        for row, together in enumerate(in_rows(blocks)):
+        for row, together in enumerate(in_rows(blocks) if self._paired else [[block] for block in blocks]):
             for side, block in enumerate(together):
                 view = self._spare(VIEWS[type(block)])
+                if isinstance(view, ChartView):
+                    view.plot_height = self._plot_height
                 view.show_block(block)
                 self._grid.addWidget(view, row, side, 1, 2 // len(together))
                 self.views.append(view)

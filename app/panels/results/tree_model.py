@@ -14,12 +14,12 @@ from engine.presentation.words import NO_VALUE, percent
 
 HEADINGS = (
     ("Condition", "The result that leads to this group from the one above it."),
-    ("Layer", "How many steps these patients have been through."),
+    ("Layer", "How many steps these patients have been through. A star marks the chosen layer."),
     ("Patients", "How many of the analysed patients are in this group."),
     ("Positive", "The share of the group who have the condition."),
-    ("Verdict", "What is decided for this group, or the test that it has next."),
+    ("Verdict", "What is decided for this group. Point at “Go on” for the test that it has next."),
 )
-VERDICT = len(HEADINGS) - 1
+POSITIVE, VERDICT = 3, 4
 
 
 @dataclass(eq=False)
@@ -36,6 +36,7 @@ class TreeModel(QAbstractItemModel):
         self.tree: NodeTree | None = None
         self._top: list[_Item] = []
         self.hovered: int | None = None  # the group that the mouse is over, here or in another view
+        self.chosen: int | None = None  # the layer that is marked
 
     def set_tree(self, tree: NodeTree | None) -> None:
         self.beginResetModel()
@@ -48,8 +49,8 @@ class TreeModel(QAbstractItemModel):
 
     def index_of(self, group: int) -> QModelIndex:
         index = self.index(0, 0)
-        for own in self.tree.groups.path(group) if self.tree else ():
-            if item := next((item for item in self._below(index) if item.node.group == own), None):
+        for on_the_way in self.tree.groups.path(group) if self.tree else ():
+            if item := next((item for item in self._below(index) if item.node.group == on_the_way), None):
                 index = self.index(item.row, 0, index)
         return index
 
@@ -82,9 +83,10 @@ class TreeModel(QAbstractItemModel):
     def data(self, index: Index, role: int = Role.DisplayRole) -> Any:
         if role == Role.TextAlignmentRole:
             return RIGHT if 0 < index.column() < VERDICT else LEFT
-        if role in (Role.DisplayRole, Role.ToolTipRole):
-            text = _cells(self.node(index))[index.column()]
-            return text if role == Role.DisplayRole else tooltip(text)
+        if role == Role.DisplayRole:
+            return _cells(self.node(index), self.chosen)[index.column()]
+        if role == Role.ToolTipRole:
+            return tooltip(self.node(index).hint)
         if role == Role.BackgroundRole and index.column() == VERDICT and (tone := self.node(index).tone) in SIGNS:
             return QBrush(screen_theme().tint(tone, 0.2))
         if role == Role.BackgroundRole and self.node(index).group == self.hovered:
@@ -98,7 +100,13 @@ class TreeModel(QAbstractItemModel):
         return tooltip(explanation) if role == Role.ToolTipRole else label if role == Role.DisplayRole else None
 
 
-def _cells(node: Node) -> tuple[str, ...]:
-    verdict = f"{SIGNS.get(node.tone, '→')} {node.verdict}"
+def _cells(node: Node, chosen: int | None) -> tuple[str, ...]:
+    verdict = f"{SIGNS[node.tone]} {node.verdict}" if node.tone in SIGNS else "→ Go on"
     share = percent(node.share_positive) if node.patients else NO_VALUE
-    return node.title, str(node.layer or ""), f"{node.patients:,}", share, verdict
+    return (
+        node.title,
+        f"★ {node.layer}" if node.layer == chosen else str(node.layer or ""),
+        f"{node.patients:,}",
+        share,
+        verdict,
+    )

@@ -67,7 +67,12 @@ def cells(table):
 
 
 def recommended(pane):
-    """The Layers tab, showing the protocol in use."""
+    """The Layers tab, as it opens."""
+    return pane.show_tab("layers")
+
+
+def layer_method(pane):
+    """The Layers tab, switched to the layer method."""
     page = pane.show_tab("layers")
-    choose(page.which, page.which.itemText(page.which.count() - 1))
+    page.method.click()
     return page

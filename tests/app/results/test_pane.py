@@ -10,16 +10,11 @@ from app.panels.results.block_views import ChartView, DiagramView, GridView
 from app.panels.results.pane import SectionPage
 from engine.model.costs import Costs
 from engine.presentation.summary import headline
-from tests.app.results.desk import TREE, cells, press, settle, simulated, ten
+from tests.app.results.desk import TREE, cells, layer_method, press, settle, simulated, ten
 
 
 def views(page, kind):
     return [view for view in page.view.views if isinstance(view, kind)]
-
-
-def details(page, place, kind):
-    page.details.setCurrentIndex(place)
-    return [view for view in (page.plots, page.tables)[place - 1].views if isinstance(view, kind)]
 
 
 def click_row(qtbot, table, row):
@@ -70,9 +65,8 @@ def test_a_run_shows_its_preview_as_one_and_keeps_the_tab(qtbot, pane_of, docume
 
 def test_a_layer_can_be_used_and_given_up(qtbot, pane_of, document):
     pane = pane_of(*simulated())
-    learned, page = pane.headline.text(), pane.show_tab("layers")
-    assert not page.controls.use.isEnabled()
-    click_row(qtbot, details(page, 2, GridView)[0].table, 1)
+    learned, page = pane.headline.text(), layer_method(pane)
+    click_row(qtbot, page.tables.views[0].table, 1)
     press(qtbot, page.controls.use)
     settle(qtbot, document)
     assert document.fresh and (document.analysis.protocol.method, document.analysis.protocol.depth) == ("layers", 2)
@@ -84,7 +78,7 @@ def test_a_layer_can_be_used_and_given_up(qtbot, pane_of, document):
 
 def test_the_penalty_switch_edits_the_study_and_follows_undo(qtbot, pane_of, document):
     switch = pane_of(*simulated())
-    penalty = switch.show_tab("layers").controls.penalty
+    penalty = layer_method(switch).controls.penalty
     qtbot.keyClick(penalty, Qt.Key.Key_Space)
     assert not document.study.layer_options.penalty and document.stale
     document.undo()
@@ -123,14 +117,14 @@ def test_plots_and_diagrams_save_as_images(pane_of, tmp_path, monkeypatch):
     pane = pane_of(*simulated())
     monkeypatch.setattr(prompts, "file_to_save", lambda parent, title, name, filters: tmp_path / name)
     views(pane.show_tab("answer"), DiagramView)[0].save_action.trigger()
-    details(pane.show_tab("layers"), 1, ChartView)[0].save_action.trigger()
+    pane.show_tab("layers").plots.views[0].save_action.trigger()
     images = [QImage(str(path)) for path in tmp_path.glob("*.png")]
     assert len(images) == 2 and all(len(set(bytes(image.constBits()))) > 50 for image in images)
 
 
 def test_new_figures_make_no_new_widgets(qtbot, pane_of, document):
     pane = pane_of(*simulated())
-    details(pane.show_tab("layers"), 1, ChartView)
+    layer_method(pane)
     before = len(pane.findChildren(QWidget))
     for layer in (1, 2, None):
         document.edit_review("layer", layer=layer)
@@ -143,7 +137,7 @@ def test_plots_follow_a_change_of_theme(qapp, qtbot, pane_of):
     try:
         qapp.setPalette(QPalette(QColor("#eeeeee")))
         pane = pane_of(*simulated())
-        plot = details(pane.show_tab("layers"), 1, ChartView)[0].plot
+        plot = pane.show_tab("layers").plots.views[0].plot
         assert plot.grab().toImage().pixelColor(1, 1) == LIGHT.ground
         qapp.setPalette(QPalette(QColor("#222222")))
         qtbot.waitUntil(lambda: plot.grab().toImage().pixelColor(1, 1) == DARK.ground)

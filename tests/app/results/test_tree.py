@@ -3,7 +3,7 @@ from PySide6.QtTest import QAbstractItemModelTester
 
 from app.panels.common.tables import clipboard_rows
 from engine.presentation.nodes import NodeTree
-from tests.app.results.desk import TREE, cells, press, recommended, simulated, ten
+from tests.app.results.desk import TREE, cells, layer_method, press, recommended, simulated, ten
 
 
 def shown(page):
@@ -18,10 +18,12 @@ def test_it_opens_one_layer_at_a_time(qtbot, pane_of):
     pane = pane_of(*ten(TREE))
     page = recommended(pane).groups
     first = [
-        ["All patients", "", "10", "50.0%", "→ Next: a"],
+        ["All patients", "", "10", "50.0%", "→ Go on"],
         ["a: < 4", "1", "3", "33.3%", "▼ Rule out"],
-        ["a: ≥ 4 or missing", "1", "7", "57.1%", "→ Next: b"],
+        ["a: ≥ 4 or missing", "1", "7", "57.1%", "→ Go on"],
     ]
+    assert len(shown(page)) == 6
+    press(qtbot, page.fold)
     assert shown(page) == first
     press(qtbot, page.deeper)
     assert shown(page)[3:] == [
@@ -29,11 +31,8 @@ def test_it_opens_one_layer_at_a_time(qtbot, pane_of):
         ["b: missing", "2", "1", "100%", "◆ Refer"],
         ["b: high", "2", "3", "100%", "▲ Rule in"],
     ]
-    press(qtbot, page.deeper)
-    assert page.status.text() == "Every layer is open."
-    press(qtbot, page.fold)
-    assert shown(page) == first
-    QAbstractItemModelTester(page.groups, QAbstractItemModelTester.FailureReportingMode.Fatal)
+    assert not page.deeper.isEnabled()
+    QAbstractItemModelTester(page.model, QAbstractItemModelTester.FailureReportingMode.Fatal)
 
 
 def test_a_node_reached_by_keyboard_lists_its_patients(qtbot, pane_of):
@@ -52,6 +51,8 @@ def test_only_the_nodes_on_show_are_made(pane_of, monkeypatch):
     opened, children = [], NodeTree.children
     monkeypatch.setattr(NodeTree, "children", lambda tree, node: opened.append(node.layer) or children(tree, node))
     pane = pane_of(*simulated())
-    page = pane.show_tab("layers").groups
-    page.grab()
-    assert page.groups.tree.protocol.depth > 2 and set(opened) == {0}
+    page = layer_method(pane).groups
+    opened.clear()
+    page.show_tree(NodeTree(page.model.tree.protocol, page.model.tree.cohort), None)
+    page.tree.grab()
+    assert 0 < len(opened) < len(page.model.tree.protocol.steps)

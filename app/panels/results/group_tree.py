@@ -1,33 +1,39 @@
-"""A protocol's groups of patients as a tree, and beside it the patients of the selected group."""
+"""A protocol's groups of patients as a tree, and the patients of the selected group."""
 
 from collections import deque
+from collections.abc import Iterator
+from itertools import islice
 
 from PySide6.QtCore import QEvent, QModelIndex, QObject, Qt, Signal
-from PySide6.QtGui import QKeySequence, QResizeEvent
-from PySide6.QtWidgets import QHeaderView, QSplitter, QTreeView, QWidget
+from PySide6.QtGui import QKeySequence
+from PySide6.QtWidgets import QHeaderView, QTreeView
 
-from app.panels.common.labels import Hint, ShortLabel
-from app.panels.common.layout import button, column, panel, row
+from app.panels.common.labels import ShortLabel
+from app.panels.common.layout import button
 from app.panels.common.tables import TableView, add_command, copy_rows
 from app.panels.results.grid_table import GridModel, Padded
-from app.panels.results.tree_model import TreeModel
+from app.panels.results.tree_model import POSITIVE, TreeModel
 from engine.presentation.nodes import Node, NodeTree
 
 INDENTED = 110  # pixels, that the deepest group should not be pushed past
-NARROW, WIDTHS, NARROW_WIDTHS = 800, (52, 70, 70, 164), (0, 70, 0, 96)  # of the columns after the first
+NARROW, WIDTHS = 520, (50, 68, 66, 96)  # pixels: the tree's, and those of the columns after the first
+LEAST_LIST_HEIGHT = 180
+FIRST_ROWS = 12  # layers are opened at the start until there are so many groups to see
 MOST_OPENED = 200  # groups at one press, so that the window never stalls
 
 
-class TreePage(QWidget):
+class GroupTree(QObject):
+    """Its widgets are for the owner to place."""
+
     picked = Signal(int)  # a group
     hovered = Signal(object)  # a group, or None
     traced = Signal(object)  # the group in which the selected patient ends, or None
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
         self._to_open: deque[QModelIndex] = deque()  # groups with branches, layer by layer
         self._endings: tuple[int, ...] = ()  # of the listed patients
-        self.groups, self.tree = TreeModel(self), QTreeView()
+        self.model, self.tree = TreeModel(self), QTreeView()
         self._set_up_tree()
         self.listed, self.patients = GridModel(self), TableView()
         self.patients.setModel(self.listed)
@@ -38,17 +44,12 @@ class TreePage(QWidget):
         for view in (self.tree, self.patients):
             view.setMouseTracking(True)
             view.viewport().installEventFilter(self)
-        self._caption, self.status = ShortLabel(bold=True), Hint(wrap=False)
+        self.caption = ShortLabel(bold=True)
+        self.patients.setMinimumHeight(LEAST_LIST_HEIGHT)
         self.deeper, self.fold = button("Open next layer", self._open_next), button("Close all", self._close_all)
-        self.tools = panel(row(self.status, self.deeper, self.fold))  # for the owner to place
-        halves = QSplitter(childrenCollapsible=False, handleWidth=10)
-        halves.addWidget(self.tree)
-        halves.addWidget(panel(column(self._caption, self.patients, spacing=4)))
-        halves.setSizes([5900, 4100])
-        self.setLayout(column(halves))
 
     def _set_up_tree(self) -> None:
-        self.tree.setModel(self.groups)
+        self.tree.setModel(self.model)
         self.tree.setAccessibleName("Groups of patients")
         self.tree.setItemDelegate(Padded(self.tree))
         self.tree.setUniformRowHeights(True)
@@ -66,39 +67,44 @@ class TreePage(QWidget):
     @property
     def current(self) -> Node | None:
         index = self.tree.currentIndex()
-        return self.groups.node(index) if index.isValid() else None
+        return self.model.node(index) if index.isValid() else None
 
-    def show_tree(self, tree: NodeTree) -> None:
-        if tree is not self.groups.tree:
+    def show_tree(self, tree: NodeTree, chosen: int | None) -> None:
+        """Show these groups, with those of the `chosen` layer marked."""
+        self.model.chosen = chosen
+        self.tree.viewport().update()
+        if tree is not self.model.tree:
             self.tree.setIndentation(min(max(INDENTED // (tree.protocol.depth + 1), 7), 16))
-            self.groups.set_tree(tree)
+            self.model.set_tree(tree)
             self._close_all()
+            while self._to_open and len(list(islice(self._open_groups(), FIRST_ROWS))) < FIRST_ROWS:
+                self._open_next()
 
     def select(self, group: int) -> None:
-        index = self.groups.index_of(group)
+        index = self.model.index_of(group)
         self.tree.setCurrentIndex(index)
-        self.tree.scrollTo(index)
+        self.tree.scrollTo(index, QTreeView.ScrollHint.PositionAtCenter)
 
     def hover(self, group: int | None) -> None:
-        if group != self.groups.hovered:
-            self.groups.hovered = group
+        if group != self.model.hovered:
+            self.model.hovered = group
             self.tree.viewport().update()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Leave:
             self.hovered.emit(None)
+        elif event.type() == QEvent.Type.Resize:
+            self._fit()
         return False
 
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        """In a narrow window the condition keeps its room, as the picture also shows the layer and the share."""
-        narrow = self.width() < NARROW
-        for place, width in enumerate(NARROW_WIDTHS if narrow else WIDTHS, 1):
-            self.tree.setColumnHidden(place, not width)
-            if width:
-                self.tree.setColumnWidth(place, width)
+    def _fit(self) -> None:
+        """In a narrow window the condition keeps its room."""
+        self.tree.setColumnHidden(POSITIVE, self.tree.width() < NARROW)
+        for place, width in enumerate(WIDTHS, 1):
+            self.tree.setColumnWidth(place, width)
 
     def _hover_group(self, index: QModelIndex) -> None:
-        self.hovered.emit(self.groups.node(index).group)
+        self.hovered.emit(self.model.node(index).group)
 
     def _hover_patient(self, index: QModelIndex) -> None:
         self.hovered.emit(self._endings[index.row()])
@@ -106,27 +112,30 @@ class TreePage(QWidget):
     def _trace(self, index: QModelIndex) -> None:
         self.traced.emit(self._endings[index.row()] if index.isValid() else None)
 
-    def _copy(self) -> None:
-        columns, index = range(self.groups.columnCount()), self.groups.index(0, 0)
-        rows = [[self.groups.headerData(place, Qt.Orientation.Horizontal) for place in columns]]
+    def _open_groups(self) -> Iterator[QModelIndex]:
+        index = self.model.index(0, 0)
         while index.isValid():
-            rows.append([index.siblingAtColumn(place).data() for place in columns])
+            yield index
             index = self.tree.indexBelow(index)
-        copy_rows(rows)
+
+    def _copy(self) -> None:
+        columns = range(self.model.columnCount())
+        rows = [[index.siblingAtColumn(place).data() for place in columns] for index in self._open_groups()]
+        copy_rows([[self.model.headerData(place, Qt.Orientation.Horizontal) for place in columns], *rows])
 
     def _close_all(self) -> None:
-        root = self.groups.index(0, 0)
+        root = self.model.index(0, 0)
         self.tree.collapseAll()
         self.tree.expand(root)
         self.tree.setCurrentIndex(root)
         self._start_from_the_top()
-        self.status.setText("")
 
     def _start_from_the_top(self) -> None:
-        self._to_open = deque([self.groups.index(0, 0)])
+        self._to_open = deque([self.model.index(0, 0)])
+        self.deeper.setEnabled(True)
 
     def _open_next(self) -> None:
-        groups, waiting, opened, layer = self.groups, self._to_open, 0, 0
+        groups, waiting, opened, layer = self.model, self._to_open, 0, 0
         while waiting and opened < MOST_OPENED and (not opened or groups.node(waiting[0]).layer == layer):
             index = waiting.popleft()
             if not self.tree.isExpanded(index):
@@ -134,19 +143,14 @@ class TreePage(QWidget):
                 opened, layer = opened + 1, groups.node(index).layer
             below = (groups.index(place, 0, index) for place in range(groups.rowCount(index)))
             waiting.extend(filter(groups.hasChildren, below))
-        if not waiting:
-            self.status.setText("Every layer is open.")
-        elif groups.node(waiting[0]).layer == layer:
-            self.status.setText(f"Layer {layer + 1} is partly open.")
-        else:
-            self.status.setText(f"Layer {layer + 1} is open.")
+        self.deeper.setEnabled(bool(waiting))
 
     def _select(self, index: QModelIndex) -> None:
-        if not index.isValid() or self.groups.tree is None:
+        if not index.isValid() or self.model.tree is None:
             return
-        node = self.groups.node(index)
-        listing = self.groups.tree.patients(node)
-        self._caption.say(". ".join(filter(None, (listing.grid.title, listing.grid.note))))
+        node = self.model.node(index)
+        listing = self.model.tree.patients(node)
+        self.caption.say(". ".join(filter(None, (listing.grid.title, listing.grid.note))))
         self._endings = listing.groups
         self.listed.set_grid(listing.grid)
         self.patients.resizeColumnsToContents()
