@@ -15,13 +15,13 @@ from engine.files.atomic import refuse_overwriting
 from engine.files.protocol import save_protocol
 from engine.files.tables import PATIENT_LISTS, stale_tables, write_patient_lists
 from engine.model.messages import InputError, Notice
-from engine.presentation.notices import message
+from engine.presentation.notices import merge_notices
 from engine.presentation.terminal import analysis_blocks, columns_grid
 
 
 def print_notices(notices: Iterable[Notice]) -> None:
-    for notice in notices:
-        tell(f"{notice.severity}: {message(notice)}")
+    for group in merge_notices(notices):
+        tell(f"{group.severity}: {group.message}")
 
 
 def inspect(flags: Namespace) -> None:

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from app.cli.arguments import build_parser
-from app.cli.console import prepare_streams, tell
+from app.cli.console import prepare_streams, tell, tell_questions
 from app.state.paths import reachable
-from engine.model.messages import InputError
+from engine.model.messages import InputError, OpenQuestions
 
 
 def run_command(words: list[str]) -> int:
@@ -19,6 +19,9 @@ def run_command(words: list[str]) -> int:
 
     try:
         {"inspect": inspect, "analyse": analyse, "apply": apply, "combine": run_combine}[flags.command](flags)
+    except OpenQuestions as error:
+        tell_questions(error.questions)
+        return 2
     except InputError as error:
         tell(f"triwise: {error}{f' ({error.flag} sets this.)' if error.flag else ''}")
         return 2

@@ -19,7 +19,7 @@ from engine.model.table import Column, Table
 from engine.protocols.practice import practice_protocol
 
 MOST_VALUES = 100  # that a list to tick can usefully hold
-COHORT_WARNINGS = ("eligibility_unknown", "too_few_results")  # that only a whole study can give
+COHORT_NOTICES = ("eligibility_unknown", "too_few_results", "identical_rows")  # that only a whole study can give
 
 Counts = tuple[tuple[str, int], ...]
 
@@ -32,7 +32,7 @@ class DataSummary:
     profiles: dict[str, Profile] = field(default_factory=dict)
     outcomes: Counts = ()  # empty if there are too many
     decisions: Counts = ()  # of the column of today's decisions
-    notices: tuple[Notice, ...] = ()  # warnings first
+    notices: tuple[Notice, ...] = ()
     flow: Counts = ()
     analysed: Counts = ()  # the positive patients, and the negative
     sample: Cohort | None = None  # a patient of the cohort, to try a typed protocol on
@@ -48,6 +48,7 @@ def _bearing(study: Study) -> Study:
         prices=tuple(replace(price, price=0, group="", price_in_group=None, minutes=0) for price in study.prices),
         ignore=study.ignore,
         include=study.include,
+        confirmed=study.confirmed,
         patient_id=study.patient_id,
         derived=study.derived,
         rules=study.rules,
@@ -90,7 +91,7 @@ def summarise(table: Table, study: Study, earlier: DataSummary, progress: Progre
         refusal = str(error)
     progress("", 0)
     practice, notices = study.review.practice_column, study_notices(table, study)
-    notices += tuple(notice for notice in (cohort.notices if cohort else ()) if notice.code in COHORT_WARNINGS)
+    notices += tuple(notice for notice in (cohort.notices if cohort else ()) if notice.code in COHORT_NOTICES)
     return DataSummary(
         table,
         study,
@@ -98,7 +99,7 @@ def summarise(table: Table, study: Study, earlier: DataSummary, progress: Progre
         profiles,
         _counts(table, study.outcome),
         _counts(table, practice.column if practice else ""),
-        tuple(sorted(notices, key=lambda notice: notice.severity != "warning")),
+        notices,
         cohort.flow if cohort else flow(table, known) if known is not None else (),
         (("positive", cohort.positives), ("negative", len(cohort) - cohort.positives)) if cohort else (),
         cohort.take(np.arange(1)) if cohort else None,

@@ -14,7 +14,7 @@ from app.state.history import History, Inputs
 from app.state.worker import Job, Worker
 from engine.analysis.versions import choosing, with_edit_kept
 from engine.model.analysis import Analysis
-from engine.model.messages import InputError, Progress
+from engine.model.messages import InputError, OpenQuestions, Progress
 from engine.model.study import Study
 from engine.model.table import ReadOptions, Source, Table
 
@@ -29,6 +29,7 @@ class Document(QObject):
     refused = Signal(str)  # a job without a handler of its own was refused; the window shows why
     run_wanted = Signal()  # emit this to have the window confirm what is being typed, and run
     run_began = Signal()
+    questioned = Signal(object)  # a run stopped at these questions; the window puts them
     export_wanted = Signal(object)  # emit this to have the window export a version
     _previewed = Signal(object, object)
 
@@ -253,7 +254,11 @@ class Document(QObject):
         self.changed.emit()
 
     def _refuse_run(self, refusal: InputError) -> None:
-        self.run_refusal = str(refusal)
+        if isinstance(refusal, OpenQuestions):
+            self.run_refusal = "The run is waiting for your answers about the data. Run again to give them."
+            self.questioned.emit(refusal.questions)
+        else:
+            self.run_refusal = str(refusal)
 
     def _end_run(self, before: Inputs, started: Inputs, earlier: Analysis | None) -> None:
         if not self.running:

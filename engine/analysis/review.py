@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from engine.analysis.checks import check_review, floor_notices
 from engine.analysis.conflicts import rule_notices
 from engine.analysis.describing import outcomes, period, without_estimates
@@ -14,15 +16,17 @@ from engine.analysis.results import Scorer
 from engine.analysis.subgroups import subgroups
 from engine.analysis.validating import evaluator_of
 from engine.model.analysis import Analysis, GroupMetrics, Result, Reviewed, Stage, Year
+from engine.model.arrays import Flags
 from engine.model.costs import REFER
 from engine.model.messages import InputError, Notice
-from engine.model.metrics import Allowance, Difference, Paths
+from engine.model.metrics import Allowance, Difference, Metrics, Paths
 from engine.model.study import Review
 from engine.model.table import Table
 from engine.protocols.assembly import cut_short, obey
 from engine.protocols.limits import with_limits
 from engine.protocols.practice import practice_protocol, recorded_paths
-from engine.scoring.pricing import follow, stopped_after
+from engine.scoring.pricing import follow, select, stopped_after
+from engine.validation.evaluator import Evaluator
 
 
 def revise(analysis: Analysis, table: Table, review: Review) -> Analysis:
@@ -42,6 +46,7 @@ def revise(analysis: Analysis, table: Table, review: Review) -> Analysis:
     unweighted = replace(evaluator, weight=None)
     reviewed = replace(
         analysis.reviewed,
+        compared=_compared(analysis),
         differences={other.name: _difference(analysis, other) for other in others},
         reweighted=tuple(GroupMetrics(name, year.metrics[name]) for name in shown) if year else (),
         year=year,
@@ -54,7 +59,7 @@ def revise(analysis: Analysis, table: Table, review: Review) -> Analysis:
         notices=(
             *floor_notices(analysis),
             *rule_notices(analysis),
-            *_blank_decisions(analysis, table),
+            *_undecided_notices(analysis),
             *evidence_notices(analysis),
             *external_notices,
         ),
@@ -62,21 +67,36 @@ def revise(analysis: Analysis, table: Table, review: Review) -> Analysis:
     return replace(analysis, reviewed=reviewed)
 
 
-def _evidence(analysis: Analysis, result: Result) -> tuple[Paths, Allowance]:
-    return analysis.paths(result), analysis.allowance(result)
+def _evidence(analysis: Analysis, result: Result, among: Flags | None = None) -> tuple[Paths, Allowance]:
+    paths = analysis.paths(result)
+    return paths if among is None else select(paths, among), analysis.allowance(result)
+
+
+def _evaluator(analysis: Analysis, among: Flags | None) -> Evaluator:
+    evaluator = evaluator_of(analysis.cohort, analysis.study)
+    return evaluator if among is None else evaluator.among(among)
+
+
+def _compared(analysis: Analysis) -> Metrics | None:
+    """The recommendation's figures on the patients for whom the comparator has a decision, if that is not all."""
+    if (among := analysis.comparator.among) is None:
+        return None
+    return _evaluator(analysis, among).metrics(*_evidence(analysis, analysis.recommended, among))
 
 
 def _difference(analysis: Analysis, other: Result, prevalence: float | None = None) -> Difference:
-    (paths, ours), (other_paths, theirs) = _evidence(analysis, analysis.recommended), _evidence(analysis, other)
-    return evaluator_of(analysis.cohort, analysis.study).difference(paths, other_paths, (ours, theirs), prevalence)
+    (paths, ours), (other_paths, theirs) = (
+        _evidence(analysis, side, other.among) for side in (analysis.recommended, other)
+    )
+    return _evaluator(analysis, other.among).difference(paths, other_paths, (ours, theirs), prevalence)
 
 
 def _year(analysis: Analysis, prevalence: float) -> Year:
-    evaluator = evaluator_of(analysis.cohort, analysis.study)
-    metrics = {
-        name: evaluator.reweighted(analysis.paths(result), prevalence, analysis.allowance(result))
-        for name, result in analysis.results.items()
-    }
+    metrics = {}
+    for name, result in analysis.results.items():
+        among = analysis.comparator.among if result is analysis.recommended else result.among
+        paths, allowance = _evidence(analysis, result, among)
+        metrics[name] = _evaluator(analysis, among).reweighted(paths, prevalence, allowance)
     return Year(metrics, _difference(analysis, analysis.comparator, prevalence))
 
 
@@ -145,21 +165,24 @@ def _edited(analysis: Analysis) -> Result | None:
 def _current_practice(analysis: Analysis, table: Table) -> Result | None:
     """Nothing in it is learned from these patients, so its figures count as held out. It reads results as recorded."""
     review, cohort = analysis.study.review, analysis.cohort
-    protocol = None
-    paths: Paths
+    protocol, among = None, None
     if review.practice_form:
         protocol = practice_protocol(review.practice_form, cohort, analysis.study.derived)
         paths = follow(protocol, cohort)
     elif review.practice_column:
-        paths = recorded_paths(
-            review.practice_column, cohort_column(table, review.practice_column.column, cohort), cohort
-        )
+        decisions = cohort_column(table, review.practice_column.column, cohort)
+        paths, recorded = recorded_paths(review.practice_column, decisions, cohort)
+        among = None if recorded.all() else recorded
+        if len(np.unique(cohort.positive[recorded])) < 2:
+            raise InputError(f"“{decisions.name}” records decisions for patients of one outcome only. Choose another.")
     else:
         return None
-    _refuse_unpriced_referral(bool((paths.verdict == REFER).any()), "Current practice", analysis)
-    metrics = evaluator_of(cohort, analysis.study).metrics(paths)
+    decided = paths if among is None else select(paths, among)
+    _refuse_unpriced_referral(bool((decided.verdict == REFER).any()), "Current practice", analysis)
+    metrics = _evaluator(analysis, among).metrics(decided)
     validated = analysis.results[analysis.study.method].held_out is not None
-    return Result("current_practice", protocol, paths, metrics, *((paths, metrics) if validated else (None, None)))
+    held_out = (paths, metrics) if validated else (None, None)
+    return Result("current_practice", protocol, paths, metrics, *held_out, among=among)
 
 
 def _refuse_unpriced_referral(refers: bool, who: str, analysis: Analysis) -> None:
@@ -167,8 +190,8 @@ def _refuse_unpriced_referral(refers: bool, who: str, analysis: Analysis) -> Non
         raise InputError(f"{who} refers some patients. Give the two costs of a referral, or have it decide them all.")
 
 
-def _blank_decisions(analysis: Analysis, table: Table) -> tuple[Notice, ...]:
-    practice = analysis.study.review.practice_column
-    if not practice or not (blank := cohort_column(table, practice.column, analysis.cohort).missing):
+def _undecided_notices(analysis: Analysis) -> tuple[Notice, ...]:
+    practice, among = analysis.study.review.practice_column, analysis.comparator.among
+    if not practice or among is None:
         return ()
-    return (Notice("blank_decisions", "warning", column=practice.column, count=blank),)
+    return (Notice("no_decision", "info", column=practice.column, count=int((~among).sum())),)

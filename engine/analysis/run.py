@@ -14,14 +14,16 @@ from engine.analysis.results import Scorer, agreeing
 from engine.analysis.review import revise
 from engine.analysis.validating import HeldOut, threshold_curve, validate
 from engine.cohort.build import build_cohort
+from engine.cohort.doubts import questions_about
 from engine.cohort.roles import patient_id_column
 from engine.learners.registry import COMPARISONS, LAYERED, METHODS
 from engine.model.analysis import Analysis
 from engine.model.cohort import Cohort
-from engine.model.messages import Progress, no_progress, part_of
+from engine.model.messages import OpenQuestions, Progress, Question, no_progress, part_of
 from engine.model.study import Study
 from engine.model.table import Table
 from engine.model.version import VERSION
+from engine.protocols.practice import practice_questions
 from engine.validation.cross import one_thread_of_algebra
 
 EVALUATING = "Working out the figures and their intervals"
@@ -33,12 +35,15 @@ def analyse(
 ) -> Analysis:
     """Learn protocols from a table of past patients, and validate them.
 
-    `preview` is handed the analysis without its held-out figures, as soon as there is that much.
+    `preview` is handed the analysis without its held-out figures, as soon as there is that much. Before that,
+    OpenQuestions is raised with every doubt about the data that the study leaves open.
     """
     study = opened(study)
     check_study(study)
     progress("Preparing the patients", 0.0)
-    cohort = weighted(build_cohort(table, study), study.seed, part_of(progress, 0, 0))
+    cohort = build_cohort(table, study)
+    _ask_first(table, cohort, study, part_of(progress, 0, 1))
+    cohort = weighted(cohort, study.seed, part_of(progress, 0, 0))
     refuse_contradictions(cohort)
     extras = len(study.scenarios) * (study.folds + 1) + bool(study.date_column)
     one_fit = 0.95 / (1 + study.folds + extras)
@@ -46,6 +51,8 @@ def analyse(
 
     analysis = _learned(table, cohort, study, part_of(progress, 0, one_fit))
     study = analysis.study
+    if questions := _about_odd_values(analysis):
+        raise OpenQuestions(questions)
     if study.folds or extras:
         # This also finds a fault in the review before the long part begins.
         first = revise(replace(analysis, finished=False), table, study.review)
@@ -58,6 +65,33 @@ def analyse(
     scenarios = scenario_results(analysis, part_of(progress, validated, 0.95))
     progress("Comparing the methods", 0.97)
     return revise(replace(analysis, later=later, scenarios=scenarios), table, study.review)
+
+
+def _ask_first(table: Table, cohort: Cohort, study: Study, progress: Progress) -> None:
+    """Raise the questions that need no protocol, and with them those that the run would come to next."""
+    questions = questions_about(notice for notice in cohort.notices if notice.code == "leak")
+    leaking = {question.column for question in questions}
+    if practice := study.review.practice_column:
+        questions += practice_questions(practice, cohort_column(table, practice.column, cohort))
+    if not questions:
+        return
+    notices = tuple(notice for notice in cohort.notices if notice.column not in leaking)
+    if any(notice.code == "odd_values" for notice in notices):
+        left_out = (test.name for test in cohort.tests if leaking & set(test.obtains))
+        cohort = replace(cohort, notices=notices, not_offered=(*cohort.not_offered, *left_out))
+        cohort = weighted(cohort, study.seed, part_of(progress, 0, 0))
+        questions += _about_odd_values(_learned(table, cohort, replace(study, folds=0), progress))
+    raise OpenQuestions(questions)
+
+
+def _about_odd_values(analysis: Analysis) -> list[Question]:
+    """None unless the protocol reads a test that has some. Then all, as the answers may lead it to another test."""
+    odd, review = [notice for notice in analysis.cohort.notices if notice.code == "odd_values"], analysis.study.review
+    by_layers = analysis.layering.protocol if analysis.layering and review.layer else None
+    protocol = review.edited or by_layers or analysis.results[analysis.study.method].protocol
+    assert protocol is not None
+    read = {name for test in protocol.tests for name in protocol.measure(test).obtains}
+    return questions_about(odd) if any(notice.column in read for notice in odd) else []
 
 
 def _learned(table: Table, cohort: Cohort, study: Study, progress: Progress) -> Analysis:

@@ -9,7 +9,7 @@ from engine.analysis.refits import cohort_column
 from engine.analysis.validating import evaluator_of
 from engine.model.analysis import Analysis, GroupMetrics, Result
 from engine.model.arrays import Flags, Ints
-from engine.model.cohort import pool_small_groups
+from engine.model.cohort import FEWEST_SHOWN, pool_small_groups
 from engine.model.messages import InputError
 from engine.model.metrics import Metrics
 from engine.model.protocol import Bands
@@ -35,9 +35,15 @@ def subgroups(analysis: Analysis, table: Table) -> tuple[GroupMetrics, ...]:
         allowance = replace(allowance, imputations=tuple(map(tuple, imputations.tolist())))
         return evaluator.among(among).metrics(select(analysis.paths(result), among), allowance)
 
+    def comparator(among: Flags) -> Metrics | None:
+        if analysis.comparator.among is None:
+            return metrics(analysis.comparator, among)
+        decided = among & analysis.comparator.among
+        return metrics(analysis.comparator, decided) if decided.sum() >= FEWEST_SHOWN else None
+
     members = ((label, group == position) for position, label in enumerate(labels))
     return tuple(
-        GroupMetrics(label, metrics(analysis.recommended, among), metrics(analysis.comparator, among))
+        GroupMetrics(label, metrics(analysis.recommended, among), comparator(among))
         for label, among in members
         if among.any()
     )

@@ -1,18 +1,26 @@
 """From a table and a study to the patients and tests that are analysed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
+from engine.cohort.doubts import leak_notices, odd_value_notices
 from engine.cohort.gaps import trusted, with_gaps
 from engine.cohort.knowledge import directed, eligible, safeguards
-from engine.cohort.leaks import leak_notices
-from engine.cohort.outcome import listed_values, outcome_flags, several_negatives
+from engine.cohort.outcome import listed_values, outcome_flags, outcome_notices
 from engine.cohort.prices import is_unpriced
 from engine.cohort.ranges import with_ranges
-from engine.cohort.roles import found, patient_id_column, set_aside, test_columns
+from engine.cohort.roles import (
+    copied_rows,
+    found,
+    number_patients,
+    patient_id_column,
+    rows_by_id,
+    set_aside,
+    test_columns,
+)
 from engine.cohort.tariff import build_tariff
 from engine.combining.layout import layout_notices, refuse_uncombined
 from engine.expressions.formula import derive, truth
@@ -23,15 +31,19 @@ from engine.model.safeguards import Condition
 from engine.model.study import Study
 from engine.model.table import YES_NO, Column, Table, matching, name_key
 from engine.reading.notes import counted, quoted, rows_notice
+from engine.reading.values.suspects import with_sentinels_kept
 
 _LEAST_CASES = 2
 
 
 def build_cohort(table: Table, study: Study) -> Cohort:
+    """The patients and tests that the study analyses, with a notice of each doubt and of each safe reading."""
+    table = _as_confirmed(table, study)
     refuse_uncombined(table, found(table, study.ignore))
     known, positive = _outcome(table, study)
     columns = all_columns(table, study)
-    for name in (*study.ignore, *study.include, study.patient_id, study.date_column, *study.blanks_by_test):
+    named = (*study.ignore, *study.include, *study.confirmed, study.patient_id, study.date_column)
+    for name in (*named, *study.blanks_by_test):
         if name and not matching(name, columns):
             table.column(name)
     verified = trusted(study, columns, len(table))
@@ -39,21 +51,36 @@ def build_cohort(table: Table, study: Study) -> Cohort:
     tariff = build_tariff(table, study, tests)
     guards = safeguards(study, columns, tests)
     meets = eligible(guards.only_if, columns, len(table))
-    person = _persons(patient_id_column(table, study))
+    copies = None if study.patient_id == "" else copied_rows(tests)
+    by_id = rows_by_id(patient_id_column(table, study))
+    person = number_patients(by_id, copies)
     analysed = known & verified & meets
     _check_cases(table, study, analysed, positive & analysed, person)
     in_use = {"", *(test.name for test in tests), *found(table, (study.outcome, study.date_column))}
     notices = (
         *(notice for notice in table.notices if notice.column in in_use),
         *_role_notices(table, study, tests),
+        *_copy_notices(table, by_id, person),
         *_eligibility_notices(table, guards.only_if, columns),
-        *_outcome_notices(table, study, tests, known, positive),
+        *_outcome_notices(table, study, known, positive),
         *([rows_notice("not_verified", "info", table.rows[known & ~verified])] if (known & ~verified).any() else []),
     )
     eligibility = tuple(columns[name].measure for name in guards.only_if.inputs) if guards.only_if else ()
     counts = flow(table, known, meets, verified)
     cohort = Cohort(tuple(tests), positive, table.rows, tariff, person, counts, notices, guards, eligibility)
-    return with_ranges(with_gaps(cohort, study, known & verified, meets))
+    cohort = with_ranges(with_gaps(cohort, study, known & verified, meets))
+    offered = [test for test in tests if test.name not in cohort.not_offered]
+    blanks_count = {test.name for test in offered} - set(cohort.estimated)
+    doubts = _doubt_notices(table, study, offered, analysed, positive, blanks_count)
+    return replace(cohort, notices=(*cohort.notices, *doubts))
+
+
+def _as_confirmed(table: Table, study: Study) -> Table:
+    """The table with the sentinels put back into the columns whose odd values the user says are real."""
+    confirmed = found(table, study.confirmed)
+    columns = tuple(with_sentinels_kept(column) if column.name in confirmed else column for column in table.columns)
+    notices = tuple(notice for notice in table.notices if notice.code != "sentinel" or notice.column not in confirmed)
+    return replace(table, columns=columns, notices=notices)
 
 
 def all_columns(table: Table, study: Study) -> dict[str, Column]:
@@ -68,12 +95,15 @@ def all_columns(table: Table, study: Study) -> dict[str, Column]:
 
 def study_notices(table: Table, study: Study) -> tuple[Notice, ...]:
     """The table's notices, and those that follow from as much of the study as is filled in."""
+    table = _as_confirmed(table, study)
     ignored = found(table, study.ignore)
     tests = test_columns(table, study)
     notices = [notice for notice in (*layout_notices(table), *table.notices) if notice.column not in ignored]
     notices += _role_notices(table, study, tests)
     with suppress(InputError):
-        notices += _outcome_notices(table, study, tests, *_outcome(table, study))
+        known, positive = _outcome(table, study)
+        notices += _outcome_notices(table, study, known, positive)
+        notices += _doubt_notices(table, study, tests, known, positive)
     return tuple(notices)
 
 
@@ -110,7 +140,7 @@ def _outcome(table: Table, study: Study) -> tuple[Flags, Flags]:
     column = table.column(study.outcome)
     if not study.positive:
         raise InputError(f"Choose what counts as positive in “{column.name}”. {listed_values(column)}", "--positive")
-    return outcome_flags(column, study.positive)
+    return outcome_flags(column, study.positive, column.name in found(table, study.confirmed))
 
 
 def _tests(table: Table, study: Study, columns: Mapping[str, Column]) -> list[Column]:
@@ -123,7 +153,8 @@ def _tests(table: Table, study: Study, columns: Mapping[str, Column]) -> list[Co
                 "--ignore",
             )
     tests = {column.name: column for column in test_columns(table, study)}
-    for test in (columns[own.name.strip()] for own in study.derived if not matching(own.name, study.ignore)):
+    derived = (formula.name for formula in study.derived if not matching(formula.name, study.ignore))
+    for test in (columns[name.strip()] for name in derived):
         for name in test.inputs:
             if name in aside:
                 raise InputError(f"The formula of “{test.name}” reads “{name}”, which is not a test. Make it one.")
@@ -131,7 +162,7 @@ def _tests(table: Table, study: Study, columns: Mapping[str, Column]) -> list[Co
         tests[test.name] = test
     if not tests:
         raise InputError(f"{table.name} has no column left to use as a test. Make at least one column a test.")
-    return [_as_test(column) for column in tests.values()]
+    return [_as_test(replace(column, as_written=None)) for column in tests.values()]
 
 
 def _as_test(column: Column) -> Column:
@@ -146,14 +177,6 @@ def _as_test(column: Column) -> Column:
     if column.kind in ("number", "category"):
         return column
     return replace(column, kind="category" if column.kind == "text" else "number")
-
-
-def _persons(column: Column | None) -> Ints | None:
-    """A row without an id is a patient of its own."""
-    if column is None:
-        return None
-    distinct, person = np.unique(column.values, return_inverse=True, equal_nan=False)
-    return None if len(distinct) == len(person) else person
 
 
 def _check_cases(table: Table, study: Study, known: Flags, positive: Flags, person: Ints | None) -> None:
@@ -181,7 +204,7 @@ def _role_notices(table: Table, study: Study, tests: Sequence[Column]) -> list[N
         if column.name not in placed
     ]
     ids = patient_id_column(table, study)
-    if ids is not None and (person := _persons(ids)) is not None:
+    if ids is not None and (person := rows_by_id(ids)) is not None:
         repeated = table.rows[np.bincount(person)[person] > 1]
         notices.append(rows_notice("repeated_patients", "info", repeated, column=ids.name))
     if is_unpriced(study):
@@ -189,10 +212,41 @@ def _role_notices(table: Table, study: Study, tests: Sequence[Column]) -> list[N
     return notices
 
 
-def _outcome_notices(
-    table: Table, study: Study, tests: Sequence[Column], known: Flags, positive: Flags
+def _copy_notices(table: Table, by_id: Ints | None, person: Ints | None) -> list[Notice]:
+    """Of the rows that only their results show to be one patient's."""
+    if person is None:
+        return []
+    joined = np.bincount(person)[person] > (1 if by_id is None else np.bincount(by_id)[by_id])
+    return [rows_notice("identical_rows", "info", table.rows[joined])] if joined.any() else []
+
+
+def _outcome_notices(table: Table, study: Study, known: Flags, positive: Flags) -> list[Notice]:
+    left_out = [] if known.all() else [rows_notice("no_outcome", "warning", table.rows[~known])]
+    return left_out + outcome_notices(table.column(study.outcome), known, positive)
+
+
+def _doubt_notices(
+    table: Table,
+    study: Study,
+    tests: Sequence[Column],
+    known: Flags,
+    positive: Flags,
+    blanks_count: Collection[str] = (),
 ) -> list[Notice]:
-    notices = leak_notices(tests, known, positive, table.columns)
-    if not known.all():
-        notices.append(rows_notice("no_outcome", "warning", table.rows[~known]))
-    return notices + several_negatives(table.column(study.outcome), known & ~positive)
+    """The open doubts about the tests, and a notice "answered" for each that the study settles."""
+    names = {test.name for test in tests}
+    # Every column is looked at, so that ignoring one never hides those that were made from it.
+    columns = [column for column in table.columns if column.name in names or not column.not_a_test]
+    analysed = np.flatnonzero(known)
+    doubts = leak_notices(columns, known, positive, blanks_count)
+    doubts += odd_value_notices((test.take(analysed) for test in tests), table.rows[analysed])
+    answers = dict.fromkeys(found(table, study.confirmed) & names, "confirmed")
+    answers |= dict.fromkeys(found(table, study.ignore), "ignored")
+    notices = []
+    for doubt in doubts:
+        if answer := answers.get(doubt.column):
+            values = doubt.values | {"doubt": doubt.code, "answer": answer}
+            notices.append(Notice("answered", "info", values, doubt.column, doubt.count))
+        elif doubt.column in names:
+            notices.append(doubt)
+    return notices

@@ -1,5 +1,6 @@
 """The outcome column's values, and which of them count as positive."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,7 +10,25 @@ from engine.model.messages import InputError, Notice
 from engine.model.table import Column
 from engine.reading.notes import quoted
 from engine.reading.values.cells import parse_cell
+from engine.reading.values.ids import name_words
 from engine.reading.values.parsed import label_key
+
+# A whole cell that says that nothing is known, so that "fever of unknown origin" stays a diagnosis.
+_OF = r"(?:\d+|outcome|result|results|diagnosis|dx|status|histology|biopsy|culture|report|review|patient|consent|still)"
+_NOT_KNOWN = re.compile(
+    rf"(?:{_OF} )*(?:pending(?: .*)?|await(?:ed|ing)(?: .*)?|unknown|unk|nk|n k|missing|tb[acd]|to be \w+ed"
+    r"|outstanding|in progress|under investigation|lost(?: (?:to|in|at|during) .*)?|loss (?:to|of) follow ?up"
+    r"|lt?fu|no (?:follow ?up|data|info|information|outcome|result|record)|not (?:yet )?(?:known|recorded"
+    r"|available|done|stated|documented|reported|assessed|determined|adjudicated|followed(?: up)?|tested|verified"
+    r"|evaluable)(?: yet)?|unavailable|unrecorded|un(?:certain|clear|determined|verified)|indeterminate"
+    r"|inconclusive|equivocal|withdr[ae]wn?|drop(?:ped)? ?out|declined|refused|don t know|unbekannt|ausstehend"
+    r"|offen|unklar|nicht (?:bekannt|erhoben)|keine angaben?|k a|fehlt|fehlend|inconnue?|en attente(?: .*)?"
+    r"|en cours|perdue?s? de vue|ind[eé]termin[eé]e?|non (?:renseign[eé]e?|connue?|not[oa])|pendiente|pendente"
+    r"|desconocid[oa]|desconhecid[oa]|ignorado|sin datos?|no consta|indeterminad[oa]|inconclusivo|(?:p[eé]rdid[oa]"
+    r"|perda|pers[oa]) .*(?:segui?miento|seguimento|follow ?up)|sconosciut[oa]|in attesa(?: .*)?|onbekend"
+    r"|in afwachting|okänd|ukjent|ukendt|nieznan[ya]|brak danych|bilinmiyor|неизвестн[оы]?й?|нет данных|不明|不详|不詳"
+    rf"|未知|待定|待查|失访|失訪|保留|未確定|未定|追跡不能|結果待ち|미상)(?: {_OF})*"
+)
 
 
 def outcome_counts(column: Column) -> tuple[tuple[str, int], ...]:
@@ -18,24 +37,41 @@ def outcome_counts(column: Column) -> tuple[tuple[str, int], ...]:
     return tuple((column.label(value), int(count)) for value, count in zip(distinct, counts, strict=True))
 
 
-def outcome_flags(column: Column, positive: Sequence[str]) -> tuple[Flags, Flags]:
-    """Which rows have an outcome, and which have a positive one."""
+def outcome_flags(column: Column, positive: Sequence[str], literally: bool = False) -> tuple[Flags, Flags]:
+    """Which rows have an outcome, and which a positive one. A word such as "pending" is none, unless `literally`."""
+    is_positive = rows_holding(column, positive)
+    is_known = ~np.isnan(column.values) if literally else rows_known(column)
+    return is_known | is_positive, is_positive
+
+
+def rows_holding(column: Column, labels: Sequence[str]) -> Flags:
+    """The rows that hold any of these values, each of which must occur."""
     flags = np.zeros(len(column.values), dtype=bool)
-    for wanted in positive:
+    for wanted in labels:
         matching = np.isin(column.values, _values_called(column, wanted))
         if not matching.any():
             raise InputError(f"“{wanted}” does not occur in the column “{column.name}”. {listed_values(column)}")
         flags |= matching
-    return ~np.isnan(column.values), flags
+    return flags
 
 
-def several_negatives(outcome: Column, negative: Flags) -> list[Notice]:
-    """A word such as "pending" must not pass for healthy in silence."""
-    values = np.unique(outcome.values[negative])
-    if len(values) < 2:
-        return []
-    labels = tuple(outcome.label(value) for value in values[:20])
-    return [Notice("several_negatives", "warning", column=outcome.name, count=len(values), cells=labels)]
+def rows_known(column: Column) -> Flags:
+    """The rows that hold neither a blank nor a word for "not known"."""
+    unknown = [at for at, level in enumerate(column.levels) if _NOT_KNOWN.fullmatch(name_words(level))]
+    return ~np.isnan(column.values) & ~np.isin(column.values, unknown)
+
+
+def outcome_notices(outcome: Column, known: Flags, positive: Flags) -> list[Notice]:
+    """Which values were taken for no outcome, and which for negative if there are several."""
+    notices = []
+    for code, rows, least in (
+        ("outcome_not_known", ~known & ~np.isnan(outcome.values), 1),
+        ("several_negatives", known & ~positive, 2),
+    ):
+        if len(values := np.unique(outcome.values[rows])) >= least:
+            labels = tuple(outcome.label(value) for value in values[:20])
+            notices.append(Notice(code, "info", column=outcome.name, count=len(values), cells=labels))
+    return notices
 
 
 def listed_values(column: Column) -> str:

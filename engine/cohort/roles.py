@@ -1,17 +1,20 @@
 """Which columns are tests, which one names the patient, and which may be the outcome."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from engine.cohort.outcome import outcome_counts
+from engine.cohort.outcome import outcome_counts, rows_known
 from engine.cohort.parts import parts_of, prices_of_parts
 from engine.expressions.formula import condition, truth
+from engine.model.arrays import Ints
 from engine.model.messages import InputError
 from engine.model.study import Study
 from engine.model.table import Column, Table
-from engine.reading.values.ids import holds_names, is_patient_id_name, may_name_patients, name_words
+from engine.model.versions import SharedProtocol
+from engine.reading.values.ids import holds_names, is_id_name, is_patient_id_name, may_name_patients, name_words
+from engine.reading.values.suspects import with_sentinels_kept
 
 _OUTCOME_NAMES = (
     re.compile(r"\b(outcome|diagnosis|diagnose|dx|target|label|gold standard|reference standard)\b|診断|诊断"),
@@ -25,6 +28,7 @@ _NO = re.compile(
 )
 _MOST_OUTCOMES = 10
 _MORE_THAN_CENTRES = 30  # distinct ids; folds of that many centres would do no harm
+_FEWEST_COPIED = 5  # distinct rows that recur, below which they sway no figure
 
 
 def found(table: Table, names: Iterable[str]) -> set[str]:
@@ -56,8 +60,10 @@ def _verification_marks(table: Table, study: Study) -> set[str]:
 
 
 def test_columns(table: Table, study: Study) -> tuple[Column, ...]:
+    """Those that the reader proposes as tests or that the user includes, confirms or prices, less those set aside."""
     aside = set_aside(table, study)
     wanted = found(table, (*study.include, *(price.test for price in prices_of_parts(table, study.prices))))
+    wanted |= {name for name in found(table, study.confirmed) if table.column(name).kind != "date"}
     return tuple(
         column
         for column in table.columns
@@ -71,17 +77,40 @@ test_columns.__test__ = False  # type: ignore[attr-defined]  # its name would ma
 def patient_id_column(table: Table, study: Study) -> Column | None:
     if study.patient_id is not None:
         return table.find(study.patient_id) if study.patient_id else None
-    taken = found(table, (study.outcome, *study.include, *(price.test for price in study.prices)))
+    taken = found(table, (study.outcome, *study.include, *study.confirmed, *(price.test for price in study.prices)))
     ids = (column for column in table.columns if column.not_a_test == "id" and column.name not in taken)
     return min(filter(_tells_patients_apart, ids), key=_doubt, default=None)
 
 
+def id_of_new_patients(table: Table, shared: SharedProtocol) -> Column | None:
+    """The column to copy beside the decisions: the past patients' id, else the likeliest that the protocol ignores."""
+    read = (shared.outcome, *(measure.name for measure in shared.protocol.measures))
+    if column := patient_id_column(table, Study(include=read)):
+        return column
+
+    def likelihood(column: Column) -> tuple[bool, bool, int, bool]:
+        """A few rows show no shape, so labels and long numbers count before those that may be results."""
+        is_label = bool(column.levels) or bool(np.nanmin(column.values) >= 10_000)
+        is_id = column.not_a_test == "id"
+        return is_id and may_name_patients(column.name), is_id, len(np.unique(column.values)), is_label
+
+    taken = found(table, (*read, *(price.test for price in shared.tariff.prices)))
+    others = (with_sentinels_kept(column) for column in table.columns if column.name not in taken)
+    candidates = (
+        column
+        for column in others
+        if column.kind in ("number", "category", "text") and not column.decimals and column.missing < len(table)
+        if column.not_a_test == "id" or 2 * len(np.unique(column.values)) >= len(table)
+    )
+    return max(candidates, key=likelihood, default=None)
+
+
 def _doubt(column: Column) -> tuple[bool, bool, bool]:
-    """A bare "id" beside "patient_id" numbers the rows, and so does an id that never repeats beside one that does."""
-    named = is_patient_id_name(column.name)
+    """An id that never repeats beside one that does numbers the rows, and so does a bare "id" beside "patient_id"."""
     known = column.values[~np.isnan(column.values)]
     is_bare = name_words(column.name) in ("id", "record id")
-    return not named, is_bare, not named and len(np.unique(known)) == len(known)
+    is_named = is_patient_id_name(column.name)
+    return (is_bare or not is_named) and len(np.unique(known)) == len(known), not is_named, is_bare
 
 
 def _tells_patients_apart(column: Column) -> bool:
@@ -89,12 +118,69 @@ def _tells_patients_apart(column: Column) -> bool:
     counts = np.unique(column.values[~np.isnan(column.values)], return_counts=True)[1]
     # "id" or "hospital id" may as well number the centres, where "patient id" cannot.
     of_a_person = re.search("pat|pt|subj|participant|person|mrn|患者|病人", column.name.lower())
-    least = min(10 if of_a_person else _MORE_THAN_CENTRES, counts.sum() / 4)
-    if not len(counts) or len(counts) < (least if may_name_patients(column.name, column.levels) else counts.sum()):
+    least = min(10 if of_a_person or not is_id_name(column.name) else _MORE_THAN_CENTRES, counts.sum() / 4)
+    if not len(counts) or len(counts) < (least if may_name_patients(column.name) else counts.sum()):
         return False
     if holds_names(column.name) and counts.max() == 1:  # no fold needs them, so they stay out of the exports
         return False
     return bool(counts.max() <= max(10 * np.median(counts), counts.sum() / (5 if of_a_person else 20)))
+
+
+def number_patients(*keys: Ints | None) -> Ints | None:
+    """A number for each row, equal where any of the keys joins two rows. None if all rows are different patients."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    given = [key for key in keys if key is not None]
+    if len(given) < 2:
+        return given[0] if given else None
+    count = len(given[0])
+    groups = np.concatenate([key + count * position for position, key in enumerate(given, 1)])
+    links = np.ones(len(groups), dtype=bool), (np.tile(np.arange(count), len(given)), groups)
+    parts = connected_components(coo_array(links, shape=(count * (len(given) + 1),) * 2), directed=False)[1]
+    return np.unique(parts[:count], return_inverse=True)[1]
+
+
+def rows_by_id(ids: Column | None) -> Ints | None:
+    """A number for each row, equal for one id. A row without one stands alone. None if no id repeats."""
+    if ids is None:
+        return None
+    distinct, person = np.unique(ids.values, return_inverse=True, equal_nan=False)
+    return None if len(distinct) == len(person) else person
+
+
+def copied_rows(tests: Sequence[Column]) -> Ints | None:
+    """A number for each row, equal for rows whose results are identical beyond what chance explains; or None.
+
+    Rows that agree by chance have neighbours that differ in one test alone, and copies have none.
+    """
+    import pandas as pd
+
+    def hashed(test: Column, rows: Ints | slice) -> np.ndarray:
+        values = np.nan_to_num(test.values[rows] + 0.0, nan=-np.inf)
+        return pd.util.hash_array(pd.util.hash_array(values) + pd.util.hash_array(np.array([test.name], dtype=object)))
+
+    def times(keys: np.ndarray) -> Ints:
+        codes = pd.factorize(keys)[0]
+        return np.bincount(codes)[codes]
+
+    tests = [test for test in tests if not test.formula]
+    keys = np.zeros(len(tests[0].values), np.uint64)
+    for test in tests:
+        keys += hashed(test, slice(None))
+    _, first, pattern, counts = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
+    if (recurring := np.count_nonzero(counts > 1)) < _FEWEST_COPIED:
+        return None
+    by_chance = np.zeros(len(first))  # the twins that each distinct row may be expected to have
+    for test in tests:
+        results = hashed(test, first)
+        alike = times(results)
+        expected = np.minimum((times(keys[first] - results) - 1) * alike / np.maximum(len(first) - alike, 1), 1)
+        if recurring < 3 * expected.sum() + _FEWEST_COPIED:
+            return None
+        by_chance = np.maximum(by_chance, expected)
+    alone = len(first) + np.arange(len(pattern))
+    return np.unique(np.where(by_chance[pattern] < 0.5, pattern, alone), return_inverse=True)[1]
 
 
 def propose_outcome(table: Table) -> str:
@@ -114,7 +200,7 @@ def propose_positive(column: Column) -> tuple[str, ...]:
     """By the values' meaning, or else the rarer of two. Empty if neither settles it."""
     if not 2 <= _value_count(column) <= _MOST_OUTCOMES:
         return ()
-    counts = dict(outcome_counts(column))
+    counts = dict(outcome_counts(column.take(np.flatnonzero(rows_known(column)))))
     words = {label: label if label in ("+", "-") or label[1:].isdigit() else name_words(label) for label in counts}
     negative = [label for label in counts if _NO.fullmatch(words[label])]
     if 0 < len(negative) < len(counts):

@@ -7,7 +7,7 @@ from engine.model.analysis import Analysis, GroupMetrics
 from engine.model.messages import Notice
 from engine.model.metrics import Difference, Estimate, Metrics
 from engine.model.table import Column, Table
-from engine.presentation.notices import message
+from engine.presentation.notices import merge_notices
 from engine.validation.floors import recommended_floors
 from engine.validation.repricing import missed_cost_range, swings
 
@@ -47,7 +47,7 @@ def differences(difference: Difference | None) -> Record:
 
 
 def notice_records(notices: tuple[Notice, ...]) -> list[Record]:
-    return [{"code": notice.code, "severity": notice.severity, "message": message(notice)} for notice in notices]
+    return [{"code": kin.code, "severity": kin.severity, "message": kin.message} for kin in merge_notices(notices)]
 
 
 def table_record(table: Table) -> Record:

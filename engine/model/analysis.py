@@ -16,6 +16,7 @@ from functools import cached_property
 
 import numpy as np
 
+from engine.model.arrays import Flags
 from engine.model.cohort import Cohort
 from engine.model.costs import Costs
 from engine.model.messages import Notice
@@ -97,6 +98,7 @@ class Result:
     endings: tuple[EndingRisk, ...] = ()  # none without validation
     calibration: tuple[Calibration, ...] = ()  # likewise; from the lowest risk to the highest
     allowance: Allowance = field(default=NO_ALLOWANCE, repr=False)
+    among: Flags | None = field(default=None, repr=False)  # those whom it decided, and its figures are of; None for all
 
     @property
     def as_printed(self) -> bool:
@@ -150,6 +152,7 @@ class Reviewed:
     recorded: GroupMetrics | None = None  # likewise, on the patients whose path needed no estimated result
     outcomes: Column | None = field(default=None, repr=False)  # of the cohort, if several values count as positive
     period: tuple[str, ...] = ()  # about when the first and the last patients were seen
+    compared: Metrics | None = None  # see `Analysis.compared`; None where that is of all patients
 
 
 @dataclass(frozen=True, eq=False)
@@ -195,6 +198,7 @@ class Analysis:
     @property
     def year(self) -> Year:
         metrics = {name: self.metrics(result) for name, result in self.results.items()}
+        metrics[self.recommended.name] = self.compared
         return self.reviewed.year or Year(metrics, self.reviewed.differences[self.comparator.name])
 
     @property
@@ -230,6 +234,11 @@ class Analysis:
     def comparator(self) -> Result:
         """What savings are measured against: today's practice if it is known, else the cheapest simple policy."""
         return self.results.get("current_practice") or self.results[self.baseline]
+
+    @property
+    def compared(self) -> Metrics:
+        """The recommendation's figures on the same patients as the comparator's."""
+        return self.reviewed.compared or self.recommended.metrics
 
     @property
     def held_out(self) -> bool:

@@ -175,15 +175,20 @@ class PracticeColumn:
     rule_in: tuple[str, ...] = option(
         MISSING, "--practice-rule-in VALUE", "practice", "A value of that column that means ruled in.", since=1
     )
-    refer: tuple[str, ...] = option(
-        (), "--practice-refer VALUE", "practice", "One that means referred. The rest are rule-outs.", since=1
-    )
+    refer: tuple[str, ...] = option((), "--practice-refer VALUE", "practice", "One that means referred.", since=1)
     tests: tuple[str, ...] = option(
         (),
         "--practice-test TEST",
         "practice",
         "A test in use today, paid for by each patient who has a result.",
         since=1,
+    )
+    rule_out: tuple[str, ...] = option(
+        (),
+        "--practice-rule-out VALUE",
+        "practice",
+        "One that means ruled out. Needless if only one value is left. A patient with a blank is not compared.",
+        since=3,
     )
 
 
@@ -331,6 +336,13 @@ class Study:
         since=1,
     )
     include: tuple[str, ...] = ()  # tests after all, though the reader proposed otherwise
+    confirmed: tuple[str, ...] = option(
+        (),
+        "--confirm COLUMN",
+        "question",
+        "A real test, known before the diagnosis, whose odd values are real. It answers any question about the column.",
+        since=3,
+    )
     patient_id: str | None = option(
         None,
         "--patient-id COLUMN",

@@ -14,7 +14,9 @@ from engine.model.messages import InputError, Notice
 from engine.model.options import option
 
 Kind = Literal["number", "category", "text", "date", "empty"]
-NotATest = Literal["", "id", "constant", "empty", "date", "stray_cells", "free_text", "mixed_units", "redcap", "split"]
+NotATest = Literal[
+    "", "id", "constant", "empty", "date", "stray_cells", "free_text", "mixed_units", "redcap", "split", "personal"
+]
 # Which results are worse: "either" for both ends, and "any" if the middle may be.
 Direction = Literal["higher", "lower", "either", "any"]
 
@@ -116,6 +118,7 @@ class Column(Measure):
 
     values: Floats = field(repr=False)
     not_a_test: NotATest = ""  # why the reader proposes to leave it out
+    as_written: Floats | None = field(default=None, repr=False)  # with its sentinels, if the reader found any
 
     __eq__ = object.__eq__
     __hash__ = object.__hash__
@@ -136,7 +139,7 @@ class Column(Measure):
         return float(np.nanmin(self.values)), float(np.nanmax(self.values))
 
     def take(self, patients: Ints) -> Self:
-        return replace(self, values=self.values[patients])
+        return replace(self, values=self.values[patients], as_written=None)
 
     def label(self, value: float) -> str:
         """One value as the user knows it; empty if it is missing. A cell of `<14` is never shown as 14."""

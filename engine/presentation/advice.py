@@ -153,7 +153,7 @@ def _of_misses(analysis: Analysis) -> Iterator[Doubt]:
     if analysis.comparator.name != "current_practice":
         yield Doubt("no_practice", "Current practice was not given, so the protocol was not compared with it.")
         return
-    ours, theirs = analysis.recommended.metrics.missed, analysis.metrics(analysis.comparator).missed
+    ours, theirs = analysis.compared.missed, analysis.metrics(analysis.comparator).missed
     if ours > theirs:
         yield Doubt("misses_more", f"It misses more cases than current practice: {ours:,} against {theirs:,}.")
     elif values := values_missed_more(analysis):

@@ -1,12 +1,13 @@
-"""What the user can do about a notice, as changes to the study."""
+"""What the user can do about a notice or a question, as changes to the study."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from engine.model.messages import Notice
-from engine.model.study import Study
-from engine.model.table import ColumnChoice, matching
+from engine.cohort.doubts import odd_code
+from engine.model.messages import Answer, Notice
+from engine.model.study import OPTIONS, Study
+from engine.model.table import ColumnChoice, matching, name_key
 from engine.reading.notes import quoted
 
 
@@ -35,10 +36,28 @@ def with_ignored(study: Study, *names: str) -> Study:
     return replace(study, ignore=tuple(dict.fromkeys((*study.ignore, *names))), directions=directions)
 
 
+def with_answers(study: Study, answers: Iterable[Answer]) -> Study:
+    """The study with the option of each answer set."""
+    for answer in dict.fromkeys(answers):
+        study = OPTIONS[answer.flag].given(study, *answer.values)
+    return study
+
+
 def fixes(notice: Notice) -> tuple[Fix, ...]:
     name, cells = notice.column, notice.cells
     ignore = Fix(f"Ignore “{name}”", lambda study: with_ignored(study, name))
+    confirm = Fix(f"“{name}” is right as it stands", lambda study: replace(study, confirmed=(*study.confirmed, name)))
     match notice.code:
+        case "leak":
+            return ignore, confirm
+        case "odd_values":
+            return _as_missing(name, (odd_code(notice),)), confirm
+        case "sentinel" | "outcome_not_known":
+            return (confirm,)
+        case "answered" if notice.values["answer"] == "confirmed":
+            return (Fix("Ask again", lambda study: replace(study, confirmed=_without(study.confirmed, name))),)
+        case "identical_rows":
+            return (Fix("Every row is another patient", lambda study: replace(study, patient_id="")),)
         case "suspect_code" | "suspect_zeros" | "labelled_missing":
             return (_as_missing(name, cells),)
         case "not_detected":
@@ -56,13 +75,17 @@ def fixes(notice: Notice) -> tuple[Fix, ...]:
             return tuple(_as_missing(name, (cell,)) for cell in cells[:5])
         case "mixed_units":
             return replace(_as_missing(name, cells), label="Treat results in the other units as missing"), ignore
-        case "hidden_column" | "serial_dates" | "turned_into_dates" | "leak" | "blanks_by_outcome":
+        case "hidden_column" | "serial_dates" | "turned_into_dates":
             return (ignore,)
         case "thousands" | "decimal_mark":
             return tuple(_with_mark(mark, word) for mark, word in ((".", "point"), (",", "comma")))
         case "not_a_test" if notice.values.get("reason") not in ("date", "empty", "mixed_units", "split"):
             return (Fix(f"Use “{name}” as a test", lambda study: replace(study, include=(*study.include, name))),)
     return ()
+
+
+def _without(names: tuple[str, ...], name: str) -> tuple[str, ...]:
+    return tuple(other for other in names if name_key(other) != name_key(name))
 
 
 def _as_missing(name: str, cells: tuple[str, ...]) -> Fix:

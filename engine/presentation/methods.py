@@ -4,14 +4,16 @@ from collections.abc import Collection
 from dataclasses import asdict, replace
 from itertools import compress
 
+from engine.cohort.doubts import doubt_text
 from engine.learners.registry import METHODS, SEARCHED
 from engine.model.analysis import Analysis
 from engine.model.costs import COST_NAMES
-from engine.model.table import number_text
+from engine.model.table import name_key, number_text
 from engine.presentation import words
 from engine.presentation.blocks import Block, Bullets, Grid, Heading, Text
 from engine.presentation.conditions import by_name, names_of
-from engine.presentation.notices import message, summary
+from engine.presentation.notices import merge_notices, summary
+from engine.presentation.notices.cohort import ANSWERS
 from engine.presentation.protocols import sentences
 from engine.presentation.words import counted, label, listed
 from engine.validation.floors import FLOOR_NAMES
@@ -86,14 +88,31 @@ def flow_grid(analysis: Analysis) -> Grid:
 
 def notices_list(analysis: Analysis, on_paper: bool, said: Collection[str] = ()) -> tuple[Block, ...]:
     """On paper no cell is quoted, as it might hold a name."""
-    notices = sorted(
-        (own for own in analysis.all_notices if summary(own) not in said),
-        key=lambda notice: notice.severity != "warning",
+    groups = merge_notices(
+        notice
+        for notice in analysis.all_notices
+        if summary(notice) not in said and not (on_paper and notice.code == "answered")
     )
-    items = (
-        f"{'Warning: ' if n.severity == 'warning' else ''}{summary(n) if on_paper else message(n)}" for n in notices
-    )
-    return (Bullets("Notices", tuple(items)),) if notices else ()
+    items = (f"{'Warning: ' * (g.severity == 'warning')}{g.summary if on_paper else g.message}" for g in groups)
+    return (Bullets("Notices", tuple(items)),) if groups else ()
+
+
+def answers_grid(analysis: Analysis) -> tuple[Grid, ...]:
+    """Each doubt about the data that the user settled, and how. It quotes no result."""
+    study, rows = analysis.study, []
+    declared = {name_key(choice.name) for choice in study.reading.columns if choice.missing_codes}
+    for notice in analysis.cohort.notices:
+        if notice.code == "answered":
+            doubt = doubt_text(str(notice.values["doubt"]), notice.column, notice.count, notice.values)
+            rows.append((doubt, ANSWERS[str(notice.values["answer"])]))
+        elif notice.code == "declared_missing" and name_key(notice.column) in declared:
+            doubt = f"Does “{notice.column}” hold slips, or codes for a missing result?"
+            rows.append((doubt, f"Yes. They were read as missing, in {counted(notice.count, 'cell')}."))
+    if practice := study.review.practice_column:
+        meanings = {"Ruled in": practice.rule_in, "Referred": practice.refer, "Ruled out": practice.rule_out}
+        stated = " ".join(f"{meaning}: {listed(values, 'or')}." for meaning, values in meanings.items() if values)
+        rows.append((f"What do the values of “{practice.column}” mean?", stated))
+    return (Grid("Questions about the data", (label("Doubt"), label("Answer")), tuple(rows)),) if rows else ()
 
 
 def inputs_grid(analysis: Analysis) -> Grid:
@@ -115,6 +134,7 @@ def inputs_grid(analysis: Analysis) -> Grid:
         },
         "Ignored": ", ".join(study.ignore),
         "Included after all": ", ".join(study.include),
+        "Confirmed as real tests": ", ".join(study.confirmed),
         "Verified if": study.verified_if,
         "Past blanks": any(test.missing for test in analysis.cohort.tests)
         and "; ".join([study.past_blanks, *(f"{test}: {own}" for test, own in study.blanks_by_test.items())]),

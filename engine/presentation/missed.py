@@ -61,7 +61,8 @@ def fold_miss_text(unread: Sequence[str]) -> str:
 def values_missed_more(analysis: Analysis) -> list[str]:
     """The outcomes of which it misses more than the comparator, as printed or in validation."""
     result, theirs = analysis.recommended, misses(analysis, analysis.paths(analysis.comparator))
-    ours = [misses(analysis, paths) for paths in (result.paths, result.held_out_paths) if paths]
+    decided = True if analysis.comparator.among is None else analysis.comparator.among
+    ours = [misses(analysis, paths) & decided for paths in (result.paths, result.held_out_paths) if paths]
 
     def misses_more(among: Flags) -> bool:
         return max(_count(analysis, missed & among) for missed in ours) > _count(analysis, theirs & among)

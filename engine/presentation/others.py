@@ -15,6 +15,7 @@ from engine.presentation.words import Money, comparator_name, footing, label, va
 
 def groups_grid(title: str, groups: Sequence[GroupMetrics], money: Money, note: str = "") -> Grid:
     timed = any(group.metrics.minutes.value for group in groups)
+    compared = any(group.comparator for group in groups)
     rows = tuple(
         (
             group.label,
@@ -24,7 +25,7 @@ def groups_grid(title: str, groups: Sequence[GroupMetrics], money: Money, note: 
             with_interval(group.metrics.sensitivity),
             with_interval(group.metrics.specificity),
             value_of(group.metrics.referred),
-            *([value_of(group.comparator.cost, money)] if group.comparator else []),
+            *[value_of(group.comparator.cost, money) if group.comparator else ""] * compared,
         )
         for group in groups
     )
@@ -37,7 +38,7 @@ def groups_grid(title: str, groups: Sequence[GroupMetrics], money: Money, note: 
         words.SPECIFICITY,
         words.REFERRED,
     ]
-    if groups[0].comparator:
+    if compared:
         headings.append(Heading("Other cost", "The cost per patient of what this protocol is compared with."))
     return Grid(title, tuple(headings), rows, note)
 

@@ -79,7 +79,7 @@ def headline(analysis: Analysis) -> str:
 def per_patient(analysis: Analysis) -> str:
     ours, theirs = analysis.recommended.metrics, analysis.metrics(analysis.comparator)
     text = f"{footing(analysis).capitalize()} and counting harm, it costs {_cost(analysis, ours)} a patient"
-    if not analysis.cohort.tariff.is_timed:
+    if not analysis.cohort.tariff.is_timed or analysis.comparator.among is not None:
         return f"{text}{_against(analysis)}."
     return (
         f"{text}, against {_cost(analysis, theirs)} for {comparator_name(analysis)}. A decision takes "
@@ -99,6 +99,9 @@ def _time(analysis: Analysis, metrics: Metrics) -> str:
 def _against(analysis: Analysis) -> str:
     theirs = analysis.metrics(analysis.comparator)
     figures = f"{_cost(analysis, theirs)}{_time(analysis, theirs)}"
+    if analysis.comparator.among is not None:
+        ours = _cost(analysis, analysis.compared)
+        return f". Where today's decision is recorded, it costs {ours}, against {figures} for current practice"
     return "" if _is_the_comparator(analysis) else f", against {figures} for {comparator_name(analysis)}"
 
 
@@ -109,7 +112,7 @@ def _is_the_comparator(analysis: Analysis) -> bool:
 
 
 def key_figures(analysis: Analysis) -> Grid:
-    ours, theirs = analysis.recommended.metrics, analysis.metrics(analysis.comparator)
+    ours, theirs = analysis.compared, analysis.metrics(analysis.comparator)
     difference, money = analysis.reviewed.differences[analysis.comparator.name], Money.of(analysis)
 
     def row(
@@ -152,7 +155,9 @@ def key_figures(analysis: Analysis) -> Grid:
         ),
     )
     title = f"Against {comparator_name(analysis)} ({footing(analysis)})"
-    return Grid(title, headings, rows, safety_line(ours), marked=0)
+    if analysis.comparator.among is not None:
+        title += f", in the {counted(theirs.patients, 'patient')} with a recorded decision"
+    return Grid(title, headings, rows, safety_line(analysis.recommended.metrics), marked=0)
 
 
 def safety_line(metrics: Metrics) -> str:

@@ -7,20 +7,23 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from engine.cohort.outcome import outcome_flags
+from engine.cohort.outcome import rows_holding, rows_known
 from engine.expressions.formula import condition, derive
+from engine.model.arrays import Flags
 from engine.model.cohort import Cohort
 from engine.model.costs import REFER, RULE_IN, RULE_OUT, VERDICTS
-from engine.model.messages import InputError
+from engine.model.messages import Answer, InputError, OpenQuestions, Question
 from engine.model.metrics import Paths
 from engine.model.protocol import Bands, Protocol, Route, Step
 from engine.model.study import Derived, PracticeColumn, PracticeForm, PracticeRule, PracticeStep
 from engine.model.table import Column, matching, name_key, suggest
 from engine.protocols.assembly import assemble
+from engine.reading.notes import counted
 from engine.reading.values.cells import parse_amount
 from engine.scoring.pricing import priced_paths
 
 COMPARISON = re.compile(r"(<=|>=|≤|≥|<|>|=)?\s*(.+)")
+MOST_DECISIONS = 40  # distinct values that are worth asking about
 
 
 @dataclass(frozen=True)
@@ -54,8 +57,10 @@ def practice_protocol(form: PracticeForm, cohort: Cohort, derived: Sequence[Deri
         rounds = cohort.tariff.rounds(columns[step.test].obtains, had)
         steps.append(replace(step, rounds=() if rounds == ((step.test,),) else rounds))
         had.update(*rounds)
-    own = Protocol("", tuple(column.measure for name, column in columns.items() if name not in cohort.columns), ())
-    return assemble("current_practice", steps, 0 if steps else form.otherwise, cohort, own)
+    typed_tests = Protocol(
+        "", tuple(column.measure for name, column in columns.items() if name not in cohort.columns), ()
+    )
+    return assemble("current_practice", steps, 0 if steps else form.otherwise, cohort, typed_tests)
 
 
 def _rule(typed: PracticeRule, columns: dict[str, Column], go_on: Route) -> Step:
@@ -68,9 +73,9 @@ def _rule(typed: PracticeRule, columns: dict[str, Column], go_on: Route) -> Step
 
 
 def find_test(name: str, columns: Mapping[str, Column]) -> Column:
-    if (own := matching(name, columns)) is None:
+    if (found := matching(name, columns)) is None:
         raise InputError(f"“{name}” is not one of the tests. {suggest(name, list(columns))}")
-    return columns[own]
+    return columns[found]
 
 
 def _step(typed: PracticeStep, column: Column, go_on: Route) -> Step:
@@ -128,17 +133,53 @@ def _levels(condition: str, column: Column) -> tuple[str, ...]:
     return tuple(dict.fromkeys(levels))
 
 
-def recorded_paths(practice: PracticeColumn, decisions: Column, cohort: Cohort) -> Paths:
-    """The recorded decisions, each priced by the tests in use that the patient has a result for."""
-    verdict = np.full(len(cohort), RULE_OUT, dtype=np.int8)
+def practice_questions(practice: PracticeColumn, decisions: Column) -> list[Question]:
+    """One for each value of the column that has no stated meaning. The only one left can but be the rule-out."""
     if not practice.rule_in:
         raise InputError(f"Say which values of “{decisions.name}” mean that the patient was ruled in.")
-    if practice.refer:
-        verdict[outcome_flags(decisions, practice.refer)[1]] = REFER
-    verdict[outcome_flags(decisions, practice.rule_in)[1]] = RULE_IN
+    stated = rows_holding(decisions, (*practice.rule_in, *practice.refer, *practice.rule_out))
+    values, counts = np.unique(decisions.values[rows_known(decisions) & ~stated], return_counts=True)
+    if len(values) == 1 and not practice.rule_out:
+        return []
+    if len(values) > MOST_DECISIONS:
+        raise InputError(f"“{decisions.name}” has over {MOST_DECISIONS} values. Choose a column of decisions.")
+    questions = []
+    for position in np.argsort(-counts, kind="stable"):
+        value = decisions.label(values[position])
+        answers = [
+            Answer("no decision was recorded", "--missing-code", (decisions.name, value)),
+            Answer("ruled out", "--practice-rule-out", (value,)),
+            Answer("ruled in", "--practice-rule-in", (value,)),
+            Answer("referred", "--practice-refer", (value,)),
+        ]
+        if not (questions or practice.rule_out):  # most patients go home
+            answers.insert(0, answers.pop(1))
+        text = f"“{value}”, in {counted(int(counts[position]), 'row')}"
+        heading = f"What do these values of “{decisions.name}” say about today's decision?"
+        questions.append(Question("practice_value", text, tuple(answers), decisions.name, heading=heading))
+    return questions
+
+
+def recorded_paths(practice: PracticeColumn, decisions: Column, cohort: Cohort) -> tuple[Paths, Flags]:
+    """The recorded decisions, each priced by the tests in use that the patient has a result for; and who has one.
+
+    A patient with none is to be left out. Their path is a referral without a test, so that it counts as no miss.
+    """
+    if questions := practice_questions(practice, decisions):
+        raise OpenQuestions(questions)
+    verdict, recorded = np.full(len(cohort), RULE_OUT, dtype=np.int8), rows_known(decisions)
+    stated = np.zeros(len(cohort), dtype=bool)
+    for meaning, values in ((RULE_OUT, practice.rule_out), (REFER, practice.refer), (RULE_IN, practice.rule_in)):
+        rows = rows_holding(decisions, values)
+        if (twice := rows & stated).any():
+            raise InputError(f"“{decisions.label(decisions.values[twice][0])}” is given two meanings. Give it one.")
+        verdict[rows], stated = meaning, stated | rows
+    recorded |= stated
+    verdict[~recorded] = REFER
     tests = [find_test(name, cohort.columns) for name in practice.tests]
-    done = np.array([~np.isnan(test.values) for test in tests]).reshape(len(tests), len(cohort))
+    done = np.array([~np.isnan(test.values) & recorded for test in tests]).reshape(len(tests), len(cohort))
     patterns, path = np.unique(done.T, axis=0, return_inverse=True)
     tariff = cohort.tariff
     rounds = [tariff.rounds(tariff.orders(tests[i].name for i in np.flatnonzero(row))) for row in patterns]
-    return priced_paths(verdict, path, rounds, np.arange(len(rounds)), np.full(len(rounds), REFER, np.int8), tariff)
+    if_stopped = np.full(len(rounds), REFER, np.int8)
+    return priced_paths(verdict, path, rounds, np.arange(len(rounds)), if_stopped, tariff), recorded

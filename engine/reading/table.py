@@ -16,6 +16,7 @@ from engine.reading.layout.redcap import is_bookkeeping
 from engine.reading.limits import out_of_memory
 from engine.reading.values.columns import read_column
 from engine.reading.values.decimal_mark import DecimalMark
+from engine.reading.values.ids import mark_ids
 from engine.reading.values.parsed import Parsed, parse_column
 
 AS_FOUND = ReadOptions()
@@ -69,7 +70,7 @@ class Sheet:
                 progress("Reading the columns", 0.3 + 0.7 * len(columns) / len(choices))
         used = self.used(options)
         return Table(
-            source.name, sha256.result(), tuple(columns), body.rows, used, self.sheets, body.skipped, tuple(notices)
+            source.name, sha256.result(), mark_ids(columns), body.rows, used, self.sheets, body.skipped, tuple(notices)
         )
 
 

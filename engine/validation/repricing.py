@@ -24,10 +24,13 @@ def swings(analysis: Analysis) -> tuple[Swing, ...]:
 
 def _spending(result: Result, analysis: Analysis) -> dict[str, float]:
     """The cost per patient, split among the costs and prices. Each part is proportional to its own cost or price."""
-    cohort, paths, metrics = analysis.cohort, analysis.paths(result), analysis.metrics(result)
+    cohort, paths = analysis.cohort, analysis.paths(result)
+    metrics = analysis.compared if result is analysis.recommended else analysis.metrics(result)
+    among = slice(None) if analysis.comparator.among is None else analysis.comparator.among
+    weight = None if cohort.weight is None else cohort.weight[among]
     harm = np.array(metrics.counts) * np.nan_to_num(analysis.costs.matrix) / metrics.patients
     parts = {f"Cost of {COST_NAMES[name]}": float(part) for name, part in zip(MATRIX_CELLS, harm.flat, strict=True)}
-    for path, count in enumerate(np.bincount(paths.path, cohort.weight).tolist()):
+    for path, count in enumerate(np.bincount(paths.path[among], weight).tolist()):
         for test, charge in cohort.tariff.charges(paths.orders[path] if count else ()).items():
             name = f"Price of {cohort.columns[test].title}"
             parts[name] = parts.get(name, 0.0) + charge * count / metrics.patients

@@ -1,5 +1,7 @@
 """The work in three steps: data, costs, run."""
 
+from collections.abc import Sequence
+
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QLayout, QWidget
 
@@ -7,6 +9,7 @@ from app.forms.prices import unpriced
 from app.panels.common.activity import Activity
 from app.panels.common.labels import Hint, Message, PlainLabel, ShortLabel
 from app.panels.common.layout import Part, button, column, form, hairline, led_row, panel, row, scrolling
+from app.panels.common.questions import QuestionSheet
 from app.panels.inputs import entries
 from app.panels.inputs.entries import CheckList, Choice, Choices
 from app.panels.inputs.mistakes import Mistakes
@@ -17,8 +20,11 @@ from app.state.document import Document
 from app.state.roles import with_outcome
 from app.state.setting import Setting, setting_at
 from engine.cohort.prices import is_unpriced
+from engine.model.messages import Answer, Question
 from engine.model.study import Study
 from engine.model.table import Table
+from engine.presentation.fixes import with_answers
+from engine.presentation.notices import merge_notices
 from engine.reading.notes import counted
 
 MARGIN = 14
@@ -63,6 +69,7 @@ class Steps(QWidget):
         self.mistakes.by_limit.toggled.connect(self._forget_objection)
         self.mistakes.by_limit.toggled.connect(self._follow)
         document.changed.connect(self._follow)
+        document.questioned.connect(self._ask, Qt.ConnectionType.QueuedConnection)
         summariser.changed.connect(self._follow)
         self._follow()
         self._follow_work()
@@ -126,6 +133,13 @@ class Steps(QWidget):
             self._document.run()
         self._follow()
 
+    def _ask(self, questions: Sequence[Question]) -> None:
+        QuestionSheet(self, questions, self._run_with, "Answer and run").open()
+
+    def _run_with(self, answers: Sequence[Answer]) -> None:
+        self._document.set_study(with_answers(self._document.asked, answers), "the answers")
+        self.start()
+
     def _objection_to_run(self) -> str:
         unconfirmed = [entry for entry in entries.confirm_all(self.window()) if entry is not self.costs]
         inputs = self._document.inputs
@@ -178,10 +192,9 @@ class Steps(QWidget):
         self.file.say(document.source.name if document.source else "")
         tests = counted(len(document.inputs.tests), "test")
         self.counts.setText(f"{counted(len(table), 'row')}, {tests}" if table else "Not read yet")
-        warnings = sum(notice.severity == "warning" for notice in summary.notices)
-        self.notices.setText(
-            f"{counted(warnings, 'warning')}…" if warnings else f"{counted(len(summary.notices), 'notice')}…"
-        )
+        groups = merge_notices(summary.notices)
+        warnings = sum(group.severity == "warning" for group in groups)
+        self.notices.setText(f"{counted(warnings, 'warning')}…" if warnings else f"{counted(len(groups), 'notice')}…")
         self.notices.setHidden(not summary.notices)
         self.checked.setText(_checked_words(study))
         self.outcome.refresh()

@@ -19,13 +19,12 @@ from app.panels.results.grid_table import Padded
 from app.panels.results.section_view import SectionView
 from app.report.audit import AUDIT_FILES, write_audit
 from app.state.document import Document
-from engine.cohort.roles import patient_id_column
+from engine.cohort.roles import id_of_new_patients
 from engine.combining.again import combine_again, fits
 from engine.files.atomic import refuse_overwriting
 from engine.files.decisions import write_decisions
 from engine.model.messages import InputError, Notice, Progress
 from engine.model.recipe import Recipe
-from engine.model.study import Study
 from engine.model.table import Column, ReadOptions, Source
 from engine.model.versions import SharedProtocol
 from engine.presentation.audit import audit_blocks
@@ -167,7 +166,7 @@ class ManyPatients(QWidget):
             return
         table = batch.patients.table
         self.reading.ask("--sheet" if len(table.sheets) > 1 else "", table.options, table.sheets)
-        proposed = patient_id_column(table, Study(outcome=batch.shared.outcome, include=tuple(batch.patients.columns)))
+        proposed = id_of_new_patients(table, batch.shared)
         self.id_column.offer(
             [("none", ""), *((c.name, c.name) for c in table.columns)], proposed.name if proposed else ""
         )

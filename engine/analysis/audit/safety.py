@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from engine.analysis.applying import Decisions
-from engine.cohort.outcome import outcome_counts, outcome_flags, several_negatives
+from engine.cohort.outcome import outcome_counts, outcome_flags, outcome_notices
 from engine.model.arrays import Flags, Floats, Ints
 from engine.model.costs import VERDICTS
 from engine.model.messages import InputError, Notice
@@ -57,7 +57,7 @@ def read_outcomes(shared: SharedProtocol, table: Table) -> Outcomes:
     wanted = [value for value in shared.positive if label_key(value) in occurring] or shared.positive
     known, positive = outcome_flags(outcome, wanted)
     notices = [Notice("no_outcome_elsewhere", "info", count=int((~known).sum()))] * (not known.all())
-    return Outcomes(known, positive, (*notices, *several_negatives(outcome, known & ~positive)))
+    return Outcomes(known, positive, (*notices, *outcome_notices(outcome, known, positive)))
 
 
 def observed(

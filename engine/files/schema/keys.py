@@ -49,7 +49,7 @@ KEYS: dict[type, tuple[str, ...]] = {
         "name kind levels ordered unit decimals missing_codes replacements formula inputs",
         "direction usual middle caption value_names code scale",
     ),
-    table.Column: ("values not_a_test",),
+    table.Column: ("values not_a_test", "", "as_written"),
     table.Table: ("name sha256 columns rows options sheets skipped notices",),
     messages.Notice: ("code severity summary detail column count rows cells", "-summary -detail values file"),
     # Combining
@@ -122,12 +122,17 @@ KEYS: dict[type, tuple[str, ...]] = {
     analysis.Layer: ("layer test alpha beta ruled_in deferred ruled_out decision_cost test_cost balance",),
     analysis.Stage: ("training held_out", "allowance"),
     analysis.Layering: ("penalty ranking layers chosen protocol stages held_out held_out_paths",),
-    analysis.Result: ("name protocol paths training held_out_paths held_out stages", "endings calibration allowance"),
+    analysis.Result: (
+        "name protocol paths training held_out_paths held_out stages",
+        "endings calibration allowance",
+        "among",
+    ),
     analysis.GroupMetrics: ("label figures=metrics comparator",),
     analysis.ScenarioResult: ("name costs chosen_layer tests figures=metrics",),
     analysis.Reviewed: (
         "results differences reweighted subgroups second=external notices",
         "year unweighted recorded outcomes period",
+        "compared",
     ),
     analysis.Year: ("", "metrics difference"),
     analysis.Analysis: (

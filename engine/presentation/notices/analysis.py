@@ -57,6 +57,9 @@ WORDING: Wording = {
     "floor_alternatives": "Some other ways of deciding kept every floor; the comparison of methods lists them first.",
     "nothing_qualifies": "Nothing qualifies: no way of deciding kept every floor. Relax a floor, or add tests or "
     "patients.",
+    "no_decision": "“{column}” records no decision for {count:,} of the patients. They are left out of the comparison "
+    "with current practice, on both sides.",
+    # Only in the stored results of formats 1 and 2
     "blank_decisions": "“{column}” records no decision for {count:,} of the patients. They count as ruled out today.",
     "missing_elsewhere": "“{column}” is missing or unreadable for {count:,} of {patients:,} patients ({share:.0%}). "
     "They pay for the test, and follow the protocol's rule for a missing result.",

@@ -1,7 +1,8 @@
 """Notices about the columns' roles, the outcome and new patients."""
 
+from engine.cohort.doubts import doubt_text
 from engine.model.table import NotATest
-from engine.presentation.notices.wording import Fields, Wording
+from engine.presentation.notices.wording import Wording
 
 NOT_A_TEST: dict[NotATest, str] = {
     "": "",
@@ -14,15 +15,13 @@ NOT_A_TEST: dict[NotATest, str] = {
     "mixed_units": "in mixed units",
     "redcap": "REDCap's own record keeping",
     "split": "read as two numbers",
+    "personal": "a personal matter, such as race, insurance or marital status",
 }
 
-
-def _leak(of: Fields) -> str:
-    how = "predicts the outcome almost perfectly"
-    if "parent" in of:
-        how = f"follows from “{of['parent']}”, which gives the outcome away"
-    return f"“{of['column']}” {how}. It may have been filled in after the diagnosis; if so, ignore it."
-
+ANSWERS = {
+    "confirmed": "It was confirmed as a real test, known before the diagnosis, whose odd values are real.",
+    "ignored": "It was left out.",
+}
 
 WORDING: Wording = {
     "not_a_test": lambda of: f"“{of['column']}” is not used as a test: {NOT_A_TEST[of['reason']]}.",
@@ -32,9 +31,21 @@ WORDING: Wording = {
     "no_outcome": "Left out {count:row} with no outcome.",
     "several_negatives": (
         "“{column}”: {count:,} different values count as negative.",
-        "They are {cells}. Declare any that means “not known” as missing.",
+        "They are {cells}.",
     ),
-    "leak": _leak,
+    "outcome_not_known": (
+        "“{column}”: words that say that the outcome is not known count as none.",
+        "They are {cells}.",
+    ),
+    "identical_rows": "The results of {count:row} are identical with another row's, beyond what chance explains. Such "
+    "rows count as one patient's, and stay together in validation.",
+    "sentinel": "“{column}”: a code far from all results, in {count:cell}, was read as missing.",
+    "leak": lambda of: f"{doubt_text('leak', of['column'], of['count'], of)} Was it filled in after the diagnosis?",
+    "odd_values": lambda of: (
+        f"{doubt_text('odd_values', of['column'], of['count'], of)} A run that would read it asks first."
+    ),
+    "answered": lambda of: f"{doubt_text(of['doubt'], of['column'], of['count'], of)} {ANSWERS[of['answer']]}",
+    # Only in the stored results of formats 1 and 2
     "blanks_by_outcome": "“{column}” is blank in {positive:.0%} of positive and {negative:.0%} of negative patients. "
     "Whether it was done may give the outcome away.",
     "unseen_category": "“{column}”: {count:cell} with a category that the protocol has never seen, handled as a "

@@ -20,6 +20,8 @@ _OF_CELLS = {
     "unit_assumed": "{count:cell} without a unit, taken to be in the same unit as the rest.",
     "lab_flags": "the mark for a high or low result was taken off {count:cell}.",
     "not_detected": "{count:cell} read as missing may mean “not detected”.",
+    # These three are only in the stored tables of formats 1 and 2.
+    "serial_dates": "its numbers look like dates that lost their format in a spreadsheet. If so, ignore the column.",
     "suspect_code": "a number far from the rest, in {count:cell}, may be a code for a missing result. It was kept.",
     "suspect_zeros": "zero, in {count:cell}, lies far from the rest and may stand for a missing result. It was kept.",
     "labelled_missing": "the label of {count:cell} says that there is no result, but the file does not declare its "
@@ -29,7 +31,6 @@ _OF_CELLS = {
     "placed_by_size": "{count:cell} with a grade that the protocol has never seen, taken as the nearest in size.",
     "ranges_as_labels": "it holds other text in {count:cell}, so its ranges have no order until you give one.",
     "negatives": "brackets or a trailing minus in {count:cell} were read as a minus sign.",
-    "serial_dates": "its numbers look like dates that lost their format in a spreadsheet. If so, ignore the column.",
     "durations": "{count:cell} read as hours and minutes, and given in hours.",
     "partly_percent": "{count:cell} not formatted as a percentage, unlike the rest, so 0.4 there is read as 0.4%. "
     "Give the column one format.",

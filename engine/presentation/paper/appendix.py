@@ -85,4 +85,9 @@ def _shortened(block: Block) -> Block:
 def _inputs(analysis: Analysis, front: tuple[Block, ...]) -> tuple[Block, ...]:
     said = {item for block in front if isinstance(block, Bullets) for item in block.items}
     prices = (replace(own, note="") for own in methods.prices_grid(analysis) if isinstance(own, Grid))
-    return (methods.inputs_grid(analysis), *prices, *methods.notices_list(analysis, True, said))
+    return (
+        methods.inputs_grid(analysis),
+        *prices,
+        *methods.answers_grid(analysis),
+        *methods.notices_list(analysis, True, said),
+    )

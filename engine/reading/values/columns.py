@@ -27,7 +27,7 @@ from engine.reading.values.remarks import (
     note_words_among_numbers,
 )
 from engine.reading.values.scales import is_grade
-from engine.reading.values.suspects import note_suspects
+from engine.reading.values.suspects import screen_column
 
 _FEW = 10  # distinct numbers, up to which they may be codes among other codes
 _MOST_LEVELS = 100
@@ -64,7 +64,7 @@ def read_column(
     note_changes(parsed, column, notes)
     note_converted(parsed, column, notes)
     note_doubted(parsed, choice, notes)
-    return column, notes.notices
+    return screen_column(column, notes), notes.notices
 
 
 def _kind(column: Parsed, choice: ColumnChoice) -> Kind:
@@ -156,8 +156,6 @@ def _numbers(parsed: Parsed, blank: Column, decimal_mark: DecimalMark, notes: Co
         reason = "date"  # as 20240131, or as a spreadsheet's count of days
     elif re.fullmatch(r"Column [A-Z]+", blank.name) and 10 * filled < len(numbers.values):
         reason = "stray_cells"
-    else:
-        note_suspects(numbers.values, distinct, notes)
     return replace(blank, values=numbers.values, decimals=numbers.decimals, not_a_test=reason)
 
 

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from engine.model.arrays import Floats
+from engine.model.table import Column
 
 _PERSON = r"(?:patient|pat|pt|subject|subj|participant|person|study|hospital|nhs|medical record|chart)"
 _NUMBER = r"(?:id|identifier|no|nr|num|number|code|#)"
@@ -27,6 +29,20 @@ _OTHER_ID = re.compile(
 )
 # These may as well name a result, as NO does nitric oxide, so the values have to count the patients too.
 _COUNTER = re.compile(r"n[oº]|s ?n|num|number|case|person|serial")
+# What different patients may share.
+_SHARED = re.compile(
+    r"\b(?:doctor|dr|gp|physician|surgeon|clinician|consultant|attending|nurse|provider|caregiver|operator|reader"
+    r"|rater|staff|user|site|cent(?:er|re|ro)|clinic|ward|unit|bed|room|practice|facility|organi[sz]ation|region|county"
+    r"|country|city|town|zip|batch|plate|device|machine|item|test|visit|sample|specimen|order|lab|accession|row"
+    r"|arzt|ärztin|station|zentrum|m[eé]d[ei]c(?:in|o)|service)\b|^hospital$|医师|医生|医師|科室"
+)
+_FINDING = re.compile(r"complain|symptom|diagnos|organism|species|drug|medic|finding|reason|histolog|type|group|icd")
+_FULL_NAME = re.compile(r"[^\W\d_][^\d\s]*(?: [^\d\s]+){1,3}")
+_KEY = re.compile(r"\S*\d{4}\S*|(?=.*\d)[\w+/=-]{6,}|\S+@\S+")
+
+FEWEST_IDS = 20  # distinct values, below which a shape says nothing
+_FEWEST_NAMES = 8
+_MOST_VISITS = 12  # of the median patient, where nothing else speaks for an id
 
 
 def name_words(name: str) -> str:
@@ -47,11 +63,9 @@ def holds_names(name: str) -> bool:
     return bool(_NAME.fullmatch(name_words(name)))
 
 
-def may_name_patients(name: str, texts: Sequence[str]) -> bool:
+def may_name_patients(name: str) -> bool:
     """False of the id of something else, such as a doctor or a visit, which different patients may share."""
-    if not is_id_name(name):
-        return bool(_COUNTER.fullmatch(name_words(name))) or are_numbered_codes(texts[:200])
-    return any(pattern.fullmatch(name_words(name)) for pattern in (_PATIENT_ID, _CASE, _NAME))
+    return is_patient_id_name(name) or not _SHARED.search(name_words(name))
 
 
 def code_stem(text: str) -> str:
@@ -80,3 +94,66 @@ def are_serial_numbers(distinct: Floats, filled: int) -> bool:
         return True
     same_length = distinct[0] >= 1e6 and np.floor(np.log10(distinct[0])) == np.floor(np.log10(distinct[-1]))
     return filled >= 50 and bool(span <= 3 * filled or same_length)
+
+
+def mark_ids(columns: Sequence[Column]) -> tuple[Column, ...]:
+    """A table's columns, in which each that is shaped like an id is no test, whatever its name."""
+    return tuple(replace(column, not_a_test="id") if _is_id(column, columns) else column for column in columns)
+
+
+def _is_id(column: Column, table: Sequence[Column]) -> bool:
+    if column.not_a_test not in ("", "free_text") or column.ordered or column.unit or column.decimals:
+        return False
+    values = column.values[~np.isnan(column.values)]
+    if column.levels:
+        counts = np.bincount(values.astype(np.intp))
+        return not _FINDING.search(name_words(column.name)) and _are_id_labels(column.levels, counts[counts > 0])
+    distinct, counts = np.unique(values, return_counts=True)
+    if len(distinct) < FEWEST_IDS or distinct[0] < 0 or np.mean(distinct % 10 == 0) > 0.5:
+        return False
+    span = distinct[-1] - distinct[0] + 1
+    if span > 1.05 * len(distinct):
+        return _are_id_numbers(distinct, counts)
+    if distinct[0] >= 1000:  # a measurement thins out at its ends, but years do not
+        return not 1850 <= distinct[0] < distinct[-1] <= 2100
+    starts_a_count = distinct[0] in (0, 1) or distinct[0] >= 100
+    return starts_a_count and any(_is_fixed_by(other, column) for other in table if other is not column)
+
+
+def _are_id_labels(labels: Sequence[str], counts: Floats) -> bool:
+    """Many short labels of which none is common, as the commonest result of a test always is."""
+    if len(counts) < _FEWEST_NAMES:
+        return False
+    some, commonest = labels[:200], counts.max() / counts.sum()
+    if np.mean([bool(_FULL_NAME.fullmatch(label)) and _has_capitals(label) for label in some]) >= 0.9:
+        return bool(commonest <= 0.25)
+    if np.mean([bool(_KEY.fullmatch(label)) for label in some]) >= 0.9:
+        return bool(commonest <= 0.25)
+    are_short = all(len(label.split()) <= 3 for label in some)
+    return bool(len(counts) >= FEWEST_IDS and are_short and commonest <= 0.1 and 2 <= np.median(counts) <= _MOST_VISITS)
+
+
+def _has_capitals(label: str) -> bool:
+    words = label.split()
+    return words[0][0].isupper() and words[-1][0].isupper()
+
+
+def _are_id_numbers(distinct: Floats, counts: Floats) -> bool:
+    """Long numbers that are all of one length, or that recur far more often than a measurement would."""
+    low, high = np.floor(np.log10(np.quantile(distinct, [0.1, 0.9]) + 1))
+    is_sparse = np.median(np.diff(distinct)) >= 10
+    recur = np.mean(counts > 1) >= 0.3 and (is_sparse or distinct[0] > 10 * (distinct[-1] - distinct[0]))
+    return bool(low == high >= 6 or (recur and np.median(distinct) >= 10_000))
+
+
+def _is_fixed_by(other: Column, key: Column) -> bool:
+    """Whether another column is the same in all rows of one key, in no order, as an age is for one patient."""
+    both = np.flatnonzero(~np.isnan(key.values + other.values))[:5000]
+    order = both[np.argsort(key.values[both], kind="stable")]
+    same_key, steps = np.diff(key.values[order]) == 0, np.diff(other.values[order])
+    if same_key.sum() < FEWEST_IDS or np.mean(steps[same_key] != 0) > 0.02:
+        return False
+    between = steps[~same_key]
+    # A pattern that repeats, such as odd and even, is worked out from the number.
+    is_regular = any(np.array_equal(between[period:], between[:-period]) for period in range(1, len(between) // 2))
+    return bool(min(np.mean(between > 0), np.mean(between < 0)) >= 0.08 and not is_regular) if len(between) else False

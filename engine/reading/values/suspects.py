@@ -1,46 +1,95 @@
-"""Numbers that may stand for "not measured", or for dates."""
+"""The safe reading of a column that is not what it seems: codes for "not measured", dates, and personal matters."""
+
+import re
+from dataclasses import replace
 
 import numpy as np
 
 from engine.model.arrays import Floats
-from engine.model.table import number_text
+from engine.model.table import Column, number_text
 from engine.reading.notes import ColumnNotes
+from engine.reading.values.ids import name_words
 
-_NINES = [10.0**digits - less for digits in range(2, 8) for less in (1, 2)] + [99.9, 99.99, 999.9, 999.99]
-_CODES = {*_NINES, 777, 888, 7777, 8888, -1, -7, -8, -9, -77, -88, *(-code for code in _NINES)}
-_MEASUREMENT = 8  # distinct values, below which a column may be a score or a set of codes
+NINES = tuple(10.0**digits - less for digits in range(2, 9) for less in (1, 2))
+_POSITIVE_CODES = (*NINES, 99.9, 99.99, 999.9, 999.99, 9999.9, 9999.99, 777, 888, 997, 7777, 8888)
+_CODES = (*_POSITIVE_CODES, *(-code for code in _POSITIVE_CODES), 9, -1, -7, -8, -9, -77, -88, -97)
+MEASUREMENT = 8  # distinct values, up to which a column may be a score or a set of codes
 _SERIAL_DATES = 32_874, 51_136  # 1990 and 2040, as a spreadsheet counts days
 
+_PERSONAL_NAMES = re.compile(
+    r"\b(?:race|racial|ethni\w*|hispanic|latino|caste|tribe|indigenous|nationalit\w*|citizen\w*|immigra\w*|religi\w*"
+    r"|insur\w*|uninsured|payer|payor|medicaid|medicare|marital|married|marr\w+ status|civil status|language|income"
+    r"|salary|education\w*|employment|unemployed|deprivation|socio ?economic\w*|sexual orientation|zip|zipcode"
+    r"|post(?:al)? ?code|country of birth|birth ?place"
+    r"|rasse|familienstand|\w*versicher\w*|krankenkasse|kostenträger|konfession|staatsangehörigkeit|einkommen"
+    r"|muttersprache|plz|[eé]tat civil|situation (?:familiale|matrimoniale)|assurance|mutuelle|revenus?|langue"
+    r"|raza|raça|razza|etnia|etnicit\w*|estado civil|stato civile|seguro|aseguradora|assicurazione|nacionalidade?"
+    r"|burgerlijke staat|\w*verzeker\w*|национальность|семейное положение)\b"
+    r"|民族|种族|人種|婚姻|医保|保险|保険|宗教|国籍"
+)
+_PERSONAL_VALUES = re.compile(
+    r"caucasian|asian|hispanic|latino|african|married|divorced|widow|medicare|medicaid|insured|self pay"
+    r"|christian|catholic|protestant|muslim|jewish|hindu|verheiratet|geschieden|verwitwet|divorc[ié]|casad[oa]|viud[oa]"
+)
 
-def note_suspects(values: Floats, distinct: Floats, notes: ColumnNotes) -> None:
-    if len(distinct) > _MEASUREMENT and _SERIAL_DATES[0] <= distinct[0] and distinct[-1] < _SERIAL_DATES[1]:
-        notes.add("serial_dates", "warning", np.flatnonzero(~np.isnan(values)))
-    if codes := _far_codes(distinct):
-        at = np.flatnonzero(np.isin(values, codes))
-        notes.add("suspect_code", "warning", at, [number_text(code) for code in codes])
-    rest = distinct[~np.isin(distinct, codes)] if codes else distinct
-    if len(rest) > _MEASUREMENT and rest[0] == 0 and _is_far_from_zero(rest[1:]):
-        zeros = np.flatnonzero(values == 0)
-        notes.add("suspect_zeros", "warning", zeros if len(zeros) > 2 else zeros[:0], ["0"])
+
+def screen_column(column: Column, notes: ColumnNotes) -> Column:
+    """The column with its sentinels missing, or with the reason why it is no test."""
+    if column.not_a_test:
+        return column
+    if _is_personal(column):
+        column = replace(column, not_a_test="personal")
+    if column.kind != "number":
+        return column
+    distinct, counts = np.unique(column.values[~np.isnan(column.values)], return_counts=True)
+    if len(distinct) > MEASUREMENT and _SERIAL_DATES[0] <= distinct[0] and distinct[-1] < _SERIAL_DATES[1]:
+        return replace(column, not_a_test="date")
+    if not (sentinels := _sentinels(distinct, counts)):
+        return column
+    codes, is_code = [number_text(code) for code in sentinels], np.isin(column.values, sentinels)
+    notes.add("sentinel", "info", np.flatnonzero(is_code), codes)
+    return replace(
+        column,
+        values=np.where(is_code, np.nan, column.values),
+        as_written=column.values,
+        missing_codes=(*column.missing_codes, *codes),
+    )
 
 
-def _is_far_from_zero(distinct: Floats) -> bool:
-    """Far both for the spacing of the lowest values and for the size of a usual one, as a rate's least value is not."""
-    return bool(distinct[0] > max(4 * np.median(np.diff(distinct[:11])), 0.08 * distinct[len(distinct) // 2]))
+def with_sentinels_kept(column: Column) -> Column:
+    """The column as it was written, for a user who says that its odd values are real."""
+    if column.as_written is None:
+        return column
+    sentinels = set(map(number_text, np.unique(column.as_written[np.isnan(column.values)])))
+    codes = tuple(code for code in column.missing_codes if code not in sentinels)
+    return replace(column, values=column.as_written, as_written=None, missing_codes=codes)
 
 
-def _far_codes(distinct: Floats) -> list[float]:
-    candidates = sorted(_CODES.intersection([*distinct[:4].tolist(), *distinct[-4:].tolist()]))
-    if not candidates:
-        return []
-    rest = distinct[~np.isin(distinct, candidates)]
-    if len(rest) < 2:
-        return []
-    reach = (rest[-1] - rest[0]) / 2
-    return [
-        float(code)
-        for code in candidates
-        if code > rest[-1] + reach
-        or (code < rest[0] - reach and code != -1)
-        or (code < 0 <= rest[0] and len(rest) > _MEASUREMENT)
-    ]
+def _is_personal(column: Column) -> bool:
+    telling = sum(bool(_PERSONAL_VALUES.search(name_words(level))) for level in column.levels[:50])
+    return bool(_PERSONAL_NAMES.search(name_words(column.name))) or telling >= max(1, len(column.levels[:50]) / 4)
+
+
+def _sentinels(distinct: Floats, counts: Floats) -> list[float]:
+    """The usual codes for a missing result that lie far from all other values."""
+    is_code = np.isin(distinct, _CODES)
+    # A code with a neighbour, such as a saturation of 98 beside 97, is a result, and so are those that it leads to.
+    for _ in range(is_code.sum()):
+        rest = distinct[~is_code]
+        if len(rest) < 2:
+            return []
+        is_code[is_code] = [_is_far(code, rest, distinct, counts) for code in distinct[is_code]]
+    return [float(code) for code in distinct[is_code]]
+
+
+def _is_far(code: float, rest: Floats, distinct: Floats, counts: Floats) -> bool:
+    low, high = rest[0], rest[-1]
+    if code == 9:  # as in 0 for no, 1 for yes and 9 for not known
+        return bool(low >= 0 and high <= 3 and (rest % 1 == 0).all())
+    if code > 0:
+        return bool(code > max(high + (high - low) / 2, 1.3 * high))
+    if code == -1 and low == 0:  # it may be the next step down
+        return bool(len(rest) > MEASUREMENT and (rest[1] < 1 or counts[distinct == -1] > counts[distinct == 0]))
+    if low >= 0 and len(rest) > MEASUREMENT:
+        return True
+    return bool(code != -1 and code < min(low - (high - low) / 2, 1.3 * low))

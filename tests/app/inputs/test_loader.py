@@ -55,15 +55,16 @@ def test_the_space_bar_turns_a_test_off_and_on(clinic):
 def test_a_notice_shows_its_cells_and_its_cure_works(clinic):
     clinic.click(clinic.steps.notices)
     notices = clinic.space.data.notices
-    severities = [notice.severity for notice in notices.notices]
+    severities = [group.severity for group in notices.groups]
     assert severities == sorted(severities, reverse=True)
-    notices.list.setCurrentRow([notice.code for notice in notices.notices].index("suspect_code"))
+    notices.list.setCurrentRow([group.code for group in notices.groups].index("sentinel"))
     clinic.wait()
     assert cells(notices.cells, 0)[:2] == ["P005", "999"]
     assert notices.cells.model().headerData(0, Qt.Orientation.Vertical) == "7"
-    clinic.click(notices.buttons[0])
     assert clinic.document.table.column("age").missing == 1
-    assert "suspect_code" not in [notice.code for notice in notices.notices]
+    clinic.click(notices.buttons[0])
+    assert clinic.document.study.confirmed == ("age",)
+    assert "sentinel" not in [notice.code for notice in notices.notices]
 
 
 def test_categories_are_merged_and_ordered(clinic):

@@ -92,7 +92,7 @@ def test_a_long_list_of_values_is_not_printed(tmp_path):
     table = table_of(
         {"by": surgeons, "age": np.arange(156) % 50, "sick": np.where(surgeons < "Surgeon K", "yes", "no")}
     )
-    analysis = analyse(table, study_of(folds=0, method="tree", include=("by",)))
+    analysis = analyse(table, study_of(folds=0, method="tree", confirmed=("by",)))
     write_pack(analysis, tmp_path)
     text = " ".join(pages(tmp_path / REPORT) + pages(tmp_path / CARD))
     assert "by" in analysis.protocol.tests and "one of 16 values" in text and "Surgeon" not in text

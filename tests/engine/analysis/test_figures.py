@@ -12,12 +12,12 @@ from engine.analysis.run import analyse
 from engine.cohort.build import build_cohort
 from engine.files.records import analysis_record
 from engine.model.costs import VERDICTS, Costs
+from engine.model.messages import OpenQuestions
 from engine.model.metrics import Estimate
 from engine.model.study import Floors, Review
 from engine.model.tariff import Price
 from engine.presentation import summary
 from engine.presentation.advice import advise
-from engine.presentation.alarms import found_alarms
 from engine.validation.floors import recommended_floors
 from engine.validation.optimism import expected_counts
 from engine.validation.repricing import swings
@@ -116,7 +116,7 @@ def test_the_headline_says_when_no_saving_is_shown(saving, words):
 def test_many_rows_of_three_positive_patients_prove_nothing():
     person = np.repeat(np.arange(20), 30)
     frame = {"patient_id": [f"p{own}" for own in person], "x": person, "sick": np.where(person > 16, "yes", "no")}
-    analysis = analyse(table_of(frame), study_of(folds=0, floors=Floors(min_sensitivity=0.95)))
+    analysis = analyse(table_of(frame), study_of(folds=0, floors=Floors(min_sensitivity=0.95), confirmed=("x",)))
     (check,) = recommended_floors(analysis)
     assert (check.cases, replace(check, held_out=True).shown) == (3, False) and "from 20 patients" in summary.headline(
         analysis
@@ -142,12 +142,13 @@ def test_the_tornado_takes_in_waiting():
     assert found["Cost of an hour's wait"] == pytest.approx((saving + 2.5, saving - 2.5))
 
 
-def test_a_leak_warning_outlives_the_column_that_it_follows_from_and_reaches_page_one():
+def test_a_leak_warning_outlives_the_column_that_it_follows_from_and_stops_the_run():
     kind = np.arange(200) % 5
     frame = {"kind": kind, "is_4": (kind == 4) * 1, "is_0": (kind == 0) * 1, "sick": np.where(kind > 2, "yes", "no")}
     table, study = table_of(frame), study_of(ignore=("kind",), folds=0)
     assert {notice.column for notice in build_cohort(table, study).notices if notice.code == "leak"} == {"is_4", "is_0"}
-    assert "is_4" in found_alarms(analyse(table, study))[0].text
+    with pytest.raises(OpenQuestions, match="is_4"):
+        analyse(table, study)
 
 
 def test_likelihood_ratios_net_benefit_and_the_patients_needed_by_hand():

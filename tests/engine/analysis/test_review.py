@@ -36,7 +36,8 @@ def test_recorded_decisions_pay_for_the_tests_that_have_results():
     practice = with_review(practice_column=PracticeColumn("today", ("treat",), ("ask",), ("a", "b"))).comparator
     assert practice.training.counts == ((3, 1), (0, 1), (2, 3))
     assert practice.training.test_cost.value == pytest.approx((9 * 2 + 9 * 7) / 10)
-    assert with_review(practice_column=PracticeColumn("today", ("treat",))).comparator.training.test_cost.value == 0
+    untested = PracticeColumn("today", ("treat",), rule_out=("home", "ask"))
+    assert with_review(practice_column=untested).comparator.training.test_cost.value == 0
 
 
 def test_an_edit_is_recommended_but_no_longer_held_out():
@@ -128,7 +129,7 @@ def test_changed_columns():
 def test_a_second_files_notices_name_it_and_a_third_outcome_is_reported():
     external = source_of("sick,b,a\nyes,low,1\nno,low,lost\npending,high,20\n", "other.csv")
     summaries = {notice.code: summary(notice) for notice in with_review(external=external).reviewed.notices}
-    assert summaries["several_negatives"] == "other.csv: “sick”: 2 different values count as negative."
+    assert summaries["outcome_not_known"].startswith("other.csv: “sick”") and "several_negatives" not in summaries
     assert summaries["stray_text"].startswith("other.csv: “a”")
 
 

@@ -123,7 +123,9 @@ def test_columns_that_give_the_outcome_away_are_flagged():
         scan=[n % 7 if ill or n > 50 else "" for n, ill in enumerate(ILL)],
     )
     flagged = {(n.code, n.column) for n in study_notices(table, STUDY) if n.severity == "warning" and n.column}
-    assert flagged == {("leak", "drug"), ("leak", "dose"), ("blanks_by_outcome", "scan")}
+    assert flagged == {("leak", "drug"), ("leak", "dose")}
+    unavailable = build_cohort(table, replace(STUDY, past_blanks="unavailable", ignore=("drug", "dose")))
+    assert (by_code(unavailable)["leak"].column, by_code(unavailable)["leak"].values["reason"]) == ("scan", "blanks")
 
 
 def test_the_marks_of_a_leaking_class_are_flagged_too():

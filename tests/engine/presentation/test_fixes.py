@@ -9,7 +9,6 @@ from tests.engine.reading.samples import by_code, contents, read
 @pytest.mark.parametrize(
     ("cells", "code", "fixed"),
     [
-        ([5, 7, 999], "suspect_code", [5, 7, None]),
         ([5, 7, "ND"], "not_detected", [5, 7, 0]),
         ([5, 7, "lost"], "stray_text", [5, 7, None]),
         ([1, 2, "lost", "lost"], "numbers_as_labels", [1, 2, None, None]),
@@ -26,7 +25,8 @@ def test_a_fix_changes_the_cells_and_ends_its_notice(cells, code, fixed):
 
 
 def test_a_leaking_column_can_be_ignored():
-    (fix,) = fixes(Notice("leak", "warning", column="drug"))
+    fix, confirm = fixes(Notice("leak", "warning", column="drug"))
+    assert confirm.apply(Study()).confirmed == ("drug",)
     assert fix.apply(fix.apply(Study())).ignore == ("drug",)
 
 

@@ -133,7 +133,7 @@ def test_on_paper_no_width_within_a_row_or_between_rows_is_under_five_patients(p
 
 def test_layers_that_nobody_reaches_keep_their_figures_and_are_marked():
     rows = "".join(f"{i % 2},{i % 3},{i % 5},{'yes' if i % 2 else 'no'}\n" for i in range(60))
-    analysis = analyse(table_of(f"a,b,c,sick\n{rows}"), study_of(folds=0, method="layers"))
+    analysis = analyse(table_of(f"a,b,c,sick\n{rows}"), study_of(folds=0, method="layers", confirmed=("a",)))
     view = layer_view(replace(analysis, layering=replace(analysis.layering, chosen=2)), LAYER_METHOD)
     assert "Layer 1 is the last that tests anyone, so stopping at layer 2 gives the same protocol." in view.lead
     assert [(bool(row.stretches), len(row.costs)) for row in view.space.block(1).rows[1:]] == [

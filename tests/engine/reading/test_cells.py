@@ -137,14 +137,18 @@ def test_nd_is_missing_with_a_warning():
     assert (notices["not_detected"].severity, notices["not_detected"].count) == ("warning", 3)
 
 
-@pytest.mark.parametrize(("suspect", "code"), [(999, "suspect_code"), (-99, "suspect_code"), (0, "suspect_zeros")])
-def test_a_suspect_number_is_kept_with_a_warning(suspect, code):
-    column, notices = read_cells([*MEASURED, *[suspect] * 3])
-    assert values(column)[-1] == suspect
-    assert (notices[code].count, notices[code].cells) == (3, (str(suspect),))
+@pytest.mark.parametrize(
+    ("results", "code"), [*((MEASURED, code) for code in (999, 9999.9, -99, -1)), ([0, 1, 1], 9), ([-3, 0, 2.5], -999)]
+)
+def test_a_sentinel_is_missing_and_becomes_a_missing_code(results, code):
+    column, notices = read_cells([*results, *[code] * 3])
+    assert values(column) == [*results, None, None, None]
+    assert (notices["sentinel"].count, column.missing_codes) == (3, (str(code),))
 
 
-@pytest.mark.parametrize("cells", [[*MEASURED, 90, 99], [0, 0, 0, *range(1, 12), 5], [-1, 0, 1] * 4])
+@pytest.mark.parametrize(
+    "cells", [[*MEASURED, 90, 99], [*MEASURED, 0, 0, 0], [-1, 0, 1] * 4, [95, 96, 97, 98, 99] * 2, [-1, 0, *range(12)]]
+)
 def test_ordinary_numbers_are_not_suspect(cells):
     assert read_cells(cells)[1] == {}
 
@@ -214,5 +218,5 @@ def test_accounting_negatives_are_read_among_measurements_but_not_among_grades(f
     assert "negatives" not in read_cells([3, form.format(4), 4, 5] * 5)[1]
 
 
-def test_dates_that_lost_their_format_get_a_warning():
-    assert "serial_dates" in read_cells([45_296 + 5 * n for n in range(12)])[1]
+def test_dates_that_lost_their_format_are_no_test():
+    assert read_cells([45_296 + 5 * n for n in range(12)])[0].not_a_test == "date"

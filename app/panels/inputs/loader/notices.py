@@ -1,10 +1,10 @@
-"""The notices, gravest first. The selected one shows its cells and its cures."""
+"""The notices, merged with their kin and gravest first. The selected one shows its cells and its cures."""
 
 from functools import partial
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QListWidget, QListWidgetItem, QSizePolicy, QStyle, QWidget
+from PySide6.QtWidgets import QComboBox, QListWidget, QListWidgetItem, QSizePolicy, QStyle, QWidget
 
 from app.panels.common.labels import PlainLabel, caption, tooltip
 from app.panels.common.layout import button, column, row
@@ -14,7 +14,7 @@ from app.state.document import Document
 from app.state.previews import Preview, cells_of
 from engine.model.messages import Notice
 from engine.presentation.fixes import Fix, fixes
-from engine.presentation.notices import message, summary
+from engine.presentation.notices import NoticeGroup, merge_notices, message, summary
 
 MOST_FIXES = 5
 ICONS = {"warning": QStyle.StandardPixmap.SP_MessageBoxWarning, "info": QStyle.StandardPixmap.SP_MessageBoxInformation}
@@ -25,12 +25,15 @@ class Notices(QWidget):
         super().__init__()
         self._document, self._summariser = document, summariser
         self.notices: tuple[Notice, ...] = ()
+        self.groups: list[NoticeGroup] = []
         self._fixes: tuple[Fix, ...] = ()
         self.list = QListWidget()
         self.list.setAccessibleName("Notices")
         self.list.setWordWrap(True)
         self.list.setSpacing(2)
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.member = QComboBox(accessibleName="Which of these notices", minimumContentsLength=20)
+        self.member.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.words, self.cells = PlainLabel(), PreviewView("The rows concerned")
         keep_room = self.cells.sizePolicy()
         keep_room.setRetainSizeWhenHidden(True)
@@ -39,13 +42,14 @@ class Notices(QWidget):
         for each in self.buttons:
             each.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Fixed)
             each.setMinimumWidth(60)
-        layout = column(self.list, self.words, row(*self.buttons, None), self.cells)
+        layout = column(self.list, self.member, self.words, row(*self.buttons, None), self.cells)
         layout.setContentsMargins(0, 10, 0, 0)
         layout.setStretch(0, 3)
-        layout.setStretch(3, 2)
+        layout.setStretch(4, 2)
         self.setLayout(layout)
         self.setFocusProxy(self.list)
-        self.list.currentRowChanged.connect(self._show_notice)
+        self.list.currentRowChanged.connect(self._show_group)
+        self.member.activated.connect(self._show_notice)
         summariser.changed.connect(self._follow)
         self._follow()
 
@@ -53,18 +57,28 @@ class Notices(QWidget):
         notices, position = self._summariser.summary.notices, self.list.currentRow()
         if notices == self.notices and notices:
             return
-        self.notices = ()
+        self.groups = []
         self.list.clear()
-        self.notices = notices
-        for notice in notices:
-            item = QListWidgetItem(self.style().standardIcon(ICONS[notice.severity]), summary(notice), self.list)
-            item.setData(Qt.ItemDataRole.AccessibleDescriptionRole, notice.severity)
-        self.list.setCurrentRow(min(max(position, 0), len(notices) - 1))
+        self.notices, self.groups = notices, merge_notices(notices)
+        for group in self.groups:
+            item = QListWidgetItem(self.style().standardIcon(ICONS[group.severity]), group.summary, self.list)
+            item.setData(Qt.ItemDataRole.AccessibleDescriptionRole, group.severity)
+        self.list.setCurrentRow(min(max(position, 0), len(self.groups) - 1))
         if not notices:
-            self._show_notice(-1)
+            self._show_group()
 
-    def _show_notice(self, position: int) -> None:
-        notice = self.notices[position] if 0 <= position < len(self.notices) else None
+    def _members(self) -> tuple[Notice, ...]:
+        position = self.list.currentRow()
+        return self.groups[position].notices if 0 <= position < len(self.groups) else ()
+
+    def _show_group(self) -> None:
+        self.member.clear()
+        self.member.addItems([summary(notice) for notice in self._members()])
+        self.member.setHidden(self.member.count() < 2)
+        self._show_notice()
+
+    def _show_notice(self) -> None:
+        notice = members[self.member.currentIndex()] if (members := self._members()) else None
         self.words.setText(message(notice) if notice else "Nothing was changed or set aside in reading this file.")
         self._fixes = fixes(notice) if notice else ()
         for place, each in enumerate(self.buttons):
@@ -88,4 +102,4 @@ class Notices(QWidget):
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
-        self._show_notice(self.list.currentRow())
+        self._show_notice()

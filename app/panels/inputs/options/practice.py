@@ -117,11 +117,12 @@ class Practice(QWidget):
         )
         lists = (
             topic("Ruled in", "Values that mean this.", ticks("rule_in", "values for ruled in")),
-            topic("Referred", "All others are ruled out.", ticks("refer", "values for referred")),
+            topic("Referred", "Values that mean this.", ticks("refer", "values for referred")),
+            topic("Ruled out", "Values that mean this.", ticks("rule_out", "values for ruled out")),
             topic("Tests in use", "Paid where there is a result.", ticks("tests", "tests in use today")),
         )
         self._lists = panel(row(*(column(each, None) for each in lists), spacing=12))
-        note = "The column that holds today's decisions. It is not used as a test."
+        note = "The column that holds today's decisions. It is no test. A patient with no decision is left out."
         return topic("The column", note, narrow(chooser), self._lists)
 
     def _choose_way(self) -> None:
