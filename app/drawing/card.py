@@ -1,5 +1,6 @@
 """A card, round by round: its rules, a row of bands for each test, room to write the points, and the exits."""
 
+import math
 from collections.abc import Sequence
 
 from PySide6.QtCore import QRectF
@@ -11,31 +12,67 @@ from engine.presentation.blocks import CardRound, CardRow, Exit
 
 WIDTHS = (560, 980)
 PADDING, GAP = 8, 4
-NAME, ACTION = 0.3, 0.4  # shares of the width: of a row's test, and of a rule's action
+NAME, ACTION = 0.34, 0.4  # shares of the width: of a row's test, and of a rule's action
 BLANK = (40, 26)  # a box to write in
+MOST_BLANKS, WRITING_HEIGHT = 7, 22  # captioned boxes in a line, and the room beneath a caption
+TOTAL_WIDTH = 76
 WIDEST_CELL = 120  # unless its words need more
 
 
 def draw_rounds(rounds: Sequence[CardRound], theme: Theme, width: float, centred: bool = False) -> list[Picture]:
     """A strip for each round."""
     least, most = WIDTHS
-    strips = [_round(own, theme, min(max(width, least), most)).within(width) for own in rounds]
+    strips = [_round(part, theme, min(max(width, least), most)).within(width) for part in rounds]
     return [stack([Picture(width, 1e-9), strip], across=0.5 * centred) for strip in strips]
 
 
-def _round(own: CardRound, theme: Theme, width: float) -> Picture:
-    parts = [_heading(own, theme, width)] if own.title else []
-    parts += (_rule(rule, not place, theme, width) for place, rule in enumerate(own.rules))
-    parts += (_row(row, theme, width) for row in own.rows)
-    if own.exits:
-        total = beside([Face(12, theme.ink, True).set(own.total), _blank(theme, 1.6)], PADDING, 0.5)
-        parts += (stack([Picture(width, 1e-9), total], across=1), _exits(own.exits, theme, width))
-    return stack([*parts, Picture(width, GAP)], GAP)
+def _round(part: CardRound, theme: Theme, width: float) -> Picture:
+    if part.bars:
+        return stack([_limits(part, theme, width), Picture(width, GAP)])
+    parts = [_heading(part, theme, width)] if part.title else []
+    parts += _blanks(part.blanks, theme, width)
+    parts += (_rule(rule, not place, theme, width) for place, rule in enumerate(part.rules))
+    parts += (_row(row, theme, width) for row in part.rows)
+    if part.exits:
+        caption = Face(11, theme.ink, True, 1.15).set(part.total, TOTAL_WIDTH, 1)
+        total = stack([Picture(TOTAL_WIDTH, 1e-9), _blank(theme, 1.6), caption], 1, across=1)
+        parts.append(beside([_exits(part.exits, theme, width - TOTAL_WIDTH - GAP), total], GAP))
+    return stack([*parts, Picture(width, GAP)] if part.title or part.rules else parts, GAP)
 
 
-def _heading(own: CardRound, theme: Theme, width: float) -> Picture:
-    detail = Face(12, theme.ink).set(own.detail, width / 3, 1)
-    title = Face(13, theme.ink, True).set(own.title, width - detail.width - 4 * PADDING)
+def _limits(part: CardRound, theme: Theme, width: float) -> Picture:
+    """In a heavy frame: the title and what to do instead, above two columns of conditions to tick."""
+    room, bold = (width - 3 * PADDING) / 2, Face(13, theme.ink, True)
+    instead = bold.set(f"{SIGNS['refer']} {part.detail}", room, 1)
+    title = bold.set(part.title, width - instead.width - 3 * PADDING)
+    ticks = [beside([_tick_box(theme), Face(12, theme.ink).set(bar, room - 20)], 7) for bar in part.bars]
+    half = (len(ticks) + 1) // 2
+    columns, top = (stack(ticks[:half], 1), stack(ticks[half:], 1)), max(title.height, instead.height) + PADDING
+    picture = Picture(width, top + max(column.height for column in columns) + 6)
+    picture.box(QRectF(1, 1, width - 2, picture.height - 2), theme.tint("refer"), pen(theme.colour("refer"), 2), 3)
+    picture.place(title, PADDING, 5)
+    picture.place(instead, width - PADDING, 5, 1)
+    for number, column in enumerate(columns):
+        picture.place(column, PADDING + number * (room + PADDING), top)
+    return picture
+
+
+def _blanks(captions: Sequence[str], theme: Theme, width: float) -> list[Picture]:
+    """Lines of captioned boxes to write in."""
+    lines = math.ceil(len(captions) / MOST_BLANKS)
+    across = math.ceil(len(captions) / max(lines, 1))
+    room = (width - GAP * (across - 1)) / max(across, 1)
+    labels = [Face(10, theme.faint, leading=1.15).set(caption, room - PADDING) for caption in captions]
+    boxes = [Picture(room, max(label.height for label in labels) + WRITING_HEIGHT) for _ in labels]
+    for box, label in zip(boxes, labels, strict=True):
+        box.box(QRectF(0.5, 0.5, room - 1, box.height - 1), pen=pen(theme.faint, 0.9), radius=3)
+        box.place(label, GAP, 2)
+    return [beside(boxes[line * across : (line + 1) * across], GAP) for line in range(lines)]
+
+
+def _heading(part: CardRound, theme: Theme, width: float) -> Picture:
+    detail = Face(12, theme.ink).set(part.detail, width / 3, 1)
+    title = Face(13, theme.ink, True).set(part.title, width - detail.width - 4 * PADDING)
     picture = Picture(width, max(title.height, detail.height) + PADDING)
     picture.box(QRectF(0, 0, width, picture.height), theme.tint("next"))
     picture.line([(0, 0.7), (width, 0.7)], pen(theme.ink, 1.4))
@@ -73,10 +110,10 @@ def _rule(rule: Exit, is_first: bool, theme: Theme, width: float) -> Picture:
     opener = ("If any of these:" if several else "If") if rule.conditions else "Everyone" if is_first else "Otherwise"
     label = bold.set(f"Red flag: {opener.lower()}" if rule.is_flag else opener)
     if several:
-        ticks = (beside([_tick_box(theme), plain.set(own, room - 20)], 7) for own in rule.conditions)
+        ticks = (beside([_tick_box(theme), plain.set(text, room - 20)], 7) for text in rule.conditions)
         words = stack([label, *ticks], 2)
     else:
-        words = beside([label, *(plain.set(own, room - label.width - 5) for own in rule.conditions)], 5)
+        words = beside([label, *(plain.set(text, room - label.width - 5) for text in rule.conditions)], 5)
     text = _action(rule, theme, ACTION * width - 2 * PADDING)
     picture = Picture(width, max(words.height + GAP, text.height + PADDING))
     middle, edge = picture.height / 2, (1 - ACTION) * width
@@ -129,10 +166,10 @@ def _cells(line: list[tuple[Picture, Picture]], theme: Theme, room: float) -> Pi
     above, below = (max(part.height for part in parts) for parts in zip(*line, strict=True))
     widths = list(map(_cell_width, line))
     even = min(WIDEST_CELL, room / len(line))
-    if sum(max(own, even) for own in widths) <= room + 0.01:
-        widths = [max(own, even) for own in widths]
+    if sum(max(least, even) for least in widths) <= room + 0.01:
+        widths = [max(least, even) for least in widths]
     else:
-        widths = [own + max(room - sum(widths), 0) / len(line) for own in widths]
+        widths = [least + max(room - sum(widths), 0) / len(line) for least in widths]
     picture = Picture(0, above + below + 3)
     for (result, points), width in zip(line, widths, strict=True):
         area = QRectF(picture.width, 0, width, picture.height)

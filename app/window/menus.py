@@ -151,7 +151,7 @@ class Menus(QObject):
         add("report", "&Report as PDF…", exports.report, "Ctrl+P")
         add("card", "&Bedside card…", exports.card)
         add("protocol", "Protocol &file…", exports.protocol)
-        add("tables", "&CSV files…", exports.tables)
+        add("tables", "Patient &lists…", exports.tables)
 
     def _help(self, menu: QMenu) -> None:
         self._add(menu, "manual", "&Manual", self._show_manual, "F1")

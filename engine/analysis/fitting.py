@@ -13,7 +13,9 @@ from engine.model.cohort import Cohort
 from engine.model.messages import Progress, part_of
 from engine.model.protocol import Protocol
 from engine.model.study import Study
+from engine.protocols.assembly import obey
 from engine.protocols.limits import with_limits
+from engine.protocols.simplifying import simplified
 from engine.scoring.pricing import cheapest_stops
 from engine.validation.order import by_name
 
@@ -38,11 +40,19 @@ def fit_copies(copies: Sequence[Cohort], study: Study, names: Collection[str], p
     found = searched.protocols | counted.protocols
     protocols = {name: found[name] for name in METHODS if name in found}
     distinct = {id(protocol): protocol for name, protocol in protocols.items() if name not in COMPARISONS}
-    limited = {key: with_limits(protocol, copies[0]) for key, protocol in distinct.items()}
+    limited = {
+        key: with_limits(_in_smallest_points(protocol, copies[0]), copies[0]) for key, protocol in distinct.items()
+    }
     protocols = {name: limited.get(id(protocol), protocol) for name, protocol in protocols.items()}
     if "test_nobody" in protocols and study.costs.losses is not None:
         protocols[REFER_EVERYBODY.method] = REFER_EVERYBODY
     return replace(searched, protocols=protocols, layerings=counted.layerings, risk_tree=counted.risk_tree)
+
+
+def _in_smallest_points(protocol: Protocol, cohort: Cohort) -> Protocol:
+    """A card gets the points that the ward will add up, so that the page, the editor and the files agree."""
+    card = simplified(protocol)
+    return card if len(card.steps) == len(protocol.steps) else obey(card, cohort, card.safeguards)
 
 
 def priced(copies: Sequence[Cohort], study: Study, progress: Progress) -> Study:

@@ -8,22 +8,31 @@ from engine.model.analysis import Analysis
 from engine.model.messages import InputError
 from engine.model.versions import Version
 from engine.presentation import protocols
+from engine.presentation.advice import Level, advise
 from engine.presentation.alarms import found_alarms
 from engine.presentation.blocks import Report, Section, Text
-from engine.presentation.branches import is_yes_no
 from engine.presentation.document import document, title_of
 from engine.presentation.versions import version_line
 from engine.presentation.ward import Ward
 from engine.presentation.words import counted, outcome_text
 
 OF_FIGURES = ("version", "picked")  # alarms about figures that the card does not print
-DOUBTS = "Check the units; never rule out on an implausible result. A “<” or “>” that spans a cut-off is no result. "
+UNUSABLE = (
+    "A result is unusable, and counts as missing, if it is spoiled (as by haemolysis), is in another unit, is not a "
+    "number or a listed value, or is a “<” or “>” that leaves the verdict open. "
+)
+NOT_ADOPTED: dict[Level, str] = {
+    "pilot": "Not for adoption yet: the advice is a pilot. Work it beside current practice, and do not act on it.",
+    "not enough evidence": "Not for adoption: there is not enough evidence for this protocol. Do not act on this card.",
+}
+NOT_APPROVED = "Not for adoption yet: nobody has approved this version. Do not act on this card."
 
 
 def bedside_card(analysis: Analysis, version: Version | None = None) -> Report:
     """Of the protocol on show, or of a version, which need not fit the analysis's patients."""
+    advice = _advice(analysis, version)
     analysis = holding(analysis, version) if version else analysis
-    alarms = [] if version else [own for own in found_alarms(analysis) if own.code not in OF_FIGURES]
+    alarms = [] if version else [alarm for alarm in found_alarms(analysis) if alarm.code not in OF_FIGURES]
     shared = version.shared if version else shared_protocol(analysis)
     protocol, version = version.protocol if version else analysis.protocol, version or analysis.shown_version
     if not protocols.can_be_drawn(protocol):
@@ -36,13 +45,22 @@ def bedside_card(analysis: Analysis, version: Version | None = None) -> Report:
     refer = "“Refer” means that the tests leave the patient undecided. " if protocol.refers else ""
     origin = "Changed by hand" if protocol.method == "edited" else "Learned from past patients"
     caution = "." if version and version.approval else ": use only after local validation and approval."
-    has_numbers = any(own.kind == "number" and not is_yes_no(own) for own in protocol.measures)
-    doubts = DOUBTS if has_numbers and protocol.safeguards.no_result != "as_routed" else ""
-    small_print = Text(f"{doubts}{refer}{origin}{caution} {analysis.study.review.style.data_note}".strip(), "note")
+    unusable = UNUSABLE if protocol.tests else ""
+    small_print = Text(f"{unusable}{refer}{origin}{caution} {analysis.study.review.style.data_note}".strip(), "note")
     picture = protocols.picture(analysis, protocol, at_bedside=True)
-    blocks = (audience, *(Text(own.text, "warning") for own in alarms), picture, small_print)
+    warnings = " ".join(filter(None, (advice, *(alarm.text for alarm in alarms))))
+    blocks = (*[Text(warnings, "warning")] * bool(warnings), audience, picture, small_print)
     card = document(analysis, f"Bedside card {protocol.identifier}", Section("", blocks))
     return replace(_as_made(card, analysis, version) if version else card, sticker="Patient's label")
+
+
+def _advice(analysis: Analysis, version: Version | None) -> str:
+    """What to say unless the protocol is to be adopted. A committee's approval outranks the advice."""
+    version = version or analysis.shown_version
+    if version and version.approval:
+        return ""
+    is_on_show = version is None or version.protocol.identifier == analysis.protocol.identifier
+    return NOT_ADOPTED.get(advise(analysis).level, "") if is_on_show else NOT_APPROVED
 
 
 def _as_made(card: Report, analysis: Analysis, version: Version) -> Report:

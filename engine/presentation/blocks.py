@@ -150,6 +150,8 @@ class CardRound:
     rows: tuple[CardRow, ...] = ()
     total: str = ""  # what the sum is called
     exits: tuple[Exit, ...] = ()  # from left to right
+    blanks: tuple[str, ...] = ()  # the captions of boxes to write in
+    bars: tuple[str, ...] = ()  # if given, this is no round, but the list of what forbids a rule-out in any round
 
 
 @dataclass(frozen=True)

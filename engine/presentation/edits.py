@@ -33,7 +33,7 @@ def round_text(protocol: Protocol, position: int) -> str:
 
 
 def edit_blocks(analysis: Analysis) -> tuple[Block, ...]:
-    return _before_and_after(analysis), protocols.stored_picture(analysis, analysis.protocol)
+    return _before_and_after(analysis), protocols.editor_picture(analysis, analysis.protocol)
 
 
 def _before_and_after(analysis: Analysis) -> Grid:

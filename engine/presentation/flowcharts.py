@@ -5,23 +5,24 @@ from dataclasses import replace
 from engine.model.cohort import FEWEST_SHOWN, Cohort
 from engine.model.costs import VERDICTS
 from engine.model.protocol import Protocol
-from engine.presentation.blocks import Box, Flowchart
+from engine.presentation.blocks import Box, CardRound, Flowchart
 from engine.presentation.branches import Branch, bands_text, open_branches
 from engine.presentation.conditions import defined
 from engine.presentation.stages import POOLED
 from engine.presentation.ward import Ward, about
 from engine.presentation.words import counted
 from engine.protocols.card_parts import parts
-from engine.protocols.simplifying import live_bands, simplified
+from engine.protocols.simplifying import live_bands
 from engine.validation.risks import ending_sizes
 
 MISSING_RULE = "“Missing” covers a result that cannot be had, and a value that is not listed."
-REPEAT_RULE = "If a result is missing, or its value is not listed: repeat, or refer."
+REPEAT_RULE = "If a result is missing or unusable, or its value is not listed: repeat, or refer."
 COUNTS = f"Counts are of all past patients, not held out. {POOLED}"
 
 
-def no_result_note(protocol: Protocol) -> str:
-    return (REPEAT_RULE if protocol.safeguards.no_result == "refer" else MISSING_RULE) if protocol.steps else ""
+def no_result_note(ward: Ward) -> str:
+    """What becomes of a patient without a usable result."""
+    return (REPEAT_RULE if ward.refers_without(0) else MISSING_RULE) if ward.protocol.steps else ""
 
 
 def shown_branches(protocol: Protocol, position: int) -> list[Branch]:
@@ -50,7 +51,7 @@ def _patients(count: int) -> str:
 
 def flowchart(ward: Ward, cohort: Cohort | None = None) -> Flowchart:
     """With a cohort, it gives prices and counts the patients."""
-    protocol = simplified(ward.protocol)
+    protocol = ward.protocol
     on_card = {part.steps[0]: part for part in parts(protocol)} if protocol.is_card else {}
     ended = ending_sizes(protocol, cohort)[1:] if cohort else None  # by [step, verdict]
     reaching = [] if ended is None else ended.sum(axis=1).tolist()
@@ -71,7 +72,7 @@ def flowchart(ward: Ward, cohort: Cohort | None = None) -> Flowchart:
         detail = about(ward.wait(ordered), price, patients)
         if part := on_card.get(position):
             last = part.steps[-1]
-            title = f"Round {len(schedule)}: {ward.names(protocol.steps[own].test for own in part.steps)}"
+            title = f"Round {len(schedule)}: {ward.names(protocol.steps[at].test for at in part.steps)}"
             ways = [way for way in shown_branches(protocol, last) if way.taken_by[0] in part.zones]
             ways += [Branch("if not allowed to stop", last + 1, ())] * (len(ways) < len(protocol.steps[last].routes))
             return Box(title, detail, "next", condition, tuple(ending(last, way) for way in ways))
@@ -85,5 +86,10 @@ def flowchart(ward: Ward, cohort: Cohort | None = None) -> Flowchart:
         root = Box(ward.action(protocol.start), about(everyone, ward.risk(-1, protocol.start)), protocol.start)
     else:
         root = box(0, "", counted(len(cohort), "patient") if cohort and not protocol.opening else "")
-    notes = (no_result_note(protocol), *ward.notes(), COUNTS if cohort else "")
-    return Flowchart("Flowchart", root, " ".join(filter(None, notes)), tuple(ward.opening(cohort is not None)))
+    notes = (no_result_note(ward), *ward.notes(), COUNTS if cohort else "")
+    opening = [*ward.limits(), *ward.opening(cohort is not None)]
+    later = dict.fromkeys(
+        test for at in range(len(protocol.steps)) for tests in protocol.rounds_at(at) for test in tests
+    )
+    opening += (CardRound("", blanks=blanks) for test in later if (blanks := ward.blanks([test])))
+    return Flowchart("Flowchart", root, " ".join(filter(None, notes)), tuple(opening))

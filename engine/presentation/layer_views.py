@@ -11,7 +11,6 @@ from engine.presentation.nodes import NodeTree
 from engine.presentation.space import SpaceLayout, on_paper
 from engine.presentation.stages import ROUNDED, recommended_stages, round_layers
 from engine.presentation.words import METHOD_NAMES, Money
-from engine.protocols.simplifying import simplified
 
 LAYER_METHOD, RECOMMENDED = "layer", "step"  # also the names under which their figures share a selection
 
@@ -42,9 +41,7 @@ def layer_view(analysis: Analysis, key: str, known: NodeTree | None = None) -> L
         space = SpaceLayout(tree(layering.protocol), layering.stages, money, marks, tests)
         figures = layers.layer_charts(analysis, layering), layers.layer_grids(analysis, layering)
         return LayerView(layers.layer_lead(analysis), space, *figures)
-    printed = simplified(analysis.protocol)  # with the totals of the printed card, if it still has every layer
-    protocol = printed if printed.depth == analysis.protocol.depth else analysis.protocol
-    space = SpaceLayout(tree(protocol), analysis.recommended.stages, money)
+    space = SpaceLayout(tree(analysis.protocol), analysis.recommended.stages, money)
     last, blocks = space.last_reached, recommended_stages(analysis)
     unreached = f"Layer {last} is the last that tests anyone." if 0 < last < analysis.protocol.depth else ""
     lead = f"{unreached} {'' if analysis.layering else layers.layer_lead(analysis)}".strip()

@@ -7,8 +7,9 @@ from engine.model.safeguards import Condition
 from engine.presentation.blocks import Block, Grid, Text
 from engine.presentation.branches import bands_text, branches, points_text
 from engine.presentation.conditions import by_name, condition_text, is_rule, name_of, names_of
+from engine.presentation.ward import rule_out_bars
 from engine.presentation.words import NO_VALUE, label, listed
-from engine.protocols.simplifying import simplified
+from engine.scoring.decision_table import compile_table
 
 MOST_STEPS = 30  # of a protocol, that are written out
 NO_RESULT = {"refer": "repeat, or refer", "neutral": "goes on while tests remain", "as_routed": "follows its own route"}
@@ -17,7 +18,7 @@ Rules = dict[tuple[str, str], tuple[str, str]]  # (kind, what it is about): (its
 
 
 def rule_differences(named: Sequence[tuple[str, Protocol | None]]) -> tuple[Block, ...]:
-    """Cards are compared as stored: simplifying one may rescale every line for a change to one of them."""
+    """A table of the rules in which the named protocols differ. None stands for decisions read from a column."""
     notes = [f"{name} is read from a column, and has no rules." for name, protocol in named if protocol is None]
     ruled = [(name, protocol) for name, protocol in named if protocol]
     if len(ruled) < 2:
@@ -38,8 +39,6 @@ def rule_differences(named: Sequence[tuple[str, Protocol | None]]) -> tuple[Bloc
         for name, own in ruled
         if len(own.steps) > MOST_STEPS
     )
-    if any(simplified(own).steps != own.steps for _, own in ruled):
-        notes.append("Points are those of the editor; a printed card may give the same verdicts with smaller ones.")
     changed = (row for row in rows if len(set(row[1:])) > 1)
     differing = (("Identifier", *(own.identifier for _, own in ruled)), *map(_marked, changed))
     headings = (label(""), *(label(name) for name, _ in ruled))
@@ -96,6 +95,7 @@ def _safeguards(protocol: Protocol) -> Rules:
         "Rule in if": written(guards.rule_in_if),
         "Never rule out if": written(guards.never_rule_out_if),
         "In place of that rule-out": guards.instead if guards.never_rule_out_if else "",
+        "No rule-out if": "; ".join(rule_out_bars(compile_table(protocol))),
         "A missing result": NO_RESULT[guards.no_result],
     }
     return {("guard", title): (title, text) for title, text in texts.items() if text}

@@ -35,6 +35,7 @@ def safety_blocks(analysis: Analysis) -> tuple[Block, ...]:
         *comparison.floors_grid(analysis),
         counts.counts_grid(analysis),
         *missed_grid(analysis),
+        *protocols.hardest_grid(analysis),
         comparison.shares_grid(analysis.recommended.metrics, f"Accuracy, {footing(analysis)}"),
         *other_patients_blocks(analysis),
         *usefulness_blocks(analysis),

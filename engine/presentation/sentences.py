@@ -17,12 +17,12 @@ def in_sentences(ward: Ward) -> list[str]:
     protocol = ward.protocol
     if protocol.is_card or not protocol.steps:
         card = points_card(ward, with_prices=False, drawn=False)
-        body = [line for own in card.rounds for line in _round(own)]
+        body = [line for part in card.rounds for line in _round(part)]
         notes = card.note
     else:
-        body = [*(line for own in ward.opening(with_price=False) for line in _round(own)), *_steps(ward)]
+        body = [*(line for part in (*ward.limits(), *ward.opening(False)) for line in _round(part)), *_steps(ward)]
         has_bands = not all(is_rule(ward.measures[step.test]) for step in protocol.steps)
-        notes = " ".join((no_result_note(protocol), *ward.notes())) if has_bands else ""
+        notes = " ".join((no_result_note(ward), *ward.notes())) if has_bands else ""
     return list(filter(None, (ward.audience(), *body, notes)))
 
 
@@ -35,16 +35,20 @@ def _told(rule: Exit) -> str:
     return _lower(rule.action) + (f" [{details}]" if details else "")
 
 
-def _round(own: CardRound) -> Iterator[str]:
-    if own.title:
-        yield f"{own.title}; {own.detail}." if own.detail else f"{own.title}."
-    for rule in own.rules:
-        opener = f"If {', or '.join(rule.conditions)}," if rule.conditions else "Otherwise" if own.rules[1:] else "Then"
+def _round(part: CardRound) -> Iterator[str]:
+    if part.bars:
+        yield f"{part.title} {'; or '.join(part.bars)}. Instead, {_lower(part.detail)}."
+    elif part.title:
+        yield f"{part.title}; {part.detail}." if part.detail else f"{part.title}."
+    for rule in part.rules:
+        opener = (
+            f"If {', or '.join(rule.conditions)}," if rule.conditions else "Otherwise" if part.rules[1:] else "Then"
+        )
         yield f"Red flag: {_lower(opener)} {_told(rule)}." if rule.is_flag else f"{opener} {_told(rule)}."
-    for row in own.rows:
+    for row in part.rows:
         yield f"{row.test}: add {'; '.join(f'{points} if {result}' for result, points in row.bands)}."
-    if own.exits:
-        yield " ".join(f"If {rule.conditions[0]}, {_told(rule)}." for rule in own.exits)
+    if part.exits:
+        yield " ".join(f"If {rule.conditions[0]}, {_told(rule)}." for rule in part.exits)
 
 
 def _steps(ward: Ward) -> Iterator[str]:
@@ -72,8 +76,10 @@ def _step(ward: Ward, position: int) -> str:
         if ordered != ((step.test,),):
             said.append(f"{'work out' if measure.formula else 'look at'} {defined(step.test, ward.measures)}")
         if any(step.points):
-            bands = range(step.bands.count + (ward.guards.no_result != "refer"))
-            added = (f"{points_text(step.points[own])} if {bands_text(step.bands, (own,), measure)}" for own in bands)
+            bands = range(step.bands.count + (not ward.refers_without(position)))
+            added = (
+                f"{points_text(step.points[band])} if {bands_text(step.bands, (band,), measure)}" for band in bands
+            )
             said.append(f"add {'; '.join(added)}")
         said += (f"if {way.condition}, {told(way.route)}" if ways[1:] else f"then {told(way.route)}" for way in ways)
-    return ". ".join((said[0], *(own[0].upper() + own[1:] for own in said[1:]))) + "."
+    return ". ".join((said[0], *(text[0].upper() + text[1:] for text in said[1:]))) + "."

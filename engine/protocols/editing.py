@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from engine.model.cohort import Cohort
 from engine.model.messages import InputError
 from engine.model.protocol import Bands, Protocol, Route, Step
+from engine.model.safeguards import Limit
 from engine.protocols.assembly import assemble, obey, passing_step, rerouted
 from engine.protocols.rounds import is_within_round, without_tests, without_unread
 
@@ -118,6 +120,14 @@ def with_round_joined(protocol: Protocol, position: int, joined: bool, cohort: C
     return changed
 
 
+def with_limit(protocol: Protocol, test: str, cohort: Cohort, **changes: Any) -> Protocol:
+    """Change fields of a test's rule-out limit. One that is emptied stays so, and is not learned again."""
+    limits = {limit.test: limit for limit in protocol.safeguards.limits}
+    limits[test] = replace(limits.get(test, Limit(test)), **changes)
+    guards = replace(protocol.safeguards, limits=tuple(limits.values()))
+    return _checked(protocol.steps, protocol.start, replace(protocol, safeguards=guards), cohort)
+
+
 def _obtains(test: str, protocol: Protocol) -> tuple[str, ...]:
     return protocol.measure(test).obtains
 
@@ -185,4 +195,4 @@ def _changed(protocol: Protocol, position: int, step: Step, cohort: Cohort) -> P
 def _checked(steps: Sequence[Step], start: Route, like: Protocol, cohort: Cohort) -> Protocol:
     protocol = obey(without_unread(assemble("edited", steps, start, cohort, like), like), cohort, like.safeguards)
     protocol.check()
-    return protocol
+    return replace(protocol, is_old=False)

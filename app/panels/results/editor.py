@@ -8,7 +8,7 @@ from app.panels.common.layout import button, column, form, hairline, panel, row,
 from app.panels.inputs.entries import Combo
 from app.panels.results.controls import may_review
 from app.panels.results.section_view import SectionView
-from app.panels.results.step_form import Change, StepForm
+from app.panels.results.step_form import Change, LimitsForm, StepForm
 from app.panels.results.versions_page import may_keep
 from app.state.document import Document
 from engine.model.analysis import Analysis
@@ -41,7 +41,8 @@ class EditorPage(QWidget):
         )
         self.back = button("Drop the edits", self._go_back)
         self.keep = button("Keep as a version", self.keep_wanted.emit, primary=True)
-        self._fields = panel(column(self._existing, 4, hairline(), adding, None, margin=12))
+        self.limits = LimitsForm()
+        self._fields = panel(column(self._existing, 4, hairline(), self.limits, 4, hairline(), adding, None, margin=12))
         left = panel(
             column(scrolling(self._fields), column(self.refusal, row(self.keep, self.back), margin=10), spacing=0)
         )
@@ -50,6 +51,7 @@ class EditorPage(QWidget):
         self.setLayout(row(left, self.view, spacing=0))
         self.step.activated.connect(self._choose_step)
         self.form.changed.connect(self._apply)
+        self.limits.changed.connect(self._apply)
         document.changed.connect(self._refresh)
 
     def show_analysis(self, analysis: Analysis) -> None:
@@ -73,6 +75,7 @@ class EditorPage(QWidget):
             tests = [(test.title, test.name) for test in analysis.cohort.tests]
             self.test.offer(tests, next((name for _, name in tests if name not in protocol.tests), tests[0][1]))
             self._show_step()
+            self.limits.show_protocol(protocol)
 
     def _choose_step(self, position: int) -> None:
         self._position = position

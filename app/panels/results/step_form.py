@@ -1,11 +1,11 @@
-"""The fields of one step of a protocol. Each change is offered as a function from a protocol to the next."""
+"""The fields of a protocol's steps and limits. Each change is offered as a function from a protocol to the next."""
 
 from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
 
-from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QCheckBox, QGridLayout, QWidget
+from PySide6.QtCore import QSignalBlocker, Qt, Signal
+from PySide6.QtWidgets import QCheckBox, QGridLayout, QListWidget, QListWidgetItem, QWidget
 
 from app.forms.fields import CUTS, number
 from app.panels.common.labels import Hint, PlainLabel, tooltip
@@ -14,12 +14,15 @@ from app.panels.inputs.entries import Choices, Combo, Line
 from engine.model.cohort import Cohort
 from engine.model.costs import VERDICTS
 from engine.model.protocol import Protocol, Route, Step
+from engine.model.safeguards import Limit
 from engine.presentation.branches import bands_text, level_text
 from engine.protocols import editing
 from engine.protocols.rounds import has_round_before, is_within_round
 
 Change = Callable[[Protocol, int, Cohort], Protocol]  # takes the protocol, the step's position and the cohort
 POINTS, TOTAL = (number(-999_999, 999_999, whole=True, optional=optional) for optional in (False, True))
+LIMIT = number(-(10**12), 10**12, optional=True)
+LIMIT_ENDS = {"high": "No rule-out if ≥", "low": "No rule-out if <", "whole_below": "Nor with decimals if <"}
 
 
 def route_choices(step: Step) -> Choices:
@@ -179,3 +182,66 @@ class StepForm(QWidget):
             return editing.with_route(protocol, at, zone, route, cohort)
 
         self.changed.emit(change)
+
+
+class LimitsForm(QWidget):
+    """The rule-out limit of one test at a time."""
+
+    changed = Signal(object)  # a Change
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._protocol: Protocol | None = None
+        self.test, self.levels = Combo(), QListWidget()
+        self.ends = {name: Field(empty="no limit") for name in LIMIT_ENDS}
+        self._number = panel(form(*((LIMIT_ENDS[name], field) for name, field in self.ends.items())))
+        self.levels.setAccessibleName("Results that forbid a rule-out")
+        self.levels.setMaximumHeight(96)
+        heading = (
+            PlainLabel("Rule-out limits", bold=True),
+            Hint("Nobody is ruled out with such a result, whatever else."),
+        )
+        self.setLayout(column(*heading, form(("Limit of", self.test)), self._number, self.levels))
+        self.test.activated.connect(self._show_limit)
+        self.levels.itemChanged.connect(self._set_levels)
+        for name, field in self.ends.items():
+            field.typed.connect(partial(self._set_end, name))
+
+    def show_protocol(self, protocol: Protocol) -> None:
+        self._protocol, tests = protocol, [limit.test for limit in protocol.safeguards.limits] or protocol.tests
+        self.setVisible(bool(tests))
+        if tests:
+            chosen = self.test.value if self.test.choices and self.test.value in tests else tests[0]
+            self.test.offer([(protocol.measure(test).title, test) for test in tests], chosen)
+            self._show_limit()
+
+    def _show_limit(self) -> None:
+        assert self._protocol is not None
+        measure = self._protocol.measure(self.test.value)
+        limits = {limit.test: limit for limit in self._protocol.safeguards.limits}
+        limit = limits.get(measure.name, Limit(measure.name))
+        self._number.setVisible(measure.kind == "number")
+        self.levels.setVisible(measure.kind != "number")
+        for name, field in self.ends.items():
+            field.offer(LIMIT.show(getattr(limit, name)))
+        with QSignalBlocker(self.levels):
+            if [level_text(level, measure) for level in measure.levels] != [item.text() for item in self._items()]:
+                self.levels.clear()
+                self.levels.addItems([level_text(level, measure) for level in measure.levels])
+            for level, item in zip(measure.levels, self._items(), strict=True):
+                item.setData(Qt.ItemDataRole.UserRole, level)
+                item.setCheckState(Qt.CheckState.Checked if level in limit.levels else Qt.CheckState.Unchecked)
+
+    def _items(self) -> list[QListWidgetItem]:
+        return [self.levels.item(place) for place in range(self.levels.count())]
+
+    def _set_end(self, name: str) -> None:
+        test, text = self.test.value, self.ends[name].text().strip()
+        self.changed.emit(
+            lambda protocol, _, cohort: editing.with_limit(protocol, test, cohort, **{name: LIMIT.parse(text)})
+        )
+
+    def _set_levels(self) -> None:
+        ticked = (item for item in self._items() if item.checkState() == Qt.CheckState.Checked)
+        test, levels = self.test.value, tuple(item.data(Qt.ItemDataRole.UserRole) for item in ticked)
+        self.changed.emit(lambda protocol, _, cohort: editing.with_limit(protocol, test, cohort, levels=levels))

@@ -18,6 +18,7 @@ def front_blocks(analysis: Analysis) -> tuple[Block, ...]:
         Text(f"{summary.short_plan(analysis)} {summary.per_patient(analysis)}"),
         replace(counts_grid(analysis), note=summary.safety_line(analysis.recommended.metrics)),
         *missed_grid(analysis),
+        *protocols.hardest_grid(analysis, on_paper=True),
         year.change_grid(analysis),
         summary.caveats(analysis),
         Text(advice.RULE, "note"),

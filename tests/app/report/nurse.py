@@ -36,6 +36,7 @@ class Nurse:
 
     def __init__(self, patient):
         self.patient, self.results, self.total, self.flagged = patient, {}, 0, None
+        self.bars, self.flag_tests = [], []
 
     def work(self, picture):
         if isinstance(picture, Flowchart):
@@ -49,6 +50,8 @@ class Nurse:
     def _meets(self, condition):
         if condition.startswith("any result of a round"):
             return None in self.results.values()
+        if condition.startswith("a red flag cannot"):
+            return any(self.results.get(name, 0) is None for name in self.flag_tests)
         if condition == "any total":
             return True
         if condition.startswith("no result for "):
@@ -56,21 +59,35 @@ class Nurse:
         name, result = re.fullmatch(r"(\w+)(?: is | )(.*)", condition).groups()
         return holds(result, self.total if name == "total" else self.results[name])
 
+    def _is_barred(self, bar):
+        """By any result in hand, ordered or not."""
+        if slip := re.fullmatch(r"(.*) is under (\d+) and not whole.*", bar):
+            values = (self.patient[name] for name in re.split(", | or ", slip[1]))
+            return any(value and value % 1 and value < int(slip[2]) for value in values)
+        if bar.startswith("a red flag cannot"):
+            return self._meets(bar)
+        name, result = re.fullmatch(r"(\w+)(?: is | )(.*)", bar).groups()
+        return name in self.patient and holds(result, self.patient[name])
+
     def _verdict(self, action, may_go_on):
         verdict = action.split(":")[0].lower().replace("repeat, or ", "")
         if verdict == "rule out" and self.flagged:
             goes_on = may_go_on and self.flagged.startswith("Go on")
             return None if goes_on else re.search("refer|rule in", self.flagged.lower())[0]
+        if verdict == "rule out" and any(map(self._is_barred, self.bars)):
+            return "refer"
         return None if verdict.startswith("go on") else verdict
 
     def _rounds(self, rounds):
         always = [rule for own in rounds if not own.title for rule in own.rules]
-        for own in filter(lambda own: own.title, rounds):
+        self.bars = [bar for own in rounds for bar in own.bars]
+        for own in filter(lambda own: own.title and not own.bars, rounds):
             self._order(own.title)
             for row in own.rows:
                 earned = [number(points) for result, points in row.bands if holds(result, self.results[row.test])]
                 self.total += only(earned) if earned else float("nan")
             flags = [rule for rule in own.rules if rule.is_flag]
+            self.flag_tests += (text.split()[0] for rule in flags for text in rule.conditions if "red flag" not in text)
             for rule in (*flags, *always, *own.rules[len(flags) :], *own.exits):
                 if not rule.conditions or any(map(self._meets, rule.conditions)):
                     if rule.action == "Never rule out":

@@ -25,9 +25,10 @@ from engine.presentation.edits import edit_blocks
 from engine.presentation.protocols import other_forms, picture, sentences
 from engine.presentation.report import report
 from engine.protocols.assembly import assemble, obey
-from engine.scoring.decision_table import IMPLAUSIBLE
+from engine.protocols.editing import with_limit
+from engine.protocols.simplifying import simplified
 from engine.scoring.routing import endings
-from tests.app.report.nurse import Nurse, only
+from tests.app.report.nurse import Nurse, number, only
 from tests.cards import every_patient, random_card
 from tests.kit import random_patients, source_of, study_of, table_of
 
@@ -82,7 +83,7 @@ def words_of(drawn):
     words = []
     for own in drawn.rounds if isinstance(drawn, PointsCard) else drawn.opening:
         rows = (text for row in own.rows for text in (row.test, *(" ".join(band) for band in row.bands)))
-        words += (own.title, *of_exits(own.rules), *rows, *of_exits(own.exits))
+        words += (own.title, *own.bars, *of_exits(own.rules), *rows, *of_exits(own.exits))
     return words if isinstance(drawn, PointsCard) else words + of_box(drawn.root)
 
 
@@ -92,6 +93,8 @@ def edge_patients(protocol):
     for test in protocol.tests:
         cuts = {cut for step in protocol.steps if step.test == test for cut in step.bands.cuts}
         cuts |= {int(flag.text.split()[-1]) for flag in protocol.safeguards.red_flags if test in flag.inputs}
+        limits = [limit for limit in protocol.safeguards.limits if limit.test == test]
+        cuts |= {end for limit in limits for end in (limit.low, limit.high) if end}
         near = sorted({round(cut + by, 6) for cut in cuts for by in (-0.001, 0, 0.001)})
         choices[test] = [*(near or protocol.measure(test).levels or [1]), None]
     every = list(product(*choices.values()))
@@ -124,9 +127,7 @@ def test_following_the_page_gives_the_verdict_of_apply(qapp, tmp_path, form, cas
     assert {"rule out", "rule in"} <= {own.decision for own in decisions.distinct}
     for row, patient in enumerate(patients):
         nurse = Nurse(patient)
-        # The small print, and not the diagram, forbids a rule-out on an implausible result.
-        expected = "rule out" if decisions[row].reason == IMPLAUSIBLE else decisions[row].decision
-        assert nurse.work(drawn) == expected, patient
+        assert nurse.work(drawn) == decisions[row].decision, patient
         assert set(nurse.results) == set(decisions[row].tests) or None in nurse.results.values(), patient
 
 
@@ -166,7 +167,7 @@ def test_an_ending_shows_its_risk_unless_it_has_under_five_patients(form):
 
 def test_a_required_test_is_ordered_once_at_its_own_price():
     analysis = typed("card", rules=Rules(first=("grade",)))
-    assert [(own.title, own.detail) for own in picture(analysis, analysis.protocol).rounds] == [
+    assert [(own.title, own.detail) for own in picture(analysis, analysis.protocol).rounds[1:]] == [
         ("Round 1: order grade", "about 20 min · 2.00"),
         ("Round 2: order marker and scan", "about 60 min · 8.00"),
         ("Then, from the results that are in", ""),
@@ -175,22 +176,42 @@ def test_a_required_test_is_ordered_once_at_its_own_price():
 
 def test_the_sentences_go_round_by_round():
     analysis = typed("card")
-    assert sentences(analysis, analysis.protocol).items[:-1] == (
-        "If any result of a round is missing, repeat, or refer.",
+    assert sentences(analysis, analysis.protocol).items[1:-1] == (
+        "If any result of a round is missing or unusable, repeat, or refer.",
         "Round 1: order marker and scan; about 60 min.",
-        "marker: add 0 if < 9.5; 3 if 9.5 to ≤ 12; 5 if > 12.",
-        "scan: add 0 if clear or faint; 3 if dark.",
-        "If total ≤ 2, rule out. If total 3–7, go on to round 2. If total ≥ 8, rule in.",
+        "marker: add −3 if < 9.5; 1 if 9.5 to ≤ 12; 4 if > 12.",
+        "scan: add −2 if clear or faint; 2 if dark.",
+        "If total ≤ −2, rule out [never beyond the limits]. If total −1 to 5, go on to round 2. If total ≥ 6, rule in.",
         "Round 2: order grade; about 20 min.",
-        "grade: add 0 if < 1; 1 if 1–2; 2 if ≥ 3.",
-        "If total ≤ 4, rule out. If total 5–6, refer. If total ≥ 7, rule in.",
+        "grade: add −1 if < 1; 0 if 1–2; 2 if ≥ 3.",
+        "If total ≤ −1, rule out [never beyond the limits]. If total 0–2, refer. If total ≥ 3, rule in.",
     )
 
 
-def test_the_editor_shows_the_points_as_stored():
-    first, second = (own for own in edit_blocks(typed("card"))[-1].rounds if own.rows)
-    assert (first.rows[0].test, [points for _, points in first.rows[0].bands]) == ("1. marker", ["−3", "1", "4"])
-    assert [own.conditions for own in second.exits] == [("total ≤ −1",), ("total 0–2",), ("total ≥ 3",)]
+def test_the_card_the_editor_and_the_file_have_one_scale_of_points():
+    for analysis in (typed("card"), learned("card", max_tests=3)):
+        cards = picture(analysis, analysis.protocol), edit_blocks(analysis)[-1]
+        shown = [
+            [{int(number(points)) for _, points in row.bands} for part in card.rounds for row in part.rows]
+            for card in cards
+        ]
+        assert shown[0] == shown[1] == [set(step.points[:-1]) for step in analysis.protocol.steps]
+    assert simplified(analysis.protocol) == analysis.protocol
+
+
+@pytest.mark.parametrize("form", TYPED)
+def test_the_card_has_its_limits_boxes_to_write_in_and_the_advice_against_it(qapp, tmp_path, form):
+    analysis = typed(form)
+    edited = with_limit(analysis.protocol, "marker", analysis.cohort, low=2.5, high=30)
+    page = only(printed(bedside_card(revise(analysis, TABLE, Review(edited=edited))), tmp_path))
+    wanted = (
+        "do not rule out on this card if",
+        "marker < 2.5 or ≥ 30",
+        "unusable",
+        "Time Initials",
+        "Not for adoption",
+    )
+    assert [text for text in wanted if text not in page] == []
 
 
 def test_a_tree_prints_no_branch_that_an_earlier_look_has_excluded():

@@ -95,7 +95,7 @@ def test_a_long_list_of_values_is_not_printed(tmp_path):
     analysis = analyse(table, study_of(folds=0, method="tree", confirmed=("by",)))
     write_pack(analysis, tmp_path)
     text = " ".join(pages(tmp_path / REPORT) + pages(tmp_path / CARD))
-    assert "by" in analysis.protocol.tests and "one of 16 values" in text and "Surgeon" not in text
+    assert "by" in analysis.protocol.tests and "one of 16 values" in text and text.count("Surgeon") <= 1
 
 
 def test_a_protocol_too_large_for_a_card_replaces_the_old_card_with_the_reason(tmp_path):

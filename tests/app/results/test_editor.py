@@ -1,8 +1,10 @@
 """On ten patients, with a missed case at 100, a false alarm at 40, and the tests a and b at 2 and 7."""
 
 import pytest
+from PySide6.QtCore import Qt
 
 from app.panels.results.block_views import GridView
+from engine.model.costs import REFER, RULE_OUT
 from engine.model.study import Review
 from tests.app.results.desk import CARD, ONE_STEP, TREE, cells, choose, enter, press, settle, ten
 
@@ -60,6 +62,25 @@ def test_quick_edits_build_on_each_other(qtbot, edit, steps):
     choose(page.form.bands[2][2], "Refer")
     (step,) = steps()
     assert (step.bands.cuts, step.routes) == ((6,), ("rule out", "rule in", "refer"))
+
+
+def test_the_rule_out_limits_can_be_changed_and_cleared(qtbot, edit, steps, document):
+    _, page = edit(TREE)
+
+    def limits():
+        steps()
+        return {limit.test: limit for limit in document.analysis.protocol.safeguards.limits}
+
+    enter(qtbot, page.limits.ends["high"], "1.5")
+    assert limits()["a"].high == 1.5 and document.analysis.recommended.paths.verdict.tolist()[:2] == [RULE_OUT, REFER]
+    enter(qtbot, page.limits.ends["low"], "3")
+    assert "upper end must be greater" in page.refusal.text()
+    enter(qtbot, page.limits.ends["low"], "")
+    enter(qtbot, page.limits.ends["high"], "")
+    assert limits()["a"].high is None
+    choose(page.limits.test, "b")
+    page.limits.levels.item(0).setCheckState(Qt.CheckState.Checked)
+    assert limits()["b"].levels == (page.limits.levels.item(0).text(),)
 
 
 def test_a_result_moves_to_another_band(qtbot, edit, steps):

@@ -28,10 +28,14 @@ def test_from_a_spreadsheet_to_the_committee_pack(user):
     assert user.space.page == "answer"
     assert user.space.results.isVisible()
 
-    user.click(user.space.export, pack := user.folder / "pack")
+    user.click(user.space.export, user.folder)
+    user.click(user.space.export, user.folder)
+    pack, again = sorted(user.folder.glob("pack-*"))
+    assert again.name == f"pack-{analysis.protocol.identifier}-2" and not (pack / "patients.csv").exists()
     assert {"report.pdf", "bedside-card.pdf", "layers.csv", "comparison.csv"} <= {each.name for each in pack.iterdir()}
     assert f"{analysis.recommended.held_out.cost.value:,.2f}" in pdf_text(pack / "report.pdf")
-    with (pack / "patients.csv").open(encoding="utf-8-sig") as file:
+    user.command("Patient lists", user.folder)
+    with (user.folder / "patients.csv").open(encoding="utf-8-sig") as file:
         assert len(list(csv.DictReader(file))) == 303
 
 
@@ -187,7 +191,7 @@ def test_a_preview_is_not_exported(heart, held):
 def test_a_stale_result_asks_for_a_rerun_even_if_the_change_is_not_confirmed(heart):
     heart.run()
     heart.type(heart.steps.costs.cells["false_negative"], "9000", enter=False)
-    heart.command("CSV files", "Run again")
+    heart.command("Patient lists", "Run again")
     assert "out of date" in heart.told
     assert heart.document.fresh and heart.document.analysis.costs.false_negative == 9000
 
@@ -209,32 +213,32 @@ def test_an_export_never_overwrites_the_input_and_asks_about_other_files(user):
     user.type_costs(false_negative="9", false_positive="2")
     user.document.edit("a quick run", folds=0, method="layers")
     user.run()
-    user.command("CSV files", user.folder)
+    user.command("Patient lists", user.folder)
     assert "is an input" in user.told
     user.command("Close", "Save", user.folder / "study.triwise")
     user.command("Open", user.folder / "study.triwise")
-    user.command("CSV files", user.folder)
+    user.command("Patient lists", user.folder)
     assert "is an input" in user.told and source.read_bytes() == before
 
     (out := user.folder / "out").mkdir()
     (out / "layers.csv").write_text("mine")
-    user.command("CSV files", out, "Cancel")
+    user.command("Patient lists", out, "Cancel")
     assert [each.read_text() for each in out.iterdir()] == ["mine"]
-    user.command("CSV files", out, "Replace")
+    user.command("Patient lists", out, "Replace")
     assert "alpha" in (out / "layers.csv").read_text(encoding="utf-8")
 
 
 def test_an_earlier_exports_table_is_not_removed_unasked(heart):
     heart.run()
     (old := heart.folder / "stability.csv").write_text("test,chosen\nage,1\n", encoding="utf-8-sig")
-    heart.command("CSV files", heart.folder, "Cancel")
+    heart.command("Patient lists", heart.folder, "Cancel")
     assert "stability.csv, so that will be removed" in heart.told and old.exists()
-    heart.command("CSV files", heart.folder, "Replace")
+    heart.command("Patient lists", heart.folder, "Replace")
     assert not old.exists()
 
 
 def test_the_card_and_the_protocol_are_exported_alone_and_the_protocol_opens_again(heart):
-    first_test = heart.run().protocol.tests[0]
+    first_test = heart.run().protocol.measures[0].title
     heart.command("Bedside card", heart.folder / "card.pdf")
     assert first_test in pdf_text(heart.folder / "card.pdf")
     heart.command("Protocol file", heart.folder / "ours.json")
