@@ -25,6 +25,7 @@ from engine.model.study import Floors as Floors
 from engine.model.table import ReadOptions, Source
 from engine.model.tariff import Price
 from engine.model.versions import SharedProtocol
+from engine.presentation.alarms import stop_for_alarms
 from engine.presentation.patients import stop_for_units
 from engine.reading.source import load_source
 from engine.reading.table import AS_FOUND, read_table
@@ -71,10 +72,12 @@ def apply(
     blank: Blank = "pending",
     options: ReadOptions = AS_FOUND,
     accept_units: bool = False,
+    accept_alarms: bool = False,
 ) -> list[dict[str, Any]]:
     """The `patients` of `triwise apply --json`, for a protocol from `load_protocol`."""
     if blank not in get_args(Blank):
         raise InputError(f"A blank is “pending” or “unavailable”, not “{blank}”.")
+    stop_for_alarms(shared, accept_alarms)
     recipe = shared.recipe and (shared.recipe if options == AS_FOUND else replace(shared.recipe, reading=options))
     if recipe and fits(recipe, Path(path)):
         source, options = combine_again(recipe, [Path(path)])[0], AS_FOUND

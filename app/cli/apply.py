@@ -22,6 +22,7 @@ from engine.model.messages import InputError
 from engine.model.study import Study
 from engine.model.table import ReadOptions
 from engine.model.versions import SharedProtocol
+from engine.presentation.alarms import stop_for_alarms
 from engine.presentation.audit import audit_blocks
 from engine.presentation.blocks import Text
 from engine.presentation.patients import decisions_grid, stop_for_units, tally_text
@@ -33,12 +34,13 @@ def apply(flags: Namespace) -> None:
     if flags.out:
         refuse_overwriting(flags.out, inputs)
     shared = load_protocol(flags.protocol)
+    stop_for_alarms(shared, flags.accept_alarms)
     patients, id_name = _new_patients(flags, shared)
     table, doubts = patients.table, patients.other_units()
     stop_for_units(table.name, doubts, flags.accept_units)
     decisions = apply_protocol(shared.protocol, patients, flags.blank, shared.endings)
     audited = audit(shared, patients, decisions, flags.blank) if flags.audit or has_outcomes(shared, table) else None
-    notices = (*doubts, *table.notices, *decisions.notices, *(audited.notices if audited else ()))
+    notices = (*shared.alarms, *doubts, *table.notices, *decisions.notices, *(audited.notices if audited else ()))
     if flags.out:
         id_column = table.column(id_name) if id_name else patient_id_column(table, Study())
         write_decisions(flags.out, shared, table, decisions, id_column)

@@ -49,6 +49,7 @@ def build_parser() -> ArgumentParser:
         metavar="DIR",
         help="write patients.csv and missed_cases.csv, which hold patient data",
     )
+    add("--accept-alarms", action="store_true", help="write the hand-over, though the protocol has an alarm")
     add = command("apply", "run a saved protocol on other patients").add_argument
     add(
         "--blank",
@@ -58,6 +59,7 @@ def build_parser() -> ArgumentParser:
     )
     add("--out", type=Path, metavar="FILE", help="write the decisions as CSV")
     add("--audit", type=Path, metavar="DIR", help="write audit.pdf and audit.csv; it needs no outcomes")
+    add("--accept-alarms", action="store_true", help="run a protocol that has an alarm, though nobody has approved it")
     add("--accept-units", action="store_true", help="go on, though a whole column looks as if in another unit")
     add("--patient-id", metavar="COLUMN", help="the id to copy into the CSV, if not the one that is found")
     add("--join", action="append", default=[], type=Path, metavar="FILE", help="for the protocol's recipe; may repeat")

@@ -119,7 +119,9 @@ def approved(review: Review, name: str, by: str, on: date) -> Review:
         raise InputError("Say who approved it.")
     if on.isoformat() < version.made_on:
         raise InputError(f"It was made on {version.made_on}, so it cannot have been approved before that.")
-    return _swapped(review, version, replace(version, approval=Approval(" ".join(by.split()), on.isoformat())))
+    approval = Approval(" ".join(by.split()), on.isoformat())
+    shared = replace(version.shared, approval=approval)  # so that its protocol file says so too
+    return _swapped(review, version, replace(version, shared=shared, approval=approval))
 
 
 def without_version(review: Review, name: str) -> Review:

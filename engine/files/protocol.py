@@ -36,7 +36,7 @@ def protocol_bytes(shared: SharedProtocol) -> bytes:
 
 
 def load_protocol(path: Path | str) -> SharedProtocol:
-    """One whose rules no longer give its identifier was changed by hand, and loses the figures of the original."""
+    """One whose rules no longer give its identifier was changed by hand, and loses its figures and approval."""
     source = load_source(Path(path))
     version, content = FORMAT.parsed(source.data, source.name)
     with FORMAT.reading(source.name):
@@ -49,8 +49,8 @@ def load_protocol(path: Path | str) -> SharedProtocol:
         _check_order(shared.tariff)
         _check_past(shared)
         if shared.protocol.method == "edited" or (version > 1 and identifier != shared.protocol.identifier):
-            return replace(shared, protocol=replace(shared.protocol, method="edited"), held_out=None, endings=())
-    return shared
+            shared = replace(shared, protocol=replace(shared.protocol, method="edited"), held_out=None, endings=())
+    return shared if identifier == shared.protocol.identifier else replace(shared, approval=None)
 
 
 def _check_formulas(protocol: Protocol) -> None:

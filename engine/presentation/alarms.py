@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 
+from engine.analysis.sharing import leaks_used
 from engine.model.analysis import Analysis
-from engine.model.cohort import Cohort
+from engine.model.messages import InputError
+from engine.model.versions import SharedProtocol
 from engine.presentation.notices import summary
 from engine.presentation.rounds import tests_text
 from engine.presentation.versions import standing
 
+ACCEPT_ALARMS = "--accept-alarms"
 BROKEN_RULES = (
     "floor_broken",
     "nothing_qualifies",
@@ -32,11 +35,10 @@ class Alarm:
 
 
 def found_alarms(analysis: Analysis) -> tuple[Alarm, ...]:
-    notices = [own for own in analysis.reviewed.notices if own.code in BROKEN_RULES]
-    notices += (own for own in analysis.cohort.notices if own.code == "never_verified")
-    found = [Alarm(own.code, summary(own)) for own in notices]
-    used = {*analysis.protocol.tests, *analysis.cohort.tariff.orders(analysis.protocol.tests)}
-    if leaks := [name for name in _leaking(analysis.cohort) if name in used]:
+    notices = [notice for notice in analysis.reviewed.notices if notice.code in BROKEN_RULES]
+    notices += (notice for notice in analysis.cohort.notices if notice.code == "never_verified")
+    found = [Alarm(notice.code, summary(notice)) for notice in notices]
+    if leaks := leaks_used(analysis):
         text = (
             f"The protocol uses {tests_text(analysis.protocol, leaks)}, which may give the outcome away. If that was "
             "filled in after the diagnosis, these figures mean nothing: ignore it, and run again."
@@ -45,17 +47,23 @@ def found_alarms(analysis: Analysis) -> tuple[Alarm, ...]:
     name = analysis.recommended.name
     if name in NOT_HELD_OUT:
         found.append(Alarm(name, NOT_HELD_OUT[name]))
-    found += (Alarm("picked" if analysis.held_out else "version", own.text) for own in standing(analysis))
+    found += (Alarm("picked" if analysis.held_out else "version", block.text) for block in standing(analysis))
     if analysis.finished and not (analysis.held_out or name == "edited" or analysis.shown_version):
         found.append(Alarm("no_validation", NOT_HELD_OUT["no_validation"]))
     return tuple(found)
 
 
-def _leaking(cohort: Cohort) -> tuple[str, ...]:
-    """Blanks that follow the outcome reach a verdict too, unless they are imputed."""
-    found = (
-        own.column
-        for own in cohort.notices
-        if own.code == "leak" or (own.code == "blanks_by_outcome" and own.column not in cohort.estimated)
+def alarm_refusal(shared: SharedProtocol) -> str:
+    """Why the protocol may not be used yet. It is empty if it has no alarms, or someone has approved it."""
+    if not shared.alarms or shared.approval:
+        return ""
+    alarms = " ".join(map(summary, shared.alarms))
+    return (
+        f"Nobody has approved protocol {shared.protocol.identifier}, and it carries an alarm. {alarms} "
+        "Keep it as a version and approve that, or accept the alarms."
     )
-    return tuple(dict.fromkeys(found))
+
+
+def stop_for_alarms(shared: SharedProtocol, accepted: bool) -> None:
+    if not accepted and (refusal := alarm_refusal(shared)):
+        raise InputError(refusal, ACCEPT_ALARMS)

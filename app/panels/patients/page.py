@@ -16,6 +16,7 @@ from engine.analysis.versions import usable_protocols
 from engine.files.protocol import load_protocol
 from engine.model.messages import InputError
 from engine.model.versions import SharedProtocol
+from engine.presentation.alarms import alarm_refusal
 from engine.presentation.patients import protocol_text
 
 ONE, TABLE, AUDIT = range(3)
@@ -39,6 +40,9 @@ class InUsePage(QWidget):
         self.choice.setPlaceholderText("This study's protocols")
         self.choice.setMinimumWidth(220)
         self.open_protocol = button("Open a protocol file…", self._choose_file)
+        self.accept_alarms = button("Accept the alarms, and use it", self._accept)
+        self._offered: tuple[SharedProtocol | None, str] = (None, "")
+        self._accepted: SharedProtocol | None = None
         self.one, self.many = OnePatient(), ManyPatients(document)
         self.tabs, self._stack = QTabBar(drawBase=False, expanding=False), QStackedWidget()
         self._lay_out()
@@ -54,6 +58,7 @@ class InUsePage(QWidget):
         self._stack.addWidget(self.one)
         self._stack.addWidget(self.many)
         top = column(led_row(column(self.name, self.about, spacing=2), self.choice, self.open_protocol), self.message)
+        top.addLayout(row(self.accept_alarms, None))
         top.setContentsMargins(14, 8, 8, 0)
         layout = column(top, row(self.tabs, None), hairline(), self._stack, spacing=0)
         layout.setStretchFactor(self._stack, 1)
@@ -90,9 +95,9 @@ class InUsePage(QWidget):
         self.choice.setVisible(bool(names))
         if place is not None:
             self._use(self._usable[place][1], names[place])
-            if place == 0 and analysis and not (document.fresh or analysis.shown_version):
+            if place == 0 and self._shared and analysis and not (document.fresh or analysis.shown_version):
                 self.message.say(OUTDATED, "warning")
-        elif self._shared and not self._from_file:
+        elif self._offered[0] and not self._from_file:
             self._use(None, "")
 
     def _choose(self, place: int) -> None:
@@ -103,12 +108,23 @@ class InUsePage(QWidget):
         if path := prompts.file_to_open(self, "Open a protocol", "Protocols (*.json);;All files (*)"):
             self.open(path)
 
+    def _accept(self) -> None:
+        self._accepted = self._offered[0]
+        self._use(*self._offered)
+
     def _use(self, shared: SharedProtocol | None, name: str) -> None:
+        """A protocol with an alarm is named, but decides for nobody until it is approved or its alarms are accepted."""
+        self._offered = shared, name
         self.name.setText(name or "No protocol yet")
         self.about.setText(protocol_text(shared) if shared else "Open a protocol file, or run an analysis first.")
-        self.message.say("")
+        refusal = alarm_refusal(shared) if shared and shared != self._accepted else ""
+        self.message.say(refusal, "error")
+        self.accept_alarms.setVisible(bool(refusal))
+        shared = None if refusal else shared
         for part in (self.tabs, self._stack):
             part.setEnabled(shared is not None)
+        for shown in (self.one, self.many):  # an earlier protocol's answers must not stand under this one's name
+            shown.setVisible(not refusal and shown is self._stack.currentWidget())
         before, self._shared = self._shared, shared
         if shared and shared != before:
             self.one.use(shared)
