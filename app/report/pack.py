@@ -22,7 +22,9 @@ def pack_names(analysis: Analysis) -> list[str]:
     return [REPORT, CARD, PROTOCOL, *HANDOVER, *shared_table_names(analysis)]
 
 
-def write_pack(analysis: Analysis, folder: Path, progress: Progress = no_progress) -> tuple[Notice, ...]:
+def write_pack(
+    analysis: Analysis, folder: Path, progress: Progress = no_progress, accept_alarms: bool = False
+) -> tuple[Notice, ...]:
     """Replaces an earlier pack whole or not at all, and gives what the user should hear about the files.
 
     The card's file is always written, so that an earlier protocol's card is never left beside a new report. Nor
@@ -40,7 +42,7 @@ def write_pack(analysis: Analysis, folder: Path, progress: Progress = no_progres
         progress("Writing the CSV files", 0.0)
         fill_with_shared_tables(analysis, draft)
         save_protocol(analysis, draft / PROTOCOL)
-        of_handover = write_handover(shared_protocol(analysis), draft, part_of(progress, 0.3, 0.5))
+        of_handover = write_handover(shared_protocol(analysis), draft, part_of(progress, 0.3, 0.5), accept_alarms)
         progress(f"Writing {REPORT}", 0.5)
         of_report = write_pdf(report(analysis), draft / REPORT)
         of_card = write_pdf(card_or_notice(analysis), draft / CARD)

@@ -20,8 +20,8 @@ WORDING: Wording = {
     "patient_list_removed": "An earlier export's list of patients was removed, so that it does not travel with the "
     "report. Such lists are a separate export.",
     "reads_outcome": "The protocol uses “{column}”, which may give the outcome away.",
-    "not_handed_over": "The protocol carries an alarm, so the files of the hand-over hold no rules. Keep it as a version "
-    "and approve that, or use --accept-alarms.",
+    "not_handed_over": "The protocol carries an alarm, so the files of the hand-over hold no rules. Keep it as a "
+    "version and approve that, or use --accept-alarms.",
     "too_large_to_hand_over": (
         "With {count:step}, the protocol is too large for this file. Choose a card, a tree or an earlier layer."
     ),
