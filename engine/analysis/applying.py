@@ -1,6 +1,6 @@
 """Running a protocol on patients whose results may not all be in."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Literal
@@ -24,6 +24,8 @@ from engine.scoring.decision_table import (
     NO_RESULT,
     RED_FLAG,
     DecisionTable,
+    Fractional,
+    Row,
     Unreadable,
     compile_table,
     tests_read,
@@ -49,6 +51,7 @@ class Decision:
     implausible: tuple[str, ...] = ()  # those of `tests` whose result is far outside the usual range
     censored: tuple[str, ...] = ()  # those whose result is a bound that leaves a cut-off open, and so is not usable
     beyond_limits: tuple[str, ...] = ()  # the tests, ordered or not, whose rule-out limits stopped the patient
+    fractional: tuple[str, ...] = ()  # those of them whose result is a small fraction, where past results were whole
 
     @property
     def tests(self) -> tuple[str, ...]:
@@ -100,7 +103,9 @@ def apply_protocol(
         for name in sorted({name for rounds in paths.rounds for tests in rounds for name in tests})
     }
     unknown = np.isnan(truth(guards.only_if, columns)) if guards.only_if else np.zeros(count, dtype=bool)
-    beyond, unread = _vetoing(table, ended, checker)
+    beyond = _vetoing(table, ended, checker, lambda veto: veto.reason == BEYOND_LIMIT)
+    fractional = _vetoing(table, ended, checker, lambda veto: Fractional in map(type, veto.when))
+    unread = _vetoing(table, ended, checker, lambda veto: Unreadable in map(type, veto.when))
     unseen = _found({name: patients.unseen[name] & (had | unread.get(name, False)) for name, had in ordered.items()})
     lacking = _found({name: patients.blank[name] & had for name, had in ordered.items()})
     ranges = {name: wide for name in ordered if (wide := plausible(protocol.measure(name)))}
@@ -108,7 +113,9 @@ def apply_protocol(
     left_open = _left_open(table, patients, cells, checker)
     told = (ended.reason == NO_RESULT) | (guards.no_result == "neutral")  # otherwise the bound did no harm
     censored = _found({name: left_open[name] & had & told for name, had in ordered.items() if name in left_open})
-    flags = chain.from_iterable(found.values() for found in (unseen, lacking, implausible, censored, beyond))
+    flags = chain.from_iterable(
+        found.values() for found in (unseen, lacking, implausible, censored, beyond, fractional)
+    )
     which, example = alike(path, ended.step, ended.verdict, ended.reason, unknown, *flags)
     risk_at = {(ending.step, ending.verdict): ending.risk for ending in risks}
 
@@ -139,6 +146,7 @@ def apply_protocol(
             implausible=doubted,
             censored=among(tests, censored),
             beyond_limits=among(list(beyond), beyond),
+            fractional=among(list(fractional), fractional),
         )
 
     rows = patients.table.rows
@@ -153,17 +161,16 @@ def _found(flags: dict[str, Flags]) -> dict[str, Flags]:
     return {name: found for name, found in flags.items() if found.any()}
 
 
-def _vetoing(table: DecisionTable, ended: Endings, checker: Checker) -> tuple[dict[str, Flags], dict[str, Flags]]:
-    """By test, whose result stood against their verdict: by lying beyond its limit, and by being unreadable."""
-    beyond: dict[str, Flags] = {}
-    unread: dict[str, Flags] = {}
-    vetoed = np.flatnonzero(ended.veto >= 0)
-    for veto in table.vetoes if len(vetoed) else ():
-        if veto.reason == BEYOND_LIMIT or isinstance(veto.when[-1], Unreadable):
-            by_test = beyond if veto.reason == BEYOND_LIMIT else unread
-            found = by_test.setdefault(tests_read(*veto.when)[0], np.zeros(len(ended.veto), dtype=bool))
-            found[vetoed] |= checker.fits_all(veto.when[1:], vetoed)
-    return _found(beyond), _found(unread)
+def _vetoing(
+    table: DecisionTable, ended: Endings, checker: Checker, is_wanted: Callable[[Row], bool]
+) -> dict[str, Flags]:
+    """By test, the stopped patients whose result fits one of the wanted vetoes, the first to fit or not."""
+    found: dict[str, Flags] = {}
+    stopped = np.flatnonzero(ended.veto >= 0)
+    for veto in filter(is_wanted, table.vetoes if len(stopped) else ()):
+        fitting = found.setdefault(tests_read(*veto.when)[0], np.zeros(len(ended.veto), dtype=bool))
+        fitting[stopped] |= checker.fits_all(veto.when[1:], stopped)  # its first check is of the verdict
+    return _found(found)
 
 
 def _left_open(table: DecisionTable, patients: NewPatients, cells: Cells, checker: Checker) -> dict[str, Flags]:

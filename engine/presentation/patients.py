@@ -83,6 +83,7 @@ def note_text(decision: Decision, measures: Sequence[Measure] = ()) -> str:
     """Without measures, as for a file that a program reads, tests go by their columns' names."""
     of_tests = (
         ("Unlike the past patients who were rightly ruled out:", decision.beyond_limits),
+        ("Past results were whole numbers, so check the unit of", decision.fractional),
         ("Far outside the usual range, so check", decision.implausible),
         ("A bound that could lie on either side of a cut-off, so no usable result:", decision.censored),
         ("Not recognised, so taken as missing:", decision.unrecognised),
