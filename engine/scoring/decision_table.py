@@ -5,7 +5,7 @@ row that fits is followed at once, and the last row of a stage fits everyone. Wh
 the `vetoes`, of which the first that fits replaces it. Every check is true or false, never unknown.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain
@@ -152,9 +152,13 @@ class DecisionTable:
 
 def compile_table(protocol: Protocol) -> DecisionTable:
     """The table that decides as the protocol's steps, safeguards and rule-out limits do together."""
-    compiler = _Compiler(protocol)
-    steps = map(compiler.step_stage, range(len(protocol.steps)))
-    return DecisionTable(protocol, (*compiler.opening_stages(), *steps), tuple(compiler.vetoes()))
+    kept = vars(protocol)  # beside its cached properties: the layer method's is run many times, and is slow to compile
+    if "decision_table" not in kept:
+        compiler = _Compiler(protocol)
+        stages = (*compiler.opening_stages(), *map(compiler.step_stage, range(len(protocol.steps))))
+        kept["decision_table"] = DecisionTable(protocol, stages, tuple(compiler.vetoes()))
+    table: DecisionTable = kept["decision_table"]
+    return table
 
 
 def tests_read(*checks: Check) -> tuple[str, ...]:
@@ -204,8 +208,8 @@ def _positions(effects: Sequence[Route]) -> dict[Route, tuple[int, ...]]:
     return found
 
 
-def _any_of(checks: Sequence[Check]) -> Check:
-    return checks[0] if len(checks) == 1 else AnyOf(tuple(checks))
+def _any_of(*checks: Check) -> Check:
+    return checks[0] if len(checks) == 1 else AnyOf(checks)
 
 
 class _Compiler:
@@ -217,8 +221,10 @@ class _Compiler:
         self.bound: BoundFits = "stated" if self.guards.no_result == "as_routed" else "every"
         self.flags_met = [Judged(flag, ("true",)) for flag in self.guards.never_rule_out_if]
         self.flags_unknown = [Judged(flag, ("unknown",)) for flag in self.guards.red_flags]
-        # The layer method has thousands of steps, which share few checks.
+        # The layer method has thousands of steps, which share few checks and few patterns of routes.
         self.in_bands, self.waiting, self.effect = cache(InBands), cache(self._waiting), cache(self._effect)
+        self.any_of, self.implausible = cache(_any_of), cache(self._implausible)
+        self.patterns: dict[object, tuple[tuple[Row, ...], list[tuple[int, int]]]] = {}
 
     def _waiting(self, tests: Round) -> Row:
         return Row((Pending(tests),), Order(tests))
@@ -245,11 +251,29 @@ class _Compiler:
 
     def step_stage(self, position: int) -> Stage:
         step = self.protocol.steps[position]
-        rows = (
-            *map(self.waiting, self.protocol.rounds_at(position)),
-            *(self._card_rows(position) if step.points else self._tree_rows(position)),
-        )
-        return Stage(rows, self.first_step + self.protocol.parents[position], position)
+        rows: Iterable[Row]
+        if step.points:
+            rows = self._card_rows(position)
+        else:
+            rows = (
+                self._tree_rows(position) if self.protocol.is_old or self.guards.old_default else self._like(position)
+            )
+        waits = map(self.waiting, self.protocol.rounds_at(position))
+        return Stage((*waits, *rows), self.first_step + self.protocol.parents[position], position)
+
+    def _like(self, position: int) -> list[Row]:
+        """A tree's rows, taken from the first step that reads and branches alike, and pointed at this one's steps."""
+        step = self.protocol.steps[position]
+        routes = step.routes
+        key = step.test, step.bands, *[route if isinstance(route, str) else routes.index(route) for route in routes]
+        if (pattern := self.patterns.get(key)) is None:
+            rows = tuple(self._tree_rows(position))
+            onward = ((at, row.then.stage) for at, row in enumerate(rows) if isinstance(row.then, GoTo))
+            pattern = self.patterns[key] = rows, [(at, routes.index(stage - self.first_step)) for at, stage in onward]
+        pointed = list(pattern[0])
+        for at, branch in pattern[1]:
+            pointed[at] = Row(pointed[at].when, self._effect(routes[branch]), pointed[at].reason)
+        return pointed
 
     def _tree_rows(self, position: int) -> Iterator[Row]:
         step = self.protocol.steps[position]
@@ -274,7 +298,7 @@ class _Compiler:
             yield Row((InBands(step.test, step.bands, chosen, bound),), AddPoints(int(points)))
         ends = tuple(zone for zone, route in enumerate(step.routes) if not isinstance(route, int))
         if self.guards.no_result == "neutral" and ends and step.next_steps:
-            lacks = _any_of([unusable_at(earlier) for earlier in self._read_in_round(position)])
+            lacks = _any_of(*map(unusable_at, self._read_in_round(position)))
             yield Row((Total(step.totals, ends), lacks), self.effect(step.next_steps[0]), NO_RESULT)
         branches = self._branches(step.routes)
         may_fit_none = self.follows_bounds and len(branches[-1][1]) < len(step.routes)
@@ -303,22 +327,24 @@ class _Compiler:
             seeks_more = onward and self.guards.no_result == "neutral" and not self.protocol.is_old
             held = self.flags_met + (self.flags_unknown if seeks_more else [])
             if held:
-                yield Row((*when, _any_of(held)), self.effect(onward[0] if onward else self.guards.instead), RED_FLAG)
-            if self.protocol.is_old and (slips := self._implausible(position)):
-                yield Row((*when, _any_of(slips)), Decide(self.guards.instead), IMPLAUSIBLE, True)
+                yield Row(
+                    (*when, self.any_of(*held)), self.effect(onward[0] if onward else self.guards.instead), RED_FLAG
+                )
+            if self.protocol.is_old and (slips := self.implausible(self.protocol.rounds_through[position])):
+                yield Row((*when, slips), Decide(self.guards.instead), IMPLAUSIBLE, True)
             if self.guards.old_default and step:
                 lacks = dict.fromkeys(unusable_at(self.protocol.steps[at]) for at in self._path(position))
-                yield Row((*when, _any_of(list(lacks))), Decide("refer"), NO_RESULT, True)
+                yield Row((*when, self.any_of(*lacks)), Decide("refer"), NO_RESULT, True)
         yield Row(when, self.effect(route))
 
-    def _implausible(self, position: int) -> list[Check]:
+    def _implausible(self, rounds: tuple[Round, ...]) -> Check | None:
         """What files of formats 1 and 2 have in place of limits: a wide range for each result that was ordered."""
         checks: list[Check] = []
-        for test in chain.from_iterable(self.protocol.rounds_through[position]):
+        for test in chain.from_iterable(rounds):
             if wide := plausible(self.protocol.measure(test)):
                 checks.append(InBands(test, Bands((wide.least, wide.most), (1,)), (0, 2), "stated"))
                 checks += [InBands(test, Bands((0.0, wide.finest), (0,)), (1,), "stated")] if wide.finest else []
-        return checks
+        return _any_of(*checks) if checks else None
 
     def _path(self, position: int) -> list[int]:
         path: list[int] = []

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, reduce
+from itertools import chain
 
 import numpy as np
 
@@ -170,14 +171,17 @@ class _Run:
     def __init__(self, table: DecisionTable, columns: Mapping[str, Column], count: int, cells: Cells | None) -> None:
         self.table, self.is_past = table, cells is None
         self.checker = Checker(table.protocol, columns, count, cells)
-        self.rows = rows = [row for stage in table.stages for row in stage.rows]
+        lined_up = list(chain.from_iterable(stage.rows for stage in table.stages))
+        _, firsts, same = np.unique(np.fromiter(map(id, lined_up), np.int64), return_index=True, return_inverse=True)
+        self.rows = rows = [lined_up[at] for at in firsts.tolist()]  # stages share most of theirs
         self.first_row = np.cumsum([0, *(len(stage.rows) for stage in table.stages)])
         self.step = np.array([stage.step for stage in table.stages])
         alike: dict[tuple[int, ...], int] = {}
-        self.asks_like = np.array([alike.setdefault(tuple(map(id, row.when)), at) for at, row in enumerate(rows)])
-        self.code = np.array([_effect_code(row.then) for row in rows])
-        self.adds = np.array([isinstance(row.then, AddPoints) for row in rows])
-        self.reason = np.array([row.reason for row in rows], dtype=np.int8)
+        asks = ((row.new_only, *map(id, row.when)) for row in rows)
+        self.asks_like = np.array([alike.setdefault(key, at) for at, key in enumerate(asks)])[same]
+        self.code = np.array([_effect_code(row.then) for row in rows])[same]
+        self.adds = np.array([isinstance(row.then, AddPoints) for row in rows])[same]
+        self.reason = np.array([row.reason for row in rows], dtype=np.int8)[same]
 
     def fits(self, row: Row, who: Ints) -> Flags:
         if self.is_past and row.new_only:
