@@ -42,7 +42,8 @@ def write_pack(
         progress("Writing the CSV files", 0.0)
         fill_with_shared_tables(analysis, draft)
         save_protocol(analysis, draft / PROTOCOL)
-        of_handover = write_handover(shared_protocol(analysis), draft, part_of(progress, 0.3, 0.5), accept_alarms)
+        shared, dialect = shared_protocol(analysis), analysis.study.review.sql_dialect
+        of_handover = write_handover(shared, draft, part_of(progress, 0.3, 0.5), dialect, accept_alarms)
         progress(f"Writing {REPORT}", 0.5)
         of_report = write_pdf(report(analysis), draft / REPORT)
         of_card = write_pdf(card_or_notice(analysis), draft / CARD)

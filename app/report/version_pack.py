@@ -20,6 +20,6 @@ def write_version(
 ) -> tuple[Notice, ...]:
     with writing_together(folder, ()) as draft:
         write_whole(draft / PROTOCOL, protocol_bytes(version.shared))
-        of_handover = write_handover(version.shared, draft, progress)
+        of_handover = write_handover(version.shared, draft, progress, analysis.study.review.sql_dialect)
         of_card = write_pdf(card_or_notice(analysis, version), draft / CARD)
     return (*of_handover, *of_card)

@@ -4,10 +4,17 @@ from dataclasses import dataclass, field
 
 from engine.model.baseline import Baseline
 from engine.model.costs import Costs, Verdict
+from engine.model.messages import Notice
 from engine.model.metrics import EndingRisk, Metrics
 from engine.model.protocol import Protocol
 from engine.model.recipe import Recipe
 from engine.model.tariff import Tariff
+
+
+@dataclass(frozen=True)
+class Approval:
+    by: str
+    on: str  # an ISO date
 
 
 @dataclass(frozen=True)
@@ -28,12 +35,8 @@ class SharedProtocol:
     actions: dict[Verdict, str] = field(default_factory=dict)
     recipe: Recipe | None = None
     baseline: Baseline | None = None  # None in format 1
-
-
-@dataclass(frozen=True)
-class Approval:
-    by: str
-    on: str  # an ISO date
+    alarms: tuple[Notice, ...] = ()  # they bar its use, until they are accepted or it is approved
+    approval: Approval | None = None
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,6 @@ from engine.scoring.decision_table import (
     compile_table,
     tests_read,
 )
-from engine.scoring.decision_table import onward_branch as onward_branch
 
 WAITING = -1  # the verdict of a patient whose next round is not in yet
 HAIR = 1e-6  # within which a number is whole
@@ -257,7 +256,6 @@ def endings(
     count: int,
     cells: Cells | None = None,
     progress: Progress = no_progress,
-    eligible: object = None,  # unused; it goes with the hand-over's interpreter
 ) -> Endings:
     """Where and why each patient's path ends. They are past patients, unless `cells` are given."""
     table = protocol if isinstance(protocol, DecisionTable) else compile_table(protocol)
@@ -290,7 +288,7 @@ def first_branches(protocol: Protocol) -> Ints:
 
 
 def walk(
-    protocol: Protocol, columns: Mapping[str, Column], count: int, cells: Cells | None = None, opened: object = None
+    protocol: Protocol, columns: Mapping[str, Column], count: int, cells: Cells | None = None
 ) -> Iterator[Branching]:
     """The branches that the patients take, one layer at a time. Those whom the opening decides take none."""
     table, steps, starts = compile_table(protocol), protocol.steps, first_branches(protocol)
