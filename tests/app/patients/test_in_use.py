@@ -8,9 +8,11 @@ from PySide6.QtCore import Qt
 from app.panels.common import prompts
 from app.panels.patients.page import AUDIT, TABLE, InUsePage
 from app.panels.results.block_views import GridView
+from engine.analysis.sharing import shared_protocol
 from engine.files.protocol import protocol_bytes, save_protocol
 from engine.model.costs import Costs
 from tests.app.results.desk import TREE, cells, choose, enter, press, settle, ten
+from tests.engine.analysis.test_alarms import failed
 from tests.engine.analysis.troponin import troponin_protocol
 from tests.kit import TEN
 
@@ -162,3 +164,12 @@ def test_an_outdated_protocol_says_so(show, document):
     document.open(*ten(TREE))
     document.edit("costs", costs=Costs(50, 100, 25, 10))
     assert "inputs have changed" in show().message.text()
+
+
+def test_a_protocol_with_an_alarm_decides_for_nobody_until_that_is_accepted(qtbot, show, tmp_path):
+    (tmp_path / "p.json").write_bytes(protocol_bytes(shared_protocol(failed())))
+    page = show(tmp_path / "p.json")
+    assert "does not keep the required" in page.message.text() and not page.one.isVisible() and not page.one.fields
+    page.grab().save("/tmp/team/table_alarm.png")
+    press(qtbot, page.accept_alarms)
+    assert page.one.isVisible() and page.one.isEnabled() and page.one.fields and not page.accept_alarms.isVisible()
