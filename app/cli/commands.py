@@ -57,7 +57,9 @@ def analyse(flags: Namespace) -> None:
     if flags.protocol:
         save_protocol(analysis, flags.protocol)
     if flags.out:
-        analysis = replace(analysis, notices=(*analysis.notices, *write_pack(analysis, flags.out, progress)))
+        analysis = replace(
+            analysis, notices=(*analysis.notices, *write_pack(analysis, flags.out, progress, flags.accept_alarms))
+        )
     if flags.patient_lists:
         write_patient_lists(analysis, flags.patient_lists)
     print_notices(analysis.all_notices)

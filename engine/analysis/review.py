@@ -33,7 +33,8 @@ def revise(analysis: Analysis, table: Table, review: Review) -> Analysis:
     """`table` is the one that the analysis was made from."""
     check_review(review)
     analysis = replace(analysis, study=replace(analysis.study, review=review), reviewed=Reviewed())
-    analysis = _with_pick(analysis)
+    # A unit of hours changes how cells are read, and so the identifier by which a version finds its twin.
+    analysis = _with_pick(labelled(analysis, table, review.labels))
     layer = _picked_layer(analysis)
     added = (layer, _version(analysis, layer), _edited(analysis), _current_practice(analysis, table))
     analysis = replace(analysis, reviewed=Reviewed(tuple(found for found in added if found)))

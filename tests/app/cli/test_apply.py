@@ -11,7 +11,6 @@ import engine
 from app.cli.main import run_command
 from engine.files.handover.write import write_handover
 from engine.files.protocol import protocol_bytes
-from engine.model.messages import Notice
 from tests.engine.analysis.troponin import troponin_protocol, troponins
 
 
@@ -65,12 +64,3 @@ def test_the_made_up_cases_pass_on_their_results_alone(apply, tmp_path):
         cases.to_sql("patients", database)
         decided = [row[0] for row in database.execute((tmp_path / "protocol.sql").read_text(encoding="utf-8"))]
     assert decided == cases.expected_decision.tolist()
-
-
-def test_a_protocol_with_an_alarm_needs_its_flag(apply, tmp_path):
-    alarm = Notice("reads_outcome", "warning", column="trop")
-    (tmp_path / "p.json").write_bytes(protocol_bytes(replace(troponin_protocol(), alarms=(alarm,))))
-    code, out, err = apply(troponins(5, 1))
-    assert (code, out) == (2, "") and "give the outcome away" in err and "--accept-alarms" in err
-    code, out, _ = apply(troponins(5, 1), "--accept-alarms", "--json")
-    assert code == 0 and json.loads(out)["notices"][0]["code"] == "reads_outcome"

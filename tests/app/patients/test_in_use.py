@@ -170,6 +170,5 @@ def test_a_protocol_with_an_alarm_decides_for_nobody_until_that_is_accepted(qtbo
     (tmp_path / "p.json").write_bytes(protocol_bytes(shared_protocol(failed())))
     page = show(tmp_path / "p.json")
     assert "does not keep the required" in page.message.text() and not page.one.isVisible() and not page.one.fields
-    page.grab().save("/tmp/team/table_alarm.png")
     press(qtbot, page.accept_alarms)
     assert page.one.isVisible() and page.one.isEnabled() and page.one.fields and not page.accept_alarms.isVisible()

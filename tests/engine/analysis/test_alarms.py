@@ -8,6 +8,7 @@ from functools import cache
 import pytest
 
 import engine
+from app.cli.main import run_command
 from engine.analysis.run import analyse
 from engine.analysis.sharing import shared_protocol
 from engine.analysis.versions import approved, with_shown_kept
@@ -80,3 +81,11 @@ def test_the_hand_over_holds_the_reason_in_place_of_the_rules(tmp_path):
     for name in HANDOVER:
         text = (tmp_path / name).read_text(encoding="utf-8")
         assert "Nobody has approved" in text and "rule out" not in text
+
+
+def test_the_command_needs_its_flag_and_repeats_the_alarm(new, tmp_path, capsys):
+    (tmp_path / "p.json").write_bytes(protocol_bytes(shared_protocol(failed())))
+    words = ["apply", str(tmp_path / "p.json"), str(new), "--json"]
+    assert run_command(words) == 2 and "--accept-alarms" in capsys.readouterr().err
+    assert run_command([*words, "--accept-alarms"]) == 0
+    assert "floor_broken" in [notice["code"] for notice in json.loads(capsys.readouterr().out)["notices"]]

@@ -10,6 +10,7 @@ import pytest
 import engine
 from engine.analysis.applying import apply_protocol
 from engine.analysis.run import analyse
+from engine.cohort.build import build_cohort
 from engine.cohort.new_patients import read_new_patients
 from engine.model.costs import REFER, RULE_OUT, Costs
 from engine.model.messages import InputError
@@ -139,9 +140,8 @@ def test_limits_are_tight_on_the_worse_side_and_show_no_patients_extreme():
 
 
 def test_a_finding_that_only_the_sick_had_is_beyond_the_limits_and_a_typed_limit_stays():
-    patients = {"trop": [1, 1, 1, 90] * 15, "ecg": ["normal"] * 3 + ["ischaemic"], "sick": ["no"] * 3 + ["yes"]}
-    patients |= {name: patients[name] * 15 for name in ("ecg", "sick")}
-    cohort = analyse(table_of(patients), study_of(method="threshold", folds=0)).cohort
+    patients = "trop,ecg,sick\n" + ("1,normal,no\n" * 3 + "90,ischaemic,yes\n") * 15
+    cohort = build_cohort(table_of(patients), study_of(confirmed=("trop", "ecg")))
     step = Step("trop", Bands((12.0,)), ("rule out", "rule in", "refer"))
     protocol = Protocol("tree", cohort.measures(("ecg", "trop")), (step,), 0, (("ecg",),), REFERS)
     limited = with_limits(guarded(protocol, limits=(Limit("trop"),)), cohort)
@@ -164,7 +164,7 @@ def test_a_row_whose_cells_have_slipped_is_not_used(text, expected):
 
 def test_a_unit_that_the_protocol_cannot_check_is_a_question():
     patients = read_new_patients(source_of("trop,age\n1 ug/L,40\n"), NUMBERS)
-    with pytest.raises(InputError, match="“trop” .given in ug/L, where the protocol records no unit"):
+    with pytest.raises(InputError, match="given in ug/L, where the protocol records no unit"):
         stop_for_units("new.csv", patients.other_units(), accepted=False)
 
 
