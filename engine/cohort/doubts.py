@@ -18,6 +18,7 @@ _FEW_VALUES = 20
 _NEAR_PERFECT = 0.1  # mistakes, as a share of the smaller class, of a verdict for each of a few values
 _PERFECT = 0.01  # the same for one cut-off on a measurement, as the best honest ones come close
 _ENOUGH = 50  # patients of one outcome, among whom it is no luck that nobody has some result
+_SWAYS = 1 / 2500  # of a measurement's results, the least share that can move a cut-off
 _SHARP_GAP = 0.4  # between the two classes' shares of blanks, or of a treatment
 
 # Names of what is known only once the visit is over, of what may follow from a diagnosis, and of what came before.
@@ -220,8 +221,9 @@ def _impossible_values(column: Column, distinct: Floats, counts: Ints) -> list[t
     is_never_zero = bool(_NEVER_ZERO.search(name_words(re.sub(r"[(\[].*", "", column.name))))
     is_narrow = high <= 2 * low and (is_never_zero or low > 5 * np.median(np.diff(results)))
     too_low = results[:-1][(gaps >= 2) & (results[:-1] <= low / 3)].max(initial=0) if is_narrow else 0
-    keeps_clear = high <= 3 * low and results[0] >= max(low / 2.5, 5 * np.median(np.diff(results)))
-    if (is_narrow or keeps_clear or is_never_zero) and len(odd := distinct[distinct <= too_low]):
+    # Where results trail off towards zero, as a count of cells does, zero is one of them.
+    keeps_clear = high <= 3 * low and results[results > too_low][0] >= max(low / 3, 5 * np.median(np.diff(results)))
+    if (keeps_clear or is_never_zero or (is_narrow and too_low)) and len(odd := distinct[distinct <= too_low]):
         found.append(("far" if odd.any() else "zero", odd))
     too_high = results[1:][(gaps >= 3) & (results[1:] >= 5 * high)]
     if is_narrow and len(too_high):
@@ -230,4 +232,4 @@ def _impossible_values(column: Column, distinct: Floats, counts: Ints) -> list[t
         neighbours = np.delete(times, at)[max(at - 5, 0) : at + 5]
         if len(results) > _FEW_VALUES and times[at] >= 5 * neighbours.max():
             found.append(("nines", results[at : at + 1]))
-    return found
+    return [(reason, odd) for reason, odd in found if counts[np.isin(distinct, odd)].sum() >= _SWAYS * counts.sum()]
