@@ -89,6 +89,7 @@ def without_absent_columns(table: Table, study: Study) -> Study:
         study,
         ignore=tuple(name for name in study.ignore if matching(name, names)),
         include=tuple(filter(table.find, study.include)),
+        confirmed=tuple(filter(table.find, study.confirmed)),
         cuts=present(study.cuts),
         directions=present(study.directions),
         blanks_by_test=present(study.blanks_by_test),
