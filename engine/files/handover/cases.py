@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from itertools import chain
+from itertools import chain, product
 
 import numpy as np
 
@@ -37,6 +37,7 @@ Contrast = tuple[list[str], list[Patients]]  # some patients in several variants
 STARTS = 4  # different patients to start from, as formulas and repeated tests tie results together
 TRIED = 80  # patients of a stage who are varied at one time
 MOST_CHECKS = 400  # that one generation of the search varies, though each stage gets a few
+STAGE, ROW, VETO, ROUTE = range(4)  # the columns that say how a patient ended
 STRIDES = np.array([sign * 2.0**power for power in range(24) for sign in (1, -1)])  # nearest first
 
 
@@ -210,26 +211,23 @@ class _Search:
 
     def endings(self) -> Iterator[Case]:
         """Each row that is followed, with its lowest and its highest total, and each round with results pending."""
-        for move in self._moves:
-            vetoed = self._ended[move.patients, 2] >= 0
-            for total in (move.least, -move.least):
-                order = np.lexsort((vetoed, total))
-                for at in order[
-                    np.unique(np.column_stack([move.stage, move.row])[order], axis=0, return_index=True)[1]
-                ]:
-                    stage, patient = int(move.stage[at]), move.patients[at]
-                    what = f"total {move.least[at]}" if move.least.any() else f"its rule {move.row[at] + 1}"
-                    yield (case := Case(stage, what, self.pool[patient], self._had(self._ended[patient, 0])))
-                    for row in self.table.stages[stage].rows[: move.row[at]]:
-                        if isinstance(row.then, Order) and at == order[move.stage[order] == stage][0]:
-                            for tests in {row.then.tests: None} | {(test,): None for test in row.then.tests}:
-                                yield replace(
-                                    case, checks="pending", shown=self._had(stage), cells=dict.fromkeys(tests, "")
-                                )
+        waited = set()
+        for move, sign in product(self._moves, (1, -1)):
+            order = np.lexsort((sign * move.least, self._ended[move.patients, VETO] >= 0))
+            firsts = np.unique(np.column_stack([move.stage, move.row])[order], axis=0, return_index=True)[1]
+            for at in order[firsts]:
+                stage, patient, total = int(move.stage[at]), move.patients[at], move.least[at]
+                what = f"branch with total {total}" if move.least.any() else "branch"
+                yield (case := Case(stage, what, self.pool[patient], self._had(self._ended[patient, STAGE])))
+                for row in self.table.stages[stage].rows[: move.row[at]]:
+                    if isinstance(row.then, Order) and (stage, row) not in waited:
+                        waited.add((stage, row))
+                        for tests in (row.then.tests, *zip(row.then.tests)):
+                            yield Case(stage, "pending", case.results, self._had(stage), dict.fromkeys(tests, ""))
 
     def contrasts(self) -> Iterator[Case]:
         """Patients alike but for one category, result or side of a cut-off; if possible, with different decisions."""
-        kind = np.unique(self._ended[:, [0, 3]], axis=0, return_inverse=True)[1].ravel()
+        kind = np.unique(self._ended[:, [STAGE, ROUTE]], axis=0, return_inverse=True)[1].ravel()
         order = np.lexsort((self._random.random(len(kind)), self._oddness(self.pool), kind))
         turn = np.empty(len(kind), dtype=int)  # the kinds of ending take turns
         turn[order] = np.arange(len(kind)) - np.searchsorted(kind[order], kind[order])
@@ -255,28 +253,29 @@ class _Search:
                 (paths[rows] == stage).any(axis=2) | (stage < 0),
                 (ended[rows] != ended[rows[0]]).any(axis=0),
             )
-            best = np.lexsort((oddness[rows].sum(axis=0), ~differ.any(axis=1), ~differ[:, 3], -there.sum(axis=0)))[0]
+            plainness = oddness[rows].sum(axis=0), (ended[rows, VETO] >= 0).sum(axis=0)
+            best = np.lexsort((*plainness, ~differ.any(axis=1), ~differ[:, ROUTE], -there.sum(axis=0)))[0]
             for text, row, is_there in zip(texts, rows[:, best], there[:, best], strict=True):
                 if text and is_there:
-                    yield Case(stage, text, everyone[row], (*self._had(ended[row, 0]), *self._inputs(check)))
+                    yield Case(stage, text, everyone[row], (*self._had(ended[row, STAGE]), *self._inputs(check)))
 
     def awkward(self, with_commas: bool) -> Iterator[Case]:
         """Cells as laboratories write them, each in the row of the patient with the mildest verdict."""
-        mildest = np.argsort(self._ended[:, 3], kind="stable")
+        mildest = np.argsort(self._ended[:, ROUTE], kind="stable")
         had = cache(self._had)
         for at, (name, measure) in enumerate(self.real.items()):
-            patient = next((patient for patient in mildest if name in had(self._ended[patient, 0])), mildest[0])
+            patient = next((patient for patient in mildest if name in had(self._ended[patient, STAGE])), mildest[0])
             plain = ["NA", "haemolysed" if measure.kind == "number" else NO_RESULT, *dict(measure.replacements)]
             for code in measure.missing_codes:
                 plain += [number_text(sum(ends) // 2) for ends in code_ranges([code])] or [code]
-            odd = [f" {level.upper()}".replace(" ", "  ") for level in measure.levels[:1]] + ["2b?"]
+            odd = [f"{level.upper()} ".replace(" ", "  ") for level in measure.levels[:1]] + ["2b?"]
             if cuts := self.cutoffs.of_test[name][:2]:
                 high = int(10 * abs(cuts[-1])) + 1
                 plain += (f"{sign}{number_text(cut)}" for cut in cuts for sign in (" <", ">"))
                 odd += [f"{high} H", f"≥{high}", repr(float(np.nextafter(cuts[0] or 1, -np.inf)))]
                 odd += ["1.200" if at % 2 else f"{high},5"] * with_commas
             for cell in (*plain, *odd):
-                stage, may_refer = int(self._ended[patient, 0]), cell in odd or cell in dict(measure.replacements)
+                stage, may_refer = int(self._ended[patient, STAGE]), cell in odd or cell in dict(measure.replacements)
                 yield Case(stage, f"{name} is “{cell}”", self.pool[patient], tuple(self.real), {name: cell}, may_refer)
 
     def cells(self, case: Case) -> tuple[str, ...]:
@@ -302,6 +301,4 @@ def _usual(measure: Measure, cuts: Sequence[float]) -> tuple[float, float]:
     """The range in which made-up results start."""
     if measure.kind != "number":
         return (0, len(measure.levels) - 1) if measure.levels else (np.nan, np.nan)
-    if measure.usual and measure.middle:  # most of a skewed test's range is far from any cut-off
-        return measure.usual[0], min(measure.usual[1], 2 * measure.middle[1])
-    return measure.usual or (min(0, 2 * min(cuts, default=0)), max(1, 2 * max(cuts, default=10)))
+    return measure.middle or measure.usual or (min(0, 2 * min(cuts, default=0)), max(1, 2 * max(cuts, default=10)))

@@ -17,6 +17,7 @@ from engine.model.costs import Verdict
 from engine.model.protocol import Bands
 from engine.model.table import Measure, number_text
 from engine.presentation.patients import REASON_NOTES
+from engine.reading.values.cells import MISSING
 from engine.reading.values.parsed import code_ranges
 from engine.scoring import decision_table as checks
 from engine.scoring.decision_table import AddPoints, Check, Decide, DecisionTable, GoTo, Row, tests_read
@@ -25,7 +26,7 @@ HEADERS = ("protocol", "rule", "when", "tests", "codes", "condition", "action", 
 READING, LAST = "reading", "last checks"
 FROM_ZERO = "A bound such as <5 reaches down only to 0."
 TERMS = {  # explained in the file, where its conditions use them
-    "pending(": "The test's cell is blank.",
+    "pending(": f"The test's cell is blank, or holds a missing code or one of {' '.join(sorted(MISSING - {''}))}",
     "unreadable(": "The test's cell is not blank, but holds neither a number nor a listed category.",
     "no_result(": "The test is pending or unreadable, or its formula has no value.",
     "unknown(": "The condition is neither true nor false, for want of a result or because a bound leaves it open.",

@@ -161,7 +161,9 @@ class Cell:
         for space in (*(f"{dialect.character}({code})" for code in (9, 10, 13)), "'  '", "'  '"):
             text = f"REPLACE({text}, {space}, ' ')"
         self._text = self._named(f"LTRIM(RTRIM({text}))", "text")
-        self._recode()
+        self._coded = self._missing_codes()
+        if changes := [f"WHEN {self._says(old)} THEN {values.text(new)}" for old, new in measure.replacements[::-1]]:
+            self._text = self._named(case_sql(*changes, f"ELSE {self._text}"), "replaced")
         if measure.kind == "number":
             self._read_number(cuts)
         else:
@@ -198,17 +200,10 @@ class Cell:
             return f"({said} OR {self._sign()} = '' AND {self._number()} = {number_sql(float(key))})"
         return said
 
-    def _recode(self) -> None:
-        """Blank the declared missing codes, and make the declared replacements."""
-        codes = self._measure.missing_codes
-        ranges = (" AND ".join(number_sql(end) for end in np.clip(ends, -1e300, 1e300)) for ends in code_ranges(codes))
-        cases = [
-            *(f"WHEN {self._says(code)} THEN ''" for code in codes),
-            *(f"WHEN {self._number()} BETWEEN {ends} THEN ''" for ends in ranges),
-            *(f"WHEN {self._says(old)} THEN {self._values.text(new)}" for old, new in self._measure.replacements[::-1]),
-        ]
-        if cases:
-            self._text = self._named(case_sql(*cases, f"ELSE {self._text}"), "recoded")
+    def _missing_codes(self) -> list[str]:
+        ranges = (np.clip(ends, -1e300, 1e300) for ends in code_ranges(self._measure.missing_codes))
+        between = (f"{self._number()} BETWEEN {number_sql(low)} AND {number_sql(high)}" for low, high in ranges)
+        return [*map(self._says, self._measure.missing_codes), *between]
 
     def _state(self, *known: str) -> str:
         """Plain words are no result, but on a scale, where `apply` may find a place for them."""
@@ -217,7 +212,8 @@ class Cell:
         blank = f"{values.among(lowered, blanks)} AND {self._text} <> 'Na'"  # which is sodium
         worded = f"NOT {values.matching(lowered, ['%[^a-z ]%'])} AND {self._text} NOT LIKE '%  %'"
         lacking = f"{lowered} = '{NO_RESULT}'" if self._measure.scale else worded
-        cases = (f"WHEN {blank} THEN 'blank'", *known, f"WHEN {lacking} THEN '{NO_RESULT}'", "ELSE 'unread'")
+        cases = [f"WHEN {condition} THEN 'blank'" for condition in (blank, *self._coded)]
+        cases += (*known, f"WHEN {lacking} THEN '{NO_RESULT}'", "ELSE 'unread'")
         return self._named(case_sql(*cases), "state")
 
     def _read_category(self) -> None:

@@ -53,7 +53,7 @@ def in_postgresql(sql, columns, kinds=None):
         return "NULL" if cell is None else "'{}'".format(str(cell).replace("'", "''"))
 
     rows = ", ".join(f"({', '.join(map(literal, row))})" for row in zip(*columns.values(), strict=True))
-    script = f"SET jit = off; {_creation(columns, kinds or {})}; INSERT INTO patients VALUES {rows};\n{sql}"
+    script = f"{_creation(columns, kinds or {})}; INSERT INTO patients VALUES {rows};\n{sql}"
     command = ["psql", SERVER, "--no-psqlrc", "--quiet", "--csv", "--tuples-only", "--set=ON_ERROR_STOP=1"]
     done = subprocess.run(
         command, input=script.encode(), capture_output=True, env=os.environ | {"PGCLIENTENCODING": "UTF8"}
