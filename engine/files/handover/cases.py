@@ -6,9 +6,10 @@ where they go. The expected decisions are those of `apply`, on the cells as they
 
 import csv
 import io
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import chain, product
 
@@ -35,8 +36,9 @@ Patients = Floats  # a row for each; a column for each real test, NaN for no res
 Contrast = tuple[list[str], list[Patients]]  # some patients in several variants, each with its description
 
 STARTS = 4  # different patients to start from, as formulas and repeated tests tie results together
-TRIED = 80  # patients of a stage who are varied at one time
-MOST_CHECKS = 400  # that one generation of the search varies, though each stage gets a few
+TRIED = (8, 80)  # patients of a stage who are varied at one time: with hundreds of checks in a stage, and with few
+MOST_AWKWARD = 25  # tests that get awkward cells
+MOST_CHECKS = 60  # that one generation of the search varies, though each stage gets a few
 STAGE, ROW, VETO, ROUTE = range(4)  # the columns that say how a patient ended
 STRIDES = np.array([sign * 2.0**power for power in range(24) for sign in (1, -1)])  # nearest first
 
@@ -93,6 +95,8 @@ class _Search:
         ranges = [_usual(measure, self.cutoffs.of_test[name]) for name, measure in self.real.items()]
         self._lows, self._highs = np.array(ranges).reshape(-1, 2).T
         self._checks = cache(lambda stage: leaves(table.stages[stage].rows if stage >= 0 else table.vetoes))
+        busiest = max(len(self._checks(stage)) for stage in range(-1, len(table.stages)))
+        self._tried, self._text = int(np.clip(1600 // (1 + busiest), *TRIED)), cache(number_text)
         shares = np.vstack([np.full(len(self.real), 0.5), self._random.random((STARTS - 1, len(self.real)))])
         starts = np.round((self._lows + shares * (self._highs - self._lows)) * self._scales) / self._scales
         self.pool = self._explore(np.column_stack([starts, np.arange(STARTS)]), progress)
@@ -115,7 +119,7 @@ class _Search:
             varied = [patients[:0]]
             for stage, who in arrivals.items():
                 chosen = self._random.permutation(len(self._checks(stage)))[: max(8, MOST_CHECKS // len(arrivals))]
-                spread = np.linspace(0, len(who) - 1, min(len(who), TRIED, 2 + 1000 // (1 + len(chosen)))).astype(int)
+                spread = np.linspace(0, len(who) - 1, min(len(who), self._tried)).astype(int)
                 for at in chosen:
                     contrasts = self._varied(self._checks(stage)[at], patients[np.array(who)[spread]])
                     varied += chain(*(variants for _, variants in contrasts))
@@ -160,7 +164,7 @@ class _Search:
                 variants = [self._changed(patients, change, level) for level in range(len(texts))]
             yield texts, variants
             if len(names) > 1:
-                patients = self._random.permutation(np.concatenate([patients, *variants]))[: 3 * TRIED]
+                patients = self._random.permutation(np.concatenate([patients, *variants]))[: 3 * self._tried]
 
     def _inputs(self, *checks: Check) -> tuple[str, ...]:
         return tuple(dict.fromkeys(chain(*(self.cutoffs.measures[test].obtains for test in tests_read(*checks)))))
@@ -234,7 +238,7 @@ class _Search:
         reaching = {int(stage): move.patients[move.stage == stage] for move in self._moves for stage in {*move.stage}}
         tried, done = [], set()
         for stage, who in (*sorted(reaching.items()), (-1, np.arange(len(kind)))):
-            patients = self.pool[who[np.argsort(turn[who], kind="stable")[:TRIED]]]
+            patients = self.pool[who[np.argsort(turn[who], kind="stable")[: self._tried]]]
             for check in self._checks(stage):
                 key = check.condition if isinstance(check, Judged) else (stage, check)  # many stages ask of one flag
                 if key not in done and not isinstance(check, Pending):
@@ -263,7 +267,7 @@ class _Search:
         """Cells as laboratories write them, each in the row of the patient with the mildest verdict."""
         mildest = np.argsort(self._ended[:, ROUTE], kind="stable")
         had = cache(self._had)
-        for at, (name, measure) in enumerate(self.real.items()):
+        for at, (name, measure) in enumerate(list(self.real.items())[:MOST_AWKWARD]):
             patient = next((patient for patient in mildest if name in had(self._ended[patient, STAGE])), mildest[0])
             plain = ["NA", "haemolysed" if measure.kind == "number" else NO_RESULT, *dict(measure.replacements)]
             for code in measure.missing_codes:
@@ -279,14 +283,14 @@ class _Search:
                 yield Case(stage, f"{name} is “{cell}”", self.pool[patient], tuple(self.real), {name: cell}, may_refer)
 
     def cells(self, case: Case) -> tuple[str, ...]:
-        written = {name: _cell(self.real[name], case.results[self._index[name]]) for name in case.shown}
+        results = dict(zip(self.real, case.results.tolist(), strict=False))
+        written = {name: self._cell(self.real[name], results[name]) for name in case.shown}
         return tuple((dict.fromkeys(self.real, "") | written | dict(case.cells)).values())
 
-
-def _cell(measure: Measure, result: float) -> str:
-    if np.isnan(result):
-        return NO_RESULT + " at all" * (NO_RESULT in map(name_key, measure.levels))
-    return number_text(result) if measure.kind == "number" else measure.levels[int(result)]
+    def _cell(self, measure: Measure, result: float) -> str:
+        if math.isnan(result):
+            return NO_RESULT + " at all" * (NO_RESULT in map(name_key, measure.levels))
+        return self._text(result) if measure.kind == "number" else measure.levels[int(result)]
 
 
 def _last_moves(passed: Sequence[Move], count: int) -> Ints:
