@@ -39,6 +39,7 @@ def present_terms(analysis: Analysis) -> SharedProtocol:
         actions=analysis.study.review.actions,
         recipe=analysis.study.recipe,
         baseline=baseline(analysis),
+        patient_id=analysis.ids.name if analysis.ids else "",
         alarms=barring_alarms(analysis),
     )
 

@@ -84,6 +84,8 @@ def patient_id_column(table: Table, study: Study) -> Column | None:
 
 def id_of_new_patients(table: Table, shared: SharedProtocol) -> Column | None:
     """The column to copy beside the decisions: the past patients' id, else the likeliest that the protocol ignores."""
+    if shared.patient_id and (column := table.find(shared.patient_id)):
+        return with_sentinels_kept(column)
     read = (shared.outcome, *(measure.name for measure in shared.protocol.measures))
     if column := patient_id_column(table, Study(include=read)):
         return column

@@ -50,6 +50,13 @@ def notice_records(notices: tuple[Notice, ...]) -> list[Record]:
     return [{"code": kin.code, "severity": kin.severity, "message": kin.message} for kin in merge_notices(notices)]
 
 
+def _analysis_notices(analysis: Analysis) -> list[Record]:
+    """The stored results of formats 1 and 2 stay as they were, with an entry for each notice."""
+    if any(result.protocol and result.protocol.is_old for result in analysis.methods):
+        return [record for notice in analysis.all_notices for record in notice_records((notice,))]
+    return notice_records(analysis.all_notices)
+
+
 def table_record(table: Table) -> Record:
     return {"rows": len(table), "columns": list(map(_column, table.columns)), "notices": notice_records(table.notices)}
 
@@ -67,7 +74,7 @@ def analysis_record(analysis: Analysis) -> Record:
         "patients": len(analysis.cohort),
         "positives": analysis.cohort.positives,
         "threshold": analysis.costs.threshold,
-        "notices": notice_records(analysis.all_notices),
+        "notices": _analysis_notices(analysis),
         "layers": [asdict(layer) for layer in layering.layers] if layering else [],
         "chosen_layer": (analysis.study.review.layer or layering.chosen) if layering else None,
         "recommended": {

@@ -37,6 +37,7 @@ class SharedProtocol:
     baseline: Baseline | None = None  # None in format 1
     alarms: tuple[Notice, ...] = ()  # they bar its use, until they are accepted or it is approved
     approval: Approval | None = None
+    patient_id: str = ""  # the name of the column that told the past patients apart
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ KEYS: dict[type, tuple[str, ...]] = {
     versions.SharedProtocol: (
         "made_with outcome positive protocol costs tariff currency patients data_sha256 held_out",
         "endings actions recipe baseline",
-        "alarms approval",
+        "alarms approval patient_id",
     ),
     baseline.Shares: ("", "test patients shares cuts levels"),
     baseline.Baseline: ("", "protocol tests verdicts lacking"),
