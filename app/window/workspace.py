@@ -34,9 +34,11 @@ class _Tabs(QTabBar):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)
-        first = self.tabRect(KEYS.index(RESULT_TABS[0]))
-        with QPainter(self) as painter:
-            painter.fillRect(first.left() + 1, 11, 1, first.height() - 22, screen_theme().colour("muted"))
+        place = KEYS.index(RESULT_TABS[0])
+        if self.currentIndex() not in (place - 1, place):
+            first = self.tabRect(place)
+            with QPainter(self) as painter:
+                painter.fillRect(first.left() + 1, 11, 1, first.height() - 22, screen_theme().colour("muted"))
 
 
 class Workspace(QSplitter):
@@ -79,8 +81,8 @@ class Workspace(QSplitter):
         activity = Activity(self._document.worker)  # for when the steps, with theirs, are folded away
         activity.setContentsMargins(14, 6, 14, 6)
         self._activity = panel(row(activity))
-        bar = row(4, self.tabs, None, self.export, 8, spacing=0)
-        pages = column(bar, hairline(), self._stack, self._activity, spacing=0)
+        self._bar = row(4, self.tabs, None, self.export, 8, spacing=0)
+        pages = column(self._bar, hairline(), self._stack, self._activity, spacing=0)
         pages.setStretchFactor(self._stack, 1)
         self.addWidget(self.steps)
         self.addWidget(panel(pages))
@@ -218,6 +220,8 @@ class Workspace(QSplitter):
         folded = wants_room and not objects
         if folded and self.steps.isAncestorOf(self.window().focusWidget()):
             self.tabs.setFocus()
+        indent = STEPS_WIDTH + 1 if folded and not narrow and self._document.source else 0
+        self._bar.setContentsMargins(indent, 0, 0, 0)  # so that the tabs stay under the mouse
         self.steps.setHidden(folded)
         self._activity.setVisible(folded)
         self.export.setVisible(self._document.analysis is not None and (folded or not narrow))

@@ -1,6 +1,5 @@
 """The methods side by side, and the recommendation's figures in full."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import astuple
 
 from engine.learners.registry import VARIANTS
@@ -30,7 +29,7 @@ def _distinct(analysis: Analysis) -> list[Result]:
         return result.name in VARIANTS or analysis.metrics(result).counts == analysis.metrics(other).counts
 
     for result in analysis.results.values():
-        if result not in kept and not any(repeats(result, own) for own in kept):
+        if result not in kept and not any(repeats(result, other) for other in kept):
             kept.append(result)
     return kept
 
@@ -52,40 +51,23 @@ def _extra_cost(analysis: Analysis, result: Result) -> str:
     return words.with_interval(words.scaled(difference.cost, -1), Money.of(analysis)) if difference else "this protocol"
 
 
-def _cost_rows(analysis: Analysis, headings: tuple[Heading, ...], cells: Callable[[Metrics], Iterable[str]]) -> Grid:
-    """A row for each way of deciding: its cost, its time and its extra cost, and then these columns."""
-    money, results = Money.of(analysis), ranked(analysis)
+def costs_grid(analysis: Analysis) -> Grid:
+    """A row for each way of deciding: its cost, its time, its extra cost and the parts of its cost."""
+    money, results, waits = Money.of(analysis), ranked(analysis), bool(analysis.cohort.tariff.waiting_cost)
     rows = tuple(
         (
             _name(analysis, result),
             words.with_interval(metrics.cost, money),
             *time_cell(analysis, metrics),
             _extra_cost(analysis, result),
-            *cells(metrics),
+            *(value_of(part, money) for part in (metrics.test_cost, *[metrics.waiting] * waits, metrics.harm)),
         )
         for result, metrics in zip(results, map(analysis.metrics, results), strict=True)
     )
-    headings = (label("Method"), words.COST, *time_heading(analysis), EXTRA_COST, *headings)
+    parts = (words.MONEY, *[words.WAITING] * waits, words.HARM)
+    headings = (label("Method"), words.COST, *time_heading(analysis), EXTRA_COST, *parts)
     title = f"{money.axis('Cost per patient')}, {footing(analysis)}, with 95% intervals"
     return Grid(title, headings, rows, BEST_NOTE * ("best" in analysis.results), results.index(analysis.recommended))
-
-
-def costs_grid(analysis: Analysis) -> Grid:
-    money, waits = Money.of(analysis), bool(analysis.cohort.tariff.waiting_cost)
-    return _cost_rows(
-        analysis,
-        (words.MONEY, *[words.WAITING] * waits, words.HARM),
-        lambda own: (value_of(part, money) for part in (own.test_cost, *[own.waiting] * waits, own.harm)),
-    )
-
-
-def methods_grid(analysis: Analysis) -> Grid:
-    """All that the report says of a method that was not chosen."""
-    return _cost_rows(
-        analysis,
-        (words.MISSED, words.FALSE_ALARMS, words.REFERRED),
-        lambda own: (f"{own.missed:,}", f"{own.false_alarms:,}", value_of(own.referred)),
-    )
 
 
 def costs_chart(analysis: Analysis) -> Chart:
@@ -172,7 +154,8 @@ def threshold_chart(analysis: Analysis) -> tuple[Block, ...]:
     thresholds, costs = zip(*analysis.threshold_curve, strict=True)
     hints = tuple(f"Threshold {words.percent(t)}: {money.named(cost)}" for t, cost in analysis.threshold_curve)
     marks = (Mark(best, f"p* = {best:.3g}"), Mark(0.5, "0.5")) if best != 0.5 else (Mark(best, "p* = 0.5"),)
-    note = "A depth-5 tree rules in from this risk. The costs call for p*; a tool that ignores them uses 0.5."
+    note = "A depth-5 tree rules in from this risk. At your costs, ruling in is the cheaper verdict from p*."
+    note += " A tool that ignores costs uses 0.5."
     note += " These are the folds' trees, so the cost at p* may differ a little from the printed tree's."
     series = (Series("Held-out cost", thresholds, costs, hints=hints),)
     return (

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-from engine.analysis.versions import shown_name
 from engine.model.analysis import Analysis
 from engine.model.protocol import Protocol
 from engine.presentation import layers
@@ -10,9 +9,10 @@ from engine.presentation.blocks import Block, Chart, Grid, Text
 from engine.presentation.nodes import NodeTree
 from engine.presentation.space import SpaceLayout, on_paper
 from engine.presentation.stages import ROUNDED, recommended_stages, round_layers
-from engine.presentation.words import METHOD_NAMES, Money
+from engine.presentation.words import Money
 
 LAYER_METHOD, RECOMMENDED = "layer", "step"  # also the names under which their figures share a selection
+ROUNDS = "A card judges its total at the end of each round, so the layers within a round decide nobody."
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,12 +23,8 @@ class LayerView:
     grids: tuple[Grid, ...]
 
 
-def view_titles(analysis: Analysis) -> dict[str, str]:
-    return ({LAYER_METHOD: METHOD_NAMES["layers"]} if analysis.layering else {}) | {RECOMMENDED: shown_name(analysis)}
-
-
 def layer_view(analysis: Analysis, key: str, known: NodeTree | None = None) -> LayerView:
-    """A `known` tree is used again if it is of the same protocol and patients."""
+    """The layer method, or the protocol on show, as `key` says. A `known` tree is used again if it is the same."""
 
     def tree(protocol: Protocol) -> NodeTree:
         same = known and known.protocol is protocol and known.cohort is analysis.counted
@@ -44,7 +40,8 @@ def layer_view(analysis: Analysis, key: str, known: NodeTree | None = None) -> L
     space = SpaceLayout(tree(analysis.protocol), analysis.recommended.stages, money)
     last, blocks = space.last_reached, recommended_stages(analysis)
     unreached = f"Layer {last} is the last that tests anyone." if 0 < last < analysis.protocol.depth else ""
-    lead = f"{unreached} {'' if analysis.layering else layers.layer_lead(analysis)}".strip()
+    rounds = ROUNDS if any(step.points and not step.totals for step in analysis.protocol.steps) else ""
+    lead = " ".join(filter(None, (rounds, unreached, "" if analysis.layering else layers.layer_lead(analysis))))
     charts = tuple(block for block in blocks if isinstance(block, Chart))
     return LayerView(lead, space, charts, tuple(block for block in blocks if isinstance(block, Grid)))
 

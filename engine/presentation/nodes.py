@@ -81,10 +81,10 @@ class NodeTree:
         step, start = self.protocol.steps[position], int(self.groups.starts[position])
         nodes = []
         for branch in branches(step, self.protocol.measure(step.test), joined):
-            own = [start + taken for taken in branch.taken_by]
-            negatives, positives = self.groups.taken[own].sum(axis=0).tolist()
+            places = [start + taken for taken in branch.taken_by]
+            negatives, positives = self.groups.taken[places].sum(axis=0).tolist()
             about = branch.condition, negatives + positives, positives, self._verdict(branch.route), branch.route
-            nodes.append(Node(self.protocol.layers[position], *about, int(self.groups.joined[own[0]])))
+            nodes.append(Node(self.protocol.layers[position], *about, int(self.groups.joined[places[0]])))
         return nodes
 
     def node(self, group: int) -> Node:
@@ -107,7 +107,7 @@ class NodeTree:
         step, start = self.protocol.steps[position], groups.starts[position]
         taken_by = tuple(branch for branch in range(len(step.routes)) if groups.joined[start + branch] == group)
         if step.points:
-            text = " or ".join(total_text(step, zone) for zone in taken_by)
+            text = " or ".join(total_text(step, zone) for zone in taken_by) if step.totals else "add points"
         elif len(taken_by) == len(step.routes):
             text = "any result"
         else:
@@ -122,8 +122,8 @@ class NodeTree:
         elif not isinstance(node.route, int):
             return []
         else:
-            own = groups.joined[groups.starts[node.route] : groups.starts[node.route + 1]]
-            found = [*dict.fromkeys(own.tolist()), *groups.overruled_at(node.route)]
+            below = groups.joined[groups.starts[node.route] : groups.starts[node.route + 1]]
+            found = [*dict.fromkeys(below.tolist()), *groups.overruled_at(node.route)]
         nodes = [self.node(group) for group in found if groups.sizes[group] or self.protocol.method != "layers"]
         return sorted(nodes, key=lambda child: (child.route != "rule out") + (child.route == "rule in"))
 

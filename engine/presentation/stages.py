@@ -71,8 +71,8 @@ def _pooled_counts(analysis: Analysis) -> list[list[int]]:
     return [[int(count) for count in layer] for layer in counts]
 
 
-def _parts_chart(stages: Sequence[Stage], money: Money, selects: str) -> Chart:
-    """The cost per patient at each layer as a stack of its parts, held out where there are such figures."""
+def _parts_chart(stages: Sequence[Stage], money: Money, selects: str) -> tuple[Chart, ...]:
+    """The cost per patient at each layer as a stack of its parts; none if it has only one."""
     figures = [stage.held_out or stage.training for stage in stages]
     parts: tuple[tuple[str, list[float], Tone], ...] = (
         ("Tests", [metrics.test_cost.value for metrics in figures], "main"),
@@ -82,10 +82,11 @@ def _parts_chart(stages: Sequence[Stage], money: Money, selects: str) -> Chart:
     series = tuple(
         replace(by_layer(name, costs, list(map(money.named, costs)), tone), form="stack")
         for name, costs, tone in parts
-        if any(costs) or tone == "main"
+        if any(costs)
     )
     title = f"What that cost is made of, {'held out' if stages[0].held_out else 'not held out'}"
-    return Chart(title, "Layer", money.axis("Cost per patient"), series, whole_x=True, selects=selects)
+    chart = Chart(title, "Layer", money.axis("Cost per patient"), series, whole_x=True, selects=selects)
+    return (chart,) if len(series) > 1 else ()
 
 
 def recommended_stages(analysis: Analysis, on_paper: bool = False) -> tuple[Block, ...]:
@@ -116,5 +117,5 @@ def recommended_stages(analysis: Analysis, on_paper: bool = False) -> tuple[Bloc
     return (
         Grid("This protocol, layer by layer", (*headings, *time_heading(analysis)), rows, note, selects="step"),
         cost_chart(stages, money, (), "step"),
-        *([] if on_paper else [_parts_chart(stages, money, "step")]),
+        *(() if on_paper else _parts_chart(stages, money, "step")),
     )

@@ -14,11 +14,13 @@ MOST_SWINGS = 10
 MOST_TESTS = 20
 
 
-def what_if_blocks(analysis: Analysis) -> tuple[Block, ...]:
+def what_if_blocks(analysis: Analysis, with_others: bool = True) -> tuple[Block, ...]:
+    """How the protocol fares at other costs and, `with_others`, the protocols that exploring has found."""
     blocks = (*_tornado(analysis), *_scenarios(analysis))
     if not (found := analysis.what_if):
         return blocks
-    return (*_frontier(analysis, found), _range(analysis, found), *blocks, _stability(analysis, found))
+    others = _frontier(analysis, found) if with_others else ()
+    return (*others, _range(analysis, found), *blocks, _stability(analysis, found))
 
 
 def _tornado(analysis: Analysis) -> tuple[Block, ...]:
@@ -104,11 +106,11 @@ def _range(analysis: Analysis, found: WhatIf) -> Text:
     money, own = Money.of(analysis), analysis.costs.false_negative
     basis = "Re-priced on all past patients, not held out."
     if not (bounds := missed_cost_range(analysis)):
-        return Text(f"At no cost of a missed case is this protocol within 2% of the cheapest of these. {basis}")
+        return Text(f"At no cost of a missed case is this protocol within 2% of the cheapest one explored. {basis}")
     low, high = bounds
     lowest, highest = found.alternatives[0].false_negative, found.alternatives[-1].false_negative
     return Text(
-        "This protocol stays within 2% of the cheapest of these while a missed case costs from "
+        "This protocol stays within 2% of the cheapest one explored while a missed case costs from "
         f"{money.named(low)}{' (the lowest tried)' if low == lowest else ''} to "
         f"{money.named(high)}{' (the highest tried)' if high == highest else ''}; "
         f"yours, {money.named(own)}, is {'inside' if low <= own <= high else 'outside'} that range. {basis}"

@@ -133,13 +133,13 @@ class PricesPage(QWidget):
         self._start()
 
     def _panel_row(self) -> QLayout:
-        self.panel_name, self.panel_price = Line(placeholderText="such as Blood count"), Line(placeholderText="price")
+        self.panel_name, self.panel_price = Line(placeholderText="its name"), Line(placeholderText="its price")
         self.panel_name.setAccessibleName("Name of the panel")
         self.panel_price.setAccessibleName("Price of the panel")
-        self.panel_price.setFixedWidth(70)
+        self.panel_price.setFixedWidth(80)
         self.panel_price.returnPressed.connect(self._make_panel)
-        self.make_panel = button("Price them as a panel", self._make_panel)
-        return row(PlainLabel("Selected tests", wrap=False), self.panel_name, self.panel_price, self.make_panel)
+        self.make_panel = button("Apply to the selected tests", self._make_panel)
+        return row(PlainLabel("A panel", wrap=False), self.panel_name, self.panel_price, self.make_panel)
 
     def _make_panel(self) -> None:
         grid, name, price = self.grid, self.panel_name.text().strip(), self.panel_price.text().strip()

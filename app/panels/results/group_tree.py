@@ -15,8 +15,8 @@ from app.panels.results.grid_table import GridModel, Padded
 from app.panels.results.tree_model import POSITIVE, TreeModel
 from engine.presentation.nodes import Node, NodeTree
 
-INDENTED = 110  # pixels, that the deepest group should not be pushed past
-NARROW, WIDTHS = 520, (50, 68, 66, 96)  # pixels: the tree's, and those of the columns after the first
+INDENTED = 88  # pixels, that the deepest group should not be pushed past
+NARROW, WIDTHS = 520, (50, 68, 66, 90)  # pixels: the tree's, and those of the columns after the first
 LEAST_LIST_HEIGHT = 180
 FIRST_ROWS = 12  # layers are opened at the start until there are so many groups to see
 MOST_OPENED = 200  # groups at one press, so that the window never stalls
@@ -74,7 +74,7 @@ class GroupTree(QObject):
         self.model.chosen = chosen
         self.tree.viewport().update()
         if tree is not self.model.tree:
-            self.tree.setIndentation(min(max(INDENTED // (tree.protocol.depth + 1), 7), 16))
+            self.tree.setIndentation(min(max(INDENTED // (tree.protocol.depth + 1), 8), 16))
             self.model.set_tree(tree)
             self._close_all()
             while self._to_open and len(list(islice(self._open_groups(), FIRST_ROWS))) < FIRST_ROWS:

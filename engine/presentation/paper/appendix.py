@@ -26,7 +26,7 @@ def appendix(analysis: Analysis, front: tuple[Block, ...]) -> tuple[Section, ...
         "Protocol": _protocol(analysis),
         "Other ways of deciding": _others(analysis),
         "Layer method": _layers(analysis),
-        "What if the costs are wrong": what_if_blocks(analysis),
+        "What if the costs are wrong": what_if_blocks(analysis, with_others=_in_detail(analysis)),
         "Repeating the analysis": _inputs(analysis, front),
     }
     filled = [(title, blocks) for title, blocks in chapters.items() if blocks]
@@ -41,8 +41,9 @@ def _protocol(analysis: Analysis) -> tuple[Block, ...]:
     protocol = analysis.protocol
     written = () if protocols.can_be_drawn(protocol) else (protocols.sentences(analysis, protocol),)
     is_plotted_later = protocol.method in LAYERED
-    stages = (own for own in recommended_stages(analysis, True) if isinstance(own, Grid) or not is_plotted_later)
-    return (*written, *map(_by_exit, stages))
+    stages = (block for block in recommended_stages(analysis, True) if isinstance(block, Grid) or not is_plotted_later)
+    threshold = comparison.threshold_chart(analysis) if protocol.method == "threshold" else ()
+    return (*written, *map(_by_exit, stages), *threshold, *methods.practice_blocks(analysis))
 
 
 def _by_exit(block: Block) -> Block:
@@ -53,25 +54,25 @@ def _by_exit(block: Block) -> Block:
     rows, tests, first = [], [], 1
     for layer, row in enumerate(block.rows, 1):
         tests.append(row[1])
-        if layer == len(block.rows) or any(row[own] != "0" for own in exits):
+        if layer == len(block.rows) or any(row[place] != "0" for place in exits):
             rows.append((f"{first}–{layer}" if first < layer else row[0], "; ".join(tests), *row[2:]))
             tests, first = [], layer + 1
     return replace(block, rows=tuple(rows))
 
 
 def _others(analysis: Analysis) -> tuple[Block, ...]:
-    tables: tuple[Block, ...] = (comparison.methods_grid(analysis),)
-    if _in_detail(analysis):
-        tables = (comparison.costs_grid(analysis), comparison.costs_chart(analysis), comparison.accuracy_grid(analysis))
-    threshold = comparison.threshold_chart(analysis) if _in_detail(analysis, "threshold") else ()
-    return (*tables, *threshold, *methods.practice_blocks(analysis))
+    """Nobody is asked to approve these, so they are there only on request."""
+    if not _in_detail(analysis):
+        return ()
+    tables = comparison.costs_grid(analysis), comparison.costs_chart(analysis), comparison.accuracy_grid(analysis)
+    return (*tables, *(() if analysis.protocol.method == "threshold" else comparison.threshold_chart(analysis)))
 
 
 def _layers(analysis: Analysis) -> tuple[Block, ...]:
     """Its picture and its plots always; its tables if it was chosen, or on request."""
     blocks = layer_chapter(analysis) if analysis.layering else ()
     in_detail = _in_detail(analysis, *LAYERED)
-    return tuple(_shortened(own) for own in blocks if in_detail or not isinstance(own, Grid))
+    return tuple(_shortened(block) for block in blocks if in_detail or not isinstance(block, Grid))
 
 
 def _shortened(block: Block) -> Block:
@@ -84,7 +85,7 @@ def _shortened(block: Block) -> Block:
 
 def _inputs(analysis: Analysis, front: tuple[Block, ...]) -> tuple[Block, ...]:
     said = {item for block in front if isinstance(block, Bullets) for item in block.items}
-    prices = (replace(own, note="") for own in methods.prices_grid(analysis) if isinstance(own, Grid))
+    prices = (replace(grid, note="") for grid in methods.prices_grid(analysis) if isinstance(grid, Grid))
     return (
         methods.inputs_grid(analysis),
         *prices,

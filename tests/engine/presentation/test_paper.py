@@ -17,7 +17,7 @@ from engine.model.study import Floors, PracticeForm, PracticeStep, ReportStyle, 
 from engine.model.tariff import Price
 from engine.presentation.advice import advise
 from engine.presentation.blocks import Chart, Grid, Space
-from engine.presentation.comparison import ranked
+from engine.presentation.comparison import costs_grid, ranked
 from engine.presentation.missed import missed_grid
 from engine.presentation.paper.front import front_blocks
 from engine.presentation.paper.patients import patients_grid, study_grid
@@ -196,6 +196,10 @@ def test_methods_that_were_not_chosen_have_their_tables_only_on_request():
     short, full = shown(False), shown(True)
     assert "Ranking of the tests" in full and "Ranking of the tests" not in short
     assert {"The multi-granularity space", "Thresholds at each layer", "Calibration, held out"} <= set(short)
+    methods = costs_grid(revised()).title
+    assert methods in full and methods not in short
+    for titles in (short, full):
+        assert len(set(filter(None, titles))) == len(list(filter(None, titles)))
 
 
 def test_a_variant_that_equals_the_protocol_is_no_row():

@@ -82,7 +82,7 @@ def test_a_group_that_a_safeguard_made_says_so():
     assert [(node.title, node.patients, node.route) for node in everywhere(tree, tree.root) if node.patients] == [
         ("All patients", 7, 0),
         ("Everyone else", 5, 0),
-        ("age: everyone", 5, 1),
+        ("age: add points", 5, 1),
         ("early: total ≤ 0", 1, "rule out"),
         ("early: total 1–2, or not allowed to stop", 2, 2),
         ("Red flag or no result", 2, "refer"),

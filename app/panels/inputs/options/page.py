@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QListWidget, QWidget
 
 from app.forms.costs import stated_costs
 from app.panels.common.labels import Message
-from app.panels.common.layout import button, column, hairline, led_row, panel, row, scrolling, tab_into
+from app.panels.common.layout import button, column, hairline, panel, row, scrolling, tab_into
 from app.panels.inputs.options import others, safety, simple, tests
 from app.panels.inputs.options.practice import Practice
 from app.state.data_summary import DataSummariser
@@ -55,7 +55,6 @@ class OptionsPage(QWidget):
         self.names = QListWidget()
         self.names.setAccessibleName("Sections of the options")
         self.names.setProperty("sections", True)
-        self.names.setFixedWidth(self.fontMetrics().horizontalAdvance("Current practice  ✓") + 36)
         self.names.addItems([title for title, _ in SECTIONS.values()])
         self._builders: dict[str, Callable[[Document], QWidget]] = {
             "safety": safety.safety,
@@ -69,11 +68,9 @@ class OptionsPage(QWidget):
         self._column = column(spacing=6)
         self._area = scrolling(panel(column(self._column, None)))
         self.effect, self.see = Message("info"), button("See the results", self._see)
-        self._foot = panel(column(led_row(self.effect, self.see), margin=10))
-        self._foot.setMinimumHeight(56)  # also while it is empty, so that scrolling does not resize the page
-        page = column(self._area, self._foot, spacing=0)
-        page.setStretch(0, 1)
-        self.setLayout(row(column(self.names, margin=10), page, spacing=0))
+        side = panel(column(self.names, self.effect, self.see, margin=10))
+        side.setFixedWidth(self.fontMetrics().horizontalAdvance("Current practice  ✓") + 56)
+        self.setLayout(row(side, self._area, spacing=0))
         self.setFocusProxy(self.names)
         self.names.setCurrentRow(0)
         self.names.currentRowChanged.connect(self._jump)
@@ -127,8 +124,7 @@ class OptionsPage(QWidget):
             self.names.item(position).setText(f"{title}  ✓" if key in used else title)
         shown = document.fresh and list(SECTIONS)[self.names.currentRow()] in used
         if document.stale and not document.running:
-            self.effect.say("The results are for earlier inputs. Run again to bring them up to date.", "warning")
+            self.effect.say("Run again to bring the results up to date.", "warning")
         else:
             self.effect.say("The results include these options." if shown else "", "info")
         self.see.setVisible(shown)
-        self._foot.setVisible(document.analysis is not None)
