@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -15,7 +15,7 @@ from engine.scoring.decision_table import AddPoints, Check, Decide, DecisionTabl
 from engine.scoring.routing import HAIR
 
 DEEPEST = 4  # CASE within CASE, beyond which a branch gets a name; SQL Server allows ten, and SQLite's parser no more
-MOST_VALUES = 1_600  # PostgreSQL allows 1,664 columns, and SQLite 2,000
+MOST_VALUES = 1_600  # at one time; PostgreSQL allows 1,664 columns, and SQLite 2,000
 TRUTHS = {"true": "= 1", "false": "= 0", "unknown": "IS NULL"}
 
 ABOUT = """It reads a table named patients, with a column of text or of numbers for each test listed below.
@@ -29,20 +29,19 @@ The stages are named as in rules.csv. Check it against test_cases.csv before use
 def protocol_sql(table: DecisionTable, dialect: SqlDialect = "sqlite") -> str | None:
     """The query for this database; None if it would need more columns than a database allows."""
     query = _Query(table, Values(DIALECTS[dialect]))
-    decision, stages = query.decision(), query.values.stages
-    if sum(map(len, stages)) > MOST_VALUES:
+    stages = query.values.stages_for(decision := query.decision())
+    if any(len(carried) + len(new) > MOST_VALUES for carried, new in stages):
         return None
-    lists = [",\n".join(f"      {sql} AS {name}" for name, sql in stage.items()) for stage in stages]
     if query.values.dialect.has_apply:
-        tables = (f"(SELECT\n{columns}) AS stage_{number}" for number, columns in enumerate(lists, 1))
+        tables = (f"({_select([], new)}) AS stage_{number}" for number, (_, new) in enumerate(stages, 1))
         body = "  SELECT {}\n  FROM {}".format(decision, "\n  CROSS APPLY ".join(tables))
     else:  # the OFFSET stops the database from working a value out anew wherever it is used
+        sources = ["", *(f" FROM stage_{number}" for number in range(1, len(stages) + 1))]
         tables = (
-            f"stage_{number + 1} AS (SELECT{' *,' * bool(number)}\n{columns}\n   "
-            f"{f' FROM stage_{number}' * bool(number)} LIMIT 1 OFFSET 0)"
-            for number, columns in enumerate(lists)
+            f"stage_{at + 1} AS ({_select(*stage)}\n   {sources[at]} LIMIT 1 OFFSET 0)"
+            for at, stage in enumerate(stages)
         )
-        body = "  WITH {}\n  SELECT {}\n  FROM stage_{}".format(",\n  ".join(tables), decision, len(stages))
+        body = "  WITH {}\n  SELECT {}\n {}".format(",\n  ".join(tables), decision, sources[-1])
     lines = [f"Protocol {table.protocol.identifier}", f"Made by Triwise, for {query.values.dialect.title}."]
     lines += ABOUT.splitlines()
     if query.values.dialect.needs_maths and re.search(r"\b(SQRT|LN|EXP)\(", body):
@@ -51,6 +50,11 @@ def protocol_sql(table: DecisionTable, dialect: SqlDialect = "sqlite") -> str | 
         facts = (measure.unit and f"in {measure.unit}", measure.code and f"laboratory code {measure.code}")
         lines += [] if measure.formula else [", ".join(filter(None, (f"Test: {measure.name}", *facts)))]
     return "{}\nSELECT (\n{}\n) AS decision, patients.*\nFROM patients;\n".format("\n".join(map(comment, lines)), body)
+
+
+def _select(carried: Sequence[str], new: Mapping[str, str]) -> str:
+    columns = (", ".join(carried), *(f"{sql} AS {name}" for name, sql in new.items()))
+    return "SELECT\n      " + ",\n      ".join(filter(None, columns))
 
 
 def comment(text: str) -> str:

@@ -116,7 +116,6 @@ class Values:
 
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
-        self.stages: list[dict[str, str]] = []
         self.doubts: list[str] = []  # conditions under which a value asked for may differ from the one in `apply`
         self._stage_of: dict[str, int] = {}
         self._names: dict[str, str] = {}
@@ -126,10 +125,23 @@ class Values:
         if sql not in self._names:
             name = "_".join([*re.findall(r"[a-z]\w*", subject.lower()[:30], re.ASCII), role])
             name += f"_{len(self._names)}" * (name == role or name in self._stage_of)
-            stage = 1 + max((self._stage_of.get(word, -1) for word in re.findall(r"\w+", sql)), default=-1)
-            self.stages += [{} for _ in range(len(self.stages), stage + 1)]
-            self._names[sql], self.stages[stage][name], self._stage_of[name] = name, sql, stage
+            stage = 1 + max((self._stage_of[other] for other in self._read_by(sql)), default=-1)
+            self._names[sql], self._stage_of[name] = name, stage
         return self._names[sql]
+
+    def _read_by(self, sql: str) -> set[str]:
+        return set(re.findall(r"\w+", sql)) & self._stage_of.keys()
+
+    def stages_for(self, sql: str) -> list[tuple[list[str], dict[str, str]]]:
+        """The stages that this needs: for each, the earlier values that it passes on, and its new ones by name."""
+        needed, stages = self._read_by(sql), []
+        for stage in reversed(range(1 + max(self._stage_of[name] for name in needed))):
+            new = {
+                name: value for value, name in self._names.items() if name in needed and self._stage_of[name] == stage
+            }
+            stages.append((carried := sorted(needed - new.keys()), new))
+            needed = set(carried).union(*map(self._read_by, new.values()))
+        return [stage for stage in reversed(stages) if stage[1]]
 
     def text(self, text: str) -> str:
         return self.dialect.national * (not text.isascii()) + "'{}'".format(text.replace("'", "''"))
