@@ -27,9 +27,7 @@ from engine.reading.notes import ColumnNotes, quoted, rows_notice
 from engine.reading.table import AS_FOUND, Sheet, open_sheet
 from engine.reading.values.columns import read_column
 from engine.reading.values.decimal_mark import AmbiguousMark, DecimalMark
-from engine.reading.values.durations import HOURS, in_hours
-from engine.reading.values.negatives import with_negatives
-from engine.reading.values.numbers import read_numbers, settle_units
+from engine.reading.values.numbers import as_measured, read_numbers, settle_units
 from engine.reading.values.parsed import Parsed, keeps_case, label_key, parse_column
 from engine.reading.values.remarks import note_changes
 from engine.reading.values.scales import placed
@@ -168,7 +166,7 @@ def _read_as(
 ) -> tuple[Column, Flags, list[Notice]]:
     notes = ColumnNotes(measure.name, rows)
     if measure.kind == "number":
-        cells, units = settle_units((in_hours if measure.unit == HOURS else with_negatives)(cells, notes), measure.unit)
+        cells, units = settle_units(as_measured(cells, notes, measure.unit), measure.unit)
         _check_units(measure, cells, units, decimal_mark.file, notes)
         numbers = read_numbers(cells, "".join(units), decimal_mark, notes)
         values, strange = numbers.values, numbers.unreadable

@@ -17,7 +17,7 @@ from engine.reading.values.cells import parse_cell, tidy
 from engine.reading.values.decimal_mark import DecimalMark
 from engine.reading.values.ids import name_words
 from engine.reading.values.numbers import read_numbers, settle_units
-from engine.reading.values.parsed import Parsed, parse_column
+from engine.reading.values.parsed import Parsed, label_key, parse_column
 
 _HEADERS = {
     "test": ("test", "tests", "test name", "name"),
@@ -50,6 +50,8 @@ def read_price_list(source: Source, options: ReadOptions = AS_FOUND) -> tuple[tu
     }
     blanks = [math.nan] * len(everyone)
     groups = body.columns[names["group"]].shown(everyone) if "group" in names else [""] * len(everyone)
+    spellings: dict[str, str] = {}
+    groups = [spellings.setdefault(label_key(group), group) for group in groups]
     prices = tuple(
         Price(
             tidy(test),

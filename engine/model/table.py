@@ -1,6 +1,7 @@
 """A spreadsheet as it was read, and the choices that steer the reading."""
 
 import hashlib
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field, fields, replace
 from difflib import get_close_matches
@@ -195,9 +196,14 @@ def column_lacking(message: str, name: str, encoding: str | None) -> InputError:
     return InputError(f"{message} The text was read as {encoding}; if that is wrong, choose another.", "--encoding")
 
 
+def unguarded(text: str) -> str:
+    """The text without the apostrophes by which spreadsheets and our CSV files keep it from running as a formula."""
+    return re.sub(r"""(?:^|(?<=[;\s]))'(?=[\s"]*[-=+@－＝＋＠﹣﹦﹢﹫])""", "", text) if "'" in text else text
+
+
 def name_key(name: str) -> str:
-    """What two spellings of one name have in common. Our CSV files guard a leading sign with an apostrophe."""
-    return " ".join(name.removeprefix("'").split()).casefold()
+    """What two spellings of one name have in common."""
+    return " ".join(unguarded(name).removeprefix("'").split()).casefold()
 
 
 def matching(name: str, names: Collection[str]) -> str | None:

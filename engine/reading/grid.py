@@ -26,8 +26,7 @@ class Cells:
     texts: Sequence[str]
     unit: str = ""  # that the file states outside the cells
     order: tuple[str, ...] = ()  # of the value labels, where the file declares them ordinal
-    missing_codes: tuple[str, ...] = ()  # that the file declares
-    doubted_codes: tuple[str, ...] = ()  # that the file only labels with a word such as "unknown"
+    missing_codes: tuple[str, ...] = ()  # that the file declares, or labels with a word such as "unknown"
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -93,9 +92,9 @@ class Cells:
         codes[self.at] = self.codes
         codes = codes[positions]
         at = np.flatnonzero(codes >= 0).astype(np.int32)
-        used, own = np.unique(codes[at], return_inverse=True)
+        used, renumbered = np.unique(codes[at], return_inverse=True)
         texts = [self.texts[code] for code in used.tolist()]
-        return replace(self, numbers=self.numbers[positions], at=at, codes=own, texts=texts)
+        return replace(self, numbers=self.numbers[positions], at=at, codes=renumbered, texts=texts)
 
     def as_text(self) -> Self:
         """The same cells, with the stored numbers written out."""
@@ -109,6 +108,14 @@ class Cells:
         codes[stored] = np.array([index.setdefault(number_text(number), len(index)) for number in distinct])[which]
         at = np.flatnonzero(codes >= 0)
         return replace(self, numbers=np.full(len(self), np.nan), at=at, codes=codes[at], texts=list(index))
+
+    def reworded(self, texts: Sequence[str]) -> Self:
+        """The same cells with these texts in place of `self.texts`. Equal ones merge, and empty ones are blank."""
+        codes, builder = np.full(len(self), -1), CellsBuilder()
+        codes[self.at] = self.codes
+        builder.add_coded(codes, texts, self.numbers)
+        cells = builder.finish()
+        return replace(self, at=cells.at, codes=cells.codes, texts=cells.texts)
 
 
 class CellsBuilder:
@@ -138,8 +145,8 @@ class CellsBuilder:
         """Cells given as positions in `texts`, or as -1 where they are blank or among the `numbers`."""
         index = self._index
         stripped = (text.strip(PADDING) for text in texts)
-        own = np.array([*(index.setdefault(text, len(index)) if text else -1 for text in stripped), -1], np.int32)
-        mapped = own[codes]
+        known = np.array([*(index.setdefault(text, len(index)) if text else -1 for text in stripped), -1], np.int32)
+        mapped = known[codes]
         at = np.flatnonzero(mapped >= 0).astype(np.int32)
         self._at.append(at + self._length)
         self._codes.append(mapped[at])

@@ -9,7 +9,7 @@ from engine.reading.formats.dialect import ENCODINGS
 from engine.reading.formats.labelled import is_labelled, read_labelled
 from engine.reading.formats.sheets import named_sheet
 from engine.reading.formats.unread import refuse_unread
-from engine.reading.formats.workbooks import Workbook, is_workbook
+from engine.reading.formats.workbooks import is_workbook, open_workbook
 
 __all__ = ["ENCODINGS", "raw_rows", "sheet_names"]
 
@@ -17,7 +17,7 @@ __all__ = ["ENCODINGS", "raw_rows", "sheet_names"]
 def sheet_names(source: Source) -> tuple[str, ...]:
     """Empty for a file without sheets, or one that cannot be opened."""
     try:
-        return Workbook(source).sheets if is_workbook(source) else ()
+        return open_workbook(source).sheets if is_workbook(source) else ()
     except InputError:
         return ()
 
@@ -30,7 +30,7 @@ def raw_rows(source: Source, options: ReadOptions, count: int) -> tuple[tuple[st
     try:
         refuse_unread(source)
         if is_workbook(source):
-            book = Workbook(source)
+            book = open_workbook(source, options.encoding)
             sheet = named_sheet(source, book, options.sheet or next(iter(book.visible), ""))
             grid = book.grid(sheet, no_progress, count)
         elif is_labelled(source):

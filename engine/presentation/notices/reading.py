@@ -7,18 +7,21 @@ _OF_CELLS = {
     "replaced": "{count:cell} replaced as chosen.",
     "missing": "{count:cell} with no result, read as missing.",
     "stray_text": "{count:cell} with text in place of a {kind}, read as missing.",
-    "date_order": "the day could be the month in {count:cell}. The day was taken to come first; if not, write dates as "
-    "2024-12-31.",
+    "date_order": "the day was taken to come before the month, in {count:cell}.",
+    "dates_as_text": "nothing in {count:cell} shows whether the day or the month comes first, so they are not used as "
+    "dates. To use them, write them as 2024-12-31.",
+    "one_unit_of_time": "a length of time in {count:cell} was converted to {unit}.",
+    "titres_restored": "times that a spreadsheet had made of titres, such as 02:20:00 of 1:80, were read as titres.",
     "numbers_as_labels": "it holds text in {count:cell}, so its numbers were read as labels and have no order.",
     "mixed_units": "mixed units ({units}), with {count:cell} not in the first. It cannot be a test until it has one "
-    "unit.",
+    "unit. For lengths of time, it is enough to name the unit of the plain numbers, as in “age (months)”.",
     "merged_case": "{count:cell} joined a category that differs only in letter case or spelling.",
     "thousands": "in {count:cell} “{separator}” was read as separating thousands.",
     "decimal_mark": "in {count:cell} the point was read as a decimal point.",
     "bounds": "a limit in {count:cell} was read as a value at or just beyond it.",
     "unit": "the unit was taken off the number in {count:cell}.",
     "unit_assumed": "{count:cell} without a unit, taken to be in the same unit as the rest.",
-    "lab_flags": "the mark for a high or low result was taken off {count:cell}.",
+    "lab_flags": "the mark for a high, low, positive or negative result was taken off {count:cell}.",
     "not_detected": "{count:cell} read as missing may mean “not detected”.",
     # These three are only in the stored tables of formats 1 and 2.
     "serial_dates": "its numbers look like dates that lost their format in a spreadsheet. If so, ignore the column.",
@@ -32,8 +35,8 @@ _OF_CELLS = {
     "ranges_as_labels": "it holds other text in {count:cell}, so its ranges have no order until you give one.",
     "negatives": "brackets or a trailing minus in {count:cell} were read as a minus sign.",
     "durations": "{count:cell} read as hours and minutes, and given in hours.",
-    "partly_percent": "{count:cell} not formatted as a percentage, unlike the rest, so 0.4 there is read as 0.4%. "
-    "Give the column one format.",
+    "partly_percent": "{count:cell} not formatted as a percentage, unlike the rest. Both 0.4 and 40 there are 40%, "
+    "unless the other cells are themselves that small.",
     "hidden_column": "the column is hidden in the workbook. It was read all the same.",
     "split": "read as two numbers, the systolic and the diastolic pressure.",
     "value_labels": "codes were read as their labels.",
@@ -56,8 +59,7 @@ WORDING: Wording = {
     "empty_columns": "Skipped {count:column} with no name and no values.",
     "row_names": "The header is one name short, so the first column was taken as row names, as R writes them.",
     "short_rows": "Fewer cells than the header has in {count:row}. The cells lacking at the end are missing.",
-    "long_rows": "More separators than the other rows have in {count:row}. Check that no value has slipped into the "
-    "next column.",
+    "long_rows": "Spare separators at the end of {count:row} were passed over.",
     "blank_names": ("{count:column} had no name.", "See {names}."),
     "repeated_names": ("{count:column} repeated an earlier name.", "See {names}."),
     "names_alike": (

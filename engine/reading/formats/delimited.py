@@ -29,7 +29,7 @@ HEAD_ROWS = 300  # at least, however wide the table
 PIECE = 1 << 23
 _LONGEST_CELL = 1 << 17
 _START = 1 << 20
-_NOT_A_TABLE = re.compile(r"\s*(<(\?xml|!doctype|html|table|meta|head)|\{\s*[\"\\]|\[\s*[\[{]|MIME-Version)", re.I)
+_NOT_A_TABLE = re.compile(r"\s*(\{\s*[\"\\]|\[\s*[\[{]|MIME-Version)", re.I)
 
 
 def read_delimited(source: Source, options: ReadOptions, progress: Progress, most_rows: int | None = None) -> CellGrid:
@@ -64,7 +64,7 @@ class DelimitedText:
         name, start = self._name, self._start[:4096]
         if _NOT_A_TABLE.match(self._start):
             raise InputError(
-                f"{name} is not a table but a web page, XML or JSON. If a spreadsheet opens it, save it as xlsx or CSV."
+                f"{name} is not a table but JSON or a web archive. If a spreadsheet opens it, save it as xlsx or CSV."
             )
         if start.count("\0") > 0.3 * len(start):
             raise InputError(

@@ -17,6 +17,7 @@ from engine.reading.formats.stored_times import as_times
 from engine.reading.formats.workbooks import refusing_damage
 from engine.reading.grid import CellGrid, Cells, CellsBuilder
 from engine.reading.limits import check_shape
+from engine.reading.values.cells import parse_cell
 from engine.reading.values.parsed import THROUGH, missing_code_test
 
 _SPSS = (b"$FL2", b"$FL3")
@@ -114,24 +115,26 @@ def _widened(values: Sequence[Any], stored_as: str) -> list[Any]:
 
 
 def _labelled(cells: Cells, labels: Mapping[Any, str], ordinal: bool) -> Cells:
-    """A scale that labels only a few of its values, such as its two ends, stays a number."""
+    """The cells with labels for codes. A scale that names only some of its steps, such as its ends, stays a number."""
     if not labels:
         return cells
-    named = {_written(code): label for code, label in labels.items()}
+    named = {_written(code): label.strip() for code, label in labels.items()}
     is_declared = missing_code_test(cells.missing_codes)
-    declared = [code for code in named if is_declared(code)]
-    doubted = [code for code in named if code not in declared and _NO_RESULT.fullmatch(named[code].strip())]
+    absent = [code for code in named if is_declared(code) or _NO_RESULT.fullmatch(named[code])]
+    cells = replace(cells, missing_codes=(*cells.missing_codes, *(code for code in absent if not is_declared(code))))
+    steps = [label for code, label in named.items() if code not in absent]
+    # A mark such as "." holds the place of a step without a name. A lone - or + is a grade.
+    has_fillers = any(
+        not any(map(str.isalnum, label)) and (steps.count(label) > 1 or not label or label.strip("+-±/()"))
+        for label in steps[1:-1]
+    )
     written = cells.as_text()
-    results = [value for value in written.texts[1:] if not is_declared(value) and value not in doubted]
-    if 2 * sum(value in named for value in results) <= len(results):
-        return replace(cells, doubted_codes=tuple(doubted))
-    builder = CellsBuilder()
-    codes = np.full(len(cells), -1)
-    codes[written.at] = written.codes
-    builder.add_coded(codes, [written.texts[0], *(named.get(value, value) for value in written.texts[1:])])
+    results = [value for value in written.texts[1:] if not is_declared(value) and value not in absent]
+    if has_fillers or 2 * sum(value in named for value in results) <= len(results):
+        return cells
+    codes = sorted({*named, *results}, key=lambda code: (np.nan_to_num(parse_cell(code).value()), code))
     return replace(
-        builder.finish(),
-        order=tuple(named.values()) if ordinal else (),
-        missing_codes=(*cells.missing_codes, *(named[code] for code in declared)),
-        doubted_codes=tuple(named[code] for code in doubted),
+        written.reworded([written.texts[0], *(named.get(value) or value for value in written.texts[1:])]),
+        order=tuple(named.get(code) or code for code in codes) if ordinal else (),
+        missing_codes=(*cells.missing_codes, *(named[code] for code in absent)),
     )

@@ -7,8 +7,9 @@ from engine.model.messages import InputError, Notice, Progress
 from engine.model.table import ReadOptions, Source, matching, suggest
 from engine.reading.formats.delimited import read_delimited
 from engine.reading.formats.labelled import is_labelled, read_labelled
+from engine.reading.formats.markup import MarkupBook
 from engine.reading.formats.unread import refuse_unread
-from engine.reading.formats.workbooks import Workbook, is_workbook
+from engine.reading.formats.workbooks import Workbook, is_workbook, open_workbook
 from engine.reading.grid import CellGrid
 from engine.reading.layout.header import first_rows, names_found
 from engine.reading.notes import quoted
@@ -27,22 +28,22 @@ def read_grid(
         return read_labelled(source, options.encoding, progress), ()
     if not is_workbook(source):
         return read_delimited(source, options, progress), ()
-    book = Workbook(source)
+    book = open_workbook(source, options.encoding)
     if options.sheet is not None:
         return book.grid(named_sheet(source, book, options.sheet), progress), book.sheets
     grid = _choose(source, book, expected, progress)
     if others := [sheet for sheet in book.visible if sheet != grid.sheet]:
-        grid = replace(grid, notices=(Notice("sheet", "warning", {"sheet": str(grid.sheet), "others": tuple(others)}),))
+        grid = replace(grid, notices=(Notice("sheet", "info", {"sheet": str(grid.sheet), "others": tuple(others)}),))
     return grid, book.sheets
 
 
-def named_sheet(source: Source, book: Workbook, name: str) -> str:
+def named_sheet(source: Source, book: Workbook | MarkupBook, name: str) -> str:
     if (sheet := matching(name, book.sheets)) is None:
         raise InputError(f"{source.name} has no sheet “{name}”. {suggest(name, list(book.sheets))}", "--sheet")
     return sheet
 
 
-def _choose(source: Source, book: Workbook, expected: Collection[str], progress: Progress) -> CellGrid:
+def _choose(source: Source, book: Workbook | MarkupBook, expected: Collection[str], progress: Progress) -> CellGrid:
     grids: list[CellGrid] = []
     for sheet in book.visible or book.sheets:
         grid = book.grid(sheet, progress)

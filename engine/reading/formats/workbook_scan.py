@@ -3,13 +3,17 @@
 import io
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import IO
 from xml.etree import ElementTree
 from xml.parsers import expat
 
+import numpy as np
+
 from engine.model.messages import InputError, Progress
 from engine.model.table import Source
+from engine.reading.grid import Cells
 from engine.reading.limits import MAX_CELLS, check_shape
 from engine.reading.marks import Merged, SheetMarks
 
@@ -31,8 +35,25 @@ def _check_reach(name: str, sheet: str, rows: int, columns: int, filled_rows: in
     check_shape(name, rows - 1, columns)
 
 
-def _is_percent(number_format: str) -> bool:
+def is_percent(number_format: str) -> bool:
     return "%" in re.sub(r'"[^"]*"|[\\_*].|\[[^]]*\]', "", number_format)
+
+
+def as_shown(columns: Sequence[Cells], marks: SheetMarks) -> tuple[Cells, ...]:
+    """The columns with 12 where a workbook stores 0.12 and shows 12%, as its CSV says too."""
+    shown = list(columns)
+    for place, cells in enumerate(columns):
+        rows = np.array(marks.percentages.get(place, []), dtype=np.int64)
+        rows = rows[rows < len(cells)]
+        rows = rows[~np.isnan(cells.numbers[rows])]
+        if len(rows):
+            others = np.setdiff1d(np.flatnonzero(~np.isnan(cells.numbers)), rows)
+            # Among percentages of some size, numbers that never pass 1 are shares that lack the format.
+            if (cells.numbers[others] <= 1).all() and np.median(cells.numbers[rows]) > 0.05:
+                rows = np.union1d(rows, others)
+            cells.numbers[rows] = [float(f"{share * 100:.15g}") for share in cells.numbers[rows].tolist()]
+            shown[place] = replace(cells, unit="%")
+    return tuple(shown)
 
 
 def _column_number(letters: bytes) -> int:
@@ -107,8 +128,8 @@ def _percent_styles(archive: zipfile.ZipFile) -> list[bytes]:
         return []
     styles = ElementTree.fromstring(archive.read("xl/styles.xml"))
     percent = dict.fromkeys(_BUILT_IN_PERCENT, True)
-    for own in styles.iterfind("{*}numFmts/{*}numFmt"):
-        percent[own.get("numFmtId", "")] = _is_percent(own.get("formatCode", ""))
+    for custom in styles.iterfind("{*}numFmts/{*}numFmt"):
+        percent[custom.get("numFmtId", "")] = is_percent(custom.get("formatCode", ""))
     formats = (style.get("numFmtId", "") for style in styles.iterfind("{*}cellXfs/{*}xf"))
     return [b"%d" % number for number, number_format in enumerate(formats) if percent.get(number_format)]
 
@@ -124,7 +145,7 @@ def scan_xls(source: Source, sheet: str) -> SheetMarks:
         logfile=io.StringIO(),
         ignore_workbook_corruption=True,
     ) as book:
-        formats = {key for key, own in book.format_map.items() if _is_percent(own.format_str or "")}
+        formats = {key for key, shown in book.format_map.items() if is_percent(shown.format_str or "")}
         styles = {style.xf_index for style in book.xf_list if style.format_key in formats}
         cells = book.sheet_by_name(sheet)
         return SheetMarks(

@@ -1,11 +1,14 @@
 """Sheets of xlsx, xls and ods workbooks."""
 
 import io
+import posixpath
+import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
+from xml.etree import ElementTree
 
 import numpy as np
 from python_calamine import (
@@ -19,9 +22,10 @@ from python_calamine import (
 
 from engine.model.messages import Cancelled, InputError, Progress
 from engine.model.table import Source
+from engine.reading.formats.markup import MarkupBook, is_markup
 from engine.reading.formats.unread import unread_archive
-from engine.reading.formats.workbook_scan import scan_ods, scan_xls, scan_xlsx
-from engine.reading.grid import CellGrid, Cells, CellsBuilder
+from engine.reading.formats.workbook_scan import as_shown, scan_ods, scan_xls, scan_xlsx
+from engine.reading.grid import CellGrid, CellsBuilder
 from engine.reading.limits import check_bytes, check_shape
 from engine.reading.marks import Merged, SheetMarks
 
@@ -32,7 +36,12 @@ _PIECE_CELLS = 100_000
 
 
 def is_workbook(source: Source) -> bool:
-    return source.data.startswith((OLE, ZIP))
+    return source.data.startswith((OLE, ZIP)) or is_markup(source)
+
+
+def open_workbook(source: Source, encoding: str | None = None) -> "Workbook | MarkupBook":
+    """The sheets of a file for which `is_workbook` holds."""
+    return MarkupBook(source, encoding) if is_markup(source) else Workbook(source)
 
 
 @contextmanager
@@ -73,6 +82,44 @@ def _format(source: Source) -> str:
     raise unread_archive(source, names)
 
 
+def _with_usual_parts(source: Source) -> Source:
+    """The workbook with its parts under xl/, where alone calamine looks. The standard lets them lie anywhere."""
+    if not source.data.startswith(ZIP):
+        return source
+    with zipfile.ZipFile(io.BytesIO(source.data)) as old:
+        parts = {name.replace("\\", "/").lstrip("/").lower(): name for name in old.namelist()}
+        if "xl/workbook.xml" in old.namelist() or "_rels/.rels" not in parts:
+            return source
+        check_bytes(source.name, sum(part.file_size for part in old.infolist()))
+        if any(part.flag_bits & 1 for part in old.infolist()):
+            raise _locked(source)
+        package = ElementTree.fromstring(old.read(parts["_rels/.rels"]))
+        main = next((_target("", link) for link in package if link.get("Type", "").endswith("/officeDocument")), "")
+        if main not in parts or not re.search(rb"<(\w+:)?workbook\b", book := old.read(parts[main])):
+            return source
+        folder, name = posixpath.split(main)
+        links = ElementTree.fromstring(old.read(parts[posixpath.join(folder, "_rels", f"{name}.rels")]))
+        data = io.BytesIO()
+        with zipfile.ZipFile(data, "w") as new:
+            for number, link in enumerate(links):
+                kind, part = link.attrib["Type"].rpartition("/")[2], parts.get(_target(folder, link))
+                usual = f"{kind}.xml" if kind in ("styles", "sharedStrings") else f"{kind}s/part{number}.xml"
+                link.set("Target", usual)
+                if part:
+                    new.writestr(f"xl/{usual}", old.read(part))
+            new.writestr("xl/workbook.xml", book)
+            new.writestr("xl/_rels/workbook.xml.rels", ElementTree.tostring(links))
+            for link in package:
+                if _target("", link) == main:
+                    link.set("Target", "xl/workbook.xml")
+            new.writestr("_rels/.rels", ElementTree.tostring(package))
+    return replace(source, data=data.getvalue())
+
+
+def _target(folder: str, link: ElementTree.Element) -> str:
+    return posixpath.normpath(posixpath.join(folder, link.get("Target", ""))).lstrip("/").lower()
+
+
 def _repacked(source: Source) -> CalamineWorkbook:
     """calamine refuses a zip whose two records of a part differ, even in its time. Spreadsheets do not mind."""
     data = io.BytesIO()
@@ -87,8 +134,8 @@ class Workbook:
     """Opens a workbook once, and holds each sheet to the limits before calamine lays it out in memory."""
 
     def __init__(self, source: Source) -> None:
-        self._source = source
         with refusing_damage(source):
+            self._source = source = _with_usual_parts(source)
             self._format = _format(source)
             # calamine lays out all the sheets of an ods file as it opens it.
             self._scans = scan_ods(source) if self._format == "ods" else {}
@@ -134,19 +181,4 @@ class Workbook:
         margin = CellsBuilder()
         margin.add_numbers(np.full(done, np.nan))
         columns = [margin.finish()] * left + [builder.finish() for builder in builders]
-        return CellGrid(
-            tuple(_as_shown(cells, marks.percentages.get(at, [])) for at, cells in enumerate(columns)),
-            sheet=name,
-            marks=marks,
-        )
-
-
-def _as_shown(cells: Cells, percentages: list[int]) -> Cells:
-    """A workbook stores 0.12 where it shows 12%, and where its CSV says 12%."""
-    rows = np.array(percentages, dtype=np.int64)
-    rows = rows[rows < len(cells)]
-    rows = rows[~np.isnan(cells.numbers[rows])]
-    if not len(rows):
-        return cells
-    cells.numbers[rows] = [float(f"{share * 100:.15g}") for share in cells.numbers[rows].tolist()]
-    return replace(cells, unit="%")
+        return CellGrid(as_shown(columns, marks), sheet=name, marks=marks)

@@ -16,6 +16,7 @@ from engine.reading.layout.redcap import joined_records
 from engine.reading.marks import SheetMarks
 from engine.reading.notes import rows_notice
 from engine.reading.values.cells import tidy
+from engine.reading.values.durations import restore_titres
 from engine.reading.values.ids import is_id_name
 from engine.reading.values.pressures import with_pressures
 
@@ -50,7 +51,7 @@ def cut_body(name: str, grid: CellGrid, header_row: int | None, expected: Collec
     if grid.separator:
         header = _aligned(name, grid, header, columns, rows, notices)
         notices += _short_rows(name, grid, header, rows, may_be_blank=bool(expected))
-        notices += _long_rows(grid, header, rows)
+        notices += _long_rows(name, grid, header, rows, may_be_blank=bool(expected))
     used = {at: title for at, title in enumerate(header.names) if title or columns[at].filled().any()}
     if unused := max(used) + 1 - len(used):
         notices.append(Notice("empty_columns", "info", count=unused))
@@ -58,6 +59,9 @@ def cut_body(name: str, grid: CellGrid, header_row: int | None, expected: Collec
     places = dict(zip(used, names, strict=True))
     notices += renamed + format_notices(grid, kept, gained, places)
     named = {title: replace(columns[at], unit=columns[at].unit or header.units[at]) for at, title in places.items()}
+    for title, cells in named.items():
+        named[title] = restore_titres(title, cells)
+        notices += [] if named[title] is cells else [Notice("titres_restored", "info", column=title)]
     named, records, joined = joined_records(named, rows)
     if len(records) < len(rows):
         skipped += (("Further rows of a record", len(rows) - len(records)),)
@@ -123,7 +127,7 @@ def _aligned(
     counts = grid.field_counts[rows - 1]
     first = columns[0].as_text()
     if (counts == width + 1).all() and len(first.texts) == len(rows) > 2 and not is_id_name(tidy(header.names[0])):
-        notices.append(Notice("row_names", "warning"))
+        notices.append(Notice("row_names", "info"))
         return replace(header, names=("Row", *header.names[:-1]), units=("", *header.units[:-1]))
     raise slipped_row(name, rows[np.any(beyond, axis=0)][0], width, header.position + 1)
 
@@ -148,8 +152,12 @@ def _short_rows(name: str, grid: CellGrid, header: Header, rows: Ints, may_be_bl
     return [rows_notice("short_rows", "warning", short)] if len(short) else []
 
 
-def _long_rows(grid: CellGrid, header: Header, rows: Ints) -> list[Notice]:
-    """A blank last cell hides the slip that `_aligned` refuses. A separator that ends most rows is only a habit."""
-    counts = grid.field_counts[rows - 1]
-    long = rows[counts > max(np.median(counts), grid.field_counts[header.position : header.end].max())]
-    return [rows_notice("long_rows", "warning", long)] if len(long) else []
+def _long_rows(name: str, grid: CellGrid, header: Header, rows: Ints, may_be_blank: bool) -> list[Notice]:
+    """A blank last cell hides the slip that `_aligned` refuses. A separator that ends many rows is only a habit."""
+    counts, width = grid.field_counts[rows - 1], int(grid.field_counts[header.position : header.end].max())
+    spare = counts - max(np.median(counts), width)
+    long, is_filled = rows[spare > 0], grid.columns[width - 1].filled()[rows - 1]
+    slipped = rows[(spare == 1) & is_filled]
+    if len(slipped) and len(long) <= max(1, len(rows) / 20) and (may_be_blank or not is_filled.all()):
+        raise slipped_row(name, slipped[0], width, header.position + 1)
+    return [rows_notice("long_rows", "info", long)] if len(long) else []

@@ -35,12 +35,12 @@ def format_notices(grid: CellGrid, kept: Flags, gained: Flags, names: Mapping[in
             numbers, percent = ~np.isnan(grid.columns[place].numbers) & kept, np.isin(np.arange(len(grid)), shown)
             found += [("partly_percent", name, numbers & ~percent)] if (numbers & percent).any() else []
     notices = [
-        rows_notice(code, "warning", rows + 1, column=name)
+        rows_notice(code, "info", rows + 1, column=name)
         for code, name, flags in found
         if len(rows := np.flatnonzero(flags & kept))
     ]
     hidden = _among(marks.hidden_columns, len(grid.columns))
-    return notices + [Notice("hidden_column", "warning", column=name) for at, name in names.items() if hidden[at]]
+    return notices + [Notice("hidden_column", "info", column=name) for at, name in names.items() if hidden[at]]
 
 
 def _among(spans: Iterable[range], length: int) -> Flags:

@@ -216,6 +216,4 @@ def unique_names(written: dict[int, str]) -> tuple[list[str], list[Notice]]:
         names.append(name)
     first_spelling = {name_key(name): name for name in reversed(names)}
     changes["names_alike"] = [name for name in names if first_spelling[name_key(name)] != name]
-    return names, [
-        Notice(code, "warning", {"names": tuple(new)}, count=len(new)) for code, new in changes.items() if new
-    ]
+    return names, [Notice(code, "info", {"names": tuple(new)}, count=len(new)) for code, new in changes.items() if new]

@@ -70,7 +70,7 @@ def read_categories(column: Parsed, choice: ColumnChoice, notes: ColumnNotes) ->
         key is not None and len(spellings[key]) > 1 and tidy(text) != labels[key]
         for key, text in zip(keys, column.texts, strict=True)
     ]
-    column.note(notes, "merged_case", "warning", np.array(merged, dtype=bool))
+    column.note(notes, "merged_case", "info", np.array(merged, dtype=bool))
     stated = [label_key(level, choice.keep_case) for level in choice.order or column.cells.order]
     scale = "" if is_stated else scale_of(list(labels.values()))
     order = sorted(

@@ -41,10 +41,18 @@ _UNDER_MARK = {
     for mark, other in (".,", ",.")
 }
 _LONGEST_NUMBER = 60
-_FLAG = r"(?:HH?|LL?|[A!]|\*+|(?i:(?:critical(?:ly)? )?(?:high|low)|hi|lo|abnormal|critical))"
+# What a laboratory writes beside a number to say how it reads it.
+_VERDICT = (
+    r"(?i:(?:weak(?:ly)? |strong(?:ly)? )?(?:pos|neg)(?:itive?|ative?|\.)?|(?:non.?)?reactive|(?:not )?detected"
+    r"|equivocal|borderline|indeterminate)|弱?[阳陽阴陰]性"
+)
+_LEVEL = r"(?i:(?:critical(?:ly)? )?(?:high|low)|hi|lo|(?:ab)?normal|critical)"
+_FLAG = rf"(?:HH?|LL?|[A!]|\*+|\++|-|±|\+/?-|{_VERDICT}|{_LEVEL})"
 _FLAGGED = re.compile(
     rf"(?:[(\[]{_FLAG}[)\]] ?|(?:HH?|LL?) |[↑↓▲▼*]+ ?)(.+)"
+    rf"|(?:{_VERDICT}|\++|-) ?[(\[](.+)[)\]]|(?:{_VERDICT})[:,]? ?([<>\d].*)"
     rf"|(.+?)(?: ?[(\[](?:{_FLAG}|[↑↓])[)\]]| (?i:high|low)| ?[↑↓▲▼!]+)|(.+ \S*/\S+) (?:HH?|LL?|\*+)"
+    rf"|([<>\d].*?),? ?(?:{_VERDICT})|(.*\d[.,]\d+)(?: ?(?:\++|±|\+/-)| -)|(.*\d\d) (?:\++|-)"
 )
 # A limit in words. One digit before a plus is a grade.
 _LIMITS = [
@@ -66,7 +74,7 @@ class Token(NamedTuple):
     comma: float = math.nan
     bound: str = ""
     unit: str = ""
-    flagged: bool = False  # as high or low, by a mark that can be no unit
+    flagged: bool = False  # as high, low, positive or negative, by a mark that can be no unit
 
     @property
     def ambiguous(self) -> bool:

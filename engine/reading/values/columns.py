@@ -12,17 +12,14 @@ from engine.model.table import Column, ColumnChoice, Kind, NotATest
 from engine.reading.notes import ColumnNotes
 from engine.reading.values.categories import absent_texts, off_scale, read_categories, read_texts
 from engine.reading.values.cells import NOT_DETECTED, folded
-from engine.reading.values.dates import is_date, parse_dates
+from engine.reading.values.dates import in_one_order, is_date, parse_dates
 from engine.reading.values.decimal_mark import DecimalMark
-from engine.reading.values.durations import are_durations, in_hours
 from engine.reading.values.ids import are_numbered_codes, are_serial_numbers, counts_patients, is_id_name, name_words
-from engine.reading.values.negatives import with_negatives
-from engine.reading.values.numbers import read_numbers, settle_units
+from engine.reading.values.numbers import are_labels, as_measured, as_words, read_numbers, settle_units
 from engine.reading.values.parsed import Parsed, parse_column
 from engine.reading.values.remarks import (
     note_changes,
     note_converted,
-    note_doubted,
     note_mixed_units,
     note_words_among_numbers,
 )
@@ -37,8 +34,10 @@ def read_column(
     parsed: Parsed, choice: ColumnChoice, decimal_mark: DecimalMark, rows: Ints
 ) -> tuple[Column, list[Notice]]:
     notes = ColumnNotes(choice.name, rows)
-    if choice.kind in (None, "number"):
-        parsed = (in_hours if are_durations(parsed, choice.name) else with_negatives)(parsed, notes)
+    if choice.kind is None and are_labels(parsed):
+        parsed = as_words(parsed)
+    elif choice.kind in (None, "number"):
+        parsed = as_measured(parsed, notes)
     parsed, units = settle_units(parsed)
     kind = choice.kind or _kind(parsed, choice)
     blank = Column(
@@ -54,7 +53,7 @@ def read_column(
     elif kind == "number":
         column = _numbers(parsed, replace(blank, unit="".join(units)), decimal_mark, notes)
     elif kind == "date":
-        column = _dates(parsed, blank, notes)
+        column = _dates(parsed, blank, choice, notes)
     elif kind == "empty":
         column = replace(blank, values=np.full(len(rows), np.nan), not_a_test="empty")
     else:
@@ -63,7 +62,6 @@ def read_column(
             note_words_among_numbers(parsed, notes)
     note_changes(parsed, column, notes)
     note_converted(parsed, column, notes)
-    note_doubted(parsed, choice, notes)
     return screen_column(column, notes), notes.notices
 
 
@@ -179,12 +177,15 @@ def _labels(parsed: Parsed, blank: Column, choice: ColumnChoice, notes: ColumnNo
     )
 
 
-def _dates(parsed: Parsed, blank: Column, notes: ColumnNotes) -> Column:
+def _dates(parsed: Parsed, blank: Column, choice: ColumnChoice, notes: ColumnNotes) -> Column:
     days, ambiguous = parse_dates(parsed.texts)
+    if ambiguous and choice.kind is None and not in_one_order(parsed.texts):
+        parsed.note(notes, "dates_as_text", "info", ~np.isnan(days))
+        return replace(_labels(parsed, replace(blank, kind="text"), choice, notes), not_a_test="date")
     present = parsed.where(lambda token: token.kind in ("word", "number"))
     values = replace(parsed.cells, numbers=np.full(len(parsed.cells), np.nan)).spread(np.where(present, days, np.nan))
     strays = np.union1d(parsed.cells.holding(present & np.isnan(days)), np.flatnonzero(~np.isnan(parsed.cells.numbers)))
     notes.add("stray_text", "warning", strays, list(dict.fromkeys(parsed.cells.shown(strays[:200]))), kind="date")
     if ambiguous:
-        parsed.note(notes, "date_order", "warning", ~np.isnan(days))
+        parsed.note(notes, "date_order", "info", ~np.isnan(days))
     return replace(blank, values=values, not_a_test="date")

@@ -65,3 +65,10 @@ def parse_dates(texts: Sequence[str]) -> tuple[list[float], bool]:
     lead = sum(map(math.isnan, month_first)) - sum(map(math.isnan, day_first))
     differ = any(abs(one - other) > 0 for one, other in zip(day_first, month_first, strict=True))
     return month_first if lead < 0 else day_first, lead == 0 and differ
+
+
+def in_one_order(texts: Sequence[str]) -> bool:
+    """Whether these dates follow one another alike, whether the day or the month comes first."""
+    readings = ((parse_date(text), parse_date(text, day_first=False)) for text in texts)
+    month_first = [other for _, other in sorted(pair for pair in readings if not math.isnan(sum(pair)))]
+    return month_first == sorted(month_first)

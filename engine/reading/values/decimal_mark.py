@@ -44,18 +44,16 @@ class DecimalMark:
         ambiguous = column.where(lambda token: token.ambiguous)
         if self.stated or not ambiguous.any():
             return self.stated or "."
-        own = _proved(column)
+        of_column = _proved(column)
         with_comma = np.array(
             [flag and "," in folded(text) for flag, text in zip(ambiguous, column.texts, strict=True)]
         )
-        if not own and not with_comma.any() and self.separator in (",", "") and self._of_file != {","}:
+        if not of_column and not with_comma.any() and self.separator in (",", "") and self._of_file != {","}:
             return "."
-        if len(proved := own or self._of_file) == 1:
+        if len(proved := of_column or self._of_file) == 1:
             mark = next(iter(proved))
             grouped = with_comma if mark == "." else ambiguous & ~with_comma
-            column.note(
-                notes, "thousands", "info" if own else "warning", grouped, separator="," if mark == "." else "."
-            )
+            column.note(notes, "thousands", "info", grouped, separator="," if mark == "." else ".")
             return mark
         if not proved and not with_comma.any() and self.separator != ";":
             column.note(notes, "decimal_mark", "info", ambiguous)

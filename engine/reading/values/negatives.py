@@ -22,11 +22,14 @@ def with_negatives(column: Parsed, notes: ColumnNotes) -> Parsed:
     has_decimals = any(re.search(r"[.,]\d", text) for text in seen)
     if not has_decimals and len(column.texts) + len(np.unique(column.cells.numbers)) <= _MOST_GRADES:
         return column
+    sign = (
+        "" if any(text.endswith("+") for text in column.texts[:_TEXTS_SEEN]) else "-"
+    )  # 0.02- beside 3.5+ is a verdict
     found = [_NEGATIVE.fullmatch(text) for text in column.texts]
     tokens = [
-        parse_cell(f"-{match[1] or match[2]}") if match and token.kind == "word" else token
+        parse_cell(sign + (match[1] or match[2])) if match and token.kind == "word" else token
         for match, token in zip(found, column.tokens, strict=True)
     ]
     changed = np.array([new.kind != old.kind for new, old in zip(tokens, column.tokens, strict=True)])
-    column.note(notes, "negatives", "warning", changed)
+    column.note(notes, "negatives" if sign else "lab_flags", "info", changed)
     return replace(column, tokens=tokens)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -10,9 +11,12 @@ from engine.model.table import BESIDE_ZERO
 from engine.reading.notes import ColumnNotes
 from engine.reading.values.cells import NOT_DETECTED, WORD, folded
 from engine.reading.values.decimal_mark import DecimalMark
+from engine.reading.values.durations import HOURS, are_durations, in_hours, in_one_unit_of_time
+from engine.reading.values.negatives import with_negatives
 from engine.reading.values.parsed import Parsed
-from engine.reading.values.units import LAB_FLAGS, is_unit, unit_key
+from engine.reading.values.units import LAB_FLAGS, NO_UNIT, is_unit, unit_key
 
+_FEW_LABELS = 10
 _SIGNIFICANT = 6  # digits of a computed value that are worth printing in a cut-off
 
 
@@ -22,6 +26,36 @@ class Numbers:
     distinct: Floats  # ascending, with each bound as written
     decimals: int
     unreadable: Flags  # by text
+
+
+def are_labels(column: Parsed) -> bool:
+    """Whether the cells that begin with a digit name a few states, as "100% oxygen" does beside "room air"."""
+    numbers = column.where(lambda token: token.kind == "number")
+    if column.cells.stored or not 0 < numbers.sum() <= _FEW_LABELS:
+        return False
+    tokens = list(compress(column.tokens, numbers))
+    if not all((token.unit or token.flagged) and token.value().is_integer() for token in tokens):
+        return False
+    if all(token.flagged for token in tokens):  # as in "0 (negative)" and "1 (positive)"
+        return len(tokens) > 1 and max(token.value() for token in tokens) <= _FEW_LABELS
+    words = column.chosen(column.where(lambda token: token.kind == "word"))
+    has_names = any(folded(word).lower() not in NOT_DETECTED and not word[:1].isdigit() for word in words)
+    if all(is_unit(token.unit) and " " not in token.unit for token in tokens):
+        return has_names and column.count(numbers) >= 2 * len(tokens)
+    return has_names or len(tokens) <= 2 < column.count(numbers)
+
+
+def as_words(column: Parsed) -> Parsed:
+    return replace(column, tokens=[WORD if token.kind == "number" else token for token in column.tokens])
+
+
+def as_measured(column: Parsed, notes: ColumnNotes, expected: str | None = None) -> Parsed:
+    """The column with numbers for the cells that only the rest of it explains: 1:45, 7 months, 32+6 and (1.2).
+
+    `expected` is the unit in a protocol, which may be empty; None for a table of past patients.
+    """
+    is_clock = are_durations(column, notes.name) if expected is None else expected == HOURS
+    return in_one_unit_of_time((in_hours if is_clock else with_negatives)(column, notes), notes, expected)
 
 
 def settle_units(column: Parsed, expected: str = "") -> tuple[Parsed, list[str]]:
@@ -49,11 +83,24 @@ def settle_units(column: Parsed, expected: str = "") -> tuple[Parsed, list[str]]
         familiar = is_unit(unit) and (len(unit) > 1 or not (unit.isascii() and unit.isalpha()) or letters_are_units)
         if unit not in flags and (familiar or throughout or unit_key(unit) == unit_key(expected)):
             units.setdefault(unit_key(unit), unit)
+    if len(units) == 1 and not (stated or expected) and _plain_numbers_differ(column, *units):
+        units = {unit_key(NO_UNIT): NO_UNIT, **units}
     tokens = [
         token if not token.unit or token.unit in flags or unit_key(token.unit) in units else WORD
         for token in column.tokens
     ]
     return replace(column, tokens=tokens), list(units.values())
+
+
+def _plain_numbers_differ(column: Parsed, key: str) -> bool:
+    """Whether the few cells that state this unit lie so far from the many without one that they differ in it."""
+    values = np.abs(column.cells.spread([token.value() for token in column.tokens]))
+    has_unit = np.zeros(len(values), dtype=bool)
+    has_unit[column.cells.holding(column.where(lambda token: token.unit and unit_key(token.unit) == key))] = True
+    stated, plain = values[has_unit & (values > 0)], values[~has_unit & (values > 0)]
+    if not 0 < len(stated) < len(plain) - _FEW_LABELS:
+        return False
+    return bool(np.median(stated) < plain.min() / 2 or np.median(stated) > 2 * plain.max())
 
 
 def read_numbers(column: Parsed, unit: str, decimal_mark: DecimalMark, notes: ColumnNotes) -> Numbers:
@@ -83,7 +130,7 @@ def read_numbers(column: Parsed, unit: str, decimal_mark: DecimalMark, notes: Co
     if with_unit.any() and not column.cells.unit:
         bare = ~np.isnan(values) & (values != 0)
         bare[column.cells.holding(with_unit)] = False
-        notes.add("unit_assumed", "warning", np.flatnonzero(bare))
+        notes.add("unit_assumed", "info", np.flatnonzero(bare))
     column.note(notes, "lab_flags", "info", flagged)
     column.note(notes, "not_detected", "warning", undetected)
     column.note(notes, "stray_text", "warning", words & ~undetected, kind="number")

@@ -11,7 +11,7 @@ import numpy as np
 
 from engine.model.arrays import Flags, Ints
 from engine.model.messages import Severity, Value
-from engine.model.table import ColumnChoice, Measure, number_text
+from engine.model.table import ColumnChoice, Measure, number_text, unguarded
 from engine.reading.grid import Cells
 from engine.reading.notes import ColumnNotes
 from engine.reading.values.cells import BLANK, WORD, Token, folded, parse_cell
@@ -24,8 +24,7 @@ _MANY_TEXTS = 20_000
 
 def label_key(text: str, keep_case: bool = False) -> str:
     """What two spellings of one category have in common."""
-    key = folded(text)
-    key = key[1:] if key[:2] in ("'=", "'+", "'-", "'@") else key  # as spreadsheets and our own files guard such text
+    key = folded(unguarded(text))
     if key[:1].isdigit() or key[:1] in "-+.,'":
         token = parse_cell(key)
         if token.kind == "number" and not (

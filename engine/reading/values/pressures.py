@@ -4,10 +4,8 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 
-import numpy as np
-
 from engine.model.table import matching
-from engine.reading.grid import Cells, CellsBuilder
+from engine.reading.grid import Cells
 from engine.reading.values.cells import folded, parse_cell
 
 _PRESSURE = re.compile(r"(\d{2,3}) ?/ ?(\d{2,3}|p|palp|-+)(?: ?mm ?hg)?", re.IGNORECASE)
@@ -45,12 +43,9 @@ def with_pressures(columns: dict[str, Cells], expected: Collection[str]) -> tupl
 
 def _part(cells: Cells, number: int) -> Cells:
     """Any other cell goes into both parts as it is, but a lone number is the systolic pressure."""
-    cells, builder = cells.as_text(), CellsBuilder()
-    codes = np.full(len(cells), -1)
-    codes[cells.at] = cells.codes
+    cells = cells.as_text()
     texts = [
         pair[number] if (pair := _PRESSURE.fullmatch(folded(text))) else "" if number == 2 and text.isdigit() else text
         for text in cells.texts
     ]
-    builder.add_coded(codes, texts)
-    return replace(builder.finish(), missing_codes=cells.missing_codes)
+    return replace(cells.reworded(texts), unit="", order=())

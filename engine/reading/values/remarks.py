@@ -1,13 +1,11 @@
 """The notices that a column gets once it has been read."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from engine.model.table import Column, ColumnChoice
+from engine.model.table import Column
 from engine.reading.notes import ColumnNotes
 from engine.reading.values.dates import looks_converted
-from engine.reading.values.parsed import Parsed, parse_column
+from engine.reading.values.parsed import Parsed
 from engine.reading.values.scales import is_grade, is_span, size_on
 from engine.reading.values.units import unit_key
 
@@ -45,13 +43,6 @@ def note_converted(parsed: Parsed, column: Column, notes: ColumnNotes) -> None:
     results = (is_span(text) or (column.kind != "date" and size_on("titres", text)) for text in others)
     if converted.any() and (column.kind == "number" or any(results)):
         parsed.note(notes, "turned_into_dates", "warning", converted)
-
-
-def note_doubted(parsed: Parsed, choice: ColumnChoice, notes: ColumnNotes) -> None:
-    if codes := parsed.cells.doubted_codes:
-        holding = parse_column(parsed.cells, replace(choice, missing_codes=codes, replacements=())).declared
-        kept = np.setdiff1d(holding, np.union1d(parsed.declared, parsed.replaced))
-        notes.add("labelled_missing", "warning", kept, list(dict.fromkeys(parsed.cells.shown(kept[:200]))))
 
 
 def note_mixed_units(parsed: Parsed, units: list[str], notes: ColumnNotes) -> None:

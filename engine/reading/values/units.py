@@ -5,6 +5,7 @@ import unicodedata
 from functools import lru_cache
 
 CURRENCY = r"(?:US|CA|AU|NZ|HK|[CAR])?[$€£¥₹₩₽₺￥￡]|USD|EUR|GBP|CAD|AUD|CHF|JPY|CNY|INR|SEK|NOK|DKK|kr\.?|zł|円|元"
+NO_UNIT = "no unit"  # of plain numbers that cannot be taken to share the unit of other cells
 LAB_FLAGS = frozenset({"H", "L", "HH", "LL", "*", "**", "↑", "↓"})  # a laboratory's mark on an abnormal result
 
 _UNIT = re.compile(

@@ -179,7 +179,7 @@ def test_dates(cells):
 
 
 def test_an_open_order_of_day_and_month_is_pointed_out():
-    assert read_cells(["01/02/2024", "03/04/2024"])[1]["date_order"].severity == "warning"
+    assert read_cells(["01/02/2024", "03/04/2024"])[1]["date_order"].count == 2
 
 
 @pytest.mark.parametrize(("cells", "decimals"), [([1, 20], 0), ([1.5, 2.25], 2), ([1 / 3, 20 / 3], 6)])

@@ -135,13 +135,14 @@ def test_a_repeated_name_is_never_matched_by_position(name):
         read_new_patients(source("id,crp,crp\n1,5,900\n"), [Measure(name=name)])
 
 
-def test_what_is_hidden_or_only_partly_a_percentage_gets_a_warning():
+def test_what_is_hidden_or_only_partly_a_percentage_gets_a_notice():
     book = workbook([["ef", "age", "wait"], [0.35, 60, timedelta(hours=26.5)], [0.4, 61, timedelta(minutes=45)]])
     book.active["A2"].number_format = "0%"
     book.active.row_dimensions[2].hidden = book.active.column_dimensions["B"].hidden = True
     table = read(saved(book))
-    found = {(notice.code, notice.column, notice.rows) for notice in table.notices if notice.severity == "warning"}
+    found = {(notice.code, notice.column, notice.rows) for notice in table.notices if notice.code != "unit"}
     assert found == {("partly_percent", "ef", (3,)), ("hidden_rows", "", (2,)), ("hidden_column", "age", ())}
+    assert values(table.columns[0]) == [35, 40]
     assert (values(table.columns[2]), table.columns[2].unit) == ([26.5, 0.75], "h")
 
 
@@ -191,14 +192,14 @@ def statistics_file(folder, write, columns, **about):
     return (folder / "file").read_bytes()
 
 
-def test_declared_missing_codes_hold_for_new_patients_and_labelled_ones_are_doubted(tmp_path):
+def test_declared_missing_codes_hold_for_new_patients_and_labelled_ones_are_missing_too(tmp_path):
     columns = {"crp": [5, 6, 9999, 950, 7], "age": [40, 50, 60, 70, 99]}
     about = {
         "missing_ranges": {"crp": [9999, {"lo": 900, "hi": 999}]},
         "variable_value_labels": {"age": {99: "Unknown"}},
     }
     table = read(statistics_file(tmp_path, pyreadstat.write_sav, columns, **about))
-    assert (values(table.columns[0]), by_code(table)["labelled_missing"].cells) == ([5, 6, None, None, 7], ("99",))
+    assert (values(table.columns[0]), values(table.columns[1])) == ([5, 6, None, None, 7], [40, 50, 60, 70, None])
     patients = read_new_patients(source("id,crp\n1,9999\n2,901\n3,80\n"), [table.columns[0].measure])
     assert values(patients.columns["crp"]) == [None, None, 80]
 

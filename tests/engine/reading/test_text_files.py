@@ -167,7 +167,7 @@ def test_the_preview_shows_rows_as_saved_even_of_a_refused_file():
         (b"%PDF-1.7\n1 0 obj", "not a table"),
         (bytes(range(256)) * 8, "not a table"),
         ('{"age": [1, 2]}', "not a table"),
-        ("<html><table><tr><td>1</td></tr></table></html>", "not a table"),
+        ("<html><p>Please log in</p></html>", "not a table"),
         ("Dear colleague\nHere is the file\nIt took a long time\nWith my best wishes\n", "not a table"),
     ],
 )
@@ -226,6 +226,7 @@ def test_a_header_or_a_row_typed_with_spaces_is_no_sentence():
 
 def test_a_slip_that_a_blank_last_cell_hides_is_reported():
     assert by_code(read("a,b,c\n1,2,3\n1,2,5,\n4,5,6\n")).get("long_rows").rows == (3,)
+    assert "row 3 has more cells" in str(refusal("a,b,c\n1,2,3\n1,2,5,\n4,5,\n"))
     assert "long_rows" not in by_code(read("a,b,c\n1,2,3,\n4,5,6,\n"))
 
 
