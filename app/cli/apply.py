@@ -13,7 +13,7 @@ from engine.analysis.audit.safety import has_outcomes
 from engine.cohort.new_patients import NewPatients, read_new_patients
 from engine.cohort.roles import patient_id_column
 from engine.combining.again import combine_again, fits
-from engine.files.atomic import refuse_overwriting
+from engine.files.atomic import all_or_none, refuse_overwriting
 from engine.files.audit import audit_record
 from engine.files.decisions import patient_records, write_decisions
 from engine.files.protocol import load_protocol
@@ -41,11 +41,12 @@ def apply(flags: Namespace) -> None:
     decisions = apply_protocol(shared.protocol, patients, flags.blank, shared.endings)
     audited = audit(shared, patients, decisions, flags.blank) if flags.audit or has_outcomes(shared, table) else None
     notices = (*shared.alarms, *doubts, *table.notices, *decisions.notices, *(audited.notices if audited else ()))
-    if flags.out:
-        id_column = table.column(id_name) if id_name else patient_id_column(table, Study())
-        write_decisions(flags.out, shared, table, decisions, id_column)
-    if audited and flags.audit:
-        notices += write_audit(audited, flags.audit, [*inputs, flags.out])
+    with all_or_none():
+        if flags.out:
+            id_column = table.column(id_name) if id_name else patient_id_column(table, Study())
+            write_decisions(flags.out, shared, table, decisions, id_column)
+        if audited and flags.audit:
+            notices += write_audit(audited, flags.audit, [*inputs, flags.out])
     print_notices(notices)
     if flags.json:
         record = {"patients": patient_records(table, decisions), "notices": notice_records(notices)}

@@ -11,7 +11,7 @@ from app.report.pack import pack_names, write_pack
 from engine import api
 from engine.combining.layout import layout_notices
 from engine.files import records
-from engine.files.atomic import refuse_overwriting
+from engine.files.atomic import all_or_none, refuse_overwriting
 from engine.files.protocol import save_protocol
 from engine.files.tables import PATIENT_LISTS, stale_tables, write_patient_lists
 from engine.model.messages import InputError, Notice
@@ -54,14 +54,15 @@ def analyse(flags: Namespace) -> None:
         targets += (*(flags.out / name for name in pack_names(analysis)), *stale_tables(flags.out, ()))
     for path in targets:
         refuse_overwriting(path, inputs)
-    if flags.protocol:
-        save_protocol(analysis, flags.protocol)
-    if flags.out:
-        analysis = replace(
-            analysis, notices=(*analysis.notices, *write_pack(analysis, flags.out, progress, flags.accept_alarms))
-        )
-    if flags.patient_lists:
-        write_patient_lists(analysis, flags.patient_lists)
+    with all_or_none():
+        if flags.protocol:
+            save_protocol(analysis, flags.protocol)
+        if flags.out:
+            analysis = replace(
+                analysis, notices=(*analysis.notices, *write_pack(analysis, flags.out, progress, flags.accept_alarms))
+            )
+        if flags.patient_lists:
+            write_patient_lists(analysis, flags.patient_lists)
     print_notices(analysis.all_notices)
     if flags.json:
         print_json(records.analysis_record(analysis))

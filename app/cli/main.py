@@ -25,6 +25,11 @@ def run_command(words: list[str]) -> int:
     except InputError as error:
         tell(f"triwise: {error}{f' ({error.flag} sets this.)' if error.flag else ''}")
         return 2
+    except OSError as error:
+        if error.filename is None:
+            raise
+        tell(f"triwise: {error.filename} cannot be reached: {error.strerror}. Check the name, or choose another place.")
+        return 2
     except MemoryError:
         tell("triwise: There is not enough memory. Close other programs, or use fewer rows or columns.")
         return 1

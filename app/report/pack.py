@@ -38,7 +38,7 @@ def write_pack(
     of_lists = [
         Notice("patient_list_removed", "warning", file=path.name) for path in stale if path.name in PATIENT_LISTS
     ]
-    with writing_together(folder, stale) as draft:
+    with writing_together(folder, lambda: stale_tables(folder, pack_names(analysis))) as draft:
         progress("Writing the CSV files", 0.0)
         fill_with_shared_tables(analysis, draft)
         save_protocol(analysis, draft / PROTOCOL)

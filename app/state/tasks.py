@@ -104,12 +104,20 @@ def open_project(path: Path, progress: Progress) -> tuple[Inputs, Analysis | Non
     return Inputs(project.source, project.table, project.study), project.analysis
 
 
-def save(inputs: Inputs, analysis: Analysis | None, path: Path, progress: Progress) -> None:
-    from engine.files.project import Project, save_project
+def open_to_edit(path: Path, progress: Progress) -> tuple[str | None, Inputs, Analysis | None]:
+    """The file's fingerprint, by which `save` notices another's changes, and then the project."""
+    from engine.files.project import fingerprint_of
+
+    return fingerprint_of(path), *open_project(path, progress)
+
+
+def save(inputs: Inputs, analysis: Analysis | None, path: Path, progress: Progress, expected: str | None = None) -> str:
+    """Gives the saved file's fingerprint. If one is `expected`, a file with another is not replaced."""
+    from engine.files.project import Project, write_project
 
     if inputs.source is None or inputs.table is None:
         raise InputError("The data cannot be read as things stand. Settle that on the Data page, then save.")
-    save_project(Project(inputs.source, inputs.table, inputs.study, analysis), path)
+    return write_project(Project(inputs.source, inputs.table, inputs.study, analysis), path, expected)
 
 
 def warm_up(progress: Progress) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
+from os.path import realpath
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
@@ -19,11 +20,13 @@ from app.state.home import Home
 from app.state.recovery import Recovery, Slot
 from engine.model.analysis import Analysis
 from engine.model.messages import InputError
+from engine.model.project import ChangedElsewhere
 
 SUFFIX = ".triwise"
 PROJECTS = f"Triwise projects (*{SUFFIX})"
 ANYTHING = prompts.SPREADSHEETS.replace("Spreadsheets (", f"Spreadsheets and projects (*{SUFFIX} ")
 PATIENT_DATA = "A project file contains the patient data. Keep it as safe as the spreadsheet."
+SAVE_TITLE = "Save the project (it contains patient data)"
 WRITING = "write "  # starts the key of each job that must finish before the work is left
 MOST_CHANGES = 20
 
@@ -40,6 +43,7 @@ class FileActions(QObject):
         super().__init__(window)
         self._window, self._document, self._home, self._recovery = window, document, home, recovery
         self._after_writing: Then | None = None
+        self._fingerprint: str | None = None  # of the project's file, as this window last opened or saved it
         document.worker.changed.connect(self._resume)
 
     def leave(self, then: Then) -> None:
@@ -108,8 +112,9 @@ class FileActions(QObject):
             elif answer == "Open as it is":
                 self._document.submit("open", title, partial(tasks.open_table, path), take_table, refused)
 
-        def take_project(project: tuple[Inputs, Analysis | None]) -> None:
-            self._document.open(*project, path)
+        def take_project(project: tuple[str | None, Inputs, Analysis | None]) -> None:
+            self._fingerprint, inputs, analysis = project
+            self._document.open(inputs, analysis, path)
             self._remember(path)
 
         def refused(refusal: InputError) -> None:
@@ -120,7 +125,7 @@ class FileActions(QObject):
         self._document.worker.cancel("run")
         title = f"Opening {path.name}"
         if path.suffix.lower() == SUFFIX:
-            self._document.submit("open", title, partial(tasks.open_project, path), take_project, refused)
+            self._document.submit("open", title, partial(tasks.open_to_edit, path), take_project, refused)
         else:
             self._document.submit("open", title, partial(tasks.open_unless_export, path), take_or_combine, refused)
 
@@ -178,8 +183,7 @@ class FileActions(QObject):
             if prompts.ask(self._window, "Save", text, "Save the rest", "Correct it") != "Save the rest":
                 unconfirmed[0].reveal()
                 return
-        title = "Save the project (it contains patient data)"
-        path = path or prompts.file_to_save(self._window, title, Path(self.name).stem + SUFFIX, PROJECTS)
+        path = path or prompts.file_to_save(self._window, SAVE_TITLE, Path(self.name).stem + SUFFIX, PROJECTS)
         if path is None:
             return
         if then:
@@ -189,26 +193,47 @@ class FileActions(QObject):
         # The work is taken when the job's turn comes, so that it includes what a run or a reading ahead of it found.
         document.submit(WRITING + "project", f"Saving {path.name}", lambda _: None, lambda _: self._write(path, then))
 
-    def _write(self, path: Path, then: Then | None) -> None:
+    def _write(self, path: Path, then: Then | None, overwrite: bool = False) -> None:
         from engine.files.atomic import refuse_overwriting
 
         document = self._document
         inputs, analysis = document.inputs, document.finished_analysis
 
-        def done(_: None) -> None:
+        def done(fingerprint: str) -> None:
+            self._fingerprint = fingerprint
             document.mark_saved(inputs, analysis, path)
             self._remember(path)
             self.said.emit(f"Saved {path.name}. {PATIENT_DATA}")
             if then:
                 then()
 
+        def refused(refusal: InputError) -> None:
+            if isinstance(refusal, ChangedElsewhere):
+                self._settle_conflict(path, refusal, then)
+            else:
+                self._not_saved(refusal)
+
         try:
             refuse_overwriting(path, list(document.input_paths))
         except InputError as refusal:
             self._not_saved(refusal)
             return
-        work = partial(tasks.save, inputs, analysis, path)
-        document.submit(WRITING + "project", f"Saving {path.name}", work, done, self._not_saved)
+        is_same = document.path is not None and realpath(path) == realpath(document.path)
+        work = partial(
+            tasks.save, inputs, analysis, path, expected=self._fingerprint if is_same and not overwrite else None
+        )
+        document.submit(WRITING + "project", f"Saving {path.name}", work, done, refused)
+
+    def _settle_conflict(self, path: Path, refusal: InputError, then: Then | None) -> None:
+        self._after_writing = None
+        answers = ("Save a copy…", "Replace theirs", "Cancel")
+        answer = prompts.ask(self._window, "The project has changed", str(refusal), *answers)
+        if answer == "Replace theirs":
+            self._write(path, then, overwrite=True)
+        elif answer == "Save a copy…" and (
+            copy := prompts.file_to_save(self._window, SAVE_TITLE, f"{path.stem} (my copy){SUFFIX}", PROJECTS)
+        ):
+            self._write(copy, then)
 
     def _not_saved(self, refusal: InputError) -> None:
         self._after_writing = None

@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QApplication
 from app.state.home import Home
 from app.window import look
 from app.window.main import MainWindow
+from engine.files.drafts import ENDING_SIGNALS
 from engine.model.version import VERSION
 
 
@@ -29,8 +30,28 @@ def run_window(path: Path | None) -> int:
     look.dress(application, home.appearance)
     window = MainWindow(home)
     sys.excepthook = lambda kind, error, traceback: window.crash_dialog.report(error)
+    _end_cleanly_on_signals(window)
     window.show()
     QTimer.singleShot(0, partial(window.begin, path))
     status = application.exec()
     window.document.worker.stop()
     return status
+
+
+def _end_cleanly_on_signals(window: MainWindow) -> None:
+    """A file that is being written is finished or removed first. Unsaved work is offered at the next start."""
+    received: list[int] = []
+
+    def end() -> None:
+        if received:
+            timer.stop()
+            window.document.worker.stop()
+            signal.signal(received[0], signal.SIG_DFL)
+            signal.raise_signal(received[0])
+
+    for number in (signal.SIGINT, *ENDING_SIGNALS):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda number, _: received.append(number))
+    timer = QTimer(window)  # Python hears a signal only while its own code runs
+    timer.timeout.connect(end)
+    timer.start(250)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from engine.model.messages import InputError
 
 LONGEST = 2000
+DEEPEST = 200  # operations within one another, which every reader of the tree follows by recursion
 COMPARISONS = ("<", "<=", "=", "<>", ">=", ">")
 
 _TOKEN = re.compile(
@@ -58,9 +59,15 @@ def parse(text: str) -> Node:
     if len(text) > LONGEST:
         raise InputError(f"it is longer than {LONGEST:,} characters.")
     try:
-        return _Parser(text).whole()
+        node = _Parser(text).whole()
     except RecursionError:
         raise InputError("it has too many brackets within brackets.") from None
+    level = [node]
+    for _ in range(DEEPEST + 1):
+        level = [argument for call in level if isinstance(call, Call) for argument in call.arguments]
+    if level:
+        raise InputError(f"it has more than {DEEPEST} operations in a row. Put its terms into a few brackets.")
+    return node
 
 
 def names_in(node: Node) -> Iterator[Name]:

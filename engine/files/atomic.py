@@ -1,34 +1,99 @@
-"""Writing a file, or a set of files, whole or not at all."""
+"""Writing a file, or any number of files in any folders, whole or not at all."""
 
 import contextlib
 import errno
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
-from engine.files.drafts import abandoned, discard, draft_in
+from engine.files.drafts import abandoned, discard, draft_in, turn_in, unwinding_on_signals
 from engine.model.messages import InputError
 
+_IN_USE = "It may be open in another program, or read-only. Close it there, or choose another place."
 FIXES = {
     errno.ENOSPC: "The disk is full. Free some space, or choose another place.",
-    errno.EACCES: "It may be open in another program, or read-only. Close it there, or choose another place.",
+    errno.EACCES: _IN_USE,
+    errno.EPERM: _IN_USE,
     errno.EISDIR: "A folder has that name. Choose another name.",
+    errno.ENAMETOOLONG: "Its name is too long. Choose a shorter one.",
+    errno.EBUSY: "Another program is writing to that folder. Try again, or choose another place.",
 }
 NEW, OLD = "new", "old"  # within a draft
 
+# It is called when no other Triwise can write to the folder. It gives the files to remove, or raises to stop.
+LastLook = Callable[[], Iterable[Path]]
+
+
+@dataclass
+class _Batch:
+    """Files that will take their places together."""
+
+    closing: contextlib.ExitStack
+    drafts: dict[Path, Path] = field(default_factory=dict)  # by their folders
+    last_looks: list[LastLook] = field(default_factory=list)
+
+    def staging(self, folder: Path) -> Path:
+        """Where the files for this folder wait. Within a draft, that is the folder itself."""
+        folder = _real(folder)
+        if any(folder.is_relative_to(draft) for draft in self.drafts.values()):
+            return folder
+        if folder not in self.drafts:
+            for lacking in reversed([place for place in (folder, *folder.parents) if not place.exists()]):
+                lacking.mkdir(exist_ok=True)
+                self.closing.callback(_remove_if_empty, lacking)
+            self.drafts[folder] = self.closing.enter_context(draft_in(folder))
+            (self.drafts[folder] / NEW).mkdir()
+            with turn_in(folder):
+                _clear_up(folder)
+        return self.drafts[folder] / NEW
+
+    def finish(self) -> None:
+        for folder, draft in list(self.drafts.items()):
+            for new in list((draft / NEW).iterdir()):
+                if (target := _real(folder / new.name)) != folder / new.name:  # a link stays, and its file is replaced
+                    with _plainly(new):
+                        shutil.move(new, self.staging(target.parent) / target.name)
+        with contextlib.ExitStack() as turns:
+            for folder in sorted(self.drafts):
+                with _plainly(folder):
+                    turns.enter_context(turn_in(folder))
+                    _clear_up(folder)
+            outdated = [_real(old.parent) / old.name for look in self.last_looks for old in look()]
+            _swap(list(self.drafts.values()), outdated)
+
+
+_batch: ContextVar[_Batch | None] = ContextVar("batch", default=None)
+
 
 @contextlib.contextmanager
-def writing(path: Path) -> Iterator[BinaryIO]:
+def all_or_none() -> Iterator[_Batch]:
+    """Whatever this module writes within the block takes its place at the block's end, or nothing changes."""
+    if batch := _batch.get():
+        yield batch
+        return
+    with unwinding_on_signals(), contextlib.ExitStack() as closing:
+        batch = _Batch(closing)
+        closing.callback(_batch.reset, _batch.set(batch))
+        yield batch
+        batch.finish()
+
+
+@contextlib.contextmanager
+def writing(path: Path, last_look: LastLook = tuple) -> Iterator[BinaryIO]:
     """A temporary file that takes the path's place only once it is complete and on the disk."""
-    with _plainly(path), _draft(path.parent) as draft:
-        with (draft / "file").open("xb") as file:
-            _take_over(path, draft / "file")
+    with _plainly(path), all_or_none() as batch:
+        batch.last_looks.append(last_look)
+        _check_replaceable(target := _real(path))
+        with (new := batch.staging(target.parent) / target.name).open("wb") as file:
+            _take_over(target, new)  # before it holds anything that others may not read
             yield file
             file.flush()
             os.fsync(file.fileno())
-        (draft / "file").replace(path)
 
 
 def write_whole(path: Path, data: bytes) -> None:
@@ -37,51 +102,115 @@ def write_whole(path: Path, data: bytes) -> None:
 
 
 @contextlib.contextmanager
-def writing_together(folder: Path, outdated: Iterable[Path] = ()) -> Iterator[Path]:
-    """An empty folder to fill. Its files then go into `folder` and the outdated ones leave, or nothing changes."""
-    with _plainly(folder), _draft(folder) as draft:
-        (draft / NEW).mkdir()
-        yield draft / NEW
-        for new in (draft / NEW).iterdir():
-            with _plainly(folder / new.name):
-                _take_over(folder / new.name, new)
-        (draft / OLD).mkdir()
-        _swap(draft, outdated)
+def writing_together(folder: Path, outdated: LastLook = tuple) -> Iterator[Path]:
+    """A folder to fill. Its files then go into `folder` and the outdated ones leave, or nothing changes."""
+    with _plainly(folder), all_or_none() as batch:
+        batch.last_looks.append(outdated)
+        yield batch.staging(folder)
 
 
-def _swap(draft: Path, outdated: Iterable[Path] = ()) -> None:
+def _swap(drafts: Sequence[Path], outdated: Iterable[Path] = ()) -> None:
     """Every old file leaves before a new one comes, so that not even a crash shows the two side by side."""
-    arriving = sorted((draft / NEW).iterdir())
-    leaving = [*outdated, *(draft.parent / new.name for new in arriving)]
-    moves = [(old, draft / OLD / old.name) for old in leaving if os.path.lexists(old)]
-    moves += [(new, draft.parent / new.name) for new in arriving]
+    arriving = {draft.parent / new.name: new for draft in drafts for new in sorted((draft / NEW).iterdir())}
+    in_place = set()
+    for target, new in arriving.items():
+        with _plainly(target):
+            _check_replaceable(target)
+            if not _take_over(target, new):
+                in_place.add(target)
+    replaced = [old for old in dict.fromkeys((*outdated, *arriving)) if os.path.lexists(old)]
+    if len({*arriving, *replaced}) == 1 and not in_place:  # one step, during which the file is never absent
+        replaced = [old for old in replaced if old not in arriving]
+    kept = {draft.parent: draft / OLD for draft in drafts}
     with contextlib.ExitStack() as undo:
-        for origin, target in moves:
-            with _plainly(origin):
-                origin.replace(target)
-            undo.callback(target.replace, origin)
+
+        def move(origin: Path, target: Path) -> None:
+            undo.callback(lambda: os.path.lexists(origin) or target.replace(origin))
+            origin.replace(target)
+
+        for folder in kept.values():
+            with _plainly(folder.parent.parent):
+                folder.mkdir(exist_ok=True)
+        for old in replaced:
+            with _plainly(old):
+                (_copy if old in in_place else move)(old, kept[old.parent] / old.name)
+        for target, new in arriving.items():
+            with _plainly(target):
+                if target in in_place:
+                    undo.callback(_copy, kept[target.parent] / target.name, target)
+                    _copy(new, target)
+                elif replaced or len(arriving) > 1:
+                    move(new, target)
+                else:
+                    new.replace(target)
         undo.pop_all()
 
 
-def _draft(folder: Path) -> contextlib.AbstractContextManager[Path]:
-    folder.mkdir(parents=True, exist_ok=True)
-    for left in abandoned(folder):
-        if (left / OLD).is_dir():  # its files are complete, and the crash came while they were being moved
+def _copy(origin: Path, target: Path) -> None:
+    with origin.open("rb") as source, target.open("wb") as file:
+        shutil.copyfileobj(source, file)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _clear_up(folder: Path) -> None:
+    for draft in abandoned(folder):
+        if os.path.isdir(draft / OLD):  # its files are complete, and the crash came while they were being moved
             with contextlib.suppress(OSError, InputError):
-                _swap(left)
-        discard(left)
-    return draft_in(folder)
+                _swap([draft])
+        discard(draft)
 
 
-def _take_over(old: Path, new: Path) -> None:
-    """The new file gets the old one's permissions. Renaming would replace a read-only file, so that is refused here."""
-    if old.is_dir():
-        raise IsADirectoryError(errno.EISDIR, "")
-    if old.exists():
-        if not old.stat().st_mode & 0o222:
+def _check_replaceable(old: Path) -> None:
+    """Renaming would replace a read-only file or a device, so that is refused here."""
+    with contextlib.suppress(FileNotFoundError):
+        mode = old.stat().st_mode
+        if old.is_dir():
+            raise IsADirectoryError(errno.EISDIR, "")
+        if not old.is_file():
+            raise OSError(errno.EINVAL, "It is not an ordinary file")
+        if not (mode & 0o222 and os.access(old, os.W_OK)):
             raise PermissionError(errno.EACCES, "")
-        with contextlib.suppress(OSError):  # a memory stick or a network drive may keep none
-            shutil.copymode(old, new)
+
+
+def _take_over(old: Path, new: Path) -> bool:
+    """Give the new file the old one's owner, group and permissions, and say whether it can then stand in for it.
+
+    It cannot if the old file has other names, or a group that this user may not give.
+    """
+    if not old.exists():
+        return True
+    status = old.stat()
+    if sys.platform == "win32":
+        _copy_access_list(old, new)
+    else:
+        for owner, group in ((-1, status.st_gid), (status.st_uid, -1)):
+            with contextlib.suppress(OSError):
+                os.chown(new, owner, group)
+    with contextlib.suppress(OSError):  # a memory stick or a network drive may keep none
+        shutil.copystat(old, new)  # on Linux, with its access list
+        os.utime(new)
+    return status.st_nlink < 2 and new.stat().st_gid == status.st_gid
+
+
+def _copy_access_list(old: Path, new: Path) -> None:
+    """Windows would give the new file the access list of its folder."""
+    if sys.platform == "win32":
+        import ctypes
+
+        security, access_list = ctypes.windll.advapi32, 4  # DACL_SECURITY_INFORMATION
+        descriptor, needed = ctypes.create_string_buffer(1 << 17), ctypes.c_ulong()
+        if security.GetFileSecurityW(str(old), access_list, descriptor, len(descriptor), ctypes.byref(needed)):
+            security.SetFileSecurityW(str(new), access_list, descriptor)
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with contextlib.suppress(OSError):
+        folder.rmdir()
 
 
 @contextlib.contextmanager
@@ -94,6 +223,7 @@ def _plainly(path: Path) -> Iterator[None]:
 
 
 def refuse_overwriting(path: Path, inputs: Iterable[Path | None]) -> None:
+    """Raise an InputError if the path leads to one of the inputs."""
     for given in inputs:
-        if given and given.exists() and path.exists() and path.samefile(given):
+        if given and os.path.exists(given) and os.path.exists(path) and path.samefile(given):
             raise InputError(f"{path.name} is an input, and would be overwritten. Choose another name or folder.")

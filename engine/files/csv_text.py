@@ -10,12 +10,14 @@ import pandas as pd
 from engine.files.atomic import writing
 
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+# The start of a cell, or of what becomes one in a spreadsheet that splits at semicolons or tabs, before a formula.
+_BEFORE_FORMULA = re.compile(r'(?:^|(?<=[;\t\r\n]))(?=[\s"\u200b\ufeff]*[-=+@－＝＋＠﹣﹦﹢﹫])')
 
 
 def inert(cell: Any) -> Any:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe. Numbers and lone grades do not."""
-    risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) and cell not in ("+", "-")
-    return f"'{cell}" if risky and not NUMBER.fullmatch(cell) else cell
+    """The cell with an apostrophe before whatever a spreadsheet could run as a formula. Numbers and grades get none."""
+    is_safe = not isinstance(cell, str) or cell in ("+", "-") or NUMBER.fullmatch(cell)
+    return cell if is_safe else _BEFORE_FORMULA.sub("'", cell)
 
 
 def picked(labels: Sequence[str], which: Any) -> Any:

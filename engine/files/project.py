@@ -4,23 +4,71 @@ import contextlib
 import json
 import zipfile
 from functools import cache
+from os.path import realpath
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from engine.files.archive import check_sizes, read_array, read_bytes
 from engine.files.atomic import writing
 from engine.files.schema.convert import from_record, to_record
-from engine.files.versions import FileFormat
+from engine.files.versions import DAMAGE, FileFormat
+from engine.model.project import ChangedElsewhere
 from engine.model.project import Project as Project
+from engine.model.table import Table
 
 FORMAT = FileFormat("project", cure="Use another copy.")
 CONTENTS = "project.json"
 MEMBER = "member"
 
 
-def save_project(project: Project, path: Path | str) -> None:
+# What each file held when it was last opened or saved: by this program, and for the projects of one table.
+_last_seen: dict[str, str] = {}
+_last_seen_with: WeakKeyDictionary[Table, dict[str, str]] = WeakKeyDictionary()
+
+
+def save_project(project: Project, path: Path | str, overwrite: bool = False) -> None:
+    """Write the project to this path.
+
+    Unless `overwrite` is set, it is refused if the file has changed since this program opened or saved it.
+    """
+    seen = _last_seen | _last_seen_with.get(project.table, {})
+    _remember(project, path, write_project(project, Path(path), None if overwrite else seen.get(realpath(path))))
+
+
+def _remember(project: Project, path: Path | str, fingerprint: str) -> None:
+    for seen in (_last_seen, _last_seen_with.setdefault(project.table, {})):
+        seen[realpath(path)] = fingerprint
+
+
+def fingerprint_of(path: Path) -> str | None:
+    """The checksums of a project file, which tell whether it is still what it was. None if there is no file."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return _fingerprint(archive)
+    except OSError:  # which the opening or saving that follows will report
+        return None
+    except DAMAGE:
+        return ""
+
+
+def _fingerprint(archive: zipfile.ZipFile) -> str:
+    return "".join(f"{member.CRC:08x}" for member in archive.infolist())
+
+
+def write_project(project: Project, path: Path, expected: str | None) -> str:
+    """Write the project, and give the new file's fingerprint. If one is `expected`, no other file is replaced."""
+
+    def refuse_change() -> tuple[()]:
+        if expected is not None and fingerprint_of(path) not in (expected, None):
+            raise ChangedElsewhere(
+                f"Somebody else, or another window, has saved {path.name} since you opened or saved it. "
+                "Save yours under another name, so that neither is lost."
+            )
+        return ()
+
     members: dict[int, tuple[str, np.ndarray | bytes]] = {}
 
     def stored(value: Any) -> Any:
@@ -31,7 +79,10 @@ def save_project(project: Project, path: Path | str) -> None:
         return {MEMBER: members.setdefault(id(value), (name, value))[0]}
 
     content = json.dumps(FORMAT.header | to_record(project), default=stored)
-    with writing(Path(path)) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+    with (
+        writing(path, refuse_change) as file,
+        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
         archive.writestr(CONTENTS, content)
         for name, value in members.values():
             with archive.open(name, "w", force_zip64=True) as member:
@@ -39,10 +90,11 @@ def save_project(project: Project, path: Path | str) -> None:
                     member.write(value)
                 else:
                     np.save(member, value, allow_pickle=False)
+    return _fingerprint(archive)
 
 
 def load_project(path: Path | str) -> Project:
-    """Nothing is recomputed: the results are those that were saved."""
+    """The project at this path. Nothing is recomputed: the results are those that were saved."""
     path = Path(path)
     with contextlib.ExitStack() as closing:
         with FORMAT.reading(path.name):
@@ -59,4 +111,6 @@ def load_project(path: Path | str) -> Project:
             return member(reference[MEMBER], hint is not bytes)
 
         with FORMAT.reading(path.name):
-            return from_record(content, Project, version, complete=True, fetch=fetch)
+            project = from_record(content, Project, version, complete=True, fetch=fetch)
+    _remember(project, path, _fingerprint(archive))
+    return project

@@ -68,7 +68,7 @@ def stale_tables(folder: Path, current: Collection[str]) -> list[Path]:
 
 def write_tables(analysis: Analysis, folder: Path) -> list[Path]:
     """Writes every table with exact counts, and the lists of patients: all of them, or none. They may not be shared."""
-    with writing_together(folder, stale_tables(folder, table_names(analysis))) as draft:
+    with writing_together(folder, lambda: stale_tables(folder, table_names(analysis))) as draft:
         _fill_with_tables(analysis, analysis.layering, draft)
         _fill_with_patient_lists(analysis, draft)
     return [folder / name for name in table_names(analysis)]
@@ -76,7 +76,7 @@ def write_tables(analysis: Analysis, folder: Path) -> list[Path]:
 
 def write_patient_lists(analysis: Analysis, folder: Path) -> list[Path]:
     """Writes each patient's verdict and, with validation, the missed cases: both files, or neither."""
-    with writing_together(folder, stale_tables(folder, [*OPTIONAL_TABLES, *_patient_lists(analysis)])) as draft:
+    with writing_together(folder, lambda: stale_tables(folder, [*OPTIONAL_TABLES, *_patient_lists(analysis)])) as draft:
         _fill_with_patient_lists(analysis, draft)
     return [folder / name for name in _patient_lists(analysis)]
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from engine.model.arrays import Floats, Ints
-from engine.model.costs import Verdict
+from engine.model.costs import VERDICTS, Verdict
 from engine.model.tariff import Round
 
 
@@ -122,6 +122,10 @@ class Metrics:
     referral_cost: Estimate | None = None  # the part of `harm` that referrals make; None in a file of format 1
     effective: tuple[float, float] | None = None  # how many independent negative and positive patients it rests on
     prevalence: float | None = None  # at which the figures hold, if not that of `counts`
+
+    def __post_init__(self) -> None:
+        if len(self.counts) != len(VERDICTS) or min(map(min, self.counts)) < 0:  # only a damaged file gives such
+            raise ValueError("Its “counts” must hold two numbers of patients for each verdict")
 
     @property
     def patients(self) -> int:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from engine.model.analysis import Analysis
+from engine.model.messages import InputError
 from engine.model.study import Study
 from engine.model.table import Source, Table
 
@@ -15,3 +16,7 @@ class Project:
     table: Table
     study: Study
     analysis: Analysis | None = None
+
+
+class ChangedElsewhere(InputError):
+    """Saving a project would overwrite what somebody else has saved."""

@@ -89,3 +89,17 @@ def test_replacing_the_data_keeps_the_study_and_lists_what_changed(heart):
     assert len(heart.document.table) == 199 and heart.study == kept and heart.document.stale
     heart.command("Undo")
     assert len(heart.document.table) == 303 and heart.document.fresh
+
+
+def test_saving_over_a_colleagues_changes_offers_a_copy(heart, start_window):
+    heart.command("Save project", project := heart.folder / "study.triwise")
+    colleague = start_window()
+    colleague.command("Open", project)
+    colleague.type_costs(false_negative="7000")
+    colleague.command("Save project")
+    heart.type_costs(false_negative="9000")
+    heart.command("Save project", "Cancel")
+    assert heart.document.dirty
+    heart.command("Save project", "Save a copy…", copy := heart.folder / "copy.triwise")
+    assert [tasks.open_project(path, print)[0].study for path in (project, copy)] == [colleague.study, heart.study]
+    assert colleague.study != heart.study and not heart.document.dirty

@@ -145,3 +145,15 @@ def test_a_protocol_file_that_cannot_be_trusted_is_refused(protocol_file, damage
     protocol_file.write_text(json.dumps(content))
     with pytest.raises(InputError, match=message):
         load_protocol(protocol_file)
+
+
+def test_a_save_does_not_overwrite_what_another_saved_meanwhile(saved):
+    mine, theirs = load_project(saved), load_project(saved)
+    for folds in (3, 4):
+        save_project(replace(theirs, study=replace(theirs.study, folds=folds)), saved)
+    before = saved.read_bytes()
+    with pytest.raises(InputError, match="another name"):
+        save_project(mine, saved)
+    assert saved.read_bytes() == before
+    save_project(mine, saved, overwrite=True)
+    assert load_project(saved).study == mine.study

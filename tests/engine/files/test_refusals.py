@@ -162,3 +162,9 @@ def test_a_new_label_or_a_left_out_default_keeps_the_promises(tmp_path):
 
     shared = changed_protocol(tmp_path, change)
     assert shared.protocol.method == "tree" and shared.held_out and shared.endings
+
+
+@pytest.mark.parametrize("counts", [[], [[1, 2]], [[5, -1], [0, 0], [2, 3]]])
+def test_held_out_counts_must_fit_the_verdicts(tmp_path, counts):
+    with pytest.raises(InputError, match="“counts” must hold"):
+        changed_protocol(tmp_path, lambda content: content["held_out"].update(counts=counts))

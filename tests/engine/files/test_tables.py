@@ -9,6 +9,7 @@ from engine.files.csv_text import inert
 from engine.files.tables import OPTIONAL_TABLES, table_names, write_tables
 from engine.model.study import Floors, Review, Scenario
 from engine.model.tariff import Price
+from engine.reading.values.parsed import label_key
 from tests.kit import TEN, TEN_STUDY, heart, table_of
 
 
@@ -29,9 +30,16 @@ def test_the_csv_files_agree_with_the_analysis(tmp_path):
     assert missed.row.tolist() == patients.query("positive == 1 and held_out_decision == 'rule out'").row.tolist()
 
 
-@pytest.mark.parametrize("text", ["=1+1", "+cmd", "-2+3", "@SUM(A1)", " =A1", "\t=A1"])
+@pytest.mark.parametrize("text", ["=1+1", "+cmd", "-2+3", "@SUM(A1)", " =A1", "＝1+1", "＠A1"])
 def test_text_cannot_run_as_a_formula(text):
     assert inert(text) == f"'{text}"
+
+
+@pytest.mark.parametrize("gap", [";", "\t", "\n"])
+@pytest.mark.parametrize("formula", ["=1+1", ' "=1+1"', "＋A1"])
+def test_nor_can_it_where_a_spreadsheet_splits_the_line_otherwise(gap, formula):
+    assert inert(f"x{gap}{formula}") == f"x{gap}'{formula}"
+    assert label_key(inert(f"x{gap}{formula}")) == label_key(f"x{gap}{formula}")
 
 
 @pytest.mark.parametrize("cell", ["-", "+", "-3.5", "+1e3", "2+", "a=b", -3, None])
