@@ -13,7 +13,7 @@ from engine.learners.optimiser.problem import evidence_of
 from engine.learners.optimiser.settings import SETTINGS
 from engine.learners.optimiser.tree.plan import Tree
 from engine.learners.optimiser.tree.search import TreeSearch
-from engine.learners.optimiser.variants import settled, variants
+from engine.learners.optimiser.variants import plainest, settled, variants
 from engine.model.cohort import Cohort
 from engine.model.costs import RULE_IN, RULE_OUT, VERDICTS
 from engine.model.messages import Progress, part_of
@@ -50,10 +50,13 @@ def fit_optimiser(cohort: Cohort, study: Study, methods: Collection[str], progre
                 searches[name] = kind(patients, real, check_cancel)
                 found[name], multipliers = cheapest_within(evidence, searches[name])
                 kept_floors[name] = evidence.penalised(multipliers)
+        cheapest = dict(found)
+        for name, search in searches.items():
+            found[name] = plainest(found[name], evidence, search.plainer(kept_floors[name]))
         if chooses:
-            tree = found["tree"]
+            tree = cheapest["tree"]
             handicapped = replace(tree, merit=tree.merit * (1 + SETTINGS.tree_handicap / real.cases**0.5))
-            winner = "tree" if handicapped < found["card"] else "card"
+            winner = "tree" if handicapped < cheapest["card"] else "card"
             found["best"] = found[winner]
             kept_floors = dict.fromkeys(methods, kept_floors[winner]) | kept_floors
             near = [name for name in SEARCHES if found[name].cost <= found[winner].cost * (1 + SETTINGS.near_equal)]

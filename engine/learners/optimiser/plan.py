@@ -1,7 +1,7 @@
 """What cards and trees have in common while they are searched for."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 
 from engine.learners.binning.bins import Binning
 from engine.learners.optimiser.objective import Objective
@@ -51,6 +51,10 @@ class Search(ABC):
     @abstractmethod
     def smaller(self, objective: Objective, within: float) -> list[Plan]:
         """Likewise, but plans of several sizes, which cost more than the cheapest by at most about this share."""
+
+    @abstractmethod
+    def plainer(self, objective: Objective) -> Iterator[Plan]:
+        """Ever smaller and dearer plans, each as good as it can be made. They are worked out only as they are taken."""
 
     @abstractmethod
     def ruling_in(self, plan: Plan, test: int, beyond: Flags, objective: Objective) -> Plan | None:

@@ -119,6 +119,7 @@ class Settings:
     settling_share: float = 0.9
 
     # Variants
+    plain_margin: float = 0.01  # the share by which a plainer protocol may cost more, and still be recommended
     near_equal: float = 0.05  # the share by which a variant may cost more
 
 

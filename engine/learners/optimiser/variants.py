@@ -1,7 +1,8 @@
 """Protocols that cost about as much as the best one, and are simpler, safer or quicker."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from operator import itemgetter
 
 import numpy as np
@@ -21,19 +22,22 @@ CAUTION = (1.4, 2.0, 3.0)  # multiples of the cost of a missed case
 def variants(
     best: Candidate, evidence: Evidence, searches: Sequence[tuple[Search, Objective]], names: Collection[str]
 ) -> dict[str, Candidate]:
-    """Each search comes with the objective that kept the floors, the best plan's own first."""
+    """Each search comes with the objective that kept the floors, the that of the best plan first."""
     found = {}
 
     def near(candidates: list[Candidate]) -> list[Candidate]:
         dearest = best.cost * (1 + SETTINGS.near_equal)
-        return [best, *(own for own in candidates if own.cost <= dearest and own.shortfall <= best.shortfall)]
+        return [
+            best,
+            *(option for option in candidates if option.cost <= dearest and option.shortfall <= best.shortfall),
+        ]
 
     if "simplest" in names or "quickest" in names:
         plans = (plan for search, objective in searches for plan in search.smaller(objective, SETTINGS.near_equal))
         smaller = near([evidence.evaluate(plan) for plan in plans])
-        found["simplest"] = min(smaller, key=lambda own: (round(own.plan.complexity), own.merit))
-        quicker = [own for own in smaller if own.hours < best.hours * (1 - SETTINGS.near_equal)]
-        found["quickest"] = min(quicker, key=lambda own: (own.hours, own.merit), default=best)
+        found["simplest"] = min(smaller, key=lambda option: (round(option.plan.complexity), option.merit))
+        quicker = [option for option in smaller if option.hours < best.hours * (1 - SETTINGS.near_equal)]
+        found["quickest"] = min(quicker, key=lambda option: (option.hours, option.merit), default=best)
     if "safest" in names:
         safer = []
         for search, objective in searches[:1]:
@@ -43,8 +47,18 @@ def variants(
                 safer.append(evidence.evaluate(search.adapt(replace(objective, losses=losses))))
                 if safer[-1] not in near(safer):
                     break
-        found["safest"] = min(near(safer), key=lambda own: (round(own.missed, 9), own.merit))
+        found["safest"] = min(near(safer), key=lambda option: (round(option.missed, 9), option.merit))
     return found
+
+
+def plainest(cheapest: Candidate, evidence: Evidence, plans: Iterable[Plan]) -> Candidate:
+    """Of the cheapest plan and these ever dearer ones, that with the fewest tests and lines which costs hardly more."""
+    dearest = cheapest.cost * (1 + SETTINGS.plain_margin)
+    near = takewhile(lambda option: option.cost <= dearest, map(evidence.evaluate, plans))
+    return min(
+        [cheapest, *(option for option in near if option.shortfall <= cheapest.shortfall)],
+        key=lambda option: (len(option.plan.tests), round(option.plan.complexity), option.merit),
+    )
 
 
 def settled(found: Candidate, evidence: Evidence, search: Search) -> Candidate:

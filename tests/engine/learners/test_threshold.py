@@ -9,7 +9,7 @@ from tests.kit import random_patients, study_of, table_of
 
 
 def learned(frame, costs):
-    study = study_of(costs)
+    study = study_of(costs, no_result="neutral")
     return learn(build_cohort(table_of(frame), study), study, ["threshold"], no_progress).protocols["threshold"]
 
 

@@ -1,5 +1,6 @@
 """The search for a card: layouts are tried on a thinned sample, and the best few are settled on all of it."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from operator import itemgetter
 
@@ -44,16 +45,18 @@ class CardSearch(Search):
         if not cards:
             self._card = None
             return self.adapt(objective)
-        best = min(cards, key=itemgetter(0))
+        best = _pruned(self._tuned(min(cards, key=itemgetter(0)), exits), exits)
+        self._card = best[1]
+        return self._shortened(best, exits)
+
+    def _tuned(self, best: Priced, exits: ExitThresholds) -> Priced:
         for _ in range(SETTINGS.tuning_passes):
             self._check_cancel()
             better = _card(best[1].rounds, tuned(best[1], exits, self._bandings).points, exits)
             if not better or better[0] >= best[0]:
                 break
             best = better
-        best = _pruned(best, exits)
-        self._card = best[1]
-        return self._shortened(best, exits)
+        return best
 
     def adapt(self, objective: Objective) -> Plan:
         """The same points with new limits, less any last rounds that no longer pay."""
@@ -78,7 +81,7 @@ class CardSearch(Search):
         exits, rounds, points = ExitThresholds(self._quick, objective), self._card.rounds, self._card.points
         dearest = exits.card(rounds, points)[0] * (1 + within)
         layouts = [*merges(rounds), (tuple(tests_of(rounds)),), *(rounds[:count] for count in range(1, len(rounds)))]
-        cards = [_card(own, points, exits, 1) for own in dict.fromkeys(layouts)]
+        cards = [_card(layout, points, exits, 1) for layout in dict.fromkeys(layouts)]
         while len(tests := tests_of(rounds)) > 1:
             self._check_cancel()
             options = (lawful(without(rounds, [test]), objective) for test in self._ordering.scores.weakest(tests)[:2])
@@ -87,6 +90,19 @@ class CardSearch(Search):
             if not fewer or fewer[0] > dearest:
                 break
         return [self._reached(card, objective) for cost, card in filter(None, cards) if cost <= dearest]
+
+    def plainer(self, objective: Objective) -> Iterator[Plan]:
+        """Each lacks the line that the one before would miss least, and has its points tuned afresh."""
+        card, exits = self._card, ExitThresholds(self._patients, objective)
+        quick = ExitThresholds(self._quick, objective)
+        while card and len(card.tests) > 1:
+            self._check_cancel()
+            fewer = filter(None, (_card(without(card.rounds, [test]), card.points, quick, 1) for test in card.tests))
+            kept = min(fewer, key=itemgetter(0))[1]
+            starts = exits.card(kept.rounds, kept.points), self._with_points(kept.rounds, exits)
+            priced = self._tuned(min(filter(None, starts), key=itemgetter(0)), exits)
+            card = priced[1]
+            yield self._shortened(priced, exits)
 
     def ruling_in(self, plan: Plan, test: int, beyond: Flags, objective: Objective) -> Plan | None:
         """Those bins earn enough points to reach the rule-in total of the round that brings the result."""

@@ -1,6 +1,7 @@
 """The search for a tree: which test to read next, given the results so far."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from operator import itemgetter
 
@@ -56,7 +57,7 @@ class TreeSearch(Search):
                 savings[trial.split.test, trial.split.cut] += node.loss - node.value
                 nodes += trial.sides
         cuts = defaultdict[int, set[int]](set)
-        for test, cut in sorted(savings, key=lambda own: -savings[own]):
+        for test, cut in sorted(savings, key=lambda split: -savings[split]):
             if self._legibility.allows(test, {*cuts[test], cut}):
                 cuts[test].add(cut)
         return cuts
@@ -74,6 +75,9 @@ class TreeSearch(Search):
         priced = self._priced(objective)
         dearest = min(cost for cost, _ in priced) * (1 + within)
         return [tree for cost, tree in priced if cost <= dearest]
+
+    def plainer(self, objective: Objective) -> Iterator[Plan]:
+        return (tree for _, tree in sorted(self._priced(objective), key=itemgetter(0)))
 
     def ruling_in(self, plan: Plan, test: int, beyond: Flags, objective: Objective) -> Plan | None:
         """A split goes before each one that orders the test."""
