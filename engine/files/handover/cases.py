@@ -62,7 +62,7 @@ def case_records(table: DecisionTable, progress: Progress = no_progress) -> list
     rows: dict[tuple[str, ...], list[Case]] = defaultdict(list)
     for case in (*cases, *search.awkward(with_commas=not ambiguous)):
         rows[search.cells(case)].append(case)
-    lines = [["#", *search.real], *([at, *map(inert, cells)] for at, cells in enumerate(rows))]
+    lines = [["#", *search.real], *([str(at), *map(inert, cells)] for at, cells in enumerate(rows))]
     csv.writer(text := io.StringIO()).writerows(lines)
     patients = read_new_patients(Source("test_cases.csv", text.getvalue().encode()), table.protocol.measures)
     decisions, taken = apply_protocol(table.protocol, patients), set(map(name_key, search.real))
@@ -156,7 +156,8 @@ class _Search:
         names = self._inputs(check)
         result, what = (0.5, "is a fraction") if isinstance(check, Fractional) else (np.nan, "has no result")
         yield from ((["", f"{name} {what}"], [patients, self._changed(patients, name, result)]) for name in names)
-        for change in (*(name for name in names if self.real[name].levels), *self.cutoffs.of_check(check)):
+        changes: list[str | Cutoff] = [name for name in names if self.real[name].levels]
+        for change in (*changes, *self.cutoffs.of_check(check)):
             if isinstance(change, Cutoff):
                 texts, variants = self.cutoffs.sides(change), self._straddling(change, patients)
             else:
@@ -236,7 +237,8 @@ class _Search:
         turn = np.empty(len(kind), dtype=int)  # the kinds of ending take turns
         turn[order] = np.arange(len(kind)) - np.searchsorted(kind[order], kind[order])
         reaching = {int(stage): move.patients[move.stage == stage] for move in self._moves for stage in {*move.stage}}
-        tried, done = [], set()
+        tried: list[tuple[int, Check, list[str], list[Patients]]] = []
+        done = set()
         for stage, who in (*sorted(reaching.items()), (-1, np.arange(len(kind)))):
             patients = self.pool[who[np.argsort(turn[who], kind="stable")[: self._tried]]]
             for check in self._checks(stage):

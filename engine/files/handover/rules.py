@@ -51,13 +51,10 @@ class Cutoff:
 
 def leaves(rows: Iterable[Row]) -> list[Check]:
     """The distinct checks of these rows, with those of several ways taken apart."""
-    found, waiting = {}, list(dict.fromkeys(check for row in rows for check in row.when))
-    for check in waiting:
-        if isinstance(check, checks.AnyOf):
-            waiting += check.checks
-        elif tests_read(check):
-            found[check] = None
-    return list(found)
+    found = list(dict.fromkeys(check for row in rows for check in row.when))
+    for check in found:
+        found += check.checks if isinstance(check, checks.AnyOf) else ()
+    return [check for check in dict.fromkeys(found) if not isinstance(check, checks.AnyOf) and tests_read(check)]
 
 
 class Cutoffs:

@@ -45,7 +45,7 @@ class Dialect:
     matches: str
     rounded: str  # to one digit before the point and `places` after it
     wildcard: str = "%"
-    quotes: str = '""'  # round a column's name
+    quotes: tuple[str, str] = ('"', '"')  # round a column's name
     national: str = ""  # before a text that need not be in ASCII
     character: str = "CHAR"
     length: str = "LENGTH"
@@ -85,7 +85,7 @@ DIALECTS: dict[SqlDialect, Dialect] = {
         holds_text="CAST(ISNULL(NULLIF({0}, {0}), '00') AS NVARCHAR(50)) = '00'",  # a number's type drops a zero
         matches="LIKE",
         rounded="CAST(FORMAT({0}, 'E{places}', 'en-US') AS FLOAT)",
-        quotes="[]",
+        quotes=("[", "]"),
         national="N",
         length="LEN",
         substring="SUBSTRING",
@@ -245,7 +245,7 @@ class Cell:
         known.append(f"WHEN {number} IS NOT NULL THEN COALESCE(NULLIF({sign}, ''), 'exact')")
         self.state = state = self._state(*known)
         hair = f"CASE {number} WHEN 0 THEN {BESIDE_ZERO} ELSE 1e-9 * ABS({number}) END"
-        beside = (f"WHEN {state} = '{bound}' THEN {number} {way} {hair}" for bound, way in ("<-", ">+"))
+        beside = (f"WHEN {state} = '{bound}' THEN {number} {way} {hair}" for bound, way in (("<", "-"), (">", "+")))
         stated = case_sql(f"WHEN {state} IN ('exact', '<=', '>=') THEN {number}", *beside)
         self.result = result = self._named(stated, "result")
         bottom = f"CASE WHEN {result} >= 0 THEN 0 ELSE {-FAR} END" if stops_at_zero(self._measure) else -FAR

@@ -52,6 +52,7 @@ def in_postgresql(sql, columns, kinds=None):
     def literal(cell):
         return "NULL" if cell is None else "'{}'".format(str(cell).replace("'", "''"))
 
+    columns = {"position": range(len(next(iter(columns.values()))))} | columns  # as a table keeps no order
     rows = ", ".join(f"({', '.join(map(literal, row))})" for row in zip(*columns.values(), strict=True))
     script = f"{_creation(columns, kinds or {})}; INSERT INTO patients VALUES {rows};\n{sql}"
     command = ["psql", SERVER, "--no-psqlrc", "--quiet", "--csv", "--tuples-only", "--set=ON_ERROR_STOP=1"]
@@ -59,7 +60,8 @@ def in_postgresql(sql, columns, kinds=None):
         command, input=script.encode(), capture_output=True, env=os.environ | {"PGCLIENTENCODING": "UTF8"}
     )
     assert done.returncode == 0, done.stderr.decode()[:1000]
-    return [row[0] for row in csv.reader(io.StringIO(done.stdout.decode(), newline=""))]
+    found = csv.reader(io.StringIO(done.stdout.decode(), newline=""))
+    return [row[0] for row in sorted(found, key=lambda row: int(row[1]))]
 
 
 class Laboratory:
