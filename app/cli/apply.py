@@ -11,7 +11,7 @@ from engine.analysis.applying import apply_protocol
 from engine.analysis.audit.run import audit
 from engine.analysis.audit.safety import has_outcomes
 from engine.cohort.new_patients import NewPatients, read_new_patients
-from engine.cohort.roles import patient_id_column
+from engine.cohort.roles import id_of_new_patients
 from engine.combining.again import combine_again, fits
 from engine.files.atomic import all_or_none, refuse_overwriting
 from engine.files.audit import audit_record
@@ -19,8 +19,7 @@ from engine.files.decisions import patient_records, write_decisions
 from engine.files.protocol import load_protocol
 from engine.files.records import notice_records
 from engine.model.messages import InputError
-from engine.model.study import Study
-from engine.model.table import ReadOptions
+from engine.model.table import ColumnChoice, ReadOptions, matching
 from engine.model.versions import SharedProtocol
 from engine.presentation.alarms import stop_for_alarms
 from engine.presentation.audit import audit_blocks
@@ -43,7 +42,7 @@ def apply(flags: Namespace) -> None:
     notices = (*shared.alarms, *doubts, *table.notices, *decisions.notices, *(audited.notices if audited else ()))
     with all_or_none():
         if flags.out:
-            id_column = table.column(id_name) if id_name else patient_id_column(table, Study())
+            id_column = table.column(id_name) if id_name else id_of_new_patients(table, shared)
             write_decisions(flags.out, shared, table, decisions, id_column)
         if audited and flags.audit:
             notices += write_audit(audited, flags.audit, [*inputs, flags.out])
@@ -67,4 +66,6 @@ def _new_patients(flags: Namespace, shared: SharedProtocol) -> tuple[NewPatients
         return replace(patients, table=table), flags.patient_id or recipe.id
     if flags.join:
         raise InputError(f"{flags.protocol.name} holds no recipe. Join the files with triwise combine first.")
+    if (name := flags.patient_id or shared.patient_id) and not matching(name, [measure.name for measure in measures]):
+        options = replace(options, columns=(*options.columns, ColumnChoice(name, "text")))  # so that 007 stays 007
     return read_new_patients(load_source(flags.table), measures, options, progress), flags.patient_id

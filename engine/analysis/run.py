@@ -14,7 +14,7 @@ from engine.analysis.results import Scorer, agreeing
 from engine.analysis.review import revise
 from engine.analysis.validating import HeldOut, threshold_curve, validate
 from engine.cohort.build import build_cohort
-from engine.cohort.doubts import questions_about
+from engine.cohort.doubts import ABOUT_VALUES, questions_about
 from engine.cohort.roles import patient_id_column
 from engine.learners.registry import COMPARISONS, LAYERED, METHODS
 from engine.model.analysis import Analysis
@@ -76,7 +76,7 @@ def _ask_first(table: Table, cohort: Cohort, study: Study, progress: Progress) -
     if not questions:
         return
     notices = tuple(notice for notice in cohort.notices if notice.column not in leaking)
-    if any(notice.code == "odd_values" for notice in notices):
+    if any(notice.code in ABOUT_VALUES for notice in notices):
         left_out = (test.name for test in cohort.tests if leaking & set(test.obtains))
         cohort = replace(cohort, notices=notices, not_offered=(*cohort.not_offered, *left_out))
         cohort = weighted(cohort, study.seed, part_of(progress, 0, 0))
@@ -86,7 +86,7 @@ def _ask_first(table: Table, cohort: Cohort, study: Study, progress: Progress) -
 
 def _about_odd_values(analysis: Analysis) -> list[Question]:
     """None unless the protocol reads a test that has some. Then all, as the answers may lead it to another test."""
-    odd, review = [notice for notice in analysis.cohort.notices if notice.code == "odd_values"], analysis.study.review
+    odd, review = [notice for notice in analysis.cohort.notices if notice.code in ABOUT_VALUES], analysis.study.review
     by_layers = analysis.layering.protocol if analysis.layering and review.layer else None
     protocol = review.edited or by_layers or analysis.results[analysis.study.method].protocol
     assert protocol is not None

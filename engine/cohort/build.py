@@ -31,14 +31,14 @@ from engine.model.safeguards import Condition
 from engine.model.study import Study
 from engine.model.table import YES_NO, Column, Table, matching, name_key
 from engine.reading.notes import counted, quoted, rows_notice
-from engine.reading.values.suspects import with_sentinels_kept
+from engine.reading.values.suspects import as_confirmed
 
 _LEAST_CASES = 2
 
 
 def build_cohort(table: Table, study: Study) -> Cohort:
     """The patients and tests that the study analyses, with a notice of each doubt and of each safe reading."""
-    table = _as_confirmed(table, study)
+    table = _with_confirmations(table, study)
     refuse_uncombined(table, found(table, study.ignore))
     known, positive = _outcome(table, study)
     columns = all_columns(table, study)
@@ -75,12 +75,13 @@ def build_cohort(table: Table, study: Study) -> Cohort:
     return replace(cohort, notices=(*cohort.notices, *doubts))
 
 
-def _as_confirmed(table: Table, study: Study) -> Table:
-    """The table with the sentinels put back into the columns whose odd values the user says are real."""
+def _with_confirmations(table: Table, study: Study) -> Table:
+    """The table with the odd values put back into the columns where the user says that they are real."""
     confirmed = found(table, study.confirmed)
-    columns = tuple(with_sentinels_kept(column) if column.name in confirmed else column for column in table.columns)
-    notices = tuple(notice for notice in table.notices if notice.code != "sentinel" or notice.column not in confirmed)
-    return replace(table, columns=columns, notices=notices)
+    undetected = {notice.column: notice.cells for notice in table.notices if notice.code == "not_detected"}
+    columns = (as_confirmed(c, undetected.get(c.name, ())) if c.name in confirmed else c for c in table.columns)
+    settled = [n for n in table.notices if n.code in ("sentinel", "not_detected") and n.column in confirmed]
+    return replace(table, columns=tuple(columns), notices=tuple(n for n in table.notices if n not in settled))
 
 
 def all_columns(table: Table, study: Study) -> dict[str, Column]:
@@ -95,7 +96,7 @@ def all_columns(table: Table, study: Study) -> dict[str, Column]:
 
 def study_notices(table: Table, study: Study) -> tuple[Notice, ...]:
     """The table's notices, and those that follow from as much of the study as is filled in."""
-    table = _as_confirmed(table, study)
+    table = _with_confirmations(table, study)
     ignored = found(table, study.ignore)
     tests = test_columns(table, study)
     notices = [notice for notice in (*layout_notices(table), *table.notices) if notice.column not in ignored]
@@ -162,7 +163,7 @@ def _tests(table: Table, study: Study, columns: Mapping[str, Column]) -> list[Co
         tests[test.name] = test
     if not tests:
         raise InputError(f"{table.name} has no column left to use as a test. Make at least one column a test.")
-    return [_as_test(replace(column, as_written=None)) for column in tests.values()]
+    return [_as_test(replace(column, if_confirmed=None)) for column in tests.values()]
 
 
 def _as_test(column: Column) -> Column:

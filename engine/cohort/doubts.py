@@ -13,6 +13,8 @@ from engine.reading.values.ids import name_words
 from engine.reading.values.parsed import THROUGH
 from engine.reading.values.suspects import MEASUREMENT, NINES
 
+ABOUT_VALUES = ("odd_values", "not_detected")  # notices that are questions if the protocol reads their column
+
 _MOST_ROWS = 10_000  # of each outcome
 _FEW_VALUES = 20
 _NEAR_PERFECT = 0.1  # mistakes, as a share of the smaller class, of a verdict for each of a few values
@@ -72,22 +74,35 @@ def doubt_text(code: str, column: str, count: int, values: Mapping[str, object])
 
 
 def questions_about(notices: Iterable[Notice]) -> list[Question]:
-    """A question for each of these notices that doubts a column or some of its values."""
+    """The questions that these notices raise, about a column or about some of its values."""
     questions = []
     for notice in notices:
-        name = notice.column
-        if notice.code == "leak":
-            heading, examples = _LEAK_HEADING, notice.cells[:3]
-            answers = Answer("leave it out", "--ignore", (name,)), Answer("it is a real test", "--confirm", (name,))
-        elif notice.code == "odd_values":
-            heading, examples = _ODD_HEADING, notice.cells[:3]
-            missing = Answer("read them as missing", "--missing-code", (name, odd_code(notice)))
-            answers = missing, Answer("they are real results", "--confirm", (name,))
-        else:
-            continue
-        text = doubt_text(notice.code, name, notice.count, notice.values)
-        questions.append(Question(notice.code, text, answers, name, examples, heading))
+        name, code = notice.column, notice.code
+        if code == "not_detected":
+            questions += (_about_undetected(name, cell) for cell in notice.cells)
+        elif code in ("leak", "odd_values"):
+            if code == "leak":
+                heading = _LEAK_HEADING
+                answers = Answer("leave it out", "--ignore", (name,)), Answer("it is a real test", "--confirm", (name,))
+            else:
+                heading = _ODD_HEADING
+                missing = Answer("read them as missing", "--missing-code", (name, odd_code(notice)))
+                answers = missing, Answer("they are real results", "--confirm", (name,))
+            text = doubt_text(code, name, notice.count, notice.values)
+            questions.append(Question(code, text, answers, name, notice.cells[:3], heading))
     return questions
+
+
+def _about_undetected(name: str, cell: str) -> Question:
+    answers = (
+        Answer("not detected, so read as 0", "--confirm", (name,)),
+        Answer("not done, so missing", "--missing-code", (name, cell)),
+    )
+    if name_words(cell) in ("nd", "n d"):
+        heading, answers = "Does “ND” stand for a test that was not done?", answers[::-1]
+    else:
+        heading = "Do these words stand for a result that was too low to detect?"
+    return Question("not_detected", f"“{cell}” in “{name}”", answers, name, heading=heading)
 
 
 def odd_code(notice: Notice) -> str:
@@ -115,12 +130,14 @@ def leak_notices(
     reasons = {column.name: _leak_reason(column, rows, sick, weights) for column in columns}
     parents = [column for column in columns if reasons[column.name] == "values"]
     notices = []
-    for column in columns:
+    for column in sorted(columns, key=lambda column: column not in parents):
         values = column.values[rows]
         parent = next((p for p in parents if p is not column and _recodes(values, p.values[rows])), None)
         blanks = np.isnan(values)
+        of_cases, counts = np.unique(values[sick & ~blanks], return_counts=True)
+        examples = tuple(map(column.label, of_cases[np.argsort(-counts, kind="stable")[:3]]))
         if reason := reasons[column.name]:
-            notices.append(Notice("leak", "warning", {"reason": reason}, column.name))
+            notices.append(Notice("leak", "warning", {"reason": reason}, column.name, cells=examples))
         elif parent is not None:
             notices.append(Notice("leak", "warning", {"reason": "parent", "parent": parent.name}, column.name))
         elif column.name in blanks_count and _differs_sharply(blanks, sick):

@@ -14,7 +14,7 @@ from engine.model.study import Study
 from engine.model.table import Column, Table
 from engine.model.versions import SharedProtocol
 from engine.reading.values.ids import holds_names, is_id_name, is_patient_id_name, may_name_patients, name_words
-from engine.reading.values.suspects import with_sentinels_kept
+from engine.reading.values.suspects import as_confirmed
 
 _OUTCOME_NAMES = (
     re.compile(r"\b(outcome|diagnosis|diagnose|dx|target|label|gold standard|reference standard)\b|診断|诊断"),
@@ -85,7 +85,7 @@ def patient_id_column(table: Table, study: Study) -> Column | None:
 def id_of_new_patients(table: Table, shared: SharedProtocol) -> Column | None:
     """The column to copy beside the decisions: the past patients' id, else the likeliest that the protocol ignores."""
     if shared.patient_id and (column := table.find(shared.patient_id)):
-        return with_sentinels_kept(column)
+        return as_confirmed(column)
     read = (shared.outcome, *(measure.name for measure in shared.protocol.measures))
     if column := patient_id_column(table, Study(include=read)):
         return column
@@ -97,7 +97,7 @@ def id_of_new_patients(table: Table, shared: SharedProtocol) -> Column | None:
         return is_id and may_name_patients(column.name), is_id, len(np.unique(column.values)), is_label
 
     taken = found(table, (*read, *(price.test for price in shared.tariff.prices)))
-    others = (with_sentinels_kept(column) for column in table.columns if column.name not in taken)
+    others = (as_confirmed(column) for column in table.columns if column.name not in taken)
     candidates = (
         column
         for column in others

@@ -119,7 +119,7 @@ class Column(Measure):
 
     values: Floats = field(repr=False)
     not_a_test: NotATest = ""  # why the reader proposes to leave it out
-    as_written: Floats | None = field(default=None, repr=False)  # with its sentinels, if the reader found any
+    if_confirmed: Floats | None = field(default=None, repr=False)  # with its sentinels, and 0 for "ND"; None if alike
 
     __eq__ = object.__eq__
     __hash__ = object.__hash__
@@ -140,7 +140,7 @@ class Column(Measure):
         return float(np.nanmin(self.values)), float(np.nanmax(self.values))
 
     def take(self, patients: Ints) -> Self:
-        return replace(self, values=self.values[patients], as_written=None)
+        return replace(self, values=self.values[patients], if_confirmed=None)
 
     def label(self, value: float) -> str:
         """One value as the user knows it; empty if it is missing. A cell of `<14` is never shown as 14."""

@@ -58,7 +58,7 @@ def fixes(notice: Notice) -> tuple[Fix, ...]:
             return (Fix("Ask again", lambda study: replace(study, confirmed=_without(study.confirmed, name))),)
         case "identical_rows":
             return (Fix("Every row is another patient", lambda study: replace(study, patient_id="")),)
-        case "suspect_code" | "suspect_zeros" | "labelled_missing":
+        case "suspect_code" | "suspect_zeros" | "labelled_missing":  # of formats 1 and 2
             return (_as_missing(name, cells),)
         case "not_detected":
             return _as_zero(name, cells), _as_missing(name, cells)

@@ -50,7 +50,7 @@ KEYS: dict[type, tuple[str, ...]] = {
         "name kind levels ordered unit decimals missing_codes replacements formula inputs",
         "direction usual middle caption value_names code scale",
     ),
-    table.Column: ("values not_a_test", "", "as_written"),
+    table.Column: ("values not_a_test", "", "if_confirmed"),
     table.Table: ("name sha256 columns rows options sheets skipped notices",),
     messages.Notice: ("code severity summary detail column count rows cells", "-summary -detail values file"),
     # Combining

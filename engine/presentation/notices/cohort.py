@@ -40,9 +40,13 @@ WORDING: Wording = {
     "identical_rows": "The results of {count:row} are identical with another row's, beyond what chance explains. Such "
     "rows count as one patient's, and stay together in validation.",
     "sentinel": "“{column}”: a code far from all results, in {count:cell}, was read as missing.",
-    "leak": lambda of: f"{doubt_text('leak', of['column'], of['count'], of)} Was it filled in after the diagnosis?",
-    "odd_values": lambda of: (
-        f"{doubt_text('odd_values', of['column'], of['count'], of)} A run that would read it asks first."
+    "leak": (
+        lambda of: doubt_text("leak", of["column"], of["count"], of),
+        "A run asks whether it was filled in after the diagnosis.",
+    ),
+    "odd_values": (
+        lambda of: doubt_text("odd_values", of["column"], of["count"], of),
+        "It holds {cells}. A run asks about that if the protocol reads this test.",
     ),
     "answered": lambda of: f"{doubt_text(of['doubt'], of['column'], of['count'], of)} {ANSWERS[of['answer']]}",
     # Only in the stored results of formats 1 and 2

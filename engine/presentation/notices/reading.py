@@ -22,7 +22,7 @@ _OF_CELLS = {
     "unit": "the unit was taken off the number in {count:cell}.",
     "unit_assumed": "{count:cell} without a unit, taken to be in the same unit as the rest.",
     "lab_flags": "the mark for a high, low, positive or negative result was taken off {count:cell}.",
-    "not_detected": "{count:cell} read as missing may mean “not detected”.",
+    "not_detected": "{count:cell} read as missing may mean “not detected”. A run asks if the protocol reads them.",
     # These three are only in the stored tables of formats 1 and 2.
     "serial_dates": "its numbers look like dates that lost their format in a spreadsheet. If so, ignore the column.",
     "suspect_code": "a number far from the rest, in {count:cell}, may be a code for a missing result. It was kept.",

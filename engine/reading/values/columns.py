@@ -62,7 +62,7 @@ def read_column(
             note_words_among_numbers(parsed, notes)
     note_changes(parsed, column, notes)
     note_converted(parsed, column, notes)
-    return screen_column(column, notes), notes.notices
+    return screen_column(column, parsed, notes), notes.notices
 
 
 def _kind(column: Parsed, choice: ColumnChoice) -> Kind:

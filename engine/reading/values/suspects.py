@@ -1,6 +1,7 @@
 """The safe reading of a column that is not what it seems: codes for "not measured", dates, and personal matters."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,9 @@ import numpy as np
 from engine.model.arrays import Floats
 from engine.model.table import Column, number_text
 from engine.reading.notes import ColumnNotes
+from engine.reading.values.cells import NOT_DETECTED, folded
 from engine.reading.values.ids import name_words
+from engine.reading.values.parsed import Parsed
 
 NINES = tuple(10.0**digits - less for digits in range(2, 9) for less in (1, 2))
 _POSITIVE_CODES = (*NINES, 99.9, 99.99, 999.9, 999.99, 9999.9, 9999.99, 777, 888, 997, 7777, 8888)
@@ -33,7 +36,7 @@ _PERSONAL_VALUES = re.compile(
 )
 
 
-def screen_column(column: Column, notes: ColumnNotes) -> Column:
+def screen_column(column: Column, parsed: Parsed, notes: ColumnNotes) -> Column:
     """The column with its sentinels missing, or with the reason why it is no test."""
     if column.not_a_test:
         return column
@@ -44,6 +47,12 @@ def screen_column(column: Column, notes: ColumnNotes) -> Column:
     distinct, counts = np.unique(column.values[~np.isnan(column.values)], return_counts=True)
     if len(distinct) > MEASUREMENT and _SERIAL_DATES[0] <= distinct[0] and distinct[-1] < _SERIAL_DATES[1]:
         return replace(column, not_a_test="date")
+    words = parsed.where(lambda token: token.kind == "word")
+    words[words] = [folded(text).lower() in NOT_DETECTED for text in parsed.chosen(words)]
+    if words.any():
+        with_zeros = column.values.copy()
+        with_zeros[parsed.cells.holding(words)] = 0
+        column = replace(column, if_confirmed=with_zeros)
     if not (sentinels := _sentinels(distinct, counts)):
         return column
     codes, is_code = [number_text(code) for code in sentinels], np.isin(column.values, sentinels)
@@ -51,18 +60,23 @@ def screen_column(column: Column, notes: ColumnNotes) -> Column:
     return replace(
         column,
         values=np.where(is_code, np.nan, column.values),
-        as_written=column.values,
+        if_confirmed=column.values if column.if_confirmed is None else column.if_confirmed,
         missing_codes=(*column.missing_codes, *codes),
     )
 
 
-def with_sentinels_kept(column: Column) -> Column:
-    """The column as it was written, for a user who says that its odd values are real."""
-    if column.as_written is None:
+def as_confirmed(column: Column, undetected: Sequence[str] = ()) -> Column:
+    """The column for a user who says that its odd values are real: sentinels are results, and `undetected` cells 0."""
+    if column.if_confirmed is None:
         return column
-    sentinels = set(map(number_text, np.unique(column.as_written[np.isnan(column.values)])))
-    codes = tuple(code for code in column.missing_codes if code not in sentinels)
-    return replace(column, values=column.as_written, as_written=None, missing_codes=codes)
+    sentinels = set(map(number_text, np.intersect1d(column.if_confirmed[np.isnan(column.values)], _CODES)))
+    return replace(
+        column,
+        values=column.if_confirmed,
+        if_confirmed=None,
+        missing_codes=tuple(code for code in column.missing_codes if code not in sentinels),
+        replacements=(*column.replacements, *((cell, "0") for cell in undetected)),
+    )
 
 
 def _is_personal(column: Column) -> bool:
@@ -73,6 +87,8 @@ def _is_personal(column: Column) -> bool:
 def _sentinels(distinct: Floats, counts: Floats) -> list[float]:
     """The usual codes for a missing result that lie far from all other values."""
     is_code = np.isin(distinct, _CODES)
+    if counts.sum() < 10:  # so few results do not show how far the others reach
+        is_code &= (distinct >= 999) | (distinct <= -99)
     # A code with a neighbour, such as a saturation of 98 beside 97, is a result, and so are those that it leads to.
     for _ in range(is_code.sum()):
         rest = distinct[~is_code]

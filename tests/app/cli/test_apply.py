@@ -64,3 +64,13 @@ def test_the_made_up_cases_pass_on_their_results_alone(apply, tmp_path):
         cases.to_sql("patients", database)
         decided = [row[0] for row in database.execute((tmp_path / "protocol.sql").read_text(encoding="utf-8"))]
     assert ((cases.expected_decision == decided) | ((cases.may_refer == "yes") & (pd.Series(decided) == "refer"))).all()
+
+
+@pytest.mark.parametrize(
+    ("known_as", "ids"),
+    [("", ["Ann Ek", "Bo Ito", "Ann Ek"]), ("", ["4012345678", "17", "9"]), ("Klient", ["007", "8", "999"])],
+)
+def test_the_id_is_copied_whatever_its_name(apply, tmp_path, known_as, ids):
+    (tmp_path / "p.json").write_bytes(protocol_bytes(replace(troponin_protocol(), patient_id=known_as)))
+    apply(pd.DataFrame({"age": [50, 60, 50], "Klient": ids, "trop": [2, 9, 9], "late": [2, 9, 30]}), "--out", "d.csv")
+    assert pd.read_csv("d.csv", dtype=str)["Klient"].tolist() == ids

@@ -2,6 +2,7 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QWidget
 
 from app.cli.console import tell_questions
 from app.panels.common.questions import QuestionSheet
+from engine.model.costs import Costs
 from engine.model.messages import Answer, InputError, Question
 
 
@@ -47,3 +48,15 @@ def test_the_sheet_gives_the_chosen_answers_and_stays_open_while_one_is_refused(
     sheet.go_on.click()
     assert given[1] == [("--ignore", "drug"), ("--confirm", "length of stay"), ("--share", "0.1"), ("--refer", "x")]
     assert not sheet.isVisible()
+
+
+def test_a_run_stops_at_the_sheet_and_goes_on_with_its_answers(user):
+    rows = (f"{9 if n == 0 else 70 + n * 7 % 20 + 14 * (n % 2)},{n % 2},{'yes' if n % 2 else 'no'}" for n in range(60))
+    user.open_text("\n".join(["pulse,drug,outcome", *rows]))
+    user.document.edit("a quick run", costs=Costs(1, 3), folds=0, method="card")
+    user.click(user.steps.run)
+    user.wait_until(lambda: user.window.findChild(QuestionSheet))
+    assert user.document.analysis is None
+    user.click(user.window.findChild(QuestionSheet).go_on)
+    assert user.study.ignore == ("drug",) and user.study.reading.columns[0].missing_codes == ("9",)
+    assert user.document.fresh and user.document.analysis.cohort.columns["pulse"].missing == 1

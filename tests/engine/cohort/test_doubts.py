@@ -189,6 +189,14 @@ def test_all_questions_come_at_once_and_their_answers_are_listed():
     assert all(word in answers for word in ("drug", "died", "pulse", "home")) and "13" not in answers
 
 
+@pytest.mark.parametrize(("word", "suggested"), [("ND", "--missing-code"), ("undetectable", "--confirm")])
+def test_a_word_that_may_mean_not_detected_is_asked_about(word, suggested):
+    table = ward(troponin=[word, *draw().lognormal(2 + 1.5 * ILL, 0.8).round(1)[1:]])
+    assert [question.answers[0].flag for question in asked(table)] == [suggested]
+    test = build_cohort(table, replace(STUDY, confirmed=("troponin",))).columns["troponin"]
+    assert (test.values[0], test.replacements) == (0, ((word, "0"),))
+
+
 def test_a_slip_in_a_test_that_the_protocol_does_not_read_asks_nothing():
     table = ward(pulse=[13, *draw(5).normal(75, 8, COUNT - 1).round()])
     analysis = analyse(table, replace(STUDY, max_tests=1))

@@ -138,7 +138,8 @@ def test_nd_is_missing_with_a_warning():
 
 
 @pytest.mark.parametrize(
-    ("results", "code"), [*((MEASURED, code) for code in (999, 9999.9, -99, -1)), ([0, 1, 1], 9), ([-3, 0, 2.5], -999)]
+    ("results", "code"),
+    [*((MEASURED, code) for code in (999, 9999.9, -99, -1)), ([0, 1, 1] * 3, 9), ([-3, 0, 2.5], -999)],
 )
 def test_a_sentinel_is_missing_and_becomes_a_missing_code(results, code):
     column, notices = read_cells([*results, *[code] * 3])

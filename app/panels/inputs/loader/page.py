@@ -104,4 +104,4 @@ class DataPage(QWidget):
 
     def _follow_findings(self) -> None:
         summary = self._summariser.summary
-        self.tabs.setTabText(NOTICES, f"Notices ({len(summary.notices)})" if summary.notices else "Notices")
+        self.tabs.setTabText(NOTICES, f"Notices ({len(self.notices.groups)})" if summary.notices else "Notices")
