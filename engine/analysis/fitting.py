@@ -17,7 +17,6 @@ from engine.protocols.assembly import obey
 from engine.protocols.limits import with_limits
 from engine.protocols.simplifying import simplified
 from engine.scoring.pricing import cheapest_stops
-from engine.validation.order import by_name
 
 REFER_EVERYBODY = Protocol("refer_everybody", (), (), "refer")
 SIMPLE_POLICIES = ("test_nobody", REFER_EVERYBODY.method, "order_everything")  # of equally cheap ones, the first
@@ -35,7 +34,7 @@ def fit_copies(copies: Sequence[Cohort], study: Study, names: Collection[str], p
     counting = [name for name in names if METHODS[name].learner in layer_learners]
     others, stack = [name for name in names if name not in counting], _offered(stacked(copies))
     middle = len(others) / len(names)
-    searched = learn(replace(stack, tests=by_name(stack.tests)), study, others, part_of(progress, 0, middle))
+    searched = learn(stack, study, others, part_of(progress, 0, middle))
     counted = learn(_offered(copies[0]), study, counting, part_of(progress, middle, 1))
     found = searched.protocols | counted.protocols
     protocols = {name: found[name] for name in METHODS if name in found}
@@ -60,7 +59,7 @@ def priced(copies: Sequence[Cohort], study: Study, progress: Progress) -> Study:
     if not study.implied:
         return study
     stack = _offered(stacked(copies))
-    return with_implied_costs(study, replace(stack, tests=by_name(stack.tests)), progress)
+    return with_implied_costs(study, stack, progress)
 
 
 def _offered(cohort: Cohort) -> Cohort:

@@ -21,6 +21,7 @@ from engine.validation.order import by_content
 
 DEPTH = 5
 LEAST_LEAF = 5
+MOST_TESTS = 60  # that a tree chooses among
 
 
 @dataclass(frozen=True)
@@ -37,12 +38,24 @@ def grow_risk_tree(tests: Sequence[Binned], cohort: Cohort, most_tests: int | No
     places = {test.name: place for place, test in enumerate(by_content(cohort.tests, cohort.positive))}
     tests = sorted(tests, key=lambda test: places[test.name])  # for the sake of ties
     outcomes, removed_by = Outcomes.of(cohort), defaultdict[str, float](float)
+    tests = _shortlist(tests, outcomes, progress)
     tree = _grown(tests, outcomes, removed_by, progress)
     kept = within_limit(sorted(removed_by, key=lambda name: -removed_by[name]), cohort, most_tests)
     if len(kept) == len(removed_by):
         return tree
     tests = [test for test in tests if test.name in kept]
     return _grown(tests, outcomes, removed_by, progress) if tests else RiskTree(tree.risk)
+
+
+def _shortlist(tests: Sequence[Binned], outcomes: Outcomes, progress: Progress) -> Sequence[Binned]:
+    """Of very many tests, those whose best split of all patients removes most entropy."""
+    if len(tests) <= MOST_TESTS:
+        return tests
+    removed = []
+    for test in tests:
+        progress("Growing the threshold tree", 0.0)
+        removed.append(_split(test, test.counts(outcomes)[:-1], LEAST_LEAF / outcomes.worth)[0])
+    return [tests[place] for place in np.sort(np.argsort(np.negative(removed), kind="stable")[:MOST_TESTS])]
 
 
 def _grown(tests: Sequence[Binned], outcomes: Outcomes, removed_by: dict[str, float], progress: Progress) -> RiskTree:

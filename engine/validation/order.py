@@ -16,10 +16,6 @@ from engine.model.table import Column
 MIXER = np.uint64(0x9E3779B97F4A7C15)  # odd, with well spread bits: 2**64 over the golden ratio
 
 
-def by_name(tests: Sequence[Column]) -> tuple[Column, ...]:
-    return tuple(sorted(tests, key=lambda test: test.name))
-
-
 def by_content(tests: Sequence[Column], positive: Flags) -> tuple[Column, ...]:
     """The tests by the mean size of their results. Names part only those that nothing else tells apart."""
     means = {test: _mean(test) for test in tests}

@@ -4,6 +4,7 @@ Each test is regressed on the outcome and the tests most like it. A blank gets i
 a like patient who has the result (Schenker and Taylor 1996; Morris, White and Royston 2014).
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,8 +19,10 @@ from engine.model.table import Column
 from engine.protocols.rare_values import without_rare_values
 from engine.validation.order import by_content
 
+STAGE = "Estimating the results that were not ordered"
 MOST_RESULTS = 2000  # of each outcome, to fit one test's regression on
 MOST_PREDICTORS = 8
+MOST_CANDIDATES = 32  # among which they are chosen; of more tests, a first look keeps the likeliest
 CLEAR = 2.5  # standard errors. Chance likeness, once imputed, would pass for a large sample's proof.
 CLEAR_P = 0.01
 RIDGE, OWN_SLOPE_RIDGE = 1.0, 10.0  # in patients; the second draws each outcome's slopes to the common ones
@@ -48,7 +51,7 @@ def impute(
     )
     scores, tests = np.empty((len(real), len(cohort)), dtype=np.float32), {}
     for position, test in enumerate(real):
-        progress("Estimating the results that were not ordered", 0.0)
+        progress(STAGE, 0.0)
         usable = _usable(test, cohort)
         sides = (np.flatnonzero(usable & (cohort.positive == outcome)) for outcome in (False, True))
         known = np.concatenate([side[:: len(side) // MOST_RESULTS + 1] for side in sides])
@@ -57,20 +60,45 @@ def impute(
         if test.name in cohort.estimated and test.missing:
             tests[position] = _Test(scale, known, np.flatnonzero(np.isnan(test.values)))
     chain = _Chain(scores, cohort.positive, _weights(cohort, random, bootstrap), fold, random, not bootstrap)
-    ready = [position for position in range(len(real)) if position not in tests]
+    ready = np.isin(np.arange(len(real)), list(tests), invert=True)
     values = {position: real[position].values.copy() for position in tests}
+    candidates = _candidates(real, scores, cohort.positive, progress)
     for sweep in range(1 + SWEEPS):
-        for position, own in sorted(tests.items(), key=lambda item: len(item[1].blank)):
-            if not sweep or (len(tests) > 1 and sweep <= SWEEPS * len(own.blank) / len(cohort) + 0.5):
-                progress("Estimating the results that were not ordered", sweep / (1 + SWEEPS))
-                drawn = chain.drawn(
-                    own, position, np.array([other for other in ready if other != position], dtype=np.intp)
-                )
-                values[position][own.blank], scores[position, own.blank] = drawn, own.scale.scored(drawn)
-                ready += [] if sweep else [position]
-    filled = cohort.with_results(replace(real[position], values=own) for position, own in values.items())
+        for position, test in sorted(tests.items(), key=lambda item: len(item[1].blank)):
+            if not sweep or (len(tests) > 1 and sweep <= SWEEPS * len(test.blank) / len(cohort) + 0.5):
+                progress(STAGE, sweep / (1 + SWEEPS))
+                others = candidates[position][ready[candidates[position]]]
+                is_wide = ready.sum() - ready[position] > MOST_PREDICTORS
+                drawn = chain.drawn(test, position, others, CLEAR if is_wide else 1)
+                values[position][test.blank], scores[position, test.blank] = drawn, test.scale.scored(drawn)
+                ready[position] = True
+    filled = cohort.with_results(replace(real[position], values=values[position]) for position in tests)
     derived = (test for test in cohort.tests if test.formula and test.name in cohort.estimated)
     return filled.with_results(worked_out(test.measure, filled.columns) for test in derived)
+
+
+def _candidates(tests: Sequence[Column], scores: np.ndarray, positive: Flags, progress: Progress) -> list[Ints]:
+    """For each test, the others whose recorded results vary most clearly with it, given the outcome."""
+    everyone = np.arange(len(tests))
+    if len(tests) <= MOST_CANDIDATES + 1:
+        return [np.delete(everyone, position) for position in everyone]
+    sides = []
+    for rows in (np.flatnonzero(~positive), np.flatnonzero(positive)):
+        rows = rows[:: len(rows) // MOST_RESULTS + 1]
+        known, side = ~np.isnan([test.values[rows] for test in tests]), scores[:, rows].astype(float)
+        means = (side * known).sum(axis=1, keepdims=True) / np.maximum(known.sum(axis=1, keepdims=True), 1)
+        sides.append((on_grid(side - means) * known, known.astype(float)))
+    found: list[Ints] = []
+    for block in np.array_split(everyone, len(tests) // 100 + 1):
+        progress(STAGE, 0.0)
+        products = np.array([side[block] @ side.T for side, _ in sides])
+        shared = np.array([known[block] @ known.T for _, known in sides]) + 1
+        clarity = np.abs([*(products / np.sqrt(shared)), products.sum(axis=0) / np.sqrt(shared.sum(axis=0))]).max(
+            axis=0
+        )
+        clarity[np.arange(len(block)), block] = -1
+        found += list(np.sort(np.argsort(-clarity, kind="stable")[:, :MOST_CANDIDATES]))
+    return found
 
 
 def _usable(test: Column, cohort: Cohort) -> Flags:
@@ -100,11 +128,11 @@ class _Chain:
     random: np.random.Generator
     evenly: bool  # use every donor fairly, so that a single copy adds little noise of its own
 
-    def drawn(self, test: _Test, position: int, others: Ints) -> Floats:
-        """New results for a test's blanks."""
+    def drawn(self, test: _Test, position: int, others: Ints, least_clarity: float) -> Floats:
+        """New results for a test's blanks, given the other tests that may predict it."""
         scores, positive = self.scores[position, test.known].astype(float), self.positive[test.known]
-        candidates = self.scores[np.ix_(others, test.known)].astype(float)
-        chosen = _predictors(scores, candidates, positive)
+        candidates = self.scores[others[:, None], test.known].astype(float)
+        chosen = _predictors(scores, candidates, positive, least_clarity)
         design = _design(candidates[chosen], positive)
         by_outcome = test.scale.outcome_p(scores, positive) < CLEAR_P or _outcome_adds(
             design[: 2 + len(chosen)], scores
@@ -129,7 +157,7 @@ class _Chain:
         for kind in np.unique(kinds[1]):
             wanting = np.flatnonzero(kinds[1] == kind)
             pools = (kinds[0] == kind, kinds[0] % 2 == kind % 2, kinds[0] >= 0)
-            pool = next(np.flatnonzero(own) for own in pools if own.any())
+            pool = next(np.flatnonzero(kin) for kin in pools if kin.any())
             pool = pool[np.argsort(theirs[pool], kind="stable")]
             reach = max(int(near * len(pool)), FEWEST_NEAR)
             low = np.maximum(np.searchsorted(theirs[pool], ours[wanting]) - reach, 0)
@@ -147,19 +175,19 @@ def _design(predictors: Floats, positive: Flags) -> Floats:
     return np.vstack([np.ones(len(positive)), positive, predictors, predictors * (positive - 0.5)])
 
 
-def _predictors(scores: Floats, candidates: Floats, positive: Flags) -> Ints:
+def _predictors(scores: Floats, candidates: Floats, positive: Flags, least_clarity: float) -> Ints:
     """The tests most clearly related to this one, among patients with either outcome or with both."""
     by_outcome = []
     for side in (~positive, positive):
-        count, own, theirs = max(side.sum(), 1), scores[side], candidates[:, side]
-        covariance = theirs @ own - theirs.sum(axis=1) * own.sum() / count
-        spreads = ((theirs**2).sum(axis=1) - theirs.sum(axis=1) ** 2 / count) * (own @ own - own.sum() ** 2 / count)
+        count, ours, theirs = max(side.sum(), 1), scores[side], candidates[:, side]
+        covariance = theirs @ ours - theirs.sum(axis=1) * ours.sum() / count
+        spreads = ((theirs**2).sum(axis=1) - theirs.sum(axis=1) ** 2 / count) * (ours @ ours - ours.sum() ** 2 / count)
         by_outcome.append(covariance * np.sqrt(count / np.maximum(spreads, 1e-9)))
     share = positive.mean()
     both = by_outcome[0] * np.sqrt(1 - share) + by_outcome[1] * np.sqrt(share)
     clarity = np.round(np.abs([*by_outcome, both]).max(axis=0), 6)
     best = np.argsort(-clarity, kind="stable")[:MOST_PREDICTORS]
-    return best[clarity[best] > (CLEAR if len(candidates) > MOST_PREDICTORS else 1)]
+    return best[clarity[best] > least_clarity]
 
 
 def _outcome_adds(design: Floats, scores: Floats) -> bool:
