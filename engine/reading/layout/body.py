@@ -153,11 +153,14 @@ def _short_rows(name: str, grid: CellGrid, header: Header, rows: Ints, may_be_bl
 
 
 def _long_rows(name: str, grid: CellGrid, header: Header, rows: Ints, may_be_blank: bool) -> list[Notice]:
-    """A blank last cell hides the slip that `_aligned` refuses. A separator that ends many rows is only a habit."""
+    """A blank last cell hides the slip that `_aligned` refuses. A separator that ends many rows is only a habit.
+
+    One new patient's row does not stop the others, as its results are set aside later.
+    """
     counts, width = grid.field_counts[rows - 1], int(grid.field_counts[header.position : header.end].max())
     spare = counts - max(np.median(counts), width)
     long, is_filled = rows[spare > 0], grid.columns[width - 1].filled()[rows - 1]
     slipped = rows[(spare == 1) & is_filled]
-    if len(slipped) and len(long) <= max(1, len(rows) / 20) and (may_be_blank or not is_filled.all()):
+    if len(slipped) and len(long) <= max(1, len(rows) / 20) and not (may_be_blank or is_filled.all()):
         raise slipped_row(name, slipped[0], width, header.position + 1)
-    return [rows_notice("long_rows", "info", long)] if len(long) else []
+    return [rows_notice("long_rows", "warning" if may_be_blank else "info", long)] if len(long) else []
