@@ -37,13 +37,13 @@ def _round(part: CardRound, theme: Theme, width: float) -> Picture:
         caption = Face(11, theme.ink, True, 1.15).set(part.total, TOTAL_WIDTH, 1)
         total = stack([Picture(TOTAL_WIDTH, 1e-9), _blank(theme, 1.6), caption], 1, across=1)
         parts.append(beside([_exits(part.exits, theme, width - TOTAL_WIDTH - GAP), total], GAP))
-    return stack([*parts, Picture(width, GAP)] if part.title or part.rules else parts, GAP)
+    return stack([*parts, Picture(width, GAP)], GAP)
 
 
 def _limits(part: CardRound, theme: Theme, width: float) -> Picture:
     """In a heavy frame: the title and what to do instead, above two columns of conditions to tick."""
     room, bold = (width - 3 * PADDING) / 2, Face(13, theme.ink, True)
-    instead = bold.set(f"{SIGNS['refer']} {part.detail}", room, 1)
+    instead = bold.set(f"Instead {SIGNS['refer']} {part.detail}", room, 1)
     title = bold.set(part.title, width - instead.width - 3 * PADDING)
     ticks = [beside([_tick_box(theme), Face(12, theme.ink).set(bar, room - 20)], 7) for bar in part.bars]
     half = (len(ticks) + 1) // 2

@@ -35,7 +35,6 @@ DISSENT = {RULE_OUT: 0, WAITING: 1, **{code: code + 1 for code in range(1, len(V
 class HardCase:
     step: int  # at which the protocol rules them out; -1 before the first
     results: dict[str, float]  # as a column holds them, of the real tests that are in hand by then
-    is_worst: bool  # or else only the worst on whom today's rule disagrees most
     today: Verdict | None  # None where there is no such rule, or it would test further
 
 
@@ -49,7 +48,7 @@ def hardest_cases(analysis: Analysis) -> tuple[HardCase, ...]:
     """
     if analysis not in _FOUND:
         practice = analysis.results.get("current_practice")
-        _FOUND[analysis] = _Search(analysis.protocol, practice and practice.protocol, analysis.completed).run()
+        _FOUND[analysis] = _Search(analysis.protocol, practice.protocol if practice else None, analysis.completed).run()
     return _FOUND[analysis]
 
 
@@ -83,17 +82,18 @@ class _Search:
         self.measures = (*protocol.measures, *(practice.measures if practice else ()))
         real = (measure.name for measure in self.measures if not measure.formula)
         self.names = [name for name in dict.fromkeys(real) if name in cohort.columns]
-        scored = (measure.name for measure in protocol.measures if measure.name in protocol.tests or measure.formula)
-        scored = chain(scored, (name for measure in protocol.measures for name in measure.inputs))
+        scored = dict.fromkeys(name for test in protocol.tests for name in (test, *protocol.measure(test).inputs))
         self.severity = {name: _severity(cohort.columns[name], cohort) for name in scored if name in cohort.columns}
         self.edges = [self._edges(cohort.columns[name]) for name in self.names]
+        # By (step, is it simply the worst): its dissent and severity, the patient, and today's verdict.
         self.hardest: dict[tuple[int, bool], tuple[tuple[int, float], Floats, int]] = {}
 
     def _edges(self, test: Column) -> Floats:
         """A test's results on either side of each cut-off, and at the ends of what its limit allows."""
         described = next(measure for measure in self.measures if measure.name == test.name)
         if test.kind != "number":
-            return np.array([code for code, level in enumerate(test.levels) if level in described.levels] or [np.nan])
+            listed = np.flatnonzero([level in described.levels for level in test.levels])
+            return listed.astype(float) if len(listed) else np.array([np.nan])
         guards, digit = self.protocol.safeguards, 10.0**-test.decimals
         steps = (*self.protocol.steps, *(self.practice.protocol.steps if self.practice else ()))
         cuts = {cut for step in steps if step.test == test.name for cut in step.bands.cuts}
@@ -206,5 +206,5 @@ class _Search:
                 given = zip(self.names, patient.tolist(), self._in_hand(step), strict=True)
                 results = {name: value for name, value, had in given if had}
                 verdict = VERDICTS[today] if self.practice and today != WAITING else None
-                cases.setdefault(today, HardCase(step, results, is_worst, verdict))
+                cases.setdefault(today, HardCase(step, results, verdict))
         return list(cases.values())

@@ -12,6 +12,7 @@ from engine.presentation.advice import Level, advise
 from engine.presentation.alarms import found_alarms
 from engine.presentation.blocks import Report, Section, Text
 from engine.presentation.document import document, title_of
+from engine.presentation.notices import summary
 from engine.presentation.versions import version_line
 from engine.presentation.ward import Ward
 from engine.presentation.words import counted, outcome_text
@@ -32,7 +33,10 @@ def bedside_card(analysis: Analysis, version: Version | None = None) -> Report:
     """Of the protocol on show, or of a version, which need not fit the analysis's patients."""
     advice = _advice(analysis, version)
     analysis = holding(analysis, version) if version else analysis
-    alarms = [] if version else [alarm for alarm in found_alarms(analysis) if alarm.code not in OF_FIGURES]
+    if version:
+        alarms = [summary(notice) for notice in version.shared.alarms]
+    else:
+        alarms = [alarm.text for alarm in found_alarms(analysis) if alarm.code not in OF_FIGURES]
     shared = version.shared if version else shared_protocol(analysis)
     protocol, version = version.protocol if version else analysis.protocol, version or analysis.shown_version
     if not protocols.can_be_drawn(protocol):
@@ -48,7 +52,7 @@ def bedside_card(analysis: Analysis, version: Version | None = None) -> Report:
     unusable = UNUSABLE if protocol.tests else ""
     small_print = Text(f"{unusable}{refer}{origin}{caution} {analysis.study.review.style.data_note}".strip(), "note")
     picture = protocols.picture(analysis, protocol, at_bedside=True)
-    warnings = " ".join(filter(None, (advice, *(alarm.text for alarm in alarms))))
+    warnings = " ".join(filter(None, (advice, *alarms)))
     blocks = (*[Text(warnings, "warning")] * bool(warnings), audience, picture, small_print)
     card = document(analysis, f"Bedside card {protocol.identifier}", Section("", blocks))
     return replace(_as_made(card, analysis, version) if version else card, sticker="Patient's label")

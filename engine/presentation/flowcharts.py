@@ -91,5 +91,6 @@ def flowchart(ward: Ward, cohort: Cohort | None = None) -> Flowchart:
     later = dict.fromkeys(
         test for at in range(len(protocol.steps)) for tests in protocol.rounds_at(at) for test in tests
     )
-    opening += (CardRound("", blanks=blanks) for test in later if (blanks := ward.blanks([test])))
+    if later and (blanks := ward.blanks(later, together=False)):
+        opening.append(CardRound("", blanks=blanks))
     return Flowchart("Flowchart", root, " ".join(filter(None, notes)), tuple(opening))

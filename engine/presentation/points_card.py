@@ -43,8 +43,10 @@ def points_card(ward: Ward, with_prices: bool = True, numbered: bool = False, dr
         else:
             rounds[-1] = replace(rounds[-1], rules=(*rules, *_plain_rules(ward, card, part, part.otherwise)))
     if _needs_every_result(ward, card, found):
-        rounds = [replace(r, rules=tuple(rule for rule in r.rules if rule.action != REPEAT)) for r in rounds]
-        flags_rule_in = any(rule.is_flag and rule.tone == "rule in" for r in rounds for rule in r.rules)
+        rounds = [
+            replace(shown, rules=tuple(rule for rule in shown.rules if rule.action != REPEAT)) for shown in rounds
+        ]
+        flags_rule_in = any(rule.is_flag and rule.tone == "rule in" for shown in rounds for rule in shown.rules)
         unless = ", and no red flag rules in" if flags_rule_in else ""
         rounds.insert(0, CardRound("", rules=tuple(ward.no_result((), f"{ANY_MISSING}{unless}"))))
     if found and found[0].otherwise is None:

@@ -184,10 +184,11 @@ class Ward:
         title = f"Limits: do not rule out{f' ({action})' if action else ''} on this card if"
         return [CardRound(title, self.action("refer"), bars=self._bars)] if self._bars else []
 
-    def blanks(self, tests: Iterable[str]) -> tuple[str, ...]:
+    def blanks(self, tests: Iterable[str], together: bool = True) -> tuple[str, ...]:
         """At the bedside, the captions of a box for each result, and for when and by whom they were entered."""
         captions = (defined(test, self.measures, with_unit=True) for test in tests)
-        return (*captions, TIME, INITIALS) if self._at_bedside else ()
+        timed = (*captions, TIME) if together else (f"{caption}, and its time" for caption in captions)
+        return (*timed, INITIALS) if self._at_bedside else ()
 
     def order(self, tests: Round) -> str:
         """Nobody orders an age or a symptom, and only the wait for a result tells those from a laboratory's tests."""

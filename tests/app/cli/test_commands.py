@@ -46,7 +46,18 @@ def test_inspect(triwise):
 
 def test_apply_repeats_the_verdicts_of_analyse(triwise):
     found = triwise(
-        "analyse", *HEART, *REFERRAL, "--folds", 0, "--protocol", "p.json", "--patient-lists", "out", "--json"
+        "analyse",
+        *HEART,
+        *REFERRAL,
+        "--folds",
+        0,
+        "--protocol",
+        "p.json",
+        "--out",
+        "out",
+        "--patient-lists",
+        "lists",
+        "--json",
     )
     assert (found["patients"], found["positives"], found["threshold"]) == (303, 139, 0.25)
     assert [(m["name"], m["held_out"]) for m in found["methods"]] == [
@@ -56,7 +67,7 @@ def test_apply_repeats_the_verdicts_of_analyse(triwise):
         ("refer_everybody", None),
     ]
     applied = triwise("apply", "p.json", EXAMPLES / "heart.csv", "--out", "new.csv", "--json")
-    analysed = pd.read_csv("out/patients.csv")
+    analysed = pd.read_csv("lists/patients.csv")
     assert [(p["row"], p["decision"], "; ".join(p["tests"])) for p in applied["patients"]] == list(
         analysed[["row", "decision", "tests"]].itertuples(index=False, name=None)
     )

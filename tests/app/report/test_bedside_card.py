@@ -24,6 +24,7 @@ from engine.presentation.blocks import Flowchart, PointsCard
 from engine.presentation.edits import edit_blocks
 from engine.presentation.protocols import other_forms, picture, sentences
 from engine.presentation.report import report
+from engine.presentation.typed import typed_answer
 from engine.protocols.assembly import assemble, obey
 from engine.protocols.editing import with_limit
 from engine.protocols.simplifying import simplified
@@ -208,10 +209,22 @@ def test_the_card_has_its_limits_boxes_to_write_in_and_the_advice_against_it(qap
         "do not rule out on this card if",
         "marker < 2.5 or ≥ 30",
         "unusable",
-        "Time Initials",
+        "Initials",
         "Not for adoption",
     )
     assert [text for text in wanted if text not in page] == []
+
+
+def test_a_patients_path_adds_the_cards_points_and_names_the_limit_that_stopped_them():
+    analysis = typed("card")
+    protocol = with_limit(analysis.protocol, "grade", analysis.cohort, high=4)
+    path, *_ = typed_answer(protocol, {"marker": "<5", "scan": "clear", "grade": "4"}, set(), ()).blocks
+    assert [(test, result, then) for test, result, _, _, then in path.rows] == [
+        ("marker", "<5", "go on"),
+        ("scan", "clear", "rule out"),
+        ("grade", "4", "refer instead"),
+    ]
+    assert (path.rows[1][3], path.rows[2][2]) == ("−2 (total −5)", "beyond its limit")
 
 
 def test_a_tree_prints_no_branch_that_an_earlier_look_has_excluded():

@@ -55,7 +55,7 @@ def test_learn_edit_compare_approve_save_reopen_export_and_audit(user):
     assert not document.analysis.held_out and "approved" in user.space.results.in_use.whole
     user.command("Committee pack", user.folder / "pack")
     user.click(page.form.export, user.folder)
-    for folder in (user.folder / "pack", user.folder / f"protocol-{learned.protocol.identifier}"):
+    for folder in (*(user.folder / "pack").iterdir(), user.folder / f"protocol-{learned.protocol.identifier}"):
         assert load_protocol(folder / "protocol.json") == approved.shared
         card = " ".join(pdf_text(folder / "bedside-card.pdf").split())
         assert all(text in card for text in ("Winter <b>", "approved by the committee", "discharge", "Risk"))

@@ -43,8 +43,8 @@ def test_a_card_is_searched_for_a_patient_whom_todays_rule_would_rule_in():
     )
     limits = (Limit("marker", 0, 20), Limit("noise", 10, 90))
     worst, disputed = hardest_cases(edited(steps, limits, PracticeRule("rule in", "marker < 2")))
-    assert (worst.results["marker"], worst.today, worst.is_worst) == (19.9, "rule out", True)
-    assert (disputed.results["marker"], disputed.today, disputed.is_worst) == (1.9, "rule in", False)
+    assert (worst.results["marker"], worst.today) == (19.9, "rule out")
+    assert (disputed.results["marker"], disputed.today) == (1.9, "rule in")
     assert worst.results["noise"] < 60
 
 
