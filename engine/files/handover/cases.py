@@ -9,7 +9,7 @@ import io
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import cache
 from itertools import chain, product
 
@@ -57,7 +57,8 @@ def case_records(table: DecisionTable, progress: Progress = no_progress) -> list
     """The rows of `test_cases.csv`. A test that the protocol would not order is left blank, unless it is checked."""
     search = _Search(table, progress)
     cases = [*search.endings(), *search.contrasts()]
-    cases.sort(key=lambda case: case.stage % (len(table.stages) + 1))
+    cases.sort(key=lambda case: (case.stage < 0, case.stage))
+    # One decimal comma would turn every 1.234 in the file into thousands.
     ambiguous = any(parse_cell(cell).ambiguous for case in cases for cell in search.cells(case))
     rows: dict[tuple[str, ...], list[Case]] = defaultdict(list)
     for case in (*cases, *search.awkward(with_commas=not ambiguous)):
@@ -90,6 +91,7 @@ class _Search:
     def __init__(self, table: DecisionTable, progress: Progress) -> None:
         self.table, self.cutoffs, self._random = table, Cutoffs(table), np.random.default_rng(0)
         self.real = self.cutoffs.real
+        self._facts = {name: asdict(measure) for name, measure in self.real.items()}
         self._index = {name: at for at, name in enumerate(self.real)}
         self._scales = np.array([10.0 ** self.cutoffs.decimals(name) for name in self.real])
         ranges = [_usual(measure, self.cutoffs.of_test[name]) for name, measure in self.real.items()]
@@ -104,6 +106,7 @@ class _Search:
         self._ended = _last_moves(self._moves, len(self.pool))
 
     def _explore(self, patients: Patients, progress: Progress) -> Patients:
+        """Each generation varies those who took a row with a new total, in what their stage or a veto of them reads."""
         found, seen, generations = [], set(), self.table.protocol.depth + 20
         for generation in range(generations):
             progress("Making up test cases", generation / generations)
@@ -128,10 +131,7 @@ class _Search:
         return self._plainest_first(np.concatenate(found))
 
     def _columns(self, patients: Patients, names: Sequence[str]) -> dict[str, Column]:
-        measures = ((self.real[name], patients[:, self._index[name]]) for name in names)
-        return {
-            m.name: Column(name=m.name, kind=m.kind, levels=m.levels, ordered=m.ordered, values=v) for m, v in measures
-        }
+        return {name: Column(**self._facts[name], values=patients[:, self._index[name]]) for name in names}
 
     def _run(self, patients: Patients) -> list[Move]:
         columns = self._columns(patients, list(self.real))
@@ -255,10 +255,8 @@ class _Search:
         for stage, check, texts, variants in tried:
             rows = start + np.arange(len(variants) * len(variants[0])).reshape(len(variants), -1)
             start += rows.size
-            there, differ = (
-                (paths[rows] == stage).any(axis=2) | (stage < 0),
-                (ended[rows] != ended[rows[0]]).any(axis=0),
-            )
+            there = (paths[rows] == stage).any(axis=2) | (stage < 0)
+            differ = (ended[rows] != ended[rows[0]]).any(axis=0)
             plainness = oddness[rows].sum(axis=0), (ended[rows, VETO] >= 0).sum(axis=0)
             best = np.lexsort((*plainness, ~differ.any(axis=1), ~differ[:, ROUTE], -there.sum(axis=0)))[0]
             for text, row, is_there in zip(texts, rows[:, best], there[:, best], strict=True):

@@ -103,3 +103,12 @@ def test_a_protocol_too_large_for_a_card_replaces_the_old_card_with_the_reason(t
     write_pack(analysis, tmp_path)
     write_pack(replace(analysis, study=replace(analysis.study, method="layers")), tmp_path)
     assert "does not fit on a bedside card" in pages(tmp_path / CARD)[0]
+
+
+def test_the_hand_over_is_for_the_chosen_database_and_has_the_points_of_the_protocol_file(tmp_path):
+    table, analysis = heart()
+    write_pack(revise(analysis, table, Review(pick="card", sql_dialect="sqlserver")), tmp_path)
+    assert "for SQL Server" in (tmp_path / "protocol.sql").read_text(encoding="utf-8")
+    steps = json.loads((tmp_path / PROTOCOL).read_bytes())["protocol"]["steps"]
+    points = pd.read_csv(tmp_path / "rules.csv").dropna(subset="points").groupby("when").points.agg(set)
+    assert steps and points.to_dict() == {f"step {at}": set(step["points"][:-1]) for at, step in enumerate(steps, 1)}

@@ -68,7 +68,7 @@ class Laboratory:
     """Follows rules.csv as the manual says to. Of Triwise it borrows the reading of a cell and of a formula."""
 
     def __init__(self, rules, cells):
-        self._rules = [{key: text.removeprefix("'") for key, text in rule.items()} for rule in rules]
+        self._rules = rules
         reading = [rule for rule in self._rules if rule["when"] == "reading"]
         patients = read([_measure(name, [rule for rule in reading if rule["tests"] == name]) for name in cells], cells)
         self._patients, self._stated = patients, dict(patients.columns)

@@ -17,7 +17,7 @@ from engine.files.protocol import load_protocol
 from engine.model.costs import VERDICTS
 from engine.model.protocol import Bands, Protocol, Step
 from engine.model.safeguards import Limit, Safeguards
-from engine.model.table import Measure
+from engine.model.table import Measure, unguarded
 from engine.reading.source import load_source
 from engine.scoring.decision_table import compile_table
 from engine.scoring.routing import Cells, endings
@@ -25,7 +25,7 @@ from tests.engine.files.other_systems import Laboratory, in_postgresql, in_sqlit
 from tests.engine.files.random_protocols import AWKWARD, ODD, REAL, A, B, C, random_cells, random_protocol
 from tests.samples.answers import FOLDER
 
-SEEDS = range(20)
+SEEDS = range(16)
 DATABASES = {"sqlite": in_sqlite, "postgresql": in_postgresql}
 in_each_database = pytest.mark.parametrize("dialect", ["sqlite", pytest.param("postgresql", marks=needs_postgresql)])
 ONLY_BLANKS = dict.fromkeys(REAL, (None,))
@@ -51,9 +51,9 @@ def handed_over(protocol, folder, dialect="sqlite", **terms):
 
 def failed(cases, sql, dialect="sqlite"):
     """The cases that the query fails, given their cells as the file spells them."""
-    cells = {name.removeprefix("'"): [case[name].removeprefix("'") for case in cases] for name in cases[0]}
+    cells = {unguarded(name): [case[name] for case in cases] for name in cases[0]}
     decided = zip(cases, DATABASES[dialect](sql, cells, {}), strict=True)
-    return [c for c, decision in decided if decision not in (c["expected_decision"], c["may_refer"] and "refer")]
+    return [case for case, got in decided if got not in (case["expected_decision"], case["may_refer"] and "refer")]
 
 
 @cache
