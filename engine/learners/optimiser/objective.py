@@ -10,7 +10,7 @@ from engine.learners.optimiser.prices import Outlay, Path, Prices, Rounds, in_un
 from engine.learners.optimiser.settings import SETTINGS
 from engine.model.arrays import Floats
 from engine.model.cohort import Cohort
-from engine.model.costs import REFER, RULE_IN, RULE_OUT, VERDICTS
+from engine.model.costs import REFER, RULE_IN, RULE_OUT
 from engine.model.safeguards import NoResult
 from engine.model.study import Study
 from engine.model.tariff import Round
@@ -27,7 +27,6 @@ class Objective:
     line_penalty: float  # what a card's line must save
     hour_cost: float
     no_result: NoResult
-    instead: int  # of a rule-out that a red flag forbids
     flagged: float  # the share whom the last opening round decides, and who pay for whatever joins it
     most_tests: int | None
     price_weight: float = 1.0  # of money against harm; above 1 under a limit on spending
@@ -66,8 +65,8 @@ class Objective:
         """The cheapest single verdict for a group, and its loss. Shares are as `stopping_shares` gives them."""
         negatives, positives, held_negatives, held_positives = shares.tolist()
         table = self.losses.tolist()
-        losses = [own[0] * negatives + own[1] * positives for own in table]
-        out, instead = table[RULE_OUT], table[self.instead]
+        losses = [loss[0] * negatives + loss[1] * positives for loss in table]
+        out, instead = table[RULE_OUT], table[REFER]
         losses[RULE_OUT] += (instead[0] - out[0]) * held_negatives + (instead[1] - out[1]) * held_positives
         verdict = min(self.verdicts, key=losses.__getitem__)
         return verdict, losses[verdict]
@@ -98,7 +97,6 @@ def objective_of(study: Study, cohort: Cohort, opening: tuple[Round, ...], patie
         line_penalty=max(SETTINGS.line_penalty * chance_saving, SETTINGS.least_line_penalty),
         hour_cost=float(in_units(cohort.tariff.waiting_cost, unit)) if cohort.tariff.is_timed else 0.0,
         no_result=guards.no_result,
-        instead=VERDICTS.index(guards.instead),
         flagged=float(decided_last or 0),
         most_tests=study.max_tests,
     )

@@ -20,7 +20,7 @@ class ExitThresholds:
         self.patients, self.objective = patients, objective
         self.losses = objective.losses_of(patients.shares)  # by [verdict, row]
         if patients.flags:
-            np.copyto(self.losses[RULE_OUT], self.losses[objective.instead], where=patients.flags.never_out)
+            np.copyto(self.losses[RULE_OUT], self.losses[REFER], where=patients.flags.never_out)
         self._verdicts = self.losses[[RULE_OUT, RULE_IN]]
 
     def card(self, rounds: Rounds, points: Points, passes: int = 2) -> tuple[float, Card]:

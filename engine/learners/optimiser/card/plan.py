@@ -64,7 +64,7 @@ class Card(Plan):
             verdict[going_on & out], verdict[going_on & ruled_in] = RULE_OUT, RULE_IN
             going_on &= gate.going_on(out, ruled_in)
         if patients.flags:
-            verdict[patients.flags.never_out & (verdict == RULE_OUT)] = objective.instead
+            verdict[patients.flags.never_out & (verdict == RULE_OUT)] = REFER
         return verdict, last_round
 
     def steps(self, binnings: tuple[Binning, ...], objective: Objective) -> tuple[Step, ...]:
@@ -106,7 +106,7 @@ def running_totals(patients: Patients, rounds: Rounds, points: Points) -> list[I
 
 @dataclass(frozen=True, eq=False)
 class Gate:
-    """Who may leave at the end of a round, by the interpreter's rules. None stands for everybody, or for nobody."""
+    """Who may leave at the end of a round, by the decision table's rules. None stands for everybody, or for nobody."""
 
     may_rule_out: Flags | None
     may_rule_in: Flags | None
@@ -130,8 +130,8 @@ def gates(patients: Patients, objective: Objective, rounds: Rounds) -> list[Gate
         refers, is_last, lacking = objective.no_result == "refer", number == len(rounds), None
         if refers or (objective.no_result == "neutral" and not is_last):
             for test in tests:
-                if (own := patients.missing[test]) is not None:
-                    lacking = own if lacking is None else lacking | own
+                if (lacks := patients.missing[test]) is not None:
+                    lacking = lacks if lacking is None else lacking | lacks
         may_rule_out = may_rule_in = None if lacking is None else ~lacking
         if patients.flags and not is_last:
             may_rule_out = ~(patients.flags.never_out if lacking is None else patients.flags.never_out | lacking)

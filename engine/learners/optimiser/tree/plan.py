@@ -78,7 +78,7 @@ class Tree(Plan):
             elif len(rows):
                 verdict[rows], (outlay[0, rows], outlay[1, rows]) = tree.verdict, objective.prices.of(rounds)
         if patients.flags:
-            verdict[patients.flags.never_out & (verdict == RULE_OUT)] = objective.instead
+            verdict[patients.flags.never_out & (verdict == RULE_OUT)] = REFER
         return verdict, outlay
 
     def steps(self, binnings: tuple[Binning, ...], objective: Objective) -> tuple[Step, ...]:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from engine.learners.optimiser.card.plan import NEVER
 from engine.learners.optimiser.card.search import CardSearch
 from engine.learners.optimiser.fit import protocol_of
 from engine.learners.optimiser.knowledge import binding_directions
+from engine.learners.optimiser.patients import WIDTH
 from engine.learners.optimiser.problem import evidence_of
 from engine.learners.optimiser.tree.search import TreeSearch
 from engine.model.costs import RULE_IN, RULE_OUT, Costs
@@ -19,7 +21,7 @@ from engine.model.safeguards import Safeguards
 from engine.model.study import Derived, Study
 from engine.model.tariff import Price, Rules
 from engine.protocols.directions import broken_directions
-from engine.scoring.pricing import follow, verdict_counts
+from engine.scoring.pricing import follow, mean_cost, verdict_counts
 from engine.scoring.routing import endings
 from tests.engine.learners.cohorts import cohort_of, fitted, number
 
@@ -65,25 +67,55 @@ def clinic(seed):
     return replace(cohort, safeguards=guards)
 
 
+def costs_of(seed):
+    return COSTS if seed % 5 < 4 else replace(COSTS, defer_positive=None, defer_negative=None)
+
+
 @cache
-def searched(seed, search):
+def search_of(seed, kind):
     cohort = clinic(seed)
-    evidence = evidence_of(cohort, Study(costs=COSTS), no_progress)
-    plan = search(evidence.patients.undecided(), evidence.real.undecided(), lambda: None).find(evidence.objective)
+    evidence = evidence_of(cohort, Study(costs=costs_of(seed)), no_progress)
+    return cohort, evidence, kind(evidence.patients.undecided(), evidence.real.undecided(), lambda: None)
+
+
+@cache
+def searched(seed, kind):
+    cohort, evidence, search = search_of(seed, kind)
+    plan = search.find(evidence.objective)
     return cohort, evidence, plan, protocol_of("best", plan, evidence, cohort)
 
 
-@pytest.mark.parametrize("search", [CardSearch, TreeSearch])
+def related_plans(seed, kind):
+    """The plan found, a plainer one, those that rule in on each test's worst results, and cards with random limits."""
+    (_, evidence, plan, _), search = searched(seed, kind), search_of(seed, kind)[2]
+    rng, bins = np.random.default_rng(seed), np.arange(WIDTH)
+    plans = [plan, *islice(search.plainer(evidence.objective), 1)]
+    for test, binning in enumerate(evidence.real.binnings):
+        if binning.measure.direction == "higher":
+            beyond = (bins >= binning.size - rng.integers(1, 5)) & (bins < binning.size)
+            plans.append(search.ruling_in(plan, test, beyond, evidence.objective))
+    for _ in range(2 * (kind is CardSearch)):
+        limits = np.sort(rng.integers(1, 15, size=(len(plan.rounds), 2))).tolist()
+        plans.append(replace(plan, limits=tuple(map(tuple, limits))))
+    return filter(None, plans)
+
+
+@pytest.mark.parametrize("kind", [CardSearch, TreeSearch])
 @pytest.mark.parametrize("seed", SEEDS)
-def test_the_search_prices_what_the_interpreter_does_and_keeps_the_directions(seed, search):
-    cohort, evidence, plan, protocol = searched(seed, search)
-    protocol.check()
-    assert len(protocol.steps) > 1 and not broken_directions(protocol, cohort)
-    shares, (money, hours) = evidence.outcome(plan, evidence.real)
-    paths = follow(protocol, cohort)
-    assert shares * len(cohort) == pytest.approx(verdict_counts(paths.verdict, cohort.positive))
-    assert money * evidence.objective.unit == pytest.approx(paths.paid, rel=1e-5)
-    assert hours * 60 == pytest.approx(paths.waits[paths.path])
+def test_the_search_prices_what_the_decision_table_does_and_keeps_the_directions(seed, kind):
+    cohort, evidence, _, found = searched(seed, kind)
+    assert len(found.steps) > 1
+    for plan in related_plans(seed, kind):
+        protocol = protocol_of("best", plan, evidence, cohort)
+        protocol.check()
+        assert not broken_directions(protocol, cohort)
+        shares, (money, hours) = evidence.outcome(plan, evidence.real)
+        paths, objective = follow(protocol, cohort), evidence.objective
+        assert shares * len(cohort) == pytest.approx(verdict_counts(paths.verdict, cohort.positive))
+        assert money * objective.unit == pytest.approx(paths.paid, rel=1e-5)
+        assert hours * 60 == pytest.approx(paths.waits[paths.path])
+        cost = (objective.losses * shares).sum() + objective.charge((money.mean(), hours.mean()))
+        assert cost * objective.unit == pytest.approx(mean_cost(paths, cohort.positive, costs_of(seed)), rel=1e-5)
 
 
 @pytest.mark.parametrize("limit", [-NEVER, 3, NEVER])
