@@ -58,9 +58,10 @@ def analyse(flags: Namespace) -> None:
         if flags.protocol:
             save_protocol(analysis, flags.protocol)
         if flags.out:
-            analysis = replace(
-                analysis, notices=(*analysis.notices, *write_pack(analysis, flags.out, progress, flags.accept_alarms))
-            )
+            notices = write_pack(analysis, flags.out, progress, flags.accept_alarms)
+            if flags.patient_lists and flags.patient_lists.resolve() == flags.out.resolve():  # new lists replace them
+                notices = tuple(notice for notice in notices if notice.file not in PATIENT_LISTS)
+            analysis = replace(analysis, notices=(*analysis.notices, *notices))
         if flags.patient_lists:
             write_patient_lists(analysis, flags.patient_lists)
     print_notices(analysis.all_notices)

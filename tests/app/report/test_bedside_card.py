@@ -218,7 +218,7 @@ def test_the_card_has_its_limits_boxes_to_write_in_and_the_advice_against_it(qap
 def test_a_patients_path_adds_the_cards_points_and_names_the_limit_that_stopped_them():
     analysis = typed("card")
     protocol = with_limit(analysis.protocol, "grade", analysis.cohort, high=4)
-    path, *_ = typed_answer(protocol, {"marker": "<5", "scan": "clear", "grade": "4"}, set(), ()).blocks
+    *_, path = typed_answer(protocol, {"marker": "<5", "scan": "clear", "grade": "4"}, set(), ()).blocks
     assert [(test, result, then) for test, result, _, _, then in path.rows] == [
         ("marker", "<5", "go on"),
         ("scan", "clear", "rule out"),
