@@ -10,8 +10,8 @@ from app.state.history import Inputs
 from engine.cohort.prices import read_prices
 from engine.combining import proposals
 from engine.combining.again import arranged, fits
-from engine.combining.combine import Exports, combine
-from engine.combining.export import Export, beside
+from engine.combining.combine import combine
+from engine.combining.export import Export, Exports, beside
 from engine.combining.output import as_source, first_study, with_turnaround
 from engine.files.combined import load_recipe
 from engine.model.costs import Costs
@@ -73,7 +73,9 @@ def with_example_costs(study: Study) -> Study:
     by_code = {price.test: price for price in read_prices(load_source(EXAMPLE / "prices.csv"))}
     labels = study.review.labels
     prices = [
-        replace(by_code[code], test=own.test) for own in study.prices if (code := labels[own.test].code) in by_code
+        replace(by_code[code], test=price.test)
+        for price in study.prices
+        if (code := labels[price.test].code) in by_code
     ]
     review = replace(study.review, style=EXAMPLE_STYLE)
     return replace(study, costs=EXAMPLE_COSTS, prices=with_turnaround(prices, study.prices), review=review)

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from engine.combining.combine import Exports, combine
-from engine.combining.export import Export, beside
+from engine.combining.combine import combine
+from engine.combining.export import Export, Exports, beside
 from engine.combining.output import as_source
-from engine.model.messages import InputError, Notice, Progress, no_progress, part_of
+from engine.combining.proposals import recognise
+from engine.model.messages import InputError, Notice, OpenQuestions, Progress, no_progress, part_of
 from engine.model.recipe import Link, Recipe
 from engine.model.table import Source
 from engine.reading.notes import quoted
@@ -16,13 +17,9 @@ from engine.reading.notes import quoted
 def fits(recipe: Recipe, path: Path) -> bool:
     """Whether this is a file of results such as the recipe was made for."""
     try:
-        return _holds_results(Export(path, recipe.reading), recipe)
+        return Export(path, recipe.reading).has(recipe.id, recipe.test, recipe.value)
     except InputError:
         return False
-
-
-def _holds_results(export: Export, recipe: Recipe) -> bool:
-    return export.has(recipe.id, recipe.test, recipe.value)
 
 
 def combine_again(
@@ -33,16 +30,28 @@ def combine_again(
     others = [Export(path, beside(recipe.reading)) for path in paths if path != results]
     exports, recipe = arranged(recipe, Export(results, recipe.reading), others)
     combined = combine(exports, recipe, part_of(progress, 0, 0.9))
-    return as_source(combined, exports, part_of(progress, 0.9, 1)), combined.notices
+    try:
+        return as_source(combined, exports, part_of(progress, 0.9, 1)), combined.notices
+    except OpenQuestions as questions:
+        raise InputError(
+            f"{questions} The recipe does not say. Make the table first, with File > Combine exports or with "
+            "triwise combine --recipe, where you can answer."
+        ) from None
 
 
 def arranged(recipe: Recipe, results: Export, others: Sequence[Export]) -> tuple[Exports, Recipe]:
-    """Each file gets the part whose columns it has, and the recipe loses the parts that have no file."""
+    """The saved recipe's plan for these files.
+
+    Each file gets the part whose columns it has, and the recipe loses the parts that have no file. A column that the
+    earlier export lacked is used if it is recognised.
+    """
     links = [*recipe.joins, *([recipe.diagnoses.link] if recipe.diagnoses else [])]
     given: dict[Link, Export] = {}
     names = results if recipe.names and results.has(recipe.names.key, recipe.names.label) else None
     for export in others:
-        link = max((link for link in links if link not in given), key=lambda own: _likeness(own, export), default=None)
+        link = max(
+            (link for link in links if link not in given), key=lambda link: _likeness(link, export), default=None
+        )
         if link and _likeness(link, export) > 0.5:
             given[link] = export
         elif recipe.names and export.has(recipe.names.key, recipe.names.label):
@@ -59,7 +68,7 @@ def arranged(recipe: Recipe, results: Export, others: Sequence[Export]) -> tuple
     joins = tuple(link for link in recipe.joins if link in given)
     diagnoses = given.get(recipe.diagnoses.link) if recipe.diagnoses else None
     recipe = replace(recipe, joins=joins, diagnoses=recipe.diagnoses if diagnoses else None)
-    return Exports(results, tuple(given[link] for link in joins), names, diagnoses), recipe
+    return recognise(Exports(results, tuple(given[link] for link in joins), names, diagnoses), recipe)
 
 
 def _likeness(link: Link, export: Export) -> float:

@@ -1,21 +1,59 @@
-"""The outcome, from a file with a row for each diagnosis."""
+"""The outcome, from a file of diagnoses: the codes in its cells, the system of each, and how certain it is."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from engine.combining.column_names import DESCRIPTION, is_called
 from engine.combining.export import Export
-from engine.combining.links import match
-from engine.combining.texts import BLANK, Texts, first_positions
-from engine.model.messages import InputError, Notice
-from engine.model.recipe import Diagnoses
+from engine.combining.rows import match
+from engine.combining.texts import BLANK, Texts, as_code, as_id
+from engine.combining.vocabulary import DESCRIPTION, Certainty, certainty_of, is_called, system_of
+from engine.expressions.syntax import name_text, value_text
+from engine.model.arrays import Flags, Ints
+from engine.model.messages import Answer, InputError, Notice, Question
+from engine.model.recipe import Diagnoses, Recipe
+from engine.reading.notes import counted, quoted
+from engine.reading.values.cells import folded
 
 OUTCOME, POSITIVE, NEGATIVE = "outcome", "positive", "negative"
 COMMONEST = 300  # codes that are offered
-# A comma before one or two last digits is a decimal comma, as in 584,9.
-_BETWEEN_CODES = re.compile(r"[;|\n]|,(?!\d{1,2}\b)| +(?=[A-Za-z]\d\d)")
+_LONGEST_ICD9 = 5  # digits; a longer number is a concept, whose first digits say nothing
+
+# A comma before one or two last digits is a decimal comma, as in 584,9. German codes may end in their certainty.
+_CODE = re.compile(
+    r"(?<![A-Z\d.])(?P<stem>[A-Z]*\d[A-Z\d]*)(?:\.(?P<detail>[A-Z\d]+)|\.-|,(?P<decimals>\d\d?)(?![\d.]))?"
+    r"(?:[†*!+]?[ (]*(?<![A-Z\d])(?P<mark>[GVAZ])[LRB]?(?![A-Z\d.]))?"
+)
+_MARKED = re.compile(r"([A-Z]\d{2,4})([GVAZ])[LRB]?")
+_PATTERN = re.compile(r"(?:(?:ICD-?)?(9|10):)?([A-Z]*\d[A-Z\d.]*?)(?:\.?[-*%]|\.X+|\.)?(?: ?- ?([A-Z]?\d[A-Z\d.]*))?")
+
+
+class Code(NamedTuple):
+    text: str  # with its point, if it had one
+    system: str  # "9" or "10" if its shape shows that revision of the ICD
+    certainty: Certainty
+    is_number: bool  # and so may have lost zeros in a spreadsheet
+
+    @property
+    def key(self) -> str:
+        return self.text.replace(".", "")
+
+
+class Pattern(NamedTuple):
+    """The start of a code, or a range of starts. Where `low` is empty, `words` are looked for in the cell."""
+
+    low: str
+    high: str
+    system: str
+    words: str = ""
+
+    def fits(self, key: str) -> bool:
+        if key[:1].isdigit() != self.low[:1].isdigit() or len(key) < len(self.low.rstrip("0")):
+            return False
+        return bool(self.low) and self.low <= key[: len(self.low)] and key[: len(self.high)] <= self.high
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,45 +61,273 @@ class Outcome:
     column: Texts
     by_prefix: dict[str, int]  # rows of the table
     commonest: tuple[tuple[str, str, int], ...]  # (code, its description if the file has one, ids that have it)
-    absent: int
+    unsettled: int  # rows that are not coded, or only suspected
     notices: tuple[Notice, ...]
+    questions: tuple[Question, ...]
 
     def count(self, value: str) -> int:
         return int(np.count_nonzero(self.column.codes == self.column.texts.index(value)))
 
 
-def code_key(code: str) -> str:
-    return re.sub(r'[\s.,*"=]', "", code).upper()
+def _system_by_shape(code: str) -> str:
+    """Both revisions have codes in E and V. ICD-9's in E have three digits before the point, the first 0, 8 or 9."""
+    stem, point, _ = code.partition(".")
+    if stem[0].isdigit():
+        return "9" if len(stem) <= _LONGEST_ICD9 else ""
+    if stem[0] == "E" and stem[1:2] in ("0", "8", "9"):
+        return ("9" if len(stem) > 3 else "10") if point else ""
+    return "" if stem[0] == "V" else "10"
 
 
-def find_outcome(export: Export, choice: Diagnoses, ours: Texts) -> Outcome:
-    label = next((name for name in export.names if is_called(DESCRIPTION, name) and name != choice.code), "")
-    export.load([choice.link.key, export.own(choice.code, "--code"), label])
-    found, codes = match(export, choice.link, ours), export.texts(choice.code)
-    in_cell = [[code_key(code) for code in _BETWEEN_CODES.split(text)] for text in codes.texts]
-    positive, by_prefix = np.zeros(len(ours), dtype=bool), {}
-    for prefix in choice.positive:
-        if not (key := code_key(prefix)):
-            raise InputError(f"“{prefix}” is not the start of a code. Give one such as N17.", "--positive-code")
-        hits = codes.spread([any(code.startswith(key) for code in cell) for cell in in_cell], False, bool)
-        rows = np.isin(found.of_row, found.keys.codes[hits]) & (found.of_row != BLANK)
-        positive, by_prefix[prefix] = positive | rows, int(rows.sum())
-    values, absent = positive.astype(np.int32), found.of_row == BLANK
+def read_pattern(typed: str) -> Pattern:
+    """What the user means by a positive code such as N17, I21.4, I20-I25, 410.x or ICD9:V45."""
+    text = folded(typed).upper().strip('"= ')
+    if not (found := _PATTERN.fullmatch(text.replace(",", "."))):
+        if not any(map(str.isalnum, text)):
+            raise InputError(f"“{typed}” is not the start of a code. Give one such as N17.", "--positive-code")
+        return Pattern("", "", "", text)
+    system, first, last = found[1], found[2], found[3] or found[2]
+    if first[0].isalpha() and last[0].isdigit():  # as in I20-25
+        last = first[0] + last
+    low, high = first.replace(".", ""), last.replace(".", "")
+    if low[: len(high)] > high or low[0].isdigit() != high[0].isdigit():
+        if low.isdigit() and len(high) == 1:  # a check digit, as LOINC has
+            return Pattern("", "", "", text)
+        raise InputError(f"“{typed}” is no range of codes. Give the lower first, as in I20-I25.", "--positive-code")
+    return Pattern(low, high, system or _system_by_shape(first + "." * (first[0] == "E" and len(first) == 3)))
+
+
+def takes_in(typed: str, code: str) -> bool:
+    """Whether a positive code, as far as it has been typed, takes in this code of the file's."""
+    try:
+        pattern = read_pattern(typed)
+    except InputError:
+        return False
+    return code.startswith(pattern.words) if pattern.words else pattern.fits(code.replace(".", ""))
+
+
+def codes_in(text: str, has_points: bool, has_marks: bool) -> list[Code]:
+    """The codes of one cell. The flags tell whether its column writes points, and ends codes in their certainty."""
+    text = folded(text).upper().removeprefix('="').removesuffix('"')
+    found = list(_CODE.finditer(text if has_points else as_code(text)))
+    is_number = len(found) == 1 and text.replace(",", "").replace(".", "").isdigit()
+    around = certainty_of(_CODE.sub(" ", text)) if len(found) == 1 and not is_number else None
+    codes = []
+    for part in found:
+        stem, detail, mark = part["stem"], (part["detail"] or part["decimals"] or ""), part["mark"]
+        if stem.isdigit() and len(stem) < 3:
+            if not (is_number or detail):
+                continue  # a number among words
+            stem = stem.zfill(3)
+        code = f"{stem}.{detail}" if detail else stem
+        # The American ICD-10 has letters too, but in the seventh place, after the point, or for tumours.
+        if (marked := _MARKED.fullmatch(stem + detail)) and (has_marks or (detail[:1].isdigit() and stem[0] != "C")):
+            code, mark = code[: code.rindex(marked[2])].rstrip("."), marked[2]
+        certainty = certainty_of(mark) if mark else around
+        system = _system_by_shape(code + "." * has_points)
+        codes.append(Code(code, system, Certainty.CONFIRMED if certainty is None else certainty, is_number))
+    return codes
+
+
+class Entries:
+    """Every code of the file's rows that count. The arrays have one place for each."""
+
+    def __init__(self, export: Export, choice: Diagnoses, keys: Texts, counting: Flags) -> None:
+        self.codes: list[Code] = []  # distinct for each column and cell
+        self.cells: list[str] = []  # in which each of those stood
+        self.has_points = False
+        rows, which, systems = [], [], []
+        for name in choice.codes:
+            column = export.texts(name).mapped(lambda text: as_id(text) and text)
+            in_rows, in_codes = self._add(column, counting & (keys.codes != BLANK))
+            rows.append(in_rows)
+            which.append(in_codes)
+            # A column that is called icd9 says less than the shape of its codes, as files outlive their headers.
+            systems.append(np.full(len(in_rows), int(system_of(name) or 0)))
+        self.rows, self.which = np.concatenate(rows), np.concatenate(which)
+        self.keys = keys.codes[self.rows]
+        self.certainties = np.array([code.certainty for code in self.codes], dtype=int)[self.which]
+        self.systems = self._systems(export, choice, np.concatenate(systems))
+
+    def _add(self, column: Texts, counting: Flags) -> tuple[Ints, Ints]:
+        texts = [text.upper() for text in column.texts]
+        has_points = any(re.search(r"\d\.(?!0$)[\dA-Z]|\d,\d\d?$", text) for text in texts)
+        has_marks = any(re.search(r"\b[A-Z]\d\d\.?\d{0,2} ?[GV]\b", text) for text in texts)
+        self.has_points |= has_points
+        wordy = Code("", "", Certainty.CONFIRMED, False)  # a cell without a code may still match words
+        by_text = [codes_in(text, has_points, has_marks) or [wordy] for text in texts]
+        counts = np.array(list(map(len, by_text)), dtype=int)
+        firsts = len(self.codes) + np.cumsum(counts) - counts
+        self.codes += [code for codes in by_text for code in codes]
+        self.cells += [text for text, codes in zip(texts, by_text, strict=True) for _ in codes]
+        rows = np.flatnonzero(counting & (column.codes != BLANK))
+        repeats = counts[column.codes[rows]]
+        within = np.arange(repeats.sum()) - np.repeat(np.cumsum(repeats) - repeats, repeats)
+        return np.repeat(rows, repeats), np.repeat(firsts[column.codes[rows]], repeats) + within
+
+    def _systems(self, export: Export, choice: Diagnoses, by_name: Ints) -> Ints:
+        """As the file states it, or else as the code's shape shows, the id's other codes, or the column's name."""
+        systems = np.array([int(code.system or 0) for code in self.codes], dtype=int)[self.which]
+        if choice.system:
+            column = export.texts(choice.system)
+            stated = column.spread([int(system_of(text) or 0) for text in column.texts], 0, int)[self.rows]
+            systems = np.where(stated, stated, systems)
+        has_9, has_10 = (np.isin(self.keys, self.keys[systems == system]) for system in (9, 10))
+        return np.where(systems, systems, np.where(has_9 == has_10, by_name, np.where(has_9, 9, 10)))
+
+    def matching(self, pattern: Pattern) -> Flags:
+        """Which entries the pattern takes in, whatever their certainty."""
+        if pattern.words:
+            words = re.compile(rf"(?<![^\W_]){re.escape(pattern.words)}")
+            return np.array([bool(words.search(cell)) for cell in self.cells], dtype=bool)[self.which]
+        numbers = [code for code in self.codes if code.key.isdigit()]
+        are_mixed = any(len(code.key) <= _LONGEST_ICD9 for code in numbers)
+        # A spreadsheet shows 250.00 as 250, and then no code has a last 0 after its point.
+        pads = self.has_points and not any(re.search(r"\.\d*0$", code.text) for code in numbers)
+
+        def fits(code: Code) -> bool:
+            key = code.key.ljust(_LONGEST_ICD9, "0") if pads and code.is_number else code.key
+            if key.isdigit() and len(code.text.partition(".")[0]) > _LONGEST_ICD9:
+                return key == pattern.low or (not are_mixed and len(pattern.low) <= _LONGEST_ICD9 and pattern.fits(key))
+            return pattern.fits(key)
+
+        hits = np.array(list(map(fits, self.codes)), dtype=bool)[self.which]
+        is_shared = pattern.low[0] in "EV" and pattern.system and (self.systems == int(pattern.system)).any()
+        return hits & np.isin(self.systems, (0, int(pattern.system))) if is_shared else hits
+
+    def refuse_lost_zeros(self, typed: str, pattern: Pattern, name: str) -> None:
+        """Without a point, nothing shows whether 389 was 0389."""
+        numbers = [code for code, cell in zip(self.codes, self.cells, strict=True) if code.is_number and cell[0] != "0"]
+        if self.has_points or not pattern.low.startswith("0") or any(cell[0] == "0" for cell in self.cells):
+            return
+        if doubted := [code.key for code in numbers if len(code.key) < _LONGEST_ICD9 and pattern.fits(f"0{code.key}")]:
+            raise InputError(
+                f"The codes of {name} have no points and have lost their leading zeros, so {quoted(doubted)} may be "
+                f"“{typed}” or another diagnosis. Export the codes as text, or give them as this file has them.",
+                "--positive-code",
+            )
+
+
+def find_outcome(export: Export, recipe: Recipe, ours: Texts) -> Outcome:
+    """The outcome of each of our ids, by the recipe's positive codes."""
+    choice = recipe.diagnoses
+    assert choice is not None
+    label = next((name for name in export.names if is_called(DESCRIPTION, name) and name not in choice.codes), "")
+    filtered_by = export.columns_in(choice.only_if, "--diagnoses-if")
+    code_columns = [export.spelling(name, "--code") for name in choice.codes]
+    export.load([choice.link.key, *code_columns, label, choice.system, choice.certainty, *filtered_by])
+    found = match(export, choice.link, ours)
+    counting = np.ones(len(found.keys), dtype=bool)
+    if choice.only_if:
+        counting = export.rows_meeting(choice.only_if, "--diagnoses-if", recipe.is_settled)
+    entries = Entries(export, choice, found.keys, counting)
+
+    def rows_with(keys: Ints) -> Flags:
+        return np.isin(found.of_row, keys[keys != BLANK])
+
+    hits, questions = _find_codes(entries, choice.positive, export.name)
+    positive = np.logical_or.reduce([np.zeros(len(entries.rows), dtype=bool), *hits.values()])
+    certainties = entries.certainties
+    if choice.certainty and export.spelling(choice.certainty) not in filtered_by:
+        column = export.texts(choice.certainty).take(entries.rows)
+        meanings = {text: certainty_of(text, choice.certainty) for text in column.texts}
+        stated = [Certainty.CONFIRMED if meaning is None else meaning for meaning in meanings.values()]
+        certainties = np.minimum(certainties, column.spread(stated, Certainty.CONFIRMED, int))
+        if len(meanings) > 1 and (strange := [text for text in column.take(positive).texts if meanings[text] is None]):
+            questions.append(ask_about_values(choice.certainty, strange, export.name, "--diagnoses-if"))
+    confirmed = certainties == Certainty.CONFIRMED
+    by_prefix = {typed: int(rows_with(entries.keys[hit & confirmed]).sum()) for typed, hit in hits.items()}
+    # The outcome is the first of these whose rows hold the id.
+    outcomes = {POSITIVE: rows_with(entries.keys[positive & confirmed])}
+    values = np.select(list(outcomes.values()), range(1, len(outcomes) + 1), 0).astype(np.int32)
+    is_coded = np.logical_or.reduce([export.texts(name).mapped(as_id).codes != BLANK for name in code_columns])
+    uncoded = ~rows_with(found.keys.codes[is_coded])
+    suspected = rows_with(entries.keys[positive & (certainties == Certainty.SUSPECTED)]) & (values == 0)
+    excluded = int((rows_with(entries.keys[positive]) & (values == 0) & ~suspected).sum())
+    counts = {"uncoded": int(uncoded.sum()), "suspected": int(suspected.sum())}
+    unsettled, notices = (
+        sum(counts.values()),
+        [it for it in found.notices if it.values["spare"] or it.values["loosely"]],
+    )
     if choice.absent == "unknown":
-        values[absent] = BLANK
-    notices = list(found.notices)
-    if absent.any():
-        notices.append(Notice(f"absent_is_{choice.absent}", "warning", count=int(absent.sum()), file=export.name))
-    if unused := tuple(prefix for prefix, count in by_prefix.items() if not count):
+        values[uncoded | suspected] = BLANK
+    if unsettled and choice.absent:
+        notices.append(Notice(f"absent_is_{choice.absent}", "info", dict(counts), count=unsettled, file=export.name))
+    elif unsettled:
+        questions.append(_ask_about_unsettled(export.name, len(ours), **counts))
+    if excluded:
+        notices.append(Notice("diagnoses_excluded", "info", count=excluded, file=export.name))
+    if unused := tuple(typed for typed, hit in hits.items() if not rows_with(entries.keys[hit]).any()):
         notices.append(Notice("unused_codes", "warning", {"prefixes": unused}, file=export.name))
-    used = np.isin(found.keys.codes, found.of_row[~absent]) & (codes.codes != BLANK)
-    pairs = np.unique(found.keys.codes[used].astype(np.int64) * len(codes.texts) + codes.codes[used])
-    counts = np.bincount(pairs % max(len(codes.texts), 1))
+    if recipe.is_old and (changed := _count_changed(export, choice, found.keys, found.of_row, values)):
+        notices.append(Notice("outcomes_changed", "warning", count=changed, file=export.name))
+    commonest = _commonest(export, entries, np.isin(entries.keys, found.of_row), label)
+    column = Texts(values, (NEGATIVE, *outcomes))
+    return Outcome(column, by_prefix, commonest, unsettled, tuple(notices), tuple(questions))
+
+
+def _find_codes(entries: Entries, positive: Sequence[str], name: str) -> tuple[dict[str, Flags], list[Question]]:
+    """The entries that each typed code takes in, and a question for each that is a code of both revisions."""
+    patterns = {typed: read_pattern(typed) for typed in positive}
+    with_system = {pattern[:2] for pattern in patterns.values() if pattern.system}
+    hits, questions = {}, []
+    for typed, pattern in patterns.items():
+        if not pattern.system and pattern[:2] in with_system:
+            continue  # it has been given again with its system
+        entries.refuse_lost_zeros(typed, pattern, name)
+        hits[typed] = entries.matching(pattern)
+        if (
+            not pattern.system
+            and pattern.low[:1] in ("E", "V")
+            and {9, 10} <= set(entries.systems[hits[typed]].tolist())
+        ):
+            answers = tuple(Answer(f"ICD-{it}", "--positive-code", (f"ICD{it}:{typed}",)) for it in (10, 9))
+            text = f"{name} has “{typed}” in both ICD-9 and ICD-10, where it means other things. Which is meant?"
+            questions.append(Question("code_system", text, answers))
+    return hits, questions
+
+
+def ask_about_values(column: str, values: Sequence[str], file: str, flag: str) -> Question:
+    """The question about statuses or certainties that are not understood. `flag` filters that file."""
+    others = " and ".join(f"{name_text(column)} <> {value_text(value)}" for value in values)
+    answers = Answer("Leave those rows out", flag, (others,)), Answer("Every row counts", "--ignore", (column,))
+    text = f"In {file}, “{column}” has values whose meaning is not known. Do those rows count?"
+    return Question("unknown_status", text, answers, column, tuple(values[:5]))
+
+
+def _ask_about_unsettled(file: str, rows: int, uncoded: int, suspected: int) -> Question:
+    sentences = [
+        f"{file} has no diagnosis for {uncoded:,} of {counted(rows, 'id')}." * bool(uncoded),
+        f"In {file}, the diagnosis is only suspected for {counted(suspected, 'id')}." * bool(suspected),
+        "What is their outcome?",
+    ]
+    answers = (
+        Answer("Unknown: leave it blank", "--no-diagnosis", ("unknown",)),
+        Answer("Negative: they did not have the diagnosis", "--no-diagnosis", ("negative",)),
+    )
+    return Question("no_diagnosis", " ".join(filter(None, sentences)), answers)
+
+
+def _count_changed(export: Export, choice: Diagnoses, keys: Texts, of_row: Ints, values: Ints) -> int:
+    """How many outcomes differ from those of format 2, which split a cell and compared the start of each part."""
+    column, starts = export.texts(choice.code), tuple(re.sub(r'[\s.,*"=]', "", it).upper() for it in choice.positive)
+    parts = (re.split(r"[;|\n]|,(?!\d{1,2}\b)| +(?=[A-Z]\d\d)", text.upper()) for text in column.texts)
+    hits = [any(re.sub(r'[\s.,*"=]', "", part).startswith(starts) for part in cell) for cell in parts]
+    earlier = (np.isin(of_row, keys.codes[column.spread(hits, False, bool)]) & (of_row != BLANK)).astype(int)
+    earlier[(of_row == BLANK) & (choice.absent == "unknown")] = BLANK
+    return int(np.count_nonzero(earlier != values))
+
+
+def _commonest(export: Export, entries: Entries, used: Flags, label: str) -> tuple[tuple[str, str, int], ...]:
+    written = [code.text or cell for code, cell in zip(entries.codes, entries.cells, strict=True)]
+    codes, rows = Texts(entries.which[used], written).mapped(str), entries.rows[used]
+    width = max(len(codes.texts), 1)
+    counts = np.bincount(np.unique(entries.keys[used].astype(np.int64) * width + codes.codes) % width)
+    row_of = np.zeros(width, dtype=int)
+    row_of[codes.codes[::-1]] = rows[::-1]
     order = np.argsort(-counts, kind="stable")[:COMMONEST]
-    first = first_positions(codes.codes, len(codes.texts))
-    commonest = tuple(
-        (codes.texts[code], label and export.texts(label).at(first[code]), int(counts[code]))
+    return tuple(
+        (codes.texts[code], label and export.texts(label).at(row_of[code]), int(counts[code]))
         for code in order
         if counts[code]
     )
-    return Outcome(Texts(values, (NEGATIVE, POSITIVE)), by_prefix, commonest, int(absent.sum()), tuple(notices))

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.combining import column_names as names
-from engine.combining.column_names import is_called, mentions
+from engine.combining import vocabulary as names
+from engine.combining.vocabulary import is_called, mentions
 from engine.model.arrays import Floats
 from engine.model.messages import InputError, Notice
 from engine.model.table import Column, Table
@@ -58,7 +58,7 @@ def find_layout(table: Table) -> Layout | None:
     columns = [column.take(rows) for column in table.columns if column.kind not in ("date", "empty")]
     key = max(columns, key=_as_id, default=None)
     others = [column for column in columns if column is not key]
-    unit = next((column for column in others if _holds_units(column)), None)
+    unit = next((column for column in others if holds_units(column)), None)
     others = [column for column in others if column is not unit]
     value = max(others, key=_as_value, default=None)
     others = [column for column in others if column is not value and _may_hold_tests(column)]
@@ -118,7 +118,8 @@ def _may_hold_tests(column: Column) -> bool:
     return is_full and not column.decimals and 2 <= distinct(column.values) < len(column.values)
 
 
-def _holds_units(column: Column) -> bool:
+def holds_units(column: Column) -> bool:
+    """Whether the column's values, helped by its name, show it to hold units of measurement."""
     if not column.levels or column.kind == "number":
         return False
     # Single letters such as F and M, or H and L, are units too, but seldom meant so.

@@ -1,29 +1,38 @@
-"""A first recipe for an export, and its growth as other files are added."""
+"""Making a recipe: what recognition proposes for each file, and how the user's choices and answers change it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from engine.combining import column_names as names
-from engine.combining.column_names import is_called, mentions
-from engine.combining.combine import Exports, load_results
-from engine.combining.export import Export
-from engine.combining.layout import Layout, determines, distinct, find_layout, layout_notices
-from engine.combining.links import find_link
-from engine.combining.rows import make_rows
-from engine.combining.texts import as_code
-from engine.model.messages import InputError, Progress
-from engine.model.recipe import CodeNames, Diagnoses, Link, Recipe
-from engine.model.table import Column
+from engine.combining import vocabulary as names
+from engine.combining.combine import USUAL_HOURS
+from engine.combining.export import Export, Exports, beside
+from engine.combining.layout import Layout, determines, distinct, find_layout, holds_units, layout_notices
+from engine.combining.results import FEW_VALUES, read_results, used_columns
+from engine.combining.rows import find_link, make_rows
+from engine.combining.texts import as_code, as_id
+from engine.combining.times import are_clocks
+from engine.combining.vocabulary import is_called, mentions
+from engine.model.messages import Answer, InputError, Progress
+from engine.model.recipe import CodeNames, Diagnoses, Link, Recipe, UnitChoice
+from engine.model.table import Column, ReadOptions, matching
+from engine.reading.values.cells import parse_amount
+from engine.reading.values.ids import name_words
+
+Plan = tuple[Exports, Recipe]
 
 USUAL_SHARE = 0.2  # of the rows, that a test must have to be proposed
-USUAL_HOURS = 24.0
 _LARGE = 1 << 20  # bytes
 _TEXT_FILES = (".csv", ".tsv", ".txt", ".gz")
 _MOST_LEVELS = 200  # of a column that is tried as the patient's own, where the first rows cannot show it
+_MOST_SPECIMENS = 60
+_REQUIRED = ("id", "test", "value")
+_MEANINGS = ("unit", "time", "comparator", "status", "specimen")  # of a result, which recognition fills in
+_ROLES = (*_REQUIRED, *_MEANINGS, "patient", "worded")
 
 
 def is_long_export(path: Path) -> bool:
@@ -35,48 +44,212 @@ def is_long_export(path: Path) -> bool:
         return False
 
 
-def propose(export: Export) -> tuple[Exports, Recipe]:
+def propose(export: Export) -> Plan:
+    """A first recipe for a file of results."""
     if len(export.names) < 3:
         raise InputError(f"{export.name} needs at least three columns: an id, the test and its value.")
-    layout = find_layout(export.sample)
-    layout = layout or Layout(export.names[0], export.names[1], export.names[2], "", is_certain=False)
-    dates = date_columns(export)
-    start = _first(dates, names.START) if len(dates) > 1 else ""
-    others = [name for name in dates if name != start and not mentions(names.NOT_OF_A_RESULT, name)]
-    reported, ordered = _first(others, names.REPORTED), _first(others, names.ORDERED)
-    plain = [name for name in others if name not in (reported, ordered)]
-    time = _first(plain, names.COLLECTED) or next(iter(plain), ordered or reported)
-    recipe = Recipe(
-        id=layout.id,
-        test=layout.test,
-        value=layout.value,
-        unit=layout.unit,
-        time=time,
-        ordered="" if ordered == time else ordered,
-        reported="" if reported == time else reported,
-        start=start if time else "",
-        within=USUAL_HOURS if start and time else None,
-        min_share=USUAL_SHARE,
-        reading=export.options,
+    layout = find_layout(export.sample) or Layout(export.names[0], export.names[1], export.names[2], "", False)
+    recipe = Recipe(layout.id, layout.test, layout.value, layout.unit, min_share=USUAL_SHARE, reading=export.options)
+    others = (name for name in export.names if name not in (layout.id, layout.test, layout.value, *export.dates))
+    recipe = recognise_results(export, replace(recipe, worded=_first_that(others, is_called, names.VALUE)))
+    if recipe.time in export.dates:
+        dates = [name for name in _result_dates(export) if name != recipe.time]
+        reported = _first(dates, names.REPORTED)
+        recipe = replace(
+            recipe, reported=reported, ordered=_first([it for it in dates if it != reported], names.ORDERED)
+        )
+    exports = Exports(export)
+    return with_labels(exports, with_id_columns(export, _with_usual_window(exports, recipe)))
+
+
+def _first(candidates: Iterable[str], pattern: re.Pattern[str]) -> str:
+    return _first_that(candidates, mentions, pattern)
+
+
+def _first_that(
+    candidates: Iterable[str], fits: Callable[[re.Pattern[str], str], bool], pattern: re.Pattern[str]
+) -> str:
+    return next((name for name in candidates if fits(pattern, name)), "")
+
+
+def recognise(exports: Exports, recipe: Recipe) -> Plan:
+    """The plan with every column in use that is recognised, has no role yet and is not ignored.
+
+    This is for where nobody sees a proposal, so the user is told of each.
+    """
+    found = with_clocks(exports, recognise_results(exports.results, recipe))
+    found = replace(found, end=found.end or _visit_edge(exports, found, names.END))
+    before, after = ([getattr(one, role) for role in _MEANINGS] for one in (recipe, found))
+    new = [name for name in after if name not in before] + [it for _, it in set(found.clocks) - set(recipe.clocks)]
+    if exports.diagnoses and recipe.diagnoses:
+        choice = _recognise_diagnoses(exports.diagnoses, recipe.diagnoses, recipe.ignored)
+        new += [
+            it
+            for it in (choice.system, choice.certainty)
+            if it not in (recipe.diagnoses.system, recipe.diagnoses.certainty)
+        ]
+        found = replace(found, diagnoses=choice)
+    return replace(exports, recognised=tuple(dict.fromkeys((*exports.recognised, *filter(None, new))))), found
+
+
+def recognise_results(export: Export, recipe: Recipe) -> Recipe:
+    """The recipe with those roles of a result's columns filled in that it leaves empty."""
+    tests: dict[str, Callable[[Export, Column], bool]] = {
+        "unit": _holds_units,
+        "comparator": _holds_comparators,
+        "status": _holds_statuses,
+        "specimen": _holds_specimens,
+    }
+    for role, holds in tests.items():
+        used = used_columns(export, replace(recipe, only_if=""))
+        free = (export.sample.column(name) for name in export.names if name not in used)
+        found = [column for column in free if holds(export, column)]
+        if found and not getattr(recipe, role):
+            changes: dict[str, Any] = {role: max(found, key=lambda column: _speaks(export, column)).name}
+            recipe = replace(recipe, **changes)
+    used = used_columns(export, replace(recipe, only_if=""))
+    free_names = [name for name in export.names if name not in used]
+    if recipe.status and not recipe.sample:
+        recipe = replace(recipe, sample=_first_that(free_names, is_called, names.SAMPLE_ID))
+    recipe = replace(recipe, time=recipe.time or _time_column(export, free_names))
+    if recipe.time_format is None and export.has(recipe.time) and recipe.time and recipe.time not in export.dates:
+        steps: list[Any] = [step for step, pattern in names.STEPS.items() if mentions(pattern, recipe.time)]
+        recipe = replace(recipe, time_format=steps[0] if len(steps) == 1 else None)
+    return with_clocks(Exports(export), recipe)
+
+
+def _speaks(export: Export, column: Column) -> tuple[bool, bool]:
+    """Of two columns for one role, that which varies is wanted, and then that in words."""
+    return len(_values(export, column.name)) > 1, column.kind != "number"
+
+
+def _values(export: Export, name: str) -> list[str]:
+    return list(filter(as_id, export.head[name].texts))
+
+
+def _holds_units(export: Export, column: Column) -> bool:
+    return holds_units(column) or (column.kind == "empty" and is_called(names.UNIT, column.name))
+
+
+def _holds_comparators(export: Export, column: Column) -> bool:
+    signs = [names.comparator_of(text) for text in _values(export, column.name)]
+    if mentions(names.COMPARATOR, column.name):  # but an operator may be a person
+        return any(signs) or None not in signs
+    return None not in signs and any(signs)
+
+
+def _holds_statuses(export: Export, column: Column) -> bool:
+    values = _values(export, column.name)
+    if len(values) > 2 * FEW_VALUES:
+        return False
+    understood = [text for text in values if names.status_of(text, column.name) is not None]
+    if names.status_of("1", column.name) is not None:  # it is named for one status, as “cancelled” is
+        return len(understood) == len(values)
+    # A lone letter may be anything, such as D for dead or W for a woman. HL7's come with F.
+    has_final = "F" in map(str.upper, values)
+    words = [text for text in understood if len(text) > 1 and text.lower() not in ("unknown", "ok")]
+    if is_called(names.STATUS, column.name):
+        return has_final or bool(words) or not values or name_words(column.name).startswith(("result", "befund", "obx"))
+    are_letters = has_final and len(values) > 1 and set(map(str.upper, values)) <= set("FCPXD")
+    return len(understood) == len(values) and (are_letters or any(text.lower().startswith("final") for text in words))
+
+
+def _holds_specimens(export: Export, column: Column) -> bool:
+    values = _values(export, column.name)
+    if not values or len(values) > _MOST_SPECIMENS or any(any(map(str.isdigit, text[-1])) for text in values):
+        return False
+    return is_called(names.SPECIMEN, column.name) or (len(values) <= FEW_VALUES and any(map(names.is_blood, values)))
+
+
+def _result_dates(export: Export) -> list[str]:
+    """The columns of dates that may be a result's and not the visit's or the patient's, those with a clock first."""
+    dates = [name for name in export.dates if not mentions(names.NOT_OF_A_RESULT, name)]
+    dates = [name for name in dates if not (mentions(names.START, name) or mentions(names.END, name))] or dates[:1]
+    return sorted(dates, key=lambda name: not _has_clock(export, name))
+
+
+def _has_clock(export: Export, name: str) -> bool:
+    return any(re.search("[1-9]", text) for text in export.head_times(name).clocks.texts)
+
+
+def _time_column(export: Export, free: Sequence[str]) -> str:
+    dates = [name for name in _result_dates(export) if name in free]
+    plain = [name for name in dates if not (mentions(names.REPORTED, name) or mentions(names.ORDERED, name))]
+    numbers = (name for name in free if export.sample.column(name).kind == "number")
+    dated = (
+        _first(plain, names.COLLECTED) or next(iter(plain), "") or _first(dates, names.ORDERED) or next(iter(dates), "")
     )
-    return with_own_labels(Exports(export), with_own_columns(export, recipe))
+    return dated or _first(numbers, names.OFFSET)
 
 
-def date_columns(export: Export) -> list[str]:
-    return [column.name for column in export.sample.columns if column.kind == "date" or column.not_a_test == "date"]
+def with_clocks(exports: Exports, recipe: Recipe) -> Recipe:
+    """The recipe with a column of times of day for each of its columns that has only dates, where there is one."""
+    clocks = dict(recipe.clocks)
+    roles = [name for name in (recipe.time, recipe.start, recipe.end, recipe.ordered, recipe.reported) if name]
+    for name in roles:
+        export = next((export for export in (exports.results, *exports.joins) if export.has(name)), None)
+        if export and name not in clocks and export.spelling(name) in export.dates and not _has_clock(export, name):
+            taken = [*roles, *clocks.values(), *recipe.ignored, recipe.value]
+            if clock := _clock_of(
+                export, export.spelling(name), [it for it in export.names if not matching(it, taken)]
+            ):
+                clocks[name] = clock
+    return replace(recipe, clocks=tuple(clocks.items()))
 
 
-def _first(candidates: Sequence[str], pattern: re.Pattern[str]) -> str:
-    return next((name for name in candidates if mentions(pattern, name)), "")
+def _clock_of(export: Export, date: str, free: Sequence[str]) -> str:
+    """The column that has the date's name but for the word for a time, or else that of times of day just after it."""
+
+    def stem(name: str) -> str:
+        words = r"date|datum|fecha|\bdata\b|\bdt\b|\bday\b|uhr|日期|日付|日|\W"
+        return re.sub(words, "", names.CLOCK.sub("", name_words(name)))
+
+    for name in sorted(free, key=lambda name: stem(name) != stem(date)):
+        written = export.head_times(name)
+        is_twin = stem(name) == stem(date) and mentions(names.CLOCK, name)
+        is_next = export.names.index(name) == export.names.index(date) + 1 and not written.days.texts
+        if (
+            (is_twin or is_next)
+            and are_clocks(written.with_clocks(written))
+            and (name not in export.dates or _has_clock(export, name))
+        ):
+            return name
+    return ""
 
 
-def with_own_columns(export: Export, recipe: Recipe) -> Recipe:
-    """With the patient's id, and the other columns that seem to hold one value for each id."""
-    key, test = export.sample.column(export.own(recipe.id, "--id")), export.sample.find(recipe.test)
-    roles = (recipe.id, recipe.test, recipe.value, recipe.unit, recipe.time, recipe.ordered, recipe.reported)
-    used = {export.own(name) for name in roles if name and export.has(name)}
+def date_columns(exports: Exports, recipe: Recipe) -> list[str]:
+    """The columns at which a visit might start or end."""
+    dates = dict.fromkeys(name for export in (*exports.joins, exports.results) for name in export.dates)
+    taken = (recipe.time, recipe.ordered, recipe.reported, *dict(recipe.clocks).values())
+    return [name for name in dates if not matching(name, taken)]
+
+
+def _visit_edge(exports: Exports, recipe: Recipe, pattern: re.Pattern[str]) -> str:
+    dates = [name for name in date_columns(exports, recipe) if not matching(name, recipe.ignored)]
+    if pattern is names.END:  # one in the results may be the end of a collection
+        dates = [name for name in dates if not exports.results.has(name) or mentions(names.NOT_OF_A_RESULT, name)]
+    return _first(dates, pattern) if recipe.time else ""
+
+
+def with_start(exports: Exports, recipe: Recipe) -> Recipe:
+    """The recipe with the visit's start and end, where it has none and they are recognised."""
+    start = recipe.start or _visit_edge(exports, recipe, names.START)
+    return with_clocks(exports, replace(recipe, start=start, end=recipe.end or _visit_edge(exports, recipe, names.END)))
+
+
+def _with_usual_window(exports: Exports, recipe: Recipe) -> Recipe:
+    found = with_start(exports, recipe)
+    is_new = found.start and not recipe.start and recipe.within is None and not recipe.unlimited
+    return replace(found, within=USUAL_HOURS) if is_new else found
+
+
+def with_id_columns(export: Export, recipe: Recipe) -> Recipe:
+    """The recipe with the patient's id, and the other columns that seem to hold one value for each id."""
+    key, test = export.sample.column(export.spelling(recipe.id, "--id")), export.sample.find(recipe.test)
+    used = used_columns(export, replace(recipe, patient="", start="", end="", only_if="", ignored=()))
     others = [column for column in export.sample.columns if column.name not in used]
-    patient = "" if names.names_patients(key.name) else next(filter(names.names_patients, (c.name for c in others)), "")
+    patients = (column.name for column in others if names.names_patients(column.name))
+    patient = "" if names.names_patients(key.name) else next(patients, "")
     carried = tuple(column.name for column in others if column.name != patient and _is_of_the_id(column, key, test))
     return replace(recipe, patient=patient, carried=carried)
 
@@ -96,8 +269,8 @@ def _is_of_the_id(column: Column, key: Column, test: Column | None) -> bool:
     return is_shown or (distinct(values) <= _MOST_LEVELS and not (test and determines(test, column)))
 
 
-def with_own_labels(exports: Exports, recipe: Recipe) -> tuple[Exports, Recipe]:
-    """Results that give both a test's code and its name are their own dictionary."""
+def with_labels(exports: Exports, recipe: Recipe) -> Plan:
+    """The plan with the results as their own dictionary, if they give both a test's code and its name."""
     export = exports.results
     if exports.names not in (None, export):
         return exports, recipe
@@ -110,30 +283,39 @@ def with_own_labels(exports: Exports, recipe: Recipe) -> tuple[Exports, Recipe]:
 
 
 def link_to(exports: Exports, recipe: Recipe, other: Export, progress: Progress) -> Link:
-    results = load_results(exports.results, recipe, progress)
-    return find_link(other, make_rows(exports.results, results, recipe, exports.joins, progress).links())
+    """How another file is linked to the table."""
+    results = read_results(exports.results, recipe, progress)
+    return find_link(other, make_rows(exports, recipe, results, results.ids).links())
 
 
-def with_join(exports: Exports, recipe: Recipe, other: Export, progress: Progress) -> tuple[Exports, Recipe]:
+def with_join(exports: Exports, recipe: Recipe, other: Export, progress: Progress) -> Plan:
+    """The plan with another file of visits or patients."""
     link = link_to(exports, recipe, other, progress)
     if not (recipe.patient or names.names_patients(recipe.id)):
-        recipe = replace(
-            recipe, patient=next((n for n in other.names if n != link.key and names.names_patients(n)), "")
-        )
+        patients = (name for name in other.names if name != link.key and names.names_patients(name))
+        recipe = replace(recipe, patient=next(patients, ""))
     return replace(exports, joins=(*exports.joins, other)), replace(recipe, joins=(*recipe.joins, link))
 
 
-def with_visits(exports: Exports, recipe: Recipe, other: Export, progress: Progress) -> tuple[Exports, Recipe]:
-    """Joined, and with a window from the start of the visit, if this file has one and there is none yet."""
+def with_visits(exports: Exports, recipe: Recipe, other: Export, progress: Progress) -> Plan:
+    """The plan with this file joined, and with a window from the start of the visit if there is none yet."""
     exports, recipe = with_join(exports, recipe, other, progress)
-    start = _first(date_columns(other), names.START)
-    if recipe.start or not (start and recipe.time):
-        return exports, recipe
-    return exports, replace(recipe, start=start, within=USUAL_HOURS if recipe.within is None else recipe.within)
+    return exports, _with_usual_window(exports, recipe)
 
 
-def with_dictionary(exports: Exports, recipe: Recipe, other: Export, progress: Progress) -> tuple[Exports, Recipe]:
-    codes = set(load_results(exports.results, recipe, progress).tests.texts)
+def without_last_join(exports: Exports, recipe: Recipe) -> Plan:
+    exports = replace(exports, joins=exports.joins[:-1])
+
+    def remaining(name: str) -> str:
+        return name if any(export.has(name) for export in (exports.results, *exports.joins)) else ""
+
+    start, end, patient = map(remaining, (recipe.start, recipe.end, recipe.patient))
+    return exports, replace(recipe, joins=recipe.joins[:-1], start=start, end=end, patient=patient)
+
+
+def with_dictionary(exports: Exports, recipe: Recipe, other: Export, progress: Progress) -> Plan:
+    """The plan with this file's names for the tests' codes."""
+    codes = set(read_results(exports.results, recipe, progress).tests.texts)
     other.load(other.names, (), progress)
     key = max(other.names, key=lambda name: len(codes.intersection(map(as_code, other.texts(name).texts))))
     worded = [column for column in other.sample.columns if column.name != key and column.levels]
@@ -143,11 +325,150 @@ def with_dictionary(exports: Exports, recipe: Recipe, other: Export, progress: P
     return replace(exports, names=other), replace(recipe, names=CodeNames(key, label.name))
 
 
-def with_diagnoses(exports: Exports, recipe: Recipe, other: Export, progress: Progress) -> tuple[Exports, Recipe]:
+def with_diagnoses(exports: Exports, recipe: Recipe, other: Export, progress: Progress) -> Plan:
+    """The plan with this file of diagnoses, and its columns of codes, their system and their certainty."""
     link = link_to(exports, recipe, other, progress)
-    candidates = [name for name in other.names if name != link.key and name not in date_columns(other)]
+    found = _recognise_diagnoses(other, Diagnoses(link, ""), recipe.ignored)
+    candidates = [name for name in other.names if name not in (link.key, found.system, found.certainty, *other.dates)]
     if not candidates:
         raise InputError(f"{other.name} needs a column of codes beside “{link.key}”.")
     code = next(filter(None, (_first(candidates, pattern) for pattern in names.DIAGNOSIS_CODES)), candidates[-1])
-    diagnoses = replace(recipe.diagnoses, link=link, code=code) if recipe.diagnoses else Diagnoses(link, code)
-    return replace(exports, diagnoses=other), replace(recipe, diagnoses=diagnoses)
+    numbered = (name for name in candidates if name != code and re.sub(r"\d+", "", name) == re.sub(r"\d+", "", code))
+    found = replace(found, code=code, more_codes=tuple(numbered))
+    if recipe.diagnoses:
+        found = replace(found, positive=recipe.diagnoses.positive, absent=recipe.diagnoses.absent)
+    return replace(exports, diagnoses=other), replace(recipe, diagnoses=found)
+
+
+def _recognise_diagnoses(export: Export, choice: Diagnoses, ignored: Sequence[str]) -> Diagnoses:
+    taken = [choice.link.key, *choice.codes, *ignored]
+    values = {name: _values(export, name) for name in export.names if not matching(name, taken)}
+    values = {name: texts for name, texts in values.items() if len(texts) <= FEW_VALUES}
+
+    def holds_systems(name: str) -> bool:
+        known = [text for text in values[name] if names.system_of(text)]
+        return bool(known) and (
+            mentions(names.SYSTEM, name) or all(re.search("(?i)icd|cim|cie", text) for text in known)
+        )
+
+    def certainty(name: str) -> tuple[bool, int]:
+        """Whether it may hold certainties, and how many different ones it shows."""
+        meanings = [names.certainty_of(text, name) for text in values[name]]
+        shown = len(set(meanings) - {None})
+        if names.certainty_of("1", name) is not None or ("G" in values[name] and set(values[name]) <= set("GVAZ")):
+            return None not in meanings, shown
+        are_words = shown > 1 and None not in meanings and all(len(text) > 1 for text in values[name])
+        is_named = mentions(names.CERTAINTY, name) and (shown > 0 or not re.search("stat|estado|qualif", name.lower()))
+        return is_named or are_words, shown
+
+    certain = max((name for name in values if certainty(name)[0]), key=certainty, default="")
+    system = next(filter(holds_systems, values), "")
+    return replace(choice, system=choice.system or system, certainty=choice.certainty or certain)
+
+
+def with_column(role: str, name: str, exports: Exports, recipe: Recipe, progress: Progress) -> Plan:
+    """The plan with this column in this role. Any other role that had it gets this one's column, or none."""
+    columns: dict[str, Any] = {other: getattr(recipe, other) for other in _ROLES}
+    for other in _ROLES if role in _ROLES and name else ():
+        if columns[other] == name:
+            columns[other] = columns[role] if other in _REQUIRED else ""
+    columns[role] = name
+    new = with_ignored(replace(recipe, **columns), getattr(recipe, role), name)
+    if not (new.id and new.test and new.value):  # an optional role cannot take a required one's column
+        return exports, recipe
+    if not new.time:
+        new = replace(new, start="", within=None, opens=None)
+    if new.test != recipe.test:
+        exports, new = with_labels(replace(exports, names=None), new)
+    if (new.test, new.specimen) != (recipe.test, recipe.specimen):
+        new = replace(new, tests=None, units=())
+    if new.unit != recipe.unit:
+        new = replace(new, units=())
+    new = with_clocks(exports, new)
+    return _relinked(exports, new, progress) if new.id != recipe.id else (exports, new)
+
+
+def with_ignored(recipe: Recipe, earlier: str, chosen: str) -> Recipe:
+    """The recipe with a column ignored if its role went to none, so that it is not recognised again."""
+    ignored = [name for name in recipe.ignored if name != chosen] + [earlier] * bool(earlier and not chosen)
+    return replace(recipe, ignored=tuple(ignored))
+
+
+def _relinked(exports: Exports, recipe: Recipe, progress: Progress) -> Plan:
+    found = replace(exports, joins=()), replace(with_id_columns(exports.results, recipe), joins=())
+    for other in exports.joins:
+        found = with_join(*found, other, progress)
+    if exports.diagnoses and recipe.diagnoses:
+        link = link_to(*found, exports.diagnoses, progress)
+        return found[0], replace(found[1], diagnoses=replace(recipe.diagnoses, link=link))
+    return found
+
+
+def with_reading(reading: ReadOptions, exports: Exports, recipe: Recipe, progress: Progress) -> Plan:
+    """The plan with the files read again, or a new proposal if another encoding changes the columns' names."""
+    results = Export(exports.results.path, reading, progress)
+    if results.names != exports.results.names:
+        return propose(results)
+
+    def again(other: Export) -> Export:
+        return results if other is exports.results else Export(other.path, beside(reading, other.options.sheet))
+
+    labels, diagnoses = (other and again(other) for other in (exports.names, exports.diagnoses))
+    return Exports(results, tuple(map(again, exports.joins)), labels, diagnoses), replace(recipe, reading=reading)
+
+
+def with_answer(recipe: Recipe, answer: Answer) -> Recipe:
+    """The recipe with one option set, as an answer to a question or a flag of the command line sets it."""
+    value: Any = answer.values[0]
+    diagnoses = recipe.diagnoses
+    match answer.flag:
+        case "--ties" | "--time-format" | "--time-zone":
+            return replace(recipe, **{answer.flag[2:].replace("-", "_"): value})
+        case "--within":
+            return replace(
+                recipe, within=None if value == "all" else _number(value, "--within"), unlimited=value == "all"
+            )
+        case "--results-if":
+            return replace(recipe, only_if=_both(recipe.only_if, value))
+        case "--split-by":
+            return replace(recipe, split_by=(*recipe.split_by, value))
+        case "--ignore":
+            return _ignoring(recipe, value)
+        case "--test-unit" | "--factor":
+            return _with_unit(recipe, answer)
+        case "--no-diagnosis" if diagnoses:
+            return replace(recipe, diagnoses=replace(diagnoses, absent=value))
+        case "--diagnoses-if" if diagnoses:
+            return replace(recipe, diagnoses=replace(diagnoses, only_if=_both(diagnoses.only_if, value)))
+        case "--positive-code" if diagnoses:
+            return replace(recipe, diagnoses=replace(diagnoses, positive=(*diagnoses.positive, value)))
+    raise InputError(f"{answer.flag} also needs --diagnoses.")
+
+
+def _number(text: str, flag: str) -> float:
+    try:
+        return parse_amount(text)
+    except InputError as error:
+        raise InputError(str(error), flag) from None
+
+
+def _both(earlier: str, condition: str) -> str:
+    return f"({earlier}) and ({condition})" if earlier else condition
+
+
+def _ignoring(recipe: Recipe, name: str) -> Recipe:
+    def emptied(holder: object, roles: Iterable[str]) -> dict[str, Any]:
+        return {role: "" for role in roles if matching(name, [getattr(holder, role)])}
+
+    diagnoses = recipe.diagnoses and replace(recipe.diagnoses, **emptied(recipe.diagnoses, ("system", "certainty")))
+    clocks = tuple(pair for pair in recipe.clocks if not matching(name, pair[1:]))
+    roles = emptied(recipe, (*_MEANINGS, "sample", "end"))
+    return replace(recipe, ignored=(*recipe.ignored, name), diagnoses=diagnoses, clocks=clocks, **roles)
+
+
+def _with_unit(recipe: Recipe, answer: Answer) -> Recipe:
+    code, unit, *factor = answer.values
+    choice = next((choice for choice in recipe.units if choice.code == code), UnitChoice(code))
+    factors = (*choice.factors, *((unit, _number(text, "--factor")) for text in factor))
+    choice = replace(choice, factors=factors) if factor else replace(choice, unit=unit, drop_others=True)
+    return replace(recipe, units=(*(other for other in recipe.units if other.code != code), choice))

@@ -1,5 +1,6 @@
-"""The export's results, test by test, with their values read as any column's cells are."""
+"""The export's results, test by test, each read with all that its row says: comparator, specimen, unit and status."""
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -7,13 +8,16 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from engine.combining import vocabulary
 from engine.combining.export import Export
-from engine.combining.texts import BLANK, Texts, as_code, as_id
-from engine.model.arrays import Floats, Ints
-from engine.model.messages import InputError, Progress
+from engine.combining.layout import distinct
+from engine.combining.texts import BLANK, Texts, as_code, as_id, first_positions
+from engine.combining.vocabulary import Status, Word, is_called, mentions, word_of
+from engine.model.arrays import Flags, Floats, Ints
+from engine.model.messages import InputError, Progress, part_of
 from engine.model.recipe import Recipe
-from engine.model.table import Column, ColumnChoice
-from engine.reading.values.cells import NOT_DETECTED, folded, parse_cell, tidy
+from engine.model.table import BESIDE_ZERO, Column, ColumnChoice, name_key, number_text
+from engine.reading.values.cells import Token, parse_cell, tidy
 from engine.reading.values.columns import read_column
 from engine.reading.values.decimal_mark import DecimalMark
 from engine.reading.values.numbers import settle_units
@@ -21,68 +25,177 @@ from engine.reading.values.parsed import Parsed, parse_column
 from engine.reading.values.units import unit_key
 
 MOST_TESTS = 20_000
-UNDETECTED = -np.inf  # below every number. The table says "not detected", and the reader asks what that means.
+FEW_VALUES = 12  # up to which a column may say what kind of result a row holds
+UNDETECTED = "not detected"  # how the table says NEG and its like among numbers, which the reader knows
+_WORD_SIZES = {Word.BELOW: -math.inf, Word.TRACE: BESIDE_ZERO, Word.ABOVE: math.inf}
+_NAMES_A_LIMIT = re.compile(r"<|below|under|unter|inferi|\blow?\b", re.IGNORECASE)
 _ROUNDED_ID = re.compile(r"\d[.,]\d+E\+\d+", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
 class Series:
-    """One test's results that have an id, in the file's order."""
+    """The results of one test in one kind of specimen, in the file's order."""
 
-    code: str
+    test: str
+    kind: str  # the specimen, and the values of the columns that split tests; empty for blood
     positions: Ints  # in the export
-    column: Column
-    sizes: Floats  # by which one result is lower than another; NaN for words that have no order
+    values: Texts  # as the table will have them; blank where there is no result
+    numbers: Floats  # for each of those texts; NaN for a word
+    sizes: Floats  # for each of those texts, by which one is lower than another; NaN if it has no order
+    decimals: int
     units: Texts
-    words: Texts  # that stood in place of a number
+    excuses: Texts  # the words, such as “haemolysed”, that stood in place of a result
+
+    @property
+    def code(self) -> str:
+        return f"{self.test} ({name_key(self.kind)})" if self.kind else self.test
 
 
 @dataclass(frozen=True, eq=False)
 class Results:
-    ids: Texts
-    tests: Texts
+    """All but `series` and `strange_statuses` are as long as the export."""
+
+    ids: Texts  # blank also for a row that does not count
+    tests: Texts  # likewise
+    filtered: int  # rows that fail the recipe's condition
     series: tuple[Series, ...]
+    statuses: Ints | None
+    strange_statuses: tuple[str, ...]  # that are not understood
 
 
-_last_read: WeakKeyDictionary[Export, tuple[tuple[str, ...], Results]] = WeakKeyDictionary()
+def used_columns(export: Export, recipe: Recipe) -> set[str]:
+    """The columns of the results that the recipe accounts for."""
+    names = (
+        *(recipe.id, recipe.test, recipe.value, recipe.worded, recipe.unit, recipe.patient, recipe.comparator),
+        *(recipe.status, recipe.sample, recipe.specimen, *recipe.split_by, *recipe.ignored, *_time_columns(recipe)),
+        *export.columns_in(recipe.only_if, "--results-if"),
+    )
+    return {export.spelling(name) for name in names if name and export.has(name)}
+
+
+def _time_columns(recipe: Recipe) -> list[str]:
+    clocks = (clock for _, clock in recipe.clocks)
+    return [recipe.time, recipe.start, recipe.end, recipe.ordered, recipe.reported, *clocks]
+
+
+def unexplained_columns(export: Export, recipe: Recipe) -> list[str]:
+    """The unused columns that may say what kind of result a row holds."""
+    used = used_columns(export, recipe) | {*export.dates, *recipe.carried}
+    return [name for name in export.names if name not in used and _may_tell_kinds(export.sample.column(name), export)]
+
+
+def _may_tell_kinds(column: Column, export: Export) -> bool:
+    name, texts = column.name, export.head[column.name].texts
+    if len(texts) > FEW_VALUES or column.decimals or (texts and all(map(vocabulary.is_lab_flag, texts))):
+        return False
+    if vocabulary.names_an_id(name) and (not texts or 5 * distinct(column.values) > len(column.values)):
+        return False
+    is_a_copy = is_called(vocabulary.VALUE, name) or is_called(vocabulary.UNIT, name) or "value" in name.lower()
+    return not (is_a_copy or mentions(vocabulary.CIRCUMSTANCE, name) or export.head_times(name).clocks.texts)
+
+
+_last_read: WeakKeyDictionary[Export, tuple[tuple[object, ...], Results]] = WeakKeyDictionary()
 
 
 def read_results(export: Export, recipe: Recipe, progress: Progress) -> Results:
-    """Remembered, so that a preview follows the other choices quickly."""
-    roles = (recipe.id, recipe.test, recipe.value, recipe.unit)
-    if export not in _last_read or _last_read[export][0] != roles:
+    """The results as the recipe reads them, after one pass over the export for every column that may be needed.
+
+    They are remembered, so that a preview follows the other choices quickly.
+    """
+    roles = {"--id": recipe.id, "--test": recipe.test, "--value": recipe.value}
+    roles |= {flag: name for flag, name in (("--unit", recipe.unit), ("--time", recipe.time)) if name}
+    if len({export.spelling(name, flag) for flag, name in roles.items()}) < len(roles):
+        raise InputError("The id, the test, the value, the unit and the time must each have a column of their own.")
+    required = [recipe.id, recipe.test, recipe.value, recipe.unit, recipe.worded, recipe.comparator, recipe.status]
+    required += [recipe.specimen, *recipe.split_by]
+    optional = filter(export.has, (recipe.patient, recipe.sample, *recipe.carried))
+    others = (*export.columns_in(recipe.only_if, "--results-if"), *unexplained_columns(export, recipe))
+    export.load((*required, *optional, *others), filter(export.has, _time_columns(recipe)), part_of(progress, 0, 0.85))
+    choices = (*required, recipe.only_if)
+    if export not in _last_read or _last_read[export][0] != choices:
         _last_read.pop(export, None)
-        _last_read[export] = roles, _read(export, recipe, progress)
+        _last_read[export] = choices, _read(export, recipe, part_of(progress, 0.85, 1))
     return _last_read[export][1]
 
 
 def _read(export: Export, recipe: Recipe, progress: Progress) -> Results:
     # Exports that were put end to end repeat their header.
-    ids = export.texts(recipe.id).mapped(lambda text: "" if text == export.own(recipe.id) else as_id(text))
+    id_name, test_name = export.spelling(recipe.id), export.spelling(recipe.test)
+    ids = export.texts(recipe.id).mapped(lambda text: "" if text == id_name else as_id(text))
+    tests = export.texts(recipe.test).mapped(lambda text: "" if text == test_name else as_code(text))
     if rounded := next(filter(_ROUNDED_ID.fullmatch, ids.texts), None):
         raise InputError(
             f"{export.name}: a spreadsheet has rounded the ids in “{recipe.id}”, as in “{rounded}”, so different "
             "patients may share one. Use the export as it came from the laboratory's system."
         )
-    tests, values = export.texts(recipe.test).mapped(as_code), export.texts(recipe.value)
-    if len(tests.texts) > MOST_TESTS:
+    if not ((ids.codes != BLANK) & (tests.codes != BLANK)).any():
+        raise InputError(f"{export.name} has no row with both “{recipe.id}” and “{recipe.test}”. Choose other columns.")
+    filtered = 0
+    if recipe.only_if:
+        failing = ~export.rows_meeting(recipe.only_if, "--results-if", recipe.is_settled)
+        filtered = int(np.count_nonzero(failing & (tests.codes != BLANK)))
+        ids.codes[failing] = tests.codes[failing] = BLANK
+        if (ids.codes == BLANK).all():
+            raise InputError(f"No result of {export.name} meets “{recipe.only_if}”.", "--results-if")
+    kinds = _kinds(export, recipe, len(ids))
+    groups = tests.paired(kinds, lambda test, kind: test and f"{test}\n{kind}") if kinds.texts else tests
+    if len(groups.texts) > MOST_TESTS:
         raise InputError(
             f"{export.name} has more than {MOST_TESTS:,} different tests in “{recipe.test}”. Choose the column that "
             "names the test.",
             "--test",
         )
-    units = export.texts(recipe.unit).mapped(_as_unit) if recipe.unit else Texts(np.full(len(ids), BLANK, np.int32), [])
-    usable = np.flatnonzero((ids.codes != BLANK) & (tests.codes != BLANK)).astype(np.int32)
-    if not len(usable):
-        raise InputError(f"{export.name} has no row with both “{recipe.id}” and “{recipe.test}”. Choose other columns.")
-    by_test = usable[np.argsort(tests.codes[usable].astype(np.int16), kind="stable")]
-    ends = np.cumsum(np.bincount(tests.codes[usable], minlength=len(tests.texts)))
+    values = _values(export, recipe)
+    units = export.texts(recipe.unit).mapped(_as_unit) if recipe.unit else Texts.blank(len(ids))
+    usable = np.flatnonzero(groups.codes != BLANK).astype(np.int32)
+    by_group = usable[np.argsort(groups.codes[usable].astype(np.int16), kind="stable")]
+    ends = np.cumsum(np.bincount(groups.codes[usable], minlength=len(groups.texts)))
     mark, series = export.decimal_mark(_whole(values, recipe.value)), []
-    for code, positions, end in zip(tests.texts, np.split(by_test, ends[:-1]), ends, strict=True):
+    for group, positions, end in zip(groups.texts, np.split(by_group, ends[:-1]), ends, strict=True):
         if len(positions):
-            series.append(_series(export, code, positions, values.take(positions), units.take(positions), mark))
+            series.append(_series(export, group, positions, values.take(positions), units.take(positions), mark))
         progress("Reading the values", end / len(usable))
-    return Results(ids, tests, tuple(series))
+    return Results(ids, tests, filtered, tuple(series), *_statuses(export, recipe, tests.codes != BLANK))
+
+
+def _kinds(export: Export, recipe: Recipe, length: int) -> Texts:
+    """Serum, plasma and an unstated specimen are all blood, which needs no mention."""
+    kinds = Texts.blank(length)
+    for name in filter(None, (recipe.specimen, *recipe.split_by)):
+        spellings: dict[str, str] = {}
+        column = export.texts(name).mapped(_as_unit)
+        column = column.mapped(lambda text: spellings.setdefault(name_key(text), text))  # noqa: B023
+        if name == recipe.specimen:
+            column = column.mapped(lambda text: "" if vocabulary.is_blood(text) else text)
+        kinds = kinds.paired(column, lambda *both: ", ".join(filter(None, both)))
+    return kinds
+
+
+def _values(export: Export, recipe: Recipe) -> Texts:
+    values = export.texts(recipe.value)
+    if recipe.worded:
+        values = values.paired(export.texts(recipe.worded), lambda value, words: value if _as_unit(value) else words)
+    if recipe.comparator:
+        signs = export.texts(recipe.comparator).mapped(lambda text: vocabulary.comparator_of(text) or "")
+        values = values.paired(signs, lambda value, sign: sign + value if sign and _is_bare(value) else value)
+    return values
+
+
+def _is_bare(text: str) -> bool:
+    return (token := parse_cell(text)).kind == "number" and not token.bound
+
+
+def _statuses(export: Export, recipe: Recipe, counting: Flags) -> tuple[Ints | None, tuple[str, ...]]:
+    """A column that the recipe's condition reads is left to it, but for the standard values."""
+    if not recipe.status:
+        return None, ()
+    column = export.texts(recipe.status).mapped(_as_unit)
+    meanings = {text: vocabulary.status_of(text, recipe.status) for text in column.texts}
+    statuses = column.spread([Status.FINAL if it is None else it for it in meanings.values()], Status.FINAL, np.int8)
+    present = column.take(counting).texts
+    is_filtered = export.spelling(recipe.status) in export.columns_in(recipe.only_if, "--results-if")
+    strange = () if is_filtered or len(present) < 2 else tuple(text for text in present if meanings[text] is None)
+    return statuses, strange
 
 
 def _whole(values: Texts, name: str) -> Iterator[Parsed]:
@@ -94,31 +207,48 @@ def _as_unit(text: str) -> str:
     return "" if parse_cell(text).kind in ("missing", "dash") else tidy(text)
 
 
-def _series(export: Export, code: str, positions: Ints, values: Texts, units: Texts, mark: DecimalMark) -> Series:
+def _series(export: Export, group: str, positions: Ints, cells: Texts, units: Texts, mark: DecimalMark) -> Series:
+    test, _, kind = group.partition("\n")
+    excuses = Texts(np.broadcast_to(np.int32(BLANK), len(cells)), [])
+    words = {text: word_of(text) for text in cells.texts if parse_cell(text).kind == "word"}
+    if Word.NO_RESULT in words.values() and word_of(test) != Word.NO_RESULT:  # the test may be one of haemolysis
+        excuses = cells.mapped(lambda text: text if words.get(text) == Word.NO_RESULT else "")
+        cells = cells.mapped(lambda text: "" if words.get(text) == Word.NO_RESULT else text)
     choice = ColumnChoice("value")
-    parsed, in_cells = settle_units(parse_column(values.cells(), choice))
+    parsed, in_cells = settle_units(parse_column(cells.cells(), choice))
     if in_cells:
-        parsed, units = _without_units(parsed, values, units, in_cells)
+        parsed, units = _without_units(parsed, cells, units, in_cells)
     column = read_column(parsed, choice, mark, export.rows(positions))[0]
+    read = column.values[first_positions(cells.codes, len(cells.texts))].tolist()
+    results = {
+        text: _result(column, value, token, tidy(text), words.get(text))
+        for text, token, value in zip(cells.texts, parsed.tokens, read, strict=True)
+    }
+    values = cells.mapped(lambda text: results[text][0])
+    by_text = {written: figures for written, *figures in results.values()}
+    numbers, sizes = np.array([by_text[text] for text in values.texts], dtype=float).reshape(-1, 2).T
+    return Series(test, kind, positions, values, numbers, sizes, column.decimals, units, excuses)
+
+
+def _result(column: Column, value: float, token: Token, text: str, word: Word | None) -> tuple[str, float, float]:
+    """One cell as the table will have it, its number, and its size."""
+    word_size = _WORD_SIZES.get(word or Word.NO_RESULT, math.nan)
     if column.kind != "number":
-        numbers = values.spread([token.value() for token in parsed.tokens], np.nan, float)
-        return Series(code, positions, column, column.values if column.ordered else numbers, units, _only(values, []))
-    undetected = np.array([folded(text).lower() in NOT_DETECTED for text in values.texts], dtype=bool)
-    column = replace(column, values=np.where(values.spread(undetected, False, bool), UNDETECTED, column.values))
-    words = parsed.where(lambda token: token.kind == "word") & ~undetected
-    return Series(code, positions, column, column.values, units, _only(values, list(parsed.chosen(words))))
-
-
-def _only(values: Texts, words: list[str]) -> Texts:
-    if not words:
-        return Texts(np.broadcast_to(np.int32(BLANK), len(values)), [])
-    kept = set(words)
-    return values.mapped(lambda text: text if text in kept else "")
+        number = math.nan if column.ordered else token.value()
+        size = value if column.ordered else number if token.kind == "number" else word_size
+        return column.label(value), number, size
+    if not math.isnan(value) and not word:
+        is_plain = value == round(value, column.decimals) and abs(value) != BESIDE_ZERO
+        inclusive = token.bound if token.bound.endswith("=") else ""
+        return inclusive + number_text(value) if is_plain else column.label(value), value, value
+    if token.kind in ("missing", "dash"):
+        return "", math.nan, math.nan
+    return UNDETECTED if word == Word.BELOW and not _NAMES_A_LIMIT.search(text) else text, math.nan, word_size
 
 
 def _without_units(parsed: Parsed, values: Texts, units: Texts, in_cells: list[str]) -> tuple[Parsed, Texts]:
     """A unit that is written after the number counts as if it stood in the column of units."""
     code_of = {unit_key(unit): len(units.texts) + at for at, unit in enumerate(in_cells)}
-    own = values.spread([code_of.get(unit_key(token.unit), BLANK) for token in parsed.tokens], BLANK, np.int32)
+    after = values.spread([code_of.get(unit_key(token.unit), BLANK) for token in parsed.tokens], BLANK, np.int32)
     bare = replace(parsed, tokens=[token._replace(unit="") for token in parsed.tokens])
-    return bare, Texts(np.where(own == BLANK, units.codes, own), [*units.texts, *in_cells])
+    return bare, Texts(np.where(after == BLANK, units.codes, after), [*units.texts, *in_cells]).mapped(str)

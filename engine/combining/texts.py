@@ -21,6 +21,10 @@ class Texts:
     codes: Ints  # positions in `texts`, or BLANK
     texts: Sequence[str]
 
+    @classmethod
+    def blank(cls, length: int) -> Self:
+        return cls(np.full(length, BLANK, dtype=np.int32), [])
+
     def __len__(self) -> int:
         return len(self.codes)
 
@@ -47,6 +51,15 @@ class Texts:
         codes[filled], used = pd.factorize(codes[filled])
         return type(self)(codes, [self.texts[code] for code in used.tolist()])
 
+    def paired(self, other: "Texts", join: Callable[[str, str], str]) -> Self:
+        """Each cell joined with the other column's in its row. A blank is the empty text."""
+        width = len(other.texts) + 1
+        codes, pairs = pd.factorize((self.codes.astype(np.int64) + 1) * width + other.codes + 1)
+        ours, theirs = ["", *self.texts], ["", *other.texts]
+        return type(self)(codes, [join(ours[pair // width], theirs[pair % width]) for pair in pairs.tolist()]).mapped(
+            str
+        )
+
     def cells(self) -> Cells:
         """As the reader takes them."""
         at = np.flatnonzero(self.codes != BLANK)
@@ -62,8 +75,8 @@ class TextsBuilder:
 
     def add(self, codes: Ints, texts: Sequence[str]) -> None:
         index = self._index
-        own = [index.setdefault(text, len(index)) for text in texts]
-        self._pieces.append(Texts(codes, texts).spread(own, BLANK, np.int32))
+        places = [index.setdefault(text, len(index)) for text in texts]
+        self._pieces.append(Texts(codes, texts).spread(places, BLANK, np.int32))
 
     def finish(self) -> Texts:
         return Texts(np.concatenate(self._pieces), list(self._index)).mapped(lambda text: text.strip(PADDING))

@@ -30,7 +30,9 @@ def combined_record(combined: Combined, notices: Iterable[Notice]) -> dict[str, 
     return {
         "rows": len(combined),
         "columns": list(combined.columns),
-        "notices": [{"code": own.code, "severity": own.severity, "message": message(own)} for own in notices],
+        "notices": [
+            {"code": notice.code, "severity": notice.severity, "message": message(notice)} for notice in notices
+        ],
     }
 
 

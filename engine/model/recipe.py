@@ -49,7 +49,7 @@ class Diagnoses:
     link: Link
     code: str
     positive: tuple[str, ...] = ()  # starts of codes, or ranges of them
-    absent: Absent | None = "negative"  # the outcome of an id that is not coded, or only suspected; None asks
+    absent: Absent | None = None  # the outcome of an id that is not coded, or only suspected; None asks
     more_codes: tuple[str, ...] = ()  # further columns of codes
     system: str = ""  # the column that names each code's system
     certainty: str = ""

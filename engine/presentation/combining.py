@@ -1,10 +1,13 @@
 """What a combined table holds, in words."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from engine.combining.combine import Combined
 from engine.combining.diagnoses import NEGATIVE, OUTCOME, POSITIVE, Outcome
 from engine.combining.pivot import FoundTest
+from engine.model.messages import Question
 from engine.model.table import Column
 from engine.presentation.blocks import Grid, Heading
 from engine.reading.notes import counted
@@ -18,6 +21,12 @@ def size_text(combined: Combined) -> str:
     if (outcome := combined.outcome) is None:
         return f"{text}."
     return f"{text}: {outcome.count(POSITIVE):,} positive, {outcome.count(NEGATIVE):,} negative."
+
+
+def questions_text(questions: Sequence[Question]) -> str:
+    """The first of the open questions, and how many follow."""
+    more = f" There {'is' if len(questions) == 2 else 'are'} {counted(len(questions) - 1, 'more question')}."
+    return questions[0].text + more * (len(questions) > 1)
 
 
 def prefixes_text(outcome: Outcome) -> str:
@@ -34,7 +43,7 @@ def share_text(test: FoundTest, rows: int) -> str:
 
 def tests_grid(combined: Combined) -> Grid:
     headings = Heading("Test", numeric=False), Heading("Unit", numeric=False), Heading("Rows with a result")
-    return Grid("", headings, tuple((own.name, unit_text(own), f"{own.rows:,}") for own in combined.kept))
+    return Grid("", headings, tuple((test.name, unit_text(test), f"{test.rows:,}") for test in combined.kept))
 
 
 def column_text(column: Column) -> str:
@@ -53,7 +62,7 @@ def preview_grid(combined: Combined) -> Grid:
     rows = range(min(len(combined), PREVIEW_ROWS))
     cells = [[combined.columns[name].at(row) for row in rows] for name in names]
     headings = (
-        Heading(name, numeric=name != key and any(map(is_number, own[:20])))
-        for name, own in zip(names, cells, strict=True)
+        Heading(name, numeric=name != key and any(map(is_number, texts[:20])))
+        for name, texts in zip(names, cells, strict=True)
     )
     return Grid("", tuple(headings), tuple(zip(*cells, strict=True)))

@@ -1,30 +1,89 @@
 """Four steps on the left, and on the right the table that they make."""
 
-from functools import partial
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
 
-from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QDialog, QTabWidget, QWidget
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QDialog, QListWidget, QListWidgetItem, QTabWidget, QWidget
 
 from app.panels.combine.draft import CHANGE, FINISH, Draft, Plan
 from app.panels.combine.outcome_step import OutcomeStep
-from app.panels.combine.preview import Preview
 from app.panels.combine.results_step import ResultsStep
 from app.panels.combine.step import ask_for_joins
 from app.panels.combine.tests_step import TestsStep
 from app.panels.combine.visits_step import VisitsStep
 from app.panels.common import prompts
 from app.panels.common.activity import Activity
+from app.panels.common.labels import Message, PlainLabel
 from app.panels.common.layout import button, column, hairline, led_row, panel, row, scrolling, size_to_screen
+from app.panels.common.questions import QuestionSheet
+from app.panels.common.tables import TableView, TextModel
+from app.panels.inputs.loader.notices import ICONS
 from app.state import combining
 from app.state.document import Document
 from app.state.history import Inputs
-from engine.model.messages import InputError
+from engine.combining.combine import Combined
+from engine.combining.proposals import with_answer
+from engine.model.messages import Answer, InputError, OpenQuestions, Question
 from engine.model.recipe import Recipe
+from engine.presentation.combining import preview_grid, questions_text, size_text
+from engine.presentation.notices import merge_notices
 
 SIZE = (1240, 680)
 STEPS_WIDTH = 480
 TITLES = ("&1  Results", "&2  Visits and time", "&3  Tests", "&4  Outcome")
 RECIPES = "Projects and protocols (*.triwise *.json)"
+WIDEST_COLUMN = 170
+
+
+class Preview(QWidget):
+    """The table as it would be, the questions that are open, and what became of everything else."""
+
+    def __init__(self, draft: Draft, ask: Callable[[], object]) -> None:
+        super().__init__()
+        self.answer = button("Ans&wer…", lambda: ask())
+        self.answer.hide()
+        self._draft = draft
+        self._shown: Combined | None = None
+        self.title, self.refusal = PlainLabel("Reading the results…", bold=True, scale=1.15), Message("warning")
+        self.model, self.view = TextModel(self), TableView()
+        self.view.setProperty("roomy", True)
+        self.view.setAccessibleName("The combined table")
+        self.view.setModel(self.model)
+        self.view.horizontalHeader().setMaximumSectionSize(WIDEST_COLUMN)
+        self.view.horizontalHeader().setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.notices = QListWidget()
+        self.notices.setWordWrap(True)
+        self.notices.setSpacing(2)
+        self.notices.setAccessibleName("What became of the rest")
+        self.notices.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        layout = column(led_row(self.title, self.answer), self.refusal, self.view, self.notices)
+        layout.setStretchFactor(self.view, 5)
+        layout.setStretchFactor(self.notices, 3)
+        self.setLayout(layout)
+        draft.changed.connect(self._follow)
+
+    def _follow(self) -> None:
+        combined = self._draft.combined
+        questions = combined.questions if combined else ()
+        self.refusal.say(questions_text(questions) if questions else self._draft.refusal)
+        self.answer.setVisible(bool(questions))
+        if combined is None and self._draft.refusal:
+            self.title.setText("No table yet")
+        if combined is self._shown:
+            return
+        self._shown = combined
+        self.notices.clear()
+        if combined is None:
+            self.model.set_rows((), ())
+            return
+        self.title.setText(size_text(combined))
+        grid = preview_grid(combined)
+        numeric = [at for at, heading in enumerate(grid.headings) if heading.numeric]
+        self.model.set_rows([heading.label for heading in grid.headings], grid.rows, numeric)
+        self.view.resizeColumnsToContents()
+        for group in merge_notices(combined.notices):
+            QListWidgetItem(self.style().standardIcon(ICONS[group.severity]), group.message, self.notices)
 
 
 class CombineDialog(QDialog):
@@ -46,7 +105,8 @@ class CombineDialog(QDialog):
             self.tabs.addTab(scrolling(step), title)
             step.follow()
         self.tabs.setFixedWidth(min(STEPS_WIDTH, self.screen().availableSize().width() * 6 // 10))
-        self.preview = Preview(draft)
+        self.preview = Preview(draft, self._ask)
+        self.sheet: QuestionSheet | None = None
         self.close_button = button("Close", self.reject)
         self.back = button("&Back", partial(self._turn, -1))
         self.next = button("", self._go_on, primary=True)
@@ -87,11 +147,20 @@ class CombineDialog(QDialog):
         self.combined.emit(inputs, self.draft.exports.paths)
 
     def _point_out(self, refusal: InputError) -> None:
-        self._tell(str(refusal))
-        if (combined := self.draft.combined) and any(test.units.unsettled for test in combined.kept):
-            self.tabs.setCurrentIndex(self._steps.index(self.tests))
-            self.tests.show_unsettled()
-            self.tests.units.unit.setFocus()
+        if isinstance(refusal, OpenQuestions):
+            self._ask(refusal.questions)
+        else:
+            self._tell(str(refusal))
+
+    def _ask(self, questions: Sequence[Question] = ()) -> None:
+        """The answers change the recipe, whose table is shown before it is used."""
+
+        def settle(answers: tuple[Answer, ...]) -> None:
+            self.draft.take(self.draft.exports, reduce(with_answer, answers, self.draft.recipe))
+
+        if questions := questions or (self.draft.combined.questions if self.draft.combined else ()):
+            self.sheet = QuestionSheet(self, questions, settle, "&Apply")
+            self.sheet.open()
 
     def _tell(self, reason: str) -> None:
         prompts.tell(self, "That did not work", reason)

@@ -8,11 +8,12 @@ from typing import Any
 from PySide6.QtCore import QObject, Signal
 
 from app.state.document import Document
-from engine.combining.combine import Combined, Exports, combine
+from engine.combining.combine import Combined, combine
+from engine.combining.export import Exports
+from engine.combining.proposals import Plan
 from engine.model.messages import InputError, Progress
 from engine.model.recipe import Recipe
 
-Plan = tuple[Exports, Recipe]
 Change = Callable[[Exports, Recipe, Progress], Plan]
 JOBS = PREVIEW, CHANGE, FINISH = "combine: preview", "combine: change", "combine: finish"
 
@@ -47,7 +48,7 @@ class Draft(QObject):
             if self.exports != files:  # one was removed in the meantime
                 self.change(title, work)
                 return
-            new = {own.name: getattr(plan[1], own.name) for own in fields(Recipe)}
+            new = {part.name: getattr(plan[1], part.name) for part in fields(Recipe)}
             self.take(plan[0], replace(self.recipe, **{k: v for k, v in new.items() if v != getattr(before, k)}))
 
         def refused(refusal: InputError) -> None:

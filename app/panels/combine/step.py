@@ -10,9 +10,8 @@ from PySide6.QtWidgets import QHeaderView, QStyledItemDelegate, QStyleOptionView
 from app.panels.combine.draft import Draft, Plan
 from app.panels.common import prompts
 from app.panels.common.tables import Index
-from app.panels.inputs.entries import Combo
-from engine.combining.combine import Exports
-from engine.combining.export import Export, beside
+from app.panels.inputs.entries import Combo, Line
+from engine.combining.export import Export, Exports, beside
 from engine.model.messages import Progress
 from engine.model.recipe import Recipe
 from engine.presentation.combining import column_text
@@ -69,6 +68,19 @@ def chooser(chosen: Callable[[Any], object]) -> Combo:
     combo = Combo()
     combo.activated.connect(lambda: chosen(combo.value))
     return combo
+
+
+def text_field(placeholder: str, entered: Callable[[str], object]) -> Line:
+    """A line that hands its text over once it is complete, since half a condition is none."""
+    line = Line(placeholderText=placeholder)
+    line.editingFinished.connect(lambda: entered(line.text().strip()))
+    return line
+
+
+def show_text(line: Line, text: str) -> None:
+    """Show the draft's text, unless the user is typing another."""
+    if line.text().strip() != text and not (line.hasFocus() and line.isModified()):
+        line.setText(text)
 
 
 def column_choices(export: Export, none: str = "") -> list[tuple[str, str]]:

@@ -15,6 +15,7 @@ import engine
 from app.cli.main import run_command
 from engine.cohort.roles import patient_id_column
 
+SAMPLES = Path(__file__).parents[2] / "samples"
 ROLES = ["--id", "visit_id", "--test", "test", "--value", "value"]
 WINDOW = ["--time", "time", "--join", "visits.csv", "--start", "start", "--within", "24"]
 HEADER = "visit_id,test,value,unit,time\n"
@@ -34,11 +35,15 @@ class Combine:
     def __init__(self, capsys):
         self._capsys = capsys
 
+    def column(self, name, *words, **files):
+        """One column of the table, its cells joined by bars."""
+        return "|".join(row[name] for row in self(*words, **files).values())
+
     def __call__(self, results, *flags, code=0, name="results.csv", **files):
         """The table's rows by their id, or the refusal."""
-        for own, text in {name: results, **{f"{own}.csv": text for own, text in files.items()}}.items():
+        for path, text in {name: results, **{f"{stem}.csv": text for stem, text in files.items()}}.items():
             if text is not None:
-                Path(own).write_bytes(text if isinstance(text, bytes) else text.encode())
+                Path(path).write_bytes(text if isinstance(text, bytes) else text.encode())
         ended = run_command(["combine", name, *ROLES, *flags, "--out", "table.csv", "--json"])
         out, self.told = self._capsys.readouterr()
         assert ended == code, self.told
@@ -125,7 +130,9 @@ def test_words_and_numbers_in_one_column(combine):
     cells = {"K": ["haemolysed", *(f"4.{at}" for at in range(9))], "protein": ["+", "-", "++"], "smoker": ["no", "=A1"]}
     cells |= {"PSA": ["0.4", "ND", "0.7", "0.9"], "glucose": ["5,5 mmol/L", "7,25 mmol/L"]}
     text = HEADER + "".join(f'1,{test},"{value}",,\n' for test, values in cells.items() for value in values)
-    row = combine(text, "--take", "first", "--take", "lowest", "--take", "highest", "--take", "last")["1"]
+    row = combine(
+        text, "--ties", "order", "--take", "first", "--take", "lowest", "--take", "highest", "--take", "last"
+    )["1"]
     assert (row["K (first)"], row["protein (lowest)"], row["protein (highest)"]) == ("4", "-", "++")
     assert (row["PSA (lowest)"], row["glucose (highest)"], row["smoker (last)"]) == ("not detected", "7.25", "'=A1")
     assert {"words_passed_over", "words_without_order"} <= combine.codes
@@ -150,15 +157,16 @@ def test_codes_that_share_a_label_stay_apart(combine):
 def test_the_outcome_by_prefixes_where_ids_differ_only_in_zeros(combine):
     text = HEADER + "".join(f"{key},CRP,5,,\n" for key in ("007", "7", "08", "9", "10"))
     flags = ["--diagnoses", "dx.csv", "--code", "icd", "--positive-code", "n17.", "--positive-code", "58.4"]
-    rows = combine(text, *flags, dx='visit_id,icd\n7,N17.9\n8,I10\n8,5849\n9,"I10, XN17"\n')
+    assert "--no-diagnosis" in combine(text, *flags, dx='visit_id,icd\n7,N17.9\n8,I10\n8,5849\n9,"I10, XN17"\n', code=2)
+    rows = combine(text, *flags, "--no-diagnosis", "negative")
     assert [row["outcome"] for row in rows.values()] == ["negative", "positive", "positive", "negative", "negative"]
-    assert "lacks 2 ids of the results, counted as negative" in combine.told
+    assert "counted 2 ids as negative" in combine.told
 
 
 def test_the_table_keeps_the_patient_and_what_is_the_same_within_a_visit(combine):
     rows = (f"{max(v - 10, 0)},{v},{test},{v}.5,{v % 2},{test}{v}\n" for v in range(1, 61) for test in "ab")
     text = "patient_id,visit_id,test,value,dx,note\n" + "".join(rows)
-    people = "patient_id,sex,death_date\n" + "".join(f"{own},F,\n" for own in range(51))
+    people = "patient_id,sex,death_date\n" + "".join(f"{patient},F,\n" for patient in range(51))
     found = combine(text, "--join", "people.csv", people=people)
     assert found["13"] == {"patient_id": "3", "dx": "1", "sex": "F", "death_date": "", "a": "13.5", "b": "13.5"}
     assert '--ignore "death_date"' in combine.told
@@ -193,3 +201,221 @@ def test_inspect_names_the_command(combine, capsys):
     assert run_command(["inspect", "long.csv", "--json"]) == 0
     notice = json.loads(capsys.readouterr().out)["notices"][0]
     assert notice["severity"] == "warning" and "triwise combine" in notice["message"]
+
+
+def lab(extra, *rows):
+    """Results of the test K, each as `id,value,hour` and then its cells of the extra columns."""
+    cells = (row.split(",", 3) for row in rows)
+    lines = (",".join([key, "K", value, f"2024-03-13 {hour}:00", *rest]) for key, value, hour, *rest in cells)
+    return "\n".join([f"visit_id,test,value,time{extra and ','}{extra}", *lines, ""])
+
+
+@pytest.mark.parametrize(
+    ("name", "final", "early", "corrected", "void"),
+    [
+        ("status", "final", "preliminary", "amended", "entered-in-error"),
+        ("OBX-11", "F", "P", "C", "X"),
+        ("Befundstatus", "endgültig", "vorläufig", "korrigiert", "storniert"),
+        ("x", "Final result", "Preliminary result", "Corrected", "Canceled"),
+    ],
+)
+def test_a_status_withdraws_or_replaces_a_result(combine, name, final, early, corrected, void):
+    rows = f"1,7.4,08,{void}", f"1,4.1,09,{final}", f"2,7.4,08,{final}", f"2,4.2,08,{corrected}"
+    rows += f"3,7.4,08,{early}", f"3,4.3,08,{final}", f"4,4.4,08,{early}", f"4,7.4,09,{final}", f"5,7.4,08,{void}"
+    assert combine.column("K", lab(name, *rows)) == "4.1|4.2|4.3|4.4|"
+
+
+def test_other_ways_to_withdraw_a_result(combine):
+    assert combine.column("K", lab("status", "1,7.4,08,F", "1,7.4,08,W", "1,4.1,09,F", "2,7,08,F", "2,,08,D")) == "4.1|"
+    assert combine.column("K", lab("cancelled", "1,7.4,08,Y", "1,4.1,09,N", "2,4.2,08,")) == "4.1|4.2"
+    assert combine.column("K", lab("status,sample_id", "1,7.4,08,F,S1", "1,4.1,09,C,S1", "1,5,10,F,S2")) == "4.1"
+    strange = lab("status", "1,7.4,08,odd", "1,4.1,09,final")
+    assert "--results-if" in combine(strange, code=2)
+    assert combine.column("K", strange, "--results-if", 'status <> "odd"') == "4.1"
+    assert combine.column("K", strange, "--ignore", "status") == "7.4"
+    assert combine.column("status", lab("status", "1,4,08,A", "1,5,09,A", "2,4,08,D", "2,5,09,D")) == "A|D"
+
+
+@pytest.mark.parametrize("signs", [("op", "<", "=", ">="), ("operator_concept_id", "4171756", "4172703", "4171755")])
+def test_a_comparator_goes_before_its_number(combine, signs):
+    text = lab(signs[0], *(f"{key},14,08,{sign}" for key, sign in enumerate(signs[1:])))
+    assert combine.column("K", text) == "<14|14|>=14"
+
+
+def test_specimens_are_kept_apart_but_blood_is_blood(combine):
+    text = lab("Material", "1,2,08,Liquor", "1,4,09,Serum", "2,5,08,", "3,6,08,Plasma")
+    assert (combine.column("K", text), combine.column("K (Liquor)", text)) == ("4|5|6", "2||")
+    assert combine(text, "--keep", "K (Liquor)")["1"] == {"K (Liquor)": "2"}
+
+
+def test_an_unused_column_that_tells_results_apart_is_asked_about(combine):
+    # Most rows also have an ordinary repeat, so only the values show that the column matters.
+    rows = [f"{key},{value},{hour},{kind}" for key in range(30) for value, hour, kind in ((4, 10, "b"), (5, 11, "b"))]
+    rows += [f"{key},1,08,q" for key in range(9)]
+    assert "“źródło” tells differing results of “K” apart" in combine(lab("źródło", *rows), code=2)
+    assert combine(lab("źródło", *rows), "--split-by", "źródło")["0"] == {"K (b)": "4", "K (q)": "1"}
+    assert combine(lab("źródło", *rows), "--results-if", 'źródło = "B"')["0"] == {"K": "4"}
+    assert combine(lab("ward", *rows))["0"] == {"K": "1"}
+    random = np.random.default_rng(0)
+    noise = [
+        f"{key},{random.normal():.2f},{hour},{random.choice(list('xy'))}" for key in range(40) for hour in (10, 11)
+    ]
+    assert len(combine(lab("analyser", *noise))) == 40
+
+
+def test_a_tie_is_asked_about_only_where_it_decides(combine):
+    text = lab("", "1,5,08", "1,3,08", "1,6,08", "1,4,08", "1,9,09", "2,7,08", "2,7,08", "2,8,09")
+    assert "--ties" in combine(text, code=2)
+    assert [combine(text, "--ties", tie)["1"]["K"] for tie in ("first", "last", "lowest", "highest")] == list("5436")
+    assert [combine.column("K", text, "--take", take) for take in ("last", "lowest", "second")] == ["9|8", "3|7", "9|8"]
+
+
+def test_units_and_times_are_used_unnamed(combine):
+    text = HEADER + "1,TnT,900,ng/L,2024-03-20 10:00\n1,TnT,5,ng/L,2024-03-13 10:00\n2,TnT,0.9,ug/L,2024-03-20 10:00\n"
+    assert "--factor TnT ug/L 1000" in combine(text, code=2)
+    assert combine.column("TnT", text, "--factor", "TnT", "ug/L", "1000") == "5|900"
+
+
+@pytest.mark.parametrize(
+    "units", ["SECONDS sec", "mm[Hg] MMHG", "K/uL 10^9/L", "G/L /nl", "ng/mL µg/L", "IU/L U/l", "mEq/L mmol/L"]
+)
+def test_equivalent_units_are_one(combine, units):
+    text = lab("unit", *(f"{key},{key + 4},08,{unit}" for key, unit in enumerate(units.split())))
+    assert combine.column("K", text) == "4|5"
+
+
+def test_equivalents_are_not_moles_for_calcium(combine):
+    rows = (f"{key},Calcium,{'4.6,mEq/L' if key % 2 else '2.3,mmol/L'},\n" for key in range(12))
+    assert "different units" in combine(HEADER + "".join(rows), code=2)
+
+
+def test_words_among_numbers_are_results(combine):
+    rows = "1,NEG,08", "1,30,09", "2,4,08", "2,above measuring range,09", "3,QNS,08", "3,100,09", "4,300,08", "5,60,08"
+    assert combine.column("K", lab("", *rows)) == "not detected|4|100|300|60"
+    assert combine.column("K", lab("", *rows), "--take", "highest") == "30|above measuring range|100|300|60"
+    assert combine.column("K", lab("text", "1,,08,>30", "2,4,08,4", "3,5,08,5"), "--value", "text") == ">30|4|5"
+
+
+def test_a_result_without_a_visit_is_placed_by_its_time(combine):
+    rows = ",1,06,P1", ",2,09,P1", "1,3,10,P1", ",4,13,P1", ",5,16,P1", ",6,09,P2"
+    visits = "visit_id,patient_id,start,discharged\n"
+    visits += "1,P1,2024-03-13 08:00,2024-03-13 12:00\n2,P1,2024-03-13 15:00,2024-03-13 20:00\n"
+    assert combine.column("K", lab("patient_id", *rows), *WINDOW, visits=visits) == "2|5"
+    assert combine.column("K", lab("patient_id", *rows), *WINDOW, "--take", "last") == "3|5"
+    assert combine.column("K", lab("patient_id", *rows), *WINDOW, "--from", "-2") == "1|4"
+    assert "1 with no id" in combine.told
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "{d}-MAR-24 {h:02}.30.00.000000 {p}",
+        "{d}MAR2024:{H:02}:30:00",
+        "{d} mars 2024 {H}h30",
+        "{d}. Mär 2024 {H}:30 Uhr",
+        "2024/3/{d} {zh} {h}:30:00",
+        "令和6年3月{d}日 {H}時30分",
+        "113/03/{d} {H}:30",
+        "24/03/{d} {H}:30",
+        "{d}.03.24 {H}:30",
+        "2024-03-{d},{H:02}30",
+    ],
+)
+def test_times_in_any_form(combine, form):
+    def written(day, hour):
+        halves = {"p": ["AM", "PM"][hour > 11], "zh": ["上午", "下午"][hour > 11]}
+        return form.format(d=day, H=hour, h=hour % 12 or 12, **halves)
+
+    names = ("{0}_date,{0}_time" if "," in form else "{0}_date").format
+    samples = (0, 9, 1), (0, 23, 2), (1, 1, 3), (1, 13, 4)
+    results = [f"{day},K,{value},{written(day + later, hour)}" for day in (13, 17) for later, hour, value in samples]
+    visits = "\n".join([f"visit_id,{names('arrival')}", *(f"{day},{written(day, 21)}" for day in (13, 17))])
+    text = "\n".join([f"visit_id,test,value,{names('sample')}", *results])
+    rows = combine(text, "--join", "visits.csv", "--within", "6", "--take", "first", "--take", "last", visits=visits)
+    assert [(row["K (first)"], row["K (last)"]) for row in rows.values()] == [("2", "3")] * 2
+
+
+def test_the_form_of_the_times_is_asked_only_if_it_changes_the_table(combine):
+    text = HEADER + "1,K,4,,03/01/2024 23:00\n1,K,9,,03/02/2024 02:00\n"
+    assert combine.column("K", text) == "4"
+    window = "--within", "6", "--take", "highest"
+    assert "--time-format mdy" in combine(text, *window, code=2)
+    assert combine.column("K", text, *window, "--time-format", "mdy") == "9"
+    counted = HEADER + "1,K,4,,30\n1,K,5,,300\n1,K,9,,400\n1,K,12,,-5\n"
+    assert "--time-format minutes" in combine(counted, *window, code=2)
+    assert combine.column("K", counted, *window, "--time-format", "minutes") == "5"
+
+
+def test_times_without_a_zone_among_others(combine):
+    text = HEADER + "1,K,4,,2024-03-13 10:00\n1,K,9,,2024-03-13 10:30+02:00\n"
+    assert combine.column("K", text) == "4"
+    assert "--time-zone" in combine(text.replace("+02:00", "Z"), code=2)
+    assert combine.column("K", text.replace("+02:00", "Z"), "--time-zone", "America/New_York") == "9"
+
+
+def test_results_with_only_a_date_count_on_the_day_of_the_start(combine):
+    assert combine.column("K", HEADER + "1,K,9,,2024-03-12\n1,K,4,,2024-03-13\n", *WINDOW, visits=VISITS) == "4"
+
+
+def outcomes(combine, header, cells, positive, *flags, code=0):
+    """One visit for each row of the diagnoses, and the first letter of each one's outcome."""
+    results = lab("", *(f"{key},4,08" for key in range(len(cells))))
+    dx = "\n".join([f"visit_id,{header}", *(f"{key},{cell}" for key, cell in enumerate(cells))])
+    flags += tuple(word for name in header.split(",") if name.startswith("dx") for word in ("--code", name))
+    flags += tuple(word for typed in positive.split() for word in ("--positive-code", typed))
+    rows = combine(results, "--diagnoses", "dx.csv", *flags, dx=dx, code=code)
+    return rows if code else "".join(row["outcome"][:1] or "?" for row in rows.values())
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "positive", "expected"),
+    [
+        ("dx", ['"{I21.4,I10}"', "I10/I21.4", "401.9 410.71", "I10", "410429000"], "I21 410", "pppnn"),
+        ("dx", ["41.04", "410.1", "38.9", "389.9"], "410 038", "nppn"),
+        ("dx", ["250", "250.01", "401.9"], "250.00", "pnn"),
+        ("dx", ["I19", "I20.0", "I25.9", "I26", "4111", "415"], "I20-I25 410-414", "nppnpn"),
+        ("dx1,dx2", ["N17.9,I10", "I10,N17.0", "I10,"], "N17", "ppn"),
+        ("dx,version", ["E871,10", "E8788,9", "2761,9"], "E87 276", "pnp"),
+        ("dx,system", ["E878,ICD10CM", "E8788,ICD9CM"], "E87.8", "pn"),
+        ("dx", ["E87.1", "E878.8", "E8788 4019"], "E87", "pnn"),
+        ("dx", ["I26.9G", "I26.9 A", "I26.9Z", "I26.9V", "S72.001A", "Z.n. I26.9"], "I26 S72", "pnn?pn"),
+        ("dx,Sicherheit", ["I26.9,G", "I26.9,A", "I26.9,V"], "I26", "pn?"),
+        ("dx,verification", ["I26,confirmed", "I26,refuted", "I26,entered-in-error", ","], "I26", "pnn?"),
+        ("dx,ruled_out", ["I26,0", "I26,1"], "I26", "pn"),
+        ("dx", ["Sepsis", "Asepsis", "severe sepsis"], "sepsis", "pnp"),
+    ],
+)
+def test_codes_match_by_pattern_within_their_system_if_certain(combine, header, cells, positive, expected):
+    assert outcomes(combine, header, cells, positive, "--no-diagnosis", "unknown") == expected
+
+
+def test_doubts_about_codes_stop_the_work(combine):
+    both = "dx,icd_version", ["V4581,9", "V450XXA,10"], "V45"
+    assert "ICD9:V45" in outcomes(combine, *both, code=2)
+    assert outcomes(combine, *both, "--positive-code", "ICD9:V45") == "pn"
+    assert outcomes(combine, *both, "--diagnoses-if", "icd_version = 10") == "np"
+    assert "lost their leading zeros" in outcomes(combine, "dx", ["389", "4019"], "038", code=2)
+    assert "--diagnoses-if" in outcomes(combine, "dx,certainty", ["I26,confirmed", "I26,dunno"], "I26", code=2)
+
+
+def test_results_over_days_need_a_window_when_there_are_diagnoses(combine):
+    text = HEADER + "1,K,4,,2024-03-13 10:00\n1,LDL,2,,2024-03-22 10:00\n"
+    flags = "--diagnoses", "dx.csv", "--code", "icd", "--positive-code", "I21"
+    assert "--within all" in combine(text, *flags, dx="visit_id,icd\n1,I21\n", code=2)
+    assert "LDL" not in combine(text, *flags, "--within", "24")["1"]
+    assert combine(text, *flags, "--within", "all")["1"]["LDL"] == "2"
+
+
+def test_a_recipe_of_format_2_says_what_it_now_does_otherwise(combine, capsys):
+    def by_recipe(results, codes):
+        Path("results.csv").write_text(results.replace("visit_id", "patient_id"), encoding="utf-8")
+        Path("dx.csv").write_text(f"id,icd\n1,{codes}\n", encoding="utf-8")
+        saved = json.loads((SAMPLES / "protocol-2-ward.json").read_text(encoding="utf-8"))
+        saved["recipe"]["diagnoses"]["link"] = {"key": "id", "to": "patient_id", "columns": ["id", "icd"]}
+        Path("old.json").write_text(json.dumps(saved), encoding="utf-8")
+        assert run_command(["combine", "results.csv", "--recipe", "old.json", "--diagnoses", "dx.csv", "--json"]) == 0
+        return [it["code"] for it in json.loads(capsys.readouterr().out)["notices"] if it["severity"] == "warning"]
+
+    assert by_recipe("visit_id,test,value\n1,K,4\n1,K,5\n2,K,6\n", "I21") == []
+    told = by_recipe(lab("status", "1,7,08,cancelled", "1,4,09,final"), "I10/I21")
+    assert told[0] == "recipe_changed" and {"columns_recognised", "results_withdrawn", "outcomes_changed"} <= set(told)

@@ -13,7 +13,7 @@ import engine
 from app.cli.main import run_command
 from app.panels.patients.many_patients import ManyPatients
 from app.state.combining import EXAMPLE
-from engine.combining import revising
+from engine.combining import proposals
 from engine.combining.again import combine_again
 from engine.model.messages import Cancelled, InputError
 from engine.reading.preview import ENCODINGS
@@ -38,6 +38,9 @@ def finish(user):
     while user.window.combining.dialog:
         last = dialog.next.text() == "&Use this table"
         user.click(dialog.next)
+        if user.window.combining.dialog and last and dialog.draft.combined.questions:
+            user.click(dialog.sheet.go_on)
+            user.click(dialog.next)
         assert not (last and user.window.combining.dialog), user.told
 
 
@@ -100,7 +103,7 @@ def test_what_the_example_tells_its_study_which_outlasts_a_later_export(example)
     finish(example)
     table = example.document.table
     assert example.study == before.study and len(table) < 50
-    assert {own.name for own in table.columns} == {own.name for own in before.table.columns}
+    assert {column.name for column in table.columns} == {column.name for column in before.table.columns}
 
 
 def test_a_saved_recipe_makes_the_same_table_of_the_same_files(example):
@@ -131,7 +134,10 @@ def test_two_units_are_settled_in_the_window(user):
     dialog = user.window.combining.dialog
     for _ in range(4):
         user.click(dialog.next)
-    assert "“Glucose” comes in different units" in user.told and dialog.tests.units.isVisible()
+    assert "“Glucose” comes in different units" in dialog.preview.refusal.text() and dialog.sheet.isVisible()
+    dialog.sheet.reject()
+    user.click(dialog.back)
+    assert dialog.tests.units.isVisible()
     user.type(dialog.tests.units.factors[0], "10", enter=False)
     dialog.tests.list.setCurrentItem(dialog.tests.list.topLevelItem(0))
     QTest.keyClick(dialog.tests.list, Qt.Key.Key_Space)
@@ -141,6 +147,32 @@ def test_two_units_are_settled_in_the_window(user):
     first = rows_of(user.document.source.data)[0]
     written = next(row["result"] for row in rows_of(path.read_bytes()) if row["unit"] == "mg/dL")
     assert float(first["Glucose"]) == pytest.approx(10 * float(written)) and dropped not in first
+
+
+def test_the_whole_row_is_proposed_and_the_rest_is_asked_on_one_sheet(user):
+    rows = [
+        f"V{visit},{test},{value},{status},{origin},{ward},2024-03-13,{hour}:00"
+        for visit in range(100, 130)
+        for test, value, status, origin, ward, hour in (
+            ("K", 7, "cancelled", "a", "ED", 8),
+            ("K", 1, "final", "b", "ED", 9),
+            ("K", 4.5, "final", "a", "ED", 10),
+            ("Na", visit, "final", "a", "ED", 10),
+            ("Na", 99, "final", "a", "ICU", 7),
+        )
+    ]
+    (path := user.folder / "lab.csv").write_text("\n".join(["visit_id,test,value,status,origin,ward,date,time", *rows]))
+    user.command("Combine exports", path)
+    dialog = user.window.combining.dialog
+    assert (dialog.results.roles["status"].value, dialog.results.clock.value) == ("status", "time")
+    user.type(dialog.results.condition, 'ward = "ED"')
+    user.click(dialog.preview.answer)
+    user.click(dialog.sheet.go_on)
+    assert not dialog.preview.answer.isVisible()
+    finish(user)
+    first = rows_of(user.document.source.data)[0]
+    assert (first["K (a)"], first["K (b)"], first["Na"]) == ("4.5", "1", "100")
+    assert combine_again(user.study.recipe, [path])[0].data == user.document.source.data
 
 
 def test_an_export_that_is_opened_as_it_is_cannot_be_run(user):
@@ -154,7 +186,7 @@ def test_an_export_that_is_opened_as_it_is_cannot_be_run(user):
 def test_a_file_that_is_removed_while_another_change_is_read_stays_removed(user):
     user.click(user.window.welcome.examples[-1])
     dialog = user.window.combining.dialog
-    dialog.draft.change("Reading the column", partial(revising.with_column, "unit", ""))
+    dialog.draft.change("Reading the column", partial(proposals.with_column, "unit", ""))
     dialog.visits.remove.click()
     user.wait()
     assert (dialog.draft.exports.joins, dialog.draft.recipe.joins, dialog.draft.recipe.unit) == ((), (), "")
