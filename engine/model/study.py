@@ -472,8 +472,8 @@ OPTIONS = options_of(
     "rules",
     "floors",
     "layer_options",
+    "review.style",
     "review",
     "review.practice_form",
     "review.practice_column",
-    "review.style",
 )

@@ -63,7 +63,7 @@ def case_records(table: DecisionTable, progress: Progress = no_progress) -> list
     rows: dict[tuple[str, ...], list[Case]] = defaultdict(list)
     for case in (*cases, *search.awkward(with_commas=not ambiguous)):
         rows[search.cells(case)].append(case)
-    lines = [["#", *search.real], *([str(at), *map(inert, cells)] for at, cells in enumerate(rows))]
+    lines = [["case (Triwise)", *search.real], *([str(at), *map(inert, cells)] for at, cells in enumerate(rows))]
     csv.writer(text := io.StringIO()).writerows(lines)
     patients = read_new_patients(Source("test_cases.csv", text.getvalue().encode()), table.protocol.measures)
     decisions, taken = apply_protocol(table.protocol, patients), set(map(name_key, search.real))
