@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from engine.model.arrays import Floats
+from engine.model.arrays import Floats, Ints
 from engine.model.table import Column
 
 _PERSON = r"(?:patient|pat|pt|subject|subj|participant|person|study|hospital|nhs|medical record|chart)"
@@ -38,9 +38,9 @@ _SHARED = re.compile(
 )
 _FINDING = re.compile(r"complain|symptom|diagnos|organism|species|drug|medic|finding|reason|histolog|type|group|icd")
 _FULL_NAME = re.compile(r"[^\W\d_][^\d\s]*(?: [^\d\s]+){1,3}")
-_KEY = re.compile(r"\S*\d{4}\S*|(?=.*\d)[\w+/=-]{6,}|\S+@\S+")
+_KEY = re.compile(r"\S*\d{4}\S*|(?=.*\d)[\w+/=-]{6,}|\S+@\S+|(?:\d[ ./-]?){7,}")
 
-FEWEST_IDS = 20  # distinct values, below which a shape says nothing
+_FEWEST_IDS = 20  # distinct values, below which a shape says nothing
 _FEWEST_NAMES = 8
 _MOST_VISITS = 12  # of the median patient, where nothing else speaks for an id
 
@@ -102,35 +102,39 @@ def mark_ids(columns: Sequence[Column]) -> tuple[Column, ...]:
 
 
 def _is_id(column: Column, table: Sequence[Column]) -> bool:
-    if column.not_a_test not in ("", "free_text") or column.ordered or column.unit or column.decimals:
+    if column.not_a_test not in ("", "free_text") or column.unit or column.decimals:
         return False
-    values = column.values[~np.isnan(column.values)]
+    distinct, counts = np.unique(column.values[~np.isnan(column.values)], return_counts=True)
+    if len(distinct) < (_FEWEST_NAMES if column.levels and not column.ordered else _FEWEST_IDS):
+        return False
     if column.levels:
-        counts = np.bincount(values.astype(np.intp))
-        return not _FINDING.search(name_words(column.name)) and _are_id_labels(column.levels, counts[counts > 0])
-    distinct, counts = np.unique(values, return_counts=True)
-    if len(distinct) < FEWEST_IDS or distinct[0] < 0 or np.mean(distinct % 10 == 0) > 0.5:
+        if _FINDING.search(name_words(column.name)) or counts.max() > counts.sum() / 4:
+            return False
+        if _are_names_or_keys(column.levels[:200]):
+            return True
+        # Many short labels of which none is common, as the commonest result of a test always is
+        are_short = all(len(label.split()) <= 3 for label in column.levels[:200])
+        may_be = len(counts) >= _FEWEST_IDS and are_short and counts.max() <= counts.sum() / 10
+        if may_be and 2 <= np.median(counts) <= _MOST_VISITS:
+            return True
+    elif distinct[0] < 0 or np.mean(distinct % 10 == 0) > 0.5 or 1850 <= distinct[0] < distinct[-1] <= 2100:
         return False
-    span = distinct[-1] - distinct[0] + 1
-    if span > 1.05 * len(distinct):
-        return _are_id_numbers(distinct, counts)
-    if distinct[0] >= 1000:  # a measurement thins out at its ends, but years do not
-        return not 1850 <= distinct[0] < distinct[-1] <= 2100
-    starts_a_count = distinct[0] in (0, 1) or distinct[0] >= 100
-    return starts_a_count and any(_is_fixed_by(other, column) for other in table if other is not column)
+    elif distinct[-1] - distinct[0] < 1.05 * len(distinct):  # no gaps, where a measurement thins out at its ends
+        if distinct[0] >= 1000:
+            return True
+        may_be = distinct[0] in (0, 1) or distinct[0] >= 100
+    elif _are_long_numbers(distinct, counts):
+        return True
+    else:  # a weight in grams is as fixed for a patient as an id is, so it passes for one only where there is none
+        has_id = any(other.not_a_test == "id" and is_patient_id_name(other.name) for other in table)
+        may_be = not has_id and np.median(distinct) >= 1000 and np.mean(counts > 1) >= 0.3
+    return bool(may_be) and any(_is_fixed_by(other, column) for other in table if other is not column)
 
 
-def _are_id_labels(labels: Sequence[str], counts: Floats) -> bool:
-    """Many short labels of which none is common, as the commonest result of a test always is."""
-    if len(counts) < _FEWEST_NAMES:
-        return False
-    some, commonest = labels[:200], counts.max() / counts.sum()
-    if np.mean([bool(_FULL_NAME.fullmatch(label)) and _has_capitals(label) for label in some]) >= 0.9:
-        return bool(commonest <= 0.25)
-    if np.mean([bool(_KEY.fullmatch(label)) for label in some]) >= 0.9:
-        return bool(commonest <= 0.25)
-    are_short = all(len(label.split()) <= 3 for label in some)
-    return bool(len(counts) >= FEWEST_IDS and are_short and commonest <= 0.1 and 2 <= np.median(counts) <= _MOST_VISITS)
+def _are_names_or_keys(labels: Sequence[str]) -> bool:
+    """Whether nearly all are like "Ann Ek", or nearly all like 3f9a01c2."""
+    names = [bool(_FULL_NAME.fullmatch(label)) and _has_capitals(label) for label in labels]
+    return bool(max(np.mean(names), np.mean([bool(_KEY.fullmatch(label)) for label in labels])) >= 0.9)
 
 
 def _has_capitals(label: str) -> bool:
@@ -138,7 +142,7 @@ def _has_capitals(label: str) -> bool:
     return words[0][0].isupper() and words[-1][0].isupper()
 
 
-def _are_id_numbers(distinct: Floats, counts: Floats) -> bool:
+def _are_long_numbers(distinct: Floats, counts: Ints) -> bool:
     """Long numbers that are all of one length, or that recur far more often than a measurement would."""
     low, high = np.floor(np.log10(np.quantile(distinct, [0.1, 0.9]) + 1))
     is_sparse = np.median(np.diff(distinct)) >= 10
@@ -151,7 +155,7 @@ def _is_fixed_by(other: Column, key: Column) -> bool:
     both = np.flatnonzero(~np.isnan(key.values + other.values))[:5000]
     order = both[np.argsort(key.values[both], kind="stable")]
     same_key, steps = np.diff(key.values[order]) == 0, np.diff(other.values[order])
-    if same_key.sum() < FEWEST_IDS or np.mean(steps[same_key] != 0) > 0.02:
+    if same_key.sum() < _FEWEST_IDS or np.mean(steps[same_key] != 0) > 0.02:
         return False
     between = steps[~same_key]
     # A pattern that repeats, such as odd and even, is worked out from the number.

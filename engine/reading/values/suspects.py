@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from engine.model.arrays import Floats
+from engine.model.arrays import Floats, Ints
 from engine.model.table import Column, number_text
 from engine.reading.notes import ColumnNotes
 from engine.reading.values.cells import NOT_DETECTED, folded
@@ -43,7 +43,7 @@ def screen_column(column: Column, parsed: Parsed, notes: ColumnNotes) -> Column:
     if _is_personal(column):
         column = replace(column, not_a_test="personal")
     if column.kind != "number":
-        return column
+        return _without_coded_levels(column, notes)
     distinct, counts = np.unique(column.values[~np.isnan(column.values)], return_counts=True)
     if len(distinct) > MEASUREMENT and _SERIAL_DATES[0] <= distinct[0] and distinct[-1] < _SERIAL_DATES[1]:
         return replace(column, not_a_test="date")
@@ -70,12 +70,35 @@ def as_confirmed(column: Column, undetected: Sequence[str] = ()) -> Column:
     if column.if_confirmed is None:
         return column
     sentinels = set(map(number_text, np.intersect1d(column.if_confirmed[np.isnan(column.values)], _CODES)))
+    # The sentinels of a category are its last missing codes, and follow its levels.
+    coded = int(np.nanmax(column.if_confirmed)) + 1 - len(column.levels) if column.levels else 0
+    levels = column.missing_codes[len(column.missing_codes) - coded :]
+    sentinels = set(levels) if column.levels else sentinels
     return replace(
         column,
+        levels=(*column.levels, *levels),
         values=column.if_confirmed,
         if_confirmed=None,
         missing_codes=tuple(code for code in column.missing_codes if code not in sentinels),
         replacements=(*column.replacements, *((cell, "0") for cell in undetected)),
+    )
+
+
+def _without_coded_levels(column: Column, notes: ColumnNotes) -> Column:
+    """Among words, a number such as -99 is no category."""
+    codes = [level for level in column.levels if re.fullmatch(r"-9+|99+", level)]
+    words = [level for level in column.levels if level not in codes]
+    if not codes or len(words) < 2 or any(re.search(r"\d", word) for word in words):
+        return column
+    places = np.array([*map((words + codes).index, column.levels), np.nan])
+    values = places[np.nan_to_num(column.values, nan=-1).astype(np.intp)]
+    notes.add("sentinel", "info", np.flatnonzero(values >= len(words)), codes)
+    return replace(
+        column,
+        levels=tuple(words),
+        values=np.where(values < len(words), values, np.nan),
+        if_confirmed=values,
+        missing_codes=(*column.missing_codes, *codes),
     )
 
 
@@ -84,7 +107,7 @@ def _is_personal(column: Column) -> bool:
     return bool(_PERSONAL_NAMES.search(name_words(column.name))) or telling >= max(1, len(column.levels[:50]) / 4)
 
 
-def _sentinels(distinct: Floats, counts: Floats) -> list[float]:
+def _sentinels(distinct: Floats, counts: Ints) -> list[float]:
     """The usual codes for a missing result that lie far from all other values."""
     is_code = np.isin(distinct, _CODES)
     if counts.sum() < 10:  # so few results do not show how far the others reach
@@ -98,12 +121,13 @@ def _sentinels(distinct: Floats, counts: Floats) -> list[float]:
     return [float(code) for code in distinct[is_code]]
 
 
-def _is_far(code: float, rest: Floats, distinct: Floats, counts: Floats) -> bool:
+def _is_far(code: float, rest: Floats, distinct: Floats, counts: Ints) -> bool:
     low, high = rest[0], rest[-1]
     if code == 9:  # as in 0 for no, 1 for yes and 9 for not known
         return bool(low >= 0 and high <= 3 and (rest % 1 == 0).all())
     if code > 0:
-        return bool(code > max(high + (high - low) / 2, 1.3 * high))
+        is_heaped = counts[distinct == code][0] >= 3
+        return bool(code > 1.25 * high and (is_heaped or code > high + (high - low) / 2))
     if code == -1 and low == 0:  # it may be the next step down
         return bool(len(rest) > MEASUREMENT and (rest[1] < 1 or counts[distinct == -1] > counts[distinct == 0]))
     if low >= 0 and len(rest) > MEASUREMENT:

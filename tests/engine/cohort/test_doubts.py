@@ -63,6 +63,7 @@ def by_person(values):
         ["".join(letters) for letters in draw().choice(list("王李张刘陈杨黄赵"), (40, 5))],
         draw().integers(10**9, 5 * 10**9, 40),
         draw().integers(10_000, 99_999, 40),
+        draw().choice(np.arange(1000, 9999), 40, replace=False),
         range(5001, 5041),
         range(1, 41),
     ],
@@ -132,6 +133,13 @@ def test_a_sentinel_is_missing_for_past_and_new_patients_unless_confirmed(tmp_pa
     assert [patient["decision"] for patient in decisions] == ["order", "rule out"]
     kept = build_cohort(data.table, replace(STUDY, confirmed=("troponin",))).columns["troponin"]
     assert (kept.range[0], kept.missing, kept.missing_codes) == (-99, 0, ())
+
+
+def test_a_sentinel_among_words_is_no_category():
+    table = ward(smoker=["yes", "-99", "no"] * 80)
+    assert (set(table.column("smoker").levels), table.column("smoker").missing) == ({"yes", "no"}, 80)
+    kept = build_cohort(table, replace(STUDY, confirmed=("smoker",))).columns["smoker"]
+    assert (list(map(kept.label, kept.values[:3])), kept.missing_codes) == (["yes", "-99", "no"], ())
 
 
 @pytest.mark.parametrize(
