@@ -182,8 +182,8 @@ def _current_practice(analysis: Analysis, table: Table) -> Result | None:
     _refuse_unpriced_referral(bool((decided.verdict == REFER).any()), "Current practice", analysis)
     metrics = _evaluator(analysis, among).metrics(decided)
     validated = analysis.results[analysis.study.method].held_out is not None
-    held_out = (paths, metrics) if validated else (None, None)
-    return Result("current_practice", protocol, paths, metrics, *held_out, among=among)
+    result = Result("current_practice", protocol, paths, metrics, among=among)
+    return replace(result, held_out_paths=paths, held_out=metrics) if validated else result
 
 
 def _refuse_unpriced_referral(refers: bool, who: str, analysis: Analysis) -> None:

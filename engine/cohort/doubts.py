@@ -75,7 +75,7 @@ def doubt_text(code: str, column: str, count: int, values: Mapping[str, object])
 
 def questions_about(notices: Iterable[Notice]) -> list[Question]:
     """The questions that these notices raise, about a column or about some of its values."""
-    questions = []
+    questions: list[Question] = []
     for notice in notices:
         name, code = notice.column, notice.code
         if code == "not_detected":
@@ -149,7 +149,7 @@ def leak_notices(
 def _leak_reason(column: Column, rows: Ints, sick: Flags, weights: Floats) -> str:
     """A key of `_LEAK_TEXTS`, or nothing."""
     distinct, codes = np.unique(column.values[rows], return_inverse=True)
-    ill, well = np.bincount(codes, weights * sick), np.bincount(codes, weights * ~sick)
+    ill, well = (np.bincount(codes, weights * side).astype(float) for side in (sick, ~sick))
     smaller = min(ill.sum(), well.sum())
     # All that the negative patients have in common, such as a dose of 0 or a blank, against everything else.
     unusual = codes != well.argmax()

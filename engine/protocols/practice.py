@@ -143,7 +143,7 @@ def practice_questions(practice: PracticeColumn, decisions: Column) -> list[Ques
         return []
     if len(values) > MOST_DECISIONS:
         raise InputError(f"“{decisions.name}” has over {MOST_DECISIONS} values. Choose a column of decisions.")
-    questions = []
+    questions: list[Question] = []
     for position in np.argsort(-counts, kind="stable"):
         value = decisions.label(values[position])
         answers = [

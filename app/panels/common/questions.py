@@ -49,7 +49,9 @@ class QuestionList(QWidget):
             choice.setChecked(not position)
             choices.addButton(choice, position)
             if answer.typed:
-                fields[position] = field = QLineEdit(accessibleName=answer.label, maximumWidth=140)
+                fields[position] = field = QLineEdit()
+                field.setAccessibleName(answer.label)
+                field.setMaximumWidth(140)
                 field.textEdited.connect(partial(_tick, choice))
                 field.textEdited.connect(self.changed)
             self._layout.addLayout(row(choice, *([fields[position]] if answer.typed else []), None))
@@ -65,7 +67,8 @@ class QuestionList(QWidget):
         ticked, unticked = group[0].answers
         self._layout.addWidget(Hint(f"Ticked: {ticked.label}. Not ticked: {unticked.label}."))
         for question in group:
-            tick, text = QCheckBox(accessibleName=question.text), _entry(question)
+            tick, text = QCheckBox(), _entry(question)
+            tick.setAccessibleName(question.text)
             tick.setChecked(True)
             tick.toggled.connect(self.changed)
             line = row(tick, text, spacing=4)
@@ -76,7 +79,8 @@ class QuestionList(QWidget):
 
     def _add_menus(self, group: Sequence[Question]) -> None:
         for question in group:
-            menu = QComboBox(accessibleName=question.text)
+            menu = QComboBox()
+            menu.setAccessibleName(question.text)
             menu.addItems([answer.label for answer in question.answers])
             menu.currentIndexChanged.connect(self.changed)
             self._layout.addLayout(led_row(_entry(question), menu))

@@ -51,7 +51,7 @@ class NoticeGroup:
         for notice in self.notices:
             reasons = (notice.values.get(key) for key in ("reason", "answer", "summary"))
             kinds.setdefault((notice.code, notice.file, notice.column == "", *reasons), []).append(notice)
-        sentences = []
+        sentences: list[str] = []
         for first, *others in kinds.values():
             if len(others) < _IN_FULL or not first.column:
                 sentences += map(words, (first, *others))
