@@ -275,7 +275,7 @@ class _Search:
             odd = [f"{level.upper()} ".replace(" ", "  ") for level in measure.levels[:1]] + ["2b?"]
             if cuts := self.cutoffs.of_test[name][:2]:
                 high = int(10 * abs(cuts[-1])) + 1
-                plain += (f"{sign}{number_text(cut)}" for cut in cuts for sign in (" <", ">"))
+                plain += (f"{sign}{cut:.6g}" for cut in cuts for sign in (" <", ">"))
                 odd += [f"{high} H", f"≥{high}", repr(float(np.nextafter(cuts[0] or 1, -np.inf)))]
                 odd += ["1.200" if at % 2 else f"{high},5"] * with_commas
             for cell in (*plain, *odd):

@@ -237,7 +237,8 @@ class Cell:
 
     def _read_number(self, cuts: Sequence[float]) -> None:
         number, sign = self._number(), self._sign()
-        known = [f"WHEN ABS({number}) >= {FAR} THEN 'unread'"]
+        too_fine = f"{sign} <> '' AND {number} <> {self._values.rounded(number, 8)}"  # for the hair below
+        known = [f"WHEN ABS({number}) >= {FAR} OR {too_fine} THEN 'unread'"]
         if cuts:
             close = ", ".join(number_sql(float(f"{cut:.{CLOSE_DIGITS}g}")) for cut in cuts)
             rounded = self._named(self._values.rounded(number, CLOSE_DIGITS), "rounded")

@@ -131,7 +131,7 @@ def test_columns_may_be_typed_as_numbers(kind, dialect):
 def test_the_sql_refers_where_only_apply_can_read_the_cell(dialect):
     step = Step("troponin", Bands((52.0,)), ("rule out", "rule in", "rule out"))
     protocol = Protocol("tree", (Measure(name="troponin"),), (step,), safeguards=Safeguards(no_result="as_routed"))
-    awkward = ["900 H", "900,5", "≥900", "1.200", 51.99999999999999, "9" * 400]
+    awkward = ["900 H", "900,5", "≥900", "1.200", 51.99999999999999, "<52.00000001", "9" * 400]
     decided = queried(protocol, dialect, {"troponin": [*awkward, " <20", 51.9, 24.691358024691358, "52"]})
     assert decided == ["refer"] * len(awkward) + ["rule out"] * 3 + ["rule in"]
 
@@ -149,6 +149,11 @@ def test_the_cases_reach_every_ending_and_both_apply_and_the_sql_pass_them(seed,
     assert not failed(cases, sql)
     others = read(protocol.measures, random_cells(seed, 400, dict.fromkeys(ODD, (None, "failed"))))
     assert ways_of_ending(others) <= ways_of_ending(patients)
+
+
+def test_the_sql_passes_the_cases_of_an_old_file_whose_cut_offs_are_not_round(tmp_path):
+    _, cases, sql, _ = handed_over(load_protocol(FOLDER / "protocol-2-ward.json").protocol, tmp_path)
+    assert len(cases) > 50 and not failed(cases, sql)
 
 
 def test_the_sql_passes_the_cases_of_a_dipstick_as_the_file_spells_them(tmp_path):
