@@ -135,8 +135,8 @@ class Workspace(QSplitter):
         self.prices.choose_file()
 
     def open_protocol(self, path: Path) -> None:
-        self.in_use.open(path)
         self.turn_to("in_use")
+        self.in_use.open(path)
 
     def _select(self, tab: str) -> None:
         self.tabs.setCurrentIndex(KEYS.index(tab))
@@ -153,10 +153,7 @@ class Workspace(QSplitter):
 
     def _follow_stack(self, place: int) -> None:
         """An entry that reveals itself turns the stack, and the tabs follow."""
-        if self._stack.widget(place) is self.results:
-            if self.page not in RESULT_TABS:
-                self._select("versions")  # the only results that hold entries
-        elif self._stack.widget(place) is not self._in_use:
+        if self._stack.widget(place) in (self.data, self.prices, self.options):
             self.tabs.setCurrentIndex(place)
 
     def _show_notices(self) -> None:

@@ -45,14 +45,14 @@ class PriceGrid(TableEntry):
         )
         super().__init__(
             setting,
-            ("Test", "Price", "Group", "Price in the group", "Minutes to result"),
+            ("Test", "Price", "Group", "Price in the group", "Minutes"),
             lambda value: price_form.price_rows(value[0], value[1], document.table),
             lambda rows: price_form.read_price_rows(rows, document.table),
             {0: lambda: document.inputs.test_columns},
             numeric=(1, 3, 4),
         )
         header = self.view.horizontalHeader()
-        for position, width in ((1, 72), (2, 116), (3, 122), (4, 122)):
+        for position, width in ((1, 72), (2, 100), (3, 122), (4, 70)):
             header.setSectionResizeMode(position, header.ResizeMode.Interactive)
             header.resizeSection(position, width)
         self.view.setEditTriggers(self.view.editTriggers() & ~self.view.EditTrigger.SelectedClicked)
@@ -99,14 +99,14 @@ class PricesPage(QWidget):
         self.clear = button("Clear all", lambda: self._set(()))
         words = column(
             PlainLabel("Prices of the tests", bold=True, scale=1.25),
-            Hint("Type them, paste them, or import a file with the columns test and price."),
+            Hint("Type, paste or import each test's price, and its minutes to a result."),
             spacing=2,
         )
         heading = led_row(words, button("&Import…", self.choose_file), button("Paste", self.grid.paste), self.clear)
         self.waiting = TextEntry(
             setting_at(document, "waiting_cost", "cost of waiting"),
             typed.AMOUNT_OR_NOTHING,
-            unit="per patient. A round of tests waits for its slowest result.",
+            unit="per patient. A round waits the minutes of its slowest test.",
             empty="0",
         )
         waiting = form(("An hour's &wait costs", self.waiting))

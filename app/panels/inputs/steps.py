@@ -94,7 +94,7 @@ class Steps(QWidget):
         self.mistakes, self.price_summary = Mistakes(self._document), Hint()
         self.costs = self.mistakes.matrix
         self.prices = button("Prices…", lambda: self.page_wanted.emit("prices"))
-        unit = Hint("per patient, in the same money as the prices")
+        unit = Hint("per patient, in the prices' currency")
         unit.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         return _step(2, "Costs", unit, self.mistakes, led_row(self.price_summary, self.prices))
 

@@ -48,7 +48,7 @@ class OnePatient(QWidget):
                     grid.addWidget(widget, place, across)
         grid.setColumnStretch(0, 1)
         grid.setColumnStretch(1, 1)
-        self._form.setWidget(page := panel(column(grid, None)))
+        self._form.setWidget(page := panel(column(row(grid, 6), None)))
         page.setAutoFillBackground(False)
         self._decide()
 

@@ -24,12 +24,13 @@ class Comparison(QWidget):
         self._wanted: list[str] = []  # once the user has chosen
         self.sides, self.view = (Combo(), Combo(), Combo()), BlockColumn()
         top = row()
-        for word, place, side in zip(("Compare", "with", "and"), ("First", "Second", "Third"), self.sides, strict=True):
+        for word, place, side in zip(("", "with", "and"), ("First", "Second", "Third"), self.sides, strict=True):
             side.setAccessibleName(f"{place} protocol to compare")
             side.activated.connect(self._choose)
-            top.addWidget(PlainLabel(word, bold=True, wrap=False))
+            if word:
+                top.addWidget(PlainLabel(word, wrap=False))
             top.addWidget(side, 1)
-        self.setLayout(column(hairline(), top, self.view, spacing=12))
+        self.setLayout(column(hairline(), PlainLabel("Compare", scale=1.1), top, self.view, spacing=12))
         document.opened.connect(self._wanted.clear)
         document.inputs_changed.connect(self._follow_versions)
 

@@ -16,7 +16,7 @@ from app.panels.results.tree_model import POSITIVE, TreeModel
 from engine.presentation.nodes import Node, NodeTree
 
 INDENTED = 88  # pixels, that the deepest group should not be pushed past
-NARROW, WIDTHS = 520, (50, 68, 66, 90)  # pixels: the tree's, and those of the columns after the first
+NARROW, WIDTHS = 535, (50, 68, 66, 90)  # pixels: the tree's, and those of the columns after the first
 LEAST_LIST_HEIGHT = 180
 FIRST_ROWS = 12  # layers are opened at the start until there are so many groups to see
 MOST_OPENED = 200  # groups at one press, so that the window never stalls

@@ -3,10 +3,9 @@
 from functools import partial
 
 from PySide6.QtCore import QEvent, QPoint
-from PySide6.QtGui import QShowEvent
+from PySide6.QtGui import QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QRadioButton, QToolTip, QWidget
 
-from app.forms.costs import stated_costs
 from app.panels.common.labels import Hint, PlainLabel, tooltip
 from app.panels.common.layout import column, led_row, panel, row, tab_into
 from app.panels.results.controls import LayerControls
@@ -20,7 +19,8 @@ from engine.presentation.layer_views import LAYER_METHOD, RECOMMENDED, LayerView
 from engine.presentation.layers import layer_headline, layer_lead, shown_layer
 from engine.presentation.summary import headline
 
-HEIGHT = 304  # of the tree, and of each plot
+HEIGHT, LOW_HEIGHT = 304, 228  # of the tree and of each plot; the second on a page that is lower than LOW_PAGE
+LOW_PAGE = 480
 REFIT = "layers"  # the key of the job
 SPACE = "Each layer is one more test. It splits the patients who are still undecided into finer groups."
 PICTURE = "The same groups, each as wide as its patients"
@@ -43,7 +43,7 @@ class LayersPage(QWidget):
         self.controls = LayerControls(document, selections)
         self.headline, self.lead = PlainLabel(scale=1.14), Hint()
         self.groups, self.picture = GroupTree(self), SpacePlot()
-        self.plots, self.tables = BlockColumn(selections, HEIGHT, paired=False), BlockColumn(selections)
+        self.plots, self.tables = BlockColumn(selections, paired=False), BlockColumn(selections)
         self._lay_out()
         self.in_use.setChecked(True)
         self.method.toggled.connect(self._switch)
@@ -60,7 +60,6 @@ class LayersPage(QWidget):
 
     def _lay_out(self) -> None:
         groups = self.groups
-        groups.tree.setFixedHeight(HEIGHT)
         self.in_use.setMinimumHeight(self.controls.sizeHint().height())  # so that nothing moves when those are shown
         top = column(
             row(self.in_use, self.method, None, self.controls, spacing=14), self.headline, self.lead, spacing=4
@@ -90,6 +89,11 @@ class LayersPage(QWidget):
         else:
             self._switch()
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        height = LOW_HEIGHT if self.height() < LOW_PAGE else HEIGHT
+        self.groups.tree.setFixedHeight(height)
+        self.plots.set_plot_height(height)
+
     def showEvent(self, event: QShowEvent) -> None:
         self._follow_costs()
 
@@ -106,7 +110,8 @@ class LayersPage(QWidget):
         document, analysis = self._document, self._analysis
         if analysis is None or self.key != LAYER_METHOD or not self.isVisible():
             return
-        costs, options = stated_costs(document.study) or analysis.costs, document.study.layer_options
+        study = document.study
+        costs, options = study.costs if study.costs and not study.implied else analysis.costs, study.layer_options
         if (costs, options) == (self._asked or (analysis.costs, analysis.study.layer_options)) or costs.faults():
             return
         self._asked = costs, options

@@ -36,12 +36,10 @@ VIEWS: dict[type, type[BlockView]] = {
 class BlockColumn(QWidget):
     """Blocks, one below the other. Its widgets are used again, so it does not flicker when figures change."""
 
-    def __init__(
-        self, selections: Selections | None = None, plot_height: int = PLOT_HEIGHT, paired: bool = True
-    ) -> None:
+    def __init__(self, selections: Selections | None = None, paired: bool = True) -> None:
         """If `paired`, plots that follow each other stand side by side."""
         super().__init__()
-        self._plot_height, self._paired = plot_height, paired
+        self._plot_height, self._paired = PLOT_HEIGHT, paired
         self.selections = selections or Selections(self)
         self.views: list[BlockView] = []  # those in use, in reading order
         self._made: dict[type, list[Any]] = defaultdict(list)
@@ -71,6 +69,12 @@ class BlockColumn(QWidget):
         for view in set(before) - set(self.views):
             view.hide()
         self._order_tabs()
+
+    def set_plot_height(self, height: int) -> None:
+        self._plot_height = height
+        for view in self._made[ChartView]:
+            view.plot.setFixedHeight(height)
+            view.plot_height = height
 
     def _spare(self, kind: type[BlockView]) -> Any:
         made, used = self._made[kind], sum(type(view) is kind for view in self.views)

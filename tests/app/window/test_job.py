@@ -244,4 +244,8 @@ def test_the_card_and_the_protocol_are_exported_alone_and_the_protocol_opens_aga
     heart.command("Protocol file", heart.folder / "ours.json")
     heart.command("Open", heart.folder / "ours.json")
     assert heart.space.in_use.isVisible() and heart.space.in_use.name.text() == "ours.json"
+    (heart.folder / "ours.json").write_text("{")
+    heart.command("Answer")
+    heart.command("Open", heart.folder / "ours.json")
+    assert "ours.json" in heart.space.in_use.message.text()
     assert heart.document.fresh

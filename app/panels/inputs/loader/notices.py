@@ -64,6 +64,7 @@ class Notices(QWidget):
             item = QListWidgetItem(self.style().standardIcon(ICONS[group.severity]), group.summary, self.list)
             item.setData(Qt.ItemDataRole.AccessibleDescriptionRole, group.severity)
         self.list.setCurrentRow(min(max(position, 0), len(self.groups) - 1))
+        self.list.setVisible(bool(notices))
         if not notices:
             self._show_group()
 
