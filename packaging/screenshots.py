@@ -68,7 +68,7 @@ def results(user: User) -> None:
     user.run()
     shoot(user, "window")
     layers = user.space.results.show_tab("layers")
-    user.space.results.selections.select(layers.key, 2)
+    user.space.results.selections.select(layers.key, 3)
     shoot(user, "layers")
     user.click(layers.method)
     shoot(user, "layer-method")

@@ -114,9 +114,9 @@ def layer_lead(analysis: Analysis) -> str:
         return " ".join(left_out) or "At these costs a referral never pays, so the layer method has no layers."
     chosen, last = layering.layers[layering.chosen - 1], last_reached(layering)
     sentences = [
-        f"Layer {chosen.layer} is chosen because its balance, the trade-off between the price of the tests and the "
-        f"cost of the decisions, is the least ({chosen.balance:.3f}). There a group is ruled out up to a risk of "
-        f"{words.percent(chosen.beta)} (β), and ruled in from {words.percent(chosen.alpha)} (α)."
+        f"The layer method chooses layer {chosen.layer} because its balance, the trade-off between the price of the "
+        f"tests and the cost of the decisions, is the least ({chosen.balance:.3f}). There a group is ruled out up to "
+        f"a risk of {words.percent(chosen.beta)} (β), and ruled in from {words.percent(chosen.alpha)} (α)."
     ]
     if last < layering.chosen:
         sentences.append(

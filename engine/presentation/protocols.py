@@ -35,7 +35,7 @@ def picture(analysis: Analysis, protocol: Protocol, at_bedside: bool = False) ->
     """The one form from which the protocol can best be followed. At the bedside it has blanks, and no prices."""
     if not can_be_drawn(protocol):
         return Text(
-            f"With {len(protocol.steps):,} steps, this protocol is too large to draw. See “Protocol” for its steps."
+            f"With {len(protocol.steps):,} steps, this protocol is too large to draw. Its steps are listed in words."
         )
     ward = Ward(analysis, protocol, at_bedside)
     drawn: PointsCard | Flowchart

@@ -36,7 +36,7 @@ from engine.reading.preview import sheet_names
 from engine.reading.source import load_source
 
 READING, EXPORTING, AUDITING = "new patients", "export decisions", "save the audit"
-NOTICES_WIDTH, WIDEST_COLUMN = 260, 260
+NOTICES_WIDTH = 260
 BLANKS = (("not done yet", "pending"), ("ordered, but no result", "unavailable"))
 
 
@@ -181,7 +181,7 @@ class ManyPatients(QWidget):
             self.rows.set_rows(rows.headings, rows)
             self.table.resizeColumnsToContents()
             for place in range(len(rows.headings) - 1):  # the path has all the tests, so the note keeps its room
-                self.table.setColumnWidth(place, min(self.table.columnWidth(place), WIDEST_COLUMN))
+                self.table.setColumnWidth(place, min(self.table.columnWidth(place), self.width() // 3))
             self.table.selectRow(0)
             answers = batch.answers[self.blank.value]
             self.tally.setText(f"{batch.patients.table.name}: {answers.tally}")

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from PySide6.QtGui import QShowEvent
+from PySide6.QtGui import QFocusEvent, QShowEvent
 from PySide6.QtWidgets import QStackedWidget, QTabBar, QWidget
 
 from app.panels.common import prompts
@@ -78,6 +78,11 @@ class InUsePage(QWidget):
     def showEvent(self, event: QShowEvent) -> None:
         self._follow_study()
 
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        """Not by a focus proxy, which would make the Tab key skip the choice of protocol and of page."""
+        fields = self.one.fields.values() if self.one.isVisible() else ()
+        (next(iter(fields), self.tabs) if self._shared else self.open_protocol).setFocus()
+
     def _turn(self, place: int) -> None:
         self._stack.setCurrentWidget(self.one if place == ONE else self.many)
         self.many.turn(to_audit=place == AUDIT)
@@ -130,4 +135,3 @@ class InUsePage(QWidget):
             self.one.use(shared)
             self.many.use(shared)
             tab_into(self.tabs, self.one)
-        self.setFocusProxy(next(iter(self.one.fields.values()), self.tabs) if shared else self.open_protocol)

@@ -78,7 +78,7 @@ def test_the_layer_method_has_its_own_headline_and_its_chosen_layer_is_marked(pa
     page = layer_method(pane_of(*simulated()))
     layering, groups = document.analysis.layering, page.groups
     assert f"{layering.held_out.cost.value:,.2f} a patient" in page.headline.text()
-    assert page.lead.text().startswith(f"Layer {layering.chosen} is chosen because")
+    assert page.lead.text().startswith(f"The layer method chooses layer {layering.chosen} because")
     assert groups.tree.currentIndex().siblingAtColumn(1).data() == f"★ {layering.chosen}"
     assert {view.plot.selected for view in page.plots.views} == {layering.chosen - 1}
 
