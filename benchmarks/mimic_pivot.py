@@ -19,26 +19,25 @@ from app.state.home import Home
 from app.window.main import MainWindow
 from tests.app.user import Prompts, User
 
-TWO_UNITS = "51249"  # MCHC, in % and in g/dL, which are the same
 SHARE, HOURS, CODES = 0.2, 24, ("N17", "584")
 
 
 def in_the_window(folder: Path, home: Path) -> pd.DataFrame:
-    """With the proposed columns, window and tests."""
+    """With the proposed window and tests, the numbers alone, and ties in the file's order."""
     script, window = Prompts(), MainWindow(Home(home))
     window.show()
     user = User(window, script, home)
     with patch.multiple(prompts, ask=script.ask, file_to_open=script.choose):
         user.command("Open", folder / "labevents.csv.gz", "Combine…")
         dialog = window.combining.dialog
+        user.pick(dialog.results.roles["worded"], "None")
         user.click(dialog.next)
+        user.pick(dialog.visits.ties, "The file's order")
         user.click(dialog.visits.add, folder / "admissions.csv.gz")
         for box in dialog.visits.takes.values():
             if not box.isChecked():
                 box.click()
         user.click(dialog.next)
-        assert TWO_UNITS in dialog.tests.units.title.text()
-        user.type(dialog.tests.units.factors[0], "1", enter=False)
         user.click(dialog.next)
         user.click(dialog.outcome.add, folder / "diagnoses_icd.csv.gz")
         user.type(dialog.outcome.prefixes, " ".join(CODES))
@@ -48,8 +47,11 @@ def in_the_window(folder: Path, home: Path) -> pd.DataFrame:
 
 def by_pandas(folder: Path) -> pd.DataFrame:
     labs = pd.read_csv(folder / "labevents.csv.gz", parse_dates=["charttime"])
-    visits = pd.read_csv(folder / "admissions.csv.gz", parse_dates=["admittime"])
+    visits = pd.read_csv(folder / "admissions.csv.gz", parse_dates=["admittime", "dischtime"])
     diagnoses = pd.read_csv(folder / "diagnoses_icd.csv.gz", dtype={"icd_code": str})
+    loose = labs[labs.hadm_id.isna()].drop(columns="hadm_id").reset_index().merge(visits, on="subject_id")
+    loose = loose[loose.charttime.between(loose.admittime, loose.dischtime)]
+    labs["hadm_id"] = labs.hadm_id.fillna(loose.sort_values("admittime").groupby("index").hadm_id.last())
     labs = labs.merge(visits[["hadm_id", "admittime"]]).astype({"hadm_id": int})
     patients = labs.groupby("hadm_id").subject_id.first()
     labs = labs[labs.charttime.between(labs.admittime, labs.admittime + pd.Timedelta(hours=HOURS))]
@@ -57,9 +59,9 @@ def by_pandas(folder: Path) -> pd.DataFrame:
     labs = labs[labs.groupby("itemid").hadm_id.transform("nunique") >= SHARE * len(patients)]
     values = labs.groupby(["hadm_id", "itemid"]).valuenum
     takes = {"first": values.first(), "last": values.last(), "lowest": values.min(), "highest": values.max()}
-    takes["second"] = values.agg(lambda own: own.iloc[1] if len(own) > 1 else np.nan)
+    takes["second"] = values.agg(lambda repeats: repeats.iloc[1] if len(repeats) > 1 else np.nan)
     takes["change"] = takes["second"] - takes["first"]
-    table = pd.concat([own.unstack().add_suffix(f" ({take})") for take, own in takes.items()], axis=1)
+    table = pd.concat([taken.unstack().add_suffix(f" ({take})") for take, taken in takes.items()], axis=1)
     table = table.reindex(patients.index).copy()
     positive = table.index.isin(diagnoses.hadm_id[diagnoses.icd_code.str.startswith(CODES)])
     return table.assign(subject_id=patients, outcome=np.where(positive, "positive", "negative"))

@@ -147,7 +147,7 @@ def _combine(exports: Exports, recipe: Recipe, calendar: Calendar, progress: Pro
         *_reading_notices(exports, recipe, calendar),
     ]
     questions = [
-        *(ask_about_values(recipe.status, it, export.name, "--results-if") for it in [results.strange_statuses] if it),
+        *(ask_about_values(name, values, export.name, "--results-if") for name, values in results.strange.items()),
         *_ask_about_repeats(pivot, bool(recipe.time)),
         *(_ask_about_units(test) for test in tests if test.columns and test.units.unsettled),
         *(outcome.questions if outcome else ()),

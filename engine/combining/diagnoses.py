@@ -25,7 +25,7 @@ _LONGEST_ICD9 = 5  # digits; a longer number is a concept, whose first digits sa
 # A comma before one or two last digits is a decimal comma, as in 584,9. German codes may end in their certainty.
 _CODE = re.compile(
     r"(?<![A-Z\d.])(?P<stem>[A-Z]*\d[A-Z\d]*)(?:\.(?P<detail>[A-Z\d]+)|\.-|,(?P<decimals>\d\d?)(?![\d.]))?"
-    r"(?:[†*!+]?[ (]*(?<![A-Z\d])(?P<mark>[GVAZ])[LRB]?(?![A-Z\d.]))?"
+    r"(?:[†*!+]?[ (]*(?<![A-Z\d])(?P<mark>[GVAZ])[LRB]?(?= *(?:$|[,;|/)\]}]|[A-Z]\d)))?"
 )
 _MARKED = re.compile(r"([A-Z]\d{2,4})([GVAZ])[LRB]?")
 _PATTERN = re.compile(r"(?:(?:ICD-?)?(9|10):)?([A-Z]*\d[A-Z\d.]*?)(?:\.?[-*%]|\.X+|\.)?(?: ?- ?([A-Z]?\d[A-Z\d.]*))?")
@@ -51,7 +51,7 @@ class Pattern(NamedTuple):
     words: str = ""
 
     def fits(self, key: str) -> bool:
-        if key[:1].isdigit() != self.low[:1].isdigit() or len(key) < len(self.low.rstrip("0")):
+        if key[:1].isdigit() != self.low[:1].isdigit():
             return False
         return bool(self.low) and self.low <= key[: len(self.low)] and key[: len(self.high)] <= self.high
 
@@ -288,7 +288,7 @@ def _find_codes(entries: Entries, positive: Sequence[str], name: str) -> tuple[d
 
 
 def ask_about_values(column: str, values: Sequence[str], file: str, flag: str) -> Question:
-    """The question about statuses or certainties that are not understood. `flag` filters that file."""
+    """The question about statuses, comparators or certainties that are not understood. `flag` filters that file."""
     others = " and ".join(f"{name_text(column)} <> {value_text(value)}" for value in values)
     answers = Answer("Leave those rows out", flag, (others,)), Answer("Every row counts", "--ignore", (column,))
     text = f"In {file}, “{column}” has values whose meaning is not known. Do those rows count?"

@@ -251,7 +251,10 @@ def _best(groups: Ints, repeats: Repeats, which: str) -> Ints:
     firsts = np.flatnonzero(np.diff(groups, prepend=-1))
     if which in ("first", "last"):
         return firsts if which == "first" else np.append(firsts[1:], len(groups))[: len(firsts)] - 1
-    return np.lexsort((repeats.sizes if which == "lowest" else -repeats.sizes, groups))[firsts]
+    ranks = repeats.sizes if which == "lowest" else -repeats.sizes
+    if np.isfinite(repeats.series.numbers).any():  # a word that is not understood may lie beyond every number
+        ranks[np.isnan(ranks)] = np.finfo(float).min
+    return np.lexsort((ranks, groups))[firsts]
 
 
 def _choose(repeats: Repeats, take: Take, ties: Ties) -> tuple[Ints, ...]:

@@ -111,7 +111,10 @@ def recognise_results(export: Export, recipe: Recipe) -> Recipe:
     free_names = [name for name in export.names if name not in used]
     if recipe.status and not recipe.sample:
         recipe = replace(recipe, sample=_first_that(free_names, is_called, names.SAMPLE_ID))
-    recipe = replace(recipe, time=recipe.time or _time_column(export, free_names))
+    if not recipe.time:
+        recipe = replace(recipe, time=_time_column(export, free_names))
+    elif date := export.has(recipe.time) and _date_of(export, export.spelling(recipe.time)):
+        recipe = replace(recipe, time=date, clocks=(*recipe.clocks, (date, recipe.time)))
     if recipe.time_format is None and export.has(recipe.time) and recipe.time and recipe.time not in export.dates:
         steps: list[Any] = [step for step, pattern in names.STEPS.items() if mentions(pattern, recipe.time)]
         recipe = replace(recipe, time_format=steps[0] if len(steps) == 1 else None)
@@ -132,15 +135,16 @@ def _holds_units(export: Export, column: Column) -> bool:
 
 
 def _holds_comparators(export: Export, column: Column) -> bool:
-    signs = [names.comparator_of(text) for text in _values(export, column.name)]
+    values = _values(export, column.name)
+    signs = list(map(names.comparator_of, values))
     if mentions(names.COMPARATOR, column.name):  # but an operator may be a person
-        return any(signs) or None not in signs
-    return None not in signs and any(signs)
+        return any(signs) or None not in signs or "ompar" in column.name.lower()
+    return any(signs) and (None not in signs or (len(signs) <= FEW_VALUES and not {"<", ">"}.isdisjoint(values)))
 
 
 def _holds_statuses(export: Export, column: Column) -> bool:
     values = _values(export, column.name)
-    if len(values) > 2 * FEW_VALUES:
+    if len(values) > 2 * FEW_VALUES or {"A", "N"} <= set(values):  # abnormal and normal
         return False
     understood = [text for text in values if names.status_of(text, column.name) is not None]
     if names.status_of("1", column.name) is not None:  # it is named for one status, as “cancelled” is
@@ -198,7 +202,7 @@ def with_clocks(exports: Exports, recipe: Recipe) -> Recipe:
 
 
 def _clock_of(export: Export, date: str, free: Sequence[str]) -> str:
-    """The column that has the date's name but for the word for a time, or else that of times of day just after it."""
+    """The column with the date's name but for the word for a time, or else the times of day that stand beside it."""
 
     def stem(name: str) -> str:
         words = r"date|datum|fecha|\bdata\b|\bdt\b|\bday\b|uhr|日期|日付|日|\W"
@@ -207,14 +211,21 @@ def _clock_of(export: Export, date: str, free: Sequence[str]) -> str:
     for name in sorted(free, key=lambda name: stem(name) != stem(date)):
         written = export.head_times(name)
         is_twin = stem(name) == stem(date) and mentions(names.CLOCK, name)
-        is_next = export.names.index(name) == export.names.index(date) + 1 and not written.days.texts
+        is_beside = len(export.dates) == 1 or export.names.index(name) == export.names.index(date) + 1
+        may_be = is_twin or (is_beside and not written.days.texts)
         if (
-            (is_twin or is_next)
+            may_be
             and are_clocks(written.with_clocks(written))
             and (name not in export.dates or _has_clock(export, name))
         ):
             return name
     return ""
+
+
+def _date_of(export: Export, clock: str) -> str:
+    """The column of dates that these times of day belong to, if that is what they are."""
+    dates = () if clock in export.dates else _result_dates(export)
+    return next((date for date in dates if not _has_clock(export, date) and _clock_of(export, date, [clock])), "")
 
 
 def date_columns(exports: Exports, recipe: Recipe) -> list[str]:
@@ -347,6 +358,8 @@ def _recognise_diagnoses(export: Export, choice: Diagnoses, ignored: Sequence[st
 
     def holds_systems(name: str) -> bool:
         known = [text for text in values[name] if names.system_of(text)]
+        if set(values[name]) == {"9", "10"}:
+            return True
         return bool(known) and (
             mentions(names.SYSTEM, name) or all(re.search("(?i)icd|cim|cie", text) for text in known)
         )

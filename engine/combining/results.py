@@ -2,8 +2,9 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -53,14 +54,14 @@ class Series:
 
 @dataclass(frozen=True, eq=False)
 class Results:
-    """All but `series` and `strange_statuses` are as long as the export."""
+    """The ids, the tests and the statuses are as long as the export."""
 
     ids: Texts  # blank also for a row that does not count
     tests: Texts  # likewise
     filtered: int  # rows that fail the recipe's condition
     series: tuple[Series, ...]
     statuses: Ints | None
-    strange_statuses: tuple[str, ...]  # that are not understood
+    strange: dict[str, list[str]]  # by column, the statuses and comparators that are not understood
 
 
 def used_columns(export: Export, recipe: Recipe) -> set[str]:
@@ -146,7 +147,7 @@ def _read(export: Export, recipe: Recipe, progress: Progress) -> Results:
             "--test",
         )
     values = _values(export, recipe)
-    units = export.texts(recipe.unit).mapped(_as_unit) if recipe.unit else Texts.blank(len(ids))
+    units = export.texts(recipe.unit).mapped(_stated) if recipe.unit else Texts.blank(len(ids))
     usable = np.flatnonzero(groups.codes != BLANK).astype(np.int32)
     by_group = usable[np.argsort(groups.codes[usable].astype(np.int16), kind="stable")]
     ends = np.cumsum(np.bincount(groups.codes[usable], minlength=len(groups.texts)))
@@ -155,7 +156,9 @@ def _read(export: Export, recipe: Recipe, progress: Progress) -> Results:
         if len(positions):
             series.append(_series(export, group, positions, values.take(positions), units.take(positions), mark))
         progress("Reading the values", end / len(usable))
-    return Results(ids, tests, filtered, tuple(series), *_statuses(export, recipe, tests.codes != BLANK))
+    return Results(
+        ids, tests, filtered, tuple(series), _statuses(export, recipe), _strange(export, recipe, tests.codes != BLANK)
+    )
 
 
 def _kinds(export: Export, recipe: Recipe, length: int) -> Texts:
@@ -163,7 +166,7 @@ def _kinds(export: Export, recipe: Recipe, length: int) -> Texts:
     kinds = Texts.blank(length)
     for name in filter(None, (recipe.specimen, *recipe.split_by)):
         spellings: dict[str, str] = {}
-        column = export.texts(name).mapped(_as_unit)
+        column = export.texts(name).mapped(_stated)
         column = column.mapped(lambda text: spellings.setdefault(name_key(text), text))  # noqa: B023
         if name == recipe.specimen:
             column = column.mapped(lambda text: "" if vocabulary.is_blood(text) else text)
@@ -174,7 +177,7 @@ def _kinds(export: Export, recipe: Recipe, length: int) -> Texts:
 def _values(export: Export, recipe: Recipe) -> Texts:
     values = export.texts(recipe.value)
     if recipe.worded:
-        values = values.paired(export.texts(recipe.worded), lambda value, words: value if _as_unit(value) else words)
+        values = values.paired(export.texts(recipe.worded), lambda value, words: value if _stated(value) else words)
     if recipe.comparator:
         signs = export.texts(recipe.comparator).mapped(lambda text: vocabulary.comparator_of(text) or "")
         values = values.paired(signs, lambda value, sign: sign + value if sign and _is_bare(value) else value)
@@ -185,17 +188,27 @@ def _is_bare(text: str) -> bool:
     return (token := parse_cell(text)).kind == "number" and not token.bound
 
 
-def _statuses(export: Export, recipe: Recipe, counting: Flags) -> tuple[Ints | None, tuple[str, ...]]:
-    """A column that the recipe's condition reads is left to it, but for the standard values."""
+def _statuses(export: Export, recipe: Recipe) -> Ints | None:
     if not recipe.status:
-        return None, ()
-    column = export.texts(recipe.status).mapped(_as_unit)
-    meanings = {text: vocabulary.status_of(text, recipe.status) for text in column.texts}
-    statuses = column.spread([Status.FINAL if it is None else it for it in meanings.values()], Status.FINAL, np.int8)
-    present = column.take(counting).texts
-    is_filtered = export.spelling(recipe.status) in export.columns_in(recipe.only_if, "--results-if")
-    strange = () if is_filtered or len(present) < 2 else tuple(text for text in present if meanings[text] is None)
-    return statuses, strange
+        return None
+    column = export.texts(recipe.status)
+    meanings = (vocabulary.status_of(text, recipe.status) for text in column.texts)
+    return column.spread([Status.FINAL if status is None else status for status in meanings], Status.FINAL, np.int8)
+
+
+def _strange(export: Export, recipe: Recipe, counting: Flags) -> dict[str, list[str]]:
+    """A column that the recipe's condition reads is left to that, and one with a single value tells nothing apart."""
+    readers: dict[str, Callable[[str], object]] = {
+        recipe.status: partial(vocabulary.status_of, column=recipe.status),
+        recipe.comparator: vocabulary.comparator_of,
+    }
+    filtered, strange = export.columns_in(recipe.only_if, "--results-if"), {}
+    for name in filter(None, readers):
+        column = export.texts(name).take(counting).mapped(_stated)
+        varies = len(column.texts) + (column.codes == BLANK).any() > 1
+        if varies and export.spelling(name) not in filtered:
+            strange[name] = [text for text in column.texts if readers[name](text) is None]
+    return {name: texts for name, texts in strange.items() if texts}
 
 
 def _whole(values: Texts, name: str) -> Iterator[Parsed]:
@@ -203,7 +216,8 @@ def _whole(values: Texts, name: str) -> Iterator[Parsed]:
     yield parse_column(values.cells(), ColumnChoice(name))
 
 
-def _as_unit(text: str) -> str:
+def _stated(text: str) -> str:
+    """The cell, unless it only says that there is nothing."""
     return "" if parse_cell(text).kind in ("missing", "dash") else tidy(text)
 
 

@@ -15,7 +15,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import numpy as np
 import pandas as pd
 
-from engine.combining.texts import BLANK, Texts, TextsBuilder
+from engine.combining.texts import BLANK, Texts, TextsBuilder, as_id
 from engine.model.arrays import Flags, Floats, Ints
 from engine.model.messages import InputError
 from engine.model.recipe import TimeFormat
@@ -54,6 +54,7 @@ _ERAS = {
     "民國": 1911,
     "民国": 1911,
 }  # year 0
+_NO_DATE = "0000-00-00"  # as MySQL writes a blank
 _BUDDHIST_YEARS = 543
 _SPREADSHEET_DAYS = (20_000, 80_000)  # 1954 to 2119
 _SPREADSHEET_EPOCH = 25_569  # its number for 1970
@@ -105,7 +106,7 @@ class TimesBuilder:
 
     def finish(self) -> WrittenTimes:
         days, clocks = (builder.finish() for builder in self._parts)
-        return WrittenTimes(days.mapped(lambda day: "" if parse_cell(day).kind in ("missing", "dash") else day), clocks)
+        return WrittenTimes(days.mapped(lambda day: "" if day == _NO_DATE or not as_id(day) else day), clocks)
 
 
 def split_times(column: Texts) -> WrittenTimes:

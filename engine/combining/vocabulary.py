@@ -152,7 +152,7 @@ _IN_ERROR = r"(?:entered )?in error|erron\w*|error|withdrawn|retracted|zuruckgez
 _STATUSES = _patterns(
     {
         Status.RETRACTED: r"[wd]|wrong(?: \w+)?|delete\w*|geloscht|supprime\w?|eliminado|削除",
-        Status.VOID: rf"[xino]|{_CANCELLED}|{_IN_ERROR}|reject\w*|rejete\w?|rechazado|verworfen|not (?:done|performed)"
+        Status.VOID: rf"[xio]|{_CANCELLED}|{_IN_ERROR}|reject\w*|rejete\w?|rechazado|verworfen|not (?:done|performed)"
         r"|discontinued|aborted|cannot be obtained",
         Status.PRELIMINARY: r"[prs]|pr[e]?lim\w*(?: result)?|partial|registered|pending|in (?:process|progress)|interim"
         r"|un(?:verified|validated)|provis\w*|vorlaufig|vorbefund|voorlopig",
@@ -177,21 +177,24 @@ _CERTAINTIES = _patterns(
 _WORDS = _patterns(
     {
         Word.BELOW: r"neg(?:ati\w*)?|none(?: seen| detected)?|nil|absent\w?|ausente|assente|non ?react\w*|[<].*"
-        r"|(?:below|under|unter|inferi\w*)\b.*|(?:too )?low|lo|nicht nachweisbar|n n|(?:non|no|not) dete[ck]t\w*"
+        r"|(?:below|under|unter|inferi\w*)\b.*|(?:\w+ ){0,3}(?:low|niedrig|unterschritten|ba[sj]o?)|lo"
+        r"|nicht nachweisbar|n n|(?:non|no|not) dete[ck]t\w*"
         r"|indetect\w*|陰性|阴性|음성|отриц\w*",
         Word.TRACE: r"tr|traces?|spur(?:en)?|trazas?|tracce",
-        Word.ABOVE: r"[>].*|(?:above|over|uber|oberhalb|superi\w*|exceeds?)\b.*|(?:too )?high|hi|tntc|too numerous.*",
+        Word.ABOVE: r"[>].*|(?:above|over|uber|oberhalb|superi\w*|exceeds?)\b.*|hi|tntc|too numerous.*|pos(?:iti\w*)?"
+        r"|(?:\w+ ){0,3}(?:high|hoch|uberschritten|alto|eleve)|陽性|阳性",
         Word.NO_RESULT: r"|.*\b(?:h(?:ae|a|e)?moly[sz]\w*|h?emoli[sz]\w*|clot\w*|geronnen|coagul\w*|lip(?:ae|a|e)mi\w*"
         r"|icteri\w*|insuff?ici\w*|qns|tnp|contaminat\w*|unsuitable|reject\w*|pending|folgt|to follow|en cours"
         r"|pendiente|not (?:done|performed|tested|received|available|reported)|unable|no (?:sample|specimen|result)"
-        rf"|kein material|see|siehe|voir|comment\w*|hold|{_CANCELLED}|{_IN_ERROR}|溶血)\b.*",
+        rf"|kein material|see|siehe|voir|comment\w*|hold"
+        rf"|sample|specimen|lost|leak\w*|missing|repeat|{_CANCELLED}|{_IN_ERROR}|溶血)\b.*",
     }
 )
 _COMPARATORS = _patterns(
     {
-        "<": r"<|lt|less(?: than)?|below|4171756",  # the numbers are OMOP's concepts
+        "<": r"<|lt|less(?: than)?|below|kleiner(?: als)?|4171756",  # the numbers are OMOP's concepts
         "<=": r"<=|=<|le|lte|4171754",
-        ">": r">|gt|(?:greater|more)(?: than)?|above|4172704",
+        ">": r">|gt|(?:greater|more)(?: than)?|above|gr(?:o|oe)sser(?: als)?|4172704",
         ">=": r">=|=>|ge|gte|4171755",
         "": r"==?|eq?|equals?|4172703|0",
     }
@@ -231,6 +234,8 @@ def status_of(text: str, column: str = "") -> Status | None:
 
 def certainty_of(text: str, column: str = "") -> Certainty | None:
     """What a cell of this column says of its diagnosis, or None if it is not understood."""
+    if re.search("confirm|gesichert", column.lower()) and (_YES.fullmatch(_plain(text)) or _NO.fullmatch(_plain(text))):
+        return Certainty.CONFIRMED if _YES.fullmatch(_plain(text)) else Certainty.SUSPECTED
     return _marked(_CERTAINTIES, text, column, Certainty.CONFIRMED)
 
 

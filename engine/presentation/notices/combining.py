@@ -68,7 +68,7 @@ WORDING: Wording = {
     "specimens_apart": "Tests in different specimens, or of different kinds, have columns of their own: {tests}.",
     "words_passed_over": ("Passed over {count:remark} in place of a result, in {tests}.", "They read {cells}."),
     "words_as_results": ("Kept {count:result} in words among the numbers of {tests}.", "They read {cells}."),
-    "words_without_order": "Some words in {tests} have no order. A number was taken before them, or else the first.",
+    "words_without_order": "Some words in {tests} have no order. They were taken as written, before any number.",
     "other_units_left_out": "Left out {count:result} not in the chosen unit, in {tests}.",
     "units_converted": "Converted {count:result} by a factor, in {tests}.",
     "units_equivalent": "Took equivalent units for one, in {tests}.",

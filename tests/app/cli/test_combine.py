@@ -240,6 +240,7 @@ def test_other_ways_to_withdraw_a_result(combine):
 def test_a_comparator_goes_before_its_number(combine, signs):
     text = lab(signs[0], *(f"{key},14,08,{sign}" for key, sign in enumerate(signs[1:])))
     assert combine.column("K", text) == "<14|14|>=14"
+    assert "“about”" in combine(text + "3,K,14,2024-03-13 08:00,about\n", code=2)
 
 
 def test_specimens_are_kept_apart_but_blood_is_blood(combine):
@@ -293,6 +294,7 @@ def test_words_among_numbers_are_results(combine):
     rows = "1,NEG,08", "1,30,09", "2,4,08", "2,above measuring range,09", "3,QNS,08", "3,100,09", "4,300,08", "5,60,08"
     assert combine.column("K", lab("", *rows)) == "not detected|4|100|300|60"
     assert combine.column("K", lab("", *rows), "--take", "highest") == "30|above measuring range|100|300|60"
+    assert combine.column("K", lab("", *rows, "5,za wysoki,09"), "--take", "highest").endswith("|za wysoki")
     assert combine.column("K", lab("text", "1,,08,>30", "2,4,08,4", "3,5,08,5"), "--value", "text") == ">30|4|5"
 
 
@@ -346,6 +348,12 @@ def test_the_form_of_the_times_is_asked_only_if_it_changes_the_table(combine):
     assert combine.column("K", counted, *window, "--time-format", "minutes") == "5"
 
 
+@pytest.mark.parametrize("named", [(), ("dzień",), ("godzina",), ("godzina", "dzień")])
+def test_a_date_and_a_time_of_day_apart_whichever_is_named(combine, named):
+    text = "visit_id,dzień,test,value,godzina\n1,14.03.2024,K,3,08:00\n1,13.03.2024,K,4,10:00\n1,13.03.2024,K,5,9:00\n"
+    assert combine.column("K", text, *(word for name in named for word in ("--time", name))) == "5"
+
+
 def test_times_without_a_zone_among_others(combine):
     text = HEADER + "1,K,4,,2024-03-13 10:00\n1,K,9,,2024-03-13 10:30+02:00\n"
     assert combine.column("K", text) == "4"
@@ -381,6 +389,8 @@ def outcomes(combine, header, cells, positive, *flags, code=0):
         ("dx", ["I26.9G", "I26.9 A", "I26.9Z", "I26.9V", "S72.001A", "Z.n. I26.9"], "I26 S72", "pnn?pn"),
         ("dx,Sicherheit", ["I26.9,G", "I26.9,A", "I26.9,V"], "I26", "pn?"),
         ("dx,verification", ["I26,confirmed", "I26,refuted", "I26,entered-in-error", ","], "I26", "pnn?"),
+        ("dx,confirmed", ["I26,0", "I26,1"], "I26", "?p"),
+        ("dx", ["I21.4 A non-ST infarction", "ICD10:I214", "I21.4 (ruled out)"], "I21", "ppn"),
         ("dx,ruled_out", ["I26,0", "I26,1"], "I26", "pn"),
         ("dx", ["Sepsis", "Asepsis", "severe sepsis"], "sepsis", "pnp"),
     ],

@@ -73,7 +73,8 @@ def test_from_two_raw_files_to_a_pack_and_on_to_new_patients(user, capsys):
     analysis = user.run()
     assert (len(analysis.cohort), analysis.cohort.positive.sum()) == (387, positives)
     assert len(set(analysis.cohort.person)) < 387
-    user.command("Committee pack", pack := user.folder / "pack")
+    user.command("Committee pack", user.folder)
+    (pack,) = user.folder.glob("pack-*")
     assert "Troponin T" in pdf_text(pack / "bedside-card.pdf")
     protocol = (pack / "protocol.json").read_text(encoding="utf-8")
     assert "TNT" in protocol and "V200" not in protocol and "P100" not in protocol
