@@ -31,7 +31,7 @@ from engine.model.safeguards import Condition
 from engine.model.study import Study
 from engine.model.table import YES_NO, Column, Table, matching, name_key
 from engine.reading.notes import counted, quoted, rows_notice
-from engine.reading.values.suspects import as_confirmed
+from engine.reading.values.suspects import as_confirmed, with_likely_sentinels
 
 _LEAST_CASES = 2
 
@@ -72,7 +72,9 @@ def build_cohort(table: Table, study: Study) -> Cohort:
     offered = [test for test in tests if test.name not in cohort.not_offered]
     blanks_count = {test.name for test in offered} - set(cohort.estimated)
     doubts = _doubt_notices(table, study, offered, analysed, positive, blanks_count)
-    return replace(cohort, notices=(*cohort.notices, *doubts))
+    confirmed = found(table, study.confirmed)
+    coded = tuple(test if test.name in confirmed else with_likely_sentinels(test) for test in cohort.tests)
+    return replace(cohort, tests=coded, notices=(*cohort.notices, *doubts))
 
 
 def _with_confirmations(table: Table, study: Study) -> Table:

@@ -65,6 +65,17 @@ def screen_column(column: Column, parsed: Parsed, notes: ColumnNotes) -> Column:
     )
 
 
+def with_likely_sentinels(test: Column) -> Column:
+    """The test with missing codes for the sentinels that its past results lack, but a new patient's may hold."""
+    if test.usual is None or test.range is None or test.range[0] < 0:
+        return test
+    low, high = test.usual
+    # Only where results keep within narrow bounds, as a pulse does, can 999 be no result.
+    is_beyond = high <= 8 * low and 3 * test.range[1] <= 999
+    codes = (*test.missing_codes, "-99", "-999", *["999"] * is_beyond)
+    return replace(test, missing_codes=tuple(dict.fromkeys(codes)))
+
+
 def as_confirmed(column: Column, undetected: Sequence[str] = ()) -> Column:
     """The column for a user who says that its odd values are real: sentinels are results, and `undetected` cells 0."""
     if column.if_confirmed is None:

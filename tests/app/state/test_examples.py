@@ -5,6 +5,7 @@ import pytest
 
 from app.state.examples import EXAMPLES
 from engine.analysis.run import analyse
+from engine.cohort.doubts import questions_about
 from engine.model.costs import RULE_IN, RULE_OUT
 from engine.model.messages import no_progress
 from engine.scoring.routing import endings
@@ -14,7 +15,7 @@ from engine.scoring.routing import endings
 def test_an_example_runs_with_a_label_for_every_test_and_value_names_that_exist(example):
     inputs = example.read(no_progress)
     analysis = analyse(inputs.table, replace(inputs.study, folds=0, method="threshold"))
-    assert len(analysis.cohort) == len(inputs.table)
+    assert len(analysis.cohort) == len(inputs.table) and not questions_about(analysis.all_notices)
     for test in analysis.cohort.tests:
         assert test.caption and set(dict(test.value_names)) <= set(test.levels or "01"), test.name
     assert ("current_practice" in analysis.results) == (example.name == "chest-pain")

@@ -8,6 +8,7 @@ import pytest
 import engine
 from engine.analysis.run import analyse
 from engine.cohort.build import build_cohort
+from engine.cohort.new_patients import typed_patient
 from engine.cohort.roles import propose_positive
 from engine.model.costs import Costs
 from engine.model.messages import Notice, OpenQuestions, group_questions
@@ -133,6 +134,13 @@ def test_a_sentinel_is_missing_for_past_and_new_patients_unless_confirmed(tmp_pa
     assert [patient["decision"] for patient in decisions] == ["order", "rule out"]
     kept = build_cohort(data.table, replace(STUDY, confirmed=("troponin",))).columns["troponin"]
     assert (kept.range[0], kept.missing, kept.missing_codes) == (-99, 0, ())
+
+
+def test_a_new_patients_sentinel_is_missing_though_no_past_patient_had_it():
+    cohort = build_cohort(ward(sbp=draw().normal(130, 15, COUNT).round()), STUDY)
+    for typed, blanks in (("-99", [True, True]), ("999", [False, True]), ("99", [False, False])):
+        patient = typed_patient(cohort.measures(cohort.columns), dict.fromkeys(cohort.columns, typed))
+        assert [patient.blank[name][0] for name in ("troponin", "sbp")] == blanks
 
 
 def test_a_sentinel_among_words_is_no_category():
