@@ -108,7 +108,10 @@ def _with_pick(analysis: Analysis) -> Analysis:
     if pick not in analysis.results:
         raise InputError(f"This analysis has no protocol “{pick}”. It takes a run with validation.")
     scorer = Scorer.of(analysis)
-    methods = (scorer.with_endings(own) if own.name == pick and not own.endings else own for own in analysis.methods)
+    methods = (
+        scorer.with_endings(result) if result.name == pick and not result.endings else result
+        for result in analysis.methods
+    )
     return replace(analysis, methods=tuple(methods))
 
 
@@ -151,13 +154,13 @@ def _edited(analysis: Analysis) -> Result | None:
             )
     _refuse_unpriced_referral(protocol.refers, "The edited protocol", analysis)
     # It keeps its own safeguards, and gains the study's red flags.
-    own, asked = protocol.safeguards, cohort.safeguards
+    typed, asked = protocol.safeguards, cohort.safeguards
     guards = replace(
-        own,
-        rule_in_if=tuple(dict.fromkeys((*own.rule_in_if, *asked.rule_in_if))),
-        never_rule_out_if=tuple(dict.fromkeys((*own.never_rule_out_if, *asked.never_rule_out_if))),
-        instead=own.instead if own.never_rule_out_if else asked.instead,
-        only_if=asked.only_if or own.only_if,
+        typed,
+        rule_in_if=tuple(dict.fromkeys((*typed.rule_in_if, *asked.rule_in_if))),
+        never_rule_out_if=tuple(dict.fromkeys((*typed.never_rule_out_if, *asked.never_rule_out_if))),
+        instead=typed.instead if typed.never_rule_out_if else asked.instead,
+        only_if=asked.only_if or typed.only_if,
     )
     lawful = obey(replace(protocol, method="edited"), cohort, guards)
     return Scorer.of(analysis).result("edited", with_limits(lawful, analysis.completed))

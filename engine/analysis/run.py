@@ -127,12 +127,14 @@ def _learned(table: Table, cohort: Cohort, study: Study, progress: Progress) -> 
 
 def _validated(analysis: Analysis, held_out: HeldOut, progress: Progress) -> Analysis:
     scorer, study = Scorer.of(analysis), analysis.study
-    methods = agreeing([scorer.validated(own, held_out[own.name], progress) for own in analysis.methods], study.method)
+    methods = agreeing(
+        [scorer.validated(result, held_out[result.name], progress) for result in analysis.methods], study.method
+    )
     layerings = (analysis.layering, analysis.other_layering)
-    layering, other = (own and scorer.validated_layering(own, held_out, progress) for own in layerings)
+    layering, other = (layers and scorer.validated_layering(layers, held_out, progress) for layers in layerings)
     analysis = replace(
         analysis,
-        methods=tuple(scorer.with_endings(own) if own.name == study.method else own for own in methods),
+        methods=tuple(scorer.with_endings(result) if result.name == study.method else result for result in methods),
         layering=layering,
         other_layering=other,
         threshold_curve=threshold_curve(held_out, study),

@@ -137,7 +137,7 @@ def inputs_grid(analysis: Analysis) -> Grid:
         "Confirmed as real tests": ", ".join(study.confirmed),
         "Verified if": study.verified_if,
         "Past blanks": any(test.missing for test in analysis.cohort.tests)
-        and "; ".join([study.past_blanks, *(f"{test}: {own}" for test, own in study.blanks_by_test.items())]),
+        and "; ".join([study.past_blanks, *(f"{test}: {meaning}" for test, meaning in study.blanks_by_test.items())]),
         "Patient id": analysis.ids and analysis.ids.name,
         "Own bands": "; ".join(f"{test} at {', '.join(map(number_text, cuts))}" for test, cuts in study.cuts.items()),
         "Derived tests": "; ".join(f"{test.name} = {test.formula}" for test in study.derived),
@@ -171,8 +171,8 @@ def prices_grid(analysis: Analysis) -> tuple[Block, ...]:
         return (Text("No price list was given, so every test counts as free.", "note"),)
     grouped = any(price.group for price in prices)
     shown = (True, True, grouped, grouped, analysis.cohort.tariff.is_timed)
-    sums = [own for price in prices for own in (price.price, price.price_in_group) if own is not None]
-    money = words.Money(min(max(len(number_text(own).partition(".")[2]) for own in sums), 6))
+    sums = [amount for price in prices for amount in (price.price, price.price_in_group) if amount is not None]
+    money = words.Money(min(max(len(number_text(amount).partition(".")[2]) for amount in sums), 6))
     names = names_of((price.test for price in prices), by_name(analysis.cohort.tests))
     cells = (
         (name, money(p.price), p.group, "" if p.price_in_group is None else money(p.price_in_group), f"{p.minutes:g}")

@@ -110,13 +110,15 @@ def _is_id(column: Column, table: Sequence[Column]) -> bool:
     if column.levels:
         if _FINDING.search(name_words(column.name)) or counts.max() > counts.sum() / 4:
             return False
-        if _are_names_or_keys(column.levels[:200]):
-            return True
-        # Many short labels of which none is common, as the commonest result of a test always is
-        are_short = all(len(label.split()) <= 3 for label in column.levels[:200])
-        may_be = len(counts) >= _FEWEST_IDS and are_short and counts.max() <= counts.sum() / 10
-        if may_be and 2 <= np.median(counts) <= _MOST_VISITS:
-            return True
+        are_many, rows_each = len(counts) >= _FEWEST_IDS, np.median(counts)
+        if may_be := _are_names_or_keys(column.levels[:200]):  # but "Chest Pain" is written as a name is
+            if rows_each <= _MOST_VISITS * (4 if are_many else 1) or not may_name_patients(column.name):
+                return True
+        else:  # many short labels of which none is common, as the commonest result of a test always is
+            are_short = all(len(label.split()) <= 3 for label in column.levels[:200])
+            may_be = are_many and are_short and counts.max() <= counts.sum() / 10
+            if may_be and 2 <= rows_each <= _MOST_VISITS:
+                return True
     elif distinct[0] < 0 or np.mean(distinct % 10 == 0) > 0.5 or 1850 <= distinct[0] < distinct[-1] <= 2100:
         return False
     elif distinct[-1] - distinct[0] < 1.05 * len(distinct):  # no gaps, where a measurement thins out at its ends

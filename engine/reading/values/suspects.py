@@ -30,6 +30,8 @@ _PERSONAL_NAMES = re.compile(
     r"|burgerlijke staat|\w*verzeker\w*|национальность|семейное положение)\b"
     r"|民族|种族|人種|婚姻|医保|保险|保険|宗教|国籍"
 )
+# As in a stroke's RACE score and its item on language
+_EXAMINED = re.compile(r"score|scale|nihss|deficit|impair|disorder|delay|speech|best|\btest")
 _PERSONAL_VALUES = re.compile(
     r"caucasian|asian|hispanic|latino|african|married|divorced|widow|medicare|medicaid|insured|self pay"
     r"|christian|catholic|protestant|muslim|jewish|hindu|verheiratet|geschieden|verwitwet|divorc[ié]|casad[oa]|viud[oa]"
@@ -80,17 +82,14 @@ def as_confirmed(column: Column, undetected: Sequence[str] = ()) -> Column:
     """The column for a user who says that its odd values are real: sentinels are results, and `undetected` cells 0."""
     if column.if_confirmed is None:
         return column
-    sentinels = set(map(number_text, np.intersect1d(column.if_confirmed[np.isnan(column.values)], _CODES)))
-    # The sentinels of a category are its last missing codes, and follow its levels.
-    coded = int(np.nanmax(column.if_confirmed)) + 1 - len(column.levels) if column.levels else 0
-    levels = column.missing_codes[len(column.missing_codes) - coded :]
-    sentinels = set(levels) if column.levels else sentinels
+    restored = np.unique(column.if_confirmed[np.isnan(column.values) & ~np.isnan(column.if_confirmed)])
+    kept = len(column.missing_codes) - np.count_nonzero(restored)  # the sentinels are its last codes, and none is 0
     return replace(
         column,
-        levels=(*column.levels, *levels),
+        levels=column.levels and (*column.levels, *column.missing_codes[kept:]),
         values=column.if_confirmed,
         if_confirmed=None,
-        missing_codes=tuple(code for code in column.missing_codes if code not in sentinels),
+        missing_codes=column.missing_codes[:kept],
         replacements=(*column.replacements, *((cell, "0") for cell in undetected)),
     )
 
@@ -115,7 +114,9 @@ def _without_coded_levels(column: Column, notes: ColumnNotes) -> Column:
 
 def _is_personal(column: Column) -> bool:
     telling = sum(bool(_PERSONAL_VALUES.search(name_words(level))) for level in column.levels[:50])
-    return bool(_PERSONAL_NAMES.search(name_words(column.name))) or telling >= max(1, len(column.levels[:50]) / 4)
+    words = name_words(column.name)
+    is_named_so = bool(_PERSONAL_NAMES.search(words)) and not _EXAMINED.search(words)
+    return is_named_so or telling >= max(1, len(column.levels[:50]) / 4)
 
 
 def _sentinels(distinct: Floats, counts: Ints) -> list[float]:

@@ -78,6 +78,7 @@ def test_a_column_shaped_like_an_id_is_no_test_and_keeps_a_patient_together(ids)
     "results",
     [
         draw().integers(1, 41, COUNT),
+        draw().choice([f"{part} Pain" for part in ("Chest", "Back", "Arm", "Leg", "Jaw", "Hip", "Eye", "Ear")], COUNT),
         draw().integers(1950, 1980, COUNT),
         draw().integers(150, 450, COUNT) * 1000,
         draw().normal(250_000, 50_000, COUNT).round(),
@@ -110,6 +111,7 @@ def test_identical_rows_are_one_patient_unless_chance_explains_them():
 def test_a_personal_matter_is_no_test_until_it_is_confirmed(name, values):
     table = ward(**{name: draw().choice(list(values), COUNT)})
     assert name not in build_cohort(table, STUDY).columns
+    assert not ward(**{"RACE score": draw().integers(9, size=COUNT)}).column("RACE score").not_a_test
     assert name in build_cohort(table, replace(STUDY, confirmed=(name,))).columns
 
 
