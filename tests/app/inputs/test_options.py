@@ -75,6 +75,8 @@ def test_practice_is_read_from_a_column(heart, practice):
     heart.pick(practice.way, "From a column")
     heart.pick("column of decisions", "thal")
     heart.tick("values for ruled in", "reversible")
+    heart.tick("values for ruled out", "normal")
+    heart.tick("values for ruled out", "fixed")
     heart.tick("tests in use today", "restecg")
     analysis = heart.run()
     assert "thal" not in analysis.cohort.columns
