@@ -1,7 +1,7 @@
 """Running a protocol on patients whose results may not all be in."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Literal
 
@@ -87,14 +87,19 @@ def cells_of(patients: NewPatients, blank: Blank) -> Cells:
 
 
 def apply_protocol(
-    protocol: Protocol, patients: NewPatients, blank: Blank = "pending", risks: Sequence[EndingRisk] = ()
+    protocol: Protocol,
+    patients: NewPatients,
+    blank: Blank = "pending",
+    risks: Sequence[EndingRisk] = (),
+    only_ordered: bool = False,
 ) -> Decisions:
     """Each patient's verdict or next round, with the reasons, and the risk of their ending if `risks` has it.
 
     A blank is a test not done yet ("pending"), or one that was ordered and gave no result ("unavailable").
+    The rule-out limits hold for every result in hand, or with `only_ordered` for those that the path ordered.
     """
     count, guards, table = len(patients), protocol.safeguards, compile_table(protocol)
-    columns, cells = columns_read(patients), cells_of(patients, blank)
+    columns, cells = columns_read(patients), replace(cells_of(patients, blank), only_ordered=only_ordered)
     ended, checker = endings(table, columns, count, cells), Checker(protocol, columns, count, cells)
     paths = step_paths(protocol)
     path, waiting = paths.taken(ended), ended.verdict == WAITING

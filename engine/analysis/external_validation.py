@@ -27,10 +27,8 @@ def external_validation(analysis: Analysis) -> tuple[GroupMetrics, tuple[Notice,
     review, shared = analysis.study.review, shared_protocol(analysis)
     assert review.external is not None
     patients = _read(review.external, shared.protocol.measures, review.external_reading)
-    decisions, outcomes = (
-        apply_protocol(shared.protocol, patients, "unavailable"),
-        read_outcomes(shared, patients.table),
-    )
+    decisions = apply_protocol(shared.protocol, patients, "unavailable", only_ordered=True)
+    outcomes = read_outcomes(shared, patients.table)
     metrics, notices = observed(shared, decisions, outcomes)
     notices = (*patients.other_units(), *_often_missing(patients, outcomes.known), *notices, *decisions.notices)
     unused = (patients.table.find(test.name) for test in analysis.cohort.tests if test.name not in patients.columns)

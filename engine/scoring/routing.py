@@ -51,6 +51,7 @@ class Cells:
 
     pending: Mapping[str, Flags] | None = None  # None where a blank is a result that cannot be had
     unreadable: Mapping[str, Flags] | None = None
+    only_ordered: bool = False  # as for past patients, where the table holds tests that nobody would have paid for
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,6 +170,7 @@ class _Run:
 
     def __init__(self, table: DecisionTable, columns: Mapping[str, Column], count: int, cells: Cells | None) -> None:
         self.table, self.is_past = table, cells is None
+        self.only_ordered = cells is None or cells.only_ordered
         self.checker = Checker(table.protocol, columns, count, cells)
         lined_up = list(chain.from_iterable(stage.rows for stage in table.stages))
         _, firsts, same = np.unique(np.fromiter(map(id, lined_up), np.int64), return_index=True, return_inverse=True)
@@ -195,7 +197,7 @@ class _Run:
         for position, candidate in enumerate(self.table.vetoes if len(ending) else ()):
             stopped = ending[self.fits(candidate, patients[ending])]
             stopped = stopped[veto[stopped] < 0]
-            stopped = stopped[self._ordered(candidate, step[stopped])] if self.is_past else stopped
+            stopped = stopped[self._ordered(candidate, step[stopped])] if self.only_ordered else stopped
             veto[stopped], route[stopped], reason[stopped] = position, _effect_code(candidate.then), candidate.reason
         totals = self.checker.least[patients], self.checker.most[patients]
         return Move(patients, stage, step, row - self.first_row[stage], veto, route, reason, *totals)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from engine.model.analysis import Analysis, Result
-from engine.model.costs import COST_NAMES, MATRIX_CELLS
+from engine.model.costs import COST_NAMES, MATRIX_CELLS, REFER, RULE_IN
 from engine.model.metrics import Metrics
 from engine.model.sweeps import Swing
 
@@ -28,7 +28,9 @@ def _spending(result: Result, analysis: Analysis) -> dict[str, float]:
     metrics = analysis.compared if result is analysis.recommended else analysis.metrics(result)
     among = slice(None) if analysis.comparator.among is None else analysis.comparator.among
     weight = None if cohort.weight is None else cohort.weight[among]
-    harm = np.array(metrics.counts) * np.nan_to_num(analysis.costs.matrix) / metrics.patients
+    harm = np.array(metrics.counts) * analysis.costs.matrix / metrics.patients
+    if analysis.costs.losses is None:  # a referral is then priced as a rule-in, and moves with that cost
+        harm[RULE_IN], harm[REFER] = harm[RULE_IN] + harm[REFER], 0
     parts = {f"Cost of {COST_NAMES[name]}": float(part) for name, part in zip(MATRIX_CELLS, harm.flat, strict=True)}
     for path, count in enumerate(np.bincount(paths.path[among], weight).tolist()):
         for test, charge in cohort.tariff.charges(paths.orders[path] if count else ()).items():

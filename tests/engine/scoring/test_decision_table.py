@@ -115,6 +115,7 @@ def test_a_limit_holds_for_every_result_in_hand_but_past_patients_have_only_what
     columns = {name: Column(name=name, values=np.array(values)) for name, values in results.items()}
     assert endings(protocol, columns, 2).verdict.tolist() == [RULE_OUT, REFER]
     assert endings(protocol, columns, 2, Cells()).verdict.tolist() == [REFER, REFER]
+    assert endings(protocol, columns, 2, Cells(only_ordered=True)).verdict.tolist() == [RULE_OUT, REFER]
 
 
 @pytest.mark.parametrize(
