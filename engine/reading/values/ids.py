@@ -116,7 +116,7 @@ def _is_id(column: Column, table: Sequence[Column]) -> bool:
                 return True
         else:  # many short labels of which none is common, as the commonest result of a test always is
             are_short = all(len(label.split()) <= 3 for label in column.levels[:200])
-            may_be = are_many and are_short and counts.max() <= counts.sum() / 10
+            may_be = are_many and are_short and bool(counts.max() <= counts.sum() / 10)
             if may_be and 2 <= rows_each <= _MOST_VISITS:
                 return True
     elif distinct[0] < 0 or np.mean(distinct % 10 == 0) > 0.5 or 1850 <= distinct[0] < distinct[-1] <= 2100:

@@ -101,6 +101,7 @@ def test_every_committee_question_reaches_the_json_the_csv_files_and_the_pdf(tri
     words = "analyse ten.csv --outcome sick --positive yes --false-positive 40 --false-negative 100 --prices prices.csv"
     words += " --defer-positive 25 --defer-negative 10 --method layers --folds 2 --ignore ward --min-sensitivity 0.9"
     words += " --first a --after b a --practice-column today --practice-rule-in treat --practice-test a"
+    words += " --practice-rule-out home --practice-rule-out ask"
     words += " --patients-per-year 1000 --what-if --prevalence 0.1 --subgroup ward --date-column year --second ten.csv"
     found = triwise(
         *words.split(), "--derive", "twice", "2 * a", "--title", "Ward <b>study</b> \u0379", "--out", "out", "--json"
