@@ -66,7 +66,7 @@ def _ominous(test: Column, cohort: Cohort, like: Flags) -> list[str]:
     """The levels that hardly anyone rightly ruled out had, and that are commoner among the positive patients."""
     known = ~np.isnan(test.values)
     typical, positive, negative = (
-        np.bincount(test.values[who].astype(np.intp), minlength=len(test.levels)) / max(np.count_nonzero(who), 1)
+        np.bincount(test.values[who].astype(np.intp), minlength=len(test.levels)) / max(int(who.sum()), 1)
         for who in (like, known & cohort.positive, known & ~cohort.positive)
     )
     return [test.levels[at] for at in np.flatnonzero((typical <= TAIL) & (positive > negative))]

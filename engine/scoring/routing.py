@@ -245,7 +245,8 @@ def moves(
     table: DecisionTable, columns: Mapping[str, Column], count: int, cells: Cells | None = None
 ) -> Iterator[Move]:
     """Take `count` patients, whose results are the columns, through the table, and give a move for each depth."""
-    run, patients, stage = _Run(table, columns, count, cells), np.arange(count), np.zeros(count, dtype=np.int64)
+    run, patients = _Run(table, columns, count, cells), np.arange(count)
+    stage: Ints = np.zeros(count, dtype=np.int64)
     while len(patients):
         yield (move := run.move(patients, stage))
         going_on = move.route >= 0

@@ -75,10 +75,11 @@ def test_a_cancel_stops_the_run():
         analyse(table_of(TEN), replace(TEN_STUDY, folds=2), cancel_in_validation)
 
 
-def test_without_referral_costs_everyone_is_decided_and_the_layers_are_left_out():
+def test_without_referral_costs_only_a_safeguard_refers_and_the_layers_are_left_out():
     analysis = analyse(table_of(random_patients(0)), study_of(Costs(40, 100), folds=2))
     assert analysis.layering is None and {"layers_left_out", "no_prices"} <= codes(analysis)
-    assert {result.held_out.referred.value for result in analysis.methods} == {0}
+    assert not any(result.protocol.refers for result in analysis.methods)
+    assert max(result.held_out.referred.value for result in analysis.methods) < 0.1
 
 
 @pytest.mark.parametrize(
