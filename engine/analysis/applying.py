@@ -1,7 +1,7 @@
 """Running a protocol on patients whose results may not all be in."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain
 from typing import Literal
 
@@ -82,10 +82,6 @@ def columns_read(patients: NewPatients) -> dict[str, Column]:
     return {**patients.columns, **patients.censored}
 
 
-def cells_of(patients: NewPatients, blank: Blank) -> Cells:
-    return Cells(patients.blank if blank == "pending" else None, patients.unseen)
-
-
 def apply_protocol(
     protocol: Protocol,
     patients: NewPatients,
@@ -99,7 +95,8 @@ def apply_protocol(
     The rule-out limits hold for every result in hand, or with `only_ordered` for those that the path ordered.
     """
     count, guards, table = len(patients), protocol.safeguards, compile_table(protocol)
-    columns, cells = columns_read(patients), replace(cells_of(patients, blank), only_ordered=only_ordered)
+    columns = columns_read(patients)
+    cells = Cells(patients.blank if blank == "pending" else None, patients.unseen, only_ordered)
     ended, checker = endings(table, columns, count, cells), Checker(protocol, columns, count, cells)
     paths = step_paths(protocol)
     path, waiting = paths.taken(ended), ended.verdict == WAITING
