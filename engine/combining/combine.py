@@ -123,7 +123,7 @@ def _combine(exports: Exports, recipe: Recipe, calendar: Calendar, progress: Pro
         progress(f"Reading {exports.diagnoses.name}", 0.82)
         outcome = find_outcome(exports.diagnoses, recipe, rows.ids(recipe.diagnoses.link.to))
         clash = matching(OUTCOME, rows.columns)
-        rows.columns = {f"{name} (joined)" if name == clash else name: it for name, it in rows.columns.items()}
+        rows.columns = {f"{name} (joined)" if name == clash else name: column for name, column in rows.columns.items()}
     codes = [series.test for series in results.series]
     labels = read_labels(exports.names, recipe.names, codes) if exports.names and recipe.names else {}
     titles = name_tests(results.series, labels, [*rows.columns, *[OUTCOME] * bool(outcome)])
@@ -137,7 +137,9 @@ def _combine(exports: Exports, recipe: Recipe, calendar: Calendar, progress: Pro
     columns = rows.columns | {name: pivot.columns[name] for test in tests for name in test.columns}
     columns |= {OUTCOME: outcome.column} if outcome else {}
     added = tuple(rows.columns)[1:]
-    unfit = vocabulary.unfit_as_tests(it for it in added if outcome or not vocabulary.mentions(vocabulary.OUTCOME, it))
+    unfit = vocabulary.unfit_as_tests(
+        name for name in added if outcome or not vocabulary.mentions(vocabulary.OUTCOME, name)
+    )
     notices = [
         *(outcome.notices if outcome else ()),
         *count_unplaced(export, results, ids),
@@ -164,7 +166,7 @@ def _by_code(recipe: Recipe, series: Sequence[Series], titles: dict[str, str], h
     codes: dict[str, list[str]] = {}
     for one in sorted(series, key=lambda one: (bool(one.kind), -len(one.positions))):
         codes.setdefault(one.test, []).append(one.code)
-    by_name = {title: [code] for code, title in titles.items()} | {code: [code] for code in titles} | codes
+    by_name = codes | {title: [code] for code, title in titles.items()} | {code: [code] for code in titles}
     earlier = {test.code for test in recipe.tests or () if test.name}
 
     def codes_of(given: str) -> list[str]:

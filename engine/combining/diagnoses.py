@@ -247,7 +247,7 @@ def find_outcome(export: Export, recipe: Recipe, ours: Texts) -> Outcome:
     counts = {"uncoded": int(uncoded.sum()), "suspected": int(suspected.sum())}
     unsettled, notices = (
         sum(counts.values()),
-        [it for it in found.notices if it.values["spare"] or it.values["loosely"]],
+        [notice for notice in found.notices if notice.values["spare"] or notice.values["loosely"]],
     )
     if choice.absent == "unknown":
         values[uncoded | suspected] = BLANK
@@ -281,7 +281,7 @@ def _find_codes(entries: Entries, positive: Sequence[str], name: str) -> tuple[d
             and pattern.low[:1] in ("E", "V")
             and {9, 10} <= set(entries.systems[hits[typed]].tolist())
         ):
-            answers = tuple(Answer(f"ICD-{it}", "--positive-code", (f"ICD{it}:{typed}",)) for it in (10, 9))
+            answers = tuple(Answer(f"ICD-{system}", "--positive-code", (f"ICD{system}:{typed}",)) for system in (10, 9))
             text = f"{name} has “{typed}” in both ICD-9 and ICD-10, where it means other things. Which is meant?"
             questions.append(Question("code_system", text, answers))
     return hits, questions
@@ -310,7 +310,10 @@ def _ask_about_unsettled(file: str, rows: int, uncoded: int, suspected: int) -> 
 
 def _count_changed(export: Export, choice: Diagnoses, keys: Texts, of_row: Ints, values: Ints) -> int:
     """How many outcomes differ from those of format 2, which split a cell and compared the start of each part."""
-    column, starts = export.texts(choice.code), tuple(re.sub(r'[\s.,*"=]', "", it).upper() for it in choice.positive)
+    column, starts = (
+        export.texts(choice.code),
+        tuple(re.sub(r'[\s.,*"=]', "", typed).upper() for typed in choice.positive),
+    )
     parts = (re.split(r"[;|\n]|,(?!\d{1,2}\b)| +(?=[A-Z]\d\d)", text.upper()) for text in column.texts)
     hits = [any(re.sub(r'[\s.,*"=]', "", part).startswith(starts) for part in cell) for cell in parts]
     earlier = (np.isin(of_row, keys.codes[column.spread(hits, False, bool)]) & (of_row != BLANK)).astype(int)

@@ -130,7 +130,9 @@ class Pivot:
         self._words: dict[str, list[str]] = defaultdict(list)  # by a notice's code
         self._has_result = np.zeros(len(rows), dtype=bool)
         unused = {name: export.texts(name) for name in unexplained_columns(export, recipe)}
-        self.separations = {name: Separation(it) for name, it in unused.items() if 0 < len(it.texts) <= 3 * FEW_VALUES}
+        self.separations = {
+            name: Separation(column) for name, column in unused.items() if 0 < len(column.texts) <= 3 * FEW_VALUES
+        }
         self.ties: Counter[str] = Counter()  # by test, the rows in which a tie decides the value
         self.tests: list[FoundTest] = []
         self.columns: dict[str, Texts] = {}

@@ -16,12 +16,14 @@ from engine.combining.results import FEW_VALUES, read_results, used_columns
 from engine.combining.rows import find_link, make_rows
 from engine.combining.texts import as_code, as_id
 from engine.combining.times import are_clocks
+from engine.combining.units import is_known_unit
 from engine.combining.vocabulary import is_called, mentions
 from engine.model.messages import Answer, InputError, Progress
 from engine.model.recipe import CodeNames, Diagnoses, Link, Recipe, UnitChoice
 from engine.model.table import Column, ReadOptions, matching
 from engine.reading.values.cells import parse_amount
 from engine.reading.values.ids import name_words
+from engine.reading.values.units import is_unit
 
 Plan = tuple[Exports, Recipe]
 
@@ -51,25 +53,23 @@ def propose(export: Export) -> Plan:
     layout = find_layout(export.sample) or Layout(export.names[0], export.names[1], export.names[2], "", False)
     recipe = Recipe(layout.id, layout.test, layout.value, layout.unit, min_share=USUAL_SHARE, reading=export.options)
     others = (name for name in export.names if name not in (layout.id, layout.test, layout.value, *export.dates))
-    recipe = recognise_results(export, replace(recipe, worded=_first_that(others, is_called, names.VALUE)))
+    recipe = recognise_results(export, replace(recipe, worded=_called(others, names.VALUE)))
     if recipe.time in export.dates:
         dates = [name for name in _result_dates(export) if name != recipe.time]
         reported = _first(dates, names.REPORTED)
         recipe = replace(
-            recipe, reported=reported, ordered=_first([it for it in dates if it != reported], names.ORDERED)
+            recipe, reported=reported, ordered=_first([name for name in dates if name != reported], names.ORDERED)
         )
     exports = Exports(export)
     return with_labels(exports, with_id_columns(export, _with_usual_window(exports, recipe)))
 
 
 def _first(candidates: Iterable[str], pattern: re.Pattern[str]) -> str:
-    return _first_that(candidates, mentions, pattern)
+    return next((name for name in candidates if mentions(pattern, name)), "")
 
 
-def _first_that(
-    candidates: Iterable[str], fits: Callable[[re.Pattern[str], str], bool], pattern: re.Pattern[str]
-) -> str:
-    return next((name for name in candidates if fits(pattern, name)), "")
+def _called(candidates: Iterable[str], pattern: re.Pattern[str]) -> str:
+    return next((name for name in candidates if is_called(pattern, name)), "")
 
 
 def recognise(exports: Exports, recipe: Recipe) -> Plan:
@@ -80,13 +80,15 @@ def recognise(exports: Exports, recipe: Recipe) -> Plan:
     found = with_clocks(exports, recognise_results(exports.results, recipe))
     found = replace(found, end=found.end or _visit_edge(exports, found, names.END))
     before, after = ([getattr(one, role) for role in _MEANINGS] for one in (recipe, found))
-    new = [name for name in after if name not in before] + [it for _, it in set(found.clocks) - set(recipe.clocks)]
+    new = [name for name in after if name not in before] + [
+        clock for _, clock in set(found.clocks) - set(recipe.clocks)
+    ]
     if exports.diagnoses and recipe.diagnoses:
         choice = _recognise_diagnoses(exports.diagnoses, recipe.diagnoses, recipe.ignored)
         new += [
-            it
-            for it in (choice.system, choice.certainty)
-            if it not in (recipe.diagnoses.system, recipe.diagnoses.certainty)
+            name
+            for name in (choice.system, choice.certainty)
+            if name not in (recipe.diagnoses.system, recipe.diagnoses.certainty)
         ]
         found = replace(found, diagnoses=choice)
     return replace(exports, recognised=tuple(dict.fromkeys((*exports.recognised, *filter(None, new))))), found
@@ -110,15 +112,19 @@ def recognise_results(export: Export, recipe: Recipe) -> Recipe:
     used = used_columns(export, replace(recipe, only_if=""))
     free_names = [name for name in export.names if name not in used]
     if recipe.status and not recipe.sample:
-        recipe = replace(recipe, sample=_first_that(free_names, is_called, names.SAMPLE_ID))
+        recipe = replace(recipe, sample=_called(free_names, names.SAMPLE_ID))
     if not recipe.time:
         recipe = replace(recipe, time=_time_column(export, free_names))
     elif date := export.has(recipe.time) and _date_of(export, export.spelling(recipe.time)):
         recipe = replace(recipe, time=date, clocks=(*recipe.clocks, (date, recipe.time)))
-    if recipe.time_format is None and export.has(recipe.time) and recipe.time and recipe.time not in export.dates:
-        steps: list[Any] = [step for step, pattern in names.STEPS.items() if mentions(pattern, recipe.time)]
-        recipe = replace(recipe, time_format=steps[0] if len(steps) == 1 else None)
-    return with_clocks(Exports(export), recipe)
+    return with_clocks(Exports(export), _with_time_step(export, recipe))
+
+
+def _with_time_step(export: Export, recipe: Recipe) -> Recipe:
+    """The name of a column of plain numbers may say what they count."""
+    steps: list[Any] = [step for step, pattern in names.STEPS.items() if mentions(pattern, recipe.time)]
+    is_named = len(steps) == 1 and recipe.time_format is None and not matching(recipe.time, export.dates)
+    return replace(recipe, time_format=steps[0]) if is_named else recipe
 
 
 def _speaks(export: Export, column: Column) -> tuple[bool, bool]:
@@ -131,7 +137,12 @@ def _values(export: Export, name: str) -> list[str]:
 
 
 def _holds_units(export: Export, column: Column) -> bool:
-    return holds_units(column) or (column.kind == "empty" and is_called(names.UNIT, column.name))
+    """The cells are taken as written, since 10^9/L also reads as a number. A “unit” may be a ward."""
+    values = _values(export, column.name)
+    words = [text for text in values if "/" in text or not (text[0].isdigit() or re.fullmatch("[A-Z]", text))]
+    if is_called(names.UNIT, column.name):
+        return not values or any(map(is_unit, words)) or any(map(is_known_unit, words))
+    return holds_units(column)
 
 
 def _holds_comparators(export: Export, column: Column) -> bool:
@@ -195,7 +206,7 @@ def with_clocks(exports: Exports, recipe: Recipe) -> Recipe:
         if export and name not in clocks and export.spelling(name) in export.dates and not _has_clock(export, name):
             taken = [*roles, *clocks.values(), *recipe.ignored, recipe.value]
             if clock := _clock_of(
-                export, export.spelling(name), [it for it in export.names if not matching(it, taken)]
+                export, export.spelling(name), [other for other in export.names if not matching(other, taken)]
             ):
                 clocks[name] = clock
     return replace(recipe, clocks=tuple(clocks.items()))
@@ -303,8 +314,12 @@ def with_join(exports: Exports, recipe: Recipe, other: Export, progress: Progres
     """The plan with another file of visits or patients."""
     link = link_to(exports, recipe, other, progress)
     if not (recipe.patient or names.names_patients(recipe.id)):
-        patients = (name for name in other.names if name != link.key and names.names_patients(name))
-        recipe = replace(recipe, patient=next(patients, ""))
+        columns = [column for column in other.sample.columns if column.name != link.key]
+        named = (column.name for column in columns if names.names_patients(column.name))
+        # Whatever its name, a second id that both files have is the patient's.
+        ids = (column.name for column in columns if column.not_a_test == "id" and exports.results.has(column.name))
+        shared = (name for name in ids if name in recipe.carried and not is_called(names.VISIT, name))
+        recipe = replace(recipe, patient=next(named, "") or next(shared, ""))
     return replace(exports, joins=(*exports.joins, other)), replace(recipe, joins=(*recipe.joins, link))
 
 
@@ -389,6 +404,8 @@ def with_column(role: str, name: str, exports: Exports, recipe: Recipe, progress
     new = with_ignored(replace(recipe, **columns), getattr(recipe, role), name)
     if not (new.id and new.test and new.value):  # an optional role cannot take a required one's column
         return exports, recipe
+    if new.time != recipe.time:
+        new = _with_time_step(exports.results, replace(new, time_format=None))
     if not new.time:
         new = replace(new, start="", within=None, opens=None)
     if new.test != recipe.test:

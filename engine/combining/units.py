@@ -52,8 +52,8 @@ bpm = 1 / minute
 hpf = [high_power_field]
 """
 _REWRITTEN = (
-    (r"\{[^}]*\}|[\[\]]|\.$", ""),  # UCUM's annotations and brackets
-    (r"^(?:x ?)?10 ?(?:\^|\*\*?|e)? ?(\d\d?)(?= ?/)", r"10**\1"),
+    (r"[{}\[\]_]|\.$|^[x*] ?(?=1)", ""),  # UCUM's annotations stay, since {FEU} is not {DDU}
+    (r"^10 ?(?:\^|\*\*?|e)? ?([1-9]\d?)(?= ?/)", r"10**\1"),
     (r"(?<=g) ?%", "/dl"),
     (r"^m(?=/(?:ul|mcl|mm3|cumm))", "million"),
     (r"%", "percent"),
@@ -92,7 +92,8 @@ def _registry() -> Any:
 
 @lru_cache(maxsize=1024)
 def _quantity(unit: str) -> Any:
-    text = unicodedata.normalize("NFKC", unit).casefold().replace("μ", "u").replace("×", "x")
+    text = re.sub(r"^([munp])M$", r"\1mol/l", unicodedata.normalize("NFKC", unit).replace("μ", "u"))
+    text = text.casefold().replace("μ", "u").replace("×", "x")
     for pattern, replacement in _REWRITTEN:
         text = re.sub(pattern, replacement, text)
     # Only products of names, small powers and numbers reach Pint, which would work out any arithmetic.
@@ -106,6 +107,10 @@ def _quantity(unit: str) -> Any:
         return None
 
 
+def is_known_unit(text: str) -> bool:
+    return _quantity(text) is not None
+
+
 def factor_between(unit: str, target: str) -> float | None:
     """By what a result in `unit` is multiplied to be in `target`, or None if that depends on the substance."""
     if unit_key(unit) == unit_key(target):
@@ -114,7 +119,10 @@ def factor_between(unit: str, target: str) -> float | None:
     for pair in ((unit, target), (_COUNTS.get(unit, unit), _COUNTS.get(target, target))):
         one, other = map(_quantity, pair)
         if one is not None and other is not None and one.dimensionality == other.dimensionality and other.magnitude:
-            return float(f"{(one / other).to_base_units().magnitude:.6g}")
+            factor = float(f"{(one / other).to_base_units().magnitude:.6g}")
+            # A share of a mass is none of an amount, and HbA1c in mmol/mol is on another scale than in %.
+            is_doubted = one.dimensionless and (factor != 1 or ("mol" in unit.lower()) != ("mol" in target.lower()))
+            return None if is_doubted else factor
     return None
 
 

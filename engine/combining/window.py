@@ -53,6 +53,8 @@ class Calendar:
     def of_rows(self, name: str, flag: str, rows: Rows) -> Times:
         """A column that has one time for each row of the table."""
         written, clock = self._written(name, flag, rows), self._clocks.get(name)
+        if not (self.results.is_dated or reading.are_offsets(written)):  # then its form cannot matter
+            return read_times(written, None)
         return self._read(written.with_clocks(self._written(clock, flag, rows)) if clock else written, name, flag)
 
     def _written(self, name: str, flag: str, rows: Rows) -> WrittenTimes:
@@ -183,7 +185,7 @@ def _patient_codes(visits: Rows, recipe: Recipe, patients: Texts) -> Ints:
     codes = np.full(len(visits), BLANK)
     for column in map(visits.ids, (recipe.patient, *filter(names_patients, visits.columns))):
         codes = np.where(
-            codes == BLANK, column.spread([index.get(it, BLANK) for it in column.texts], BLANK, int), codes
+            codes == BLANK, column.spread([index.get(text, BLANK) for text in column.texts], BLANK, int), codes
         )
     return codes
 

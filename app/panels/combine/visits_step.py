@@ -36,7 +36,7 @@ class VisitsStep(Step):
         self.end.setToolTip("A result that has a patient but no visit goes to the visit of its time")
         self.opens = QDoubleSpinBox(minimum=-MOST_HOURS, maximum=MOST_HOURS, decimals=1, suffix=" hours")
         self.opens.setToolTip("Negative for before the start")
-        self.opens.valueChanged.connect(lambda hours: draft.edit(opens=hours or None))
+        self.opens.valueChanged.connect(lambda hours: draft.edit(opens=hours))
         self.every = QCheckBox("Every result, whenever it was taken")
         self.every.clicked.connect(lambda every: draft.edit(unlimited=every, within=None, opens=None))
         self.time_format = chooser(lambda time_format: draft.edit(time_format=time_format))

@@ -247,6 +247,7 @@ def test_specimens_are_kept_apart_but_blood_is_blood(combine):
     text = lab("Material", "1,2,08,Liquor", "1,4,09,Serum", "2,5,08,", "3,6,08,Plasma")
     assert (combine.column("K", text), combine.column("K (Liquor)", text)) == ("4|5|6", "2||")
     assert combine(text, "--keep", "K (Liquor)")["1"] == {"K (Liquor)": "2"}
+    assert combine(text, "--keep", "K")["1"] == {"K": "4"}
 
 
 def test_an_unused_column_that_tells_results_apart_is_asked_about(combine):
@@ -282,7 +283,13 @@ def test_units_and_times_are_used_unnamed(combine):
 )
 def test_equivalent_units_are_one(combine, units):
     text = lab("unit", *(f"{key},{key + 4},08,{unit}" for key, unit in enumerate(units.split())))
-    assert combine.column("K", text) == "4|5"
+    assert combine.column("K", text) == "4|5" and "“unit”" in combine.told
+
+
+@pytest.mark.parametrize("units", ["1000/uL /uL", "ng{FEU}/mL ng{DDU}/mL", "mg/g mmol/mol", "% mmol/mol", "g/L 10^9/L"])
+def test_units_that_only_look_alike_are_asked_about(combine, units):
+    told = combine(lab("unit", *(f"{key},4,08,{unit}" for key, unit in enumerate(units.split()))), code=2)
+    assert "different units" in told and ("1000/uL" in units or "suggested: Keep only" in told)
 
 
 def test_equivalents_are_not_moles_for_calcium(combine):
@@ -306,6 +313,12 @@ def test_a_result_without_a_visit_is_placed_by_its_time(combine):
     assert combine.column("K", lab("patient_id", *rows), *WINDOW, "--take", "last") == "3|5"
     assert combine.column("K", lab("patient_id", *rows), *WINDOW, "--from", "-2") == "1|4"
     assert "1 with no id" in combine.told
+
+
+def test_a_patients_column_is_known_by_being_in_both_files(combine):
+    rows = [row for key in range(30) for row in (f",2,09,X{key:04}", f"{key},3,10,X{key:04}", f"{key},4,11,X{key:04}")]
+    visits = "visit_id,ipp,start\n" + "".join(f"{key},X{key:04},2024-03-13 08:00\n" for key in range(30))
+    assert {row["K"] for row in combine(lab("ipp", *rows), *WINDOW, visits=visits).values()} == {"2"}
 
 
 @pytest.mark.parametrize(
@@ -424,7 +437,11 @@ def test_a_recipe_of_format_2_says_what_it_now_does_otherwise(combine, capsys):
         saved["recipe"]["diagnoses"]["link"] = {"key": "id", "to": "patient_id", "columns": ["id", "icd"]}
         Path("old.json").write_text(json.dumps(saved), encoding="utf-8")
         assert run_command(["combine", "results.csv", "--recipe", "old.json", "--diagnoses", "dx.csv", "--json"]) == 0
-        return [it["code"] for it in json.loads(capsys.readouterr().out)["notices"] if it["severity"] == "warning"]
+        return [
+            notice["code"]
+            for notice in json.loads(capsys.readouterr().out)["notices"]
+            if notice["severity"] == "warning"
+        ]
 
     assert by_recipe("visit_id,test,value\n1,K,4\n1,K,5\n2,K,6\n", "I21") == []
     told = by_recipe(lab("status", "1,7,08,cancelled", "1,4,09,final"), "I10/I21")
