@@ -83,7 +83,7 @@ def test_from_two_raw_files_to_a_pack_and_on_to_new_patients(user, capsys):
     assert run_command(["apply", str(pack / "protocol.json"), str(later), "--json"]) == 0
     visits = {row["visit_id"] for row in rows_of(later.read_bytes())}
     assert len(json.loads(capsys.readouterr().out)["patients"]) == len(visits)
-    user.command("New patients")
+    user.command("New patients and the audit")
     many = user.window.findChild(ManyPatients)
     many.open(later)
     user.wait()
