@@ -72,7 +72,7 @@ def test_the_json_keys():
         "rows columns notices": read,
         "name kind missing min max": read["columns"][0],
         "code severity message": table_record(table_of(TEN))["notices"][0],
-        "patients positives threshold notices layers chosen_layer recommended comparator methods": found,
+        "patients positives threshold notices layers chosen_layer recommended comparator advice saving methods": found,
         "layer test alpha beta ruled_in deferred ruled_out decision_cost test_cost balance": found["layers"][0],
         "method tests held_out intervals": found["recommended"],
         "name held_out intervals": found["methods"][0],

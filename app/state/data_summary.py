@@ -49,6 +49,7 @@ def _bearing(study: Study) -> Study:
         ignore=study.ignore,
         include=study.include,
         confirmed=study.confirmed,
+        context=study.context,
         patient_id=study.patient_id,
         derived=study.derived,
         rules=study.rules,

@@ -10,8 +10,8 @@ from engine.model.table import Column, Table, matching
 from engine.presentation.fixes import choice_of, with_choice, with_ignored
 
 Value = TypeVar("Value")
-Role = Literal["Test", "Not a test", "Outcome", "Patient id", "Date", "Today's decision"]
-CHOOSABLE: tuple[Role, ...] = ("Test", "Not a test", "Outcome", "Patient id")
+Role = Literal["Test", "Not a test", "Context", "Outcome", "Patient id", "Date", "Today's decision"]
+CHOOSABLE: tuple[Role, ...] = ("Test", "Not a test", "Context", "Outcome", "Patient id")
 
 
 def roles_of(table: Table, study: Study) -> dict[str, Role]:
@@ -20,7 +20,8 @@ def roles_of(table: Table, study: Study) -> dict[str, Role]:
     ids, practice = roles.patient_id_column(table, study), study.review.practice_column
     special: tuple[tuple[Role, str], ...] = (
         ("Patient id", ids.name if ids else ""),
-        ("Date", study.date_column),
+        *(("Context", name) for name in study.context),
+        ("Date", study.date_column or ""),
         ("Today's decision", practice.column if practice else ""),
         ("Outcome", study.outcome),
     )
@@ -38,6 +39,8 @@ def with_role(table: Table, study: Study, name: str, role: Role) -> Study:
         return study
     study = replace(study, ignore=_without(table, study.ignore, name), include=_without(table, study.include, name))
     match old:
+        case "Context":
+            study = replace(study, context=_without(table, study.context, name))
         case "Outcome":
             study = replace(study, outcome="", positive=())
         case "Patient id":
@@ -47,6 +50,8 @@ def with_role(table: Table, study: Study, name: str, role: Role) -> Study:
         case "Today's decision":
             study = replace(study, review=replace(study.review, practice_column=None))
     match role:
+        case "Context":
+            return replace(study, context=(*study.context, name))
         case "Outcome":
             return with_outcome(table, study, name)
         case "Patient id":
@@ -90,6 +95,7 @@ def without_absent_columns(table: Table, study: Study) -> Study:
         ignore=tuple(name for name in study.ignore if matching(name, names)),
         include=tuple(filter(table.find, study.include)),
         confirmed=tuple(filter(table.find, study.confirmed)),
+        context=tuple(filter(table.find, study.context)),
         cuts=present(study.cuts),
         directions=present(study.directions),
         blanks_by_test=present(study.blanks_by_test),

@@ -37,7 +37,7 @@ def suited(inputs: Inputs, *, propose: bool = True) -> Inputs:
 def analyse(table: Table, study: Study, preview: Callable[[Analysis], None], progress: Progress) -> Analysis:
     from engine.analysis import run
 
-    return run.analyse(table, study, progress, preview)
+    return run.analyse(table, study, progress, preview, asks_prevalence=True)
 
 
 def revise(analysis: Analysis, table: Table, review: Review, progress: Progress) -> Analysis:

@@ -1,6 +1,7 @@
 """Refusals and notices about a study's settings and its findings."""
 
 import math
+from dataclasses import replace
 
 from engine.learners.layers.method import penalty_widens
 from engine.learners.registry import CHOICES, LAYERED, METHODS
@@ -8,6 +9,7 @@ from engine.model.analysis import Analysis
 from engine.model.messages import InputError, Notice, Value
 from engine.model.study import OPTIONS, Review, Study
 from engine.validation.floors import (
+    MANY_ESTIMATED,
     FloorCheck,
     keeps_floors,
     recommended_floors,
@@ -88,6 +90,7 @@ def _about_floor(check: FloorCheck) -> list[Notice]:
         "found": float(check.found.value),
         "held_out": check.held_out,
         "is_blind": check.is_blind,
+        "is_estimated": check.estimated >= MANY_ESTIMATED or replace(check, estimated=0).shown,
         "cases": int(check.cases),
         "needed": check.needed or 0,
     }

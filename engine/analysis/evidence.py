@@ -1,25 +1,110 @@
-"""Notices about what the recommendation's figures rest on."""
+"""What the recommendation's figures rest on, and how wrong that would have to be to change the answer."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from engine.model.analysis import Analysis
-from engine.model.arrays import Flags
+from engine.analysis.gaps.scores import Scale
+from engine.analysis.validating import evaluator_of
+from engine.expressions.formula import worked_out
+from engine.model.analysis import Analysis, Result
+from engine.model.arrays import Flags, Ints
 from engine.model.cohort import Cohort
 from engine.model.messages import Notice, Value
-from engine.model.metrics import Paths
+from engine.model.metrics import Allowance, Metrics, Paths
+from engine.scoring.pricing import follow, select
+from engine.validation.floors import MANY_ESTIMATED, keeps_floors
+from engine.validation.order import content_order
 from engine.validation.usefulness import ENOUGH_CASES
 
-MANY_LACKING = 0.02  # of the patients; with fewer, it goes unsaid on page one
+WEAKENINGS = tuple(tenths / 10 for tenths in range(1, 11))  # of the gap between positive and negative patients
+FACTORS = (1.25, 1.5, 2.0, 3.0, 5.0)  # by which the disease may be commoner among the unverified
+MOST_ROWS = 20_000  # on which those are tried
+
+
+def lacking_results(paths: Paths, cohort: Cohort, tests: Iterable[str]) -> Flags:
+    """The patients whose path leads to one of these tests, of which the cohort holds no result for them."""
+    lacking = np.zeros(len(cohort), dtype=bool)
+    for name in set(tests) & {name for order in paths.orders for name in order}:
+        ordered = np.array([name in order for order in paths.orders])
+        lacking |= ordered[paths.path] & np.isnan(cohort.columns[name].values)
+    return lacking
+
+
+def estimated_share(analysis: Analysis) -> float:
+    """The share of the positive or of the negative patients, whichever is larger, whose verdict rests on estimates."""
+    cohort = analysis.cohort
+    if cohort.weight is not None:
+        return 1.0
+    lacking = lacking_results(analysis.recommended.paths, cohort, cohort.estimated)
+    return float(max(lacking[cohort.positive].mean(), lacking[~cohort.positive].mean()))
 
 
 def evidence_notices(analysis: Analysis) -> list[Notice]:
-    cohort, recommended = analysis.cohort, analysis.recommended
-    notices = _about_blanks("rests_on_estimates", recommended.paths, cohort, cohort.estimated)
-    if analysis.comparator.name == "order_everything":
-        notices += _about_blanks("comparator_on_estimates", analysis.comparator.paths, cohort, cohort.estimated)
-    if practice := analysis.results.get("current_practice"):
-        notices += _about_blanks("practice_on_blanks", practice.paths, cohort, (*cohort.estimated, *cohort.not_offered))
+    """Notices of the estimates, blanks and weights behind the recommendation and its comparator."""
+    cohort, other = analysis.cohort, analysis.comparator
+    notices = _about_blanks("rests_on_estimates", analysis.recommended.paths, cohort, cohort.estimated)
+    if other.protocol:
+        code = "practice_on_estimates" if other.name == "current_practice" else "comparator_on_estimates"
+        notices += _about_blanks(code, other.paths, cohort, cohort.estimated)
+    if other.protocol and other.name == "current_practice":
+        notices += _about_blanks("practice_as_typed", other.paths, analysis.completed, cohort.columns)
+    if analysis.reviewed.estimated_share >= MANY_ESTIMATED:
+        if any(notice.code == "rests_on_estimates" for notice in notices):
+            notices += _tipping_points(analysis, "estimates", WEAKENINGS, _with_weaker_cases)
+        if cohort.weight is not None:
+            notices += _tipping_points(analysis, "weights", FACTORS, _with_more_cases)
     return notices + _few_recorded(analysis)
+
+
+def _tipping_points(
+    analysis: Analysis, basis: str, steps: Sequence[float], worsen: Callable[[Cohort, Cohort, float], Cohort]
+) -> Iterator[Notice]:
+    """The first of these steps at which the saving is gone, and the first at which a floor breaks; 0 for none."""
+    rows: Ints = content_order(analysis.cohort)[:MOST_ROWS]
+    recorded, completed, floors = analysis.cohort.take(rows), analysis.completed.take(rows), analysis.study.floors
+
+    def score(result: Result, cohort: Cohort, among: Flags | None) -> Metrics:
+        paths = follow(result.protocol, cohort) if result.protocol else select(result.paths, rows)
+        evaluator = evaluator_of(cohort, analysis.study)
+        if among is not None:
+            evaluator, paths = evaluator.among(among[rows]), select(paths, among[rows])
+        return evaluator.metrics(paths, Allowance(analysis.allowance(result).optimism))
+
+    def saves(cohort: Cohort) -> bool:
+        sides = analysis.recommended, analysis.comparator
+        ours, theirs = (score(side, cohort, analysis.comparator.among).cost.value for side in sides)
+        return ours < theirs
+
+    def is_safe(cohort: Cohort) -> bool:
+        return keeps_floors(floors, score(analysis.recommended, cohort, None))
+
+    claims = {"saving": saves} if analysis.reviewed.differences[analysis.comparator.name].cost.value < 0 else {}
+    if floors and keeps_floors(floors, analysis.recommended.metrics):
+        claims["floor"] = is_safe
+    for claim, holds in claims.items():
+        point = next((step for step in steps if not holds(worsen(recorded, completed, step))), 0.0)
+        yield Notice("tipping_point", "info", {"basis": basis, "claim": claim, "point": point, "most": steps[-1]})
+
+
+def _with_weaker_cases(recorded: Cohort, completed: Cohort, weakening: float) -> Cohort:
+    """With each estimate of a positive patient moved by this share of the gap to the negative patients' results."""
+    positive, tests, moved = completed.positive, [completed.columns[name] for name in completed.estimated], []
+    for test in (test for test in tests if not test.formula):
+        scale = Scale.of(test, test.values, positive)
+        scores, untested = scale.scored(test.values), positive & np.isnan(recorded.columns[test.name].values)
+        weaker = scale.nearest(scores - weakening * (scores[positive].mean() - scores[~positive].mean()))
+        moved.append(replace(test, values=np.where(untested, weaker, test.values)))
+    cohort = completed.with_results(moved)
+    return cohort.with_results(worked_out(test.measure, cohort.columns) for test in tests if test.formula)
+
+
+def _with_more_cases(_: Cohort, completed: Cohort, factor: float) -> Cohort:
+    """With each positive patient standing for so many times as many unverified ones."""
+    assert completed.weight is not None
+    more = np.rint(1 + factor * (completed.weight - 1))
+    return replace(completed, weight=np.where(completed.positive, more, completed.weight))
 
 
 def _few_recorded(analysis: Analysis) -> list[Notice]:
@@ -37,19 +122,17 @@ def _few_recorded(analysis: Analysis) -> list[Notice]:
     return [Notice("few_recorded", "info", {"test": test, "outcome": outcome}, count=count)]
 
 
-def _about_blanks(code: str, paths: Paths, cohort: Cohort, tests: tuple[str, ...]) -> list[Notice]:
+def _about_blanks(code: str, paths: Paths, cohort: Cohort, tests: Iterable[str]) -> list[Notice]:
     """Counts the patients who are led to one of these tests, and have no result of it."""
-    lacking: dict[str, Flags] = {}
-    for name in tests:
-        ordered = np.array([name in order for order in paths.orders])
-        if ordered.any() and (own := ordered[paths.path] & np.isnan(cohort.columns[name].values)).any():
-            lacking[cohort.columns[name].title] = own
-    if not lacking:
+    ordered = set(tests) & {name for order in paths.orders for name in order}
+    lacking = {cohort.columns[name].title: lacking_results(paths, cohort, [name]) for name in ordered}
+    if not (titles := [title for title, rows in lacking.items() if rows.any()]):
         return []
     anyone = np.logical_or.reduce(list(lacking.values()))
     share = float(np.average(anyone, weights=cohort.weight))
     values: dict[str, Value] = {
-        "tests": tuple(sorted(lacking, key=lambda name: (-lacking[name].sum(), name))),
+        "tests": tuple(sorted(titles, key=lambda title: (-lacking[title].sum(), title))),
         "share": share,
+        "proves_nothing": True,
     }
-    return [Notice(code, "warning" if share >= MANY_LACKING else "info", values, count=int(anyone.sum()))]
+    return [Notice(code, "warning" if share >= MANY_ESTIMATED else "info", values, count=int(anyone.sum()))]

@@ -18,17 +18,18 @@ from engine.protocols.limits import with_limits
 from engine.protocols.simplifying import simplified
 from engine.scoring.pricing import cheapest_stops
 
+LEARNING_SEED = 0  # the study's seed deals the folds, and never changes the protocol
 REFER_EVERYBODY = Protocol("refer_everybody", (), (), "refer")
 SIMPLE_POLICIES = ("test_nobody", REFER_EVERYBODY.method, "order_everything")  # of equally cheap ones, the first
 
 
 def fit(cohort: Cohort, study: Study, names: Collection[str], progress: Progress) -> Fit:
-    return fit_copies(training_copies(cohort, study.seed, part_of(progress, 0, 0)), study, names, progress)
+    return fit_copies(training_copies(cohort, LEARNING_SEED, part_of(progress, 0, 0)), study, names, progress)
 
 
 def fit_copies(copies: Sequence[Cohort], study: Study, names: Collection[str], progress: Progress) -> Fit:
     """The layer method counts whole patients and breaks ties by column order, so it gets one copy, unsorted."""
-    study = priced(copies, study, part_of(progress, 0, 0))
+    study = replace(priced(copies, study, part_of(progress, 0, 0)), seed=LEARNING_SEED)
     assert study.costs is not None
     layer_learners = {METHODS[name].learner for name in LAYERED}
     counting = [name for name in names if METHODS[name].learner in layer_learners]
@@ -59,14 +60,14 @@ def priced(copies: Sequence[Cohort], study: Study, progress: Progress) -> Study:
     if not study.implied:
         return study
     stack = _offered(stacked(copies))
-    return with_implied_costs(study, stack, progress)
+    return replace(with_implied_costs(replace(study, seed=LEARNING_SEED), stack, progress), seed=study.seed)
 
 
 def _offered(cohort: Cohort) -> Cohort:
-    """A learner needs a test to look at, so if none has enough results it gets them all, blank."""
+    """As a learner sees it: at the stated prevalence, and with all tests blank if none has enough results."""
     tests = tuple(test for test in cohort.tests if test.name not in cohort.not_offered)
     blank = (replace(test, values=np.full(len(cohort), np.nan)) for test in cohort.tests)
-    return replace(cohort, tests=tests or tuple(blank))
+    return replace(cohort.at_prevalence(), tests=tests or tuple(blank))
 
 
 def stops(protocol: Protocol, training: Cohort, study: Study) -> list[int] | None:

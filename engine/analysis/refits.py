@@ -9,13 +9,15 @@ from engine.analysis.fitting import fit
 from engine.analysis.gaps.copies import estimates, redrawn, typical
 from engine.analysis.results import Scorer
 from engine.analysis.validating import validate
+from engine.cohort.roles import visit_dates
 from engine.learners.fit import Fit
 from engine.learners.registry import LAYERED
-from engine.model.analysis import Analysis, GroupMetrics, Result, ScenarioResult
+from engine.model.analysis import Analysis, GroupMetrics, Result, ScenarioResult, Trial
+from engine.model.arrays import Flags
 from engine.model.cohort import Cohort
 from engine.model.costs import Costs
-from engine.model.messages import InputError, Progress, part_of
-from engine.model.study import LayerOptions, Scenario, Study
+from engine.model.messages import InputError, Notice, Progress, part_of
+from engine.model.study import LayerOptions, Scenario
 from engine.model.table import Column, Table
 
 EARLIER_SHARE = 0.7
@@ -26,8 +28,33 @@ def cohort_column(table: Table, name: str, cohort: Cohort) -> Column:
     return table.column(name).take(np.searchsorted(table.rows, cohort.rows))
 
 
-def later_patients(table: Table, cohort: Cohort, study: Study, progress: Progress) -> GroupMetrics:
-    dates = cohort_column(table, study.date_column, cohort)
+def with_later_patients(analysis: Analysis, table: Table, progress: Progress) -> Analysis:
+    """The analysis with its method learned on the earlier patients and scored on the rest, if the table has dates.
+
+    Dates that cannot part the patients are an error only if the study names their column.
+    """
+    cohort, study = analysis.cohort, analysis.study
+    if not (study.folds or study.date_column) or not (columns := visit_dates(table, study)):
+        return analysis
+    dates = cohort_column(table, columns[0].name, cohort)
+    try:
+        is_earlier, is_later = _split_by_date(dates, cohort)
+    except InputError:
+        if study.date_column:
+            raise
+        return replace(analysis, notices=(*analysis.notices, Notice("dates_unused", "info", column=dates.name)))
+    earlier, later = cohort.take(np.flatnonzero(is_earlier)), cohort.take(np.flatnonzero(is_later))
+    learning, scoring = part_of(progress, 0, 1, "Learning from the earlier patients"), part_of(progress, 1, 1)
+    protocol = fit(earlier, study, [study.method], learning).protocols[study.method]
+    # The later patients' blanks are estimated from their own results alone.
+    trial = Trial(protocol, is_later, estimates(typical(later, study.seed, scoring)))
+    scorer = Scorer(later.with_results(trial.imputed), study, redrawn(later, study.seed, scoring))
+    found = scorer.result(study.method, protocol, staged=False)
+    label = f"Later by {dates.name}, learned from the first {len(earlier):,}"
+    return replace(analysis, later=GroupMetrics(label, found.training), trial=trial)
+
+
+def _split_by_date(dates: Column, cohort: Cohort) -> tuple[Flags, Flags]:
     known = dates.values[~np.isnan(dates.values)]
     if dates.kind not in ("date", "number") or len(np.unique(known)) < 2:
         raise InputError(f"“{dates.name}” must hold dates, or numbers such as years, and more than one of them.")
@@ -35,18 +62,13 @@ def later_patients(table: Table, cohort: Cohort, study: Study, progress: Progres
     is_earlier, is_later = dates.values <= last, dates.values > last
     if cohort.person is not None:
         is_later &= ~np.isin(cohort.person, cohort.person[is_earlier])
-    earlier, later = cohort.take(np.flatnonzero(is_earlier)), cohort.take(np.flatnonzero(is_later))
-    if not 2 <= earlier.positives <= len(earlier) - 2 or not len(later):
+    earlier, positives, later = is_earlier.sum(), cohort.positive[is_earlier].sum(), is_later.sum()
+    if not 2 <= positives <= earlier - 2 or not later:
         raise InputError(
-            f"Split by “{dates.name}”, the {len(earlier):,} earlier patients hold {earlier.positives:,} positives and "
-            f"{len(later):,} later patients remain. That is too few; choose another column, or none."
+            f"Split by “{dates.name}”, the {earlier:,} earlier patients hold {positives:,} positives and "
+            f"{later:,} later patients remain. That is too few; choose another column, or none."
         )
-    protocol = fit(earlier, study, [study.method], part_of(progress, 0, 1, "Learning from the earlier patients"))
-    # The later patients' blanks are estimated from their own results alone.
-    others = redrawn(later, study.seed, part_of(progress, 1, 1))
-    completed = later.with_results(estimates(typical(later, study.seed, part_of(progress, 1, 1))))
-    found = Scorer(completed, study, others).result(study.method, protocol.protocols[study.method], staged=False)
-    return GroupMetrics(f"Later by {dates.name}, learned from the first {len(earlier):,}", found.training)
+    return is_earlier, is_later
 
 
 def refit(

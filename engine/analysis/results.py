@@ -37,8 +37,8 @@ def agreeing(results: Sequence[Result], foremost: str) -> tuple[Result, ...]:
         stages = leader.stages if len(leader.stages) == len(result.stages) else result.stages
         return replace(result, held_out=leader.held_out, allowance=leader.allowance, stages=stages)
 
-    found = {own.name: like_its_leader(own) for own in sorted(results, key=lambda own: own.name != foremost)}
-    return tuple(found[own.name] for own in results)
+    found = {result.name: like_its_leader(result) for result in sorted(results, key=lambda r: r.name != foremost)}
+    return tuple(found[result.name] for result in results)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,13 +102,13 @@ class Scorer:
 
     def _others(self, protocol: Protocol, if_stopped: Sequence[int] | None = None) -> list[Tally]:
         """How it does in the other imputations, if it reads an estimated test."""
-        copies = self.redrawn if set(protocol.tests) & set(self.cohort.estimated) else ()
-        return [Tally.of(follow(protocol, own, if_stopped), own.positive, own.weight) for own in copies]
+        copies = self.redrawn if {measure.name for measure in protocol.measures} & set(self.cohort.estimated) else ()
+        return [Tally.of(follow(protocol, copy, if_stopped), copy.positive, copy.weight) for copy in copies]
 
     def _stage(self, paths: Paths, others: Sequence[Tally]) -> Stage:
         allowance = Allowance()
         if count := len(others):
-            found = np.array([rates(own.sums).ravel() for own in others])
+            found = np.array([rates(tally.sums).ravel() for tally in others])
             # Rubin's rule for a figure that is counted on one copy; a sample's variance is larger as it is smaller.
             scale = math.sqrt(2 / (count - 1) * len(self.redrawn[0]) / len(self.cohort))
             deviations = np.round((found - found.mean(axis=0)) * scale, 9)
@@ -120,7 +120,7 @@ class Scorer:
         for layer in range(1, layers + 1):
             progress(STAGES, layer / layers)
             stopped = stopped_after(paths, layer)
-            stages.append(self._stage(stopped, [own.stopped_after(layer) for own in others]))
+            stages.append(self._stage(stopped, [tally.stopped_after(layer) for tally in others]))
             if stopped is paths:
                 break
         return (*stages, *stages[-1:] * (layers - len(stages)))

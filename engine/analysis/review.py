@@ -7,8 +7,8 @@ import numpy as np
 from engine.analysis.checks import check_review, floor_notices
 from engine.analysis.conflicts import rule_notices
 from engine.analysis.describing import outcomes, period, without_estimates
-from engine.analysis.evidence import evidence_notices
-from engine.analysis.external_validation import external_validation
+from engine.analysis.evidence import estimated_share, evidence_notices, lacking_results
+from engine.analysis.external_validation import compare_later, external_validation
 from engine.analysis.kept import version_result
 from engine.analysis.labels import labelled
 from engine.analysis.refits import cohort_column
@@ -32,6 +32,8 @@ from engine.validation.evaluator import Evaluator
 def revise(analysis: Analysis, table: Table, review: Review) -> Analysis:
     """`table` is the one that the analysis was made from."""
     check_review(review)
+    if review.prevalence != analysis.study.review.prevalence:
+        raise InputError("Another prevalence gives another protocol. Run the analysis again.", "--prevalence")
     analysis = replace(analysis, study=replace(analysis.study, review=review), reviewed=Reviewed())
     # A unit of hours changes how cells are read, and so the identifier by which a version finds its twin.
     analysis = _with_pick(labelled(analysis, table, review.labels))
@@ -48,7 +50,7 @@ def revise(analysis: Analysis, table: Table, review: Review) -> Analysis:
     reviewed = replace(
         analysis.reviewed,
         compared=_compared(analysis),
-        differences={other.name: _difference(analysis, other) for other in others},
+        differences={other.name: _difference(analysis, other, other.among) for other in others},
         reweighted=tuple(GroupMetrics(name, year.metrics[name]) for name in shown) if year else (),
         year=year,
         unweighted=None if evaluator.weight is None else unweighted.metrics(*_evidence(analysis, recommended)),
@@ -57,15 +59,18 @@ def revise(analysis: Analysis, table: Table, review: Review) -> Analysis:
         recorded=without_estimates(analysis),
         outcomes=outcomes(analysis, table),
         period=period(analysis, table),
-        notices=(
-            *floor_notices(analysis),
-            *rule_notices(analysis),
-            *_undecided_notices(analysis),
-            *evidence_notices(analysis),
-            *external_notices,
-        ),
+        with_results=_with_results(analysis),
+        estimated_share=estimated_share(analysis),
     )
-    return replace(analysis, reviewed=reviewed)
+    analysis = replace(analysis, reviewed=reviewed, later=compare_later(analysis))
+    notices = (
+        *floor_notices(analysis),
+        *rule_notices(analysis),
+        *_undecided_notices(analysis),
+        *evidence_notices(analysis),
+        *external_notices,
+    )
+    return replace(analysis, reviewed=replace(reviewed, notices=notices))
 
 
 def _evidence(analysis: Analysis, result: Result, among: Flags | None = None) -> tuple[Paths, Allowance]:
@@ -73,8 +78,9 @@ def _evidence(analysis: Analysis, result: Result, among: Flags | None = None) ->
     return paths if among is None else select(paths, among), analysis.allowance(result)
 
 
-def _evaluator(analysis: Analysis, among: Flags | None) -> Evaluator:
+def _evaluator(analysis: Analysis, among: Flags | None, prevalence: float | None = None) -> Evaluator:
     evaluator = evaluator_of(analysis.cohort, analysis.study)
+    evaluator = replace(evaluator, prevalence=prevalence or evaluator.prevalence)
     return evaluator if among is None else evaluator.among(among)
 
 
@@ -85,20 +91,27 @@ def _compared(analysis: Analysis) -> Metrics | None:
     return _evaluator(analysis, among).metrics(*_evidence(analysis, analysis.recommended, among))
 
 
-def _difference(analysis: Analysis, other: Result, prevalence: float | None = None) -> Difference:
-    (paths, ours), (other_paths, theirs) = (
-        _evidence(analysis, side, other.among) for side in (analysis.recommended, other)
-    )
-    return _evaluator(analysis, other.among).difference(paths, other_paths, (ours, theirs), prevalence)
+def _difference(analysis: Analysis, other: Result, among: Flags | None, prevalence: float | None = None) -> Difference:
+    (paths, ours), (other_paths, theirs) = (_evidence(analysis, side, among) for side in (analysis.recommended, other))
+    return _evaluator(analysis, among, prevalence).difference(paths, other_paths, (ours, theirs))
+
+
+def _with_results(analysis: Analysis) -> Difference | None:
+    """Against today's rule, without the patients whom it decides for want of a result; None if it has none such."""
+    practice, cohort = analysis.results.get("current_practice"), analysis.completed
+    if practice is None or not (lacking := lacking_results(practice.paths, cohort, cohort.columns)).any():
+        return None
+    if lacking.all():  # nobody is left to show a saving
+        return _difference(analysis, analysis.recommended, None)
+    return _difference(analysis, practice, ~lacking)
 
 
 def _year(analysis: Analysis, prevalence: float) -> Year:
-    metrics = {}
+    metrics, comparator = {}, analysis.comparator
     for name, result in analysis.results.items():
-        among = analysis.comparator.among if result is analysis.recommended else result.among
-        paths, allowance = _evidence(analysis, result, among)
-        metrics[name] = _evaluator(analysis, among).reweighted(paths, prevalence, allowance)
-    return Year(metrics, _difference(analysis, analysis.comparator, prevalence))
+        among = comparator.among if result is analysis.recommended else result.among
+        metrics[name] = _evaluator(analysis, among, prevalence).metrics(*_evidence(analysis, result, among))
+    return Year(metrics, _difference(analysis, comparator, comparator.among, prevalence))
 
 
 def _with_pick(analysis: Analysis) -> Analysis:
@@ -167,26 +180,25 @@ def _edited(analysis: Analysis) -> Result | None:
 
 
 def _current_practice(analysis: Analysis, table: Table) -> Result | None:
-    """Nothing in it is learned from these patients, so its figures count as held out. It reads results as recorded."""
+    """Nothing in it is learned, so its figures count as held out. A rule reads the same estimates as the protocol."""
     review, cohort = analysis.study.review, analysis.cohort
-    protocol, among = None, None
     if review.practice_form:
         protocol = practice_protocol(review.practice_form, cohort, analysis.study.derived)
-        paths = follow(protocol, cohort)
+        refers = (follow(protocol, analysis.completed).verdict == REFER).any()
+        _refuse_unpriced_referral(bool(refers), "Current practice", analysis)
+        result = Scorer.of(analysis).result("current_practice", protocol, staged=False)
     elif review.practice_column:
         decisions = cohort_column(table, review.practice_column.column, cohort)
         paths, recorded = recorded_paths(review.practice_column, decisions, cohort)
-        among = None if recorded.all() else recorded
+        among, decided = None if recorded.all() else recorded, select(paths, recorded)
         if len(np.unique(cohort.positive[recorded])) < 2:
             raise InputError(f"“{decisions.name}” records decisions for patients of one outcome only. Choose another.")
+        _refuse_unpriced_referral(bool((decided.verdict == REFER).any()), "Current practice", analysis)
+        result = Result("current_practice", None, paths, _evaluator(analysis, among).metrics(decided), among=among)
     else:
         return None
-    decided = paths if among is None else select(paths, among)
-    _refuse_unpriced_referral(bool((decided.verdict == REFER).any()), "Current practice", analysis)
-    metrics = _evaluator(analysis, among).metrics(decided)
     validated = analysis.results[analysis.study.method].held_out is not None
-    result = Result("current_practice", protocol, paths, metrics, among=among)
-    return replace(result, held_out_paths=paths, held_out=metrics) if validated else result
+    return replace(result, held_out_paths=result.paths, held_out=result.training) if validated else result
 
 
 def _refuse_unpriced_referral(refers: bool, who: str, analysis: Analysis) -> None:

@@ -5,17 +5,17 @@ from dataclasses import replace
 
 from engine.analysis.checks import check_study, fit_notices
 from engine.analysis.conflicts import refuse_contradictions
-from engine.analysis.fitting import SIMPLE_POLICIES, fit_copies, priced
+from engine.analysis.fitting import LEARNING_SEED, SIMPLE_POLICIES, fit_copies, priced
 from engine.analysis.gaps.copies import estimates, redrawn, training_copies
 from engine.analysis.gaps.verification import weighted
 from engine.analysis.implied_costs import implied_notices, opened
-from engine.analysis.refits import cohort_column, later_patients, scenario_results
+from engine.analysis.refits import cohort_column, scenario_results, with_later_patients
 from engine.analysis.results import Scorer, agreeing
 from engine.analysis.review import revise
-from engine.analysis.validating import HeldOut, threshold_curve, validate
+from engine.analysis.validating import HeldOut, count_repeats, threshold_curve, validate
 from engine.cohort.build import build_cohort
 from engine.cohort.doubts import ABOUT_VALUES, questions_about
-from engine.cohort.roles import patient_id_column
+from engine.cohort.roles import date_questions, patient_id_column, prevalence_questions
 from engine.learners.registry import COMPARISONS, LAYERED, METHODS
 from engine.model.analysis import Analysis
 from engine.model.cohort import Cohort
@@ -25,29 +25,38 @@ from engine.model.table import Table
 from engine.model.version import VERSION
 from engine.protocols.practice import practice_questions
 from engine.validation.cross import one_thread_of_algebra
+from engine.validation.floors import keeps_floors
 
 EVALUATING = "Working out the figures and their intervals"
 
 
 @one_thread_of_algebra()
 def analyse(
-    table: Table, study: Study, progress: Progress = no_progress, preview: Callable[[Analysis], None] | None = None
+    table: Table,
+    study: Study,
+    progress: Progress = no_progress,
+    preview: Callable[[Analysis], None] | None = None,
+    *,
+    asks_prevalence: bool = False,
 ) -> Analysis:
     """Learn protocols from a table of past patients, and validate them.
 
     `preview` is handed the analysis without its held-out figures, as soon as there is that much. Before that,
-    OpenQuestions is raised with every doubt about the data that the study leaves open.
+    OpenQuestions is raised with every doubt about the data that the study leaves open. With
+    `asks_prevalence`, a table that looks like cases and controls is such a doubt.
     """
     study = opened(study)
     check_study(study)
     progress("Preparing the patients", 0.0)
     cohort = build_cohort(table, study)
-    _ask_first(table, cohort, study, part_of(progress, 0, 1))
-    cohort = weighted(cohort, study.seed, part_of(progress, 0, 0))
+    of_design = prevalence_questions(table, study, cohort) if asks_prevalence else []
+    _ask_first(table, cohort, study, of_design + date_questions(table, study), part_of(progress, 0, 1))
+    cohort = weighted(cohort, LEARNING_SEED, part_of(progress, 0, 0))
     refuse_contradictions(cohort)
     extras = len(study.scenarios) * (study.folds + 1) + bool(study.date_column)
-    one_fit = 0.95 / (1 + study.folds + extras)
-    validated = one_fit * (1 + study.folds)
+    fits = 1 + study.folds * (1 + count_repeats(cohort, study))
+    one_fit = 0.95 / (fits + extras)
+    validated = one_fit * fits
 
     analysis = _learned(table, cohort, study, part_of(progress, 0, one_fit))
     study = analysis.study
@@ -58,19 +67,19 @@ def analyse(
         first = revise(replace(analysis, finished=False), table, study.review)
         if preview:
             preview(first)
-    later = later_patients(table, cohort, study, part_of(progress, one_fit, one_fit)) if study.date_column else None
+    analysis = with_later_patients(analysis, table, part_of(progress, one_fit, one_fit))
     if study.folds:
         held_out = validate(cohort, study, METHODS, part_of(progress, one_fit, validated))
         analysis = _validated(analysis, held_out, part_of(progress, validated, validated, EVALUATING))
     scenarios = scenario_results(analysis, part_of(progress, validated, 0.95))
     progress("Comparing the methods", 0.97)
-    return revise(replace(analysis, later=later, scenarios=scenarios), table, study.review)
+    return revise(replace(analysis, scenarios=scenarios), table, study.review)
 
 
-def _ask_first(table: Table, cohort: Cohort, study: Study, progress: Progress) -> None:
-    """Raise the questions that need no protocol, and with them those that the run would come to next."""
-    questions = questions_about(notice for notice in cohort.notices if notice.code == "leak")
-    leaking = {question.column for question in questions}
+def _ask_first(table: Table, cohort: Cohort, study: Study, questions: list[Question], progress: Progress) -> None:
+    """Raise these and all other questions that need no protocol, with those that the run would come to next."""
+    leaks = questions_about(notice for notice in cohort.notices if notice.code == "leak")
+    questions, leaking = leaks + questions, {question.column for question in leaks}
     if practice := study.review.practice_column:
         questions += practice_questions(practice, cohort_column(table, practice.column, cohort))
     if not questions:
@@ -79,7 +88,7 @@ def _ask_first(table: Table, cohort: Cohort, study: Study, progress: Progress) -
     if any(notice.code in ABOUT_VALUES for notice in notices):
         left_out = (test.name for test in cohort.tests if leaking & set(test.obtains))
         cohort = replace(cohort, notices=notices, not_offered=(*cohort.not_offered, *left_out))
-        cohort = weighted(cohort, study.seed, part_of(progress, 0, 0))
+        cohort = weighted(cohort, LEARNING_SEED, part_of(progress, 0, 0))
         questions += _about_odd_values(_learned(table, cohort, replace(study, folds=0), progress))
     raise OpenQuestions(questions)
 
@@ -95,7 +104,7 @@ def _about_odd_values(analysis: Analysis) -> list[Question]:
 
 
 def _learned(table: Table, cohort: Cohort, study: Study, progress: Progress) -> Analysis:
-    copies = training_copies(cohort, study.seed, part_of(progress, 0, 0))
+    copies = training_copies(cohort, LEARNING_SEED, part_of(progress, 0, 0))
     study = priced(copies, study, part_of(progress, 0, 0))
     # Without folds only the named method is a result, but the layer table is still wanted.
     names = METHODS if study.folds else (study.method, *LAYERED, *COMPARISONS)
@@ -143,5 +152,7 @@ def _validated(analysis: Analysis, held_out: HeldOut, progress: Progress) -> Ana
 
 
 def _with_baseline(analysis: Analysis) -> Analysis:
-    simple = (analysis.results[name] for name in SIMPLE_POLICIES if name in analysis.results)
-    return replace(analysis, baseline=min(simple, key=lambda result: result.metrics.cost.value).name)
+    """The cheapest simple policy, of those that keep the floors if any does."""
+    simple = [analysis.results[name] for name in SIMPLE_POLICIES if name in analysis.results]
+    safe = [result for result in simple if keeps_floors(analysis.study.floors, result.metrics)]
+    return replace(analysis, baseline=min(safe or simple, key=lambda result: result.metrics.cost.value).name)

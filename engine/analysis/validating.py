@@ -1,10 +1,11 @@
 """Repeating a fit in each fold."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from engine.analysis.fitting import fit_copies, stops
+from engine.analysis.fitting import LEARNING_SEED, fit_copies, stops
 from engine.analysis.gaps.copies import for_scoring, training_copies
 from engine.learners.threshold import at_threshold
 from engine.model.arrays import Ints
@@ -24,23 +25,49 @@ from engine.validation.tally import Tally
 Key = str | float | tuple[bool, bool]
 HeldOut = dict[Key, Folds]
 
+STEADY_CASES = 150  # of the rarer outcome, held out over all deals
+MOST_DEALS = 6
+
 
 def evaluator_of(cohort: Cohort, study: Study) -> Evaluator:
     assert study.costs is not None
-    return Evaluator(cohort.positive, study.costs, cohort.person, cohort.weight)
+    return Evaluator(cohort.positive, study.costs, cohort.person, cohort.weight, cohort.prevalence)
+
+
+def count_repeats(cohort: Cohort, study: Study) -> int:
+    """How many more times the patients are dealt into folds. Fewer folds than usual are a wish for speed."""
+    people, positives = cohort.people
+    cases = max(min(positives, people - positives), 1)
+    return min(max(STEADY_CASES // cases, 1), MOST_DEALS) - 1 if study.folds >= Study.folds else 0
 
 
 def validate(cohort: Cohort, study: Study, names: Collection[str], progress: Progress) -> HeldOut:
+    """The folds of each named method. On a table with few cases, those of the study's own method are repeated."""
+    if not study.folds:
+        return {}
+    deals = 1 + count_repeats(cohort, study) * (study.method in names)
+    held_out = _validate_once(cohort, study, names, part_of(progress, 0, 1 / deals))
+    repeats = []
+    for deal in range(1, deals):
+        dealt = replace(study, seed=int(np.random.default_rng([study.seed, deal]).integers(2**31)))
+        report = part_of(progress, deal / deals, (deal + 1) / deals, f"Repeating the folds, {deal} of {deals - 1}")
+        repeats.append(_validate_once(cohort, dealt, [study.method], report)[study.method])
+    if repeats:
+        held_out[study.method] = replace(held_out[study.method], repeats=tuple(repeats))
+    return held_out
+
+
+def _validate_once(cohort: Cohort, study: Study, names: Collection[str], progress: Progress) -> HeldOut:
     def one_fold(
         training: Cohort, patients: Cohort, rows: Ints | None, report: Progress
     ) -> dict[Key, tuple[Paths, Tally]]:
-        copies = training_copies(training, study.seed, part_of(report, 0, 0))
+        copies = training_copies(training, LEARNING_SEED, part_of(report, 0, 0))
         fitted, scoring = fit_copies(copies, study, names, part_of(report, 0, 0.99)), part_of(report, 0.99, 0.99)
         seen = copies[0] if rows is None else copies[0].take(np.flatnonzero(np.isin(copies[0].rows, rows)))
 
         def scored(protocol: Protocol, if_stopped: Sequence[int] | None = None) -> tuple[Paths, Tally]:
-            own = follow(protocol, seen, if_stopped, scoring)
-            return follow(protocol, patients, if_stopped, scoring), Tally.of(own, seen.positive, seen.weight)
+            taken = follow(protocol, seen, if_stopped, scoring)
+            return follow(protocol, patients, if_stopped, scoring), Tally.of(taken, seen.positive, seen.weight)
 
         found: dict[Key, tuple[Paths, Tally]] = {}
         for name, protocol in fitted.protocols.items():
@@ -55,8 +82,6 @@ def validate(cohort: Cohort, study: Study, names: Collection[str], progress: Pro
                 found[threshold] = paths, Tally.of(select(paths, np.arange(0)), seen.positive[:0])  # only plotted
         return found
 
-    if not study.folds:
-        return {}
     completed = for_scoring(cohort, study, part_of(progress, 0, 0))
     return cross_validate(one_fold, cohort, completed, study.folds, study.seed, progress)
 
@@ -69,4 +94,6 @@ def _thresholds(study: Study) -> list[float]:
 def threshold_curve(held_out: HeldOut, study: Study) -> tuple[tuple[float, float], ...]:
     assert study.costs is not None
     tried = ((key, folds) for key, folds in held_out.items() if isinstance(key, float))
-    return tuple((threshold, folds.unseen.mean_cost(study.costs)) for threshold, folds in tried)
+    return tuple(
+        (threshold, folds.unseen.mean_cost(study.costs, study.review.prevalence)) for threshold, folds in tried
+    )

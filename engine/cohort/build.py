@@ -42,7 +42,7 @@ def build_cohort(table: Table, study: Study) -> Cohort:
     refuse_uncombined(table, found(table, study.ignore))
     known, positive = _outcome(table, study)
     columns = all_columns(table, study)
-    named = (*study.ignore, *study.include, *study.confirmed, study.patient_id, study.date_column)
+    named = (*study.ignore, *study.include, *study.confirmed, *study.context, study.patient_id, study.date_column)
     for name in (*named, *study.blanks_by_test):
         if name and not matching(name, columns):
             table.column(name)
@@ -68,6 +68,7 @@ def build_cohort(table: Table, study: Study) -> Cohort:
     eligibility = tuple(columns[name].measure for name in guards.only_if.inputs) if guards.only_if else ()
     counts = flow(table, known, meets, verified)
     cohort = Cohort(tuple(tests), positive, table.rows, tariff, person, counts, notices, guards, eligibility)
+    cohort = replace(cohort, context=_context(table, study), prevalence=study.review.prevalence)
     cohort = with_ranges(with_gaps(cohort, study, known & verified, meets))
     offered = [test for test in tests if test.name not in cohort.not_offered]
     blanks_count = {test.name for test in offered} - set(cohort.estimated)
@@ -166,6 +167,14 @@ def _tests(table: Table, study: Study, columns: Mapping[str, Column]) -> list[Co
     if not tests:
         raise InputError(f"{table.name} has no column left to use as a test. Make at least one column a test.")
     return [_as_test(replace(column, if_confirmed=None)) for column in tests.values()]
+
+
+def _context(table: Table, study: Study) -> tuple[Column, ...]:
+    columns = dict.fromkeys(table.column(name) for name in study.context)
+    for column in columns:
+        if column.name in found(table, [study.outcome]) or column.kind == "date":
+            raise InputError(f"“{column.name}” cannot be context, as it is the outcome or holds dates.", "--context")
+    return tuple(_as_test(replace(column, if_confirmed=None)) for column in columns)
 
 
 def _as_test(column: Column) -> Column:

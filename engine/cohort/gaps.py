@@ -35,7 +35,7 @@ def with_gaps(everyone: Cohort, study: Study, verified: Flags, eligible: Flags) 
         person = left.person
         if person is not None and cohort.person is not None:
             person = np.where(np.isin(person, cohort.person), person, -1)
-        cohort = replace(cohort, unverified=Unverified(left.tests, person, len(others) / len(cohort)))
+        cohort = replace(cohort, unverified=Unverified(left.tests, person, len(others) / len(cohort), left.context))
     return _with_blanks(cohort, study)
 
 

@@ -1,4 +1,4 @@
-"""Which columns are tests, which one names the patient, and which may be the outcome."""
+"""Which columns are tests, which name the patient and date the visit, and which may be the outcome."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -9,7 +9,8 @@ from engine.cohort.outcome import outcome_counts, rows_known
 from engine.cohort.parts import parts_of, prices_of_parts
 from engine.expressions.formula import condition, truth
 from engine.model.arrays import Ints
-from engine.model.messages import InputError
+from engine.model.cohort import Cohort
+from engine.model.messages import Answer, InputError, Question
 from engine.model.study import Study
 from engine.model.table import Column, Table
 from engine.model.versions import SharedProtocol
@@ -26,12 +27,27 @@ _YES = re.compile(
 _NO = re.compile(
     r"0|n|false|-|neg|negative|absent|normal|benign|healthy|controls?|well|nein|陰性|阴性|(no|non|not|none)\b.*"
 )
+_NOT_THE_VISIT = re.compile(
+    r"birth|\bborn|\bd ?o ?b\b|\bb ?(?:day|date)|\bgeb|naiss|\bddn\b|\bnac|nasc|\bf ?nac|f[öø]d|urodz"
+    r"|рожд|出生|生年|生日"
+    r"|death|died|\bdod\b|sterbe|décès|死亡|\blmp\b|\bedd\b|\bdue\b|\b(?:last|prev|prior|next|follow|export|extract)"
+)
+_VISIT = re.compile(
+    r"^(?:date|datum|fecha|data|day|date ?time|time ?stamp|日期|日付)$|visit|\bseen|admi[st]|arriv|attend|present"
+    r"|encounter|triage|consult|exam|sampl|specimen|collect|draw|\btest|\bindex|aufnahme|besuch|untersuch|entnahme|prélèv"
+    r"|entrée|ingreso|muestra|opname|就诊|入院|采样|受診|採血"
+)
+_CASE_OR_CONTROL = re.compile(r"\b(?:controls?|kontroll\w*|témoins?|controles)\b|对照|対照")
+_MATCHING = re.compile(r"\b(?:match(?:ed|ing)? ?(?:id|set|pair|group)|pair ?(?:id|no)|case control)\b")
+_LONGEST_STUDY = 25  # years; dates that spread wider are of birth, unless their name says otherwise
+_SAME_ORDER = 0.95  # the correlation of two columns that put the patients in the same order of time
+_FEWEST_MATCHED = 40  # cases; with fewer, exactly as many controls may well be chance
 _MOST_OUTCOMES = 10
 _MORE_THAN_CENTRES = 30  # distinct ids; folds of that many centres would do no harm
 _FEWEST_COPIED = 5  # distinct rows that recur, below which they sway no figure
 
 
-def found(table: Table, names: Iterable[str]) -> set[str]:
+def found(table: Table, names: Iterable[str | None]) -> set[str]:
     """The table's own names for those of these that it has."""
     return {column.name for name in names if name and (column := table.find(name)) is not None}
 
@@ -39,9 +55,9 @@ def found(table: Table, names: Iterable[str]) -> set[str]:
 def set_aside(table: Table, study: Study) -> set[str]:
     """The columns to which the study gives another role, or none."""
     practice = study.review.practice_column
-    others = (study.outcome, study.date_column, study.patient_id or "", practice.column if practice else "")
+    others = (study.outcome, study.date_column or "", study.patient_id or "", practice.column if practice else "")
     parts = (part for name in study.ignore for part in parts_of(table, name))
-    return found(table, (*others, *study.ignore, *parts)) | _verification_marks(table, study)
+    return found(table, (*others, *study.ignore, *study.context, *parts)) | _verification_marks(table, study)
 
 
 def _verification_marks(table: Table, study: Study) -> set[str]:
@@ -80,6 +96,67 @@ def patient_id_column(table: Table, study: Study) -> Column | None:
     taken = found(table, (study.outcome, *study.include, *study.confirmed, *(price.test for price in study.prices)))
     ids = (column for column in table.columns if column.not_a_test == "id" and column.name not in taken)
     return min(filter(_tells_patients_apart, ids), key=_doubt, default=None)
+
+
+def visit_dates(table: Table, study: Study) -> list[Column]:
+    """The columns that may hold the date of the visit or sample, the likeliest first. More than one is a doubt."""
+    if study.date_column is not None:
+        return [table.column(study.date_column)] if study.date_column else []
+    ages = [column for column in table.columns if column.kind == "number" and "age" in name_words(column.name).split()]
+    dates = [
+        column
+        for column in table.columns
+        if column.kind == "date" and column.missing <= len(table) / 2 and np.nanstd(column.values) > 0
+        if not _NOT_THE_VISIT.search(name_words(column.name))
+        if all(_correlation(column, age) > -_SAME_ORDER for age in ages)
+    ]
+    named = [column for column in dates if _VISIT.search(name_words(column.name))]
+    dates = named or [column for column in dates if _years_spanned(column) <= _LONGEST_STUDY]
+    ignored = found(table, study.ignore)
+    dates = [column for column in dates if column.name not in ignored] or dates
+    dates.sort(key=lambda column: (column.missing, np.nanmean(column.values), column.name))
+    return dates[:1] + [column for column in dates[1:] if _correlation(column, dates[0]) < _SAME_ORDER]
+
+
+def _correlation(first: Column, second: Column) -> float:
+    both = ~np.isnan(first.values + second.values)
+    pairs = np.array([first.values[both], second.values[both]])
+    return float(np.corrcoef(pairs)[0, 1]) if both.any() and np.ptp(pairs, axis=1).all() else 0.0
+
+
+def _years_spanned(dates: Column) -> int:
+    first, last = (int(dates.label(day)[: len("yyyy")]) for day in np.nanquantile(dates.values, [0.05, 0.95]))
+    return last - first
+
+
+def date_questions(table: Table, study: Study) -> list[Question]:
+    """A question if it is unclear which column dates the visit, and none otherwise."""
+    dates = visit_dates(table, study)
+    if len(dates) < 2 or not study.folds:
+        return []
+    answers = [Answer(f"“{column.name}”", "--date-column", (column.name,)) for column in dates]
+    text = "Which column is the date of the visit or sample? The protocol is checked on the later patients."
+    return [Question("date_column", text, (*answers, Answer("none of them", "--date-column", ("",))))]
+
+
+def prevalence_questions(table: Table, study: Study, cohort: Cohort) -> list[Question]:
+    """A question if the table looks like cases with chosen controls, and the study does not say whether it is."""
+    if study.review.prevalence or study.consecutive:
+        return []
+    outcome, (people, cases) = table.column(study.outcome), cohort.people
+    is_matched = cases >= _FEWEST_MATCHED and people - cases in (cases, 2 * cases)
+    has_controls = any(_CASE_OR_CONTROL.search(name_words(label)) for label in (outcome.name, *outcome.levels))
+    if not (is_matched or has_controls or any(_MATCHING.search(name_words(column.name)) for column in table.columns)):
+        return []
+    text = (
+        f"With {cases:,} positive and {people - cases:,} negative patients, this looks like cases with chosen "
+        "controls. What share of the patients are positive where the protocol will be used?"
+    )
+    answers = (
+        Answer("this percentage", "--prevalence", typed="PERCENT"),
+        Answer("these are all who came", "--consecutive"),
+    )
+    return [Question("prevalence", text, answers)]
 
 
 def id_of_new_patients(table: Table, shared: SharedProtocol) -> Column | None:

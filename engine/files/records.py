@@ -7,6 +7,7 @@ from engine.model.analysis import Analysis, GroupMetrics
 from engine.model.messages import Notice
 from engine.model.metrics import Difference, Estimate, Metrics
 from engine.model.table import Column, Table
+from engine.presentation.advice import advise
 from engine.presentation.notices import merge_notices
 from engine.validation.floors import recommended_floors
 from engine.validation.repricing import missed_cost_range, swings
@@ -83,8 +84,19 @@ def analysis_record(analysis: Analysis) -> Record:
             **held_out(recommended.held_out),
         },
         "comparator": analysis.comparator.name,
+        **_advice(analysis),
         "methods": [{"name": name, **held_out(found.held_out)} for name, found in analysis.results.items()],
         **{name: records for name, records in optional_records(analysis).items() if records},
+    }
+
+
+def _advice(analysis: Analysis) -> Record:
+    if analysis.results[analysis.study.method].held_out is None:
+        return {"advice": None, "saving": None}
+    advice, extra = advise(analysis), analysis.reviewed.differences[analysis.comparator.name].cost
+    return {
+        "advice": {"level": advice.level, "reasons": list(advice.reasons)},
+        "saving": {"value": 0.0 - extra.value, "low": 0.0 - extra.high, "high": 0.0 - extra.low},
     }
 
 

@@ -118,6 +118,16 @@ class GroupMetrics:
     label: str
     metrics: Metrics
     comparator: Metrics | None = None
+    difference: Difference | None = None  # less today's practice, among those who have every result that it reads
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """The study's method, learned on the earlier patients, and the later ones on whom it is judged."""
+
+    protocol: Protocol = field(repr=False)
+    among: Flags = field(repr=False)
+    imputed: tuple[Column, ...] = field(default=(), repr=False)  # of those patients, from their own results alone
 
 
 @dataclass(frozen=True)
@@ -153,6 +163,8 @@ class Reviewed:
     outcomes: Column | None = field(default=None, repr=False)  # of the cohort, if several values count as positive
     period: tuple[str, ...] = ()  # about when the first and the last patients were seen
     compared: Metrics | None = None  # see `Analysis.compared`; None where that is of all patients
+    with_results: Difference | None = None  # against today's rule, without those who lack a result that it reads
+    estimated_share: float = 0.0  # of either outcome, the most whose path reads an estimate; 1 with weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,6 +181,7 @@ class Analysis:
     other_layering: Layering | None = None  # with the other choice of penalty
     threshold_curve: tuple[tuple[float, float], ...] = ()  # (threshold, held-out cost per patient)
     later: GroupMetrics | None = None  # learned on the earlier patients, scored on the later ones
+    trial: Trial | None = None  # what `later` comes from; formats 1 and 2 did not keep it
     scenarios: tuple[ScenarioResult, ...] = ()
     what_if: WhatIf | None = None
     reviewed: Reviewed = field(default_factory=Reviewed)

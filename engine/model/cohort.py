@@ -9,6 +9,7 @@ import numpy as np
 
 from engine.model.arrays import Flags, Floats, Ints
 from engine.model.messages import Notice
+from engine.model.metrics import outcome_scales
 from engine.model.safeguards import Safeguards
 from engine.model.table import Column, Measure
 from engine.model.tariff import Tariff
@@ -69,6 +70,7 @@ class Unverified:
     tests: tuple[Column, ...]
     person: Ints | None = field(repr=False)  # as in the cohort; -1 for a patient who has no row there
     per_verified: float  # their rows, over those of the whole cohort
+    context: tuple[Column, ...] = ()
 
     def __len__(self) -> int:
         return len(self.tests[0].values)
@@ -91,6 +93,8 @@ class Cohort:
     estimated: tuple[str, ...] = ()  # the tests whose blanks were not ordered, and are imputed
     not_offered: tuple[str, ...] = ()  # those with too few results to learn from
     unverified: Unverified | None = field(default=None, repr=False)  # for whom the weights stand
+    context: tuple[Column, ...] = ()  # no tests, but they help to estimate blanks and weights
+    prevalence: float | None = None  # the stated share of positives, at which all is learned and judged
 
     def __len__(self) -> int:
         return len(self.positive)
@@ -114,11 +118,20 @@ class Cohort:
         return replace(
             self,
             tests=tuple(test.take(patients) for test in self.tests),
+            context=tuple(column.take(patients) for column in self.context),
             positive=self.positive[patients],
             rows=self.rows[patients],
             person=None if self.person is None else self.person[patients],
             weight=None if self.weight is None else self.weight[patients],
         )
+
+    def at_prevalence(self) -> Self:
+        """The same rows, with the stated prevalence turned into weights, which are then no whole numbers."""
+        if self.prevalence is None:
+            return self
+        weight = np.ones(len(self)) if self.weight is None else self.weight
+        scales = outcome_scales(np.bincount(self.positive, weight, 2), self.prevalence)
+        return replace(self, weight=weight * scales[self.positive.astype(np.intp)], prevalence=None)
 
     def with_results(self, tests: Iterable[Column]) -> Self:
         """With the values of these tests in place of its own."""

@@ -9,6 +9,14 @@ from engine.model.costs import VERDICTS, Verdict
 from engine.model.tariff import Round
 
 
+def outcome_scales(totals: Floats | Ints, prevalence: float | None) -> Floats:
+    """What one negative and one positive patient count for, so that these totals of each have this prevalence."""
+    if prevalence is None or not totals.all():
+        return np.ones(len(totals))
+    scales: Floats = np.array([1 - prevalence, prevalence]) * totals.sum() / totals
+    return scales
+
+
 @dataclass(frozen=True, eq=False)
 class Paths:
     """Where each patient ended, and what it took."""
@@ -101,7 +109,7 @@ class Totals:
 class Metrics:
     """Means per patient and shares. A share is None where nobody is in its denominator.
 
-    Every share, and the harm, follows from `counts`, so figures that are read from one Metrics always agree.
+    Every share, and the harm, follows from `counts` and `prevalence`, so the figures of one Metrics always agree.
     """
 
     counts: tuple[tuple[int, int], ...]  # by [verdict][is positive]
@@ -148,12 +156,16 @@ class Metrics:
         """Independent negative and positive patients: fewer than are counted, with repeated rows or weights."""
         return self.effective or (self.patients - self.positives, self.positives)
 
+    @property
+    def shares(self) -> Floats:
+        """The share of all patients by [verdict, is positive], at the prevalence at which the figures hold."""
+        counts = np.array(self.counts)
+        return counts * outcome_scales(counts.sum(axis=0), self.prevalence) / self.patients
+
     def among(self, patients: float) -> Totals:
-        counts = np.array(self.counts) * patients / self.patients
-        if self.prevalence:
-            counts *= np.array([1 - self.prevalence, self.prevalence]) * patients / counts.sum(axis=0)
-        costs = (own.value * patients for own in (self.referral_cost or NOTHING, self.waiting, self.cost))
-        errors = (float(own) for own in (counts[0, 1], counts[2, 0], counts[1].sum()))
+        counts = self.shares * patients
+        costs = (cost.value * patients for cost in (self.referral_cost or NOTHING, self.waiting, self.cost))
+        errors = (float(count) for count in (counts[0, 1], counts[2, 0], counts[1].sum()))
         return Totals(self.tests * patients, self.test_cost.value * patients, *errors, *costs)
 
 

@@ -2,7 +2,7 @@
 
 The stored schema, the command line, the Python keywords, the window's plain forms and the manual's tables all read the
 declaration. The field gives the option its stored key, its type and its default. One that lies within `Study.review`
-needs no new run.
+needs no new run, unless it says so.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -43,6 +43,7 @@ class Declaration:
     span: tuple[float, float] | None = None  # the least and the greatest number allowed
     mostly_high: bool = False  # a share for which a typed 0.95% is surely a slip for 95%
     kinds: tuple[str, ...] = ()  # of the columns that the form offers; all if it is empty
+    refits: bool = False  # it needs a new run, though it lies within the review
     add: Callable[..., Any] | None = None  # takes the entries and the flag's values, where appending would not do
 
 
@@ -93,7 +94,7 @@ class Option(Declaration):
 
     @property
     def needs_run(self) -> bool:
-        return not self.path.startswith("review.")
+        return self.refits or not self.path.startswith("review.")
 
     @cached_property
     def types(self) -> tuple[Any, ...]:

@@ -239,7 +239,7 @@ class ReportStyle:
 
 @dataclass(frozen=True)
 class Review:
-    """Choices that re-score or reword a finished analysis, and need no new fit."""
+    """Choices that re-score or reword a finished analysis. All but the prevalence need no new fit."""
 
     layer: int | None = option(
         None, "--layer N", "layers", "Recommend this layer, in place of the one of least balance.", since=1
@@ -269,10 +269,11 @@ class Review:
         None,
         "--prevalence X",
         "checks",
-        "Reweight to this share of positives.",
+        "The share of positives where the protocol will be used. It is learned and judged at this share.",
         since=1,
-        label="Another prevalence",
-        unit="% positive",
+        label="Prevalence",
+        unit="% positive where it will be used",
+        refits=True,
     )
     subgroup: str = option(
         "",
@@ -341,6 +342,13 @@ class Study:
         "--confirm COLUMN",
         "question",
         "A real test, known before the diagnosis, whose odd values are real. It answers any question about the column.",
+        since=3,
+    )
+    context: tuple[str, ...] = option(
+        (),
+        "--context COLUMN",
+        "question",
+        "No test, but known when tests were ordered, such as a suspicion. It helps to estimate blanks and weights.",
         since=3,
     )
     patient_id: str | None = option(
@@ -439,11 +447,18 @@ class Study:
         label="Seed",
         span=(0, 2**31 - 1),
     )
-    date_column: str = option(
-        "",
+    consecutive: bool = option(
+        False,
+        "--consecutive",
+        "checks",
+        "The table has all patients who came, though it looks like cases and controls. Only the window asks.",
+        since=3,
+    )
+    date_column: str | None = option(
+        None,
         "--date-column COLUMN",
         "checks",
-        "Also learn on the earlier patients by this date, and score the later ones.",
+        'Also learn on the earlier patients by this date, and score the later ones. Found if not given; "" for none.',
         since=1,
         label="Later patients",
         kinds=("date", "number"),
@@ -454,8 +469,9 @@ class Study:
     review: Review = field(default_factory=Review)
 
     def needs_refit(self, other: Self) -> bool:
-        """Whether the two differ in more than their review."""
-        return self._as_asked() != replace(other._as_asked(), review=self.review)
+        """Whether the two differ in their prevalence, or in more than their review."""
+        is_alike = self._as_asked() == replace(other._as_asked(), review=self.review)
+        return not is_alike or self.review.prevalence != other.review.prevalence
 
     def _as_asked(self) -> Self:
         """Without the costs that a run filled in. Those of a referral were given, and still count."""

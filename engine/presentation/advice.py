@@ -1,18 +1,23 @@
-"""Adopt, pilot or not enough evidence: a fixed and cautious rule, with its reasons. docs/report.md states it."""
+"""Adopt, pilot or not enough evidence: a fixed and cautious rule, and its words. docs/report.md states it.
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Literal
+The rule is `advise`. A new reason is a code in REASONS, and a `Doubt` with that code from one of the checks.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 from engine.learners.registry import COMPARISONS
-from engine.model.analysis import Analysis
-from engine.model.metrics import Difference
+from engine.model.analysis import Analysis, GroupMetrics
+from engine.model.costs import RULE_OUT
+from engine.model.messages import Notice
+from engine.model.metrics import Estimate
 from engine.presentation import words
 from engine.presentation.alarms import Alarm, found_alarms
 from engine.presentation.blocks import Block, Bullets, Text
 from engine.presentation.missed import values_missed_more
 from engine.presentation.notices import summary
-from engine.presentation.words import Money, comparator_name, counted, listed, percent
+from engine.presentation.words import Money, comparator_name, listed
 from engine.validation.floors import keeps_floors
 from engine.validation.usefulness import ENOUGH_CASES, patients_for_enough_cases, patients_to_show
 
@@ -26,25 +31,78 @@ NEXT_STEPS: dict[Level, str] = {
     "not enough evidence": "Do not change practice on the strength of this analysis.",
 }
 RULE = (
-    "The rule: adopt only if, held out, it saves beyond chance against current practice, misses no more cases, proves "
-    "every safety floor, rests on enough recorded cases, and no simple policy does as well. Pilot if it seems to save "
-    "but falls short of that. If it saves nothing against a safe alternative, breaks a rule or has figures that cannot "
-    "be trusted, there is not enough evidence."
+    "The rule: adopt only if, held out, it saves beyond chance against current practice, also on any later patients "
+    "and second file, misses no more cases, proves every safety floor, rests on enough recorded cases, and no single "
+    "verdict for all does as well. Pilot if it seems to save but falls short of that. If it saves nothing, breaks a "
+    "rule or has figures that cannot be trusted, there is not enough evidence."
 )
+FEWEST_CASES = 20  # of the rarer outcome; with fewer, one patient more or less would turn the advice
 MILD_ALARMS = ("own_no_result", "picked_layer", "picked")
 ASSUMPTIONS = {  # by the code of the warning that says more
     "rests_on_estimates": "results that were estimated",
+    "practice_on_estimates": "results that were estimated",
+    "verification_weights": "weights for patients with no firm diagnosis",
+    # Only in the stored results of formats 1 and 2
     "practice_on_blanks": "scoring current practice with results missing",
     "blank_decisions": "scoring current practice with decisions missing",
-    "verification_weights": "weights for patients with no firm diagnosis",
 }
+# By code, the highest level that a reason allows, and its sentence. `doubt_text` fills in the places.
+REASONS: dict[str, tuple[Level, str]] = {
+    "no_saving": (NOT_ENOUGH, "There is no saving against {other}: counting harm, it costs {extra} a patient more."),
+    "saving_unsure": (
+        "pilot",
+        "{Other} may be as good: the saving is {saving} a patient, but its 95% interval ({interval}) includes no "
+        "saving.",
+    ),
+    "saving_from_blanks": (
+        "pilot",
+        "The saving rests on the {count:,} patients who lack a result that today's rule reads, and on what the rule "
+        "as typed does with them. Among the others it is {saving} a patient (95% interval {interval}).",
+    ),
+    "simple_policy": (NOT_ENOUGH, "{Policy} is at least as good: it costs {cost} a patient."),
+    "simple_policy_close": ("pilot", "{Policy} may be as good: it costs {cost} a patient."),
+    "yardstick": (
+        "adopt",
+        "Ordering everything, read by a risk model, costs {cost} a patient. That is a yardstick, and no protocol "
+        "that a ward could follow.",
+    ),
+    "no_practice": ("pilot", "Current practice was not given, so the protocol was not compared with it."),
+    "misses_more": ("pilot", "It misses more cases than current practice: {ours:,} against {theirs:,}."),
+    "misses_more_of": ("pilot", "It misses more cases of {values} than current practice."),
+    "fails_elsewhere": (NOT_ENOUGH, "On {where} it breaks a safety floor."),
+    "far_worse_elsewhere": (NOT_ENOUGH, "On {where} its sensitivity falls to {sensitivity}."),
+    "worse_elsewhere": ("pilot", "On {where} its sensitivity falls to {sensitivity}."),
+    "dearer_elsewhere": ("pilot", "On {where} it costs {cost} a patient."),
+    "no_saving_elsewhere": (NOT_ENOUGH, "On {where} it costs {extra} a patient more than current practice."),
+    "saving_unsure_elsewhere": (
+        "pilot",
+        "On {where} the saving is {saving} a patient, but its 95% interval ({interval}) includes no saving.",
+    ),
+    "not_compared_elsewhere": ("pilot", "On {where} current practice could not be scored, so no saving is shown."),
+    "prevalence_not_learned": (NOT_ENOUGH, "These results were not learned at the stated prevalence. Run again."),
+    "floor_not_shown": ("pilot", ""),
+    "far_too_few": (NOT_ENOUGH, "There are too few cases to judge by: in effect {cases:,} {outcome} patients."),
+    "too_few": ("pilot", "There are too few cases for firm figures: in effect {cases:,} {outcome} patients."),
+    "few_recorded": ("pilot", "There are too few results for firm figures."),
+    "assumptions": ("pilot", "The figures rest in part on {values}."),
+    "no_prices": ("pilot", "No price list was given, so tests count as free and no saving on them is shown."),
+}
+PLACES = {"second": "the second file", "later": "later patients"}
 
 
 @dataclass(frozen=True)
 class Doubt:
-    code: str
-    text: str
-    allows: Level = "pilot"  # at the most
+    """A reason against adopting, with the facts that its sentence names."""
+
+    code: str  # a key of REASONS
+    facts: dict[str, object] = field(default_factory=dict, hash=False)
+    extra_cost: Estimate | None = None  # per patient, over what it is compared with
+    notices: tuple[Notice, ...] = ()  # that say more
+    needed: int | None = None  # about how many patients would settle it
+
+    @property
+    def allows(self) -> Level:
+        return REASONS[self.code][0]
 
 
 @dataclass(frozen=True)
@@ -54,14 +112,128 @@ class Advice:
 
     @property
     def level(self) -> Level:
-        of_alarms: list[Level] = ["pilot" if own.code in MILD_ALARMS else NOT_ENOUGH for own in self.alarms]
-        return min((*of_alarms, *(own.allows for own in self.doubts), LEVELS[-1]), key=LEVELS.index)
+        of_alarms: list[Level] = ["pilot" if alarm.code in MILD_ALARMS else NOT_ENOUGH for alarm in self.alarms]
+        return min((*of_alarms, *(doubt.allows for doubt in self.doubts), LEVELS[-1]), key=LEVELS.index)
+
+    @property
+    def reasons(self) -> tuple[str, ...]:
+        """The codes of the alarms and doubts, each once."""
+        return tuple(dict.fromkeys([*(alarm.code for alarm in self.alarms), *(doubt.code for doubt in self.doubts)]))
+
+
+# The rule
 
 
 def advise(analysis: Analysis) -> Advice:
-    kinds = (_of_saving, _of_simple_policies, _of_misses, _of_other_patients, _of_evidence)
-    doubts = sorted((doubt for kind in kinds for doubt in kind(analysis)), key=lambda own: LEVELS.index(own.allows))
-    return Advice(found_alarms(analysis), tuple(doubts))
+    """The level of advice for the protocol on show, and the reasons for it."""
+    checks = (_of_saving, _of_simple_policies, _of_misses, _of_other_patients, _of_cases, _of_evidence)
+    doubts = (doubt for check in checks for doubt in check(analysis))
+    return Advice(found_alarms(analysis), tuple(sorted(doubts, key=lambda doubt: LEVELS.index(doubt.allows))))
+
+
+def _patients(analysis: Analysis) -> int:
+    """With those for whom the weights stand, as a larger study would have them too."""
+    cohort = analysis.cohort
+    return round(cohort.people[0] * (1 if cohort.weight is None else cohort.weight.mean()))
+
+
+def _notices(analysis: Analysis, code: str) -> tuple[Notice, ...]:
+    return tuple(notice for notice in analysis.reviewed.notices if notice.code == code)
+
+
+def _of_saving(analysis: Analysis) -> Iterator[Doubt]:
+    if analysis.comparator.name == "order_everything":
+        return
+    extra, with_results = analysis.reviewed.differences[analysis.comparator.name].cost, analysis.reviewed.with_results
+    if extra.value >= 0:
+        yield Doubt("no_saving", extra_cost=extra)
+    elif extra.high >= 0:
+        needed = patients_to_show(extra, _patients(analysis)) if analysis.held_out else None
+        yield Doubt("saving_unsure", extra_cost=extra, needed=needed)
+    if extra.value < 0 and with_results and with_results.cost.high >= 0:
+        for notice in _notices(analysis, "practice_as_typed"):
+            yield Doubt("saving_from_blanks", {"count": notice.count}, with_results.cost)
+
+
+def _of_simple_policies(analysis: Analysis) -> Iterator[Doubt]:
+    """One that breaks a floor is no rival."""
+    seen = {comparator_name(analysis)}
+    for name in (*COMPARISONS, "refer_everybody"):
+        if not (result := analysis.results.get(name)) or not (difference := analysis.reviewed.differences.get(name)):
+            continue
+        metrics, policy, extra = analysis.metrics(result), words.policy_name(result), difference.cost
+        if extra.high < 0 or not keeps_floors(analysis.study.floors, metrics):
+            continue
+        if name == "order_everything":
+            yield Doubt("yardstick", {"cost": metrics.cost.value})
+        elif policy not in seen:
+            seen.add(policy)
+            code = "simple_policy" if extra.value >= 0 else "simple_policy_close"
+            yield Doubt(code, {"Policy": policy.capitalize(), "cost": metrics.cost.value})
+
+
+def _of_misses(analysis: Analysis) -> Iterator[Doubt]:
+    if analysis.comparator.name != "current_practice":
+        yield Doubt("no_practice")
+        return
+    ours, theirs = analysis.compared.missed, analysis.metrics(analysis.comparator).missed
+    if ours > theirs:
+        yield Doubt("misses_more", {"ours": ours, "theirs": theirs})
+    elif values := values_missed_more(analysis):
+        yield Doubt("misses_more_of", {"values": values})
+
+
+def _of_other_patients(analysis: Analysis) -> Iterator[Doubt]:
+    for where, group in (("second", analysis.reviewed.external), ("later", analysis.later)):
+        if group:
+            yield from _of_safety_elsewhere(analysis, group, where)
+        if group and analysis.comparator.name == "current_practice":
+            if group.difference is None:
+                yield Doubt("not_compared_elsewhere", {"where": where})
+            elif (extra := group.difference.cost).high >= 0:
+                yield Doubt(
+                    "no_saving_elsewhere" if extra.value >= 0 else "saving_unsure_elsewhere", {"where": where}, extra
+                )
+
+
+def _of_safety_elsewhere(analysis: Analysis, group: GroupMetrics, where: str) -> Iterator[Doubt]:
+    here, there = analysis.recommended.metrics, group.metrics
+    if not keeps_floors(analysis.study.floors, there):
+        yield Doubt("fails_elsewhere", {"where": where})
+    elif there.sensitivity and here.sensitivity and there.sensitivity.value < here.sensitivity.low:
+        code = "far_worse_elsewhere" if there.sensitivity.high < here.sensitivity.low else "worse_elsewhere"
+        yield Doubt(code, {"where": where, "sensitivity": there.sensitivity})
+    elif there.cost.low > here.cost.high:
+        yield Doubt("dearer_elsewhere", {"where": where, "cost": there.cost.value})
+
+
+def _of_cases(analysis: Analysis) -> Iterator[Doubt]:
+    negatives, positives = analysis.recommended.metrics.cases
+    cases, patients = min(negatives, positives), _patients(analysis)
+    facts: dict[str, object] = {"cases": round(cases), "outcome": "positive" if positives <= negatives else "negative"}
+    recorded = tuple(notice for notice in _notices(analysis, "few_recorded") if notice.count < cases)
+    if recorded and cases >= FEWEST_CASES:
+        yield Doubt("few_recorded", notices=recorded, needed=patients_for_enough_cases(recorded[0].count, patients))
+    elif cases < ENOUGH_CASES:
+        code = "far_too_few" if cases < FEWEST_CASES else "too_few"
+        yield Doubt(code, facts, needed=patients_for_enough_cases(cases, patients))
+
+
+def _of_evidence(analysis: Analysis) -> Iterator[Doubt]:
+    if analysis.study.review.prevalence and not analysis.cohort.prevalence:
+        yield Doubt("prevalence_not_learned")
+    yield from (Doubt("floor_not_shown", notices=(notice,)) for notice in _notices(analysis, "floor_not_shown"))
+    tipping = _notices(analysis, "tipping_point")
+    # Estimates for few patients count too, if the answer could turn on them.
+    tips = any(notice.values["point"] for notice in tipping)
+    codes = {notice.code for notice in analysis.all_notices if notice.severity == "warning" or tips}
+    if assumed := list(dict.fromkeys(text for code, text in ASSUMPTIONS.items() if code in codes)):
+        yield Doubt("assumptions", {"values": assumed}, notices=tipping)
+    if not analysis.cohort.tariff.prices:
+        yield Doubt("no_prices")
+
+
+# Its words
 
 
 def advice_blocks(analysis: Analysis) -> tuple[Block, ...]:
@@ -70,13 +242,37 @@ def advice_blocks(analysis: Analysis) -> tuple[Block, ...]:
     alarms = tuple(Text(alarm.text, "warning") for alarm in advice.alarms)
     if not analysis.finished:
         return alarms
-    reasons = (*merits(analysis, advice), *(doubt.text for doubt in advice.doubts))
+    reasons = (*merits(analysis, advice), *(doubt_text(analysis, doubt) for doubt in advice.doubts))
     title = NEXT_STEPS[advice.level]
     return (*alarms, Bullets(title, reasons) if reasons else Text(title))
 
 
+def doubt_text(analysis: Analysis, doubt: Doubt) -> str:
+    """The doubt in whole sentences."""
+    money, other = Money.of(analysis).named, comparator_name(analysis)
+    writers: dict[str, Callable[[Any], str]] = {
+        "cost": money,
+        "sensitivity": words.with_interval,
+        "values": listed,
+        "where": PLACES.__getitem__,
+    }
+    places = {name: writers[name](fact) if name in writers else fact for name, fact in doubt.facts.items()}
+    sentence = REASONS[doubt.code][1]
+    if extra := doubt.extra_cost:
+        interval = words.interval(words.scaled(extra, -1), money)
+        places |= {"extra": money(extra.value), "saving": money(0.0 - extra.value), "interval": interval}
+        if doubt.code == "no_saving" and not extra.value:
+            sentence = "There is no saving against {other}: counting harm, it costs the same."
+    sentences = [sentence.format(other=other, Other=other.capitalize(), **places), *map(summary, doubt.notices)]
+    if doubt.needed and extra:
+        sentences.append(f"Showing it would take about {doubt.needed:,} patients.")
+    elif doubt.needed:
+        sentences.append(f"About {doubt.needed:,} patients like these would give the {ENOUGH_CASES} that are usual.")
+    return " ".join(filter(None, sentences))
+
+
 def merits(analysis: Analysis, advice: Advice) -> tuple[str, ...]:
-    """What speaks for it. Nothing is claimed from figures that cannot be trusted."""
+    """What speaks for it. Nothing is claimed from figures that cannot be trusted, nor from ruling nobody out."""
     saving, money = analysis.reviewed.differences[analysis.comparator.name].cost, Money.of(analysis)
     if advice.level == NOT_ENOUGH or saving.high >= 0:
         return ()
@@ -87,112 +283,5 @@ def merits(analysis: Analysis, advice: Advice) -> tuple[str, ...]:
     safe = (
         "misses no more cases, and proves every safety floor" if analysis.study.floors else "and misses no more cases"
     )
-    return (f"{text}, {safe}." if advice.level == "adopt" else f"{text}.",)
-
-
-def _against_comparator(analysis: Analysis) -> list[tuple[Difference, str]]:
-    """Among these patients, and at the prevalence that is expected if that was given."""
-    found = [(analysis.reviewed.differences[analysis.comparator.name], "")]
-    if prevalence := analysis.study.review.prevalence:
-        found.append((analysis.year.difference, f" at a prevalence of {percent(prevalence)}"))
-    return found
-
-
-def _patients(analysis: Analysis) -> int:
-    """With those for whom the weights stand, as a larger study would have them too."""
-    cohort = analysis.cohort
-    return round(cohort.people[0] * (1 if cohort.weight is None else cohort.weight.mean()))
-
-
-def _of_saving(analysis: Analysis) -> Iterator[Doubt]:
-    difference, where = max(_against_comparator(analysis), key=lambda own: (own[0].cost.value >= 0, own[0].cost.high))
-    change, money, other = difference.cost, Money.of(analysis), comparator_name(analysis)
-    if not (analysis.protocol.tests or change.value):
-        yield Doubt("no_saving", f"The protocol orders no test, so it is the same as {other}.", NOT_ENOUGH)
-    elif change.value >= 0:
-        is_safe = keeps_floors(analysis.study.floors, analysis.metrics(analysis.comparator))
-        more = f"costs {money.named(change.value)} a patient more" if change.value else "costs the same"
-        said = (
-            f"{other.capitalize()} is at least as good" if is_safe else f"Against {other}, which breaks a safety floor"
-        )
-        yield Doubt(
-            "no_saving", f"{said}{where}: counting harm, this protocol {more}.", NOT_ENOUGH if is_safe else "pilot"
-        )
-    elif change.high >= 0:
-        needed = None if where or not analysis.held_out else patients_to_show(change, _patients(analysis))
-        yield Doubt(
-            "saving_unsure",
-            f"{other.capitalize()} may be as good{where}: the saving is {money.named(-change.value)} a patient, but "
-            f"its 95% interval ({words.interval(words.scaled(change, -1), money.named)}) includes no saving."
-            + (f" Showing it would take about {needed:,} patients." if needed else ""),
-        )
-
-
-def _of_simple_policies(analysis: Analysis) -> Iterator[Doubt]:
-    money, said = Money.of(analysis), {comparator_name(analysis)}
-    for name in (*COMPARISONS, "refer_everybody"):
-        if not (result := analysis.results.get(name)) or not (difference := analysis.reviewed.differences.get(name)):
-            continue
-        metrics, policy = analysis.metrics(result), words.policy_name(result)
-        is_rival = policy not in said and keeps_floors(analysis.study.floors, metrics)
-        if difference.cost.high >= 0 and is_rival:
-            said.add(policy)
-            is_cheaper, cost = difference.cost.value >= 0, f"{money.named(metrics.cost.value)} a patient"
-            verb = "costs less" if difference.cost.low > 0 else "is as good" if is_cheaper else "may be as good"
-            if name == "order_everything":
-                # It is a yardstick that no ward could follow, so it weighs a step less.
-                text = f"{policy.capitalize()}, read by a risk model, {verb}: {cost}."
-                yield Doubt("simple_policy", text, "pilot" if is_cheaper else "adopt")
-            else:
-                yield Doubt(
-                    "simple_policy", f"{policy.capitalize()} {verb}: {cost}.", NOT_ENOUGH if is_cheaper else "pilot"
-                )
-
-
-def _of_misses(analysis: Analysis) -> Iterator[Doubt]:
-    if analysis.comparator.name != "current_practice":
-        yield Doubt("no_practice", "Current practice was not given, so the protocol was not compared with it.")
-        return
-    ours, theirs = analysis.compared.missed, analysis.metrics(analysis.comparator).missed
-    if ours > theirs:
-        yield Doubt("misses_more", f"It misses more cases than current practice: {ours:,} against {theirs:,}.")
-    elif values := values_missed_more(analysis):
-        yield Doubt("misses_more", f"It misses more cases of {listed(values)} than current practice.")
-
-
-def _of_other_patients(analysis: Analysis) -> Iterator[Doubt]:
-    own = analysis.recommended.metrics
-    for group, where in ((analysis.reviewed.external, "On the second file"), (analysis.later, "On later patients")):
-        if not group:
-            continue
-        found = group.metrics
-        if not keeps_floors(analysis.study.floors, found):
-            yield Doubt("fails_elsewhere", f"{where} it breaks a safety floor.", NOT_ENOUGH)
-        elif found.sensitivity and own.sensitivity and found.sensitivity.value < own.sensitivity.low:
-            text = f"{where} its sensitivity falls to {words.with_interval(found.sensitivity)}."
-            yield Doubt(
-                "fails_elsewhere", text, NOT_ENOUGH if found.sensitivity.high < own.sensitivity.low else "pilot"
-            )
-        elif found.cost.low > own.cost.high:
-            yield Doubt("fails_elsewhere", f"{where} it costs {Money.of(analysis).named(found.cost.value)} a patient.")
-
-
-def _of_evidence(analysis: Analysis) -> Iterator[Doubt]:
-    yield from (Doubt(own.code, summary(own)) for own in analysis.reviewed.notices if own.code == "floor_not_shown")
-    negatives, positives = analysis.recommended.metrics.cases
-    cases = min(negatives, positives)
-    few = f"in effect {counted(round(cases), 'positive patient' if positives <= negatives else 'negative patient')}."
-    for own in analysis.reviewed.notices:
-        if own.code == "few_recorded" and own.count < cases:
-            cases, few = own.count, summary(own)
-    if cases and (needed := patients_for_enough_cases(cases, _patients(analysis))):
-        yield Doubt(
-            "too_few",
-            f"There are too few cases for firm figures: {few} About {needed:,} patients like these "
-            f"would give the {ENOUGH_CASES} that are usual.",
-        )
-    warnings = {own.code for own in analysis.all_notices if own.severity == "warning"}
-    if assumed := [text for code, text in ASSUMPTIONS.items() if code in warnings]:
-        yield Doubt("assumptions", f"The figures rest in part on {listed(assumed)}.")
-    if not analysis.cohort.tariff.prices:
-        yield Doubt("no_prices", "No price list was given, so tests count as free and no saving on them is shown.")
+    rules_out = any(analysis.recommended.metrics.counts[RULE_OUT])
+    return (f"{text}, {safe}." if advice.level == "adopt" and rules_out else f"{text}.",)

@@ -15,9 +15,14 @@ def counts_grid(analysis: Analysis) -> Grid:
     )
     errors = (counted(metrics.missed, "missed case"), "", counted(metrics.false_alarms, "false alarm"))
     rows = tuple(
-        (name, f"{sum(counts):,}", percent(sum(counts) / metrics.patients), f"{counts[1]:,}", wrong, share)
-        for name, counts, wrong, share in zip(
-            ("Ruled out", "Referred", "Ruled in"), metrics.counts, errors, right, strict=True
+        (name, f"{sum(counts):,}", percent(of_all), f"{counts[1]:,}", wrong, share)
+        for name, counts, of_all, wrong, share in zip(
+            ("Ruled out", "Referred", "Ruled in"),
+            metrics.counts,
+            metrics.shares.sum(axis=1),
+            errors,
+            right,
+            strict=True,
         )
         if any(counts) or name != "Referred"
     )
@@ -30,4 +35,8 @@ def counts_grid(analysis: Analysis) -> Grid:
         Heading("Right (95% interval)"),
     )
     note = f"Positive means that “{study.outcome}” is {listed(study.positive, 'or')}."
+    if metrics.prevalence:
+        note += (
+            f" The counts are of this table; shares, NPV and PPV hold at a prevalence of {percent(metrics.prevalence)}."
+        )
     return Grid(f"Verdicts against true outcomes, {footing(analysis)}", headings, rows, note)

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from engine.cohort.doubts import odd_code
-from engine.model.messages import Answer, Notice
+from engine.model.messages import Answer, InputError, Notice
 from engine.model.study import OPTIONS, Study
 from engine.model.table import ColumnChoice, matching, name_key
 from engine.reading.notes import quoted
+from engine.reading.values.cells import parse_amount
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,15 @@ def with_ignored(study: Study, *names: str) -> Study:
 def with_answers(study: Study, answers: Iterable[Answer]) -> Study:
     """The study with the option of each answer set."""
     for answer in dict.fromkeys(answers):
-        study = OPTIONS[answer.flag].given(study, *answer.values)
+        values = (_share(answer.values[-1]),) if answer.typed == "PERCENT" else answer.values
+        study = OPTIONS[answer.flag].given(study, *values)
     return study
+
+
+def _share(percentage: str) -> float:
+    if not 0 < (percent := parse_amount(percentage.removesuffix("%"))) < 100:
+        raise InputError("Type a percentage between 0 and 100, such as 2 for 2%.")
+    return percent / 100
 
 
 def fixes(notice: Notice) -> tuple[Fix, ...]:

@@ -77,12 +77,13 @@ def other_patients_blocks(analysis: Analysis) -> tuple[Block, ...]:
         title = f"By {name_of(analysis.study.review.subgroup, analysis.cohort.columns)}, {footing(analysis)}"
         note = f"One protocol for all, not refitted. “Other cost” is that of {comparator_name(analysis)}."
         blocks.append(groups_grid(title, subgroups, money, note))
-    if prevalence := analysis.study.review.prevalence:
+    if (prevalence := analysis.study.review.prevalence) and not analysis.cohort.prevalence:
         blocks += _reweighted(analysis, prevalence, money)
     return tuple(blocks)
 
 
 def _reweighted(analysis: Analysis, prevalence: float, money: Money) -> list[Block]:
+    """For results of formats 1 and 2, in which a prevalence changed only this table."""
     observed = words.percent(analysis.recommended.metrics.positives / analysis.recommended.metrics.patients)
     named = [(f"This protocol at {observed}, as observed", analysis.recommended.metrics)]
     names = ("This protocol", words.result_name(analysis.comparator))

@@ -5,7 +5,7 @@ from dataclasses import astuple, replace
 
 from engine.learners.registry import LAYERED, SEARCHED
 from engine.model.analysis import Analysis
-from engine.model.costs import COST_NAMES
+from engine.model.costs import COST_NAMES, RULE_OUT
 from engine.model.metrics import Estimate, Metrics, Totals
 from engine.presentation import words
 from engine.presentation.advice import advise
@@ -22,6 +22,8 @@ FOUNDATIONS = (
     "verification_weights",
     "rests_on_estimates",
     "comparator_on_estimates",
+    "practice_on_estimates",
+    "practice_as_typed",
     "practice_on_blanks",
 )
 MAIN_WARNINGS = ("floor_by_referring", "missing_elsewhere", "blank_decisions", "too_few_results")
@@ -33,6 +35,8 @@ IN_HEADLINE = {  # by the code of an alarm or a doubt
     "leak": "a test may give the outcome away",
     "never_verified": "the data cannot tell for patients of a kind that was never verified",
     "no_saving": "there is no saving",
+    "no_saving_elsewhere": "there is no saving on other patients",
+    "far_too_few": "there are too few cases",
     "saving_unsure": "the interval includes no saving",
 }
 
@@ -64,16 +68,19 @@ def headline(analysis: Analysis) -> str:
     """To be read at a glance: the advice, the plan, the misses and the cost."""
     advice, metrics, plan = advise(analysis), analysis.recommended.metrics, short_plan(analysis)
     # Only a reason that settles the advice is named.
-    codes = [own.code for own in advice.alarms] + [own.code for own in advice.doubts if own.allows == advice.level]
+    codes = [alarm.code for alarm in advice.alarms] + [d.code for d in advice.doubts if d.allows == advice.level]
     why = next((f", as {IN_HEADLINE[code]}" for code in codes if code in IN_HEADLINE), "")
     verdict = f"Advice: {advice.level}{why}. " if analysis.finished else ""
     people, rows = analysis.cohort.people[0], len(analysis.cohort)
     repeated = f" (in {rows:,} rows from {counted(people, 'patient')})" * (people < rows)
     outcomes = [f"misses {metrics.missed:,} of {counted(metrics.positives, 'case')}{repeated}"]
+    if not any(metrics.counts[RULE_OUT]):
+        outcomes = ["rules nobody out"]
     if metrics.referred and metrics.referred.value:
         outcomes.append(f"refers {words.value_of(metrics.referred)}")
     outcomes.append(f"costs {_cost(analysis, metrics)}{_time(analysis, metrics)} a patient")
-    return f"{verdict}{plan} {footing(analysis).capitalize()}, it {listed(outcomes)}{_against(analysis)}."
+    at = f" and at a prevalence of {words.percent(metrics.prevalence)}" if metrics.prevalence else ""
+    return f"{verdict}{plan} {footing(analysis).capitalize()}{at}, it {listed(outcomes)}{_against(analysis)}."
 
 
 def per_patient(analysis: Analysis) -> str:

@@ -10,7 +10,7 @@ from engine.model.arrays import Flags, Floats, Ints
 from engine.model.cohort import Cohort
 from engine.model.costs import REFER, VERDICTS, Costs
 from engine.model.messages import Progress, no_progress
-from engine.model.metrics import Paths
+from engine.model.metrics import Paths, outcome_scales
 from engine.model.protocol import Protocol
 from engine.model.tariff import Round, Tariff
 from engine.scoring.routing import Endings, branch_counts, endings, first_branches
@@ -72,7 +72,8 @@ def cheapest_stops(protocol: Protocol, cohort: Cohort, costs: Costs) -> list[int
     if not protocol.steps:
         return []
     reaching = np.add.reduceat(branch_counts(protocol, cohort), first_branches(protocol)[:-1])
-    return [VERDICTS.index(costs.cheapest(row[1] / max(row.sum(), 1))) for row in reaching]
+    reaching = reaching * outcome_scales(np.bincount(cohort.positive, minlength=2), cohort.prevalence)
+    return [VERDICTS.index(costs.cheapest(row[1] / (row.sum() or 1))) for row in reaching]
 
 
 def stopped_after(paths: Paths, layer: int) -> Paths:

@@ -9,10 +9,10 @@ import numpy as np
 
 from engine.model.arrays import Flags, Floats, Ints
 from engine.model.costs import REFER, RULE_IN, RULE_OUT, Costs
-from engine.model.metrics import NO_ALLOWANCE, Allowance, Difference, Metrics, Paths
+from engine.model.metrics import NO_ALLOWANCE, Allowance, Difference, Metrics, Paths, outcome_scales
 from engine.scoring.pricing import select
 from engine.validation.figures import Figures
-from engine.validation.intervals import alike, tidy
+from engine.validation.intervals import alike, reweighted_share, tidy
 from engine.validation.tally import MINUTES, MONEY, SHAPE, TESTS, VERDICT_PARTS, Tally, ending_codes, parts
 
 NEGATIVE, POSITIVE, BOTH = 0, 1, slice(2)
@@ -33,32 +33,44 @@ class Evaluator:
     costs: Costs
     person: Ints | None = None
     weight: Floats | None = None  # whole numbers
+    prevalence: float | None = None  # at which the figures are to hold, if not that of these patients
 
     def among(self, patients: Ints | Flags) -> Self:
+        """For some of the patients. Each counts for as much as before, so a subgroup has a prevalence of its own."""
         person = None if self.person is None else self.person[patients]
         weight = None if self.weight is None else self.weight[patients]
-        return replace(self, positive=self.positive[patients], person=person, weight=weight)
+        positive, prevalence = self.positive[patients], None
+        if self.prevalence and (totals := np.bincount(positive, weight, 2) * self.scales).all():
+            prevalence = tidy(totals[POSITIVE] / totals.sum())
+        return replace(self, positive=positive, person=person, weight=weight, prevalence=prevalence)
+
+    @cached_property
+    def scales(self) -> Floats:
+        """What one negative and one positive patient count for, at the stated prevalence."""
+        return outcome_scales(np.bincount(self.positive, self.weight, 2), self.prevalence)
 
     def metrics(self, paths: Paths, allowance: Allowance = NO_ALLOWANCE) -> Metrics:
-        return self._metrics(self._figures([paths], [allowance]), paths)
-
-    def reweighted(self, paths: Paths, prevalence: float, allowance: Allowance = NO_ALLOWANCE) -> Metrics:
-        """The figures if positives made up this share of the patients. The counts stay as observed."""
+        """The figures of these paths, at the stated prevalence if there is one. The counts stay as observed."""
         figures = self._figures([paths], [allowance])
         observed = self._metrics(figures, paths)
+        if self.prevalence is None:
+            return observed
         same = ("counts", "effective", "sensitivity", "specificity", "positives_ruled_in", "negatives_ruled_out")
-        moved = self._metrics(figures.at(prevalence), paths, prevalence)
-        return replace(moved, prevalence=prevalence, **{name: getattr(observed, name) for name in same})
+        ratio = self.scales[POSITIVE] / self.scales[NEGATIVE]
+        return replace(
+            self._metrics(figures.at(self.prevalence), paths),
+            prevalence=self.prevalence,
+            npv=observed.npv and reweighted_share(observed.npv, 1 / ratio),
+            ppv=observed.ppv and reweighted_share(observed.ppv, ratio),
+            **{name: getattr(observed, name) for name in same},
+        )
 
     def difference(
-        self,
-        paths: Paths,
-        other: Paths,
-        allowances: Sequence[Allowance] = (NO_ALLOWANCE, NO_ALLOWANCE),
-        prevalence: float | None = None,
+        self, paths: Paths, other: Paths, allowances: Sequence[Allowance] = (NO_ALLOWANCE, NO_ALLOWANCE)
     ) -> Difference:
+        """The figures of `paths` less those of `other`, paired patient by patient."""
         figures = self._figures([paths, other], allowances)
-        figures = figures.at(prevalence) if prevalence else figures
+        figures = figures.at(self.prevalence) if self.prevalence else figures
         weights = self._weights(paths)
         weights |= {
             "mistakes": weights["harm"] - weights["referral_cost"],
@@ -67,7 +79,7 @@ class Evaluator:
             "false_alarms": _of(NEGATIVE, RULE_IN),
             "referred": _of(BOTH, REFER),
         }
-        return Difference(**{name: figures.mean(np.concatenate([own, -own])) for name, own in weights.items()})
+        return Difference(**{name: figures.mean(np.concatenate([part, -part])) for name, part in weights.items()})
 
     def _weights(self, paths: Paths) -> dict[str, Floats]:
         harm = np.zeros((1, *SHAPE))
@@ -82,9 +94,9 @@ class Evaluator:
             "referral_cost": harm * _of(BOTH, REFER),
         }
 
-    def _metrics(self, figures: Figures, paths: Paths, prevalence: float | None = None) -> Metrics:
+    def _metrics(self, figures: Figures, paths: Paths) -> Metrics:
         negatives, positives = _of(NEGATIVE, VERDICT_PARTS), _of(POSITIVE, VERDICT_PARTS)
-        sums, means = figures.expected[0], {name: figures.mean(own) for name, own in self._weights(paths).items()}
+        sums, means = figures.expected[0], {name: figures.mean(part) for name, part in self._weights(paths).items()}
         least = tidy(means["test_cost"].low + means["waiting"].low + means["harm"].low)
         means["cost"] = replace(means["cost"], low=max(means["cost"].low, least))
         return Metrics(
@@ -98,19 +110,16 @@ class Evaluator:
             referred=figures.share(_of(BOTH, REFER), negatives + positives),
             positives_ruled_in=figures.share(_of(POSITIVE, RULE_IN), positives),
             negatives_ruled_out=figures.share(_of(NEGATIVE, RULE_OUT), negatives),
-            minutes_90=self._ninetieth_centile(paths, prevalence),
+            minutes_90=self._ninetieth_centile(paths),
             prevalence=None,
             **means,
         )
 
-    def _ninetieth_centile(self, paths: Paths, prevalence: float | None) -> float:
+    def _ninetieth_centile(self, paths: Paths) -> float:
         if paths.waits is None:
             return 0.0
         tally = Tally.of(paths, self.positive, self.weight)
-        count = tally.count
-        if prevalence:
-            outcome = tally.positive.astype(int)
-            count = count * (np.array([1 - prevalence, prevalence]) / np.bincount(outcome, count))[outcome]
+        count = tally.count * self.scales[tally.positive.astype(np.intp)]
         return float(np.quantile(tally.paths.minutes, 0.9, method="inverted_cdf", weights=count))
 
     @cached_property

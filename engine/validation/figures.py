@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from engine.model.arrays import Floats
-from engine.model.metrics import Allowance, Estimate
+from engine.model.metrics import Allowance, Estimate, outcome_scales
 from engine.validation.intervals import mean, share_spread, widened_share
 from engine.validation.optimism import ERRORS, expected_counts
 from engine.validation.tally import SHAPE, VERDICT_PARTS, outcome_totals
@@ -28,7 +28,7 @@ class Figures:
     imputations: Floats  # by [imputation, ...], how far each would move the sums
     unseen_errors: float
     weighted: bool
-    fixed_prevalence: bool = False
+    scale: Floats | None = None  # by [is positive, 1]: what a stated prevalence makes a patient count for
 
     @classmethod
     def of(
@@ -36,27 +36,27 @@ class Figures:
     ) -> Self:
         sums = (patients * times).sum(axis=-1)
         expected, optimism = sums.copy(), np.zeros_like(sums)
-        imputations = np.zeros((max(len(own.imputations) for own in allowances), *sums.shape))
-        for side, own in enumerate(allowances):
-            if own.optimism and np.count_nonzero(sums[side, :, VERDICT_PARTS].sum(axis=0)) > 1:
-                optimism[side] = np.reshape(own.optimism, SHAPE)
+        imputations = np.zeros((max(len(allowance.imputations) for allowance in allowances), *sums.shape))
+        for side, allowance in enumerate(allowances):
+            if allowance.optimism and np.count_nonzero(sums[side, :, VERDICT_PARTS].sum(axis=0)) > 1:
+                optimism[side] = np.reshape(allowance.optimism, SHAPE)
                 expected[side, :, VERDICT_PARTS] = expected_counts(sums[side], optimism[side])
-            if own.imputations:
-                imputations[:, side] = np.reshape(own.imputations, (-1, *SHAPE))
+            if allowance.imputations:
+                imputations[:, side] = np.reshape(allowance.imputations, (-1, *SHAPE))
         totals = outcome_totals(sums)
         errors = UNSEEN_ERRORS * unseen_errors
         return cls(patients, times, expected, optimism * totals, imputations * totals, errors, weighted)
 
     def at(self, prevalence: float) -> Self:
-        totals = outcome_totals(self.expected[0])
-        scale = np.array([[1 - prevalence], [prevalence]]) * totals.sum() / totals
+        """The same patients, reweighted to this share of positives, which is then not left to chance."""
+        scale = outcome_scales(outcome_totals(self.expected[0]).ravel(), prevalence)[:, None]
         return replace(
             self,
             patients=self.patients * scale[..., None],
             expected=self.expected * scale,
             optimism=self.optimism * scale,
             imputations=self.imputations * scale,
-            fixed_prevalence=True,
+            scale=scale,
         )
 
     @cached_property
@@ -95,11 +95,11 @@ class Figures:
     def _moments(self, weights: Floats, among: Floats) -> tuple[float, float]:
         """The second and third of a sum, from patient to patient."""
         residuals = np.zeros(len(self.times))
-        for outcomes in (slice(1), slice(1, 2)) if self.fixed_prevalence else (slice(2),):
-            own, sizes = (
+        for outcomes in (slice(2),) if self.scale is None else (slice(1), slice(1, 2)):
+            sums, sizes = (
                 np.einsum("sop,sopk->k", w[:, outcomes], self.patients[:, outcomes]) for w in (weights, among)
             )
-            residuals += own - sizes * (own * self.times).sum() / max((sizes * self.times).sum(), 1e-300)
+            residuals += sums - sizes * (sums * self.times).sum() / max((sizes * self.times).sum(), 1e-300)
         squares, count = residuals**2 * self.times, self.times.sum()
         second, third = squares.sum() * count / max(count - 1, 1), (squares * residuals).sum()
         for cell, errors, size in self._further_errors:
@@ -110,12 +110,12 @@ class Figures:
     @cached_property
     def _further_errors(self) -> list[tuple[tuple[int, int, int], float, float]]:
         """Those that these patients do not show: their place, their number, and how many rows each stands for."""
-        further = []
+        further, scale = [], np.ones((SHAPE[0], 1)) if self.scale is None else self.scale
         for outcome, verdict in ERRORS:
-            own = (self.patients[:, outcome, verdict] * self.times).sum(axis=1)
-            added = np.maximum(self.expected[:, outcome, verdict] - own, 0)
+            shown = (self.patients[:, outcome, verdict] * self.times).sum(axis=1)
+            added = np.maximum(self.expected[:, outcome, verdict] - shown, 0)
             added -= added.min() if len(added) > 1 else 0  # two protocols are apt to fail on the same patients
-            for side, sizes in enumerate(self.patients[:, :, verdict].sum(axis=1)):
+            for side, sizes in enumerate((self.patients[:, :, verdict] / scale).sum(axis=1) * scale[outcome]):
                 if total := (sizes * self.times).sum():
                     size = (sizes**2 * self.times).sum() / total
                     further.append(((side, outcome, verdict), added[side] / size + self.unseen_errors, size))

@@ -1,7 +1,7 @@
 """Whether figures keep the safety floors, and whether there are enough patients to show it."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 from engine.model.analysis import Analysis
 from engine.model.messages import InputError
@@ -9,6 +9,7 @@ from engine.model.metrics import Estimate, Metrics
 from engine.model.study import Floors
 from engine.validation.intervals import TAIL
 
+MANY_ESTIMATED = 0.02  # of the patients of an outcome; with fewer, the figures do not rest on the estimates
 FLOOR_NAMES = {
     "min_sensitivity": "sensitivity",
     "min_specificity": "specificity",
@@ -34,6 +35,7 @@ class FloorCheck:
     by_referring: bool  # more of those who count as no error were referred than were rightly decided
     held_out: bool
     is_blind: bool = False  # to a kind of patient who was never verified
+    estimated: float = 0.0  # as `Reviewed.estimated_share`
 
     @property
     def kept(self) -> bool:
@@ -41,16 +43,18 @@ class FloorCheck:
 
     @property
     def shown(self) -> bool:
-        """Whether the whole interval keeps it. The patients that a protocol was learned from prove nothing."""
-        bounds = (self.found.low, self.found.high) if self.found else ()
-        return self.held_out and not self.is_blind and bool(bounds) and all(map(self._within, bounds))
+        """Whether the whole interval keeps it, on held-out patients and whatever a few estimated results hide."""
+        if not (self.found and self.held_out) or self.is_blind or self.estimated >= MANY_ESTIMATED:
+            return False
+        return self._within(self.found.low - self.estimated) and self._within(self.found.high + self.estimated)
 
     def _within(self, value: float) -> bool:
         return value >= self.limit - 1e-12 if self.floor.startswith("min") else value <= self.limit + 1e-12
 
 
 def recommended_floors(analysis: Analysis) -> tuple[FloorCheck, ...]:
-    return check_floors(analysis.study.floors, analysis.recommended.metrics, analysis.held_out, analysis.is_blind)
+    checks = check_floors(analysis.study.floors, analysis.recommended.metrics, analysis.held_out, analysis.is_blind)
+    return tuple(replace(check, estimated=analysis.reviewed.estimated_share) for check in checks)
 
 
 def refuse_impossible(floors: Floors) -> None:

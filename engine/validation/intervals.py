@@ -1,6 +1,7 @@
 """95% intervals: exact ones for shares, and ones that follow the skew for means."""
 
 import math
+from dataclasses import astuple
 
 import numpy as np
 import pandas as pd
@@ -38,6 +39,13 @@ def widened_share(value: float, patients: float, variance: float) -> Estimate:
     unsure = min(math.sqrt(variance), 0.5)  # a share that near 0 or 1 might as well be this far from it
     spread = max(share_spread(value, patients), unsure * (1 - unsure))
     return share_among(value, 1 / (1 / patients + variance / spread))
+
+
+def reweighted_share(found: Estimate, ratio: float) -> Estimate:
+    """The share with its interval, if each patient in it counted for `ratio` of the others."""
+    return (
+        Estimate(*(tidy(ratio * part / (ratio * part + 1 - part)) for part in astuple(found))) if ratio != 1 else found
+    )
 
 
 def share_spread(value: float, patients: float) -> float:

@@ -24,10 +24,12 @@ class Folds:
     paths: Paths  # of every patient, under the protocol that was learned without them
     unseen: Tally  # of those paths
     seen: Tally  # on the patients whom each protocol was learned from
+    repeats: tuple["Folds", ...] = ()  # the same with the patients dealt anew, which steadies the optimism
 
     def stopped_after(self, layer: int) -> Self:
         tallies = self.unseen.stopped_after(layer), self.seen.stopped_after(layer)
-        return type(self)(stopped_after(self.paths, layer), *tallies)
+        repeats = tuple(repeat.stopped_after(layer) for repeat in self.repeats)
+        return type(self)(stopped_after(self.paths, layer), *tallies, repeats)
 
     @property
     def optimism(self) -> tuple[float, ...]:
@@ -35,9 +37,9 @@ class Folds:
 
         Burman (1989) would take off one fold's share, which flatters a protocol that has learned its patients by heart.
         """
-        unseen = self.unseen.sums
-        gap, totals = rates(unseen) - rates(self.seen.sums), outcome_totals(unseen)
-        referred, drift = (own[:, REFER].sum() / totals.sum() for own in (unseen, gap * totals))
+        unseen, seen = np.sum([(folds.unseen.sums, folds.seen.sums) for folds in (self, *self.repeats)], axis=0)
+        gap, totals = rates(unseen) - rates(seen), outcome_totals(unseen)
+        referred, drift = (sums[:, REFER].sum() / totals.sum() for sums in (unseen, gap * totals))
         if drift > max(LEAST_DRIFT, DRIFT_ERRORS * math.sqrt(referred * (1 - referred) / len(self.paths.path))):
             return ()
         return tuple(np.round(gap, 12).ravel().tolist())
@@ -59,7 +61,7 @@ def raked(odds: Floats, sizes: Floats, positives: float) -> Floats:
     groups, low, high = list(zip(odds.tolist(), sizes.tolist(), strict=True)), -60.0, 60.0
     for _ in range(45):
         middle = (low + high) / 2
-        found = [size / (1 + math.exp(-middle) / own) for own, size in groups]
+        found = [size / (1 + math.exp(-middle) / chance) for chance, size in groups]
         low, high = (middle, high) if sum(found) < positives else (low, middle)
     return np.array(found)
 

@@ -63,7 +63,7 @@ def row_keys(tests: Sequence[Column], positive: Flags) -> Ints:
 
 def content_order(cohort: Cohort) -> Ints:
     """The rows' positions in that order, with a patient's rows together."""
-    keys = row_keys(cohort.tests, cohort.positive)
+    keys = row_keys((*cohort.tests, *cohort.context), cohort.positive)
     if cohort.person is None:
         return np.argsort(keys, kind="stable")
     person = np.unique(cohort.person, return_inverse=True)[1]

@@ -27,15 +27,16 @@ def _spending(result: Result, analysis: Analysis) -> dict[str, float]:
     cohort, paths = analysis.cohort, analysis.paths(result)
     metrics = analysis.compared if result is analysis.recommended else analysis.metrics(result)
     among = slice(None) if analysis.comparator.among is None else analysis.comparator.among
-    weight = None if cohort.weight is None else cohort.weight[among]
-    harm = np.array(metrics.counts) * analysis.costs.matrix / metrics.patients
+    weight = cohort.at_prevalence().weight
+    weight = (np.ones(len(cohort)) if weight is None else weight)[among]
+    harm = metrics.shares * analysis.costs.matrix
     if analysis.costs.losses is None:  # a referral is then priced as a rule-in, and moves with that cost
         harm[RULE_IN], harm[REFER] = harm[RULE_IN] + harm[REFER], 0
     parts = {f"Cost of {COST_NAMES[name]}": float(part) for name, part in zip(MATRIX_CELLS, harm.flat, strict=True)}
     for path, count in enumerate(np.bincount(paths.path[among], weight).tolist()):
         for test, charge in cohort.tariff.charges(paths.orders[path] if count else ()).items():
             name = f"Price of {cohort.columns[test].title}"
-            parts[name] = parts.get(name, 0.0) + charge * count / metrics.patients
+            parts[name] = parts.get(name, 0.0) + charge * count / float(weight.sum())
     return parts | {"Cost of an hour's wait": metrics.waiting.value}
 
 
@@ -59,7 +60,7 @@ def near_cheapest_range(
     for rival in rivals:
         allowed = 1 + NEAR_CHEAPEST * np.sign(rival.cost.value)
         excess = ours.cost.value - allowed * rival.cost.value
-        slope = ours.missed / ours.patients - allowed * rival.missed / rival.patients
+        slope = ours.among(1).missed - allowed * rival.among(1).missed
         if slope > 0:
             high = min(high, false_negative - excess / slope)
         elif slope < 0:

@@ -7,11 +7,11 @@ import numpy as np
 from engine.model.arrays import Floats, Ints
 from engine.model.cohort import FEWEST_SHOWN, Cohort, pool_small_groups
 from engine.model.costs import VERDICTS
-from engine.model.metrics import Calibration, EndingRisk, Metrics
+from engine.model.metrics import Calibration, EndingRisk, Metrics, outcome_scales
 from engine.model.protocol import Protocol
 from engine.scoring.routing import endings
 from engine.validation.evaluator import Evaluator
-from engine.validation.intervals import share_among, tidy, widened_share
+from engine.validation.intervals import reweighted_share, share_among, tidy, widened_share
 from engine.validation.optimism import Folds, raked
 from engine.validation.tally import ending_codes
 
@@ -55,6 +55,7 @@ def ending_risks(
         errors = [(positives - found / np.maximum(sizes, 1) * size) / np.maximum(size, 1) for size, positives in counts]
         between = np.var(errors, axis=0, ddof=1) * len(redrawn[0]) / len(cohort)
     risks = []
+    per_negative, per_positive = outcome_scales(np.sum(held_out.counts, axis=0), held_out.prevalence)
     for code, verdict in enumerate(VERDICTS):
         size, positives = sizes[:, code], found[:, code]
         if people[:, code].sum() < FEWEST_SHOWN:
@@ -66,7 +67,9 @@ def ending_risks(
             step, row = place // len(VERDICTS), host[place] // len(VERDICTS)
             doubt = (added[row] / size[row]) ** 2 + between[row, code]
             risk = widened_share((positives[row] + added[row]) / size[row], effective[row, code], doubt)
-            risks.append(EndingRisk(step - 1, verdict, round(size[step]), risk))
+            risks.append(
+                EndingRisk(step - 1, verdict, round(size[step]), reweighted_share(risk, per_positive / per_negative))
+            )
     return tuple(sorted(risks, key=lambda risk: risk.step))
 
 
@@ -102,20 +105,28 @@ def _expected(found: Floats, sizes: Floats, risk: float) -> Floats:
 def calibration(folds: Folds, evaluator: Evaluator) -> tuple[Calibration, ...]:
     """A held-out patient's predicted risk is the share of positives at their ending among that fold's training rows."""
     seen, unseen, endings_count = folds.seen, folds.unseen, len(folds.paths.orders) * len(VERDICTS)
-    counts = (seen.count, seen.count * seen.positive)
+    per_negative, per_positive = evaluator.scales
+    ratio = per_positive / per_negative
+    counts = (seen.count * np.where(seen.positive, ratio, 1), seen.count * seen.positive * ratio)
     sizes, positives = (np.bincount(ending_codes(seen.paths), rows, endings_count) for rows in counts)
-    risk = np.where(sizes > 0, positives / np.maximum(sizes, 1), positives.sum() / sizes.sum())
+    risk = np.where(sizes > 0, positives / np.maximum(sizes, 1e-300), positives.sum() / sizes.sum())
     band_of, bands = np.searchsorted(RISK_BANDS, risk, side="right"), len(RISK_BANDS) + 1
     band_by_row, host = band_of[ending_codes(folds.paths)], np.arange(bands)
     host[band_by_row] = pool_small_groups(band_by_row, evaluator.person)
     band_of = host[band_of]
     people, effective = _people(band_of[ending_codes(folds.paths)], bands, evaluator.person, evaluator.weight)
     ending = ending_codes(unseen.paths)
-    patients, predicted, observed = (
-        np.bincount(band_of[ending], unseen.count * value, bands) for value in (1, risk[ending], unseen.positive)
+    counts_for = np.where(unseen.positive, ratio, 1)
+    patients, weighted, predicted, observed = (
+        np.bincount(band_of[ending], unseen.count * value, bands)
+        for value in (1, counts_for, counts_for * risk[ending], unseen.positive)
     )
     return tuple(
-        Calibration(round(size), tidy(predicted[band] / size), share_among(observed[band] / size, effective[band]))
+        Calibration(
+            round(size),
+            tidy(predicted[band] / weighted[band]),
+            reweighted_share(share_among(observed[band] / size, effective[band]), ratio),
+        )
         for band, size in enumerate(patients)
         if people[band] >= FEWEST_SHOWN
     )

@@ -8,7 +8,7 @@ import numpy as np
 
 from engine.model.arrays import Flags, Floats, Ints
 from engine.model.costs import VERDICTS, Costs
-from engine.model.metrics import Paths
+from engine.model.metrics import Paths, outcome_scales
 from engine.scoring.pricing import harms, merge, stopped_after, tests_had
 
 # Sums are held by [is positive, part]. The first parts count the patients with each verdict.
@@ -44,18 +44,20 @@ class Tally:
 
     @classmethod
     def joined(cls, tallies: Sequence[Self]) -> Self:
-        ends = np.cumsum([len(own.count) for own in tallies])
-        places = [(np.arange(end - len(own.count), end), own.paths) for own, end in zip(tallies, ends, strict=True)]
-        positive, count = np.concatenate([own.positive for own in tallies]), [own.count for own in tallies]
+        ends = np.cumsum([len(tally.count) for tally in tallies])
+        places = [
+            (np.arange(end - len(tally.count), end), tally.paths) for tally, end in zip(tallies, ends, strict=True)
+        ]
+        positive, count = np.concatenate([tally.positive for tally in tallies]), [tally.count for tally in tallies]
         return cls(merge(places), positive, np.concatenate(count))
 
     def stopped_after(self, layer: int) -> Self:
         return replace(self, paths=stopped_after(self.paths, layer))
 
-    def mean_cost(self, costs: Costs) -> float:
-        paths = self.paths
+    def mean_cost(self, costs: Costs, prevalence: float | None = None) -> float:
+        paths, scales = self.paths, outcome_scales(np.bincount(self.positive, self.count, 2), prevalence)
         each = paths.paid + paths.waiting + harms(paths.verdict, self.positive, costs)
-        return float(np.average(each, weights=self.count))
+        return float(np.average(each, weights=self.count * scales[self.positive.astype(np.intp)]))
 
     @property
     def sums(self) -> Floats:

@@ -25,13 +25,12 @@ def likelihood_ratios(metrics: Metrics) -> dict[Verdict, Estimate]:
 
 def net_benefit(metrics: Metrics, threshold: float, referred_as_treated: bool = True) -> float:
     """Per patient, for someone who would act from this risk upwards (Vickers and Elkin 2006). Prices are left out."""
-    treated = [metrics.counts[verdict] for verdict in ((REFER, RULE_IN) if referred_as_treated else (RULE_IN,))]
-    negatives, positives = map(sum, zip(*treated, strict=True))
-    return (positives - negatives * threshold / (1 - threshold)) / metrics.patients
+    negatives, positives = metrics.shares[[REFER, RULE_IN] if referred_as_treated else [RULE_IN]].sum(axis=0)
+    return float(positives - negatives * threshold / (1 - threshold))
 
 
 def net_benefit_of_treating_all(metrics: Metrics, threshold: float) -> float:
-    prevalence = metrics.positives / metrics.patients
+    prevalence = metrics.prevalence or metrics.positives / metrics.patients
     return prevalence - (1 - prevalence) * threshold / (1 - threshold)
 
 

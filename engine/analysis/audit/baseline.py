@@ -24,7 +24,9 @@ def baseline(analysis: Analysis) -> Baseline:
     """Of the protocol on show. A later test is described only among those who reach it, as it will be in use."""
     paths = analysis.recommended.paths
     if paths not in _KNOWN or _KNOWN[paths].protocol != analysis.protocol.identifier:
-        _KNOWN[paths] = _baseline(analysis.cohort, analysis.completed, paths, analysis.protocol.identifier)
+        _KNOWN[paths] = _baseline(
+            analysis.cohort, analysis.completed.at_prevalence(), paths, analysis.protocol.identifier
+        )
     return _KNOWN[paths]
 
 

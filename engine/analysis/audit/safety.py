@@ -11,7 +11,7 @@ from engine.cohort.outcome import outcome_counts, outcome_flags, outcome_notices
 from engine.model.arrays import Flags, Floats, Ints
 from engine.model.costs import VERDICTS
 from engine.model.messages import InputError, Notice
-from engine.model.metrics import Estimate, Metrics
+from engine.model.metrics import Estimate, Metrics, Paths
 from engine.model.table import Table
 from engine.model.versions import SharedProtocol
 from engine.reading.values.parsed import label_key
@@ -60,10 +60,8 @@ def read_outcomes(shared: SharedProtocol, table: Table) -> Outcomes:
     return Outcomes(known, positive, (*notices, *outcome_notices(outcome, known, positive)))
 
 
-def observed(
-    shared: SharedProtocol, decisions: Decisions, outcomes: Outcomes, weights: Floats | None = None
-) -> tuple[Metrics, tuple[Notice, ...]]:
-    """Of the patients who have both a verdict and an outcome. `weights` are by verdict."""
+def decided_paths(shared: SharedProtocol, decisions: Decisions, outcomes: Outcomes) -> tuple[Ints, Paths]:
+    """The positions of the patients who have both a verdict and an outcome, and their paths."""
     if shared.protocol.refers and shared.costs.losses is None:
         raise InputError("The protocol refers some patients, but its file gives no cost for a referral.")
     group = groups_of(decisions)
@@ -72,8 +70,15 @@ def observed(
         raise InputError("No patient has both a verdict of the protocol and an outcome.")
     rounds = [decision.rounds for decision in decisions.distinct]
     itself = np.arange(len(rounds))
-    paths = priced_paths(group[who], decisions.which[who], rounds, itself, np.zeros_like(itself), shared.tariff)
-    weight = None if weights is None else weights[group[who]]
+    return who, priced_paths(group[who], decisions.which[who], rounds, itself, np.zeros_like(itself), shared.tariff)
+
+
+def observed(
+    shared: SharedProtocol, decisions: Decisions, outcomes: Outcomes, weights: Floats | None = None
+) -> tuple[Metrics, tuple[Notice, ...]]:
+    """Of the patients who have both a verdict and an outcome. `weights` are by verdict."""
+    who, paths = decided_paths(shared, decisions, outcomes)
+    weight = None if weights is None else weights[paths.verdict]
     metrics = Evaluator(outcomes.positive[who], shared.costs, weight=weight).metrics(paths)
     left_out = int(outcomes.known.sum()) - len(who)
     return metrics, (*outcomes.notices, *[Notice("undecided_left_out", "info", count=left_out)] * bool(left_out))

@@ -47,18 +47,19 @@ def impute(
     that fold's recorded results alone, and chance in the training patients cannot come back as a gain.
     """
     real = by_content(
-        [test for test in cohort.tests if not test.formula and test.missing < len(cohort)], cohort.positive
+        [test for test in (*cohort.tests, *cohort.context) if not test.formula and test.missing < len(cohort)],
+        cohort.positive,
     )
     scores, tests = np.empty((len(real), len(cohort)), dtype=np.float32), {}
-    for position, test in enumerate(real):
+    for position, column in enumerate(real):
         progress(STAGE, 0.0)
-        usable = _usable(test, cohort)
+        usable = _usable(column, cohort)
         sides = (np.flatnonzero(usable & (cohort.positive == outcome)) for outcome in (False, True))
         known = np.concatenate([side[:: len(side) // MOST_RESULTS + 1] for side in sides])
-        scale = Scale.of(test, test.values[known], cohort.positive[known])
-        scores[position] = scale.scored(test.values)
-        if test.name in cohort.estimated and test.missing:
-            tests[position] = _Test(scale, known, np.flatnonzero(np.isnan(test.values)))
+        scale = Scale.of(column, column.values[known], cohort.positive[known])
+        scores[position] = scale.scored(column.values)
+        if column.name in cohort.estimated and column.missing:
+            tests[position] = _Test(scale, known, np.flatnonzero(np.isnan(column.values)))
     chain = _Chain(scores, cohort.positive, _weights(cohort, random, bootstrap), fold, random, not bootstrap)
     ready = np.isin(np.arange(len(real)), list(tests), invert=True)
     values = {position: real[position].values.copy() for position in tests}

@@ -45,7 +45,11 @@ def weighted(cohort: Cohort, seed: int, progress: Progress) -> Cohort:
     weight = found.weight[np.argsort(order)]
     if weight.max() == 1:
         return replace(cohort, unverified=None, notices=(*cohort.notices, *notices))
-    notices.append(Notice("verification_weights", "warning", values, count=int(weight.sum()) - len(cohort)))
+    notices.append(
+        Notice(
+            "verification_weights", "warning", values | {"proves_nothing": True}, count=int(weight.sum()) - len(cohort)
+        )
+    )
     return replace(cohort, weight=weight, notices=(*cohort.notices, *notices))
 
 
@@ -60,11 +64,12 @@ def _forest(cohort: Cohort, seed: int, progress: Progress) -> _Found:
     from sklearn.tree import DecisionTreeRegressor
 
     assert cohort.unverified is not None
-    others, tests = cohort.unverified, by_content(cohort.tests, cohort.positive)
-    rows = np.argsort(row_keys(others.tests, np.zeros(len(others), dtype=bool)), kind="stable")
+    others, tests = cohort.unverified, by_content((*cohort.tests, *cohort.context), cohort.positive)
+    recorded = (*others.tests, *others.context)
+    rows = np.argsort(row_keys(recorded, np.zeros(len(others), dtype=bool)), kind="stable")
     if others.person is not None and cohort.person is not None:
         rows = rows[(others.person[rows] < 0) | np.isin(others.person[rows], cohort.person)]
-    theirs = {test.name: test.values[rows] for test in others.tests}
+    theirs = {test.name: test.values[rows] for test in recorded}
     results = np.column_stack([_numbers(test, np.append(test.values, theirs[test.name])) for test in tests])
     count, verified = len(results), np.arange(len(results)) < len(cohort)
     stands_for = others.per_verified * len(cohort) / max(len(rows), 1)  # the rows left out of a fold were all verified

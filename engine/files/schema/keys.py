@@ -101,8 +101,9 @@ KEYS: dict[type, tuple[str, ...]] = {
     cohort.Cohort: (
         "tests positive rows tariff person flow notices",
         "safeguards eligibility weight estimated not_offered unverified",
+        "context prevalence",
     ),
-    cohort.Unverified: ("", "tests person per_verified"),
+    cohort.Unverified: ("", "tests person per_verified", "context"),
     metrics.Paths: ("verdict path orders prices before if_stopped", "rounds waits waiting_cost"),
     metrics.Estimate: ("value low high",),
     metrics.Allowance: ("", "optimism imputations"),
@@ -128,17 +129,19 @@ KEYS: dict[type, tuple[str, ...]] = {
         "endings calibration allowance",
         "among",
     ),
-    analysis.GroupMetrics: ("label figures=metrics comparator",),
+    analysis.GroupMetrics: ("label figures=metrics comparator", "", "difference"),
+    analysis.Trial: ("", "", "protocol among imputed"),
     analysis.ScenarioResult: ("name costs chosen_layer tests figures=metrics",),
     analysis.Reviewed: (
         "results differences reweighted subgroups second=external notices",
         "year unweighted recorded outcomes period",
-        "compared",
+        "compared with_results estimated_share",
     ),
     analysis.Year: ("", "metrics difference"),
     analysis.Analysis: (
         "study cohort file_name sha256 reading version methods ids layering other_layering threshold_curve later "
         "scenarios what_if reviewed notices finished",
         "baseline imputed redrawn",
+        "trial",
     ),
 }

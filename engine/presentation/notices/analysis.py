@@ -21,6 +21,7 @@ def _found(of: Fields) -> str:
 
 def _not_shown(of: Fields) -> str:
     reason = "the 95% interval reaches past it" if of["held_out"] else "only held-out patients can prove it"
+    reason = "it rests on estimated results or weights" if of.get("is_estimated") else reason
     reason = "a kind of patient was never verified" if of.get("is_blind") else reason
     text = f"The required {_limit(of)} is kept ({_found(of)}) but not proven, as {reason}."
     if of["cases"] < of["needed"]:
@@ -57,6 +58,7 @@ WORDING: Wording = {
     "floor_alternatives": "Some other ways of deciding kept every floor; the comparison of methods lists them first.",
     "nothing_qualifies": "Nothing qualifies: no way of deciding kept every floor. Relax a floor, or add tests or "
     "patients.",
+    "dates_unused": "“{column}” parts too few earlier patients from later ones, so no later patients were checked.",
     "no_decision": "“{column}” records no decision for {count:,} of the patients. They are left out of the comparison "
     "with current practice, on both sides.",
     # Only in the stored results of formats 1 and 2

@@ -63,7 +63,7 @@ def _calibration(analysis: Analysis) -> tuple[Block, ...]:
 
 def _decision_curve(analysis: Analysis) -> Chart:
     ours, theirs = analysis.recommended.metrics, analysis.metrics(analysis.comparator)
-    prevalence = ours.positives / ours.patients
+    prevalence = ours.prevalence or ours.positives / ours.patients
     reach = min(max(2 * analysis.costs.threshold, 1.5 * prevalence, LEAST_REACH), MOST_REACH)
     thresholds: list[float] = np.linspace(0, reach, THRESHOLDS + 1).tolist()
 

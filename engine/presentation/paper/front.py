@@ -52,7 +52,7 @@ def _question(analysis: Analysis) -> Text:
 def _advice(analysis: Analysis) -> Bullets:
     found = advice.advise(analysis)
     reasons = [*advice.merits(analysis, found), *(own.text for own in found.alarms)]
-    reasons += (own.text for own in found.doubts)
+    reasons += (advice.doubt_text(analysis, doubt) for doubt in found.doubts)
     kind = "Advice" if analysis.recommended.name in ("edited", "version") else "Recommendation"
     return Bullets(f"{kind}: {found.level}", (*reasons, *year.demands(analysis)), lead=advice.NEXT_STEPS[found.level])
 

@@ -12,12 +12,12 @@ from engine.analysis.run import analyse
 from engine.cohort.build import build_cohort
 from engine.files.records import analysis_record
 from engine.model.costs import VERDICTS, Costs
-from engine.model.messages import OpenQuestions
+from engine.model.messages import InputError, OpenQuestions
 from engine.model.metrics import Estimate
 from engine.model.study import Floors, Review
 from engine.model.tariff import Price
 from engine.presentation import summary
-from engine.presentation.advice import advise
+from engine.presentation.advice import advise, doubt_text
 from engine.validation.floors import recommended_floors
 from engine.validation.optimism import expected_counts
 from engine.validation.repricing import swings
@@ -121,15 +121,19 @@ def test_many_rows_of_three_positive_patients_prove_nothing():
     assert (check.cases, replace(check, held_out=True).shown) == (3, False) and "from 20 patients" in summary.headline(
         analysis
     )
-    assert any("About 670 patients" in doubt.text for doubt in advise(analysis).doubts)
+    assert any("About 670 patients" in doubt_text(analysis, doubt) for doubt in advise(analysis).doubts)
 
 
 def test_the_year_is_reckoned_at_the_other_prevalence():
     table, analysis = heart()
-    year = revise(analysis, table, Review(prevalence=0.02, patients_per_year=1000)).year
+    review = Review(prevalence=0.02, patients_per_year=1000)
+    with pytest.raises(InputError, match="Run the analysis again"):
+        revise(analysis, table, review)
+    analysis = analyse(table, replace(analysis.study, review=review, folds=2))
+    year = analysis.year
     ours, theirs = (year.metrics[name].among(1000) for name in ("best", "test_nobody"))
     assert ours.missed == pytest.approx(20 * analysis.recommended.held_out.missed / 139)
-    assert (theirs.referrals, theirs.referral_cost) == pytest.approx((1000, 20 * 600 + 980 * 250))
+    assert (theirs.missed, theirs.cost) == pytest.approx((20, 20 * analysis.costs.false_negative))
     assert 1000 * year.difference.cost.value == pytest.approx(ours.cost - theirs.cost)
 
 

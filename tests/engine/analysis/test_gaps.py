@@ -19,7 +19,7 @@ from engine.files.tables import write_tables
 from engine.model.messages import InputError, no_progress
 from engine.model.study import Derived, Floors, PracticeForm, PracticeRule, Review
 from engine.presentation import summary
-from engine.presentation.advice import advise
+from engine.presentation.advice import advise, doubt_text
 from engine.presentation.alarms import found_alarms
 from engine.presentation.nodes import NodeTree
 from engine.validation.floors import recommended_floors
@@ -50,8 +50,8 @@ def test_imputed_results_do_not_count_as_cases():
     had = frame[frame.diagnosis == "yes"].scan.count()
     analysis = analyse(table_of(frame), replace(ROUTINE, prices={"scan": 80}).study(2))
     assert analysis.cohort.positive.sum() > 100
-    (doubt,) = (own for own in advise(analysis).doubts if own.code == "too_few")
-    assert f"“scan” was recorded for only {had} of the positive patients" in doubt.text
+    (doubt,) = (doubt for doubt in advise(analysis).doubts if doubt.code == "few_recorded")
+    assert f"“scan” was recorded for only {had} of the positive patients" in doubt_text(analysis, doubt)
 
 
 def test_the_best_test_is_kept_though_three_in_four_never_had_it():

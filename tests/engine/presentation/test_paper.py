@@ -15,7 +15,7 @@ from engine.model.messages import Notice
 from engine.model.metrics import Estimate
 from engine.model.study import Floors, PracticeForm, PracticeStep, ReportStyle, Review
 from engine.model.tariff import Price
-from engine.presentation.advice import advise
+from engine.presentation.advice import advise, doubt_text
 from engine.presentation.blocks import Chart, Grid, Space
 from engine.presentation.comparison import costs_grid, ranked
 from engine.presentation.missed import missed_grid
@@ -82,7 +82,7 @@ CASES = {
     "a proven floor": (lambda: with_floor(0.7), "adopt", None),
     "no practice": (lambda: revised(practice_form=None), "pilot", "no_practice"),
     "unsure saving": (lambda: with_extra_cost("current_practice", -1, -3, 1), "pilot", "saving_unsure"),
-    "everything is cheaper": (lambda: with_extra_cost("order_everything", 1, -1, 3), "pilot", "simple_policy"),
+    "everything is cheaper": (lambda: with_extra_cost("order_everything", 1, -1, 3), "adopt", "yardstick"),
     "an unproven floor": (
         lambda: with_floor(clinic()[1].recommended.metrics.sensitivity.value - 0.001),
         "pilot",
@@ -103,7 +103,7 @@ CASES = {
     "telling blanks, imputed": (lambda: with_notice("blanks_by_outcome", "good", estimated=("good",)), "adopt", None),
     "never verified": (lambda: with_notice("never_verified"), "not enough evidence", "never_verified"),
     "edited": (lambda: revised(edited=clinic()[1].protocol), "not enough evidence", "edited"),
-    "worse later": (with_poor_later_patients, "not enough evidence", "fails_elsewhere"),
+    "worse later": (with_poor_later_patients, "not enough evidence", "far_worse_elsewhere"),
 }
 
 
@@ -126,7 +126,7 @@ def test_page_one_counts_the_patients_whom_the_weights_stand_for():
     analysis = analyse(table, study)
     question, positives = front_blocks(analysis)[0].text, analysis.recommended.metrics.positives
     assert f"firm diagnosis, {(sick & verified).sum()} (" in question and f"about {positives / 400:.1%}" in question
-    (too_few,) = (own.text for own in advise(analysis).doubts if own.code == "too_few")
+    (too_few,) = (doubt_text(analysis, doubt) for doubt in advise(analysis).doubts if doubt.code == "too_few")
     assert int(too_few.split("About ")[1].split()[0]) > 400
 
 

@@ -79,7 +79,7 @@ def test_paired_differences_by_hand():
 
 
 def test_reweighting_by_hand():
-    found = EVALUATOR.reweighted(CRUDE, 0.1)
+    found = replace(EVALUATOR, prevalence=0.1).metrics(CRUDE)
     assert found.cost.value == pytest.approx(2 + 0.1 * 100 / 5 + 0.9 * 40 * 2 / 5)
     assert found.ppv.value == pytest.approx(0.08 / (0.08 + 0.36))
     assert found.npv.value == pytest.approx(0.54 / (0.54 + 0.02))
