@@ -35,7 +35,7 @@ FLAGS = {
     "apply": READING + "blank out patient-id join audit accept-units",
     "combine": READING
     + """id test value unit time take join start within test-names keep test-unit factor diagnoses code
-    positive-code recipe out""",
+    positive-code recipe out results-if diagnoses-if split-by ignore ties from time-format time-zone no-diagnosis""",
     "analyse": READING
     + "missing-code "
     + """outcome positive false-positive false-negative defer-positive defer-negative true-positive true-negative

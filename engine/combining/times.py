@@ -353,7 +353,7 @@ def shows_local_zone(columns: Sequence[Times]) -> bool:
     """Whether the stated zones look like one place's. UTC does not: systems everywhere write it."""
     offsets = np.concatenate([pd.unique(times.offsets) for times in columns if times.offsets is not None])
     local = offsets[~np.isnan(offsets) & (offsets != 0)]
-    return len(local) > 0 and np.ptp(local) <= HOUR
+    return len(local) > 0 and bool(np.ptp(local) <= HOUR)
 
 
 def _nearest_offsets(zoned: Sequence[tuple[Floats, Floats]], seconds: Floats) -> Floats:
