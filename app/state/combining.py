@@ -64,7 +64,7 @@ def begin_example(progress: Progress) -> tuple[Exports, Recipe]:
     plan = proposals.propose(Export(EXAMPLE / "results.csv"))
     plan = proposals.with_visits(*plan, Export(EXAMPLE / "visits.csv"), progress)
     exports, recipe = proposals.with_diagnoses(*plan, Export(EXAMPLE / "diagnoses.csv"), progress)
-    diagnoses = recipe.diagnoses and replace(recipe.diagnoses, positive=EXAMPLE_CODES, absent="negative")
+    diagnoses = recipe.diagnoses and replace(recipe.diagnoses, positive=EXAMPLE_CODES, absent="unknown")
     return exports, replace(recipe, within=EXAMPLE_HOURS, diagnoses=diagnoses)
 
 

@@ -160,7 +160,7 @@ def test_the_outcome_by_prefixes_where_ids_differ_only_in_zeros(combine):
     assert "--no-diagnosis" in combine(text, *flags, dx='visit_id,icd\n7,N17.9\n8,I10\n8,5849\n9,"I10, XN17"\n', code=2)
     rows = combine(text, *flags, "--no-diagnosis", "negative")
     assert [row["outcome"] for row in rows.values()] == ["negative", "positive", "positive", "negative", "negative"]
-    assert "counted 2 ids as negative" in combine.told
+    assert "as negative: 2 with no diagnosis" in combine.told
 
 
 def test_the_table_keeps_the_patient_and_what_is_the_same_within_a_visit(combine):
