@@ -1,6 +1,6 @@
 """The whole analysis, in order."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from engine.analysis.checks import check_study, fit_notices
@@ -38,12 +38,14 @@ def analyse(
     preview: Callable[[Analysis], None] | None = None,
     *,
     asks_prevalence: bool = False,
+    methods: Collection[str] = METHODS,
 ) -> Analysis:
     """Learn protocols from a table of past patients, and validate them.
 
     `preview` is handed the analysis without its held-out figures, as soon as there is that much. Before that,
     OpenQuestions is raised with every doubt about the data that the study leaves open. With
-    `asks_prevalence`, a table that looks like cases and controls is such a doubt.
+    `asks_prevalence`, a table that looks like cases and controls is such a doubt. `methods` are those that
+    are validated; they must include the study's own and testing nobody.
     """
     study = opened(study)
     check_study(study)
@@ -58,7 +60,7 @@ def analyse(
     one_fit = 0.95 / (fits + extras)
     validated = one_fit * fits
 
-    analysis = _learned(table, cohort, study, part_of(progress, 0, one_fit))
+    analysis = _learned(table, cohort, study, methods, part_of(progress, 0, one_fit))
     study = analysis.study
     if questions := _about_odd_values(analysis):
         raise OpenQuestions(questions)
@@ -69,7 +71,7 @@ def analyse(
             preview(first)
     analysis = with_later_patients(analysis, table, part_of(progress, one_fit, one_fit))
     if study.folds:
-        held_out = validate(cohort, study, METHODS, part_of(progress, one_fit, validated))
+        held_out = validate(cohort, study, methods, part_of(progress, one_fit, validated))
         analysis = _validated(analysis, held_out, part_of(progress, validated, validated, EVALUATING))
     scenarios = scenario_results(analysis, part_of(progress, validated, 0.95))
     progress("Comparing the methods", 0.97)
@@ -89,7 +91,7 @@ def _ask_first(table: Table, cohort: Cohort, study: Study, questions: list[Quest
         left_out = (test.name for test in cohort.tests if leaking & set(test.obtains))
         cohort = replace(cohort, notices=notices, not_offered=(*cohort.not_offered, *left_out))
         cohort = weighted(cohort, LEARNING_SEED, part_of(progress, 0, 0))
-        questions += _about_odd_values(_learned(table, cohort, replace(study, folds=0), progress))
+        questions += _about_odd_values(_learned(table, cohort, replace(study, folds=0), (), progress))
     raise OpenQuestions(questions)
 
 
@@ -103,11 +105,11 @@ def _about_odd_values(analysis: Analysis) -> list[Question]:
     return questions_about(odd) if any(notice.column in read for notice in odd) else []
 
 
-def _learned(table: Table, cohort: Cohort, study: Study, progress: Progress) -> Analysis:
+def _learned(table: Table, cohort: Cohort, study: Study, methods: Collection[str], progress: Progress) -> Analysis:
     copies = training_copies(cohort, LEARNING_SEED, part_of(progress, 0, 0))
     study = priced(copies, study, part_of(progress, 0, 0))
     # Without folds only the named method is a result, but the layer table is still wanted.
-    names = METHODS if study.folds else (study.method, *LAYERED, *COMPARISONS)
+    names = methods if study.folds else (study.method, *LAYERED, *COMPARISONS)
     fitted = fit_copies(copies, replace(study, implied=()), names, progress)
     if not study.folds and study.method not in LAYERED:
         fitted.protocols.pop("layers", None)

@@ -15,6 +15,7 @@ from engine.model.metrics import Paths
 from engine.model.protocol import Protocol
 from engine.model.study import Study
 from engine.protocols.assembly import obey
+from engine.protocols.limits import with_limits
 from engine.scoring.pricing import follow, select, stopped_after
 from engine.validation.cross import cross_validate
 from engine.validation.evaluator import Evaluator
@@ -78,7 +79,7 @@ def _validate_once(cohort: Cohort, study: Study, names: Collection[str], progres
         if fitted.risk_tree:
             for threshold in _thresholds(study):
                 protocol = obey(at_threshold(fitted.risk_tree, threshold, copies[0]), copies[0])
-                paths = follow(protocol, patients, progress=scoring)
+                paths = follow(with_limits(protocol, seen), patients, progress=scoring)
                 found[threshold] = paths, Tally.of(select(paths, np.arange(0)), seen.positive[:0])  # only plotted
         return found
 

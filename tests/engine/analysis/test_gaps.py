@@ -137,11 +137,12 @@ def test_a_test_with_too_few_results_is_not_offered_unless_its_blanks_are_unavai
     assert not cohort_of(frame, replace(ROUTINE.study(), blanks_by_test={"Scan": "unavailable"})).not_offered
 
 
-def test_todays_rule_reads_results_as_recorded_and_is_said_to_suffer_from_blanks():
-    frame, table, analysis = both_gaps()
+def test_todays_rule_reads_the_same_estimates_as_the_protocol():
+    _, table, analysis = both_gaps()
     revised = revise(analysis, table, Review(practice_form=PracticeForm(rules=(PracticeRule("rule in", "scan > 40"),))))
-    assert (revised.comparator.paths.verdict == 2).tolist() == (frame.scan > 40)[frame.diagnosis.notna()].tolist()
-    assert {"practice_on_blanks", "rests_on_estimates", "verification_weights"} <= codes(revised)
+    assert ((revised.comparator.paths.verdict == 2) == (analysis.completed.columns["scan"].values > 40)).all()
+    assert revised.comparator.allowance.imputations
+    assert {"practice_on_estimates", "rests_on_estimates", "verification_weights"} <= codes(revised)
 
 
 def test_no_estimate_is_passed_off_as_a_result(tmp_path):
