@@ -55,7 +55,7 @@ def _mixed(keys: Ints) -> Ints:
 
 def row_keys(tests: Sequence[Column], positive: Flags) -> Ints:
     """A hash of each row. Sorting by one is as good as sorting by every column, and many times quicker."""
-    keys = positive.astype(np.uint64) + MIXER
+    keys: Ints = positive.astype(np.uint64) + MIXER
     for test in by_content(tests, positive):
         keys = _mixed(keys ^ _numbers(test).view(np.uint64))
     return keys

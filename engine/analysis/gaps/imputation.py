@@ -65,13 +65,13 @@ def impute(
     values = {position: real[position].values.copy() for position in tests}
     candidates = _candidates(real, scores, cohort.positive, progress)
     for sweep in range(1 + SWEEPS):
-        for position, test in sorted(tests.items(), key=lambda item: len(item[1].blank)):
-            if not sweep or (len(tests) > 1 and sweep <= SWEEPS * len(test.blank) / len(cohort) + 0.5):
+        for position, gaps in sorted(tests.items(), key=lambda item: len(item[1].blank)):
+            if not sweep or (len(tests) > 1 and sweep <= SWEEPS * len(gaps.blank) / len(cohort) + 0.5):
                 progress(STAGE, sweep / (1 + SWEEPS))
                 others = candidates[position][ready[candidates[position]]]
                 is_wide = ready.sum() - ready[position] > MOST_PREDICTORS
-                drawn = chain.drawn(test, position, others, CLEAR if is_wide else 1)
-                values[position][test.blank], scores[position, test.blank] = drawn, test.scale.scored(drawn)
+                drawn = chain.drawn(gaps, position, others, CLEAR if is_wide else 1)
+                values[position][gaps.blank], scores[position, gaps.blank] = drawn, gaps.scale.scored(drawn)
                 ready[position] = True
     filled = cohort.with_results(replace(real[position], values=values[position]) for position in tests)
     derived = (test for test in cohort.tests if test.formula and test.name in cohort.estimated)

@@ -36,8 +36,8 @@ class Settings:
     forest_depth: int = 8
     share_seen: float = 0.65  # of the patients, by each tree…
     most_seen: int = 1000  # …and at most so many of each outcome
-    share_of_features: float = 0.35  # tried at each split
-    most_features: int = 12
+    share_of_features: float = 0.6  # tried at each split
+    most_features: int = 20
     most_levels: int = 12  # of a category, the commonest
     doubt: float = 0.02  # the weight of the prevalence in a forest's risk, which keeps log odds finite
 
