@@ -35,7 +35,7 @@ class GroupTree(QObject):
         self._endings: tuple[int, ...] = ()  # of the listed patients
         self.model, self.tree = TreeModel(self), QTreeView()
         self._set_up_tree()
-        self.listed, self.patients = GridModel(self), TableView()
+        self.listed, self.patients = GridModel(self.tree), TableView()
         self.patients.setModel(self.listed)
         self.patients.setItemDelegate(Padded(self.patients))
         self.patients.setAccessibleName("Patients of the selected group")
