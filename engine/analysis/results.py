@@ -59,13 +59,19 @@ class Scorer:
         """With no held-out figures yet."""
         staged = staged and bool(protocol.steps) and name not in COMPARISONS
         if_stopped = stops(protocol, self.cohort, self.study) if staged else None
-        paths, others = follow(protocol, self.cohort, if_stopped, progress), self._others(protocol, if_stopped)
+        paths, others = (
+            follow(protocol, self.cohort, if_stopped, progress),
+            self._others(protocol, progress, if_stopped),
+        )
         whole = self._stage(paths, others)
         stages = (*self._stages(paths, others, protocol.depth - 1, progress), whole) if staged else ()
         return Result(name, protocol, paths, whole.training, stages=stages, allowance=whole.allowance)
 
     def layering(self, layering: Layering, progress: Progress) -> Layering:
-        paths, others = follow(layering.protocol, self.cohort, progress=progress), self._others(layering.protocol)
+        paths, others = (
+            follow(layering.protocol, self.cohort, progress=progress),
+            self._others(layering.protocol, progress),
+        )
         return replace(layering, stages=self._stages(paths, others, len(layering.layers), progress))
 
     def validated(self, result: Result, folds: Folds | None, progress: Progress = no_progress) -> Result:
@@ -100,10 +106,10 @@ class Scorer:
             return result
         return replace(result, endings=ending_risks(result.protocol, self.cohort, result.held_out, self.redrawn))
 
-    def _others(self, protocol: Protocol, if_stopped: Sequence[int] | None = None) -> list[Tally]:
+    def _others(self, protocol: Protocol, progress: Progress, if_stopped: Sequence[int] | None = None) -> list[Tally]:
         """How it does in the other imputations, if it reads an estimated test."""
         copies = self.redrawn if {measure.name for measure in protocol.measures} & set(self.cohort.estimated) else ()
-        return [Tally.of(follow(protocol, copy, if_stopped), copy.positive, copy.weight) for copy in copies]
+        return [Tally.of(follow(protocol, copy, if_stopped, progress), copy.positive, copy.weight) for copy in copies]
 
     def _stage(self, paths: Paths, others: Sequence[Tally]) -> Stage:
         allowance = Allowance()
