@@ -129,8 +129,8 @@ def _is_id(column: Column, table: Sequence[Column]) -> bool:
         return True
     else:  # a weight in grams is as fixed for a patient as an id is, so it passes for one only where there is none
         has_id = any(other.not_a_test == "id" and is_patient_id_name(other.name) for other in table)
-        may_be = not has_id and np.median(distinct) >= 1000 and np.mean(counts > 1) >= 0.3
-    return bool(may_be) and any(_is_fixed_by(other, column) for other in table if other is not column)
+        may_be = not has_id and bool(np.median(distinct) >= 1000 and np.mean(counts > 1) >= 0.3)
+    return may_be and any(_is_fixed_by(other, column) for other in table if other is not column)
 
 
 def _are_names_or_keys(labels: Sequence[str]) -> bool:
