@@ -19,6 +19,26 @@ troponin_0h,18,60
 troponin_1h,18,60
 troponin_3h,18,120
 """
+BREATHLESS_PRICES = """test,price,minutes
+age,0,0
+temperature,0,0
+pulse,0,0
+orthopnoea,0,0
+leg_swelling,0,0
+crp,6,45
+bnp,35,60
+d_dimer,12,50
+chest_xray,40,40
+ct_angiogram,320,120
+"""
+BREATHLESS_COSTS = """verdict,none,pneumonia,heart failure,embolism
+none,0,4000,5000,15000
+pneumonia,300,0,5300,15300
+heart failure,500,4500,0,15500
+embolism,1500,5500,6500,0
+pneumonia | heart failure,800,500,300,15800
+refer,500,900,900,1200
+"""
 ROUTINE_PRICES = "test,price\nage,1\nsymptoms,1\necg,15\nmarker,20\nscan,80\nnoise,5\n"
 
 
@@ -73,6 +93,43 @@ def routine(patients: int, seed: int, unscanned: float = 0.0, unverified: bool =
     return table
 
 
+def breathless(patients: int, seed: int) -> pd.DataFrame:
+    """Four diagnoses. D-dimer rises in all three illnesses, and only the dear scan is sure of an embolism."""
+    rng = np.random.default_rng(seed)
+    truth = rng.choice(4, patients, p=[0.45, 0.24, 0.23, 0.08])
+
+    def sign(*shifts: float) -> np.ndarray:
+        return np.array(shifts)[truth] + rng.normal(size=patients)
+
+    def finding(names: list[str], *chances: list[float]) -> np.ndarray:
+        return np.array(names)[(rng.random((patients, 1)) > np.cumsum(chances, axis=1)[truth, :-1]).sum(axis=1)]
+
+    age = np.clip(57 + 14 * sign(0, 0.4, 1.1, 0.2), 18, 98)
+    return pd.DataFrame(
+        {
+            "age": age.round(),
+            "temperature": (36.8 + 0.6 * sign(0, 1.9, 0, 0.3)).round(1),
+            "pulse": (82 + 14 * sign(0, 0.9, 0.5, 1.4)).round(),
+            "orthopnoea": np.where(sign(0, 0.2, 1.6, 0.1) > 1.2, "yes", "no"),
+            "leg_swelling": finding(
+                ["none", "one", "both"], [0.9, 0.02, 0.08], [0.88, 0.02, 0.1], [0.42, 0.03, 0.55], [0.6, 0.33, 0.07]
+            ),
+            "crp": np.exp(1.5 + 0.9 * sign(0, 3.2, 0.7, 1.4)).round(1),
+            "bnp": np.exp(3.6 + 0.02 * (age - 57) + 0.8 * sign(0, 0.8, 3.3, 1.3)).round(),
+            "d_dimer": np.exp(5.6 + 0.012 * (age - 57) + 0.65 * sign(0, 1.2, 0.9, 3.5)).round(-1),
+            "chest_xray": finding(
+                ["clear", "consolidation", "congestion"],
+                [0.93, 0.04, 0.03],
+                [0.17, 0.77, 0.06],
+                [0.22, 0.08, 0.7],
+                [0.82, 0.14, 0.04],
+            ),
+            "ct_angiogram": np.where(sign(0, 0, 0, 4.3) > 2.4, "clot", "no clot"),
+            "diagnosis": np.array(["none", "pneumonia", "heart failure", "embolism"])[truth],
+        }
+    )
+
+
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
     folder.mkdir(parents=True, exist_ok=True)
@@ -80,4 +137,7 @@ if __name__ == "__main__":
     routine(1500, 0, unscanned=0.75).to_csv(folder / "routine-unscanned.csv", index=False)
     routine(1500, 0, unverified=True).to_csv(folder / "routine-unverified.csv", index=False)
     (folder / "chest-pain.prices.csv").write_text(CHEST_PAIN_PRICES)
+    breathless(3000, 0).to_csv(folder / "breathless.csv", index=False)
+    (folder / "breathless.prices.csv").write_text(BREATHLESS_PRICES)
+    (folder / "breathless.costs.csv").write_text(BREATHLESS_COSTS)
     (folder / "routine.prices.csv").write_text(ROUTINE_PRICES)

@@ -35,7 +35,7 @@ def main() -> None:
     ratios = []
     for seed, (patients, tests) in enumerate(product((150, 600), (15, 120, 300))):
         cohort = World(tests=tests, prevalence=PREVALENCE, seed=seed).cohort(patients)
-        cohort = replace(cohort, positive=np.random.default_rng(seed).permutation(cohort.positive))
+        cohort = replace(cohort, outcomes=np.random.default_rng(seed).permutation(cohort.diagnosis))
         row = {name: headline(cohort, scenario_costs(cohort, name)) for name in SCENARIOS}
         row["even"] = headline(cohort, EVEN)
         ratios += row.values()

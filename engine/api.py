@@ -17,6 +17,7 @@ from engine.files.project import load_project as load_project
 from engine.files.project import save_project as save_project
 from engine.files.protocol import load_protocol as load_protocol
 from engine.model.analysis import Analysis
+from engine.model.costs import CostMatrix
 from engine.model.costs import Costs as Costs
 from engine.model.messages import InputError, Notice, Progress, no_progress
 from engine.model.options import with_options
@@ -38,6 +39,11 @@ def read(path: Path | str, options: ReadOptions = AS_FOUND, progress: Progress =
 
 def read_prices(path: Path | str) -> tuple[Price, ...]:
     return prices.read_prices(load_source(Path(path)))
+
+
+def read_cost_matrix(path: Path | str) -> CostMatrix:
+    """The costs of a study with several diagnoses, from a file with a row for each verdict."""
+    return prices.read_cost_matrix(load_source(Path(path)))
 
 
 def analyse(
@@ -99,7 +105,9 @@ def _study_with(study: Study, options: dict[str, Any]) -> tuple[Study, tuple[Not
     """The study with these options, their files read; and the notices of its price list."""
     given = {keyword: value for keyword, value in options.items() if value is not None}
     price_list, second, edited = (given.pop(keyword, None) for keyword in ("prices", "second", "edited"))
-    if study.costs is None:
+    if matrix := given.pop("cost_matrix", None):
+        study = replace(study, cost_matrix=matrix if isinstance(matrix, CostMatrix) else read_cost_matrix(matrix))
+    if study.costs is None and study.cost_matrix is None:
         study = replace(study, costs=Costs(0.0, 0.0), implied=MISTAKES)
     study = with_options(study, OPTIONS, given)
     study, review = replace(study, implied=tuple(name for name in study.implied if name not in given)), study.review

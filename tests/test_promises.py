@@ -27,6 +27,7 @@ NAMES = {
     "read_prices": "path",
     "results": "analysed",
     "save_project": "project path",
+    "read_cost_matrix": "path",
     "save_protocol": "analysed path",
 }
 READING = "help json sheet header-row encoding decimal-mark "

@@ -9,7 +9,7 @@ import numpy as np
 from engine.cohort.doubts import leak_notices, odd_value_notices
 from engine.cohort.gaps import trusted, with_gaps
 from engine.cohort.knowledge import directed, eligible, safeguards
-from engine.cohort.outcome import listed_values, outcome_flags, outcome_notices
+from engine.cohort.outcome import listed_values, outcome_diagnoses, outcome_flags, outcome_notices
 from engine.cohort.prices import is_unpriced
 from engine.cohort.ranges import with_ranges
 from engine.cohort.roles import (
@@ -25,7 +25,7 @@ from engine.cohort.tariff import build_tariff
 from engine.combining.layout import layout_notices, refuse_uncombined
 from engine.expressions.formula import derive, truth
 from engine.model.arrays import Flags, Ints
-from engine.model.cohort import Cohort
+from engine.model.cohort import Cohort, count_people
 from engine.model.messages import InputError, Notice, Severity
 from engine.model.safeguards import Condition
 from engine.model.study import Study
@@ -40,7 +40,7 @@ def build_cohort(table: Table, study: Study) -> Cohort:
     """The patients and tests that the study analyses, with a notice of each doubt and of each safe reading."""
     table = _with_confirmations(table, study)
     refuse_uncombined(table, found(table, study.ignore))
-    known, positive = _outcome(table, study)
+    known, diagnosis = _outcome(table, study)
     columns = all_columns(table, study)
     named = (*study.ignore, *study.include, *study.confirmed, *study.context, study.patient_id, study.date_column)
     for name in (*named, *study.blanks_by_test):
@@ -55,24 +55,27 @@ def build_cohort(table: Table, study: Study) -> Cohort:
     by_id = rows_by_id(patient_id_column(table, study))
     person = number_patients(by_id, copies)
     analysed = known & verified & meets
-    _check_cases(table, study, analysed, positive & analysed, person)
+    _check_cases(table, study, analysed, diagnosis, person)
     in_use = {"", *(test.name for test in tests), *found(table, (study.outcome, study.date_column))}
     notices = (
         *(notice for notice in table.notices if notice.column in in_use),
         *_role_notices(table, study, tests),
         *_copy_notices(table, by_id, person),
         *_eligibility_notices(table, guards.only_if, columns),
-        *_outcome_notices(table, study, known, positive),
+        *_outcome_notices(table, study, known, diagnosis > 0),
         *([rows_notice("not_verified", "info", table.rows[known & ~verified])] if (known & ~verified).any() else []),
     )
     eligibility = tuple(columns[name].measure for name in guards.only_if.inputs) if guards.only_if else ()
     counts = flow(table, known, meets, verified)
-    cohort = Cohort(tuple(tests), positive, table.rows, tariff, person, counts, notices, guards, eligibility)
-    cohort = replace(cohort, context=_context(table, study), prevalence=study.review.prevalence)
+    outcomes = diagnosis if study.cost_matrix else diagnosis > 0
+    cohort = Cohort(tuple(tests), outcomes, table.rows, tariff, person, counts, notices, guards, eligibility)
+    cohort = replace(
+        cohort, context=_context(table, study), prevalence=study.review.prevalence, differential=study.differential
+    )
     cohort = with_ranges(with_gaps(cohort, study, known & verified, meets))
     offered = [test for test in tests if test.name not in cohort.not_offered]
     blanks_count = {test.name for test in offered} - set(cohort.estimated)
-    doubts = _doubt_notices(table, study, offered, analysed, positive, blanks_count)
+    doubts = _doubt_notices(table, study, offered, analysed, diagnosis, blanks_count)
     confirmed = found(table, study.confirmed)
     coded = tuple(test if test.name in confirmed else with_likely_sentinels(test) for test in cohort.tests)
     return replace(cohort, tests=coded, notices=(*cohort.notices, *doubts))
@@ -105,9 +108,9 @@ def study_notices(table: Table, study: Study) -> tuple[Notice, ...]:
     notices = [notice for notice in (*layout_notices(table), *table.notices) if notice.column not in ignored]
     notices += _role_notices(table, study, tests)
     with suppress(InputError):
-        known, positive = _outcome(table, study)
-        notices += _outcome_notices(table, study, known, positive)
-        notices += _doubt_notices(table, study, tests, known, positive)
+        known, diagnosis = _outcome(table, study)
+        notices += _outcome_notices(table, study, known, diagnosis > 0)
+        notices += _doubt_notices(table, study, tests, known, diagnosis)
     return tuple(notices)
 
 
@@ -138,13 +141,17 @@ def _eligibility_notices(table: Table, only_if: Condition | None, columns: Mappi
     return [rows_notice(code, severity, table.rows[rows]) for code, severity, rows in left_out if rows.any()]
 
 
-def _outcome(table: Table, study: Study) -> tuple[Flags, Flags]:
+def _outcome(table: Table, study: Study) -> tuple[Flags, Ints]:
     if not study.outcome:
         raise InputError("Choose the column that holds the outcome.", "--outcome")
     column = table.column(study.outcome)
+    literally = column.name in found(table, study.confirmed)
+    if study.cost_matrix is not None:
+        return outcome_diagnoses(column, study.differential.diagnoses, literally)
     if not study.positive:
         raise InputError(f"Choose what counts as positive in “{column.name}”. {listed_values(column)}", "--positive")
-    return outcome_flags(column, study.positive, column.name in found(table, study.confirmed))
+    known, positive = outcome_flags(column, study.positive, literally)
+    return known, positive.astype(np.int8)
 
 
 def _tests(table: Table, study: Study, columns: Mapping[str, Column]) -> list[Column]:
@@ -191,10 +198,21 @@ def _as_test(column: Column) -> Column:
     return replace(column, kind="category" if column.kind == "text" else "number")
 
 
-def _check_cases(table: Table, study: Study, known: Flags, positive: Flags, person: Ints | None) -> None:
-    cases, others = (
-        int(rows.sum()) if person is None else len(np.unique(person[rows])) for rows in (positive, known & ~positive)
-    )
+def _check_cases(table: Table, study: Study, known: Flags, diagnosis: Ints, person: Ints | None) -> None:
+    names = study.differential.diagnoses
+    sizes = [count_people(known & (diagnosis == position), person) for position in range(len(names))]
+    if study.cost_matrix is not None:
+        size, name = min(zip(sizes, names, strict=True))
+        has = f"“{table.column(study.outcome).name}” has {counted(size, 'patient')} with “{name}”"
+        cure = "Add patients, merge it with another diagnosis, or take it out of the cost matrix and the table"
+        if size < _LEAST_CASES:
+            raise InputError(f"{has}: too few to learn from. {cure}.")
+        if size < study.folds:
+            raise InputError(
+                f"{has}: too few to validate in {study.folds} folds. {cure}; or use fewer folds.", "--folds"
+            )
+        return
+    others, cases = sizes
     counts = f"“{table.column(study.outcome).name}” has {cases:,} positive and {counted(others, 'negative patient')}"
     if not cases or not others:
         raise InputError(f"{counts}: only one class. A protocol is learned from patients of both kinds.")
@@ -242,7 +260,7 @@ def _doubt_notices(
     study: Study,
     tests: Sequence[Column],
     known: Flags,
-    positive: Flags,
+    diagnosis: Ints,
     blanks_count: Collection[str] = (),
 ) -> list[Notice]:
     """The open doubts about the tests, and a notice "answered" for each that the study settles."""
@@ -250,7 +268,7 @@ def _doubt_notices(
     # Every column is looked at, so that ignoring one never hides those that were made from it.
     columns = [column for column in table.columns if column.name in names or not column.not_a_test]
     analysed = np.flatnonzero(known)
-    doubts = leak_notices(columns, known, positive, blanks_count)
+    doubts = leak_notices(columns, known, diagnosis, blanks_count)
     doubts += odd_value_notices((test.take(analysed) for test in tests), table.rows[analysed])
     answers = dict.fromkeys(found(table, study.confirmed) & names, "confirmed")
     answers |= dict.fromkeys(found(table, study.ignore), "ignored")

@@ -114,12 +114,23 @@ def odd_code(notice: Notice) -> str:
 
 
 def leak_notices(
-    columns: Sequence[Column], known: Flags, positive: Flags, blanks_count: Collection[str] = ()
+    columns: Sequence[Column], known: Flags, diagnosis: Ints, blanks_count: Collection[str] = ()
 ) -> list[Notice]:
     """A notice for each column that may give the outcome away, by its values or by its name.
 
-    `blanks_count` names those whose blanks reach a verdict, as they are not estimated.
+    `blanks_count` names those whose blanks reach a verdict, as they are not estimated. Each diagnosis is set against
+    the rest. An honest test may all but settle one of several, as a scan does, so there it must be perfect.
     """
+    notices = _leaks_of(diagnosis > 0, columns, known, blanks_count, _NEAR_PERFECT)
+    for position in range(1, diagnosis.max() + 1) if diagnosis.max(initial=0) > 1 else ():
+        found = _leaks_of(diagnosis == position, columns, known, blanks_count, _PERFECT)
+        notices += [notice for notice in found if all(notice.column != other.column for other in notices)]
+    return notices
+
+
+def _leaks_of(
+    positive: Flags, columns: Sequence[Column], known: Flags, blanks_count: Collection[str], near: float
+) -> list[Notice]:
     classes = np.flatnonzero(known & ~positive), np.flatnonzero(known & positive)
     if min(map(len, classes)) < 5:
         return []
@@ -127,7 +138,7 @@ def leak_notices(
     rows = np.concatenate(samples)
     sick = positive[rows]
     weights = np.where(sick, len(classes[1]) / len(samples[1]), len(classes[0]) / len(samples[0]))
-    reasons = {column.name: _leak_reason(column, rows, sick, weights) for column in columns}
+    reasons = {column.name: _leak_reason(column, rows, sick, weights, near) for column in columns}
     parents = [column for column in columns if reasons[column.name] == "values"]
     notices = []
     for column in sorted(columns, key=lambda column: column not in parents):
@@ -146,7 +157,7 @@ def leak_notices(
     return notices
 
 
-def _leak_reason(column: Column, rows: Ints, sick: Flags, weights: Floats) -> str:
+def _leak_reason(column: Column, rows: Ints, sick: Flags, weights: Floats, near: float) -> str:
     """A key of `_LEAK_TEXTS`, or nothing."""
     distinct, codes = np.unique(column.values[rows], return_inverse=True)
     ill, well = (np.bincount(codes, weights * side).astype(float) for side in (sick, ~sick))
@@ -154,7 +165,7 @@ def _leak_reason(column: Column, rows: Ints, sick: Flags, weights: Floats) -> st
     # All that the negative patients have in common, such as a dose of 0 or a blank, against everything else.
     unusual = codes != well.argmax()
     has_few_values = 5 * len(distinct) <= len(rows) and (column.kind != "number" or len(distinct) <= _FEW_VALUES)
-    if has_few_values and np.minimum(ill, well).sum() <= _NEAR_PERFECT * smaller:
+    if has_few_values and np.minimum(ill, well).sum() <= near * smaller:
         return "values"
     if column.kind == "number" and smaller >= 10 and _is_cut_clean(distinct, ill, well):
         return "values"

@@ -68,7 +68,7 @@ def _meaning(test: str, study: Study) -> PastBlank:
 
 
 def _results_by_outcome(cohort: Cohort, has_result: Flags | np.bool_) -> np.ndarray:
-    sides = (has_result & (cohort.positive == outcome) for outcome in (False, True))
+    sides = (has_result & (cohort.diagnosis == at) for at in range(len(cohort.differential.diagnoses)))
     return np.array([side.sum() if cohort.person is None else len(np.unique(cohort.person[side])) for side in sides])
 
 

@@ -27,6 +27,8 @@ def directed(tests: Sequence[Column], study: Study, columns: Mapping[str, Column
             raise InputError(
                 f"The direction of “{name}” is “{direction}”. Choose higher, lower, either or any.", "--direction"
             )
+        if matching(name, (study.outcome, study.date_column or "", study.patient_id or "")):
+            continue  # a column with another role has no direction to lose
         if (test := by_name.get(name)) is None:
             raise InputError(
                 f"“{name}” has a direction, but it is not a test, so the direction would bind nothing. Make it a test, "
@@ -57,9 +59,26 @@ def safeguards(study: Study, columns: Mapping[str, Column], tests: Sequence[Colu
         raise InputError(
             "Who the protocol is for cannot depend on the outcome, which is not known in time.", "--only-if"
         )
+    differential = study.differential
+    never_rule_out_if = tuple(red_flag(text) for text in study.never_rule_out_if if text.strip())
+    never_exclude_if = tuple(
+        (differential.diagnoses[differential.diagnosis_named(name, "--never-exclude-if")], red_flag(text))
+        for name, text in study.never_exclude_if
+        if text.strip()
+    )
+    if len(differential.illnesses) == 1:  # to exclude the only illness is to rule out
+        never_rule_out_if += tuple(flag for name, flag in never_exclude_if if name == differential.diagnoses[1])
+        never_exclude_if = tuple((name, flag) for name, flag in never_exclude_if if name == differential.diagnoses[0])
+    elif any(text.strip() for text in study.rule_in_if):
+        raise InputError(
+            "With several illnesses, a red flag must name the one that it keeps open.", "--never-exclude-if"
+        )
+    if never_rule_out_if and not differential.has_normal:
+        raise InputError("A red flag can forbid a rule-out only if one diagnosis is the normal one.", "--normal")
     return Safeguards(
         rule_in_if=tuple(red_flag(text) for text in study.rule_in_if if text.strip()),
-        never_rule_out_if=tuple(red_flag(text) for text in study.never_rule_out_if if text.strip()),
+        never_rule_out_if=never_rule_out_if,
+        never_exclude_if=never_exclude_if,
         no_result=study.no_result or "refer",
         only_if=only_if,
     )

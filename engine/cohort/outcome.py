@@ -1,11 +1,11 @@
-"""The outcome column's values, and which of them count as positive."""
+"""The outcome column's values, and the diagnosis for which each of them stands."""
 
 import re
 from collections.abc import Sequence
 
 import numpy as np
 
-from engine.model.arrays import Flags
+from engine.model.arrays import Flags, Ints
 from engine.model.messages import InputError, Notice
 from engine.model.table import Column
 from engine.reading.notes import quoted
@@ -42,6 +42,25 @@ def outcome_flags(column: Column, positive: Sequence[str], literally: bool = Fal
     is_positive = rows_holding(column, positive)
     is_known = ~np.isnan(column.values) if literally else rows_known(column)
     return is_known | is_positive, is_positive
+
+
+def outcome_diagnoses(column: Column, diagnoses: Sequence[str], literally: bool = False) -> tuple[Flags, Ints]:
+    """Which rows have an outcome, and the position of each row's among the diagnoses. Any other outcome is refused."""
+    diagnosis = np.full(len(column.values), -1, dtype=np.int8)
+    for position, name in enumerate(diagnoses):
+        rows = np.isin(column.values, _values_called(column, name))
+        if (twice := diagnosis[rows & (diagnosis >= 0)]).size:
+            raise InputError(
+                f"“{diagnoses[twice[0]]}” and “{name}” are one value of “{column.name}”. Keep one of them."
+            )
+        diagnosis[rows] = position
+    lacking = (diagnosis < 0) & (~np.isnan(column.values) if literally else rows_known(column))
+    if lacking.any():
+        raise InputError(
+            f"The cost matrix has no diagnosis {quoted(map(column.label, np.unique(column.values[lacking])))}, which "
+            f"“{column.name}” holds. Give each a column and a row, merge it with another value, or read it as missing."
+        )
+    return diagnosis >= 0, np.maximum(diagnosis, 0)
 
 
 def rows_holding(column: Column, labels: Sequence[str]) -> Flags:

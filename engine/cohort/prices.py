@@ -1,4 +1,4 @@
-"""The price list."""
+"""The price list, and the cost matrix of a study with named diagnoses."""
 
 import math
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from engine.model.costs import LARGEST_AMOUNT
+from engine.model.costs import LARGEST_AMOUNT, CostMatrix
 from engine.model.messages import InputError, Notice, no_progress
 from engine.model.study import Study
 from engine.model.table import ColumnChoice, ReadOptions, Source, name_key
@@ -76,6 +76,24 @@ def read_price_list(source: Source, options: ReadOptions = AS_FOUND) -> tuple[tu
         replace(notice, file="Price list", column="", values={"column": notice.column, **notice.values})
         for notice in notices
     )
+
+
+def read_cost_matrix(source: Source, options: ReadOptions = AS_FOUND) -> CostMatrix:
+    """The matrix in a file with the verdicts in its first column, and then a column for each diagnosis."""
+    sheet = open_sheet(source, replace(options, header_row=options.header_row or 1), (), no_progress)
+    body, (first, *diagnoses) = sheet.body, sheet.body.columns
+    parsed = [parse_column(body.columns[name], ColumnChoice(name)) for name in diagnoses]
+    decimal_mark = DecimalMark(source.name, options.decimal_mark, body.origin.separator, parsed)
+    columns = (
+        _amounts(column, decimal_mark, ColumnNotes(name, body.rows))
+        for name, column in zip(diagnoses, parsed, strict=True)
+    )
+    verdicts = tuple(map(tidy, body.columns[first].shown(np.arange(len(body.rows)))))
+    matrix = CostMatrix(tuple(diagnoses), verdicts, tuple(zip(*columns, strict=True)))
+    for (row, _), fault in matrix.faults().items():
+        place = f"{source.name}, row {body.rows[row]}" if row >= 0 else source.name
+        raise InputError(f"{place}: {fault}")
+    return matrix
 
 
 def _columns(sheet: Sheet) -> dict[str, str]:

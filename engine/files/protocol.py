@@ -12,7 +12,6 @@ from engine.files.atomic import write_whole
 from engine.files.schema.convert import from_record, to_record
 from engine.files.versions import FileFormat
 from engine.model.analysis import Analysis
-from engine.model.costs import VERDICTS
 from engine.model.messages import InputError
 from engine.model.protocol import Protocol
 from engine.model.tariff import Tariff
@@ -42,7 +41,9 @@ def load_protocol(path: Path | str) -> SharedProtocol:
     with FORMAT.reading(source.name):
         identifier = content.pop(IDENTIFIER, None) if version > 1 else None
         shared = from_record(content, SharedProtocol, version, complete=False)
-        shared.costs.check()
+        shared.verdict_costs.check()
+        if shared.verdict_costs.differential != shared.protocol.differential:
+            raise InputError("Its costs and its rules must name the same diagnoses and verdicts.")
         shared.protocol.check()
         _check_formulas(shared.protocol)
         checked_prices(shared.tariff.prices)
@@ -78,8 +79,9 @@ def _check_past(shared: SharedProtocol) -> None:
         if any(ends and not ends[0] <= ends[1] for ends in (measure.usual, measure.middle)):
             raise InputError(f"The usual range of “{measure.name}” must begin with its lower end.")
     if past and past.protocol == shared.protocol.identifier:
+        verdicts = shared.protocol.differential.verdicts
         described = [(own, measures[own.test].levels if own.test in measures else None) for own in past.tests]
-        for own, levels in (*described, *([(past.verdicts, VERDICTS)] if past.verdicts else [])):
+        for own, levels in (*described, *([(past.verdicts, verdicts)] if past.verdicts else [])):
             fitting = levels is not None and set(own.levels) <= set(levels) and own.patients > 0
             if not fitting or len(own.shares) != len(own.cuts or own.levels) or (own.cuts and own.levels):
                 raise InputError(f"Its shares of past patients do not fit “{own.test or 'the verdicts'}”.")

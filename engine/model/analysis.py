@@ -18,7 +18,7 @@ import numpy as np
 
 from engine.model.arrays import Flags
 from engine.model.cohort import Cohort
-from engine.model.costs import Costs
+from engine.model.costs import Costs, Differential
 from engine.model.messages import Notice
 from engine.model.metrics import NO_ALLOWANCE, Allowance, Calibration, Difference, EndingRisk, Metrics, Paths
 from engine.model.protocol import Protocol
@@ -51,9 +51,9 @@ class Layer:
 
     layer: int
     test: str
-    alpha: float
+    alpha: float  # with more than two diagnoses, no two risks bound the deferrals, and both are 0
     beta: float
-    ruled_in: int
+    ruled_in: int  # given any verdict but a referral or the normal one
     deferred: int
     ruled_out: int
     decision_cost: float
@@ -216,8 +216,14 @@ class Analysis:
 
     @property
     def costs(self) -> Costs:
-        assert self.study.costs is not None
-        return self.study.costs
+        """The six costs of a study with two diagnoses. Those of any study are `study.verdict_costs`."""
+        costs = self.study.verdict_costs.two_sided
+        assert costs is not None
+        return costs
+
+    @property
+    def differential(self) -> Differential:
+        return self.cohort.differential
 
     @property
     def results(self) -> dict[str, Result]:

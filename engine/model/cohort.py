@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from engine.model.arrays import Flags, Floats, Ints
+from engine.model.costs import TWO_SIDES, Differential
 from engine.model.messages import Notice
 from engine.model.metrics import outcome_scales
 from engine.model.safeguards import Safeguards
@@ -81,7 +82,7 @@ class Cohort:
     """Patients with a known outcome. Every test is a number or a category, derived ones included."""
 
     tests: tuple[Column, ...]
-    positive: Flags = field(repr=False)
+    outcomes: np.ndarray = field(repr=False)  # read them as `diagnosis`: those of two sides are stored as flags
     rows: Ints = field(repr=False)  # as the spreadsheet numbers them
     tariff: Tariff = field(default_factory=Tariff)
     person: Ints | None = field(default=None, repr=False)  # equal for the rows of one patient; None if all differ
@@ -95,9 +96,29 @@ class Cohort:
     unverified: Unverified | None = field(default=None, repr=False)  # for whom the weights stand
     context: tuple[Column, ...] = ()  # no tests, but they help to estimate blanks and weights
     prevalence: float | None = None  # the stated share of positives, at which all is learned and judged
+    differential: Differential = TWO_SIDES
 
     def __len__(self) -> int:
-        return len(self.positive)
+        return len(self.outcomes)
+
+    @cached_property
+    def diagnosis(self) -> Ints:
+        """Each row's, as a position among those of the differential."""
+        return self.outcomes.astype(np.int8)
+
+    @cached_property
+    def positive(self) -> Flags:
+        """Who has any illness. Where no diagnosis is normal, it only sets the first apart."""
+        return self.diagnosis > 0
+
+    def totals(self, weight: Floats | None = None) -> Floats:
+        """The rows by diagnosis, or the sums of their weights."""
+        return np.bincount(self.diagnosis, weight, len(self.differential.diagnoses)).astype(float)
+
+    @cached_property
+    def cases(self) -> tuple[int, ...]:
+        """By diagnosis, how many patients have it in any row."""
+        return tuple(count_people(self.diagnosis == at, self.person) for at in range(len(self.differential.diagnoses)))
 
     @cached_property
     def columns(self) -> dict[str, Column]:
@@ -119,7 +140,7 @@ class Cohort:
             self,
             tests=tuple(test.take(patients) for test in self.tests),
             context=tuple(column.take(patients) for column in self.context),
-            positive=self.positive[patients],
+            outcomes=self.outcomes[patients],
             rows=self.rows[patients],
             person=None if self.person is None else self.person[patients],
             weight=None if self.weight is None else self.weight[patients],
@@ -130,14 +151,14 @@ class Cohort:
         if self.prevalence is None:
             return self
         weight = np.ones(len(self)) if self.weight is None else self.weight
-        scales = outcome_scales(np.bincount(self.positive, weight, 2), self.prevalence)
-        return replace(self, weight=weight * scales[self.positive.astype(np.intp)], prevalence=None)
+        scales = outcome_scales(self.totals(weight), self.prevalence)
+        return replace(self, weight=weight * scales[self.diagnosis], prevalence=None)
 
     def with_results(self, tests: Iterable[Column]) -> Self:
-        """With the values of these tests in place of its own."""
+        """With the values of these tests in place of those that it has."""
         values = {test.name: test.values for test in tests}
-        own = (replace(test, values=values[test.name]) if test.name in values else test for test in self.tests)
-        return replace(self, tests=tuple(own)) if values else self
+        tests = (replace(test, values=values[test.name]) if test.name in values else test for test in self.tests)
+        return replace(self, tests=tuple(tests)) if values else self
 
     def measures(self, tests: Iterable[str]) -> tuple[Measure, ...]:
         """What a protocol that reads these tests must keep."""

@@ -5,23 +5,23 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from engine.model.arrays import Floats, Ints
-from engine.model.costs import VERDICTS, Verdict
+from engine.model.costs import REFER, TWO_SIDES, Differential, Verdict
 from engine.model.tariff import Round
 
 
 def outcome_scales(totals: Floats | Ints, prevalence: float | None) -> Floats:
-    """What one negative and one positive patient count for, so that these totals of each have this prevalence."""
-    if prevalence is None or not totals.all():
+    """By diagnosis, what one patient counts for, so that these totals have this prevalence of all but the first."""
+    sides = np.array([totals[0], totals[1:].sum()])
+    if prevalence is None or not sides.all():
         return np.ones(len(totals))
-    scales: Floats = np.array([1 - prevalence, prevalence]) * totals.sum() / totals
-    return scales
+    return np.repeat(np.array([1 - prevalence, prevalence]) * sides.sum() / sides, [1, len(totals) - 1])
 
 
 @dataclass(frozen=True, eq=False)
 class Paths:
     """Where each patient ended, and what it took."""
 
-    verdict: Ints = field(repr=False)  # positions in VERDICTS
+    verdict: Ints = field(repr=False)  # positions among the differential's
     path: Ints = field(repr=False)  # positions in the fields below, which describe each distinct path
     orders: tuple[tuple[str, ...], ...] = field(repr=False)  # the tests obtained
     prices: Floats = field(repr=False)
@@ -30,6 +30,7 @@ class Paths:
     rounds: tuple[tuple[Round, ...], ...] = field(repr=False, default=())  # `orders`, grouped as they were ordered
     waits: Floats | None = field(repr=False, default=None)  # minutes; None where no test takes time
     waiting_cost: float = 0.0  # of an hour
+    differential: Differential = TWO_SIDES
 
     @property
     def paid(self) -> Floats:
@@ -88,7 +89,8 @@ class EndingRisk:
     step: int  # -1 before the first step: by a red flag, or in a protocol without steps
     verdict: Verdict
     patients: int  # 0 where too few end so to show: they count with another ending of the verdict, and share its risk
-    risk: Estimate
+    risk: Estimate  # of any illness, and so 1 where no diagnosis is normal
+    shares: tuple[Estimate, ...] = ()  # of each diagnosis, with a cost matrix
 
 
 @dataclass(frozen=True)
@@ -110,9 +112,11 @@ class Metrics:
     """Means per patient and shares. A share is None where nobody is in its denominator.
 
     Every share, and the harm, follows from `counts` and `prevalence`, so the figures of one Metrics always agree.
+    With several diagnoses, `sensitivity` and the other shares of two sides set any illness against the normal
+    diagnosis, and are None if there is none.
     """
 
-    counts: tuple[tuple[int, int], ...]  # by [verdict][is positive]
+    counts: tuple[tuple[int, ...], ...]  # by [verdict][diagnosis]
     tests: float
     cost: Estimate
     test_cost: Estimate
@@ -128,44 +132,61 @@ class Metrics:
     minutes_90: float = 0.0  # the 90th centile
     waiting: Estimate = NOTHING  # its cost: `cost` is `test_cost`, `waiting` and `harm` together
     referral_cost: Estimate | None = None  # the part of `harm` that referrals make; None in a file of format 1
-    effective: tuple[float, float] | None = None  # how many independent negative and positive patients it rests on
+    effective: tuple[float, ...] | None = None  # by diagnosis, how many independent patients it rests on
     prevalence: float | None = None  # at which the figures hold, if not that of `counts`
+    differential: Differential = TWO_SIDES
+    sensitivities: tuple[Estimate | None, ...] = ()  # with a cost matrix, the share of each diagnosis left open
 
     def __post_init__(self) -> None:
-        if len(self.counts) != len(VERDICTS) or min(map(min, self.counts)) < 0:  # only a damaged file gives such
-            raise ValueError("Its “counts” must hold two numbers of patients for each verdict")
+        verdicts, diagnoses = self.differential.opens.shape
+        # Only a damaged file gives such.
+        if [*map(len, self.counts)] != [diagnoses] * verdicts or min(map(min, self.counts)) < 0:
+            raise ValueError("Its “counts” must hold a number of patients for each verdict and diagnosis")
+        if len(self.sensitivities) not in (0, diagnoses) or len(self.cases) != diagnoses:
+            raise ValueError("Its “sensitivities” and “effective” must hold a figure for each diagnosis")
 
     @property
     def patients(self) -> int:
         return sum(map(sum, self.counts))
 
     @property
+    def totals(self) -> tuple[int, ...]:
+        """The patients by diagnosis."""
+        return tuple(map(sum, zip(*self.counts, strict=True)))
+
+    @property
     def positives(self) -> int:
-        return sum(positive for _, positive in self.counts)
+        """The patients with any illness."""
+        return sum(self.totals[self.differential.has_normal :])
+
+    @property
+    def missed_by_diagnosis(self) -> tuple[int, ...]:
+        """The patients whose verdict excludes the illness that they have; 0 for the normal diagnosis."""
+        return tuple((self.differential.misses * self.counts).sum(axis=0).tolist())
 
     @property
     def missed(self) -> int:
-        return self.counts[0][1]
+        return sum(self.missed_by_diagnosis)
 
     @property
     def false_alarms(self) -> int:
-        return self.counts[2][0]
+        return int((self.differential.false_alarms * self.counts).sum())
 
     @property
-    def cases(self) -> tuple[float, float]:
-        """Independent negative and positive patients: fewer than are counted, with repeated rows or weights."""
-        return self.effective or (self.patients - self.positives, self.positives)
+    def cases(self) -> tuple[float, ...]:
+        """By diagnosis, the independent patients: fewer than are counted, with repeated rows or weights."""
+        return self.effective or self.totals
 
     @property
     def shares(self) -> Floats:
-        """The share of all patients by [verdict, is positive], at the prevalence at which the figures hold."""
+        """The share of all patients by [verdict, diagnosis], at the prevalence at which the figures hold."""
         counts = np.array(self.counts)
         return counts * outcome_scales(counts.sum(axis=0), self.prevalence) / self.patients
 
     def among(self, patients: float) -> Totals:
         counts = self.shares * patients
         costs = (cost.value * patients for cost in (self.referral_cost or NOTHING, self.waiting, self.cost))
-        errors = (float(count) for count in (counts[0, 1], counts[2, 0], counts[1].sum()))
+        errors = (float(counts[at].sum()) for at in (self.differential.misses, self.differential.false_alarms, REFER))
         return Totals(self.tests * patients, self.test_cost.value * patients, *errors, *costs)
 
 

@@ -3,15 +3,15 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 from functools import cache, cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Self
 
 import numpy as np
 
 from engine.model.arrays import Floats, Ints
-from engine.model.costs import Verdict
+from engine.model.costs import TWO_SIDES, Differential, Verdict
 from engine.model.messages import InputError
 from engine.model.safeguards import Limit, Safeguards
 from engine.model.table import Column, Measure
@@ -58,6 +58,10 @@ class Step:
     Without points, there is a route for each band, the missing one included. With points (one for each such band),
     they are added to the running total, and there is a route for each zone between the `totals`. A total equal to
     one of them is in the zone above it.
+
+    With `columns`, each diagnosis has a running total. The first verdict among the routes whose lead is at least its
+    entry in `leads` is given, and the last route takes everyone else. A verdict's lead is the highest total among the
+    diagnoses that it leaves open, less the highest among those that it excludes.
     """
 
     test: str
@@ -66,6 +70,19 @@ class Step:
     points: tuple[int, ...] = ()
     totals: tuple[int, ...] = ()
     rounds: tuple[Round, ...] = ()  # of real columns; a later step may read one of them
+    columns: tuple[tuple[int, ...], ...] = ()  # by diagnosis, points as in `points`; empty for one that earns none here
+    leads: tuple[int, ...] = ()  # one for each route but the last
+
+    @property
+    def adds_points(self) -> bool:
+        """Whether it is a line of a card, of either form."""
+        return bool(self.points or self.columns)
+
+    @property
+    def band_points(self) -> tuple[tuple[int, ...], ...]:
+        """A card's points by [band][column], the missing band last. A card with one total has one column."""
+        blank = (0,) * (self.bands.count + 1)
+        return tuple(zip(*(column or blank for column in self.columns or (self.points,)), strict=True))
 
     @property
     def next_steps(self) -> tuple[int, ...]:
@@ -73,8 +90,11 @@ class Step:
 
     def rebanded(self, bands: Bands, like: Sequence[int]) -> Self:
         """With new bands, each of which takes the points or the route of an old one."""
-        if self.points:
-            return replace(self, bands=bands, points=tuple(self.points[band] for band in (*like, -1)))
+        if self.adds_points:
+            points, *columns = (
+                old and tuple(old[band] for band in (*like, -1)) for old in (self.points, *self.columns)
+            )
+            return replace(self, bands=bands, points=points, columns=tuple(columns))
         return replace(self, bands=bands, routes=tuple(self.routes[band] for band in (*like, -1)))
 
 
@@ -89,6 +109,7 @@ class Protocol:
     opening: tuple[Round, ...] = ()  # for everybody, before the steps: required tests, and those of the red flags
     safeguards: Safeguards = field(default_factory=Safeguards)
     is_old: bool = False  # from a file of format 1 or 2, whose identifier and wide plausible ranges it keeps
+    differential: Differential = TWO_SIDES  # whose verdicts its routes name
 
     @cached_property
     def tests(self) -> tuple[str, ...]:
@@ -146,6 +167,9 @@ class Protocol:
             limits = sorted(guards.limits, key=lambda limit: limit.test)
             measures = sorted(self.measures, key=lambda measure: measure.name)
             rules += [self.is_old, guards.old_default, [*map(_limit_terms, limits)], [*map(_reading_terms, measures)]]
+        if not self.differential.is_two_sided:
+            rules += [astuple(self.differential), [[step.columns, step.leads] for step in self.steps]]
+            rules += [[[diagnosis, flag.text] for diagnosis, flag in guards.never_exclude_if]]
         digest = hashlib.sha256(json.dumps(rules, default=int).encode()).hexdigest().upper()
         return f"{digest[:4]}-{digest[4:8]}"
 
@@ -172,12 +196,17 @@ class Protocol:
 
     @property
     def is_card(self) -> bool:
-        return bool(self.steps) and all(step.points and len(step.next_steps) <= 1 for step in self.steps)
+        return bool(self.steps) and all(step.adds_points and len(step.next_steps) <= 1 for step in self.steps)
+
+    @property
+    def has_columns(self) -> bool:
+        """Whether it keeps a total for each diagnosis."""
+        return any(step.columns for step in self.steps)
 
     @property
     def refers(self) -> bool:
         """Whether its steps leave any patient undecided. A safeguard may refer in any protocol."""
-        routes = (step.routes if step.points else step.routes[:-1] for step in self.steps)
+        routes = (step.routes if step.adds_points else step.routes[:-1] for step in self.steps)
         return self.start == "refer" or any("refer" in usable for usable in routes)
 
     def tests_through(self, position: int) -> tuple[str, ...]:
@@ -190,6 +219,14 @@ class Protocol:
 
     def measure(self, name: str) -> Measure:
         return next(measure for measure in self.measures if measure.name == name)
+
+    def renamed(self, differential: Differential) -> Self:
+        """The same rules, with the verdicts that stand at the same positions of another differential."""
+        if differential == self.differential:
+            return self
+        names: dict[Route, Route] = dict(zip(self.differential.verdicts, differential.verdicts, strict=True))
+        steps = tuple(replace(step, routes=tuple(names.get(to, to) for to in step.routes)) for step in self.steps)
+        return replace(self, steps=steps, start=names.get(self.start, self.start), differential=differential)
 
     def check(self) -> None:
         """Refuse a protocol that was typed, edited or damaged into something that cannot run."""
@@ -217,8 +254,23 @@ class Protocol:
             if fault := _limit_fault(limit, kinds.get(limit.test, "")):
                 raise InputError(f"The rule-out limit of “{limit.test}”: {fault}")
         for position, step in enumerate(self.steps):
-            if fault := _fault(step, position, kinds.get(step.test, "")):
+            if fault := _fault(step, position, kinds.get(step.test, "")) or _column_fault(step, self.differential):
                 raise InputError(f"Step {position + 1} ({step.test}): {fault}")
+        self._check_verdicts()
+
+    def _check_verdicts(self) -> None:
+        guards, verdicts = self.safeguards, self.differential.verdicts
+        for route in {self.start, guards.instead}.union(*(step.routes for step in self.steps)):
+            if not isinstance(route, int) and route not in verdicts:
+                raise InputError(f"“{route}” is not one of its verdicts, which are: {', '.join(verdicts)}.")
+        if self.has_columns and any(step.points for step in self.steps):
+            raise InputError("A card has either one total, or one for each diagnosis.")
+        if any(diagnosis not in self.differential.diagnoses for diagnosis, _ in guards.never_exclude_if):
+            raise InputError("A red flag names a diagnosis that the protocol does not have.")
+        if (guards.never_rule_out_if or guards.limits) and not self.differential.has_normal:
+            raise InputError("Only a protocol with a normal diagnosis can have limits or red flags on ruling out.")
+        if guards.rule_in_if and len(self.differential.illnesses) > 1:
+            raise InputError("A red flag cannot rule in where there are several illnesses.")
 
 
 def _limit_terms(limit: Limit) -> list[object]:
@@ -262,10 +314,20 @@ def _fault(step: Step, position: int, kind: str) -> str:
     levels = [level for group in bands.groups for level in group]
     if len(levels) != len(set(levels)) or not all(bands.groups):
         return "each band needs a result, and a result can be in one band only."
-    if step.points and len(step.points) != bands.count + 1:
+    if any(points and len(points) != bands.count + 1 for points in (step.points, *step.columns)):
         return "each band needs its points, and so does a missing result."
-    if any(abs(points) > 10**9 for points in (*step.points, *step.totals)):
+    if any(abs(points) > 10**9 for points in chain(step.points, step.totals, step.leads, *step.columns)):
         return "points can have at most nine digits."
-    if len(step.routes) != (len(step.totals) + 1 if step.points else bands.count + 1):
+    if len(step.routes) != 1 + (len(step.leads) if step.columns else len(step.totals) if step.points else bands.count):
         return "each branch needs a verdict or a next step."
     return "it leads back to an earlier step." if any(other <= position for other in step.next_steps) else ""
+
+
+def _column_fault(step: Step, differential: Differential) -> str:
+    if not step.columns:
+        return "a lead needs a column of points for each diagnosis." if step.leads else ""
+    if len(step.columns) != len(differential.diagnoses):
+        return "each diagnosis needs its column of points, though it may be empty."
+    if any(isinstance(route, int) or route == "refer" for route in step.routes[:-1]):
+        return "a lead must give a verdict that excludes some diagnosis."
+    return ""

@@ -1,4 +1,4 @@
-"""Clinical knowledge that overrides a protocol's steps."""
+"""Clinical knowledge that overrides a protocol's steps. With named diagnoses, a rule-out is the normal verdict."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -42,10 +42,11 @@ class Safeguards:
     only_if: Condition | None = None  # who the protocol is for
     limits: tuple[Limit, ...] = ()  # they hold for every result in hand, ordered or not
     old_default: bool = False  # `no_result` is what format 1 or 2 took unasked, and so may not lead to a rule-out
+    never_exclude_if: tuple[tuple[str, Condition], ...] = ()  # each forbids every verdict that excludes its diagnosis
 
     @property
     def red_flags(self) -> tuple[Condition, ...]:
-        return (*self.rule_in_if, *self.never_rule_out_if)
+        return (*self.rule_in_if, *self.never_rule_out_if, *(flag for _, flag in self.never_exclude_if))
 
     @property
     def tests(self) -> tuple[str, ...]:

@@ -3,9 +3,10 @@
 # ruff: noqa: RUF009  # `option` gives a dataclass field
 
 from dataclasses import MISSING, dataclass, field, replace
+from functools import cached_property
 from typing import Literal, Self
 
-from engine.model.costs import Costs, Verdict
+from engine.model.costs import TWO_SIDES, CostMatrix, Costs, Differential, Verdict, VerdictCosts, spelt_verdict
 from engine.model.messages import InputError
 from engine.model.options import option, options_of
 from engine.model.protocol import Protocol
@@ -82,6 +83,13 @@ class Floors:
         label="Most spent on tests",
         unit="per patient, on average",
     )
+    min_sensitivity_of: tuple[tuple[str, float], ...] = option(
+        (),
+        "--min-sensitivity-of DIAGNOSIS X",
+        "floors",
+        "With a cost matrix, the least share of that diagnosis, from 0 to 1, whose verdict does not exclude it.",
+        since=3,
+    )
 
     def __bool__(self) -> bool:
         return self != Floors()
@@ -141,6 +149,9 @@ class PracticeRule:
     verdict: Verdict
     condition: str
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "verdict", spelt_verdict(self.verdict))
+
 
 @dataclass(frozen=True)
 class PracticeForm:
@@ -160,9 +171,13 @@ class PracticeForm:
         (),
         "--practice-rule VERDICT CONDITION",
         "practice",
-        "Today's rules, in order, after any steps. One that is false or unknown passes the patient on.",
+        "Today's rules, in order, after any steps. One that is false or unknown passes the patient on. VERDICT is "
+        "`rule out`, `refer`, `rule in` or a row of the cost matrix.",
         since=2,
     )
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "otherwise", spelt_verdict(self.otherwise))
 
 
 @dataclass(frozen=True)
@@ -318,10 +333,29 @@ class Study:
 
     outcome: str = option("", "--outcome COLUMN", "question", "The true diagnosis. Required.", since=1)
     positive: tuple[str, ...] = option(
-        (), "--positive VALUE", "question", "An outcome that counts as positive. Required.", since=1
+        (),
+        "--positive VALUE",
+        "question",
+        "An outcome that counts as positive. Required without a cost matrix.",
+        since=1,
     )
     costs: Costs | None = None  # with a floor on sensitivity, None leaves them to be implied by it
     implied: tuple[str, ...] = ()  # those of MISTAKES in `costs` that were not given, but follow from that floor
+    cost_matrix: CostMatrix | None = option(
+        None,
+        "--cost-matrix FILE",
+        "costs",
+        "For several diagnoses, in place of the positive outcomes and the six costs: a column for each diagnosis, and "
+        "a row for each verdict.",
+        since=3,
+    )
+    normal: str = option(
+        "",
+        "--normal VALUE",
+        "question",
+        'With a cost matrix, the diagnosis that means "none of these". Its verdict is guarded as a rule-out is.',
+        since=3,
+    )
     prices: tuple[Price, ...] = option(
         (),
         "--prices FILE",
@@ -380,6 +414,13 @@ class Study:
     )
     never_rule_out_if: tuple[str, ...] = option(
         (), "--never-rule-out-if CONDITION", "safety", "A red flag that forbids a rule-out.", since=2
+    )
+    never_exclude_if: tuple[tuple[str, str], ...] = option(
+        (),
+        "--never-exclude-if DIAGNOSIS CONDITION",
+        "safety",
+        "With a cost matrix, a red flag that forbids every verdict that excludes this diagnosis.",
+        since=3,
     )
     no_result: Literal["refer", "neutral"] | None = option(
         None,
@@ -467,6 +508,23 @@ class Study:
     reading: ReadOptions = field(default_factory=ReadOptions)
     recipe: Recipe | None = None  # how the table was combined from the hospital's exports
     review: Review = field(default_factory=Review)
+
+    @cached_property
+    def verdict_costs(self) -> VerdictCosts:
+        """Its diagnoses, verdicts and costs, in whichever form they were given."""
+        if self.cost_matrix is not None:
+            return replace(self.cost_matrix, normal=self.normal or self.cost_matrix.normal)
+        if self.costs is None:
+            raise InputError("Give the cost of a false alarm and the cost of a missed case, or the least sensitivity.")
+        return self.costs
+
+    @cached_property
+    def differential(self) -> Differential:
+        """Its diagnoses and verdicts. Raises InputError if it has a cost matrix that is impossible."""
+        if self.cost_matrix is None:
+            return TWO_SIDES
+        self.verdict_costs.check()
+        return self.verdict_costs.differential
 
     def needs_refit(self, other: Self) -> bool:
         """Whether the two differ in their prevalence, or in more than their review."""

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from engine.model.baseline import Baseline
-from engine.model.costs import Costs, Verdict
-from engine.model.messages import Notice
+from engine.model.costs import CostMatrix, Costs, Verdict, VerdictCosts
+from engine.model.messages import InputError, Notice
 from engine.model.metrics import EndingRisk, Metrics
 from engine.model.protocol import Protocol
 from engine.model.recipe import Recipe
@@ -23,9 +23,9 @@ class SharedProtocol:
 
     made_with: str  # the program's version
     outcome: str
-    positive: tuple[str, ...]
+    positive: tuple[str, ...]  # with a cost matrix, every diagnosis but the normal one
     protocol: Protocol
-    costs: Costs
+    costs: Costs | None  # None with a cost matrix
     tariff: Tariff
     currency: str
     patients: int
@@ -38,6 +38,14 @@ class SharedProtocol:
     alarms: tuple[Notice, ...] = ()  # they bar its use, until they are accepted or it is approved
     approval: Approval | None = None
     patient_id: str = ""  # the name of the column that told the past patients apart
+    cost_matrix: CostMatrix | None = None
+
+    @property
+    def verdict_costs(self) -> VerdictCosts:
+        """Its costs, in whichever form they were given."""
+        if (costs := self.cost_matrix or self.costs) is None:
+            raise InputError("It has neither “costs” nor a “cost_matrix”.")
+        return costs
 
 
 @dataclass(frozen=True)

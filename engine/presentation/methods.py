@@ -153,8 +153,8 @@ def inputs_grid(analysis: Analysis) -> Grid:
         "Only for": study.only_if,
         "Floors": "; ".join(
             f"{FLOOR_NAMES[floor]} {'≥' if floor.startswith('min') else '≤'} {number_text(limit)}"
-            for floor, limit in asdict(study.floors).items()
-            if limit is not None
+            for floor in FLOOR_NAMES
+            if (limit := getattr(study.floors, floor)) is not None
         ),
         "Run": f"method {study.method}, {study.folds} folds, seed {study.seed}",
         "Layer method": analysis.layering

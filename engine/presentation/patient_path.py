@@ -71,10 +71,10 @@ class _Path:
                 for veto in self.table.vetoes:
                     if self.checker.fits_all(veto.when[1:], ONE)[0]:
                         yield from self.safeguard(veto, " instead")
-            before = int(move.least[0])
+            before = int(move.least[0, 0])
 
     def step(self, move: Move, before: int, then: str) -> Line:
-        step, least, most = self.table.protocol.steps[move.step[0]], int(move.least[0]), int(move.most[0])
+        step, least, most = self.table.protocol.steps[move.step[0]], int(move.least[0, 0]), int(move.most[0, 0])
         low, high = (int(band[0]) for band in self.checker.placed(step.test, step.bands, True))
         total = " to ".join(dict.fromkeys(minus(str(end)) for end in (least, most)))
         points = f"{points_text(least - before)} (total {total})" if least == most else f"total {total}"

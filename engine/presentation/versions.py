@@ -45,7 +45,7 @@ def promise_text(shared: SharedProtocol) -> str:
     if (metrics := shared.held_out) is None:
         reason = "was changed by hand" if shared.protocol.method == "edited" else "was not validated"
         return f"It {reason}, so it promises no figures."
-    money = Money.at(shared.costs, shared.currency, shared.tariff.prices)
+    money = Money.at(shared.verdict_costs, shared.currency, shared.tariff.prices)
     return (
         f"When it was made, on {counted(shared.patients, 'patient')}, its held-out sensitivity was "
         f"{words.with_interval(metrics.sensitivity)}, its specificity {words.with_interval(metrics.specificity)} "

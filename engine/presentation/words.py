@@ -7,7 +7,7 @@ from typing import Self
 
 from engine.learners.registry import METHODS
 from engine.model.analysis import Analysis, Result
-from engine.model.costs import Costs
+from engine.model.costs import VerdictCosts
 from engine.model.metrics import Estimate
 from engine.model.tariff import Price
 from engine.presentation.blocks import Heading
@@ -70,8 +70,8 @@ class Money:
     currency: str = ""
 
     @classmethod
-    def at(cls, costs: Costs, currency: str, prices: Iterable[Price] = ()) -> Self:
-        smaller = min(costs.false_positive - costs.true_negative, costs.false_negative - costs.true_positive)
+    def at(cls, costs: VerdictCosts, currency: str, prices: Iterable[Price] = ()) -> Self:
+        smaller = min(regret for regret in costs.regrets[~costs.differential.opens] if regret > 0)
         digits = math.floor(math.log10(smaller))
         # Beside a missed case of 100,000, a test of 0.40 must not seem free.
         whole = digits >= 4 and not any(0 < price.price < 100 for price in prices)
@@ -79,7 +79,7 @@ class Money:
 
     @classmethod
     def of(cls, analysis: Analysis) -> Self:
-        return cls.at(analysis.costs, analysis.study.review.style.currency, analysis.cohort.tariff.prices)
+        return cls.at(analysis.study.verdict_costs, analysis.study.review.style.currency, analysis.cohort.tariff.prices)
 
     def __call__(self, value: float) -> str:
         return NO_VALUE if math.isnan(value) else minus(f"{value:,.{self.decimals}f}")

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from engine.model.cohort import Cohort
-from engine.model.costs import Costs
+from engine.model.costs import VerdictCosts
 from engine.model.protocol import Bands, Protocol, Route, Step
 from engine.model.safeguards import NoResult, Safeguards
 from engine.model.table import Measure
@@ -30,7 +30,7 @@ def assemble(
 
 
 def _described(protocol: Protocol, cohort: Cohort) -> Protocol:
-    """With the measures of all that it orders or reads, and of nothing else."""
+    """With the measures of all that it orders or reads, and of nothing else; and with the cohort's diagnoses."""
     known = {measure.name: measure for measure in (*protocol.measures, *cohort.eligibility)}
     names = [name for tests in protocol.opening for name in tests]
     for step in protocol.steps:
@@ -40,26 +40,28 @@ def _described(protocol: Protocol, cohort: Cohort) -> Protocol:
     def measure(name: str) -> Measure:
         return cohort.columns[name].measure if name in cohort.columns else known[name]
 
-    needed = dict.fromkeys(own for name in dict.fromkeys(names) for own in (*measure(name).inputs, name))
+    needed = dict.fromkeys(read for name in dict.fromkeys(names) for read in (*measure(name).inputs, name))
     limits = tuple(limit for limit in protocol.safeguards.limits if limit.test in needed)
     guards = replace(protocol.safeguards, limits=limits)
-    return replace(protocol, measures=tuple(map(measure, needed)), safeguards=guards)
+    return replace(protocol, measures=tuple(map(measure, needed)), safeguards=guards, differential=cohort.differential)
 
 
 def rerouted(step: Step, changes: dict[Route, Route]) -> Step:
     return replace(step, routes=tuple(changes.get(route, route) for route in step.routes))
 
 
-def untested(cohort: Cohort, costs: Costs) -> Protocol:
+def untested(cohort: Cohort, costs: VerdictCosts) -> Protocol:
     """Test nobody: the cheapest single verdict for all."""
-    return Protocol("test_nobody", (), (), costs.cheapest(cohort.positives / len(cohort)))
+    return Protocol(
+        "test_nobody", (), (), costs.cheapest_for(cohort.totals(cohort.weight)), differential=cohort.differential
+    )
 
 
 def cut_short(protocol: Protocol, layer: int, cohort: Cohort) -> Protocol:
     """The protocol up to this layer. Those who would have gone on are referred."""
-    dropped: dict[Route, Route] = {i: "refer" for i, own in enumerate(protocol.layers) if own == layer + 1}
+    dropped: dict[Route, Route] = {i: "refer" for i, depth in enumerate(protocol.layers) if depth == layer + 1}
     steps = [
-        rerouted(s, dropped) if own == layer else s for s, own in zip(protocol.steps, protocol.layers, strict=True)
+        rerouted(s, dropped) if depth == layer else s for s, depth in zip(protocol.steps, protocol.layers, strict=True)
     ]
     return assemble(protocol.method, steps, protocol.start, cohort, protocol)
 
@@ -106,11 +108,11 @@ def obey(protocol: Protocol, cohort: Cohort, guards: Safeguards | None = None) -
     return without_rare_values(assemble(protocol.method, steps, protocol.start, cohort, lawful), cohort)
 
 
-def _opening(own: tuple[Round, ...], guards: Safeguards, tariff: Tariff) -> tuple[Round, ...]:
+def _opening(given: tuple[Round, ...], guards: Safeguards, tariff: Tariff) -> tuple[Round, ...]:
     """Required tests, and those that the red flags read, join the first round unless they have one of their own."""
-    placed = {name for tests in own for name in tests}
+    placed = {name for tests in given for name in tests}
     unplaced = [name for name in guards.tests if name not in placed]
-    first, *later = own or ((),)
+    first, *later = given or ((),)
     return _lawful(((*tariff.rules.first, *first, *unplaced), *later), tariff, frozenset())
 
 
@@ -123,7 +125,7 @@ def _lawful(rounds: Iterable[Round], tariff: Tariff, had: frozenset[str]) -> tup
 
 def _routed_without_result(step: Step, no_result: NoResult) -> Step:
     """The interpreter would do this anyway; written into the step, it is also what a flowchart shows."""
-    if step.points or no_result == "as_routed":
+    if step.adds_points or no_result == "as_routed":
         return step
     if no_result == "refer":
         return replace(step, routes=(*step.routes[:-1], "refer"))

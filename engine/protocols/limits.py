@@ -7,12 +7,11 @@ import numpy as np
 
 from engine.model.arrays import Flags, Floats
 from engine.model.cohort import FEWEST_SHOWN, Cohort
-from engine.model.costs import VERDICTS
+from engine.model.costs import RULE_OUT
 from engine.model.protocol import Protocol
 from engine.model.safeguards import Limit
 from engine.model.table import Column, Measure
 from engine.protocols.directions import worse_side
-from engine.scoring.decision_table import GUARDED
 from engine.scoring.routing import endings
 
 TAIL = 0.005  # the share of those rightly ruled out who lie beyond the point from which a limit is widened
@@ -30,10 +29,11 @@ def with_limits(protocol: Protocol, cohort: Cohort) -> Protocol:
     guards, tests = protocol.safeguards, {*protocol.tests}
     tests.update(name for test in protocol.tests for name in protocol.measure(test).inputs)
     tests = (tests & cohort.columns.keys()) - {limit.test for limit in guards.limits}
-    rules_out = protocol.start == GUARDED or any(GUARDED in step.routes for step in protocol.steps)
+    guarded = protocol.differential.guarded
+    rules_out = protocol.start == guarded or any(guarded in step.routes for step in protocol.steps)
     if protocol.is_old or not (tests and rules_out):
         return protocol
-    cleared = (endings(protocol, cohort.columns, len(cohort)).verdict == VERDICTS.index(GUARDED)) & ~cohort.positive
+    cleared = (endings(protocol, cohort.columns, len(cohort)).verdict == RULE_OUT) & ~cohort.positive
     learned = (_limit(measure, cohort, cleared) for measure in protocol.measures if measure.name in tests)
     return replace(protocol, safeguards=replace(guards, limits=(*guards.limits, *learned)))
 

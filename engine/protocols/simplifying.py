@@ -11,6 +11,7 @@ import numpy as np
 from engine.expressions.evaluation import evaluate
 from engine.expressions.resolving import resolved
 from engine.expressions.syntax import Call, Name, Node, Number, OneOf
+from engine.model.costs import TWO_SIDES
 from engine.model.protocol import Protocol, Route, Step
 from engine.model.table import Column
 from engine.scoring.decision_table import onward_branch
@@ -36,8 +37,11 @@ def simplified(protocol: Protocol) -> Protocol:
 
     The steps that remain keep their positions and bands. One that changes no verdict has no points but 0.
     """
-    if not protocol.is_card:
+    if not protocol.is_card or protocol.has_columns:
         return protocol
+    if not protocol.differential.is_two_sided:
+        as_two_sides = len(protocol.differential.illnesses) == 1 and not protocol.safeguards.never_exclude_if
+        return simplified(protocol.renamed(TWO_SIDES)).renamed(protocol.differential) if as_two_sides else protocol
     live = [live_bands(protocol, step) for step in protocol.steps]
     points = tuple(_from_zero(step.points, bands) for step, bands in zip(protocol.steps, live, strict=True))
     if (best := _with_points(protocol, live, points)) is None:

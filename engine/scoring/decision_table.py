@@ -9,18 +9,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain
-from typing import Literal
+from typing import Literal, TypeVar
 
 from engine.cohort.ranges import plausible
-from engine.model.costs import Verdict
+from engine.model.costs import RULE_IN, RULE_OUT, VERDICTS, Verdict
 from engine.model.protocol import Bands, Protocol, Route, Step
 from engine.model.safeguards import Condition, Limit
 from engine.model.tariff import Round
 
-GUARDED: Verdict = "rule out"  # the verdict that must be earned
+GUARDED = VERDICTS[RULE_OUT]  # of a study with two sides; any protocol's is `differential.guarded`
 # Why a row stands in the table.
 BY_STEPS, RED_FLAG, NO_RESULT, NOT_ELIGIBLE, IMPLAUSIBLE, BEYOND_LIMIT, MAYBE_NOT_ELIGIBLE = REASONS = range(7)
 
+Key = TypeVar("Key")
 Truth = Literal["true", "false", "unknown"]
 # A bound such as `<20` fits if every value that it could have does, if some value does, or as just under 20.
 BoundFits = Literal["every", "some", "stated"]
@@ -82,6 +83,14 @@ class Total:
 
 
 @dataclass(frozen=True)
+class Leads:
+    """The highest total among these columns, less the highest among the others, is at least so much."""
+
+    columns: tuple[int, ...]
+    by: int
+
+
+@dataclass(frozen=True)
 class Reached:
     """The stages gave this verdict. Only vetoes ask."""
 
@@ -93,7 +102,7 @@ class AnyOf:
     checks: tuple["Check", ...]
 
 
-Check = Pending | Judged | InBands | Unusable | Unreadable | Fractional | Total | Reached | AnyOf
+Check = Pending | Judged | InBands | Unusable | Unreadable | Fractional | Total | Leads | Reached | AnyOf
 
 
 @dataclass(frozen=True)
@@ -108,6 +117,7 @@ class AddPoints:
     """Where a bound fits several such rows of a stage, the fewest join the least total and the most the most."""
 
     points: int
+    column: int = 0  # the diagnosis, on a card with a total for each
 
 
 @dataclass(frozen=True)
@@ -189,7 +199,7 @@ def limit_checks(limit: Limit) -> Iterator[tuple[Check, ...]]:
 
 def unusable_at(step: Step) -> Unusable:
     """A bound does no harm across a cut that changes neither the points nor the route."""
-    effects, bands = step.points or step.routes, step.bands
+    effects, bands = step.band_points if step.adds_points else step.routes, step.bands
     telling = [at for at in range(len(bands.cuts)) if effects[at] != effects[at + 1]]
     strict = tuple(new for new, old in enumerate(telling) if old in bands.strict)
     return Unusable(step.test, Bands(tuple(bands.cuts[at] for at in telling), strict, bands.groups))
@@ -200,9 +210,9 @@ def onward_branch(step: Step) -> int:
     return next((branch for branch, route in enumerate(step.routes) if isinstance(route, int)), -1)
 
 
-def _positions(effects: Sequence[Route]) -> dict[Route, tuple[int, ...]]:
+def _positions(effects: Sequence[Key]) -> dict[Key, tuple[int, ...]]:
     """Where each distinct route, or number of points, stands."""
-    found: dict[Route, tuple[int, ...]] = {}
+    found: dict[Key, tuple[int, ...]] = {}
     for position, effect in enumerate(effects):
         found[effect] = (*found.get(effect, ()), position)
     return found
@@ -219,12 +229,26 @@ class _Compiler:
         self.refers = self.guards.no_result == "refer"
         self.follows_bounds = self.refers and not protocol.is_old  # down every way that they leave open
         self.bound: BoundFits = "stated" if self.guards.no_result == "as_routed" else "every"
-        self.flags_met = [Judged(flag, ("true",)) for flag in self.guards.never_rule_out_if]
-        self.flags_unknown = [Judged(flag, ("unknown",)) for flag in self.guards.red_flags]
+        self.guarded = protocol.differential.guarded
+        self.forbidding = {verdict: self._forbidding(verdict) for verdict in protocol.differential.verdicts}
+        self.flags_met = {
+            verdict: [Judged(flag, ("true",)) for flag in flags] for verdict, flags in self.forbidding.items()
+        }
         # The layer method has thousands of steps, which share few checks and few patterns of routes.
         self.in_bands, self.waiting, self.effect = cache(InBands), cache(self._waiting), cache(self._effect)
         self.any_of, self.implausible = cache(_any_of), cache(self._implausible)
         self.patterns: dict[object, tuple[tuple[Row, ...], list[tuple[int, int]]]] = {}
+
+    def _forbidding(self, verdict: Verdict) -> tuple[Condition, ...]:
+        """The red flags that forbid a verdict when they are met."""
+        excluded = self.protocol.differential.excluded(verdict)
+        flags = tuple(flag for diagnosis, flag in self.guards.never_exclude_if if diagnosis in excluded)
+        return (*self.guards.never_rule_out_if, *flags) if verdict == self.guarded else flags
+
+    def _unknown_flags(self, verdict: Verdict) -> list[Judged]:
+        """That a red flag which might have kept the patient from this verdict cannot be judged."""
+        ruling_in = self.guards.rule_in_if if verdict == self.guarded else ()
+        return [Judged(flag, ("unknown",)) for flag in (*ruling_in, *self.forbidding[verdict])]
 
     def _waiting(self, tests: Round) -> Row:
         return Row((Pending(tests),), Order(tests))
@@ -235,6 +259,7 @@ class _Compiler:
     def opening_stages(self) -> Iterator[Stage]:
         """A red flag that is met rules in at once, even while the rest of its round is pending."""
         only_if, ordered = self.guards.only_if, set[str]()
+        rule_in = Decide(self.protocol.differential.verdicts[RULE_IN])
         rows = [Row((Judged(only_if, ("false",)),), Decide("refer"), NOT_ELIGIBLE, True)] if only_if else []
         for stage, tests in enumerate(self.protocol.opening):
             yield Stage((*rows, Row((), GoTo(stage + 1))), stage - 1)
@@ -242,17 +267,19 @@ class _Compiler:
             ordered.update(tests)
             due = (flag for flag in unjudged if ordered.issuperset(flag.inputs))
             rows = [
-                *(Row((Judged(flag, ("true",)),), Decide("rule in"), RED_FLAG) for flag in due),
+                *(Row((Judged(flag, ("true",)),), rule_in, RED_FLAG) for flag in due),
                 self.waiting(tests),
             ]
         if self.refers:
-            rows += (Row((check,), Decide("refer"), NO_RESULT) for check in self.flags_unknown)
+            rows += (Row((Judged(flag, ("unknown",)),), Decide("refer"), NO_RESULT) for flag in self.guards.red_flags)
         yield Stage((*rows, *self._routed((), self.protocol.start, -1)), self.first_step - 2)
 
     def step_stage(self, position: int) -> Stage:
         step = self.protocol.steps[position]
         rows: Iterable[Row]
-        if step.points:
+        if step.columns:
+            rows = self._column_rows(position)
+        elif step.points:
             rows = self._card_rows(position)
         else:
             rows = (
@@ -308,6 +335,32 @@ class _Compiler:
         if may_fit_none:
             yield Row((), Decide("refer"), NO_RESULT)
 
+    def _column_rows(self, position: int) -> Iterator[Row]:
+        """A bound that leaves any column's points in doubt is an unusable result, so no total is ever in doubt."""
+        step = self.protocol.steps[position]
+        lacking = unusable_at(step)
+        if self.bound == "stated":
+            lacking = Unusable(step.test, Bands(groups=step.bands.groups))
+        earned: list[tuple[Check, tuple[int, ...]]] = [
+            (InBands(step.test, step.bands, chosen, self.bound), points)
+            for points, chosen in _positions(step.band_points[:-1]).items()
+        ]
+        if self.refers:
+            yield Row((lacking,), Decide("refer"), NO_RESULT)
+        else:
+            earned.append((lacking, step.band_points[-1]))
+        for check, points in earned:
+            yield from (Row((check,), AddPoints(int(gain), column)) for column, gain in enumerate(points) if gain)
+        leads = [
+            Leads(self.protocol.differential.left_open(str(verdict)), int(by))
+            for verdict, by in zip(step.routes, step.leads, strict=False)
+        ]
+        if self.guards.no_result == "neutral" and leads and step.next_steps:
+            lacks = _any_of(*map(unusable_at, self._read_in_round(position)))
+            yield Row((_any_of(*leads), lacks), self.effect(step.next_steps[0]), NO_RESULT)
+        for when, route in zip((*((lead,) for lead in leads), ()), step.routes, strict=True):
+            yield from self._routed(when, route, position)
+
     def _branches(self, routes: Sequence[Route]) -> list[tuple[Route, tuple[int, ...]]]:
         """Each route with its bands or zones, the verdicts first.
 
@@ -315,21 +368,21 @@ class _Compiler:
         there, every value that the bound could have gives it.
         """
         found = _positions(routes)
-        earned = found.get(GUARDED, ()) if self.follows_bounds else ()
+        earned = found.get(self.guarded, ()) if self.guarded and self.follows_bounds else ()
         verdicts = [(route, chosen) for route, chosen in found.items() if not isinstance(route, int)]
         return verdicts + [(route, tuple(sorted(at + earned))) for route, at in found.items() if isinstance(route, int)]
 
     def _routed(self, when: tuple[Check, ...], route: Route, position: int) -> Iterator[Row]:
-        """The row that takes a route, after those that keep a patient from the guarded verdict on this path."""
-        if route == GUARDED:
-            step = self.protocol.steps[position] if position >= 0 else None
-            onward = step.next_steps[:1] if step and step.points else ()
+        """The row that takes a route, after those that keep a patient from its verdict on this path."""
+        step = self.protocol.steps[position] if position >= 0 else None
+        if not isinstance(route, int):
+            onward = step.next_steps[:1] if step and step.adds_points else ()
             seeks_more = onward and self.guards.no_result == "neutral" and not self.protocol.is_old
-            held = self.flags_met + (self.flags_unknown if seeks_more else [])
-            if held:
+            if held := self.flags_met[route] + (self._unknown_flags(route) if seeks_more else []):
                 yield Row(
                     (*when, self.any_of(*held)), self.effect(onward[0] if onward else self.guards.instead), RED_FLAG
                 )
+        if route == self.guarded:
             if self.protocol.is_old and (slips := self.implausible(self.protocol.rounds_through[position])):
                 yield Row((*when, slips), Decide(self.guards.instead), IMPLAUSIBLE, True)
             if self.guards.old_default and step:
@@ -358,19 +411,23 @@ class _Compiler:
         steps: list[Step] = []
         for at in self._path(position):
             step = self.protocol.steps[at]
-            steps = [*steps, step] if step.points and not self.protocol.rounds_at(at) else [step]
+            steps = [*steps, step] if step.adds_points and not self.protocol.rounds_at(at) else [step]
         return steps
 
     def vetoes(self) -> Iterator[Row]:
-        def veto(reason: int, *when: Check, new_only: bool = False) -> Row:
-            return Row((Reached(GUARDED), *when), Decide("refer"), reason, new_only)
+        for verdict in self.protocol.differential.verdicts:
+            for reason, when, new_only in self._doubts(verdict):
+                yield Row((Reached(verdict), *when), Decide("refer"), reason, new_only)
 
-        if self.guards.only_if:
-            yield veto(MAYBE_NOT_ELIGIBLE, Judged(self.guards.only_if, ("unknown",)), new_only=True)
+    def _doubts(self, verdict: Verdict) -> Iterator[tuple[int, tuple[Check, ...], bool]]:
+        """Why the verdict may be withheld, when it is, and whether only from new patients."""
+        if self.guards.only_if and verdict == self.guarded:
+            yield MAYBE_NOT_ELIGIBLE, (Judged(self.guards.only_if, ("unknown",)),), True
         if self.guards.no_result == "neutral":
-            yield from (veto(NO_RESULT, check, new_only=self.protocol.is_old) for check in self.flags_unknown)
-        for limit in self.guards.limits:
-            yield from (veto(BEYOND_LIMIT, *checks) for checks in limit_checks(limit))
+            yield from ((NO_RESULT, (check,), self.protocol.is_old) for check in self._unknown_flags(verdict))
+        limits = self.guards.limits if verdict == self.guarded else ()
+        for limit in limits:
+            yield from ((BEYOND_LIMIT, checks, False) for checks in limit_checks(limit))
         if self.refers:
-            limited = (self.protocol.measure(limit.test) for limit in self.guards.limits)
-            yield from (veto(NO_RESULT, Unreadable(measure.name)) for measure in limited if not measure.formula)
+            limited = (self.protocol.measure(limit.test) for limit in limits)
+            yield from ((NO_RESULT, (Unreadable(measure.name),), False) for measure in limited if not measure.formula)

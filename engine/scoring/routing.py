@@ -11,9 +11,9 @@ from engine.expressions.formula import truth, with_derived
 from engine.expressions.spans import Censored
 from engine.model.arrays import Flags, Ints
 from engine.model.cohort import Cohort
-from engine.model.costs import REFER, VERDICTS
+from engine.model.costs import REFER, VERDICTS, Verdict
 from engine.model.messages import Progress, no_progress
-from engine.model.protocol import Bands, Protocol, Route
+from engine.model.protocol import Bands, Protocol, Route, Step
 from engine.model.table import Column
 from engine.scoring.decision_table import (
     NO_RESULT,
@@ -27,6 +27,7 @@ from engine.scoring.decision_table import (
     GoTo,
     InBands,
     Judged,
+    Leads,
     Pending,
     Reached,
     Row,
@@ -63,9 +64,9 @@ class Move:
     step: Ints  # the stage's; -1 before the first
     row: Ints  # the position in the stage of the row that was followed
     veto: Ints  # the position of the veto that replaced its verdict, or -1
-    route: Ints  # the next stage, or else the verdict's position less len(VERDICTS)
+    route: Ints  # the next stage, or else the verdict's position less the number of verdicts
     reason: Ints  # of that row or veto
-    least: Ints  # total of points, which differs from the most only after a bound
+    least: Ints  # totals of points by [patient, column], which differ from the most only after a bound
     most: Ints
 
 
@@ -73,7 +74,7 @@ class Move:
 class Endings:
     """Each patient's last move."""
 
-    verdict: Ints  # positions in VERDICTS, or WAITING
+    verdict: Ints  # positions among the protocol's verdicts, or WAITING
     step: Ints
     reason: Ints
     opened: Ints  # how many of the opening rounds were ordered
@@ -87,7 +88,9 @@ class Checker:
 
     def __init__(self, protocol: Protocol, columns: Mapping[str, Column], count: int, cells: Cells | None) -> None:
         self.columns, self._cells = with_derived(columns, protocol.measures), cells or Cells()
-        self.least, self.most = np.zeros((2, count), dtype=np.int64)
+        self._verdicts = protocol.differential.verdicts
+        width = len(protocol.differential.diagnoses) if protocol.has_columns else 1
+        self.least, self.most = np.zeros((2, count, width), dtype=np.int64)
         self.verdict = np.full(count, WAITING, dtype=np.int8)
         self._truths = cache(lambda condition: truth(condition, self.columns))
         self._placed: dict[tuple[str, Bands, bool], tuple[Ints, Ints]] = {}
@@ -108,8 +111,10 @@ class Checker:
                 low, high = self.placed(test, bands, True)
                 return (low[who] == bands.count) | (low[who] != high[who])
             case Total(cuts, chosen):
-                low, high = (np.searchsorted(cuts, total[who], side="right") for total in (self.least, self.most))
+                low, high = (np.searchsorted(cuts, total[who, 0], side="right") for total in (self.least, self.most))
                 return _spanned(chosen, len(cuts) + 1, low, high, False)
+            case Leads(columns, by):
+                return lead_of(self.least[who], columns) >= by
             case Judged(condition, truths):
                 found = self._truths(condition)[who]
                 states = {"true": found == 1, "false": found == 0, "unknown": np.isnan(found)}
@@ -124,7 +129,7 @@ class Checker:
                 is_exact = column.low == column.high if isinstance(column, Censored) else True
                 return (np.abs(column.values - np.round(column.values)) > HAIR) & is_exact
             case Reached(verdict):
-                return self.verdict[who] == VERDICTS.index(verdict)
+                return self.verdict[who] == self._verdicts.index(verdict)
             case AnyOf(checks):
                 return reduce(np.logical_or, (self.fits(other, who) for other in checks), nobody)
 
@@ -152,17 +157,24 @@ def _spanned(chosen: tuple[int, ...], count: int, low: Ints, high: Ints | None, 
     return among > 0 if some else among == high - low + 1
 
 
-def route_code(route: Route) -> int:
-    return route if isinstance(route, int) else VERDICTS.index(route) - len(VERDICTS)
+def lead_of(totals: Ints, columns: tuple[int, ...]) -> Ints:
+    """Of totals by [patient, column], the highest among these columns less the highest among the others."""
+    lead: Ints = totals[:, list(columns)].max(axis=1) - np.delete(totals, columns, axis=1).max(axis=1)
+    return lead
 
 
-def _effect_code(effect: Effect) -> int:
+def route_code(route: Route, verdicts: tuple[Verdict, ...] = VERDICTS) -> int:
+    """A step's position, or else the verdict's position less the number of verdicts."""
+    return route if isinstance(route, int) else verdicts.index(route) - len(verdicts)
+
+
+def _effect_code(effect: Effect, verdicts: tuple[Verdict, ...]) -> int:
     """As in `Move.route`; for a row that adds points, their number."""
     if isinstance(effect, GoTo):
         return effect.stage
     if isinstance(effect, Decide):
-        return route_code(effect.verdict)
-    return effect.points if isinstance(effect, AddPoints) else WAITING - len(VERDICTS)
+        return route_code(effect.verdict, verdicts)
+    return effect.points if isinstance(effect, AddPoints) else WAITING - len(verdicts)
 
 
 class _Run:
@@ -170,6 +182,7 @@ class _Run:
 
     def __init__(self, table: DecisionTable, columns: Mapping[str, Column], count: int, cells: Cells | None) -> None:
         self.table, self.is_past = table, cells is None
+        self.verdicts = table.protocol.differential.verdicts
         self.only_ordered = cells is None or cells.only_ordered
         self.checker = Checker(table.protocol, columns, count, cells)
         lined_up = list(chain.from_iterable(stage.rows for stage in table.stages))
@@ -180,8 +193,9 @@ class _Run:
         alike: dict[tuple[int, ...], int] = {}
         asks = ((row.new_only, *map(id, row.when)) for row in rows)
         self.asks_like = np.array([alike.setdefault(key, at) for at, key in enumerate(asks)])[same]
-        self.code = np.array([_effect_code(row.then) for row in rows])[same]
+        self.code = np.array([_effect_code(row.then, self.verdicts) for row in rows])[same]
         self.adds = np.array([isinstance(row.then, AddPoints) for row in rows])[same]
+        self.column = np.array([row.then.column if isinstance(row.then, AddPoints) else 0 for row in rows])[same]
         self.reason = np.array([row.reason for row in rows], dtype=np.int8)[same]
 
     def fits(self, row: Row, who: Ints) -> Flags:
@@ -193,30 +207,31 @@ class _Run:
         row = self._rows_followed(patients, stage)
         route, reason, step = self.code[row], self.reason[row], self.step[stage]
         veto, ending = np.full(len(patients), -1, dtype=np.int16), np.flatnonzero(route < 0)
-        self.checker.verdict[patients[ending]] = route[ending] + len(VERDICTS)
+        self.checker.verdict[patients[ending]] = route[ending] + len(self.verdicts)
         for position, candidate in enumerate(self.table.vetoes if len(ending) else ()):
             stopped = ending[self.fits(candidate, patients[ending])]
             stopped = stopped[veto[stopped] < 0]
             stopped = stopped[self._ordered(candidate, step[stopped])] if self.only_ordered else stopped
-            veto[stopped], route[stopped], reason[stopped] = position, _effect_code(candidate.then), candidate.reason
+            veto[stopped], reason[stopped] = position, candidate.reason
+            route[stopped] = _effect_code(candidate.then, self.verdicts)
         totals = self.checker.least[patients], self.checker.most[patients]
         return Move(patients, stage, step, row - self.first_row[stage], veto, route, reason, *totals)
 
     def _rows_followed(self, patients: Ints, stage: Ints) -> Ints:
         least, most = self.checker.least, self.checker.most
         row, looking = self.first_row[stage], np.arange(len(patients))
-        before, scored = (least[patients], most[patients]), np.zeros(len(patients), dtype=bool)
+        before, scored = (least[patients], most[patients]), np.zeros((len(patients), least.shape[1]), dtype=bool)
         while len(looking):
             at, fitting = row[looking], np.empty(len(looking), dtype=bool)
             for like, here in _grouped(self.asks_like[at]):
                 fitting[here] = self.fits(self.rows[like], patients[looking[here]])
             adds = self.adds[at]
             if len(earning := looking[fitting & adds]):
-                who, points = patients[earning], self.code[row[earning]]
+                who, points, column = patients[earning], self.code[row[earning]], self.column[row[earning]]
                 for total, base, extreme in zip((least, most), before, (np.minimum, np.maximum), strict=True):
-                    new = base[earning] + points
-                    total[who] = np.where(scored[earning], extreme(total[who], new), new)
-                scored[earning] = True
+                    new = base[earning, column] + points
+                    total[who, column] = np.where(scored[earning, column], extreme(total[who, column], new), new)
+                scored[earning, column] = True
             looking = looking[adds | ~fitting]
             row[looking] += 1
         return row
@@ -268,7 +283,8 @@ def endings(
         progress("Following the patients", 1 - len(move.patients) / count)
         ends = np.flatnonzero(move.route < 0)
         who = move.patients[ends]
-        verdict[who], reason[who], step[who] = move.route[ends] + len(VERDICTS), move.reason[ends], move.step[ends]
+        verdict[who] = move.route[ends] + len(table.protocol.differential.verdicts)
+        reason[who], step[who] = move.reason[ends], move.step[ends]
         stage[who], row[who], veto[who] = move.stage[ends], move.row[ends], move.veto[ends]
     return Endings(verdict, step, reason, np.minimum(stage, table.first_step - 1).astype(np.int8), stage, row, veto)
 
@@ -296,22 +312,25 @@ def walk(
     """The branches that the patients take, one layer at a time. Those whom the opening decides take none."""
     table, steps, starts = compile_table(protocol), protocol.steps, first_branches(protocol)
     columns = with_derived(columns, protocol.measures)
-    routes = np.array([route_code(route) for step in steps for route in step.routes], dtype=np.int64)
+    verdicts = protocol.differential.verdicts
+    routes = np.array([route_code(route, verdicts) for step in steps for route in step.routes], dtype=np.int64)
     leading_to = np.zeros(len(steps), dtype=np.int64)  # by step, the first branch of the one before that leads to it
     onward = np.flatnonzero(routes >= 0)[::-1]
     leading_to[routes[onward]] = onward
     alike: dict[object, int] = {}
-    keys = ((step.test, step.bands, step.points, step.totals) for step in steps)
+    keys = ((step.test, step.bands, step.points, step.totals, step.columns and step) for step in steps)
     reads_like = np.array([alike.setdefault(key, position) for position, key in enumerate(keys)])
-    on_card = np.array([bool(step.points) for step in steps])
+    on_card = np.array([step.adds_points for step in steps])
     for move in moves(table, columns, count, cells):
         if move.step[0] < 0:
             continue
         branch = np.empty(len(move.patients), dtype=np.int64)
         for position, here in _grouped(reads_like[move.step]):
             step = steps[position]
-            if step.points:
-                branch[here] = np.searchsorted(step.totals, move.least[here], side="right")
+            if step.columns:
+                branch[here] = _first_lead(protocol, step, move.least[here])
+            elif step.points:
+                branch[here] = np.searchsorted(step.totals, move.least[here, 0], side="right")
             else:
                 branch[here] = step.bands.place(columns[step.test], move.patients[here])
         route = np.where(move.route >= 0, move.route - table.first_step, move.route)
@@ -322,20 +341,27 @@ def walk(
         yield Branching(move.patients, move.step, branch, route, move.reason, held)
 
 
+def _first_lead(protocol: Protocol, step: Step, totals: Ints) -> Ints:
+    """The branch that totals by [patient, column] take at a step with columns."""
+    leads = zip(step.routes, step.leads, strict=False)
+    enough = [lead_of(totals, protocol.differential.left_open(str(verdict))) >= by for verdict, by in leads]
+    return np.argmax([*enough, np.ones(len(totals), dtype=bool)], axis=0)
+
+
 def branch_counts(protocol: Protocol, cohort: Cohort) -> Ints:
-    """Patients by [branch, is positive], numbered as in `first_branches`. Those whom a safeguard ends are in none."""
-    starts = first_branches(protocol)
-    counts = np.zeros(2 * starts[-1], dtype=np.int64)
+    """Patients by [branch, diagnosis], numbered as in `first_branches`. Those whom a safeguard ends are in none."""
+    starts, width = first_branches(protocol), len(cohort.differential.diagnoses)
+    counts = np.zeros(width * starts[-1], dtype=np.int64)
     for move in walk(protocol, cohort.columns, len(cohort)):
-        cells = 2 * (starts[move.step] + move.branch) + cohort.positive[move.patients]
+        cells = width * (starts[move.step] + move.branch) + cohort.diagnosis[move.patients]
         counts += np.bincount(cells[move.branch >= 0], minlength=len(counts))
-    return counts.reshape(-1, 2)
+    return counts.reshape(-1, width)
 
 
 def layer_counts(protocol: Protocol, cohort: Cohort) -> Ints:
     """Patients by [layer, verdict], with those who go on counted among the referred."""
-    counts = np.zeros((protocol.depth, len(VERDICTS)), dtype=np.int64)
+    width = len(protocol.differential.verdicts)
+    counts = np.zeros((protocol.depth, width), dtype=np.int64)
     for layer, move in enumerate(walk(protocol, cohort.columns, len(cohort))):
-        verdicts = np.where(move.route < 0, move.route + len(VERDICTS), REFER)
-        counts[layer] = np.bincount(verdicts, minlength=len(VERDICTS))
+        counts[layer] = np.bincount(np.where(move.route < 0, move.route + width, REFER), minlength=width)
     return counts

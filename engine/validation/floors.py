@@ -1,7 +1,7 @@
 """Whether figures keep the safety floors, and whether there are enough patients to show it."""
 
 import math
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 
 from engine.model.analysis import Analysis
 from engine.model.messages import InputError
@@ -58,7 +58,8 @@ def recommended_floors(analysis: Analysis) -> tuple[FloorCheck, ...]:
 
 
 def refuse_impossible(floors: Floors) -> None:
-    for floor, limit in asdict(floors).items():
+    limits = [(floor, getattr(floors, floor)) for floor in FLOOR_NAMES]
+    for floor, limit in (*limits, *(("min_sensitivity", limit) for _, limit in floors.min_sensitivity_of)):
         if limit is not None and not 0 <= limit <= (1 if floor in COUNTED_AMONG else math.inf):
             allowed = "a share from 0 to 1, such as 0.95 for 95%" if floor in COUNTED_AMONG else "zero or more"
             raise InputError(f"The limit on {FLOOR_NAMES[floor]} is {limit:g}. It must be {allowed}.")

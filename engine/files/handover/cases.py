@@ -218,10 +218,10 @@ class _Search:
         """Each row that is followed, with its lowest and its highest total, and each round with results pending."""
         waited = set()
         for move, sign in product(self._moves, (1, -1)):
-            order = np.lexsort((sign * move.least, self._ended[move.patients, VETO] >= 0))
+            order = np.lexsort((sign * move.least[:, 0], self._ended[move.patients, VETO] >= 0))
             firsts = np.unique(np.column_stack([move.stage, move.row])[order], axis=0, return_index=True)[1]
             for at in order[firsts]:
-                stage, patient, total = int(move.stage[at]), move.patients[at], move.least[at]
+                stage, patient, total = int(move.stage[at]), move.patients[at], move.least[at, 0]
                 what = f"branch with total {total}" if move.least.any() else "branch"
                 yield (case := Case(stage, what, self.pool[patient], self._had(self._ended[patient, STAGE])))
                 for row in self.table.stages[stage].rows[: move.row[at]]:

@@ -197,6 +197,8 @@ def _check_text(check: Check) -> str:
             return f"reached({value_text(verdict)})"
         case checks.Total(cuts, chosen):
             return _ranges_text("sum(points)", band_ranges(Bands(cuts), chosen))
+        case checks.Leads(columns, by):
+            return f"lead({', '.join(str(column + 1) for column in columns)}) >= {by}"
         case checks.Judged(condition, truths):
             forms = {"true": "{}", "false": "not ({})", "unknown": "unknown({})"}
             return " or ".join(forms[truth].format(condition.text) for truth in truths)

@@ -36,7 +36,7 @@ KEYS: dict[type, tuple[str, ...]] = {
     versions.SharedProtocol: (
         "made_with outcome positive protocol costs tariff currency patients data_sha256 held_out",
         "endings actions recipe baseline",
-        "alarms approval patient_id",
+        "alarms approval patient_id cost_matrix",
     ),
     baseline.Shares: ("", "test patients shares cuts levels"),
     baseline.Baseline: ("", "protocol tests verdicts lacking"),
@@ -68,15 +68,21 @@ KEYS: dict[type, tuple[str, ...]] = {
     ),
     # Costs and prices
     costs.Costs: (),
+    costs.CostMatrix: ("", "", "diagnoses verdicts cells normal"),
+    costs.Differential: ("", "", "diagnoses verdicts has_normal groups"),
     tariff.Price: ("test price group price_in_group", "minutes"),
     tariff.Rules: (),
     tariff.Tariff: ("prices rules inputs", "waiting_cost"),
     # A protocol
     protocol.Bands: ("cuts strict groups",),
-    protocol.Step: ("test bands routes points totals", "rounds"),
-    protocol.Protocol: ("method measures steps start", "opening safeguards", "is_old"),
+    protocol.Step: ("test bands routes points totals", "rounds", "columns leads"),
+    protocol.Protocol: ("method measures steps start", "opening safeguards", "is_old differential"),
     safeguards.Condition: ("", "text inputs"),
-    safeguards.Safeguards: ("", "rule_in_if never_rule_out_if instead no_result only_if", "limits old_default"),
+    safeguards.Safeguards: (
+        "",
+        "rule_in_if never_rule_out_if instead no_result only_if",
+        "limits old_default never_exclude_if",
+    ),
     safeguards.Limit: ("", "", "test low high worse levels whole_below"),
     # The study
     study.Floors: (),
@@ -99,20 +105,21 @@ KEYS: dict[type, tuple[str, ...]] = {
     ),
     # The results
     cohort.Cohort: (
-        "tests positive rows tariff person flow notices",
+        "tests positive=outcomes rows tariff person flow notices",
         "safeguards eligibility weight estimated not_offered unverified",
-        "context prevalence",
+        "context prevalence differential",
     ),
     cohort.Unverified: ("", "tests person per_verified", "context"),
-    metrics.Paths: ("verdict path orders prices before if_stopped", "rounds waits waiting_cost"),
+    metrics.Paths: ("verdict path orders prices before if_stopped", "rounds waits waiting_cost", "differential"),
     metrics.Estimate: ("value low high",),
     metrics.Allowance: ("", "optimism imputations"),
     metrics.Calibration: ("", "patients predicted observed"),
-    metrics.EndingRisk: ("", "step verdict patients risk"),
+    metrics.EndingRisk: ("", "step verdict patients risk", "shares"),
     metrics.Metrics: (
         "counts tests cost test_cost harm sensitivity specificity npv ppv referred positives_ruled_in "
         "negatives_ruled_out",
         "minutes minutes_90 waiting referral_cost effective prevalence",
+        "differential sensitivities",
     ),
     metrics.Difference: (
         "cost test_cost harm tests missed false_alarms",
@@ -121,7 +128,11 @@ KEYS: dict[type, tuple[str, ...]] = {
     sweeps.Alternative: ("false_negative protocol training held_out",),
     sweeps.WhatIf: ("alternatives resamples chosen",),
     analysis.Ranked: ("test gain chi_square p_value constant copy_of cramers_v",),
-    analysis.Layer: ("layer test alpha beta ruled_in deferred ruled_out decision_cost test_cost balance",),
+    analysis.Layer: (
+        "layer test alpha beta ruled_in deferred ruled_out decision_cost test_cost balance",
+        "",
+        "verdicts",
+    ),
     analysis.Stage: ("training held_out", "allowance"),
     analysis.Layering: ("penalty ranking layers chosen protocol stages held_out held_out_paths",),
     analysis.Result: (

@@ -120,7 +120,7 @@ def test_other_costs_and_prices_reuse_the_risk_model_and_get_the_same_answer(mon
     monkeypatch.delattr(smoothing, "risks")
     assert fitted(repriced, costs, ["card"]) == afresh
     with pytest.raises(NameError):
-        fitted(replace(cohort, positive=np.roll(cohort.positive, 1)))
+        fitted(replace(cohort, outcomes=np.roll(cohort.positive, 1)))
 
 
 def test_the_cache_forgets_what_was_used_longest_ago(monkeypatch):
