@@ -24,6 +24,7 @@ from engine.presentation.alarms import found_alarms
 from engine.presentation.nodes import NodeTree
 from engine.validation.floors import recommended_floors
 from engine.validation.folds import splits
+from tests.engine.learners import cohorts
 from tests.kit import source_of, study_of, table_of
 
 ROUTINE = CLINICS["routine"]
@@ -208,3 +209,13 @@ def test_the_data_cannot_tell_about_a_kind_of_patient_who_was_never_verified():
     analysis = analyse(table_of(frame), study)
     assert "cannot tell" in summary.headline(analysis) and "“marker”" in found_alarms(analysis)[0].text
     assert not replace(recommended_floors(analysis)[0], held_out=True).shown
+
+
+def test_a_blank_is_estimated_from_its_one_relative_among_many_tests():
+    results = np.random.default_rng(0).normal(size=(60, 200))
+    twin = np.where(np.arange(200) % 4, results[41] + results[0] / 10, np.nan)
+    tests = [cohorts.number(f"test {position}", values) for position, values in enumerate([*results[1:], twin])]
+    cohort = replace(cohorts.cohort_of(np.arange(200) < 80, *tests), estimated=("test 59",))
+    copy = training_copies(cohort, 0, no_progress)[0]
+    blank = copy.rows % 4 == 0
+    assert np.corrcoef(copy.columns["test 59"].values[blank], copy.columns["test 40"].values[blank])[0, 1] > 0.9

@@ -14,6 +14,7 @@ from engine.learners.optimiser.risk_model import smoothing
 from engine.learners.optimiser.risk_model.blend import blend, risks
 from engine.learners.optimiser.risk_model.exact_rules import by_rules, exact_rules
 from engine.learners.optimiser.risk_model.forest import forest_log_odds
+from engine.learners.optimiser.risk_model.smoothing import smoothed
 from engine.learners.optimiser.risk_model.synthetic import synthetic_patients
 from engine.learners.optimiser.settings import Settings
 from engine.model.costs import Costs
@@ -130,3 +131,14 @@ def test_the_cache_forgets_what_was_used_longest_ago(monkeypatch):
     for key in "abacab":
         cache.remembered(key, lambda key=key: (made.append(key), np.zeros(1_000_000, dtype=np.uint8)))
     assert made == list("abcb")
+
+
+def test_real_patients_count_for_more_where_the_results_all_but_settle_the_outcome():
+    a, b, chance = np.random.default_rng(0).normal(size=(3, 1000))
+    weights = []
+    for noise in (0.1, 2):
+        cohort = cohort_of(
+            a + b + noise * chance > np.quantile(a + b + noise * chance, 0.8), *map(number, "ab", (a, b))
+        )
+        weights.append(smoothed(prepared(cohort, Study(), no_progress), no_progress)[0].weight[: len(cohort)].sum())
+    assert weights[0] > 1.5 * weights[1]
