@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from itertools import pairwise
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -35,9 +36,11 @@ SIZE = (1366, 820)
 
 
 def save_small(image: QImage, name: str) -> None:
-    """In its 256 commonest colours, which takes a third of the space."""
+    """In 256 colours, which takes a third of the space. Flat ones come first, so that a small key keeps its own."""
     image = image.convertToFormat(QImage.Format.Format_RGB32)
-    colours = [colour for colour, _ in Counter(image.constBits().cast("I")).most_common(256)]
+    pixels = image.constBits().cast("I")
+    flat = Counter(left for left, right in pairwise(pixels) if left == right).most_common(96)
+    colours = list(dict.fromkeys(colour for colour, _ in (*flat, *Counter(pixels).most_common(256))))[:256]
     if not image.convertToFormat(QImage.Format.Format_Indexed8, colours).save(str(IMAGES / f"{name}.png"), quality=0):
         sys.exit(f"Could not write {name}.png")
 
