@@ -128,11 +128,7 @@ KEYS: dict[type, tuple[str, ...]] = {
     sweeps.Alternative: ("false_negative protocol training held_out",),
     sweeps.WhatIf: ("alternatives resamples chosen",),
     analysis.Ranked: ("test gain chi_square p_value constant copy_of cramers_v",),
-    analysis.Layer: (
-        "layer test alpha beta ruled_in deferred ruled_out decision_cost test_cost balance",
-        "",
-        "verdicts",
-    ),
+    analysis.Layer: ("layer test alpha beta ruled_in deferred ruled_out decision_cost test_cost balance",),
     analysis.Stage: ("training held_out", "allowance"),
     analysis.Layering: ("penalty ranking layers chosen protocol stages held_out held_out_paths",),
     analysis.Result: (
