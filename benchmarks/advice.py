@@ -14,6 +14,7 @@ import pandas as pd
 from engine.analysis.run import analyse
 from engine.analysis.validating import evaluator_of
 from engine.cohort.build import build_cohort
+from engine.learners.registry import COMPARISONS
 from engine.model.analysis import Analysis
 from engine.model.costs import Costs
 from engine.model.study import Floors, PracticeForm, PracticeStep, Review, Study
@@ -153,7 +154,7 @@ def run(clinic: Clinic, seed: int) -> Analysis:
     past = clinic.past(random, clinic.size)
     if clinic.has_second_file:
         asked = second_file((clinic.future or clinic.past)(random, 500), asked)
-    return analyse(table_of(past), replace(asked, confirmed=("marker", "scan")), methods=("best", "test_nobody"))
+    return analyse(table_of(past), replace(asked, confirmed=("marker", "scan")), methods=("best", *COMPARISONS))
 
 
 def report(name: str, runs: int) -> str:

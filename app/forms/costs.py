@@ -61,7 +61,7 @@ def read_costs(texts: dict[str, str], referrals: bool) -> TypedCosts:
 
 def stated_costs(study: Study) -> Costs | None:
     """None where a limit on misses stands in for the sums."""
-    return None if study.implied == IMPLIED else study.costs
+    return None if "false_negative" in study.implied else study.costs
 
 
 def with_costs(study: Study, costs: Costs | None) -> Study:
@@ -69,12 +69,28 @@ def with_costs(study: Study, costs: Costs | None) -> Study:
 
 
 def lone_referral_cost(study: Study) -> float | None:
-    return study.costs.defer_negative if study.costs and study.implied == IMPLIED else None
+    return study.costs.defer_negative if study.costs and not stated_costs(study) else None
+
+
+def lone_alarm_cost(study: Study) -> float | None:
+    """The cost of a false alarm, if it is given beside a limit on misses."""
+    return study.costs.false_positive if study.costs and study.implied == ("false_negative",) else None
 
 
 def with_lone_referral_cost(study: Study, cost: float | None) -> Study:
-    """For a study that leaves the costs of mistakes to be implied."""
-    return with_costs(study, None) if cost is None else replace(study, costs=Costs(0, 0, cost, cost), implied=IMPLIED)
+    return _with_lone_costs(study, lone_alarm_cost(study), cost)
+
+
+def with_lone_alarm_cost(study: Study, cost: float | None) -> Study:
+    return _with_lone_costs(study, cost, lone_referral_cost(study))
+
+
+def _with_lone_costs(study: Study, alarm: float | None, referral: float | None) -> Study:
+    """For a study that leaves the cost of a missed case to be implied."""
+    if alarm is None and referral is None:
+        return with_costs(study, None)
+    implied = IMPLIED if alarm is None else ("false_negative",)
+    return replace(study, costs=Costs(alarm or 0, 0, referral, referral), implied=implied)
 
 
 def implied_text(costs: Costs, currency: str) -> str:

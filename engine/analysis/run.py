@@ -45,7 +45,7 @@ def analyse(
     `preview` is handed the analysis without its held-out figures, as soon as there is that much. Before that,
     OpenQuestions is raised with every doubt about the data that the study leaves open. With
     `asks_prevalence`, a table that looks like cases and controls is such a doubt. `methods` are those that
-    are validated; they must include the study's own and testing nobody.
+    are validated; they must include the study's own and the comparisons.
     """
     study = opened(study)
     check_study(study)

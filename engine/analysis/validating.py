@@ -21,12 +21,13 @@ from engine.validation.cross import cross_validate
 from engine.validation.evaluator import Evaluator
 from engine.validation.optimism import Folds
 from engine.validation.tally import Tally
+from engine.validation.usefulness import ENOUGH_CASES
 
 # The folds are filed under a method's name, a threshold, or (penalty, whether stopped at the chosen layer).
 Key = str | float | tuple[bool, bool]
 HeldOut = dict[Key, Folds]
 
-STEADY_CASES = 150  # of the rarer outcome, held out over all deals
+STEADY_CASES = 120  # of the rarer outcome, held out over all deals
 MOST_DEALS = 6
 
 
@@ -39,7 +40,9 @@ def count_repeats(cohort: Cohort, study: Study) -> int:
     """How many more times the patients are dealt into folds. Fewer folds than usual are a wish for speed."""
     people, positives = cohort.people
     cases = max(min(positives, people - positives), 1)
-    return min(max(STEADY_CASES // cases, 1), MOST_DEALS) - 1 if study.folds >= Study.folds else 0
+    if cases >= ENOUGH_CASES or study.folds < Study.folds:
+        return 0
+    return min(max(STEADY_CASES // cases, 2), MOST_DEALS) - 1
 
 
 def validate(cohort: Cohort, study: Study, names: Collection[str], progress: Progress) -> HeldOut:

@@ -3,7 +3,15 @@
 from PySide6.QtWidgets import QRadioButton, QWidget
 
 from app.forms import fields as typed
-from app.forms.costs import implied_text, lone_referral_cost, stated_costs, with_costs, with_lone_referral_cost
+from app.forms.costs import (
+    implied_text,
+    lone_alarm_cost,
+    lone_referral_cost,
+    stated_costs,
+    with_costs,
+    with_lone_alarm_cost,
+    with_lone_referral_cost,
+)
 from app.panels.common.labels import Hint, Message
 from app.panels.common.layout import button, column, form, panel, row
 from app.panels.inputs.cost_matrix import CostMatrix
@@ -30,15 +38,19 @@ class Mistakes(QWidget):
         self.referral = TextEntry(
             setting, typed.number(optional=True), unit="if allowed", empty="no referral", width=96
         )
+        setting = Setting(document, "cost of a false alarm", lone_alarm_cost, with_lone_alarm_cost)
+        self.alarm = TextEntry(setting, typed.number(optional=True), unit="if known", empty="estimated", width=96)
         self.implied, self.adopt = Message("info"), button("Use these costs", self._adopt)
         self.adopt.setToolTip("Put them in the cost matrix, to adjust. The limit stays, as a floor under Safety.")
         self._note = Hint(NO_SUMS)
-        limit = form(("Miss at most 1 in", self.limit), ("A referral costs", self.referral))
+        limit = form(
+            ("Miss at most 1 in", self.limit), ("A false alarm costs", self.alarm), ("A referral costs", self.referral)
+        )
         self._without = panel(column(limit, self._note, self.implied, row(self.adopt, None)))
         self.setLayout(column(row(self.by_sums, self.by_limit, None, spacing=14), self.matrix, self._without))
         self.stops = (
             *(self.by_sums, self.by_limit, *self.matrix.cells.values(), self.matrix.referrals),
-            *(self.limit.line, self.referral.line, self.adopt),
+            *(self.limit.line, self.alarm.line, self.referral.line, self.adopt),
         )
         self._given = Setting(document, "costs", lambda s: (stated_costs(s), s.floors.min_sensitivity), lambda s, _: s)
         self._given.setParent(self)
@@ -89,6 +101,7 @@ class Mistakes(QWidget):
 
     def _choose_sums(self) -> None:
         self.limit.revert()
+        self.alarm.revert()
         self.referral.revert()
         if self._put_aside and stated_costs(self._document.study) is None:
             self._document.set_study(with_costs(self._document.asked, self._put_aside), "costs")

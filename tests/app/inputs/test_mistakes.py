@@ -33,7 +33,9 @@ def test_the_costs_that_a_limit_implies_are_shown_and_adopted(heart):
     heart.click(mistakes.by_limit)
     heart.type(mistakes.limit.line, "10")
     heart.type(mistakes.referral.line, "300")
+    heart.type(mistakes.alarm.line, "1500")
     implied = heart.run().costs
+    assert mistakes.by_limit.isChecked() and implied.false_positive == 1500
     assert implied.defer_positive == 300 and f"{implied.false_negative:,.0f}" in mistakes.implied.text()
     heart.type(mistakes.referral.line, "")
     assert heart.document.stale and not mistakes.adopt.isVisible()

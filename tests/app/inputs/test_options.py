@@ -107,11 +107,12 @@ def test_clinical_rules_and_a_derived_test_reach_the_run(heart):
 
 
 def test_other_patients(heart):
+    heart.document.edit("the directions", directions={})
     heart.options("Further checks")
     heart.pick("Later patients", "age")
+    heart.type("Prevalence", "10")
     assert heart.run().later.metrics.patients < 303
     heart.options("Further checks")
-    heart.type("Another prevalence", "10")
     heart.pick("Subgroups", "sex")
     second = heart.folder / "elsewhere.csv"
     second.write_text("\n".join(heart.copy_of("heart.csv").read_text().splitlines()[:101]))

@@ -21,13 +21,14 @@ def test_a_floor_on_sensitivity_is_enough_to_run_and_the_costs_that_it_implies_a
     assert f"valuing one at {strict.costs.false_negative:,.0f}" in " ".join(caveats(strict).items)
     assert not strict.study.needs_refit(STUDY)
     lenient = analyse(TABLE, replace(STUDY, floors=Floors(min_sensitivity=0.5)))
-    assert strict.costs.false_negative > lenient.costs.false_negative == 90
+    assert lenient.costs.false_negative < lenient.costs.false_positive < strict.costs.false_negative
+    assert 0.5 <= lenient.recommended.training.sensitivity.value < 0.75  # the limit binds
 
 
 def test_a_cost_that_is_given_stays():
     study = replace(STUDY, costs=Costs(40, 0, 25, 10), implied=("false_negative",))
     costs = analyse(TABLE, study).costs
-    assert (costs.false_positive, costs.defer_positive) == (40, 25) and costs.false_negative >= 100
+    assert (costs.false_positive, costs.defer_positive) == (40, 25) and costs.may_refer
 
 
 def test_without_costs_or_a_floor_there_is_nothing_to_go_by():
