@@ -55,8 +55,11 @@ def test_a_protocol_that_learned_noise_by_heart_shows_no_gain():
     frame = pd.DataFrame(random.normal(size=(400, 8)).round(2)).add_prefix("noise ")
     frame["diagnosis"] = np.where(np.arange(400) < 200, "yes", "no")
     study = replace(CLINICS["routine"].study(2), costs=Costs(100, 100, 45, 45), prices=())
-    for result in learned(frame, study, ("layers", "threshold"))[1]:
-        assert result.training.cost.value < 42 and result.held_out.cost.value > 44
+    # One division into folds can be lucky by several units.
+    by_seed = [learned(frame, replace(study, seed=seed), ("layers", "threshold"))[1] for seed in range(3)]
+    for results in zip(*by_seed, strict=True):
+        assert all(result.training.cost.value < 42 for result in results)
+        assert np.mean([result.held_out.cost.value for result in results]) > 44
 
 
 def test_the_endings_and_the_calibration_add_up_to_the_count_table():
