@@ -8,7 +8,7 @@ from app.cli.commands import print_notices
 from app.cli.console import ProgressLines, print_blocks, print_json
 from app.report.audit import write_audit
 from engine.analysis.applying import apply_protocol
-from engine.analysis.audit.run import audit
+from engine.analysis.audit.run import AuditColumns, audit
 from engine.analysis.audit.safety import has_outcomes
 from engine.cohort.new_patients import NewPatients, read_new_patients
 from engine.cohort.roles import id_of_new_patients
@@ -19,6 +19,7 @@ from engine.files.decisions import patient_records, write_decisions
 from engine.files.protocol import load_protocol
 from engine.files.records import notice_records
 from engine.model.messages import InputError
+from engine.model.study import PracticeColumn
 from engine.model.table import ColumnChoice, ReadOptions, matching
 from engine.model.versions import SharedProtocol
 from engine.presentation.alarms import stop_for_alarms
@@ -32,27 +33,40 @@ def apply(flags: Namespace) -> None:
     inputs = [flags.protocol, flags.table, *flags.join]
     if flags.out:
         refuse_overwriting(flags.out, inputs)
+    columns = AuditColumns(flags.patient_id, flags.date_column, _ward(flags))
     shared = load_protocol(flags.protocol)
     stop_for_alarms(shared, flags.accept_alarms)
     patients, id_name = _new_patients(flags, shared)
     table, doubts = patients.table, patients.other_units()
     stop_for_units(table.name, doubts, flags.accept_units)
     decisions = apply_protocol(shared.protocol, patients, flags.blank, shared.endings)
-    audited = audit(shared, patients, decisions, flags.blank) if flags.audit or has_outcomes(shared, table) else None
+    is_asked = bool(flags.audit or columns.ward or columns.date)
+    is_audited = is_asked or has_outcomes(shared, table)
+    audited = audit(shared, patients, decisions, flags.blank, columns) if is_audited else None
+    id_column = table.column(id_name) if id_name else id_of_new_patients(table, shared)
     notices = (*shared.alarms, *doubts, *table.notices, *decisions.notices, *(audited.notices if audited else ()))
     with all_or_none():
         if flags.out:
-            id_column = table.column(id_name) if id_name else id_of_new_patients(table, shared)
             write_decisions(flags.out, shared, table, decisions, id_column)
         if audited and flags.audit:
             notices += write_audit(audited, flags.audit, [*inputs, flags.out])
     print_notices(notices)
     if flags.json:
         record = {"patients": patient_records(table, decisions), "notices": notice_records(notices)}
-        print_json(record | ({"audit": audit_record(audited)} if audited and (audited.observed or flags.audit) else {}))
+        print_json(record | ({"audit": audit_record(audited)} if audited and (audited.observed or is_asked) else {}))
     else:
         print_blocks([] if flags.out else [decisions_grid(table, decisions, shared)])
-        print_blocks([Text(tally_text(decisions)), *(audit_blocks(audited) if audited else ())])
+        print_blocks([Text(tally_text(decisions))])
+        print_blocks(audit_blocks(audited, patients, decisions, id_column) if audited else ())
+
+
+def _ward(flags: Namespace) -> PracticeColumn | None:
+    rule_in, refer, rule_out = map(tuple, (flags.practice_rule_in, flags.practice_refer, flags.practice_rule_out))
+    if flags.practice_column:
+        return PracticeColumn(flags.practice_column, rule_in, refer, rule_out=rule_out)
+    if rule_in or refer or rule_out:
+        raise InputError("Name the column that holds what the ward did.", "--practice-column")
+    return None
 
 
 def _new_patients(flags: Namespace, shared: SharedProtocol) -> tuple[NewPatients, str | None]:

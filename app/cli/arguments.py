@@ -61,7 +61,12 @@ def build_parser() -> ArgumentParser:
     add("--audit", type=Path, metavar="DIR", help="write audit.pdf and audit.csv; it needs no outcomes")
     add("--accept-alarms", action="store_true", help="run a protocol that has an alarm, though nobody has approved it")
     add("--accept-units", action="store_true", help="go on, though a whole column looks as if in another unit")
-    add("--patient-id", metavar="COLUMN", help="the id to copy into the CSV, if not the one that is found")
+    add("--patient-id", metavar="COLUMN", help="the patients' id, if not the one that is found")
+    add("--date-column", metavar="COLUMN", help='the date for the audit\'s months, if not the one found; "" for none')
+    add("--practice-column", metavar="COLUMN", help="what the ward did, for the audit")
+    for verdict, meaning in (("rule-in", "ruled in"), ("refer", "referred"), ("rule-out", "ruled out")):
+        text = f"a value of that column that means {meaning}; may repeat"
+        add(f"--practice-{verdict}", action="append", default=[], metavar="VALUE", help=text)
     add("--join", action="append", default=[], type=Path, metavar="FILE", help="for the protocol's recipe; may repeat")
     add_combine_flags(command("combine", "make a table of patients from an export with a row for each result"))
     return parser

@@ -1,15 +1,37 @@
-"""A kept version's figures on the present patients."""
+"""Honest figures for a protocol that the present run did not learn: an edit, or a kept version.
 
+They are its own on these patients, with the optimism of the protocol that it came from. That does not allow for tuning
+by hand, so it also matters whether an edit is more cautious than its parent, whose sensitivity it then keeps.
+"""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
+from math import inf
+from typing import NamedTuple
 
 from engine.analysis.results import Scorer
+from engine.learners.registry import COMPARISONS
 from engine.model.analysis import Analysis, Result
+from engine.model.costs import VERDICTS
 from engine.model.messages import InputError
+from engine.model.protocol import Bands, Protocol, Route
+from engine.model.safeguards import Limit
+from engine.model.table import Measure
 from engine.model.versions import Version
+from engine.protocols.assembly import obey
+from engine.protocols.limits import with_limits
+from engine.scoring.decision_table import GUARDED
+
+MOST_STATES = 100_000  # of two protocols walked together; beyond it, caution counts as not shown
+
+
+# Figures
 
 
 def check_scorable(version: Version, analysis: Analysis) -> None:
-    """Its rules are never adapted, so the study must still ask its question and have its tests."""
+    """Refuse a version unless the study still asks its question and has its tests: its rules are never adapted."""
     shared, protocol, study = version.shared, version.protocol, analysis.study
     who = f"The version “{version.name}”"
     protocol.check()
@@ -21,18 +43,198 @@ def check_scorable(version: Version, analysis: Analysis) -> None:
         if column is None or (column.kind, column.formula) != (measure.kind, measure.formula):
             what = f"as {measure.formula}" if measure.formula else f"as a {measure.kind}"
             raise InputError(f"{who} reads “{measure.name}” {what}; this study has no such test.")
-    if protocol.refers and analysis.costs.losses is None:
-        raise InputError(f"{who} refers some patients, and this study gives no costs for a referral.")
+    refuse_unpriced_referral(protocol.refers, who, analysis)
 
 
-def version_result(version: Version, analysis: Analysis, learned: list[Result]) -> Result:
-    """Held out only if it was learned, and the present run learned the very same rules. Its risks stay its own."""
+def refuse_unpriced_referral(refers: bool, who: str, analysis: Analysis) -> None:
+    if refers and not analysis.study.verdict_costs.prices_referral:
+        raise InputError(f"{who} refers some patients. Give the two costs of a referral, or have it decide them all.")
+
+
+def version_result(version: Version, analysis: Analysis, learned: Sequence[Result]) -> Result:
+    """A version on the present patients. It is held out if the present run learned the very same rules."""
     check_scorable(version, analysis)
     protocol, shared = version.protocol, version.shared
-    twins = [own for own in learned if own.protocol and own.protocol.identifier == protocol.identifier]
-    if twins and shared.held_out:
+    twins = [result for result in learned if result.protocol and result.protocol.identifier == protocol.identifier]
+    if twins and shared.held_out and twins[0].held_out:
         # Several methods may end at these rules, each with the optimism of its own search.
-        result = next((own for own in twins if own.held_out == shared.held_out), twins[0])
+        result = next((twin for twin in twins if twin.held_out == shared.held_out), twins[0])
     else:
-        result = Scorer.of(analysis).result("version", protocol)
+        result = _corrected(analysis, "version", protocol, version.optimism or _likest(protocol, learned))
+        if promise := shared.promise:
+            result = replace(
+                result, inherited=promise.sensitivity if promise.basis == "held out" else promise.inherited
+            )
     return replace(result, name="version", protocol=protocol, endings=shared.endings)
+
+
+def edited_result(edit: Protocol, analysis: Analysis, parent: Result, learned: Sequence[Result]) -> Result:
+    """An edit on the present patients. `parent` is the protocol in whose place it is shown."""
+    protocol = _lawful(edit, analysis)
+    result = _corrected(analysis, "edited", protocol, _likest(protocol, (parent, *learned)))
+    for source in (parent, analysis.results[analysis.study.method]):
+        promised = source.inherited if source.is_corrected else source.held_out and source.held_out.sensitivity
+        if promised and source.protocol and is_as_cautious(protocol, source.protocol):
+            return replace(result, inherited=promised)
+    return result
+
+
+def _lawful(edit: Protocol, analysis: Analysis) -> Protocol:
+    """It keeps its own safeguards, and gains the study's red flags and rules of order."""
+    edit.check()
+    for measure in map(edit.measure, edit.tests):
+        column = analysis.cohort.columns.get(measure.name)
+        if column is None or column.kind != measure.kind:
+            raise InputError(
+                f"The edited protocol reads “{measure.name}” as a {measure.kind}; this study has no such test."
+            )
+    refuse_unpriced_referral(edit.refers, "The edited protocol", analysis)
+    typed, asked = edit.safeguards, analysis.cohort.safeguards
+    guards = replace(
+        typed,
+        rule_in_if=tuple(dict.fromkeys((*typed.rule_in_if, *asked.rule_in_if))),
+        never_rule_out_if=tuple(dict.fromkeys((*typed.never_rule_out_if, *asked.never_rule_out_if))),
+        instead=typed.instead if typed.never_rule_out_if else asked.instead,
+        only_if=asked.only_if or typed.only_if,
+    )
+    return with_limits(obey(replace(edit, method="edited"), analysis.cohort, guards), analysis.completed)
+
+
+def _likest(protocol: Protocol, results: Sequence[Result]) -> tuple[float, ...]:
+    """The optimism of the first result, unless the protocol is plainly another's child, as a file may be."""
+    steps = {(step.test, step.bands, step.points) for step in protocol.steps}
+
+    def likeness(result: Result) -> float:
+        theirs = {(step.test, step.bands, step.points) for step in (result.protocol.steps if result.protocol else ())}
+        return len(steps & theirs) / max(len(steps | theirs), 1)
+
+    likest = max((result for result in results if result is results[0] or result.name not in COMPARISONS), key=likeness)
+    return (likest if likeness(likest) > 2 * likeness(results[0]) else results[0]).allowance.optimism
+
+
+def _corrected(analysis: Analysis, name: str, protocol: Protocol, optimism: tuple[float, ...]) -> Result:
+    """Nothing is corrected without validation, nor by a parent whose own figures had to be those of the folds."""
+    scorer = Scorer.of(analysis)
+    result = scorer.result(name, protocol)
+    if not (optimism and analysis.results[analysis.study.method].held_out):
+        return result
+    allowance = replace(result.allowance, optimism=optimism)
+    return replace(result, held_out=scorer.evaluator.metrics(result.paths, allowance), allowance=allowance)
+
+
+# Caution
+
+
+class _Place(NamedTuple):
+    """Where a patient stands in one protocol."""
+
+    route: Route | None  # the next step, or the verdict; None once a missing result has referred them
+    total: int = 0
+    lacks: bool = False  # a result of the present round
+
+
+Reading = float | str | None  # a result that stands for all that the two protocols read alike; None for a missing one
+State = tuple[_Place, _Place, frozenset[tuple[str, Reading]]]  # of the edit and its parent, and the results so far
+
+
+def is_as_cautious(edit: Protocol, parent: Protocol) -> bool:
+    """Whether no patient at all gets a milder verdict from the edit: rule out is mildest, then refer, then rule in.
+
+    This is judged on the rules, by walking both protocols through every kind of result. Derived tests are taken to
+    be independent of their inputs, so a doubtful case gives False. So do several diagnoses.
+    """
+    if not (edit.differential.is_two_sided and _guards_as_well(edit, parent)):
+        return False
+    protocols = (edit, parent)
+    ahead = [_tests_ahead(protocol) for protocol in protocols]
+    readings = cache(lambda test: _readings(test, protocols))
+    states: list[State] = [(_Place(edit.start), _Place(parent.start), frozenset())]
+    seen = set(states)
+    while states:
+        ours, theirs, results = states.pop()
+        places = [ours, theirs]
+        steps = {side: place.route for side, place in enumerate(places) if isinstance(place.route, int)}
+        if theirs.route == GUARDED or ours.route is None:
+            continue
+        if not steps:
+            if VERDICTS.index(ours.route) < VERDICTS.index(theirs.route or "refer"):
+                return False
+            continue
+        side = min(steps, key=lambda side: protocols[side].layers[steps[side]])
+        test, known, start = protocols[side].steps[steps[side]].test, dict(results), places[side]
+        for reading in [known[test]] if test in known else readings(test):
+            places[side] = _advance(protocols[side], steps[side], start, reading)
+            to_read = set().union(*(ahead[at].get(place.route, ()) for at, place in enumerate(places)))
+            kept = frozenset(result for result in (*results, (test, reading)) if result[0] in to_read)
+            if (state := (places[0], places[1], kept)) not in seen:
+                seen.add(state)
+                states.append(state)
+        if len(seen) > MOST_STATES:
+            return False
+    return True
+
+
+def _guards_as_well(edit: Protocol, parent: Protocol) -> bool:
+    """Whether the edit reads cells as its parent does, and has all its red flags and rule-out limits, or tighter."""
+    ours, theirs = edit.safeguards, parent.safeguards
+    measures, limits = {m.name: _as_read(m) for m in edit.measures}, {limit.test: limit for limit in ours.limits}
+    return (
+        (edit.is_old, ours.old_default, ours.no_result) == (parent.is_old, theirs.old_default, theirs.no_result)
+        and not (ours.old_default and edit.steps != parent.steps)
+        and theirs.only_if in (None, ours.only_if)
+        and set(ours.rule_in_if) >= set(theirs.rule_in_if)
+        and set(ours.never_rule_out_if) >= set(theirs.never_rule_out_if)
+        and (ours.instead == theirs.instead or not theirs.never_rule_out_if)
+        and all(measures.get(measure.name, _as_read(measure)) == _as_read(measure) for measure in parent.measures)
+        and all(limit.test in limits and _is_as_tight(limits[limit.test], limit) for limit in theirs.limits)
+    )
+
+
+def _as_read(measure: Measure) -> tuple[object, ...]:
+    return measure.kind, measure.formula, measure.levels, measure.scale, measure.missing_codes, measure.replacements
+
+
+def _is_as_tight(limit: Limit, other: Limit) -> bool:
+    def ends(of: Limit) -> Iterator[float]:
+        """Each is greater where the limit is tighter."""
+        yield from (-inf if end is None else end for end in (of.low, of.whole_below))
+        yield -inf if of.high is None else -of.high
+
+    is_within = all(end >= theirs for end, theirs in zip(ends(limit), ends(other), strict=True))
+    return is_within and set(limit.levels) >= set(other.levels) and other.worse in (None, limit.worse)
+
+
+def _tests_ahead(protocol: Protocol) -> dict[Route | None, set[str]]:
+    """By step, the tests that it or any step after it reads."""
+    ahead: dict[Route | None, set[str]] = {}
+    for position, step in reversed(list(enumerate(protocol.steps))):
+        ahead[position] = {step.test}.union(*(ahead[following] for following in step.next_steps))
+    return ahead
+
+
+def _readings(test: str, protocols: Sequence[Protocol]) -> list[Reading]:
+    bands = {step.bands for protocol in protocols for step in protocol.steps if step.test == test}
+    measure = next(measure for protocol in protocols for measure in protocol.measures if measure.name == test)
+    if measure.kind != "number":
+        return [*{*measure.levels, *(level for band in bands for group in band.groups for level in group)}, None]
+    return [-inf, *{edge for band in bands for edge in band.edges.tolist()}, None]
+
+
+def _band(bands: Bands, reading: Reading) -> int:
+    if isinstance(reading, float):
+        return bisect_right(bands.edges, reading)
+    return next((band for band, group in enumerate(bands.groups) if reading in group), bands.count)
+
+
+def _advance(protocol: Protocol, position: int, place: _Place, reading: Reading) -> _Place:
+    """One step of the decision table. A test holds this to the table's own run."""
+    step, no_result = protocol.steps[position], protocol.safeguards.no_result
+    band = _band(step.bands, reading)
+    if band == step.bands.count and no_result == "refer":
+        return _Place(None)
+    lacks = band == step.bands.count or (place.lacks and bool(step.points) and not protocol.rounds_at(position))
+    total = place.total + (step.points[band] if step.points else 0)
+    route = step.routes[bisect_right(step.totals, total) if step.points else band]
+    if lacks and no_result == "neutral" and not isinstance(route, int) and step.next_steps:
+        route = step.next_steps[0]
+    return _Place(route, total, lacks and bool(step.points)) if isinstance(route, int) else _Place(route)

@@ -1,5 +1,6 @@
 """Bringing a finished analysis up to date with choices that need no new fit."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,7 @@ from engine.analysis.conflicts import rule_notices
 from engine.analysis.describing import outcomes, period, without_estimates
 from engine.analysis.evidence import estimated_share, evidence_notices, lacking_results
 from engine.analysis.external_validation import compare_later, external_validation
-from engine.analysis.kept import version_result
+from engine.analysis.kept import edited_result, refuse_unpriced_referral, version_result
 from engine.analysis.labels import labelled
 from engine.analysis.refits import cohort_column
 from engine.analysis.results import Scorer
@@ -37,8 +38,7 @@ def revise(analysis: Analysis, table: Table, review: Review) -> Analysis:
     analysis = replace(analysis, study=replace(analysis.study, review=review), reviewed=Reviewed())
     # A unit of hours changes how cells are read, and so the identifier by which a version finds its twin.
     analysis = _with_pick(labelled(analysis, table, review.labels))
-    layer = _picked_layer(analysis)
-    added = (layer, _version(analysis, layer), _edited(analysis), _current_practice(analysis, table))
+    added = (*_chosen(analysis), _current_practice(analysis, table))
     analysis = replace(analysis, reviewed=Reviewed(tuple(found for found in added if found)))
     analysis = labelled(analysis, table, review.labels)
     evaluator, recommended = evaluator_of(analysis.cohort, analysis.study), analysis.recommended
@@ -128,12 +128,17 @@ def _with_pick(analysis: Analysis) -> Analysis:
     return replace(analysis, methods=tuple(methods))
 
 
-def _version(analysis: Analysis, layer: Result | None) -> Result | None:
+def _chosen(analysis: Analysis) -> Iterator[Result]:
+    """What the user put in the place of the recommendation, each in the place of the one before."""
     review = analysis.study.review
-    if not review.version:
-        return None
-    learned = [*filter(None, [layer]), analysis.results[review.pick or analysis.study.method], *analysis.methods]
-    return version_result(review.version_named(review.version), analysis, learned)
+    parent = analysis.results[review.pick or analysis.study.method]
+    if layer := _picked_layer(analysis):
+        yield (parent := layer)
+    learned = [parent, *analysis.methods]
+    if review.version:
+        yield (parent := version_result(review.version_named(review.version), analysis, learned))
+    if review.edited:
+        yield edited_result(review.edited, analysis, parent, learned)
 
 
 def _picked_layer(analysis: Analysis) -> Result | None:
@@ -154,38 +159,13 @@ def _picked_layer(analysis: Analysis) -> Result | None:
     return scorer.with_endings(replace(picked, stages=stages if picked.stages else ()))
 
 
-def _edited(analysis: Analysis) -> Result | None:
-    protocol, cohort = analysis.study.review.edited, analysis.cohort
-    if protocol is None:
-        return None
-    protocol.check()
-    for measure in map(protocol.measure, protocol.tests):
-        column = cohort.columns.get(measure.name)
-        if column is None or column.kind != measure.kind:
-            raise InputError(
-                f"The edited protocol reads “{measure.name}” as a {measure.kind}; this study has no such test."
-            )
-    _refuse_unpriced_referral(protocol.refers, "The edited protocol", analysis)
-    # It keeps its own safeguards, and gains the study's red flags.
-    typed, asked = protocol.safeguards, cohort.safeguards
-    guards = replace(
-        typed,
-        rule_in_if=tuple(dict.fromkeys((*typed.rule_in_if, *asked.rule_in_if))),
-        never_rule_out_if=tuple(dict.fromkeys((*typed.never_rule_out_if, *asked.never_rule_out_if))),
-        instead=typed.instead if typed.never_rule_out_if else asked.instead,
-        only_if=asked.only_if or typed.only_if,
-    )
-    lawful = obey(replace(protocol, method="edited"), cohort, guards)
-    return Scorer.of(analysis).result("edited", with_limits(lawful, analysis.completed))
-
-
 def _current_practice(analysis: Analysis, table: Table) -> Result | None:
     """Nothing in it is learned, so its figures count as held out. A rule reads the same estimates as the protocol."""
     review, cohort = analysis.study.review, analysis.cohort
     if review.practice_form:
         protocol = practice_protocol(review.practice_form, cohort, analysis.study.derived)
         refers = (follow(protocol, analysis.completed).verdict == REFER).any()
-        _refuse_unpriced_referral(bool(refers), "Current practice", analysis)
+        refuse_unpriced_referral(bool(refers), "Current practice", analysis)
         result = Scorer.of(analysis).result("current_practice", protocol, staged=False)
     elif review.practice_column:
         decisions = cohort_column(table, review.practice_column.column, cohort)
@@ -193,17 +173,12 @@ def _current_practice(analysis: Analysis, table: Table) -> Result | None:
         among, decided = None if recorded.all() else recorded, select(paths, recorded)
         if len(np.unique(cohort.positive[recorded])) < 2:
             raise InputError(f"“{decisions.name}” records decisions for patients of one outcome only. Choose another.")
-        _refuse_unpriced_referral(bool((decided.verdict == REFER).any()), "Current practice", analysis)
+        refuse_unpriced_referral(bool((decided.verdict == REFER).any()), "Current practice", analysis)
         result = Result("current_practice", None, paths, _evaluator(analysis, among).metrics(decided), among=among)
     else:
         return None
     validated = analysis.results[analysis.study.method].held_out is not None
     return replace(result, held_out_paths=result.paths, held_out=result.training) if validated else result
-
-
-def _refuse_unpriced_referral(refers: bool, who: str, analysis: Analysis) -> None:
-    if refers and analysis.costs.losses is None:
-        raise InputError(f"{who} refers some patients. Give the two costs of a referral, or have it decide them all.")
 
 
 def _undecided_notices(analysis: Analysis) -> tuple[Notice, ...]:

@@ -1,12 +1,16 @@
 """The protocol on show, ready to save or to apply."""
 
+import hashlib
 from dataclasses import replace
 
 from engine.analysis.audit.baseline import baseline
+from engine.analysis.audit.safety import FEWEST_POSITIVES
 from engine.model.analysis import Analysis
 from engine.model.messages import Notice
+from engine.model.metrics import Metrics
 from engine.model.protocol import Protocol
-from engine.model.versions import SharedProtocol
+from engine.model.table import name_key
+from engine.model.versions import Promise, SharedProtocol
 
 
 def shared_protocol(analysis: Analysis) -> SharedProtocol:
@@ -20,10 +24,36 @@ def terms_of(analysis: Analysis, protocol: Protocol) -> SharedProtocol:
         return shared_protocol(analysis)
     versions = analysis.study.review.versions
     kept = next((version.shared for version in versions if version.protocol is protocol), None)
-    return kept or replace(present_terms(analysis), protocol=protocol, held_out=None, endings=(), actions={})
+    return kept or replace(without_promise(present_terms(analysis), protocol), actions={})
+
+
+def without_promise(shared: SharedProtocol, protocol: Protocol) -> SharedProtocol:
+    """The same terms for other rules, of which the figures say nothing."""
+    return replace(shared, protocol=protocol, held_out=None, stated_promise=None, endings=())
+
+
+def second_file_figures(analysis: Analysis) -> Metrics | None:
+    """The figures of the protocol on show on the second file, if that has other patients, and cases enough to tell."""
+    external, source, here = analysis.reviewed.external, analysis.study.review.external, analysis.recommended.training
+    if external is None or source is None or external.metrics.cases[1] < FEWEST_POSITIVES:
+        return None
+    there = external.metrics
+    is_copy = there.counts == here.counts
+    return None if is_copy or hashlib.sha256(source.data).hexdigest() == analysis.sha256 else there
+
+
+def present_promise(analysis: Analysis) -> Promise:
+    """The soundest figures that the analysis has of the protocol on show."""
+    result = analysis.recommended
+    if analysis.basis != "held out" and (second := second_file_figures(analysis)):
+        return Promise(second, "second file", result.inherited)
+    return Promise(result.metrics, analysis.basis, result.inherited)
 
 
 def present_terms(analysis: Analysis) -> SharedProtocol:
+    """The protocol on show under the study's terms. Figures that flatter it are promised only by an approval."""
+    promise, outcome = present_promise(analysis), name_key(analysis.study.outcome)
+    choices = (choice for choice in analysis.study.reading.columns if name_key(choice.name) == outcome)
     return SharedProtocol(
         made_with=analysis.version,
         outcome=analysis.study.outcome,
@@ -34,7 +64,9 @@ def present_terms(analysis: Analysis) -> SharedProtocol:
         currency=analysis.study.review.style.currency,
         patients=len(analysis.cohort),
         data_sha256=analysis.sha256,
-        held_out=analysis.recommended.held_out,
+        held_out=promise.figures if promise.basis == "held out" else None,
+        stated_promise=promise if promise.basis in ("corrected", "second file") else None,
+        unknown_outcomes=tuple(code for choice in choices for code in choice.missing_codes),
         endings=analysis.recommended.endings,
         actions=analysis.study.review.actions,
         recipe=analysis.study.recipe,

@@ -3,13 +3,14 @@
 from dataclasses import replace
 from datetime import date
 from itertools import count
+from typing import get_args
 
-from engine.analysis.sharing import present_terms, shared_protocol
+from engine.analysis.sharing import present_terms, shared_protocol, without_promise
 from engine.model.analysis import Analysis, Result
 from engine.model.messages import InputError
 from engine.model.protocol import Protocol
 from engine.model.study import Review
-from engine.model.versions import Approval, SharedProtocol, Version
+from engine.model.versions import Approval, Basis, Promise, SharedProtocol, Version
 
 EDIT = "Edit"
 
@@ -18,8 +19,8 @@ def usable_protocols(review: Review, analysis: Analysis | None) -> list[tuple[st
     """The one on show first, if there is an analysis, and then the versions from the newest."""
     shown = analysis.shown_version if analysis else None
     versions = list(reversed(review.versions))
-    versions.sort(key=lambda own: not (shown and own.name == shown.name))
-    found = [(f"{own.name} (approved)" if own.approval else own.name, own.shared) for own in versions]
+    versions.sort(key=lambda kept: not (shown and kept.name == shown.name))
+    found = [(f"{kept.name} (approved)" if kept.approval else kept.name, kept.shared) for kept in versions]
     return [(shown_name(analysis), shared_protocol(analysis)), *found] if analysis and not shown else found
 
 
@@ -46,14 +47,16 @@ def comparable(review: Review, analysis: Analysis) -> dict[str, tuple[str, Resul
     found: dict[str, tuple[str, Result | Version]] = {}
     for name in shown:
         if name == "version":
-            found |= {f"version {own.name}": (own.name, own) for own in review.versions if own.name == review.version}
+            found |= {
+                f"version {kept.name}": (kept.name, kept) for kept in review.versions if kept.name == review.version
+            }
         elif name in results:
             found[name] = _name(analysis, results[name]), results[name]
-    return found | {f"version {own.name}": (own.name, own) for own in reversed(review.versions)}
+    return found | {f"version {kept.name}": (kept.name, kept) for kept in reversed(review.versions)}
 
 
 def holding(analysis: Analysis, version: Version) -> Analysis:
-    """The analysis, which may be older than the version, with that among its own so that it can be drawn."""
+    """The analysis, which may be older than the version, with that among its versions so that it can be drawn."""
     review = analysis.study.review
     return replace(
         analysis, study=replace(analysis.study, review=replace(review, versions=(*review.versions, version)))
@@ -65,14 +68,16 @@ def free_name(review: Review, stem: str) -> str:
     return next(name for number in count(1) if (name := f"{stem} {number}").casefold() not in taken)
 
 
-def with_version(review: Review, name: str, shared: SharedProtocol, today: date, note: str = "") -> Review:
-    version = Version(_checked_name(review, name), today.isoformat(), shared, note.strip())
+def with_version(
+    review: Review, name: str, shared: SharedProtocol, today: date, note: str = "", optimism: tuple[float, ...] = ()
+) -> Review:
+    version = Version(_checked_name(review, name), today.isoformat(), shared, note.strip(), optimism=optimism)
     return replace(review, versions=(*review.versions, version))
 
 
 def with_shown_kept(review: Review, analysis: Analysis, name: str, today: date, note: str = "") -> Review:
     """Keep the protocol on show, and go on showing it as that version."""
-    kept = with_version(review, name, shared_protocol(analysis), today, note)
+    kept = with_version(review, name, shared_protocol(analysis), today, note, analysis.recommended.allowance.optimism)
     return replace(kept, edited=None, version=kept.versions[-1].name)
 
 
@@ -85,8 +90,10 @@ def with_edit_kept(review: Review, analysis: Analysis, today: date) -> Review:
     review = replace(review, edited=None)
     if any(version.protocol.identifier == protocol.identifier for version in review.versions):
         return review
-    shared = replace(present_terms(analysis), protocol=replace(protocol, method="edited"), held_out=None, endings=())
-    return with_version(review, free_name(review, EDIT), shared, today, "Kept when another protocol took its place.")
+    shared, note = present_terms(analysis), "Kept when another protocol took its place."
+    if protocol is not analysis.protocol:
+        shared = without_promise(shared, replace(protocol, method="edited"))
+    return with_version(review, free_name(review, EDIT), shared, today, note, analysis.recommended.allowance.optimism)
 
 
 def choosing(
@@ -100,7 +107,7 @@ def choosing(
     edited: Protocol | None = None,
 ) -> Review:
     """Show another protocol; with no choice, the recommendation. An edit is kept, unless a sweep still offers it."""
-    explored = [own.protocol for own in analysis.what_if.alternatives] if analysis.what_if else []
+    explored = [other.protocol for other in analysis.what_if.alternatives] if analysis.what_if else []
     if review.edited not in explored:
         review = with_edit_kept(review, analysis, today)
     return replace(review, edited=edited, layer=layer, pick=pick, version=version)
@@ -113,20 +120,32 @@ def described(review: Review, name: str, new_name: str, note: str) -> Review:
     return replace(changed, version=new_name) if review.version == name else changed
 
 
-def approved(review: Review, name: str, by: str, on: date) -> Review:
-    version = _unlocked(review, name)
+def promise_to_record(version: Version, present: Promise | None) -> Promise:
+    """What an approval commits to: the version's own promise, unless its figures in the present study are sounder."""
+    if not (promises := list(filter(None, (version.shared.promise, present)))):
+        raise InputError(f"“{version.name}” has no figures to promise. Run a study in which it can be used.")
+    return max(promises, key=lambda promise: get_args(Basis).index(promise.basis))
+
+
+def check_approval(version: Version, by: str, on: date) -> None:
     if not by.strip():
         raise InputError("Say who approved it.")
     if on.isoformat() < version.made_on:
         raise InputError(f"It was made on {version.made_on}, so it cannot have been approved before that.")
-    approval = Approval(" ".join(by.split()), on.isoformat())
-    shared = replace(version.shared, approval=approval)  # so that its protocol file says so too
+
+
+def approved(review: Review, name: str, by: str, on: date, present: Promise | None = None, against: str = "") -> Review:
+    """Lock a version, and record its promise and any advice that was overruled, so that its file says so too."""
+    version = _unlocked(review, name)
+    check_approval(version, by, on)
+    approval, promise = Approval(" ".join(by.split()), on.isoformat(), against), promise_to_record(version, present)
+    shared = replace(version.shared, approval=approval, stated_promise=None if version.shared.held_out else promise)
     return _swapped(review, version, replace(version, shared=shared, approval=approval))
 
 
 def without_version(review: Review, name: str) -> Review:
     version = _unlocked(review, name)
-    kept = tuple(own for own in review.versions if own is not version)
+    kept = tuple(other for other in review.versions if other is not version)
     return replace(review, versions=kept, version="" if review.version == name else review.version)
 
 
@@ -138,13 +157,13 @@ def _unlocked(review: Review, name: str) -> Version:
 
 
 def _swapped(review: Review, old: Version, new: Version) -> Review:
-    return replace(review, versions=tuple(new if own is old else own for own in review.versions))
+    return replace(review, versions=tuple(new if kept is old else kept for kept in review.versions))
 
 
 def _checked_name(review: Review, name: str, but: Version | None = None) -> str:
     name = " ".join(name.split())
     if not name:
         raise InputError("Give the version a name.")
-    if any(own.name.casefold() == name.casefold() for own in review.versions if own is not but):
+    if any(other.name.casefold() == name.casefold() for other in review.versions if other is not but):
         raise InputError(f"There is a version “{name}” already. Choose another name.")
     return name

@@ -5,7 +5,7 @@ from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
-from engine.analysis.sharing import shared_protocol
+from engine.analysis.sharing import shared_protocol, without_promise
 from engine.cohort.prices import checked_prices
 from engine.expressions.resolving import inputs_of, require_condition, resolved
 from engine.files.atomic import write_whole
@@ -49,8 +49,10 @@ def load_protocol(path: Path | str) -> SharedProtocol:
         checked_prices(shared.tariff.prices)
         _check_order(shared.tariff)
         _check_past(shared)
-        if shared.protocol.method == "edited" or (version > 1 and identifier != shared.protocol.identifier):
-            shared = replace(shared, protocol=replace(shared.protocol, method="edited"), held_out=None, endings=())
+        if version > 1 and identifier != shared.protocol.identifier:
+            shared = without_promise(shared, replace(shared.protocol, method="edited"))
+        elif shared.protocol.method == "edited":
+            shared = replace(shared, held_out=None, endings=())
     return shared if identifier == shared.protocol.identifier else replace(shared, approval=None)
 
 

@@ -82,6 +82,7 @@ def analysis_record(analysis: Analysis) -> Record:
             "method": recommended_method(analysis),
             "tests": list(analysis.protocol.tests),
             **held_out(recommended.held_out),
+            **({"basis": analysis.basis} if recommended.is_corrected else {}),
         },
         "comparator": analysis.comparator.name,
         **_advice(analysis),

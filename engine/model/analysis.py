@@ -20,12 +20,12 @@ from engine.model.arrays import Flags
 from engine.model.cohort import Cohort
 from engine.model.costs import Costs, Differential
 from engine.model.messages import Notice
-from engine.model.metrics import NO_ALLOWANCE, Allowance, Calibration, Difference, EndingRisk, Metrics, Paths
+from engine.model.metrics import NO_ALLOWANCE, Allowance, Calibration, Difference, EndingRisk, Estimate, Metrics, Paths
 from engine.model.protocol import Protocol
 from engine.model.study import Study
 from engine.model.sweeps import WhatIf
 from engine.model.table import Column, ReadOptions
-from engine.model.versions import Version
+from engine.model.versions import Basis, Version
 
 
 @dataclass(frozen=True)
@@ -99,6 +99,12 @@ class Result:
     calibration: tuple[Calibration, ...] = ()  # likewise; from the lowest risk to the highest
     allowance: Allowance = field(default=NO_ALLOWANCE, repr=False)
     among: Flags | None = field(default=None, repr=False)  # those whom it decided, and its figures are of; None for all
+    inherited: Estimate | None = None  # the held-out sensitivity of a protocol that it is at least as cautious as
+
+    @property
+    def is_corrected(self) -> bool:
+        """Whether `held_out` comes from no folds of its own, but from the optimism of its parent."""
+        return self.held_out is not None and self.held_out_paths is None
 
     @property
     def as_printed(self) -> bool:
@@ -261,8 +267,12 @@ class Analysis:
 
     @property
     def held_out(self) -> bool:
-        """Whether the recommendation has held-out figures. An edited one, or one fitted without folds, has none."""
+        """Whether the figures on show allow for optimism; `basis` says how. Without folds they do not."""
         return self.recommended.held_out is not None
+
+    @property
+    def basis(self) -> Basis:
+        return "corrected" if self.recommended.is_corrected else "held out" if self.held_out else "not held out"
 
     def metrics(self, result: Result) -> Metrics:
         """A result's figures on the same footing as the recommendation's."""

@@ -30,6 +30,7 @@ class Paths:
     rounds: tuple[tuple[Round, ...], ...] = field(repr=False, default=())  # `orders`, grouped as they were ordered
     waits: Floats | None = field(repr=False, default=None)  # minutes; None where no test takes time
     waiting_cost: float = 0.0  # of an hour
+    known: tuple[str, ...] = ()  # of the tests in `orders`, those that were on file, and so were not ordered
     differential: Differential = TWO_SIDES
 
     @property

@@ -1,20 +1,43 @@
 """Protocols that outlive the run that made them."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from engine.model.baseline import Baseline
 from engine.model.costs import CostMatrix, Costs, Verdict, VerdictCosts
 from engine.model.messages import InputError, Notice
-from engine.model.metrics import EndingRisk, Metrics
+from engine.model.metrics import EndingRisk, Estimate, Metrics
 from engine.model.protocol import Protocol
 from engine.model.recipe import Recipe
 from engine.model.tariff import Tariff
+
+# What figures rest on, from the weakest. "corrected" are a protocol's own, with the optimism of its parent.
+Basis = Literal["not held out", "corrected", "second file", "held out"]
+
+
+@dataclass(frozen=True)
+class Promise:
+    """The figures to which the audit holds a protocol."""
+
+    figures: Metrics
+    basis: Basis
+    inherited: Estimate | None = None  # the held-out sensitivity of a parent, if it is at least as cautious as that
+
+    @property
+    def sensitivity(self) -> Estimate | None:
+        return self.inherited or self.figures.sensitivity
+
+    def figure(self, name: str) -> Estimate | None:
+        """What is promised of a field of Metrics."""
+        found: Estimate | None = self.sensitivity if name == "sensitivity" else getattr(self.figures, name)
+        return found
 
 
 @dataclass(frozen=True)
 class Approval:
     by: str
     on: str  # an ISO date
+    against: str = ""  # the level of advice that it overruled, if any
 
 
 @dataclass(frozen=True)
@@ -38,6 +61,13 @@ class SharedProtocol:
     alarms: tuple[Notice, ...] = ()  # they bar its use, until they are accepted or it is approved
     approval: Approval | None = None
     patient_id: str = ""  # the name of the column that told the past patients apart
+    unknown_outcomes: tuple[str, ...] = ()  # the study's own codes for an outcome that is not known
+    stated_promise: Promise | None = None  # of a protocol that has no `held_out`
+
+    @property
+    def promise(self) -> Promise | None:
+        return Promise(self.held_out, "held out") if self.held_out else self.stated_promise
+
     cost_matrix: CostMatrix | None = None
 
     @property
@@ -57,6 +87,7 @@ class Version:
     shared: SharedProtocol
     note: str = ""
     approval: Approval | None = None
+    optimism: tuple[float, ...] = ()  # of its figures when it was kept, as in Allowance
 
     @property
     def protocol(self) -> Protocol:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from engine.analysis.sharing import second_file_figures
 from engine.learners.registry import COMPARISONS
 from engine.model.analysis import Analysis, GroupMetrics
 from engine.model.costs import RULE_OUT
@@ -18,6 +19,7 @@ from engine.presentation.blocks import Block, Bullets, Text
 from engine.presentation.missed import values_missed_more
 from engine.presentation.notices import summary
 from engine.presentation.words import Money, comparator_name, listed
+from engine.presentation.year import yearly_changes
 from engine.validation.floors import keeps_floors
 from engine.validation.usefulness import ENOUGH_CASES, patients_for_enough_cases, patients_to_show
 
@@ -79,6 +81,16 @@ REASONS: dict[str, tuple[Level, str]] = {
         "On {where} the saving is {saving} a patient, but its 95% interval ({interval}) includes no saving.",
     ),
     "not_compared_elsewhere": ("pilot", "On {where} current practice could not be scored, so no saving is shown."),
+    "hand_tuned": (
+        "pilot",
+        "It was changed by hand, which flatters it by more than can be corrected. It could be adopted if it held on a "
+        "second file, or gave no patient a milder verdict than the protocol that it came from.",
+    ),
+    "tuned_to_floor": (
+        "pilot",
+        "The floor on sensitivity is not proven for the protocol that it came from, and an edit cannot prove it on "
+        "the same patients.",
+    ),
     "prevalence_not_learned": (NOT_ENOUGH, "These results were not learned at the stated prevalence. Run again."),
     "floor_not_shown": ("pilot", ""),
     "far_too_few": (NOT_ENOUGH, "There are too few cases to judge by: in effect {cases:,} {outcome} patients."),
@@ -126,7 +138,7 @@ class Advice:
 
 def advise(analysis: Analysis) -> Advice:
     """The level of advice for the protocol on show, and the reasons for it."""
-    checks = (_of_saving, _of_simple_policies, _of_misses, _of_other_patients, _of_cases, _of_evidence)
+    checks = (_of_saving, _of_simple_policies, _of_misses, _of_tuning, _of_other_patients, _of_cases, _of_evidence)
     doubts = (doubt for check in checks for doubt in check(analysis))
     return Advice(found_alarms(analysis), tuple(sorted(doubts, key=lambda doubt: LEVELS.index(doubt.allows))))
 
@@ -181,6 +193,17 @@ def _of_misses(analysis: Analysis) -> Iterator[Doubt]:
         yield Doubt("misses_more", {"ours": ours, "theirs": theirs})
     elif values := values_missed_more(analysis):
         yield Doubt("misses_more_of", {"values": values})
+
+
+def _of_tuning(analysis: Analysis) -> Iterator[Doubt]:
+    """On a second file, the checks of other patients judge an edit instead."""
+    result, floor = analysis.recommended, analysis.study.floors.min_sensitivity
+    if not result.is_corrected or second_file_figures(analysis):
+        return
+    if result.inherited is None:
+        yield Doubt("hand_tuned")
+    elif floor and result.inherited.low < floor:
+        yield Doubt("tuned_to_floor")
 
 
 def _of_other_patients(analysis: Analysis) -> Iterator[Doubt]:
@@ -242,7 +265,7 @@ def advice_blocks(analysis: Analysis) -> tuple[Block, ...]:
     alarms = tuple(Text(alarm.text, "warning") for alarm in advice.alarms)
     if not analysis.finished:
         return alarms
-    reasons = (*merits(analysis, advice), *(doubt_text(analysis, doubt) for doubt in advice.doubts))
+    reasons = reason_texts(analysis, advice)
     title = NEXT_STEPS[advice.level]
     return (*alarms, Bullets(title, reasons) if reasons else Text(title))
 
@@ -272,16 +295,33 @@ def doubt_text(analysis: Analysis, doubt: Doubt) -> str:
 
 
 def merits(analysis: Analysis, advice: Advice) -> tuple[str, ...]:
-    """What speaks for it. Nothing is claimed from figures that cannot be trusted, nor from ruling nobody out."""
-    saving, money = analysis.reviewed.differences[analysis.comparator.name].cost, Money.of(analysis)
-    if advice.level == NOT_ENOUGH or saving.high >= 0:
+    """The gain: the missed cases beside today's, and the saving.
+
+    Nothing is claimed from figures that cannot be trusted, nor from ruling nobody out.
+    """
+    if advice.level == NOT_ENOUGH:
         return ()
-    text = (
-        f"Counting harm, it saves {money.named(-saving.value)} a patient against {comparator_name(analysis)} "
-        f"(95% interval {words.interval(words.scaled(saving, -1), money.named)})"
-    )
-    safe = (
-        "misses no more cases, and proves every safety floor" if analysis.study.floors else "and misses no more cases"
-    )
-    rules_out = any(analysis.recommended.metrics.counts[RULE_OUT])
-    return (f"{text}, {safe}." if advice.level == "adopt" and rules_out else f"{text}.",)
+    saving, money = analysis.reviewed.differences[analysis.comparator.name].cost, Money.of(analysis)
+    ours, theirs, gains = analysis.compared, analysis.metrics(analysis.comparator), []
+    if analysis.comparator.name == "current_practice" and any(ours.counts[RULE_OUT]) and ours.missed <= theirs.missed:
+        where = "It" if analysis.comparator.among is None else "Where today's decision is recorded, it"
+        gains.append(
+            f"{where} misses {ours.missed:,} of {words.counted(ours.positives, 'case')}, against {theirs.missed:,} "
+            "for current practice."
+        )
+    if saving.high < 0:
+        gains.append(
+            f"Counting harm, it saves {money.named(-saving.value)} a patient against {comparator_name(analysis)} "
+            f"(95% interval {words.interval(words.scaled(saving, -1), money.named)})."
+        )
+    if advice.level == "adopt" and analysis.study.floors:
+        gains.append("It proves every safety floor.")
+    return (" ".join(gains),) if gains else ()
+
+
+def reason_texts(analysis: Analysis, advice: Advice) -> tuple[str, ...]:
+    """Under the advice: the gain first, then what changes in a year, and the doubts."""
+    doubts = [doubt_text(analysis, doubt) for doubt in advice.doubts]
+    if advice.level == NOT_ENOUGH:
+        return (*doubts, *yearly_changes(analysis, with_gains=False))
+    return (*merits(analysis, advice), *yearly_changes(analysis), *doubts)

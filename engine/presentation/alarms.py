@@ -22,7 +22,7 @@ BROKEN_RULES = (
     "required_against_spending",
 )
 NOT_HELD_OUT = {
-    "edited": "This protocol was changed by hand, so its figures are no longer held out and may flatter it.",
+    "edited": "This protocol was changed by hand, and no validation says how far its figures flatter it.",
     "picked_layer": "This layer was picked by hand. If its figures guided the choice, they flatter it a little.",
     "no_validation": "No validation was run, so these figures are not held out and flatter the protocol.",
 }
@@ -45,7 +45,7 @@ def found_alarms(analysis: Analysis) -> tuple[Alarm, ...]:
         )
         found.append(Alarm("leak", text))
     name = analysis.recommended.name
-    if name in NOT_HELD_OUT:
+    if name in NOT_HELD_OUT and not analysis.recommended.is_corrected:
         found.append(Alarm(name, NOT_HELD_OUT[name]))
     found += (Alarm("picked" if analysis.held_out else "version", block.text) for block in standing(analysis))
     if analysis.finished and not (analysis.held_out or name == "edited" or analysis.shown_version):

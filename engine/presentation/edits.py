@@ -4,7 +4,7 @@ from engine.model.analysis import Analysis
 from engine.model.metrics import Metrics
 from engine.model.protocol import Protocol
 from engine.presentation import protocols, words
-from engine.presentation.blocks import Block, Grid, Heading
+from engine.presentation.blocks import Block, Grid, Heading, Text
 from engine.presentation.branches import branches
 from engine.presentation.rounds import tests_text
 from engine.presentation.times import time_cell, time_heading
@@ -33,7 +33,17 @@ def round_text(protocol: Protocol, position: int) -> str:
 
 
 def edit_blocks(analysis: Analysis) -> tuple[Block, ...]:
-    return _before_and_after(analysis), protocols.editor_picture(analysis, analysis.protocol)
+    picture = protocols.editor_picture(analysis, analysis.protocol)
+    return _before_and_after(analysis), *_caution(analysis), picture
+
+
+def _caution(analysis: Analysis) -> tuple[Text, ...]:
+    if not (edited := analysis.results.get("edited")) or not edited.is_corrected:
+        return ()
+    text = "Some patient could get a milder verdict. Only a second file can lift it above a pilot."
+    if edited.inherited:
+        text = f"Nobody gets a milder verdict, so it keeps the promised sensitivity of {value_of(edited.inherited)}."
+    return (Text(text),)
 
 
 def _before_and_after(analysis: Analysis) -> Grid:
@@ -45,9 +55,9 @@ def _before_and_after(analysis: Analysis) -> Grid:
         return name, *sums, f"{metrics.missed:,}", f"{metrics.false_alarms:,}", value_of(metrics.referred), *time
 
     before = analysis.unedited
-    rows = [row(analysis.study.review.version if before.name == "version" else "As learned", before.training)]
+    rows = [row(analysis.study.review.version if before.name == "version" else "As learned", analysis.metrics(before))]
     if "edited" in results:
-        rows.append(row("Edited", results["edited"].training))
+        rows.append(row("Edited", analysis.metrics(results["edited"])))
     headings: tuple[Heading, ...] = (
         label(""),
         words.COST,
@@ -57,6 +67,6 @@ def _before_and_after(analysis: Analysis) -> Grid:
         words.REFERRED,
         *time_heading(analysis),
     )
-    title = f"On all {words.counted(len(analysis.cohort), 'past patient')}, not held out"
+    title = f"On all {words.counted(len(analysis.cohort), 'past patient')}, {words.footing(analysis)}"
     note = "An edit that looks better here may only fit these patients more closely."
     return Grid(title, headings, tuple(rows), note, marked=len(rows) - 1)

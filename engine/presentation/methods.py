@@ -33,7 +33,12 @@ def method_texts(analysis: Analysis) -> tuple[Text, ...]:
     learned = METHODS[method].description + (SMOOTHING if method in SEARCHED else "")
     if analysis.recommended.name == "picked_layer":
         learned += f" In its place, layer {study.review.layer} of the layer method was picked by hand."
-    if analysis.recommended.name == "edited":
+    if analysis.recommended.is_corrected:
+        learned += (
+            " The protocol in this report is an edit or a kept version. Its errors on these patients were raised by "
+            "the optimism of the protocol that it came from. That does not allow for any tuning by hand."
+        )
+    elif analysis.recommended.name == "edited":
         learned += " The protocol in this report was then changed or chosen by hand, so its figures are not held out."
     elif analysis.shown_version and not analysis.held_out:
         learned += " The protocol in this report is instead a kept version, which was only scored on these patients."

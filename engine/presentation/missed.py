@@ -10,7 +10,8 @@ from engine.model.cohort import pool_small_groups
 from engine.model.costs import RULE_OUT
 from engine.model.metrics import Paths
 from engine.presentation.blocks import Block, Grid, Heading
-from engine.presentation.words import counted, label, listed
+from engine.presentation.words import counted, footing, label, listed
+from engine.validation.optimism import whole
 
 
 def misses(analysis: Analysis, paths: Paths) -> Flags:
@@ -58,39 +59,59 @@ def fold_miss_text(unread: Sequence[str]) -> str:
     return f"This path is of a protocol that was learned without this patient, not of the printed one.{lacking}"
 
 
+def _missed_by_value(analysis: Analysis, groups: Sequence[Flags]) -> list[int]:
+    """The report's one count of missed cases, shared among groups that together hold every case.
+
+    Each has the printed protocol's own misses. The further ones go where the folds' protocols missed more than that.
+    """
+    result = analysis.recommended
+    printed, in_folds = (
+        np.array([_count(analysis, misses(analysis, paths) & group) for group in groups], dtype=float)
+        for paths in (analysis.paths(result), result.held_out_paths or result.paths)
+    )
+    further, room = result.metrics.missed - printed.sum(), [_count(analysis, group) for group in groups] - printed
+    shares = printed if further < 0 else np.maximum(in_folds - printed, 0)
+    if further > shares.sum():
+        shares += (further - shares.sum()) * (room - shares) / (room - shares).sum()
+    return [int(count) for count in whole(printed + further * shares / (shares.sum() or 1))]
+
+
+def _missed_by_outcome(analysis: Analysis) -> dict[tuple[str, ...], list[tuple[Flags, int]]]:
+    """As `_by_value`, each group with its part of the missed cases."""
+    values = _by_value(analysis)
+    counts = iter(
+        _missed_by_value(analysis, [group for groups in values.values() for group in groups]) if values else ()
+    )
+    return {names: [(group, next(counts)) for group in groups] for names, groups in values.items()}
+
+
 def values_missed_more(analysis: Analysis) -> list[str]:
-    """The outcomes of which it misses more than the comparator, as printed or in validation."""
-    result, theirs = analysis.recommended, misses(analysis, analysis.paths(analysis.comparator))
-    decided = True if analysis.comparator.among is None else analysis.comparator.among
-    ours = [misses(analysis, paths) & decided for paths in (result.paths, result.held_out_paths) if paths]
-
-    def misses_more(among: Flags) -> bool:
-        return max(_count(analysis, missed & among) for missed in ours) > _count(analysis, theirs & among)
-
+    """The outcomes of which it misses more than the comparator, among the patients whom both decided."""
+    theirs, decided = misses(analysis, analysis.paths(analysis.comparator)), analysis.comparator.among
+    left_out = misses(analysis, analysis.paths(analysis.recommended)) & (False if decided is None else ~decided)
     return [
         f"{'one of ' * (len(names) > 1)}{listed([f'“{name}”' for name in names])}"
-        for names, groups in _by_value(analysis).items()
-        if any(map(misses_more, groups))
+        for names, groups in _missed_by_outcome(analysis).items()
+        if any(ours - _count(analysis, left_out & group) > _count(analysis, theirs & group) for group, ours in groups)
     ]
 
 
 def missed_grid(analysis: Analysis) -> tuple[Block, ...]:
-    if len(values := _by_value(analysis)) < 2:
+    """The headline's missed cases by outcome, where several outcomes count as positive."""
+    if len(values := _missed_by_outcome(analysis)) < 2:
         return ()
-    result, practice = analysis.recommended, analysis.results.get("current_practice")
-    in_validation = "Missed by the protocols that were learned without these patients."
-    columns = {
-        Heading(
-            "Missed as printed (not held out)", "Missed by the printed protocol among its own patients."
-        ): result.paths,
-        Heading("Missed in validation (held out)", in_validation): result.held_out_paths,
-        Heading("Missed by current practice"): practice and practice.paths,
-    }
-    missed = {heading: misses(analysis, paths) for heading, paths in columns.items() if paths}
-    cases = {listed(names, "or"): np.any(groups, axis=0) for names, groups in values.items()}
-    rows = tuple(
-        (name, *(f"{_count(analysis, patients & among):,}" for patients in (among, *missed.values())))
-        for name, among in cases.items()
+    practice, rows = analysis.results.get("current_practice"), {}
+    for names, groups in values.items():
+        cases = np.any([group for group, _ in groups], axis=0)
+        today = [_count(analysis, misses(analysis, practice.paths) & cases)] if practice else []
+        rows[listed(names, "or")] = [_count(analysis, cases), sum(missed for _, missed in groups), *today]
+    cells = (*rows.items(), ("All cases", np.sum(list(rows.values()), axis=0).tolist()))
+    headings = (label(analysis.study.outcome), Heading("Cases"), Heading("Missed"))
+    return (
+        Grid(
+            f"Missed cases by outcome, {footing(analysis)}",
+            (*headings, *[Heading("Missed by current practice")] * bool(practice)),
+            tuple((name, *(f"{count:,}" for count in counts)) for name, counts in cells),
+            marked=len(rows),
+        ),
     )
-    headings = (label(analysis.study.outcome), Heading("Cases"), *missed)
-    return (Grid("Missed cases by outcome", headings, rows, squaring_text(analysis) if analysis.held_out else ""),)

@@ -38,7 +38,7 @@ REASON_NOTES = {  # by the reason of a row of the decision table
 
 def protocol_text(shared: SharedProtocol) -> str:
     outcome, patients = outcome_text(shared.outcome, shared.positive), counted(shared.patients, "past patient")
-    validated = "" if shared.held_out else ", with no held-out figures"
+    validated = "" if shared.promise else ", with no held-out figures"
     return (
         f"Protocol {shared.protocol.identifier}, for {outcome}. Learned from {patients}{validated}. "
         "Use only after local validation and approval."

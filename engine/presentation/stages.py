@@ -13,7 +13,7 @@ from engine.presentation import words
 from engine.presentation.blocks import Block, Chart, Grid, Heading, Mark, Series, Tone
 from engine.presentation.times import time_cell, time_heading
 from engine.presentation.words import Money
-from engine.scoring.routing import layer_counts
+from engine.scoring.routing import endings, layer_counts
 from engine.validation.risks import ending_sizes
 
 LAYER = Heading("Layer", "Layer k is the k-th test on a patient's path.", numeric=False)
@@ -71,6 +71,15 @@ def _pooled_counts(analysis: Analysis) -> list[list[int]]:
     return [[int(count) for count in layer] for layer in counts]
 
 
+def _before_layers(analysis: Analysis, on_paper: bool) -> list[int]:
+    """The patients by verdict whom a red flag or a safeguard settles before the first layer."""
+    protocol, counted = analysis.protocol, analysis.counted
+    if on_paper:
+        return [int(count) for count in ending_sizes(protocol, analysis.completed)[0]]
+    ended = endings(protocol, counted.columns, len(counted))
+    return [int(count) for count in np.bincount(ended.verdict[ended.step < 0], minlength=len(VERDICTS))]
+
+
 def _parts_chart(stages: Sequence[Stage], money: Money, selects: str) -> tuple[Chart, ...]:
     """The cost per patient at each layer as a stack of its parts; none if it has only one."""
     figures = [stage.held_out or stage.training for stage in stages]
@@ -110,7 +119,15 @@ def recommended_stages(analysis: Analysis, on_paper: bool = False) -> tuple[Bloc
     )
     headings = (LAYER, words.label("Test"), RULED_OUT, DEFERRED, RULED_IN, TRAINING_COST, HELD_OUT_COST)
     note = "Where the protocol is ended early, those still undecided get the cheapest single verdict for their group."
-    if analysis.held_out:
+    if any(settled := _before_layers(analysis, on_paper)):
+        if on_paper:
+            settled[REFER] += sum(counts[0])
+            blanks = ("",) * (len(rows[0]) - len(settled) - 2)
+            cells = ("few" if 0 < count < FEWEST_SHOWN else f"{count:,}" for count in settled)
+            rows = (("0", "Red flags", *cells, *blanks), *rows)
+        else:  # there, each row stands for the layer of its number
+            note = f"Red flags settle {words.counted(sum(settled), 'patient')} before layer 1. {note}"
+    if stages[0].held_out:
         note += " Held-out costs are of each fold's own protocol, which may take the tests in another order."
     if on_paper:
         note += f" {POOLED}"

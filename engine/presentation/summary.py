@@ -13,6 +13,7 @@ from engine.presentation.blocks import Bullets, Grid, Heading
 from engine.presentation.notices import summary
 from engine.presentation.rounds import plan_text, tests_text
 from engine.presentation.times import duration
+from engine.presentation.versions import correction_texts
 from engine.presentation.words import Money, comparator_name, counted, footing, label, listed
 from engine.presentation.year import signed
 
@@ -202,6 +203,8 @@ def _terms(analysis: Analysis) -> str:
 def _footing(analysis: Analysis) -> list[str]:
     if not analysis.held_out:
         return []
+    if analysis.recommended.is_corrected:
+        return list(correction_texts(analysis))
     if analysis.recommended.as_printed:
         return [
             "“Held out” figures are this protocol's own, with the further errors that the method made on patients "

@@ -99,11 +99,16 @@ def value_of(estimate: Estimate | None, write: Callable[[float], str] = percent)
 
 
 def interval(estimate: Estimate | None, write: Callable[[float], str] = percent) -> str:
-    return f"{write(estimate.low)} to {write(estimate.high)}" if estimate else NO_VALUE
+    return (
+        f"{write(estimate.low)} to {write(estimate.high)}" if estimate and estimate.low != estimate.high else NO_VALUE
+    )
 
 
 def with_interval(estimate: Estimate | None, write: Callable[[float], str] = percent) -> str:
-    return f"{write(estimate.value)} ({interval(estimate, write)})" if estimate else NO_VALUE
+    """The value and its interval. A constant has none."""
+    if estimate is None or write(estimate.low) == write(estimate.high):
+        return value_of(estimate, write)
+    return f"{write(estimate.value)} ({interval(estimate, write)})"
 
 
 def scaled(estimate: Estimate, factor: float) -> Estimate:
@@ -145,4 +150,4 @@ def policy_name(result: Result) -> str:
 
 def footing(analysis: Analysis) -> str:
     """Says of a figure whether it is held out."""
-    return "held out" if analysis.held_out else "not held out"
+    return "corrected for optimism" if analysis.basis == "corrected" else analysis.basis

@@ -27,7 +27,7 @@ def change_grid(analysis: Analysis) -> Grid:
         name: str, of: Callable[[Totals], float], by: Estimate | None, write: Callable[[float], str] = words.amount
     ) -> list[tuple[str, ...]]:
         """None where it is nothing on both sides, or the file is too old to hold it."""
-        totals = [of(own.among(patients)) for own in both]
+        totals = [of(metrics.among(patients)) for metrics in both]
         shown = any(round(total, 6) for total in totals) or by is change.missed
         return [(name, *map(write, totals), signed(words.scaled(by, patients), write))] if by and shown else []
 
@@ -67,24 +67,25 @@ def change_grid(analysis: Analysis) -> Grid:
     return Grid(f"{span}{at}, {footing(analysis)}", headings, rows, marked=len(rows) - 1)
 
 
-def demands(analysis: Analysis) -> tuple[str, ...]:
-    """Whatever rises, as a saving on harm pays for no test and frees no clinic."""
+def yearly_changes(analysis: Analysis, with_gains: bool = True) -> tuple[str, ...]:
+    """What falls, and then whatever rises, as a saving on harm pays for no test and frees no clinic."""
     per_year, change = analysis.study.review.patients_per_year, analysis.year.difference
     patients, money = per_year or DEFAULT_PATIENTS, Money.of(analysis)
     sums = Money(max(money.decimals - 2, 0), money.currency)
-
-    def rise(change: Estimate | None) -> float:
-        return change.value * patients if change else 0.0
-
-    referrals = f", which cost {sums.named(rise(change.referral_cost))}" * (rise(change.referral_cost) >= 1)
-    is_a_doubt = analysis.comparator.name == "current_practice"  # more misses are then a reason for the advice
-    rises = {
-        f"{words.amount(rise(change.missed))} more missed cases": rise(change.missed) >= 0.05 and not is_a_doubt,
-        f"{rise(change.false_alarms):,.0f} more false alarms": rise(change.false_alarms) >= 1.5,
-        f"{sums.named(rise(change.test_cost))} more on tests": rise(change.test_cost) >= 1,
-        f"{rise(change.minutes) / 60:,.0f} more hours of waiting": rise(change.minutes) / 60 >= 1.5,
-        f"{rise(change.referred):,.0f} more referrals{referrals}": rise(change.referred) >= 1.5,
-    }
-    parts = [text for text, is_shown in rises.items() if is_shown]
-    span = "In a year" if per_year else f"Per {patients:,} patients"
-    return (f"{span}, it means {listed(parts)}.",) if parts else ()
+    whole = "{:,.0f}".format
+    # Each with the least that is worth telling, and its words for a fall and for a rise.
+    kinds: tuple[tuple[Estimate | None, float, Callable[[float], str], str, str], ...] = (
+        (change.missed, 0.05, words.amount, "fewer missed cases", "more missed cases"),
+        (change.false_alarms, 1.5, whole, "fewer false alarms", "more false alarms"),
+        (change.referred, 1.5, whole, "fewer referrals", "more referrals"),
+        (change.test_cost, 1, sums.named, "less on tests", "more on tests"),
+        (words.scaled(change.minutes, 1 / 60), 1.5, whole, "fewer hours of waiting", "more hours of waiting"),
+    )
+    falls, rises = [], []
+    for by, least, write, fewer, more in kinds:
+        if by and abs(total := by.value * patients) >= least:
+            (falls if total < 0 else rises).append(f"{write(abs(total))} {fewer if total < 0 else more}")
+    span, falls = "In a year" if per_year else f"Per {patients:,} patients", falls * with_gains
+    if falls and rises:
+        return (f"{span}, it means {listed(falls)}. It also means {listed(rises)}.",)
+    return (f"{span}, it means {listed(falls or rises)}.",) if falls or rises else ()

@@ -51,7 +51,18 @@ def priced_paths(
     orders = tuple(tuple(chain.from_iterable(own)) for own in rounds)
     prices = np.array([tariff.total(order) for order in orders])
     waits = np.array([tariff.minutes(own) for own in rounds]) if tariff.is_timed else None
-    return Paths(verdict, path, orders, prices, before, if_stopped, tuple(rounds), waits, tariff.waiting_cost)
+    return Paths(
+        verdict,
+        path,
+        orders,
+        prices,
+        before,
+        if_stopped,
+        tuple(rounds),
+        waits,
+        tariff.waiting_cost,
+        known=tariff.rules.known,
+    )
 
 
 def follow(
@@ -101,8 +112,8 @@ def mean_cost(paths: Paths, positive: Flags, costs: Costs) -> float:
 
 
 def tests_had(paths: Paths) -> Floats:
-    """How many tests each patient had."""
-    return np.array([len(order) for order in paths.orders], dtype=float)[paths.path]
+    """How many tests each patient had ordered."""
+    return np.array([len(set(order).difference(paths.known)) for order in paths.orders], dtype=float)[paths.path]
 
 
 def verdict_counts(verdict: Ints, positive: Flags) -> Ints:
@@ -125,7 +136,18 @@ def merge(parts: Sequence[tuple[Ints, Paths]]) -> Paths:
     rounds = tuple(own for _, part in parts for own in part.rounds)
     timed = [part.waits for _, part in parts if part.waits is not None]
     waits, waiting_cost = np.concatenate(timed) if timed else None, parts[0][1].waiting_cost
-    return Paths(verdict, path, tuple(orders), prices, np.concatenate(before), if_stopped, rounds, waits, waiting_cost)
+    return Paths(
+        verdict,
+        path,
+        tuple(orders),
+        prices,
+        np.concatenate(before),
+        if_stopped,
+        rounds,
+        waits,
+        waiting_cost,
+        known=parts[0][1].known,
+    )
 
 
 def select(paths: Paths, patients: Ints | Flags) -> Paths:

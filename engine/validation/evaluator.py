@@ -16,6 +16,7 @@ from engine.validation.intervals import alike, reweighted_share, tidy
 from engine.validation.tally import MINUTES, MONEY, SHAPE, TESTS, VERDICT_PARTS, Tally, ending_codes, parts
 
 NEGATIVE, POSITIVE, BOTH = 0, 1, slice(2)
+BY_OUTCOME = ("sensitivity", "specificity", "positives_ruled_in", "negatives_ruled_out")
 
 
 def _of(outcome: int | slice, part: int | slice) -> Floats:
@@ -55,7 +56,7 @@ class Evaluator:
         observed = self._metrics(figures, paths)
         if self.prevalence is None:
             return observed
-        same = ("counts", "effective", "sensitivity", "specificity", "positives_ruled_in", "negatives_ruled_out")
+        same = ("counts", "effective", *BY_OUTCOME)
         ratio = self.scales[POSITIVE] / self.scales[NEGATIVE]
         return replace(
             self._metrics(figures.at(self.prevalence), paths),
@@ -99,7 +100,7 @@ class Evaluator:
         sums, means = figures.expected[0], {name: figures.mean(part) for name, part in self._weights(paths).items()}
         least = tidy(means["test_cost"].low + means["waiting"].low + means["harm"].low)
         means["cost"] = replace(means["cost"], low=max(means["cost"].low, least))
-        return Metrics(
+        metrics = Metrics(
             counts=tuple((round(negative), round(positive)) for negative, positive in sums[:, VERDICT_PARTS].T),
             effective=(tidy(figures.effective(negatives)), tidy(figures.effective(positives))),
             tests=tidy(sums[:, TESTS].sum() / sums[:, VERDICT_PARTS].sum()),
@@ -113,6 +114,13 @@ class Evaluator:
             minutes_90=self._ninetieth_centile(paths),
             prevalence=None,
             **means,
+        )
+        if any(paths.orders) or np.ptp(paths.verdict):
+            return metrics
+        # One verdict for all, untested: these shares follow from that alone, whoever the patients are.
+        fixed = {name: found for name in (*BY_OUTCOME, "referred") if (found := getattr(metrics, name))}
+        return replace(
+            metrics, **{name: replace(found, low=found.value, high=found.value) for name, found in fixed.items()}
         )
 
     def _ninetieth_centile(self, paths: Paths) -> float:

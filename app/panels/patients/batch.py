@@ -1,12 +1,12 @@
 """A table of new patients and what a protocol says about them, worked out on the worker's thread."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from app.drawing.theme import SIGNS
 from engine.analysis.applying import Blank, Decisions, apply_protocol
-from engine.analysis.audit.run import Audit, audit
+from engine.analysis.audit.run import Audit, AuditColumns, audit
 from engine.cohort.new_patients import NewPatients, read_new_patients
 from engine.model.messages import Notice, Progress
 from engine.model.table import Column, ReadOptions, Source
@@ -59,6 +59,15 @@ def decide(
     return Batch(shared, patients, {"pending": answers("pending"), "unavailable": answers("unavailable")})
 
 
+def audit_again(batch: Batch, columns: AuditColumns, progress: Progress) -> Batch:
+    """The same decisions, audited with what the user has now said of the table's other columns."""
+    answers = {
+        blank: replace(found, audit=audit(batch.shared, batch.patients, found.decisions, blank, columns))
+        for blank, found in batch.answers.items()
+    }
+    return replace(batch, answers=answers)
+
+
 class DecisionRows(Sequence[tuple[str, ...]]):
     """Each row is worded only when it is shown."""
 
@@ -72,7 +81,7 @@ class DecisionRows(Sequence[tuple[str, ...]]):
 
     def __getitem__(self, patient: Any) -> Any:
         decision, ids = self._decisions[patient], self._ids
-        own = [ids.label(ids.values[patient])] if ids else []
+        named = [ids.label(ids.values[patient])] if ids else []
         sign = "→" if decision.decision == "order" else SIGNS[decision.decision]
         verdict, *rest = answer_cells(decision, self._shared)
-        return (str(self._rows[patient]), *own, f"{sign} {verdict}", *rest)
+        return (str(self._rows[patient]), *named, f"{sign} {verdict}", *rest)

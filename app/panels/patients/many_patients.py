@@ -3,8 +3,8 @@
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QSplitter, QStackedWidget, QWidget
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QBoxLayout, QGridLayout, QSplitter, QStackedWidget, QWidget
 from shiboken6 import isValid
 
 from app.panels.combine.step import ask_for_joins
@@ -13,31 +13,98 @@ from app.panels.common.labels import Hint, Message, PlainLabel
 from app.panels.common.layout import button, column, panel, row
 from app.panels.common.tables import TableView, TextModel
 from app.panels.inputs.entries import Combo
-from app.panels.patients.batch import Batch, DecisionRows, decide
+from app.panels.patients.batch import Batch, DecisionRows, audit_again, decide
 from app.panels.patients.reading_choice import ReadingChoice
 from app.panels.results.grid_table import Padded
 from app.panels.results.section_view import SectionView
 from app.report.audit import AUDIT_FILES, write_audit
 from app.state.document import Document
+from engine.analysis.audit.run import AuditColumns
+from engine.cohort.outcome import outcome_counts
 from engine.cohort.roles import id_of_new_patients
 from engine.combining.again import combine_again, fits
 from engine.files.atomic import refuse_overwriting
 from engine.files.decisions import write_decisions
+from engine.model.costs import VERDICTS
 from engine.model.messages import InputError, Notice, Progress
 from engine.model.recipe import Recipe
-from engine.model.table import Column, ReadOptions, Source
+from engine.model.study import PracticeColumn
+from engine.model.table import Column, ReadOptions, Source, Table
 from engine.model.versions import SharedProtocol
-from engine.presentation.audit import audit_blocks
+from engine.presentation.audit import GROUP_NAMES, audit_blocks
 from engine.presentation.blocks import Text
 from engine.presentation.notices import message
 from engine.presentation.patient_path import path_grid
 from engine.presentation.patients import ACCEPT_UNITS, note_text
+from engine.protocols.practice import MOST_DECISIONS
 from engine.reading.preview import sheet_names
 from engine.reading.source import load_source
 
 READING, EXPORTING, AUDITING = "new patients", "export decisions", "save the audit"
+REAUDITING = "audit again"
 NOTICES_WIDTH = 260
 BLANKS = (("not done yet", "pending"), ("ordered, but no result", "unavailable"))
+MEANINGS = (("no decision", ""), *((GROUP_NAMES[verdict], verdict) for verdict in VERDICTS))
+MEANINGS_IN_A_ROW = 3
+
+
+class AuditChoices(QWidget):
+    """The column of dates, and that of the ward's decisions with the meaning of each of its values."""
+
+    changed = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._table: Table | None = None
+        self.date, self.ward = Combo(), Combo()
+        self.meanings: dict[str, Combo] = {}
+        self._values, choices = QGridLayout(), row()
+        for text, combo in (("Months by", self.date), ("What the ward did", self.ward)):
+            choices.addLayout(_labelled(text, combo))
+        self.setLayout(column(row(choices, None), row(self._values, None)))
+        self.date.activated.connect(self.changed)
+        self.ward.activated.connect(self._choose_ward)
+
+    def show_table(self, table: Table, dated_by: str) -> None:
+        self._table = table
+        dates = (found.name for found in table.columns if found.kind == "date")
+        self.date.offer([("none", ""), *((name, name) for name in dates)], dated_by)
+        decisions = (found.name for found in table.columns if _may_hold_decisions(found))
+        self.ward.offer([("not given", ""), *((name, name) for name in decisions)], "")
+        self._list_values()
+
+    def columns(self, patient_id: str | None) -> AuditColumns:
+        """The ward's column counts once it is known which values mean ruled out."""
+        rule_out, refer, rule_in = (
+            tuple(value for value, combo in self.meanings.items() if combo.value == verdict) for verdict in VERDICTS
+        )
+        ward = PracticeColumn(self.ward.value, rule_in, refer, rule_out=rule_out) if rule_out else None
+        return AuditColumns(patient_id, self.date.value, ward)
+
+    def _choose_ward(self) -> None:
+        self._list_values()
+        self.changed.emit()
+
+    def _list_values(self) -> None:
+        while item := self._values.takeAt(0):
+            if widget := item.widget():
+                widget.deleteLater()
+        table, name = self._table, self.ward.value
+        self.meanings = {value: Combo() for value, _ in (outcome_counts(table.column(name)) if table and name else ())}
+        for place, (value, combo) in enumerate(self.meanings.items()):
+            combo.offer(MEANINGS, "")
+            combo.activated.connect(self.changed)
+            self._values.addWidget(panel(_labelled(f"“{value}” means", combo, 120)), *divmod(place, MEANINGS_IN_A_ROW))
+
+
+def _may_hold_decisions(found: Column) -> bool:
+    return not (found.not_a_test or found.decimals) and len(found.categories()[1]) <= MOST_DECISIONS
+
+
+def _labelled(text: str, combo: Combo, width: int = 170) -> QBoxLayout:
+    combo.setAccessibleName(text)
+    combo.setMinimumWidth(width)
+    return row(PlainLabel(text, wrap=False), combo, 10)
 
 
 class ManyPatients(QWidget):
@@ -59,10 +126,13 @@ class ManyPatients(QWidget):
         self.rows, self.table = TextModel(self), TableView()
         self.table.setModel(self.rows)
         self.path, self.audit, self.notices = SectionView(), SectionView(), SectionView()
+        self.audit_choices = AuditChoices()
+        self._named_id: str | None = None  # once the user has chosen one
         self._lay_out()
         self.reading.chosen.connect(self._read)
         self.blank.activated.connect(self._list)
-        self.id_column.activated.connect(self._list)
+        self.id_column.activated.connect(self._choose_id)
+        self.audit_choices.changed.connect(self._audit_again)
         self.table.selectionModel().currentRowChanged.connect(self._show_path)
         self._show(None)
 
@@ -77,13 +147,11 @@ class ManyPatients(QWidget):
         halves.setSizes([600, 400])
         self._pages = QStackedWidget()
         self._pages.addWidget(halves)
-        self._pages.addWidget(self.audit)
+        self._pages.addWidget(panel(column(self.audit_choices, self.audit)))
         self.notices.setFixedWidth(NOTICES_WIDTH)
         choices = row()
         for text, combo in (("A blank means", self.blank), ("Id column", self.id_column)):
-            combo.setAccessibleName(text)
-            combo.setMinimumWidth(170)
-            choices.addLayout(row(PlainLabel(text, wrap=False), combo, 10))
+            choices.addLayout(_labelled(text, combo))
         self._results = panel(column(row(choices, None, self.export, self.save_audit), row(self._pages, self.notices)))
         self._empty = Hint(
             "The table needs a column for each test of the protocol. Outcomes, if any are in, join the audit."
@@ -170,7 +238,24 @@ class ManyPatients(QWidget):
         self.id_column.offer(
             [("none", ""), *((c.name, c.name) for c in table.columns)], proposed.name if proposed else ""
         )
+        self._named_id = None
+        self.audit_choices.show_table(table, batch.answers[self.blank.value].audit.dated_by)
         self._list()
+
+    def _choose_id(self) -> None:
+        self._named_id = self.id_column.value
+        self._list()
+        self._audit_again()
+
+    def _audit_again(self) -> None:
+        def done(audited: Batch) -> None:
+            if self.batch and self.batch.patients is audited.patients:
+                self.batch = audited
+                self._list()
+
+        if self.batch:
+            work = partial(audit_again, self.batch, self.audit_choices.columns(self._named_id))
+            self._document.submit(REAUDITING, "Auditing", work, done)
 
     def _ids(self, batch: Batch) -> Column | None:
         return batch.patients.table.column(self.id_column.value) if self.id_column.value else None
@@ -185,7 +270,7 @@ class ManyPatients(QWidget):
             self.table.selectRow(0)
             answers = batch.answers[self.blank.value]
             self.tally.setText(f"{batch.patients.table.name}: {answers.tally}")
-            self.audit.show_blocks(audit_blocks(answers.audit))
+            self.audit.show_blocks(audit_blocks(answers.audit, batch.patients, answers.decisions, self._ids(batch)))
             self.notices.show_blocks(answers.notices)
             self.notices.setVisible(bool(answers.notices))
 

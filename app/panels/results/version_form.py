@@ -6,6 +6,7 @@ from datetime import date
 from PySide6.QtCore import QDate, Signal
 from PySide6.QtWidgets import QDateEdit
 
+from app.panels.common import prompts
 from app.panels.common.labels import Hint, Message, tooltip
 from app.panels.common.layout import button, column, form, hairline, panel, row
 from app.panels.inputs.entries import Entry
@@ -13,10 +14,13 @@ from app.panels.results.controls import may_review
 from app.panels.results.step_form import Field
 from app.state.document import Document
 from engine.analysis import versions
-from engine.model.messages import InputError
+from engine.model.messages import InputError, Progress
 from engine.model.study import Review
 from engine.model.versions import Version
+from engine.presentation.version_list import ApprovalTerms, approval_terms
 from engine.presentation.versions import locked_text
+
+APPROVE_ANYWAY = "Approve against the advice"
 
 
 class VersionForm(Entry):
@@ -86,7 +90,25 @@ class VersionForm(Entry):
     def _approve(self) -> None:
         self.confirm()
         on = date(self.on.date().year(), self.on.date().month(), self.on.date().day())
-        self._change("the approval", versions.approved, self.by.text(), on)
+        document, version, by = self._document, self._version, self.by.text()
+        if version is None or (analysis := document.finished_analysis) is None:
+            return
+        table = document.table if may_review(document) else None
+
+        def judge(progress: Progress) -> ApprovalTerms:
+            versions.check_approval(version, by, on)
+            return approval_terms(analysis, table, version)
+
+        def record(terms: ApprovalTerms) -> None:
+            if version is not self._version:
+                return
+            if (
+                not terms.question
+                or prompts.ask(self, "Approve and lock", terms.question, APPROVE_ANYWAY, "Cancel") == APPROVE_ANYWAY
+            ):
+                self._change("the approval", versions.approved, by, on, terms.promise, terms.against)
+
+        document.submit("approve", "Judging the version", judge, record, lambda refusal: self.refusal.say(str(refusal)))
 
     def _delete(self) -> None:
         self._change("deleting the version", versions.without_version)

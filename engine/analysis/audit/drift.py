@@ -8,7 +8,9 @@ from typing import Literal
 import numpy as np
 
 from engine.analysis.audit.baseline import FEWEST_COMPARED
+from engine.model.arrays import Ints
 from engine.model.baseline import Shares
+from engine.model.cohort import count_people
 from engine.model.table import Column
 
 CHANCE = 0.01  # of calling any share changed when none is, shared out among them (Bonferroni)
@@ -27,25 +29,28 @@ class Shift:
     cut: float | None = None
     level: str = ""
     before: float = 0.0
-    count: int = 0  # of `patients`, below the cut or with the level
+    now: float = 0.0  # the share of results below the cut, or with the level
+    fewer: int = 0  # the patients on the smaller side of it
 
 
-def shifts(past: list[Shares], results: Mapping[str, Column]) -> tuple[Shift, ...]:
-    """`results` are NaN wherever the protocol did not order the test."""
-    comparisons = sum(len(own.shares) for own in past)
+def shifts(past: list[Shares], results: Mapping[str, Column], person: Ints | None = None) -> tuple[Shift, ...]:
+    """How each test's shares have moved. `results` are NaN wherever the protocol did not order the test."""
+    comparisons = sum(len(test.shares) for test in past)
     sure = NormalDist().inv_cdf(1 - CHANCE / 2 / max(comparisons, 1))
-    return tuple(_shift(own, results[own.test], sure) for own in past)
+    return tuple(_shift(test, results[test.test], person, sure) for test in past)
 
 
-def _shift(past: Shares, column: Column, sure: float) -> Shift:
-    patients = len(column.values) - column.missing
-    if patients < FEWEST_COMPARED or not past.shares:
-        return Shift(past.test, patients, "too few")
+def _shift(past: Shares, column: Column, person: Ints | None, sure: float) -> Shift:
+    known = ~np.isnan(column.values)
+    people, rows = count_people(known, person), int(known.sum())
+    if people < FEWEST_COMPARED or not past.shares:
+        return Shift(past.test, people, "too few")
+    patients = rows if person is None else rows**2 / (np.bincount(person[known]) ** 2).sum()  # Kish's effective number
     among = [column.values < cut for cut in past.cuts]
     among += [column.values == column.levels.index(level) for level in past.levels]
-    counts, before = np.array([np.count_nonzero(own) for own in among]), np.array(past.shares)
-    moved = np.abs(counts / patients - before)
-    pooled = (counts + before * past.patients + 0.5) / (patients + past.patients + 1)
+    now, before = np.array([np.count_nonzero(flags) for flags in among]) / rows, np.array(past.shares)
+    moved = np.abs(now - before)
+    pooled = (now * patients + before * past.patients + 0.5) / (patients + past.patients + 1)
     error = np.sqrt(pooled * (1 - pooled) * (1 / patients + 1 / past.patients))
     z = (moved - 0.5 / patients) / error  # with a continuity correction
     at = int(np.where(z > sure, moved, 0).argmax() if (z > sure).any() else moved.argmax())
@@ -53,4 +58,5 @@ def _shift(past: Shares, column: Column, sure: float) -> Shift:
     if z[at] > sure and moved[at] >= SHIFTED:
         change = "far shifted" if moved[at] >= FAR_SHIFTED else "shifted"
     cut, level = (past.cuts[at], "") if past.cuts else (None, past.levels[at])
-    return Shift(past.test, patients, change, cut, level, float(before[at]), int(counts[at]))
+    fewer = min(count_people(side, person) for side in (among[at], known & ~among[at]))
+    return Shift(past.test, people, change, cut, level, float(before[at]), float(now[at]), fewer)

@@ -1,23 +1,25 @@
 """Is the protocol as safe as promised? The figures are those of the decisions as they are listed."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from engine.analysis.applying import Decisions
-from engine.cohort.outcome import outcome_counts, outcome_flags, outcome_notices
+from engine.cohort.outcome import outcome_counts, outcome_flags, outcome_notices, rows_known
 from engine.model.arrays import Flags, Floats, Ints
+from engine.model.cohort import count_people
 from engine.model.costs import VERDICTS
 from engine.model.messages import InputError, Notice
 from engine.model.metrics import Estimate, Metrics, Paths
-from engine.model.table import Table
-from engine.model.versions import SharedProtocol
+from engine.model.table import Column, Table
+from engine.model.versions import Promise, SharedProtocol
 from engine.reading.values.parsed import label_key
 from engine.scoring.decision_table import NOT_ELIGIBLE
 from engine.scoring.pricing import priced_paths
 from engine.validation.evaluator import Evaluator
+from engine.validation.intervals import share_among
 
 GROUPS = (*VERDICTS, "order", "not eligible")
 WAITS, INELIGIBLE = len(VERDICTS), len(VERDICTS) + 1
@@ -41,17 +43,24 @@ class Outcomes:
 
 def groups_of(decisions: Decisions) -> Ints:
     """Each patient's position in GROUPS."""
-    own = [INELIGIBLE if d.reason == NOT_ELIGIBLE else GROUPS.index(d.decision) for d in decisions.distinct]
-    return np.array(own, dtype=np.int8)[decisions.which]
+    groups = [INELIGIBLE if d.reason == NOT_ELIGIBLE else GROUPS.index(d.decision) for d in decisions.distinct]
+    return np.array(groups, dtype=np.int8)[decisions.which]
 
 
 def has_outcomes(shared: SharedProtocol, table: Table) -> bool:
-    column = table.find(shared.outcome)
-    return column is not None and column.missing < len(table)
+    return table.find(shared.outcome) is not None and bool(rows_known(_outcome(shared, table)).any())
+
+
+def _outcome(shared: SharedProtocol, table: Table) -> Column:
+    """With the study's own codes for "not known" as blanks."""
+    column, codes = table.column(shared.outcome), set(map(label_key, shared.unknown_outcomes))
+    unknown = [value for value in np.unique(column.values) if codes and label_key(column.label(value)) in codes]
+    return replace(column, values=np.where(np.isin(column.values, unknown), np.nan, column.values))
 
 
 def read_outcomes(shared: SharedProtocol, table: Table) -> Outcomes:
-    outcome = table.column(shared.outcome)
+    """Who has an outcome, and who a positive one. One that is pending, or lost to follow-up, is none."""
+    outcome = _outcome(shared, table)
     # A small batch may lack some of the positive values. If it lacks all, it may be coded otherwise, and is refused.
     occurring = {label_key(label) for label, _ in outcome_counts(outcome)}
     wanted = [value for value in shared.positive if label_key(value) in occurring] or shared.positive
@@ -62,7 +71,7 @@ def read_outcomes(shared: SharedProtocol, table: Table) -> Outcomes:
 
 def decided_paths(shared: SharedProtocol, decisions: Decisions, outcomes: Outcomes) -> tuple[Ints, Paths]:
     """The positions of the patients who have both a verdict and an outcome, and their paths."""
-    if shared.protocol.refers and shared.costs.losses is None:
+    if shared.protocol.refers and not shared.verdict_costs.prices_referral:
         raise InputError("The protocol refers some patients, but its file gives no cost for a referral.")
     group = groups_of(decisions)
     who = np.flatnonzero(outcomes.known & (group < WAITS))
@@ -74,19 +83,28 @@ def decided_paths(shared: SharedProtocol, decisions: Decisions, outcomes: Outcom
 
 
 def observed(
-    shared: SharedProtocol, decisions: Decisions, outcomes: Outcomes, weights: Floats | None = None
+    shared: SharedProtocol,
+    decisions: Decisions,
+    outcomes: Outcomes,
+    weights: Floats | None = None,
+    person: Ints | None = None,
 ) -> tuple[Metrics, tuple[Notice, ...]]:
     """Of the patients who have both a verdict and an outcome. `weights` are by verdict."""
     who, paths = decided_paths(shared, decisions, outcomes)
     weight = None if weights is None else weights[paths.verdict]
-    metrics = Evaluator(outcomes.positive[who], shared.costs, weight=weight).metrics(paths)
+    metrics = Evaluator(outcomes.positive[who], shared.costs, None if person is None else person[who], weight).metrics(
+        paths
+    )
     left_out = int(outcomes.known.sum()) - len(who)
     return metrics, (*outcomes.notices, *[Notice("undecided_left_out", "info", count=left_out)] * bool(left_out))
 
 
-def follow_up_weights(group: Ints, known: Flags) -> Floats | None:
+def follow_up_weights(group: Ints, known: Flags, person: Ints | None) -> Floats | None:
     """Outcomes come sooner for those who were admitted, which would flatter sensitivity (Begg and Greenes 1983)."""
-    everyone, followed = (np.bincount(own, minlength=WAITS)[:WAITS] for own in (group, group[known]))
+    everyone, followed = (
+        np.array([count_people(rows & (group == verdict), person) for verdict in range(WAITS)])
+        for rows in (np.ones_like(known), known)
+    )
     if not followed.any():
         return None
     overall = followed.sum() / everyone.sum()
@@ -97,7 +115,8 @@ def follow_up_weights(group: Ints, known: Flags) -> Floats | None:
     for verdict, count, found in zip(VERDICTS, everyone, followed, strict=True):
         if not found and overall * count >= 1:
             raise InputError(f"No patient with the verdict “{verdict}” has an outcome yet. Follow up a sample of them.")
-    return everyone / np.maximum(followed, 1)
+    rows, with_outcome = (np.bincount(groups, minlength=WAITS)[:WAITS] for groups in (group, group[known]))
+    return rows / np.maximum(with_outcome, 1)
 
 
 def fall(promised: Estimate, found: Estimate) -> tuple[float, float]:
@@ -105,7 +124,15 @@ def fall(promised: Estimate, found: Estimate) -> tuple[float, float]:
     return promised.value - found.value, math.hypot(promised.value - promised.low, found.high - found.value)
 
 
-def judged(promised: Metrics | None, found: Metrics | None, positives: int, waiting_positives: int) -> Safety:
+def _as_approved(sensitivity: Estimate, cases: float) -> Estimate:
+    """The promise with the play of chance among its cases alone.
+
+    Its printed interval also doubts the validation. That is just what an audit tests, so it is no excuse for a fall.
+    """
+    return replace(sensitivity, low=max(sensitivity.low, share_among(sensitivity.value, max(cases, 1)).low))
+
+
+def judged(promised: Promise | None, found: Metrics | None, positives: int, waiting_positives: int) -> Safety:
     if found is None:
         return "no outcomes"
     if promised is None or promised.sensitivity is None:
@@ -114,11 +141,12 @@ def judged(promised: Metrics | None, found: Metrics | None, positives: int, wait
         return "too few"
     # Positives who still need a test may all be found yet, so they cannot count against the promise.
     decided = positives / (positives + waiting_positives)
-    at_best = Estimate(*(1 - (1 - own) * decided for own in (seen.value, seen.low, seen.high)))
-    least, margin = fall(promised.sensitivity, at_best)
+    at_best = Estimate(*(1 - (1 - share) * decided for share in (seen.value, seen.low, seen.high)))
+    promise = _as_approved(promised.sensitivity, promised.figures.cases[1])
+    least, margin = fall(promise, at_best)
     if least >= max(margin, LEAST_FALL):
         return "broken"
-    size, margin = fall(promised.sensitivity, seen)
+    size, margin = fall(promise, seen)
     if size >= max(SUSPICIOUS * margin, LEAST_FALL):
         return "doubtful"
     return "too few" if positives < FEWEST_POSITIVES or seen.value - seen.low > WIDEST else "kept"

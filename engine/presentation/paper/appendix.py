@@ -51,12 +51,13 @@ def _by_exit(block: Block) -> Block:
     if not isinstance(block, Grid):
         return block
     exits = [block.headings.index(heading) for heading in (RULED_OUT, RULED_IN)]
-    rows, tests, first = [], [], 1
-    for layer, row in enumerate(block.rows, 1):
-        tests.append(row[1])
-        if layer == len(block.rows) or any(row[place] != "0" for place in exits):
-            rows.append((f"{first}–{layer}" if first < layer else row[0], "; ".join(tests), *row[2:]))
-            tests, first = [], layer + 1
+    rows, joined = [], []
+    for row in block.rows:
+        joined.append(row)
+        if row is block.rows[-1] or any(row[place] != "0" for place in exits):
+            layers = "–".join(dict.fromkeys((joined[0][0], row[0])))
+            rows.append((layers, "; ".join(part[1] for part in joined), *row[2:]))
+            joined = []
     return replace(block, rows=tuple(rows))
 
 

@@ -51,10 +51,9 @@ def _question(analysis: Analysis) -> Text:
 
 def _advice(analysis: Analysis) -> Bullets:
     found = advice.advise(analysis)
-    reasons = [*advice.merits(analysis, found), *(own.text for own in found.alarms)]
-    reasons += (advice.doubt_text(analysis, doubt) for doubt in found.doubts)
+    reasons = (*(alarm.text for alarm in found.alarms), *advice.reason_texts(analysis, found))
     kind = "Advice" if analysis.recommended.name in ("edited", "version") else "Recommendation"
-    return Bullets(f"{kind}: {found.level}", (*reasons, *year.demands(analysis)), lead=advice.NEXT_STEPS[found.level])
+    return Bullets(f"{kind}: {found.level}", reasons, lead=advice.NEXT_STEPS[found.level])
 
 
 def _protocol(analysis: Analysis) -> Block:

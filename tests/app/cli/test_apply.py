@@ -11,6 +11,7 @@ import engine
 from app.cli.main import run_command
 from engine.files.handover.write import write_handover
 from engine.files.protocol import protocol_bytes
+from tests.app.user import pdf_text
 from tests.engine.analysis.troponin import troponin_protocol, troponins
 
 
@@ -52,6 +53,27 @@ def test_the_decisions_and_the_audit_are_written(apply, tmp_path):
     ]
     assert {rows[0]["protocol"], *pd.read_csv("audit/audit.csv").protocol} == {identifier}
     assert (tmp_path / "audit" / "audit.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_the_wards_decisions_are_audited_and_the_missed_listed_on_screen_alone(apply, tmp_path):
+    table = pd.DataFrame(
+        {"patient_id": ["Ann7", "Bo8", "Cy9"], "trop": [2, 2, 90], "late": None, "sick": ["yes", "no", "yes"]}
+    )
+    flags = (
+        "--practice-column",
+        "did",
+        "--practice-rule-in",
+        "ward",
+        "--practice-refer",
+        "ask",
+        "--practice-rule-out",
+        "home",
+    )
+    table = table.assign(did=["home", "ask", "ward"])
+    _, out, _ = apply(table, *flags, "--out", "d.csv", "--audit", "audit")
+    assert "Verdicts that were not followed: 1 " in out and "Ann7" in out and "Bo8" not in out
+    assert "Ann7" not in (tmp_path / "audit" / "audit.csv").read_text() + pdf_text(tmp_path / "audit" / "audit.pdf")
+    assert apply(table, *flags[2:])[0] == 2
 
 
 def test_the_made_up_cases_pass_on_their_results_alone(apply, tmp_path):

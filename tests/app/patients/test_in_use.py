@@ -110,9 +110,16 @@ def test_the_audit_follows_the_list_and_is_saved(qtbot, page, open_table, docume
     assert many.audit.isVisible() and "2 in need of another test" in many.tally.text()
     choose(many.blank, "ordered, but no result")
     grids = [cells(view.table) for view in many.audit.views if isinstance(view, GridView)]
-    figures = {row[0]: row[1].split()[0] for row in grids[-1]}
+    figures = {row[0]: row[1].split()[0] for grid in grids for row in grid if row[1]}
     # Tests 10 × 2 + 7 × 7, one missed case at 100 and one positive referred at 25.
     assert (figures["Total cost, per patient"], figures["Sensitivity"]) == ("19.40", "80.0%")
+    choose(many.audit_choices.ward, "today")
+    for value, meaning in (("home", "ruled out"), ("treat", "ruled in")):
+        choose(many.audit_choices.meanings[value], meaning)
+    settle(qtbot, document)
+    grids = {view.title.text(): cells(view.table) for view in many.audit.views if isinstance(view, GridView)}
+    assert [row[1] for row in grids["Cases whom the protocol or the ward ruled out"]] == ["p3"]
+    assert "Verdicts that were not followed" in grids
     monkeypatch.setattr(prompts, "folder_to_fill", lambda *_: tmp_path / "audit")
     press(qtbot, many.save_audit)
     settle(qtbot, document)

@@ -25,7 +25,9 @@ def test_learn_edit_compare_approve_save_reopen_export_and_audit(user):
     user.click(page.form.approve)
     assert "who approved" in page.form.refusal.text()
     user.type(page.form.by, "the committee")
-    user.click(page.form.approve)
+    user.click(page.form.approve, "Cancel")
+    assert "against the advice" in user.told and user.study.review.versions[0].approval is None
+    user.click(page.form.approve, "Approve against the advice")
     assert not (page.form.name.isEnabled() or page.form.delete.isEnabled() or page.form.approve.isVisible())
     assert document.analysis.recommended.held_out == learned.recommended.held_out
     (approved,) = user.study.review.versions
@@ -71,7 +73,12 @@ def test_learn_edit_compare_approve_save_reopen_export_and_audit(user):
     user.wait()
     user.click(page.many.save_audit, user.folder / "audit")
     audit = " ".join(pdf_text(user.folder / "audit" / "audit.pdf").split())
-    assert learned.protocol.identifier in audit and "149" in audit and "Promised" in audit
+    assert (
+        learned.protocol.identifier in audit
+        and "149" in audit
+        and "Promised" in audit
+        and "went against the advice" in audit
+    )
 
 
 def test_the_comparison_counts_and_lists_the_patients_who_change(qtbot, pane_of, document):

@@ -2,23 +2,28 @@ from collections import Counter
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from engine.analysis.applying import apply_protocol
-from engine.analysis.audit.run import audit
+from engine.analysis.audit.run import AuditColumns, audit
 from engine.cohort.new_patients import read_new_patients
 from engine.files.audit import write_audit_table
+from engine.model.messages import InputError
 from engine.model.protocol import Bands
-from engine.presentation.audit import audit_report, conclusion_text
+from engine.model.study import PracticeColumn
+from engine.presentation.audit import AuditWriter, audit_report, conclusion_text
 from tests.engine.analysis.troponin import troponin_protocol, troponins
 from tests.kit import source_of
 
 
-def audited(table, blank="pending", shared=None):
+def audited(table, blank="pending", shared=None, **columns):
     shared = shared or troponin_protocol()
     patients = read_new_patients(source_of(table), shared.protocol.measures)
     decisions = apply_protocol(shared.protocol, patients, blank)
-    return audit(shared, patients, decisions, blank), [decisions[at].decision for at in range(len(decisions))]
+    return audit(shared, patients, decisions, blank, AuditColumns(**columns)), [
+        decisions[at].decision for at in range(len(decisions))
+    ]
 
 
 def in_use(count=1000, seed=1):
@@ -91,5 +96,59 @@ def test_no_small_group_or_result_is_shown(tmp_path):
     found, _ = audited("trop,late,sick\n" + "2,,no\n" * 7 + "731,,yes\n" * 3 + "3,4,no\n")
     write_audit_table(found, tmp_path / "audit.csv")
     table, pages = (tmp_path / "audit.csv").read_text(), repr(audit_report(found).sections)
-    assert "rule in,under 5" in table and "rule out,8" in table and "sensitivity" not in table.split("decisions")[-1]
+    assert "rule in,under 5" in table and "rule out,7 or more" in table and "safety,,sensitivity" not in table
     assert "731" not in table + pages and "'3'" not in pages and "'3 (" not in pages and "'1'" not in pages
+
+
+def test_a_few_misses_do_not_follow_from_the_sensitivity_or_the_cost():
+    table = in_use().assign(sick=lambda table: table.sick.mask(table.trop < 50, "no"))
+    table.loc[table.index[table.trop < 6][:2], "sick"] = "yes"
+    found, _ = audited(table)
+    assert found.missed == 2 and not {"sensitivity", "cost"} & set(AuditWriter(found).figures())
+    assert f"{found.observed.sensitivity.value:.1%}" not in repr(audit_report(found).sections)
+
+
+def test_ten_rows_of_each_patient_are_no_more_evidence_than_one():
+    table = troponins(60, 3).assign(patient_id=[f"P{at}" for at in range(60)])
+    table.loc[table.index[table.trop < 6][0], "sick"] = "yes"
+    once, tenfold = (audited(pd.concat([table] * copies))[0] for copies in (1, 10))
+    for name in ("conclusion", "patients", "counts", "missed", "positives", "shifts"):
+        assert repr(getattr(once, name)) == repr(getattr(tenfold, name))
+    assert tenfold.observed.sensitivity.low == pytest.approx(once.observed.sensitivity.low)
+    assert audited(pd.concat([table.drop(columns="patient_id")] * 10))[0].patients < 80  # a few may be alike by chance
+
+
+def test_pending_and_lost_outcomes_are_missing():
+    table = in_use(300)
+    words = table.sick.mask(table.index % 3 == 0, "pending").mask(table.index % 3 == 1, "9")
+    found, _ = audited(table.assign(sick=words), shared=replace(troponin_protocol(), unknown_outcomes=("9",)))
+    assert found.observed == audited(table.assign(sick=table.sick.where(table.index % 3 == 2)))[0].observed
+    assert audited(table.assign(sick="lost to follow-up"))[0].reasons == ()
+
+
+def test_the_months_add_up_and_a_small_one_joins_its_neighbour():
+    days = ["2027-01-31"] * 100 + ["2027-02-01"] * 3 + ["2027-03-15"] * 95 + [""] * 2
+    found, _ = audited(in_use(200).assign(date_of_birth="1950-01-01", visit_date=days))
+    assert [(period.months, period.patients) for period in found.periods] == [
+        (("2027-01",), 100),
+        (("2027-02", "2027-03", ""), 100),
+    ]
+    assert sum(period.positives for period in found.periods) == found.positives > 0
+
+
+def test_verdicts_that_the_ward_did_not_follow_are_reported_only_if_it_is_known():
+    table = in_use(300)
+    silent, decisions = audited(table)
+    assert "Were its tests ordered?" in repr(audit_report(silent)) and "protocol followed" not in repr(
+        audit_report(silent)
+    )
+    did = pd.Series(decisions).map({"rule out": "home", "rule in": "ward", "refer": "ward"})
+    overruled = did.index[np.array(decisions) == "rule in"][:35]
+    did[overruled], did[did.index[np.array(decisions) == "rule out"][:6]] = "home", ""
+    found, _ = audited(table.assign(did=did), ward=PracticeColumn("did", ("ward",)))
+    (departure,) = found.conduct.departures
+    assert (departure.patients, departure.positives) == (35, (table.sick[overruled] == "yes").sum())
+    assert found.reasons == ("overruled",) and found.conduct.unrecorded == 6
+    assert len(found.missed_rows) == found.missed + departure.positives
+    with pytest.raises(InputError, match="ruled out"):
+        audited(table.assign(did=did.replace("", "left")), ward=PracticeColumn("did", ("ward",)))

@@ -40,12 +40,12 @@ def test_recorded_decisions_pay_for_the_tests_that_have_results():
     assert with_review(practice_column=untested).comparator.training.test_cost.value == 0
 
 
-def test_an_edit_is_recommended_but_no_longer_held_out():
+def test_an_edit_that_changes_nothing_has_its_parents_figures():
     table, analysis = heart()
     edited = revise(analysis, table, Review(edited=analysis.protocol))
-    assert analysis.held_out and not edited.held_out
-    assert edited.recommended.metrics == analysis.recommended.training
-    assert edited.metrics(edited.comparator) == analysis.comparator.training
+    assert (analysis.basis, edited.basis) == ("held out", "corrected")
+    assert edited.recommended.metrics == analysis.recommended.held_out
+    assert edited.metrics(edited.comparator) == analysis.comparator.held_out
     assert revise(edited, table, Review()).recommended is analysis.recommended
 
 

@@ -34,14 +34,14 @@ def test_an_approved_version_is_locked():
 
 
 @pytest.mark.parametrize("kept", [False, True])
-def test_an_edit_is_not_called_recommended_and_promises_nothing(kept):
+def test_an_edit_is_not_called_recommended_nor_held_out(kept):
     table, analysis = heart()
     review = replace(analysis.study.review, edited=without_step(analysis.protocol, 0, analysis.cohort))
     edited = revise(analysis, table, review)
     if kept:
         edited = revise(edited, table, versions.with_shown_kept(review, edited, "Mine", TODAY))
     shared = shared_protocol(edited)
-    assert (shared.held_out, shared.endings, edited.held_out) == (None, (), False)
+    assert (shared.held_out, shared.endings, shared.promise.basis) == (None, (), "corrected")
     pages = [page.blocks(edited) for page in PAGES if page.blocks]
     text = f"{headline(edited)} {versions.shown_name(edited)} {pages}".lower()
     assert "recommend" not in text and "risk is the share" not in text

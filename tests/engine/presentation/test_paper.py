@@ -22,7 +22,8 @@ from engine.presentation.missed import missed_grid
 from engine.presentation.paper.front import front_blocks
 from engine.presentation.paper.patients import patients_grid, study_grid
 from engine.presentation.report import report
-from engine.presentation.year import change_grid, demands
+from engine.presentation.words import with_interval
+from engine.presentation.year import change_grid, yearly_changes
 from tests.kit import study_of, table_of
 
 TODAY = Review(practice_form=PracticeForm((PracticeStep("weak", "< 1", ">= 1"),)))
@@ -102,7 +103,6 @@ CASES = {
     "telling blanks": (lambda: with_notice("blanks_by_outcome", "good"), "not enough evidence", "leak"),
     "telling blanks, imputed": (lambda: with_notice("blanks_by_outcome", "good", estimated=("good",)), "adopt", None),
     "never verified": (lambda: with_notice("never_verified"), "not enough evidence", "never_verified"),
-    "edited": (lambda: revised(edited=clinic()[1].protocol), "not enough evidence", "edited"),
     "worse later": (with_poor_later_patients, "not enough evidence", "far_worse_elsewhere"),
 }
 
@@ -133,17 +133,26 @@ def test_page_one_counts_the_patients_whom_the_weights_stand_for():
 def test_extra_spending_and_waiting_are_named_per_1000_or_per_year():
     _, analysis = clinic()
     more = analysis.recommended.metrics.test_cost.value - 1
-    assert f"{1000 * more:,.0f} more on tests" in demands(analysis)[0] and "hours of waiting" in demands(analysis)[0]
+    assert (
+        f"{1000 * more:,.0f} more on tests" in yearly_changes(analysis)[0]
+        and "hours of waiting" in yearly_changes(analysis)[0]
+    )
     assert change_grid(analysis).title.startswith("Per 1,000")
     year = {row[0]: row[1:] for row in change_grid(revised(patients_per_year=6000)).rows}
     assert (year["Money on tests"][1], year["Hours of waiting"][1]) == ("6,000", "1,000")
     assert year["Money on tests"][2].startswith(f"+{6000 * more:,.0f}")
 
 
+def test_a_constant_has_no_interval():
+    nobody = clinic()[1].results["test_nobody"].metrics
+    assert not any("(" in with_interval(figure) for figure in (nobody.sensitivity, nobody.referred, nobody.test_cost))
+    assert "(" in with_interval(nobody.cost)
+
+
 def test_more_misses_than_a_simple_policy_are_named_too():
     analysis = revised(practice_form=None)
     analysis = replace(analysis, baseline="test_nobody")
-    assert f"{2 * analysis.recommended.metrics.missed:.1f} more missed cases" in demands(analysis)[0]
+    assert f"{2 * analysis.recommended.metrics.missed:.1f} more missed cases" in yearly_changes(analysis)[0]
 
 
 def test_missed_cases_are_split_by_outcome_and_square_with_their_list(tmp_path):
@@ -153,7 +162,9 @@ def test_missed_cases_are_split_by_outcome_and_square_with_their_list(tmp_path):
         rows = list(csv.DictReader(file))
     printed = [row["sick"] for row in rows if row["missed_by"] == "printed protocol"]
     (grid,) = missed_grid(analysis)
-    assert {row[0]: int(row[2]) for row in grid.rows} == {own: printed.count(own) for own in ("grave", "mild")}
+    missed = {row[0]: int(row[2]) for row in grid.rows}
+    assert missed.pop("All cases") == sum(missed.values()) == analysis.recommended.metrics.missed
+    assert all(missed[outcome] >= printed.count(outcome) for outcome in ("grave", "mild")) and len(grid.headings) == 4
     assert len(printed) == analysis.recommended.training.missed > 0
     assert all(f"count of {analysis.recommended.metrics.missed} missed" in row["note"] for row in rows)
 
