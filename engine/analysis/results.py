@@ -132,7 +132,7 @@ class Scorer:
         return (*stages, *stages[-1:] * (layers - len(stages)))
 
     def _validated(self, stage: Stage, paths: Paths, folds: Folds) -> Stage:
-        allowance = replace(stage.allowance, optimism=folds.optimism)
+        allowance = replace(stage.allowance, optimism=folds.optimism, is_repeated=bool(folds.repeats))
         return Stage(stage.training, self.held_out(paths, folds.paths, allowance), allowance)
 
     def _validated_stages(

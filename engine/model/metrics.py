@@ -66,6 +66,7 @@ class Allowance:
 
     optimism: tuple[float, ...] = ()  # the folds' rates on held-out patients, less those on their own
     imputations: tuple[tuple[float, ...], ...] = ()  # deviations of the rates, whose squares add up to their variance
+    is_repeated: bool = False  # whether the optimism is the mean of several deals into folds, and so is surer
 
 
 NO_ALLOWANCE = Allowance()

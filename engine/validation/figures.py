@@ -15,6 +15,7 @@ from engine.validation.tally import SHAPE, VERDICT_PARTS, outcome_totals
 
 UNSEEN_ERRORS = 0.5  # of each kind, as in Jeffreys' prior: to have seen none is not to know that there are none
 DOUBT = 0.75  # the standard error of the optimism, as a multiple of itself; see benchmarks.coverage
+DOUBT_IF_REPEATED = 0.45
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +25,7 @@ class Figures:
     patients: Floats  # by [protocol, is positive, part, kind of patient]
     times: Floats  # how many there are of each kind
     expected: Floats  # the sums, with the errors that new patients would bring
-    optimism: Floats
+    doubt: Floats  # the standard error of the optimism in those
     imputations: Floats  # by [imputation, ...], how far each would move the sums
     unseen_errors: float
     weighted: bool
@@ -41,6 +42,7 @@ class Figures:
             if allowance.optimism and np.count_nonzero(sums[side, :, VERDICT_PARTS].sum(axis=0)) > 1:
                 optimism[side] = np.reshape(allowance.optimism, SHAPE)
                 expected[side, :, VERDICT_PARTS] = expected_counts(sums[side], optimism[side])
+                optimism[side] *= DOUBT_IF_REPEATED if allowance.is_repeated else DOUBT
             if allowance.imputations:
                 imputations[:, side] = np.reshape(allowance.imputations, (-1, *SHAPE))
         totals = outcome_totals(sums)
@@ -54,7 +56,7 @@ class Figures:
             self,
             patients=self.patients * scale[..., None],
             expected=self.expected * scale,
-            optimism=self.optimism * scale,
+            doubt=self.doubt * scale,
             imputations=self.imputations * scale,
             scale=scale,
         )
@@ -90,7 +92,7 @@ class Figures:
     def _allowed(self, weights: Floats) -> float:
         """The variance of a sum that comes from learning and from imputing."""
         between = (weights * self.imputations).sum(axis=(1, 2, 3))
-        return float((DOUBT * (weights * self.optimism).sum()) ** 2 + (between**2).sum())
+        return float((weights * self.doubt).sum() ** 2 + (between**2).sum())
 
     def _moments(self, weights: Floats, among: Floats) -> tuple[float, float]:
         """The second and third of a sum, from patient to patient."""

@@ -113,7 +113,7 @@ KEYS: dict[type, tuple[str, ...]] = {
     cohort.Unverified: ("", "tests person per_verified", "context"),
     metrics.Paths: ("verdict path orders prices before if_stopped", "rounds waits waiting_cost", "known differential"),
     metrics.Estimate: ("value low high",),
-    metrics.Allowance: ("", "optimism imputations"),
+    metrics.Allowance: ("", "optimism imputations", "is_repeated"),
     metrics.Calibration: ("", "patients predicted observed"),
     metrics.EndingRisk: ("", "step verdict patients risk", "shares"),
     metrics.Metrics: (
