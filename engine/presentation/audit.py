@@ -118,13 +118,12 @@ class AuditWriter:
         return "nearly all" if count and of and self.is_small(of - count) else count
 
     def parts(self, counts: Sequence[int]) -> list[int | str]:
-        """Counts whose sum is shown. Beside a lone small one, the next smallest is hidden too."""
+        """Counts whose sum is shown. Where the small ones are still few together, the next smallest is hidden too."""
         shown = [self.count(count) for count in counts]
         others = [place for place, count in enumerate(counts) if count >= FEWEST_SHOWN]
-        if sum(map(self.is_small, counts)) == 1 and others:
+        if self.is_small(few := sum(filter(self.is_small, counts))) and others:
             place = min(others, key=counts.__getitem__)
-            both = counts[place] + next(filter(self.is_small, counts))
-            shown[place] = f"{max(both - FEWEST_SHOWN + 1, FEWEST_SHOWN):,} or more"
+            shown[place] = f"{max(counts[place] + few - FEWEST_SHOWN + 1, FEWEST_SHOWN):,} or more"
         return shown
 
     def figures(self) -> dict[str, Estimate | None]:
@@ -162,12 +161,10 @@ class AuditWriter:
     # The first page
 
     def summary(self) -> tuple[Block, ...]:
-        """The conclusion, the answer to each question with safety first, and the counts of decisions."""
+        """The answer to each question, with safety first, and the counts of decisions."""
         audit = self.audit
         return (
-            Text(conclusion_text(audit), "lead"),
-            Text(NEXT[audit.conclusion], "warning" if audit.conclusion == "relearn" else "body"),
-            Bullets(SAFE, (self._safe(), self._promise())),
+            Bullets(SAFE, (self._safe(), promise_text(audit.shared), self._approval())),
             Bullets(self.first_question, self._followed()),
             Bullets(CHANGED, (self._changed(),)),
             self._decisions_grid(),
@@ -190,10 +187,10 @@ class AuditWriter:
             sentences.append(f"Its sensitivity is now {with_interval(seen)}.")
         return " ".join(sentences)
 
-    def _promise(self) -> str:
-        shared = self.audit.shared
-        approval = f"It was {approval_text(shared.approval)}." if shared.approval else "No approval is on record."
-        return " ".join(filter(None, (promise_text(shared), approval, overruling_text(shared.approval))))
+    def _approval(self) -> str:
+        if (approval := self.audit.shared.approval) is None:
+            return "No approval is on record."
+        return f"It was {approval_text(approval)}. {overruling_text(approval)}".strip()
 
     def _followed(self) -> tuple[str, ...]:
         audit, tests, done = self.audit, self.audit.adherence, self.audit.conduct
@@ -210,10 +207,15 @@ class AuditWriter:
         if not done.compared:
             return "Not known: no verdict has a decision of the ward to set it against.", of_tests
         sentences = [answer, f"Verdicts that were not followed: {self._with_share(done.departing, done.compared)}."]
-        if sent_home := [departure for departure in done.departures if departure.done == RULE_OUT]:
+        sent_home = [departure for departure in done.departures if departure.done == RULE_OUT]
+        if sent_home and self.is_small(*(departure.patients for departure in done.departures)):
+            sentences.append("Some patients were ruled out against the verdict.")
+            if any(departure.positives for departure in sent_home):
+                sentences.append("There were cases among them.")
+        elif sent_home:
             patients, positives = sum(d.patients for d in sent_home), sum(d.positives for d in sent_home)
             sentences.append(f"Patients ruled out against the verdict: {self._text(patients, done.departing)}.")
-            if audit.observed and not self.is_small(patients):
+            if audit.observed:
                 sentences.append(f"Cases among them: {self._text(positives, patients)}.")
         return " ".join(sentences), of_tests
 
@@ -322,7 +324,9 @@ class AuditWriter:
     def _departures_grid(self) -> Iterator[Block]:
         if (done := self.audit.conduct) is None:
             return
-        notes = [f"Patients with no decision on record, who are left out: {self._text(done.unrecorded)}."]
+        notes = [] if done.departures or not done.compared else ["The ward followed every verdict that can be judged."]
+        if done.unrecorded:
+            notes.append(f"Patients with no decision on record, who are left out: {self._text(done.unrecorded)}.")
         if not done.judges_referrals and self.audit.counts["refer"]:
             notes.append("The ward's column has no value for a referral, so referred patients are left out too.")
         rows, counts = [], self.parts([departure.patients for departure in done.departures])
@@ -403,7 +407,17 @@ def audit_blocks(audit: Audit, patients: NewPatients, decisions: Decisions, ids:
     """For the window and the terminal: every count as it is, and the missed patients under their `ids`."""
     writer = AuditWriter(audit, hides=False)
     details = (block for section in writer.details() for block in section.blocks)
-    return (*writer.summary(), *_missed_grid(audit, patients, decisions, ids), *details, Bullets("The rule", RULE))
+    conclusion = (
+        Text(conclusion_text(audit), "lead"),
+        Text(NEXT[audit.conclusion], "warning" if audit.conclusion == "relearn" else "body"),
+    )
+    return (
+        *conclusion,
+        *writer.summary(),
+        *_missed_grid(audit, patients, decisions, ids),
+        *details,
+        Bullets("The rule", RULE),
+    )
 
 
 def audit_report(audit: Audit) -> Report:
@@ -411,5 +425,6 @@ def audit_report(audit: Audit) -> Report:
     title = f"Audit of the test protocol for {outcome_text(shared.outcome, shared.positive)}"
     footer = f"{protocol} · Triwise {VERSION} · {audit.file} · SHA-256 {audit.sha256[:12]}"
     byline = f"{protocol} · New patients in {audit.file} · {date.today().isoformat()}"
-    first = Section("Conclusion", (*writer.summary(), Bullets("The rule", RULE)))
+    conclusion = Bullets(conclusion_text(audit), (), lead=NEXT[audit.conclusion])
+    first = Section("Conclusion", (conclusion, *writer.summary(), Bullets("The rule", RULE)))
     return Report(title, byline, footer, "A4", (first, *writer.details()))

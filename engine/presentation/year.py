@@ -75,13 +75,20 @@ def yearly_changes(analysis: Analysis, with_gains: bool = True) -> tuple[str, ..
     whole = "{:,.0f}".format
     # Each with the least that is worth telling, and its words for a fall and for a rise.
     kinds: tuple[tuple[Estimate | None, float, Callable[[float], str], str, str], ...] = (
-        (change.missed, 0.05, words.amount, "fewer missed cases", "more missed cases"),
+        (
+            change.missed,
+            0.05,
+            lambda count: words.amount(count).removesuffix(".0"),
+            "fewer missed cases",
+            "more missed cases",
+        ),
         (change.false_alarms, 1.5, whole, "fewer false alarms", "more false alarms"),
         (change.referred, 1.5, whole, "fewer referrals", "more referrals"),
         (change.test_cost, 1, sums.named, "less on tests", "more on tests"),
         (words.scaled(change.minutes, 1 / 60), 1.5, whole, "fewer hours of waiting", "more hours of waiting"),
     )
-    falls, rises = [], []
+    falls: list[str] = []
+    rises: list[str] = []
     for by, least, write, fewer, more in kinds:
         if by and abs(total := by.value * patients) >= least:
             (falls if total < 0 else rises).append(f"{write(abs(total))} {fewer if total < 0 else more}")

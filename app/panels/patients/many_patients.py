@@ -61,7 +61,8 @@ class AuditChoices(QWidget):
         self._values, choices = QGridLayout(), row()
         for text, combo in (("Months by", self.date), ("What the ward did", self.ward)):
             choices.addLayout(_labelled(text, combo))
-        self.setLayout(column(row(choices, None), row(self._values, None)))
+        self._hint = Hint("Say what each value means. The audit compares them once one means ruled out.")
+        self.setLayout(column(row(choices, None), self._hint, row(self._values, None)))
         self.date.activated.connect(self.changed)
         self.ward.activated.connect(self._choose_ward)
 
@@ -91,6 +92,7 @@ class AuditChoices(QWidget):
                 widget.deleteLater()
         table, name = self._table, self.ward.value
         self.meanings = {value: Combo() for value, _ in (outcome_counts(table.column(name)) if table and name else ())}
+        self._hint.setVisible(bool(self.meanings))
         for place, (value, combo) in enumerate(self.meanings.items()):
             combo.offer(MEANINGS, "")
             combo.activated.connect(self.changed)

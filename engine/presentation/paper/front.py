@@ -30,6 +30,7 @@ def sign_off(analysis: Analysis) -> tuple[tuple[str, str], ...]:
     """An approval on record is filled in, all but the signature."""
     approval = analysis.shown_version and analysis.shown_version.approval
     decision, name, day = ("Approved", approval.by, day_text(approval.on)) if approval else ("", "", "")
+    decision += " against the advice" * bool(approval and approval.against)
     return ("Decision", decision), ("Name and role", name), ("Signature", ""), ("Date", day)
 
 

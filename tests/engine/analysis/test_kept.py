@@ -190,10 +190,10 @@ def test_the_example_edited_and_approved_raises_the_alarm_at_8_extra_misses(tmp_
     drawn = chest_pain(1500, 7).query("age >= 18 and hours_since_onset <= 24")
     quarter = drawn[(drawn.infarction == "yes").cumsum() <= 149].copy()
     page, decisions = first_page(quarter)
-    assert page[0].text.startswith("Continue")
+    assert page[0].title.startswith("Continue")
     quarter.loc[quarter.index[(decisions == "rule out") & (quarter.infarction == "no")][:8], "infarction"] = "yes"
     page, _ = first_page(quarter)
-    assert page[0].text.startswith("Relearn: it misses clearly more") and "of 157 cases" in page[2].items[0]
+    assert page[0].title.startswith("Relearn: it misses clearly more") and "of 157 cases" in page[1].items[0]
 
 
 def test_the_examples_page_puts_the_gain_first_and_its_tables_add_up():

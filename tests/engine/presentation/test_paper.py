@@ -152,7 +152,7 @@ def test_a_constant_has_no_interval():
 def test_more_misses_than_a_simple_policy_are_named_too():
     analysis = revised(practice_form=None)
     analysis = replace(analysis, baseline="test_nobody")
-    assert f"{2 * analysis.recommended.metrics.missed:.1f} more missed cases" in yearly_changes(analysis)[0]
+    assert f"{2 * analysis.recommended.metrics.missed} more missed cases" in yearly_changes(analysis)[0]
 
 
 def test_missed_cases_are_split_by_outcome_and_square_with_their_list(tmp_path):
