@@ -41,6 +41,11 @@ def _question(analysis: Analysis) -> Text:
     if not analysis.protocol.tests:
         question = f"Should any of these tests be used to look for {outcome}?"
     positive = f"{cases:,} ({percent(cases / people)}) were positive"
+    if prevalence := analysis.cohort.prevalence:
+        return Text(
+            f"{question} Of the past patients, {positive}. Counts of patients are theirs; every cost, share and risk "
+            f"holds at the stated prevalence of {percent(prevalence)}."
+        )
     if analysis.cohort.weight is None:
         return Text(f"{question} Of the past patients, {positive}.")
     metrics = analysis.recommended.metrics
