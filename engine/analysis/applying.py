@@ -11,7 +11,7 @@ from engine.cohort.new_patients import NewPatients
 from engine.cohort.ranges import plausible
 from engine.expressions.formula import truth
 from engine.model.arrays import Flags, Ints
-from engine.model.costs import VERDICTS
+from engine.model.costs import TWO_SIDES, Differential, Verdict
 from engine.model.messages import Notice
 from engine.model.metrics import EndingRisk, Estimate
 from engine.model.protocol import Protocol
@@ -40,18 +40,19 @@ Blank = Literal["pending", "unavailable"]
 
 @dataclass(frozen=True)
 class Decision:
-    decision: Literal["rule in", "rule out", "refer", "order"]
+    decision: Verdict  # or "order"
     rounds: tuple[Round, ...]  # ordered so far
     next_tests: tuple[str, ...] = ()  # what is still pending of the round to order
     unrecognised: tuple[str, ...] = ()  # of `tests`, and any other that barred a rule-out: they could not be read
     unavailable: tuple[str, ...] = ()  # those of `tests` with no result, where the protocol has a rule for that
     reason: int = BY_STEPS  # or the safeguard that decided; see engine.scoring.decision_table
     eligibility_unknown: bool = False
-    risk: Estimate | None = None  # of held-out patients who ended so
+    risk: Estimate | None = None  # of any illness, among held-out patients who ended so
     implausible: tuple[str, ...] = ()  # those of `tests` whose result is far outside the usual range
     censored: tuple[str, ...] = ()  # those whose result is a bound that leaves a cut-off open, and so is not usable
     beyond_limits: tuple[str, ...] = ()  # the tests, ordered or not, whose rule-out limits stopped the patient
     fractional: tuple[str, ...] = ()  # those of them whose result is a small fraction, where past results were whole
+    risks: tuple[tuple[str, Estimate], ...] = ()  # with a cost matrix, each diagnosis and its share at this ending
 
     @property
     def tests(self) -> tuple[str, ...]:
@@ -69,6 +70,7 @@ class Decisions:
     distinct: tuple[Decision, ...]
     which: Ints
     notices: tuple[Notice, ...] = ()
+    differential: Differential = TWO_SIDES
 
     def __len__(self) -> int:
         return len(self.which)
@@ -119,7 +121,7 @@ def apply_protocol(
         found.values() for found in (unseen, lacking, implausible, censored, beyond, fractional)
     )
     which, example = alike(path, ended.step, ended.verdict, ended.reason, unknown, *flags)
-    risk_at = {(ending.step, ending.verdict): ending.risk for ending in risks}
+    ending_at, differential = {(ending.step, ending.verdict): ending for ending in risks}, protocol.differential
 
     def decision(patient: int) -> Decision:
         rounds, reason = paths.rounds[path[patient]], int(ended.reason[patient])
@@ -134,17 +136,20 @@ def apply_protocol(
         def among(names: Sequence[str], found: dict[str, Flags]) -> tuple[str, ...]:
             return tuple(name for name in dict.fromkeys(names) if name in found and found[name][patient])
 
-        verdict, doubted = None if waiting[patient] else VERDICTS[ended.verdict[patient]], among(tests, implausible)
+        verdict = "order" if waiting[patient] else differential.verdicts[ended.verdict[patient]]
+        doubted = among(tests, implausible)
         has_risk = reason in (BY_STEPS, RED_FLAG) and not doubted
+        ending = ending_at.get((int(ended.step[patient]), verdict)) if has_risk else None
         return Decision(
-            verdict or "order",
+            verdict,
             rounds,
             next_tests,
             unrecognised=among([*tests, *among(list(unread), unread)], unseen),
             unavailable=among(tests, lacking) if guards.no_result != "as_routed" or reason == NO_RESULT else (),
             reason=reason,
             eligibility_unknown=bool(unknown[patient]),
-            risk=risk_at.get((int(ended.step[patient]), verdict)) if verdict and has_risk else None,
+            risk=ending.risk if ending and differential.has_normal else None,
+            risks=tuple(zip(differential.diagnoses, ending.shares if ending else (), strict=False)),
             implausible=doubted,
             censored=among(tests, censored),
             beyond_limits=among(list(beyond), beyond),
@@ -156,7 +161,7 @@ def apply_protocol(
         *(rows_notice("implausible", "warning", rows[found], column=name) for name, found in implausible.items()),
         *(rows_notice("open_bound", "warning", rows[found], column=name) for name, found in censored.items()),
     )
-    return Decisions(tuple(map(decision, example)), which, notices)
+    return Decisions(tuple(map(decision, example)), which, notices, differential)
 
 
 def _found(flags: dict[str, Flags]) -> dict[str, Flags]:

@@ -18,11 +18,12 @@ from engine.validation.floors import (
 
 
 def check_study(study: Study) -> None:
-    if study.costs is None:
-        raise InputError("Give the cost of a false alarm and the cost of a missed case, or the least sensitivity.")
+    """Refuse a study whose choices are impossible, or do not go together."""
+    costs = study.verdict_costs
+    _check_diagnoses(study)
     if study.implied and study.floors.min_sensitivity is None:
         raise InputError("Give both costs of mistakes, or the least sensitivity in their place.", "--min-sensitivity")
-    study.costs.check()
+    costs.check()
     refuse_impossible(study.floors)
     check_review(study.review)
     if study.method not in CHOICES:
@@ -33,9 +34,11 @@ def check_study(study: Study) -> None:
             raise InputError(f"Scenario “{scenario.name}”: {' '.join(faults.values())}")
         if needs_referral and not scenario.costs.may_refer:
             raise InputError(f"Scenario “{scenario.name}”: the layer method needs referral costs low enough to pay.")
-    if needs_referral and not study.costs.may_refer:
-        reason = why_no_referral(study.costs.losses is not None)
+    if needs_referral and not costs.may_refer:
+        reason = why_no_referral(costs.prices_referral, study.cost_matrix is not None)
         raise InputError(f"The layer method cannot be used. {reason} Or choose another method.")
+    if not METHODS[study.method].suits(costs):
+        raise InputError("With more than two diagnoses, choose threshold moving or the layer method.", "--method")
     for option in OPTIONS.values():
         option.check(study)
     if study.folds == 1:
@@ -47,6 +50,31 @@ def check_study(study: Study) -> None:
             raise InputError(f"The bands of “{test}” must be cut at ordinary numbers.")
 
 
+def _check_diagnoses(study: Study) -> None:
+    """Refuse what needs a cost matrix if there is none, and what a cost matrix replaces or cannot serve."""
+    floors = study.floors
+    if study.cost_matrix is None:
+        if study.normal or floors.min_sensitivity_of or study.never_exclude_if:
+            raise InputError(
+                "A normal diagnosis, or a floor or red flag for one, needs a cost matrix.", "--cost-matrix"
+            )
+        return
+    if study.positive or study.costs or study.scenarios:
+        raise InputError("A cost matrix replaces the positive outcomes, the six costs and scenarios. Leave those out.")
+    for name, _ in floors.min_sensitivity_of:
+        study.differential.diagnosis_named(name, "--min-sensitivity-of")
+    against_normal = {
+        "A floor on sensitivity": floors.min_sensitivity,
+        "A floor on specificity": floors.min_specificity,
+        "A floor on NPV": floors.min_npv,
+        "A stated prevalence": study.review.prevalence,
+        "A direction": set(study.directions.values()) - {"any"} or None,
+    }
+    for what, given in against_normal.items():
+        if given is not None and not study.differential.has_normal:
+            raise InputError(f"{what} sets illness against health. Name the normal diagnosis, or drop it.", "--normal")
+
+
 def check_review(review: Review) -> None:
     if review.prevalence is not None and not 0 < review.prevalence < 1:
         raise InputError(f"The prevalence is {review.prevalence:g}. It must lie between 0 and 1, such as 0.1 for 10%.")
@@ -56,17 +84,20 @@ def check_review(review: Review) -> None:
         raise InputError("Describe current practice by its steps or by a column of decisions, not by both.")
 
 
-def why_no_referral(has_costs: bool) -> str:
+def why_no_referral(has_costs: bool, has_matrix: bool = False) -> str:
+    if has_matrix and not has_costs:
+        return "It needs a row “refer” in the cost matrix."
     if not has_costs:
         return "It needs the two costs of a referral; a quarter of the matching mistake is a usual start."
     return "At these costs a referral is never cheaper than deciding; lower the referral costs."
 
 
 def fit_notices(study: Study) -> tuple[Notice, ...]:
-    assert study.costs is not None
-    if study.costs.losses is None or not study.costs.may_refer:
-        return (Notice("layers_left_out", "info", {"has_costs": study.costs.losses is not None}),)
-    if not penalty_widens(study.costs.losses):
+    costs = study.verdict_costs
+    if not costs.may_refer:
+        code = "layers_left_out" if study.cost_matrix is None else "nobody_deferred"
+        return (Notice(code, "info", {"has_costs": costs.prices_referral}),)
+    if (losses := costs.two_sided and costs.two_sided.losses) and not penalty_widens(losses):
         return (Notice("penalty_conditions", "warning" if study.method in LAYERED else "info"),)
     return ()
 
@@ -94,6 +125,7 @@ def _about_floor(check: FloorCheck) -> list[Notice]:
         "cases": int(check.cases),
         "needed": check.needed or 0,
     }
+    values |= {"diagnosis": check.diagnosis} if check.diagnosis else {}
     if not check.kept:
         return [Notice("floor_broken", "warning", values)]
     doubts = {"floor_not_shown": not check.shown, "floor_by_referring": check.by_referring}

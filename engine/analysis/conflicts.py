@@ -6,6 +6,7 @@ from engine.expressions.formula import truth
 from engine.model.analysis import Analysis
 from engine.model.arrays import Flags
 from engine.model.cohort import Cohort
+from engine.model.costs import RULE_OUT
 from engine.model.messages import InputError, Notice, Value
 from engine.model.protocol import Protocol
 from engine.model.safeguards import Condition, Safeguards
@@ -13,15 +14,19 @@ from engine.model.study import Floors
 from engine.protocols.assembly import obey
 from engine.protocols.directions import broken_directions
 
-NOBODY = Protocol("", (), (), "rule out")
+
+def _clearing(cohort: Cohort, guards: Safeguards | None = None) -> Protocol:
+    """The protocol that gives the first verdict to everyone whom these safeguards, or the cohort's, let pass."""
+    return obey(Protocol("", (), (), cohort.differential.verdicts[RULE_OUT]), cohort, guards)
 
 
 def refuse_contradictions(cohort: Cohort) -> None:
     """One flag may take over where another ends, so a flag is to blame only if all together break a direction."""
     guards = cohort.safeguards
-    together = broken_directions(obey(NOBODY, cohort, Safeguards(guards.rule_in_if, guards.never_rule_out_if)), cohort)
+    flags = Safeguards(guards.rule_in_if, guards.never_rule_out_if, never_exclude_if=guards.never_exclude_if)
+    together = broken_directions(_clearing(cohort, flags), cohort)
     for flag in guards.red_flags if together else ():
-        alone = broken_directions(obey(NOBODY, cohort, Safeguards(rule_in_if=(flag,))), cohort)
+        alone = broken_directions(_clearing(cohort, Safeguards(rule_in_if=(flag,))), cohort)
         for test in (test for test in alone if test in together):
             raise InputError(
                 f"The red flag “{flag.text}” contradicts the direction of “{test}”: a worse result could lift the "
@@ -50,7 +55,7 @@ def _floor_conflicts(cohort: Cohort, floors: Floors) -> list[Notice]:
             conflict("flags_against_specificity", guards.rule_in_if, best, floors.min_specificity)
         elif capped < floors.min_specificity:
             conflict("flags_against_referrals", guards.red_flags, capped, floors.min_specificity)
-    required = obey(NOBODY, cohort).tests
+    required = _clearing(cohort).tests
     first_round = cohort.tariff.total(required)
     if floors.max_test_cost is not None and first_round > floors.max_test_cost:
         values: dict[str, Value] = {"tests": required, "found": first_round, "limit": floors.max_test_cost}
@@ -76,7 +81,7 @@ def rule_notices(analysis: Analysis) -> list[Notice]:
     notices = _floor_conflicts(cohort, analysis.study.floors) + _unbound_rival(analysis)
     for test in broken_directions(protocol, cohort):
         notices.append(Notice("direction_broken", "warning", {"test": cohort.columns[test].title}, column=test))
-    may_decide = any(step.points or step.routes[-1] in ("rule out", "rule in") for step in protocol.steps)
+    may_decide = any(step.adds_points or step.routes[-1] not in ("refer", *step.next_steps) for step in protocol.steps)
     if may_decide and protocol.safeguards.no_result != cohort.safeguards.no_result:
         notices.append(Notice("own_no_result", "warning"))
     return notices

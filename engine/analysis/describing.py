@@ -14,9 +14,13 @@ from engine.scoring.pricing import select
 
 
 def outcomes(analysis: Analysis, table: Table) -> Column | None:
-    """Each patient's own, if several values count as positive."""
+    """Each patient's outcome, if several values count as positive."""
     column = cohort_column(table, analysis.study.outcome, analysis.cohort)
-    return column if len(np.unique(column.values[analysis.cohort.positive])) > 1 else None
+    return (
+        column
+        if analysis.differential.is_two_sided and len(np.unique(column.values[analysis.cohort.positive])) > 1
+        else None
+    )
 
 
 def period(analysis: Analysis, table: Table) -> tuple[str, ...]:

@@ -33,12 +33,12 @@ def lacking_results(paths: Paths, cohort: Cohort, tests: Iterable[str]) -> Flags
 
 
 def estimated_share(analysis: Analysis) -> float:
-    """The share of the positive or of the negative patients, whichever is larger, whose verdict rests on estimates."""
+    """The share of one diagnosis, whichever has the largest, whose verdict rests on estimates."""
     cohort = analysis.cohort
     if cohort.weight is not None:
         return 1.0
     lacking = lacking_results(analysis.recommended.paths, cohort, cohort.estimated)
-    return float(max(lacking[cohort.positive].mean(), lacking[~cohort.positive].mean()))
+    return float((cohort.totals(lacking) / cohort.totals()).max())
 
 
 def evidence_notices(analysis: Analysis) -> list[Notice]:
@@ -53,7 +53,7 @@ def evidence_notices(analysis: Analysis) -> list[Notice]:
     if analysis.reviewed.estimated_share >= MANY_ESTIMATED:
         if any(notice.code == "rests_on_estimates" for notice in notices):
             notices += _tipping_points(analysis, "estimates", WEAKENINGS, _with_weaker_cases)
-        if cohort.weight is not None:
+        if cohort.weight is not None and cohort.differential.has_normal:
             notices += _tipping_points(analysis, "weights", FACTORS, _with_more_cases)
     return notices + _few_recorded(analysis)
 
@@ -89,12 +89,17 @@ def _tipping_points(
 
 
 def _with_weaker_cases(recorded: Cohort, completed: Cohort, weakening: float) -> Cohort:
-    """With each estimate of a positive patient moved by this share of the gap to the negative patients' results."""
-    positive, tests, moved = completed.positive, [completed.columns[name] for name in completed.estimated], []
+    """With each estimate of an ill patient moved by this share of the gap to the results of the well, or all."""
+    diagnosis, tests, moved = completed.diagnosis, [completed.columns[name] for name in completed.estimated], []
+    has_normal = completed.differential.has_normal
     for test in (test for test in tests if not test.formula):
-        scale = Scale.of(test, test.values, positive)
-        scores, untested = scale.scored(test.values), positive & np.isnan(recorded.columns[test.name].values)
-        weaker = scale.nearest(scores - weakening * (scores[positive].mean() - scores[~positive].mean()))
+        scale = Scale.of(test, test.values, diagnosis)
+        scores, untested = (
+            scale.scored(test.values),
+            (diagnosis >= has_normal) & np.isnan(recorded.columns[test.name].values),
+        )
+        means = completed.totals(scores) / np.maximum(completed.totals(), 1)
+        weaker = scale.nearest(scores - weakening * (means[diagnosis] - (means[0] if has_normal else scores.mean())))
         moved.append(replace(test, values=np.where(untested, weaker, test.values)))
     cohort = completed.with_results(moved)
     return cohort.with_results(worked_out(test.measure, cohort.columns) for test in tests if test.formula)
@@ -110,10 +115,11 @@ def _with_more_cases(_: Cohort, completed: Cohort, factor: float) -> Cohort:
 def _few_recorded(analysis: Analysis) -> list[Notice]:
     """Imputing adds no cases: a test that most patients lacked is known only from those who had it."""
     cohort = analysis.cohort
+    sides = {name: cohort.diagnosis == at for at, name in enumerate(cohort.differential.diagnoses)}
     recorded = [
         (count, cohort.columns[name].title, outcome)
         for name in set(analysis.protocol.tests) & set(cohort.estimated)
-        for outcome, side in (("negative", ~cohort.positive), ("positive", cohort.positive))
+        for outcome, side in sides.items()
         if (count := int((~np.isnan(cohort.columns[name].values[side])).sum())) < min(side.sum() / 2, ENOUGH_CASES)
     ]
     if not recorded:

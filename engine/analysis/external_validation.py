@@ -94,10 +94,15 @@ def external_validation(analysis: Analysis) -> tuple[GroupMetrics, tuple[Notice,
     notices += tuple(notice for notice in patients.table.notices if notice.severity == "warning")
     name, (who, ours) = patients.table.name, decided_paths(shared, decisions, outcomes)
     everyone = Cohort(
-        (), outcomes.positive, patients.table.rows, analysis.cohort.tariff, prevalence=analysis.cohort.prevalence
+        (),
+        outcomes.diagnosis,
+        patients.table.rows,
+        analysis.cohort.tariff,
+        prevalence=analysis.cohort.prevalence,
+        differential=analysis.differential,
     )
     if everyone.prevalence:
-        metrics = replace(evaluator_of(everyone.take(who), analysis.study), costs=shared.costs).metrics(ours)
+        metrics = replace(evaluator_of(everyone.take(who), analysis.study), costs=shared.verdict_costs).metrics(ours)
     group = GroupMetrics(name, metrics)
     if analysis.comparator.name == "current_practice":
         with suppress(InputError):  # the advice then says that nothing was compared

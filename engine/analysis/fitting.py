@@ -30,7 +30,6 @@ def fit(cohort: Cohort, study: Study, names: Collection[str], progress: Progress
 def fit_copies(copies: Sequence[Cohort], study: Study, names: Collection[str], progress: Progress) -> Fit:
     """The layer method counts whole patients and breaks ties by column order, so it gets one copy, unsorted."""
     study = replace(priced(copies, study, part_of(progress, 0, 0)), seed=LEARNING_SEED)
-    assert study.costs is not None
     layer_learners = {METHODS[name].learner for name in LAYERED}
     counting = [name for name in names if METHODS[name].learner in layer_learners]
     others, stack = [name for name in names if name not in counting], _offered(stacked(copies))
@@ -44,8 +43,8 @@ def fit_copies(copies: Sequence[Cohort], study: Study, names: Collection[str], p
         key: with_limits(_in_smallest_points(protocol, copies[0]), copies[0]) for key, protocol in distinct.items()
     }
     protocols = {name: limited.get(id(protocol), protocol) for name, protocol in protocols.items()}
-    if "test_nobody" in protocols and study.costs.losses is not None:
-        protocols[REFER_EVERYBODY.method] = REFER_EVERYBODY
+    if "test_nobody" in protocols and study.verdict_costs.prices_referral:
+        protocols[REFER_EVERYBODY.method] = replace(REFER_EVERYBODY, differential=study.differential)
     return replace(searched, protocols=protocols, layerings=counted.layerings, risk_tree=counted.risk_tree)
 
 
@@ -72,5 +71,6 @@ def _offered(cohort: Cohort) -> Cohort:
 
 def stops(protocol: Protocol, training: Cohort, study: Study) -> list[int] | None:
     """By step, the verdicts that the training patients suggest for stopping there. None where that is to refer."""
-    assert study.costs is not None
-    return None if protocol.method in (*LAYERED, *COMPARISONS) else cheapest_stops(protocol, training, study.costs)
+    return (
+        None if protocol.method in (*LAYERED, *COMPARISONS) else cheapest_stops(protocol, training, study.verdict_costs)
+    )

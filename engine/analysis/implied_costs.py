@@ -19,7 +19,7 @@ REFERRAL_PAYS = 1.1  # times the cost of a missed case at which it just begins t
 
 def opened(study: Study) -> Study:
     """With stand-ins for the costs that were left out, so that the rest can be checked."""
-    if study.costs is None and study.floors.min_sensitivity is not None:
+    if study.costs is None and study.cost_matrix is None and study.floors.min_sensitivity is not None:
         study = replace(study, costs=Costs(0, 0), implied=MISTAKES)
     return _least(study, work_up=0) if study.implied else study
 
@@ -40,8 +40,10 @@ def with_implied_costs(study: Study, cohort: Cohort, progress: Progress) -> Stud
 
 
 def implied_notices(study: Study) -> tuple[Notice, ...]:
+    if not study.implied:
+        return ()
     values = {name: getattr(study.costs, name) for name in MISTAKES} | {"implied": study.implied}
-    return (Notice("implied_costs", "warning", values),) if study.implied else ()
+    return (Notice("implied_costs", "warning", values),)
 
 
 def _least(study: Study, work_up: float) -> Study:

@@ -35,7 +35,8 @@ def check_scorable(version: Version, analysis: Analysis) -> None:
     shared, protocol, study = version.shared, version.protocol, analysis.study
     who = f"The version “{version.name}”"
     protocol.check()
-    if (shared.outcome, set(shared.positive)) != (study.outcome, set(study.positive)):
+    same_positives = study.cost_matrix is not None or set(shared.positive) == set(study.positive)
+    if shared.outcome != study.outcome or protocol.differential != study.differential or not same_positives:
         sought = f"{' or '.join(shared.positive)} in “{shared.outcome}”"
         raise InputError(f"{who} looks for {sought}, and this study for something else.")
     for measure in map(protocol.measure, protocol.tests):

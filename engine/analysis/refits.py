@@ -62,11 +62,12 @@ def _split_by_date(dates: Column, cohort: Cohort) -> tuple[Flags, Flags]:
     is_earlier, is_later = dates.values <= last, dates.values > last
     if cohort.person is not None:
         is_later &= ~np.isin(cohort.person, cohort.person[is_earlier])
-    earlier, positives, later = is_earlier.sum(), cohort.positive[is_earlier].sum(), is_later.sum()
-    if not 2 <= positives <= earlier - 2 or not later:
+    fewest, diagnosis = min(zip(cohort.totals(is_earlier), cohort.differential.diagnoses, strict=True))
+    if fewest < 2 or not is_later.any():
         raise InputError(
-            f"Split by “{dates.name}”, the {earlier:,} earlier patients hold {positives:,} positives and "
-            f"{later:,} later patients remain. That is too few; choose another column, or none."
+            f"Split by “{dates.name}”, {fewest:,.0f} of the {is_earlier.sum():,} earlier patients are "
+            f"“{diagnosis}”, and {is_later.sum():,} later patients remain. That is too few;"
+            " choose another column, or none."
         )
     return is_earlier, is_later
 

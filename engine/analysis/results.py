@@ -109,7 +109,7 @@ class Scorer:
     def _others(self, protocol: Protocol, progress: Progress, if_stopped: Sequence[int] | None = None) -> list[Tally]:
         """How it does in the other imputations, if it reads an estimated test."""
         copies = self.redrawn if {measure.name for measure in protocol.measures} & set(self.cohort.estimated) else ()
-        return [Tally.of(follow(protocol, copy, if_stopped, progress), copy.positive, copy.weight) for copy in copies]
+        return [Tally.of(follow(protocol, copy, if_stopped, progress), copy.diagnosis, copy.weight) for copy in copies]
 
     def _stage(self, paths: Paths, others: Sequence[Tally]) -> Stage:
         allowance = Allowance()

@@ -171,7 +171,7 @@ def _current_practice(analysis: Analysis, table: Table) -> Result | None:
         decisions = cohort_column(table, review.practice_column.column, cohort)
         paths, recorded = recorded_paths(review.practice_column, decisions, cohort)
         among, decided = None if recorded.all() else recorded, select(paths, recorded)
-        if len(np.unique(cohort.positive[recorded])) < 2:
+        if len(np.unique(cohort.diagnosis[recorded])) < 2:
             raise InputError(f"“{decisions.name}” records decisions for patients of one outcome only. Choose another.")
         refuse_unpriced_referral(bool((decided.verdict == REFER).any()), "Current practice", analysis)
         result = Result("current_practice", None, paths, _evaluator(analysis, among).metrics(decided), among=among)

@@ -83,7 +83,7 @@ def _ask_first(table: Table, cohort: Cohort, study: Study, questions: list[Quest
     leaks = questions_about(notice for notice in cohort.notices if notice.code == "leak")
     questions, leaking = leaks + questions, {question.column for question in leaks}
     if practice := study.review.practice_column:
-        questions += practice_questions(practice, cohort_column(table, practice.column, cohort))
+        questions += practice_questions(practice, cohort_column(table, practice.column, cohort), cohort.differential)
     if not questions:
         return
     notices = tuple(notice for notice in cohort.notices if notice.column not in leaking)

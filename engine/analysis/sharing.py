@@ -6,6 +6,7 @@ from dataclasses import replace
 from engine.analysis.audit.baseline import baseline
 from engine.analysis.audit.safety import FEWEST_POSITIVES
 from engine.model.analysis import Analysis
+from engine.model.costs import CostMatrix
 from engine.model.messages import Notice
 from engine.model.metrics import Metrics
 from engine.model.protocol import Protocol
@@ -35,7 +36,7 @@ def without_promise(shared: SharedProtocol, protocol: Protocol) -> SharedProtoco
 def second_file_figures(analysis: Analysis) -> Metrics | None:
     """The figures of the protocol on show on the second file, if that has other patients, and cases enough to tell."""
     external, source, here = analysis.reviewed.external, analysis.study.review.external, analysis.recommended.training
-    if external is None or source is None or external.metrics.cases[1] < FEWEST_POSITIVES:
+    if external is None or source is None or min(external.metrics.cases[1:]) < FEWEST_POSITIVES:
         return None
     there = external.metrics
     is_copy = there.counts == here.counts
@@ -53,13 +54,15 @@ def present_promise(analysis: Analysis) -> Promise:
 def present_terms(analysis: Analysis) -> SharedProtocol:
     """The protocol on show under the study's terms. Figures that flatter it are promised only by an approval."""
     promise, outcome = present_promise(analysis), name_key(analysis.study.outcome)
+    costs, differential = analysis.study.verdict_costs, analysis.differential
     choices = (choice for choice in analysis.study.reading.columns if name_key(choice.name) == outcome)
     return SharedProtocol(
         made_with=analysis.version,
         outcome=analysis.study.outcome,
-        positive=analysis.study.positive,
+        positive=analysis.study.positive or differential.diagnoses[differential.has_normal :],
         protocol=analysis.protocol,
-        costs=analysis.costs,
+        costs=analysis.study.costs,
+        cost_matrix=costs if isinstance(costs, CostMatrix) else None,
         tariff=analysis.cohort.tariff,
         currency=analysis.study.review.style.currency,
         patients=len(analysis.cohort),

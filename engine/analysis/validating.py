@@ -27,19 +27,17 @@ from engine.validation.usefulness import ENOUGH_CASES
 Key = str | float | tuple[bool, bool]
 HeldOut = dict[Key, Folds]
 
-STEADY_CASES = 120  # of the rarer outcome, held out over all deals
+STEADY_CASES = 120  # of the rarest diagnosis, held out over all deals
 MOST_DEALS = 6
 
 
 def evaluator_of(cohort: Cohort, study: Study) -> Evaluator:
-    assert study.costs is not None
-    return Evaluator(cohort.positive, study.costs, cohort.person, cohort.weight, cohort.prevalence)
+    return Evaluator(cohort.diagnosis, study.verdict_costs, cohort.person, cohort.weight, cohort.prevalence)
 
 
 def count_repeats(cohort: Cohort, study: Study) -> int:
     """How many more times the patients are dealt into folds. Fewer folds than usual are a wish for speed."""
-    people, positives = cohort.people
-    cases = max(min(positives, people - positives), 1)
+    cases = max(min(cohort.people[0] - cohort.people[1], *cohort.cases[1:]), 1)
     if cases >= ENOUGH_CASES or study.folds < Study.folds:
         return 0
     return min(max(STEADY_CASES // cases, 2), MOST_DEALS) - 1
@@ -71,7 +69,7 @@ def _validate_once(cohort: Cohort, study: Study, names: Collection[str], progres
 
         def scored(protocol: Protocol, if_stopped: Sequence[int] | None = None) -> tuple[Paths, Tally]:
             taken = follow(protocol, seen, if_stopped, scoring)
-            return follow(protocol, patients, if_stopped, scoring), Tally.of(taken, seen.positive, seen.weight)
+            return follow(protocol, patients, if_stopped, scoring), Tally.of(taken, seen.diagnosis, seen.weight)
 
         found: dict[Key, tuple[Paths, Tally]] = {}
         for name, protocol in fitted.protocols.items():
@@ -83,7 +81,7 @@ def _validate_once(cohort: Cohort, study: Study, names: Collection[str], progres
             for threshold in _thresholds(study):
                 protocol = obey(at_threshold(fitted.risk_tree, threshold, copies[0]), copies[0])
                 paths = follow(with_limits(protocol, seen), patients, progress=scoring)
-                found[threshold] = paths, Tally.of(select(paths, np.arange(0)), seen.positive[:0])  # only plotted
+                found[threshold] = paths, Tally.of(select(paths, np.arange(0)), seen.diagnosis[:0])  # only plotted
         return found
 
     completed = for_scoring(cohort, study, part_of(progress, 0, 0))
@@ -91,13 +89,13 @@ def _validate_once(cohort: Cohort, study: Study, names: Collection[str], progres
 
 
 def _thresholds(study: Study) -> list[float]:
-    assert study.costs is not None
-    return sorted({0.01, 0.025, *(step / 20 for step in range(1, 20)), 0.99, float(study.costs.threshold)})
+    if (costs := study.verdict_costs.two_sided) is None:
+        return []
+    return sorted({0.01, 0.025, *(step / 20 for step in range(1, 20)), 0.99, float(costs.threshold)})
 
 
 def threshold_curve(held_out: HeldOut, study: Study) -> tuple[tuple[float, float], ...]:
-    assert study.costs is not None
     tried = ((key, folds) for key, folds in held_out.items() if isinstance(key, float))
     return tuple(
-        (threshold, folds.unseen.mean_cost(study.costs, study.review.prevalence)) for threshold, folds in tried
+        (threshold, folds.unseen.mean_cost(study.verdict_costs, study.review.prevalence)) for threshold, folds in tried
     )

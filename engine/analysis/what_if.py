@@ -13,10 +13,11 @@ from engine.model.analysis import Analysis
 from engine.model.arrays import Ints
 from engine.model.cohort import Cohort
 from engine.model.costs import Costs
-from engine.model.messages import Progress, no_progress, part_of
+from engine.model.messages import InputError, Progress, no_progress, part_of
 from engine.model.sweeps import Alternative, WhatIf
 from engine.validation.cross import each, one_thread_of_algebra
-from engine.validation.order import content_order, numbered
+from engine.validation.folds import strata
+from engine.validation.order import content_order
 
 FACTORS = (1 / 8, 1 / 4, 1 / 2, 1, 2, 4, 8)  # of the loss from a missed case
 RESAMPLES = 20
@@ -26,13 +27,15 @@ RESAMPLED_SHARE = 0.632  # as many distinct patients as a bootstrap holds, witho
 @one_thread_of_algebra()
 def explore(analysis: Analysis, progress: Progress = no_progress) -> Analysis:
     """Add the frontier of money against missed cases, and how often each test is chosen."""
-    cohort, study, costs = analysis.cohort, analysis.study, analysis.costs
+    cohort, study, costs = analysis.cohort, analysis.study, analysis.study.costs
+    if costs is None:
+        raise InputError("The what-if sweeps vary the cost of a missed case, so they cannot be had with a cost matrix.")
     method, scorer = study.method, Scorer.of(analysis)
 
     def alternative(other: Costs, report: Progress) -> Alternative:
-        own = analysis.results[method] if other == costs else refit(analysis, other, scorer, report)[1]
-        assert own.protocol is not None
-        return Alternative(other.false_negative, own.protocol, own.training, own.held_out)
+        result = analysis.results[method] if other == costs else refit(analysis, other, scorer, report)[1]
+        assert result.protocol is not None
+        return Alternative(other.false_negative, result.protocol, result.training, result.held_out)
 
     def tests_chosen(resample: int, report: Progress) -> tuple[str, ...]:
         patients = cohort.take(_resampled(cohort, np.random.default_rng([study.seed, resample])))
@@ -57,8 +60,7 @@ def explore(analysis: Analysis, progress: Progress = no_progress) -> Analysis:
 def _resampled(cohort: Cohort, random: np.random.Generator) -> Ints:
     """A share of the patients of each outcome, each with all their rows."""
     order = content_order(cohort)
-    person = np.arange(len(cohort)) if cohort.person is None else numbered(cohort.person[order])
-    ever_positive = np.bincount(person, cohort.positive[order]) > 0
-    sides = (np.flatnonzero(ever_positive == outcome) for outcome in (False, True))
+    person, diagnosis = strata(cohort, order)
+    sides = (np.flatnonzero(diagnosis == present) for present in np.unique(diagnosis))
     drawn = [random.permutation(side)[: int(np.ceil(RESAMPLED_SHARE * len(side)))] for side in sides]
     return order[np.isin(person, np.concatenate(drawn))]

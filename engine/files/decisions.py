@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from engine.analysis.applying import Decisions
+from engine.analysis.applying import Decision, Decisions
 from engine.files.csv_text import picked, write_columns
 from engine.files.records import Record
 from engine.files.tables import with_columns
@@ -15,6 +15,7 @@ def patient_records(table: Table, decisions: Decisions) -> list[Record]:
     answers = [
         {"decision": d.decision, "tests": list(d.tests), "next_test": d.next_test}
         | {"rounds": list(map(list, d.rounds)), "next_tests": list(d.next_tests), "risk": d.risk and d.risk.value}
+        | ({} if decisions.differential.is_two_sided else {"risks": _shares(d) or None})
         | ({"note": note} if (note := note_text(d)) else {})
         for d in decisions.distinct
     ]
@@ -22,9 +23,14 @@ def patient_records(table: Table, decisions: Decisions) -> list[Record]:
     return [{"row": row, **answers[which]} for row, which in rows]
 
 
+def _shares(decision: Decision) -> dict[str, float]:
+    return {name: share.value for name, share in decision.risks}
+
+
 def write_decisions(
     path: Path, shared: SharedProtocol, table: Table, decisions: Decisions, id_column: Column | None = None
 ) -> None:
+    named = () if decisions.differential.is_two_sided else decisions.differential.diagnoses
     answers = [
         {
             "decision": d.decision,
@@ -37,6 +43,7 @@ def write_decisions(
             "action": action_text(d, shared),
             "protocol": shared.protocol.identifier,
         }
+        | {f"risk of {name}": f"{_shares(d)[name]:.4g}" if d.risks else "" for name in named}
         for d in decisions.distinct
     ]
     columns = {key: picked([answer[key] for answer in answers], decisions.which) for key in answers[0]}

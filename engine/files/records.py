@@ -1,5 +1,6 @@
 """Results as plain records, under the names that the JSON and the CSV files share."""
 
+from collections.abc import Callable
 from dataclasses import asdict, fields
 from typing import Any
 
@@ -23,13 +24,21 @@ def with_interval(name: str, estimate: Estimate | None) -> Record:
     return dict(zip((name, f"{name}_low", f"{name}_high"), values, strict=True))
 
 
+def _headline_figures(metrics: Metrics | None, write: Callable[[Estimate], object]) -> Record | None:
+    if metrics is None:
+        return None
+    record = {name: (found := getattr(metrics, name)) and write(found) for name in HEADLINE}
+    by_diagnosis = zip(metrics.differential.diagnoses, metrics.sensitivities, strict=False)
+    sensitivities = {name: found and write(found) for name, found in by_diagnosis}
+    return record | ({"sensitivities": sensitivities} if sensitivities else {})
+
+
 def headline(metrics: Metrics | None) -> Record | None:
-    return {name: getattr(getattr(metrics, name), "value", None) for name in HEADLINE} if metrics else None
+    return _headline_figures(metrics, lambda estimate: estimate.value)
 
 
 def intervals(metrics: Metrics | None) -> Record | None:
-    estimates = {name: getattr(metrics, name, None) for name in HEADLINE}
-    return {name: own and [own.low, own.high] for name, own in estimates.items()} if metrics else None
+    return _headline_figures(metrics, lambda estimate: [estimate.low, estimate.high])
 
 
 def held_out(metrics: Metrics | None) -> Record:
@@ -71,12 +80,16 @@ def _column(column: Column) -> Record:
 
 def analysis_record(analysis: Analysis) -> Record:
     recommended, layering = analysis.recommended, analysis.layering
+    cohort, differential, costs = analysis.cohort, analysis.differential, analysis.study.verdict_costs.two_sided
+    counts = dict(zip(differential.diagnoses, map(int, cohort.totals()), strict=True))
+    no_bounds = {} if costs else {"alpha": None, "beta": None}
     return {
         "patients": len(analysis.cohort),
-        "positives": analysis.cohort.positives,
-        "threshold": analysis.costs.threshold,
+        "positives": cohort.positives if differential.has_normal else None,
+        **({} if differential.is_two_sided else {"diagnoses": counts}),
+        "threshold": costs and costs.threshold,
         "notices": _analysis_notices(analysis),
-        "layers": [asdict(layer) for layer in layering.layers] if layering else [],
+        "layers": [asdict(layer) | no_bounds for layer in layering.layers] if layering else [],
         "chosen_layer": (analysis.study.review.layer or layering.chosen) if layering else None,
         "recommended": {
             "method": recommended_method(analysis),
@@ -111,6 +124,7 @@ def optional_records(analysis: Analysis) -> dict[str, list[Record]]:
         "floors": [
             {"floor": c.floor, "limit": c.limit, **with_interval("value", c.found), "kept": c.kept, "shown": c.shown}
             | {"cases": c.cases, "cases_needed": c.needed}
+            | ({} if analysis.differential.is_two_sided else {"diagnosis": c.diagnosis or None})
             for c in recommended_floors(analysis)
         ],
         "per_year": _per_year(analysis),

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from engine.learners.binning.entropy import finely_binned
 from engine.learners.layers.method import learn_layers
 from engine.learners.registry import METHODS
-from engine.learners.threshold import RiskTree, at_threshold, grow_risk_tree
+from engine.learners.threshold import RiskTree, at_least_cost, grow_risk_tree
 from engine.model.analysis import Layering
 from engine.model.cohort import Cohort
 from engine.model.messages import Progress, part_of
@@ -30,15 +30,14 @@ def learn(cohort: Cohort, study: Study, names: Collection[str], progress: Progre
 
     All but the comparisons carry the cohort's safeguards.
     """
-    assert study.costs is not None
-    wanted = [m for m in METHODS.values() if m.name in names and (study.costs.may_refer or not m.needs_referral)]
+    wanted = [m for m in METHODS.values() if m.name in names and m.suits(study.verdict_costs)]
     study = replace(study, cuts=_cuts_by_test(study, cohort))
     protocols: dict[str, Protocol] = {}
     fit, done = Fit({}), 0.0
     for learner in dict.fromkeys(method.learner for method in wanted):
-        own = [method.name for method in wanted if method.learner is learner]
-        start, done = done, done + len(own) / len(wanted)
-        part = learner(cohort, study, own, part_of(progress, start, min(done, 1)))
+        its = [method.name for method in wanted if method.learner is learner]
+        start, done = done, done + len(its) / len(wanted)
+        part = learner(cohort, study, its, part_of(progress, start, min(done, 1)))
         protocols |= part.protocols
         fit = Fit(
             protocols,
@@ -51,7 +50,6 @@ def learn(cohort: Cohort, study: Study, names: Collection[str], progress: Progre
 
 def fit_by_entropy(cohort: Cohort, study: Study, names: Collection[str], progress: Progress) -> Fit:
     """The layer method and the threshold tree, which share their bins."""
-    assert study.costs is not None
     fine = finely_binned(cohort, study, part_of(progress, 0, 0.25))
     protocols: dict[str, Protocol] = {}
     layerings: tuple[Layering, ...] = ()
@@ -61,7 +59,7 @@ def fit_by_entropy(cohort: Cohort, study: Study, names: Collection[str], progres
         protocols["layers"] = obey(cut_short(layerings[0].protocol, layerings[0].chosen, cohort), cohort)
     if "threshold" in names:
         risk_tree = grow_risk_tree(fine, cohort, study.max_tests, part_of(progress, 0.75, 1))
-        protocols["threshold"] = obey(at_threshold(risk_tree, study.costs.threshold, cohort), cohort)
+        protocols["threshold"] = obey(at_least_cost(risk_tree, study.verdict_costs, cohort), cohort)
     return Fit(protocols, layerings, risk_tree)
 
 

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from engine.model.costs import TWO_SIDES
 from engine.model.study import METHOD_CHOICES
 
 if TYPE_CHECKING:
     from engine.learners.fit import Fit
     from engine.model.cohort import Cohort
+    from engine.model.costs import VerdictCosts
     from engine.model.messages import Progress
     from engine.model.study import Study
 
@@ -32,11 +34,34 @@ class Method:
     def is_comparison(self) -> bool:
         return self.name not in METHOD_CHOICES
 
+    @property
+    def two_sided_only(self) -> bool:
+        return self.learner is _optimiser
+
+    def suits(self, costs: VerdictCosts) -> bool:
+        """Whether it can be learned at these costs."""
+        return (costs.may_refer or not self.needs_referral) and not (self.two_sided_only and costs.two_sided is None)
+
+
+def _as_two_sides(cohort: Cohort, study: Study) -> tuple[Cohort, Study]:
+    """A study of two named diagnoses, with its second as positive."""
+    if study.cost_matrix is None:
+        return cohort, study
+    floors = study.floors
+    for name, limit in floors.min_sensitivity_of:
+        floor = ("min_specificity", "min_sensitivity")[cohort.differential.diagnosis_named(name)]
+        floors = replace(floors, min_sensitivity_of=(), **{floor: max(limit, getattr(floors, floor) or 0)})
+    study = replace(study, costs=study.verdict_costs.two_sided, cost_matrix=None, floors=floors)
+    return replace(cohort, differential=TWO_SIDES), study
+
 
 def _optimiser(cohort: Cohort, study: Study, names: Collection[str], progress: Progress) -> Fit:
     from engine.learners.optimiser.fit import fit_optimiser
 
-    return fit_optimiser(cohort, study, names, progress)
+    fit = fit_optimiser(*_as_two_sides(cohort, study), names, progress)
+    distinct = {id(protocol): protocol for protocol in fit.protocols.values()}
+    named = {key: protocol.renamed(cohort.differential) for key, protocol in distinct.items()}
+    return replace(fit, protocols={name: named[id(protocol)] for name, protocol in fit.protocols.items()})
 
 
 def _by_entropy(cohort: Cohort, study: Study, names: Collection[str], progress: Progress) -> Fit:
@@ -47,21 +72,21 @@ def _by_entropy(cohort: Cohort, study: Study, names: Collection[str], progress: 
 
 def _order_everything(cohort: Cohort, study: Study, names: Collection[str], progress: Progress) -> Fit:
     from engine.learners.fit import Fit
-    from engine.learners.optimiser.everything import order_everything
+    from engine.learners.optimiser.everything import order_everything, order_everything_in_columns
     from engine.protocols.assembly import ordered_at_once
 
-    return Fit({"order_everything": ordered_at_once(order_everything(cohort, study, progress), cohort)})
+    if study.verdict_costs.two_sided:
+        card = order_everything(*_as_two_sides(cohort, study), progress).renamed(cohort.differential)
+    else:
+        card = order_everything_in_columns(cohort, study, progress)
+    return Fit({"order_everything": ordered_at_once(card, cohort)})
 
 
 def _test_nobody(cohort: Cohort, study: Study, names: Collection[str], progress: Progress) -> Fit:
     from engine.learners.fit import Fit
-    from engine.learners.weights import row_weights
-    from engine.model.protocol import Protocol
+    from engine.protocols.assembly import untested
 
-    assert study.costs is not None
-    weight = row_weights(cohort)
-    verdict = study.costs.cheapest(weight[cohort.positive].sum() / weight.sum())
-    return Fit({"test_nobody": Protocol("test_nobody", (), (), verdict)})
+    return Fit({"test_nobody": untested(cohort, study.verdict_costs)})
 
 
 _ALL = (

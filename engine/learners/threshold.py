@@ -1,10 +1,10 @@
-"""Threshold moving: a decision tree that ignores costs, with its leaves decided by a threshold on the risk.
+"""Threshold moving: a decision tree that ignores costs, with its leaves decided by their expected costs.
 
 The tree is grown here, on counts, because scikit-learn's cannot group categories or be cancelled.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from operator import itemgetter
 
@@ -14,6 +14,7 @@ from engine.learners.binning.entropy import Binned, Outcomes, best_split
 from engine.learners.limits import within_limit
 from engine.model.arrays import Floats, Ints
 from engine.model.cohort import Cohort
+from engine.model.costs import RULE_IN, RULE_OUT, Verdict, VerdictCosts
 from engine.model.messages import Progress
 from engine.model.protocol import Bands, Protocol, Route, Step
 from engine.protocols.assembly import assemble
@@ -26,7 +27,7 @@ MOST_TESTS = 60  # that a tree chooses among
 
 @dataclass(frozen=True)
 class RiskTree:
-    risk: float
+    shares: tuple[float, ...]  # by diagnosis
     test: str = ""  # empty in a leaf
     bands: Bands | None = None
     sides: tuple["RiskTree", ...] = ()
@@ -35,7 +36,7 @@ class RiskTree:
 
 def grow_risk_tree(tests: Sequence[Binned], cohort: Cohort, most_tests: int | None, progress: Progress) -> RiskTree:
     """If it reads too many tests, it is grown again on those that removed most entropy."""
-    places = {test.name: place for place, test in enumerate(by_content(cohort.tests, cohort.positive))}
+    places = {test.name: place for place, test in enumerate(by_content(cohort.tests, cohort.diagnosis))}
     tests = sorted(tests, key=lambda test: places[test.name])  # for the sake of ties
     outcomes, removed_by = Outcomes.of(cohort), defaultdict[str, float](float)
     tests = _shortlist(tests, outcomes, progress)
@@ -44,7 +45,7 @@ def grow_risk_tree(tests: Sequence[Binned], cohort: Cohort, most_tests: int | No
     if len(kept) == len(removed_by):
         return tree
     tests = [test for test in tests if test.name in kept]
-    return _grown(tests, outcomes, removed_by, progress) if tests else RiskTree(tree.risk)
+    return _grown(tests, outcomes, removed_by, progress) if tests else RiskTree(tree.shares)
 
 
 def _shortlist(tests: Sequence[Binned], outcomes: Outcomes, progress: Progress) -> Sequence[Binned]:
@@ -60,10 +61,10 @@ def _shortlist(tests: Sequence[Binned], outcomes: Outcomes, progress: Progress) 
 
 def _grown(tests: Sequence[Binned], outcomes: Outcomes, removed_by: dict[str, float], progress: Progress) -> RiskTree:
     def grow(patients: Ints, depth: int, done: float) -> RiskTree:
-        negatives, positives = tests[0].counts(outcomes, patients).sum(axis=0)
-        risk = float(positives / (negatives + positives))
-        if depth == DEPTH or risk in (0, 1):
-            return RiskTree(risk)
+        counts = tests[0].counts(outcomes, patients).sum(axis=0)
+        shares = tuple((counts / counts.sum()).tolist())
+        if depth == DEPTH or max(shares) == 1:
+            return RiskTree(shares)
         splits = []
         for test in tests:
             progress("Growing the threshold tree", done)
@@ -71,38 +72,49 @@ def _grown(tests: Sequence[Binned], outcomes: Outcomes, removed_by: dict[str, fl
         best = max(range(len(tests)), key=lambda position: splits[position][0])
         removed, side_of = splits[best]
         if removed <= 0:
-            return RiskTree(risk)
+            return RiskTree(shares)
         removed_by[tests[best].name] += removed
         side = side_of[tests[best].placed[patients]]
         sides = tuple(grow(patients[side == s], depth + 1, done + s * 0.5 ** (depth + 1)) for s in (0, 1))
         bands, _ = tests[best].merged(dict(sorted(enumerate(side_of[:-1].tolist()), key=itemgetter(1))))
-        return RiskTree(risk, tests[best].name, bands, sides, int(side_of[-1]))
+        return RiskTree(shares, tests[best].name, bands, sides, int(side_of[-1]))
 
-    return grow(np.arange(len(outcomes.positive)), 0, 0.0)
+    return grow(np.arange(len(outcomes.diagnosis)), 0, 0.0)
 
 
 def _split(test: Binned, counts: Floats, least: float) -> tuple[float, Ints]:
     """The entropy removed by the test's best split, and each band's side, the missing band last."""
-    sizes = counts[:, 0] + counts[:, 1]
-    order = (
-        np.argsort(counts[:, 1] / np.maximum(sizes, 1e-9), kind="stable")
-        if not test.ordered
-        else np.arange(len(counts))
-    )
-    removed, below = best_split(counts[order], least)
+    sizes, orders = counts.sum(axis=1), [np.arange(len(counts))]
+    if not test.ordered:  # by the share of each diagnosis in turn; of two, one says all
+        shares = counts.T[counts.shape[1] == 2 :] / np.maximum(sizes, 1e-9)
+        orders = list(np.argsort(shares, kind="stable"))
+    removed, below, order = max(((*best_split(counts[order], least), order) for order in orders), key=itemgetter(0))
     side_of = np.zeros(len(counts) + 1, dtype=np.int8)
     side_of[order[below:]] = 1
     side_of[-1] = sizes[order[below:]].sum() > sizes[order[:below]].sum()
     return removed, side_of
 
 
+def at_least_cost(tree: RiskTree, costs: VerdictCosts, cohort: Cohort) -> Protocol:
+    """The tree with each leaf's verdict of least expected cost. Between two diagnoses it never refers."""
+    if two_sided := costs.two_sided:
+        return at_threshold(tree, two_sided.threshold, cohort)
+    return _decided(tree, lambda shares: costs.cheapest_for(np.array(shares)), cohort)
+
+
 def at_threshold(tree: RiskTree, threshold: float, cohort: Cohort) -> Protocol:
-    """Rule in where the risk reaches the threshold. A test that cannot change the verdict is not ordered."""
+    """The tree of two diagnoses that rules in where the risk reaches the threshold."""
+    verdicts = cohort.differential.verdicts
+    return _decided(tree, lambda shares: verdicts[RULE_IN if shares[1] >= threshold else RULE_OUT], cohort)
+
+
+def _decided(tree: RiskTree, verdict_at: Callable[[tuple[float, ...]], Verdict], cohort: Cohort) -> Protocol:
+    """A test that cannot change the verdict is not ordered."""
     steps: list[Step] = []
 
     def route(node: RiskTree) -> Route:
         if node.bands is None:
-            return "rule in" if node.risk >= threshold else "rule out"
+            return verdict_at(node.shares)
         routes = [route(side) for side in node.sides]
         if routes[0] == routes[1]:
             return routes[0]

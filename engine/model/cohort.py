@@ -111,7 +111,7 @@ class Cohort:
         """Who has any illness. Where no diagnosis is normal, it only sets the first apart."""
         return self.diagnosis > 0
 
-    def totals(self, weight: Floats | None = None) -> Floats:
+    def totals(self, weight: Floats | Flags | None = None) -> Floats:
         """The rows by diagnosis, or the sums of their weights."""
         return np.bincount(self.diagnosis, weight, len(self.differential.diagnoses)).astype(float)
 

@@ -125,7 +125,7 @@ class Differential:
         for verdict in self.verdicts:
             if named == {self.diagnoses[position] for position in self.left_open(verdict)}:
                 return verdict
-        raise InputError(f"“{typed}” is not one of: {', '.join(self.verdicts)}.", flag)
+        raise InputError(f"“{typed}” is not a verdict. Choose from: {', '.join(self.verdicts)}.", flag)
 
 
 def spelt_verdict(typed: str) -> Verdict:

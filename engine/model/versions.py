@@ -63,12 +63,11 @@ class SharedProtocol:
     patient_id: str = ""  # the name of the column that told the past patients apart
     unknown_outcomes: tuple[str, ...] = ()  # the study's own codes for an outcome that is not known
     stated_promise: Promise | None = None  # of a protocol that has no `held_out`
+    cost_matrix: CostMatrix | None = None
 
     @property
     def promise(self) -> Promise | None:
         return Promise(self.held_out, "held out") if self.held_out else self.stated_promise
-
-    cost_matrix: CostMatrix | None = None
 
     @property
     def verdict_costs(self) -> VerdictCosts:

@@ -10,7 +10,6 @@ from typing import Any, Literal
 from engine.analysis.sharing import second_file_figures
 from engine.learners.registry import COMPARISONS
 from engine.model.analysis import Analysis, GroupMetrics
-from engine.model.costs import RULE_OUT
 from engine.model.messages import Notice
 from engine.model.metrics import Estimate
 from engine.presentation import words
@@ -38,7 +37,7 @@ RULE = (
     "verdict for all does as well. Pilot if it seems to save but falls short of that. If it saves nothing, breaks a "
     "rule or has figures that cannot be trusted, there is not enough evidence."
 )
-FEWEST_CASES = 20  # of the rarer outcome; with fewer, one patient more or less would turn the advice
+FEWEST_CASES = 20  # of the rarest diagnosis; with fewer, one patient more or less would turn the advice
 MILD_ALARMS = ("own_no_result", "picked_layer", "picked")
 ASSUMPTIONS = {  # by the code of the warning that says more
     "rests_on_estimates": "results that were estimated",
@@ -72,8 +71,8 @@ REASONS: dict[str, tuple[Level, str]] = {
     "misses_more": ("pilot", "It misses more cases than current practice: {ours:,} against {theirs:,}."),
     "misses_more_of": ("pilot", "It misses more cases of {values} than current practice."),
     "fails_elsewhere": (NOT_ENOUGH, "On {where} it breaks a safety floor."),
-    "far_worse_elsewhere": (NOT_ENOUGH, "On {where} its sensitivity falls to {sensitivity}."),
-    "worse_elsewhere": ("pilot", "On {where} its sensitivity falls to {sensitivity}."),
+    "far_worse_elsewhere": (NOT_ENOUGH, "On {where} its sensitivity{of} falls to {sensitivity}."),
+    "worse_elsewhere": ("pilot", "On {where} its sensitivity{of} falls to {sensitivity}."),
     "dearer_elsewhere": ("pilot", "On {where} it costs {cost} a patient."),
     "no_saving_elsewhere": (NOT_ENOUGH, "On {where} it costs {extra} a patient more than current practice."),
     "saving_unsure_elsewhere": (
@@ -191,7 +190,7 @@ def _of_misses(analysis: Analysis) -> Iterator[Doubt]:
     ours, theirs = analysis.compared.missed, analysis.metrics(analysis.comparator).missed
     if ours > theirs:
         yield Doubt("misses_more", {"ours": ours, "theirs": theirs})
-    elif values := values_missed_more(analysis):
+    if (ours <= theirs or not analysis.differential.is_two_sided) and (values := values_missed_more(analysis)):
         yield Doubt("misses_more_of", {"values": values})
 
 
@@ -221,19 +220,28 @@ def _of_other_patients(analysis: Analysis) -> Iterator[Doubt]:
 
 def _of_safety_elsewhere(analysis: Analysis, group: GroupMetrics, where: str) -> Iterator[Doubt]:
     here, there = analysis.recommended.metrics, group.metrics
+    pairs = {"": (here.sensitivity, there.sensitivity)}
+    for at in here.differential.illnesses if here.sensitivities else ():
+        pairs[f" for {here.differential.diagnoses[at]}"] = here.sensitivities[at], there.sensitivities[at]
+    fallen = [(of, was.low, now) for of, (was, now) in pairs.items() if was and now and now.value < was.low]
     if not keeps_floors(analysis.study.floors, there):
         yield Doubt("fails_elsewhere", {"where": where})
-    elif there.sensitivity and here.sensitivity and there.sensitivity.value < here.sensitivity.low:
-        code = "far_worse_elsewhere" if there.sensitivity.high < here.sensitivity.low else "worse_elsewhere"
-        yield Doubt(code, {"where": where, "sensitivity": there.sensitivity})
+    elif fallen:
+        of, least, now = min(fallen, key=lambda fall: fall[2].high - fall[1])
+        code = "far_worse_elsewhere" if now.high < least else "worse_elsewhere"
+        yield Doubt(code, {"where": where, "of": of, "sensitivity": now})
     elif there.cost.low > here.cost.high:
         yield Doubt("dearer_elsewhere", {"where": where, "cost": there.cost.value})
 
 
 def _of_cases(analysis: Analysis) -> Iterator[Doubt]:
-    negatives, positives = analysis.recommended.metrics.cases
-    cases, patients = min(negatives, positives), _patients(analysis)
-    facts: dict[str, object] = {"cases": round(cases), "outcome": "positive" if positives <= negatives else "negative"}
+    by_diagnosis, differential = analysis.recommended.metrics.cases, analysis.differential
+    cases, patients = min(by_diagnosis), _patients(analysis)
+    rarest = [name for name, count in zip(differential.diagnoses, by_diagnosis, strict=True) if count == cases][-1]
+    facts: dict[str, object] = {
+        "cases": round(cases),
+        "outcome": rarest if differential.is_two_sided else f"“{rarest}”",
+    }
     recorded = tuple(notice for notice in _notices(analysis, "few_recorded") if notice.count < cases)
     if recorded and cases >= FEWEST_CASES:
         yield Doubt("few_recorded", notices=recorded, needed=patients_for_enough_cases(recorded[0].count, patients))
@@ -303,7 +311,10 @@ def merits(analysis: Analysis, advice: Advice) -> tuple[str, ...]:
         return ()
     saving, money = analysis.reviewed.differences[analysis.comparator.name].cost, Money.of(analysis)
     ours, theirs, gains = analysis.compared, analysis.metrics(analysis.comparator), []
-    if analysis.comparator.name == "current_practice" and any(ours.counts[RULE_OUT]) and ours.missed <= theirs.missed:
+    excludes_illness = any(
+        any(row) and missing.any() for row, missing in zip(ours.counts, ours.differential.misses, strict=True)
+    )
+    if analysis.comparator.name == "current_practice" and excludes_illness and ours.missed <= theirs.missed:
         where = "It" if analysis.comparator.among is None else "Where today's decision is recorded, it"
         gains.append(
             f"{where} misses {ours.missed:,} of {words.counted(ours.positives, 'case')}, against {theirs.missed:,} "

@@ -7,7 +7,6 @@ import numpy as np
 from engine.model.analysis import Analysis
 from engine.model.arrays import Flags
 from engine.model.cohort import pool_small_groups
-from engine.model.costs import RULE_OUT
 from engine.model.metrics import Paths
 from engine.presentation.blocks import Block, Grid, Heading
 from engine.presentation.words import counted, footing, label, listed
@@ -15,7 +14,7 @@ from engine.validation.optimism import whole
 
 
 def misses(analysis: Analysis, paths: Paths) -> Flags:
-    return analysis.cohort.positive & (paths.verdict == RULE_OUT)
+    return analysis.differential.misses[paths.verdict, analysis.cohort.diagnosis]
 
 
 def _count(analysis: Analysis, patients: Flags) -> int:
@@ -87,6 +86,10 @@ def _missed_by_outcome(analysis: Analysis) -> dict[tuple[str, ...], list[tuple[F
 
 def values_missed_more(analysis: Analysis) -> list[str]:
     """The outcomes of which it misses more than the comparator, among the patients whom both decided."""
+    if not analysis.differential.is_two_sided:
+        counts = (side.missed_by_diagnosis for side in (analysis.compared, analysis.metrics(analysis.comparator)))
+        by_diagnosis = zip(analysis.differential.diagnoses, *counts, strict=True)
+        return [f"“{name}”" for name, ours, today in by_diagnosis if ours > today]
     theirs, decided = misses(analysis, analysis.paths(analysis.comparator)), analysis.comparator.among
     left_out = misses(analysis, analysis.paths(analysis.recommended)) & (False if decided is None else ~decided)
     return [

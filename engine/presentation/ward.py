@@ -133,7 +133,7 @@ class Ward:
     def __init__(self, analysis: Analysis, protocol: Protocol, at_bedside: bool = False) -> None:
         self.protocol, self.measures, self._at_bedside = protocol, by_name(protocol.measures), at_bedside
         terms = terms_of(analysis, protocol)
-        self._tariff, self._money = terms.tariff, Money.at(terms.costs, terms.currency, terms.tariff.prices)
+        self._tariff, self._money = terms.tariff, Money.at(terms.verdict_costs, terms.currency, terms.tariff.prices)
         self._actions, endings = terms.actions, terms.endings
         self._risks = {(end.step, end.verdict): end.risk for end in endings if end.patients >= FEWEST_SHOWN}
         self._table = table = compile_table(protocol)

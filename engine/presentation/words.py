@@ -145,7 +145,8 @@ def policy_name(result: Result) -> str:
         return "current practice" if result.name == "current_practice" else "ordering everything"
     assert result.protocol is not None
     acts = {"rule out": "ruling everybody out", "refer": "referring everybody", "rule in": "ruling everybody in"}
-    return f"{acts[str(result.protocol.start)]} untested"
+    verdict = str(result.protocol.start)
+    return f"{acts[verdict]} untested" if verdict in acts else f"giving everybody the verdict “{verdict}” untested"
 
 
 def footing(analysis: Analysis) -> str:

@@ -9,6 +9,7 @@ from engine.expressions.resolving import inputs_of, resolved
 from engine.expressions.syntax import COMPARISONS, Call, Node, Number
 from engine.model.arrays import Flags, Floats, Ints
 from engine.model.cohort import Cohort
+from engine.model.costs import RULE_OUT
 from engine.model.protocol import Protocol
 from engine.model.table import Column, Direction
 from engine.scoring.routing import endings
@@ -27,6 +28,10 @@ def worse_side(test: Column, cohort: Cohort) -> Direction:
     if not known.any():
         return "either"
     values, positive = test.values[known], cohort.positive[known]
+    pairs = (np.isin(cohort.diagnosis[known], (0, illness)) for illness in cohort.differential.illnesses)
+    trends = [_rank_trend(values[pair], positive[pair]) for pair in pairs if pair.any()] or [0.0]
+    if min(trends) < -CLEAR_TURN and max(trends) > CLEAR_TURN:  # one illness lowers it, and another raises it
+        return "either"
     sign = 1 if _rank_trend(values, positive) >= 0 else -1
     mildest = sign * values <= np.quantile(sign * values, 1 / 3)
     if _rank_trend(sign * values[mildest], positive[mildest]) < -CLEAR_TURN:
@@ -60,6 +65,8 @@ def broken_directions(protocol: Protocol, cohort: Cohort) -> tuple[str, ...]:
         }
         columns[test.name] = replace(test, values=np.repeat(values, count))
         verdicts = endings(_as_judged(protocol, test.name), columns, count * len(values)).verdict
+        if len(protocol.differential.illnesses) > 1:  # no illness is milder than another
+            verdicts = (verdicts != RULE_OUT).astype(np.int8)
         if not _runs(verdicts.reshape(len(values), count), worse_side(test, cohort)):
             broken.append(test.name)
     return tuple(broken)
@@ -79,6 +86,8 @@ def _as_judged(protocol: Protocol, test: str) -> Protocol:
         for flags in (guards.rule_in_if, guards.never_rule_out_if)
     )
     guards = replace(guards, rule_in_if=rule_in_if, never_rule_out_if=never_rule_out_if, limits=())
+    keeping_open = (pair for pair in guards.never_exclude_if if not mixes(resolved(pair[1].text, measures)))
+    guards = replace(guards, never_exclude_if=tuple(keeping_open))
     return replace(protocol, safeguards=guards)
 
 

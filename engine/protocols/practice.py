@@ -11,7 +11,7 @@ from engine.cohort.outcome import rows_holding, rows_known
 from engine.expressions.formula import condition, derive
 from engine.model.arrays import Flags
 from engine.model.cohort import Cohort
-from engine.model.costs import REFER, RULE_IN, RULE_OUT, VERDICTS
+from engine.model.costs import REFER, RULE_OUT, TWO_SIDES, Differential
 from engine.model.messages import Answer, InputError, OpenQuestions, Question
 from engine.model.metrics import Paths
 from engine.model.protocol import Bands, Protocol, Route, Step
@@ -43,14 +43,16 @@ def practice_protocol(form: PracticeForm, cohort: Cohort, derived: Sequence[Deri
                 columns[test.name.strip()] = derive(test, columns)
     steps: list[Step] = []
     had: set[str] = set()
+    differential = cohort.differential
+    otherwise = differential.verdict_named(form.otherwise, "--practice-otherwise")
     parts: list[PracticeStep | PracticeRule] = [*form.steps, *form.rules]
     for position, typed in enumerate(parts):
-        go_on: Route = position + 1 if position + 1 < len(parts) else form.otherwise
+        go_on: Route = position + 1 if position + 1 < len(parts) else otherwise
         try:
             if isinstance(typed, PracticeRule):
-                step = _rule(typed, columns, go_on)
+                step = _rule(replace(typed, verdict=differential.verdict_named(typed.verdict)), columns, go_on)
             else:
-                step = _step(typed, find_test(typed.test, columns), go_on)
+                step = _step(typed, find_test(typed.test, columns), go_on, differential)
         except InputError as error:
             kind = "rule" if isinstance(typed, PracticeRule) else "step"
             raise InputError(f"Current practice, {kind} {position + 1}: {error}") from error
@@ -60,13 +62,11 @@ def practice_protocol(form: PracticeForm, cohort: Cohort, derived: Sequence[Deri
     typed_tests = Protocol(
         "", tuple(column.measure for name, column in columns.items() if name not in cohort.columns), ()
     )
-    return assemble("current_practice", steps, 0 if steps else form.otherwise, cohort, typed_tests)
+    return assemble("current_practice", steps, 0 if steps else otherwise, cohort, typed_tests)
 
 
 def _rule(typed: PracticeRule, columns: dict[str, Column], go_on: Route) -> Step:
     """A step on the condition as a derived test, which is added to the columns under its own text."""
-    if typed.verdict not in VERDICTS:
-        raise InputError(f"“{typed.verdict}” is not a verdict. Choose from: {', '.join(VERDICTS)}.")
     name = " ".join(typed.condition.split())
     columns[name] = derive(Derived(name, condition(typed.condition, columns).text), columns)
     return Step(name, Bands((1,)), (go_on, typed.verdict, go_on))
@@ -78,13 +78,13 @@ def find_test(name: str, columns: Mapping[str, Column]) -> Column:
     return columns[found]
 
 
-def _step(typed: PracticeStep, column: Column, go_on: Route) -> Step:
+def _step(typed: PracticeStep, column: Column, go_on: Route, differential: Differential) -> Step:
     bands, ruled_out, ruled_in = (_number_bands if column.kind == "number" else _level_bands)(typed, column)
     if ruled_out & ruled_in:
         raise InputError(f"a result of {column.name} can meet both conditions. Change one so that they do not overlap.")
     routes: list[Route] = [go_on] * (bands.count + 1)
     for band in ruled_out | ruled_in:
-        routes[band] = "rule in" if band in ruled_in else "rule out"
+        routes[band] = differential.verdict_named("rule in" if band in ruled_in else "rule out")
     return Step(column.name, bands, tuple(routes))
 
 
@@ -133,8 +133,15 @@ def _levels(condition: str, column: Column) -> tuple[str, ...]:
     return tuple(dict.fromkeys(levels))
 
 
-def practice_questions(practice: PracticeColumn, decisions: Column) -> list[Question]:
-    """One for each value of the column that has no stated meaning. The only one left can but be the rule-out."""
+def practice_questions(
+    practice: PracticeColumn, decisions: Column, differential: Differential = TWO_SIDES
+) -> list[Question]:
+    """One for each value of the column that has no stated meaning. The only one left can but be the rule-out.
+
+    With a cost matrix there are none, as each other value must name a verdict.
+    """
+    if not differential.is_two_sided:
+        return []
     if not practice.rule_in:
         raise InputError(f"Say which values of “{decisions.name}” mean that the patient was ruled in.")
     stated = rows_holding(decisions, (*practice.rule_in, *practice.refer, *practice.rule_out))
@@ -165,15 +172,26 @@ def recorded_paths(practice: PracticeColumn, decisions: Column, cohort: Cohort) 
 
     A patient with none is to be left out. Their path is a referral without a test, so that it counts as no miss.
     """
-    if questions := practice_questions(practice, decisions):
+    if questions := practice_questions(practice, decisions, cohort.differential):
         raise OpenQuestions(questions)
     verdict, recorded = np.full(len(cohort), RULE_OUT, dtype=np.int8), rows_known(decisions)
     stated = np.zeros(len(cohort), dtype=bool)
-    for meaning, values in ((RULE_OUT, practice.rule_out), (REFER, practice.refer), (RULE_IN, practice.rule_in)):
+    differential = cohort.differential
+    for meaning, values in (("rule out", practice.rule_out), ("refer", practice.refer), ("rule in", practice.rule_in)):
+        if not values:
+            continue
         rows = rows_holding(decisions, values)
         if (twice := rows & stated).any():
             raise InputError(f"“{decisions.label(decisions.values[twice][0])}” is given two meanings. Give it one.")
-        verdict[rows], stated = meaning, stated | rows
+        verdict[rows], stated = differential.verdicts.index(differential.verdict_named(meaning)), stated | rows
+    for value in () if differential.is_two_sided else np.unique(decisions.values[recorded & ~stated]):
+        try:
+            named = differential.verdict_named(decisions.label(value))
+        except InputError as error:
+            raise InputError(
+                f"Each value of “{decisions.name}” must be a verdict, or be read as missing. {error}"
+            ) from None
+        verdict[decisions.values == value] = differential.verdicts.index(named)
     recorded |= stated
     verdict[~recorded] = REFER
     tests = [find_test(name, cohort.columns) for name in practice.tests]
@@ -182,4 +200,4 @@ def recorded_paths(practice: PracticeColumn, decisions: Column, cohort: Cohort) 
     tariff = cohort.tariff
     rounds = [tariff.rounds(tariff.orders(tests[i].name for i in np.flatnonzero(row))) for row in patterns]
     if_stopped = np.full(len(rounds), REFER, np.int8)
-    return priced_paths(verdict, path, rounds, np.arange(len(rounds)), if_stopped, tariff), recorded
+    return priced_paths(verdict, path, rounds, np.arange(len(rounds)), if_stopped, tariff, differential), recorded

@@ -8,7 +8,7 @@ import numpy as np
 
 from engine.model.arrays import Flags, Floats, Ints
 from engine.model.cohort import Cohort
-from engine.model.costs import REFER, VERDICTS, Costs
+from engine.model.costs import REFER, TWO_SIDES, Differential, VerdictCosts
 from engine.model.messages import Progress, no_progress
 from engine.model.metrics import Paths, outcome_scales
 from engine.model.protocol import Protocol
@@ -46,11 +46,17 @@ def step_paths(protocol: Protocol, if_stopped: Sequence[int] | None = None) -> S
 
 
 def priced_paths(
-    verdict: Ints, path: Ints, rounds: Sequence[tuple[Round, ...]], before: Ints, if_stopped: Ints, tariff: Tariff
+    verdict: Ints,
+    path: Ints,
+    rounds: Sequence[tuple[Round, ...]],
+    before: Ints,
+    if_stopped: Ints,
+    tariff: Tariff,
+    differential: Differential = TWO_SIDES,
 ) -> Paths:
-    orders = tuple(tuple(chain.from_iterable(own)) for own in rounds)
+    orders = tuple(tuple(chain.from_iterable(taken)) for taken in rounds)
     prices = np.array([tariff.total(order) for order in orders])
-    waits = np.array([tariff.minutes(own) for own in rounds]) if tariff.is_timed else None
+    waits = np.array([tariff.minutes(taken) for taken in rounds]) if tariff.is_timed else None
     return Paths(
         verdict,
         path,
@@ -61,6 +67,7 @@ def priced_paths(
         tuple(rounds),
         waits,
         tariff.waiting_cost,
+        differential=differential,
         known=tariff.rules.known,
     )
 
@@ -75,16 +82,18 @@ def follow(
     """
     ended = endings(protocol, cohort.columns, len(cohort), progress=progress)
     paths = step_paths(protocol, if_stopped)
-    return priced_paths(ended.verdict, paths.taken(ended), paths.rounds, paths.before, paths.if_stopped, cohort.tariff)
+    shape = paths.rounds, paths.before, paths.if_stopped
+    return priced_paths(ended.verdict, paths.taken(ended), *shape, cohort.tariff, protocol.differential)
 
 
-def cheapest_stops(protocol: Protocol, cohort: Cohort, costs: Costs) -> list[int]:
+def cheapest_stops(protocol: Protocol, cohort: Cohort, costs: VerdictCosts) -> list[int]:
     """By step, the cheapest single verdict for the patients who reach it."""
     if not protocol.steps:
         return []
     reaching = np.add.reduceat(branch_counts(protocol, cohort), first_branches(protocol)[:-1])
-    reaching = reaching * outcome_scales(np.bincount(cohort.positive, minlength=2), cohort.prevalence)
-    return [VERDICTS.index(costs.cheapest(row[1] / (row.sum() or 1))) for row in reaching]
+    reaching = reaching * outcome_scales(cohort.totals(), cohort.prevalence)
+    reaching[~reaching.any(axis=1), 0] = 1  # where nobody comes, the first verdict
+    return [int(verdict) for verdict in costs.cheapest_verdicts(reaching)]
 
 
 def stopped_after(paths: Paths, layer: int) -> Paths:
@@ -102,13 +111,13 @@ def stopped_after(paths: Paths, layer: int) -> Paths:
     return replace(paths, verdict=verdict, path=np.array(ends, dtype=np.int32)[paths.path])
 
 
-def harms(verdict: Ints, positive: Flags, costs: Costs) -> Floats:
+def harms(verdict: Ints, diagnosis: Ints | Flags, costs: VerdictCosts) -> Floats:
     """Each patient's entry of the cost matrix."""
-    return costs.matrix[verdict, positive.astype(np.intp)]
+    return costs.matrix[verdict, diagnosis.astype(np.intp)]
 
 
-def mean_cost(paths: Paths, positive: Flags, costs: Costs) -> float:
-    return float((paths.paid + paths.waiting + harms(paths.verdict, positive, costs)).mean())
+def mean_cost(paths: Paths, diagnosis: Ints | Flags, costs: VerdictCosts) -> float:
+    return float((paths.paid + paths.waiting + harms(paths.verdict, diagnosis, costs)).mean())
 
 
 def tests_had(paths: Paths) -> Floats:
@@ -116,9 +125,10 @@ def tests_had(paths: Paths) -> Floats:
     return np.array([len(set(order).difference(paths.known)) for order in paths.orders], dtype=float)[paths.path]
 
 
-def verdict_counts(verdict: Ints, positive: Flags) -> Ints:
-    """Patients by [verdict, is positive]."""
-    return np.bincount(2 * verdict + positive, minlength=2 * len(VERDICTS)).reshape(-1, 2)
+def verdict_counts(verdict: Ints, diagnosis: Ints | Flags, differential: Differential = TWO_SIDES) -> Ints:
+    """Patients by [verdict, diagnosis]."""
+    cells = len(differential.diagnoses) * verdict.astype(np.intp) + diagnosis
+    return np.bincount(cells, minlength=differential.opens.size).reshape(differential.opens.shape)
 
 
 def merge(parts: Sequence[tuple[Ints, Paths]]) -> Paths:
@@ -133,7 +143,7 @@ def merge(parts: Sequence[tuple[Ints, Paths]]) -> Paths:
         orders += part.orders
     prices = np.concatenate([part.prices for _, part in parts])
     if_stopped = np.concatenate([part.if_stopped for _, part in parts])
-    rounds = tuple(own for _, part in parts for own in part.rounds)
+    rounds = tuple(taken for _, part in parts for taken in part.rounds)
     timed = [part.waits for _, part in parts if part.waits is not None]
     waits, waiting_cost = np.concatenate(timed) if timed else None, parts[0][1].waiting_cost
     return Paths(
@@ -146,6 +156,7 @@ def merge(parts: Sequence[tuple[Ints, Paths]]) -> Paths:
         rounds,
         waits,
         waiting_cost,
+        differential=parts[0][1].differential,
         known=parts[0][1].known,
     )
 

@@ -40,8 +40,8 @@ def each(
     done = [0.0] * len(items)
 
     def one(position: int) -> Outcome:
-        def report(_: str, own: float) -> None:
-            done[position] = own
+        def report(_: str, share: float) -> None:
+            done[position] = share
             progress(f"{stage}, {min(done.count(1.0) + 1, len(items))} of {len(items)}", sum(done) / len(done))
 
         report("", 0.0)
@@ -73,9 +73,9 @@ def cross_validate(
         return work(cohort.take(training), scored.take(held_out), neighbour, report)
 
     def joined(name: Item) -> Folds:
-        paths = merge([(held_out, own[name][0]) for (_, held_out), own in zip(divided, by_fold, strict=True)])
-        seen = Tally.joined([own[name][1] for own in by_fold])
-        return Folds(paths, Tally.of(paths, cohort.positive, cohort.weight), seen)
+        paths = merge([(held_out, found[name][0]) for (_, held_out), found in zip(divided, by_fold, strict=True)])
+        seen = Tally.joined([found[name][1] for found in by_fold])
+        return Folds(paths, Tally.of(paths, cohort.diagnosis, cohort.weight), seen)
 
     by_fold = each(one_fold, range(folds), cohort, progress, "Validating on held-out patients")
     return {name: joined(name) for name in by_fold[0]}

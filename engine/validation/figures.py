@@ -8,46 +8,55 @@ from typing import Self
 import numpy as np
 
 from engine.model.arrays import Floats
+from engine.model.costs import Differential
 from engine.model.metrics import Allowance, Estimate, outcome_scales
 from engine.validation.intervals import mean, share_spread, widened_share
-from engine.validation.optimism import ERRORS, expected_counts
-from engine.validation.tally import SHAPE, VERDICT_PARTS, outcome_totals
+from engine.validation.optimism import expected_counts
+from engine.validation.tally import VERDICT_PARTS, outcome_totals
 
-UNSEEN_ERRORS = 0.5  # of each kind, as in Jeffreys' prior: to have seen none is not to know that there are none
+UNSEEN_ERRORS = 0.5  # for each verdict, as in Jeffreys' prior: to have seen none is not to know that there are none
 DOUBT = 0.75  # the standard error of the optimism, as a multiple of itself; see benchmarks.coverage
 DOUBT_IF_REPEATED = 0.45
 
 
 @dataclass(frozen=True, eq=False)
 class Figures:
-    """A figure is a ratio of two weighted sums. Its weights go by [protocol, is positive, part]."""
+    """A figure is a ratio of two weighted sums. Its weights go by [protocol, diagnosis, part]."""
 
-    patients: Floats  # by [protocol, is positive, part, kind of patient]
+    patients: Floats  # by [protocol, diagnosis, part, kind of patient]
     times: Floats  # how many there are of each kind
     expected: Floats  # the sums, with the errors that new patients would bring
     doubt: Floats  # the standard error of the optimism in those
     imputations: Floats  # by [imputation, ...], how far each would move the sums
     unseen_errors: float
     weighted: bool
-    scale: Floats | None = None  # by [is positive, 1]: what a stated prevalence makes a patient count for
+    differential: Differential
+    scale: Floats | None = None  # by [diagnosis, 1]: what a stated prevalence makes a patient count for
 
     @classmethod
     def of(
-        cls, patients: Floats, times: Floats, allowances: Sequence[Allowance], unseen_errors: bool, weighted: bool
+        cls,
+        patients: Floats,
+        times: Floats,
+        allowances: Sequence[Allowance],
+        unseen_errors: bool,
+        weighted: bool,
+        differential: Differential,
     ) -> Self:
         sums = (patients * times).sum(axis=-1)
         expected, optimism = sums.copy(), np.zeros_like(sums)
         imputations = np.zeros((max(len(allowance.imputations) for allowance in allowances), *sums.shape))
         for side, allowance in enumerate(allowances):
             if allowance.optimism and np.count_nonzero(sums[side, :, VERDICT_PARTS].sum(axis=0)) > 1:
-                optimism[side] = np.reshape(allowance.optimism, SHAPE)
-                expected[side, :, VERDICT_PARTS] = expected_counts(sums[side], optimism[side])
+                optimism[side] = np.reshape(allowance.optimism, sums.shape[1:])
+                at = np.s_[side, :, VERDICT_PARTS]
+                expected[at] = expected_counts(sums[at], optimism[at], differential)
                 optimism[side] *= DOUBT_IF_REPEATED if allowance.is_repeated else DOUBT
             if allowance.imputations:
-                imputations[:, side] = np.reshape(allowance.imputations, (-1, *SHAPE))
+                imputations[:, side] = np.reshape(allowance.imputations, (-1, *sums.shape[1:]))
         totals = outcome_totals(sums)
         errors = UNSEEN_ERRORS * unseen_errors
-        return cls(patients, times, expected, optimism * totals, imputations * totals, errors, weighted)
+        return cls(patients, times, expected, optimism * totals, imputations * totals, errors, weighted, differential)
 
     def at(self, prevalence: float) -> Self:
         """The same patients, reweighted to this share of positives, which is then not left to chance."""
@@ -97,7 +106,7 @@ class Figures:
     def _moments(self, weights: Floats, among: Floats) -> tuple[float, float]:
         """The second and third of a sum, from patient to patient."""
         residuals = np.zeros(len(self.times))
-        for outcomes in (slice(2),) if self.scale is None else (slice(1), slice(1, 2)):
+        for outcomes in (slice(None),) if self.scale is None else (slice(1), slice(1, None)):
             sums, sizes = (
                 np.einsum("sop,sopk->k", w[:, outcomes], self.patients[:, outcomes]) for w in (weights, among)
             )
@@ -112,13 +121,15 @@ class Figures:
     @cached_property
     def _further_errors(self) -> list[tuple[tuple[int, int, int], float, float]]:
         """Those that these patients do not show: their place, their number, and how many rows each stands for."""
-        further, scale = [], np.ones((SHAPE[0], 1)) if self.scale is None else self.scale
-        for outcome, verdict in ERRORS:
+        further, errors = [], ~self.differential.opens
+        scale = np.ones((errors.shape[1], 1)) if self.scale is None else self.scale
+        for verdict, outcome in np.argwhere(errors).tolist():
+            unseen = self.unseen_errors / errors[verdict].sum()
             shown = (self.patients[:, outcome, verdict] * self.times).sum(axis=1)
             added = np.maximum(self.expected[:, outcome, verdict] - shown, 0)
             added -= added.min() if len(added) > 1 else 0  # two protocols are apt to fail on the same patients
             for side, sizes in enumerate((self.patients[:, :, verdict] / scale).sum(axis=1) * scale[outcome]):
                 if total := (sizes * self.times).sum():
                     size = (sizes**2 * self.times).sum() / total
-                    further.append(((side, outcome, verdict), added[side] / size + self.unseen_errors, size))
+                    further.append(((side, outcome, verdict), added[side] / size + unseen, size))
         return further

@@ -3,7 +3,10 @@
 import math
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from engine.model.analysis import Analysis
+from engine.model.costs import REFER, RULE_IN, RULE_OUT
 from engine.model.messages import InputError
 from engine.model.metrics import Estimate, Metrics
 from engine.model.study import Floors
@@ -36,6 +39,7 @@ class FloorCheck:
     held_out: bool
     is_blind: bool = False  # to a kind of patient who was never verified
     estimated: float = 0.0  # as `Reviewed.estimated_share`
+    diagnosis: str = ""  # of a floor on the sensitivity for one
 
     @property
     def kept(self) -> bool:
@@ -68,20 +72,29 @@ def refuse_impossible(floors: Floors) -> None:
 def check_floors(
     floors: Floors, metrics: Metrics, held_out: bool = True, is_blind: bool = False
 ) -> tuple[FloorCheck, ...]:
-    (true_out, missed), (referred_negative, referred_positive), (_, true_in) = metrics.counts
-    negatives, positives = metrics.cases
-    everyone, ruled_out = negatives + positives, (true_out + missed) / metrics.patients
+    """A check of each floor that is set."""
+    counts, differential = np.array(metrics.counts), metrics.differential
+    referred, negatives, positives = counts[REFER], metrics.cases[0], sum(metrics.cases[1:])
+    everyone, ruled_out = negatives + positives, counts[RULE_OUT].sum() / metrics.patients
     found = {
-        "min_sensitivity": (metrics.sensitivity, positives, referred_positive > true_in),
-        "min_specificity": (metrics.specificity, negatives, referred_negative > true_out),
+        "min_sensitivity": (metrics.sensitivity, positives, referred[1:].sum() > counts[RULE_IN:, 1:].sum()),
+        "min_specificity": (metrics.specificity, negatives, referred[0] > counts[RULE_OUT, 0]),
         "min_npv": (metrics.npv, everyone * ruled_out, False),
         "max_referred": (metrics.referred, everyone, False),
         "max_test_cost": (metrics.test_cost, everyone, False),
     }
+    asked = [(floor, getattr(floors, floor), *figures, "") for floor, figures in found.items()]
+    for name, limit in floors.min_sensitivity_of:
+        at = differential.diagnosis_named(name, "--min-sensitivity-of")
+        by_referring = 2 * referred[at] > counts[differential.opens[:, at], at].sum()
+        figures = metrics.sensitivities[at], metrics.cases[at], by_referring
+        asked.append(("min_sensitivity", limit, *figures, differential.diagnoses[at]))
     return tuple(
-        FloorCheck(floor, limit, value, round(cases), _needed(floor, limit), by_referring, held_out, is_blind)
-        for floor, (value, cases, by_referring) in found.items()
-        if (limit := getattr(floors, floor)) is not None
+        FloorCheck(
+            floor, limit, value, round(cases), _needed(floor, limit), bool(referring), held_out, is_blind, 0.0, name
+        )
+        for floor, limit, value, cases, referring, name in asked
+        if limit is not None
     )
 
 

@@ -8,7 +8,7 @@ from engine.validation.order import content_order, numbered
 
 
 def fold_numbers(cohort: Cohort, folds: int, seed: int) -> Ints:
-    """Each row's fold, from 0. Outcomes are spread evenly, and a patient's rows stay together.
+    """Each row's fold, from 0. Diagnoses are spread evenly, and a patient's rows stay together.
 
     scikit-learn's StratifiedGroupKFold loops over the groups in Python, which takes minutes on a million patients.
     """
@@ -23,11 +23,18 @@ def splits(cohort: Cohort, folds: int, seed: int) -> list[tuple[Ints, Ints]]:
     return [(order[fold != number], order[fold == number]) for number in range(folds)]
 
 
-def _dealt(cohort: Cohort, order: Ints, folds: int, seed: int) -> Ints:
+def strata(cohort: Cohort, order: Ints) -> tuple[Ints, Ints]:
+    """For rows in the order of content, each one's patient; and each patient's diagnosis, the last if they differ."""
     person = np.arange(len(cohort)) if cohort.person is None else numbered(cohort.person[order])
-    ever_positive = np.bincount(person, weights=cohort.positive[order]) > 0
-    shuffled = np.random.default_rng(seed).permutation(len(ever_positive))
-    dealt = shuffled[np.argsort(ever_positive[shuffled], kind="stable")]
+    diagnosis = np.zeros(person.max() + 1, dtype=np.int8)
+    np.maximum.at(diagnosis, person, cohort.diagnosis[order])
+    return person, diagnosis
+
+
+def _dealt(cohort: Cohort, order: Ints, folds: int, seed: int) -> Ints:
+    person, diagnosis = strata(cohort, order)
+    shuffled = np.random.default_rng(seed).permutation(len(diagnosis))
+    dealt = shuffled[np.argsort(diagnosis[shuffled], kind="stable")]
     fold = np.empty(len(dealt), dtype=np.int16)
     fold[dealt] = np.arange(len(dealt)) % folds
     return fold[person]

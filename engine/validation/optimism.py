@@ -1,18 +1,18 @@
 """How much a protocol's own patients flatter it, as the folds show, and its counts once that is allowed for."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from engine.model.arrays import Floats
-from engine.model.costs import REFER, RULE_IN, RULE_OUT
+from engine.model.costs import REFER, TWO_SIDES, Differential
 from engine.model.metrics import Paths
 from engine.scoring.pricing import stopped_after
-from engine.validation.tally import VERDICT_PARTS, Tally, outcome_totals, rates
+from engine.validation.tally import Tally, outcome_totals, rates
 
-ERRORS = ((1, RULE_OUT), (0, RULE_IN))  # (is positive, verdict)
 LEAST_DRIFT = 0.02  # in the share referred; less than this changes no one's mind
 DRIFT_ERRORS = 2.5  # standard errors
 
@@ -45,18 +45,29 @@ class Folds:
         return tuple(np.round(gap, 12).ravel().tolist())
 
 
-def expected_counts(sums: Floats, optimism: Floats) -> Floats:
-    """Whole patients by [is positive, verdict], with as many of each verdict and of each outcome as were observed."""
-    counts = sums[:, VERDICT_PARTS]
-    target = np.maximum(counts + optimism[:, VERDICT_PARTS] * outcome_totals(sums), 0.01 * counts)
-    for cell in ERRORS:
-        target[cell] = max(target[cell], counts[cell])
-    sizes = counts.sum(axis=0)
-    positives = whole(raked((target[1] + 1e-6) / (target[0] + 1e-6), sizes, counts[1].sum()))
-    return np.array([sizes - positives, positives])
+def expected_counts(counts: Floats, optimism: Floats, differential: Differential = TWO_SIDES) -> Floats:
+    """Whole patients by [diagnosis, verdict], with as many of each verdict and of each diagnosis as were observed."""
+    totals = counts.sum(axis=1)
+    target = np.maximum(counts + optimism * totals[:, None], 0.01 * counts)
+    target = np.where(differential.opens.T, target, np.maximum(target, counts))
+    return rake_counts(target + 1e-6, counts.sum(axis=0), totals, whole)
 
 
-def raked(odds: Floats, sizes: Floats, positives: float) -> Floats:
+def rake_counts(target: Floats, sizes: Floats, totals: Floats, rounded: Callable[[Floats], Floats]) -> Floats:
+    """Counts by [diagnosis, group] like the target, but with these sizes of groups and totals of diagnoses.
+
+    From the last, each diagnosis is set against those before it, among the patients who are left.
+    """
+    counts, left = np.zeros_like(target), sizes
+    for diagnosis in range(len(target) - 1, 0, -1):
+        odds = target[diagnosis] / target[:diagnosis].sum(axis=0)
+        counts[diagnosis] = rounded(_scale_odds(odds, left, totals[diagnosis]))
+        left = np.maximum(left - counts[diagnosis], 0)
+    counts[0] = left
+    return counts
+
+
+def _scale_odds(odds: Floats, sizes: Floats, positives: float) -> Floats:
     """Each group's positives, with all odds scaled alike until they add up (Deming and Stephan 1940)."""
     groups, low, high = list(zip(odds.tolist(), sizes.tolist(), strict=True)), -60.0, 60.0
     for _ in range(45):

@@ -16,14 +16,14 @@ from engine.model.table import Column
 MIXER = np.uint64(0x9E3779B97F4A7C15)  # odd, with well spread bits: 2**64 over the golden ratio
 
 
-def by_content(tests: Sequence[Column], positive: Flags) -> tuple[Column, ...]:
+def by_content(tests: Sequence[Column], diagnosis: Ints | Flags) -> tuple[Column, ...]:
     """The tests by the mean size of their results. Names part only those that nothing else tells apart."""
     means = {test: _mean(test) for test in tests}
     marks = dict.fromkeys(tests, 0)
     counts = Counter(means.values())
     if tied := [test for test in tests if counts[means[test]] > 1]:
         # Two rare findings may be equally common. They differ in whom they were found.
-        rows = positive.astype(np.uint64)
+        rows = diagnosis.astype(np.uint64)
         for test in tests:
             rows += _mixed(_mixed(_numbers(test).view(np.uint64)) ^ np.float64(means[test]).view(np.uint64))
         marks |= {test: int(_mixed(_mixed(rows) ^ _numbers(test).view(np.uint64)).sum()) for test in tied}
@@ -53,17 +53,17 @@ def _mixed(keys: Ints) -> Ints:
     return keys
 
 
-def row_keys(tests: Sequence[Column], positive: Flags) -> Ints:
+def row_keys(tests: Sequence[Column], diagnosis: Ints | Flags) -> Ints:
     """A hash of each row. Sorting by one is as good as sorting by every column, and many times quicker."""
-    keys: Ints = positive.astype(np.uint64) + MIXER
-    for test in by_content(tests, positive):
+    keys: Ints = diagnosis.astype(np.uint64) + MIXER
+    for test in by_content(tests, diagnosis):
         keys = _mixed(keys ^ _numbers(test).view(np.uint64))
     return keys
 
 
 def content_order(cohort: Cohort) -> Ints:
     """The rows' positions in that order, with a patient's rows together."""
-    keys = row_keys((*cohort.tests, *cohort.context), cohort.positive)
+    keys = row_keys((*cohort.tests, *cohort.context), cohort.diagnosis)
     if cohort.person is None:
         return np.argsort(keys, kind="stable")
     person = np.unique(cohort.person, return_inverse=True)[1]

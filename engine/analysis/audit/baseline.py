@@ -9,7 +9,6 @@ from engine.model.analysis import Analysis
 from engine.model.arrays import Flags, Floats, Ints
 from engine.model.baseline import Baseline, Shares
 from engine.model.cohort import FEWEST_SHOWN, Cohort, count_people, round_edges
-from engine.model.costs import VERDICTS
 from engine.model.metrics import Paths
 from engine.model.table import Column
 
@@ -41,7 +40,7 @@ def _baseline(recorded: Cohort, cohort: Cohort, paths: Paths, identifier: str) -
             guessed = True
         elif found := _shares(cohort.columns[name], cohort, had):
             tests.append(found)
-    verdicts = Column(name="", kind="category", levels=VERDICTS, values=paths.verdict.astype(float))
+    verdicts = Column(name="", kind="category", levels=paths.differential.verdicts, values=paths.verdict.astype(float))
     return Baseline(
         identifier,
         tuple(tests),

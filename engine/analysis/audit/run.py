@@ -16,7 +16,7 @@ from engine.cohort.roles import copied_rows, number_patients, patient_id_column,
 from engine.model.arrays import Flags, Ints
 from engine.model.baseline import Baseline
 from engine.model.cohort import FEWEST_SHOWN, count_people
-from engine.model.costs import REFER, RULE_IN, RULE_OUT, VERDICTS
+from engine.model.costs import REFER, RULE_IN, RULE_OUT
 from engine.model.messages import InputError, Notice
 from engine.model.metrics import Metrics
 from engine.model.study import PracticeColumn, Study
@@ -133,7 +133,7 @@ def audit(
         count_people(group != INELIGIBLE, person),
         {name: count_people(group == place, person) for place, name in enumerate(GROUPS)},
         adherence(shared.tariff, patients, ordered, group < WAITS, group != INELIGIBLE, person),
-        _shifts(past, patients, ordered, group, person) if (past := _past(shared)) else (),
+        _shifts(past, patients, ordered, decisions, person) if (past := _past(shared)) else (),
     )
     positive = np.zeros(len(table), dtype=bool)
     try:
@@ -202,15 +202,16 @@ def _past(shared: SharedProtocol) -> Baseline | None:
 
 
 def _shifts(
-    past: Baseline, patients: NewPatients, ordered: dict[str, Flags], group: Ints, person: Ints | None
+    past: Baseline, patients: NewPatients, ordered: dict[str, Flags], decisions: Decisions, person: Ints | None
 ) -> tuple[Shift, ...]:
-    compared, results = list(past.tests), {}
+    compared, results, group = list(past.tests), {}, safe.groups_of(decisions)
     for shares in past.tests:
         column = patients.columns[shares.test]
         results[shares.test] = replace(column, values=np.where(ordered.get(shares.test, False), column.values, np.nan))
     if past.verdicts and np.mean(group == WAITS) <= MOST_WAITING:
         compared.append(past.verdicts)
-        results[past.verdicts.test] = Column(name="", levels=VERDICTS, values=np.where(group < WAITS, group, np.nan))
+        verdicts = np.where(group < WAITS, safe.verdicts_of(decisions), np.nan)
+        results[past.verdicts.test] = Column(name="", levels=decisions.differential.verdicts, values=verdicts)
     return shifts(compared, results, person)
 
 

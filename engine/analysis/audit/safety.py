@@ -7,10 +7,10 @@ from typing import Literal
 import numpy as np
 
 from engine.analysis.applying import Decisions
-from engine.cohort.outcome import outcome_counts, outcome_flags, outcome_notices, rows_known
+from engine.cohort.outcome import outcome_counts, outcome_diagnoses, outcome_flags, outcome_notices, rows_known
 from engine.model.arrays import Flags, Floats, Ints
 from engine.model.cohort import count_people
-from engine.model.costs import VERDICTS
+from engine.model.costs import REFER, RULE_IN, RULE_OUT, VERDICTS
 from engine.model.messages import InputError, Notice
 from engine.model.metrics import Estimate, Metrics, Paths
 from engine.model.table import Column, Table
@@ -37,14 +37,25 @@ Safety = Literal["no outcomes", "no promise", "too few", "kept", "doubtful", "br
 @dataclass(frozen=True, eq=False)
 class Outcomes:
     known: Flags
-    positive: Flags
+    positive: Flags  # with any illness
+    diagnosis: Ints
     notices: tuple[Notice, ...]
 
 
 def groups_of(decisions: Decisions) -> Ints:
-    """Each patient's position in GROUPS."""
-    groups = [INELIGIBLE if d.reason == NOT_ELIGIBLE else GROUPS.index(d.decision) for d in decisions.distinct]
+    """Each patient's position in GROUPS. Of several diagnoses, a verdict rules in if it excludes the normal one."""
+    differential = decisions.differential
+    sides = np.where(differential.opens[:, 0] & differential.has_normal, REFER, RULE_IN)
+    sides[[RULE_OUT, REFER]] = RULE_OUT if differential.has_normal else RULE_IN, REFER
+    group_of = dict(zip(differential.verdicts, sides.tolist(), strict=True), order=WAITS)
+    groups = [INELIGIBLE if d.reason == NOT_ELIGIBLE else group_of[d.decision] for d in decisions.distinct]
     return np.array(groups, dtype=np.int8)[decisions.which]
+
+
+def verdicts_of(decisions: Decisions) -> Ints:
+    """Each patient's position among the verdicts, or one past them while a test is awaited."""
+    names = (*decisions.differential.verdicts, "order")
+    return np.array([names.index(decision.decision) for decision in decisions.distinct], np.int8)[decisions.which]
 
 
 def has_outcomes(shared: SharedProtocol, table: Table) -> bool:
@@ -61,12 +72,17 @@ def _outcome(shared: SharedProtocol, table: Table) -> Column:
 def read_outcomes(shared: SharedProtocol, table: Table) -> Outcomes:
     """Who has an outcome, and who a positive one. One that is pending, or lost to follow-up, is none."""
     outcome = _outcome(shared, table)
-    # A small batch may lack some of the positive values. If it lacks all, it may be coded otherwise, and is refused.
-    occurring = {label_key(label) for label, _ in outcome_counts(outcome)}
-    wanted = [value for value in shared.positive if label_key(value) in occurring] or shared.positive
-    known, positive = outcome_flags(outcome, wanted)
+    if (differential := shared.protocol.differential).is_two_sided:
+        # A small batch may lack some positive values. If it lacks all, it may be coded otherwise, and is refused.
+        occurring = {label_key(label) for label, _ in outcome_counts(outcome)}
+        wanted = [value for value in shared.positive if label_key(value) in occurring] or shared.positive
+        known, positive = outcome_flags(outcome, wanted)
+        diagnosis: Ints = positive.astype(np.int8)
+    else:
+        known, diagnosis = outcome_diagnoses(outcome, differential.diagnoses)
+        positive = known & (diagnosis >= differential.has_normal)
     notices = [Notice("no_outcome_elsewhere", "info", count=int((~known).sum()))] * (not known.all())
-    return Outcomes(known, positive, (*notices, *outcome_notices(outcome, known, positive)))
+    return Outcomes(known, positive, diagnosis, (*notices, *outcome_notices(outcome, known, positive)))
 
 
 def decided_paths(shared: SharedProtocol, decisions: Decisions, outcomes: Outcomes) -> tuple[Ints, Paths]:
@@ -79,7 +95,10 @@ def decided_paths(shared: SharedProtocol, decisions: Decisions, outcomes: Outcom
         raise InputError("No patient has both a verdict of the protocol and an outcome.")
     rounds = [decision.rounds for decision in decisions.distinct]
     itself = np.arange(len(rounds))
-    return who, priced_paths(group[who], decisions.which[who], rounds, itself, np.zeros_like(itself), shared.tariff)
+    verdict, path = verdicts_of(decisions)[who], decisions.which[who]
+    return who, priced_paths(
+        verdict, path, rounds, itself, np.zeros_like(itself), shared.tariff, decisions.differential
+    )
 
 
 def observed(
@@ -89,12 +108,13 @@ def observed(
     weights: Floats | None = None,
     person: Ints | None = None,
 ) -> tuple[Metrics, tuple[Notice, ...]]:
-    """Of the patients who have both a verdict and an outcome. `weights` are by verdict."""
+    """Of the patients who have both a verdict and an outcome. `weights` are by group."""
     who, paths = decided_paths(shared, decisions, outcomes)
-    weight = None if weights is None else weights[paths.verdict]
-    metrics = Evaluator(outcomes.positive[who], shared.costs, None if person is None else person[who], weight).metrics(
-        paths
+    weight = None if weights is None else weights[groups_of(decisions)[who]]
+    evaluator = Evaluator(
+        outcomes.diagnosis[who], shared.verdict_costs, None if person is None else person[who], weight
     )
+    metrics = evaluator.metrics(paths)
     left_out = int(outcomes.known.sum()) - len(who)
     return metrics, (*outcomes.notices, *[Notice("undecided_left_out", "info", count=left_out)] * bool(left_out))
 

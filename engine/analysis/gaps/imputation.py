@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import chdtrc, chdtri
 
 from engine.analysis.gaps.scores import Scale, on_grid
 from engine.expressions.formula import worked_out
@@ -48,22 +49,23 @@ def impute(
     """
     real = by_content(
         [test for test in (*cohort.tests, *cohort.context) if not test.formula and test.missing < len(cohort)],
-        cohort.positive,
+        cohort.diagnosis,
     )
+    width = len(cohort.differential.diagnoses)
     scores, tests = np.empty((len(real), len(cohort)), dtype=np.float32), {}
     for position, column in enumerate(real):
         progress(STAGE, 0.0)
         usable = _usable(column, cohort)
-        sides = (np.flatnonzero(usable & (cohort.positive == outcome)) for outcome in (False, True))
+        sides = (np.flatnonzero(usable & (cohort.diagnosis == diagnosis)) for diagnosis in range(width))
         known = np.concatenate([side[:: len(side) // MOST_RESULTS + 1] for side in sides])
-        scale = Scale.of(column, column.values[known], cohort.positive[known])
+        scale = Scale.of(column, column.values[known], cohort.diagnosis[known])
         scores[position] = scale.scored(column.values)
         if column.name in cohort.estimated and column.missing:
             tests[position] = _Test(scale, known, np.flatnonzero(np.isnan(column.values)))
-    chain = _Chain(scores, cohort.positive, _weights(cohort, random, bootstrap), fold, random, not bootstrap)
+    chain = _Chain(scores, cohort.diagnosis, width, _weights(cohort, random, bootstrap), fold, random, not bootstrap)
     ready = np.isin(np.arange(len(real)), list(tests), invert=True)
     values = {position: real[position].values.copy() for position in tests}
-    candidates = _candidates(real, scores, cohort.positive, progress)
+    candidates = _candidates(real, scores, cohort.diagnosis, progress)
     for sweep in range(1 + SWEEPS):
         for position, gaps in sorted(tests.items(), key=lambda item: len(item[1].blank)):
             if not sweep or (len(tests) > 1 and sweep <= SWEEPS * len(gaps.blank) / len(cohort) + 0.5):
@@ -78,13 +80,13 @@ def impute(
     return filled.with_results(worked_out(test.measure, filled.columns) for test in derived)
 
 
-def _candidates(tests: Sequence[Column], scores: np.ndarray, positive: Flags, progress: Progress) -> list[Ints]:
+def _candidates(tests: Sequence[Column], scores: np.ndarray, diagnosis: Ints, progress: Progress) -> list[Ints]:
     """For each test, the others whose recorded results vary most clearly with it, given the outcome."""
     everyone = np.arange(len(tests))
     if len(tests) <= MOST_CANDIDATES + 1:
         return [np.delete(everyone, position) for position in everyone]
     sides = []
-    for rows in (np.flatnonzero(~positive), np.flatnonzero(positive)):
+    for rows in (np.flatnonzero(diagnosis == present) for present in np.unique(diagnosis)):
         rows = rows[:: len(rows) // MOST_RESULTS + 1]
         known, side = ~np.isnan([test.values[rows] for test in tests]), scores[:, rows].astype(float)
         means = (side * known).sum(axis=1, keepdims=True) / np.maximum(known.sum(axis=1, keepdims=True), 1)
@@ -123,7 +125,8 @@ def _weights(cohort: Cohort, random: np.random.Generator, bootstrap: bool) -> Fl
 @dataclass(frozen=True, eq=False)
 class _Chain:
     scores: np.ndarray  # by [test, row]
-    positive: Flags
+    diagnosis: Ints
+    width: int  # the number of diagnoses
     weight: Floats
     fold: Ints | None
     random: np.random.Generator
@@ -131,25 +134,30 @@ class _Chain:
 
     def drawn(self, test: _Test, position: int, others: Ints, least_clarity: float) -> Floats:
         """New results for a test's blanks, given the other tests that may predict it."""
-        scores, positive = self.scores[position, test.known].astype(float), self.positive[test.known]
+        scores, diagnosis = self.scores[position, test.known].astype(float), self.diagnosis[test.known]
         candidates = self.scores[others[:, None], test.known].astype(float)
-        chosen = _predictors(scores, candidates, positive, least_clarity)
-        design = _design(candidates[chosen], positive)
-        by_outcome = test.scale.outcome_p(scores, positive) < CLEAR_P or _outcome_adds(
-            design[: 2 + len(chosen)], scores
+        chosen = _predictors(scores, candidates, diagnosis, least_clarity)
+        design, common = self._design(candidates[chosen], diagnosis), self.width + len(chosen)
+        by_outcome = test.scale.outcome_p(scores, diagnosis) < CLEAR_P or _outcome_adds(
+            design[:common], scores, self.width
         )
-        penalty = np.array([1e-6, 1e-6, *[RIDGE] * len(chosen), *[OWN_SLOPE_RIDGE] * len(chosen)])
-        used = np.arange(len(design)) if by_outcome else np.array([0, *range(2, 2 + len(chosen))])
+        penalty = np.repeat([1e-6, RIDGE, OWN_SLOPE_RIDGE], [self.width, len(chosen), len(design) - common])
+        used = np.arange(len(design)) if by_outcome else np.array([0, *range(self.width, common)])
         weighted = design[used] * self.weight[test.known]
         slopes = np.zeros(len(design))
         slopes[used] = on_grid(np.linalg.solve(weighted @ design[used].T + np.diag(penalty[used]), weighted @ scores))
         predictors = self.scores[np.ix_(others[chosen], test.blank)].astype(float)
-        theirs, ours = slopes @ design, slopes @ _design(predictors, self.positive[test.blank])
+        theirs, ours = slopes @ design, slopes @ self._design(predictors, self.diagnosis[test.blank])
         donor = self._donors(test, theirs, ours, by_outcome)
         return test.scale.nearest(scores[donor] + (ours - theirs[donor]) * test.scale.has_order)
 
     def _kinds(self, rows: Ints, by_outcome: bool) -> Ints:
-        return 2 * (0 if self.fold is None else self.fold[rows]) + self.positive[rows] * int(by_outcome)
+        return self.width * (0 if self.fold is None else self.fold[rows]) + self.diagnosis[rows] * int(by_outcome)
+
+    def _design(self, predictors: Floats, diagnosis: Ints) -> Floats:
+        """A constant, each diagnosis but the first, the predictors, and their further slopes within each diagnosis."""
+        has = diagnosis == np.arange(1, self.width)[:, None]
+        return np.vstack([np.ones(len(diagnosis)), has, predictors, *(predictors * (row - 0.5) for row in has)])
 
     def _donors(self, test: _Test, theirs: Floats, ours: Floats, by_outcome: bool) -> Ints:
         """For each blank, a position among the known."""
@@ -157,7 +165,7 @@ class _Chain:
         donor, near = np.empty(len(ours), dtype=np.intp), NEAR_IF_GRADED if test.scale.is_graded else NEAR
         for kind in np.unique(kinds[1]):
             wanting = np.flatnonzero(kinds[1] == kind)
-            pools = (kinds[0] == kind, kinds[0] % 2 == kind % 2, kinds[0] >= 0)
+            pools = (kinds[0] == kind, kinds[0] % self.width == kind % self.width, kinds[0] >= 0)
             pool = next(np.flatnonzero(kin) for kin in pools if kin.any())
             pool = pool[np.argsort(theirs[pool], kind="stable")]
             reach = max(int(near * len(pool)), FEWEST_NEAR)
@@ -172,28 +180,24 @@ class _Chain:
         return donor
 
 
-def _design(predictors: Floats, positive: Flags) -> Floats:
-    return np.vstack([np.ones(len(positive)), positive, predictors, predictors * (positive - 0.5)])
-
-
-def _predictors(scores: Floats, candidates: Floats, positive: Flags, least_clarity: float) -> Ints:
-    """The tests most clearly related to this one, among patients with either outcome or with both."""
-    by_outcome = []
-    for side in (~positive, positive):
+def _predictors(scores: Floats, candidates: Floats, diagnosis: Ints, least_clarity: float) -> Ints:
+    """The tests most clearly related to this one, among patients with any one diagnosis or among all."""
+    by_outcome, sides = [], [diagnosis == present for present in np.unique(diagnosis)]
+    for side in sides:
         count, ours, theirs = max(side.sum(), 1), scores[side], candidates[:, side]
         covariance = theirs @ ours - theirs.sum(axis=1) * ours.sum() / count
         spreads = ((theirs**2).sum(axis=1) - theirs.sum(axis=1) ** 2 / count) * (ours @ ours - ours.sum() ** 2 / count)
         by_outcome.append(covariance * np.sqrt(count / np.maximum(spreads, 1e-9)))
-    share = positive.mean()
-    both = by_outcome[0] * np.sqrt(1 - share) + by_outcome[1] * np.sqrt(share)
-    clarity = np.round(np.abs([*by_outcome, both]).max(axis=0), 6)
+    overall = np.sqrt(np.mean(sides, axis=1)) @ by_outcome
+    clarity = np.round(np.abs([*by_outcome, overall]).max(axis=0), 6)
     best = np.argsort(-clarity, kind="stable")[:MOST_PREDICTORS]
     return best[clarity[best] > least_clarity]
 
 
-def _outcome_adds(design: Floats, scores: Floats) -> bool:
-    """Whether the outcome, the design's second row, clearly says more than the other tests do."""
+def _outcome_adds(design: Floats, scores: Floats, width: int) -> bool:
+    """Whether the diagnosis, in the design's rows from 1 up to `width`, clearly says more than the other tests do."""
     inverse = np.linalg.inv(design @ design.T + 0.01 * np.eye(len(design)))
     slopes = inverse @ (design @ scores)
     noise = ((scores - slopes @ design) ** 2).sum() / max(len(scores) - len(design), 1)
-    return bool(slopes[1] ** 2 > CLEAR**2 * noise * inverse[1, 1] + 1e-9)
+    wald = slopes[1:width] @ np.linalg.solve(inverse[1:width, 1:width], slopes[1:width])
+    return bool(wald > chdtri(width - 1, chdtrc(1, CLEAR**2)) * noise + 1e-6)

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.special import chdtrc, ndtri
 
-from engine.model.arrays import Flags, Floats
+from engine.model.arrays import Flags, Floats, Ints
 from engine.model.table import Column
 
 MOST_KNOTS = 200
@@ -25,12 +25,12 @@ class Scale:
     has_order: bool
 
     @classmethod
-    def of(cls, test: Column, values: Floats, positive: Flags) -> Self:
-        """From recorded results. Categories with no order of their own are put in that of their risk."""
+    def of(cls, test: Column, values: Floats, diagnosis: Ints | Flags) -> Self:
+        """From recorded results. Categories with no order of their own are put in that of their diagnoses."""
         results, which, counts = np.unique(values, return_inverse=True, return_counts=True)
         has_order = not test.levels or test.ordered
         if not has_order:
-            risks = (np.bincount(which, positive) + positive.mean()) / (counts + 1)
+            risks = (np.bincount(which, diagnosis) + diagnosis.mean()) / (counts + 1)
             order = np.lexsort((np.array(test.levels)[results.astype(np.intp)], risks))
             results, counts = results[order], counts[order]
         return cls(results, np.round(ndtri((np.cumsum(counts) - counts / 2) / len(values)), 9), has_order)
@@ -51,12 +51,12 @@ class Scale:
         """Only a result that some patient had is ever imputed."""
         return self.results[np.searchsorted((self.scores[1:] + self.scores[:-1]) / 2, scores)]
 
-    def outcome_p(self, scores: Floats, positive: Flags) -> float:
+    def outcome_p(self, scores: Floats, diagnosis: Ints) -> float:
         """Of a chi-square test of the grades, or else the quartiles, against the outcome."""
         groups = scores if self.is_graded else np.searchsorted(ndtri([0.25, 0.5, 0.75]), scores)
         which = np.unique(groups, return_inverse=True)[1]
-        sizes, share = np.bincount(which), positive.mean()
-        if len(sizes) < 2 or share in (0, 1):
+        counts = np.array([np.bincount(which, diagnosis == present) for present in np.unique(diagnosis)])
+        if min(counts.shape) < 2:
             return 1.0
-        statistic = ((np.bincount(which, positive) - sizes * share) ** 2 / (sizes * share * (1 - share))).sum()
-        return float(chdtrc(len(sizes) - 1, statistic))
+        expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / len(diagnosis)
+        return float(chdtrc((len(counts) - 1) * (counts.shape[1] - 1), ((counts - expected) ** 2 / expected).sum()))

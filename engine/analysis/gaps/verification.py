@@ -64,7 +64,7 @@ def _forest(cohort: Cohort, seed: int, progress: Progress) -> _Found:
     from sklearn.tree import DecisionTreeRegressor
 
     assert cohort.unverified is not None
-    others, tests = cohort.unverified, by_content((*cohort.tests, *cohort.context), cohort.positive)
+    others, tests = cohort.unverified, by_content((*cohort.tests, *cohort.context), cohort.diagnosis)
     recorded = (*others.tests, *others.context)
     rows = np.argsort(row_keys(recorded, np.zeros(len(others), dtype=bool)), kind="stable")
     if others.person is not None and cohort.person is not None:
@@ -92,7 +92,7 @@ def _forest(cohort: Cohort, seed: int, progress: Progress) -> _Found:
     never = _never(chance, verified)
     extra *= (len(rows) - never) * stands_for / max(extra.sum(), 1e-300)
     clarity = ((chance - chance.mean()) * verified).sum() / max(chance.std() * verified.std() * count**0.5, 1e-9)
-    return _Found(1 + _whole(extra, cohort.positive), clarity > CLEAR, never, tests[importance.argmax()].name)
+    return _Found(1 + _whole(extra, cohort.diagnosis), clarity > CLEAR, never, tests[importance.argmax()].name)
 
 
 def _numbers(test: Column, values: Floats) -> np.ndarray:
@@ -111,9 +111,9 @@ def _never(chance: Floats, verified: Flags) -> int:
     return count if count >= max(SMALLEST_LEAF, FEWEST_NEVER * len(chance)) and verified[unlikely].mean() < NEVER else 0
 
 
-def _whole(amounts: Floats, positive: Flags) -> Floats:
+def _whole(amounts: Floats, diagnosis: Ints) -> Floats:
     """Whole weights give whole counts on every page. Carrying each remainder to a like patient keeps the sums."""
-    order: Ints = np.lexsort((np.round(amounts, 9), positive))
+    order: Ints = np.lexsort((np.round(amounts, 9), diagnosis))
     rounded = np.empty(len(amounts))
     rounded[order] = np.diff(np.rint(np.round(np.cumsum(amounts[order]), 6)), prepend=0)
     return rounded

@@ -1,14 +1,15 @@
 """Cutting a test's results into bands by entropy, for the layer method and the threshold tree."""
 
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
 from typing import Self
 
 import numpy as np
 
-from engine.learners.binning.bins import Binning, log_likelihood
+from engine.learners.binning.bins import Binning
 from engine.learners.weights import effective_size
-from engine.model.arrays import Flags, Floats, Ints
+from engine.model.arrays import Floats, Ints
 from engine.model.cohort import Cohort
 from engine.model.messages import Progress
 from engine.model.protocol import Bands
@@ -24,20 +25,21 @@ MOST_GROUPS = 50
 
 @dataclass(frozen=True, eq=False)
 class Outcomes:
-    positive: Flags
+    diagnosis: Ints
+    width: int  # the number of diagnoses
     weight: Floats | None
     worth: float  # the independent patients for each that the weights count
 
     @classmethod
     def of(cls, cohort: Cohort) -> Self:
         worth = 1.0 if cohort.weight is None else min(effective_size(cohort) / cohort.weight.sum(), 1)
-        return cls(cohort.positive, cohort.weight, worth)
+        return cls(cohort.diagnosis, len(cohort.differential.diagnoses), cohort.weight, worth)
 
     def counts(self, cells: Ints, count: int, patients: Ints | slice = slice(None)) -> Floats:
-        """These patients by [cell, is positive], given the cell of each."""
+        """These patients by [cell, diagnosis], given the cell of each."""
         weight = None if self.weight is None else self.weight[patients]
-        counts = np.bincount(2 * cells + self.positive[patients], weight, 2 * count).reshape(-1, 2)
-        return counts.astype(float).round(9)
+        counts = np.bincount(self.width * cells.astype(np.intp) + self.diagnosis[patients], weight, self.width * count)
+        return counts.reshape(-1, self.width).astype(float).round(9)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +49,7 @@ class Binned(Binning):
     placed: Ints
 
     def counts(self, outcomes: Outcomes, patients: Ints | slice = slice(None)) -> Floats:
-        """Patients by [bin, is positive], the missing bin last."""
+        """Patients by [bin, diagnosis], the missing bin last."""
         return outcomes.counts(self.placed[patients], self.size + 1, patients)
 
 
@@ -84,15 +86,23 @@ def _candidate_cuts(column: Column) -> tuple[float, ...]:
 
 
 def entropy(counts: Floats) -> Floats:
-    """The entropy of the outcome in bits, times the number of patients, for counts by [..., is positive]."""
-    return -log_likelihood(counts[..., 0], counts[..., 1]) / np.log(2)
+    """The entropy of the outcome in bits, times the number of patients, for counts by [..., diagnosis]."""
+    parts, whole = (count * np.log(np.maximum(count, 1e-300)) for count in (counts, _sizes(counts)))
+    bits: Floats = (whole - _sizes(parts)) / np.log(2)
+    return bits
+
+
+def _sizes(counts: Floats) -> Floats:
+    """Sums over the diagnoses. NumPy's own is slow along so short an axis."""
+    sizes: Floats = reduce(np.add, np.moveaxis(counts, -1, 0))
+    return sizes
 
 
 def best_split(counts: Floats, least: float) -> tuple[float, int]:
     """The entropy removed by the best cut of these bands, and how many lie below it. Each side keeps `least`."""
-    occupied = np.flatnonzero(counts[:, 0] + counts[:, 1])
+    occupied = np.flatnonzero(_sizes(counts))
     running = counts[occupied].cumsum(axis=0)
-    sizes = running[:, 0] + running[:, 1]
+    sizes = _sizes(running)
     allowed = np.flatnonzero(np.minimum(sizes, sizes[-1:] - sizes) >= max(least, 1) - 1e-9)
     if not len(allowed):
         return 0.0, 0
@@ -101,14 +111,14 @@ def best_split(counts: Floats, least: float) -> tuple[float, int]:
     return float(removed.max()), int(occupied[allowed[removed.argmax()]]) + 1
 
 
-def coarsened(fine: Binned, outcomes: Outcomes) -> Binned:
-    """A number with many distinct values, cut by entropy. Any other test stays as it is."""
+def coarsened(fine: Binned, outcomes: Outcomes, most: int = MOST_BANDS) -> Binned:
+    """A number with many distinct values, cut by entropy into at most so many bands. Any other test stays as it is."""
     if fine.bins.groups or fine.size <= KEPT_AS_IS:
         return fine
     counts = fine.counts(outcomes)
     least, counts = LEAST_BAND_SHARE * counts.sum(), counts[:-1]
     bounds = [0, len(counts)]
-    while len(bounds) <= MOST_BANDS:
+    while len(bounds) <= most:
         splits = [best_split(counts[a:b], least) for a, b in pairwise(bounds)]
         best = max(range(len(splits)), key=lambda band: splits[band][0])
         if splits[best][0] <= 0:

@@ -1,7 +1,7 @@
 """The layer method of Zhang, Pang, Li and Zhang (2021). docs/method.md says which steps are theirs."""
 
 from collections.abc import Sequence
-from dataclasses import astuple, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from engine.learners.limits import within_limit
 from engine.model.analysis import Layer, Layering, Ranked
 from engine.model.arrays import Floats, Ints
 from engine.model.cohort import Cohort
-from engine.model.costs import REFER, RULE_IN, RULE_OUT, VERDICTS, Losses
+from engine.model.costs import REFER, RULE_IN, RULE_OUT, Losses, least_costly
 from engine.model.messages import Progress, part_of
 from engine.model.protocol import Protocol, Route, Step
 from engine.model.study import Study
@@ -22,7 +22,6 @@ TOLERANCE = 1e-12
 
 def learn_layers(fine: Sequence[Binned], cohort: Cohort, study: Study, progress: Progress) -> tuple[Layering, Layering]:
     """The layers with the study's choice of penalty, and with the other."""
-    assert study.costs is not None and study.costs.losses is not None
     outcomes = Outcomes.of(cohort)
     binned = {test.name: test if test.name in study.cuts else coarsened(test, outcomes) for test in fine}
     ranking = rank(list(binned.values()), outcomes, study.layer_options, part_of(progress, 0, 0.5))
@@ -30,18 +29,18 @@ def learn_layers(fine: Sequence[Binned], cohort: Cohort, study: Study, progress:
     kept = [entry.test for entry in ranking if entry.kept] or [ranking[0].test]
     order = [name for name in lawful_order(kept, cohort.tariff) if name in binned]
     tests = [binned[name] for name in within_limit(order, cohort, study.max_tests) or order[:1]]
-    penalty, losses = study.layer_options.penalty, study.costs.losses
+    penalty, losses = study.layer_options.penalty, study.verdict_costs.regrets
     return (
         _layering(tests, ranking, cohort, losses, penalty, part_of(progress, 0.5, 0.75)),
         _layering(tests, ranking, cohort, losses, not penalty, part_of(progress, 0.75, 1)),
     )
 
 
-def penalised(losses: Losses, layer: int) -> Losses:
-    """Each loss grows with the layer, and the larger ones faster, which is what moves α up and β down."""
+def penalised(losses: Floats, layer: int) -> Floats:
+    """The losses by [verdict, diagnosis] at this layer. The larger grow faster, which is what widens the deferral."""
     growth = float(np.log2(1 + 0.1 * np.arange(1, layer)).sum())
-    largest = max(astuple(losses))
-    return Losses(*(loss * (1 + growth * loss / largest) for loss in astuple(losses)))
+    grown: Floats = losses * (1 + growth * losses / losses.max())
+    return grown
 
 
 def penalty_widens(losses: Losses) -> bool:
@@ -56,14 +55,14 @@ def _layering(
     tests: Sequence[Binned],
     ranking: tuple[Ranked, ...],
     cohort: Cohort,
-    losses: Losses,
+    losses: Floats,
     penalty: bool,
     progress: Progress,
 ) -> Layering:
     test_costs = _test_costs([test.name for test in tests], ranking, cohort)
     patients, outcomes = np.arange(len(cohort)), Outcomes.of(cohort)
     group = np.zeros(len(cohort), dtype=np.int64)
-    groups = 1
+    groups, names = 1, np.array(cohort.differential.verdicts, dtype=object)
     steps: list[Step] = []
     layers: list[Layer] = []
     for number, test in enumerate(tests, 1):
@@ -72,11 +71,13 @@ def _layering(
         width = test.size + 1
         cell = group * width + test.placed[patients]
         counts = outcomes.counts(cell, groups * width, patients)
-        verdict = _verdicts(counts, at)
+        verdict = np.where(counts.any(axis=1), least_costly(at, counts, True), REFER)  # of nobody, nothing is known
         going_on = (verdict == REFER) & counts.any(axis=1) & (number < len(tests))
         next_group = np.cumsum(going_on) - 1
-        steps += _steps(test, verdict, np.where(going_on, len(steps) + groups + next_group, -1))
-        layers.append(_layer(number, test.name, counts, verdict, at, test_costs[number - 1]))
+        steps += _steps(test, names[verdict], np.where(going_on, len(steps) + groups + next_group, -1))
+        layers.append(
+            _layer(number, test.name, counts, verdict, at, test_costs[number - 1], cohort.differential.has_normal)
+        )
         stay = going_on[cell]
         patients, group, groups = patients[stay], next_group[cell[stay]], int(going_on.sum())
     balance = _balance(np.array(test_costs), np.array([layer.decision_cost for layer in layers]))
@@ -89,32 +90,27 @@ def _layering(
     )
 
 
-def _verdicts(counts: Floats, losses: Losses) -> Ints:
-    """A combination that no patient has is referred."""
-    patients = counts.sum(axis=1)
-    risk = counts[:, 1] / np.maximum(patients, 1e-9)
-    conditions = [patients == 0, risk >= losses.alpha - TOLERANCE, risk <= losses.beta + TOLERANCE]
-    return np.select(conditions, [REFER, RULE_IN, RULE_OUT], REFER)
-
-
-def _steps(test: Binned, verdict: Ints, next_step: Ints) -> list[Step]:
+def _steps(test: Binned, verdict: np.ndarray, next_step: Ints) -> list[Step]:
     """One step for each group that reached this layer."""
     pairs = zip(verdict.tolist(), next_step.tolist(), strict=True)
-    routes: list[Route] = [following if following >= 0 else VERDICTS[code] for code, following in pairs]
+    routes: list[Route] = [following if following >= 0 else name for name, following in pairs]
     width = test.size + 1
     return [Step(test.name, test.bins, tuple(routes[i : i + width])) for i in range(0, len(routes), width)]
 
 
-def _layer(number: int, test: str, counts: Floats, verdict: Ints, losses: Losses, test_cost: float) -> Layer:
-    ruled_out, deferred, ruled_in = (counts[verdict == code].sum(axis=0).tolist() for code in range(len(VERDICTS)))
-    decision_cost = (
-        losses.false_positive * ruled_in[0]
-        + losses.false_negative * ruled_out[1]
-        + losses.defer_negative * deferred[0]
-        + losses.defer_positive * deferred[1]
-    )
-    sizes = round(sum(ruled_in)), round(sum(deferred)), round(sum(ruled_out))
-    return Layer(number, test, losses.alpha, losses.beta, *sizes, float(decision_cost), test_cost, balance=0.0)
+def _layer(
+    number: int, test: str, counts: Floats, verdict: Ints, losses: Floats, test_cost: float, has_normal: bool
+) -> Layer:
+    given = np.array([counts[verdict == code].sum(axis=0) for code in range(len(losses))])
+    decided = given[RULE_IN:].sum(), given[RULE_OUT].sum()
+    ruled_in, ruled_out = decided if has_normal else (sum(decided), 0)
+    alpha = beta = 0.0
+    if losses.shape[1] == 2:
+        two_sided = Losses(*losses[(RULE_IN, RULE_OUT, REFER, REFER), (0, 1, 1, 0)].tolist())
+        alpha, beta = two_sided.alpha, two_sided.beta
+    sizes = round(ruled_in), round(given[REFER].sum()), round(ruled_out)
+    cost = np.roll(losses * given, -RULE_IN, axis=0).sum()  # in this order, as it decides the last digit
+    return Layer(number, test, alpha, beta, *sizes, float(cost), test_cost, balance=0.0)
 
 
 def _test_costs(order: list[str], ranking: tuple[Ranked, ...], cohort: Cohort) -> list[float]:

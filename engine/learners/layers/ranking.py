@@ -50,9 +50,8 @@ def _against_outcome(test: Binned, outcomes: Outcomes) -> Ranked:
     gain = (entropy(counts.sum(axis=0)) - entropy(counts).sum()) / counts.sum()
     expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
     chi_square = float(((counts - expected) ** 2 / np.maximum(expected, 1e-300)).sum())
-    return Ranked(
-        test.name, float(gain) if gain > 1e-12 else 0.0, chi_square, float(chdtrc(len(counts) - 1, chi_square))
-    )
+    p_value = float(chdtrc((len(counts) - 1) * (outcomes.width - 1), chi_square))
+    return Ranked(test.name, float(gain) if gain > 1e-12 else 0.0, chi_square, p_value)
 
 
 def _chi_squares(tests: Sequence[Binned], outcomes: Outcomes, progress: Progress) -> Floats:

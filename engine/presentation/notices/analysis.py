@@ -12,7 +12,8 @@ def _figure(of: Fields, name: str) -> str:
 
 def _limit(of: Fields) -> str:
     side = "least" if of["floor"].startswith("min") else "most"
-    return f"{FLOOR_NAMES[of['floor']]} of at {side} {_figure(of, 'limit')}"
+    which = f" for {of['diagnosis']}" if of.get("diagnosis") else ""
+    return f"{FLOOR_NAMES[of['floor']]}{which} of at {side} {_figure(of, 'limit')}"
 
 
 def _found(of: Fields) -> str:
@@ -25,10 +26,8 @@ def _not_shown(of: Fields) -> str:
     reason = "a kind of patient was never verified" if of.get("is_blind") else reason
     text = f"The required {_limit(of)} is kept ({_found(of)}) but not proven, as {reason}."
     if of["cases"] < of["needed"]:
-        text += (
-            f" Proof would take at least {of['needed']:,} {COUNTED_AMONG[of['floor']]} even with no error;"
-            f" there are {of['cases']:,}."
-        )
+        among = f"patients with {of['diagnosis']}" if of.get("diagnosis") else COUNTED_AMONG[of["floor"]]
+        text += f" Proof would take at least {of['needed']:,} {among} even with no error; there are {of['cases']:,}."
     return text
 
 
@@ -47,6 +46,9 @@ WORDING: Wording = {
     "implied_costs": _implied,
     "layers_left_out": lambda of: (
         f"Every patient is ruled in or out, and the layer method is left out. {why_no_referral(of['has_costs'])}"
+    ),
+    "nobody_deferred": lambda of: (
+        f"Only a safeguard refers anyone, and the layer method is left out. {why_no_referral(of['has_costs'], True)}"
     ),
     "penalty_conditions": "A referral is dear beside the cheaper mistake, so the layer method's penalty may not widen "
     "the zone of deferral as it should. Compare its layers with and without the penalty; no other method is affected.",

@@ -53,8 +53,9 @@ def test_without_the_penalty_the_thresholds_stay_put(biopsy):
 
 
 def test_the_penalty_raises_every_loss_and_widens_the_deferral():
-    first, third = (penalised(Costs(40, 100, 25, 10).losses, layer) for layer in (1, 3))
-    assert all(later > earlier for earlier, later in zip(astuple(first), astuple(third), strict=True))
+    first, third = (penalised(Costs(40, 100, 25, 10).regrets, layer) for layer in (1, 3))
+    assert (third[first > 0] > first[first > 0]).all()
+    first, third = (Costs(*losses[(2, 0, 1, 1), (0, 1, 1, 0)]).losses for losses in (first, third))
     assert third.beta < first.beta < first.alpha < third.alpha
 
 
