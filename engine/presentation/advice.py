@@ -161,7 +161,8 @@ def _of_saving(analysis: Analysis) -> Iterator[Doubt]:
     elif extra.high >= 0:
         needed = patients_to_show(extra, _patients(analysis)) if analysis.held_out else None
         yield Doubt("saving_unsure", extra_cost=extra, needed=needed)
-    if extra.value < 0 and with_results and with_results.cost.high >= 0:
+    # Among the others the saving must be beyond chance, and at least half as large.
+    if extra.value < 0 and with_results and (with_results.cost.high >= 0 or with_results.cost.value > extra.value / 2):
         for notice in _notices(analysis, "practice_as_typed"):
             yield Doubt("saving_from_blanks", {"count": notice.count}, with_results.cost)
 
