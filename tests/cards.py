@@ -4,8 +4,7 @@ from itertools import product
 
 import numpy as np
 
-from engine.model.protocol import Bands, Protocol, Step
-from engine.model.safeguards import Condition, Safeguards
+from engine.model.protocol import Bands, Condition, Protocol, Safeguards, Step
 from engine.model.table import Column, Measure
 
 

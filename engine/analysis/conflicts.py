@@ -8,8 +8,7 @@ from engine.model.arrays import Flags
 from engine.model.cohort import Cohort
 from engine.model.costs import RULE_OUT
 from engine.model.messages import InputError, Notice, Value
-from engine.model.protocol import Protocol
-from engine.model.safeguards import Condition, Safeguards
+from engine.model.protocol import Condition, Protocol, Safeguards
 from engine.model.study import Floors
 from engine.protocols.assembly import obey
 from engine.protocols.directions import broken_directions

@@ -16,8 +16,7 @@ from engine.learners.registry import COMPARISONS
 from engine.model.analysis import Analysis, Result
 from engine.model.costs import VERDICTS
 from engine.model.messages import InputError
-from engine.model.protocol import Bands, Protocol, Route
-from engine.model.safeguards import Limit
+from engine.model.protocol import Bands, Limit, Protocol, Route
 from engine.model.table import Measure
 from engine.model.versions import Version
 from engine.protocols.assembly import obey

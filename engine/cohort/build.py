@@ -27,7 +27,7 @@ from engine.expressions.formula import derive, truth
 from engine.model.arrays import Flags, Ints
 from engine.model.cohort import Cohort, count_people
 from engine.model.messages import InputError, Notice, Severity
-from engine.model.safeguards import Condition
+from engine.model.protocol import Condition
 from engine.model.study import Study
 from engine.model.table import YES_NO, Column, Table, matching, name_key
 from engine.reading.notes import counted, quoted, rows_notice

@@ -9,7 +9,7 @@ import numpy as np
 from engine.expressions.formula import condition, truth
 from engine.model.arrays import Flags
 from engine.model.messages import InputError
-from engine.model.safeguards import Condition, Safeguards
+from engine.model.protocol import Condition, Safeguards
 from engine.model.study import Study
 from engine.model.table import Column, Direction, matching, suggest
 

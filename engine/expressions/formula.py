@@ -12,7 +12,7 @@ from engine.expressions.resolving import inputs_of, is_condition, require_condit
 from engine.expressions.spans import Censored, ends_of
 from engine.model.arrays import Floats
 from engine.model.messages import InputError
-from engine.model.safeguards import Condition
+from engine.model.protocol import Condition
 from engine.model.study import Derived
 from engine.model.table import YES_NO, Column, Measure
 from engine.reading.values.numbers import decimals_of

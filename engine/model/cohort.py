@@ -11,7 +11,7 @@ from engine.model.arrays import Flags, Floats, Ints
 from engine.model.costs import TWO_SIDES, Differential
 from engine.model.messages import Notice
 from engine.model.metrics import outcome_scales
-from engine.model.safeguards import Safeguards
+from engine.model.protocol import Safeguards
 from engine.model.table import Column, Measure
 from engine.model.tariff import Tariff
 

@@ -1,15 +1,38 @@
-"""Protocols that outlive the run that made them."""
+"""A protocol as it is shared, kept and approved, with what it promises."""
 
 from dataclasses import dataclass, field
 from typing import Literal
 
-from engine.model.baseline import Baseline
 from engine.model.costs import CostMatrix, Costs, Verdict, VerdictCosts
 from engine.model.messages import InputError, Notice
 from engine.model.metrics import EndingRisk, Estimate, Metrics
 from engine.model.protocol import Protocol
 from engine.model.recipe import Recipe
 from engine.model.tariff import Tariff
+
+# How the past patients looked, in coarse shares, so that an audit can tell whether new ones differ.
+
+
+@dataclass(frozen=True)
+class Shares:
+    """A test's results, among the patients for whom the protocol orders it."""
+
+    test: str
+    patients: int  # how many independent ones the shares rest on
+    shares: tuple[float, ...]  # below each cut, or with each level
+    cuts: tuple[float, ...] = ()
+    levels: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Baseline:
+    protocol: str  # the identifier of the rules that chose who had each test; for other rules it says nothing
+    tests: tuple[Shares, ...]
+    verdicts: Shares | None  # with the verdicts as levels
+    lacking: float = 0.0  # the share of patients for whom a result on their path could not be had
+
+
+# Protocols that outlive the run that made them.
 
 # What figures rest on, from the weakest. "corrected" are a protocol's own, with the optimism of its parent.
 Basis = Literal["not held out", "corrected", "second file", "held out"]

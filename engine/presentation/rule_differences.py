@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from engine.model.protocol import Protocol, Route
-from engine.model.safeguards import Condition
+from engine.model.protocol import Condition, Protocol, Route
 from engine.presentation.blocks import Block, Grid, Text
 from engine.presentation.branches import bands_text, branches, points_text
 from engine.presentation.conditions import by_name, condition_text, is_rule, name_of, names_of

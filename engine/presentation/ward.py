@@ -11,8 +11,7 @@ from engine.expressions.syntax import Call, Node
 from engine.model.analysis import Analysis
 from engine.model.cohort import FEWEST_SHOWN
 from engine.model.costs import Verdict
-from engine.model.protocol import Bands, Protocol
-from engine.model.safeguards import Condition
+from engine.model.protocol import Bands, Condition, Protocol
 from engine.model.tariff import Round
 from engine.presentation.blocks import CardRound, Exit
 from engine.presentation.branches import bands_text, cut_text, is_yes_no, leaves_gaps

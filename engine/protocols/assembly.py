@@ -5,8 +5,7 @@ from dataclasses import replace
 
 from engine.model.cohort import Cohort
 from engine.model.costs import VerdictCosts
-from engine.model.protocol import Bands, Protocol, Route, Step
-from engine.model.safeguards import NoResult, Safeguards
+from engine.model.protocol import Bands, NoResult, Protocol, Route, Safeguards, Step
 from engine.model.table import Measure
 from engine.model.tariff import Round, Tariff
 from engine.protocols.rare_values import without_rare_values

@@ -9,8 +9,7 @@ import numpy as np
 
 from engine.model.cohort import Cohort
 from engine.model.messages import InputError
-from engine.model.protocol import Bands, Protocol, Route, Step
-from engine.model.safeguards import Limit
+from engine.model.protocol import Bands, Limit, Protocol, Route, Step
 from engine.protocols.assembly import assemble, obey, passing_step, rerouted
 from engine.protocols.rounds import is_within_round, without_tests, without_unread
 

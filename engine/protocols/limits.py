@@ -8,8 +8,7 @@ import numpy as np
 from engine.model.arrays import Flags, Floats
 from engine.model.cohort import FEWEST_SHOWN, Cohort
 from engine.model.costs import RULE_OUT
-from engine.model.protocol import Protocol
-from engine.model.safeguards import Limit
+from engine.model.protocol import Limit, Protocol
 from engine.model.table import Column, Measure
 from engine.protocols.directions import worse_side
 from engine.scoring.routing import endings

@@ -13,8 +13,7 @@ from typing import Literal, TypeVar
 
 from engine.cohort.ranges import plausible
 from engine.model.costs import RULE_IN, RULE_OUT, VERDICTS, Verdict
-from engine.model.protocol import Bands, Protocol, Route, Step
-from engine.model.safeguards import Condition, Limit
+from engine.model.protocol import Bands, Condition, Limit, Protocol, Route, Step
 from engine.model.tariff import Round
 
 GUARDED = VERDICTS[RULE_OUT]  # of a study with two sides; any protocol's is `differential.guarded`

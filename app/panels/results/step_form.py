@@ -13,8 +13,7 @@ from app.panels.common.layout import button, column, form, panel, row
 from app.panels.inputs.entries import Choices, Combo, Line
 from engine.model.cohort import Cohort
 from engine.model.costs import VERDICTS
-from engine.model.protocol import Protocol, Route, Step
-from engine.model.safeguards import Limit
+from engine.model.protocol import Limit, Protocol, Route, Step
 from engine.presentation.branches import bands_text, level_text
 from engine.protocols import editing
 from engine.protocols.rounds import has_round_before, is_within_round

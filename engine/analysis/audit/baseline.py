@@ -7,10 +7,10 @@ import numpy as np
 
 from engine.model.analysis import Analysis
 from engine.model.arrays import Flags, Floats, Ints
-from engine.model.baseline import Baseline, Shares
 from engine.model.cohort import FEWEST_SHOWN, Cohort, count_people, round_edges
 from engine.model.metrics import Paths
 from engine.model.table import Column
+from engine.model.versions import Baseline, Shares
 
 FEWEST_COMPARED = 30  # results, on either side of a comparison
 QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)

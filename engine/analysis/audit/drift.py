@@ -9,9 +9,9 @@ import numpy as np
 
 from engine.analysis.audit.baseline import FEWEST_COMPARED
 from engine.model.arrays import Ints
-from engine.model.baseline import Shares
 from engine.model.cohort import count_people
 from engine.model.table import Column
+from engine.model.versions import Shares
 
 CHANCE = 0.01  # of calling any share changed when none is, shared out among them (Bonferroni)
 SHIFTED, FAR_SHIFTED = 0.10, 0.20  # the least differences in a share that matter

@@ -14,14 +14,13 @@ from engine.analysis.audit.safety import GROUPS, INELIGIBLE, WAITS, Outcomes, Sa
 from engine.cohort.new_patients import NewPatients
 from engine.cohort.roles import copied_rows, number_patients, patient_id_column, rows_by_id, visit_dates
 from engine.model.arrays import Flags, Ints
-from engine.model.baseline import Baseline
 from engine.model.cohort import FEWEST_SHOWN, count_people
 from engine.model.costs import REFER, RULE_IN, RULE_OUT
 from engine.model.messages import InputError, Notice
 from engine.model.metrics import Metrics
 from engine.model.study import PracticeColumn, Study
 from engine.model.table import Column, Table
-from engine.model.versions import SharedProtocol
+from engine.model.versions import Baseline, SharedProtocol
 from engine.validation.intervals import share_among
 
 MOST_SKIPPING = 0.1  # of patients, beyond the share of past ones who lacked a result

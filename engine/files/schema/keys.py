@@ -13,14 +13,12 @@ the names after `=`. A subclass adds to the keys of its base.
 
 from engine.model import (
     analysis,
-    baseline,
     cohort,
     costs,
     messages,
     metrics,
     protocol,
     recipe,
-    safeguards,
     study,
     sweeps,
     table,
@@ -38,8 +36,8 @@ KEYS: dict[type, tuple[str, ...]] = {
         "endings actions recipe baseline",
         "alarms approval patient_id unknown_outcomes promise=stated_promise cost_matrix",
     ),
-    baseline.Shares: ("", "test patients shares cuts levels"),
-    baseline.Baseline: ("", "protocol tests verdicts lacking"),
+    versions.Shares: ("", "test patients shares cuts levels"),
+    versions.Baseline: ("", "protocol tests verdicts lacking"),
     versions.Version: ("", "name made_on shared note approval", "optimism"),
     versions.Promise: ("", "", "figures basis inherited"),
     versions.Approval: ("", "by on", "against"),
@@ -78,13 +76,13 @@ KEYS: dict[type, tuple[str, ...]] = {
     protocol.Bands: ("cuts strict groups",),
     protocol.Step: ("test bands routes points totals", "rounds", "columns leads"),
     protocol.Protocol: ("method measures steps start", "opening safeguards", "is_old differential"),
-    safeguards.Condition: ("", "text inputs"),
-    safeguards.Safeguards: (
+    protocol.Condition: ("", "text inputs"),
+    protocol.Safeguards: (
         "",
         "rule_in_if never_rule_out_if instead no_result only_if",
         "limits old_default never_exclude_if",
     ),
-    safeguards.Limit: ("", "", "test low high worse levels whole_below"),
+    protocol.Limit: ("", "", "test low high worse levels whole_below"),
     # The study
     study.Floors: (),
     study.LayerOptions: (),

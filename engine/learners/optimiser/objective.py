@@ -11,7 +11,7 @@ from engine.learners.optimiser.settings import SETTINGS
 from engine.model.arrays import Floats
 from engine.model.cohort import Cohort
 from engine.model.costs import REFER, RULE_IN, RULE_OUT
-from engine.model.safeguards import NoResult
+from engine.model.protocol import NoResult
 from engine.model.study import Study
 from engine.model.tariff import Round
 

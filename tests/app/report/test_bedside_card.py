@@ -15,8 +15,7 @@ from engine.analysis.run import analyse
 from engine.cohort.new_patients import read_new_patients
 from engine.model.costs import VERDICTS
 from engine.model.metrics import EndingRisk, Estimate
-from engine.model.protocol import Bands, Step
-from engine.model.safeguards import Safeguards
+from engine.model.protocol import Bands, Safeguards, Step
 from engine.model.study import Label, Review
 from engine.model.tariff import Price, Rules
 from engine.presentation.bedside import bedside_card

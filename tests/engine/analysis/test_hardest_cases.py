@@ -3,8 +3,7 @@ from dataclasses import replace
 from engine.analysis.hardest_cases import hardest_cases
 from engine.analysis.review import revise
 from engine.analysis.run import analyse
-from engine.model.protocol import Bands, Step
-from engine.model.safeguards import Limit
+from engine.model.protocol import Bands, Limit, Step
 from engine.model.study import Derived, PracticeForm, PracticeRule, Review
 from engine.presentation.protocols import hardest_grid
 from engine.protocols.assembly import assemble, obey

@@ -24,8 +24,7 @@ from engine.cohort.new_patients import read_new_patients
 from engine.files.protocol import load_protocol, protocol_bytes
 from engine.model.costs import Costs
 from engine.model.messages import no_progress
-from engine.model.protocol import Bands, Protocol, Step
-from engine.model.safeguards import Limit, Safeguards
+from engine.model.protocol import Bands, Limit, Protocol, Safeguards, Step
 from engine.model.study import Floors, PracticeForm, PracticeStep, Review
 from engine.model.table import Column, Measure
 from engine.model.tariff import Price

@@ -9,8 +9,7 @@ from engine.cohort.new_patients import read_new_patients
 from engine.cohort.ranges import in_other_units, plausible
 from engine.expressions.formula import condition, truth
 from engine.model.messages import InputError
-from engine.model.protocol import Bands, Protocol, Step
-from engine.model.safeguards import Safeguards
+from engine.model.protocol import Bands, Protocol, Safeguards, Step
 from engine.model.table import Column, Measure
 from engine.presentation.patients import note_text
 from tests.engine.analysis.troponin import troponin_protocol, troponins

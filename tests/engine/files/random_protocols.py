@@ -7,8 +7,7 @@ import numpy as np
 from engine.expressions.formula import condition
 from engine.expressions.resolving import inputs_of, resolved
 from engine.model.costs import VERDICTS
-from engine.model.protocol import Bands, Protocol, Step
-from engine.model.safeguards import Limit, Safeguards
+from engine.model.protocol import Bands, Limit, Protocol, Safeguards, Step
 from engine.model.table import Measure
 
 A, B, C, ECG, DIP = 'trop "hs"; DROP TABLE patients; --', "O'Neil's\nscore", "part 1", "ecg */ ?1", "-dipstick"

@@ -15,8 +15,7 @@ from engine.files.handover.sql import protocol_sql
 from engine.files.handover.write import CASES, RULES, SQL, write_handover
 from engine.files.protocol import load_protocol
 from engine.model.costs import VERDICTS
-from engine.model.protocol import Bands, Protocol, Step
-from engine.model.safeguards import Limit, Safeguards
+from engine.model.protocol import Bands, Limit, Protocol, Safeguards, Step
 from engine.model.table import Measure, unguarded
 from engine.reading.source import load_source
 from engine.scoring.decision_table import compile_table

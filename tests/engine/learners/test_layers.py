@@ -10,7 +10,7 @@ from engine.learners.fit import learn
 from engine.learners.layers.method import penalised
 from engine.model.costs import REFER, Costs
 from engine.model.messages import no_progress
-from engine.model.safeguards import Safeguards
+from engine.model.protocol import Safeguards
 from engine.model.study import LayerOptions, Study
 from engine.model.tariff import Rules
 from engine.protocols.assembly import cut_short

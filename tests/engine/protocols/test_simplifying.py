@@ -5,8 +5,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from engine.model.protocol import Bands, Protocol, Step
-from engine.model.safeguards import Safeguards
+from engine.model.protocol import Bands, Protocol, Safeguards, Step
 from engine.model.table import Measure
 from engine.protocols.card_parts import Rule, plainest_parts
 from engine.protocols.simplifying import simplified

@@ -14,8 +14,7 @@ from engine.cohort.build import build_cohort
 from engine.cohort.new_patients import read_new_patients
 from engine.model.costs import REFER, RULE_OUT, Costs
 from engine.model.messages import InputError
-from engine.model.protocol import Bands, Protocol, Step
-from engine.model.safeguards import Condition, Limit, Safeguards
+from engine.model.protocol import Bands, Condition, Limit, Protocol, Safeguards, Step
 from engine.model.table import Column, Measure
 from engine.model.tariff import Price
 from engine.presentation.patients import note_text, stop_for_units

@@ -17,7 +17,7 @@ from engine.learners.optimiser.problem import evidence_of
 from engine.learners.optimiser.tree.search import TreeSearch
 from engine.model.costs import RULE_IN, RULE_OUT, Costs
 from engine.model.messages import no_progress
-from engine.model.safeguards import Safeguards
+from engine.model.protocol import Safeguards
 from engine.model.study import Derived, Study
 from engine.model.tariff import Price, Rules
 from engine.protocols.directions import broken_directions
