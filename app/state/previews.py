@@ -10,7 +10,7 @@ from engine.model.arrays import Ints
 from engine.model.messages import Notice, Progress
 from engine.model.table import ReadOptions, Source, Table, name_key
 from engine.reading.layout.header import column_letters
-from engine.reading.preview import raw_rows, sheet_names
+from engine.reading.table import raw_rows, sheet_names
 
 PREVIEW_ROWS = 200
 DEEPEST_ROW = 20_000  # beyond this, reading the file again to show a few cells takes too long

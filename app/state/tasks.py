@@ -70,8 +70,8 @@ def replace_table(path: Path, old: Inputs, progress: Progress) -> tuple[Inputs, 
     """
     from engine.analysis.changes import changed_columns
     from engine.combining.again import fits
-    from engine.reading.preview import sheet_names
     from engine.reading.source import load_source
+    from engine.reading.table import sheet_names
 
     if old.study.recipe and fits(old.study.recipe, path):
         return None
@@ -83,8 +83,8 @@ def replace_table(path: Path, old: Inputs, progress: Progress) -> tuple[Inputs, 
 
 
 def load_with_sheets(path: Path, progress: Progress) -> tuple[Source, tuple[str, ...]]:
-    from engine.reading.preview import sheet_names
     from engine.reading.source import load_source
+    from engine.reading.table import sheet_names
 
     source = load_source(path)
     return source, sheet_names(source)

@@ -25,13 +25,11 @@ from engine.model.table import (
 from engine.reading.grid import text_cells
 from engine.reading.notes import ColumnNotes, quoted, rows_notice
 from engine.reading.table import AS_FOUND, Sheet, open_sheet
-from engine.reading.values.columns import read_column
-from engine.reading.values.decimal_mark import AmbiguousMark, DecimalMark
-from engine.reading.values.numbers import as_measured, read_numbers, settle_units
+from engine.reading.values.categories import placed
+from engine.reading.values.cells import unit_in_name, unit_key
+from engine.reading.values.columns import note_changes, read_column
+from engine.reading.values.numbers import AmbiguousMark, DecimalMark, as_measured, read_numbers, settle_units
 from engine.reading.values.parsed import Parsed, keeps_case, label_key, parse_column
-from engine.reading.values.remarks import note_changes
-from engine.reading.values.scales import placed
-from engine.reading.values.units import unit_in_name, unit_key
 
 _TYPED = "The typed patient"
 

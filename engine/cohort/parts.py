@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from engine.model.table import Table, name_key
 from engine.model.tariff import Price
-from engine.reading.values.pressures import part_names
+from engine.reading.values.columns import part_names
 
 
 def parts_of(table: Table, name: str) -> tuple[str, ...]:

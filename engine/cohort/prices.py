@@ -14,9 +14,8 @@ from engine.model.tariff import Price
 from engine.reading.notes import ColumnNotes, quoted
 from engine.reading.table import AS_FOUND, Sheet, open_sheet
 from engine.reading.values.cells import parse_cell, tidy
-from engine.reading.values.decimal_mark import DecimalMark
 from engine.reading.values.ids import name_words
-from engine.reading.values.numbers import read_numbers, settle_units
+from engine.reading.values.numbers import DecimalMark, read_numbers, settle_units
 from engine.reading.values.parsed import Parsed, label_key, parse_column
 
 _HEADERS = {

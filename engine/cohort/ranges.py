@@ -9,7 +9,7 @@ import numpy as np
 from engine.model.arrays import Flags, Floats, Ints
 from engine.model.cohort import FEWEST_SHOWN, Cohort
 from engine.model.table import YES_NO, Column, Measure
-from engine.reading.values.units import unit_in_name
+from engine.reading.values.cells import unit_in_name
 
 NARROW = 8  # a range whose top is at most so many times its bottom keeps well clear of zero
 BELOW = 4  # how many times below such a range a result is still plausible

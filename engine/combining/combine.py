@@ -21,8 +21,8 @@ from engine.expressions.syntax import name_text, value_text
 from engine.model.messages import Answer, InputError, Notice, OpenQuestions, Progress, Question, no_progress, part_of
 from engine.model.recipe import KeptTest, Recipe, TimeFormat
 from engine.model.table import matching, name_key, number_text, suggest
-from engine.reading.limits import MAX_CELLS, MAX_ROWS
 from engine.reading.notes import counted, quoted
+from engine.reading.source import MAX_CELLS, MAX_ROWS
 
 USUAL_HOURS = 24.0
 TIME_FORMATS: dict[TimeFormat, str] = {

@@ -19,7 +19,7 @@ from engine.reading.chunks import SAMPLE_ROWS, LongFile
 from engine.reading.grid import Cells
 from engine.reading.table import AS_FOUND, Sheet
 from engine.reading.values.columns import read_column
-from engine.reading.values.decimal_mark import AmbiguousMark, DecimalMark
+from engine.reading.values.numbers import AmbiguousMark, DecimalMark
 from engine.reading.values.parsed import Parsed, parse_column
 
 _TIMES_SEEN = 300  # cells, by which a column of times is known

@@ -10,8 +10,7 @@ from engine.combining.vocabulary import is_called, mentions
 from engine.model.arrays import Floats
 from engine.model.messages import InputError, Notice
 from engine.model.table import Column, Table
-from engine.reading.values.cells import parse_cell
-from engine.reading.values.units import is_unit
+from engine.reading.values.cells import is_unit, parse_cell
 
 _ROWS = 3_000  # that are looked at
 _MOST_COLUMNS = 80  # a table with more has a column for each test

@@ -20,8 +20,8 @@ from engine.model.arrays import Flags, Floats, Ints
 from engine.model.messages import InputError, Notice
 from engine.model.recipe import CodeNames, Recipe, Take, Ties, UnitChoice
 from engine.model.table import name_key, number_text
-from engine.reading.limits import MAX_CELLS, MAX_COLUMNS
 from engine.reading.notes import quoted
+from engine.reading.source import MAX_CELLS, MAX_COLUMNS
 from engine.reading.values.cells import tidy
 
 MOST_CELLS = 4 * MAX_CELLS  # a table that is too large to analyse may still serve another program

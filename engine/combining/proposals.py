@@ -21,9 +21,8 @@ from engine.combining.vocabulary import is_called, mentions
 from engine.model.messages import Answer, InputError, Progress
 from engine.model.recipe import CodeNames, Diagnoses, Link, Recipe, UnitChoice
 from engine.model.table import Column, ReadOptions, matching
-from engine.reading.values.cells import parse_amount
+from engine.reading.values.cells import is_unit, parse_amount
 from engine.reading.values.ids import name_words
-from engine.reading.values.units import is_unit
 
 Plan = tuple[Exports, Recipe]
 

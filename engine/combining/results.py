@@ -18,12 +18,10 @@ from engine.model.arrays import Flags, Floats, Ints
 from engine.model.messages import InputError, Progress, part_of
 from engine.model.recipe import Recipe
 from engine.model.table import BESIDE_ZERO, Column, ColumnChoice, name_key, number_text
-from engine.reading.values.cells import Token, parse_cell, tidy
+from engine.reading.values.cells import Token, parse_cell, tidy, unit_key
 from engine.reading.values.columns import read_column
-from engine.reading.values.decimal_mark import DecimalMark
-from engine.reading.values.numbers import settle_units
+from engine.reading.values.numbers import DecimalMark, settle_units
 from engine.reading.values.parsed import Parsed, parse_column
-from engine.reading.values.units import unit_key
 
 MOST_TESTS = 20_000
 FEW_VALUES = 12  # up to which a column may say what kind of result a row holds

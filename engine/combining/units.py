@@ -14,7 +14,7 @@ from engine.model.arrays import Floats
 from engine.model.messages import InputError
 from engine.model.recipe import UnitChoice
 from engine.reading.notes import quoted
-from engine.reading.values.units import unit_key
+from engine.reading.values.cells import unit_key
 
 # In lower case, as exports ignore case. Pint's own list would take K/uL for kelvins and U/L for katals.
 _DEFINITIONS = """

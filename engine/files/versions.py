@@ -13,7 +13,7 @@ import msgspec
 
 from engine.files.schema.keys import VERSION
 from engine.model.messages import InputError
-from engine.reading.limits import out_of_memory
+from engine.reading.source import out_of_memory
 
 DAMAGE = (ValueError, KeyError, TypeError, OverflowError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
 

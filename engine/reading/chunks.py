@@ -9,12 +9,9 @@ import numpy as np
 from engine.model.arrays import Ints
 from engine.model.messages import InputError, Progress, no_progress
 from engine.model.table import ReadOptions, Source
-from engine.reading.formats.delimited import DelimitedText
-from engine.reading.formats.dialect import encoding_of, refusing_other_text
-from engine.reading.formats.fields import Coded
+from engine.reading.formats.delimited import Coded, DelimitedText, encoding_of, refusing_other_text
 from engine.reading.formats.labelled import is_labelled
-from engine.reading.formats.unread import refuse_unread
-from engine.reading.formats.workbooks import is_workbook
+from engine.reading.formats.workbooks import is_workbook, refuse_unread
 from engine.reading.grid import PADDING
 from engine.reading.layout.body import cut_body, slipped_row
 from engine.reading.source import load_source, name_of, opened

@@ -1,17 +1,35 @@
-"""A sheet's cells as saved, before anything is known about headers or kinds."""
+"""A sheet's cells as saved, with what a workbook says of them, before anything is known about headers or kinds."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from engine.model.arrays import Flags, Floats, Ints
 from engine.model.messages import Notice
 from engine.model.table import number_text
-from engine.reading.marks import SheetMarks
+
+# What a workbook says of a sheet's cells, besides their values. Rows and columns count from 0.
+
+
+class Merged(NamedTuple):
+    rows: range
+    columns: range
+
+
+@dataclass(eq=False)
+class SheetMarks:
+    merged: list[Merged] = field(default_factory=list)
+    hidden_rows: list[range] = field(default_factory=list)
+    hidden_columns: list[range] = field(default_factory=list)
+    percentages: dict[int, list[int]] = field(default_factory=lambda: defaultdict(list))  # by column, the rows
+
+
+# A sheet's cells as saved, before anything is known about headers or kinds.
 
 PADDING = " \t\r\n\x00\x1a\xa0\u200b\u3000\ufeff"
 

@@ -1,4 +1,4 @@
-"""From a path to a file's content, unpacked if it is gzipped."""
+"""From a path to a file's content, within the limits on its size."""
 
 import gzip
 import os
@@ -10,7 +10,39 @@ from typing import BinaryIO, cast
 
 from engine.model.messages import InputError
 from engine.model.table import Source
-from engine.reading.limits import check_bytes, out_of_memory
+
+# How large a table may be.
+
+MAX_ROWS = 2_000_000
+MAX_COLUMNS = 2_000
+MAX_CELLS = 50_000_000
+MAX_BYTES = 2 * 1024**3
+
+
+def check_bytes(name: str, size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(f"{name} holds more than the limit of 2 GB of data. Save only the rows and columns you need.")
+
+
+def check_shape(name: str, rows: int, columns: int) -> None:
+    """`rows` does not count the header."""
+    for count, limit, what in (
+        (rows, MAX_ROWS, "rows"),
+        (columns, MAX_COLUMNS, "columns"),
+        (rows * columns, MAX_CELLS, "cells"),
+    ):
+        if count > limit:
+            raise InputError(
+                f"{name} has more than the limit of {limit:,} {what}. Save only the rows and columns you need."
+                + " If it has a row for each result, combine it instead." * (what != "columns")
+            )
+
+
+def out_of_memory(name: str) -> InputError:
+    return InputError(f"{name} is too large for the free memory. Save only the rows and columns you need.")
+
+
+# From a path to a file's content, unpacked if it is gzipped.
 
 
 def name_of(path: Path) -> str:

@@ -1,4 +1,4 @@
-"""From a file's content to a table."""
+"""From a file's content to a table, or to a preview of it."""
 
 import re
 from collections.abc import Callable, Collection
@@ -8,16 +8,23 @@ from functools import partial
 from itertools import repeat
 from weakref import WeakKeyDictionary
 
+import numpy as np
+
 from engine.model.messages import InputError, Notice, Progress, no_progress, part_of
 from engine.model.table import Column, ColumnChoice, ReadOptions, Source, Table, matching
-from engine.reading.formats.sheets import read_grid
+from engine.reading.formats.delimited import ENCODINGS, read_delimited
+from engine.reading.formats.labelled import is_labelled, read_labelled
+from engine.reading.formats.sheets import named_sheet, read_grid
+from engine.reading.formats.workbooks import is_workbook, open_workbook, refuse_unread
 from engine.reading.layout.body import Body, cut_body
 from engine.reading.layout.redcap import is_bookkeeping
-from engine.reading.limits import out_of_memory
+from engine.reading.source import out_of_memory
 from engine.reading.values.columns import read_column
-from engine.reading.values.decimal_mark import DecimalMark
 from engine.reading.values.ids import mark_ids
+from engine.reading.values.numbers import DecimalMark
 from engine.reading.values.parsed import Parsed, parse_column
+
+# From a file's content to a table.
 
 AS_FOUND = ReadOptions()
 _ROWS_FOR_THREADS = 100_000  # with fewer, the work is mostly Python's own
@@ -121,3 +128,36 @@ def _check_lone_column(name: str, column: Column) -> None:
         raise InputError(
             f"{name} is not a table: it holds lines of text, with no commas, semicolons or tabs between columns."
         )
+
+
+# What the loader shows of a file, whether or not it can be read as a table.
+
+__all__ = ["ENCODINGS", "raw_rows", "sheet_names"]
+
+
+def sheet_names(source: Source) -> tuple[str, ...]:
+    """Empty for a file without sheets, or one that cannot be opened."""
+    try:
+        return open_workbook(source).sheets if is_workbook(source) else ()
+    except InputError:
+        return ()
+
+
+def raw_rows(source: Source, options: ReadOptions, count: int) -> tuple[tuple[str, ...], ...]:
+    """The first rows as saved, all of one length. Position 0 is the spreadsheet's row 1.
+
+    Empty if the file cannot be opened at all; `read_table` then says why.
+    """
+    try:
+        refuse_unread(source)
+        if is_workbook(source):
+            book = open_workbook(source, options.encoding)
+            sheet = named_sheet(source, book, options.sheet or next(iter(book.visible), ""))
+            grid = book.grid(sheet, no_progress, count)
+        elif is_labelled(source):
+            grid = read_labelled(source, options.encoding, no_progress, count)
+        else:
+            grid = read_delimited(source, options, no_progress, max(count, 1))
+    except InputError:
+        return ()
+    return tuple(grid.shown(np.arange(min(count, len(grid)))))

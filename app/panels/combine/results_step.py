@@ -13,7 +13,7 @@ from app.panels.common.labels import Hint, ShortLabel
 from app.panels.common.layout import button, column, form, led_row
 from engine.combining import proposals
 from engine.reading.notes import quoted
-from engine.reading.preview import ENCODINGS
+from engine.reading.table import ENCODINGS
 
 # By the recipe's field: the label, and that of choosing no column.
 ROLES = {

@@ -16,8 +16,8 @@ from engine.model.messages import Progress
 from engine.model.recipe import Recipe
 from engine.presentation.combining import column_text
 from engine.reading.notes import quoted
-from engine.reading.preview import sheet_names
 from engine.reading.source import load_source
+from engine.reading.table import sheet_names
 
 Adding = Callable[[Exports, Recipe, Export, Progress], Plan]
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")

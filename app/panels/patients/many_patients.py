@@ -37,8 +37,8 @@ from engine.presentation.notices import message
 from engine.presentation.patient_path import path_grid
 from engine.presentation.patients import ACCEPT_UNITS, note_text
 from engine.protocols.practice import MOST_DECISIONS
-from engine.reading.preview import sheet_names
 from engine.reading.source import load_source
+from engine.reading.table import sheet_names
 
 READING, EXPORTING, AUDITING = "new patients", "export decisions", "save the audit"
 REAUDITING = "audit again"

@@ -10,7 +10,7 @@ from app.panels.common.layout import row
 from app.panels.inputs.entries import Choices, Combo
 from app.panels.inputs.loader.reading_bar import MARKS
 from engine.model.table import ReadOptions
-from engine.reading.preview import ENCODINGS
+from engine.reading.table import ENCODINGS
 
 # By the flag that a refusal names. The sheets are the file's own.
 QUESTIONS: dict[str, tuple[str, Choices]] = {

@@ -1,10 +1,11 @@
-"""SPSS and Stata files, with their value labels and declared missing codes."""
+"""SPSS and Stata files, with their value labels, dates and declared missing codes."""
 
 import io
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
@@ -12,13 +13,51 @@ import numpy as np
 
 from engine.model.messages import InputError, Notice, Progress
 from engine.model.table import Source, number_text
-from engine.reading.formats.dialect import codec_of
-from engine.reading.formats.stored_times import as_times
+from engine.reading.formats.delimited import codec_of
 from engine.reading.formats.workbooks import refusing_damage
 from engine.reading.grid import CellGrid, Cells, CellsBuilder
-from engine.reading.limits import check_shape
+from engine.reading.source import check_shape
 from engine.reading.values.cells import parse_cell
 from engine.reading.values.parsed import THROUGH, missing_code_test
+
+# Dates and durations, which SPSS and Stata store as numbers with a display format.
+
+_SPSS_EPOCH, _STATA_EPOCH = datetime(1582, 10, 14), datetime(1960, 1, 1)
+
+
+def _months(count: float) -> datetime:
+    return datetime(_STATA_EPOCH.year + int(count // 12), int(count % 12) + 1, 1)
+
+
+_FORMATS: dict[str, Callable[[float], datetime | timedelta]] = {
+    r"[AEJS]?DATE|QYR|MOYR|WKYR|YMDHMS": lambda seconds: _SPSS_EPOCH + timedelta(seconds=round(seconds)),
+    r"[DM]?TIME": lambda seconds: timedelta(seconds=seconds),
+    r"%-?t[cC]": lambda milliseconds: _STATA_EPOCH + timedelta(seconds=milliseconds // 1000),
+    r"%-?t?d": lambda days: _STATA_EPOCH + timedelta(days=days),
+    r"%-?tw": lambda weeks: _months(weeks // 52 * 12) + timedelta(weeks=weeks % 52),
+    r"%-?tm": _months,
+    r"%-?tq": lambda quarters: _months(3 * quarters),
+    r"%-?th": lambda halves: _months(6 * halves),
+    r"%-?ty": lambda year: datetime(int(year), 1, 1),
+}
+
+
+def as_times(cells: list[object], display_format: str, kept: Callable[[float], bool]) -> list[object]:
+    """A number that is to be `kept`, or that can be no date, stays a number."""
+    convert = next((own for start, own in _FORMATS.items() if re.match(start, display_format)), None)
+    if convert is None:
+        return cells
+
+    def converted(cell: object) -> object:
+        try:
+            return convert(cell) if isinstance(cell, int | float) and not kept(cell) else cell
+        except (OverflowError, ValueError):
+            return cell
+
+    return list(map(converted, cells))
+
+
+# SPSS and Stata files, with their value labels and declared missing codes.
 
 _SPSS = (b"$FL2", b"$FL3")
 _STATA = re.compile(rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01")

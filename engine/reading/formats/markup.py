@@ -10,11 +10,10 @@ from typing import Any, NamedTuple
 
 from engine.model.messages import InputError, Progress
 from engine.model.table import Source
-from engine.reading.formats.dialect import codec_of, encoding_of, refusing_other_text
+from engine.reading.formats.delimited import codec_of, encoding_of, refusing_other_text
 from engine.reading.formats.workbook_scan import as_shown, is_percent
-from engine.reading.grid import CellGrid, CellsBuilder
-from engine.reading.limits import check_shape
-from engine.reading.marks import Merged, SheetMarks
+from engine.reading.grid import CellGrid, CellsBuilder, Merged, SheetMarks
+from engine.reading.source import check_shape
 
 _START = re.compile(
     rb"\s*<(\?xml|\?mso|!doctype|!--|html|table|meta|head|body|div|style|link|title|(ss:)?workbook)", re.I

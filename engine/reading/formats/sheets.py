@@ -8,8 +8,7 @@ from engine.model.table import ReadOptions, Source, matching, suggest
 from engine.reading.formats.delimited import read_delimited
 from engine.reading.formats.labelled import is_labelled, read_labelled
 from engine.reading.formats.markup import MarkupBook
-from engine.reading.formats.unread import refuse_unread
-from engine.reading.formats.workbooks import Workbook, is_workbook, open_workbook
+from engine.reading.formats.workbooks import Workbook, is_workbook, open_workbook, refuse_unread
 from engine.reading.grid import CellGrid
 from engine.reading.layout.header import first_rows, names_found
 from engine.reading.notes import quoted

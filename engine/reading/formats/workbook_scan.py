@@ -13,9 +13,8 @@ import numpy as np
 
 from engine.model.messages import InputError, Progress
 from engine.model.table import Source
-from engine.reading.grid import Cells
-from engine.reading.limits import MAX_CELLS, check_shape
-from engine.reading.marks import Merged, SheetMarks
+from engine.reading.grid import Cells, Merged, SheetMarks
+from engine.reading.source import MAX_CELLS, check_shape
 
 _BLOCK = 1 << 21
 _SPARSE_AREA = 10_000_000  # calamine takes 32 bytes for each cell of the rectangle, filled or not

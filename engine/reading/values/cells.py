@@ -3,11 +3,54 @@
 import math
 import re
 import unicodedata
+from collections.abc import Sequence
+from datetime import date
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from engine.model.messages import InputError
-from engine.reading.values.units import CURRENCY, is_unit
+
+# Telling a unit of measurement from any other text after a number.
+
+CURRENCY = r"(?:US|CA|AU|NZ|HK|[CAR])?[$€£¥₹₩₽₺￥￡]|USD|EUR|GBP|CAD|AUD|CHF|JPY|CNY|INR|SEK|NOK|DKK|kr\.?|zł|円|元"
+NO_UNIT = "no unit"  # of plain numbers that cannot be taken to share the unit of other cells
+LAB_FLAGS = frozenset({"H", "L", "HH", "LL", "*", "**", "↑", "↓"})  # a laboratory's mark on an abnormal result
+
+_UNIT = re.compile(
+    r"[kdcmunpf]?(?:g|l|m|mol|eq|iu|u|s|pa|v|kat|osm|cal|hz)[23]?|mmhg|cmh2o|bpm|(?:m?g)?%|‰|°[cf]?|[cf]|lb|oz"
+    r"|in|inch(?:es)?|ft"
+    r"|(?:year|yr|month|mo|week|wk|day|hour|hr|minute|min|second|sec|point|beat|cell|unit)s?|[ydh]|歳|岁"
+    r"|[^ ]* ?/ ?[^\W\d].*|/?x?10\^?\d+.*"
+)
+
+
+@lru_cache(maxsize=1024)
+def unit_key(unit: str) -> str:
+    """What two spellings of one unit have in common."""
+    key = unicodedata.normalize("NFKC", unit).casefold().replace("μ", "u").replace("mcg", "ug").replace("×", "x")
+    key = re.sub(r"^[x*]|[ ^]|\.$", "", key)
+    return re.sub(r"^(?:years?|yrs?)$", "y", key) if key.startswith("y") else re.sub(r"(?<=[a-z]{3})s$", "", key)
+
+
+@lru_cache(maxsize=1024)
+def is_unit(text: str) -> bool:
+    key = unit_key(text)
+    return bool(_UNIT.fullmatch(key) or re.fullmatch(CURRENCY, text)) and key.lstrip("#") not in ("n/a", "n/d")
+
+
+def bare_unit(text: str) -> str:
+    """A unit as a row of units writes it, without its brackets."""
+    return text[1:-1].strip() if text[:1] + text[-1:] in ("()", "[]") else text
+
+
+def unit_in_name(name: str) -> str:
+    """The unit that a header states, as in “glucose (mg/dL)” or “glucose, mg/dL”; else nothing."""
+    bracketed = re.findall(r"[(\[] ?([^()\[\]]+?) ?[)\]]", name)
+    last = re.findall(r"[ ,_](%|[^ ,_()\[\]]+/[^ ,_()\[\]]{1,4})$", name)
+    # A lone letter is as likely a side or a sex, and a slash may only join two names.
+    stated = (own for own in (*bracketed, *last) if not (len(own) == 1 and own.isalpha()))
+    return next((own for own in stated if is_unit(own) and is_unit(own.partition("/")[0] or own)), "")
+
 
 MISSING = frozenset({"", "na", "n/a", "n.a.", "n.a", "n/d", "<na>", "nan", "nat", "null", "(null)", "\\n", "?", "."})
 NOT_DETECTED = frozenset({"nd", "n.d.", "n.d", "not detected", "undetectable", "undetected", "bdl", "<lod", "<loq"})
@@ -170,3 +213,72 @@ def parse_amount(text: str) -> float:
     if token.ambiguous and "," in folded(text):
         raise InputError(f"Type {token.point:g} without the comma, or {token.comma:g} if the comma is a decimal mark.")
     return token.value()
+
+
+# Dates as they are written in cells.
+
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
+_TIME = r"(?:[t ,:]+(?P<hour>\d\d?):(?P<minute>\d\d)(?::\d\d(?:\.\d+)?)? ?(?P<half>[ap]m)? ?(?:z|utc|[-+][\d:]+)?)?"
+_FORMS = [
+    re.compile(form + _TIME)
+    for form in (
+        r"(?P<year>\d{4})[-/.年] ?(?P<month>\d\d?)[-/.月] ?(?P<day>\d\d?)日?",
+        r"(?P<first>\d\d?)(?P<gap>[-/.]) ?(?P<second>\d\d?)(?P=gap) ?(?P<year>\d{4}|\d\d)",
+        rf"(?P<day>\d\d?)[-. ]*{_MONTH}[-, ]*(?P<year>\d{{4}}|\d\d)",
+        rf"{_MONTH} (?P<day>\d\d?),? (?P<year>\d{{4}})",
+    )
+]
+_CONVERTED = re.compile(rf"\d\d?[-. ]+{_MONTH}|(?:{'|'.join(_MONTHS)})[-. ]+\d\d|\d\d?月\d\d?日|\d\d?:\d\d:00( [ap]m)?")
+_EPOCH = date(1970, 1, 1).toordinal()
+
+
+def parse_date(text: str, day_first: bool = True) -> float:
+    """Days since 1970, or NaN."""
+    text = folded(text).lower()
+    match = next(filter(None, (form.fullmatch(text) for form in _FORMS)), None)
+    if match is None:
+        return math.nan
+    parts = match.groupdict()
+    day, month = parts.get("day") or parts["first"], parts.get("month") or parts["second"]
+    if "first" in parts and not day_first:
+        day, month = month, day
+    year = int(parts["year"])
+    if len(parts["year"]) == 2:
+        year += 1900 if year >= 69 else 2000  # the POSIX rule
+    hour = int(parts["hour"] or 0)
+    if parts["half"]:
+        hour = hour % 12 + 12 * (parts["half"] == "pm")
+    try:
+        days = date(year, _MONTHS.index(month) + 1 if month in _MONTHS else int(month), int(day)).toordinal()
+    except ValueError:
+        return math.nan
+    return days - _EPOCH + (hour * 60 + int(parts["minute"] or 0)) / 1440
+
+
+def is_date(text: str) -> bool:
+    return not (math.isnan(parse_date(text)) and math.isnan(parse_date(text, day_first=False)))
+
+
+def looks_converted(text: str) -> bool:
+    """Whether a spreadsheet may have made it of 3-5 or 1:40, as it makes 5-Mar and 01:40:00."""
+    return bool(_CONVERTED.fullmatch(folded(text).lower())) or is_date(text)
+
+
+def parse_dates(texts: Sequence[str]) -> tuple[list[float], bool]:
+    """The dates under the order of day and month that fits more of them, and whether the other fits as well."""
+    day_first = [parse_date(text) for text in texts]
+    month_first = [
+        days if text[:4].isdigit() else parse_date(text, day_first=False)
+        for text, days in zip(texts, day_first, strict=True)
+    ]
+    lead = sum(map(math.isnan, month_first)) - sum(map(math.isnan, day_first))
+    differ = any(abs(one - other) > 0 for one, other in zip(day_first, month_first, strict=True))
+    return month_first if lead < 0 else day_first, lead == 0 and differ
+
+
+def in_one_order(texts: Sequence[str]) -> bool:
+    """Whether these dates follow one another alike, whether the day or the month comes first."""
+    readings = ((parse_date(text), parse_date(text, day_first=False)) for text in texts)
+    month_first = [other for _, other in sorted(pair for pair in readings if not math.isnan(sum(pair)))]
+    return month_first == sorted(month_first)

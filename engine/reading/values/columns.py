@@ -1,6 +1,7 @@
 """Deciding what kind of column a set of cells is, and reading it as that."""
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
 from itertools import islice
 
@@ -8,23 +9,120 @@ import numpy as np
 
 from engine.model.arrays import Flags, Ints
 from engine.model.messages import Notice
-from engine.model.table import Column, ColumnChoice, Kind, NotATest
+from engine.model.table import Column, ColumnChoice, Kind, NotATest, matching
+from engine.reading.grid import Cells
 from engine.reading.notes import ColumnNotes
-from engine.reading.values.categories import absent_texts, off_scale, read_categories, read_texts
-from engine.reading.values.cells import NOT_DETECTED, folded
-from engine.reading.values.dates import in_one_order, is_date, parse_dates
-from engine.reading.values.decimal_mark import DecimalMark
-from engine.reading.values.ids import are_numbered_codes, are_serial_numbers, counts_patients, is_id_name, name_words
-from engine.reading.values.numbers import are_labels, as_measured, as_words, read_numbers, settle_units
-from engine.reading.values.parsed import Parsed, parse_column
-from engine.reading.values.remarks import (
-    note_changes,
-    note_converted,
-    note_mixed_units,
-    note_words_among_numbers,
+from engine.reading.values.categories import (
+    absent_texts,
+    is_grade,
+    is_span,
+    off_scale,
+    read_categories,
+    read_texts,
+    size_on,
 )
-from engine.reading.values.scales import is_grade
+from engine.reading.values.cells import (
+    NOT_DETECTED,
+    folded,
+    in_one_order,
+    is_date,
+    looks_converted,
+    parse_cell,
+    parse_dates,
+    unit_key,
+)
+from engine.reading.values.ids import are_numbered_codes, are_serial_numbers, counts_patients, is_id_name, name_words
+from engine.reading.values.numbers import DecimalMark, are_labels, as_measured, as_words, read_numbers, settle_units
+from engine.reading.values.parsed import Parsed, parse_column
 from engine.reading.values.suspects import screen_column
+
+# Blood pressures, which are written as two numbers in one cell.
+
+_PRESSURE = re.compile(r"(\d{2,3}) ?/ ?(\d{2,3}|p|palp|-+)(?: ?mm ?hg)?", re.IGNORECASE)
+_LEAST, _MOST = 40, 320  # of a systolic pressure
+_TEXTS_SEEN = 200
+
+
+def part_names(name: str) -> tuple[str, str]:
+    return f"{name} systolic", f"{name} diastolic"
+
+
+def are_pressures(cells: Cells) -> bool:
+    """Unlike an acuity of 20/40 or a score of 28/30, most have the greater number first."""
+    texts = [text for text in cells.texts[:_TEXTS_SEEN] if parse_cell(text).kind in ("word", "number")]
+    pairs = (_PRESSURE.fullmatch(folded(text)) for text in texts if "/" in text or not text.isascii())
+    likely = [
+        bool(pair and _LEAST <= int(pair[1]) <= _MOST and pair[2].isdigit() and 20 <= int(pair[2]) < int(pair[1]))
+        for pair in pairs
+    ]
+    return 2 * sum(likely) > len(texts) and 2 * cells.stored < len(cells.at)
+
+
+def with_pressures(columns: dict[str, Cells], expected: Collection[str]) -> tuple[dict[str, Cells], list[str]]:
+    """Each column of pressures followed by its two parts; and the names of those columns."""
+    result, split = {}, []
+    for name, cells in columns.items():
+        result[name] = cells
+        parts = part_names(name)
+        is_wanted = any(matching(part, expected) for part in parts)
+        if (is_wanted or are_pressures(cells)) and not any(matching(part, columns) for part in parts):
+            result |= {part: _part(cells, number) for number, part in enumerate(parts, 1)}
+            split.append(name)
+    return result, split
+
+
+def _part(cells: Cells, number: int) -> Cells:
+    """Any other cell goes into both parts as it is, but a lone number is the systolic pressure."""
+    cells = cells.as_text()
+    texts = [
+        pair[number] if (pair := _PRESSURE.fullmatch(folded(text))) else "" if number == 2 and text.isdigit() else text
+        for text in cells.texts
+    ]
+    return replace(cells.reworded(texts), unit="", order=())
+
+
+# The notices that a column gets once it has been read.
+
+_MOST_WORDS = 400
+
+
+def note_changes(parsed: Parsed, column: Column, notes: ColumnNotes) -> None:
+    """Count what the user's choices changed, and the cells that held no result."""
+    notes.add("declared_missing", "info", parsed.declared)
+    notes.add("replaced", "info", parsed.replaced)
+    if column.missing:
+        missing = np.isnan(column.values)
+        missing[parsed.declared] = False
+        missing[parsed.cells.holding(parsed.where(lambda token: token.kind in ("word", "number")))] = False
+        notes.add("missing", "info", np.flatnonzero(missing))
+
+
+def note_words_among_numbers(parsed: Parsed, notes: ColumnNotes) -> None:
+    words, numbers = parsed.where(lambda t: t.kind == "word"), parsed.where(lambda t: t.kind == "number")
+    if parsed.count(numbers) + parsed.cells.stored >= parsed.count(words) and not any(
+        map(is_grade, parsed.chosen(words))
+    ):
+        parsed.note(notes, "numbers_as_labels", "warning", words)
+    elif len(parsed.texts) <= _MOST_WORDS and sum(spans := [is_span(text) for text in parsed.texts]) > 1:
+        parsed.note(notes, "ranges_as_labels", "warning", words & ~np.array(spans))
+
+
+def note_converted(parsed: Parsed, column: Column, notes: ColumnNotes) -> None:
+    """Where dates are the most, it takes a range or a titre among them to raise the doubt."""
+    words = parsed.where(lambda token: token.kind == "word")
+    if not words.any() or words.sum() > _MOST_WORDS:
+        return
+    converted = np.array([looks_converted(text) for text in parsed.texts]) & words
+    others = parsed.chosen(~converted)
+    results = (is_span(text) or (column.kind != "date" and size_on("titres", text)) for text in others)
+    if converted.any() and (column.kind == "number" or any(results)):
+        parsed.note(notes, "turned_into_dates", "warning", converted)
+
+
+def note_mixed_units(parsed: Parsed, units: list[str], notes: ColumnNotes) -> None:
+    others = parsed.where(lambda token: token.unit and unit_key(token.unit) != unit_key(units[0]))
+    parsed.note(notes, "mixed_units", "warning", others, units=tuple(units))
+
 
 _FEW = 10  # distinct numbers, up to which they may be codes among other codes
 _MOST_LEVELS = 100

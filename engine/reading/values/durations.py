@@ -9,11 +9,10 @@ import numpy as np
 
 from engine.reading.grid import Cells
 from engine.reading.notes import ColumnNotes
-from engine.reading.values.cells import Token, parse_cell
+from engine.reading.values.categories import size_on
+from engine.reading.values.cells import NO_UNIT, Token, parse_cell
 from engine.reading.values.ids import name_words
 from engine.reading.values.parsed import Parsed
-from engine.reading.values.scales import size_on
-from engine.reading.values.units import NO_UNIT
 
 HOURS = "h"
 

@@ -1,20 +1,108 @@
-"""Reading a column as numbers."""
+"""Reading a column as numbers, with its decimal mark, its signs and its unit."""
 
+import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import compress
 
 import numpy as np
 
 from engine.model.arrays import Flags, Floats
-from engine.model.table import BESIDE_ZERO
+from engine.model.messages import InputError
+from engine.model.table import BESIDE_ZERO, number_text
 from engine.reading.notes import ColumnNotes
-from engine.reading.values.cells import NOT_DETECTED, WORD, folded
-from engine.reading.values.decimal_mark import DecimalMark
+from engine.reading.values.cells import LAB_FLAGS, NO_UNIT, NOT_DETECTED, WORD, folded, is_unit, parse_cell, unit_key
 from engine.reading.values.durations import HOURS, are_durations, in_hours, in_one_unit_of_time
-from engine.reading.values.negatives import with_negatives
 from engine.reading.values.parsed import Parsed
-from engine.reading.values.units import LAB_FLAGS, NO_UNIT, is_unit, unit_key
+
+# Whether `1,234` is a thousand or one and a bit.
+
+
+class AmbiguousMark(InputError):
+    """Neither the column nor the file shows which decimal mark is meant."""
+
+
+def _proved(column: Parsed) -> set[str]:
+    """The marks that a column of numbers proves. A list such as `1,2` among words proves nothing."""
+    numbers = [token for token in column.tokens if token.kind == "number" and (not token.unit or is_unit(token.unit))]
+    if not column.cells.stored and 2 * len(numbers) < sum(token.kind == "word" for token in column.tokens):
+        return set()
+    return {token.mark for token in numbers} - {""}
+
+
+@dataclass(frozen=True, eq=False)
+class DecimalMark:
+    """The evidence of a whole file."""
+
+    file: str
+    stated: str | None = None
+    separator: str = ""
+    columns: Iterable[Parsed] = ()
+
+    @cached_property
+    def _of_file(self) -> set[str]:
+        return set().union(*map(_proved, self.columns))
+
+    def of(self, column: Parsed, notes: ColumnNotes) -> str:
+        """The mark for those of the column's cells that could be read under either."""
+        ambiguous = column.where(lambda token: token.ambiguous)
+        if self.stated or not ambiguous.any():
+            return self.stated or "."
+        of_column = _proved(column)
+        with_comma = np.array(
+            [flag and "," in folded(text) for flag, text in zip(ambiguous, column.texts, strict=True)]
+        )
+        if not of_column and not with_comma.any() and self.separator in (",", "") and self._of_file != {","}:
+            return "."
+        if len(proved := of_column or self._of_file) == 1:
+            mark = next(iter(proved))
+            grouped = with_comma if mark == "." else ambiguous & ~with_comma
+            column.note(notes, "thousands", "info", grouped, separator="," if mark == "." else ".")
+            return mark
+        if not proved and not with_comma.any() and self.separator != ";":
+            column.note(notes, "decimal_mark", "info", ambiguous)
+            return "."
+        first = int(np.argmax(ambiguous))
+        token, row = column.tokens[first], notes.rows[column.cells.holding(ambiguous)[0]]
+        raise AmbiguousMark(
+            f"{self.file}: “{column.texts[first]}” in column “{notes.name}”, row {row}, is ambiguous: it could mean "
+            f"{number_text(token.point)} or {number_text(token.comma)}. Say whether the decimal mark is a point or a "
+            "comma.",
+            "--decimal-mark",
+        )
+
+
+# Negative numbers as accounting formats write them: (1.2) and 1.2-.
+
+_NEGATIVE = re.compile(r"\((\d[\d.,]*)\)|(\d[\d.,]*)-")
+_MOST_GRADES = 12  # distinct cells, up to which 4- may be a grade of muscle power
+_TEXTS_SEEN = 1000
+
+
+def with_negatives(column: Parsed, notes: ColumnNotes) -> Parsed:
+    """Only among measurements of which none has a minus in front."""
+    seen = [text for text in column.texts[:_TEXTS_SEEN] if _NEGATIVE.fullmatch(text)]
+    if not seen or column.where(lambda token: token.value() < 0).any() or (column.cells.numbers < 0).any():
+        return column
+    has_decimals = any(re.search(r"[.,]\d", text) for text in seen)
+    if not has_decimals and len(column.texts) + len(np.unique(column.cells.numbers)) <= _MOST_GRADES:
+        return column
+    sign = (
+        "" if any(text.endswith("+") for text in column.texts[:_TEXTS_SEEN]) else "-"
+    )  # 0.02- beside 3.5+ is a verdict
+    found = [_NEGATIVE.fullmatch(text) for text in column.texts]
+    tokens = [
+        parse_cell(sign + (match[1] or match[2])) if match and token.kind == "word" else token
+        for match, token in zip(found, column.tokens, strict=True)
+    ]
+    changed = np.array([new.kind != old.kind for new, old in zip(tokens, column.tokens, strict=True)])
+    column.note(notes, "negatives" if sign else "lab_flags", "info", changed)
+    return replace(column, tokens=tokens)
+
+
+# Reading a column as numbers.
 
 _FEW_LABELS = 10
 _SIGNIFICANT = 6  # digits of a computed value that are worth printing in a cut-off

@@ -16,7 +16,7 @@ from app.state.combining import EXAMPLE
 from engine.combining import proposals
 from engine.combining.again import combine_again
 from engine.model.messages import Cancelled, InputError
-from engine.reading.preview import ENCODINGS
+from engine.reading.table import ENCODINGS
 from tests.app.user import pdf_text
 
 RESULTS, VISITS, DIAGNOSES = (EXAMPLE / f"{name}.csv" for name in ("results", "visits", "diagnoses"))

@@ -14,7 +14,7 @@ from engine.model.costs import Costs
 from engine.model.messages import InputError
 from engine.model.study import Study
 from engine.model.table import Measure
-from engine.reading import limits
+from engine.reading import source as limits
 from engine.reading.source import load_source
 from tests.engine.reading.samples import (
     CLEAN,

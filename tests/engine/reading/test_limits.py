@@ -6,7 +6,7 @@ import pyreadstat
 import pytest
 
 from engine.model.messages import InputError
-from engine.reading import limits
+from engine.reading import source
 from engine.reading.source import load_source
 from tests.engine.reading.samples import PATIENTS, ods, read, refusal, saved, xlsx
 
@@ -31,7 +31,7 @@ def test_too_many_cells():
 
 
 def test_too_many_bytes(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_BYTES", 10)
+    monkeypatch.setattr(source, "MAX_BYTES", 10)
     (tmp_path / "ward.csv").write_bytes(bytes(11))
     with pytest.raises(InputError, match="2 GB"):
         load_source(tmp_path / "ward.csv")

@@ -21,9 +21,8 @@ from engine.model.messages import InputError
 from engine.model.study import Derived, Study
 from engine.model.table import ColumnChoice, Measure, ReadOptions
 from engine.reading.formats import delimited
-from engine.reading.preview import raw_rows
-from engine.reading.values.cells import parse_amount, parse_cell
-from engine.reading.values.dates import parse_date
+from engine.reading.table import raw_rows
+from engine.reading.values.cells import parse_amount, parse_cell, parse_date
 from tests.engine.reading.samples import contents, csv_text, read, source, xlsx
 
 ROUNDS = int(os.environ.get("TRIWISE_ROUNDS", "1"))

@@ -5,9 +5,8 @@ import pytest
 from engine.model.messages import Cancelled, InputError
 from engine.model.table import ColumnChoice, ReadOptions
 from engine.reading.formats import delimited
-from engine.reading.preview import ENCODINGS, raw_rows, sheet_names
 from engine.reading.source import load_source
-from engine.reading.table import read_table
+from engine.reading.table import ENCODINGS, raw_rows, read_table, sheet_names
 from tests.engine.reading.samples import CLEAN, PATIENTS, by_code, contents, csv_text, read, refusal, source
 
 TEXT = csv_text(PATIENTS)

@@ -7,7 +7,7 @@ import pytest
 
 from engine.model.table import ReadOptions
 from engine.reading.formats.workbooks import OLE
-from engine.reading.preview import raw_rows, sheet_names
+from engine.reading.table import raw_rows, sheet_names
 from tests.engine.reading.samples import (
     CLEAN,
     PATIENTS,

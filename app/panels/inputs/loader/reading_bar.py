@@ -11,7 +11,7 @@ from app.panels.common.layout import column, panel, row
 from app.panels.inputs.entries import Combo, Entry
 from app.state.setting import Setting
 from engine.model.table import ReadOptions
-from engine.reading.preview import ENCODINGS
+from engine.reading.table import ENCODINGS
 
 FLAGS = {"--sheet": "sheet", "--header-row": "header_row", "--encoding": "encoding", "--decimal-mark": "decimal_mark"}
 MARKS = (("Point: 1.5", "."), ("Comma: 1,5", ","))
