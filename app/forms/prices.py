@@ -6,9 +6,8 @@ from collections.abc import Iterable, Sequence
 from app.forms.fields import amount_text
 from app.forms.rows import Faults, Rows, TypedRows, filled
 from app.state.history import Inputs
-from engine.cohort.parts import parts_of
 from engine.cohort.prices import price_faults
-from engine.cohort.roles import found
+from engine.cohort.roles import found, parts_of
 from engine.model.messages import InputError
 from engine.model.table import Table, matching, name_key, suggest
 from engine.model.tariff import Price

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from app.forms.fields import FieldFormat
-from engine.cohort.profile import Profile
+from engine.cohort.tallies import Profile
 from engine.model.messages import InputError
 from engine.model.table import Column, matching, suggest
 

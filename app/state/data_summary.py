@@ -11,7 +11,7 @@ from app.state.document import Document
 from app.state.roles import Role, roles_of
 from engine.cohort.build import build_cohort, flow, study_notices
 from engine.cohort.outcome import outcome_counts, outcome_flags
-from engine.cohort.profile import Profile, column_profile
+from engine.cohort.tallies import Profile, column_profile
 from engine.model.cohort import Cohort
 from engine.model.messages import InputError, Notice, Progress
 from engine.model.study import PracticeColumn, Review, Study

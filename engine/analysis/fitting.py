@@ -14,8 +14,8 @@ from engine.model.messages import Progress, part_of
 from engine.model.protocol import Protocol
 from engine.model.study import Study
 from engine.protocols.assembly import obey
+from engine.protocols.cards import simplified
 from engine.protocols.limits import with_limits
-from engine.protocols.simplifying import simplified
 from engine.scoring.pricing import cheapest_stops
 
 LEARNING_SEED = 0  # the study's seed deals the folds, and never changes the protocol

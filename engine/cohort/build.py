@@ -3,14 +3,13 @@
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import get_args
 
 import numpy as np
 
 from engine.cohort.doubts import leak_notices, odd_value_notices
-from engine.cohort.gaps import trusted, with_gaps
-from engine.cohort.knowledge import directed, eligible, safeguards
 from engine.cohort.outcome import listed_values, outcome_diagnoses, outcome_flags, outcome_notices
-from engine.cohort.prices import is_unpriced
+from engine.cohort.prices import build_tariff, is_unpriced
 from engine.cohort.ranges import with_ranges
 from engine.cohort.roles import (
     copied_rows,
@@ -21,17 +20,164 @@ from engine.cohort.roles import (
     set_aside,
     test_columns,
 )
-from engine.cohort.tariff import build_tariff
 from engine.combining.layout import layout_notices, refuse_uncombined
-from engine.expressions.formula import derive, truth
+from engine.expressions.formula import condition, derive, truth
 from engine.model.arrays import Flags, Ints
-from engine.model.cohort import Cohort, count_people
-from engine.model.messages import InputError, Notice, Severity
-from engine.model.protocol import Condition
-from engine.model.study import Study
-from engine.model.table import YES_NO, Column, Table, matching, name_key
+from engine.model.cohort import Cohort, Unverified, count_people
+from engine.model.messages import InputError, Notice, Severity, Value
+from engine.model.protocol import Condition, Safeguards
+from engine.model.study import PastBlank, Study
+from engine.model.table import YES_NO, Column, Direction, Table, matching, name_key, suggest
 from engine.reading.notes import counted, quoted, rows_notice
 from engine.reading.values.suspects import as_confirmed, with_likely_sentinels
+
+# What routine data lack: tests that were not ordered, and patients with no firm diagnosis.
+
+FEWEST_RESULTS = 10  # in each outcome, of a test that most of its patients lack
+
+
+def trusted(study: Study, columns: Mapping[str, Column], count: int) -> Flags:
+    """The rows whose outcome may be believed, if they have one."""
+    if not study.verified_if.strip():
+        return np.ones(count, dtype=bool)
+    verified = condition(study.verified_if, columns, "The condition on who was verified")
+    if not (meets := truth(verified, columns) == 1).any():
+        raise InputError(f"No patient meets “{verified.text}”, the condition on who was verified.", "--verified-if")
+    return meets
+
+
+def with_gaps(everyone: Cohort, study: Study, verified: Flags, eligible: Flags) -> Cohort:
+    """Of all the table's rows, the patients analysed, with what is to be made up for."""
+    analysed, others = verified & eligible, np.flatnonzero(eligible & ~verified)
+    cohort = everyone if analysed.all() else everyone.take(np.flatnonzero(analysed))
+    if len(others):
+        left = everyone.take(others)
+        person = left.person
+        if person is not None and cohort.person is not None:
+            person = np.where(np.isin(person, cohort.person), person, -1)
+        cohort = replace(cohort, unverified=Unverified(left.tests, person, len(others) / len(cohort), left.context))
+    return _with_blanks(cohort, study)
+
+
+def _with_blanks(cohort: Cohort, study: Study) -> Cohort:
+    estimated, scarce, notices = [], [], []
+    for test in cohort.tests:
+        if test.missing and not test.formula and _meaning(test.name, study) == "not-ordered":
+            results = _results_by_outcome(cohort, ~np.isnan(test.values))
+            if (results < np.minimum(FEWEST_RESULTS, _results_by_outcome(cohort, np.True_) / 2)).any():
+                scarce.append(test.name)
+                values: dict[str, Value] = {"least": FEWEST_RESULTS, "required": _is_required(test.name, cohort)}
+                notices.append(Notice("too_few_results", "warning", values, test.name))
+            else:
+                estimated.append(test.name)
+    if estimated:
+        blanks = sum(cohort.columns[name].missing for name in estimated)
+        notices.append(Notice("blanks_estimated", "info", {"tests": tuple(estimated)}, count=blanks))
+    estimated += [test.name for test in cohort.tests if set(test.inputs) & set(estimated)]
+    unused = {name for name in scarce if not _is_required(name, cohort)}
+    not_offered = tuple(test.name for test in cohort.tests if unused & set(cohort.tariff.needs(test.name)))
+    return replace(cohort, estimated=tuple(estimated), not_offered=not_offered, notices=(*cohort.notices, *notices))
+
+
+def _meaning(test: str, study: Study) -> PastBlank:
+    own = matching(test, study.blanks_by_test)
+    meaning = study.blanks_by_test[own] if own else study.past_blanks
+    if meaning not in get_args(PastBlank):
+        raise InputError(f"A past blank is “not-ordered” or “unavailable”, not “{meaning}”.", "--past-blanks")
+    return meaning
+
+
+def _results_by_outcome(cohort: Cohort, has_result: Flags | np.bool_) -> np.ndarray:
+    sides = (has_result & (cohort.diagnosis == at) for at in range(len(cohort.differential.diagnoses)))
+    return np.array([side.sum() if cohort.person is None else len(np.unique(cohort.person[side])) for side in sides])
+
+
+def _is_required(test: str, cohort: Cohort) -> bool:
+    required = (*cohort.tariff.rules.first, *cohort.safeguards.tests)
+    return any(test in cohort.tariff.needs(own) for own in required)
+
+
+# A study's clinical knowledge, checked against the table: directions, red flags and eligibility.
+
+
+def directed(tests: Sequence[Column], study: Study, columns: Mapping[str, Column]) -> list[Column]:
+    """The tests, with their directions. One that could bind nothing, as its column is no test, is refused."""
+    directions: dict[str, Direction] = {}
+    by_name = {test.name: test for test in tests}
+    for typed, direction in study.directions.items():
+        if (name := matching(typed, columns)) is None:
+            raise InputError(
+                f"A direction names “{typed}”, but there is no such column. {suggest(typed, list(columns))}"
+            )
+        if direction not in get_args(Direction):
+            raise InputError(
+                f"The direction of “{name}” is “{direction}”. Choose higher, lower, either or any.", "--direction"
+            )
+        if matching(name, (study.outcome, study.date_column or "", study.patient_id or "")):
+            continue  # a column with another role has no direction to lose
+        if (test := by_name.get(name)) is None:
+            raise InputError(
+                f"“{name}” has a direction, but it is not a test, so the direction would bind nothing. Make it a test, "
+                "or give the direction to the tests that are worked out from it.",
+                "--direction",
+            )
+        if direction != "any" and test.kind == "category" and not test.ordered and len(test.levels) > 1:
+            raise InputError(
+                f"The values of “{name}” have no order, so none is higher than another. Put them in order on the "
+                "Data page, or name the worst in a red flag."
+            )
+        directions[name] = direction
+    return [replace(test, direction=directions[test.name]) if test.name in directions else test for test in tests]
+
+
+def safeguards(study: Study, columns: Mapping[str, Column], tests: Sequence[Column]) -> Safeguards:
+    in_use = {test.name for test in tests}
+
+    def red_flag(text: str) -> Condition:
+        flag = condition(text, columns, "The red flag")
+        for name in flag.inputs:
+            if name not in in_use:
+                raise InputError(f"The red flag “{text}” reads “{name}”, which is not a test. Make it one.")
+        return flag
+
+    only_if = condition(study.only_if, columns, "The condition on who it is for") if study.only_if.strip() else None
+    if only_if and matching(study.outcome, only_if.inputs):
+        raise InputError(
+            "Who the protocol is for cannot depend on the outcome, which is not known in time.", "--only-if"
+        )
+    differential = study.differential
+    never_rule_out_if = tuple(red_flag(text) for text in study.never_rule_out_if if text.strip())
+    never_exclude_if = tuple(
+        (differential.diagnoses[differential.diagnosis_named(name, "--never-exclude-if")], red_flag(text))
+        for name, text in study.never_exclude_if
+        if text.strip()
+    )
+    if len(differential.illnesses) == 1:  # to exclude the only illness is to rule out
+        never_rule_out_if += tuple(flag for name, flag in never_exclude_if if name == differential.diagnoses[1])
+        never_exclude_if = tuple((name, flag) for name, flag in never_exclude_if if name == differential.diagnoses[0])
+    elif any(text.strip() for text in study.rule_in_if):
+        raise InputError(
+            "With several illnesses, a red flag must name the one that it keeps open.", "--never-exclude-if"
+        )
+    if never_rule_out_if and not differential.has_normal:
+        raise InputError("A red flag can forbid a rule-out only if one diagnosis is the normal one.", "--normal")
+    return Safeguards(
+        rule_in_if=tuple(red_flag(text) for text in study.rule_in_if if text.strip()),
+        never_rule_out_if=never_rule_out_if,
+        never_exclude_if=never_exclude_if,
+        no_result=study.no_result or "refer",
+        only_if=only_if,
+    )
+
+
+def eligible(only_if: Condition | None, columns: Mapping[str, Column], count: int) -> Flags:
+    """Past patients for whom the condition is unknown are not."""
+    if only_if is None:
+        return np.ones(count, dtype=bool)
+    if not (meets := truth(only_if, columns) == 1).any():
+        raise InputError(f"No patient meets “{only_if.text}”, the condition on who the protocol is for.", "--only-if")
+    return meets
+
 
 _LEAST_CASES = 2
 

@@ -7,8 +7,7 @@ from dataclasses import asdict, dataclass, field, replace
 import numpy as np
 
 from engine.cohort.ranges import in_other_units
-from engine.expressions.formula import worked_out
-from engine.expressions.spans import FAR, Censored, stops_at_zero
+from engine.expressions.formula import FAR, Censored, stops_at_zero, worked_out
 from engine.model.arrays import Flags, Ints
 from engine.model.messages import InputError, Notice, Progress, no_progress, part_of
 from engine.model.table import (

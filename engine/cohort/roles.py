@@ -1,21 +1,44 @@
-"""Which columns are tests, which name the patient and date the visit, and which may be the outcome."""
+"""Which columns are tests, which one names the patient, and which may be the outcome."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from engine.cohort.outcome import outcome_counts, rows_known
-from engine.cohort.parts import parts_of, prices_of_parts
 from engine.expressions.formula import condition, truth
 from engine.model.arrays import Ints
 from engine.model.cohort import Cohort
 from engine.model.messages import Answer, InputError, Question
 from engine.model.study import Study
-from engine.model.table import Column, Table
+from engine.model.table import Column, Table, name_key
+from engine.model.tariff import Price
 from engine.model.versions import SharedProtocol
+from engine.reading.values.columns import part_names
 from engine.reading.values.ids import holds_names, is_id_name, is_patient_id_name, may_name_patients, name_words
 from engine.reading.values.suspects import as_confirmed
+
+# A column that is read as two numbers, such as a blood pressure, is ignored and priced as one.
+
+
+def parts_of(table: Table, name: str) -> tuple[str, ...]:
+    split = (column.name for column in table.columns if column.not_a_test == "split")
+    return next((part_names(own) for own in split if name_key(own) == name_key(name)), ())
+
+
+def prices_of_parts(table: Table, prices: Sequence[Price]) -> Iterator[Price]:
+    """The first part to be read pays for both. In a group with other tests, the second pays the price in the group."""
+    priced = {name_key(price.test) for price in prices}
+    for price in prices:
+        if parts := parts_of(table, price.test):
+            shared = price if price.group else replace(price, group=price.test, price_in_group=0.0)
+            yield from (replace(shared, test=part) for part in parts if name_key(part) not in priced)
+        else:
+            yield price
+
+
+# Which columns are tests, which name the patient and date the visit, and which may be the outcome.
 
 _OUTCOME_NAMES = (
     re.compile(r"\b(outcome|diagnosis|diagnose|dx|target|label|gold standard|reference standard)\b|診断|诊断"),

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from engine.expressions.resolving import COMPARE, inputs_of, is_condition, resolved
-from engine.expressions.syntax import Call, Name, Node, Number, OneOf, parse
+from engine.expressions.syntax import COMPARE, Call, Name, Node, Number, OneOf, inputs_of, is_condition, parse, resolved
 from engine.model.messages import InputError
 from engine.model.table import Measure
 from engine.presentation.branches import cut_text, is_yes_no, level_names, value_name

@@ -9,7 +9,7 @@ from engine.presentation.branches import branches
 from engine.presentation.rounds import tests_text
 from engine.presentation.times import time_cell, time_heading
 from engine.presentation.words import Money, label, value_of
-from engine.protocols.rounds import is_within_round
+from engine.protocols.assembly import is_within_round
 
 
 def way_to(protocol: Protocol, position: int) -> str:

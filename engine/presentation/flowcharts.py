@@ -11,8 +11,7 @@ from engine.presentation.conditions import defined
 from engine.presentation.stages import POOLED
 from engine.presentation.ward import Ward, about
 from engine.presentation.words import counted
-from engine.protocols.card_parts import parts
-from engine.protocols.simplifying import live_bands
+from engine.protocols.cards import live_bands, parts
 from engine.validation.risks import ending_sizes
 
 MISSING_RULE = "“Missing” covers a result that cannot be had, and a value that is not listed."

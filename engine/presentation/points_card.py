@@ -9,8 +9,7 @@ from engine.presentation.branches import bands_text, level_names, total_text
 from engine.presentation.conditions import defined
 from engine.presentation.ward import REPEAT, Ward, about, result_text
 from engine.presentation.words import listed, minus
-from engine.protocols.card_parts import Part, parts, plainest_parts
-from engine.protocols.simplifying import live_bands
+from engine.protocols.cards import Part, live_bands, parts, plainest_parts
 
 MOST_NAMED = 5  # tests in a round's title, if its rows name them all again
 ADD_UP = "Give each result the points beneath it, and stop at the first verdict."

@@ -6,8 +6,7 @@ from itertools import chain, groupby, takewhile
 from math import inf
 
 from engine.analysis.sharing import terms_of
-from engine.expressions.resolving import resolved
-from engine.expressions.syntax import Call, Node
+from engine.expressions.syntax import Call, Node, resolved
 from engine.model.analysis import Analysis
 from engine.model.cohort import FEWEST_SHOWN
 from engine.model.costs import Verdict

@@ -1,15 +1,99 @@
-"""Putting loose steps together as a protocol that keeps the clinical rules."""
+"""Putting steps together as a protocol that keeps the clinical rules, in rounds, and is fit to share."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 
-from engine.model.cohort import Cohort
+import numpy as np
+
+from engine.expressions.syntax import value_text
+from engine.model.cohort import FEWEST_SHOWN, Cohort
 from engine.model.costs import VerdictCosts
 from engine.model.protocol import Bands, NoResult, Protocol, Route, Safeguards, Step
-from engine.model.table import Measure
+from engine.model.table import Column, Measure, name_key
 from engine.model.tariff import Round, Tariff
-from engine.protocols.rare_values import without_rare_values
 from engine.scoring.decision_table import onward_branch
+
+# Where a protocol's rounds begin and end, and the tests that they need.
+
+
+def is_within_round(protocol: Protocol, position: int) -> bool:
+    """Whether a card's next line reads a result that is in already, so that the card may not stop at this one."""
+    step = protocol.steps[position]
+    return bool(step.points) and len(step.next_steps) == 1 and not protocol.rounds_at(step.next_steps[0])
+
+
+def has_round_before(protocol: Protocol, position: int) -> bool:
+    return bool(protocol.rounds_through[protocol.parents[position]])
+
+
+def without_tests(tests: Collection[str], rounds: tuple[Round, ...]) -> tuple[Round, ...]:
+    kept = (tuple(name for name in own if name not in tests) for own in rounds)
+    return tuple(own for own in kept if own)
+
+
+def without_unread(protocol: Protocol, before: Protocol) -> Protocol:
+    """What only the steps that have gone were reading is no longer ordered."""
+
+    def read(own: Protocol) -> set[str]:
+        return {name for step in own.steps for name in own.measure(step.test).obtains}
+
+    unread = read(before) - read(protocol) - set(protocol.safeguards.tests)
+    if not unread:
+        return protocol
+    steps = tuple(replace(step, rounds=without_tests(unread, step.rounds)) for step in protocol.steps)
+    return replace(protocol, steps=steps, opening=without_tests(unread, protocol.opening))
+
+
+# Keeping a category that few patients share, such as a stray remark, out of a protocol that leaves the computer.
+
+SMALLEST_COHORT = 50  # in a smaller one most values are rare, and nothing would be left to learn from
+
+
+def without_rare_values(protocol: Protocol, cohort: Cohort) -> Protocol:
+    """They count as missing results. The grades of a scale stay, and so does a value that the user typed in a rule."""
+    if len(cohort) < SMALLEST_COHORT:
+        return protocol
+    guards = protocol.safeguards
+    conditions = (*guards.red_flags, *([guards.only_if] if guards.only_if else []))
+    texts = [*(own.text for own in conditions), *(own.formula for own in protocol.measures)]
+    if protocol.method == "edited":
+        texts += (value_text(level) for step in protocol.steps for group in step.bands.groups for level in group)
+    typed = name_key(" ".join(texts).replace("“", '"').replace("”", '"'))
+    tests = (cohort.columns[measure.name] for measure in protocol.measures if measure.name in cohort.columns)
+    rare = {test.name: _rare(test, cohort) for test in tests if test.levels and not test.ordered}
+    rare |= {own.name: set(own.levels) for own in cohort.eligibility if not (own.ordered or own.name in rare)}
+    rare = {name: {own for own in levels if name_key(value_text(own)) not in typed} for name, levels in rare.items()}
+    if not any(rare.values()):
+        return protocol
+
+    @cache
+    def kept(test: str, bands: Bands) -> tuple[Bands, list[int]]:
+        groups = [tuple(level for level in group if level not in rare[test]) for group in bands.groups]
+        like = [band for band, group in enumerate(groups) if group] or [bands.count]
+        return Bands(groups=tuple(filter(None, groups))), like
+
+    def concealed(step: Step) -> Step:
+        return step.rebanded(*kept(step.test, step.bands)) if rare.get(step.test) and step.bands.groups else step
+
+    def described(measure: Measure) -> Measure:
+        return replace(measure, levels=tuple(own for own in measure.levels if own not in rare.get(measure.name, ())))
+
+    return replace(
+        protocol, steps=tuple(map(concealed, protocol.steps)), measures=tuple(map(described, protocol.measures))
+    )
+
+
+def _rare(test: Column, cohort: Cohort) -> set[str]:
+    known = ~np.isnan(test.values)
+    level = test.values[known].astype(np.int64)
+    if cohort.person is not None:
+        level = np.unique(cohort.person[known].astype(np.int64) * len(test.levels) + level) % len(test.levels)
+    counts = np.bincount(level, minlength=len(test.levels))
+    return {name for name, count in zip(test.levels, counts, strict=True) if count < FEWEST_SHOWN}
+
+
+# Putting loose steps together as a protocol that keeps the clinical rules.
 
 
 def assemble(

@@ -5,8 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from engine.expressions.resolving import inputs_of, resolved
-from engine.expressions.syntax import COMPARISONS, Call, Node, Number
+from engine.expressions.syntax import COMPARISONS, Call, Node, Number, inputs_of, resolved
 from engine.model.arrays import Flags, Floats, Ints
 from engine.model.cohort import Cohort
 from engine.model.costs import RULE_OUT

@@ -10,8 +10,15 @@ import numpy as np
 from engine.model.cohort import Cohort
 from engine.model.messages import InputError
 from engine.model.protocol import Bands, Limit, Protocol, Route, Step
-from engine.protocols.assembly import assemble, obey, passing_step, rerouted
-from engine.protocols.rounds import is_within_round, without_tests, without_unread
+from engine.protocols.assembly import (
+    assemble,
+    is_within_round,
+    obey,
+    passing_step,
+    rerouted,
+    without_tests,
+    without_unread,
+)
 
 
 def with_cuts(protocol: Protocol, position: int, cuts: Sequence[float], cohort: Cohort) -> Protocol:

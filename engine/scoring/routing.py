@@ -7,8 +7,7 @@ from itertools import chain
 
 import numpy as np
 
-from engine.expressions.formula import truth, with_derived
-from engine.expressions.spans import Censored
+from engine.expressions.formula import Censored, truth, with_derived
 from engine.model.arrays import Flags, Ints
 from engine.model.cohort import Cohort
 from engine.model.costs import REFER, VERDICTS, Verdict

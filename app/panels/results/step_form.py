@@ -16,7 +16,7 @@ from engine.model.costs import VERDICTS
 from engine.model.protocol import Limit, Protocol, Route, Step
 from engine.presentation.branches import bands_text, level_text
 from engine.protocols import editing
-from engine.protocols.rounds import has_round_before, is_within_round
+from engine.protocols.assembly import has_round_before, is_within_round
 
 Change = Callable[[Protocol, int, Cohort], Protocol]  # takes the protocol, the step's position and the cohort
 POINTS, TOTAL = (number(-999_999, 999_999, whole=True, optional=optional) for optional in (False, True))

@@ -17,7 +17,7 @@ from engine.model.cohort import Cohort
 from engine.model.messages import Progress
 from engine.model.protocol import Protocol
 from engine.model.table import Column
-from engine.protocols.rare_values import without_rare_values
+from engine.protocols.assembly import without_rare_values
 from engine.validation.order import by_content
 
 STAGE = "Estimating the results that were not ordered"

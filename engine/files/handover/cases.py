@@ -17,9 +17,8 @@ import numpy as np
 
 from engine.analysis.applying import apply_protocol
 from engine.cohort.new_patients import read_new_patients
-from engine.expressions.evaluation import evaluate
-from engine.expressions.resolving import inputs_of
-from engine.expressions.syntax import Name
+from engine.expressions.formula import evaluate
+from engine.expressions.syntax import Name, inputs_of
 from engine.files.csv_text import inert
 from engine.files.handover.rules import LAST, Cutoff, Cutoffs, codes_text, leaves, stage_name
 from engine.files.handover.sql_values import NO_RESULT

@@ -8,10 +8,8 @@ from functools import cache
 
 import numpy as np
 
-from engine.expressions.evaluation import evaluate
-from engine.expressions.resolving import inputs_of, resolved
-from engine.expressions.spans import stops_at_zero
-from engine.expressions.syntax import COMPARISONS, Call, Name, Node, name_text, value_text
+from engine.expressions.formula import evaluate, stops_at_zero
+from engine.expressions.syntax import COMPARISONS, Call, Name, Node, inputs_of, name_text, resolved, value_text
 from engine.files.records import Record
 from engine.model.costs import Verdict
 from engine.model.protocol import Bands

@@ -13,8 +13,7 @@ from functools import reduce
 
 import numpy as np
 
-from engine.expressions.evaluation import DIGITS, called, significant
-from engine.expressions.spans import FAR, Spans, stops_at_zero
+from engine.expressions.formula import DIGITS, FAR, Spans, called, significant, stops_at_zero
 from engine.expressions.syntax import COMPARISONS, Name, Node, Number, OneOf
 from engine.files.csv_text import inert
 from engine.model.study import SqlDialect

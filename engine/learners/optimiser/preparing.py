@@ -16,7 +16,7 @@ from engine.model.messages import Progress
 from engine.model.protocol import Bands, Protocol
 from engine.model.study import Study
 from engine.model.table import Column
-from engine.protocols.rare_values import without_rare_values
+from engine.protocols.assembly import without_rare_values
 from engine.validation.order import by_content
 
 

@@ -25,8 +25,8 @@ from engine.presentation.protocols import other_forms, picture, sentences
 from engine.presentation.report import report
 from engine.presentation.typed import typed_answer
 from engine.protocols.assembly import assemble, obey
+from engine.protocols.cards import simplified
 from engine.protocols.editing import with_limit
-from engine.protocols.simplifying import simplified
 from engine.scoring.routing import endings
 from tests.app.report.nurse import Nurse, number, only
 from tests.cards import every_patient, random_card

@@ -1,6 +1,6 @@
 import numpy as np
 
-from engine.cohort.profile import Profile, column_profile
+from engine.cohort.tallies import Profile, column_profile
 from engine.model.table import Column
 from tests.engine.reading.samples import read_cells
 

@@ -11,10 +11,8 @@ import numpy as np
 import pytest
 
 from engine.cohort.new_patients import read_new_patients
-from engine.expressions.evaluation import evaluate
-from engine.expressions.resolving import _resolved, inputs_of, resolved
-from engine.expressions.spans import Censored, ends_of
-from engine.expressions.syntax import Call, Name, parse
+from engine.expressions.formula import Censored, ends_of, evaluate
+from engine.expressions.syntax import Call, Name, _resolved, inputs_of, parse, resolved
 from engine.model.table import Measure, ReadOptions, Source
 
 SERVER = os.environ.get("TRIWISE_TEST_POSTGRESQL")  # set by .ci/with-postgresql

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from engine.expressions.formula import condition
-from engine.expressions.resolving import inputs_of, resolved
+from engine.expressions.syntax import inputs_of, resolved
 from engine.model.costs import VERDICTS
 from engine.model.protocol import Bands, Limit, Protocol, Safeguards, Step
 from engine.model.table import Measure

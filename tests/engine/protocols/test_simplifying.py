@@ -7,8 +7,7 @@ import pytest
 
 from engine.model.protocol import Bands, Protocol, Safeguards, Step
 from engine.model.table import Measure
-from engine.protocols.card_parts import Rule, plainest_parts
-from engine.protocols.simplifying import simplified
+from engine.protocols.cards import Rule, plainest_parts, simplified
 from engine.scoring.routing import endings
 from tests.cards import every_patient, random_card
 

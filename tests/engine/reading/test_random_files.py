@@ -14,8 +14,8 @@ import pytest
 from engine.cohort.build import study_notices
 from engine.cohort.new_patients import read_new_patients
 from engine.cohort.prices import read_prices
-from engine.cohort.profile import column_profile
 from engine.cohort.roles import propose_outcome, propose_positive
+from engine.cohort.tallies import column_profile
 from engine.expressions.formula import derive
 from engine.model.messages import InputError
 from engine.model.study import Derived, Study

@@ -17,7 +17,7 @@ from app.state import knowledge, roles
 from app.state.data_summary import DataSummariser
 from app.state.document import Document
 from app.state.setting import Setting
-from engine.cohort.profile import Profile
+from engine.cohort.tallies import Profile
 from engine.model.study import Study
 from engine.model.table import Column, ColumnChoice
 from engine.presentation.fixes import choice_of, with_choice

@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QToolTip, QWidget
 
 from app.drawing.theme import SIGNS, Theme, screen_theme
 from app.panels.common.labels import tooltip
-from engine.cohort.profile import Profile
+from engine.cohort.tallies import Profile
 
 Stack = tuple[int, int, int]  # positive, negative, unknown
 KEY = (f"{SIGNS['rule in']} positive", f"{SIGNS['rule out']} negative", "■ no outcome")

@@ -14,7 +14,7 @@ from app.panels.inputs.entries import Choice, Choices, TextEntry
 from app.state import knowledge
 from app.state.document import Document
 from app.state.setting import Setting
-from engine.cohort.profile import Profile
+from engine.cohort.tallies import Profile
 from engine.model.study import PastBlank, Study
 from engine.model.table import Column, Direction
 
