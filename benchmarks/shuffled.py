@@ -16,7 +16,7 @@ from engine.model.costs import Costs
 from engine.model.messages import no_progress
 from engine.model.study import Study
 from engine.scoring.pricing import follow, harms
-from engine.validation.folds import splits
+from engine.validation.cross import splits
 
 PREVALENCE = 0.3
 EVEN = Costs(false_positive=300, false_negative=700)  # both verdicts cost the same, so any noise looks like a gain

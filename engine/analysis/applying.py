@@ -33,7 +33,7 @@ from engine.scoring.decision_table import (
 )
 from engine.scoring.pricing import step_paths
 from engine.scoring.routing import WAITING, Cells, Checker, Endings, endings, moves
-from engine.validation.intervals import alike
+from engine.validation.evaluator import alike
 
 Blank = Literal["pending", "unavailable"]
 

@@ -14,8 +14,8 @@ from engine.model.cohort import Cohort
 from engine.model.messages import Notice, Value
 from engine.model.metrics import Allowance, Metrics, Paths
 from engine.scoring.pricing import follow, select
+from engine.validation.cross import content_order
 from engine.validation.floors import MANY_ESTIMATED, keeps_floors
-from engine.validation.order import content_order
 from engine.validation.usefulness import ENOUGH_CASES
 
 WEAKENINGS = tuple(tenths / 10 for tenths in range(1, 11))  # of the gap between positive and negative patients

@@ -7,7 +7,7 @@ from engine.model.cohort import Cohort
 from engine.model.costs import Costs
 from engine.model.messages import Notice, Progress
 from engine.model.study import MISTAKES, Study
-from engine.validation.order import by_content
+from engine.validation.cross import by_content
 
 # The floor fixes only what a missed case is worth in false alarms. This anchors both to money: dear enough that
 # false alarms are kept down first, yet a test that hardly helps is left out.

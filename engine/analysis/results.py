@@ -19,9 +19,8 @@ from engine.model.protocol import Protocol
 from engine.model.study import Study
 from engine.scoring.pricing import follow, stopped_after
 from engine.validation.evaluator import Evaluator
-from engine.validation.optimism import Folds
+from engine.validation.optimism import Folds, Tally, rates
 from engine.validation.risks import calibration, ending_risks
-from engine.validation.tally import Tally, rates
 
 STAGES = "Working out each layer's figures"
 

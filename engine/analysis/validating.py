@@ -19,8 +19,7 @@ from engine.protocols.limits import with_limits
 from engine.scoring.pricing import follow, select, stopped_after
 from engine.validation.cross import cross_validate
 from engine.validation.evaluator import Evaluator
-from engine.validation.optimism import Folds
-from engine.validation.tally import Tally
+from engine.validation.optimism import Folds, Tally
 from engine.validation.usefulness import ENOUGH_CASES
 
 # The folds are filed under a method's name, a threshold, or (penalty, whether stopped at the chosen layer).

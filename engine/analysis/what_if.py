@@ -15,9 +15,7 @@ from engine.model.cohort import Cohort
 from engine.model.costs import Costs
 from engine.model.messages import InputError, Progress, no_progress, part_of
 from engine.model.sweeps import Alternative, WhatIf
-from engine.validation.cross import each, one_thread_of_algebra
-from engine.validation.folds import strata
-from engine.validation.order import content_order
+from engine.validation.cross import content_order, each, one_thread_of_algebra, strata
 
 FACTORS = (1 / 8, 1 / 4, 1 / 2, 1, 2, 4, 8)  # of the loss from a missed case
 RESAMPLES = 20

@@ -11,7 +11,7 @@ from engine.model.table import Column, Table
 from engine.presentation.advice import advise
 from engine.presentation.notices import merge_notices
 from engine.validation.floors import recommended_floors
-from engine.validation.repricing import missed_cost_range, swings
+from engine.validation.usefulness import missed_cost_range, swings
 
 Record = dict[str, Any]
 

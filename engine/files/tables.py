@@ -20,8 +20,8 @@ from engine.model.table import Column
 from engine.presentation.missed import fold_miss_text, misses, squaring_text
 from engine.presentation.stages import round_layers
 from engine.scoring.pricing import merge, select
+from engine.validation.evaluator import alike
 from engine.validation.floors import keeps_floors
-from engine.validation.intervals import alike
 
 STAGE_COSTS = ("training_cost", "held_out_cost", "held_out_cost_low", "held_out_cost_high")
 # How each file that only some analyses have begins, which tells ours from a user's own of the same name.

@@ -18,7 +18,7 @@ from engine.model.costs import RULE_IN, RULE_OUT, Verdict, VerdictCosts
 from engine.model.messages import Progress
 from engine.model.protocol import Bands, Protocol, Route, Step
 from engine.protocols.assembly import assemble
-from engine.validation.order import by_content
+from engine.validation.cross import by_content
 
 DEPTH = 5
 LEAST_LEAF = 5

@@ -62,7 +62,7 @@ NOTHING = Estimate(0.0, 0.0, 0.0)
 
 @dataclass(frozen=True)
 class Allowance:
-    """What a protocol's paths through its own patients do not show. Rates are those of `engine.validation.tally`."""
+    """What a protocol's paths through its own patients do not show. Rates are those of `engine.validation.optimism`."""
 
     optimism: tuple[float, ...] = ()  # the folds' rates on held-out patients, less those on their own
     imputations: tuple[tuple[float, ...], ...] = ()  # deviations of the rates, whose squares add up to their variance

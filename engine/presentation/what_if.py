@@ -8,7 +8,7 @@ from engine.presentation.conditions import by_name, name_of, names_of
 from engine.presentation.rounds import tests_text
 from engine.presentation.times import time_cell, time_heading
 from engine.presentation.words import Money, comparator_name, footing, label
-from engine.validation.repricing import missed_cost_range, swings
+from engine.validation.usefulness import missed_cost_range, swings
 
 MOST_SWINGS = 10
 MOST_TESTS = 20

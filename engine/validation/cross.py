@@ -1,20 +1,138 @@
-"""Cross-validation of any learner."""
+"""Cross-validation of any learner, on folds that follow from the patients' results alone."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TypeVar
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
-from engine.model.arrays import Ints
+from engine.model.arrays import Flags, Floats, Ints
 from engine.model.cohort import Cohort
 from engine.model.messages import Progress
 from engine.model.metrics import Paths
+from engine.model.table import Column
 from engine.scoring.pricing import merge
-from engine.validation.folds import splits
-from engine.validation.optimism import Folds
-from engine.validation.tally import Tally
+from engine.validation.optimism import Folds, Tally
+
+# Orders of the patients and of the tests that follow from results and outcomes alone.
+#
+# So no draw and no tie hangs on the order of a file's rows or columns, or on what a test is called.
+
+MIXER = np.uint64(0x9E3779B97F4A7C15)  # odd, with well spread bits: 2**64 over the golden ratio
+
+
+def by_content(tests: Sequence[Column], diagnosis: Ints | Flags) -> tuple[Column, ...]:
+    """The tests by the mean size of their results. Names part only those that nothing else tells apart."""
+    means = {test: _mean(test) for test in tests}
+    marks = dict.fromkeys(tests, 0)
+    counts = Counter(means.values())
+    if tied := [test for test in tests if counts[means[test]] > 1]:
+        # Two rare findings may be equally common. They differ in whom they were found.
+        rows = diagnosis.astype(np.uint64)
+        for test in tests:
+            rows += _mixed(_mixed(_numbers(test).view(np.uint64)) ^ np.float64(means[test]).view(np.uint64))
+        marks |= {test: int(_mixed(_mixed(rows) ^ _numbers(test).view(np.uint64)).sum()) for test in tied}
+    return tuple(sorted(tests, key=lambda test: (means[test], marks[test], test.name)))
+
+
+def _mean(test: Column) -> float:
+    """Without the last digits, which depend on the order of the rows."""
+    values = _numbers(test) if test.levels else test.values
+    known = values[np.isfinite(values)]
+    return float(np.float32(np.abs(known).mean())) if len(known) else 0.0
+
+
+def _numbers(test: Column) -> Floats:
+    """Equal bits for equal results, however a category's levels were listed."""
+    values = np.where(np.isnan(test.values), -np.inf, test.values + 0.0)
+    if test.levels and not test.ordered:
+        places = np.argsort(np.argsort(test.levels))
+        return np.append(places, -np.inf)[np.maximum(values, -1).astype(np.intp)]
+    return values
+
+
+def _mixed(keys: Ints) -> Ints:
+    for _ in range(2):
+        keys = keys ^ (keys >> np.uint64(32))
+        keys *= MIXER
+    return keys
+
+
+def row_keys(tests: Sequence[Column], diagnosis: Ints | Flags) -> Ints:
+    """A hash of each row. Sorting by one is as good as sorting by every column, and many times quicker."""
+    keys: Ints = diagnosis.astype(np.uint64) + MIXER
+    for test in by_content(tests, diagnosis):
+        keys = _mixed(keys ^ _numbers(test).view(np.uint64))
+    return keys
+
+
+def content_order(cohort: Cohort) -> Ints:
+    """The rows' positions in that order, with a patient's rows together."""
+    keys = row_keys((*cohort.tests, *cohort.context), cohort.diagnosis)
+    if cohort.person is None:
+        return np.argsort(keys, kind="stable")
+    person = np.unique(cohort.person, return_inverse=True)[1]
+    totals = np.zeros(person.max() + 1, dtype=np.uint64)
+    np.add.at(totals, person, keys)
+    return np.lexsort((keys, person, totals[person]))
+
+
+def numbered(person: Ints) -> Ints:
+    """Patients whose rows stand together, numbered as they come."""
+    return np.cumsum(np.diff(person, prepend=person[:1]) != 0)
+
+
+def in_order(cohort: Cohort) -> Cohort:
+    order = content_order(cohort)
+    return cohort if (np.diff(order) > 0).all() else cohort.take(order)
+
+
+def renumbered(ordered: Cohort) -> Cohort:
+    """With no trace of how the ids were spelled."""
+    return ordered if ordered.person is None else replace(ordered, person=numbered(ordered.person))
+
+
+# Splitting patients into those to learn from and those to judge by.
+
+
+def fold_numbers(cohort: Cohort, folds: int, seed: int) -> Ints:
+    """Each row's fold, from 0. Diagnoses are spread evenly, and a patient's rows stay together.
+
+    scikit-learn's StratifiedGroupKFold loops over the groups in Python, which takes minutes on a million patients.
+    """
+    order = content_order(cohort)
+    return _dealt(cohort, order, folds, seed)[np.argsort(order)]
+
+
+def splits(cohort: Cohort, folds: int, seed: int) -> list[tuple[Ints, Ints]]:
+    """For each fold, the positions of the training rows and of the held-out rows, each in the order of content."""
+    order = content_order(cohort)
+    fold = _dealt(cohort, order, folds, seed)
+    return [(order[fold != number], order[fold == number]) for number in range(folds)]
+
+
+def strata(cohort: Cohort, order: Ints) -> tuple[Ints, Ints]:
+    """For rows in the order of content, each one's patient; and each patient's diagnosis, the last if they differ."""
+    person = np.arange(len(cohort)) if cohort.person is None else numbered(cohort.person[order])
+    diagnosis = np.zeros(person.max() + 1, dtype=np.int8)
+    np.maximum.at(diagnosis, person, cohort.diagnosis[order])
+    return person, diagnosis
+
+
+def _dealt(cohort: Cohort, order: Ints, folds: int, seed: int) -> Ints:
+    person, diagnosis = strata(cohort, order)
+    shuffled = np.random.default_rng(seed).permutation(len(diagnosis))
+    dealt = shuffled[np.argsort(diagnosis[shuffled], kind="stable")]
+    fold = np.empty(len(dealt), dtype=np.int16)
+    fold[dealt] = np.arange(len(dealt)) % folds
+    return fold[person]
+
+
+# Cross-validation of any learner.
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")

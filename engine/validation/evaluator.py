@@ -1,19 +1,223 @@
-"""From patients' paths to figures with intervals."""
+"""From patients' paths to figures with 95% intervals. Every held-out figure is made here."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from engine.model.arrays import Flags, Floats, Ints
-from engine.model.costs import REFER, RULE_OUT, VerdictCosts
+from engine.model.costs import REFER, RULE_OUT, Differential, VerdictCosts
 from engine.model.metrics import NO_ALLOWANCE, Allowance, Difference, Estimate, Metrics, Paths, outcome_scales
 from engine.scoring.pricing import select
-from engine.validation.figures import Figures
-from engine.validation.intervals import alike, reweighted_share, tidy
-from engine.validation.tally import MINUTES, MONEY, TESTS, VERDICT_PARTS, Tally, ending_codes, parts
+from engine.validation.optimism import (
+    MINUTES,
+    MONEY,
+    TESTS,
+    VERDICT_PARTS,
+    Tally,
+    ending_codes,
+    expected_counts,
+    outcome_totals,
+    parts,
+)
+
+# 95% intervals: exact ones for shares, and ones that follow the skew for means.
+
+TAIL = 0.025
+Z = 1.959963984540054
+
+
+def tidy(value: float) -> float:
+    """Without the last digits, which hang on the order of a sum."""
+    return float(f"{value:.12g}") + 0.0
+
+
+def share(count: float, of: float) -> Estimate | None:
+    """A share with its Clopper–Pearson interval; None if there is nobody to take it of."""
+    return share_among(count / of, of) if of else None
+
+
+def share_among(value: float, patients: float) -> Estimate:
+    """The number of patients may be an effective one, as in Korn and Graubard (1998)."""
+    from scipy.special import betaincinv
+
+    value = tidy(min(max(value, 0), 1))
+    count = value * patients
+    low = betaincinv(count, patients - count + 1, TAIL) if value > 0 else 0.0
+    high = betaincinv(count + 1, patients - count, 1 - TAIL) if value < 1 else 1.0
+    return Estimate(value, tidy(low), tidy(high))
+
+
+def widened_share(value: float, patients: float, variance: float) -> Estimate:
+    """As if from so many fewer patients that this further variance is taken in."""
+    unsure = min(math.sqrt(variance), 0.5)  # a share that near 0 or 1 might as well be this far from it
+    spread = max(share_spread(value, patients), unsure * (1 - unsure))
+    return share_among(value, 1 / (1 / patients + variance / spread))
+
+
+def reweighted_share(found: Estimate, ratio: float) -> Estimate:
+    """The share with its interval, if each patient in it counted for `ratio` of the others."""
+    return (
+        Estimate(*(tidy(ratio * part / (ratio * part + 1 - part)) for part in astuple(found))) if ratio != 1 else found
+    )
+
+
+def share_spread(value: float, patients: float) -> float:
+    """One patient's variance, kept from zero by Jeffreys' half a patient on each side."""
+    smoothed = (value * patients + 0.5) / (patients + 1)
+    return smoothed * (1 - smoothed)
+
+
+def mean(value: float, variance: float, step: float, least: float = -math.inf) -> Estimate:
+    """A few dear mistakes make a mean's variance grow with it, so the interval leans as a Poisson count's does.
+
+    The lean is the Cornish–Fisher term of a studentised mean (Hall 1992). `step` is the third moment over the second:
+    for a count, what one more event adds.
+    """
+    lean = (2 * Z**2 + 1) / 6 * step
+    reach = math.sqrt(Z**2 * variance + lean**2)
+    return Estimate(tidy(value), tidy(max(value + lean - reach, least)), tidy(value + lean + reach))
+
+
+def alike(*columns: Floats | Ints | Flags) -> tuple[Ints, Ints]:
+    """Each row's kind, equal where all columns are, and one row of each kind."""
+    kind = np.zeros(len(columns[0]), dtype=np.int64)
+    for column in columns:
+        codes, distinct = pd.factorize(column, sort=True)
+        kind = pd.factorize(kind * len(distinct) + codes, sort=True)[0] if kind.any() else codes
+    example = np.empty(kind.max(initial=-1) + 1, dtype=np.int64)
+    example[kind] = np.arange(len(kind))
+    return kind, example
+
+
+# Any mean or share of the patients' sums, with an interval that counts patients and allows for learning.
+
+UNSEEN_ERRORS = 0.5  # for each verdict, as in Jeffreys' prior: to have seen none is not to know that there are none
+DOUBT = 0.75  # the standard error of the optimism, as a multiple of itself; see benchmarks.coverage
+DOUBT_IF_REPEATED = 0.45
+
+
+@dataclass(frozen=True, eq=False)
+class Figures:
+    """A figure is a ratio of two weighted sums. Its weights go by [protocol, diagnosis, part]."""
+
+    patients: Floats  # by [protocol, diagnosis, part, kind of patient]
+    times: Floats  # how many there are of each kind
+    expected: Floats  # the sums, with the errors that new patients would bring
+    doubt: Floats  # the standard error of the optimism in those
+    imputations: Floats  # by [imputation, ...], how far each would move the sums
+    unseen_errors: float
+    weighted: bool
+    differential: Differential
+    scale: Floats | None = None  # by [diagnosis, 1]: what a stated prevalence makes a patient count for
+
+    @classmethod
+    def of(
+        cls,
+        patients: Floats,
+        times: Floats,
+        allowances: Sequence[Allowance],
+        unseen_errors: bool,
+        weighted: bool,
+        differential: Differential,
+    ) -> Self:
+        sums = (patients * times).sum(axis=-1)
+        expected, optimism = sums.copy(), np.zeros_like(sums)
+        imputations = np.zeros((max(len(allowance.imputations) for allowance in allowances), *sums.shape))
+        for side, allowance in enumerate(allowances):
+            if allowance.optimism and np.count_nonzero(sums[side, :, VERDICT_PARTS].sum(axis=0)) > 1:
+                optimism[side] = np.reshape(allowance.optimism, sums.shape[1:])
+                at = np.s_[side, :, VERDICT_PARTS]
+                expected[at] = expected_counts(sums[at], optimism[at], differential)
+                optimism[side] *= DOUBT_IF_REPEATED if allowance.is_repeated else DOUBT
+            if allowance.imputations:
+                imputations[:, side] = np.reshape(allowance.imputations, (-1, *sums.shape[1:]))
+        totals = outcome_totals(sums)
+        errors = UNSEEN_ERRORS * unseen_errors
+        return cls(patients, times, expected, optimism * totals, imputations * totals, errors, weighted, differential)
+
+    def at(self, prevalence: float) -> Self:
+        """The same patients, reweighted to this share of positives, which is then not left to chance."""
+        scale = outcome_scales(outcome_totals(self.expected[0]).ravel(), prevalence)[:, None]
+        return replace(
+            self,
+            patients=self.patients * scale[..., None],
+            expected=self.expected * scale,
+            doubt=self.doubt * scale,
+            imputations=self.imputations * scale,
+            scale=scale,
+        )
+
+    @cached_property
+    def everyone(self) -> Floats:
+        weights = np.zeros_like(self.expected)
+        weights[0, :, VERDICT_PARTS] = 1
+        return weights
+
+    def effective(self, among: Floats) -> float:
+        """Kish's number of equal, independent patients who would say as much as these."""
+        sizes = np.einsum("sop,sopk->k", among, self.patients)
+        return float((sizes * self.times).sum() ** 2 / max((sizes**2 * self.times).sum(), 1e-300))
+
+    def mean(self, weights: Floats) -> Estimate:
+        total = (self.everyone * self.expected).sum()
+        value = (weights * self.expected).sum() / total
+        second, third = self._moments(weights, self.everyone)
+        variance, step = (second + self._allowed(weights)) / total**2, third / max(second, 1e-300) / total
+        return mean(float(value), float(variance), float(step), 0 if weights.min() >= 0 else -np.inf)
+
+    def share(self, weights: Floats, among: Floats) -> Estimate | None:
+        if not (total := (among * self.expected).sum()):
+            return None
+        value, patients = (weights * self.expected).sum() / total, max(self.effective(among), 1)
+        moved = weights - value * among
+        if self.weighted:  # the errors may fall on those who stand for many
+            variance = self._moments(moved, among)[0] / total**2
+            patients = min(patients, share_spread(value, patients) / max(variance, 1e-300))
+        return widened_share(float(value), patients, self._allowed(moved) / total**2)
+
+    def _allowed(self, weights: Floats) -> float:
+        """The variance of a sum that comes from learning and from imputing."""
+        between = (weights * self.imputations).sum(axis=(1, 2, 3))
+        return float((weights * self.doubt).sum() ** 2 + (between**2).sum())
+
+    def _moments(self, weights: Floats, among: Floats) -> tuple[float, float]:
+        """The second and third of a sum, from patient to patient."""
+        residuals = np.zeros(len(self.times))
+        for outcomes in (slice(None),) if self.scale is None else (slice(1), slice(1, None)):
+            sums, sizes = (
+                np.einsum("sop,sopk->k", w[:, outcomes], self.patients[:, outcomes]) for w in (weights, among)
+            )
+            residuals += sums - sizes * (sums * self.times).sum() / max((sizes * self.times).sum(), 1e-300)
+        squares, count = residuals**2 * self.times, self.times.sum()
+        second, third = squares.sum() * count / max(count - 1, 1), (squares * residuals).sum()
+        for cell, errors, size in self._further_errors:
+            second += errors * (weights[cell] * size) ** 2
+            third += errors * (weights[cell] * size) ** 3
+        return float(second), float(third)
+
+    @cached_property
+    def _further_errors(self) -> list[tuple[tuple[int, int, int], float, float]]:
+        """Those that these patients do not show: their place, their number, and how many rows each stands for."""
+        further, errors = [], ~self.differential.opens
+        scale = np.ones((errors.shape[1], 1)) if self.scale is None else self.scale
+        for verdict, outcome in np.argwhere(errors).tolist():
+            unseen = self.unseen_errors / errors[verdict].sum()
+            shown = (self.patients[:, outcome, verdict] * self.times).sum(axis=1)
+            added = np.maximum(self.expected[:, outcome, verdict] - shown, 0)
+            added -= added.min() if len(added) > 1 else 0  # two protocols are apt to fail on the same patients
+            for side, sizes in enumerate((self.patients[:, :, verdict] / scale).sum(axis=1) * scale[outcome]):
+                if total := (sizes * self.times).sum():
+                    size = (sizes**2 * self.times).sum() / total
+                    further.append(((side, outcome, verdict), added[side] / size + unseen, size))
+        return further
+
+
+# From patients' paths to figures with intervals.
 
 WELL, ILL, ALL = 0, slice(1, None), slice(None)  # among the diagnoses, where the first is the normal one
 BY_OUTCOME = ("sensitivity", "specificity", "positives_ruled_in", "negatives_ruled_out")

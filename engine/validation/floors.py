@@ -10,7 +10,7 @@ from engine.model.costs import REFER, RULE_IN, RULE_OUT
 from engine.model.messages import InputError
 from engine.model.metrics import Estimate, Metrics
 from engine.model.study import Floors
-from engine.validation.intervals import TAIL
+from engine.validation.evaluator import TAIL
 
 MANY_ESTIMATED = 0.02  # of the patients of an outcome; with fewer, the figures do not rest on the estimates
 FLOOR_NAMES = {

@@ -9,10 +9,8 @@ from engine.model.cohort import FEWEST_SHOWN, Cohort, pool_small_groups
 from engine.model.metrics import Calibration, EndingRisk, Estimate, Metrics, outcome_scales
 from engine.model.protocol import Protocol
 from engine.scoring.routing import endings
-from engine.validation.evaluator import Evaluator
-from engine.validation.intervals import reweighted_share, share_among, tidy, widened_share
-from engine.validation.optimism import Folds, rake_counts
-from engine.validation.tally import ending_codes
+from engine.validation.evaluator import Evaluator, reweighted_share, share_among, tidy, widened_share
+from engine.validation.optimism import Folds, ending_codes, rake_counts
 
 RISK_BANDS = (0.01, 0.05, 0.2, 0.5, 0.8)
 LEANING = 10  # patients at the verdict's own risk, who are added to each of its endings

@@ -1,10 +1,17 @@
-"""What a reviewer asks of a count table: likelihood ratios, net benefit, and whether there were enough cases."""
+"""What a reviewer asks of a finished protocol: likelihood ratios, net benefit, and its cost at other prices."""
 
 import math
+from collections.abc import Sequence
 
-from engine.model.costs import REFER, RULE_IN, VERDICTS, Verdict
+import numpy as np
+
+from engine.model.analysis import Analysis, Result
+from engine.model.costs import COST_NAMES, MATRIX_CELLS, REFER, RULE_IN, VERDICTS, Verdict
 from engine.model.metrics import Estimate, Metrics
-from engine.validation.intervals import Z
+from engine.model.sweeps import Swing
+from engine.validation.evaluator import Z
+
+# What a reviewer asks of a count table: likelihood ratios, net benefit, and whether there were enough cases.
 
 ENOUGH_CASES = 100  # of the rarer outcome, to validate on (Collins, Ogundimu and Altman 2016)
 
@@ -49,3 +56,66 @@ def patients_to_show(difference: Estimate, patients: int) -> int | None:
 def _about(count: float) -> int:
     step = 10 ** max(int(math.log10(count)) - 1, 0)
     return math.ceil(count / step) * step
+
+
+# What-if sweeps that keep every patient's path and change only what it costs.
+
+SWING = 0.5
+NEAR_CHEAPEST = 0.02
+
+
+def swings(analysis: Analysis) -> tuple[Swing, ...]:
+    """The saving against the comparator as each cost and each price moves by half, the widest swing first."""
+    ours, theirs = (_spending(side, analysis) for side in (analysis.recommended, analysis.comparator))
+    saved = {name: theirs.get(name, 0.0) - ours.get(name, 0.0) for name in ours | theirs}
+    saving = sum(saved.values())
+    moving = sorted((name for name in saved if abs(saved[name]) > 1e-12), key=lambda name: -abs(saved[name]))
+    return tuple(Swing(name, saving - SWING * saved[name], saving + SWING * saved[name]) for name in moving)
+
+
+def _spending(result: Result, analysis: Analysis) -> dict[str, float]:
+    """The cost per patient, split among the costs and prices. Each part is proportional to its own cost or price."""
+    cohort, paths = analysis.cohort, analysis.paths(result)
+    metrics = analysis.compared if result is analysis.recommended else analysis.metrics(result)
+    among = slice(None) if analysis.comparator.among is None else analysis.comparator.among
+    weight = cohort.at_prevalence().weight
+    weight = (np.ones(len(cohort)) if weight is None else weight)[among]
+    harm = metrics.shares * analysis.costs.matrix
+    if analysis.costs.losses is None:  # a referral is then priced as a rule-in, and moves with that cost
+        harm[RULE_IN], harm[REFER] = harm[RULE_IN] + harm[REFER], 0
+    parts = {f"Cost of {COST_NAMES[name]}": float(part) for name, part in zip(MATRIX_CELLS, harm.flat, strict=True)}
+    for path, count in enumerate(np.bincount(paths.path[among], weight).tolist()):
+        for test, charge in cohort.tariff.charges(paths.orders[path] if count else ()).items():
+            name = f"Price of {cohort.columns[test].title}"
+            parts[name] = parts.get(name, 0.0) + charge * count / float(weight.sum())
+    return parts | {"Cost of an hour's wait": metrics.waiting.value}
+
+
+def missed_cost_range(analysis: Analysis) -> tuple[float, float] | None:
+    """Where the recommendation stays near the cheapest of the frontier's protocols, all re-priced on all patients."""
+    assert analysis.what_if is not None
+    alternatives = analysis.what_if.alternatives
+    rivals = [*(other.training for other in alternatives), analysis.results["test_nobody"].training]
+    swept = alternatives[0].false_negative, alternatives[-1].false_negative
+    return near_cheapest_range(analysis.recommended.training, rivals, analysis.costs.false_negative, swept)
+
+
+def near_cheapest_range(
+    ours: Metrics, rivals: Sequence[Metrics], false_negative: float, within: tuple[float, float]
+) -> tuple[float, float] | None:
+    """The costs of a missed case at which `ours` stays within 2% of every rival; None if there are none.
+
+    All figures are priced at `false_negative`. Each cost is linear in it, so each rival bounds the range on one side.
+    """
+    low, high = within
+    for rival in rivals:
+        allowed = 1 + NEAR_CHEAPEST * np.sign(rival.cost.value)
+        excess = ours.cost.value - allowed * rival.cost.value
+        slope = ours.among(1).missed - allowed * rival.among(1).missed
+        if slope > 0:
+            high = min(high, false_negative - excess / slope)
+        elif slope < 0:
+            low = max(low, false_negative - excess / slope)
+        elif excess > 0:
+            return None
+    return (float(low), float(high)) if low <= high else None

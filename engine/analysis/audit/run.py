@@ -21,7 +21,7 @@ from engine.model.metrics import Metrics
 from engine.model.study import PracticeColumn, Study
 from engine.model.table import Column, Table
 from engine.model.versions import Baseline, SharedProtocol
-from engine.validation.intervals import share_among
+from engine.validation.evaluator import share_among
 
 MOST_SKIPPING = 0.1  # of patients, beyond the share of past ones who lacked a result
 MOST_DEPARTING = 0.1  # of the patients whose verdict can be set against what the ward did

@@ -18,8 +18,7 @@ from engine.model.versions import Promise, SharedProtocol
 from engine.reading.values.parsed import label_key
 from engine.scoring.decision_table import NOT_ELIGIBLE
 from engine.scoring.pricing import priced_paths
-from engine.validation.evaluator import Evaluator
-from engine.validation.intervals import share_among
+from engine.validation.evaluator import Evaluator, share_among
 
 GROUPS = (*VERDICTS, "order", "not eligible")
 WAITS, INELIGIBLE = len(VERDICTS), len(VERDICTS) + 1

@@ -11,8 +11,7 @@ from engine.model.cohort import Cohort
 from engine.model.messages import Progress
 from engine.model.study import Study
 from engine.model.table import Column
-from engine.validation.folds import fold_numbers
-from engine.validation.order import content_order, in_order, renumbered
+from engine.validation.cross import content_order, fold_numbers, in_order, renumbered
 
 MOST_COPIES, MOST_ROWS = 5, 8000  # that a learner is given
 MANY_BLANKS = 0.2  # of a test's results; with fewer, more copies teach nothing more

@@ -18,7 +18,7 @@ from engine.model.messages import Progress
 from engine.model.protocol import Protocol
 from engine.model.table import Column
 from engine.protocols.assembly import without_rare_values
-from engine.validation.order import by_content
+from engine.validation.cross import by_content
 
 STAGE = "Estimating the results that were not ordered"
 MOST_RESULTS = 2000  # of each outcome, to fit one test's regression on

@@ -11,7 +11,7 @@ from engine.model.arrays import Flags, Floats, Ints
 from engine.model.cohort import Cohort
 from engine.model.messages import Notice, Progress, Value
 from engine.model.table import Column
-from engine.validation.order import by_content, content_order, row_keys
+from engine.validation.cross import by_content, content_order, row_keys
 
 TREES = 40
 MOST_ROWS = 10_000  # that one tree is grown on

@@ -20,7 +20,7 @@ from engine.model.messages import Progress, part_of
 from engine.model.protocol import Bands, Protocol, Route, Step
 from engine.model.study import Study
 from engine.scoring.routing import lead_of
-from engine.validation.order import by_content
+from engine.validation.cross import by_content
 
 POINTS_PER_LOG_ODDS = 20  # fine enough that rounding hardly changes a verdict
 MOST_BANDS = 8

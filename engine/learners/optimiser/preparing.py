@@ -17,7 +17,7 @@ from engine.model.protocol import Bands, Protocol
 from engine.model.study import Study
 from engine.model.table import Column
 from engine.protocols.assembly import without_rare_values
-from engine.validation.order import by_content
+from engine.validation.cross import by_content
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,8 +20,7 @@ from engine.presentation import summary
 from engine.presentation.advice import advise, doubt_text
 from engine.validation.floors import recommended_floors
 from engine.validation.optimism import expected_counts
-from engine.validation.repricing import swings
-from engine.validation.usefulness import likelihood_ratios, net_benefit, patients_to_show
+from engine.validation.usefulness import likelihood_ratios, net_benefit, patients_to_show, swings
 from tests.engine.validation.test_validation import CRUDE, EVALUATOR
 from tests.kit import heart, random_patients, study_of, table_of
 

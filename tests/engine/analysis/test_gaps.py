@@ -22,8 +22,8 @@ from engine.presentation import summary
 from engine.presentation.advice import advise, doubt_text
 from engine.presentation.alarms import found_alarms
 from engine.presentation.nodes import NodeTree
+from engine.validation.cross import splits
 from engine.validation.floors import recommended_floors
-from engine.validation.folds import splits
 from tests.engine.learners import cohorts
 from tests.kit import source_of, study_of, table_of
 

@@ -12,7 +12,7 @@ from engine.model.messages import InputError
 from engine.model.study import Floors, PracticeColumn, PracticeForm, PracticeStep, Review
 from engine.presentation.notices import summary
 from engine.protocols.assembly import assemble
-from engine.validation.repricing import swings
+from engine.validation.usefulness import swings
 from tests.engine.scoring.test_routing import TREE
 from tests.kit import TEN, TEN_STUDY, heart, source_of, table_of, ten_cohort
 

@@ -12,7 +12,7 @@ from engine.model.messages import Cancelled, InputError, no_progress
 from engine.model.study import Derived, Floors, Scenario
 from engine.model.tariff import Price, Rules
 from engine.scoring.pricing import follow, mean_cost
-from engine.validation.folds import splits
+from engine.validation.cross import splits
 from tests.kit import RANDOM_PRICES, TEN, TEN_STUDY, heart, random_patients, study_of, table_of
 
 

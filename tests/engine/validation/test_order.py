@@ -5,7 +5,7 @@ import numpy as np
 from engine.analysis.fitting import fit
 from engine.model.messages import no_progress
 from engine.model.study import Study
-from engine.validation.order import by_content, content_order
+from engine.validation.cross import by_content, content_order
 from tests.engine.learners.cohorts import COSTS, cohort_of, number
 
 

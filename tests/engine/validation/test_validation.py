@@ -10,12 +10,11 @@ from engine.model.study import Floors
 from engine.protocols.assembly import assemble
 from engine.scoring.pricing import follow, select
 from engine.validation import cross
-from engine.validation.evaluator import Evaluator
+from engine.validation.cross import fold_numbers
+from engine.validation.evaluator import Evaluator, share
 from engine.validation.floors import check_floors
-from engine.validation.folds import fold_numbers
-from engine.validation.intervals import share
-from engine.validation.repricing import near_cheapest_range
-from engine.validation.tally import Tally
+from engine.validation.optimism import Tally
+from engine.validation.usefulness import near_cheapest_range
 from tests.engine.scoring.test_routing import TREE
 from tests.kit import TEN_STUDY, random_patients, study_of, table_of, ten_cohort
 

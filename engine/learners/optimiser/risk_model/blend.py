@@ -16,7 +16,7 @@ from engine.learners.optimiser.risk_model.terms import terms_of
 from engine.learners.optimiser.settings import SETTINGS
 from engine.model.arrays import Flags, Floats, Ints
 from engine.model.messages import Progress
-from engine.validation.folds import splits
+from engine.validation.cross import splits
 
 STAGE = "Estimating risks"
 
