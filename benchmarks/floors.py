@@ -21,7 +21,7 @@ from engine.learners.optimiser.card.search import CardSearch
 from engine.learners.optimiser.constraints import Evidence, cheapest_within
 from engine.learners.optimiser.fit import optimise
 from engine.learners.optimiser.objective import objective_of
-from engine.learners.optimiser.preparing import prepared
+from engine.learners.optimiser.patients import prepared
 from engine.learners.optimiser.tree.search import TreeSearch
 from engine.model.arrays import Floats
 from engine.model.cohort import Cohort

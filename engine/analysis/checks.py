@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from engine.learners.layers.method import penalty_widens
+from engine.learners.layers import penalty_widens
 from engine.learners.registry import CHOICES, LAYERED, METHODS
 from engine.model.analysis import Analysis
 from engine.model.messages import InputError, Notice, Value

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
-from engine.learners.binning.entropy import finely_binned
-from engine.learners.layers.method import learn_layers
+from engine.learners.binning import finely_binned
+from engine.learners.layers import learn_layers
 from engine.learners.registry import METHODS
 from engine.learners.threshold import RiskTree, at_least_cost, grow_risk_tree
 from engine.model.analysis import Layering

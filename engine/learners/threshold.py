@@ -10,8 +10,8 @@ from operator import itemgetter
 
 import numpy as np
 
-from engine.learners.binning.entropy import Binned, Outcomes, best_split
-from engine.learners.limits import within_limit
+from engine.learners.binning import Binned, Outcomes, best_split
+from engine.learners.training import within_limit
 from engine.model.arrays import Floats, Ints
 from engine.model.cohort import Cohort
 from engine.model.costs import RULE_IN, RULE_OUT, Verdict, VerdictCosts

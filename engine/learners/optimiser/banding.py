@@ -7,10 +7,9 @@ from typing import Literal, Self
 
 import numpy as np
 
-from engine.learners.binning.bins import Binning, log_likelihood
-from engine.learners.optimiser.cache import digest, remembered
-from engine.learners.optimiser.patients import WIDTH, Patients, rounded
-from engine.learners.optimiser.risk_model.screening import trend
+from engine.learners.binning import Binning, log_likelihood
+from engine.learners.optimiser.patients import WIDTH, Patients, digest, remembered, rounded
+from engine.learners.optimiser.risk_model.blend import trend
 from engine.learners.optimiser.settings import SETTINGS
 from engine.model.arrays import Flags, Floats, Ints
 from engine.model.table import Direction

@@ -11,10 +11,9 @@ from operator import itemgetter
 import numpy as np
 from scipy.special import expit, logit
 
-from engine.learners.optimiser.objective import Objective
+from engine.learners.optimiser.objective import Objective, in_units
 from engine.learners.optimiser.patients import UNDECIDED, Patients
 from engine.learners.optimiser.plan import Plan, Search
-from engine.learners.optimiser.prices import in_units
 from engine.learners.optimiser.settings import SETTINGS
 from engine.learners.optimiser.tree.plan import Tree
 from engine.model.arrays import Floats

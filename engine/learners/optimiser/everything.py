@@ -7,11 +7,9 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import logit, softmax
 
-from engine.learners.binning.entropy import Outcomes, coarsened, finely_binned
-from engine.learners.optimiser.cache import remembered
-from engine.learners.optimiser.preparing import prepared
-from engine.learners.optimiser.risk_model.additive import fit_additive
-from engine.learners.optimiser.risk_model.terms import terms_of
+from engine.learners.binning import Outcomes, coarsened, finely_binned
+from engine.learners.optimiser.patients import prepared, remembered
+from engine.learners.optimiser.risk_model.additive import fit_additive, terms_of
 from engine.learners.optimiser.settings import SETTINGS
 from engine.model.arrays import Floats, Ints
 from engine.model.cohort import Cohort

@@ -1,25 +1,147 @@
-"""From a cohort to its cheapest card, its cheapest tree, the better of the two, and that one's variants."""
+"""From a cohort to its cheapest card, its cheapest tree, the better of the two, and those nearly as cheap."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import takewhile
+from operator import itemgetter
 
+import numpy as np
+
+from engine.learners.binning import log_likelihood
 from engine.learners.fit import Fit
+from engine.learners.optimiser.banding import Banding, bandings_of
 from engine.learners.optimiser.card.plan import Card
-from engine.learners.optimiser.card.search import CardSearch
+from engine.learners.optimiser.card.search import CardSearch, by_turns
 from engine.learners.optimiser.constraints import Candidate, Evidence, cheapest_within
-from engine.learners.optimiser.objective import Objective
-from engine.learners.optimiser.plan import Plan
-from engine.learners.optimiser.problem import evidence_of
+from engine.learners.optimiser.knowledge import binding_directions, with_red_flags
+from engine.learners.optimiser.objective import Objective, objective_of
+from engine.learners.optimiser.patients import MISSING, WIDTH, prepared
+from engine.learners.optimiser.plan import Plan, Search
+from engine.learners.optimiser.risk_model.smoothing import smoothed
 from engine.learners.optimiser.settings import SETTINGS
 from engine.learners.optimiser.tree.plan import Tree
 from engine.learners.optimiser.tree.search import TreeSearch
-from engine.learners.optimiser.variants import plainest, settled, variants
+from engine.learners.training import within_limit
+from engine.model.arrays import Flags, Floats
 from engine.model.cohort import Cohort
 from engine.model.costs import RULE_IN, RULE_OUT, VERDICTS
 from engine.model.messages import Progress, part_of
 from engine.model.protocol import Protocol
 from engine.model.study import Study
 from engine.protocols.assembly import obey
+
+# Setting up what the searches share: the patients, the tests worth a look, and the objective.
+
+
+def evidence_of(cohort: Cohort, study: Study, progress: Progress) -> Evidence:
+    """Its patients have no tests if none can be of use."""
+    training = prepared(cohort, study, part_of(progress, 0, 0.1))
+    real = patients = training.real
+    telling = np.zeros(len(real.binnings), dtype=bool)
+    if real.binnings and real.cases >= 2:
+        patients, telling = smoothed(training, part_of(progress, 0.1, 1))
+    bare = obey(Protocol("", (), (), "rule in"), cohort)
+    patients = with_red_flags(patients, training.cohort, bare)
+    directions = binding_directions(training.cohort)
+    binnings = (replace(own, measure=replace(own.measure, direction=directions.get(own.name))) for own in real.binnings)
+    allowed = [name for name in directions if within_limit([name], cohort, study.max_tests)]
+    usable = telling & np.isin([own.name for own in real.binnings], allowed)
+    patients = replace(patients, binnings=tuple(binnings)).only(np.flatnonzero(usable))
+    if len(patients.binnings) > SETTINGS.most_tests_searched:
+        # Those that say most on their own, or most for their price.
+        objective, known = objective_of(study, cohort, bare.opening, patients), patients.counts[:, :, :MISSING]
+        gains = (log_likelihood(*known).sum(axis=1) - log_likelihood(*known.sum(axis=2))).round(6)
+        shortlist = by_turns(gains, objective.next_after(()) + objective.line_penalty)
+        patients = patients.only(np.sort(shortlist[: SETTINGS.most_tests_searched]))
+    real = replace(patients.take(np.arange(len(real))), shares=real.shares)
+    return Evidence(study.floors, patients, real, objective_of(study, cohort, bare.opening, patients))
+
+
+# Protocols that cost about as much as the best one, and are simpler, safer or quicker.
+
+CAUTION = (1.4, 2.0, 3.0)  # multiples of the cost of a missed case
+
+
+def variants(
+    best: Candidate, evidence: Evidence, searches: Sequence[tuple[Search, Objective]], names: Collection[str]
+) -> dict[str, Candidate]:
+    """Each search comes with the objective that kept the floors, the that of the best plan first."""
+    found = {}
+
+    def near(candidates: list[Candidate]) -> list[Candidate]:
+        dearest = best.cost * (1 + SETTINGS.near_equal)
+        return [
+            best,
+            *(option for option in candidates if option.cost <= dearest and option.shortfall <= best.shortfall),
+        ]
+
+    if "simplest" in names or "quickest" in names:
+        plans = (plan for search, objective in searches for plan in search.smaller(objective, SETTINGS.near_equal))
+        smaller = near([evidence.evaluate(plan) for plan in plans])
+        found["simplest"] = min(smaller, key=lambda option: (round(option.plan.complexity), option.merit))
+        quicker = [option for option in smaller if option.hours < best.hours * (1 - SETTINGS.near_equal)]
+        found["quickest"] = min(quicker, key=lambda option: (option.hours, option.merit), default=best)
+    if "safest" in names:
+        safer = []
+        for search, objective in searches[:1]:
+            for factor in CAUTION:
+                losses = objective.losses.copy()
+                losses[RULE_OUT, 1] *= factor
+                safer.append(evidence.evaluate(search.adapt(replace(objective, losses=losses))))
+                if safer[-1] not in near(safer):
+                    break
+        found["safest"] = min(near(safer), key=lambda option: (round(option.missed, 9), option.merit))
+    return found
+
+
+def plainest(cheapest: Candidate, evidence: Evidence, plans: Iterable[Plan]) -> Candidate:
+    """Of the cheapest plan and these ever dearer ones, that with the fewest tests and lines which costs hardly more."""
+    dearest = cheapest.cost * (1 + SETTINGS.plain_margin)
+    near = takewhile(lambda option: option.cost <= dearest, map(evidence.evaluate, plans))
+    return min(
+        [cheapest, *(option for option in near if option.shortfall <= cheapest.shortfall)],
+        key=lambda option: (len(option.plan.tests), round(option.plan.complexity), option.merit),
+    )
+
+
+def settled(found: Candidate, evidence: Evidence, search: Search) -> Candidate:
+    """The plan, changed so that nobody waits for more tests after one result that settles the matter.
+
+    Too few patients have such a result for it to earn its band by cost. It must not have cost the real patients more.
+    """
+    real, objective = evidence.real.undecided(), evidence.objective
+
+    def real_cost(plan: Plan) -> float:
+        shares, outlay = evidence.outcome(plan, real)
+        money, hours = (outlay * real.weight).sum(axis=1).tolist()
+        return round(float((objective.losses * shares).sum()) + objective.charge((money, hours)), 10)
+
+    for test, banding in enumerate(bandings_of(real)):
+        for tails in filter(None, _settling_tails(banding, real.counts[:, test])):
+            options, before = [], real_cost(found.plan)
+            for beyond, digits in tails:
+                plan = search.ruling_in(found.plan, test, beyond, objective)
+                if plan and objective.allows(frozenset(plan.tests)) and real_cost(plan) <= before:
+                    option = evidence.evaluate(plan)
+                    if option.hours < found.hours and option.shortfall <= found.shortfall:
+                        options.append((option.cost + objective.line_penalty * SETTINGS.band_penalty * digits, option))
+            found = min(options, key=itemgetter(0), default=(0, found))[1]
+    return found
+
+
+def _settling_tails(banding: Banding, counts: Floats) -> Iterator[list[tuple[Flags, float]]]:
+    """For each worse end of a test, the runs of outer bins that settle the matter, with their cut-offs' digits."""
+    bins, size = np.arange(WIDTH), banding.binning.size
+    for end in ("higher", "lower"):
+        if banding.shape in (end, "either"):
+            tails = np.where(end == "higher", bins >= bins[1:size, None], bins < bins[1:size, None]) & (bins < size)
+            negatives, positives = (counts @ tails.T).round(6)
+            patients = negatives + positives
+            settles = (patients >= SETTINGS.fewest_settled) & (positives >= SETTINGS.settling_share * patients)
+            yield list(zip(tails[settles], banding.binning.digits[settles].tolist(), strict=True))
+
+
+# From a cohort to its cheapest card, its cheapest tree, the better of the two, and that one's variants.
 
 SEARCHES = {"card": (CardSearch, 0.5), "tree": (TreeSearch, 0.8)}  # with the share of the work that is done by then
 

@@ -3,10 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator
 
-from engine.learners.binning.bins import Binning
-from engine.learners.optimiser.objective import Objective
+from engine.learners.binning import Binning
+from engine.learners.optimiser.objective import Objective, Path
 from engine.learners.optimiser.patients import Patients
-from engine.learners.optimiser.prices import Path
 from engine.model.arrays import Flags, Floats, Ints
 from engine.model.protocol import Step
 

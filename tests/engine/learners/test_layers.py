@@ -7,7 +7,7 @@ from scipy.stats import chi2_contingency
 
 from engine.cohort.build import build_cohort
 from engine.learners.fit import learn
-from engine.learners.layers.method import penalised
+from engine.learners.layers import penalised
 from engine.model.costs import REFER, Costs
 from engine.model.messages import no_progress
 from engine.model.protocol import Safeguards

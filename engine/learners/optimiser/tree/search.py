@@ -1,25 +1,170 @@
-"""The search for a tree: which test to read next, given the results so far."""
+"""The search for a tree: splits are tried out, and the cheapest tree among them is kept."""
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from itertools import product
 from operator import itemgetter
 
 import numpy as np
 
 from engine.learners.optimiser.banding import bandings_of
-from engine.learners.optimiser.objective import Objective
-from engine.learners.optimiser.patients import Patients
+from engine.learners.optimiser.objective import Objective, Outlay, Path, Rounds, stopping_shares
+from engine.learners.optimiser.patients import MISSING, Patients
 from engine.learners.optimiser.plan import CancelCheck, Plan, Search
-from engine.learners.optimiser.prices import Rounds
 from engine.learners.optimiser.settings import SETTINGS
-from engine.learners.optimiser.tree.exploring import Explorer, Node
-from engine.learners.optimiser.tree.legibility import Legibility
-from engine.learners.optimiser.tree.plan import START, Tree, with_test
-from engine.learners.optimiser.tree.pruning import Priced, cheapest_trees
-from engine.learners.optimiser.tree.splits import Split, Splits
-from engine.model.arrays import Flags
-from engine.model.costs import RULE_IN
+from engine.learners.optimiser.tree.plan import START, Legibility, Split, Splits, Tree, with_test
+from engine.model.arrays import Flags, Floats, Ints
+from engine.model.costs import REFER, RULE_IN
+
+# Splits are tried out, not judged on sight: each promising one is played to the end with its prices.
+
+
+@dataclass(eq=False)
+class Node:
+    """Patients who have had the same tests."""
+
+    rows: Ints
+    path: Path
+    rounds: Rounds
+    shares: Floats  # as `Objective.stop` takes them
+    loss: float  # of stopping here
+    value: float  # the cost of the best tree found from here, complexity included
+    untried: list[Split] | None = None  # None until they are looked for
+    trials: list["Trial"] = field(default_factory=list)  # the best first
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    split: Split
+    outlay: Outlay  # on its test, for all the node's patients
+    referred: tuple[float, float]  # the negative and the positive share who lack the result
+    sides: tuple[Node, ...]
+
+    def cost(self, objective: Objective) -> float:
+        """Without that of its sides."""
+        (negative, positive), (negatives, positives) = objective.losses[REFER].tolist(), self.referred
+        return (
+            objective.charge(self.outlay)
+            + negative * negatives
+            + positive * positives
+            + objective.line_penalty * SETTINGS.split_penalty
+        )
+
+    def allot(self, splits: float) -> list[tuple[Node, float]]:
+        """Share further splits between the sides, by how much each stands to lose."""
+        both = sum(side.loss for side in self.sides) or 1.0
+        return [(side, splits * side.loss / both) for side in self.sides]
+
+
+class Explorer:
+    """Grows a graph of nodes and trials."""
+
+    def __init__(self, splits: Splits, objective: Objective, check_cancel: CancelCheck) -> None:
+        self.splits, self.patients, self.objective, self.check_cancel = splits, splits.patients, objective, check_cancel
+        self.nodes: dict[tuple[frozenset[int], int, bytes], Node] = {}
+        self._shares = stopping_shares(self.patients)[: 4 if self.patients.flags else 2]
+
+    def node(self, rows: Ints, path: Path, rounds: Rounds) -> Node:
+        shares = np.zeros(4)
+        shares[: len(self._shares)] = self._shares.take(rows, axis=1).sum(axis=1)
+        # The same splits in another order give the same node, which need not be explored again.
+        key = (frozenset(path), int(rows.sum()), shares.tobytes())
+        if key not in self.nodes:
+            loss = self.objective.stop(shares)[1]
+            worth_a_look = loss > self.objective.line_penalty * SETTINGS.split_penalty * 2
+            self.nodes[key] = Node(rows, path, rounds, shares, loss, loss, None if worth_a_look else [])
+        return self.nodes[key]
+
+    def improve(self, node: Node, splits: float) -> None:
+        """Choose among the node's promising splits by playing them out, then do the same below the winner."""
+        self.play_out(node, max(splits, 1), SETTINGS.splits_tried)
+        for trial in node.trials[:1]:
+            if splits > 1 or self.value(trial) < node.loss:
+                for side, allotted in trial.allot(splits - 1):
+                    self.improve(side, allotted)
+        self.revalue(node)
+
+    def play_out(self, node: Node, splits: float, width: int = 1) -> None:
+        """Try the node's likeliest splits, and below each only the likeliest, with about so many splits in all."""
+        if splits < SETTINGS.least_allotted:
+            return
+        if node.untried is None:
+            self.check_cancel()
+            prices = node.shares[:2].sum() * self.objective.next_after(node.path)
+            if len(node.path) == self.objective.most_tests:
+                prices[np.isin(np.arange(len(prices)), node.path, invert=True)] = 1e9
+            node.untried = self.splits.promising(node.rows, node.path, self.objective, prices, SETTINGS.splits_tried)
+        while node.untried and len(node.trials) < width:
+            node.trials.append(self.trial(node, node.untried.pop(0)))
+        for trial in node.trials[:width]:
+            for side, allotted in trial.allot(splits - 1):
+                self.play_out(side, allotted)
+        self.revalue(node)
+
+    def trial(self, node: Node, split: Split) -> Trial:
+        path, rounds = split.extend(node.path), with_test(node.rounds, split.test, self.objective)
+        after, before = self.objective.prices.of(rounds), self.objective.prices.of(node.rounds)
+        share = float(node.shares[0] + node.shares[1])
+        *sides, referred = split.divide(self.patients, node.rows, self.objective.no_result == "refer")
+        lacking = self.patients.shares.take(referred, axis=1).sum(axis=1).tolist() if len(referred) else (0.0, 0.0)
+        outlay = share * (after[0] - before[0]), share * (after[1] - before[1])
+        return Trial(split, outlay, (lacking[0], lacking[1]), tuple(self.node(side, path, rounds) for side in sides))
+
+    def value(self, trial: Trial) -> float:
+        return trial.cost(self.objective) + sum(side.value for side in trial.sides)
+
+    def revalue(self, node: Node) -> None:
+        if node.trials:
+            node.trials.sort(key=self.value)
+            node.value = min(node.value, self.value(node.trials[0]))
+
+
+# The cheapest trees among all the splits that were tried, by dynamic programming.
+
+Priced = tuple[float, Tree]  # the cost includes the complexity
+
+
+def cheapest_trees(
+    node: Node, objective: Objective, legibility: Legibility, done: dict[Node, list[Priced]]
+) -> list[Priced]:
+    """From this node. Each costs less than all that are smaller, and is legible and within the limit on tests."""
+    if node not in done:
+        verdict, loss = objective.stop(node.shares)
+        by_size: dict[tuple[int, int], Priced] = {}
+        for trial in node.trials:
+            own = trial.cost(objective)
+            below = [cheapest_trees(side, objective, legibility, done) for side in trial.sides]
+            for (first, lower), (second, upper) in product(*below):
+                leaves, cost, tests = lower.leaves + upper.leaves, own + first + second, 0
+                if cost >= loss or leaves > SETTINGS.most_leaves:
+                    continue
+                if objective.most_tests:
+                    tests = objective.prices.tests_counted(lower.tests | upper.tests | {trial.split.test, *node.path})
+                if tests <= (objective.most_tests or 0) and cost < by_size.get((leaves, tests), (loss,))[0]:
+                    tree = _joined(verdict, trial.split, (lower, upper), objective)
+                    if legibility.kept_by(tree):
+                        by_size[leaves, tests] = cost, tree
+        done[node] = kept = [(loss, Tree(verdict))]
+        counted = [0]
+        for (_, tests), (cost, tree) in sorted(by_size.items()):
+            if all(cost < other or tests < its_tests for (other, _), its_tests in zip(kept, counted, strict=True)):
+                kept.append((cost, tree))
+                counted.append(tests)
+    return done[node]
+
+
+def _joined(verdict: int, split: Split, branches: tuple[Tree, Tree], objective: Objective) -> Tree:
+    """By the neutral rule, a missing result goes on to another test if the step has one."""
+    side = int(split.upper[MISSING])
+    own, other = (branches[which].after(split.test, MISSING).split for which in (side, 1 - side))
+    if objective.no_result == "neutral" and other and not own:
+        split = Split(split.test, split.upper.copy())
+        split.upper[MISSING] = not side
+    return Tree(verdict, split, branches)
+
+
+# The search for a tree: which test to read next, given the results so far.
 
 
 class TreeSearch(Search):

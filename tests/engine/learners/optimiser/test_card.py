@@ -4,15 +4,13 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from engine.learners.binning.bins import Binning
+from engine.learners.binning import Binning
 from engine.learners.optimiser.banding import Banding
-from engine.learners.optimiser.card.exits import ExitThresholds
-from engine.learners.optimiser.card.plan import NEVER
-from engine.learners.optimiser.card.tuning import tuned
+from engine.learners.optimiser.card.plan import NEVER, ExitThresholds
+from engine.learners.optimiser.card.points import tuned
 from engine.learners.optimiser.constraints import Evidence
 from engine.learners.optimiser.objective import objective_of
-from engine.learners.optimiser.patients import WIDTH
-from engine.learners.optimiser.preparing import prepared
+from engine.learners.optimiser.patients import WIDTH, prepared
 from engine.model.costs import Costs
 from engine.model.messages import no_progress
 from engine.model.protocol import Bands

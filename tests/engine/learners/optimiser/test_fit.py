@@ -5,9 +5,9 @@ import pytest
 
 from benchmarks.cohorts import World, nobody_cost, scenario_costs
 from benchmarks.optimum import problem
-from engine.learners.optimiser.cache import forget
 from engine.learners.optimiser.everything import order_everything
 from engine.learners.optimiser.fit import optimise
+from engine.learners.optimiser.patients import forget
 from engine.model.costs import REFER, RULE_IN, RULE_OUT, Costs
 from engine.model.messages import Cancelled, no_progress
 from engine.model.study import Floors, Study

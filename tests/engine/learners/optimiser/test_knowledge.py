@@ -10,10 +10,9 @@ import pytest
 from engine.expressions.formula import condition, derive
 from engine.learners.optimiser.card.plan import NEVER
 from engine.learners.optimiser.card.search import CardSearch
-from engine.learners.optimiser.fit import protocol_of
+from engine.learners.optimiser.fit import evidence_of, protocol_of
 from engine.learners.optimiser.knowledge import binding_directions
 from engine.learners.optimiser.patients import WIDTH
-from engine.learners.optimiser.problem import evidence_of
 from engine.learners.optimiser.tree.search import TreeSearch
 from engine.model.costs import RULE_IN, RULE_OUT, Costs
 from engine.model.messages import no_progress

@@ -6,16 +6,12 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.cohorts import World
-from engine.learners.optimiser import cache
-from engine.learners.optimiser.logistic import fit_logistic, ridge
-from engine.learners.optimiser.patients import MISSING
-from engine.learners.optimiser.preparing import draw, prepared
+from engine.learners.optimiser import patients as cache
+from engine.learners.optimiser.patients import MISSING, draw, prepared
 from engine.learners.optimiser.risk_model import smoothing
-from engine.learners.optimiser.risk_model.blend import blend, risks
-from engine.learners.optimiser.risk_model.exact_rules import by_rules, exact_rules
-from engine.learners.optimiser.risk_model.forest import forest_log_odds
-from engine.learners.optimiser.risk_model.smoothing import smoothed
-from engine.learners.optimiser.risk_model.synthetic import synthetic_patients
+from engine.learners.optimiser.risk_model.additive import fit_logistic, ridge
+from engine.learners.optimiser.risk_model.blend import blend, by_rules, exact_rules, forest_log_odds, risks
+from engine.learners.optimiser.risk_model.smoothing import smoothed, synthetic_patients
 from engine.learners.optimiser.settings import Settings
 from engine.model.costs import Costs
 from engine.model.messages import no_progress

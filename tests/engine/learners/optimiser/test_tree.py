@@ -3,12 +3,9 @@ import pytest
 
 from engine.learners.optimiser.banding import bandings_of
 from engine.learners.optimiser.objective import objective_of
-from engine.learners.optimiser.patients import MISSING, WIDTH
-from engine.learners.optimiser.preparing import prepared
-from engine.learners.optimiser.tree.legibility import Legibility
-from engine.learners.optimiser.tree.plan import Tree
+from engine.learners.optimiser.patients import MISSING, WIDTH, prepared
+from engine.learners.optimiser.tree.plan import Legibility, Split, Tree
 from engine.learners.optimiser.tree.search import TreeSearch
-from engine.learners.optimiser.tree.splits import Split
 from engine.model.costs import RULE_IN, RULE_OUT
 from engine.model.messages import no_progress
 from engine.model.study import Study

@@ -1,1 +1,0 @@
-"""Cutting each test's results into bins."""
