@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from engine.analysis.fitting import evaluator_of
 from engine.analysis.run import analyse
-from engine.analysis.validating import evaluator_of
 from engine.cohort.build import build_cohort
 from engine.learners.registry import COMPARISONS
 from engine.model.analysis import Analysis

@@ -11,12 +11,12 @@ from pathlib import Path
 from app.report.audit import write_audit
 from benchmarks.audits import learned
 from benchmarks.clinics import chest_pain
-from engine.analysis.applying import apply_protocol
-from engine.analysis.audit.run import audit
 from engine.cohort.new_patients import read_new_patients
 from engine.files.decisions import write_decisions
 from engine.reading.source import load_source
 from engine.reading.table import read_table
+from engine.use.applying import apply_protocol
+from engine.use.audit import audit
 
 
 def main(count: int) -> None:

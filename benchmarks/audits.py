@@ -11,8 +11,6 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import clinics
-from engine.analysis.applying import apply_protocol
-from engine.analysis.audit.run import Audit, audit
 from engine.analysis.run import analyse
 from engine.analysis.sharing import shared_protocol
 from engine.cohort.new_patients import read_new_patients
@@ -22,6 +20,8 @@ from engine.model.study import Study
 from engine.model.table import Source
 from engine.model.versions import SharedProtocol
 from engine.reading.table import read_table
+from engine.use.applying import apply_protocol
+from engine.use.audit import Audit, audit
 
 CLINICS = {
     "chest pain": (clinics.chest_pain, clinics.CHEST_PAIN_PRICES, "infarction", "troponin"),

@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import clinics
-from engine.analysis.fitting import fit_copies
-from engine.analysis.gaps.copies import estimates, redrawn, training_copies
-from engine.analysis.gaps.verification import weighted
+from engine.analysis.fitting import evaluator_of, fit_copies, validate
+from engine.analysis.imputation import estimates, redrawn, training_copies
 from engine.analysis.results import Scorer
-from engine.analysis.validating import evaluator_of, validate
+from engine.analysis.verification import weighted
 from engine.cohort.build import build_cohort
 from engine.model.analysis import Result
 from engine.model.cohort import Cohort

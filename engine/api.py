@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any, get_args
 
 from engine.analysis import run
-from engine.analysis.applying import Blank, apply_protocol
 from engine.analysis.what_if import explore
 from engine.cohort import prices
 from engine.cohort.new_patients import read_new_patients
@@ -30,6 +29,7 @@ from engine.presentation.alarms import stop_for_alarms
 from engine.presentation.patients import stop_for_units
 from engine.reading.source import load_source
 from engine.reading.table import AS_FOUND, read_table
+from engine.use.applying import Blank, apply_protocol
 
 
 def read(path: Path | str, options: ReadOptions = AS_FOUND, progress: Progress = no_progress) -> Project:

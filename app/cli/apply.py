@@ -7,9 +7,6 @@ from app.cli.arguments import read_options
 from app.cli.commands import print_notices
 from app.cli.console import ProgressLines, print_blocks, print_json
 from app.report.audit import write_audit
-from engine.analysis.applying import apply_protocol
-from engine.analysis.audit.run import AuditColumns, audit
-from engine.analysis.audit.safety import has_outcomes
 from engine.cohort.new_patients import NewPatients, read_new_patients
 from engine.cohort.roles import id_of_new_patients
 from engine.combining.again import combine_again, fits
@@ -27,6 +24,9 @@ from engine.presentation.audit import audit_blocks
 from engine.presentation.blocks import Text
 from engine.presentation.patients import decisions_grid, stop_for_units, tally_text
 from engine.reading.source import load_source
+from engine.use.applying import apply_protocol
+from engine.use.audit import AuditColumns, audit
+from engine.use.safety import has_outcomes
 
 
 def apply(flags: Namespace) -> None:

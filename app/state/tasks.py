@@ -68,7 +68,7 @@ def replace_table(path: Path, old: Inputs, progress: Progress) -> tuple[Inputs, 
 
     None for an export that the study's recipe must combine first.
     """
-    from engine.analysis.changes import changed_columns
+    from engine.analysis.versions import changed_columns
     from engine.combining.again import fits
     from engine.reading.source import load_source
     from engine.reading.table import sheet_names

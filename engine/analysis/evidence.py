@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from engine.analysis.gaps.scores import Scale
-from engine.analysis.validating import evaluator_of
+from engine.analysis.fitting import evaluator_of
+from engine.analysis.imputation import Scale
 from engine.expressions.formula import worked_out
 from engine.model.analysis import Analysis, Result
 from engine.model.arrays import Flags, Ints

@@ -1,22 +1,31 @@
-"""Fitting every method on one set of patients. Validation repeats exactly this inside each fold."""
+"""Fitting every method on one set of patients, and repeating exactly that in each fold."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from engine.analysis.gaps.copies import stacked, training_copies
 from engine.analysis.implied_costs import with_implied_costs
+from engine.analysis.imputation import for_scoring, stacked, training_copies
 from engine.learners.fit import Fit, learn
 from engine.learners.registry import COMPARISONS, LAYERED, METHODS
+from engine.learners.threshold import at_threshold
+from engine.model.arrays import Ints
 from engine.model.cohort import Cohort
 from engine.model.messages import Progress, part_of
+from engine.model.metrics import Paths
 from engine.model.protocol import Protocol
 from engine.model.study import Study
 from engine.protocols.assembly import obey
 from engine.protocols.cards import simplified
 from engine.protocols.limits import with_limits
-from engine.scoring.pricing import cheapest_stops
+from engine.scoring.pricing import cheapest_stops, follow, select, stopped_after
+from engine.validation.cross import cross_validate
+from engine.validation.evaluator import Evaluator
+from engine.validation.optimism import Folds, Tally
+from engine.validation.usefulness import ENOUGH_CASES
+
+# Fitting every method on one set of patients. Validation repeats exactly this inside each fold.
 
 LEARNING_SEED = 0  # the study's seed deals the folds, and never changes the protocol
 REFER_EVERYBODY = Protocol("refer_everybody", (), (), "refer")
@@ -73,4 +82,84 @@ def stops(protocol: Protocol, training: Cohort, study: Study) -> list[int] | Non
     """By step, the verdicts that the training patients suggest for stopping there. None where that is to refer."""
     return (
         None if protocol.method in (*LAYERED, *COMPARISONS) else cheapest_stops(protocol, training, study.verdict_costs)
+    )
+
+
+# Repeating a fit in each fold.
+
+# The folds are filed under a method's name, a threshold, or (penalty, whether stopped at the chosen layer).
+Key = str | float | tuple[bool, bool]
+HeldOut = dict[Key, Folds]
+
+STEADY_CASES = 120  # of the rarest diagnosis, held out over all deals
+MOST_DEALS = 6
+
+
+def evaluator_of(cohort: Cohort, study: Study) -> Evaluator:
+    return Evaluator(cohort.diagnosis, study.verdict_costs, cohort.person, cohort.weight, cohort.prevalence)
+
+
+def count_repeats(cohort: Cohort, study: Study) -> int:
+    """How many more times the patients are dealt into folds. Fewer folds than usual are a wish for speed."""
+    cases = max(min(cohort.people[0] - cohort.people[1], *cohort.cases[1:]), 1)
+    if cases >= ENOUGH_CASES or study.folds < Study.folds:
+        return 0
+    return min(max(STEADY_CASES // cases, 2), MOST_DEALS) - 1
+
+
+def validate(cohort: Cohort, study: Study, names: Collection[str], progress: Progress) -> HeldOut:
+    """The folds of each named method. On a table with few cases, those of the study's own method are repeated."""
+    if not study.folds:
+        return {}
+    deals = 1 + count_repeats(cohort, study) * (study.method in names)
+    held_out = _validate_once(cohort, study, names, part_of(progress, 0, 1 / deals))
+    repeats = []
+    for deal in range(1, deals):
+        dealt = replace(study, seed=int(np.random.default_rng([study.seed, deal]).integers(2**31)))
+        report = part_of(progress, deal / deals, (deal + 1) / deals, f"Repeating the folds, {deal} of {deals - 1}")
+        repeats.append(_validate_once(cohort, dealt, [study.method], report)[study.method])
+    if repeats:
+        held_out[study.method] = replace(held_out[study.method], repeats=tuple(repeats))
+    return held_out
+
+
+def _validate_once(cohort: Cohort, study: Study, names: Collection[str], progress: Progress) -> HeldOut:
+    def one_fold(
+        training: Cohort, patients: Cohort, rows: Ints | None, report: Progress
+    ) -> dict[Key, tuple[Paths, Tally]]:
+        copies = training_copies(training, LEARNING_SEED, part_of(report, 0, 0))
+        fitted, scoring = fit_copies(copies, study, names, part_of(report, 0, 0.99)), part_of(report, 0.99, 0.99)
+        seen = copies[0] if rows is None else copies[0].take(np.flatnonzero(np.isin(copies[0].rows, rows)))
+
+        def scored(protocol: Protocol, if_stopped: Sequence[int] | None = None) -> tuple[Paths, Tally]:
+            taken = follow(protocol, seen, if_stopped, scoring)
+            return follow(protocol, patients, if_stopped, scoring), Tally.of(taken, seen.diagnosis, seen.weight)
+
+        found: dict[Key, tuple[Paths, Tally]] = {}
+        for name, protocol in fitted.protocols.items():
+            found[name] = scored(protocol, stops(protocol, seen, study))
+        for layering in fitted.layerings:
+            found[layering.penalty, False] = paths, tally = scored(layering.protocol)
+            found[layering.penalty, True] = stopped_after(paths, layering.chosen), tally.stopped_after(layering.chosen)
+        if fitted.risk_tree:
+            for threshold in _thresholds(study):
+                protocol = obey(at_threshold(fitted.risk_tree, threshold, copies[0]), copies[0])
+                paths = follow(with_limits(protocol, seen), patients, progress=scoring)
+                found[threshold] = paths, Tally.of(select(paths, np.arange(0)), seen.diagnosis[:0])  # only plotted
+        return found
+
+    completed = for_scoring(cohort, study, part_of(progress, 0, 0))
+    return cross_validate(one_fold, cohort, completed, study.folds, study.seed, progress)
+
+
+def _thresholds(study: Study) -> list[float]:
+    if (costs := study.verdict_costs.two_sided) is None:
+        return []
+    return sorted({0.01, 0.025, *(step / 20 for step in range(1, 20)), 0.99, float(costs.threshold)})
+
+
+def threshold_curve(held_out: HeldOut, study: Study) -> tuple[tuple[float, float], ...]:
+    tried = ((key, folds) for key, folds in held_out.items() if isinstance(key, float))
+    return tuple(
+        (threshold, folds.unseen.mean_cost(study.verdict_costs, study.review.prevalence)) for threshold, folds in tried
     )

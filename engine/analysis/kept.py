@@ -1,27 +1,31 @@
-"""Honest figures for a protocol that the present run did not learn: an edit, or a kept version.
-
-They are its own on these patients, with the optimism of the protocol that it came from. That does not allow for tuning
-by hand, so it also matters whether an edit is more cautious than its parent, whose sensitivity it then keeps.
-"""
+"""Kept versions and edits on the present patients, alone or side by side."""
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 from math import inf
 from typing import NamedTuple
 
+import numpy as np
+
 from engine.analysis.results import Scorer
 from engine.learners.registry import COMPARISONS
 from engine.model.analysis import Analysis, Result
+from engine.model.arrays import Ints
 from engine.model.costs import VERDICTS
-from engine.model.messages import InputError
+from engine.model.messages import InputError, Progress, no_progress
 from engine.model.protocol import Bands, Limit, Protocol, Route
 from engine.model.table import Measure
 from engine.model.versions import Version
 from engine.protocols.assembly import obey
 from engine.protocols.limits import with_limits
 from engine.scoring.decision_table import GUARDED
+
+# Honest figures for a protocol that the present run did not learn: an edit, or a kept version.
+#
+# They are its own on these patients, with the optimism of the protocol that it came from. That does not allow for tuning
+# by hand, so it also matters whether an edit is more cautious than its parent, whose sensitivity it then keeps.
 
 MOST_STATES = 100_000  # of two protocols walked together; beyond it, caution counts as not shown
 
@@ -238,3 +242,42 @@ def _advance(protocol: Protocol, position: int, place: _Place, reading: Reading)
     if lacks and no_result == "neutral" and not isinstance(route, int) and step.next_steps:
         route = step.next_steps[0]
     return _Place(route, total, lacks and bool(step.points)) if isinstance(route, int) else _Place(route)
+
+
+# Any of a study's protocols on the same patients, at the same costs.
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    name: str
+    protocol: Protocol | None  # None for decisions that were read from a column
+    result: Result | None  # None if it cannot be scored on these patients…
+    refusal: str = ""  # …for this reason
+
+
+def sides(
+    analysis: Analysis, chosen: Sequence[tuple[str, Result | Version]], progress: Progress = no_progress
+) -> tuple[Side, ...]:
+    def side(name: str, own: Result | Version) -> Side:
+        if isinstance(own, Result):
+            return Side(name, own.protocol, own)
+        try:
+            check_scorable(own, analysis)
+        except InputError as refusal:
+            return Side(name, own.protocol, None, str(refusal))
+        return Side(name, own.protocol, Scorer.of(analysis).result("version", own.protocol, progress, staged=False))
+
+    return tuple(side(name, own) for name, own in chosen)
+
+
+def changed_patients(results: Sequence[Result]) -> Ints:
+    """Positions in the cohort of those who do not get the same verdict from all."""
+    verdicts = np.array([result.paths.verdict for result in results])
+    return np.flatnonzero((verdicts != verdicts[0]).any(axis=0))
+
+
+def verdict_moves(analysis: Analysis, before: Result, after: Result) -> Ints:
+    """Patients by [verdict before, verdict after, is positive], each row as often as its weight says."""
+    cohort, shape = analysis.cohort, (len(VERDICTS), len(VERDICTS), 2)
+    cells = np.ravel_multi_index((before.paths.verdict, after.paths.verdict, cohort.positive.astype(np.intp)), shape)
+    return np.rint(np.bincount(cells, cohort.weight, minlength=int(np.prod(shape)))).astype(np.int64).reshape(shape)

@@ -5,10 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from engine.analysis.fitting import fit
-from engine.analysis.gaps.copies import estimates, redrawn, typical
+from engine.analysis.fitting import fit, validate
+from engine.analysis.imputation import estimates, redrawn, typical
 from engine.analysis.results import Scorer
-from engine.analysis.validating import validate
 from engine.cohort.roles import visit_dates
 from engine.learners.fit import Fit
 from engine.learners.registry import LAYERED

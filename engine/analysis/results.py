@@ -8,8 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from engine.analysis.fitting import stops
-from engine.analysis.validating import HeldOut, evaluator_of
+from engine.analysis.fitting import HeldOut, evaluator_of, stops
 from engine.learners.registry import COMPARISONS
 from engine.model.analysis import Analysis, Layering, Result, Stage
 from engine.model.cohort import Cohort

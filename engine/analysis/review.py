@@ -1,33 +1,82 @@
 """Bringing a finished analysis up to date with choices that need no new fit."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
-from engine.analysis.checks import check_review, floor_notices
-from engine.analysis.conflicts import rule_notices
-from engine.analysis.describing import outcomes, period, without_estimates
+from engine.analysis.checks import check_review, floor_notices, rule_notices
 from engine.analysis.evidence import estimated_share, evidence_notices, lacking_results
-from engine.analysis.external_validation import compare_later, external_validation
+from engine.analysis.fitting import evaluator_of
 from engine.analysis.kept import edited_result, refuse_unpriced_referral, version_result
-from engine.analysis.labels import labelled
+from engine.analysis.other_patients import (
+    compare_later,
+    external_validation,
+    outcomes,
+    period,
+    subgroups,
+    without_estimates,
+)
 from engine.analysis.refits import cohort_column
 from engine.analysis.results import Scorer
-from engine.analysis.subgroups import subgroups
-from engine.analysis.validating import evaluator_of
-from engine.model.analysis import Analysis, GroupMetrics, Result, Reviewed, Stage, Year
+from engine.model.analysis import Analysis, GroupMetrics, Layering, Result, Reviewed, Stage, Year
 from engine.model.arrays import Flags
 from engine.model.costs import REFER
 from engine.model.messages import InputError, Notice
 from engine.model.metrics import Allowance, Difference, Metrics, Paths
-from engine.model.study import Review
-from engine.model.table import Table
+from engine.model.protocol import Protocol
+from engine.model.study import Label, Review
+from engine.model.table import YES_NO, Measure, Table, matching
 from engine.protocols.assembly import cut_short, obey
 from engine.protocols.limits import with_limits
 from engine.protocols.practice import practice_protocol, recorded_paths
 from engine.scoring.pricing import follow, select, stopped_after
 from engine.validation.evaluator import Evaluator
+
+# Putting the ward's words on the tests of a finished analysis.
+
+Described = TypeVar("Described", bound=Measure)
+Holder = TypeVar("Holder", Result, Layering)
+
+
+def labelled(analysis: Analysis, table: Table, labels: Mapping[str, Label]) -> Analysis:
+    """A label that was taken away gives way to what was read from the table."""
+    read = {column.name: column for column in table.columns}
+
+    def named(measure: Described) -> Described:
+        own = matching(measure.name, labels)
+        label, column = labels[own] if own else Label(), read.get(measure.name)
+        is_yes_no = measure.kind == "number" and measure.value_names[:2] == YES_NO
+        return replace(
+            measure,
+            caption=label.caption.strip(),
+            unit=label.unit.strip() or (column.unit if column else ""),
+            value_names=(*(YES_NO if is_yes_no else ()), *label.value_names),
+            code=label.code.strip(),
+        )
+
+    def renamed(protocol: Protocol) -> Protocol:
+        measures = tuple(map(named, protocol.measures))
+        return protocol if measures == protocol.measures else replace(protocol, measures=measures)
+
+    def holding(holder: Holder) -> Holder:
+        if isinstance(holder, Result) and holder.name == "version":
+            return holder  # it keeps the words in which it was approved
+        protocol = holder.protocol and renamed(holder.protocol)
+        return holder if protocol is None or protocol is holder.protocol else replace(holder, protocol=protocol)
+
+    cohort = analysis.cohort
+    if any(named(test.measure) != test.measure for test in cohort.tests):
+        cohort = replace(cohort, tests=tuple(map(named, cohort.tests)))
+    return replace(
+        analysis,
+        cohort=cohort,
+        methods=tuple(map(holding, analysis.methods)),
+        layering=analysis.layering and holding(analysis.layering),
+        other_layering=analysis.other_layering and holding(analysis.other_layering),
+        reviewed=replace(analysis.reviewed, results=tuple(map(holding, analysis.reviewed.results))),
+    )
 
 
 def revise(analysis: Analysis, table: Table, review: Review) -> Analysis:

@@ -3,16 +3,23 @@
 from collections.abc import Callable, Collection
 from dataclasses import replace
 
-from engine.analysis.checks import check_study, fit_notices
-from engine.analysis.conflicts import refuse_contradictions
-from engine.analysis.fitting import LEARNING_SEED, SIMPLE_POLICIES, fit_copies, priced
-from engine.analysis.gaps.copies import estimates, redrawn, training_copies
-from engine.analysis.gaps.verification import weighted
+from engine.analysis.checks import check_study, fit_notices, refuse_contradictions
+from engine.analysis.fitting import (
+    LEARNING_SEED,
+    SIMPLE_POLICIES,
+    HeldOut,
+    count_repeats,
+    fit_copies,
+    priced,
+    threshold_curve,
+    validate,
+)
 from engine.analysis.implied_costs import implied_notices, opened
+from engine.analysis.imputation import estimates, redrawn, training_copies
 from engine.analysis.refits import cohort_column, scenario_results, with_later_patients
 from engine.analysis.results import Scorer, agreeing
 from engine.analysis.review import revise
-from engine.analysis.validating import HeldOut, count_repeats, threshold_curve, validate
+from engine.analysis.verification import weighted
 from engine.cohort.build import build_cohort
 from engine.cohort.doubts import ABOUT_VALUES, questions_about
 from engine.cohort.roles import date_questions, patient_id_column, prevalence_questions

@@ -3,8 +3,6 @@
 import hashlib
 from dataclasses import replace
 
-from engine.analysis.audit.baseline import baseline
-from engine.analysis.audit.safety import FEWEST_POSITIVES
 from engine.model.analysis import Analysis
 from engine.model.costs import CostMatrix
 from engine.model.messages import Notice
@@ -12,6 +10,8 @@ from engine.model.metrics import Metrics
 from engine.model.protocol import Protocol
 from engine.model.table import name_key
 from engine.model.versions import Promise, SharedProtocol
+from engine.use.baseline import baseline
+from engine.use.safety import FEWEST_POSITIVES
 
 
 def shared_protocol(analysis: Analysis) -> SharedProtocol:

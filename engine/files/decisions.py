@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from engine.analysis.applying import Decision, Decisions
 from engine.files.csv_text import picked, write_columns
 from engine.files.records import Record
 from engine.files.tables import with_columns
 from engine.model.table import Column, Table
 from engine.model.versions import SharedProtocol
 from engine.presentation.patients import action_text, note_text
+from engine.use.applying import Decision, Decisions
 
 
 def patient_records(table: Table, decisions: Decisions) -> list[Record]:

@@ -4,12 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from engine.analysis.applying import Decisions
-from engine.analysis.audit import drift, safety
-from engine.analysis.audit.adherence import NOT_RECORDED
-from engine.analysis.audit.baseline import FEWEST_COMPARED
-from engine.analysis.audit.drift import Shift
-from engine.analysis.audit.run import MOST_DEPARTING, MOST_SKIPPING, Audit, Period
 from engine.cohort.new_patients import NewPatients
 from engine.model.cohort import FEWEST_SHOWN
 from engine.model.costs import RULE_OUT, VERDICTS
@@ -22,6 +16,11 @@ from engine.presentation.conditions import by_name, name_of
 from engine.presentation.notices import summary
 from engine.presentation.versions import MONTHS, approval_text, overruling_text, promise_text
 from engine.presentation.words import NO_VALUE, Money, counted, label, listed, outcome_text, percent, with_interval
+from engine.use import audit as drift
+from engine.use import safety
+from engine.use.applying import Decisions
+from engine.use.audit import MOST_DEPARTING, MOST_SKIPPING, NOT_RECORDED, Audit, Period, Shift
+from engine.use.baseline import FEWEST_COMPARED
 
 FEW, HIDDEN = f"under {FEWEST_SHOWN}", "not shown"
 MOST_LISTED = 200  # missed patients

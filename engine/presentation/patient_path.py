@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from engine.analysis.applying import Blank, Decision, columns_read
 from engine.cohort.new_patients import NewPatients
 from engine.expressions.formula import truth
 from engine.model.protocol import Protocol
@@ -15,6 +14,7 @@ from engine.presentation.ward import each_check
 from engine.presentation.words import NO_VALUE, label, minus
 from engine.scoring import decision_table as rows
 from engine.scoring.routing import Cells, Checker, Move, moves
+from engine.use.applying import Blank, Decision, columns_read
 
 Line = tuple[str, str, str, str, str]
 POINTS = 3  # the column

@@ -4,8 +4,6 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from engine.analysis.applying import Decision, Decisions
-from engine.analysis.audit.safety import GROUPS, groups_of
 from engine.model.messages import InputError, Notice
 from engine.model.table import Measure, Table
 from engine.model.versions import SharedProtocol
@@ -22,6 +20,8 @@ from engine.scoring.decision_table import (
     NOT_ELIGIBLE,
     RED_FLAG,
 )
+from engine.use.applying import Decision, Decisions
+from engine.use.safety import GROUPS, groups_of
 
 ACCEPT_UNITS = "--accept-units"
 ANSWER_HEADINGS = ("Decision", "Risk", "Tests so far", "Note")

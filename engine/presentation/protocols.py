@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from engine.analysis.hardest_cases import HardCase, hardest_cases
 from engine.model.analysis import Analysis
 from engine.model.protocol import Protocol
 from engine.model.table import Column
@@ -15,6 +14,7 @@ from engine.presentation.points_card import points_card
 from engine.presentation.sentences import in_sentences
 from engine.presentation.ward import Ward
 from engine.presentation.words import label
+from engine.use.hardest_cases import HardCase, hardest_cases
 
 MOST_DRAWN = 20  # steps
 MOST_ENDINGS_ON_PAPER = 4

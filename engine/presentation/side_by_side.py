@@ -5,7 +5,7 @@ from itertools import permutations
 
 import numpy as np
 
-from engine.analysis.side_by_side import Side, changed_patients, verdict_moves
+from engine.analysis.kept import Side, changed_patients, verdict_moves
 from engine.model.analysis import Analysis, Result
 from engine.model.arrays import Ints
 from engine.model.costs import RULE_OUT, VERDICTS

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from engine.analysis.applying import Decision, apply_protocol
 from engine.cohort.new_patients import typed_patient
 from engine.model.messages import InputError
 from engine.model.metrics import EndingRisk
@@ -16,6 +15,7 @@ from engine.presentation.notices import message
 from engine.presentation.patient_path import path_grid
 from engine.presentation.patients import note_text
 from engine.presentation.words import with_interval
+from engine.use.applying import Decision, apply_protocol
 
 
 @dataclass(frozen=True)

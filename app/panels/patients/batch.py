@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from app.drawing.theme import SIGNS
-from engine.analysis.applying import Blank, Decisions, apply_protocol
-from engine.analysis.audit.run import Audit, AuditColumns, audit
 from engine.cohort.new_patients import NewPatients, read_new_patients
 from engine.model.messages import Notice, Progress
 from engine.model.table import Column, ReadOptions, Source
@@ -14,6 +12,8 @@ from engine.model.versions import SharedProtocol
 from engine.presentation.blocks import Block, Bullets, Text
 from engine.presentation.notices import message
 from engine.presentation.patients import ANSWER_HEADINGS, answer_cells, stop_for_units, tally_text
+from engine.use.applying import Blank, Decisions, apply_protocol
+from engine.use.audit import Audit, AuditColumns, audit
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,7 +19,6 @@ from app.panels.results.grid_table import Padded
 from app.panels.results.section_view import SectionView
 from app.report.audit import AUDIT_FILES, write_audit
 from app.state.document import Document
-from engine.analysis.audit.run import AuditColumns
 from engine.cohort.outcome import outcome_counts
 from engine.cohort.roles import id_of_new_patients
 from engine.combining.again import combine_again, fits
@@ -39,6 +38,7 @@ from engine.presentation.patients import ACCEPT_UNITS, note_text
 from engine.protocols.practice import MOST_DECISIONS
 from engine.reading.source import load_source
 from engine.reading.table import sheet_names
+from engine.use.audit import AuditColumns
 
 READING, EXPORTING, AUDITING = "new patients", "export decisions", "save the audit"
 REAUDITING = "audit again"

@@ -7,13 +7,13 @@ from app.panels.common.labels import Hint, Message, PlainLabel, tooltip
 from app.panels.common.layout import button, column, panel, row, scrolling
 from app.panels.inputs.entries import Combo, Line
 from app.panels.results.section_view import SectionView
-from engine.analysis.applying import Decision
 from engine.model.messages import InputError
 from engine.model.table import YES_NO, Measure
 from engine.model.versions import SharedProtocol
 from engine.presentation.branches import is_yes_no
 from engine.presentation.patients import decision_text
 from engine.presentation.typed import fields_by_round, typed_answer
+from engine.use.applying import Decision
 
 
 class OnePatient(QWidget):

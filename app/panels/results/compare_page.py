@@ -56,7 +56,7 @@ class Comparison(QWidget):
 def _compared(
     analysis: Analysis, chosen: Sequence[tuple[str, Result | Version]], progress: Progress
 ) -> tuple[Block, ...]:
-    from engine.analysis.side_by_side import sides
+    from engine.analysis.kept import sides
     from engine.presentation.side_by_side import side_by_side_blocks
 
     return side_by_side_blocks(analysis, sides(analysis, chosen, progress))

@@ -15,7 +15,6 @@ from itertools import chain, product
 
 import numpy as np
 
-from engine.analysis.applying import apply_protocol
 from engine.cohort.new_patients import read_new_patients
 from engine.expressions.formula import evaluate
 from engine.expressions.syntax import Name, inputs_of
@@ -30,6 +29,7 @@ from engine.reading.values.cells import parse_cell
 from engine.reading.values.parsed import code_ranges
 from engine.scoring.decision_table import Check, DecisionTable, Fractional, Judged, Order, Pending, tests_read
 from engine.scoring.routing import Cells, Move, moves
+from engine.use.applying import apply_protocol
 
 Patients = Floats  # a row for each; a column for each real test, NaN for no result; last, the patient it descends from
 Contrast = tuple[list[str], list[Patients]]  # some patients in several variants, each with its description

@@ -9,7 +9,6 @@ import pytest
 from pypdf import PdfReader
 
 from app.report.pdf import write_pdf
-from engine.analysis.applying import apply_protocol
 from engine.analysis.review import revise
 from engine.analysis.run import analyse
 from engine.cohort.new_patients import read_new_patients
@@ -28,6 +27,7 @@ from engine.protocols.assembly import assemble, obey
 from engine.protocols.cards import simplified
 from engine.protocols.editing import with_limit
 from engine.scoring.routing import endings
+from engine.use.applying import apply_protocol
 from tests.app.report.nurse import Nurse, number, only
 from tests.cards import every_patient, random_card
 from tests.kit import random_patients, source_of, study_of, table_of

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 from benchmarks import advice as clinics
+from engine.analysis.fitting import validate
 from engine.analysis.review import revise
 from engine.analysis.run import analyse
-from engine.analysis.validating import validate
 from engine.cohort.build import build_cohort
 from engine.cohort.roles import date_questions, prevalence_questions, visit_dates
 from engine.files.records import analysis_record

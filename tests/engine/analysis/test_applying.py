@@ -1,12 +1,12 @@
 import pytest
 
-from engine.analysis.applying import Decision, apply_protocol
 from engine.cohort.build import build_cohort
 from engine.cohort.new_patients import read_new_patients
 from engine.model.protocol import Bands, Protocol, Step
 from engine.model.study import Derived
 from engine.model.tariff import Price
 from engine.protocols.assembly import assemble
+from engine.use.applying import Decision, apply_protocol
 from tests.engine.scoring.test_routing import CARD, TREE
 from tests.kit import source_of, study_of, table_of, ten_cohort
 

@@ -5,14 +5,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from engine.analysis.applying import apply_protocol
-from engine.analysis.audit.run import AuditColumns, audit
 from engine.cohort.new_patients import read_new_patients
 from engine.files.audit import write_audit_table
 from engine.model.messages import InputError
 from engine.model.protocol import Bands
 from engine.model.study import PracticeColumn
 from engine.presentation.audit import AuditWriter, audit_report, conclusion_text
+from engine.use.applying import apply_protocol
+from engine.use.audit import AuditColumns, audit
 from tests.engine.analysis.troponin import troponin_protocol, troponins
 from tests.kit import source_of
 

@@ -9,10 +9,10 @@ import pytest
 
 from benchmarks import clinics
 from benchmarks.simulated import CLINICS, cohort_of, learned, truth
-from engine.analysis.gaps.copies import estimates, for_scoring, redrawn, stacked, training_copies
-from engine.analysis.gaps.verification import weighted
+from engine.analysis.imputation import estimates, for_scoring, redrawn, stacked, training_copies
 from engine.analysis.review import revise
 from engine.analysis.run import analyse
+from engine.analysis.verification import weighted
 from engine.cohort.build import build_cohort
 from engine.files.project import Project, load_project, save_project
 from engine.files.tables import write_tables

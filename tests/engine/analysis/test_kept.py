@@ -14,8 +14,6 @@ import engine
 from app.state.examples import EXAMPLES
 from benchmarks.clinics import chest_pain
 from engine.analysis import versions
-from engine.analysis.applying import apply_protocol
-from engine.analysis.audit.run import audit
 from engine.analysis.kept import is_as_cautious
 from engine.analysis.review import revise
 from engine.analysis.run import analyse
@@ -36,6 +34,8 @@ from engine.presentation.summary import caveats, headline
 from engine.presentation.version_list import approval_terms
 from engine.protocols.editing import with_cuts
 from engine.scoring.routing import Cells, endings
+from engine.use.applying import apply_protocol
+from engine.use.audit import audit
 from tests.kit import reviewed, source_of, study_of, table_of
 
 TODAY = date(2027, 3, 1)

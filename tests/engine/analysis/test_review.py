@@ -4,9 +4,9 @@ from dataclasses import astuple, replace
 
 import pytest
 
-from engine.analysis.changes import changed_columns
 from engine.analysis.review import revise
 from engine.analysis.run import analyse
+from engine.analysis.versions import changed_columns
 from engine.model.costs import Costs
 from engine.model.messages import InputError
 from engine.model.study import Floors, PracticeColumn, PracticeForm, PracticeStep, Review
@@ -135,6 +135,6 @@ def test_a_second_files_notices_name_it_and_a_third_outcome_is_reported():
 
 def test_a_revision_does_not_read_the_second_file_again(monkeypatch):
     analysis = with_review(external=source_of("sick,b,a\nyes,low,1\nno,high,4\n", "again.csv"))
-    monkeypatch.delattr("engine.analysis.external_validation.read_new_patients")
+    monkeypatch.delattr("engine.analysis.other_patients.read_new_patients")
     revised = revise(analysis, TABLE, replace(analysis.study.review, patients_per_year=100))
     assert revised.reviewed.external == analysis.reviewed.external

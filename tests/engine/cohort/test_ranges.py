@@ -3,7 +3,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from engine.analysis.applying import apply_protocol
 from engine.cohort.build import build_cohort
 from engine.cohort.new_patients import read_new_patients
 from engine.cohort.ranges import in_other_units, plausible
@@ -12,6 +11,7 @@ from engine.model.messages import InputError
 from engine.model.protocol import Bands, Protocol, Safeguards, Step
 from engine.model.table import Column, Measure
 from engine.presentation.patients import note_text
+from engine.use.applying import apply_protocol
 from tests.engine.analysis.troponin import troponin_protocol, troponins
 from tests.kit import source_of, study_of, table_of
 

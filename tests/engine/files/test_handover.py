@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 import sqlglot
 
-from engine.analysis.applying import apply_protocol
 from engine.cohort.new_patients import read_new_patients
 from engine.expressions.formula import condition, truth, with_derived
 from engine.files.handover import write
@@ -20,6 +19,7 @@ from engine.model.table import Measure, unguarded
 from engine.reading.source import load_source
 from engine.scoring.decision_table import compile_table
 from engine.scoring.routing import Cells, endings
+from engine.use.applying import apply_protocol
 from tests.engine.files.other_systems import Laboratory, in_postgresql, in_sqlite, needs_postgresql, read
 from tests.engine.files.random_protocols import AWKWARD, ODD, REAL, A, B, C, random_cells, random_protocol
 from tests.samples.answers import FOLDER

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 import engine
-from engine.analysis.applying import apply_protocol
 from engine.analysis.run import analyse
 from engine.cohort.build import build_cohort
 from engine.cohort.new_patients import read_new_patients
@@ -20,6 +19,7 @@ from engine.model.tariff import Price
 from engine.presentation.patients import note_text, stop_for_units
 from engine.protocols.limits import with_limits
 from engine.scoring.routing import Cells, endings
+from engine.use.applying import apply_protocol
 from tests.cards import random_card
 from tests.kit import source_of, study_of, table_of
 from tests.samples.answers import FOLDER

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import pytest
 
-from engine.analysis.applying import apply_protocol
 from engine.cohort.build import build_cohort
 from engine.cohort.new_patients import read_new_patients
 from engine.model.costs import VERDICTS, Costs
@@ -14,6 +13,7 @@ from engine.presentation.patients import note_text
 from engine.protocols.assembly import assemble, obey, ordered_at_once
 from engine.protocols.editing import with_round_joined, without_step
 from engine.scoring.pricing import follow, mean_cost
+from engine.use.applying import apply_protocol
 from tests.kit import source_of, study_of, table_of
 
 PATIENTS = """age,ecg,early,late,sick

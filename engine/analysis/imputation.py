@@ -1,24 +1,82 @@
-"""Imputing the results that were not ordered, by chained equations with local residual draws.
-
-Each test is regressed on the outcome and the tests most like it. A blank gets its own prediction, plus the residual of
-a like patient who has the result (Schenker and Taylor 1996; Morris, White and Royston 2014).
-"""
+"""Estimating the results that were not ordered, and the completed copies of a cohort that hold them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
-from scipy.special import chdtrc, chdtri
+from scipy.special import chdtrc, chdtri, ndtri
 
-from engine.analysis.gaps.scores import Scale, on_grid
+from engine.analysis.verification import reweighted
 from engine.expressions.formula import worked_out
 from engine.model.arrays import Flags, Floats, Ints
 from engine.model.cohort import Cohort
 from engine.model.messages import Progress
 from engine.model.protocol import Protocol
+from engine.model.study import Study
 from engine.model.table import Column
 from engine.protocols.assembly import without_rare_values
-from engine.validation.cross import by_content
+from engine.validation.cross import by_content, content_order, fold_numbers, in_order, renumbered
+
+# A test's results on a normal scale, on which skewed, graded and categorical tests can all be regressed.
+
+MOST_KNOTS = 200
+FEW_VALUES = 10
+
+
+def on_grid(values: Floats) -> Floats:
+    """Sums and products of such numbers are exact, so that no processor or order of addition can change a draw."""
+    return np.rint(values * 1024) / 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Scale:
+    results: Floats  # distinct, in the order of their scores
+    scores: Floats
+    has_order: bool
+
+    @classmethod
+    def of(cls, test: Column, values: Floats, diagnosis: Ints | Flags) -> Self:
+        """From recorded results. Categories with no order of their own are put in that of their diagnoses."""
+        results, which, counts = np.unique(values, return_inverse=True, return_counts=True)
+        has_order = not test.levels or test.ordered
+        if not has_order:
+            risks = (np.bincount(which, diagnosis) + diagnosis.mean()) / (counts + 1)
+            order = np.lexsort((np.array(test.levels)[results.astype(np.intp)], risks))
+            results, counts = results[order], counts[order]
+        return cls(results, np.round(ndtri((np.cumsum(counts) - counts / 2) / len(values)), 9), has_order)
+
+    @property
+    def is_graded(self) -> bool:
+        return len(self.results) <= FEW_VALUES or not self.has_order
+
+    def scored(self, values: Floats) -> Floats:
+        """A blank gets the middle score."""
+        step = len(self.results) // MOST_KNOTS + 1 if self.has_order else 1
+        knots = np.unique([*range(0, len(self.results), step), len(self.results) - 1])
+        knots = knots[np.argsort(self.results[knots])]
+        scores = np.interp(values, self.results[knots], self.scores[knots])
+        return on_grid(np.where(np.isnan(values), 0, scores))
+
+    def nearest(self, scores: Floats) -> Floats:
+        """Only a result that some patient had is ever imputed."""
+        return self.results[np.searchsorted((self.scores[1:] + self.scores[:-1]) / 2, scores)]
+
+    def outcome_p(self, scores: Floats, diagnosis: Ints) -> float:
+        """Of a chi-square test of the grades, or else the quartiles, against the outcome."""
+        groups = scores if self.is_graded else np.searchsorted(ndtri([0.25, 0.5, 0.75]), scores)
+        which = np.unique(groups, return_inverse=True)[1]
+        counts = np.array([np.bincount(which, diagnosis == present) for present in np.unique(diagnosis)])
+        if min(counts.shape) < 2:
+            return 1.0
+        expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / len(diagnosis)
+        return float(chdtrc((len(counts) - 1) * (counts.shape[1] - 1), ((counts - expected) ** 2 / expected).sum()))
+
+
+# Imputing the results that were not ordered, by chained equations with local residual draws.
+#
+# Each test is regressed on the outcome and the tests most like it. A blank gets its own prediction, plus the residual of
+# a like patient who has the result (Schenker and Taylor 1996; Morris, White and Royston 2014).
 
 STAGE = "Estimating the results that were not ordered"
 MOST_RESULTS = 2000  # of each outcome, to fit one test's regression on
@@ -201,3 +259,68 @@ def _outcome_adds(design: Floats, scores: Floats, width: int) -> bool:
     noise = ((scores - slopes @ design) ** 2).sum() / max(len(scores) - len(design), 1)
     wald = slopes[1:width] @ np.linalg.solve(inverse[1:width, 1:width], slopes[1:width])
     return bool(wald > chdtri(width - 1, chdtrc(1, CLEAR**2)) * noise + 1e-6)
+
+
+# Completed copies of a cohort: to learn from, to score held-out patients on, and to measure the doubt.
+
+MOST_COPIES, MOST_ROWS = 5, 8000  # that a learner is given
+MANY_BLANKS = 0.2  # of a test's results; with fewer, more copies teach nothing more
+FEWEST_REDRAWN, MOST_REDRAWN, REDRAWN_CELLS, MOST_REDRAWN_ROWS = 3, 20, 300_000, 20_000
+LEARNING, SCORING, DOUBT = range(3)  # each purpose has its own stream of random numbers
+
+
+def training_copies(cohort: Cohort, seed: int, progress: Progress) -> list[Cohort]:
+    """In the order of content, with weights. The first is a typical one; the others carry the model's own doubt."""
+    progress("Preparing the patients", 0.0)
+    cohort = renumbered(reweighted(in_order(cohort), seed, progress))
+    if not cohort.estimated:
+        return [cohort]
+    blanks = max(cohort.columns[name].missing for name in cohort.estimated) / len(cohort)
+    count = min(max(MOST_ROWS // len(cohort), 1), MOST_COPIES) if blanks >= MANY_BLANKS else 1
+    random = np.random.default_rng([seed, LEARNING])
+    return [impute(cohort, random, progress, bootstrap=bool(number)) for number in range(count)]
+
+
+def stacked(copies: Sequence[Cohort]) -> Cohort:
+    """One cohort in which a row's differing copies share its weight."""
+    first = copies[0]
+    if len(copies) == 1:
+        return first
+    values = {name: np.array([own.columns[name].values for own in copies]) for name in first.estimated}
+    differs = np.logical_or.reduce([np.ptp(np.nan_to_num(own), axis=0) > 0 for own in values.values()])
+    row, copy = np.nonzero(differs[:, None] | (np.arange(len(copies)) == 0))
+    stack = first.take(row).with_results(replace(first.columns[n], values=own[copy, row]) for n, own in values.items())
+    weight = (1 if stack.weight is None else stack.weight) / np.bincount(row)[row]
+    return replace(stack, weight=weight, person=row if stack.person is None else stack.person)
+
+
+def estimates(copy: Cohort) -> tuple[Column, ...]:
+    """A copy's imputed tests, back in the order of the file."""
+    order = np.argsort(copy.rows) if copy.estimated else copy.rows
+    return tuple(copy.columns[name].take(order) for name in copy.estimated)
+
+
+def typical(cohort: Cohort, seed: int, progress: Progress) -> Cohort:
+    """One copy of patients from whom nothing is learned."""
+    return impute(in_order(cohort), np.random.default_rng([seed, SCORING]), progress) if cohort.estimated else cohort
+
+
+def for_scoring(cohort: Cohort, study: Study, progress: Progress) -> Cohort:
+    """The cohort as its patients are scored while they are held out. Nothing is ever learned from it."""
+    if not cohort.estimated:
+        return cohort
+    ordered, random = in_order(cohort), np.random.default_rng([study.seed, SCORING])
+    progress("Preparing the patients", 0.0)
+    fold = fold_numbers(ordered, study.folds, study.seed)
+    return cohort.with_results(estimates(impute(ordered, random, progress, fold=fold)))
+
+
+def redrawn(cohort: Cohort, seed: int, progress: Progress) -> tuple[Cohort, ...]:
+    """Proper imputations, whose spread is the doubt that the blanks leave. Of a large cohort, a sample shows that."""
+    if not cohort.estimated:
+        return ()
+    sample = renumbered(cohort.take(content_order(cohort)[:MOST_REDRAWN_ROWS]))
+    sample = replace(sample, notices=(), unverified=None)
+    count = min(max(REDRAWN_CELLS // (len(sample) * len(cohort.estimated)), FEWEST_REDRAWN), MOST_REDRAWN)
+    random = np.random.default_rng([seed, DOUBT])
+    return tuple(impute(sample, random, progress, bootstrap=True) for _ in range(count))

@@ -6,7 +6,6 @@ from typing import Literal
 
 import numpy as np
 
-from engine.analysis.applying import Decisions
 from engine.cohort.outcome import outcome_counts, outcome_diagnoses, outcome_flags, outcome_notices, rows_known
 from engine.model.arrays import Flags, Floats, Ints
 from engine.model.cohort import count_people
@@ -18,6 +17,7 @@ from engine.model.versions import Promise, SharedProtocol
 from engine.reading.values.parsed import label_key
 from engine.scoring.decision_table import NOT_ELIGIBLE
 from engine.scoring.pricing import priced_paths
+from engine.use.applying import Decisions
 from engine.validation.evaluator import Evaluator, share_among
 
 GROUPS = (*VERDICTS, "order", "not eligible")
