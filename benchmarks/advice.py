@@ -20,7 +20,7 @@ from engine.model.costs import Costs
 from engine.model.study import Floors, PracticeForm, PracticeStep, Review, Study
 from engine.model.table import Source, Table
 from engine.model.tariff import Price
-from engine.presentation.advice import LEVELS, advise
+from engine.presentation.answer.advice import LEVELS, advise
 from engine.reading.table import read_table
 from engine.scoring.pricing import follow
 from engine.validation.floors import keeps_floors

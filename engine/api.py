@@ -25,8 +25,8 @@ from engine.model.study import Floors as Floors
 from engine.model.table import ReadOptions, Source
 from engine.model.tariff import Price
 from engine.model.versions import SharedProtocol
-from engine.presentation.alarms import stop_for_alarms
-from engine.presentation.patients import stop_for_units
+from engine.presentation.answer.alarms import stop_for_alarms
+from engine.presentation.use.patients import stop_for_units
 from engine.reading.source import load_source
 from engine.reading.table import AS_FOUND, read_table
 from engine.use.applying import Blank, apply_protocol

@@ -19,10 +19,10 @@ from engine.model.messages import InputError
 from engine.model.study import PracticeColumn
 from engine.model.table import ColumnChoice, ReadOptions, matching
 from engine.model.versions import SharedProtocol
-from engine.presentation.alarms import stop_for_alarms
-from engine.presentation.audit import audit_blocks
+from engine.presentation.answer.alarms import stop_for_alarms
 from engine.presentation.blocks import Text
-from engine.presentation.patients import decisions_grid, stop_for_units, tally_text
+from engine.presentation.use.audit import audit_blocks
+from engine.presentation.use.patients import decisions_grid, stop_for_units, tally_text
 from engine.reading.source import load_source
 from engine.use.applying import apply_protocol
 from engine.use.audit import AuditColumns, audit

@@ -16,7 +16,7 @@ from engine.files.protocol import save_protocol
 from engine.files.tables import PATIENT_LISTS, stale_tables, write_patient_lists
 from engine.model.messages import InputError, Notice
 from engine.presentation.notices import merge_notices
-from engine.presentation.terminal import analysis_blocks, columns_grid
+from engine.presentation.sections import analysis_blocks, columns_grid
 
 
 def print_notices(notices: Iterable[Notice]) -> None:

@@ -12,8 +12,8 @@ from PySide6.QtWidgets import QGraphicsItem, QGraphicsView, QSizePolicy
 from app.drawing.picture import Picture, pen
 from app.drawing.space import HEAD, LEAST_PITCH, PAPER_PITCH, Frame, bars, frame_of, lettering
 from app.drawing.theme import screen_theme
-from engine.presentation.groups import EVERYONE
-from engine.presentation.space import TITLE, SpaceLayout
+from engine.presentation.layers.groups import EVERYONE
+from engine.presentation.layers.space import TITLE, SpaceLayout
 
 SLIVER = 3  # pixels; narrower groups would be all border, so neighbouring ones are drawn as one
 WITH_COSTS = 700  # pixels; a narrower picture leaves the costs to the plots beside it

@@ -6,7 +6,7 @@ from pathlib import Path
 from engine.files.atomic import refuse_overwriting, writing_together
 from engine.files.audit import write_audit_table
 from engine.model.messages import InputError, Notice
-from engine.presentation.audit import audit_report
+from engine.presentation.use.audit import audit_report
 from engine.use.audit import Audit
 
 AUDIT_FILES = REPORT, TABLE = "audit.pdf", "audit.csv"

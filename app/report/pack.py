@@ -12,8 +12,8 @@ from engine.files.protocol import save_protocol
 from engine.files.tables import PATIENT_LISTS, fill_with_shared_tables, shared_table_names, stale_tables
 from engine.model.analysis import Analysis
 from engine.model.messages import InputError, Notice, Progress, no_progress, part_of
-from engine.presentation.bedside import card_or_notice
-from engine.presentation.report import report
+from engine.presentation.paper import report
+from engine.presentation.protocol.bedside import card_or_notice
 
 REPORT, CARD, PROTOCOL = "report.pdf", "bedside-card.pdf", "protocol.json"
 

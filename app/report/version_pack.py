@@ -11,7 +11,7 @@ from engine.files.protocol import protocol_bytes
 from engine.model.analysis import Analysis
 from engine.model.messages import InputError, Notice, Progress, no_progress
 from engine.model.versions import Version
-from engine.presentation.bedside import card_or_notice
+from engine.presentation.protocol.bedside import card_or_notice
 
 VERSION_FILES = (CARD, PROTOCOL, *HANDOVER)
 

@@ -7,7 +7,7 @@ from typing import Literal, TypeVar
 from engine.cohort import roles
 from engine.model.study import Study
 from engine.model.table import Column, Table, matching
-from engine.presentation.fixes import choice_of, with_choice, with_ignored
+from engine.presentation.notices.fixes import choice_of, with_choice, with_ignored
 
 Value = TypeVar("Value")
 Role = Literal["Test", "Not a test", "Context", "Outcome", "Patient id", "Date", "Today's decision"]

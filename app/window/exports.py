@@ -27,14 +27,14 @@ Writer = Callable[[Analysis, Path], Warnings]
 
 def _write_report(analysis: Analysis, path: Path) -> Warnings:
     from app.report.pdf import write_pdf
-    from engine.presentation.report import report
+    from engine.presentation.paper import report
 
     return write_pdf(report(analysis), path)
 
 
 def _write_card(analysis: Analysis, path: Path) -> Warnings:
     from app.report.pdf import write_pdf
-    from engine.presentation.bedside import bedside_card
+    from engine.presentation.protocol.bedside import bedside_card
 
     return write_pdf(bedside_card(analysis), path)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from engine.files.csv_text import write_records
 from engine.files.records import HEADLINE, Record, headline
 from engine.model.costs import VERDICTS
-from engine.presentation.audit import GROUP_NAMES, AuditWriter, conclusion_text, period_text, shift_text
+from engine.presentation.use.audit import GROUP_NAMES, AuditWriter, conclusion_text, period_text, shift_text
 from engine.use.audit import Audit
 
 HEADERS = ("protocol", "part", "test", "figure", "value", "low", "high", "expected", "note")

@@ -7,7 +7,7 @@ from engine.files.records import Record
 from engine.files.tables import with_columns
 from engine.model.table import Column, Table
 from engine.model.versions import SharedProtocol
-from engine.presentation.patients import action_text, note_text
+from engine.presentation.use.patients import action_text, note_text
 from engine.use.applying import Decision, Decisions
 
 

@@ -8,7 +8,7 @@ from engine.model.analysis import Analysis, GroupMetrics
 from engine.model.messages import Notice
 from engine.model.metrics import Difference, Estimate, Metrics
 from engine.model.table import Column, Table
-from engine.presentation.advice import advise
+from engine.presentation.answer.advice import advise
 from engine.presentation.notices import merge_notices
 from engine.validation.floors import recommended_floors
 from engine.validation.usefulness import missed_cost_range, swings

@@ -17,8 +17,8 @@ from engine.model.cohort import FEWEST_SHOWN
 from engine.model.costs import VERDICTS
 from engine.model.metrics import Paths
 from engine.model.table import Column
-from engine.presentation.missed import fold_miss_text, misses, squaring_text
-from engine.presentation.stages import round_layers
+from engine.presentation.answer.missed import fold_miss_text, misses, squaring_text
+from engine.presentation.layers.costs import round_layers
 from engine.scoring.pricing import merge, select
 from engine.validation.evaluator import alike
 from engine.validation.floors import keeps_floors

@@ -1,18 +1,27 @@
-"""The pages of results in the window, and the blocks on each."""
+"""The results as the window shows them, a page for each of the user's questions, and as the terminal prints them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from engine.learners.registry import LAYERED
 from engine.model.analysis import Analysis
-from engine.presentation import comparison, counts, methods, protocols, summary
-from engine.presentation.advice import advice_blocks
-from engine.presentation.blocks import Block
-from engine.presentation.menu import menu_blocks
-from engine.presentation.missed import missed_grid
-from engine.presentation.others import other_patients_blocks
-from engine.presentation.paper.accuracy import usefulness_blocks
-from engine.presentation.what_if import what_if_blocks
-from engine.presentation.words import footing
+from engine.model.table import Column, Table
+from engine.presentation.answer import summary
+from engine.presentation.answer import summary as counts
+from engine.presentation.answer.advice import advice_blocks
+from engine.presentation.answer.missed import missed_grid
+from engine.presentation.answer.summary import counts_grid
+from engine.presentation.blocks import Block, Grid, Heading, Text
+from engine.presentation.evidence import comparison, methods
+from engine.presentation.evidence.comparison import menu_blocks
+from engine.presentation.evidence.robustness import other_patients_blocks, what_if_blocks
+from engine.presentation.layers.costs import layer_blocks
+from engine.presentation.notices.study import NOT_A_TEST
+from engine.presentation.paper import usefulness_blocks
+from engine.presentation.protocol import card
+from engine.presentation.words import counted, footing, label, listed
+
+# The pages of results in the window, and the blocks on each.
 
 
 @dataclass(frozen=True)
@@ -24,8 +33,8 @@ class Page:
 
 
 def answer_blocks(analysis: Analysis) -> tuple[Block, ...]:
-    picture = protocols.picture(analysis, analysis.protocol)
-    wording = protocols.other_forms(analysis, analysis.protocol)
+    picture = card.picture(analysis, analysis.protocol)
+    wording = card.other_forms(analysis, analysis.protocol)
     figures = summary.key_figures(analysis), *comparison.year_grid(analysis)
     return (*advice_blocks(analysis), picture, *figures, summary.caveats(analysis), *wording)
 
@@ -35,7 +44,7 @@ def safety_blocks(analysis: Analysis) -> tuple[Block, ...]:
         *comparison.floors_grid(analysis),
         counts.counts_grid(analysis),
         *missed_grid(analysis),
-        *protocols.hardest_grid(analysis),
+        *card.hardest_grid(analysis),
         comparison.shares_grid(analysis.recommended.metrics, f"Accuracy, {footing(analysis)}"),
         *other_patients_blocks(analysis),
         *usefulness_blocks(analysis),
@@ -72,3 +81,36 @@ PAGES = (
     Page("versions", "versions", "Keep and compare"),
     Page("versions", "edit", "Edit"),
 )
+
+
+# What the command line prints without --json.
+
+
+def analysis_blocks(analysis: Analysis) -> tuple[Block, ...]:
+    return (
+        Text(summary.headline(analysis)),
+        *advice_blocks(analysis),
+        card.sentences(analysis, analysis.protocol),
+        counts_grid(analysis),
+        *missed_grid(analysis),
+        summary.key_figures(analysis),
+        *comparison.floors_grid(analysis),
+        *comparison.year_grid(analysis),
+        comparison.costs_grid(analysis),
+        *(layer_blocks(analysis) if analysis.protocol.method in LAYERED else ()),
+        *what_if_blocks(analysis),
+        *other_patients_blocks(analysis),
+        summary.caveats(analysis),
+    )
+
+
+def columns_grid(table: Table) -> Grid:
+    rows = tuple((c.name, c.kind, f"{c.missing:,}", _values(c), NOT_A_TEST[c.not_a_test]) for c in table.columns)
+    headings = (label("Column"), label("Kind"), Heading("Missing"), label("Values"), label("Not a test"))
+    return Grid(f"{table.name}: {counted(len(table), 'row')}", headings, rows)
+
+
+def _values(column: Column) -> str:
+    if column.kind == "category":
+        return listed(column.levels, "or", most=5)
+    return f"{' to '.join(map(column.label, column.range))} {column.unit}".strip() if column.range else ""

@@ -1,4 +1,4 @@
-"""How numbers, methods and statistics are written, everywhere."""
+"""How numbers, times, methods and statistics are written, everywhere."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -8,10 +8,12 @@ from typing import Self
 from engine.learners.registry import METHODS
 from engine.model.analysis import Analysis, Result
 from engine.model.costs import VerdictCosts
-from engine.model.metrics import Estimate
+from engine.model.metrics import Estimate, Metrics
 from engine.model.tariff import Price
 from engine.presentation.blocks import Heading
 from engine.reading.notes import counted as counted
+
+# How numbers, methods and statistics are written, everywhere.
 
 NO_VALUE = "–"
 
@@ -152,3 +154,28 @@ def policy_name(result: Result) -> str:
 def footing(analysis: Analysis) -> str:
     """Says of a figure whether it is held out."""
     return "corrected for optimism" if analysis.basis == "corrected" else analysis.basis
+
+
+# Time to a decision, which stands beside cost wherever tests take time.
+
+TIME = Heading("Time (90th centile)", "The mean time to a decision, and that within which nine in ten are decided.")
+
+
+def duration(minutes: float) -> str:
+    if minutes >= 48 * 60:
+        return f"{minutes / 24 / 60:,.1f} days"
+    return f"{minutes / 60:.1f} h" if minutes >= 10 * 60 else f"{minutes:.0f} min"
+
+
+def time_text(metrics: Metrics) -> str:
+    (mean, unit), (most, its_unit) = (duration(own).split() for own in (metrics.minutes.value, metrics.minutes_90))
+    return f"{mean} ({most}) {unit}" if unit == its_unit else f"{mean} {unit} ({most} {its_unit})"
+
+
+def time_heading(analysis: Analysis) -> tuple[Heading, ...]:
+    """This and `time_cell` are empty where no test takes time."""
+    return (TIME,) if analysis.cohort.tariff.is_timed else ()
+
+
+def time_cell(analysis: Analysis, metrics: Metrics) -> tuple[str, ...]:
+    return (time_text(metrics),) if analysis.cohort.tariff.is_timed else ()

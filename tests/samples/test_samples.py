@@ -12,7 +12,7 @@ from engine.analysis.review import revise
 from engine.cohort.new_patients import read_new_patients
 from engine.files.records import analysis_record
 from engine.presentation.notices import summary
-from engine.presentation.report import report
+from engine.presentation.paper import report
 from engine.reading.source import load_source
 from tests.samples.answers import FOLDER, NEW_PATIENTS, answers
 

@@ -22,8 +22,8 @@ from engine.combining.output import with_turnaround
 from engine.model.messages import InputError, Notice, Progress
 from engine.model.table import Source
 from engine.model.tariff import Price
-from engine.presentation.fixes import with_ignored
 from engine.presentation.notices import message
+from engine.presentation.notices.fixes import with_ignored
 from engine.reading.notes import counted, quoted
 from engine.reading.source import load_source
 

@@ -23,8 +23,8 @@ from engine.cohort.prices import is_unpriced
 from engine.model.messages import Answer, Question
 from engine.model.study import Study
 from engine.model.table import Table
-from engine.presentation.fixes import with_answers
 from engine.presentation.notices import merge_notices
+from engine.presentation.notices.fixes import with_answers
 from engine.reading.notes import counted
 
 MARGIN = 14

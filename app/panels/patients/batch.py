@@ -11,7 +11,7 @@ from engine.model.table import Column, ReadOptions, Source
 from engine.model.versions import SharedProtocol
 from engine.presentation.blocks import Block, Bullets, Text
 from engine.presentation.notices import message
-from engine.presentation.patients import ANSWER_HEADINGS, answer_cells, stop_for_units, tally_text
+from engine.presentation.use.patients import ANSWER_HEADINGS, answer_cells, stop_for_units, tally_text
 from engine.use.applying import Blank, Decisions, apply_protocol
 from engine.use.audit import Audit, AuditColumns, audit
 

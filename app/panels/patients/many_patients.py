@@ -30,11 +30,10 @@ from engine.model.recipe import Recipe
 from engine.model.study import PracticeColumn
 from engine.model.table import Column, ReadOptions, Source, Table
 from engine.model.versions import SharedProtocol
-from engine.presentation.audit import GROUP_NAMES, audit_blocks
 from engine.presentation.blocks import Text
 from engine.presentation.notices import message
-from engine.presentation.patient_path import path_grid
-from engine.presentation.patients import ACCEPT_UNITS, note_text
+from engine.presentation.use.audit import GROUP_NAMES, audit_blocks
+from engine.presentation.use.patients import ACCEPT_UNITS, note_text, path_grid
 from engine.protocols.practice import MOST_DECISIONS
 from engine.reading.source import load_source
 from engine.reading.table import sheet_names

@@ -10,9 +10,8 @@ from app.panels.results.section_view import SectionView
 from engine.model.messages import InputError
 from engine.model.table import YES_NO, Measure
 from engine.model.versions import SharedProtocol
-from engine.presentation.branches import is_yes_no
-from engine.presentation.patients import decision_text
-from engine.presentation.typed import fields_by_round, typed_answer
+from engine.presentation.protocol.conditions import is_yes_no
+from engine.presentation.use.patients import decision_text, fields_by_round, typed_answer
 from engine.use.applying import Decision
 
 

@@ -16,8 +16,8 @@ from engine.analysis.versions import usable_protocols
 from engine.files.protocol import load_protocol
 from engine.model.messages import InputError
 from engine.model.versions import SharedProtocol
-from engine.presentation.alarms import alarm_refusal
-from engine.presentation.patients import protocol_text
+from engine.presentation.answer.alarms import alarm_refusal
+from engine.presentation.use.patients import protocol_text
 
 ONE, TABLE, AUDIT = range(3)
 OUTDATED = "This is the protocol of the last run. The inputs have changed since."

@@ -57,6 +57,6 @@ def _compared(
     analysis: Analysis, chosen: Sequence[tuple[str, Result | Version]], progress: Progress
 ) -> tuple[Block, ...]:
     from engine.analysis.kept import sides
-    from engine.presentation.side_by_side import side_by_side_blocks
+    from engine.presentation.versions.comparing import side_by_side_blocks
 
     return side_by_side_blocks(analysis, sides(analysis, chosen, progress))

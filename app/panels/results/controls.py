@@ -12,8 +12,8 @@ from app.state.document import Document
 from engine.model.analysis import Analysis
 from engine.model.messages import Progress
 from engine.model.sweeps import Alternative, WhatIf
-from engine.presentation.layers import PENALTY
-from engine.presentation.menu import MENU, offers
+from engine.presentation.evidence.comparison import MENU, offers
+from engine.presentation.layers.costs import PENALTY
 
 
 def may_review(document: Document) -> bool:

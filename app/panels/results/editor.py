@@ -15,8 +15,8 @@ from engine.model.analysis import Analysis
 from engine.model.cohort import Cohort
 from engine.model.messages import InputError
 from engine.model.protocol import Protocol
-from engine.presentation.branches import branches
-from engine.presentation.edits import edit_blocks, round_text, step_title, way_to
+from engine.presentation.protocol.conditions import branches
+from engine.presentation.versions.comparing import edit_blocks, round_text, step_title, way_to
 from engine.protocols import editing
 
 FORM_WIDTH = 330

@@ -13,7 +13,7 @@ from app.panels.common.layout import button
 from app.panels.common.tables import TableView, add_command, copy_rows
 from app.panels.results.grid_table import GridModel, Padded
 from app.panels.results.tree_model import POSITIVE, TreeModel
-from engine.presentation.nodes import Node, NodeTree
+from engine.presentation.layers.groups import Node, NodeTree
 
 INDENTED = 88  # pixels, that the deepest group should not be pushed past
 NARROW, WIDTHS = 535, (50, 68, 66, 90)  # pixels: the tree's, and those of the columns after the first

@@ -15,9 +15,16 @@ from app.panels.results.selection import Selections
 from app.state.document import Document
 from engine.analysis.refits import refit_layers
 from engine.model.analysis import Analysis
-from engine.presentation.layer_views import LAYER_METHOD, RECOMMENDED, LayerView, layer_view
-from engine.presentation.layers import layer_headline, layer_lead, shown_layer
-from engine.presentation.summary import headline
+from engine.presentation.answer.summary import headline
+from engine.presentation.layers.costs import (
+    LAYER_METHOD,
+    RECOMMENDED,
+    LayerView,
+    layer_headline,
+    layer_lead,
+    layer_view,
+    shown_layer,
+)
 
 HEIGHT, LOW_HEIGHT = 304, 228  # of the tree and of each plot; the second on a page that is lower than LOW_PAGE
 LOW_PAGE = 480

@@ -15,10 +15,10 @@ from app.panels.results.selection import Selections
 from app.panels.results.versions_page import VersionsPage
 from app.state.document import Document
 from engine.model.analysis import Analysis
+from engine.presentation.answer.summary import headline
 from engine.presentation.blocks import Block
 from engine.presentation.sections import PAGES, Page
-from engine.presentation.summary import headline
-from engine.presentation.versions import in_use_text
+from engine.presentation.versions.naming import in_use_text
 
 CONTROLS: dict[str, Callable[[Document, Selections], QWidget]] = {
     "alternatives": MenuControls,

@@ -14,7 +14,7 @@ from app.panels.inputs.entries import Choices, Combo, Line
 from engine.model.cohort import Cohort
 from engine.model.costs import VERDICTS
 from engine.model.protocol import Limit, Protocol, Route, Step
-from engine.presentation.branches import bands_text, level_text
+from engine.presentation.protocol.conditions import bands_text, level_text
 from engine.protocols import editing
 from engine.protocols.assembly import has_round_before, is_within_round
 

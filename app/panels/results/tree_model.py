@@ -9,7 +9,7 @@ from PySide6.QtGui import QBrush
 from app.drawing.theme import SIGNS, screen_theme
 from app.panels.common.labels import tooltip
 from app.panels.common.tables import LEFT, RIGHT, ROOT, Index, Role
-from engine.presentation.nodes import Node, NodeTree
+from engine.presentation.layers.groups import Node, NodeTree
 from engine.presentation.words import NO_VALUE, percent
 
 HEADINGS = (

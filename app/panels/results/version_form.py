@@ -17,8 +17,8 @@ from engine.analysis import versions
 from engine.model.messages import InputError, Progress
 from engine.model.study import Review
 from engine.model.versions import Version
-from engine.presentation.version_list import ApprovalTerms, approval_terms
-from engine.presentation.versions import locked_text
+from engine.presentation.versions.comparing import ApprovalTerms, approval_terms
+from engine.presentation.versions.naming import locked_text
 
 APPROVE_ANYWAY = "Approve against the advice"
 

@@ -15,7 +15,7 @@ from app.panels.results.version_form import VersionForm
 from app.state.document import Document
 from engine.analysis.versions import free_name, with_shown_kept
 from engine.model.analysis import Analysis
-from engine.presentation.version_list import VERSIONS, version_blocks
+from engine.presentation.versions.comparing import VERSIONS, version_blocks
 
 FORM_WIDTH = 290
 

@@ -14,7 +14,7 @@ from engine.files.records import Record
 from engine.model.costs import Verdict
 from engine.model.protocol import Bands
 from engine.model.table import Measure, number_text
-from engine.presentation.patients import REASON_NOTES
+from engine.presentation.use.patients import REASON_NOTES
 from engine.reading.values.cells import MISSING
 from engine.reading.values.parsed import code_ranges
 from engine.scoring import decision_table as checks

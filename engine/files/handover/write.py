@@ -10,7 +10,7 @@ from engine.files.handover.sql import comment, protocol_sql
 from engine.model.messages import Notice, Progress, no_progress
 from engine.model.study import SqlDialect
 from engine.model.versions import SharedProtocol
-from engine.presentation.alarms import alarm_refusal
+from engine.presentation.answer.alarms import alarm_refusal
 from engine.presentation.notices import summary
 from engine.scoring.decision_table import compile_table
 

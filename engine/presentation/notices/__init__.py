@@ -4,19 +4,19 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from engine.model.messages import Notice, Severity
-from engine.presentation.notices import analysis, cohort, combining, exports, gaps, patients, reading, rules
+from engine.presentation.notices import files, study
 from engine.presentation.notices.wording import Sentence, Wording, filled
 from engine.reading.notes import quoted
 
 WORDING: Wording = {
-    **reading.WORDING,
-    **combining.WORDING,
-    **cohort.WORDING,
-    **analysis.WORDING,
-    **gaps.WORDING,
-    **rules.WORDING,
-    **patients.WORDING,
-    **exports.WORDING,
+    **files.READING,
+    **files.COMBINING,
+    **study.COHORT,
+    **study.ANALYSIS,
+    **study.GAPS,
+    **study.RULES,
+    **files.PATIENTS,
+    **files.EXPORTS,
 }
 
 MOST_SHOWN = 10  # groups, beyond which the least of those that are no warnings become one

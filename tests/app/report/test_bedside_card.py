@@ -17,12 +17,12 @@ from engine.model.metrics import EndingRisk, Estimate
 from engine.model.protocol import Bands, Safeguards, Step
 from engine.model.study import Label, Review
 from engine.model.tariff import Price, Rules
-from engine.presentation.bedside import bedside_card
 from engine.presentation.blocks import Flowchart, PointsCard
-from engine.presentation.edits import edit_blocks
-from engine.presentation.protocols import other_forms, picture, sentences
-from engine.presentation.report import report
-from engine.presentation.typed import typed_answer
+from engine.presentation.paper import report
+from engine.presentation.protocol.bedside import bedside_card
+from engine.presentation.protocol.card import other_forms, picture, sentences
+from engine.presentation.use.patients import typed_answer
+from engine.presentation.versions.comparing import edit_blocks
 from engine.protocols.assembly import assemble, obey
 from engine.protocols.cards import simplified
 from engine.protocols.editing import with_limit

@@ -2,7 +2,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QAbstractItemModelTester
 
 from app.panels.common.tables import clipboard_rows
-from engine.presentation.nodes import NodeTree
+from engine.presentation.layers.groups import NodeTree
 from tests.app.results.desk import TREE, cells, layer_method, press, recommended, simulated, ten
 
 

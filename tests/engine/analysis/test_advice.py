@@ -18,9 +18,9 @@ from engine.learners.registry import COMPARISONS
 from engine.model.messages import InputError, no_progress
 from engine.model.metrics import Estimate
 from engine.model.study import Floors, Study
-from engine.presentation.advice import advise, doubt_text
-from engine.presentation.fixes import with_answers
-from engine.presentation.summary import headline
+from engine.presentation.answer.advice import advise, doubt_text
+from engine.presentation.answer.summary import headline
+from engine.presentation.notices.fixes import with_answers
 from engine.validation.floors import recommended_floors
 from tests.kit import table_of
 

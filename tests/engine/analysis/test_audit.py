@@ -10,7 +10,7 @@ from engine.files.audit import write_audit_table
 from engine.model.messages import InputError
 from engine.model.protocol import Bands
 from engine.model.study import PracticeColumn
-from engine.presentation.audit import AuditWriter, audit_report, conclusion_text
+from engine.presentation.use.audit import AuditWriter, audit_report, conclusion_text
 from engine.use.applying import apply_protocol
 from engine.use.audit import AuditColumns, audit
 from tests.engine.analysis.troponin import troponin_protocol, troponins

@@ -10,7 +10,7 @@ from engine.model.messages import InputError
 from engine.model.protocol import Bands, Step
 from engine.model.study import Derived, Floors, Review
 from engine.model.tariff import Rules
-from engine.presentation.alarms import found_alarms
+from engine.presentation.answer.alarms import found_alarms
 from engine.protocols.assembly import assemble
 from tests.kit import TEN, TEN_STUDY, table_of, ten_cohort
 

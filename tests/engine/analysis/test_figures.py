@@ -16,8 +16,8 @@ from engine.model.messages import InputError, OpenQuestions
 from engine.model.metrics import Estimate
 from engine.model.study import Floors, Review
 from engine.model.tariff import Price
-from engine.presentation import summary
-from engine.presentation.advice import advise, doubt_text
+from engine.presentation.answer import summary
+from engine.presentation.answer.advice import advise, doubt_text
 from engine.validation.floors import recommended_floors
 from engine.validation.optimism import expected_counts
 from engine.validation.usefulness import likelihood_ratios, net_benefit, patients_to_show, swings

@@ -18,10 +18,10 @@ from engine.files.project import Project, load_project, save_project
 from engine.files.tables import write_tables
 from engine.model.messages import InputError, no_progress
 from engine.model.study import Derived, Floors, PracticeForm, PracticeRule, Review
-from engine.presentation import summary
-from engine.presentation.advice import advise, doubt_text
-from engine.presentation.alarms import found_alarms
-from engine.presentation.nodes import NodeTree
+from engine.presentation.answer import summary
+from engine.presentation.answer.advice import advise, doubt_text
+from engine.presentation.answer.alarms import found_alarms
+from engine.presentation.layers.groups import NodeTree
 from engine.validation.cross import splits
 from engine.validation.floors import recommended_floors
 from tests.engine.learners import cohorts

@@ -4,7 +4,7 @@ from engine.analysis.review import revise
 from engine.analysis.run import analyse
 from engine.model.protocol import Bands, Limit, Step
 from engine.model.study import Derived, PracticeForm, PracticeRule, Review
-from engine.presentation.protocols import hardest_grid
+from engine.presentation.protocol.card import hardest_grid
 from engine.protocols.assembly import assemble, obey
 from engine.use.hardest_cases import hardest_cases
 from tests.kit import random_patients, study_of, table_of

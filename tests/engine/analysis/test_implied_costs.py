@@ -6,7 +6,7 @@ from engine.analysis.run import analyse
 from engine.model.costs import Costs
 from engine.model.messages import InputError
 from engine.model.study import Floors
-from engine.presentation.summary import caveats
+from engine.presentation.answer.summary import caveats
 from tests.kit import RANDOM_PRICES, random_patients, study_of, table_of
 
 TABLE = table_of(random_patients(0, 400).dropna())

@@ -26,12 +26,12 @@ from engine.model.protocol import Bands, Limit, Protocol, Safeguards, Step
 from engine.model.study import Floors, PracticeForm, PracticeStep, Review
 from engine.model.table import Column, Measure
 from engine.model.tariff import Price
-from engine.presentation.advice import advise
-from engine.presentation.audit import audit_report
-from engine.presentation.paper.front import front_blocks
-from engine.presentation.stages import recommended_stages
-from engine.presentation.summary import caveats, headline
-from engine.presentation.version_list import approval_terms
+from engine.presentation.answer.advice import advise
+from engine.presentation.answer.summary import caveats, headline
+from engine.presentation.layers.costs import recommended_stages
+from engine.presentation.paper import front_blocks
+from engine.presentation.use.audit import audit_report
+from engine.presentation.versions.comparing import approval_terms
 from engine.protocols.editing import with_cuts
 from engine.scoring.routing import Cells, endings
 from engine.use.applying import apply_protocol

@@ -4,8 +4,8 @@ from engine.analysis.review import revise
 from engine.analysis.run import analyse
 from engine.model.study import Label, Review
 from engine.model.tariff import Price
+from engine.presentation.answer.summary import headline
 from engine.presentation.sections import PAGES
-from engine.presentation.summary import headline
 from tests.kit import random_patients, study_of, table_of
 
 LABELS = {

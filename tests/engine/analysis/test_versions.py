@@ -9,8 +9,8 @@ from engine.analysis.review import revise
 from engine.analysis.sharing import shared_protocol
 from engine.files.project import load_project
 from engine.model.messages import InputError
+from engine.presentation.answer.summary import headline
 from engine.presentation.sections import PAGES
-from engine.presentation.summary import headline
 from engine.protocols.editing import without_step
 from tests.kit import heart
 

@@ -13,9 +13,9 @@ from engine.cohort.roles import propose_positive
 from engine.model.costs import Costs
 from engine.model.messages import Notice, OpenQuestions, group_questions
 from engine.model.study import PracticeColumn, Review, Study
-from engine.presentation.fixes import with_answers
-from engine.presentation.methods import answers_grid
+from engine.presentation.evidence.methods import answers_grid
 from engine.presentation.notices import merge_notices
+from engine.presentation.notices.fixes import with_answers
 from tests.engine.reading.samples import by_code, read
 
 COUNT = 240

@@ -10,7 +10,7 @@ from engine.expressions.formula import condition, truth
 from engine.model.messages import InputError
 from engine.model.protocol import Bands, Protocol, Safeguards, Step
 from engine.model.table import Column, Measure
-from engine.presentation.patients import note_text
+from engine.presentation.use.patients import note_text
 from engine.use.applying import apply_protocol
 from tests.engine.analysis.troponin import troponin_protocol, troponins
 from tests.kit import source_of, study_of, table_of

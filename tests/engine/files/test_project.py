@@ -15,7 +15,7 @@ from engine.files.protocol import load_protocol, save_protocol
 from engine.files.records import analysis_record
 from engine.model.costs import Costs
 from engine.model.messages import InputError
-from engine.presentation.report import report
+from engine.presentation.paper import report
 from engine.reading.source import load_source
 from tests.kit import EXAMPLES, heart
 

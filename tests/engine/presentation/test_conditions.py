@@ -2,8 +2,7 @@ import pytest
 
 from engine.model.protocol import Bands
 from engine.model.table import YES_NO, Measure
-from engine.presentation.branches import bands_text
-from engine.presentation.conditions import by_name, condition_text
+from engine.presentation.protocol.conditions import bands_text, by_name, condition_text
 
 MEASURES = by_name(
     (

@@ -2,7 +2,7 @@ import pytest
 
 from engine.model.messages import Notice
 from engine.model.study import Study
-from engine.presentation.fixes import fixes, with_choice
+from engine.presentation.notices.fixes import fixes, with_choice
 from tests.engine.reading.samples import by_code, contents, read
 
 

@@ -15,15 +15,13 @@ from engine.model.messages import Notice
 from engine.model.metrics import Estimate
 from engine.model.study import Floors, PracticeForm, PracticeStep, ReportStyle, Review
 from engine.model.tariff import Price
-from engine.presentation.advice import advise, doubt_text
+from engine.presentation.answer.advice import advise, doubt_text
+from engine.presentation.answer.missed import missed_grid
+from engine.presentation.answer.year import change_grid, yearly_changes
 from engine.presentation.blocks import Chart, Grid, Space
-from engine.presentation.comparison import costs_grid, ranked
-from engine.presentation.missed import missed_grid
-from engine.presentation.paper.front import front_blocks
-from engine.presentation.paper.patients import patients_grid, study_grid
-from engine.presentation.report import report
+from engine.presentation.evidence.comparison import costs_grid, ranked
+from engine.presentation.paper import front_blocks, patients_grid, report, study_grid
 from engine.presentation.words import with_interval
-from engine.presentation.year import change_grid, yearly_changes
 from tests.kit import study_of, table_of
 
 TODAY = Review(practice_form=PracticeForm((PracticeStep("weak", "< 1", ">= 1"),)))

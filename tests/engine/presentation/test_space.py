@@ -10,11 +10,10 @@ from engine.model.cohort import FEWEST_SHOWN
 from engine.model.costs import VERDICTS
 from engine.model.protocol import Bands, Step
 from engine.presentation.blocks import Grid, Space
-from engine.presentation.layer_views import LAYER_METHOD, RECOMMENDED, layer_view
-from engine.presentation.nodes import NodeTree
-from engine.presentation.report import report
-from engine.presentation.space import SpaceLayout
-from engine.presentation.stages import DEFERRED, RULED_IN, RULED_OUT
+from engine.presentation.layers.costs import DEFERRED, LAYER_METHOD, RECOMMENDED, RULED_IN, RULED_OUT, layer_view
+from engine.presentation.layers.groups import NodeTree
+from engine.presentation.layers.space import SpaceLayout
+from engine.presentation.paper import report
 from engine.presentation.words import Money
 from engine.scoring.routing import endings
 from tests.engine.scoring.test_safeguards import CARD, FLAGS, made

@@ -10,16 +10,15 @@ from engine.model.protocol import Bands, Protocol, Step
 from engine.model.study import Floors, Review
 from engine.model.table import Measure
 from engine.model.tariff import Price
-from engine.presentation import summary
+from engine.presentation.answer import summary
+from engine.presentation.answer.summary import counts_grid
 from engine.presentation.blocks import Grid
-from engine.presentation.branches import bands_text
-from engine.presentation.comparison import floors_grid
-from engine.presentation.counts import counts_grid
-from engine.presentation.methods import method_texts
-from engine.presentation.paper.appendix import MOST_ROWS
-from engine.presentation.report import report
+from engine.presentation.evidence.comparison import floors_grid
+from engine.presentation.evidence.methods import method_texts
+from engine.presentation.paper import MOST_ROWS, report
+from engine.presentation.protocol.conditions import bands_text
 from engine.presentation.sections import PAGES
-from engine.presentation.typed import typed_answer
+from engine.presentation.use.patients import typed_answer
 from engine.presentation.words import Money, percent
 from engine.protocols.assembly import assemble
 from tests.kit import RANDOM_PRICES, TEN, TEN_STUDY, random_patients, study_of, table_of, ten_cohort

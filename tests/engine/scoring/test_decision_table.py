@@ -16,7 +16,7 @@ from engine.model.messages import InputError
 from engine.model.protocol import Bands, Condition, Limit, Protocol, Safeguards, Step
 from engine.model.table import Column, Measure
 from engine.model.tariff import Price
-from engine.presentation.patients import note_text, stop_for_units
+from engine.presentation.use.patients import note_text, stop_for_units
 from engine.protocols.limits import with_limits
 from engine.scoring.routing import Cells, endings
 from engine.use.applying import apply_protocol

@@ -9,7 +9,7 @@ from engine.cohort.new_patients import read_new_patients
 from engine.model.costs import VERDICTS, Costs
 from engine.model.protocol import Bands, Step
 from engine.model.tariff import Price, Rules
-from engine.presentation.patients import note_text
+from engine.presentation.use.patients import note_text
 from engine.protocols.assembly import assemble, obey, ordered_at_once
 from engine.protocols.editing import with_round_joined, without_step
 from engine.scoring.pricing import follow, mean_cost

@@ -20,8 +20,8 @@ from app.state.setting import Setting
 from engine.cohort.tallies import Profile
 from engine.model.study import Study
 from engine.model.table import Column, ColumnChoice
-from engine.presentation.fixes import choice_of, with_choice
-from engine.presentation.notices.cohort import NOT_A_TEST
+from engine.presentation.notices.fixes import choice_of, with_choice
+from engine.presentation.notices.study import NOT_A_TEST
 from engine.reading.notes import counted
 
 KINDS = ("number", "category", "text", "date")

@@ -13,8 +13,8 @@ from app.state.data_summary import DataSummariser
 from app.state.document import Document
 from app.state.previews import Preview, cells_of
 from engine.model.messages import Notice
-from engine.presentation.fixes import Fix, fixes
 from engine.presentation.notices import NoticeGroup, merge_notices, message, summary
+from engine.presentation.notices.fixes import Fix, fixes
 
 MOST_FIXES = 5
 ICONS = {"warning": QStyle.StandardPixmap.SP_MessageBoxWarning, "info": QStyle.StandardPixmap.SP_MessageBoxInformation}

@@ -1,0 +1,250 @@
+"""The methods side by side, and the protocols that cost about the same."""
+
+from dataclasses import astuple, dataclass
+
+from engine.learners.registry import METHODS, VARIANTS
+from engine.model.analysis import Analysis, Result
+from engine.model.metrics import Metrics
+from engine.model.table import number_text
+from engine.presentation import words
+from engine.presentation.answer.year import change_grid
+from engine.presentation.blocks import Block, Chart, Grid, Heading, Mark, Series, Text, Tone
+from engine.presentation.words import Money, footing, label, listed, result_name, time_cell, time_heading, value_of
+from engine.validation.floors import COUNTED_AMONG, FLOOR_NAMES, keeps_floors, recommended_floors
+
+# The methods side by side, and the recommendation's figures in full.
+
+EXTRA_COST = Heading(
+    "Extra cost", "This method less the protocol in bold, on the same patients; an interval across 0 settles nothing."
+)
+BEST_NOTE = "“Best” chooses its method from the training patients alone, so it need not top this table."
+
+
+def _distinct(analysis: Analysis) -> list[Result]:
+    """Without those that repeat another row: a variant with its rules, or any with its rules and its figures."""
+    kept = list(dict.fromkeys((analysis.recommended, analysis.comparator)))
+
+    def repeats(result: Result, other: Result) -> bool:
+        if not (result.protocol and other.protocol and result.protocol.identifier == other.protocol.identifier):
+            return False
+        return result.name in VARIANTS or analysis.metrics(result).counts == analysis.metrics(other).counts
+
+    for result in analysis.results.values():
+        if result not in kept and not any(repeats(result, other) for other in kept):
+            kept.append(result)
+    return kept
+
+
+def ranked(analysis: Analysis) -> list[Result]:
+    """Cheapest first, but those that break a floor after all that keep them."""
+    floors = analysis.study.floors
+    metrics = {result: analysis.metrics(result) for result in _distinct(analysis)}
+    return sorted(metrics, key=lambda result: (not keeps_floors(floors, metrics[result]), metrics[result].cost.value))
+
+
+def _name(analysis: Analysis, result: Result) -> str:
+    breaks = not keeps_floors(analysis.study.floors, analysis.metrics(result))
+    return result_name(result) + (" (breaks a floor)" if breaks else "")
+
+
+def _extra_cost(analysis: Analysis, result: Result) -> str:
+    difference = analysis.reviewed.differences.get(result.name)
+    return words.with_interval(words.scaled(difference.cost, -1), Money.of(analysis)) if difference else "this protocol"
+
+
+def costs_grid(analysis: Analysis) -> Grid:
+    """A row for each way of deciding: its cost, its time, its extra cost and the parts of its cost."""
+    money, results, waits = Money.of(analysis), ranked(analysis), bool(analysis.cohort.tariff.waiting_cost)
+    rows = tuple(
+        (
+            _name(analysis, result),
+            words.with_interval(metrics.cost, money),
+            *time_cell(analysis, metrics),
+            _extra_cost(analysis, result),
+            *(value_of(part, money) for part in (metrics.test_cost, *[metrics.waiting] * waits, metrics.harm)),
+        )
+        for result, metrics in zip(results, map(analysis.metrics, results), strict=True)
+    )
+    parts = (words.MONEY, *[words.WAITING] * waits, words.HARM)
+    headings = (label("Method"), words.COST, *time_heading(analysis), EXTRA_COST, *parts)
+    title = f"{money.axis('Cost per patient')}, {footing(analysis)}, with 95% intervals"
+    return Grid(title, headings, rows, BEST_NOTE * ("best" in analysis.results), results.index(analysis.recommended))
+
+
+def costs_chart(analysis: Analysis) -> Chart:
+    money, results = Money.of(analysis), ranked(analysis)
+    series = []
+    for name, chosen in (("This protocol", True), ("Others", False)):
+        rows = [row for row, result in enumerate(results) if (result is analysis.recommended) == chosen]
+        costs = [analysis.metrics(results[row]).cost for row in rows]
+        value, low, high = zip(*map(astuple, costs), strict=True)
+        hints = tuple(
+            f"{result_name(results[r])}: {words.with_interval(c, money)}" for r, c in zip(rows, costs, strict=True)
+        )
+        series.append(Series(name, value, tuple(rows), "span", "main" if chosen else "muted", low, high, hints))
+    title = f"Cost per patient with its 95% interval, {footing(analysis)}"
+    return Chart(title, money.axis("Cost per patient"), "", tuple(series), y_names=tuple(map(result_name, results)))
+
+
+def accuracy_grid(analysis: Analysis) -> Grid:
+    results = ranked(analysis)
+    headings = (words.SENSITIVITY, words.SPECIFICITY, words.REFERRED, words.POSITIVES_IN, words.NEGATIVES_OUT)
+    rows = []
+    for result in results:
+        f = analysis.metrics(result)
+        shares = (f.sensitivity, f.specificity, f.referred, f.positives_ruled_in, f.negatives_ruled_out)
+        rows.append((result_name(result), words.amount(f.tests), *map(value_of, shares)))
+    title = f"Tests and accuracy, {footing(analysis)}"
+    return Grid(
+        title, (label("Method"), words.TESTS, *headings), tuple(rows), marked=results.index(analysis.recommended)
+    )
+
+
+def shares_grid(metrics: Metrics, title: str) -> Grid:
+    shares = {
+        words.SENSITIVITY: metrics.sensitivity,
+        words.SPECIFICITY: metrics.specificity,
+        words.REFERRED: metrics.referred,
+        words.POSITIVES_IN: metrics.positives_ruled_in,
+        words.NEGATIVES_OUT: metrics.negatives_ruled_out,
+        words.NPV: metrics.npv,
+        words.PPV: metrics.ppv,
+    }
+    rows = tuple((h.label, value_of(share), words.interval(share), h.explanation) for h, share in shares.items())
+    return Grid(title, (label("Measure"), Heading("Value"), words.INTERVAL, label("What it means")), rows)
+
+
+def floors_grid(analysis: Analysis) -> tuple[Block, ...]:
+    rows = []
+    for check in recommended_floors(analysis):
+        write = words.percent if check.floor in COUNTED_AMONG else Money.of(analysis)
+        typed = f"{number_text(100 * check.limit)}%" if check.floor in COUNTED_AMONG else write(check.limit)
+        limit = f"{'at least' if check.floor.startswith('min') else 'at most'} {typed}"
+        status = "kept, and proven" if check.shown else "kept, but not proven" if check.kept else "broken"
+        needed = f"{check.needed:,}" if check.needed else words.NO_VALUE
+        name = FLOOR_NAMES[check.floor]
+        rows.append(
+            (
+                name[0].upper() + name[1:],
+                limit,
+                words.with_interval(check.found, write),
+                status,
+                f"{check.cases:,}",
+                needed,
+            )
+        )
+    headings = (
+        label("Floor"),
+        label("Limit"),
+        Heading("Found (95% interval)"),
+        Heading("Status", "A floor is proven when its whole held-out 95% interval keeps it.", numeric=False),
+        Heading("Cases", "The patients among whom the share is counted."),
+        Heading("Needed", "The fewest cases that could prove the floor, if none of them went wrong."),
+    )
+    return (Grid(f"Safety floors, {footing(analysis)}", headings, tuple(rows)),) if rows else ()
+
+
+def year_grid(analysis: Analysis) -> tuple[Block, ...]:
+    return (change_grid(analysis),) if analysis.study.review.patients_per_year else ()
+
+
+def threshold_chart(analysis: Analysis) -> tuple[Block, ...]:
+    if not analysis.threshold_curve:
+        return ()
+    money, best = Money.of(analysis), analysis.costs.threshold
+    thresholds, costs = zip(*analysis.threshold_curve, strict=True)
+    hints = tuple(f"Threshold {words.percent(t)}: {money.named(cost)}" for t, cost in analysis.threshold_curve)
+    marks = (Mark(best, f"p* = {best:.3g}"), Mark(0.5, "0.5")) if best != 0.5 else (Mark(best, "p* = 0.5"),)
+    note = "A depth-5 tree rules in from this risk. At your costs, ruling in is the cheaper verdict from p*."
+    note += " A tool that ignores costs uses 0.5."
+    note += " These are the folds' trees, so the cost at p* may differ a little from the printed tree's."
+    series = (Series("Held-out cost", thresholds, costs, hints=hints),)
+    return (
+        Chart(
+            "Threshold moving: cost against threshold, held out",
+            "Risk threshold",
+            money.axis("Cost per patient"),
+            series,
+            marks,
+            note,
+        ),
+    )
+
+
+# The short menu of protocols that cost about the same.
+
+MENU = "menu"  # the name of the selection that its table and its plot share
+TONES: tuple[Tone, ...] = ("main", "second", "third", "muted", "next")
+
+
+@dataclass(frozen=True, eq=False)
+class Offer:
+    title: str
+    picks: tuple[str, ...]  # the methods that gave these rules; its figures are those of the first
+    result: Result
+
+
+def offers(analysis: Analysis) -> list[Offer]:
+    """The study's own comes first. Without validation, the others are not learned."""
+    alike: dict[str, list[Result]] = {}
+    for name in dict.fromkeys((analysis.study.method, "best", *VARIANTS)):
+        if (result := analysis.results.get(name)) and result.protocol and result.held_out:
+            alike.setdefault(result.protocol.identifier, []).append(result)
+    found = []
+    for results in alike.values():
+        names = tuple(result.name for result in results)
+        merits = listed(["cheapest" if name == "best" else METHODS[name].title.lower() for name in names])
+        breaks = "" if keeps_floors(analysis.study.floors, results[0].metrics) else " (breaks a floor)"
+        found.append(Offer(merits.capitalize() + breaks, names, results[0]))
+    return found
+
+
+def menu_blocks(analysis: Analysis) -> tuple[Block, ...]:
+    if not (found := offers(analysis)):
+        return (Text("The menu needs held-out figures. It is here once a run with validation has finished."),)
+    if len(found) == 1:
+        alone = "None was found that is simpler, safer or quicker than this one."
+        return Text(alone), _grid(analysis, found)
+    return _grid(analysis, found), _chart(analysis, found)
+
+
+def _grid(analysis: Analysis, found: list[Offer]) -> Grid:
+    money = Money.of(analysis)
+    rows = []
+    for offer in found:
+        f, protocol = offer.result.metrics, offer.result.protocol
+        assert protocol is not None
+        cost, missed = words.with_interval(f.cost, money), words.amount(f.among(1000).missed)
+        time = time_cell(analysis, f)
+        rows.append((offer.title, str(len(protocol.steps)), cost, missed, value_of(f.referred), *time))
+    headings = (
+        label("Protocol"),
+        Heading("Steps", "The lines of a card, or the questions of a tree."),
+        words.COST,
+        Heading("Missed per 1,000", words.MISSED.explanation),
+        words.REFERRED,
+        *time_heading(analysis),
+    )
+    note = "Each earned its name on the training patients, so it need not lead here. "
+    note += "Picking one by these figures flatters it a little."
+    marked = next((row for row, own in enumerate(found) if analysis.recommended.name in own.picks), None)
+    return Grid("Near-equal protocols, held out", headings, tuple(rows), note * (len(found) > 1), marked, MENU)
+
+
+def _chart(analysis: Analysis, found: list[Offer]) -> Chart:
+    money, figures = Money.of(analysis), [offer.result.metrics for offer in found]
+    missed, costs = tuple(f.among(1000).missed for f in figures), tuple(f.cost.value for f in figures)
+    hints = tuple(
+        f"{offer.title}: {words.with_interval(f.cost, money)}, {words.amount(x)} missed per 1,000"
+        for offer, f, x in zip(found, figures, missed, strict=True)
+    )
+    low, high = tuple(f.cost.low for f in figures), tuple(f.cost.high for f in figures)
+    series = (
+        Series("", missed, costs, "points", "muted", low, high, hints),
+        *(
+            Series(offer.title, (x,), (y,), "points", tone, hints=(hint,))
+            for offer, x, y, tone, hint in zip(found, missed, costs, TONES, hints, strict=False)
+        ),
+    )
+    title = "Cost, with its 95% interval, against missed cases, held out"
+    return Chart(title, "Missed cases per 1,000 patients", money.axis("Cost per patient"), series, selects=MENU)

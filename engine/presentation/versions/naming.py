@@ -1,0 +1,133 @@
+"""A version's name, date, approval and promises in words, and the title and footer of what is printed."""
+
+from datetime import date
+
+from engine.analysis.sharing import second_file_figures
+from engine.analysis.versions import shown_name
+from engine.model.analysis import Analysis
+from engine.model.study import ReportStyle
+from engine.model.versions import Approval, Basis, Promise, SharedProtocol, Version
+from engine.presentation import words
+from engine.presentation.blocks import Report, Section, Text
+from engine.presentation.words import Money, counted, outcome_text
+
+# A version's name, date, approval and promises, in words.
+
+MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")  # whatever the locale
+PICKED = "If its figures guided the choice, they flatter it a little."
+BASES: dict[Basis, str] = {
+    "held out": "These figures were held out, among {patients}.",
+    "second file": "These figures were held out on a second file of {patients}.",
+    "corrected": "These figures are its own on {patients}, corrected for optimism.",
+    "not held out": "These figures are its own on {patients}. They were not held out, and flatter it.",
+}
+
+
+def day_text(iso: str) -> str:
+    try:
+        day = date.fromisoformat(iso)
+    except ValueError:
+        return iso
+    return f"{day.day} {MONTHS[day.month - 1]} {day.year}"
+
+
+def approval_text(approval: Approval | None) -> str:
+    return f"approved by {approval.by} on {day_text(approval.on)}" if approval else "not approved"
+
+
+def version_line(version: Version) -> str:
+    """As in "Version “Winter” of 3 Mar 2027, approved by the committee on 9 Mar 2027", with no full stop."""
+    return f"Version “{version.name}” of {day_text(version.made_on)}, {approval_text(version.approval)}"
+
+
+def locked_text(version: Version) -> str:
+    return f"It was {approval_text(version.approval)}, and is locked. To change it, edit a copy."
+
+
+def in_use_text(analysis: Analysis) -> str:
+    version = analysis.shown_version
+    approval = ["approved"] if version and version.approval else []
+    return " · ".join((shown_name(analysis), *approval, analysis.protocol.identifier))
+
+
+def overruling_text(approval: Approval | None) -> str:
+    return (
+        f"The approval went against the advice, which was “{approval.against}”."
+        if approval and approval.against
+        else ""
+    )
+
+
+def promise_text(shared: SharedProtocol, promise: Promise | None = None) -> str:
+    """The protocol's promise, or this one in its place, and what it rests on."""
+    if (promise := promise or shared.promise) is None:
+        reason = "was changed by hand" if shared.protocol.method == "edited" else "was not validated"
+        return f"It {reason}, and promises no figures."
+    money, figures = Money.at(shared.verdict_costs, shared.currency, shared.tariff.prices), promise.figures
+    text = (
+        f"It promises a sensitivity of {words.with_interval(promise.sensitivity)}, a specificity of "
+        f"{words.with_interval(figures.specificity)} and a cost of {money.named(figures.cost.value)} a patient."
+    )
+    basis = BASES[promise.basis].format(patients=counted(figures.patients, "patient"))
+    inherited = " The sensitivity is that of the protocol that it came from, which is no more cautious."
+    return f"{text} {basis}{inherited * bool(promise.inherited)}"
+
+
+def standing(analysis: Analysis) -> tuple[Text, ...]:
+    """The warnings about what the figures rest on, where a kept version or a pick from the menu is on show."""
+    if (version := analysis.shown_version) and not analysis.held_out:
+        text = (
+            "This kept version is scored here on the present patients, at the present costs. It may have been learned "
+            f"from them, so these figures are not held out. {promise_text(version.shared)}"
+        )
+        return (Text(text, "warning"),)
+    if analysis.held_out and _is_a_pick(analysis):
+        what = "was" if analysis.recommended is analysis.unedited else "is an edit of one that was"
+        return (Text(f"This protocol {what} picked by hand from those that the run learned. {PICKED}", "warning"),)
+    return ()
+
+
+def _is_a_pick(analysis: Analysis) -> bool:
+    learned, chosen = analysis.results[analysis.study.method].protocol, analysis.unedited
+    if learned is None or chosen.protocol is None or chosen.is_corrected:
+        return False
+    return learned.identifier != chosen.protocol.identifier and analysis.recommended.name != "picked_layer"
+
+
+def correction_texts(analysis: Analysis) -> tuple[str, ...]:
+    """For an edit or a kept version: what its figures on these patients are, and those on a second file."""
+    if not (result := analysis.recommended).is_corrected:
+        return ()
+    texts = [
+        "These figures are not held out, but corrected for optimism: they are this protocol's own on these patients, "
+        "with the further errors that validation found for the protocol that it came from."
+    ]
+    if result.inherited and analysis.protocol.method == "edited":
+        texts.append(
+            "It gives no patient, past or future, a milder verdict than the protocol that it came from. So it keeps "
+            f"that one's promise: a sensitivity of {words.with_interval(result.inherited)}."
+        )
+    if second := second_file_figures(analysis):
+        texts.append(
+            f"On the second file, which is truly held out, it misses {second.missed:,} of "
+            f"{counted(second.positives, 'case')} and costs {Money.of(analysis).named(second.cost.value)} a patient."
+        )
+    return tuple(texts)
+
+
+# The title and footer that the report and the bedside card share.
+
+
+def title_of(style: ReportStyle, outcome: str, positive: tuple[str, ...]) -> str:
+    return style.title.strip() or f"Test protocol for {outcome_text(outcome, positive)}"
+
+
+def document(analysis: Analysis, kind: str, *sections: Section) -> Report:
+    study, style = analysis.study, analysis.study.review.style
+    title = title_of(style, study.outcome, study.positive)
+    byline = " · ".join(filter(None, (kind, style.author.strip(), counted(analysis.cohort.people[0], "past patient"))))
+    made_from = f"Triwise {analysis.version} · {analysis.file_name} · SHA-256 {analysis.sha256[:12]}"
+    footer = f"Protocol {analysis.protocol.identifier} · {made_from}"
+    if version := analysis.shown_version:
+        byline = f"{byline} · {version_line(version)}"
+    return Report(title, byline, footer, style.paper, sections, style.author.strip())
