@@ -12,7 +12,7 @@ from app.report.audit import write_audit
 from benchmarks.audits import learned
 from benchmarks.clinics import chest_pain
 from engine.cohort.new_patients import read_new_patients
-from engine.files.decisions import write_decisions
+from engine.files.tables import write_decisions
 from engine.reading.source import load_source
 from engine.reading.table import read_table
 from engine.use.applying import apply_protocol

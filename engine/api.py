@@ -10,11 +10,11 @@ from engine.cohort import prices
 from engine.cohort.new_patients import read_new_patients
 from engine.combining.again import combine_again, fits
 from engine.files import protocol, records
-from engine.files.decisions import patient_records
 from engine.files.project import Project
 from engine.files.project import load_project as load_project
 from engine.files.project import save_project as save_project
 from engine.files.protocol import load_protocol as load_protocol
+from engine.files.tables import patient_records
 from engine.model.analysis import Analysis
 from engine.model.costs import CostMatrix
 from engine.model.costs import Costs as Costs

@@ -11,10 +11,9 @@ from engine.cohort.new_patients import NewPatients, read_new_patients
 from engine.cohort.roles import id_of_new_patients
 from engine.combining.again import combine_again, fits
 from engine.files.atomic import all_or_none, refuse_overwriting
-from engine.files.audit import audit_record
-from engine.files.decisions import patient_records, write_decisions
 from engine.files.protocol import load_protocol
-from engine.files.records import notice_records
+from engine.files.records import audit_record, notice_records
+from engine.files.tables import patient_records, write_decisions
 from engine.model.messages import InputError
 from engine.model.study import PracticeColumn
 from engine.model.table import ColumnChoice, ReadOptions, matching

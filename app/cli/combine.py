@@ -16,7 +16,7 @@ from engine.combining.export import Export, Exports, beside
 from engine.combining.proposals import Plan
 from engine.combining.results import read_results
 from engine.files.atomic import refuse_overwriting
-from engine.files.combined import combined_record, load_recipe, write_combined
+from engine.files.tables import combined_record, load_recipe, write_combined
 from engine.model.messages import Answer, InputError, Notice, Progress, part_of
 from engine.model.recipe import CodeNames, Diagnoses, KeptTest, Recipe
 from engine.model.table import ReadOptions

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from engine.files.atomic import refuse_overwriting, writing_together
-from engine.files.audit import write_audit_table
+from engine.files.records import write_audit_table
 from engine.model.messages import InputError, Notice
 from engine.presentation.use.audit import audit_report
 from engine.use.audit import Audit

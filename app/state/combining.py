@@ -13,7 +13,7 @@ from engine.combining.again import arranged, fits
 from engine.combining.combine import combine
 from engine.combining.export import Export, Exports, beside
 from engine.combining.output import as_source, first_study, with_turnaround
-from engine.files.combined import load_recipe
+from engine.files.tables import load_recipe
 from engine.model.costs import Costs
 from engine.model.messages import InputError, Progress, part_of
 from engine.model.recipe import Recipe

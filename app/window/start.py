@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QApplication
 from app.state.home import Home
 from app.window import look
 from app.window.main import MainWindow
-from engine.files.drafts import ENDING_SIGNALS
+from engine.files.atomic import ENDING_SIGNALS
 from engine.model.version import VERSION
 
 

@@ -9,8 +9,7 @@ from engine.analysis.sharing import shared_protocol, without_promise
 from engine.cohort.prices import checked_prices
 from engine.expressions.syntax import inputs_of, require_condition, resolved
 from engine.files.atomic import write_whole
-from engine.files.schema.convert import from_record, to_record
-from engine.files.versions import FileFormat
+from engine.files.schema.convert import FileFormat, from_record, to_record
 from engine.model.analysis import Analysis
 from engine.model.messages import InputError
 from engine.model.protocol import Protocol

@@ -1,6 +1,7 @@
-"""The CSV files of an analysis: tables that may be shared, and lists of patients that may not."""
+"""The CSV files: an analysis's tables, its lists of patients, the decisions on new ones, and a combined table."""
 
-from collections.abc import Collection
+import zipfile
+from collections.abc import Collection, Iterable
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
@@ -8,20 +9,32 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from engine.files.atomic import writing_together
-from engine.files.csv_text import begins_with, picked, write_columns, write_records
+from engine.combining.combine import Combined
+from engine.combining.output import csv_pieces
+from engine.files.atomic import writing, writing_together
+from engine.files.csv_text import begins_with, inert, picked, write_columns, write_records
+from engine.files.project import load_project
+from engine.files.protocol import load_protocol
 from engine.files.records import Record, differences, in_full, optional_records
 from engine.model.analysis import Analysis, Layer, Layering
 from engine.model.arrays import Ints
 from engine.model.cohort import FEWEST_SHOWN
 from engine.model.costs import VERDICTS
+from engine.model.messages import InputError, Notice, Progress
 from engine.model.metrics import Paths
-from engine.model.table import Column
+from engine.model.recipe import Recipe
+from engine.model.table import Column, Table
+from engine.model.versions import SharedProtocol
 from engine.presentation.answer.missed import fold_miss_text, misses, squaring_text
 from engine.presentation.layers.costs import round_layers
+from engine.presentation.notices import message
+from engine.presentation.use.patients import action_text, note_text
 from engine.scoring.pricing import merge, select
+from engine.use.applying import Decision, Decisions
 from engine.validation.evaluator import alike
 from engine.validation.floors import keeps_floors
+
+# The CSV files of an analysis: tables that may be shared, and lists of patients that may not.
 
 STAGE_COSTS = ("training_cost", "held_out_cost", "held_out_cost_low", "held_out_cost_high")
 # How each file that only some analyses have begins, which tells ours from a user's own of the same name.
@@ -200,3 +213,75 @@ def _missed_cases(analysis: Analysis) -> Record:
     results = analysis.reviewed.outcomes, *cohort.tests
     first = with_columns({"row": cohort.rows[missed]}, _ids(analysis, missed), columns)
     return with_columns(first, [column.take(missed) for column in results if column], {})
+
+
+# A protocol's decisions on new patients, as JSON and as CSV.
+
+
+def patient_records(table: Table, decisions: Decisions) -> list[Record]:
+    answers = [
+        {"decision": d.decision, "tests": list(d.tests), "next_test": d.next_test}
+        | {"rounds": list(map(list, d.rounds)), "next_tests": list(d.next_tests), "risk": d.risk and d.risk.value}
+        | ({} if decisions.differential.is_two_sided else {"risks": _shares(d) or None})
+        | ({"note": note} if (note := note_text(d)) else {})
+        for d in decisions.distinct
+    ]
+    rows = zip(table.rows.tolist(), decisions.which.tolist(), strict=True)
+    return [{"row": row, **answers[which]} for row, which in rows]
+
+
+def _shares(decision: Decision) -> dict[str, float]:
+    return {name: share.value for name, share in decision.risks}
+
+
+def write_decisions(
+    path: Path, shared: SharedProtocol, table: Table, decisions: Decisions, id_column: Column | None = None
+) -> None:
+    named = () if decisions.differential.is_two_sided else decisions.differential.diagnoses
+    answers = [
+        {
+            "decision": d.decision,
+            "tests": "; ".join(d.tests),
+            "next_test": d.next_test or "",
+            "note": note_text(d),
+            "rounds": " | ".join(map("; ".join, d.rounds)),
+            "next_tests": "; ".join(d.next_tests),
+            "risk": f"{d.risk.value:.4g}" if d.risk else "",
+            "action": action_text(d, shared),
+            "protocol": shared.protocol.identifier,
+        }
+        | {f"risk of {name}": f"{_shares(d)[name]:.4g}" if d.risks else "" for name in named}
+        for d in decisions.distinct
+    ]
+    columns = {key: picked([answer[key] for answer in answers], decisions.which) for key in answers[0]}
+    write_columns(path, with_columns({"row": table.rows}, [id_column] if id_column else [], columns))
+
+
+# A combined table as a CSV file and as JSON, and the recipe of a project or a protocol.
+
+
+def write_combined(combined: Combined, path: Path, progress: Progress) -> None:
+    with writing(path) as file:
+        file.writelines(csv_pieces(combined, progress, _inert_unless_grade))
+
+
+def _inert_unless_grade(text: str) -> str:
+    """A grade such as ++ runs nothing, and must be read back as that grade."""
+    return inert(text) if text.strip("+-/") else text
+
+
+def combined_record(combined: Combined, notices: Iterable[Notice]) -> dict[str, Any]:
+    return {
+        "rows": len(combined),
+        "columns": list(combined.columns),
+        "notices": [
+            {"code": notice.code, "severity": notice.severity, "message": message(notice)} for notice in notices
+        ],
+    }
+
+
+def load_recipe(path: Path) -> Recipe:
+    recipe = load_project(path).study.recipe if zipfile.is_zipfile(path) else load_protocol(path).recipe
+    if recipe is None:
+        raise InputError(f"{path.name} holds no recipe, because its table was not combined in Triwise's window.")
+    return recipe

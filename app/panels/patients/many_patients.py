@@ -23,7 +23,7 @@ from engine.cohort.outcome import outcome_counts
 from engine.cohort.roles import id_of_new_patients
 from engine.combining.again import combine_again, fits
 from engine.files.atomic import refuse_overwriting
-from engine.files.decisions import write_decisions
+from engine.files.tables import write_decisions
 from engine.model.costs import VERDICTS
 from engine.model.messages import InputError, Notice, Progress
 from engine.model.recipe import Recipe

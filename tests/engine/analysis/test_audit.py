@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from engine.cohort.new_patients import read_new_patients
-from engine.files.audit import write_audit_table
+from engine.files.records import write_audit_table
 from engine.model.messages import InputError
 from engine.model.protocol import Bands
 from engine.model.study import PracticeColumn

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from engine.files import drafts
+from engine.files import atomic
 from engine.files.atomic import all_or_none, write_whole, writing, writing_together
 from engine.model.messages import InputError
 
@@ -120,7 +120,7 @@ def test_files_in_several_folders_are_all_written_or_none(folder, tmp_path_facto
 
 
 def test_an_export_cannot_move_its_files_in_while_another_does(folder, monkeypatch):
-    monkeypatch.setattr(drafts, "LONGEST_WAIT", 0)
+    monkeypatch.setattr(atomic, "LONGEST_WAIT", 0)
     refusals, replace = [], Path.replace
 
     def rival():
