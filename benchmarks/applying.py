@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from app.report.audit import write_audit
+from app.report.pack import write_audit
 from benchmarks.audits import learned
 from benchmarks.clinics import chest_pain
 from engine.cohort.new_patients import read_new_patients

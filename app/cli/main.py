@@ -13,9 +13,8 @@ from engine.model.messages import InputError, OpenQuestions
 def run_command(words: list[str]) -> int:
     prepare_streams()
     flags = Namespace(**{name: _reachable(value) for name, value in vars(build_parser().parse_args(words)).items()})
-    from app.cli.apply import apply
     from app.cli.combine import run_combine
-    from app.cli.commands import analyse, inspect
+    from app.cli.commands import analyse, apply, inspect
 
     try:
         {"inspect": inspect, "analyse": analyse, "apply": apply, "combine": run_combine}[flags.command](flags)

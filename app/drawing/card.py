@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 from PySide6.QtCore import QRectF
 
-from app.drawing.lettering import Face
-from app.drawing.picture import Picture, beside, pen, stack
+from app.drawing.picture import Face, Picture, beside, pen, stack
 from app.drawing.theme import SIGNS, Theme
 from engine.presentation.blocks import CardRound, CardRow, Exit
 

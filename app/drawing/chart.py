@@ -1,17 +1,145 @@
-"""A chart as vectors, for the page and for saved images. It needs no widget, so any thread may draw it."""
+"""A chart as vectors, with its axes and its key, for the page and for saved images. It needs no widget."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QPainterPath
 
-from app.drawing.legend import add_marker, bar_colour, draw_legend, has_markers
-from app.drawing.lettering import Face
-from app.drawing.picture import Picture, Point, pen, stack
-from app.drawing.scales import SPAN_HEIGHT, AxisScale, bar_width, floors, x_scale, y_scale
-from app.drawing.theme import DASHES, Theme
-from engine.presentation.blocks import Chart, Series
+from app.drawing.picture import Face, Picture, Point, beside, pen, stack
+from app.drawing.theme import DASHES, MARKERS, Theme
+from engine.presentation.blocks import Chart, Series, Tone
+
+# What a chart's axes span, and where their ticks stand. The screen and the page share it.
+
+SPAN_HEIGHT = 0.6  # of a horizontal bar, in rows
+
+
+@dataclass(frozen=True)
+class AxisScale:
+    low: float
+    high: float
+    ticks: tuple[tuple[float, str], ...]
+
+    def share(self, value: float) -> float:
+        return (value - self.low) / (self.high - self.low)
+
+
+def x_scale(chart: Chart) -> AxisScale:
+    values = [mark.x for mark in chart.marks]
+    for series in chart.series:
+        values += [*series.x, *series.low, *series.high] if series.form == "span" else series.x
+    low, high = _extent(values)
+    stacked = any(series.form == "stack" for series in chart.series)
+    margin = max((high - low) * 0.04, 0.7 * bar_width(chart) if stacked else 0.0)
+    if chart.whole_x:
+        margin = min(max(margin, 0.3), 0.9)  # short of a layer that does not exist
+    return _ticked(low - margin, high + margin, 10 if chart.whole_x else 6, chart.whole_x)
+
+
+def y_scale(chart: Chart) -> AxisScale:
+    """With names, the first is meant to be at the top."""
+    if chart.y_names:
+        return AxisScale(-0.6, len(chart.y_names) - 0.4, tuple(enumerate(chart.y_names)))
+    values: list[float] = []
+    for series, floor in zip(chart.series, floors(chart), strict=True):
+        values += [base + y for base, y in zip(floor, series.y, strict=True)]
+        values += {"stack": (0.0,), "span": ()}.get(series.form, (*series.low, *series.high))
+    low, high = _extent(values)
+    margin = (high - low) * 0.06
+    stacked = any(series.form == "stack" for series in chart.series)
+    return _ticked(low if stacked and low == 0 else low - margin, high + margin, 5, False)
+
+
+def floors(chart: Chart) -> list[list[float]]:
+    """What each point of each series stands on: the earlier stacks for a stack, and zero otherwise."""
+    reached: dict[float, float] = {}
+    found = []
+    for series in chart.series:
+        found.append([reached.get(x, 0.0) if series.form == "stack" else 0.0 for x in series.x])
+        if series.form == "stack":
+            reached.update((x, reached.get(x, 0.0) + y) for x, y in zip(series.x, series.y, strict=True))
+    return found
+
+
+def bar_width(chart: Chart) -> float:
+    places = sorted({x for series in chart.series if series.form == "stack" for x in series.x})
+    return 0.7 * min((after - before for before, after in pairwise(places)), default=1.0)
+
+
+def _extent(values: Iterable[float]) -> tuple[float, float]:
+    finite = [value for value in values if math.isfinite(value)] or [0.0]
+    low, high = min(finite), max(finite)
+    if high - low > 1e-9 * max(abs(low), abs(high)):
+        return low, high
+    reach = abs(low) / 2 or 1.0
+    return low - reach, high + reach
+
+
+def _ticked(low: float, high: float, most: int, whole: bool) -> AxisScale:
+    rough = max((high - low) / (most + 1), 1.0 if whole else 0.0)
+    power = 10.0 ** math.floor(math.log10(rough))
+    step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
+    decimals = max(0, -math.floor(math.log10(step) + 1e-9))
+    values = (place * step for place in range(math.ceil(low / step), math.floor(high / step) + 1))
+    return AxisScale(low, high, tuple((value, f"{value:,.{decimals}f}".replace("-", "−")) for value in values))
+
+
+# Markers, and the key that explains a chart's series.
+
+MOST_MARKERS = 30  # a line through more points goes without
+_CORNERS = {
+    "s": ((-0.85, -0.85), (0.85, -0.85), (0.85, 0.85), (-0.85, 0.85)),
+    "d": ((0, -1.25), (1.1, 0), (0, 1.25), (-1.1, 0)),
+    "t": ((-1.15, -0.9), (1.15, -0.9), (0, 1.15)),
+    "t1": ((-1.15, 0.9), (1.15, 0.9), (0, -1.15)),
+}
+
+
+def add_marker(picture: Picture, x: float, y: float, tone: Tone, theme: Theme, radius: float = 3.2) -> None:
+    if corners := _CORNERS.get(MARKERS[tone]):
+        picture.area(((x + radius * across, y + radius * down) for across, down in corners), theme.colour(tone))
+    else:
+        circle = QPainterPath()
+        circle.addEllipse(QPointF(x, y), radius, radius)
+        picture.shape(circle, theme.colour(tone))
+
+
+def has_markers(series: Series) -> bool:
+    return series.form == "points" or (series.form == "line" and len(series.x) <= MOST_MARKERS)
+
+
+def bar_colour(series: Series, theme: Theme) -> QColor:
+    """A span is pale, so that its tick shows. Stacked verdicts differ in lightness, for print in black and white."""
+    return theme.tint(series.tone, {"rule in": 1.0, "rule out": 0.7}.get(series.tone, 0.45))
+
+
+def draw_legend(chart: Chart, theme: Theme, width: float, pixels: int = 11) -> Picture:
+    """Nothing for a single series, which the title and the axes describe."""
+    named = [series for series in chart.series if series.name] if len(chart.series) > 1 else []
+    lines: list[Picture] = []
+    for series in named:
+        entry = beside([_swatch(series, theme), Face(pixels, theme.ink).set(series.name, width - 30)], 5, 0.5)
+        if lines and lines[-1].width + 14 + entry.width <= width:
+            entry = beside([lines.pop(), entry], 14)
+        lines.append(entry)
+    return stack(lines, 2)
+
+
+def _swatch(series: Series, theme: Theme) -> Picture:
+    picture = Picture(24 if series.form == "line" else 11, 11)
+    if series.form in ("stack", "span"):
+        picture.box(QRectF(0, 0, 11, 11), bar_colour(series, theme))
+    if series.form == "line":
+        picture.line([(0, 5.5), (24, 5.5)], pen(theme.colour(series.tone), 1.6, DASHES[series.tone]))
+    if has_markers(series):
+        add_marker(picture, picture.width / 2, 5.5, series.tone, theme)
+    return picture
+
+
+# A chart as vectors, for the page and for saved images. It needs no widget, so any thread may draw it.
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from app.drawing.card import draw_rounds
 from app.drawing.chart import draw_chart
 from app.drawing.flowchart import draw_flowchart
-from app.drawing.lettering import Face
-from app.drawing.picture import Picture, stack
+from app.drawing.picture import Face, Picture, stack
 from app.drawing.space import draw_space
 from app.drawing.theme import Theme
 from engine.presentation.blocks import Block, Chart, Flowchart, PointsCard, Space

@@ -1,12 +1,29 @@
-"""A drawing that has been measured, and can be painted on a screen, an image or a page."""
+"""A drawing that has been measured, with its lettering, and can be painted on a screen, an image or a page."""
 
 import math
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QBrush, QColor, QImage, QPainter, QPainterPath, QPen, QPolygonF
+from PySide6.QtGui import (
+    QBrush,
+    QColor,
+    QImage,
+    QPainter,
+    QPainterPath,
+    QPen,
+    QPolygonF,
+    QTextLayout,
+    QTextLine,
+    QTextOption,
+)
+
+from app.drawing.theme import font
+from engine.presentation.blocks import Grid
+
+# A drawing that has been measured, and can be painted on a screen, an image or a page.
 
 Point = tuple[float, float]
 NO_PEN = QPen(Qt.PenStyle.NoPen)
@@ -112,3 +129,104 @@ def _through(points: Iterable[Point]) -> QPainterPath:
     path = QPainterPath()
     path.addPolygon(QPolygonF([QPointF(x, y) for x, y in points]))
     return path
+
+
+# Plain text, wrapped and measured.
+
+UNLIMITED = 1e6
+LEFT_TO_RIGHT_MARK = "\u200e"
+# Words in a script that runs from right to left, up to the next sign, Latin letter or bracket that they leave open.
+_LETTER = "[\u0591-\u065f\u066e-\u06ef\u06fa-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]"
+_BETWEEN = r"""[\d _.,:'"?!%\u200c\u200d]"""
+_RIGHT_TO_LEFT = re.compile(rf"{_LETTER}(?:{_BETWEEN}*(?:{_LETTER}|\({_LETTER}(?:{_LETTER}|{_BETWEEN})*\)))*")
+_OURS = re.compile("[A-Za-z<>=≤≥≠−–+×÷^·→]")  # without any of these, a text is the user's alone
+
+
+def isolate_names(text: str) -> str:
+    """The text, with unseen marks that keep Hebrew or Arabic names from reordering the signs and numbers about them."""
+    if not (_RIGHT_TO_LEFT.search(text) and _OURS.search(text)):
+        return text
+    return LEFT_TO_RIGHT_MARK + _RIGHT_TO_LEFT.sub(rf"\g<0>{LEFT_TO_RIGHT_MARK}", text)
+
+
+@dataclass(frozen=True, eq=False)
+class Face:
+    pixels: int
+    colour: QColor
+    bold: bool = False
+    leading: float = 1.3
+
+    def set(self, text: str, width: float = UNLIMITED, across: float = 0.0) -> Picture:
+        """The text, no wider than it needs, with its lines flush left (0), centred (0.5) or flush right (1)."""
+        return stack(self.lines(text, width), across=across)
+
+    def lines(self, text: str, width: float = UNLIMITED) -> list[Picture]:
+        if not text:
+            return []
+        option = QTextOption(Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignAbsolute)
+        option.setWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
+        option.setTextDirection(Qt.LayoutDirection.LeftToRight)
+        option.setUseDesignMetrics(True)
+        text = re.sub(r"([<>≤≥]) (?=[−\d])", "\\1\u00a0", text.replace("\t", " "))  # a sign stays with its number
+        layout = QTextLayout("\u2028".join(map(isolate_names, text.splitlines())), font(self.pixels, self.bold))
+        layout.setTextOption(option)
+        layout.setCacheEnabled(True)
+        layout.beginLayout()
+        lines = []
+        while (line := layout.createLine()).isValid():
+            line.setLineWidth(max(width, self.pixels) + 0.05)  # Qt rounds lengths, which would wrap an exact fit
+            height = max(self.pixels * self.leading, line.height())
+            lines.append(Picture(line.naturalTextWidth(), height, [partial(self._paint, layout, line, height)]))
+        layout.endLayout()
+        return lines
+
+    def _paint(self, owner: QTextLayout, line: QTextLine, height: float, painter: QPainter) -> None:
+        """A line is only a view of its layout, which must therefore live as long."""
+        painter.setPen(self.colour)
+        line.draw(painter, QPointF(0, (height - line.height()) / 2))
+
+
+# How a table's columns share the width, on the screen and on the page.
+
+Ruler = Callable[[str], float]
+LONGEST_WORD = 150  # a longer one may be broken
+
+
+@dataclass(frozen=True)
+class Need:
+    """A column's widths: wrapped as far as it can be, with only its heading wrapped, and not wrapped at all."""
+
+    least: float
+    cells: float
+    most: float
+
+
+def needs(grid: Grid, heading_width: Ruler, cell_width: Ruler, padding: float, sample: int = 300) -> list[Need]:
+    found = []
+    for column, heading in enumerate(grid.headings):
+        cells = {row[column] for row in grid.rows[:sample]}
+        parts = {part for cell in cells for part in (two_lines(cell).split("\n") if heading.numeric else cell.split())}
+        words = [*map(heading_width, heading.label.split()), *map(cell_width, parts)]
+        whole = max(map(cell_width, cells), default=0.0)
+        # Prose in a column one word wide is hard to read.
+        least = max(min(max(words, default=0.0), LONGEST_WORD), 0.0 if heading.numeric else min(whole, 84))
+        widths = (least, max(least, whole), max(least, whole, heading_width(heading.label)))
+        found.append(Need(*(width + padding for width in widths)))
+    return found
+
+
+def two_lines(figure: str) -> str:
+    """A figure that must wrap does so before its interval."""
+    return figure.replace(" (", "\n(", 1)
+
+
+def share_out(columns: Sequence[Need], width: float) -> list[float]:
+    """Widths that add up to `width`, unless even the least are more. The cheapest wants are met first."""
+    widths = [column.least for column in columns]
+    for wanted in ([column.cells for column in columns], [column.most for column in columns]):
+        short = sorted(range(len(widths)), key=lambda column: wanted[column] - widths[column])
+        for served, column in enumerate(short):
+            fair = max(width - sum(widths), 0.0) / (len(short) - served)
+            widths[column] += min(wanted[column] - widths[column], fair)
+    spare = max(width - sum(widths), 0.0)
+    return [own + spare / len(widths) for own in widths]

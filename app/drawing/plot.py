@@ -9,8 +9,7 @@ from PySide6.QtCore import QEvent, QPoint, QPointF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QWheelEvent
 from PySide6.QtWidgets import QWidget
 
-from app.drawing.legend import bar_colour, has_markers
-from app.drawing.scales import SPAN_HEIGHT, bar_width, floors, x_scale, y_scale
+from app.drawing.chart import SPAN_HEIGHT, bar_colour, bar_width, floors, has_markers, x_scale, y_scale
 from app.drawing.theme import DASHES, MARKERS, Theme, font
 from engine.presentation.blocks import Chart, Series
 

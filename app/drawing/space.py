@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QFontMetricsF
 
-from app.drawing.lettering import Face
-from app.drawing.picture import Picture, beside, pen
+from app.drawing.picture import Face, Picture, beside, pen
 from app.drawing.theme import DARK, SIGNS, Theme, font
 from engine.presentation.blocks import Space, SpaceRow, Stretch, Tone
 

@@ -1,14 +1,15 @@
 """Between what is typed in a field and what the study holds."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from engine.cohort.tallies import Profile
 from engine.model.costs import LARGEST_AMOUNT
 from engine.model.messages import InputError
 from engine.model.options import Option
-from engine.model.table import number_text
+from engine.model.table import Column, matching, number_text, suggest
 from engine.reading.values.cells import parse_amount
 
 MOST_CASES = 1_000_000
@@ -93,3 +94,32 @@ TEXT = FieldFormat(str, lambda text: text or "")
 AMOUNT_OR_NOTHING = FieldFormat(lambda text: number().parse(text or "0"), lambda amount: amount_text(amount or None))
 CODES = FieldFormat(_items, "; ".join)
 CUTS = FieldFormat(_parse_cuts, lambda cuts: "; ".join(map(amount_text, cuts)))
+
+
+# The ward's names for a test's values, typed on one line.
+
+Names = tuple[tuple[str, str], ...]
+
+
+def values_of(column: Column, profile: Profile) -> tuple[str, ...]:
+    """Its categories, or its numbers if those are few and whole, and so may be codes."""
+    if column.levels:
+        return column.levels
+    return profile.labels if all(label.removeprefix("-").isdigit() for label in profile.labels) else ()
+
+
+def value_names(values: Callable[[], Sequence[str]]) -> FieldFormat:
+    def pair(item: str) -> tuple[str, str]:
+        # A value may itself hold an equals sign, as ">=65" does.
+        splits = [(item[:at].strip(), item[at + 1 :].strip()) for at, sign in enumerate(item) if sign == "="]
+        for value, name in splits:
+            if name and (own := matching(value, values())):
+                return own, name
+        if not splits or not all(splits[-1]):
+            raise InputError("Type them like 0 = female; 1 = male.")
+        raise InputError(f"There is no value “{splits[-1][0]}”. {suggest(splits[-1][0], list(values()))}")
+
+    def parse(text: str) -> Names:
+        return tuple(dict(pair(item) for item in text.split(";") if item.strip()).items())
+
+    return FieldFormat(parse, lambda names: "; ".join(f"{value} = {name}" for value, name in names))

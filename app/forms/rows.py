@@ -1,12 +1,22 @@
-"""Parts of the study that are typed as rows of a table."""
+"""Parts of the study that are typed as rows of a table, such as the price list."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from app.forms.costs import cost_texts, read_costs
+from app.forms.fields import amount_text
+from app.state.history import Inputs
+from engine.cohort.prices import price_faults
+from engine.cohort.roles import found, parts_of
+from engine.model.messages import InputError
 from engine.model.study import PracticeStep, Scenario, Study
-from engine.model.table import name_key, suggest
+from engine.model.table import Table, matching, name_key, suggest
+from engine.model.tariff import Price
+from engine.reading.values.cells import parse_amount
+
+# Parts of the study that are typed as rows of a table.
 
 Rows = Sequence[Sequence[str]]
 Faults = dict[tuple[int, int], str]  # by (row, column)
@@ -85,3 +95,89 @@ def read_scenarios(rows: Rows, study: Study) -> TypedRows:
 
 def scenario_rows(scenarios: Sequence[Scenario]) -> Rows:
     return [(scenario.name, *map(cost_texts(scenario.costs).__getitem__, SCENARIO_COSTS)) for scenario in scenarios]
+
+
+# The price list as rows of text: one for each test, whether or not it has a price yet.
+
+FIELDS = ("test", "price", "group", "price_in_group", "minutes")
+NO_PRICE = ("",) * (len(FIELDS) - 1)
+
+
+def _columns_named(names: Iterable[str], table: Table | None) -> set[str]:
+    """By the table's own matching, since two columns may differ in case alone. A blood pressure covers its parts."""
+    if table is None:
+        return set()
+    return {column for name in names for column in (*found(table, [name]), *parts_of(table, name))}
+
+
+def price_cells(price: Price) -> tuple[str, ...]:
+    amounts = map(amount_text, (price.price_in_group, price.minutes or None))
+    return (price.test, amount_text(price.price), price.group, *amounts)
+
+
+def price_rows(prices: Sequence[Price], tests: Sequence[str], table: Table | None) -> Rows:
+    priced = _columns_named((price.test for price in prices), table)
+    place = {test: position for position, test in enumerate(tests)}
+    rows = [*map(price_cells, prices), *((test, *NO_PRICE) for test in tests if test not in priced)]
+    return sorted(rows, key=lambda row: place.get(matching(row[0], place) or "", len(tests)))
+
+
+def read_price_rows(rows: Rows, table: Table | None) -> TypedRows:
+    """A row with nothing but a name is a test that has no price yet."""
+    prices, positions = [], []
+    faults: Faults = {}
+    for position, (test, price, group, shared, minutes) in filled(rows):
+        amounts = {}
+        for side, text in ((1, price), (3, shared), (4, re.sub(r"\s*min\w*\.?$", "", minutes))):
+            try:
+                amounts[side] = parse_amount(text) if text else None
+            except InputError as error:
+                faults[position, side] = f"The price of “{test}”: {error}"
+        if re.search(r"\d\s*(h|d|s)", minutes, re.IGNORECASE) or (position, 4) in faults:
+            faults[position, 4] = f"Give the time of “{test}” as a number of minutes, such as 90."
+        if not price and (group or shared or minutes):
+            faults[position, 1] = f"Give “{test}” a price (0 if it is free), or clear the rest of its row."
+        if (amount := amounts.get(1)) is not None:
+            prices.append(Price(test, amount, group, amounts.get(3), amounts.get(4) or 0.0))
+            positions.append(position)
+    doubts = {(positions[row], FIELDS.index(name)): fault for (row, name), fault in price_faults(prices).items()}
+    names = [column.name for column in table.columns] if table else []
+    keys = set(map(name_key, names))
+    for position, each in zip(positions, prices, strict=True):
+        if names and each.test and name_key(each.test) not in keys:
+            doubts[position, 0] = f"There is no column “{each.test}”. {suggest(each.test, names)}"
+    return TypedRows(tuple(prices), faults, doubts)
+
+
+def unpriced(inputs: Inputs) -> list[str]:
+    """The tests that need a price and lack one."""
+    settled = _columns_named((*(price.test for price in inputs.study.prices), *inputs.study.rules.known), inputs.table)
+    return [test for test in inputs.test_columns if test not in settled]
+
+
+def merged_by_name(rows: Rows, pasted: Rows) -> Rows:
+    """Each pasted row takes the place of its test's row, in whatever order they come."""
+    merged = [list(cells) for _, cells in filled(rows)]
+    place = {cells[0]: cells for cells in merged}
+    names = list(place)
+    for _, cells in filled(pasted):
+        if (row := place.pop(matching(cells[0], names) or "", None)) is None:
+            merged.append(row := [cells[0], *NO_PRICE])
+        row[1 : len(cells)] = cells[1 : len(FIELDS)]
+    return merged
+
+
+def as_panel(rows: Rows, members: Sequence[int], name: str, price: str) -> Rows:
+    """The rows, with those at these positions as one panel: the first test pays its price, and the others nothing."""
+    return [(row[0], price, name, "0", row[4]) if place in members else row for place, row in enumerate(rows)]
+
+
+def panel_of(rows: Rows, position: int) -> list[int]:
+    """The positions of the rows that make one panel with this one; none if it is in no panel."""
+    _, price, group, *_ = rows[position]
+    members = [place for place, row in enumerate(rows) if group and row[2] == group]
+    return members if all((rows[place][1], rows[place][3]) == (price, "0") for place in members) else []
+
+
+def is_amount(text: str) -> bool:
+    return any(letter.isdigit() for letter in text) and sum(letter.isalpha() for letter in text) <= 3

@@ -1,19 +1,27 @@
-"""The committee's pack: the report, the bedside card, the protocol, the hand-over and the CSV files, in one folder.
+"""The files that are exported together: the committee's pack, a version's, and the audit's."""
 
-It holds no patient's row.
-"""
-
+import os
+from collections.abc import Sequence
 from pathlib import Path
 
+from app.report.pdf import write_pdf
 from engine.analysis.sharing import shared_protocol
-from engine.files.atomic import writing_together
+from engine.files.atomic import refuse_overwriting, write_whole, writing_together
 from engine.files.handover.write import HANDOVER, write_handover
-from engine.files.protocol import save_protocol
+from engine.files.protocol import protocol_bytes, save_protocol
+from engine.files.records import write_audit_table
 from engine.files.tables import PATIENT_LISTS, fill_with_shared_tables, shared_table_names, stale_tables
 from engine.model.analysis import Analysis
 from engine.model.messages import InputError, Notice, Progress, no_progress, part_of
+from engine.model.versions import Version
 from engine.presentation.paper import report
 from engine.presentation.protocol.bedside import card_or_notice
+from engine.presentation.use.audit import audit_report
+from engine.use.audit import Audit
+
+# The committee's pack: the report, the bedside card, the protocol, the hand-over and the CSV files, in one folder.
+#
+# It holds no patient's row.
 
 REPORT, CARD, PROTOCOL = "report.pdf", "bedside-card.pdf", "protocol.json"
 
@@ -48,3 +56,43 @@ def write_pack(
         of_report = write_pdf(report(analysis), draft / REPORT)
         of_card = write_pdf(card_or_notice(analysis), draft / CARD)
     return (*of_lists, *of_handover, *(of_report or of_card))
+
+
+# What the ward and the laboratory need of one version, whichever protocol the analysis shows.
+
+VERSION_FILES = (CARD, PROTOCOL, *HANDOVER)
+
+
+def write_version(
+    analysis: Analysis, version: Version, folder: Path, progress: Progress = no_progress
+) -> tuple[Notice, ...]:
+    def refuse_pack() -> tuple[()]:
+        if os.path.exists(folder / REPORT):
+            raise InputError(f"{folder.name} holds a report, which may be of another protocol. Choose another folder.")
+        return ()
+
+    with writing_together(folder, refuse_pack) as draft:
+        write_whole(draft / PROTOCOL, protocol_bytes(version.shared))
+        of_handover = write_handover(version.shared, draft, progress, analysis.study.review.sql_dialect)
+        of_card = write_pdf(card_or_notice(analysis, version), draft / CARD)
+    return (*of_handover, *of_card)
+
+
+# The audit's two files.
+
+AUDIT_FILES = AUDIT_REPORT, TABLE = "audit.pdf", "audit.csv"
+
+
+def write_audit(audit: Audit, folder: Path, inputs: Sequence[Path | None]) -> tuple[Notice, ...]:
+    """Both or neither, and never over one of the inputs. Gives what the user should hear about the files."""
+    if folder.is_file():
+        raise InputError(f"{folder.name} is a file. Name a folder for the audit.", "--audit")
+    for name in AUDIT_FILES:
+        refuse_overwriting(folder / name, inputs)
+    try:
+        from app.report.pdf import write_pdf
+    except ImportError as error:
+        raise InputError(f"No audit was written, as its PDF needs a system library of Qt's: {error}") from error
+    with writing_together(folder) as draft:
+        write_audit_table(audit, draft / TABLE)
+        return write_pdf(audit_report(audit), draft / AUDIT_REPORT)

@@ -1,18 +1,133 @@
-"""Each kind of block, set as pieces of a page."""
+"""Each kind of block, tables included, set as the pieces of which pages are made."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from PySide6.QtCore import QRectF
 
 from app.drawing.figure import draw_figure, draw_strips, in_rows
-from app.drawing.lettering import Face
-from app.drawing.picture import Picture, beside, stack
+from app.drawing.picture import Face, Need, Picture, beside, needs, pen, share_out, stack, two_lines
 from app.drawing.theme import PAPER
-from app.report.pieces import Piece, height_of, paginate, run_of
-from app.report.tables import table_pieces
 from engine.presentation.blocks import Block, Bullets, Chart, Flowchart, Grid, PointsCard, Space, Text
+
+# The unit of page layout.
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A strip as wide as the text, which is never split across pages."""
+
+    picture: Picture
+    space: float = 0.0  # above it, except at the top of a page
+    keep: bool = False  # on the same page as the next piece
+    heading: Picture | None = None  # repeated above it if it opens a page
+
+
+def height_of(pieces: list[Piece]) -> float:
+    return sum(piece.space + piece.picture.height for piece in pieces)
+
+
+def run_of(pictures: list[Picture], space: float, heading: Picture | None = None) -> list[Piece]:
+    """Lines or rows that may be parted, but not so as to leave the first or the last alone on a page."""
+    last = len(pictures) - 1
+    return [
+        Piece(picture, 0.0 if place else space, place in (0, last - 1) and place != last, heading)
+        for place, picture in enumerate(pictures)
+    ]
+
+
+def paginate(pieces: list[Piece], height: float) -> list[Picture]:
+    pages = [Picture()]
+    for group in kept_together(pieces):
+        if pages[-1].height + height_of(group) > height >= height_of(group) and pages[-1].height:
+            pages.append(Picture())
+        for piece in group:
+            if pages[-1].height + piece.space + piece.picture.height > height and pages[-1].height:
+                pages.append(Picture())
+            _add(pages[-1], piece, height)
+    return pages
+
+
+def _add(page: Picture, piece: Piece, height: float) -> None:
+    if page.height:
+        page.height += piece.space
+    elif piece.heading:
+        heading = piece.heading.within(piece.heading.width, height / 3)
+        page.place(heading, 0, 0)
+        page.height = heading.height
+    picture = piece.picture.within(max(piece.picture.width, 1), height - page.height)
+    page.place(picture, 0, page.height)
+    page.height += picture.height
+    page.width = max(page.width, picture.width)
+
+
+def kept_together(pieces: list[Piece]) -> list[list[Piece]]:
+    groups: list[list[Piece]] = []
+    for piece in pieces:
+        if groups and groups[-1][-1].keep:
+            groups[-1].append(piece)
+        else:
+            groups.append([piece])
+    return groups
+
+
+# A table on the page.
+
+HEADING, CELL, MARKED = Face(10, PAPER.faint, True), Face(11, PAPER.ink), Face(11, PAPER.ink, True)
+PADDING = 7
+LEAST_SCALE = 0.82
+
+
+def table_pieces(grid: Grid, width: float) -> list[Piece]:
+    """A table too wide even in small print goes on below, with its first column repeated."""
+    widest = CELL if grid.marked is None else MARKED
+    wants = needs(
+        grid, lambda text: HEADING.set(text).width, lambda text: widest.set(text).width, 2 * PADDING, len(grid.rows)
+    )
+    pieces: list[Piece] = []
+    for columns in _column_groups(wants, width / LEAST_SCALE):
+        widths = dict(zip(columns, share_out([wants[column] for column in columns], width), strict=True))
+        heading = _row([heading.label for heading in grid.headings], grid, widths, HEADING).within(width)
+        rows = [
+            _row(row, grid, widths, MARKED if place == grid.marked else CELL).within(width)
+            for place, row in enumerate(grid.rows)
+        ]
+        pieces += [Piece(heading, 10 if pieces else 3, keep=bool(rows)), *run_of(rows, 0, heading)]
+    return pieces
+
+
+def _column_groups(wants: list[Need], width: float) -> list[list[int]]:
+    groups = [[0]]
+    for column in range(1, len(wants)):
+        if len(groups[-1]) > 1 and sum(wants[other].least for other in (*groups[-1], column)) > width:
+            groups.append([0])
+        groups[-1].append(column)
+    return groups
+
+
+def _row(cells: Sequence[str], grid: Grid, widths: dict[int, float], face: Face) -> Picture:
+    texts = {}
+    for column, width in widths.items():
+        text, numeric, room = cells[column], grid.headings[column].numeric, width - 2 * PADDING
+        if numeric and face is not HEADING and face.set(text).width > room + 0.05:
+            text = two_lines(text)
+        texts[column] = face.set(text, room, float(numeric))
+    row = Picture(sum(widths.values()), max(12, *(text.height for text in texts.values())) + 7)
+    if face is MARKED:
+        row.box(QRectF(0, 0, row.width, row.height), PAPER.tint("main", 0.08))
+    left, down = 0.0, float(face is HEADING)
+    for column, words in texts.items():
+        across = float(grid.headings[column].numeric)
+        x = left + PADDING + across * (widths[column] - 2 * PADDING)
+        row.place(words, x, 3.5 + down * (row.height - 7), across, down)
+        left += widths[column]
+    rule = pen(PAPER.ink, 0.9) if face is HEADING else pen(PAPER.rule, 0.6)
+    row.line([(0, row.height - 0.4), (row.width, row.height - 0.4)], rule)
+    return row
+
+
+# Each kind of block, set as pieces of a page.
 
 BODY, NOTE = Face(12, PAPER.ink, leading=1.42), Face(10, PAPER.faint, leading=1.4)
 LEAD, CAPTION = Face(15, PAPER.ink, leading=1.42), Face(12, PAPER.ink, True)

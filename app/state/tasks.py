@@ -23,7 +23,7 @@ def read(source: Source, study: Study, progress: Progress) -> Inputs:
 
 def suited(inputs: Inputs, *, propose: bool = True) -> Inputs:
     """Suit the study to a table that has just been read. An outcome is proposed unless it has the study's own."""
-    from app.state.roles import with_outcome, without_absent_columns
+    from app.state.edits import with_outcome, without_absent_columns
     from engine.cohort.roles import propose_outcome
 
     if (table := inputs.table) is None:

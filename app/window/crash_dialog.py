@@ -4,7 +4,7 @@ from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtWidgets import QWidget
 
 from app.panels.common import prompts
-from app.state import error_log
+from app.state import home as error_log
 from app.state.home import Home
 from app.state.recovery import Recovery
 

@@ -76,7 +76,7 @@ class Exports(QObject):
 
     def version(self, version: Version) -> None:
         """Into a folder of its own, so that its card never lies beside the report of another protocol."""
-        from app.report.version_pack import VERSION_FILES, write_version
+        from app.report.pack import VERSION_FILES, write_version
 
         analysis = self._document.analysis
         if analysis and (parent := prompts.folder_to_fill(self._window, "Choose where to put the version's folder")):

@@ -7,7 +7,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QFont, QPainter, QPaintEvent, QPalette, QResizeEvent
 from PySide6.QtWidgets import QApplication, QLabel, QSizePolicy, QWidget
 
-from app.drawing.lettering import isolate_names
+from app.drawing.picture import isolate_names
 
 Tone = Literal["info", "warning", "error"]
 

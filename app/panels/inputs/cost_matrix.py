@@ -9,8 +9,7 @@ from app.panels.common.labels import Hint, Message, PlainLabel, ShortLabel, tool
 from app.panels.common.layout import column
 from app.panels.inputs.entries import Entry, Line
 from app.panels.inputs.zone_bar import ZoneBar
-from app.state.document import Document
-from app.state.setting import Setting
+from app.state.document import Document, Setting
 from engine.model.costs import COST_NAMES
 
 # By field, in the order of the Tab key: (row, column, caption, explanation)

@@ -19,7 +19,7 @@ from PySide6.QtWidgets import (
 
 from app.panels.common.labels import Hint, Message, PlainLabel, tooltip
 from app.panels.common.layout import column, row
-from app.state.setting import Setting
+from app.state.document import Setting
 from engine.model.messages import InputError
 
 Choices = Sequence[tuple[str, Any]]  # (label, value)

@@ -16,8 +16,7 @@ from app.panels.common.labels import Hint, Message
 from app.panels.common.layout import button, column, form, panel, row
 from app.panels.inputs.cost_matrix import CostMatrix
 from app.panels.inputs.entries import TextEntry
-from app.state.document import Document
-from app.state.setting import Setting, setting_at
+from app.state.document import Document, Setting, setting_at
 from engine.model.costs import Costs
 
 NO_SUMS = (

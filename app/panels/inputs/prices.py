@@ -8,15 +8,14 @@ from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QApplication, QLayout, QWidget
 
 from app.forms import fields as typed
-from app.forms import prices as price_form
+from app.forms import rows as price_form
 from app.panels.common import prompts
 from app.panels.common.labels import Hint, Message, PlainLabel
 from app.panels.common.layout import button, column, form, led_row, panel, row
 from app.panels.common.tables import Index, clipboard_rows
 from app.panels.inputs.entries import Line, TextEntry
 from app.panels.inputs.table_entry import TableEntry
-from app.state.document import Document
-from app.state.setting import Setting, setting_at
+from app.state.document import Document, Setting, setting_at
 from engine.cohort.prices import read_price_list, read_prices
 from engine.combining.output import with_turnaround
 from engine.model.messages import InputError, Notice, Progress

@@ -7,7 +7,7 @@ from dataclasses import replace
 from PySide6.QtCore import QObject, QTimer
 
 from app.forms.costs import stated_costs
-from app.forms.prices import unpriced
+from app.forms.rows import unpriced
 from app.state.document import Document
 from engine.model.study import Study
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QLayout, QWidget
 
-from app.forms.prices import unpriced
+from app.forms.rows import unpriced
 from app.panels.common.activity import Activity
 from app.panels.common.labels import Hint, Message, PlainLabel, ShortLabel
 from app.panels.common.layout import Part, button, column, form, hairline, led_row, panel, row, scrolling
@@ -16,9 +16,8 @@ from app.panels.inputs.mistakes import Mistakes
 from app.panels.inputs.options.page import SECTIONS, sections_in_use
 from app.panels.inputs.rerun import Rerunner
 from app.state.data_summary import MOST_VALUES, DataSummariser
-from app.state.document import Document
-from app.state.roles import with_outcome
-from app.state.setting import Setting, setting_at
+from app.state.document import Document, Setting, setting_at
+from app.state.edits import with_outcome
 from engine.cohort.prices import is_unpriced
 from engine.model.messages import Answer, Question
 from engine.model.study import Study

@@ -20,7 +20,7 @@ from app.panels.common.labels import Message, tone_colour, tooltip
 from app.panels.common.layout import column
 from app.panels.common.tables import LEFT, RIGHT, Index, Role, TableView, add_command, clipboard_rows
 from app.panels.inputs.entries import Entry
-from app.state.setting import Setting
+from app.state.document import Setting
 
 Names = Callable[[], Sequence[str]]
 

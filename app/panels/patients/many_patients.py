@@ -17,7 +17,7 @@ from app.panels.patients.batch import Batch, DecisionRows, audit_again, decide
 from app.panels.patients.reading_choice import ReadingChoice
 from app.panels.results.grid_table import Padded
 from app.panels.results.section_view import SectionView
-from app.report.audit import AUDIT_FILES, write_audit
+from app.report.pack import AUDIT_FILES, write_audit
 from app.state.document import Document
 from engine.cohort.outcome import outcome_counts
 from engine.cohort.roles import id_of_new_patients

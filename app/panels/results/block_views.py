@@ -17,8 +17,8 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from app.drawing.chart import draw_legend
 from app.drawing.figure import draw_body, draw_figure
-from app.drawing.legend import draw_legend
 from app.drawing.theme import PAPER, screen_theme
 from app.panels.common import prompts
 from app.panels.common.labels import Hint, Message, PlainLabel, tooltip

@@ -15,8 +15,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from app.drawing.columns import needs, share_out, two_lines
-from app.drawing.lettering import isolate_names
+from app.drawing.picture import isolate_names, needs, share_out, two_lines
 from app.panels.common.tables import Index, Role, TableView, TextModel
 from engine.presentation.blocks import Grid
 

@@ -3,10 +3,8 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QImage
 
-from app.drawing.chart import draw_chart
-from app.drawing.legend import bar_colour
+from app.drawing.chart import bar_colour, draw_chart, x_scale, y_scale
 from app.drawing.plot import Plot
-from app.drawing.scales import x_scale, y_scale
 from app.drawing.theme import DARK, LIGHT
 from engine.presentation.blocks import Chart, Series
 

@@ -7,7 +7,7 @@ from PySide6.QtCore import QRectF, QSize
 from PySide6.QtGui import QImage, QPainter, QTextLayout
 
 from app.drawing.figure import draw_body
-from app.drawing.lettering import Face, isolate_names
+from app.drawing.picture import Face, isolate_names
 from app.drawing.theme import DARK, LIGHT, PAPER, font
 from engine.presentation.blocks import Box, CardRound, CardRow, Exit, Flowchart, PointsCard
 

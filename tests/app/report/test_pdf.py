@@ -9,8 +9,7 @@ import pytest
 from pypdf import PdfReader
 
 from app.drawing.theme import PAPER
-from app.report.pages import MARGIN, lay_out
-from app.report.pdf import write_pdf
+from app.report.pdf import MARGIN, lay_out, write_pdf
 from engine.model.messages import InputError
 from engine.presentation.blocks import Box, Bullets, Chart, Flowchart, Grid, Heading, Report, Section, Series, Text
 from engine.presentation.notices import message

@@ -11,7 +11,7 @@ from PySide6.QtGui import QShowEvent
 from app.panels.common.layout import button, column, row
 from app.panels.inputs.conditions.rows import ConditionRow, FormulaRow
 from app.panels.inputs.entries import Entry
-from app.state.setting import Setting
+from app.state.document import Setting
 from engine.cohort.tallies import Purpose, Tally, tally_conditions, tally_formulas
 from engine.model.study import Derived
 

@@ -13,7 +13,7 @@ from app.panels.common.layout import column, row
 from app.panels.inputs.conditions.builder import Builder
 from app.panels.inputs.conditions.line import CompletingLine, Measures
 from app.panels.inputs.entries import Choices, Combo, Line
-from app.state.knowledge import DIRECTIONS, DerivedTest
+from app.state.edits import DIRECTIONS, DerivedTest
 from engine.cohort.tallies import Tally
 from engine.model.study import Label
 

@@ -5,15 +5,14 @@ from functools import partial
 from app.panels.inputs.conditions.editor import ConditionEditor
 from app.panels.inputs.conditions.line import Measures
 from app.panels.inputs.conditions.rows import ConditionRow, FormulaRow, VerdictRow
-from app.state import knowledge
-from app.state.document import Document
-from app.state.setting import Setting, setting_at
+from app.state import edits
+from app.state.document import Document, Setting, setting_at
 from engine.model.costs import VERDICTS
 from engine.model.study import Study
 
 
 def _measures(document: Document, *, tests_only: bool) -> Measures:
-    return lambda: knowledge.readable(document.inputs, tests_only=tests_only)
+    return lambda: edits.readable(document.inputs, tests_only=tests_only)
 
 
 def eligibility(document: Document) -> ConditionEditor:
@@ -27,23 +26,23 @@ def verification(document: Document) -> ConditionEditor:
 
 
 def red_flags(document: Document) -> ConditionEditor:
-    setting = Setting(document, "red flags", knowledge.red_flags, knowledge.with_red_flags)
-    row = partial(VerdictRow, _measures(document, tests_only=True), 'such as ecg = "ischaemic"', knowledge.RED_FLAGS)
+    setting = Setting(document, "red flags", edits.red_flags, edits.with_red_flags)
+    row = partial(VerdictRow, _measures(document, tests_only=True), 'such as ecg = "ischaemic"', edits.RED_FLAGS)
     return ConditionEditor(setting, "red flag", row, "Add a red fla&g")
 
 
 def practice_rules(document: Document) -> ConditionEditor:
-    setting = Setting(document, "today's rules", knowledge.practice_rules, knowledge.with_practice_rules)
+    setting = Setting(document, "today's rules", edits.practice_rules, edits.with_practice_rules)
     verdicts = [(f"{verdict.capitalize()} if", verdict) for verdict in VERDICTS]
     row = partial(VerdictRow, _measures(document, tests_only=True), "such as [troponin 0h] < 5 and age < 65", verdicts)
     return ConditionEditor(setting, "practice", row, "Add a r&ule")
 
 
 def derived_tests(document: Document) -> ConditionEditor:
-    def put(study: Study, tests: tuple[knowledge.DerivedTest, ...]) -> Study:
+    def put(study: Study, tests: tuple[edits.DerivedTest, ...]) -> Study:
         columns = document.table.columns if document.table else ()
-        return knowledge.with_derived_tests(study, tests, [column.name for column in columns])
+        return edits.with_derived_tests(study, tests, [column.name for column in columns])
 
-    setting = Setting(document, "derived tests", knowledge.derived_tests, put)
+    setting = Setting(document, "derived tests", edits.derived_tests, put)
     row = partial(FormulaRow, _measures(document, tests_only=False), "such as [troponin 3h] - [troponin 0h]")
     return ConditionEditor(setting, None, row, "Add a &derived test")

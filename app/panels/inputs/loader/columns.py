@@ -15,7 +15,7 @@ from app.panels.inputs.loader.detail import ColumnDetail, SeveralColumns
 from app.panels.inputs.loader.histogram import paint_thumbnail
 from app.state.data_summary import DataSummariser, DataSummary
 from app.state.document import Document
-from app.state.roles import with_tests
+from app.state.edits import with_tests
 
 HEADERS = ("Column", "Role", "Kind", "Missing", "By outcome")
 TIPS = (

@@ -13,10 +13,9 @@ from app.panels.common.layout import button, column, form, panel, row
 from app.panels.inputs.entries import Choice, Choices, TextEntry
 from app.panels.inputs.loader.histogram import Histogram
 from app.panels.inputs.loader.meaning import BLANKS, Meaning
-from app.state import knowledge, roles
+from app.state import edits
 from app.state.data_summary import DataSummariser
-from app.state.document import Document
-from app.state.setting import Setting
+from app.state.document import Document, Setting
 from engine.cohort.tallies import Profile
 from engine.model.study import Study
 from engine.model.table import Column, ColumnChoice
@@ -77,12 +76,12 @@ class Levels(QWidget):
     def _move(self, step: int) -> None:
         if self._column:
             level = next(iter(self._selected()), self._column.levels[0])
-            study = roles.with_level_moved(self._document.asked, self._column, level, step)
+            study = edits.with_level_moved(self._document.asked, self._column, level, step)
             self._document.set_study(study, "order of categories")
 
     def _merge(self) -> None:
         if self._column:
-            study = roles.with_levels_merged(self._document.asked, self._column, self._selected())
+            study = edits.with_levels_merged(self._document.asked, self._column, self._selected())
             self._document.set_study(study, "merging categories")
 
 
@@ -148,13 +147,13 @@ class ColumnDetail(QWidget):
     def _role(self, study: Study) -> str | None:
         return self._summariser.summary.roles.get(self.name)
 
-    def _with_role(self, study: Study, role: roles.Role) -> Study:
+    def _with_role(self, study: Study, role: edits.Role) -> Study:
         table = self._document.table
-        return roles.with_role(table, study, self.name, role) if table and self._column else study
+        return edits.with_role(table, study, self.name, role) if table and self._column else study
 
     def _roles(self) -> Choices:
         present = self._summariser.summary.roles.get(self.name, "Test")
-        return [(role, role) for role in dict.fromkeys((*roles.CHOOSABLE, present))]
+        return [(role, role) for role in dict.fromkeys((*edits.CHOOSABLE, present))]
 
     def _kinds(self) -> Choices:
         found = self._column and choice_of(self._document.study, self.name).kind is None and self._column.kind
@@ -164,7 +163,7 @@ class ColumnDetail(QWidget):
         return study.cuts.get(self.name, ())
 
     def _with_cuts(self, study: Study, cuts: tuple[float, ...]) -> Study:
-        return replace(study, cuts=knowledge.with_entry(study.cuts, self.name, cuts or None))
+        return replace(study, cuts=edits.with_entry(study.cuts, self.name, cuts or None))
 
     def _reset(self) -> None:
         study = self._with_cuts(with_choice(self._document.asked, self.name, **vars(ColumnChoice(self.name))), ())
@@ -212,24 +211,24 @@ class SeveralColumns(QWidget):
         unit = self._shared(
             "units",
             self._tests,
-            lambda study, name: knowledge.label_of(study, name).unit,
-            lambda study, name, unit: knowledge.with_label(study, name, unit=unit),
+            lambda study, name: edits.label_of(study, name).unit,
+            lambda study, name, unit: edits.with_label(study, name, unit=unit),
             mixed="",
         )
         direction = self._shared(
             "directions",
             self._graded_tests,
             lambda study, name: study.directions.get(name),
-            lambda study, name, way: replace(study, directions=knowledge.with_entry(study.directions, name, way)),
+            lambda study, name, way: replace(study, directions=edits.with_entry(study.directions, name, way)),
         )
         blank = self._shared(
             "meaning of blanks",
             self._tests,
             lambda study, name: study.blanks_by_test.get(name, study.past_blanks),
-            knowledge.with_blank,
+            edits.with_blank,
         )
         self.unit = TextEntry(unit, typed.TEXT, empty="such as ng/L", width=0)
-        self.direction, self.blank = self._choice(direction, knowledge.DIRECTIONS), self._choice(blank, BLANKS)
+        self.direction, self.blank = self._choice(direction, edits.DIRECTIONS), self._choice(blank, BLANKS)
         kinds = [("Automatic", None), *((kind.capitalize(), kind) for kind in KINDS)]
         self.kind = self._choice(self._reading("kinds of columns", "kind", MIXED), kinds)
         codes = self._reading("missing codes", "missing_codes", ())
@@ -267,7 +266,7 @@ class SeveralColumns(QWidget):
             self._form.setRowVisible(field, bool(self._tests()))
         self._form.setRowVisible(self.direction, bool(self._graded_tests()))
 
-    def _having(self, *wanted: roles.Role) -> list[str]:
+    def _having(self, *wanted: edits.Role) -> list[str]:
         return [name for name in self._names if self._summariser.summary.roles.get(name) in wanted]
 
     def _tests(self) -> list[str]:
@@ -283,7 +282,7 @@ class SeveralColumns(QWidget):
 
     def _with_tests(self, study: Study, are_tests: bool) -> Study:
         table = self._document.table
-        return roles.with_tests(table, study, self._names, are_tests) if table else study
+        return edits.with_tests(table, study, self._names, are_tests) if table else study
 
     def _reading(self, label: str, field: str, mixed: object) -> Setting:
         return self._shared(

@@ -7,13 +7,12 @@ from typing import Any
 from PySide6.QtWidgets import QWidget
 
 from app.forms import fields as typed
-from app.forms.value_names import value_names, values_of
+from app.forms.fields import value_names, values_of
 from app.panels.common.labels import tooltip
 from app.panels.common.layout import button, led_row, panel, row
 from app.panels.inputs.entries import Choice, Choices, TextEntry
-from app.state import knowledge
-from app.state.document import Document
-from app.state.setting import Setting
+from app.state import edits
+from app.state.document import Document, Setting
 from engine.cohort.tallies import Profile
 from engine.model.study import PastBlank, Study
 from engine.model.table import Column, Direction
@@ -73,7 +72,7 @@ class Meaning:
         self.direction.setEnabled(directed or not shown.levels or shown.ordered)
         meaning = self._blank(study)
         self.for_all.setHidden({study.past_blanks, *study.blanks_by_test.values()} == {meaning})
-        named = bool(self._values or knowledge.label_of(study, shown.name).value_names)
+        named = bool(self._values or edits.label_of(study, shown.name).value_names)
         return {
             self.label: is_test,
             self._units: is_test,
@@ -84,10 +83,10 @@ class Meaning:
 
     def _words(self, field: str, label: str, text_format: typed.FieldFormat, tip: str) -> TextEntry:
         def get(study: Study) -> Any:
-            return getattr(knowledge.label_of(study, self._name()), field)
+            return getattr(edits.label_of(study, self._name()), field)
 
         def put(study: Study, value: Any) -> Study:
-            return knowledge.with_label(study, self._name(), **{field: value})
+            return edits.with_label(study, self._name(), **{field: value})
 
         entry = TextEntry(self._setting(label, get, put), text_format, width=0)
         entry.setToolTip(tip)
@@ -97,22 +96,22 @@ class Meaning:
         return study.directions.get(self._name())
 
     def _with_direction(self, study: Study, direction: Direction | None) -> Study:
-        return replace(study, directions=knowledge.with_entry(study.directions, self._name(), direction))
+        return replace(study, directions=edits.with_entry(study.directions, self._name(), direction))
 
     def _directions(self) -> Choices:
         column = self._column
         if column is None or not column.levels:
-            return knowledge.DIRECTIONS
+            return edits.DIRECTIONS
         if not column.ordered:
-            return (("Needs an order, below", None), *knowledge.DIRECTIONS[1:])
+            return (("Needs an order, below", None), *edits.DIRECTIONS[1:])
         ends = {"higher": column.levels[-1], "lower": column.levels[0]}
-        return [(f"{words}: {ends[way]}" if way in ends else words, way) for words, way in knowledge.DIRECTIONS]
+        return [(f"{words}: {ends[way]}" if way in ends else words, way) for words, way in edits.DIRECTIONS]
 
     def _blank(self, study: Study) -> PastBlank:
         return study.blanks_by_test.get(self._name(), study.past_blanks)
 
     def _with_blank(self, study: Study, meaning: PastBlank) -> Study:
-        return knowledge.with_blank(study, self._name(), meaning)
+        return edits.with_blank(study, self._name(), meaning)
 
     def _use_for_all(self) -> None:
         self.blank.setFocus()

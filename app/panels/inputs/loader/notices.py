@@ -9,9 +9,8 @@ from PySide6.QtWidgets import QComboBox, QListWidget, QListWidgetItem, QSizePoli
 from app.panels.common.labels import PlainLabel, caption, tooltip
 from app.panels.common.layout import button, column, row
 from app.panels.inputs.loader.preview_view import PreviewView
-from app.state.data_summary import DataSummariser
+from app.state.data_summary import DataSummariser, Preview, cells_of
 from app.state.document import Document
-from app.state.previews import Preview, cells_of
 from engine.model.messages import Notice
 from engine.presentation.notices import NoticeGroup, merge_notices, message, summary
 from engine.presentation.notices.fixes import Fix, fixes

@@ -11,12 +11,10 @@ from app.panels.inputs.loader.notices import Notices
 from app.panels.inputs.loader.patients import Patients
 from app.panels.inputs.loader.preview_view import PreviewView
 from app.panels.inputs.loader.reading_bar import ReadingBar
-from app.state import previews
-from app.state.data_summary import DataSummariser
-from app.state.document import Document
+from app.state import data_summary
+from app.state.data_summary import DataSummariser, Preview
+from app.state.document import Document, setting_at
 from app.state.history import Inputs
-from app.state.previews import Preview
-from app.state.setting import setting_at
 
 COLUMNS, NOTICES, PATIENTS, ROWS = range(4)
 AS_READ = "What the analysis will see. A missing result is blank."
@@ -88,10 +86,10 @@ class DataPage(QWidget):
         self.as_saved.setHidden(not untouched)
         if is_open and not untouched and table and not self._read_is_current:
             self._read_is_current = True
-            self.as_read.show_rows(previews.as_read(table))
+            self.as_read.show_rows(data_summary.as_read(table))
         elif is_open and untouched and source and not self._saved_is_current:
             self._saved_is_current = True
-            work = partial(previews.as_saved, source, table.options if table else self._document.study.reading)
+            work = partial(data_summary.as_saved, source, table.options if table else self._document.study.reading)
             self._document.submit("preview", "", work, self._show_saved)
         elif not self._saved_is_current:
             self._document.worker.cancel("preview")

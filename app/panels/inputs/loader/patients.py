@@ -9,8 +9,7 @@ from app.panels.inputs.conditions import uses
 from app.panels.inputs.entries import TextEntry
 from app.panels.inputs.options.section import topic
 from app.state.data_summary import DataSummariser
-from app.state.document import Document
-from app.state.setting import setting_at
+from app.state.document import Document, setting_at
 
 FLOW_WIDTH = 270
 VERIFIED = (

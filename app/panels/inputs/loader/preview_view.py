@@ -4,7 +4,7 @@ from typing import Any
 
 from app.panels.common.labels import tone_colour
 from app.panels.common.tables import Index, Role, TableView, TextModel
-from app.state.previews import Preview
+from app.state.data_summary import Preview
 
 WIDEST_COLUMN = 220
 MEASURED_COLUMNS = 80

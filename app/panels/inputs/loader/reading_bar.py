@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QSpinBox, QWidget
 from app.panels.common.labels import Hint
 from app.panels.common.layout import column, panel, row
 from app.panels.inputs.entries import Combo, Entry
-from app.state.setting import Setting
+from app.state.document import Setting
 from engine.model.table import ReadOptions
 from engine.reading.table import ENCODINGS
 

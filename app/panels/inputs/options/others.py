@@ -13,8 +13,7 @@ from app.panels.inputs.loader.reading_bar import ReadingBar
 from app.panels.inputs.options.section import plain_form, section, short, topic
 from app.panels.inputs.table_entry import TableEntry
 from app.state import tasks
-from app.state.document import Document
-from app.state.setting import setting_at
+from app.state.document import Document, setting_at
 from engine.model.table import ReadOptions, Source
 
 

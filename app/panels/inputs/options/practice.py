@@ -14,9 +14,8 @@ from app.panels.inputs.options.section import column_choices, narrow, plain_form
 from app.panels.inputs.options.tests import choice_of_tests
 from app.panels.inputs.table_entry import TableEntry
 from app.state.data_summary import DataSummariser
-from app.state.document import Document
-from app.state.knowledge import practice_of, with_practice
-from app.state.setting import Setting, setting_at
+from app.state.document import Document, Setting, setting_at
+from app.state.edits import practice_of, with_practice
 from engine.model.costs import VERDICTS
 from engine.model.study import PracticeColumn, Study
 

@@ -7,8 +7,7 @@ from app.panels.common.labels import Hint, PlainLabel
 from app.panels.common.layout import Part, column, form, panel
 from app.panels.inputs.entries import Choice, Choices, Switch, TextEntry
 from app.panels.inputs.table_entry import TableEntry
-from app.state.document import Document
-from app.state.setting import setting_at
+from app.state.document import Document, setting_at
 from engine.model.options import Option
 from engine.model.study import OPTIONS
 

@@ -8,9 +8,8 @@ from app.forms import fields as typed
 from app.panels.common.layout import form
 from app.panels.inputs.entries import TextEntry
 from app.panels.inputs.options.section import narrow, plain_form, section, topic
-from app.state.document import Document
-from app.state.knowledge import with_action
-from app.state.setting import Setting
+from app.state.document import Document, Setting
+from app.state.edits import with_action
 from engine.model.costs import Verdict
 
 

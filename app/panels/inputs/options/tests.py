@@ -8,8 +8,7 @@ from app.panels.inputs.conditions import uses
 from app.panels.inputs.entries import CheckList, Choices
 from app.panels.inputs.options.section import plain_form, section, short, topic
 from app.panels.inputs.table_entry import TableEntry
-from app.state.document import Document
-from app.state.setting import setting_at
+from app.state.document import Document, setting_at
 
 
 def choice_of_tests(document: Document) -> Choices:
