@@ -19,8 +19,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QTabBar
 
 from app.panels.common import prompts
-from app.panels.inputs.conditions.editor import ConditionEditor
-from app.panels.inputs.conditions.rows import FormulaRow
+from app.panels.inputs.conditions import ConditionEditor, FormulaRow
 from app.panels.inputs.entries import CheckList, Choice, TextEntry
 from app.panels.inputs.table_entry import TableEntry
 from app.state.examples import EXAMPLES, EXAMPLES_FOLDER

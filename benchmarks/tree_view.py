@@ -18,8 +18,8 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractItemView, QApplication, QWidget
 
 from app.panels.patients.page import TABLE, InUsePage
+from app.panels.results.block_views import Selections
 from app.panels.results.layers_page import LayersPage
-from app.panels.results.selection import Selections
 from app.state.document import Document
 from app.state.history import Inputs
 from engine.analysis.run import analyse

@@ -18,7 +18,7 @@ from engine.model.messages import Progress
 
 if TYPE_CHECKING:
     from app.panels.combine.dialog import CombineDialog
-    from app.panels.combine.draft import Plan
+    from app.panels.combine.step import Plan
 
 TITLE = "Choose the laboratory's results"
 

@@ -3,24 +3,53 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QByteArray, QTimer
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication
-from PySide6.QtWidgets import QDialog, QMainWindow, QStackedWidget
+from PySide6.QtCore import QByteArray, QTimer, QUrl
+from PySide6.QtGui import QCloseEvent, QDesktopServices, QDragEnterEvent, QDropEvent, QGuiApplication
+from PySide6.QtWidgets import QDialog, QMainWindow, QStackedWidget, QStatusBar
 
 from app.panels.common import prompts
-from app.panels.common.layout import size_to_screen
+from app.panels.common.layout import button, size_to_screen
 from app.state import tasks
 from app.state.document import Document
 from app.state.home import Home
 from app.state.recovery import Recovery
 from app.window import look
 from app.window.combine_actions import CombineActions
-from app.window.crash_dialog import CrashDialog
 from app.window.exports import Exports
 from app.window.file_actions import FileActions
+from app.window.help import CrashDialog
 from app.window.menus import Menus
-from app.window.status_bar import StatusBar
 from app.window.welcome import Welcome
+
+# The line of news at the foot of the window.
+
+MESSAGE_TIME = 15_000  # milliseconds
+
+
+class StatusBar(QStatusBar):
+    def __init__(self) -> None:
+        super().__init__(sizeGripEnabled=False)
+        self._path = Path()
+        self.open = button("Open", self._open)
+        self.open.setFixedHeight(self.fontMetrics().height() + 2)  # so that the window above does not move
+        self.addPermanentWidget(self.open)
+        self.open.hide()
+        self.messageChanged.connect(self.open.hide)
+
+    def say(self, message: str) -> None:
+        self.showMessage(message, MESSAGE_TIME)
+
+    def offer(self, message: str, path: Path) -> None:
+        """News of an export stays until there is other news, with a button that opens what was written."""
+        self.showMessage(message)
+        self._path = path
+        self.open.setText("Open the folder" if path.is_dir() else "Open the file")
+        self.open.show()
+
+    def _open(self) -> None:
+        if not QDesktopServices.openUrl(QUrl.fromLocalFile(self._path)):
+            self.say(f"No program on this computer opens {self._path}")
+
 
 if TYPE_CHECKING:
     from app.window.workspace import Workspace

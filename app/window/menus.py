@@ -8,17 +8,16 @@ from PySide6.QtGui import QAction, QActionGroup, QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QApplication, QMainWindow, QMenu, QWidget
 
 import resources
-from app.panels.common.labels import caption
+from app.panels.common.layout import caption
 from app.panels.inputs import entries
 from app.state.document import Document
 from app.state.examples import EXAMPLES
 from app.state.home import Home
 from app.window import look
-from app.window.about import About
 from app.window.combine_actions import CombineActions
 from app.window.exports import Exports
 from app.window.file_actions import FileActions
-from app.window.manual import Manual
+from app.window.help import About, Manual
 from app.window.welcome import EXPORT_TITLE
 
 Condition = Callable[[], object]

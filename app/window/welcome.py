@@ -8,8 +8,7 @@ from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtWidgets import QLabel, QPushButton, QSizePolicy, QWidget
 
 from app.panels.common.activity import Activity
-from app.panels.common.labels import Hint, PlainLabel, tooltip
-from app.panels.common.layout import button, column, panel, row, scrolling
+from app.panels.common.layout import Hint, PlainLabel, button, column, panel, row, scrolling, tooltip
 from app.state.examples import EXAMPLES
 from app.state.worker import Worker
 from app.window import look

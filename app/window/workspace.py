@@ -10,8 +10,7 @@ from PySide6.QtWidgets import QSplitter, QStackedWidget, QTabBar
 
 from app.drawing.theme import screen_theme
 from app.panels.common.activity import Activity
-from app.panels.common.labels import tooltip
-from app.panels.common.layout import button, column, hairline, panel, row
+from app.panels.common.layout import button, column, hairline, panel, row, tooltip
 from app.panels.inputs.loader.page import DataPage
 from app.panels.inputs.options.page import OptionsPage
 from app.panels.inputs.prices import PricesPage

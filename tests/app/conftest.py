@@ -3,7 +3,7 @@ from PySide6.QtCore import QEvent
 from PySide6.QtWidgets import QApplication
 
 from app.panels.common import prompts
-from app.panels.inputs import rerun
+from app.panels.inputs import steps
 from app.state.home import Home
 from app.window.main import MainWindow
 from tests.app.user import Prompts, User
@@ -19,7 +19,7 @@ def private_home(tmp_path, monkeypatch):
 def start_window(qtbot, monkeypatch, tmp_path):
     """Opens windows that share one home folder, each with a user in front of it."""
     script, users = Prompts(), []
-    monkeypatch.setattr(rerun, "QUICK_SECONDS", 0)  # or what happens would depend on the speed of the machine
+    monkeypatch.setattr(steps, "QUICK_SECONDS", 0)  # or what happens would depend on the speed of the machine
     monkeypatch.setattr(prompts, "ask", script.ask)
     for name in ("file_to_open", "file_to_save", "folder_to_fill"):
         monkeypatch.setattr(prompts, name, script.choose)

@@ -8,7 +8,7 @@ from PySide6.QtCore import QEventLoop, Qt, QTimer
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from app.panels.inputs.conditions.editor import ConditionEditor
+from app.panels.inputs.conditions import ConditionEditor
 from app.panels.inputs.entries import CheckList, Choice, TextEntry
 from app.panels.inputs.table_entry import TableEntry
 from app.state.examples import EXAMPLES_FOLDER

@@ -6,19 +6,25 @@ from functools import partial, reduce
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QDialog, QListWidget, QListWidgetItem, QTabWidget, QWidget
 
-from app.panels.combine.draft import CHANGE, FINISH, Draft, Plan
-from app.panels.combine.outcome_step import OutcomeStep
-from app.panels.combine.results_step import ResultsStep
-from app.panels.combine.step import ask_for_joins
-from app.panels.combine.tests_step import TestsStep
-from app.panels.combine.visits_step import VisitsStep
+from app.panels.combine.step import CHANGE, FINISH, Draft, Plan, ask_for_joins
+from app.panels.combine.steps import OutcomeStep, ResultsStep, TestsStep, VisitsStep
 from app.panels.common import prompts
 from app.panels.common.activity import Activity
-from app.panels.common.labels import Message, PlainLabel
-from app.panels.common.layout import button, column, hairline, led_row, panel, row, scrolling, size_to_screen
+from app.panels.common.layout import (
+    Message,
+    PlainLabel,
+    button,
+    column,
+    hairline,
+    led_row,
+    panel,
+    row,
+    scrolling,
+    size_to_screen,
+)
 from app.panels.common.questions import QuestionSheet
 from app.panels.common.tables import TableView, TextModel
-from app.panels.inputs.loader.notices import ICONS
+from app.panels.inputs.loader.page import ICONS
 from app.state import combining
 from app.state.document import Document
 from app.state.history import Inputs

@@ -2,8 +2,7 @@
 
 from PySide6.QtWidgets import QProgressBar, QWidget
 
-from app.panels.common.labels import Hint
-from app.panels.common.layout import button, column, row
+from app.panels.common.layout import Hint, button, column, row
 from app.state.worker import Worker
 
 STEPS = 1000

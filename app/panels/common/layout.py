@@ -1,11 +1,14 @@
-"""Short ways to put widgets together."""
+"""Short ways to put widgets together, and labels that show users' text as it was typed."""
 
+import html
 from collections.abc import Callable
 from itertools import pairwise
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QColor, QFont, QPainter, QPaintEvent, QPalette, QResizeEvent
 from PySide6.QtWidgets import (
+    QApplication,
     QBoxLayout,
     QFormLayout,
     QFrame,
@@ -14,9 +17,125 @@ from PySide6.QtWidgets import (
     QLayout,
     QPushButton,
     QScrollArea,
+    QSizePolicy,
     QVBoxLayout,
     QWidget,
 )
+
+from app.drawing.picture import isolate_names
+
+# Labels, tooltips and captions that show users' text as it was typed.
+
+Tone = Literal["info", "warning", "error"]
+
+_TONES = {"info": "#2b7bba", "warning": "#d99100", "error": "#d1382c"}
+
+
+def tooltip(text: str) -> str:
+    """Qt guesses whether a tooltip is markup, so make it markup that prints the text. It wraps, too."""
+    return f"<p>{html.escape(isolate_names(text)).replace(chr(10), '<br>')}</p>" if text else ""
+
+
+def caption(text: str) -> str:
+    """For a button, tab or menu item, where a lone & would mark a shortcut."""
+    return text.replace("&", "&&")
+
+
+def tone_colour(tone: Tone, opacity: float = 1.0) -> QColor:
+    colour = QColor(_TONES[tone])
+    colour.setAlphaF(opacity)
+    return colour
+
+
+def muted_colour() -> QColor:
+    """For secondary text, in light and dark alike."""
+    colour = QApplication.palette().color(QPalette.ColorRole.WindowText)
+    colour.setAlphaF(0.68)
+    return colour
+
+
+class PlainLabel(QLabel):
+    """Wrapping text that is never read as markup, and never widens its panel."""
+
+    def __init__(self, text: str = "", *, bold: bool = False, scale: float = 1.0, wrap: bool = True) -> None:
+        super().__init__()
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.setWordWrap(wrap)
+        if wrap:
+            self.setMinimumWidth(40)
+        font = QFont()
+        if bold:
+            font.setBold(True)
+        if scale != 1:
+            font.setPointSizeF(font.pointSizeF() * scale)
+        self.setFont(font)
+        self.setText(text)
+
+    def setText(self, text: str) -> None:
+        super().setText(isolate_names(text))
+
+
+class Hint(PlainLabel):
+    """Secondary text."""
+
+    def __init__(self, text: str = "", *, wrap: bool = True) -> None:
+        super().__init__(text, scale=0.94, wrap=wrap)
+        self._tint()
+
+    def _tint(self) -> None:
+        palette = QPalette()
+        palette.setColor(QPalette.ColorRole.WindowText, muted_colour())
+        self.setPalette(palette)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if self.palette().color(QPalette.ColorRole.WindowText) != muted_colour():
+            self._tint()  # the theme has changed
+        super().paintEvent(event)
+
+
+class Message(PlainLabel):
+    """A tinted box with a sentence in it. It is hidden while there is nothing to say."""
+
+    def __init__(self, tone: Tone = "error", parent: QWidget | None = None) -> None:
+        super().__init__()
+        self.setParent(parent)
+        self.tone: Tone = tone
+        self.setContentsMargins(12, 7, 8, 7)
+        self.hide()
+
+    def say(self, text: str, tone: Tone | None = None) -> None:
+        self.tone = tone or self.tone
+        self.setText(text)
+        self.setVisible(bool(text))
+        self.update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.fillRect(self.rect(), tone_colour(self.tone, 0.14))
+            painter.fillRect(0, 0, 3, self.height(), tone_colour(self.tone))
+        super().paintEvent(event)
+
+
+class ShortLabel(PlainLabel):
+    """One line, shortened in the middle to fit, with the whole text as its tooltip."""
+
+    def __init__(self, *, bold: bool = False) -> None:
+        super().__init__(bold=bold, wrap=False)
+        self.whole = ""
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+
+    def say(self, text: str) -> None:
+        self.whole = text
+        self.setText(self.fontMetrics().elidedText(" ".join(text.split()), Qt.TextElideMode.ElideMiddle, self.width()))
+        self.setToolTip(tooltip(text) if self.text() != text else "")
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self.say(self.whole)
+
+
+# Short ways to put widgets together.
 
 Part = QWidget | QLayout | int | None  # a number is a gap, and None takes up the spare room
 Box = TypeVar("Box", bound=QBoxLayout)

@@ -7,8 +7,20 @@ from functools import partial
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QButtonGroup, QCheckBox, QComboBox, QDialog, QLineEdit, QRadioButton, QWidget
 
-from app.panels.common.labels import Hint, Message, PlainLabel, caption
-from app.panels.common.layout import button, column, hairline, led_row, panel, row, scrolling, size_to_screen
+from app.panels.common.layout import (
+    Hint,
+    Message,
+    PlainLabel,
+    button,
+    caption,
+    column,
+    hairline,
+    led_row,
+    panel,
+    row,
+    scrolling,
+    size_to_screen,
+)
 from engine.model.messages import Answer, InputError, Question, group_questions
 
 WIDTH, MOST_HEIGHT = 680, 640

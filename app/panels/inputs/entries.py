@@ -17,8 +17,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from app.panels.common.labels import Hint, Message, PlainLabel, tooltip
-from app.panels.common.layout import column, row
+from app.panels.common.layout import Hint, Message, PlainLabel, column, row, tooltip
 from app.state.document import Setting
 from engine.model.messages import InputError
 

@@ -10,8 +10,7 @@ from PySide6.QtWidgets import QApplication, QLayout, QWidget
 from app.forms import fields as typed
 from app.forms import rows as price_form
 from app.panels.common import prompts
-from app.panels.common.labels import Hint, Message, PlainLabel
-from app.panels.common.layout import button, column, form, led_row, panel, row
+from app.panels.common.layout import Hint, Message, PlainLabel, button, column, form, led_row, panel, row
 from app.panels.common.tables import Index, clipboard_rows
 from app.panels.inputs.entries import Line, TextEntry
 from app.panels.inputs.table_entry import TableEntry

@@ -1,20 +1,36 @@
 """The work in three steps: data, costs, run."""
 
+import math
+import time
 from collections.abc import Sequence
+from dataclasses import replace
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import QObject, Qt, QTimer, Signal
 from PySide6.QtWidgets import QLayout, QWidget
 
+from app.forms.costs import stated_costs
 from app.forms.rows import unpriced
 from app.panels.common.activity import Activity
-from app.panels.common.labels import Hint, Message, PlainLabel, ShortLabel
-from app.panels.common.layout import Part, button, column, form, hairline, led_row, panel, row, scrolling
+from app.panels.common.layout import (
+    Hint,
+    Message,
+    Part,
+    PlainLabel,
+    ShortLabel,
+    button,
+    column,
+    form,
+    hairline,
+    led_row,
+    panel,
+    row,
+    scrolling,
+)
 from app.panels.common.questions import QuestionSheet
 from app.panels.inputs import entries
+from app.panels.inputs.costs import Mistakes
 from app.panels.inputs.entries import CheckList, Choice, Choices
-from app.panels.inputs.mistakes import Mistakes
 from app.panels.inputs.options.page import SECTIONS, sections_in_use
-from app.panels.inputs.rerun import Rerunner
 from app.state.data_summary import MOST_VALUES, DataSummariser
 from app.state.document import Document, Setting, setting_at
 from app.state.edits import with_outcome
@@ -25,6 +41,63 @@ from engine.model.table import Table
 from engine.presentation.notices import merge_notices
 from engine.presentation.notices.fixes import with_answers
 from engine.reading.notes import counted
+
+# Running again unasked after a change of costs or prices, where that is quick and loses nothing.
+
+QUICK_SECONDS = 3.0  # from the start of the last run to its first protocol
+PAUSE_MILLISECONDS = 250  # lets a click on Run, which is what ended the typing, arrive first
+
+
+def _with_money_of(study: Study, other: Study) -> Study:
+    return replace(
+        study, costs=other.costs, implied=other.implied, prices=other.prices, waiting_cost=other.waiting_cost
+    )
+
+
+class Rerunner(QObject):
+    def __init__(self, document: Document, parent: QObject) -> None:
+        super().__init__(parent)
+        self._document = document
+        self.timer = QTimer(self, singleShot=True, interval=PAUSE_MILLISECONDS)
+        self.timer.timeout.connect(self._run)
+        document.opened.connect(self._forget)
+        document.inputs_changed.connect(self._follow_inputs)
+        document.run_began.connect(self._start_clock)
+        document.analysis_changed.connect(self._stop_clock)
+        self._forget()
+
+    def _forget(self) -> None:
+        """The results of a project that was opened are never recomputed unasked."""
+        self.timer.stop()
+        self._seen = self._document.study
+        self._began: float | None = None
+        self._seconds = math.inf
+
+    def _start_clock(self) -> None:
+        self.timer.stop()
+        self._began = time.monotonic()
+
+    def _stop_clock(self) -> None:
+        if self._began is not None and self._document.running:
+            self._seconds, self._began = time.monotonic() - self._began, None
+
+    def _follow_inputs(self) -> None:
+        before, self._seen = self._seen, self._document.study
+        if _with_money_of(before, self._seen) != before and self._seconds < QUICK_SECONDS:
+            self.timer.start()
+
+    def _run(self) -> None:
+        document = self._document
+        analysis, study, awaited = document.analysis, document.study, document.worker.awaited
+        if analysis is None or document.analysis_table is None or (awaited and awaited.key != "run"):
+            return
+        only_money = not _with_money_of(analysis.study, study).needs_refit(study)
+        valued = stated_costs(study) or study.floors.min_sensitivity is not None
+        complete = valued and not (study.prices and unpriced(document.inputs))
+        would_lose = study.review.is_chosen or analysis.what_if
+        if only_money and complete and not would_lose and (document.stale or document.running):
+            document.run()
+
 
 MARGIN = 14
 LEAST_WIDTH = 330

@@ -16,8 +16,7 @@ from PySide6.QtWidgets import (
 )
 
 from app.forms.rows import Faults, Rows, TypedRows
-from app.panels.common.labels import Message, tone_colour, tooltip
-from app.panels.common.layout import column
+from app.panels.common.layout import Message, column, tone_colour, tooltip
 from app.panels.common.tables import LEFT, RIGHT, Index, Role, TableView, add_command, clipboard_rows
 from app.panels.inputs.entries import Entry
 from app.state.document import Setting

@@ -1,24 +1,27 @@
-"""A table of new patients: a decision for each, its path, the audit and the export."""
+"""A table of new patients: a decision for each, its path, the audit and the exports."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QBoxLayout, QGridLayout, QSplitter, QStackedWidget, QWidget
 from shiboken6 import isValid
 
+from app.drawing.theme import SIGNS
 from app.panels.combine.step import ask_for_joins
 from app.panels.common import prompts
-from app.panels.common.labels import Hint, Message, PlainLabel
-from app.panels.common.layout import button, column, panel, row
+from app.panels.common.layout import Hint, Message, PlainLabel, button, column, panel, row
 from app.panels.common.tables import TableView, TextModel
-from app.panels.inputs.entries import Combo
-from app.panels.patients.batch import Batch, DecisionRows, audit_again, decide
-from app.panels.patients.reading_choice import ReadingChoice
+from app.panels.inputs.entries import Choices, Combo
+from app.panels.inputs.loader.reading_bar import MARKS
+from app.panels.results.block_views import SectionView
 from app.panels.results.grid_table import Padded
-from app.panels.results.section_view import SectionView
 from app.report.pack import AUDIT_FILES, write_audit
 from app.state.document import Document
+from engine.cohort.new_patients import NewPatients, read_new_patients
 from engine.cohort.outcome import outcome_counts
 from engine.cohort.roles import id_of_new_patients
 from engine.combining.again import combine_again, fits
@@ -30,14 +33,137 @@ from engine.model.recipe import Recipe
 from engine.model.study import PracticeColumn
 from engine.model.table import Column, ReadOptions, Source, Table
 from engine.model.versions import SharedProtocol
-from engine.presentation.blocks import Text
+from engine.presentation.blocks import Block, Bullets, Text
 from engine.presentation.notices import message
 from engine.presentation.use.audit import GROUP_NAMES, audit_blocks
-from engine.presentation.use.patients import ACCEPT_UNITS, note_text, path_grid
+from engine.presentation.use.patients import (
+    ACCEPT_UNITS,
+    ANSWER_HEADINGS,
+    answer_cells,
+    note_text,
+    path_grid,
+    stop_for_units,
+    tally_text,
+)
 from engine.protocols.practice import MOST_DECISIONS
 from engine.reading.source import load_source
-from engine.reading.table import sheet_names
-from engine.use.audit import AuditColumns
+from engine.reading.table import ENCODINGS, sheet_names
+from engine.use.applying import Blank, Decisions, apply_protocol
+from engine.use.audit import Audit, AuditColumns, audit
+
+# A table of new patients and what a protocol says about them, worked out on the worker's thread.
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """Under one meaning of a blank."""
+
+    decisions: Decisions
+    tally: str
+    audit: Audit
+    notices: tuple[Block, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    shared: SharedProtocol
+    patients: NewPatients
+    answers: dict[Blank, Answers]
+
+
+def decide(
+    shared: SharedProtocol,
+    source: Source,
+    options: ReadOptions,
+    progress: Progress,
+    earlier: Sequence[Notice] = (),
+    accept_units: bool = False,
+) -> Batch:
+    """`earlier` are the notices of making the source."""
+    patients = read_new_patients(source, shared.protocol.measures, options, progress)
+    stop_for_units(source.name, doubts := patients.other_units(), accept_units)
+
+    def answers(blank: Blank) -> Answers:
+        progress("Following the protocol", 1)
+        decisions = apply_protocol(shared.protocol, patients, blank, shared.endings)
+        audited = audit(shared, patients, decisions, blank)
+        notices = (*doubts, *decisions.notices, *earlier, *patients.table.notices, *audited.notices)
+        warnings = (Text(message(notice), "warning") for notice in notices if notice.severity == "warning")
+        others = tuple(message(notice) for notice in notices if notice.severity != "warning")
+        return Answers(
+            decisions, tally_text(decisions), audited, (*warnings, *([Bullets("", others)] if others else []))
+        )
+
+    return Batch(shared, patients, {"pending": answers("pending"), "unavailable": answers("unavailable")})
+
+
+def audit_again(batch: Batch, columns: AuditColumns, progress: Progress) -> Batch:
+    """The same decisions, audited with what the user has now said of the table's other columns."""
+    answers = {
+        blank: replace(found, audit=audit(batch.shared, batch.patients, found.decisions, blank, columns))
+        for blank, found in batch.answers.items()
+    }
+    return replace(batch, answers=answers)
+
+
+class DecisionRows(Sequence[tuple[str, ...]]):
+    """Each row is worded only when it is shown."""
+
+    def __init__(self, batch: Batch, blank: Blank, ids: Column | None) -> None:
+        self._rows, self._decisions, self._ids = batch.patients.table.rows, batch.answers[blank].decisions, ids
+        self._shared = batch.shared
+        self.headings = ("Row", *([ids.name] if ids else []), *ANSWER_HEADINGS)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, patient: Any) -> Any:
+        decision, ids = self._decisions[patient], self._ids
+        named = [ids.label(ids.values[patient])] if ids else []
+        sign = "→" if decision.decision == "order" else SIGNS[decision.decision]
+        verdict, *rest = answer_cells(decision, self._shared)
+        return (str(self._rows[patient]), *named, f"{sign} {verdict}", *rest)
+
+
+# The one question that a file of new patients may raise about how to read it.
+
+# By the flag that a refusal names. The sheets are the file's own.
+QUESTIONS: dict[str, tuple[str, Choices]] = {
+    "--sheet": ("Sheet", ()),
+    "--encoding": ("Encoding", [(name, name) for name in ENCODINGS]),
+    "--header-row": ("Row of column names", [(str(number), number) for number in range(1, 101)]),
+    "--decimal-mark": ("Decimal mark", MARKS),
+}
+
+
+class ReadingChoice(QWidget):
+    chosen = Signal(object)  # ReadOptions
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._label, self.combo = PlainLabel(wrap=False), Combo()
+        self._options, self._field = ReadOptions(), ""
+        self.combo.setMinimumWidth(200)
+        self.setLayout(row(self._label, self.combo, None))
+        self.combo.activated.connect(self._choose)
+        self.hide()
+
+    def ask(self, flag: str, options: ReadOptions, sheets: tuple[str, ...]) -> None:
+        """Hides itself unless the flag is one that it can settle."""
+        self.setVisible(flag in QUESTIONS)
+        if flag in QUESTIONS:
+            label, choices = QUESTIONS[flag]
+            self._options, self._field = options, flag.removeprefix("--").replace("-", "_")
+            self._label.setText(label)
+            self.combo.setAccessibleName(label)
+            self.combo.offer(choices or [(sheet, sheet) for sheet in sheets], getattr(options, self._field))
+
+    def _choose(self) -> None:
+        base = ReadOptions() if self._field == "sheet" else self._options
+        self.chosen.emit(replace(base, **{self._field: self.combo.value}))
+
+
+# A table of new patients: a decision for each, its path, the audit and the export.
 
 READING, EXPORTING, AUDITING = "new patients", "export decisions", "save the audit"
 REAUDITING = "audit again"

@@ -3,10 +3,9 @@
 from PySide6.QtWidgets import QCheckBox, QGridLayout, QWidget
 
 from app.drawing.theme import SIGNS, screen_theme
-from app.panels.common.labels import Hint, Message, PlainLabel, tooltip
-from app.panels.common.layout import button, column, panel, row, scrolling
+from app.panels.common.layout import Hint, Message, PlainLabel, button, column, panel, row, scrolling, tooltip
 from app.panels.inputs.entries import Combo, Line
-from app.panels.results.section_view import SectionView
+from app.panels.results.block_views import SectionView
 from engine.model.messages import InputError
 from engine.model.table import YES_NO, Measure
 from engine.model.versions import SharedProtocol

@@ -6,8 +6,7 @@ from PySide6.QtGui import QFocusEvent, QShowEvent
 from PySide6.QtWidgets import QStackedWidget, QTabBar, QWidget
 
 from app.panels.common import prompts
-from app.panels.common.labels import Hint, Message, PlainLabel
-from app.panels.common.layout import button, column, hairline, led_row, row, tab_into
+from app.panels.common.layout import Hint, Message, PlainLabel, button, column, hairline, led_row, row, tab_into
 from app.panels.inputs.entries import Combo
 from app.panels.patients.many_patients import ManyPatients
 from app.panels.patients.one_patient import OnePatient

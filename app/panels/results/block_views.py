@@ -1,15 +1,21 @@
-"""The widgets for each kind of block. Each can be given another block of its kind."""
+"""The widgets for each kind of block, and the page on which a section's blocks scroll."""
 
 import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
-from PySide6.QtCore import QBuffer, QEvent, QPoint, Qt
-from PySide6.QtGui import QAction, QImage
+from PySide6.QtCore import QBuffer, QEvent, QObject, QPoint, QSize, Qt, Signal
+from PySide6.QtGui import QAction, QImage, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
+    QAbstractScrollArea,
     QApplication,
+    QFrame,
     QGridLayout,
     QHBoxLayout,
     QMenu,
+    QScrollArea,
     QSizePolicy,
     QToolButton,
     QToolTip,
@@ -18,16 +24,79 @@ from PySide6.QtWidgets import (
 )
 
 from app.drawing.chart import draw_legend
-from app.drawing.figure import draw_body, draw_figure
-from app.drawing.theme import PAPER, screen_theme
+from app.drawing.figure import draw_body, draw_figure, in_rows
+from app.drawing.picture import Picture
+from app.drawing.theme import PAPER, Theme, screen_theme
 from app.panels.common import prompts
-from app.panels.common.labels import Hint, Message, PlainLabel, tooltip
-from app.panels.results.canvas import Canvas
+from app.panels.common.layout import Hint, Message, Part, PlainLabel, column, tooltip
 from app.panels.results.grid_table import GridTable
-from app.panels.results.selection import Selections
 from engine.files.atomic import write_whole
 from engine.model.messages import InputError
-from engine.presentation.blocks import Bullets, Chart, Flowchart, Grid, PointsCard, Text
+from engine.presentation.blocks import Block, Bullets, Chart, Flowchart, Grid, PointsCard, Text
+
+# A widget that shows a drawing, made anew for its width and the theme.
+
+Drawer = Callable[[Theme, float], Picture]
+
+
+class Canvas(QWidget):
+    def __init__(self, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        policy = QSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Minimum)
+        policy.setHeightForWidth(True)
+        self.setSizePolicy(policy)
+        self._draw: Drawer = lambda theme, width: Picture()
+        self._drawn: dict[tuple[Theme, int], Picture] = {}
+
+    def show_drawing(self, draw: Drawer) -> None:
+        self._draw, self._drawn = draw, {}
+        self.updateGeometry()
+        self.update()
+
+    def _picture(self, width: int) -> Picture:
+        key = (screen_theme(), max(width, 100))
+        if key not in self._drawn:
+            # A layout asks about two or three widths in turn.
+            self._drawn = {**dict(list(self._drawn.items())[-3:]), key: self._draw(*key)}
+        return self._drawn[key]
+
+    def sizeHint(self) -> QSize:
+        return QSize(100, 0)
+
+    def heightForWidth(self, width: int) -> int:
+        return int(self._picture(width).height) + 2
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            self._picture(self.width()).paint(painter)
+
+
+# What is selected, among the tables, plots and trees that show the same things.
+
+
+class Selections(QObject):
+    changed = Signal(str)  # the name that they share
+    hovered = Signal(str, object)  # that name, and the row under the mouse or None
+
+    def __init__(self, parent: QObject | None = None) -> None:
+        super().__init__(parent)
+        self._rows: dict[str, int | None] = {}
+
+    def row(self, name: str) -> int | None:
+        return self._rows.get(name)
+
+    def select(self, name: str, row: int | None) -> None:
+        if name and row != self.row(name):
+            self._rows[name] = row
+            self.changed.emit(name)
+
+    def clear(self) -> None:
+        for name in list(self._rows):
+            self.select(name, None)
+
+
+# The widgets for each kind of block. Each can be given another block of its kind.
 
 IMAGE_WIDTH, PLOT_HEIGHT = 760, 215
 
@@ -213,3 +282,112 @@ class ChartView(_Saveable):
 
     def _hint(self, text: str, place: QPoint) -> None:
         QToolTip.showText(place, tooltip(text), self.plot)
+
+
+# A section's blocks on a page that scrolls.
+
+VIEWS: dict[type, type[BlockView]] = {
+    Text: TextView,
+    Bullets: BulletsView,
+    Grid: GridView,
+    Chart: ChartView,
+    Flowchart: DiagramView,
+    PointsCard: DiagramView,
+}
+
+
+class BlockColumn(QWidget):
+    """Blocks, one below the other. Its widgets are used again, so it does not flicker when figures change."""
+
+    def __init__(self, selections: Selections | None = None, paired: bool = True) -> None:
+        """If `paired`, plots that follow each other stand side by side."""
+        super().__init__()
+        self._plot_height, self._paired = PLOT_HEIGHT, paired
+        self.selections = selections or Selections(self)
+        self.views: list[BlockView] = []  # those in use, in reading order
+        self._made: dict[type, list[Any]] = defaultdict(list)
+        self._blocks: tuple[Block, ...] = ()
+        self._grid = QGridLayout(self)
+        self._grid.setContentsMargins(0, 0, 0, 0)
+        self._grid.setHorizontalSpacing(20)
+        self._grid.setVerticalSpacing(14)
+        for side in range(2):
+            self._grid.setColumnStretch(side, 1)
+
+    def show_blocks(self, blocks: Sequence[Block]) -> None:
+        if tuple(blocks) == self._blocks:
+            return
+        self._blocks, before, self.views = tuple(blocks), self.views, []
+        for view in before:
+            self._grid.removeWidget(view)
+        for row, together in enumerate(in_rows(blocks) if self._paired else [[block] for block in blocks]):
+            for side, block in enumerate(together):
+                view = self._spare(VIEWS[type(block)])
+                if isinstance(view, ChartView):
+                    view.plot_height = self._plot_height
+                view.show_block(block)
+                self._grid.addWidget(view, row, side, 1, 2 // len(together))
+                self.views.append(view)
+                view.show()
+        for view in set(before) - set(self.views):
+            view.hide()
+        self._order_tabs()
+
+    def set_plot_height(self, height: int) -> None:
+        self._plot_height = height
+        for view in self._made[ChartView]:
+            view.plot.setFixedHeight(height)
+            view.plot_height = height
+
+    def _spare(self, kind: type[BlockView]) -> Any:
+        made, used = self._made[kind], sum(type(view) is kind for view in self.views)
+        if used == len(made):
+            made.append(kind(self.selections, self))
+        return made[used]
+
+    def _order_tabs(self) -> None:
+        last: QWidget = self
+        for view in self.views:
+            for stop in (*view.findChildren(QAbstractScrollArea), *view.findChildren(QToolButton)):
+                self.setTabOrder(last, stop)
+                last = stop
+
+
+class Sheet(QScrollArea):
+    """A page of results that scrolls up and down."""
+
+    def __init__(self, *parts: Part) -> None:
+        super().__init__(widgetResizable=True)
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        page = _Page()
+        page.setLayout(column(*parts, None, spacing=14, margin=14))
+        self.setWidget(page)
+
+    def scroll_to(self, part: QWidget | None = None) -> None:
+        """Bring a part to the top; without one, the start of the page."""
+        self.verticalScrollBar().setValue(part.y() - 14 if part else 0)
+
+
+class SectionView(Sheet):
+    """A sheet of blocks, and then any other parts."""
+
+    def __init__(self, selections: Selections | None = None, *below: Part) -> None:
+        blocks = BlockColumn(selections)
+        super().__init__(blocks, *below)
+        self._column = blocks
+
+    @property
+    def views(self) -> list[BlockView]:
+        return self._column.views
+
+    def show_blocks(self, blocks: Sequence[Block]) -> None:
+        self._column.show_blocks(blocks)
+
+
+class _Page(QWidget):
+    """Has the ground of the plots and diagrams that stand on it."""
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.fillRect(event.rect(), screen_theme().ground)

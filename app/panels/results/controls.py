@@ -5,9 +5,8 @@ from functools import partial
 
 from PySide6.QtWidgets import QCheckBox, QWidget
 
-from app.panels.common.labels import Hint, tooltip
-from app.panels.common.layout import button, row
-from app.panels.results.selection import Selections
+from app.panels.common.layout import Hint, button, row, tooltip
+from app.panels.results.block_views import Selections
 from app.state.document import Document
 from engine.model.analysis import Analysis
 from engine.model.messages import Progress

@@ -3,11 +3,10 @@
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
-from app.panels.common.labels import Hint, Message, PlainLabel
-from app.panels.common.layout import button, column, form, hairline, panel, row, scrolling
+from app.panels.common.layout import Hint, Message, PlainLabel, button, column, form, hairline, panel, row, scrolling
 from app.panels.inputs.entries import Combo
+from app.panels.results.block_views import SectionView
 from app.panels.results.controls import may_review
-from app.panels.results.section_view import SectionView
 from app.panels.results.step_form import Change, LimitsForm, StepForm
 from app.panels.results.versions_page import may_keep
 from app.state.document import Document

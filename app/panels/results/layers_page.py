@@ -6,12 +6,10 @@ from PySide6.QtCore import QEvent, QPoint
 from PySide6.QtGui import QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QRadioButton, QToolTip, QWidget
 
-from app.panels.common.labels import Hint, PlainLabel, tooltip
-from app.panels.common.layout import column, led_row, panel, row, tab_into
+from app.panels.common.layout import Hint, PlainLabel, column, led_row, panel, row, tab_into, tooltip
+from app.panels.results.block_views import BlockColumn, Selections, Sheet
 from app.panels.results.controls import LayerControls
 from app.panels.results.group_tree import GroupTree
-from app.panels.results.section_view import BlockColumn, Sheet
-from app.panels.results.selection import Selections
 from app.state.document import Document
 from engine.analysis.refits import refit_layers
 from engine.model.analysis import Analysis

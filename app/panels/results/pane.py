@@ -5,13 +5,22 @@ from collections.abc import Callable
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QStackedWidget, QTabBar, QWidget
 
-from app.panels.common.labels import Message, PlainLabel, ShortLabel
-from app.panels.common.layout import Part, button, column, hairline, panel, row, tab_into
+from app.panels.common.layout import (
+    Message,
+    Part,
+    PlainLabel,
+    ShortLabel,
+    button,
+    column,
+    hairline,
+    panel,
+    row,
+    tab_into,
+)
+from app.panels.results.block_views import SectionView, Selections, Sheet
 from app.panels.results.controls import MenuControls, WhatIfControls
 from app.panels.results.editor import EditorPage
 from app.panels.results.layers_page import LayersPage
-from app.panels.results.section_view import SectionView, Sheet
-from app.panels.results.selection import Selections
 from app.panels.results.versions_page import VersionsPage
 from app.state.document import Document
 from engine.model.analysis import Analysis

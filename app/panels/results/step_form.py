@@ -8,8 +8,7 @@ from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import QCheckBox, QGridLayout, QListWidget, QListWidgetItem, QWidget
 
 from app.forms.fields import CUTS, number
-from app.panels.common.labels import Hint, PlainLabel, tooltip
-from app.panels.common.layout import button, column, form, panel, row
+from app.panels.common.layout import Hint, PlainLabel, button, column, form, panel, row, tooltip
 from app.panels.inputs.entries import Choices, Combo, Line
 from engine.model.cohort import Cohort
 from engine.model.costs import VERDICTS

@@ -2,7 +2,7 @@
 
 import math
 
-from app.panels.inputs import rerun
+from app.panels.inputs import steps
 
 
 def test_a_limit_on_misses_takes_the_place_of_the_sums(heart):
@@ -50,7 +50,7 @@ def test_a_quick_run_follows_a_change_of_costs_unless_work_would_be_lost(heart, 
         heart.wait_until(lambda: not heart.steps.rerunner.timer.isActive())
         heart.wait()
 
-    monkeypatch.setattr(rerun, "QUICK_SECONDS", math.inf)
+    monkeypatch.setattr(steps, "QUICK_SECONDS", math.inf)
     heart.run()
     change_cost("3000")
     assert heart.document.fresh and heart.document.analysis.costs.false_negative == 3000

@@ -2,8 +2,8 @@
 
 import pytest
 
-from app.panels.inputs.options.others import ExternalFile
 from app.panels.inputs.options.practice import Practice
+from app.panels.inputs.options.sections import ExternalFile
 from engine.model.costs import Costs
 from engine.model.study import Floors, LayerOptions
 

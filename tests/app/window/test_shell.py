@@ -9,8 +9,7 @@ from PySide6.QtWidgets import QAbstractItemView, QApplication, QDialog, QScrollA
 import resources
 from app.drawing import theme
 from app.window import look
-from app.window.about import About
-from app.window.manual import Manual
+from app.window.help import About, Manual
 from benchmarks.soak import Soak
 
 

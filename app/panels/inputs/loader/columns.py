@@ -8,11 +8,9 @@ from PySide6.QtGui import QMouseEvent, QPainter, QResizeEvent
 from PySide6.QtWidgets import QHeaderView, QStyledItemDelegate, QStyleOptionViewItem, QWidget
 
 from app.drawing.theme import screen_theme
-from app.panels.common.labels import Hint, muted_colour
-from app.panels.common.layout import column, panel, row, scrolling
+from app.panels.common.layout import Hint, column, muted_colour, panel, row, scrolling
 from app.panels.common.tables import Index, Role, TableView, TextModel
-from app.panels.inputs.loader.detail import ColumnDetail, SeveralColumns
-from app.panels.inputs.loader.histogram import paint_thumbnail
+from app.panels.inputs.loader.detail import ColumnDetail, SeveralColumns, paint_thumbnail
 from app.state.data_summary import DataSummariser, DataSummary
 from app.state.document import Document
 from app.state.edits import with_tests

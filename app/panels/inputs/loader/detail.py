@@ -1,27 +1,214 @@
-"""The selected column or columns: their values, and the user's corrections to how they are read and used."""
+"""A column's values, and the user's corrections to how it is read, used and named."""
 
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QListWidget, QWidget
+from PySide6.QtCore import QEvent, QRectF, Qt
+from PySide6.QtGui import QColor, QFont, QHelpEvent, QPainter, QPaintEvent
+from PySide6.QtWidgets import QListWidget, QToolTip, QWidget
 
+from app.drawing.theme import SIGNS, Theme, screen_theme
 from app.forms import fields as typed
-from app.panels.common.labels import Hint, PlainLabel, ShortLabel
-from app.panels.common.layout import button, column, form, panel, row
+from app.forms.fields import value_names, values_of
+from app.panels.common.layout import Hint, PlainLabel, ShortLabel, button, column, form, led_row, panel, row, tooltip
 from app.panels.inputs.entries import Choice, Choices, TextEntry
-from app.panels.inputs.loader.histogram import Histogram
-from app.panels.inputs.loader.meaning import BLANKS, Meaning
 from app.state import edits
 from app.state.data_summary import DataSummariser
 from app.state.document import Document, Setting
 from engine.cohort.tallies import Profile
-from engine.model.study import Study
-from engine.model.table import Column, ColumnChoice
+from engine.model.study import PastBlank, Study
+from engine.model.table import Column, ColumnChoice, Direction
 from engine.presentation.notices.fixes import choice_of, with_choice
 from engine.presentation.notices.study import NOT_A_TEST
 from engine.reading.notes import counted
+
+# A column's values by outcome, as stacked bars: in full, and as a thumbnail.
+
+Stack = tuple[int, int, int]  # positive, negative, unknown
+KEY = (f"{SIGNS['rule in']} positive", f"{SIGNS['rule out']} negative", "■ no outcome")
+MIDDLE = Qt.AlignmentFlag.AlignVCenter
+
+
+def _colours(theme: Theme) -> tuple[QColor, QColor, QColor]:
+    return theme.colour("rule in"), theme.colour("rule out"), theme.colour("muted")
+
+
+def _stacks(profile: Profile) -> list[Stack]:
+    return list(zip(profile.positive, profile.negative, profile.unknown, strict=True))
+
+
+def paint_thumbnail(painter: QPainter, box: QRectF, profile: Profile, theme: Theme) -> None:
+    stacks, tallest = _stacks(profile), max(profile.totals, default=0)
+    width = min(box.width() / max(len(stacks), 1), 14)
+    for position, stack in enumerate(stacks if tallest else ()):
+        bottom = box.bottom()
+        for count, colour in zip(stack, _colours(theme), strict=True):
+            height = box.height() * count / tallest
+            painter.fillRect(QRectF(box.left() + position * width, bottom - height, width - 1, height), colour)
+            bottom -= height
+
+
+class Histogram(QWidget):
+    """The bars lie flat, so that each has room for its label."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.bars: list[tuple[str, Stack]] = []
+        font = QFont()
+        font.setPointSizeF(font.pointSizeF() * 0.88)
+        self.setFont(font)
+        self._line = self.fontMetrics().height()
+        self.setAccessibleName("Histogram by outcome")
+
+    def show_profile(self, profile: Profile) -> None:
+        self.bars = list(zip(profile.labels, _stacks(profile), strict=True))
+        if profile.missing:
+            self.bars.append(("missing", (profile.missing_positive, profile.missing_negative, profile.missing_unknown)))
+        self.setFixedHeight((len(self.bars) + 1) * self._line + 6)
+        self.setAccessibleDescription("; ".join(_words(*bar) for bar in self.bars))
+        self.update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        theme, advance, line = screen_theme(self.palette()), self.fontMetrics().horizontalAdvance, self._line
+        longest = max((sum(stack) for _, stack in self.bars), default=0)
+        if not longest:
+            return
+        left = min(max(advance(label) for label, _ in self.bars) + 8, self.width() * 2 // 5)
+        room = self.width() - left - advance(f"{longest:,}") - 8
+        with QPainter(self) as painter:
+            for position, (label, stack) in enumerate(self.bars):
+                top, end = position * line, float(left)
+                for count, colour in zip(stack, _colours(theme), strict=True):
+                    painter.fillRect(QRectF(end, top + 1.5, room * count / longest, line - 3), colour)
+                    end += room * count / longest
+                painter.setPen(theme.ink)
+                short = self.fontMetrics().elidedText(label, Qt.TextElideMode.ElideRight, left - 6)
+                painter.drawText(QRectF(0, top, left - 6, line), Qt.AlignmentFlag.AlignRight | MIDDLE, short)
+                painter.setPen(theme.faint)
+                painter.drawText(QRectF(end + 4, top, 200, line), MIDDLE, f"{sum(stack):,}")
+            end = 0
+            for side, (name, colour) in enumerate(zip(KEY, _colours(theme), strict=True)):
+                if any(stack[side] for _, stack in self.bars):
+                    painter.setPen(colour)
+                    painter.drawText(QRectF(end, self.height() - line, 200, line), MIDDLE, name)
+                    end += advance(name) + 14
+
+    def event(self, event: QEvent) -> bool:
+        if isinstance(event, QHelpEvent) and (position := event.pos().y() // self._line) < len(self.bars):
+            QToolTip.showText(event.globalPos(), tooltip(_words(*self.bars[position])), self)
+            return True
+        return super().event(event)
+
+
+def _words(label: str, stack: Stack) -> str:
+    return f"{label}: " + ", ".join(f"{count:,} {name[2:]}" for count, name in zip(stack, KEY, strict=True) if count)
+
+
+# What a test means on the ward: its words, which results are worse, and why some are blank.
+
+BLANKS = (("Not ordered", "not-ordered"), ("Could not be had", "unavailable"))
+BLANK_TIP = (
+    "Not ordered: nobody asked for it, and under the protocol the result would have come. Triwise estimates those "
+    "results, and says which figures rest on that.\nCould not be had: it would be missing under the protocol too."
+)
+DIRECTION_TIP = (
+    "A worse result never gives a milder verdict. If you do not say which is worse, Triwise learns whether it is the "
+    "higher, the lower or both ends.\nAny range: the middle may be worst. Categories must first be put in order."
+)
+
+
+class Meaning:
+    """Rows for the form of the column that is on show."""
+
+    def __init__(self, document: Document, name: Callable[[], str], setting: Callable[..., Setting]) -> None:
+        self._document, self._name, self._setting = document, name, setting
+        self._column: Column | None = None
+        self._values: tuple[str, ...] = ()
+        self.label = self._words("caption", "label", typed.TEXT, "What the ward calls it, in every report.")
+        self.unit = self._words("unit", "unit", typed.TEXT, "Printed beside its cut-offs. Nothing is converted.")
+        self.code = self._words("code", "laboratory code", typed.TEXT, "The laboratory's own, for the hand-over.")
+        names = value_names(lambda: self._values)
+        self.names = self._words("value_names", "value names", names, "Part them with semicolons.")
+        self.code.line.setPlaceholderText("no code")
+        self.direction = Choice(setting("direction", self._direction, self._with_direction), self._directions)
+        self.direction.setToolTip(tooltip(DIRECTION_TIP))
+        self.blank = Choice(setting("meaning of a blank", self._blank, self._with_blank), BLANKS)
+        self.blank.setToolTip(tooltip(BLANK_TIP))
+        self.for_all = button("All", self._use_for_all)
+        self.for_all.setToolTip("A blank means this in every test.")
+        self.for_all.setFixedWidth(40)
+        self._units = panel(row(self.unit, self.code, spacing=6))
+        self._units.setFocusProxy(self.unit)
+        self._blanks = panel(led_row(self.blank, self.for_all, spacing=6))
+        self._blanks.setFocusProxy(self.blank)
+        self.rows = (
+            ("Label", self.label),
+            ("Unit, lab code", self._units),
+            ("Value names", self.names),
+            ("Worse is", self.direction),
+            ("A blank means", self._blanks),
+        )
+
+    def show_column(self, shown: Column, profile: Profile, is_test: bool) -> dict[QWidget, bool]:
+        """Whether each row has a question to ask of this column."""
+        study = self._document.study
+        self._column, self._values = shown, values_of(shown, profile)
+        self.label.line.setPlaceholderText(shown.name)
+        self.unit.line.setPlaceholderText(shown.unit or ("such as ng/L" if shown.kind == "number" else "no unit"))
+        self.names.line.setPlaceholderText("; ".join(f"{value} = …" for value in self._values[:3]))
+        self.direction.refresh()
+        directed = bool(self._direction(study))
+        self.direction.setEnabled(directed or not shown.levels or shown.ordered)
+        meaning = self._blank(study)
+        self.for_all.setHidden({study.past_blanks, *study.blanks_by_test.values()} == {meaning})
+        named = bool(self._values or edits.label_of(study, shown.name).value_names)
+        return {
+            self.label: is_test,
+            self._units: is_test,
+            self.names: is_test and named,
+            self.direction: is_test or directed,
+            self._blanks: is_test and bool(profile.missing),
+        }
+
+    def _words(self, field: str, label: str, text_format: typed.FieldFormat, tip: str) -> TextEntry:
+        def get(study: Study) -> Any:
+            return getattr(edits.label_of(study, self._name()), field)
+
+        def put(study: Study, value: Any) -> Study:
+            return edits.with_label(study, self._name(), **{field: value})
+
+        entry = TextEntry(self._setting(label, get, put), text_format, width=0)
+        entry.setToolTip(tip)
+        return entry
+
+    def _direction(self, study: Study) -> Direction | None:
+        return study.directions.get(self._name())
+
+    def _with_direction(self, study: Study, direction: Direction | None) -> Study:
+        return replace(study, directions=edits.with_entry(study.directions, self._name(), direction))
+
+    def _directions(self) -> Choices:
+        column = self._column
+        if column is None or not column.levels:
+            return edits.DIRECTIONS
+        if not column.ordered:
+            return (("Needs an order, below", None), *edits.DIRECTIONS[1:])
+        ends = {"higher": column.levels[-1], "lower": column.levels[0]}
+        return [(f"{words}: {ends[way]}" if way in ends else words, way) for words, way in edits.DIRECTIONS]
+
+    def _blank(self, study: Study) -> PastBlank:
+        return study.blanks_by_test.get(self._name(), study.past_blanks)
+
+    def _with_blank(self, study: Study, meaning: PastBlank) -> Study:
+        return edits.with_blank(study, self._name(), meaning)
+
+    def _use_for_all(self) -> None:
+        self.blank.setFocus()
+        self._document.edit("meaning of all blanks", past_blanks=self.blank.value, blanks_by_test={})
+
+
+# The selected column or columns: their values, and the user's corrections to how they are read and used.
 
 KINDS = ("number", "category", "text", "date")
 MIXED = "Differs"  # stands for a choice on which the selected columns do not agree

@@ -6,8 +6,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QSpinBox, QWidget
 
-from app.panels.common.labels import Hint
-from app.panels.common.layout import column, panel, row
+from app.panels.common.layout import Hint, column, panel, row
 from app.panels.inputs.entries import Combo, Entry
 from app.state.document import Setting
 from engine.model.table import ReadOptions

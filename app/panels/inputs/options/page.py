@@ -8,9 +8,8 @@ from PySide6.QtCore import QSignalBlocker, QTimer, Signal
 from PySide6.QtWidgets import QListWidget, QWidget
 
 from app.forms.costs import stated_costs
-from app.panels.common.labels import Message
-from app.panels.common.layout import button, column, hairline, panel, row, scrolling, tab_into
-from app.panels.inputs.options import others, safety, simple, tests
+from app.panels.common.layout import Message, button, column, hairline, panel, row, scrolling, tab_into
+from app.panels.inputs.options import sections
 from app.panels.inputs.options.practice import Practice
 from app.state.data_summary import DataSummariser
 from app.state.document import Document
@@ -57,12 +56,12 @@ class OptionsPage(QWidget):
         self.names.setProperty("sections", True)
         self.names.addItems([title for title, _ in SECTIONS.values()])
         self._builders: dict[str, Callable[[Document], QWidget]] = {
-            "safety": safety.safety,
+            "safety": sections.safety,
             "practice": partial(Practice, summariser=summariser),
-            "tests": tests.tests,
-            "checks": others.further_checks,
-            "method": simple.method,
-            "report": simple.report,
+            "tests": sections.tests,
+            "checks": sections.further_checks,
+            "method": sections.method,
+            "report": sections.report,
         }
         self._sections: list[QWidget] = []
         self._column = column(spacing=6)

@@ -6,12 +6,18 @@ from PySide6.QtWidgets import QWidget
 
 from app.forms import rows as row_forms
 from app.forms.conditions import count_text
-from app.panels.common.labels import Hint, Message
-from app.panels.common.layout import column, form, panel, row
-from app.panels.inputs.conditions import uses
+from app.panels.common.layout import Hint, Message, column, form, panel, row
+from app.panels.inputs import conditions
 from app.panels.inputs.entries import CheckList, Choice, Choices, Combo
-from app.panels.inputs.options.section import column_choices, narrow, plain_form, section, short, topic
-from app.panels.inputs.options.tests import choice_of_tests
+from app.panels.inputs.options.sections import (
+    choice_of_tests,
+    column_choices,
+    narrow,
+    plain_form,
+    section,
+    short,
+    topic,
+)
 from app.panels.inputs.table_entry import TableEntry
 from app.state.data_summary import DataSummariser
 from app.state.document import Document, Setting, setting_at
@@ -80,7 +86,7 @@ class Practice(QWidget):
         )
 
     def _rules(self) -> QWidget:
-        self.rules = uses.practice_rules(self._document)
+        self.rules = conditions.practice_rules(self._document)
         self.rules.counted.connect(self._follow)
         note = "Read from the top. A rule's tests are ordered together. False or unknown passes the patient on."
         return topic("The rules", note, self.rules)

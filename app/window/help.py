@@ -1,12 +1,21 @@
-"""The manual, read offline."""
+"""The manual, the credits, and what the user sees of an error that we did not foresee."""
 
 from pathlib import Path
 
-from PySide6.QtCore import Qt, QUrl
+from PySide6.QtCore import QObject, Qt, QUrl, Signal
 from PySide6.QtGui import QImage, QKeySequence, QResizeEvent, QShortcut, QTextCursor, QTextDocument, QTextTable
-from PySide6.QtWidgets import QDialog, QLineEdit, QTextBrowser, QWidget
+from PySide6.QtWidgets import QDialog, QDialogButtonBox, QLabel, QLineEdit, QTextBrowser, QWidget
 
-from app.panels.common.layout import button, column, row, size_to_screen
+from app.panels.common import prompts
+from app.panels.common.layout import Hint, PlainLabel, button, column, row, size_to_screen
+from app.state import home as error_log
+from app.state.examples import EXAMPLES_FOLDER
+from app.state.home import Home
+from app.state.recovery import Recovery
+from app.window import look
+from engine.model.version import VERSION
+
+# The manual, read offline.
 
 
 class Pages(QTextBrowser):
@@ -109,3 +118,78 @@ class Manual(QDialog):
         if not self.pages.find(self.search.text()):
             self.pages.moveCursor(QTextCursor.MoveOperation.Start)
             self.pages.find(self.search.text())
+
+
+# The version and the credits.
+
+CREDITS = """
+# Method
+
+The layer method follows Zhang Qinghua, Pang Guohong, Li Xintai and Zhang Xueqiu, *Journal of Electronics &
+Information Technology* 43(10), 2021, doi 10.11999/JEIT200821.
+
+# Software and fonts
+
+Triwise is under the MIT licence. It is built on Qt and PySide6 (LGPL 3), NumPy, SciPy, pandas, scikit-learn,
+pyqtgraph, python-calamine, pyreadstat, xlrd, chardetng and msgspec. Its fonts are Inter (SIL Open Font
+License 1.1) and WenQuanYi Micro Hei (Apache License 2.0).
+"""
+
+
+class About(QDialog):
+    def __init__(self, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("About Triwise")
+        size_to_screen(self, 620, 560)
+        logo = QLabel(pixmap=look.icon().pixmap(56, 56))
+        name = column(
+            PlainLabel(f"Triwise {VERSION}", bold=True, scale=1.5),
+            Hint("It analyses past patients. A protocol needs local validation before any clinical use."),
+            spacing=2,
+        )
+        self.credits = Pages()
+        text = f"\n{(EXAMPLES_FOLDER / 'CREDITS.md').read_text(encoding='utf-8')}{CREDITS}"
+        self.credits.setMarkdown(text.replace("\n# ", "\n### "))
+        self.credits.typeset()
+        close = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
+        close.rejected.connect(self.reject)
+        heading = row(logo, name, spacing=14)
+        heading.setStretch(1, 1)
+        self.setLayout(column(heading, self.credits, close, margin=16, spacing=12))
+
+
+# What the user sees of an error that we did not foresee.
+
+
+class CrashDialog(QObject):
+    _happened = Signal(bool)
+
+    def __init__(self, window: QWidget, home: Home, recovery: Recovery) -> None:
+        super().__init__(window)
+        self._window, self._home, self._recovery = window, home, recovery
+        self._telling = False
+        self._last = ""
+        # Queued, because the error may come from another thread, or from the middle of painting.
+        self._happened.connect(self._tell, Qt.ConnectionType.QueuedConnection)
+
+    def report(self, error: BaseException) -> None:
+        """An error that repeats while the dialog is up is neither shown nor logged again."""
+        place = error_log.describe(error)
+        logged = (self._telling and place == self._last) or error_log.record(error, self._home.log)
+        self._last = place
+        if not self._telling:
+            self._telling = True
+            self._happened.emit(logged)
+
+    def _tell(self, logged: bool) -> None:
+        text = (
+            "Triwise ran into a fault of its own and could not finish that step.\n\n"
+            "Your work is still here. You can carry on, but it is wise to save it now."
+        )
+        if logged:
+            text += f"\n\nTo report the fault, send this file. It holds no patient data:\n{self._home.log}"
+        try:
+            self._recovery.keep()
+            prompts.tell(self._window, "Something went wrong", text)
+        finally:
+            self._telling = False

@@ -1,1 +1,0 @@
-"""The one editor of conditions and formulas."""
