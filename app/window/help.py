@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QDialog, QDialogButtonBox, QLabel, QLineEdit, QTex
 
 from app.panels.common import prompts
 from app.panels.common.layout import Hint, PlainLabel, button, column, row, size_to_screen
-from app.state import home as error_log
+from app.state import home
 from app.state.examples import EXAMPLES_FOLDER
 from app.state.home import Home
 from app.state.recovery import Recovery
@@ -174,8 +174,8 @@ class CrashDialog(QObject):
 
     def report(self, error: BaseException) -> None:
         """An error that repeats while the dialog is up is neither shown nor logged again."""
-        place = error_log.describe(error)
-        logged = (self._telling and place == self._last) or error_log.record(error, self._home.log)
+        place = home.describe(error)
+        logged = (self._telling and place == self._last) or home.record(error, self._home.log)
         self._last = place
         if not self._telling:
             self._telling = True

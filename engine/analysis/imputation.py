@@ -75,8 +75,8 @@ class Scale:
 
 # Imputing the results that were not ordered, by chained equations with local residual draws.
 #
-# Each test is regressed on the outcome and the tests most like it. A blank gets its own prediction, plus the residual of
-# a like patient who has the result (Schenker and Taylor 1996; Morris, White and Royston 2014).
+# Each test is regressed on the outcome and the tests most like it. A blank gets its own prediction, plus the residual
+# of a like patient who has the result (Schenker and Taylor 1996; Morris, White and Royston 2014).
 
 STAGE = "Estimating the results that were not ordered"
 MOST_RESULTS = 2000  # of each outcome, to fit one test's regression on

@@ -24,8 +24,8 @@ from engine.scoring.decision_table import GUARDED
 
 # Honest figures for a protocol that the present run did not learn: an edit, or a kept version.
 #
-# They are its own on these patients, with the optimism of the protocol that it came from. That does not allow for tuning
-# by hand, so it also matters whether an edit is more cautious than its parent, whose sensitivity it then keeps.
+# They are its own on these patients, with the optimism of the protocol that it came from. That does not allow for
+# tuning by hand, so it also matters whether an edit is more cautious than its parent, whose sensitivity it then keeps.
 
 MOST_STATES = 100_000  # of two protocols walked together; beyond it, caution counts as not shown
 

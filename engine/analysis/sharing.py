@@ -9,9 +9,8 @@ from engine.model.messages import Notice
 from engine.model.metrics import Metrics
 from engine.model.protocol import Protocol
 from engine.model.table import name_key
-from engine.model.versions import Promise, SharedProtocol
+from engine.model.versions import FEWEST_POSITIVES, Promise, SharedProtocol
 from engine.use.baseline import baseline
-from engine.use.safety import FEWEST_POSITIVES
 
 
 def shared_protocol(analysis: Analysis) -> SharedProtocol:

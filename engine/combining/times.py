@@ -268,7 +268,7 @@ def _mistakes_days_for_years(days: Floats) -> bool:
 def are_offsets(written: WrittenTimes) -> bool:
     """Whether the column holds plain numbers that are neither a spreadsheet's days nor Unix times."""
     numbers = _numbers(written.days.texts[:2000])
-    return 2 * np.count_nonzero(~np.isnan(numbers)) > len(numbers) and _counted_days(numbers) is None
+    return 2 * int(np.count_nonzero(~np.isnan(numbers))) > len(numbers) and _counted_days(numbers) is None
 
 
 def _numbers(texts: Sequence[str]) -> Floats:

@@ -6,8 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from engine.learners import binning
-from engine.learners.binning import Binned, Outcomes, coarsened
+from engine.learners.binning import Binned, Outcomes, coarsened, entropy
 from engine.learners.training import within_limit
 from engine.model.analysis import Layer, Layering, Ranked
 from engine.model.arrays import Floats, Ints
@@ -55,7 +54,7 @@ def _against_outcome(test: Binned, outcomes: Outcomes) -> Ranked:
     counts = counts[counts.any(axis=1)]
     if len(counts) < 2:
         return Ranked(test.name, gain=0.0, chi_square=0.0, p_value=1.0, constant=True)
-    gain = (binning(counts.sum(axis=0)) - binning(counts).sum()) / counts.sum()
+    gain = (entropy(counts.sum(axis=0)) - entropy(counts).sum()) / counts.sum()
     expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
     chi_square = float(((counts - expected) ** 2 / np.maximum(expected, 1e-300)).sum())
     p_value = float(chdtrc((len(counts) - 1) * (outcomes.width - 1), chi_square))

@@ -10,6 +10,8 @@ from engine.model.protocol import Protocol
 from engine.model.recipe import Recipe
 from engine.model.tariff import Tariff
 
+FEWEST_POSITIVES = 30  # on whom a promise of sensitivity can be made, or judged
+
 # How the past patients looked, in coarse shares, so that an audit can tell whether new ones differ.
 
 

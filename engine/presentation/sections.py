@@ -7,7 +7,6 @@ from engine.learners.registry import LAYERED
 from engine.model.analysis import Analysis
 from engine.model.table import Column, Table
 from engine.presentation.answer import summary
-from engine.presentation.answer import summary as counts
 from engine.presentation.answer.advice import advice_blocks
 from engine.presentation.answer.missed import missed_grid
 from engine.presentation.answer.summary import counts_grid
@@ -42,7 +41,7 @@ def answer_blocks(analysis: Analysis) -> tuple[Block, ...]:
 def safety_blocks(analysis: Analysis) -> tuple[Block, ...]:
     return (
         *comparison.floors_grid(analysis),
-        counts.counts_grid(analysis),
+        counts_grid(analysis),
         *missed_grid(analysis),
         *card.hardest_grid(analysis),
         comparison.shares_grid(analysis.recommended.metrics, f"Accuracy, {footing(analysis)}"),

@@ -13,7 +13,7 @@ from engine.model.costs import REFER, RULE_IN, RULE_OUT, VERDICTS
 from engine.model.messages import InputError, Notice
 from engine.model.metrics import Estimate, Metrics, Paths
 from engine.model.table import Column, Table
-from engine.model.versions import Promise, SharedProtocol
+from engine.model.versions import FEWEST_POSITIVES, Promise, SharedProtocol
 from engine.reading.values.parsed import label_key
 from engine.scoring.decision_table import NOT_ELIGIBLE
 from engine.scoring.pricing import priced_paths
@@ -23,7 +23,6 @@ from engine.validation.evaluator import Evaluator, share_among
 GROUPS = (*VERDICTS, "order", "not eligible")
 WAITS, INELIGIBLE = len(VERDICTS), len(VERDICTS) + 1
 
-FEWEST_POSITIVES = 30
 WIDEST = 0.15  # an interval that reaches further below the observed sensitivity tells too little
 LEAST_FALL = 0.01
 SUSPICIOUS = 0.7  # of the 95% margin: a fall that chance gives well under one time in ten

@@ -165,13 +165,13 @@ class CostMatrix(Entry):
         for position, heading in enumerate(self.headings, 1):
             grid.addWidget(heading, 0, position)
             grid.setColumnStretch(position, 1)
-        for name, (row, side, _, _) in CELLS.items():
+        for name, (line, side, _, _) in CELLS.items():
             self.captions[name].setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-            grid.addLayout(column(self.captions[name], self.cells[name], spacing=1), row, side)
+            grid.addLayout(column(self.captions[name], self.cells[name], spacing=1), line, side)
         verdicts = (PlainLabel("Rule out", wrap=False), self.referrals, PlainLabel("Rule in", wrap=False))
-        for row, verdict in enumerate(verdicts, 1):
+        for line, verdict in enumerate(verdicts, 1):
             verdict.setMinimumHeight(self.cells["false_negative"].sizeHint().height())
-            grid.addWidget(verdict, row, 0, Qt.AlignmentFlag.AlignBottom)
+            grid.addWidget(verdict, line, 0, Qt.AlignmentFlag.AlignBottom)
         return grid
 
     def name_outcomes(self, positive: str, negative: str) -> None:

@@ -9,8 +9,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from engine.learners import binning
-from engine.learners.binning import Binning
+from engine.learners.binning import Binning, round_cuts
 from engine.learners.optimiser.settings import SETTINGS
 from engine.learners.training import effective_size, persons, row_weights
 from engine.model.arrays import Flags, Floats, Ints
@@ -219,7 +218,7 @@ def bins_of(column: Column, cohort: Cohort, counts: Floats, given_cuts: tuple[fl
     else:
         counts = counts.compress(known, axis=1)
         quantiles = np.clip(np.sqrt(counts.sum().round(6)), SETTINGS.fewest_quantiles, SETTINGS.most_quantiles)
-        bins = Bands(cuts=binning(values, counts, column.decimals, int(quantiles)))
+        bins = Bands(cuts=round_cuts(values, counts, column.decimals, int(quantiles)))
     return bins if bins.count > 1 else None
 
 

@@ -1,4 +1,4 @@
-"""The words for each notice. Every area has its table of them in a file of its own."""
+"""The words for each notice. Each area has its table of them."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass

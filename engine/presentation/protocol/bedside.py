@@ -11,7 +11,7 @@ from engine.presentation.answer.advice import Level, advise
 from engine.presentation.answer.alarms import found_alarms
 from engine.presentation.blocks import Report, Section, Text
 from engine.presentation.notices import summary
-from engine.presentation.protocol import card as protocols
+from engine.presentation.protocol.card import can_be_drawn, picture
 from engine.presentation.protocol.wording import Ward
 from engine.presentation.versions.naming import document, title_of, version_line
 from engine.presentation.words import counted, outcome_text
@@ -38,7 +38,7 @@ def bedside_card(analysis: Analysis, version: Version | None = None) -> Report:
         alarms = [alarm.text for alarm in found_alarms(analysis) if alarm.code not in OF_FIGURES]
     shared = version.shared if version else shared_protocol(analysis)
     protocol, version = version.protocol if version else analysis.protocol, version or analysis.shown_version
-    if not protocols.can_be_drawn(protocol):
+    if not can_be_drawn(protocol):
         raise InputError(
             f"With {len(protocol.steps):,} steps, this protocol does not fit on a bedside card. "
             "Choose the points card or the tree as the method, or an earlier layer."
@@ -50,7 +50,7 @@ def bedside_card(analysis: Analysis, version: Version | None = None) -> Report:
     caution = "." if version and version.approval else ": use only after local validation and approval."
     unusable = UNUSABLE if protocol.tests else ""
     small_print = Text(f"{unusable}{refer}{origin}{caution} {analysis.study.review.style.data_note}".strip(), "note")
-    picture = protocols.picture(analysis, protocol, at_bedside=True)
+    picture = picture(analysis, protocol, at_bedside=True)
     warnings = " ".join(filter(None, (advice, *alarms)))
     blocks = (*[Text(warnings, "warning")] * bool(warnings), audience, picture, small_print)
     card = document(analysis, f"Bedside card {protocol.identifier}", Section("", blocks))

@@ -15,10 +15,19 @@ from engine.presentation.notices import summary
 from engine.presentation.protocol.conditions import by_name, cut_text, is_yes_no, level_text, name_of, value_name
 from engine.presentation.versions.naming import MONTHS, approval_text, overruling_text, promise_text
 from engine.presentation.words import NO_VALUE, Money, counted, label, listed, outcome_text, percent, with_interval
-from engine.use import audit as drift
 from engine.use import safety
 from engine.use.applying import Decisions
-from engine.use.audit import MOST_DEPARTING, MOST_SKIPPING, NOT_RECORDED, Audit, Period, Shift
+from engine.use.audit import (
+    CHANCE,
+    FAR_SHIFTED,
+    MOST_DEPARTING,
+    MOST_SKIPPING,
+    NOT_RECORDED,
+    SHIFTED,
+    Audit,
+    Period,
+    Shift,
+)
 from engine.use.baseline import FEWEST_COMPARED
 
 FEW, HIDDEN = f"under {FEWEST_SHOWN}", "not shown"
@@ -61,10 +70,10 @@ SAFETY = {
 }
 RULE = (
     "Relearn if sensitivity is below the promise by more than the 95% margin of the difference, or if the share of "
-    f"patients with some result or verdict has surely moved by {100 * drift.FAR_SHIFTED:.0f} percentage points.",
+    f"patients with some result or verdict has surely moved by {100 * FAR_SHIFTED:.0f} percentage points.",
     f"Watch if sensitivity is below it by {safety.SUSPICIOUS:.0%} of that margin; if specificity is clearly lower, by "
     f"{100 * safety.LEAST_FALL_IN_SPECIFICITY:.0f} points; if such a share has surely moved by "
-    f"{100 * drift.SHIFTED:.0f} points; if the share of patients who lack a test has risen by over "
+    f"{100 * SHIFTED:.0f} points; if the share of patients who lack a test has risen by over "
     f"{100 * MOST_SKIPPING:.0f} points; if over {MOST_DEPARTING:.0%} of verdicts are not followed; or if there is no "
     "promise, or too little to tell.",
     f"Otherwise continue. A fall in sensitivity of under {100 * safety.LEAST_FALL:.0f} point is passed over, and added "
@@ -366,7 +375,7 @@ class AuditWriter:
         headings = (*map(label, ("Test", "Finding", "Share of results")), *map(Heading, ("Past", "Now", "Patients")))
         note = (
             "Each test is compared among the patients for whom the protocol orders it, by the share that moved most. "
-            f"A move is sure if chance would give one like it, in any test, in under {drift.CHANCE:.0%} of audits. A "
+            f"A move is sure if chance would give one like it, in any test, in under {CHANCE:.0%} of audits. A "
             "move in one assay points to the laboratory; moves in unrelated tests point to the patients."
         )
         shifts = self.audit.shifts

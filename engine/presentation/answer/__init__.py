@@ -1,0 +1,1 @@
+"""The answer: the advice, its alarms, and the figures that a committee reads first."""

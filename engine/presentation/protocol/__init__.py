@@ -1,0 +1,1 @@
+"""A protocol in words and drawings, and as the bedside card."""

@@ -1,0 +1,1 @@
+"""A protocol in use: new patients and the audit."""

@@ -1,0 +1,1 @@
+"""Versions and edits, in words and side by side."""

@@ -1,0 +1,1 @@
+"""Using a protocol: new patients, the hardest cases and the audit. Nothing here learns."""
