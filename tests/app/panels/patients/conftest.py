@@ -1,3 +1,3 @@
-from tests.app.results.conftest import document
+from tests.app.panels.results.conftest import document
 
 __all__ = ["document"]

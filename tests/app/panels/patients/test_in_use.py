@@ -11,9 +11,9 @@ from app.panels.results.block_views import GridView
 from engine.analysis.sharing import shared_protocol
 from engine.files.protocol import protocol_bytes, save_protocol
 from engine.model.costs import Costs
-from tests.app.results.desk import TREE, cells, choose, enter, press, settle, ten
-from tests.engine.analysis.test_alarms import failed
+from tests.app.panels.results.desk import TREE, cells, choose, enter, press, settle, ten
 from tests.engine.analysis.troponin import troponin_protocol
+from tests.engine.use.test_alarms import failed
 from tests.kit import TEN
 
 NEW = "patient_id,a,b\n007,3.9,\n008,4,\n009,4,high\n010,,\n"

@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt
 from app.panels.results.block_views import GridView
 from engine.model.costs import REFER, RULE_OUT
 from engine.model.study import Review
-from tests.app.results.desk import CARD, ONE_STEP, TREE, cells, choose, enter, press, settle, ten
+from tests.app.panels.results.desk import CARD, ONE_STEP, TREE, cells, choose, enter, press, settle, ten
 
 
 @pytest.fixture

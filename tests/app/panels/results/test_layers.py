@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QApplication
 from app.drawing.space import fill
 from app.drawing.theme import DARK, LIGHT
 from engine.presentation.blocks import Stretch
-from tests.app.results.desk import TREE, cells, layer_method, recommended, settle, simulated, ten
+from tests.app.panels.results.desk import TREE, cells, layer_method, recommended, settle, simulated, ten
 
 LEFT = Qt.MouseButton.LeftButton
 

@@ -10,7 +10,7 @@ from app.panels.results.block_views import ChartView, DiagramView, GridView
 from app.panels.results.pane import SectionPage
 from engine.model.costs import Costs
 from engine.presentation.answer.summary import headline
-from tests.app.results.desk import TREE, cells, layer_method, press, settle, simulated, ten
+from tests.app.panels.results.desk import TREE, cells, layer_method, press, settle, simulated, ten
 
 
 def views(page, kind):

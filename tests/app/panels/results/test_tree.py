@@ -3,7 +3,7 @@ from PySide6.QtTest import QAbstractItemModelTester
 
 from app.panels.common.tables import clipboard_rows
 from engine.presentation.layers.groups import NodeTree
-from tests.app.results.desk import TREE, cells, layer_method, press, recommended, simulated, ten
+from tests.app.panels.results.desk import TREE, cells, layer_method, press, recommended, simulated, ten
 
 
 def shown(page):

@@ -3,7 +3,7 @@ from dataclasses import replace
 from app.panels.patients.page import AUDIT
 from engine.files.protocol import load_protocol
 from engine.model.study import PracticeForm, PracticeStep
-from tests.app.results.desk import ONE_STEP, TREE, cells, choose, enter, press, settle, simulated, ten
+from tests.app.panels.results.desk import ONE_STEP, TREE, cells, choose, enter, press, settle, simulated, ten
 from tests.app.user import pdf_text
 
 

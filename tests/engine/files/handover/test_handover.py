@@ -20,8 +20,8 @@ from engine.reading.source import load_source
 from engine.scoring.decision_table import compile_table
 from engine.scoring.routing import Cells, endings
 from engine.use.applying import apply_protocol
-from tests.engine.files.other_systems import Laboratory, in_postgresql, in_sqlite, needs_postgresql, read
-from tests.engine.files.random_protocols import AWKWARD, ODD, REAL, A, B, C, random_cells, random_protocol
+from tests.engine.files.handover.other_systems import Laboratory, in_postgresql, in_sqlite, needs_postgresql, read
+from tests.engine.files.handover.random_protocols import AWKWARD, ODD, REAL, A, B, C, random_cells, random_protocol
 from tests.samples.answers import FOLDER
 
 SEEDS = range(16)
