@@ -50,9 +50,9 @@ def bedside_card(analysis: Analysis, version: Version | None = None) -> Report:
     caution = "." if version and version.approval else ": use only after local validation and approval."
     unusable = UNUSABLE if protocol.tests else ""
     small_print = Text(f"{unusable}{refer}{origin}{caution} {analysis.study.review.style.data_note}".strip(), "note")
-    picture = picture(analysis, protocol, at_bedside=True)
+    drawn = picture(analysis, protocol, at_bedside=True)
     warnings = " ".join(filter(None, (advice, *alarms)))
-    blocks = (*[Text(warnings, "warning")] * bool(warnings), audience, picture, small_print)
+    blocks = (*[Text(warnings, "warning")] * bool(warnings), audience, drawn, small_print)
     card = document(analysis, f"Bedside card {protocol.identifier}", Section("", blocks))
     return replace(_as_made(card, analysis, version) if version else card, sticker="Patient's label")
 
