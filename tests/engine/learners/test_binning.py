@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from engine.learners import binning
-from engine.learners.binning import roundest
+from engine.learners.binning import round_cuts, roundest
 
 
 @pytest.mark.parametrize(
@@ -26,4 +25,4 @@ def test_no_cut_off_is_finer_than_the_measurements():
 
 def test_a_sharp_cut_off_is_offered_exactly():
     values = np.arange(5000.0)
-    assert 3217 in binning(values, np.array([values < 3217, values >= 3217], dtype=float), 0, 32)
+    assert 3217 in round_cuts(values, np.array([values < 3217, values >= 3217], dtype=float), 0, 32)
