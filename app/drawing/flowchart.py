@@ -103,9 +103,11 @@ def _arrange(box: Box, theme: Theme, width: float) -> _Placed:
         branch.offset -= centre
     if len(outline) > 1:  # above a spread of branches there is room to spare
         width = max(width, min(0.6 * max(right - left for left, right in outline), 170))
-    own, label = draw_box(box, theme, width, min(width, 96)), draw_condition(box, theme, width)
-    half = max(own.width, label.width) / 2
-    return _Placed(own, label, branches, [(-half, half), *((left - centre, right - centre) for left, right in outline)])
+    drawn, label = draw_box(box, theme, width, min(width, 96)), draw_condition(box, theme, width)
+    half = max(drawn.width, label.width) / 2
+    return _Placed(
+        drawn, label, branches, [(-half, half), *((left - centre, right - centre) for left, right in outline)]
+    )
 
 
 # A flowchart drawn as one rung to a step, with its ways out on either side. It fits any protocol to any width.

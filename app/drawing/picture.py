@@ -229,4 +229,4 @@ def share_out(columns: Sequence[Need], width: float) -> list[float]:
             fair = max(width - sum(widths), 0.0) / (len(short) - served)
             widths[column] += min(wanted[column] - widths[column], fair)
     spare = max(width - sum(widths), 0.0)
-    return [own + spare / len(widths) for own in widths]
+    return [needed + spare / len(widths) for needed in widths]

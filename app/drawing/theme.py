@@ -49,7 +49,7 @@ class Theme:
     def tint(self, tone: Tone, strength: float = 0.12) -> QColor:
         """The tone thinned with the ground, as a background for text."""
         pairs = zip(self.colour(tone).getRgb()[:3], self.ground.getRgb()[:3], strict=True)  # type: ignore[index]
-        return QColor(*(round(strength * own + (1 - strength) * ground) for own, ground in pairs))
+        return QColor(*(round(strength * channel + (1 - strength) * ground) for channel, ground in pairs))
 
 
 # The verdicts take the blue, yellow and vermilion of Okabe and Ito's colour-blind-safe palette.

@@ -47,9 +47,9 @@ def completions(before: str, measures: Sequence[Measure]) -> tuple[int, list[str
     """What may finish the text before the cursor, and how many of its last characters that replaces."""
     by_name = {measure.name: measure for measure in measures}
     if found := _OPEN_VALUE.search(before):
-        own = matching(found["quoted"] or found["word"], by_name)
-        if own and by_name[own].levels:
-            return len(found["value"]), list(map(value_text, _like(found["value"].lstrip('"'), by_name[own].levels)))
+        tested = matching(found["quoted"] or found["word"], by_name)
+        if tested and by_name[tested].levels:
+            return len(found["value"]), list(map(value_text, _like(found["value"].lstrip('"'), by_name[tested].levels)))
     if found := _OPEN_NAME.search(before):
         return len(found[0]), list(map(name_text, _like(found[1], list(by_name))))
     found = _WORD.search(before)

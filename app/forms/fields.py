@@ -113,8 +113,8 @@ def value_names(values: Callable[[], Sequence[str]]) -> FieldFormat:
         # A value may itself hold an equals sign, as ">=65" does.
         splits = [(item[:at].strip(), item[at + 1 :].strip()) for at, sign in enumerate(item) if sign == "="]
         for value, name in splits:
-            if name and (own := matching(value, values())):
-                return own, name
+            if name and (known := matching(value, values())):
+                return known, name
         if not splits or not all(splits[-1]):
             raise InputError("Type them like 0 = female; 1 = male.")
         raise InputError(f"There is no value “{splits[-1][0]}”. {suggest(splits[-1][0], list(values()))}")

@@ -154,7 +154,7 @@ class DerivedTest:
 
 def with_entry(entries: Mapping[Any, Value], key: str, value: Value | None) -> dict[Any, Value]:
     """None takes the entry away, so that a choice that is taken back leaves the study as it was."""
-    kept = {own: old for own, old in entries.items() if own != key}
+    kept = {other: old for other, old in entries.items() if other != key}
     return kept if value is None else {**entries, key: value}
 
 
@@ -183,34 +183,40 @@ def red_flags(study: Study) -> tuple[tuple[str, str], ...]:
 
 
 def with_red_flags(study: Study, flags: Sequence[tuple[str, str]]) -> Study:
-    by_kind: dict[str, Any] = {kind: tuple(text for own, text in flags if own == kind) for _, kind in RED_FLAGS}
+    by_kind: dict[str, Any] = {
+        kind: tuple(text for flag_kind, text in flags if flag_kind == kind) for _, kind in RED_FLAGS
+    }
     return replace(study, **by_kind)
 
 
 def derived_tests(study: Study) -> tuple[DerivedTest, ...]:
     return tuple(
         DerivedTest(
-            own.name, own.formula, own.name in study.ignore, study.directions.get(own.name), label_of(study, own.name)
+            derived.name,
+            derived.formula,
+            derived.name in study.ignore,
+            study.directions.get(derived.name),
+            label_of(study, derived.name),
         )
-        for own in study.derived
+        for derived in study.derived
     )
 
 
 def with_derived_tests(study: Study, tests: Sequence[DerivedTest], columns: Sequence[str]) -> Study:
     """A name that clashes with one of the table's `columns` must not change that column's role or direction."""
-    old = {own.name for own in study.derived if not matching(own.name, columns)}
-    own = [test for test in tests if not matching(test.name, columns)]
-    private = [test.name for test in own if test.private]
+    old = {derived.name for derived in study.derived if not matching(derived.name, columns)}
+    new_tests = [test for test in tests if not matching(test.name, columns)]
+    private = [test.name for test in new_tests if test.private]
     ignore = [name for name in study.ignore if name not in old or name in private]
     directions = {name: way for name, way in study.directions.items() if name not in old}
     labels = {name: label for name, label in study.review.labels.items() if name not in old}
-    labels |= {test.name: test.label for test in own if test.label != Label()}
+    labels |= {test.name: test.label for test in new_tests if test.label != Label()}
     return replace(
         study,
         review=replace(study.review, labels=labels),
         derived=tuple(Derived(test.name, test.formula) for test in tests),
         ignore=tuple(dict.fromkeys((*ignore, *private))),
-        directions=directions | {test.name: test.direction for test in own if test.direction},
+        directions=directions | {test.name: test.direction for test in new_tests if test.direction},
     )
 
 
@@ -238,5 +244,5 @@ def readable(inputs: Inputs, *, tests_only: bool) -> list[Measure]:
     """What a condition may name. Who is eligible or verified may also rest on columns that are no tests."""
     columns = inputs.table.columns if inputs.table else ()
     usable = (each for each in columns if each.kind in ("number", "category") and each.name != inputs.study.outcome)
-    own = [each for each in usable if not tests_only or each.name in inputs.test_columns]
-    return [*own, *(Measure(name=derived.name) for derived in inputs.study.derived)]
+    offered = [each for each in usable if not tests_only or each.name in inputs.test_columns]
+    return [*offered, *(Measure(name=derived.name) for derived in inputs.study.derived)]

@@ -48,7 +48,9 @@ CHEST_PAIN = Study(
             "age": Label("Age", "years"),
             "sex": Label("Sex"),
             "hours_since_onset": Label("Time since onset", "h"),
-            "history": Label("History", value_names=tuple((own, f"{how} suspicious") for own, how in _HISTORY.items())),
+            "history": Label(
+                "History", value_names=tuple((level, f"{how} suspicious") for level, how in _HISTORY.items())
+            ),
             "ecg": Label("ECG", value_names=(("nonspecific", "non-specific"),)),
             "troponin_0h": Label("Troponin at 0 h", "ng/L"),
             "troponin_1h": Label("Troponin at 1 h", "ng/L"),

@@ -101,7 +101,7 @@ def set_appearance(appearance: str) -> None:
 
 def _colours(dark: bool) -> dict[str, str]:
     base = theme.DARK if dark else theme.LIGHT
-    own = {
+    by_role = {
         "window": ("#f4f5f7", "#272b32"),
         "button": ("#fbfbfc", "#383d46"),
         "stripe": ("#f7f8fa", "#23272d"),
@@ -115,7 +115,7 @@ def _colours(dark: bool) -> dict[str, str]:
         "placeholder": ("#6f7886", "#939ba8"),
     }
     shared = {name: getattr(base, name).name() for name in ("ground", "ink", "faint", "rule")}
-    return shared | {name: pair[dark] for name, pair in own.items()}
+    return shared | {name: pair[dark] for name, pair in by_role.items()}
 
 
 def _palette(colours: dict[str, str]) -> QPalette:

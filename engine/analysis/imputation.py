@@ -286,10 +286,12 @@ def stacked(copies: Sequence[Cohort]) -> Cohort:
     first = copies[0]
     if len(copies) == 1:
         return first
-    values = {name: np.array([own.columns[name].values for own in copies]) for name in first.estimated}
-    differs = np.logical_or.reduce([np.ptp(np.nan_to_num(own), axis=0) > 0 for own in values.values()])
+    values = {name: np.array([completed.columns[name].values for completed in copies]) for name in first.estimated}
+    differs = np.logical_or.reduce([np.ptp(np.nan_to_num(drawn), axis=0) > 0 for drawn in values.values()])
     row, copy = np.nonzero(differs[:, None] | (np.arange(len(copies)) == 0))
-    stack = first.take(row).with_results(replace(first.columns[n], values=own[copy, row]) for n, own in values.items())
+    stack = first.take(row).with_results(
+        replace(first.columns[n], values=drawn[copy, row]) for n, drawn in values.items()
+    )
     weight = (1 if stack.weight is None else stack.weight) / np.bincount(row)[row]
     return replace(stack, weight=weight, person=row if stack.person is None else stack.person)
 

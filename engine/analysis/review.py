@@ -45,8 +45,8 @@ def labelled(analysis: Analysis, table: Table, labels: Mapping[str, Label]) -> A
     read = {column.name: column for column in table.columns}
 
     def named(measure: Described) -> Described:
-        own = matching(measure.name, labels)
-        label, column = labels[own] if own else Label(), read.get(measure.name)
+        labelled = matching(measure.name, labels)
+        label, column = labels[labelled] if labelled else Label(), read.get(measure.name)
         is_yes_no = measure.kind == "number" and measure.value_names[:2] == YES_NO
         return replace(
             measure,

@@ -80,8 +80,8 @@ def _with_blanks(cohort: Cohort, study: Study) -> Cohort:
 
 
 def _meaning(test: str, study: Study) -> PastBlank:
-    own = matching(test, study.blanks_by_test)
-    meaning = study.blanks_by_test[own] if own else study.past_blanks
+    listed = matching(test, study.blanks_by_test)
+    meaning = study.blanks_by_test[listed] if listed else study.past_blanks
     if meaning not in get_args(PastBlank):
         raise InputError(f"A past blank is “not-ordered” or “unavailable”, not “{meaning}”.", "--past-blanks")
     return meaning
@@ -94,7 +94,7 @@ def _results_by_outcome(cohort: Cohort, has_result: Flags | np.bool_) -> np.ndar
 
 def _is_required(test: str, cohort: Cohort) -> bool:
     required = (*cohort.tariff.rules.first, *cohort.safeguards.tests)
-    return any(test in cohort.tariff.needs(own) for own in required)
+    return any(test in cohort.tariff.needs(first) for first in required)
 
 
 # A study's clinical knowledge, checked against the table: directions, red flags and eligibility.

@@ -220,10 +220,16 @@ def _prices(prices: list[Price]) -> list[Price]:
     ]
 
 
-def _rules(rules: Rules, own: Callable[[str], str], in_use: set[str], inputs: dict[str, tuple[str, ...]]) -> Rules:
+def _rules(
+    rules: Rules, test_named: Callable[[str], str], in_use: set[str], inputs: dict[str, tuple[str, ...]]
+) -> Rules:
     """A rule about a test that is left out lapses, unless another test depends on it."""
-    after = tuple(dict.fromkeys((own(later), own(earlier)) for later, earlier in rules.after if own(later) in in_use))
-    first = tuple(dict.fromkeys(map(own, rules.first)))
+    after = tuple(
+        dict.fromkeys(
+            (test_named(later), test_named(earlier)) for later, earlier in rules.after if test_named(later) in in_use
+        )
+    )
+    first = tuple(dict.fromkeys(map(test_named, rules.first)))
     for name in (*first, *(earlier for _, earlier in after)):
         if name not in in_use:
             raise InputError(f"A rule requires “{name}”, which is not among the tests. Make it one, or drop the rule.")
@@ -235,5 +241,5 @@ def _rules(rules: Rules, own: Callable[[str], str], in_use: set[str], inputs: di
     except CycleError as error:
         circle = " → ".join(f"“{name}”" for name in error.args[1])
         raise InputError(f"The rules on the order of tests go round in a circle: {circle}. Drop one.") from None
-    known = (name for test in map(own, rules.known) if test in in_use for name in (test, *inputs.get(test, ())))
+    known = (name for test in map(test_named, rules.known) if test in in_use for name in (test, *inputs.get(test, ())))
     return Rules(tuple(dict.fromkeys(known)), first, after)

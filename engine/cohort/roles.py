@@ -24,7 +24,7 @@ from engine.reading.values.suspects import as_confirmed
 
 def parts_of(table: Table, name: str) -> tuple[str, ...]:
     split = (column.name for column in table.columns if column.not_a_test == "split")
-    return next((part_names(own) for own in split if name_key(own) == name_key(name)), ())
+    return next((part_names(whole) for whole in split if name_key(whole) == name_key(name)), ())
 
 
 def prices_of_parts(table: Table, prices: Sequence[Price]) -> Iterator[Price]:

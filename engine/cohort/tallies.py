@@ -47,9 +47,9 @@ class Profile:
 def column_profile(column: Column, known: Flags | None = None, positive: Flags | None = None) -> Profile:
     present = ~np.isnan(column.values)
     values = column.values[present]
-    own, labels = _level_bins(column, values) if column.levels else _number_bins(column, values)
+    bin_of, labels = _level_bins(column, values) if column.levels else _number_bins(column, values)
     bins = np.full(len(present), len(labels))
-    bins[present] = own
+    bins[present] = bin_of
     outcome = 2 if known is None or positive is None else np.where(known, positive, 2)
     counts = np.bincount(3 * bins + outcome, minlength=3 * len(labels) + 3).reshape(-1, 3)
     negatives, positives, unknowns = map(tuple, counts[:-1].T.tolist())
@@ -162,7 +162,7 @@ def _truth(text: str, purpose: Purpose, table: Table, study: Study, columns: dic
     if purpose == "eligibility":
         safeguards(Study(outcome=study.outcome, only_if=text), columns, ())
     elif purpose != "verification":
-        offered = (columns.get(own.name) for own in study.derived if not matching(own.name, study.ignore))
+        offered = (columns.get(derived.name) for derived in study.derived if not matching(derived.name, study.ignore))
         read = {name for column in offered if column for name in column.inputs} - set_aside(table, study)
         tests = read | {column.name for column in test_columns(table, study)}
         if others := [name for name in inputs_of(node) if name not in tests]:

@@ -186,7 +186,7 @@ class Spans(ABC, Generic[T]):
         return self.agreed(self.call(sign, left[0], right[1]), self.call(sign, left[1], right[0]))
 
     def _from_corners(self, function: str, left: tuple[T, T], right: tuple[T, T]) -> tuple[T, T]:
-        ends = [own[: 1 if own[0] is own[1] else 2] for own in (left, right)]
+        ends = [ends[: 1 if ends[0] is ends[1] else 2] for ends in (left, right)]
         corners = [self.kept(self.call(function, first, second)) for first in ends[0] for second in ends[1]]
         low, high = self.call("min", *corners), self.call("max", *corners)
         # The extremes lie elsewhere if a divisor or a base passes through zero.
@@ -202,8 +202,10 @@ class _OfColumns(Spans[Floats]):
         self._columns = columns
 
     def leaf(self, node: Node) -> tuple[Floats, Floats]:
-        if isinstance(node, Name) and isinstance(own := self._columns[node.column], Censored):
-            low, high = (value_of(node, {node.column: replace(own, values=end)}) for end in (own.low, own.high))
+        if isinstance(node, Name) and isinstance(column := self._columns[node.column], Censored):
+            low, high = (
+                value_of(node, {node.column: replace(column, values=end)}) for end in (column.low, column.high)
+            )
             return low, high
         return (exact := value_of(node, self._columns)), exact
 
@@ -213,14 +215,14 @@ class _OfColumns(Spans[Floats]):
 
 def ends_of(node: Node, columns: Mapping[str, Column]) -> tuple[Floats, Floats] | None:
     """The least and the greatest value for each patient; None if it reads no censored result."""
-    own = {name: columns[name] for name in inputs_of(node)}
-    if not (censored := [column for column in own.values() if isinstance(column, Censored)]):
+    read = {name: columns[name] for name in inputs_of(node)}
+    if not (censored := [column for column in read.values() if isinstance(column, Censored)]):
         return None
     who = np.flatnonzero(np.logical_or.reduce([column.low < column.high for column in censored]))
-    low = evaluate(node, own)
+    low = evaluate(node, read)
     high = low.copy()
     with np.errstate(all="ignore"):
-        ends = _OfColumns({name: column.take(who) for name, column in own.items()}).of(node)
+        ends = _OfColumns({name: column.take(who) for name, column in read.items()}).of(node)
         low[who], high[who] = map(significant, ends)
     return low, high
 

@@ -206,8 +206,8 @@ def written_out(text: str, measures: Mapping[str, Measure]) -> str:
     """With each derived test replaced by its formula, so that it reads real columns alone."""
     text = text.strip().removeprefix("=").strip()
     for name in sorted(set(names_in(parse(text))), key=lambda name: name.span, reverse=True):
-        own = matching(name.column, measures)
-        if own and (inner := measures[own].formula):
+        known = matching(name.column, measures)
+        if known and (inner := measures[known].formula):
             text = f"{text[: name.span[0]]}({inner}){text[name.span[1] :]}"
     return text
 
@@ -271,10 +271,10 @@ def _check_call(function: str, given: int) -> None:
 
 
 def _measure(name: str, measures: Mapping[str, Measure]) -> Measure:
-    if (own := matching(name, measures)) is None:
+    if (known := matching(name, measures)) is None:
         hint = "A name with spaces or symbols goes in [square brackets]."
         raise InputError(f"there is no column “{name}”. {suggest(name, list(measures))} {hint}")
-    return measures[own]
+    return measures[known]
 
 
 def _one_of(sign: str, left: Node, right: Node, measures: Mapping[str, Measure]) -> OneOf | None:
@@ -298,4 +298,4 @@ def _one_of(sign: str, left: Node, right: Node, measures: Mapping[str, Measure])
     if sign not in ("=", "<>") and not measure.ordered:
         raise InputError(f"the values of “{measure.name}” have no order. Use = or <>, or put them in order first.")
     position = measure.levels.index(level)
-    return OneOf(measure.name, tuple(own for at, own in enumerate(measure.levels) if COMPARE[sign](at, position)))
+    return OneOf(measure.name, tuple(each for at, each in enumerate(measure.levels) if COMPARE[sign](at, position)))

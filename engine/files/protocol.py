@@ -61,8 +61,11 @@ def _check_formulas(protocol: Protocol) -> None:
     derived = [measure for measure in protocol.measures if measure.formula]
     conditions = [*guards.red_flags, *filter(None, [guards.only_if])]
     for what, text, inputs, is_condition in (
-        *((f"The formula of “{own.name}”", own.formula, own.inputs, False) for own in derived),
-        *((f"The condition “{own.text[:80]}”", own.text, own.inputs, True) for own in conditions),
+        *((f"The formula of “{measure.name}”", measure.formula, measure.inputs, False) for measure in derived),
+        *(
+            (f"The condition “{condition.text[:80]}”", condition.text, condition.inputs, True)
+            for condition in conditions
+        ),
     ):
         try:
             node = resolved(text, real)
@@ -81,11 +84,17 @@ def _check_past(shared: SharedProtocol) -> None:
             raise InputError(f"The usual range of “{measure.name}” must begin with its lower end.")
     if past and past.protocol == shared.protocol.identifier:
         verdicts = shared.protocol.differential.verdicts
-        described = [(own, measures[own.test].levels if own.test in measures else None) for own in past.tests]
-        for own, levels in (*described, *([(past.verdicts, verdicts)] if past.verdicts else [])):
-            fitting = levels is not None and set(own.levels) <= set(levels) and own.patients > 0
-            if not fitting or len(own.shares) != len(own.cuts or own.levels) or (own.cuts and own.levels):
-                raise InputError(f"Its shares of past patients do not fit “{own.test or 'the verdicts'}”.")
+        described = [
+            (shares, measures[shares.test].levels if shares.test in measures else None) for shares in past.tests
+        ]
+        for past_shares, levels in (*described, *([(past.verdicts, verdicts)] if past.verdicts else [])):
+            fitting = levels is not None and set(past_shares.levels) <= set(levels) and past_shares.patients > 0
+            if (
+                not fitting
+                or len(past_shares.shares) != len(past_shares.cuts or past_shares.levels)
+                or (past_shares.cuts and past_shares.levels)
+            ):
+                raise InputError(f"Its shares of past patients do not fit “{past_shares.test or 'the verdicts'}”.")
 
 
 def _check_order(tariff: Tariff) -> None:

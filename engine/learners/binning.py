@@ -52,7 +52,7 @@ class Binning:
         values = tuple(value for value, _ in runs)
         if not self.bins.groups:
             return Bands(cuts=tuple(self.bins.cuts[run[0] - 1] for _, run in runs[1:])), values
-        groups = ({level for own in run for level in self.bins.groups[own]} for _, run in runs)
+        groups = ({level for band in run for level in self.bins.groups[band]} for _, run in runs)
         return Bands(groups=tuple(tuple(filter(group.__contains__, self.measure.levels)) for group in groups)), values
 
     @cached_property

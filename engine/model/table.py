@@ -180,7 +180,7 @@ class Table:
 
     def find(self, name: str) -> Column | None:
         by_name = {column.name: column for column in self.columns}
-        return None if (own := matching(name, by_name)) is None else by_name[own]
+        return None if (found := matching(name, by_name)) is None else by_name[found]
 
     def column(self, name: str) -> Column:
         if (column := self.find(name)) is None:
@@ -209,7 +209,7 @@ def name_key(name: str) -> str:
 def matching(name: str, names: Collection[str]) -> str | None:
     """That name if it is among the names, or else the first that differs from it only in case or spacing."""
     key = name_key(name)
-    return name if name in names else next((own for own in names if name_key(own) == key), None)
+    return name if name in names else next((other for other in names if name_key(other) == key), None)
 
 
 def suggest(name: str, names: list[str]) -> str:

@@ -93,7 +93,7 @@ class Tariff:
         for name in dict.fromkeys(name for test in tests for name in self.needs(test) if name not in had):
             number[name] = max((number[other] + 1 for other in self._follows(name) if other in number), default=0)
         count = max(number.values(), default=-1) + 1
-        return tuple(tuple(name for name in number if number[name] == own) for own in range(count))
+        return tuple(tuple(name for name in number if number[name] == round_number) for round_number in range(count))
 
     def _follows(self, test: str) -> list[str]:
         return [name for later, earlier in self.rules.after if later == test for name in self.needs(earlier)]

@@ -43,12 +43,14 @@ def _ratio(value: float) -> str:
 
 
 def _ratios(analysis: Analysis) -> tuple[Block, ...]:
-    ours, theirs = (likelihood_ratios(analysis.metrics(own)) for own in (analysis.recommended, analysis.comparator))
+    ours, theirs = (
+        likelihood_ratios(analysis.metrics(result)) for result in (analysis.recommended, analysis.comparator)
+    )
     if len(ours) < 2:
         return ()
     columns = {"This protocol": ours} | ({words.result_name(analysis.comparator): theirs} if len(theirs) > 1 else {})
     rows = tuple(
-        (verdict.capitalize(), *(words.with_interval(own.get(verdict), _ratio) for own in columns.values()))
+        (verdict.capitalize(), *(words.with_interval(ratios.get(verdict), _ratio) for ratios in columns.values()))
         for verdict in ours
     )
     note = "How many times as often a positive patient gets this verdict as a negative one."
@@ -63,16 +65,16 @@ def _calibration(analysis: Analysis) -> tuple[Block, ...]:
         return ()
     observed = Series(
         "Observed, with its 95% interval",
-        tuple(100 * own.predicted for own in bands),
-        tuple(100 * own.observed.value for own in bands),
+        tuple(100 * band.predicted for band in bands),
+        tuple(100 * band.observed.value for band in bands),
         "points",
-        low=tuple(100 * own.observed.low for own in bands),
-        high=tuple(100 * own.observed.high for own in bands),
+        low=tuple(100 * band.observed.low for band in bands),
+        high=tuple(100 * band.observed.high for band in bands),
         hints=tuple(
-            f"Predicted {percent(own.predicted)}, observed {words.with_interval(own.observed)}" for own in bands
+            f"Predicted {percent(band.predicted)}, observed {words.with_interval(band.observed)}" for band in bands
         ),
     )
-    sizes = listed([f"{own.patients:,}" for own in bands])
+    sizes = listed([f"{band.patients:,}" for band in bands])
     note = f"The risk at a patient's ending under their fold's protocol, in bands of {sizes} patients."
     series = (Series("Perfect", (0, 100), (0, 100), tone="muted"), observed)
     return (Chart("Calibration, held out", "Predicted risk (%)", "Positive (%)", series, note=note),)

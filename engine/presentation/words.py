@@ -168,7 +168,9 @@ def duration(minutes: float) -> str:
 
 
 def time_text(metrics: Metrics) -> str:
-    (mean, unit), (most, its_unit) = (duration(own).split() for own in (metrics.minutes.value, metrics.minutes_90))
+    (mean, unit), (most, its_unit) = (
+        duration(minutes).split() for minutes in (metrics.minutes.value, metrics.minutes_90)
+    )
     return f"{mean} ({most}) {unit}" if unit == its_unit else f"{mean} {unit} ({most} {its_unit})"
 
 

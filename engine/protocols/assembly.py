@@ -28,15 +28,15 @@ def has_round_before(protocol: Protocol, position: int) -> bool:
 
 
 def without_tests(tests: Collection[str], rounds: tuple[Round, ...]) -> tuple[Round, ...]:
-    kept = (tuple(name for name in own if name not in tests) for own in rounds)
-    return tuple(own for own in kept if own)
+    kept = (tuple(name for name in ordered if name not in tests) for ordered in rounds)
+    return tuple(remaining for remaining in kept if remaining)
 
 
 def without_unread(protocol: Protocol, before: Protocol) -> Protocol:
     """What only the steps that have gone were reading is no longer ordered."""
 
-    def read(own: Protocol) -> set[str]:
-        return {name for step in own.steps for name in own.measure(step.test).obtains}
+    def read(reader: Protocol) -> set[str]:
+        return {name for step in reader.steps for name in reader.measure(step.test).obtains}
 
     unread = read(before) - read(protocol) - set(protocol.safeguards.tests)
     if not unread:
@@ -56,14 +56,20 @@ def without_rare_values(protocol: Protocol, cohort: Cohort) -> Protocol:
         return protocol
     guards = protocol.safeguards
     conditions = (*guards.red_flags, *([guards.only_if] if guards.only_if else []))
-    texts = [*(own.text for own in conditions), *(own.formula for own in protocol.measures)]
+    texts = [*(condition.text for condition in conditions), *(measure.formula for measure in protocol.measures)]
     if protocol.method == "edited":
         texts += (value_text(level) for step in protocol.steps for group in step.bands.groups for level in group)
     typed = name_key(" ".join(texts).replace("“", '"').replace("”", '"'))
     tests = (cohort.columns[measure.name] for measure in protocol.measures if measure.name in cohort.columns)
     rare = {test.name: _rare(test, cohort) for test in tests if test.levels and not test.ordered}
-    rare |= {own.name: set(own.levels) for own in cohort.eligibility if not (own.ordered or own.name in rare)}
-    rare = {name: {own for own in levels if name_key(value_text(own)) not in typed} for name, levels in rare.items()}
+    rare |= {
+        measure.name: set(measure.levels)
+        for measure in cohort.eligibility
+        if not (measure.ordered or measure.name in rare)
+    }
+    rare = {
+        name: {level for level in levels if name_key(value_text(level)) not in typed} for name, levels in rare.items()
+    }
     if not any(rare.values()):
         return protocol
 
@@ -77,7 +83,9 @@ def without_rare_values(protocol: Protocol, cohort: Cohort) -> Protocol:
         return step.rebanded(*kept(step.test, step.bands)) if rare.get(step.test) and step.bands.groups else step
 
     def described(measure: Measure) -> Measure:
-        return replace(measure, levels=tuple(own for own in measure.levels if own not in rare.get(measure.name, ())))
+        return replace(
+            measure, levels=tuple(level for level in measure.levels if level not in rare.get(measure.name, ()))
+        )
 
     return replace(
         protocol, steps=tuple(map(concealed, protocol.steps)), measures=tuple(map(described, protocol.measures))

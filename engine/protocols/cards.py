@@ -64,12 +64,12 @@ def live_bands(protocol: Protocol, step: Step) -> tuple[int, ...]:
     """Without that of a missing result if it is referred, and those that a red flag on this test alone rules in."""
     measure, guards = protocol.measure(step.test), protocol.safeguards
     bands = tuple(range(step.bands.count + (guards.no_result != "refer")))
-    flags = [resolved(own.text, {step.test: measure}) for own in guards.rule_in_if if own.inputs == (step.test,)]
+    flags = [resolved(rule.text, {step.test: measure}) for rule in guards.rule_in_if if rule.inputs == (step.test,)]
     flags = [flag for flag in flags if isinstance(flag, OneOf) or _limit(flag) is not None]
     if not flags:
         return bands
     # Nothing changes between one of these values and the next.
-    limits = np.unique([*step.bands.cuts, *(own for flag in flags if (own := _limit(flag)) is not None)])
+    limits = np.unique([*step.bands.cuts, *(limit for flag in flags if (limit := _limit(flag)) is not None)])
     values = np.arange(len(measure.levels))
     if len(limits):
         values = np.concatenate([limits, (limits[1:] + limits[:-1]) / 2, [limits[0] - 1, limits[-1] + 1]])
@@ -89,7 +89,7 @@ def _limit(flag: Node) -> float | None:
 
 def _from_zero(points: Sequence[int], live: tuple[int, ...]) -> tuple[int, ...]:
     least = min(points[band] for band in live)
-    return tuple(own - least if band in live else 0 for band, own in enumerate(points))
+    return tuple(earned - least if band in live else 0 for band, earned in enumerate(points))
 
 
 def _smaller(points: Points) -> Iterator[Points]:
@@ -99,12 +99,12 @@ def _smaller(points: Points) -> Iterator[Points]:
             yield (*points[:position], (0,) * len(line), *points[position + 1 :])
     largest = max(map(max, points))
     for top in range(1, min(largest, 21)):
-        yield tuple(tuple((2 * own * top + largest) // (2 * largest) for own in line) for line in points)
+        yield tuple(tuple((2 * earned * top + largest) // (2 * largest) for earned in line) for line in points)
     for position, line in enumerate(points):
         values = sorted(set(line))
         for lower, value in pairwise(values):
             for less in dict.fromkeys((lower, max(value // 2, lower), value - 1)):
-                changed = tuple(less if own == value else own for own in line)
+                changed = tuple(less if earned == value else earned for earned in line)
                 yield (*points[:position], changed, *points[position + 1 :])
 
 
@@ -199,9 +199,9 @@ def plainest_parts(card: Protocol) -> tuple[Part, ...]:
         # What is left over should be to go on, else the mildest verdict: a checklist names what is wrong.
         routes = sorted(
             dict.fromkeys(last.routes[zone] for zone in part.zones),
-            key=lambda own: (isinstance(own, str), own != "rule out"),
+            key=lambda route: (isinstance(route, str), route != "rule out"),
         )
-        lists = [(rules, own) for own in routes if (rules := _rules(lines, last, low, high, own)) is not None]
+        lists = [(rules, route) for route in routes if (rules := _rules(lines, last, low, high, route)) is not None]
         if not lists:
             return found
         rules, otherwise = min(lists, key=lambda pair: (len(list(groupby(r.route for r in pair[0]))), len(pair[0])))
@@ -217,7 +217,7 @@ def _line(card: Protocol, step: Step, held: bool) -> dict[int, int]:
 def _carried(card: Protocol, part: Part, low: int, high: int) -> tuple[int, int]:
     """Bounds of the totals that go on from a part, given those of the totals that came to it."""
     steps, guards = [card.steps[at] for at in part.steps], card.safeguards
-    low, high = low + sum(min(own.points) for own in steps), high + sum(max(own.points) for own in steps)
+    low, high = low + sum(min(step.points) for step in steps), high + sum(max(step.points) for step in steps)
     first, last = part.steps[0], steps[-1]
     if guards.no_result == "neutral" and first and not card.rounds_at(first):
         return low, high  # a result that an earlier part lacked still sends anyone on
@@ -228,7 +228,9 @@ def _carried(card: Protocol, part: Part, low: int, high: int) -> tuple[int, int]
         if isinstance(last.routes[zone], int) or (last.routes[zone] == "rule out" and guards.never_rule_out_if)
     ]
     if guards.no_result == "neutral":
-        ranges += ((low + own.points[-1] - min(own.points), high + own.points[-1] - max(own.points)) for own in steps)
+        ranges += (
+            (low + step.points[-1] - min(step.points), high + step.points[-1] - max(step.points)) for step in steps
+        )
     return min((least for least, _ in ranges), default=low), max((most for _, most in ranges), default=high)
 
 
@@ -243,8 +245,8 @@ def _rules(
     rules: list[Rule] = []
 
     def settled(fixed: dict[int, dict[int, int]]) -> Route | None:
-        own = [line.values() for line in (left | fixed).values()]
-        ends = low + sum(map(min, own)), high + sum(map(max, own))
+        choices = [line.values() for line in (left | fixed).values()]
+        ends = low + sum(map(min, choices)), high + sum(map(max, choices))
         first, final = (sum(total >= edge for edge in last.totals) for total in ends)
         return last.routes[first] if first == final else None
 

@@ -49,11 +49,13 @@ class Sheet:
 
     def _choices(self, options: ReadOptions) -> list[ColumnChoice]:
         """One for each column. The missing codes of the file and of all choices that name it add up."""
-        choices = {name: ColumnChoice(name, missing_codes=own.missing_codes) for name, own in self.body.columns.items()}
+        choices = {
+            name: ColumnChoice(name, missing_codes=read.missing_codes) for name, read in self.body.columns.items()
+        }
         for choice in options.columns:
-            if own := self.find(choice.name):
-                codes = dict.fromkeys((*choices[own].missing_codes, *choice.missing_codes))
-                choices[own] = replace(choice, name=own, missing_codes=tuple(codes))
+            if column := self.find(choice.name):
+                codes = dict.fromkeys((*choices[column].missing_codes, *choice.missing_codes))
+                choices[column] = replace(choice, name=column, missing_codes=tuple(codes))
         return list(choices.values())
 
     def table(self, options: ReadOptions, reader: ColumnReader, progress: Progress) -> Table:

@@ -22,7 +22,7 @@ def likelihood_ratios(metrics: Metrics) -> dict[Verdict, Estimate]:
     for verdict, counts in zip(VERDICTS, metrics.counts, strict=True):
         if any(counts) and all(totals):
             shares = [count / total for count, total in zip(counts, totals, strict=True)]
-            padded = [(own * cases + 0.5, cases + 0.5) for own, cases in zip(shares, metrics.cases, strict=True)]
+            padded = [(share * cases + 0.5, cases + 0.5) for share, cases in zip(shares, metrics.cases, strict=True)]
             middle = padded[1][0] / padded[1][1] / (padded[0][0] / padded[0][1])
             reach = math.exp(Z * math.sqrt(sum(1 / count - 1 / cases for count, cases in padded)))
             value = shares[1] / shares[0] if shares[0] else math.inf

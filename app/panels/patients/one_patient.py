@@ -55,13 +55,16 @@ class OnePatient(QWidget):
         field: Line | Combo
         names = dict(measure.value_names)
         if measure.kind == "number" and not is_yes_no(measure):
-            field = Line(placeholderText=", ".join(f"{value}: {own}" for value, own in names.items()) or measure.unit)
+            field = Line(
+                placeholderText=", ".join(f"{value}: {value_name}" for value, value_name in names.items())
+                or measure.unit
+            )
             # Not at each key: on the way to 120, a result of 1 would flash a verdict that is not the patient's.
             field.textEdited.connect(self._wait)
             field.editingFinished.connect(self._decide)
         else:
             field = Combo()
-            field.offer([("", ""), *((names.get(own, own), own) for own in measure.levels or dict(YES_NO))], "")
+            field.offer([("", ""), *((names.get(level, level), level) for level in measure.levels or dict(YES_NO))], "")
             field.activated.connect(self._decide)
         field.setAccessibleName(title)
         box = QCheckBox("No result")
@@ -84,7 +87,9 @@ class OnePatient(QWidget):
     def _decide(self) -> None:
         if self._shared is None:
             return
-        results = {name: own.text() if isinstance(own, Line) else own.value for name, own in self.fields.items()}
+        results = {
+            name: entry.text() if isinstance(entry, Line) else entry.value for name, entry in self.fields.items()
+        }
         unavailable = [name for name, box in self.unavailable.items() if box.isChecked()]
         try:
             answer = typed_answer(self._shared.protocol, results, unavailable, self._shared.endings)

@@ -129,7 +129,7 @@ def _walker(hint: Any) -> Callable[[Any, Visit, str], Any]:
     if get_origin(hint) in (Union, UnionType):
         return _walker(next(part for part in parts if classes_in(part)))
     if hint in KEYS:
-        inner = {key: _walker(own) for key, own in _hints(hint).items() if classes_in(own)}
+        inner = {key: _walker(part_hint) for key, part_hint in _hints(hint).items() if classes_in(part_hint)}
 
         def record(value: Any, visit: Visit, place: str) -> Any:
             if not isinstance(value, dict):

@@ -43,9 +43,12 @@ def evidence_of(cohort: Cohort, study: Study, progress: Progress) -> Evidence:
     bare = obey(Protocol("", (), (), "rule in"), cohort)
     patients = with_red_flags(patients, training.cohort, bare)
     directions = binding_directions(training.cohort)
-    binnings = (replace(own, measure=replace(own.measure, direction=directions.get(own.name))) for own in real.binnings)
+    binnings = (
+        replace(binning, measure=replace(binning.measure, direction=directions.get(binning.name)))
+        for binning in real.binnings
+    )
     allowed = [name for name in directions if within_limit([name], cohort, study.max_tests)]
-    usable = telling & np.isin([own.name for own in real.binnings], allowed)
+    usable = telling & np.isin([binning.name for binning in real.binnings], allowed)
     patients = replace(patients, binnings=tuple(binnings)).only(np.flatnonzero(usable))
     if len(patients.binnings) > SETTINGS.most_tests_searched:
         # Those that say most on their own, or most for their price.

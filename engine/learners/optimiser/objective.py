@@ -41,7 +41,9 @@ class Prices:
         needed = [set(tariff.needs(name)) - opened for name in names]
         shared = [{(name in groups, groups.get(name, name)) for name in needs} for needs in needed]
         # By test, those that share a panel or an input with it, itself included.
-        self.related = [{t, *(u for u, other in enumerate(shared) if own & other)} for t, own in enumerate(shared)]
+        self.related = [
+            {t, *(u for u, other in enumerate(shared) if groups & other)} for t, groups in enumerate(shared)
+        ]
         self.is_derived = [name in tariff.inputs for name in names]
 
     def schedule(self, rounds: Rounds) -> tuple[Round, ...]:
@@ -82,7 +84,7 @@ class Prices:
         inputs = self._tariff.inputs
         if not inputs:
             return False
-        read, later = ([self._names[test] for test in chain(*own)] for own in (rounds[:count], rounds[count:]))
+        read, later = ([self._names[test] for test in chain(*part)] for part in (rounds[:count], rounds[count:]))
         unread = {name for test in later for name in inputs.get(test, ())}.intersection(self._names)
         unread -= {name for test in read for name in inputs.get(test, (test,))}
         return not unread.isdisjoint(chain(*self.schedule(rounds[:count])))

@@ -222,7 +222,7 @@ def safety_line(metrics: Metrics) -> str:
 def _terms(analysis: Analysis) -> str:
     """Page one is read without the methods, so it says what its figures rest on."""
     costs, money, wait = analysis.costs, Money.of(analysis), analysis.cohort.tariff.waiting_cost
-    if all(not own or float(own).is_integer() for own in (*astuple(costs), wait)):
+    if all(not amount or float(amount).is_integer() for amount in (*astuple(costs), wait)):
         money = replace(money, decimals=0)
     harms = [
         f"{money.named(costs.false_negative)} for a missed case",
@@ -263,7 +263,11 @@ def caveats(analysis: Analysis) -> Bullets:
     items += (summary(notice) for notice in warnings if notice.code in FOUNDATIONS)
     items += (_terms(analysis), *_footing(analysis))
     used = set(analysis.cohort.tariff.orders(analysis.protocol.tests))
-    main = [own for own in warnings if own.code in MAIN_WARNINGS or (own.column in used and own.code != "leak")]
+    main = [
+        notice
+        for notice in warnings
+        if notice.code in MAIN_WARNINGS or (notice.column in used and notice.code != "leak")
+    ]
     items += map(summary, main[:MOST_WARNINGS])
     if note := analysis.study.review.style.data_note:
         items.append(note)

@@ -227,7 +227,7 @@ def _grid(analysis: Analysis, found: list[Offer]) -> Grid:
     )
     note = "Each earned its name on the training patients, so it need not lead here. "
     note += "Picking one by these figures flatters it a little."
-    marked = next((row for row, own in enumerate(found) if analysis.recommended.name in own.picks), None)
+    marked = next((row for row, choice in enumerate(found) if analysis.recommended.name in choice.picks), None)
     return Grid("Near-equal protocols, held out", headings, tuple(rows), note * (len(found) > 1), marked, MENU)
 
 

@@ -65,29 +65,29 @@ def can_be_shown(group: GroupMetrics | None) -> TypeGuard[GroupMetrics]:
 
 def other_patients_blocks(analysis: Analysis) -> tuple[Block, ...]:
     reviewed, money = analysis.reviewed, Money.of(analysis)
-    own = GroupMetrics(f"This study, {footing(analysis)}", analysis.recommended.metrics)
+    this_study = GroupMetrics(f"This study, {footing(analysis)}", analysis.recommended.metrics)
     blocks: list[Block] = []
     if reviewed.unweighted:
         note = "Without weights the figures describe only those who were verified, who are not like the rest."
         both = (
-            GroupMetrics("Weighted, for all", own.metrics),
+            GroupMetrics("Weighted, for all", this_study.metrics),
             GroupMetrics("Verified patients only", reviewed.unweighted),
         )
         blocks.append(groups_grid(f"With and without weights for verification, {footing(analysis)}", both, money, note))
     if (
         can_be_shown(reviewed.recorded)
-        and not 0 < own.metrics.patients - reviewed.recorded.metrics.patients < FEWEST_SHOWN
+        and not 0 < this_study.metrics.patients - reviewed.recorded.metrics.patients < FEWEST_SHOWN
     ):
         note = "Those who had every test are seldom like the rest, so a gap need not mean that the estimates are wrong."
-        both = (GroupMetrics("All, with estimates", own.metrics), reviewed.recorded)
+        both = (GroupMetrics("All, with estimates", this_study.metrics), reviewed.recorded)
         blocks.append(groups_grid(f"With and without estimated results, {footing(analysis)}", both, money, note))
     if can_be_shown(reviewed.external):
         note = "The protocol as printed, unchanged, on patients whom it has never seen."
-        blocks.append(groups_grid("On a second file", (own, reviewed.external), money, note))
+        blocks.append(groups_grid("On a second file", (this_study, reviewed.external), money, note))
         blocks += [Text(summary(n), "warning") for n in reviewed.notices if n.code.endswith("_elsewhere")]
     if can_be_shown(analysis.later):
         note = "Refitted on about the earliest 70% of the patients, and scored on the rest, less any without a date."
-        blocks.append(groups_grid("On later patients", (own, analysis.later), money, note))
+        blocks.append(groups_grid("On later patients", (this_study, analysis.later), money, note))
     if subgroups := list(filter(can_be_shown, reviewed.subgroups)):
         title = f"By {name_of(analysis.study.review.subgroup, analysis.cohort.columns)}, {footing(analysis)}"
         note = f"One protocol for all, not refitted. “Other cost” is that of {comparator_name(analysis)}."
@@ -185,14 +185,14 @@ def _frontier(analysis: Analysis, found: WhatIf) -> tuple[Block, ...]:
         )
         for other, total in zip(alternatives, totals, strict=True)
     )
-    own = [other.false_negative for other in alternatives].index(analysis.costs.false_negative)
+    as_given = [other.false_negative for other in alternatives].index(analysis.costs.false_negative)
     hints = tuple(
         f"Missed case at {row[0]}: money {row[2]}, {row[3]} missed per 1,000. Tests: {row[1]}" for row in rows
     )
     x, y = tuple(other.metrics.test_cost.value for other in alternatives), tuple(total.missed for total in totals)
     series = (
         Series("Refitted protocols", x, y, "points", "second", hints=hints),
-        Series("At your costs", (x[own],), (y[own],), "points", "main", hints=(hints[own],)),
+        Series("At your costs", (x[as_given],), (y[as_given],), "points", "main", hints=(hints[as_given],)),
     )
     headings = (
         Heading("Missed case costs", "The cost of a missed case for which this protocol was learned."),
@@ -213,14 +213,14 @@ def _frontier(analysis: Analysis, found: WhatIf) -> tuple[Block, ...]:
             f"The protocols of that plot, priced at your own costs, {basis}",
             headings,
             rows,
-            marked=own,
+            marked=as_given,
             selects="alternative",
         ),
     )
 
 
 def _range(analysis: Analysis, found: WhatIf) -> Text:
-    money, own = Money.of(analysis), analysis.costs.false_negative
+    money, as_given = Money.of(analysis), analysis.costs.false_negative
     basis = "Re-priced on all past patients, not held out."
     if not (bounds := missed_cost_range(analysis)):
         return Text(f"At no cost of a missed case is this protocol within 2% of the cheapest one explored. {basis}")
@@ -230,7 +230,7 @@ def _range(analysis: Analysis, found: WhatIf) -> Text:
         "This protocol stays within 2% of the cheapest one explored while a missed case costs from "
         f"{money.named(low)}{' (the lowest tried)' if low == lowest else ''} to "
         f"{money.named(high)}{' (the highest tried)' if high == highest else ''}; "
-        f"yours, {money.named(own)}, is {'inside' if low <= own <= high else 'outside'} that range. {basis}"
+        f"yours, {money.named(as_given)}, is {'inside' if low <= as_given <= high else 'outside'} that range. {basis}"
     )
 
 
@@ -253,10 +253,10 @@ def _stability(analysis: Analysis, found: WhatIf) -> Grid:
 def _scenarios(analysis: Analysis) -> tuple[Block, ...]:
     if not analysis.scenarios:
         return ()
-    money, own = Money.of(analysis), analysis.results[analysis.study.method]
-    assert own.protocol is not None
+    money, learned = Money.of(analysis), analysis.results[analysis.study.method]
+    assert learned.protocol is not None
     chosen = analysis.layering.chosen if analysis.layering else None
-    studied = ScenarioResult("This study", analysis.costs, chosen, own.protocol.tests, own.metrics)
+    studied = ScenarioResult("This study", analysis.costs, chosen, learned.protocol.tests, learned.metrics)
     rows = tuple(
         (
             s.name,
@@ -281,4 +281,6 @@ def _scenarios(analysis: Analysis) -> tuple[Block, ...]:
         words.REFERRED,
     )
     note = "Refitted: each scenario has its own protocol, priced at its own costs."
-    return (Grid(f"Cost scenarios, {'held out' if own.held_out else 'not held out'}", headings, rows, note, marked=0),)
+    return (
+        Grid(f"Cost scenarios, {'held out' if learned.held_out else 'not held out'}", headings, rows, note, marked=0),
+    )

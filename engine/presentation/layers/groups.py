@@ -65,11 +65,11 @@ class Groups:
         taken = np.bincount(2 * self.last + cohort.positive, minlength=2 * len(self.route))
         for move in walk(protocol, cohort.columns, len(cohort)):
             stopped = move.branch < 0
-            own = np.where(stopped, self._overruled(move.step, move.route), self.starts[move.step] + move.branch)
-            self.reasons[own[stopped], move.reason[stopped]] = True
-            self.held[self.joined[own[move.held]]] = True
-            taken += np.bincount(2 * own + cohort.positive[move.patients], minlength=len(taken))
-            self.last[move.patients] = self.joined[own]
+            branch = np.where(stopped, self._overruled(move.step, move.route), self.starts[move.step] + move.branch)
+            self.reasons[branch[stopped], move.reason[stopped]] = True
+            self.held[self.joined[branch[move.held]]] = True
+            taken += np.bincount(2 * branch + cohort.positive[move.patients], minlength=len(taken))
+            self.last[move.patients] = self.joined[branch]
         return taken.reshape(-1, 2)
 
     def _overruled(self, step: Ints, route: Ints) -> Ints:
@@ -92,10 +92,10 @@ class Groups:
         """Positions in the cohort."""
         if group == EVERYONE:
             return np.arange(len(self.last))
-        own, layer = self.last.copy(), self.layer[group]
-        while (deeper := self.layer[own] > layer).any():
-            own[deeper] = self.entry[self.step[own[deeper]]]
-        return np.flatnonzero(own == group)
+        reached, layer = self.last.copy(), self.layer[group]
+        while (deeper := self.layer[reached] > layer).any():
+            reached[deeper] = self.entry[self.step[reached[deeper]]]
+        return np.flatnonzero(reached == group)
 
 
 # A protocol as a tree of patient groups, worded one node at a time.

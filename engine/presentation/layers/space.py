@@ -61,20 +61,20 @@ class SpaceLayout:
         decided = np.zeros(len(VERDICTS), dtype=np.int64)
         filled = np.flatnonzero(groups.sizes)
         for layer in range(int(groups.layer[filled].max()) + 1):
-            own = filled[groups.layer[filled] == layer]
-            zones = np.where(groups.route[own] >= 0, _UNDECIDED, now[np.minimum(groups.route[own], -1)])
-            order = np.lexsort((self.left[groups.entry[groups.step[own]]], zones))
-            own, zones = own[order], zones[order]
-            sizes = groups.sizes[own]
+            in_layer = filled[groups.layer[filled] == layer]
+            zones = np.where(groups.route[in_layer] >= 0, _UNDECIDED, now[np.minimum(groups.route[in_layer], -1)])
+            order = np.lexsort((self.left[groups.entry[groups.step[in_layer]]], zones))
+            in_layer, zones = in_layer[order], zones[order]
+            sizes = groups.sizes[in_layer]
             totals = np.bincount(zones, sizes, len(ZONES)).astype(np.int64)
             totals[earlier] = decided
-            self.left[own] = np.cumsum(sizes) - sizes + (zones[:, None] > earlier) @ decided
+            self.left[in_layer] = np.cumsum(sizes) - sizes + (zones[:, None] > earlier) @ decided
             decided += totals[now]
-            self._rows.append(_Row(own, zones, totals))
+            self._rows.append(_Row(in_layer, zones, totals))
         self._tests: list[dict[str, None]] = [{} for _ in range(tree.protocol.depth)]
         for step, layer in zip(tree.protocol.steps, tree.protocol.layers, strict=True):
             self._tests[layer - 1][step.test] = None
-        self._named = [words.listed([tree.protocol.measure(t).title for t in own], "or", 3) for own in self._tests]
+        self._named = [words.listed([tree.protocol.measure(t).title for t in read], "or", 3) for read in self._tests]
         self._named += tests[len(self._named) :]
 
     @property
@@ -93,8 +93,8 @@ class SpaceLayout:
     def group_at(self, layer: int, place: float) -> int | None:
         if layer > self.last_reached:
             return None
-        own = self._rows[layer].groups
-        group = int(own[max(int(np.searchsorted(self.left[own], place, side="right")) - 1, 0)])
+        in_layer = self._rows[layer].groups
+        group = int(in_layer[max(int(np.searchsorted(self.left[in_layer], place, side="right")) - 1, 0)])
         return group if self.extent(group)[1] <= place < self.extent(group)[2] else None
 
     def related(self, layer: int, group: int | None) -> int | None:
@@ -110,8 +110,10 @@ class SpaceLayout:
 
     def beside(self, group: int, steps: int) -> int:
         """The group that many places to the right, or the last on that side."""
-        own = self._rows[self.extent(group)[0]].groups
-        return int(own[np.clip(np.searchsorted(self.left[own], self.left[group]) + steps, 0, len(own) - 1)])
+        in_layer = self._rows[self.extent(group)[0]].groups
+        return int(
+            in_layer[np.clip(np.searchsorted(self.left[in_layer], self.left[group]) + steps, 0, len(in_layer) - 1)]
+        )
 
     def summary(self, layer: int) -> str:
         if layer > self.last_reached:
@@ -145,13 +147,13 @@ class SpaceLayout:
         for zone, (tone, earlier) in enumerate(ZONES):
             if earlier and row.totals[zone]:
                 found.append(Stretch(edges[zone], edges[zone + 1], tone, earlier=True))
-            own = row.groups[row.zones == zone]
-            wide = self.tree.groups.sizes[own] >= least
+            in_zone = row.groups[row.zones == zone]
+            wide = self.tree.groups.sizes[in_zone] >= least
             firsts = np.flatnonzero(wide | np.r_[True, wide[:-1]][: len(wide)])
-            spans = pairwise([*self.left[own[firsts]].tolist(), edges[zone + 1]])
+            spans = pairwise([*self.left[in_zone[firsts]].tolist(), edges[zone + 1]])
             for first, (left, right) in zip(firsts, spans, strict=True):
                 alone = wide[first] and right - left >= LEAST_LABELLED * self.patients
-                found.append(Stretch(left, right, tone, *(self._labels(int(own[first]), layer) if alone else ())))
+                found.append(Stretch(left, right, tone, *(self._labels(int(in_zone[first]), layer) if alone else ())))
         return tuple(found)
 
     def _labels(self, group: int, layer: int) -> tuple[str, str]:

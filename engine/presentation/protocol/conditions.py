@@ -41,7 +41,7 @@ def value_name(value: float, measure: Measure) -> str:
 
 def level_text(level: str, measure: Measure) -> str:
     """With its own spelling too, if another level has been given the same name."""
-    names = {own: dict(measure.value_names).get(own) or own for own in (*measure.levels, level)}
+    names = {value: dict(measure.value_names).get(value) or value for value in (*measure.levels, level)}
     name = names[level] if list(names.values()).count(names[level]) == 1 else f"{names[level]} ({level})"
     could_mislead = any(joint in name for joint in (" or ", ", ", "; ")) or name.casefold() in (MISSING, ANY)
     return f"“{name}”" if could_mislead else name
@@ -71,7 +71,7 @@ def leaves_gaps(bands: Bands, measure: Measure) -> bool:
 
 def _range_text(bands: Bands, first: int, last: int, measure: Measure, unit: str) -> str:
     """Of the bands from `first` to `last`."""
-    named = sorted({float(own) for own, _ in measure.value_names if re.fullmatch(r"-?\d+(\.\d+)?", own)})
+    named = sorted({float(value) for value, _ in measure.value_names if re.fullmatch(r"-?\d+(\.\d+)?", value)})
     inside = (value for value in named if first <= np.searchsorted(bands.edges, value, side="right") <= last)
     names = list(filter(None, (value_name(value, measure) for value in inside)))
     whole = _whole_range(bands, first, last, measure)
@@ -127,7 +127,7 @@ def branches(step: Step, measure: Measure, joined: bool = True) -> list[Branch]:
         return [Branch(bands_text(step.bands, (i,), measure), route, (i,)) for i, route in enumerate(step.routes)]
     found = []
     for route in dict.fromkeys(step.routes):
-        taken_by = tuple(band for band, own in enumerate(step.routes) if own == route)
+        taken_by = tuple(band for band, taken in enumerate(step.routes) if taken == route)
         condition = ANY if len(taken_by) == len(step.routes) else bands_text(step.bands, taken_by, measure)
         found.append(Branch(condition, route, taken_by))
     return sorted(found, key=lambda branch: (branch.route != "rule out") + (branch.route == "rule in"))
@@ -144,10 +144,10 @@ def open_branches(protocol: Protocol, position: int) -> list[Branch]:
         position = parent
     if step.points or not earlier:
         return branches(step, measure)
-    edges = [edge for own in (step, *(own for own, _ in earlier)) for edge in own.bands.edges]
+    edges = [edge for cutting in (step, *(before for before, _ in earlier)) for edge in cutting.bands.edges]
     results = [np.nan, *(range(len(measure.levels)) or (-np.inf, *edges))]
     column = Column(name=step.test, levels=measure.levels, values=np.array(results, dtype=float))
-    arrives = [[own.routes[band] == led_to for band in own.bands.place(column)] for own, led_to in earlier]
+    arrives = [[before.routes[band] == led_to for band in before.bands.place(column)] for before, led_to in earlier]
     possible = set(step.bands.place(column)[np.all(arrives, axis=0)].tolist())
     ways = ((way.route, tuple(band for band in way.taken_by if band in possible)) for way in branches(step, measure))
     return [Branch(bands_text(step.bands, bands, measure), route, bands) for route, bands in ways if bands]
@@ -261,7 +261,7 @@ def _unit(node: Node, measures: Measures) -> str:
 
 def _number(node: Node, measures: Measures, binding: int = 0) -> str:
     """In brackets if it binds less tightly than what it stands in."""
-    own = 0
+    tightness = 0
     match node:
         case Number(value):
             return cut_text(value)
@@ -273,12 +273,15 @@ def _number(node: Node, measures: Measures, binding: int = 0) -> str:
             first, second = _number(then, measures), _number(otherwise, measures)
             return f"({first} if {_condition(test, measures)}, otherwise {second})"
         case Call("-", (inner,)):
-            own, text = 1, f"−{_number(inner, measures, _BINDING['^'])}"
+            tightness, text = 1, f"−{_number(inner, measures, _BINDING['^'])}"
         case Call("^", (base, power)):
-            own, text = _BINDING["^"], f"{_number(base, measures, _TIGHTEST)}^{_number(power, measures, _TIGHTEST)}"
+            tightness, text = (
+                _BINDING["^"],
+                f"{_number(base, measures, _TIGHTEST)}^{_number(power, measures, _TIGHTEST)}",
+            )
         case Call(sign, (left, right)) if sign in _BINDING:
-            own = _BINDING[sign]
-            text = f"{_number(left, measures, own)} {_SIGNS[sign]} {_number(right, measures, own + 1)}"
+            tightness = _BINDING[sign]
+            text = f"{_number(left, measures, tightness)} {_SIGNS[sign]} {_number(right, measures, tightness + 1)}"
         case Call("abs", (Call("-", (later, earlier)),)):
             text = f"the change, up or down, from {_number(earlier, measures, 2)} to {_number(later, measures, 2)}"
         case Call("min" | "max" as function, parts):
@@ -288,4 +291,4 @@ def _number(node: Node, measures: Measures, binding: int = 0) -> str:
             return f"{'ln' if function == 'log' else function}({_number(inner, measures)})"
         case _:
             raise AssertionError(node)
-    return f"({text})" if own < binding else text
+    return f"({text})" if tightness < binding else text

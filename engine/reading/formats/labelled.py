@@ -44,7 +44,7 @@ _FORMATS: dict[str, Callable[[float], datetime | timedelta]] = {
 
 def as_times(cells: list[object], display_format: str, kept: Callable[[float], bool]) -> list[object]:
     """A number that is to be `kept`, or that can be no date, stays a number."""
-    convert = next((own for start, own in _FORMATS.items() if re.match(start, display_format)), None)
+    convert = next((kind for start, kind in _FORMATS.items() if re.match(start, display_format)), None)
     if convert is None:
         return cells
 

@@ -27,10 +27,10 @@ def filled_down(grid: CellGrid, start: int) -> tuple[CellGrid, Flags]:
     for rows, columns in grid.marks.merged:
         if len(rows) > 1 and start <= rows[0] < len(grid) and columns[0] < len(grid.columns):
             origins[columns[0]][rows.start : rows.stop] = rows[0]
-    cells, gained, own = list(grid.columns), np.zeros(len(grid), dtype=bool), np.arange(len(grid))
+    cells, gained, unmoved = list(grid.columns), np.zeros(len(grid), dtype=bool), np.arange(len(grid))
     for place, origin in origins.items():
-        moved = (origin != own) & (grid.filled > 0) & cells[place].filled()[origin]
-        cells[place] = cells[place].take(np.where(moved, origin, own))
+        moved = (origin != unmoved) & (grid.filled > 0) & cells[place].filled()[origin]
+        cells[place] = cells[place].take(np.where(moved, origin, unmoved))
         gained |= moved
     return replace(grid, columns=tuple(cells)) if origins else grid, gained
 
@@ -127,7 +127,9 @@ def _starts_key(sample: RowSample, start: int) -> bool:
     is_entry = [any(_KEY_ENTRY.fullmatch(cell) for cell in row) for row in block]
     if any(_KEY_ENTRY.fullmatch(cell) for row in above for cell in row) or not (headed or any(is_entry[:2])):
         return False
-    numeric = [at for at, own in enumerate(zip(*above, strict=True)) if 2 * sum(map(is_number, own)) > len(own)]
+    numeric = [
+        at for at, stacked in enumerate(zip(*above, strict=True)) if 2 * sum(map(is_number, stacked)) > len(stacked)
+    ]
     most_numbers = int(headed and len(numeric) > 1)  # a code beside its meaning
     return bool(numeric) and all(
         sum(is_number(row[at]) for at in numeric) <= most_numbers and any(cell in sample.words for cell in row)

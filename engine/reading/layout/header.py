@@ -71,15 +71,15 @@ def grouped_names(
 
     A name that says enough by itself, as CRP does under Laboratory, stays as it is.
     """
-    own = [cell for cell in merged if position in cell.rows and cell.columns[0] < len(upper)]
-    spans = [cell.columns for cell in own if len(cell.columns) > 1 and upper[cell.columns[0]]]
+    spanning = [cell for cell in merged if position in cell.rows and cell.columns[0] < len(upper)]
+    spans = [cell.columns for cell in spanning if len(cell.columns) > 1 and upper[cell.columns[0]]]
     groups = _merged_groups(upper, spans) if spans else _implied_groups(upper)
     keys = [name_key(tidy(cell)) for cell in lower]
     under = [key for key in keys if key]
     has_numbers = any(parse_cell(key).kind == "number" and not parse_cell(key).unit for key in under)
     if not under or not all(is_word(cell) and not (is_date(cell) or cell.endswith(":")) for cell in upper if cell):
         return None
-    if has_numbers and not (any(position + 1 in cell.rows for cell in own) or counts_up(upper, lower)):
+    if has_numbers and not (any(position + 1 in cell.rows for cell in spanning) or counts_up(upper, lower)):
         return None
     if sum(map(bool, upper)) < 2 and (not spans or (upper[0] and len(spans[0]) > 2)):  # a title
         return None
@@ -88,13 +88,15 @@ def grouped_names(
         members[group] += [key] if group and key else []
     counts, wanted = Counter(under), set(map(name_key, expected))
 
-    def is_vague(group: str, own: list[str]) -> bool:
-        if any(name_key(tidy(f"{group} {key}")) in wanted for key in own):
+    def is_vague(group: str, member_names: list[str]) -> bool:
+        if any(name_key(tidy(f"{group} {key}")) in wanted for key in member_names):
             return True
-        qualify = wanted.isdisjoint(own) and all(_QUALIFIER.fullmatch(key) or is_unit(bare_unit(key)) for key in own)
-        return len(own) > 1 and (qualify or any(counts[key] > 1 for key in own))
+        qualify = wanted.isdisjoint(member_names) and all(
+            _QUALIFIER.fullmatch(key) or is_unit(bare_unit(key)) for key in member_names
+        )
+        return len(member_names) > 1 and (qualify or any(counts[key] > 1 for key in member_names))
 
-    vague = {group for group, own in members.items() if is_vague(group, own)}
+    vague = {group for group, member_names in members.items() if is_vague(group, member_names)}
 
     def name(group: str, top: str, cell: str) -> str:
         key = name_key(tidy(cell))
@@ -195,7 +197,7 @@ def find_header(name: str, grid: CellGrid, header_row: int | None, expected: Col
         top, end = position, positions[best] + 1
         position = min(top, end - 2)
         if end - position > 2:  # the first of three rows names only the columns that the others leave blank
-            names = [own or upper for upper, own in zip(grid.shown(np.array([top]))[0], names, strict=True)]
+            names = [lower or upper for upper, lower in zip(grid.shown(np.array([top]))[0], names, strict=True)]
     below = sample.rows[best + 1] if positions[best + 1 : best + 2] == [end] else ()
     if below and _is_second_header(sample, names, below, only_units=bool(expected or grouped)):
         end += 1
@@ -206,7 +208,7 @@ def find_header(name: str, grid: CellGrid, header_row: int | None, expected: Col
     elif position and grid.filled[position - 1] > 1 and not grouped:
         # A name merged over two rows is stored in the upper one.
         above = grid.shown(np.array([position - 1]))[0]
-        names = [own or (upper if upper in sample.words else "") for upper, own in zip(above, names, strict=True)]
+        names = [lower or (upper if upper in sample.words else "") for upper, lower in zip(above, names, strict=True)]
     return Header(position, end, tuple(names), units)
 
 
@@ -325,15 +327,15 @@ def unique_names(written: dict[int, str]) -> tuple[list[str], list[Notice]]:
     tidied = [tidy(name) for name in written.values()]
     taken, names = set(tidied), []
     changes: dict[str, list[str]] = {"blank_names": [], "repeated_names": []}
-    for position, own in zip(written, tidied, strict=True):
-        name = stem = own or f"Column {column_letters(position)}"
-        if not own or own in names:
+    for position, tidy_name in zip(written, tidied, strict=True):
+        name = stem = tidy_name or f"Column {column_letters(position)}"
+        if not tidy_name or tidy_name in names:
             number = 1
             while name in taken:
                 number += 1
                 name = f"{stem} ({number})"
             taken.add(name)
-            changes["repeated_names" if own else "blank_names"].append(name)
+            changes["repeated_names" if tidy_name else "blank_names"].append(name)
         names.append(name)
     first_spelling = {name_key(name): name for name in reversed(names)}
     changes["names_alike"] = [name for name in names if first_spelling[name_key(name)] != name]

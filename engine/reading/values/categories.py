@@ -174,12 +174,12 @@ def scale_of(levels: Sequence[str]) -> str:
 def placed(text: str, levels: Sequence[str], scale: str) -> float:
     """The position of the level nearest in size; NaN for a text off the scale, or too wide to belong to one level."""
     size = size_on(scale, text)
-    sizes = {at: own for at, level in enumerate(levels) if (own := size_on(scale, level))}
-    if not size or not sizes or (size.unit and {own.unit for own in sizes.values()} - {"", size.unit}):
+    sizes = {at: measured for at, level in enumerate(levels) if (measured := size_on(scale, level))}
+    if not size or not sizes or (size.unit and {other.unit for other in sizes.values()} - {"", size.unit}):
         return math.nan
     if size.low == size.high and math.isinf(size.low):
         return min(sizes) if size.low < 0 else max(sizes)
-    overlapped = sum(own.low <= size.high and size.low <= own.high for own in sizes.values())
+    overlapped = sum(other.low <= size.high and size.low <= other.high for other in sizes.values())
     if overlapped > (1 if math.isinf(size.high - size.low) else 2):
         return math.nan
     middle = size.high if math.isinf(size.low) else size.low if math.isinf(size.high) else (size.low + size.high) / 2
@@ -212,7 +212,7 @@ def off_scale(column: Parsed, absent: Flags) -> Flags | None:
     like_codes = len(texts) > max(_FEW_SPANS, 0.9 * len(column.cells.at))  # such as telephone numbers
     if like_codes or len(texts) > _MOST_SPANS or sum(map(is_span, texts)) < 2:
         return None
-    scale = max(("ranges", "titres"), key=lambda own: sum(bool(size_on(own, text)) for text in texts))
+    scale = max(("ranges", "titres"), key=lambda scale: sum(bool(size_on(scale, text)) for text in texts))
     strays = np.array([not size_on(scale, text) for text in column.texts]) & ~absent
     words = strays & ~np.array([looks_converted(text) for text in column.texts])
     return strays if column.count(words) <= _MOST_STRAYS * (column.count(~absent) + column.cells.stored) else None

@@ -48,8 +48,8 @@ def unit_in_name(name: str) -> str:
     bracketed = re.findall(r"[(\[] ?([^()\[\]]+?) ?[)\]]", name)
     last = re.findall(r"[ ,_](%|[^ ,_()\[\]]+/[^ ,_()\[\]]{1,4})$", name)
     # A lone letter is as likely a side or a sex, and a slash may only join two names.
-    stated = (own for own in (*bracketed, *last) if not (len(own) == 1 and own.isalpha()))
-    return next((own for own in stated if is_unit(own) and is_unit(own.partition("/")[0] or own)), "")
+    stated = (word for word in (*bracketed, *last) if not (len(word) == 1 and word.isalpha()))
+    return next((word for word in stated if is_unit(word) and is_unit(word.partition("/")[0] or word)), "")
 
 
 MISSING = frozenset({"", "na", "n/a", "n.a.", "n.a", "n/d", "<na>", "nan", "nat", "null", "(null)", "\\n", "?", "."})

@@ -240,7 +240,7 @@ def lawful(rounds: Iterable[Iterable[int]], objective: Objective) -> Rounds:
 
 
 def without(rounds: Rounds, tests: Collection[int]) -> Rounds:
-    return tuple(tuple(test for test in own if test not in tests) for own in rounds)
+    return tuple(tuple(test for test in in_round if test not in tests) for in_round in rounds)
 
 
 def panels(rounds: Rounds, objective: Objective) -> list[Path]:
@@ -254,13 +254,13 @@ def placements(rounds: Rounds, tests: Path) -> Iterator[Rounds]:
     rounds = rounds or ((),)
     for place in range(len(rounds) + 1):
         yield (*rounds[:place], tests, *rounds[place:])
-    for place, own in enumerate(rounds):
-        yield (*rounds[:place], own + tests, *rounds[place + 1 :])
+    for place, in_round in enumerate(rounds):
+        yield (*rounds[:place], in_round + tests, *rounds[place + 1 :])
 
 
 def moves(rounds: Rounds, tests: Path) -> Iterator[Rounds]:
     """With these tests one place earlier or later, as a round of their own or as part of another."""
-    place = next((place for place, own in enumerate(rounds) if tests[0] in own), None)
+    place = next((place for place, in_round in enumerate(rounds) if tests[0] in in_round), None)
     if place is not None:
         rest = without(rounds, tests)
         for other in range(max(place - 1, 0), min(place + 3, len(rest) + 1)):

@@ -47,7 +47,7 @@ def centred(values: Floats, counts: Floats) -> Floats:
 def own_curves(patients: Patients, bandings: Sequence[Banding], objective: Objective) -> Floats:
     """By [test, bin]: what each test says on its own."""
     counts = patients.counts * (outcome_weights(patients, objective) / patients.size)[:, None, None]
-    found = (own.likeliest(counts[:, t, :MISSING], SETTINGS.band_evidence)[1] for t, own in enumerate(bandings))
+    found = (banding.likeliest(counts[:, t, :MISSING], SETTINGS.band_evidence)[1] for t, banding in enumerate(bandings))
     return np.array([centred(values, counts[:, test]) for test, values in enumerate(found)])
 
 
@@ -65,8 +65,8 @@ class Scores:
 
     def staged_weights(self, rounds: Rounds) -> Floats:
         """For the tests in order: weights that serve the total after each round, and not only after the last."""
-        tests = [test for own in rounds for test in own]
-        reads = stage_weights(rounds)[::-1].cumsum()[::-1].repeat([len(own) for own in rounds])
+        tests = [test for in_round in rounds for test in in_round]
+        reads = stage_weights(rounds)[::-1].cumsum()[::-1].repeat([len(in_round) for in_round in rounds])
         gram, target = self._centred
         gram = gram.take(tests, axis=0).take(tests, axis=1) * np.minimum(reads, reads[:, None])
         weights = solve(gram, target.take(tests) * reads)
@@ -108,9 +108,9 @@ class Scorer:
         self.features = np.array([*rows, np.ones(len(patients))])
 
     def around(self, tests: Sequence[int], near: Scores | None = None) -> Scores:
-        own, start = self.features[[*tests, -1]], near.weights(tests) if near else np.zeros(len(tests) + 1)
-        weights = fit_logistic(own, self.counts, ridge(SETTINGS.points_ridge, len(tests)), start)
-        gram, target = quadratic(self.features, self.counts, weights @ own)
+        features, start = self.features[[*tests, -1]], near.weights(tests) if near else np.zeros(len(tests) + 1)
+        weights = fit_logistic(features, self.counts, ridge(SETTINGS.points_ridge, len(tests)), start)
+        gram, target = quadratic(self.features, self.counts, weights @ features)
         may_flip = [banding.shape in ("one way", "any") for banding in self.bandings]
         return Scores(gram + ridge(SETTINGS.points_ridge, len(self.curves)), target, may_flip)
 
@@ -118,9 +118,9 @@ class Scorer:
 def joint_curves(scorer: Scorer, rounds: Rounds, weights: Floats) -> Curves:
     """Each test banded again in turn, given what the others say (backfitting)."""
     patients, (negatives, positives) = scorer.patients, scorer.counts
-    tests = [test for own in rounds for test in own]
+    tests = [test for in_round in rounds for test in in_round]
     curves = dict(zip(tests, weights[:, None] * scorer.curves[tests], strict=True))
-    read = np.arange(len(tests)) < np.cumsum([len(own) for own in rounds])[:, None]
+    read = np.arange(len(tests)) < np.cumsum([len(in_round) for in_round in rounds])[:, None]
     log_odds, importance = (read * weights) @ scorer.features[tests], stage_weights(rounds)  # by [round, row]
     for position, test in list(enumerate(tests)) * SETTINGS.backfits:
         later, row, banding = log_odds[read[:, position].argmax() :], patients.bins[test], scorer.bandings[test]
@@ -166,7 +166,7 @@ def tuned(card: Card, exits: ExitThresholds, bandings: Sequence[Banding]) -> Car
                 new[MISSING] = np.rint(rounded(new - centred(new.astype(float), patients.counts[:, test]))[0])
             change = (new - old).take(row)
             totals[number:], points[test] = [total + change for total in totals[number:]], new
-    return replace(card, points={test: own - own.min() for test, own in points.items()})
+    return replace(card, points={test: by_band - by_band.min() for test, by_band in points.items()})
 
 
 def _costs(card: Card, exits: ExitThresholds, first: int, row: Ints, totals: list[Ints], choices: int) -> Floats:

@@ -59,7 +59,7 @@ class Ordering:
         """
         cards: list[Rounds] = [()]
         while options := self.options(self.centre_on(cards[-1])):
-            tests = max(options, key=lambda own: round(options[own][0] / options[own][1] ** power, 6))
+            tests = max(options, key=lambda layout: round(options[layout][0] / options[layout][1] ** power, 6))
             rounds = self._fitting(by_price(cards[-1], tests, self.objective))
             if rounds in cards or len(cards) > SETTINGS.most_lines:
                 break
@@ -84,8 +84,8 @@ class Ordering:
 
     def _evaluate(self, rounds: Rounds) -> float:
         self.check_cancel()
-        tests = [test for own in rounds for test in own]
-        read = np.arange(len(tests)) < np.cumsum([len(own) for own in rounds])[:, None]
+        tests = [test for in_round in rounds for test in in_round]
+        read = np.arange(len(tests)) < np.cumsum([len(in_round) for in_round in rounds])[:, None]
         log_odds = (read * self.scores.staged_weights(rounds)) @ self.scorer.features.take(tests, axis=0)
         log_odds -= log_odds.min() - 1e-4
         log_odds *= STEPS / (log_odds.max() + 1e-3)
@@ -93,7 +93,7 @@ class Ordering:
         return round(cost + self.objective.line_penalty * layout_complexity(rounds, limits), 10)
 
     def best(self, options: Iterable[Rounds]) -> Rounds:
-        return min((own if own in self.costs else self._fitting(own) for own in options), key=self.cost)
+        return min((option if option in self.costs else self._fitting(option) for option in options), key=self.cost)
 
     def _fitting(self, rounds: Rounds) -> Rounds:
         """Lawful and within the limits: the weakest tests go, and the cheapest rounds join the one before."""
@@ -142,7 +142,7 @@ class Ordering:
     def promising(self, rounds: Rounds, count: int, unless: Sequence[int] = ()) -> list[Path]:
         """Single tests and panels, in turn those that would add most for their price, and those that would add most."""
         options = self.options(rounds, unless)
-        return [list(options)[own] for own in by_turns(*np.array(list(options.values())).reshape(-1, 2).T)[:count]]
+        return [list(options)[place] for place in by_turns(*np.array(list(options.values())).reshape(-1, 2).T)[:count]]
 
     def options(self, rounds: Rounds, unless: Sequence[int] = ()) -> dict[Path, tuple[float, float]]:
         """The single tests and the panels that could be added, each with its gain and its price."""

@@ -38,10 +38,10 @@ def towards(
 ) -> Floats:
     """Newton's step, halved until it improves the fit: it overshoots where an outcome is rare or the fit is sharp."""
 
-    def loss(own: Floats) -> float:
-        log_odds = own @ features
+    def loss(trial: Floats) -> float:
+        log_odds = trial @ features
         softplus = np.maximum(log_odds, 0) + np.log1p(np.exp(-np.abs(log_odds)))
-        return float(softplus @ (counts[0] + counts[1]) - log_odds @ counts[1] + own @ (precision @ own / 2 - pull))
+        return float(softplus @ (counts[0] + counts[1]) - log_odds @ counts[1] + trial @ (precision @ trial / 2 - pull))
 
     step = proposed - weights
     if np.abs(step).max() > SAFE_STEP:

@@ -50,7 +50,7 @@ def forest_log_odds(training: Training, others: Ints, check_cancel: CancelCheck)
         seen &= rng.random(seen.shape) < chance
         grove = _Grove(table, seen, positive, prevalence, rng, check_cancel)
         unseen = np.ones((len(seen), len(table)), dtype=bool)
-        unseen[:, : len(real)] = [np.bincount(person, own)[person] == 0 for own in seen]
+        unseen[:, : len(real)] = [np.bincount(person, drawn)[person] == 0 for drawn in seen]
         for start in range(0, len(table), ROWS_AT_ONCE):
             check_cancel()
             rows = slice(start, start + ROWS_AT_ONCE)
@@ -81,7 +81,7 @@ class _Grove:
         self._risk = np.full(len(seen), prevalence)
         for depth in range(SETTINGS.forest_depth + 1):
             check_cancel()
-            sizes, cases = (np.bincount(own, minlength=len(self._risk)) for own in (node, node[positive[row]]))
+            sizes, cases = (np.bincount(nodes, minlength=len(self._risk)) for nodes in (node, node[positive[row]]))
             np.divide(cases, sizes, out=self._risk, where=sizes > 0)
             mixed = (cases > 0) & (cases < sizes) & (sizes >= smallest)
             if depth == SETTINGS.forest_depth or not mixed.any():
@@ -123,7 +123,7 @@ def _best_cuts(counts: Ints) -> tuple[Ints, Ints]:
     gain = (cases * sizes[-1] - cases[-1] * sizes) ** 2 / np.maximum(sizes * others, 1)
     gain *= np.minimum(sizes, others) >= LEAST_LEAF
     feature = gain.max(axis=0).argmax(axis=1)
-    gain, sizes = (own[:, np.arange(len(feature)), feature] for own in (gain, sizes))
+    gain, sizes = (figure[:, np.arange(len(feature)), feature] for figure in (gain, sizes))
     first = gain.argmax(axis=0)
     gap = (sizes == sizes[first, np.arange(len(first))]).sum(axis=0)  # bins that nobody here has are shared out
     return feature, np.where(gain.max(axis=0) > 0, first + gap // 2 - (gap % 2 == 0) * (first % 2), NO_SPLIT)
@@ -132,9 +132,9 @@ def _best_cuts(counts: Ints) -> tuple[Ints, Ints]:
 def _filled(real: Patients, bins: Ints, rng: np.random.Generator) -> Ints:
     """By [row, feature]. A missing result is replaced by another patient's at random, so that no tree can spot it."""
     features = []
-    for binning, own, row in zip(real.binnings, real.bins, bins.copy(), strict=True):
+    for binning, test_bins, row in zip(real.binnings, real.bins, bins.copy(), strict=True):
         if (missing := row == MISSING).any():
-            row[missing] = rng.choice(own[own != MISSING], missing.sum())
+            row[missing] = rng.choice(test_bins[test_bins != MISSING], missing.sum())
         if binning.ordered or binning.size == 2:
             features.append(row)
         else:
@@ -160,14 +160,14 @@ def exact_rules(training: Training) -> list[Rule]:
     while len(rules) < min(SETTINGS.most_exact_rules, affordable):
         best, rule = 0.0, None
         for test, binning in enumerate(real.binnings):
-            own = np.array([np.bincount(real.bins[test], side, WIDTH)[: binning.size] for side in counts])
+            by_bin = np.array([np.bincount(real.bins[test], side, WIDTH)[: binning.size] for side in counts])
             for outcome in (0, 1):
-                pure = own[1 - outcome] == 0
+                pure = by_bin[1 - outcome] == 0
                 runs = (np.logical_and.accumulate(pure), np.logical_and.accumulate(pure[::-1])[::-1])
                 for decided in runs if binning.ordered else (pure,):
-                    share = round(own[outcome, decided].sum() / (own[outcome].sum() or 1.0), 9)
+                    share = round(by_bin[outcome, decided].sum() / (by_bin[outcome].sum() or 1.0), 9)
                     # A test that few have may divide those few by chance.
-                    if share > best and own.sum() > counts.sum() / 2 and own[1 - outcome].any():
+                    if share > best and by_bin.sum() > counts.sum() / 2 and by_bin[1 - outcome].any():
                         best, rule = share, (test, np.pad(decided, (0, WIDTH - binning.size)), bool(outcome))
         if rule is None:
             break
@@ -272,8 +272,8 @@ def risks(training: Training, others: Ints, progress: Progress) -> Risks:
         check_cancel()
         rest = counts.copy()
         rest[:, rows] = 0
-        own = pairs and fit_pairs(straight, straight_features, bins, rest, log_odds)
-        held_out[1, rows] = own.correct(log_odds[rows], bins[:, rows]) if own else log_odds[rows]
+        pair_model = pairs and fit_pairs(straight, straight_features, bins, rest, log_odds)
+        held_out[1, rows] = pair_model.correct(log_odds[rows], bins[:, rows]) if pair_model else log_odds[rows]
 
     held_out[2], fresh[2] = forest_log_odds(training, others, partial(progress, STAGE, 0.6))
     centre = np.average(held_out, axis=1, weights=counts.sum(axis=0), keepdims=True)
@@ -295,10 +295,10 @@ def blend(opinions: Floats, counts: Floats) -> tuple[Floats, float]:
     precision[-1, -1] = CONSTANT_PENALTY
     kept = list(range(models + 1))
     while True:
-        own = precision[np.ix_(kept, kept)]
-        prior = np.linalg.solve(own, (precision @ usual)[kept])  # given that the other weights are zero
+        among_kept = precision[np.ix_(kept, kept)]
+        prior = np.linalg.solve(among_kept, (precision @ usual)[kept])  # given that the other weights are zero
         weights = np.zeros(models + 1)
-        weights[kept] = fit_logistic(design[kept], counts, own, usual[kept] * (np.array(kept) == models), prior)
+        weights[kept] = fit_logistic(design[kept], counts, among_kept, usual[kept] * (np.array(kept) == models), prior)
         if weights[:-1].min() >= 0:
             return weights[:-1], weights[-1]
         kept.remove(int(weights[:-1].round(9).argmin()))

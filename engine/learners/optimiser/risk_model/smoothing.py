@@ -32,9 +32,9 @@ def synthetic_patients(real: Patients, counts: Floats, rng: np.random.Generator,
     kept, mixing = _nudges(scores, positive, weight, real.size)
     noise = rng.standard_normal((len(scores), rows // 2))
     bins = real.bins.take(parents, axis=1)
-    for row, rank, own, nudge in zip(bins, ranks, kept, mixing @ noise, strict=True):
+    for row, rank, keep, nudge in zip(bins, ranks, kept, mixing @ noise, strict=True):
         check_cancel()
-        nudged = own.take(parents)
+        nudged = keep.take(parents)
         nudged[0::2] += nudge  # opposite nudges in pairs, so that chance shifts nothing
         nudged[1::2] -= nudge
         known = np.flatnonzero(row != MISSING)

@@ -79,7 +79,7 @@ class Splits:
 
     def offer(self, allows: Callable[[int, int], bool]) -> None:
         """From now on, only the splits whose test and cut it allows."""
-        self._offered = np.array([allows(*own) for own in zip(self.test.tolist(), self.cut.tolist(), strict=True)])
+        self._offered = np.array([allows(*split) for split in zip(self.test.tolist(), self.cut.tolist(), strict=True)])
 
     def promising(self, rows: Ints, path: Path, objective: Objective, prices: Floats, count: int) -> list[Split]:
         """The splits to try on these rows, given what each test would cost them. They are judged on known results."""
@@ -123,8 +123,8 @@ class Splits:
         sides, running = np.empty((2, 3, len(self.test))), shares.cumsum(axis=2)
         sides[:, LOWER] = running.reshape(2, -1).take(self._last_lower, axis=1)
         if len(self._grouped):
-            for side, own in zip(sides, shares, strict=True):
-                side[LOWER, self._grouped] = np.bincount(self._member_split, own.take(self._member_cell))
+            for side, share in zip(sides, shares, strict=True):
+                side[LOWER, self._grouped] = np.bincount(self._member_split, share.take(self._member_cell))
         sides[:, BOTH] = running[:, :, MISSING - 1].take(self.test, axis=1)
         sides[:, UPPER] = np.maximum(sides[:, BOTH] - sides[:, LOWER], 0)
         return sides
@@ -198,13 +198,17 @@ class Tree(Plan):
 
     @cached_property
     def tests(self) -> frozenset[int]:
-        return frozenset([self.split.test]).union(*(own.tests for own in self.branches)) if self.split else frozenset()
+        return (
+            frozenset([self.split.test]).union(*(branch.tests for branch in self.branches))
+            if self.split
+            else frozenset()
+        )
 
     @cached_property
     def cuts(self) -> frozenset[tuple[int, int]]:
         """Each split's test, with its first upper bin."""
-        own = [(self.split.test, self.split.cut)] if self.split else []
-        return frozenset(own).union(*(branch.cuts for branch in self.branches))
+        here = [(self.split.test, self.split.cut)] if self.split else []
+        return frozenset(here).union(*(branch.cuts for branch in self.branches))
 
     @property
     def complexity(self) -> float:
@@ -220,7 +224,9 @@ class Tree(Plan):
             if split := tree.split:
                 rounds = with_test(rounds, split.test, objective)
                 sides = split.divide(patients, rows, objective.no_result == "refer")
-                nodes += [(own, side, rounds) for own, side in zip((*tree.branches, Tree(REFER)), sides, strict=True)]
+                nodes += [
+                    (branch, side, rounds) for branch, side in zip((*tree.branches, Tree(REFER)), sides, strict=True)
+                ]
             elif len(rows):
                 verdict[rows], (outlay[0, rows], outlay[1, rows]) = tree.verdict, objective.prices.of(rounds)
         if patients.flags:
@@ -235,13 +241,13 @@ class Tree(Plan):
             assert tree.split
             test = tree.split.test
             rounds, bins = with_test(before, test, objective), left.get(test, list(range(binnings[test].size)))
-            ends = [tree.after(test, own) for own in bins]
+            ends = [tree.after(test, bin_at) for bin_at in bins]
             route: dict[Tree, Route] = {}
             for end in dict.fromkeys(ends):
                 route[end] = len(queue) if end.split else VERDICTS[end.verdict]
                 if end.split:
                     queue.append((end, left | {test: [b for b, e in zip(bins, ends, strict=True) if e is end]}, rounds))
-            bands, by_band = binnings[test].merged({own: route[end] for own, end in zip(bins, ends, strict=True)})
+            bands, by_band = binnings[test].merged({bin_at: route[end] for bin_at, end in zip(bins, ends, strict=True)})
             ordered: tuple[Round, ...] = ()
             if len(rounds) > len(before) or tree is self:
                 whole = (*rounds[:-1], tree._ordered_with(before, len(rounds) - 1, objective))

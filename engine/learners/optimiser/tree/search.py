@@ -133,10 +133,10 @@ def cheapest_trees(
         verdict, loss = objective.stop(node.shares)
         by_size: dict[tuple[int, int], Priced] = {}
         for trial in node.trials:
-            own = trial.cost(objective)
+            trial_cost = trial.cost(objective)
             below = [cheapest_trees(side, objective, legibility, done) for side in trial.sides]
             for (first, lower), (second, upper) in product(*below):
-                leaves, cost, tests = lower.leaves + upper.leaves, own + first + second, 0
+                leaves, cost, tests = lower.leaves + upper.leaves, trial_cost + first + second, 0
                 if cost >= loss or leaves > SETTINGS.most_leaves:
                     continue
                 if objective.most_tests:
@@ -157,8 +157,8 @@ def cheapest_trees(
 def _joined(verdict: int, split: Split, branches: tuple[Tree, Tree], objective: Objective) -> Tree:
     """By the neutral rule, a missing result goes on to another test if the step has one."""
     side = int(split.upper[MISSING])
-    own, other = (branches[which].after(split.test, MISSING).split for which in (side, 1 - side))
-    if objective.no_result == "neutral" and other and not own:
+    this, other = (branches[which].after(split.test, MISSING).split for which in (side, 1 - side))
+    if objective.no_result == "neutral" and other and not this:
         split = Split(split.test, split.upper.copy())
         split.upper[MISSING] = not side
     return Tree(verdict, split, branches)
