@@ -258,16 +258,19 @@ class Side:
 def sides(
     analysis: Analysis, chosen: Sequence[tuple[str, Result | Version]], progress: Progress = no_progress
 ) -> tuple[Side, ...]:
-    def side(name: str, own: Result | Version) -> Side:
-        if isinstance(own, Result):
-            return Side(name, own.protocol, own)
-        try:
-            check_scorable(own, analysis)
-        except InputError as refusal:
-            return Side(name, own.protocol, None, str(refusal))
-        return Side(name, own.protocol, Scorer.of(analysis).result("version", own.protocol, progress, staged=False))
+    """Each chosen protocol with its figures on the present patients, or the reason why it has none."""
+    learned = [analysis.results[analysis.study.method], *analysis.methods]
 
-    return tuple(side(name, own) for name, own in chosen)
+    def side(name: str, choice: Result | Version) -> Side:
+        if isinstance(choice, Result):
+            return Side(name, choice.protocol, choice)
+        progress("Scoring the versions", 0.0)
+        try:
+            return Side(name, choice.protocol, version_result(choice, analysis, learned))
+        except InputError as refusal:
+            return Side(name, choice.protocol, None, str(refusal))
+
+    return tuple(side(name, choice) for name, choice in chosen)
 
 
 def changed_patients(results: Sequence[Result]) -> Ints:

@@ -57,7 +57,10 @@ class FloorCheck:
 
 
 def recommended_floors(analysis: Analysis) -> tuple[FloorCheck, ...]:
-    checks = check_floors(analysis.study.floors, analysis.recommended.metrics, analysis.held_out, analysis.is_blind)
+    """The floors of the protocol on show. An edit may have been tuned to them, and by itself proves none."""
+    result = analysis.recommended
+    is_tuned = result.is_corrected and not (result.inherited or analysis.reviewed.external)
+    checks = check_floors(analysis.study.floors, result.metrics, analysis.held_out and not is_tuned, analysis.is_blind)
     return tuple(replace(check, estimated=analysis.reviewed.estimated_share) for check in checks)
 
 

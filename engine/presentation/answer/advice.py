@@ -34,8 +34,9 @@ NEXT_STEPS: dict[Level, str] = {
 RULE = (
     "The rule: adopt only if, held out, it saves beyond chance against current practice, also on any later patients "
     "and second file, misses no more cases, proves every safety floor, rests on enough recorded cases, and no single "
-    "verdict for all does as well. Pilot if it seems to save but falls short of that. If it saves nothing, breaks a "
-    "rule or has figures that cannot be trusted, there is not enough evidence."
+    "verdict for all does as well. Pilot if it seems to save but falls short of that, or is an edit that is "
+    "neither more cautious nor tried on a second file. If it saves nothing, breaks a rule or has figures that cannot "
+    "be trusted, there is not enough evidence."
 )
 FEWEST_CASES = 20  # of the rarest diagnosis; with fewer, one patient more or less would turn the advice
 MILD_ALARMS = ("own_no_result", "picked_layer", "picked")
@@ -82,8 +83,8 @@ REASONS: dict[str, tuple[Level, str]] = {
     "not_compared_elsewhere": ("pilot", "On {where} current practice could not be scored, so no saving is shown."),
     "hand_tuned": (
         "pilot",
-        "It was changed by hand, which flatters it by more than can be corrected. It could be adopted if it held on a "
-        "second file, or gave no patient a milder verdict than the protocol that it came from.",
+        "It was not validated as it stands, and tuning by hand flatters by more than can be corrected. It would need "
+        "to hold on a second file, or to give no patient a milder verdict than the protocol that it came from.",
     ),
     "tuned_to_floor": (
         "pilot",

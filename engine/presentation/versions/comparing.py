@@ -183,9 +183,15 @@ def _figures(analysis: Analysis, scored: Scored) -> Grid:
     }
     if not analysis.cohort.tariff.is_timed:
         del lines[TIME.label]
-    rows = tuple((name, *(write(result.training) for _, result in scored)) for name, write in lines.items())
-    title = f"On the same {counted(len(analysis.counted), 'past patient')} at the present costs, not held out"
+    are_validated = all(result.held_out for _, result in scored)
+    figures = [result.metrics if are_validated else result.training for _, result in scored]
+    rows = tuple((name, *map(write, figures)) for name, write in lines.items())
+    basis = "not held out"
     note = "These figures flatter any protocol that was learned or edited on these patients, and not today's practice."
+    if are_validated:
+        basis = "corrected for optimism" if any(result.is_corrected for _, result in scored) else "held out"
+        note = "The errors include those that validation says to expect. The changes below are of past patients alone."
+    title = f"On the same {counted(len(analysis.counted), 'past patient')} at the present costs, {basis}"
     return Grid(title, (label(""), *(Heading(name) for name, _ in scored)), rows, note, marked=0)
 
 

@@ -36,6 +36,7 @@ from engine.protocols.editing import with_cuts
 from engine.scoring.routing import Cells, endings
 from engine.use.applying import apply_protocol
 from engine.use.audit import audit
+from engine.validation.floors import recommended_floors
 from tests.kit import reviewed, source_of, study_of, table_of
 
 TODAY = date(2027, 3, 1)
@@ -72,6 +73,8 @@ def test_an_edit_has_its_own_errors_and_its_parents_optimism():
     assert "Corrected for optimism" in headline(analysis) and "not held out" in " ".join(caveats(analysis).items)
     assert (advise(analysis).level, advise(analysis).reasons[0]) == ("pilot", "hand_tuned")
     assert shared_protocol(analysis).promise.sensitivity == result.held_out.sensitivity
+    (floor,) = recommended_floors(replace(analysis, study=replace(analysis.study, floors=Floors(min_sensitivity=0.5))))
+    assert floor.kept and not floor.shown
 
 
 def test_a_cautious_edit_keeps_the_advice_and_the_promise_but_proves_no_floor():
@@ -97,7 +100,7 @@ def test_caution_is_not_laundered_through_a_bold_version():
     again = revise(kept, table, reviewed(kept.study, edited=edited(0.3).protocol))
     assert is_as_cautious(again.protocol, kept.protocol) and "hand_tuned" in advise(again).reasons
     terms = approval_terms(clinic()[1], table, kept.shown_version)
-    assert terms.against == "pilot" and "changed by hand" in terms.question
+    assert terms.against == "pilot" and "tuning by hand" in terms.question
 
 
 def test_a_file_changed_by_hand_gets_the_figures_of_the_window(tmp_path):

@@ -10,7 +10,7 @@ import pytest
 import engine
 from app.cli.main import run_command
 from engine.analysis.run import analyse
-from engine.analysis.sharing import shared_protocol
+from engine.analysis.sharing import present_promise, shared_protocol
 from engine.analysis.versions import approved, with_shown_kept
 from engine.files.handover.write import HANDOVER, write_handover
 from engine.files.protocol import protocol_bytes
@@ -65,7 +65,8 @@ def test_a_test_that_may_give_the_outcome_away_is_an_alarm_only_if_it_is_used():
 
 def test_an_approval_lifts_the_bar_until_the_file_is_changed_by_hand(new, tmp_path):
     review = with_shown_kept(failed().study.review, failed(), "First", TODAY)
-    content = protocol_bytes(approved(review, "First", "The committee", TODAY).versions[0].shared)
+    review = approved(review, "First", "The committee", TODAY, present_promise(failed()))
+    content = protocol_bytes(review.versions[0].shared)
     assert len(engine.apply(reopened(content, tmp_path), new)) == 5
     changed = json.loads(content)
     changed["protocol"]["safeguards"]["limits"] = []
