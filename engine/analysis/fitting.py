@@ -142,9 +142,12 @@ def _validate_once(cohort: Cohort, study: Study, names: Collection[str], progres
             found[layering.penalty, False] = paths, tally = scored(layering.protocol)
             found[layering.penalty, True] = stopped_after(paths, layering.chosen), tally.stopped_after(layering.chosen)
         if fitted.risk_tree:
+            followed: dict[object, Paths] = {}  # most thresholds give the same tree as their neighbour
             for threshold in _thresholds(study):
-                protocol = obey(at_threshold(fitted.risk_tree, threshold, copies[0]), copies[0])
-                paths = follow(with_limits(protocol, seen), patients, progress=scoring)
+                tree = at_threshold(fitted.risk_tree, threshold, copies[0])
+                if (rules := (tree.start, tree.steps)) not in followed:
+                    followed[rules] = follow(with_limits(obey(tree, copies[0]), seen), patients, progress=scoring)
+                paths = followed[rules]
                 found[threshold] = paths, Tally.of(select(paths, np.arange(0)), seen.diagnosis[:0])  # only plotted
         return found
 

@@ -86,6 +86,8 @@ def edited_result(edit: Protocol, analysis: Analysis, parent: Result, learned: S
 def _lawful(edit: Protocol, analysis: Analysis) -> Protocol:
     """It keeps its own safeguards, and gains the study's red flags and rules of order."""
     edit.check()
+    if edit.differential != analysis.differential:
+        raise InputError("The edited protocol has other diagnoses or verdicts than this study. Edit one that it gave.")
     for measure in map(edit.measure, edit.tests):
         column = analysis.cohort.columns.get(measure.name)
         if column is None or column.kind != measure.kind:
@@ -98,6 +100,7 @@ def _lawful(edit: Protocol, analysis: Analysis) -> Protocol:
         typed,
         rule_in_if=tuple(dict.fromkeys((*typed.rule_in_if, *asked.rule_in_if))),
         never_rule_out_if=tuple(dict.fromkeys((*typed.never_rule_out_if, *asked.never_rule_out_if))),
+        never_exclude_if=tuple(dict.fromkeys((*typed.never_exclude_if, *asked.never_exclude_if))),
         instead=typed.instead if typed.never_rule_out_if else asked.instead,
         only_if=asked.only_if or typed.only_if,
     )
