@@ -63,9 +63,10 @@ def answers(protocol, text):
 
 
 def test_an_implausible_result_may_rule_in_but_not_out_whether_or_not_it_was_ordered():
-    found = answers(troponin_protocol().protocol, "trop,late\n-99,\n999999,\n0,-99\n9,-99\n")
+    found = answers(troponin_protocol().protocol, "trop,late\n-70,\n999999,\n0,-70\n9,-70\n")
     assert [decision for decision, _ in found] == ["refer", "rule in", "refer", "refer"]
     assert ["usual range" in note for _, note in found] == [True, True, False, True]
+    assert answers(troponin_protocol().protocol, "trop,late\n-99,\n")[0][0] == "order"  # a sentinel is a blank
 
 
 def test_a_bound_is_usable_unless_it_leaves_a_cut_off_open():
