@@ -13,6 +13,7 @@ from engine.files.handover.write import write_handover
 from engine.files.protocol import protocol_bytes
 from tests.app.user import pdf_text
 from tests.engine.analysis.troponin import troponin_protocol, troponins
+from tests.kit import EXAMPLES
 
 
 @pytest.fixture
@@ -96,3 +97,18 @@ def test_the_id_is_copied_whatever_its_name(apply, tmp_path, known_as, ids):
     (tmp_path / "p.json").write_bytes(protocol_bytes(replace(troponin_protocol(), patient_id=known_as)))
     apply(pd.DataFrame({"age": [50, 60, 50], "Klient": ids, "trop": [2, 9, 9], "late": [2, 9, 30]}), "--out", "d.csv")
     assert pd.read_csv("d.csv", dtype=str)["Klient"].tolist() == ids
+
+
+@pytest.mark.parametrize("method", ["threshold", "layers"])
+def test_several_diagnoses_from_the_matrix_to_the_decisions(tmp_path, capsys, method):
+    table, protocol = str(EXAMPLES / "breathless.csv"), str(tmp_path / "p.json")
+    study = ["--outcome", "diagnosis", "--cost-matrix", str(EXAMPLES / "breathless.costs.csv"), "--normal", "none"]
+    flags = ["--never-exclude-if", "embolism", "pulse > 120", "--min-sensitivity-of", "embolism", "0.8"]
+    study += ["--prices", str(EXAMPLES / "breathless.prices.csv")]
+    rest = ["--method", method, "--folds", "0", "--protocol", protocol, "--json"]
+    assert run_command(["analyse", table, *study, *flags, *rest]) == 0
+    assert json.loads(capsys.readouterr().out)["diagnoses"]["embolism"] == 232
+    assert run_command(["apply", protocol, table, "--json"]) == 0
+    decisions = pd.DataFrame(json.loads(capsys.readouterr().out)["patients"]).decision
+    assert set(decisions) >= {"none", "pneumonia", "heart failure", "refer"}
+    assert set(decisions[pd.read_csv(table).pulse > 120]) <= {"embolism", "refer"}
