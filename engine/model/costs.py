@@ -321,6 +321,8 @@ class CostMatrix(VerdictCosts):
     verdicts: tuple[str, ...]  # each a diagnosis, several joined by OR, or "refer"
     cells: tuple[tuple[float, ...], ...]  # by [verdict][diagnosis]; NaN where blank
     normal: str = ""  # the diagnosis that means "none of these"; `Study.verdict_costs` fills it in
+    # Without a normal diagnosis: by diagnosis, the miss and the false alarm from which a form proposes the cells.
+    figures: tuple[tuple[float, float], ...] = ()
 
     def faults(self) -> dict[tuple[int, int], str]:
         """Why the matrix is impossible, by (row, column), with -1 for a heading or the whole. Empty if it is sound."""

@@ -67,7 +67,7 @@ KEYS: dict[type, tuple[str, ...]] = {
     ),
     # Costs and prices
     costs.Costs: (),
-    costs.CostMatrix: ("", "", "diagnoses verdicts cells normal"),
+    costs.CostMatrix: ("", "", "diagnoses verdicts cells normal figures"),
     costs.Differential: ("", "", "diagnoses verdicts has_normal groups"),
     tariff.Price: ("test price group price_in_group", "minutes"),
     tariff.Rules: (),
