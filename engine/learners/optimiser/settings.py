@@ -50,7 +50,6 @@ class Settings:
     likeness: float = 0.7  # how much a synthetic patient keeps of what sets the real one apart
     scepticism: float = 2.0  # a correlation counts once its square is so many times its sampling variance
     equal_weight_cases: int = 600  # with so many, the real patients weigh as much as the synthetic ones
-    usual_noise: float = 0.5  # the share of the outcome's variance that tests leave; with less, a case counts for more
     outcome_power: float = 5  # of the real patients' weight, which gives that of their true outcomes
     plenty_of_cases: int = 4000  # with so many, the real patients will do, unless results are missing
     most_exact_rules: int = 3  # in a list of cut-offs that is taken for the truth if it makes no mistake

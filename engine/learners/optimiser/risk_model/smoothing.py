@@ -88,10 +88,7 @@ def _smoothed(training: Training, progress: Progress) -> tuple[Ints, Floats, Fla
     synthetic = synthetic_patients(real, counts, np.random.default_rng(training.seed), lambda: progress(STAGE, 0))
     found = risks(training, synthetic, progress)
     weight = counts.sum(axis=0) / counts.sum()
-    # Where results all but settle the outcome, real patients carry little noise, and nudging blurs sharp borders.
-    noise = weight @ (training.cohort.positive - found.held_out) ** 2 / (counts.sum(axis=1) / counts.sum()).prod()
-    cases = real.cases * max(SETTINGS.usual_noise / max(round(noise, 4), 1e-4), 1)
-    real_weight = cases / (cases + SETTINGS.equal_weight_cases)
+    real_weight = real.cases / (real.cases + SETTINGS.equal_weight_cases)
     # The true outcomes correct what the model has wrong, but the searches would fit the noise of a few.
     surprise = _unexplained(training.cohort.positive - found.held_out, real.bins, counts.sum(axis=0))
     bins, telling = np.hstack([real.bins, synthetic]), found.telling | marginal_evidence(training)
