@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, field, replace
+from enum import StrEnum
 from functools import cache, cached_property
 from itertools import chain, pairwise
 from typing import Literal, Self
@@ -149,6 +150,15 @@ class Step:
         return replace(self, bands=bands, routes=tuple(self.routes[band] for band in (*like, -1)))
 
 
+class Origin(StrEnum):
+    """Where the protocol on show comes from. A result that the run did not learn bears its origin as its name."""
+
+    LEARNED = "learned"
+    PICKED_LAYER = "picked_layer"
+    VERSION = "version"
+    EDITED = "edited"
+
+
 @dataclass(frozen=True)
 class Protocol:
     """A flat list of steps. Each but the first follows exactly one earlier step, so a step fixes the path to it."""
@@ -240,6 +250,11 @@ class Protocol:
         for parent in self.parents:
             layers.append(layers[parent] + 1 if parent >= 0 else 1)
         return tuple(layers)
+
+    @property
+    def is_edited(self) -> bool:
+        """Whether it was changed by hand, be it now or before it was kept or saved."""
+        return self.method == Origin.EDITED
 
     @property
     def depth(self) -> int:
