@@ -6,17 +6,39 @@ from functools import cache
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QFont, QFontDatabase, QGuiApplication, QPalette
 
-from engine.presentation.blocks import Tone
+from engine.presentation.blocks import ILLNESS_TONES, Tone
 from resources import FOLDER
 
 FAMILIES = ("Inter", "WenQuanYi Micro Hei")  # the second has Chinese, Japanese and Korean
 
-# Colour never stands alone: each tone has a sign in text, a marker in plots (by pyqtgraph's name) and a line style.
-SIGNS: dict[Tone, str] = {"rule out": "▼", "refer": "◆", "rule in": "▲"}
+# Of each illness: its sign, its marker, and its colours on white and on black. Each colour was picked to lie far from
+# those before it, for normal sight and for the three kinds of colour blindness.
+_ILLNESSES = (
+    ("▲", "t1", "#c2410c", "#f0793f"),
+    ("●", "o", "#4c9e75", "#98cdb2"),
+    ("■", "s", "#751dcd", "#9e55e7"),
+    ("★", "star", "#4c2b24", "#9e5a4c"),
+    ("❖", "d", "#c07cb5", "#f2e3ef"),
+    ("◀", "t3", "#242b4c", "#5a68af"),
+    ("△", "t1", "#83613f", "#c09e7c"),
+    ("○", "o", "#862613", "#cd3b1d"),
+    ("☆", "star", "#ca49ca", "#edc0ed"),
+    ("◁", "t3", "#833f4a", "#c07c87"),
+    ("▶", "t2", "#83833f", "#b3b361"),
+    ("▷", "t2", "#2c2c96", "#8181da"),
+)
+_SIGNS, _MARKERS, _DARKER, _LIGHTER = (
+    dict(zip(ILLNESS_TONES, part, strict=True)) for part in zip(*_ILLNESSES, strict=True)
+)
+
+# Colour never stands alone: each tone has a marker in plots (by pyqtgraph's name) and a line style, and each verdict's
+# has a sign in text.
+SIGNS: dict[Tone, str] = {"rule out": "▼", "refer": "◆", **_SIGNS, "group": "◇"}
 MARKERS: dict[Tone, str] = {
     "rule out": "t",
     "refer": "d",
-    "rule in": "t1",
+    **_MARKERS,
+    "group": "d",
     "next": "s",
     "main": "o",
     "second": "s",
@@ -26,7 +48,8 @@ MARKERS: dict[Tone, str] = {
 DASHES: dict[Tone, Qt.PenStyle] = {
     "rule out": Qt.PenStyle.DashLine,
     "refer": Qt.PenStyle.DotLine,
-    "rule in": Qt.PenStyle.SolidLine,
+    **dict.fromkeys(ILLNESS_TONES, Qt.PenStyle.SolidLine),
+    "group": Qt.PenStyle.DashDotDotLine,
     "next": Qt.PenStyle.DashDotLine,
     "main": Qt.PenStyle.SolidLine,
     "second": Qt.PenStyle.DashLine,
@@ -52,11 +75,12 @@ class Theme:
         return QColor(*(round(strength * channel + (1 - strength) * ground) for channel, ground in pairs))
 
 
-# The verdicts take the blue, yellow and vermilion of Okabe and Ito's colour-blind-safe palette.
+# Rule out, refer and rule in take the blue, yellow and vermilion of Okabe and Ito's colour-blind-safe palette.
 _ON_WHITE: dict[Tone, str] = {
     "rule out": "#0072b2",
     "refer": "#d9a400",
-    "rule in": "#c2410c",
+    **_DARKER,
+    "group": "#566273",
     "next": "#566273",
     "main": "#1f3a68",
     "second": "#009e73",
@@ -66,7 +90,8 @@ _ON_WHITE: dict[Tone, str] = {
 _ON_BLACK: dict[Tone, str] = {
     "rule out": "#56b4e9",
     "refer": "#f0dc5a",
-    "rule in": "#f0793f",
+    **_LIGHTER,
+    "group": "#a3aebd",
     "next": "#a3aebd",
     "main": "#b4ccff",
     "second": "#2fc49a",

@@ -3,10 +3,23 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from engine.model.costs import Verdict
+from engine.model.costs import MOST_DIAGNOSES, Differential, Verdict
 
-# Each tone has one colour, and a shape or line style as well.
-Tone = Verdict | Literal["next", "main", "second", "third", "muted"]
+# Each tone has one colour, and a shape or line style as well. A verdict's is given by `tone_of`, whatever its name.
+# The others are "next" for a step, and "main", "second", "third" and "muted".
+Tone = str
+ILLNESS_TONES: tuple[Tone, ...] = ("rule in", *(f"illness {number}" for number in range(2, MOST_DIAGNOSES + 1)))
+
+
+def diagnosis_tone(differential: Differential, diagnosis: int) -> Tone:
+    """The tone of the diagnosis at this position: a rule-out's if it is normal, a rule-in's for the first illness."""
+    return ILLNESS_TONES[diagnosis - differential.has_normal] if diagnosis in differential.illnesses else "rule out"
+
+
+def tone_of(differential: Differential, verdict: Verdict) -> Tone:
+    """The tone of a verdict: that of the diagnosis which it names, or else "refer" or "group"."""
+    first, *others = differential.left_open(verdict)
+    return "refer" if verdict == "refer" else "group" if others else diagnosis_tone(differential, first)
 
 
 @dataclass(frozen=True)

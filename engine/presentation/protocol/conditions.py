@@ -1,4 +1,4 @@
-"""Bands, branches, conditions and formulas in the ward's words."""
+"""Verdicts, bands, branches, conditions and formulas in the ward's words."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,10 +8,53 @@ from itertools import groupby
 import numpy as np
 
 from engine.expressions.syntax import COMPARE, Call, Name, Node, Number, OneOf, inputs_of, is_condition, parse, resolved
+from engine.model.costs import OR, Differential, Verdict, VerdictCosts
 from engine.model.messages import InputError
 from engine.model.protocol import Bands, Protocol, Route, Step
 from engine.model.table import YES_NO, Column, Measure, number_text
 from engine.presentation.words import listed, minus
+
+# Verdicts in words, and their order.
+
+
+def capitalised(text: str) -> str:
+    """With a capital first letter, unless its first word has capitals of its own, as in "pH" or "COPD"."""
+    return text[:1].upper() + text[1:] if text.partition(" ")[0].islower() else text
+
+
+def verdict_text(verdict: Verdict) -> str:
+    """A verdict or a diagnosis within a sentence. A name without a letter is quoted, lest it be read as a figure."""
+    names = [name if any(map(str.isalpha, name)) else f"“{name}”" for name in verdict.split(OR)]
+    return listed(names, "or", most=len(names))
+
+
+def verdict_title(verdict: Verdict) -> str:
+    """A verdict or a diagnosis as a heading, as in "Rule out" or "Pneumonia or heart failure"."""
+    return capitalised(verdict_text(verdict))
+
+
+def gravest_diagnoses(costs: VerdictCosts) -> list[int]:
+    """The positions of the diagnoses, from the dearest to miss down to the normal one."""
+    differential = costs.differential
+    missing = costs.regrets[differential.naming].sum(axis=0)
+    return sorted(range(len(missing)), key=lambda at: (at not in differential.illnesses, -missing[at]))
+
+
+def gravest_first(costs: VerdictCosts) -> list[Verdict]:
+    """The verdicts in the order of a cascade: by the gravest diagnosis left open, then a referral, then the normal."""
+    differential, order = costs.differential, gravest_diagnoses(costs)
+
+    def rank(verdict: Verdict) -> tuple[bool, bool, list[int]]:
+        places = sorted(map(order.index, differential.left_open(verdict)))
+        return verdict == differential.guarded, verdict == "refer", places
+
+    return sorted(differential.verdicts, key=rank)
+
+
+def side_of(route: Route, differential: Differential) -> int:
+    """Where a branch stands: 0 on the left for the normal verdict, 1 for going on or a referral, 2 for the others."""
+    return 0 if route == differential.guarded else 1 if isinstance(route, int) or route == "refer" else 2
+
 
 # A step's bands and branches in words. A cut-off is printed with exactly the digits that are in use.
 
