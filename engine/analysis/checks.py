@@ -129,13 +129,12 @@ def _about_floor(check: FloorCheck) -> list[Notice]:
     values: dict[str, Value] = {
         "floor": check.floor,
         "limit": float(check.limit),
-        "found": float(check.found.value),
         "held_out": check.held_out,
         "is_blind": check.is_blind,
         "is_estimated": check.estimated >= MANY_ESTIMATED or replace(check, estimated=0).shown,
-        "cases": int(check.cases),
         "needed": check.needed or 0,
     }
+    values |= {} if check.is_pooled else {"found": float(check.found.value), "cases": int(check.cases)}
     values |= {"diagnosis": check.diagnosis} if check.diagnosis else {}
     if not check.kept:
         return [Notice("floor_broken", "warning", values)]

@@ -14,9 +14,9 @@ from engine.learners.registry import LAYERED
 from engine.model.analysis import Analysis, GroupMetrics, Result, ScenarioResult, Trial
 from engine.model.arrays import Flags
 from engine.model.cohort import Cohort
-from engine.model.costs import Costs
+from engine.model.costs import CostMatrix, Costs, VerdictCosts
 from engine.model.messages import InputError, Notice, Progress, part_of
-from engine.model.study import LayerOptions, Scenario
+from engine.model.study import LayerOptions, Scenario, Study
 from engine.model.table import Column, Table
 
 EARLIER_SHARE = 0.7
@@ -71,24 +71,31 @@ def _split_by_date(dates: Column, cohort: Cohort) -> tuple[Flags, Flags]:
     return is_earlier, is_later
 
 
+def _at_costs(study: Study, costs: VerdictCosts) -> Study:
+    if isinstance(costs, CostMatrix):
+        return replace(study, cost_matrix=costs)
+    assert isinstance(costs, Costs)
+    return replace(study, costs=costs, implied=())
+
+
 def refit(
-    analysis: Analysis, costs: Costs, scorer: Scorer, progress: Progress, also: Sequence[str] = ()
+    analysis: Analysis, costs: VerdictCosts, scorer: Scorer, progress: Progress, also: Sequence[str] = ()
 ) -> tuple[Fit, Result]:
     """The study's method and any others fitted at these costs, and that method's figures at the scorer's."""
-    cohort, study = analysis.cohort, replace(analysis.study, costs=costs, implied=())
+    cohort, study = analysis.cohort, _at_costs(analysis.study, costs)
     first, method = 1 / (1 + study.folds), study.method
     fitted = fit(cohort, study, [method, *also], part_of(progress, 0, first))
     folds = validate(cohort, study, [method], part_of(progress, first, 1)).get(method)
     return fitted, scorer.validated(scorer.result(method, fitted.protocols[method], staged=False), folds)
 
 
-def refit_layers(analysis: Analysis, costs: Costs, options: LayerOptions, progress: Progress) -> Analysis:
+def refit_layers(analysis: Analysis, costs: VerdictCosts, options: LayerOptions, progress: Progress) -> Analysis:
     """The analysis with its layer method learned again at these costs and options, on the training patients.
 
     Only the layers of what it gives may be read: its other results are still those of the earlier costs.
     """
     review = replace(analysis.study.review, layer=None)
-    study = replace(analysis.study, costs=costs, implied=(), layer_options=options, review=review)
+    study = replace(_at_costs(analysis.study, costs), layer_options=options, review=review)
     scorer = replace(Scorer.of(analysis), study=study)
     learned = fit(analysis.cohort, study, LAYERED, progress).layerings if costs.may_refer else ()
     layering, other = [scorer.layering(each, progress) for each in learned] or (None, None)

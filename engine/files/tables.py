@@ -1,7 +1,7 @@
 """The CSV files: an analysis's tables, its lists of patients, the decisions on new ones, and a combined table."""
 
 import zipfile
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
@@ -15,24 +15,31 @@ from engine.files.atomic import writing, writing_together
 from engine.files.csv_text import begins_with, inert, picked, write_columns, write_records
 from engine.files.project import load_project
 from engine.files.protocol import load_protocol
-from engine.files.records import Record, differences, in_full, optional_records
-from engine.model.analysis import Analysis, Layer, Layering
+from engine.files.records import Record, differences, in_full, optional_records, with_interval
+from engine.model.analysis import Analysis, GroupMetrics, Layer, Layering
 from engine.model.arrays import Ints
 from engine.model.cohort import FEWEST_SHOWN
-from engine.model.costs import VERDICTS
 from engine.model.messages import InputError, Notice, Progress
-from engine.model.metrics import Paths
+from engine.model.metrics import Metrics, Paths
 from engine.model.recipe import Recipe
 from engine.model.table import Column, Table
 from engine.model.versions import SharedProtocol
-from engine.presentation.answer.missed import fold_miss_text, misses, squaring_text
+from engine.presentation.answer.missed import (
+    by_illness,
+    fold_miss_text,
+    misses,
+    shown_by_illness,
+    squaring_text,
+    verdict_table,
+)
+from engine.presentation.evidence.robustness import can_be_shown
 from engine.presentation.layers.costs import round_layers
 from engine.presentation.notices import message
 from engine.presentation.use.patients import action_text, note_text
 from engine.scoring.pricing import merge, select
 from engine.use.applying import Decision, Decisions
 from engine.validation.evaluator import alike
-from engine.validation.floors import keeps_floors
+from engine.validation.floors import keeps_floors, recommended_floors
 
 # The CSV files of an analysis: tables that may be shared, and lists of patients that may not.
 
@@ -47,6 +54,8 @@ OPTIONAL_TABLES = {
     "tornado.csv": "name,lowered,raised",
     "false_negative_range.csv": "low,high",
     "stability.csv": "test,chosen",
+    "verdicts.csv": "verdict,diagnosis,patients",
+    "sensitivities.csv": "kind,name,diagnosis,",
 }
 PATIENT_LISTS = PATIENTS, MISSED_CASES = "patients.csv", "missed_cases.csv"
 _BUILT: WeakKeyDictionary[Analysis, dict[str, list[Record]]] = WeakKeyDictionary()
@@ -57,8 +66,45 @@ def _optional(analysis: Analysis) -> dict[str, list[Record]]:
     if analysis not in _BUILT:
         found = optional_records(analysis)
         found["other_patients"] = [group for group in found["other_patients"] if group["patients"] >= FEWEST_SHOWN]
+        for record, check in zip(found["floors"], recommended_floors(analysis), strict=True):
+            record |= with_interval("value", None) | {"cases": None} if check.is_pooled else {}
+        if not analysis.differential.is_two_sided:
+            found |= {"verdicts": _verdicts(analysis), "sensitivities": _sensitivities(analysis)}
         _BUILT[analysis] = {name: records for name, records in found.items() if records}
     return _BUILT[analysis]
+
+
+def _verdicts(analysis: Analysis) -> list[Record]:
+    return [
+        {"verdict": verdict, "diagnosis": diagnosis, "patients": count}
+        for verdict, counts in verdict_table(analysis).items()
+        for diagnosis, count in counts.items()
+    ]
+
+
+def _sensitivities(analysis: Analysis) -> list[Record]:
+    """Each illness's, under every way of deciding, and then under the recommended one on other patients."""
+
+    def records(kind: str, name: str, metrics: Metrics, pooled: tuple[int, ...]) -> list[Record]:
+        return [
+            {"kind": kind, "name": name, "diagnosis": each.name, "patients": each.patients, "missed": each.missed}
+            | with_interval("sensitivity", each.sensitivity)
+            for each in by_illness(metrics, pooled)
+        ]
+
+    found, reviewed = [], analysis.reviewed
+    for name, result in analysis.results.items():
+        if result.among is None:  # or those with no recorded decision would show by subtraction
+            found += records("method", name, analysis.metrics(result), analysis.cohort.pooled)
+    kinds: dict[str, Sequence[GroupMetrics | None]] = {
+        "subgroup": reviewed.subgroups,
+        "later": [analysis.later],
+        "second_file": [reviewed.external],
+    }
+    for kind, groups in kinds.items():
+        shown, pooled = shown_by_illness(analysis, list(filter(can_be_shown, groups)))
+        found += (record for group in shown for record in records(kind, group.label, group.metrics, pooled))
+    return found
 
 
 def shared_table_names(analysis: Analysis) -> list[str]:
@@ -153,7 +199,7 @@ def _comparison(analysis: Analysis) -> list[Record]:
 
 def _paths(paths: Paths, prefix: str = "") -> Record:
     return {
-        f"{prefix}decision": picked(VERDICTS, paths.verdict),
+        f"{prefix}decision": picked(paths.differential.verdicts, paths.verdict),
         f"{prefix}tests": picked([_listed(order) for order in paths.orders], paths.path),
         f"{prefix}test_cost": np.round(paths.paid, 10),
     }
@@ -177,10 +223,21 @@ def _ids(analysis: Analysis, patients: Ints) -> list[Column]:
     return [analysis.ids.take(patients)] if analysis.ids else []
 
 
+def _diagnoses(analysis: Analysis, patients: Ints | slice) -> Record:
+    """What each patient truly had, where the study names its diagnoses."""
+    differential, diagnosis = analysis.differential, analysis.cohort.diagnosis[patients]
+    return {} if differential.is_two_sided else {"diagnosis": picked(differential.diagnoses, diagnosis)}
+
+
 def _patients(analysis: Analysis) -> Record:
     cohort, result = analysis.cohort, analysis.recommended
     held_out = _paths(result.held_out_paths, "held_out_") if result.held_out_paths else {}
-    columns = {"positive": cohort.positive.astype(int), **_paths(result.paths), **held_out}
+    truth = (
+        {"positive": cohort.positive.astype(int)}
+        if cohort.differential.is_two_sided
+        else _diagnoses(analysis, slice(None))
+    )
+    columns = truth | _paths(result.paths) | held_out
     columns |= _estimated(analysis, result.paths, slice(None))
     if result.held_out_paths:
         columns |= _estimated(analysis, result.held_out_paths, slice(None), "held_out_")
@@ -203,10 +260,10 @@ def _missed_cases(analysis: Analysis) -> Record:
     )
     read, squaring = set(cohort.tariff.orders(analysis.protocol.tests)), squaring_text(analysis)
     notes = [f"{fold_miss_text([test for test in order if test not in read])} {squaring}" for order in paths.orders]
-    columns = _paths(paths) | _estimated(analysis, paths, missed)
+    columns = _diagnoses(analysis, missed) | _paths(paths) | _estimated(analysis, paths, missed)
     columns |= {
         "missed_by": picked(["validation", "printed protocol"], is_counted.astype(int)),
-        "printed_decision": picked(VERDICTS, result.paths.verdict[missed]),
+        "printed_decision": picked(analysis.differential.verdicts, result.paths.verdict[missed]),
         **({} if cohort.weight is None else {"weight": cohort.weight[missed].astype(int)}),
         "note": picked([*notes, squaring], np.where(is_counted, len(notes), paths.path)),
     }

@@ -40,6 +40,22 @@ def pool_small_groups(group: Ints, person: Ints | None) -> Ints:
     return np.where(np.isin(group, by_size[:pooled]), by_size[pooled - 1], group)
 
 
+def pool_rare(cases: Sequence[Sequence[float]], illnesses: range, pooled: Iterable[int] = ()) -> tuple[int, ...]:
+    """The illnesses that count as one in a file that may be shared, given the patients by [group, diagnosis].
+
+    They are those `pooled` already, those of which any group has too few, and the next rarest while that is still so.
+    """
+    counts = np.round(cases)
+
+    def is_rare(members: list[int]) -> bool:
+        return any(0 < count < FEWEST_SHOWN for count in counts[:, members].sum(axis=1))
+
+    pool = [at for at in illnesses if at in pooled or is_rare([at])]
+    for at in sorted(set(illnesses) - set(pool), key=lambda at: counts[:, at].sum()):
+        pool += [at] * is_rare(pool)
+    return tuple(sorted(pool)) if len(pool) > 1 else ()
+
+
 def round_edges(edges: Sequence[float] | Floats | Ints, total: int) -> Ints:
     """Places in a row of `total` patients, rounded so that any two are equal or at least FEWEST_SHOWN apart.
 
@@ -119,6 +135,11 @@ class Cohort:
     def cases(self) -> tuple[int, ...]:
         """By diagnosis, how many patients have it in any row."""
         return tuple(count_people(self.diagnosis == at, self.person) for at in range(len(self.differential.diagnoses)))
+
+    @cached_property
+    def pooled(self) -> tuple[int, ...]:
+        """The illnesses of which a file that may be shared gives figures only together, as one of them is so rare."""
+        return pool_rare([self.cases], self.differential.illnesses)
 
     @cached_property
     def columns(self) -> dict[str, Column]:

@@ -10,7 +10,7 @@ from engine.model.protocol import Protocol
 class Alternative:
     """The protocol refitted with another cost of a missed case. Its figures are priced at the study's own costs."""
 
-    false_negative: float
+    false_negative: float  # with a cost matrix, its dearest miss; the others moved in proportion
     protocol: Protocol = field(repr=False)
     training: Metrics
     held_out: Metrics | None

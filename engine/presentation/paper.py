@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from datetime import date
+from itertools import product
 
 import numpy as np
 
@@ -10,11 +11,11 @@ from engine.learners.registry import LAYERED
 from engine.model.analysis import Analysis
 from engine.model.arrays import Flags, Ints
 from engine.model.cohort import FEWEST_SHOWN, Cohort, round_counts
-from engine.model.metrics import Metrics
+from engine.model.metrics import Estimate, Metrics
 from engine.model.table import Column
 from engine.presentation import words
 from engine.presentation.answer import advice, summary, year
-from engine.presentation.answer.missed import missed_grid
+from engine.presentation.answer.missed import Illness, by_illness, diagnosis_columns, missed_grid
 from engine.presentation.answer.summary import counts_grid
 from engine.presentation.blocks import Block, Bullets, Chart, Grid, Heading, Report, Section, Series, Text, Tone
 from engine.presentation.evidence import comparison, methods
@@ -28,12 +29,17 @@ from engine.validation.usefulness import likelihood_ratios, net_benefit, net_ben
 
 # What a statistical reviewer asks for beyond the counts: likelihood ratios, calibration and net benefit.
 
+AGAINST_REST = {"rule out": "excluded", "refer": "referred", "rule in": "named"}  # what a verdict does with an illness
 THRESHOLDS = 100
 LEAST_REACH, MOST_REACH = 0.2, 0.95  # of the thresholds on a decision curve
 
 
 def usefulness_blocks(analysis: Analysis) -> tuple[Block, ...]:
-    return (*_ratios(analysis), *_calibration(analysis), _decision_curve(analysis))
+    """The ratios, the calibration and the decision curves. With a cost matrix each illness stands against the rest."""
+    illnesses = by_illness(analysis.recommended.metrics, analysis.cohort.pooled)
+    illnesses = [illness for illness in illnesses if len(illness.members) < len(analysis.differential.diagnoses)]
+    curves = (_decision_curve(analysis, illness) for illness in illnesses)
+    return (*_ratios(analysis, illnesses), *_calibration(analysis), *curves)
 
 
 def _ratio(value: float) -> str:
@@ -42,18 +48,22 @@ def _ratio(value: float) -> str:
     return f"{value:,.0f}" if value >= 10 else np.format_float_positional(value, 2, fractional=False, trim="-")
 
 
-def _ratios(analysis: Analysis) -> tuple[Block, ...]:
-    ours, theirs = (
-        likelihood_ratios(analysis.metrics(result)) for result in (analysis.recommended, analysis.comparator)
-    )
-    if len(ours) < 2:
+def _ratios(analysis: Analysis, illnesses: list[Illness]) -> tuple[Block, ...]:
+    is_two_sided = analysis.differential.is_two_sided
+    sides = {"This protocol": analysis.recommended, words.result_name(analysis.comparator): analysis.comparator}
+    columns: dict[str, dict[str, Estimate]] = {name: {} for name in sides}
+    for (name, result), illness in product(sides.items(), illnesses):
+        if len(ratios := likelihood_ratios(analysis.metrics(result), illness.members)) > 1:
+            for verdict, ratio in ratios.items():
+                row = verdict.capitalize() if is_two_sided else f"{illness.name}: {AGAINST_REST[verdict]}"
+                columns[name][row] = ratio
+    if not (ours := columns["This protocol"]):
         return ()
-    columns = {"This protocol": ours} | ({words.result_name(analysis.comparator): theirs} if len(theirs) > 1 else {})
-    rows = tuple(
-        (verdict.capitalize(), *(words.with_interval(ratios.get(verdict), _ratio) for ratios in columns.values()))
-        for verdict in ours
-    )
+    columns = {name: ratios for name, ratios in columns.items() if ratios}
+    rows = tuple((row, *(words.with_interval(ratios.get(row), _ratio) for ratios in columns.values())) for row in ours)
     note = "How many times as often a positive patient gets this verdict as a negative one."
+    if not is_two_sided:
+        note = "How many times as often a patient with that diagnosis gets such a verdict as any other patient."
     if analysis.allowance(analysis.recommended).optimism:
         note += " These intervals allow for the number of patients, but not for the error of the validation itself."
     title = f"Likelihood ratios with 95% intervals, {footing(analysis)}"
@@ -77,17 +87,26 @@ def _calibration(analysis: Analysis) -> tuple[Block, ...]:
     sizes = listed([f"{band.patients:,}" for band in bands])
     note = f"The risk at a patient's ending under their fold's protocol, in bands of {sizes} patients."
     series = (Series("Perfect", (0, 100), (0, 100), tone="muted"), observed)
-    return (Chart("Calibration, held out", "Predicted risk (%)", "Positive (%)", series, note=note),)
+    observed_share = "Positive (%)" if analysis.differential.is_two_sided else "With any illness (%)"
+    return (Chart("Calibration, held out", "Predicted risk (%)", observed_share, series, note=note),)
 
 
-def _decision_curve(analysis: Analysis) -> Chart:
+def _decision_curve(analysis: Analysis, illness: Illness) -> Chart:
     ours, theirs = analysis.recommended.metrics, analysis.metrics(analysis.comparator)
-    prevalence = ours.prevalence or ours.positives / ours.patients
-    reach = min(max(2 * analysis.costs.threshold, 1.5 * prevalence, LEAST_REACH), MOST_REACH)
+    prevalence, costs = float(ours.shares[:, illness.members].sum()), analysis.study.verdict_costs.two_sided
+    reach = min(max(2 * costs.threshold if costs else 0, 1.5 * prevalence, LEAST_REACH), MOST_REACH)
     thresholds: list[float] = np.linspace(0, reach, THRESHOLDS + 1).tolist()
 
     def curve(name: str, metrics: Metrics | None, tone: Tone) -> Series:
-        found = ((t, net_benefit(metrics, t) if metrics else net_benefit_of_treating_all(ours, t)) for t in thresholds)
+        found = (
+            (
+                t,
+                net_benefit(metrics, t, sought=illness.members)
+                if metrics
+                else net_benefit_of_treating_all(prevalence, t),
+            )
+            for t in thresholds
+        )
         x, y = zip(*((100 * t, 100 * benefit) for t, benefit in found if benefit > -prevalence / 5), strict=True)
         return Series(name, x, y, tone=tone)
 
@@ -97,6 +116,9 @@ def _decision_curve(analysis: Analysis) -> Chart:
     series.append(Series("Act on nobody", tuple(100 * t for t in thresholds), (0,) * len(thresholds), tone="muted"))
     note = "Higher is better. A referral counts as acting, and the prices of tests are left out."
     title = f"Decision curve, {footing(analysis)}"
+    if not analysis.differential.is_two_sided:
+        title = f"Decision curve for {illness.name}, {footing(analysis)}"
+        note = "Higher is better. Any verdict that leaves it open counts as acting, and prices are left out."
     return Chart(title, "Risk from which one would act (%)", "Net benefit per 100", tuple(series), note=note)
 
 
@@ -118,7 +140,9 @@ def study_grid(analysis: Analysis) -> Grid:
         "Dates": " to ".join(dict.fromkeys(analysis.reviewed.period)),
         "Eligibility": only_if and condition_text(only_if.text, by_name((*cohort.eligibility, *cohort.tests))),
         "Reference standard": style.reference_standard.strip(),
-        "Positive": f"“{study.outcome}” is {listed(study.positive, 'or')}",
+        "Positive"
+        if cohort.differential.is_two_sided
+        else "Diagnoses": f"“{study.outcome}” is {words.outcome_meaning(analysis)}",
         "Verified": study.verified_if or "Every recorded outcome was taken as true",
     }
     return Grid("The study", (label("Item"), label("")), tuple((k, v or NOT_STATED) for k, v in entries.items()))
@@ -127,15 +151,17 @@ def study_grid(analysis: Analysis) -> Grid:
 def patients_grid(analysis: Analysis) -> tuple[Block, ...]:
     cohort = analysis.cohort
     patients = _one_row_each(cohort)
-    groups = [~cohort.positive[patients], cohort.positive[patients]]
+    kinds = (
+        diagnosis_columns(analysis) if not cohort.differential.is_two_sided else {"Negative": (0,), "Positive": (1,)}
+    )
+    groups = [np.isin(cohort.diagnosis[patients], members) for members in kinds.values()]
     if min(group.sum() for group in groups) < FEWEST_SHOWN:
         return ()
     used = {name for measure in analysis.protocol.measures for name in (measure.name, *measure.inputs)}
     most = MOST_TESTS_IN_FULL if analysis.study.review.style.full_appendix else MOST_TESTS
     chosen = {test.name for test in sorted(cohort.tests, key=lambda test: test.name not in used)[:most]}
     rows = tuple(row for test in cohort.tests if test.name in chosen for row in _rows(test.take(patients), groups))
-    names = ("Negative", "Positive")
-    headings = (label("Test"), *(Heading(f"{n} ({g.sum():,})") for n, g in zip(names, groups, strict=True)))
+    headings = (label("Test"), *(Heading(f"{n} ({g.sum():,})") for n, g in zip(kinds, groups, strict=True)))
     notes = (
         "Median (quartiles), or patients (share), of results as recorded.",
         f"Counts are rounded to {FEWEST_SHOWN}.",
@@ -164,7 +190,7 @@ def _rows(test: Column, groups: list[Flags]) -> list[Row]:
         ]
     codes, labels = test.categories()
     if len(labels) > MOST_LEVELS:
-        return [(f"{test.title}: {len(labels):,} different values", "", "")]
+        return [(f"{test.title}: {len(labels):,} different values", *[""] * len(groups))]
     sizes = np.bincount(codes[~missing], minlength=len(labels))
     named = sorted(code for code in np.argsort(-sizes, kind="stable")[:MOST_NAMED] if sizes[code] >= FEWEST_SHOWN)
     kinds = [(level_text(labels[code], test), codes == code) for code in named]
@@ -175,7 +201,7 @@ def _rows(test: Column, groups: list[Flags]) -> list[Row]:
     kinds += [(name, among) for name, among in unnamed if among.any()]
     columns = [_cells([among for _, among in kinds], group) for group in groups]
     rows = [(name, *cells) for (name, _), *cells in zip(kinds, *columns, strict=True)]
-    return [(test.title, "", ""), *((f"   {name}", *cells) for name, *cells in rows)]
+    return [(test.title, *[""] * len(groups)), *((f"   {name}", *cells) for name, *cells in rows)]
 
 
 def _quartiles(test: Column, among: Flags) -> str:
@@ -199,20 +225,37 @@ def _cells(kinds: list[Flags], group: Flags) -> list[str]:
 
 # The two pages that a committee reads.
 
+MOST_DIAGNOSES_IN_FRONT = 5
+
 
 def front_blocks(analysis: Analysis) -> tuple[Block, ...]:
     return (
         _question(analysis),
         _advice(analysis),
         Text(f"{summary.short_plan(analysis)} {summary.per_patient(analysis)}"),
-        replace(counts_grid(analysis), note=summary.safety_line(analysis.recommended.metrics)),
-        *missed_grid(analysis),
+        *_counts(analysis),
         *card.hardest_grid(analysis, on_paper=True),
-        year.change_grid(analysis),
+        year.change_grid(analysis, with_diagnoses=not _has_many_diagnoses(analysis)),
         summary.caveats(analysis),
-        Text(advice.RULE, "note"),
+        Text(advice.rule_text(analysis), "note"),
         _protocol(analysis),
     )
+
+
+def _has_many_diagnoses(analysis: Analysis) -> bool:
+    """Whether the table of verdicts by diagnoses would crowd the two pages, and so stands in the appendix."""
+    return len(analysis.differential.diagnoses) > MOST_DIAGNOSES_IN_FRONT
+
+
+def _counts(analysis: Analysis) -> tuple[Block, ...]:
+    safety, counts = summary.safety_line(analysis.recommended.metrics), counts_grid(analysis)
+    if analysis.differential.is_two_sided:
+        return replace(counts, note=safety), *missed_grid(analysis)
+    if _has_many_diagnoses(analysis):
+        return *missed_grid(analysis), Text(
+            f"{safety} The appendix sets the verdicts against the true diagnoses.", "note"
+        )
+    return *missed_grid(analysis), replace(counts, note=f"{counts.note} {safety}")
 
 
 def sign_off(analysis: Analysis) -> tuple[tuple[str, str], ...]:
@@ -225,11 +268,19 @@ def sign_off(analysis: Analysis) -> tuple[tuple[str, str], ...]:
 
 def _question(analysis: Analysis) -> Text:
     study, (people, cases) = analysis.study, analysis.cohort.people
-    outcome = outcome_text(study.outcome, study.positive)
-    question = f"Should this protocol be used to look for {outcome}, rather than {comparator_name(analysis)}?"
+    differential = analysis.differential
+    aim = f"look for {outcome_text(study.outcome, study.positive, differential)}"
+    if not differential.has_normal:
+        count = len(differential.diagnoses)
+        aim = f"tell {listed(differential.diagnoses) if count <= words.MOST_NAMED else f'{count} diagnoses'} apart"
+    question = f"Should this protocol be used to {aim}, rather than {comparator_name(analysis)}?"
     if not analysis.protocol.tests:
-        question = f"Should any of these tests be used to look for {outcome}?"
-    positive = f"{cases:,} ({percent(cases / people)}) were positive"
+        question = f"Should any of these tests be used to {aim}?"
+    if not differential.has_normal:
+        weighted = " The figures are weighted to stand also for those with no firm diagnosis."
+        return Text(f"{question} Each past patient had one of them.{weighted * (analysis.cohort.weight is not None)}")
+    were = "were positive" if differential.is_two_sided else "were ill"
+    positive = f"{cases:,} ({percent(cases / people)}) {were}"
     if prevalence := analysis.cohort.prevalence:
         return Text(
             f"{question} Of the past patients, {positive}. Counts of patients are theirs; every cost, share and risk "
@@ -266,7 +317,11 @@ def appendix(analysis: Analysis, front: tuple[Block, ...]) -> tuple[Section, ...
     chapters = {
         "Patients": (study_grid(analysis), methods.flow_grid(analysis), *patients_grid(analysis)),
         "Methods": methods.method_texts(analysis),
-        "Accuracy": (*comparison.floors_grid(analysis), *usefulness_blocks(analysis)),
+        "Accuracy": (
+            *[counts_grid(analysis)] * _has_many_diagnoses(analysis),
+            *comparison.floors_grid(analysis),
+            *usefulness_blocks(analysis),
+        ),
         "Other patients and assumptions": other_patients_blocks(analysis),
         "Protocol": _protocol_in_detail(analysis),
         "Other ways of deciding": _others(analysis),
@@ -334,6 +389,7 @@ def _inputs(analysis: Analysis, front: tuple[Block, ...]) -> tuple[Block, ...]:
     prices = (replace(grid, note="") for grid in methods.prices_grid(analysis) if isinstance(grid, Grid))
     return (
         methods.inputs_grid(analysis),
+        *methods.matrix_grid(analysis),
         *prices,
         *methods.answers_grid(analysis),
         *methods.notices_list(analysis, True, said),

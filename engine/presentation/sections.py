@@ -66,6 +66,7 @@ def methods_blocks(analysis: Analysis) -> tuple[Block, ...]:
         methods.flow_grid(analysis),
         *methods.notices_list(analysis, on_paper=False),
         methods.inputs_grid(analysis),
+        *methods.matrix_grid(analysis),
         *methods.prices_grid(analysis),
     )
 

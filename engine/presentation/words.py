@@ -7,7 +7,7 @@ from typing import Self
 
 from engine.learners.registry import METHODS
 from engine.model.analysis import Analysis, Result
-from engine.model.costs import VerdictCosts
+from engine.model.costs import TWO_SIDES, Differential, VerdictCosts
 from engine.model.metrics import Estimate, Metrics
 from engine.model.tariff import Price
 from engine.presentation.blocks import Heading
@@ -41,6 +41,30 @@ NEGATIVES_OUT = Heading("Negatives ruled out", "The share of negative patients w
 MISSED = Heading("Missed cases", "Positive patients who were ruled out.")
 FALSE_ALARMS = Heading("False alarms", "Negative patients who were ruled in.")
 INTERVAL = Heading("95% interval", "The range of values that these patients leave plausible.")
+# The same with a cost matrix. Its normal diagnosis, if it has one, stands against any illness.
+WITH_DIAGNOSES = {
+    SENSITIVITY: ("Sensitivity{for_any}", "The share of ill patients whose verdict is not “{normal}”."),
+    SPECIFICITY: ("Specificity", "The share of patients with “{normal}” whose verdict does not exclude that."),
+    NPV: ("NPV", "Negative predictive value: the share of the verdicts “{normal}” that are right."),
+    PPV: ("PPV{for_any}", "Positive predictive value: the share who are ill, where the verdict excludes “{normal}”."),
+    POSITIVES_IN: ("Ill, and found to be", "The share of ill patients whose verdict excludes “{normal}”."),
+    NEGATIVES_OUT: ("Well, and found to be", "The share of patients with “{normal}” who get that very verdict."),
+    MISSED: ("Missed cases", "Patients whose verdict excludes the illness that they have."),
+    FALSE_ALARMS: ("False alarms", "Patients with “{normal}” whose verdict excludes that."),
+}
+SENSITIVITY_OF = Heading(
+    "Sensitivity (95% interval)",
+    "The share of patients with a diagnosis whose verdict leaves it open; a referral is no error.",
+)
+MOST_NAMED = 4  # diagnoses, in a title or a sentence
+
+
+def worded(heading: Heading, differential: Differential) -> Heading:
+    """A heading of two sides, in the words of a study with these diagnoses."""
+    if differential.is_two_sided or heading not in WITH_DIAGNOSES:
+        return heading
+    places = {"normal": differential.guarded, "for_any": " for any illness" * (len(differential.illnesses) > 1)}
+    return Heading(*(text.format_map(places) for text in WITH_DIAGNOSES[heading]))
 
 
 def label(text: str) -> Heading:
@@ -123,12 +147,28 @@ def listed(items: Sequence[str], joint: str = "and", most: int = 12) -> str:
     return f" {joint} ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))
 
 
-def outcome_text(outcome: str, positive: Sequence[str]) -> str:
+def outcome_text(outcome: str, positive: Sequence[str], differential: Differential = TWO_SIDES) -> str:
     """What is being looked for. A value such as 1 or yes adds nothing to its column's name."""
+    if not differential.is_two_sided:
+        positive = differential.diagnoses[differential.has_normal :]
+        if len(positive) > MOST_NAMED:
+            return f"{len(positive)} diagnoses"
+        if len(positive) > 1 and not all(value.isdigit() for value in positive):
+            return listed(positive, "or")
     plain = all(value.casefold() in ("1", "yes", "y", "true", "positive", "present") for value in positive)
     if not plain and all(value.isdigit() for value in positive):
         return f"{outcome} {listed(positive, 'or')}"
     return outcome if plain else f"{listed(positive, 'or')} ({outcome})"
+
+
+def outcome_meaning(analysis: Analysis) -> str:
+    """The values of the outcome that count as positive, or all the diagnoses of a cost matrix."""
+    differential = analysis.differential
+    if differential.is_two_sided:
+        return listed(analysis.study.positive, "or")
+    return listed(
+        [f"{name} (normal)" if name == differential.guarded else name for name in differential.diagnoses], "or"
+    )
 
 
 def result_name(result: Result) -> str:

@@ -40,6 +40,7 @@ class FloorCheck:
     is_blind: bool = False  # to a kind of patient who was never verified
     estimated: float = 0.0  # as `Reviewed.estimated_share`
     diagnosis: str = ""  # of a floor on the sensitivity for one
+    is_pooled: bool = False  # whether that is so rare that `found` and `cases` may not be shared
 
     @property
     def kept(self) -> bool:
@@ -56,12 +57,21 @@ class FloorCheck:
         return value >= self.limit - 1e-12 if self.floor.startswith("min") else value <= self.limit + 1e-12
 
 
+def floor_name(check: FloorCheck) -> str:
+    """What is limited, within a sentence."""
+    return FLOOR_NAMES[check.floor] + f" for {check.diagnosis}" * bool(check.diagnosis)
+
+
 def recommended_floors(analysis: Analysis) -> tuple[FloorCheck, ...]:
     """The floors of the protocol on show. An edit may have been tuned to them, and by itself proves none."""
     result = analysis.recommended
     is_tuned = result.is_corrected and not (result.inherited or analysis.reviewed.external)
     checks = check_floors(analysis.study.floors, result.metrics, analysis.held_out and not is_tuned, analysis.is_blind)
-    return tuple(replace(check, estimated=analysis.reviewed.estimated_share) for check in checks)
+    pooled, estimated = (
+        [analysis.differential.diagnoses[at] for at in analysis.cohort.pooled],
+        analysis.reviewed.estimated_share,
+    )
+    return tuple(replace(check, estimated=estimated, is_pooled=check.diagnosis in pooled) for check in checks)
 
 
 def refuse_impossible(floors: Floors) -> None:

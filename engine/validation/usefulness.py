@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from engine.model.analysis import Analysis, Result
-from engine.model.costs import COST_NAMES, MATRIX_CELLS, REFER, RULE_IN, VERDICTS, Verdict
+from engine.model.arrays import Floats
+from engine.model.costs import COST_NAMES, MATRIX_CELLS, REFER, RULE_IN, RULE_OUT, VERDICTS, Verdict, VerdictCosts
 from engine.model.metrics import Estimate, Metrics
 from engine.model.sweeps import Swing
 from engine.validation.evaluator import Z
@@ -16,13 +17,27 @@ from engine.validation.evaluator import Z
 ENOUGH_CASES = 100  # of the rarer outcome, to validate on (Collins, Ogundimu and Altman 2016)
 
 
-def likelihood_ratios(metrics: Metrics) -> dict[Verdict, Estimate]:
-    """Of each verdict that occurs, by the log method (Simel 1991). An empty cell leaves a bound of 0 or infinity."""
-    totals, ratios = (metrics.patients - metrics.positives, metrics.positives), {}
-    for verdict, counts in zip(VERDICTS, metrics.counts, strict=True):
-        if any(counts) and all(totals):
-            shares = [count / total for count, total in zip(counts, totals, strict=True)]
-            padded = [(share * cases + 0.5, cases + 0.5) for share, cases in zip(shares, metrics.cases, strict=True)]
+def against_rest(metrics: Metrics, sought: Sequence[int]) -> Floats:
+    """The shares of all patients by [one of VERDICTS, has a sought diagnosis]. To exclude them all is to rule out."""
+    has_it = np.isin(range(len(metrics.totals)), sought)
+    side = np.where(metrics.differential.opens[:, has_it].any(axis=1), RULE_IN, RULE_OUT)
+    side[REFER] = REFER
+    shares: Floats = np.eye(len(VERDICTS))[side].T @ metrics.shares @ np.c_[~has_it, has_it]
+    return shares
+
+
+def likelihood_ratios(metrics: Metrics, sought: Sequence[int] = (1,)) -> dict[Verdict, Estimate]:
+    """Of each of VERDICTS that occurs, for these diagnoses against the rest, by the log method (Simel 1991).
+
+    An empty cell leaves a bound of 0 or infinity.
+    """
+    table, ratios = against_rest(metrics, sought), {}
+    with_it = sum(metrics.cases[at] for at in sought)
+    sizes, totals = (sum(metrics.cases) - with_it, with_it), table.sum(axis=0)
+    for verdict, row in zip(VERDICTS, table, strict=True):
+        if row.any() and totals.all():
+            shares = (row / totals).tolist()
+            padded = [(share * cases + 0.5, cases + 0.5) for share, cases in zip(shares, sizes, strict=True)]
             middle = padded[1][0] / padded[1][1] / (padded[0][0] / padded[0][1])
             reach = math.exp(Z * math.sqrt(sum(1 / count - 1 / cases for count, cases in padded)))
             value = shares[1] / shares[0] if shares[0] else math.inf
@@ -30,14 +45,16 @@ def likelihood_ratios(metrics: Metrics) -> dict[Verdict, Estimate]:
     return ratios
 
 
-def net_benefit(metrics: Metrics, threshold: float, referred_as_treated: bool = True) -> float:
+def net_benefit(
+    metrics: Metrics, threshold: float, referred_as_treated: bool = True, sought: Sequence[int] = (1,)
+) -> float:
     """Per patient, for someone who would act from this risk upwards (Vickers and Elkin 2006). Prices are left out."""
-    negatives, positives = metrics.shares[[REFER, RULE_IN] if referred_as_treated else [RULE_IN]].sum(axis=0)
+    acting = [REFER, RULE_IN] if referred_as_treated else [RULE_IN]
+    negatives, positives = against_rest(metrics, sought)[acting].sum(axis=0)
     return float(positives - negatives * threshold / (1 - threshold))
 
 
-def net_benefit_of_treating_all(metrics: Metrics, threshold: float) -> float:
-    prevalence = metrics.prevalence or metrics.positives / metrics.patients
+def net_benefit_of_treating_all(prevalence: float, threshold: float) -> float:
     return prevalence - (1 - prevalence) * threshold / (1 - threshold)
 
 
@@ -80,15 +97,33 @@ def _spending(result: Result, analysis: Analysis) -> dict[str, float]:
     among = slice(None) if analysis.comparator.among is None else analysis.comparator.among
     weight = cohort.at_prevalence().weight
     weight = (np.ones(len(cohort)) if weight is None else weight)[among]
-    harm = metrics.shares * analysis.costs.matrix
-    if analysis.costs.losses is None:  # a referral is then priced as a rule-in, and moves with that cost
-        harm[RULE_IN], harm[REFER] = harm[RULE_IN] + harm[REFER], 0
-    parts = {f"Cost of {COST_NAMES[name]}": float(part) for name, part in zip(MATRIX_CELLS, harm.flat, strict=True)}
+    parts = _harms(metrics, analysis.study.verdict_costs)
     for path, count in enumerate(np.bincount(paths.path[among], weight).tolist()):
         for test, charge in cohort.tariff.charges(paths.orders[path] if count else ()).items():
             name = f"Price of {cohort.columns[test].title}"
             parts[name] = parts.get(name, 0.0) + charge * count / float(weight.sum())
     return parts | {"Cost of an hour's wait": metrics.waiting.value}
+
+
+def _harms(metrics: Metrics, costs: VerdictCosts) -> dict[str, float]:
+    """The harm per patient, by the cost that it is proportional to. A matrix's cells move in kindred groups."""
+    harm, differential = metrics.shares * costs.matrix, costs.differential
+    if differential.is_two_sided:
+        if not costs.prices_referral:  # a referral is then priced as a rule-in, and moves with that cost
+            harm[RULE_IN], harm[REFER] = harm[RULE_IN] + harm[REFER], 0
+        return {f"Cost of {COST_NAMES[name]}": float(part) for name, part in zip(MATRIX_CELLS, harm.flat, strict=True)}
+    missed = (harm * differential.misses).sum(axis=0)
+    return {f"Cost of missing {differential.diagnoses[at]}": float(missed[at]) for at in differential.illnesses} | {
+        "Cost of a false alarm": float(harm[differential.false_alarms].sum()),
+        "Cost of a referral": float(harm[REFER].sum()),
+        "Cost of a verdict that is not wrong": float(np.delete(harm * differential.opens, REFER, axis=0).sum()),
+    }
+
+
+def dearest_miss(costs: VerdictCosts) -> tuple[float, float]:
+    """The cost of the dearest missed case, and its loss: what it costs beyond the right verdict."""
+    at = np.argmax(costs.regrets * costs.differential.misses)
+    return float(costs.matrix.flat[at]), float(costs.regrets.flat[at])
 
 
 def missed_cost_range(analysis: Analysis) -> tuple[float, float] | None:
@@ -97,21 +132,29 @@ def missed_cost_range(analysis: Analysis) -> tuple[float, float] | None:
     alternatives = analysis.what_if.alternatives
     rivals = [*(other.training for other in alternatives), analysis.results["test_nobody"].training]
     swept = alternatives[0].false_negative, alternatives[-1].false_negative
-    return near_cheapest_range(analysis.recommended.training, rivals, analysis.costs.false_negative, swept)
+    costs = analysis.study.verdict_costs
+    dearest, loss = dearest_miss(costs)
+    return near_cheapest_range(analysis.recommended.training, rivals, dearest, swept, costs.regrets / loss)
 
 
 def near_cheapest_range(
-    ours: Metrics, rivals: Sequence[Metrics], false_negative: float, within: tuple[float, float]
+    ours: Metrics,
+    rivals: Sequence[Metrics],
+    false_negative: float,
+    within: tuple[float, float],
+    gravity: Floats | float = 1,
 ) -> tuple[float, float] | None:
     """The costs of a missed case at which `ours` stays within 2% of every rival; None if there are none.
 
     All figures are priced at `false_negative`. Each cost is linear in it, so each rival bounds the range on one side.
+    `gravity` is the part of that loss that each miss makes, by [verdict, diagnosis].
     """
     low, high = within
+    missing = ours.differential.misses * gravity
     for rival in rivals:
         allowed = 1 + NEAR_CHEAPEST * np.sign(rival.cost.value)
         excess = ours.cost.value - allowed * rival.cost.value
-        slope = ours.among(1).missed - allowed * rival.among(1).missed
+        slope = ((ours.shares - allowed * rival.shares) * missing).sum()
         if slope > 0:
             high = min(high, false_negative - excess / slope)
         elif slope < 0:

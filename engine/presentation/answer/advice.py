@@ -11,10 +11,10 @@ from engine.analysis.sharing import second_file_figures
 from engine.learners.registry import COMPARISONS
 from engine.model.analysis import Analysis, GroupMetrics
 from engine.model.messages import Notice
-from engine.model.metrics import Estimate
+from engine.model.metrics import Estimate, Metrics
 from engine.presentation import words
 from engine.presentation.answer.alarms import Alarm, found_alarms
-from engine.presentation.answer.missed import values_missed_more
+from engine.presentation.answer.missed import shown_by_illness, values_missed_more
 from engine.presentation.answer.year import yearly_changes
 from engine.presentation.blocks import Block, Bullets, Text
 from engine.presentation.notices import summary
@@ -33,8 +33,8 @@ NEXT_STEPS: dict[Level, str] = {
 }
 RULE = (
     "The rule: adopt only if, held out, it saves beyond chance against current practice, also on any later patients "
-    "and second file, misses no more cases, proves every safety floor, rests on enough recorded cases, and no single "
-    "verdict for all does as well. Pilot if it seems to save but falls short of that, or is an edit that is "
+    "and second file, misses no more cases{of_any}, proves every safety floor, rests on enough recorded cases, and no "
+    "single verdict for all does as well. Pilot if it seems to save but falls short of that, or is an edit that is "
     "neither more cautious nor tried on a second file. If it saves nothing, breaks a rule or has figures that cannot "
     "be trusted, there is not enough evidence."
 )
@@ -93,8 +93,8 @@ REASONS: dict[str, tuple[Level, str]] = {
     ),
     "prevalence_not_learned": (NOT_ENOUGH, "These results were not learned at the stated prevalence. Run again."),
     "floor_not_shown": ("pilot", ""),
-    "far_too_few": (NOT_ENOUGH, "There are too few cases to judge by: in effect {cases:,} {outcome} patients."),
-    "too_few": ("pilot", "There are too few cases for firm figures: in effect {cases:,} {outcome} patients."),
+    "far_too_few": (NOT_ENOUGH, "There are too few cases to judge by: {cases}."),
+    "too_few": ("pilot", "There are too few cases for firm figures: {cases}."),
     "few_recorded": ("pilot", "There are too few results for firm figures."),
     "assumptions": ("pilot", "The figures rest in part on {values}."),
     "no_prices": ("pilot", "No price list was given, so tests count as free and no saving on them is shown."),
@@ -225,13 +225,14 @@ def _of_safety_elsewhere(analysis: Analysis, group: GroupMetrics, where: str) ->
     pairs = {"": (here.sensitivity, there.sensitivity)}
     for at in here.differential.illnesses if here.sensitivities else ():
         pairs[f" for {here.differential.diagnoses[at]}"] = here.sensitivities[at], there.sensitivities[at]
+    hidden = [f" for {here.differential.diagnoses[at]}" for at in shown_by_illness(analysis, [group])[1]]
     fallen = [(of, was.low, now) for of, (was, now) in pairs.items() if was and now and now.value < was.low]
     if not keeps_floors(analysis.study.floors, there):
         yield Doubt("fails_elsewhere", {"where": where})
     elif fallen:
         of, least, now = min(fallen, key=lambda fall: fall[2].high - fall[1])
         code = "far_worse_elsewhere" if now.high < least else "worse_elsewhere"
-        yield Doubt(code, {"where": where, "of": of, "sensitivity": now})
+        yield Doubt(code, {"where": where, "of": of, "sensitivity": None if of in hidden else now})
     elif there.cost.low > here.cost.high:
         yield Doubt("dearer_elsewhere", {"where": where, "cost": there.cost.value})
 
@@ -239,17 +240,19 @@ def _of_safety_elsewhere(analysis: Analysis, group: GroupMetrics, where: str) ->
 def _of_cases(analysis: Analysis) -> Iterator[Doubt]:
     by_diagnosis, differential = analysis.recommended.metrics.cases, analysis.differential
     cases, patients = min(by_diagnosis), _patients(analysis)
-    rarest = [name for name, count in zip(differential.diagnoses, by_diagnosis, strict=True) if count == cases][-1]
-    facts: dict[str, object] = {
-        "cases": round(cases),
-        "outcome": rarest if differential.is_two_sided else f"“{rarest}”",
-    }
+    rarest = max(at for at, count in enumerate(by_diagnosis) if count == cases)
+    name, is_hidden = differential.diagnoses[rarest], rarest in analysis.cohort.pooled and cases < FEWEST_CASES
+    if differential.is_two_sided:
+        facts: dict[str, object] = {"cases": f"in effect {round(cases):,} {name} patients"}
+    else:
+        count = f"under {FEWEST_CASES}" if is_hidden else f"{round(cases):,}"
+        facts = {"cases": f"in effect {count} patients with “{name}”"}
     recorded = tuple(notice for notice in _notices(analysis, "few_recorded") if notice.count < cases)
     if recorded and cases >= FEWEST_CASES:
         yield Doubt("few_recorded", notices=recorded, needed=patients_for_enough_cases(recorded[0].count, patients))
     elif cases < ENOUGH_CASES:
         code = "far_too_few" if cases < FEWEST_CASES else "too_few"
-        yield Doubt(code, facts, needed=patients_for_enough_cases(cases, patients))
+        yield Doubt(code, facts, needed=None if is_hidden else patients_for_enough_cases(cases, patients))
 
 
 def _of_evidence(analysis: Analysis) -> Iterator[Doubt]:
@@ -269,6 +272,11 @@ def _of_evidence(analysis: Analysis) -> Iterator[Doubt]:
 # Its words
 
 
+def rule_text(analysis: Analysis) -> str:
+    """The rule of the advice, for the committee."""
+    return RULE.format(of_any=" of any diagnosis" * (len(analysis.differential.illnesses) > 1))
+
+
 def advice_blocks(analysis: Analysis) -> tuple[Block, ...]:
     """For the window and the terminal, under the headline."""
     advice = advise(analysis)
@@ -285,7 +293,9 @@ def doubt_text(analysis: Analysis, doubt: Doubt) -> str:
     money, other = Money.of(analysis).named, comparator_name(analysis)
     writers: dict[str, Callable[[Any], str]] = {
         "cost": money,
-        "sensitivity": words.with_interval,
+        "sensitivity": lambda found: (
+            words.with_interval(found) if found else "a figure that would show a rare diagnosis"
+        ),
         "values": listed,
         "where": PLACES.__getitem__,
     }
@@ -304,6 +314,13 @@ def doubt_text(analysis: Analysis, doubt: Doubt) -> str:
     return " ".join(filter(None, sentences))
 
 
+def excludes_illness(metrics: Metrics) -> bool:
+    """Whether anyone gets a verdict that could miss a case."""
+    return any(
+        any(row) and missing.any() for row, missing in zip(metrics.counts, metrics.differential.misses, strict=True)
+    )
+
+
 def merits(analysis: Analysis, advice: Advice) -> tuple[str, ...]:
     """The gain: the missed cases beside today's, and the saving.
 
@@ -313,15 +330,14 @@ def merits(analysis: Analysis, advice: Advice) -> tuple[str, ...]:
         return ()
     saving, money = analysis.reviewed.differences[analysis.comparator.name].cost, Money.of(analysis)
     ours, theirs, gains = analysis.compared, analysis.metrics(analysis.comparator), []
-    excludes_illness = any(
-        any(row) and missing.any() for row, missing in zip(ours.counts, ours.differential.misses, strict=True)
-    )
-    if analysis.comparator.name == "current_practice" and excludes_illness and ours.missed <= theirs.missed:
+    if analysis.comparator.name == "current_practice" and excludes_illness(ours) and ours.missed <= theirs.missed:
         where = "It" if analysis.comparator.among is None else "Where today's decision is recorded, it"
         gains.append(
             f"{where} misses {ours.missed:,} of {words.counted(ours.positives, 'case')}, against {theirs.missed:,} "
             "for current practice."
         )
+        if len(analysis.differential.illnesses) > 1 and not values_missed_more(analysis):
+            gains.append("No diagnosis is missed more often than today.")
     if saving.high < 0:
         gains.append(
             f"Counting harm, it saves {money.named(-saving.value)} a patient against {comparator_name(analysis)} "

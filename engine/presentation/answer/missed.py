@@ -1,15 +1,18 @@
 """Missed cases: of which outcome they are, and how the list of them squares with the count."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from engine.model.analysis import Analysis
+from engine.model.analysis import Analysis, GroupMetrics
 from engine.model.arrays import Flags
-from engine.model.cohort import pool_small_groups
-from engine.model.metrics import Paths
+from engine.model.cohort import pool_rare, pool_small_groups
+from engine.model.costs import REFER
+from engine.model.metrics import Estimate, Metrics, Paths
 from engine.presentation.blocks import Block, Grid, Heading
-from engine.presentation.words import counted, footing, label, listed
+from engine.presentation.words import SENSITIVITY_OF, counted, footing, label, listed, with_interval
+from engine.validation.evaluator import share_among
 from engine.validation.optimism import whole
 
 
@@ -100,7 +103,9 @@ def values_missed_more(analysis: Analysis) -> list[str]:
 
 
 def missed_grid(analysis: Analysis) -> tuple[Block, ...]:
-    """The headline's missed cases by outcome, where several outcomes count as positive."""
+    """The headline's missed cases by diagnosis, or by outcome where several outcomes count as positive."""
+    if not analysis.differential.is_two_sided:
+        return (_illness_grid(analysis),)
     if len(values := _missed_by_outcome(analysis)) < 2:
         return ()
     practice, rows = analysis.results.get("current_practice"), {}
@@ -118,3 +123,101 @@ def missed_grid(analysis: Analysis) -> tuple[Block, ...]:
             marked=len(rows),
         ),
     )
+
+
+# The figures of each illness of a cost matrix. Rare ones count as one, so that no few patients show.
+
+POOLED_NOTE = "Diagnoses are joined where one has too few patients to show."
+
+
+@dataclass(frozen=True)
+class Illness:
+    """One diagnosis, or several rare ones together, among some patients."""
+
+    name: str
+    members: tuple[int, ...]  # positions among the diagnoses
+    patients: int
+    missed: int
+    sensitivity: Estimate | None  # None without patients
+
+
+def by_illness(metrics: Metrics, pooled: tuple[int, ...]) -> list[Illness]:
+    """The figures of each illness, in the matrix's order, and last those of the pooled ones."""
+    differential, found = metrics.differential, []
+    for members in filter(None, (*((at,) for at in differential.illnesses if at not in pooled), pooled)):
+        patients, missed, cases = (
+            sum(counts[at] for at in members) for counts in (metrics.totals, metrics.missed_by_diagnosis, metrics.cases)
+        )
+        if len(members) > 1:
+            sensitivity = share_among(1 - missed / patients, cases) if patients else None
+        else:
+            sensitivity = metrics.sensitivities[members[0]] if metrics.sensitivities else metrics.sensitivity
+        name = listed([differential.diagnoses[at] for at in members], "or")
+        found.append(Illness(name, members, round(patients), round(missed), sensitivity))
+    return found
+
+
+def shown_by_illness(analysis: Analysis, groups: Sequence[GroupMetrics]) -> tuple[list[GroupMetrics], tuple[int, ...]]:
+    """Those of the groups whose figures by illness may be shared, and the illnesses to pool in them.
+
+    The groups are the second file, or do not overlap within the study. The smallest are left out if that lets more
+    figures be shown. What the rest leave of the study counts as a group too, as anyone can subtract.
+    """
+    cohort, totals = analysis.cohort, np.array(analysis.recommended.metrics.totals)
+    by_size, choices = sorted(groups, key=lambda group: -group.metrics.positives), []
+    for count in range(len(groups), 0, -1):
+        shown = by_size[:count]
+        rest = totals - sum(
+            np.array(group.metrics.totals) for group in shown if group is not analysis.reviewed.external
+        )
+        cases = [*(group.metrics.cases for group in shown), np.ceil(rest * cohort.cases / totals).tolist()]
+        pooled = pool_rare(cases, cohort.differential.illnesses, cohort.pooled)
+        figures = count * (len(cohort.differential.illnesses) - max(len(pooled), 1))
+        choices.append((figures, [group for group in groups if any(group is other for other in shown)], pooled))
+    return max(choices, key=lambda choice: choice[0])[1:] if choices else ([], ())
+
+
+def _illness_grid(analysis: Analysis) -> Grid:
+    pooled, metrics = analysis.cohort.pooled, analysis.recommended.metrics
+    illnesses = by_illness(metrics, pooled)
+    columns = {
+        label("Diagnosis"): [*(illness.name for illness in illnesses), "All cases"],
+        Heading("Cases"): [*(f"{illness.patients:,}" for illness in illnesses), f"{metrics.positives:,}"],
+        SENSITIVITY_OF: [*(with_interval(illness.sensitivity) for illness in illnesses), ""],
+    }
+    sides = {"Missed": metrics}
+    if practice := analysis.results.get("current_practice"):
+        if practice.among is not None:
+            sides["Missed where today's decision is recorded"] = analysis.compared
+        sides["Missed by current practice"] = analysis.metrics(practice)
+    for name, side in sides.items():
+        missed = (*(illness.missed for illness in by_illness(side, pooled)), side.missed)
+        columns[Heading(name)] = [f"{count:,}" for count in missed]
+    *rows, total = zip(*columns.values(), strict=True)
+    note = f"A case is missed if the verdict excludes that diagnosis. {POOLED_NOTE * bool(pooled)}".strip()
+    title = f"Missed cases by diagnosis, {footing(analysis)}"
+    if len(rows) == 1:
+        return Grid(title, tuple(columns), tuple(rows), note)
+    return Grid(title, tuple(columns), (*rows, total), note, marked=len(rows))
+
+
+def diagnosis_columns(analysis: Analysis) -> dict[str, tuple[int, ...]]:
+    """The diagnoses that a table may tell apart, the normal one too: the positions of each, by its name."""
+    differential, illnesses = analysis.differential, by_illness(analysis.recommended.metrics, analysis.cohort.pooled)
+    normal = {differential.diagnoses[0]: (0,)} if differential.has_normal else {}
+    return normal | {illness.name: illness.members for illness in illnesses}
+
+
+def verdict_table(analysis: Analysis) -> dict[str, dict[str, int]]:
+    """By verdict that anyone gets, the patients with each diagnosis. Pooled illnesses have their verdicts pooled."""
+    metrics, differential, columns = analysis.recommended.metrics, analysis.differential, diagnosis_columns(analysis)
+    rows = {name: differential.naming[list(members)].tolist() for name, members in columns.items()}
+    rows |= {
+        name: [at] for at, name in enumerate(differential.verdicts) if differential.opens[at].sum() > 1 and at != REFER
+    }
+    counts = np.array(metrics.counts)
+    return {
+        verdict: {name: int(counts[np.ix_(given, members)].sum()) for name, members in columns.items()}
+        for verdict, given in (*rows.items(), ("refer", [REFER]))
+        if counts[given].any()
+    }

@@ -1,14 +1,17 @@
 """The answer: one sentence, its key figures and its counts."""
 
 from collections.abc import Callable
-from dataclasses import astuple, replace
+from dataclasses import replace
+
+import numpy as np
 
 from engine.learners.registry import LAYERED, SEARCHED
 from engine.model.analysis import Analysis
-from engine.model.costs import COST_NAMES, RULE_OUT
+from engine.model.costs import COST_NAMES, REFER, Costs, VerdictCosts
 from engine.model.metrics import Estimate, Metrics, Totals
 from engine.presentation import words
-from engine.presentation.answer.advice import advise
+from engine.presentation.answer.advice import advise, excludes_illness
+from engine.presentation.answer.missed import by_illness, verdict_table
 from engine.presentation.answer.year import signed
 from engine.presentation.blocks import Bullets, Grid, Heading
 from engine.presentation.notices import summary
@@ -20,6 +23,29 @@ from engine.presentation.words import Money, comparator_name, counted, duration,
 
 
 def counts_grid(analysis: Analysis) -> Grid:
+    """How many get each verdict, and what they turned out to have."""
+    return _sides_grid(analysis) if analysis.differential.is_two_sided else _diagnoses_grid(analysis)
+
+
+def _diagnoses_grid(analysis: Analysis) -> Grid:
+    table, prevalence = verdict_table(analysis), analysis.cohort.prevalence
+    diagnoses, counts = next(iter(table.values())), np.array([list(row.values()) for row in table.values()])
+    rows = tuple(
+        (verdict, f"{row.sum():,}", *(f"{count:,}" for count in row))
+        for verdict, row in zip((*table, "All"), (*counts, counts.sum(axis=0)), strict=True)
+    )
+    headings = (
+        label("Verdict"),
+        Heading("Patients" if analysis.cohort.person is None else "Rows"),
+        *map(Heading, diagnoses),
+    )
+    note = "A row holds those who get that verdict, and a column those who truly have that diagnosis."
+    if prevalence:
+        note += f" The counts are of this table, and do not hold at a prevalence of {percent(prevalence)}."
+    return Grid(f"Verdicts against true diagnoses, {footing(analysis)}", headings, rows, note, marked=len(table))
+
+
+def _sides_grid(analysis: Analysis) -> Grid:
     study, metrics = analysis.study, analysis.recommended.metrics
     right = (
         f"NPV {words.with_interval(metrics.npv)}" if metrics.npv else "",
@@ -83,16 +109,17 @@ IN_HEADLINE = {  # by the code of an alarm or a doubt
 
 
 def recommendation(analysis: Analysis) -> str:
-    protocol = analysis.protocol
+    protocol, is_two_sided = analysis.protocol, analysis.differential.is_two_sided
+    act = protocol.start if is_two_sided or protocol.start == "refer" else f"give the verdict “{protocol.start}”"
     if plan := plan_text(protocol):
         stops = protocol.method in LAYERED and protocol.depth > 1
-        then = "" if protocol.steps or protocol.safeguards.red_flags else f", and {protocol.start} whatever it shows"
+        then = "" if protocol.steps or protocol.safeguards.red_flags else f", and {act} whatever it shows"
         plan = f"Order {tests_text(protocol, protocol.tests)}, as required" if then else plan
         return f"{plan}{then}{f', and stop by layer {protocol.depth}' if stops else ''}."
     # The threshold tree ignores prices, and a cap on spending may forbid tests that would pay.
     searched = analysis.recommended.name in SEARCHED and not (analysis.study.floors or analysis.cohort.not_offered)
     reason = "Testing does not pay at these costs" if searched else "Order no test"
-    return f"{reason}: {protocol.start} every patient."
+    return f"{reason}: {act} {'' if act == protocol.start else 'to '}every patient."
 
 
 def short_plan(analysis: Analysis) -> str:
@@ -114,14 +141,27 @@ def headline(analysis: Analysis) -> str:
     verdict = f"Advice: {advice.level}{why}. " if analysis.finished else ""
     people, rows = analysis.cohort.people[0], len(analysis.cohort)
     repeated = f" (in {rows:,} rows from {counted(people, 'patient')})" * (people < rows)
-    outcomes = [f"misses {metrics.missed:,} of {counted(metrics.positives, 'case')}{repeated}"]
-    if not any(metrics.counts[RULE_OUT]):
-        outcomes = ["rules nobody out"]
+    outcomes = [f"misses {metrics.missed:,} of {counted(metrics.positives, 'case')}{repeated}{_gravest(analysis)}"]
+    if not excludes_illness(metrics):
+        outcomes = ["rules nobody out" if analysis.differential.is_two_sided else "excludes no illness"]
     if metrics.referred and metrics.referred.value:
         outcomes.append(f"refers {words.value_of(metrics.referred)}")
     outcomes.append(f"costs {_cost(analysis, metrics)}{_time(analysis, metrics)} a patient")
     at = f" and at a prevalence of {words.percent(metrics.prevalence)}" if metrics.prevalence else ""
     return f"{verdict}{plan} {footing(analysis).capitalize()}{at}, it {listed(outcomes)}{_against(analysis)}."
+
+
+def _gravest(analysis: Analysis) -> str:
+    """With several illnesses, the misses of the one that is dearest to miss."""
+    metrics, costs = analysis.recommended.metrics, analysis.study.verdict_costs
+    illnesses, losses = (
+        by_illness(metrics, analysis.cohort.pooled),
+        (costs.regrets * costs.differential.misses).max(axis=0),
+    )
+    if len(illnesses) < 2 or not metrics.missed:
+        return ""
+    gravest = max(illnesses, key=lambda illness: losses[list(illness.members)].max())
+    return f" ({gravest.missed:,} of {gravest.patients:,} with {gravest.name})"
 
 
 def per_patient(analysis: Analysis) -> str:
@@ -209,6 +249,9 @@ def key_figures(analysis: Analysis) -> Grid:
 
 
 def safety_line(metrics: Metrics) -> str:
+    """The shares that sum up the count table."""
+    if not metrics.differential.is_two_sided:
+        return _errors_line(metrics)
     sensitivity, specificity = map(words.with_interval, (metrics.sensitivity, metrics.specificity))
     line = f"Sensitivity {sensitivity}, specificity {specificity}"
     if not (metrics.referred and metrics.referred.value):
@@ -219,11 +262,28 @@ def safety_line(metrics: Metrics) -> str:
     )
 
 
+def _errors_line(metrics: Metrics) -> str:
+    referred = metrics.referred and metrics.referred.value
+    sentences = [f"It refers {percent(referred)} of the patients." if referred else "Nobody is referred."]
+    if normal := metrics.differential.guarded:
+        specificity = words.with_interval(metrics.specificity)
+        sentences.append(f"With {counted(metrics.false_alarms, 'false alarm')}, specificity is {specificity}.")
+    if metrics.npv:
+        sentences.append(f"The verdict “{normal}” is right for {words.with_interval(metrics.npv)} of those who get it.")
+    return " ".join(sentences)
+
+
 def _terms(analysis: Analysis) -> str:
     """Page one is read without the methods, so it says what its figures rest on."""
-    costs, money, wait = analysis.costs, Money.of(analysis), analysis.cohort.tariff.waiting_cost
-    if all(not amount or float(amount).is_integer() for amount in (*astuple(costs), wait)):
+    costs, money, wait = analysis.study.verdict_costs, Money.of(analysis), analysis.cohort.tariff.waiting_cost
+    if all(float(amount).is_integer() for amount in (*costs.matrix.flat, wait)):
         money = replace(money, decimals=0)
+    harms = _harms_of_sides(costs, money) if isinstance(costs, Costs) else _harms_of_matrix(costs, money)
+    waiting = f" and waiting at {money.named(wait)} an hour," if wait else ""
+    return f"Cost is money on tests{waiting} plus harm, valued at {listed(harms)}."
+
+
+def _harms_of_sides(costs: Costs, money: Money) -> list[str]:
     harms = [
         f"{money.named(costs.false_negative)} for a missed case",
         f"{money.named(costs.false_positive)} for a false alarm",
@@ -231,13 +291,27 @@ def _terms(analysis: Analysis) -> str:
     if costs.defer_positive is not None and costs.defer_negative is not None:
         harms.append(f"{money.named(costs.defer_positive)} for referring a positive patient")
         harms.append(f"{money.named(costs.defer_negative)} for referring a negative one")
-    harms += [
+    return harms + [
         f"{money.named(getattr(costs, name))} for {COST_NAMES[name]}"
         for name in ("true_positive", "true_negative")
         if getattr(costs, name)
     ]
-    waiting = f" and waiting at {money.named(wait)} an hour," if wait else ""
-    return f"Cost is money on tests{waiting} plus harm, valued at {listed(harms)}."
+
+
+def _harms_of_matrix(costs: VerdictCosts, money: Money) -> list[str]:
+    """The range of each kind of cell. The methods have the whole matrix."""
+    matrix, differential = costs.matrix, costs.differential
+    kinds = {
+        "a missed case": matrix[differential.misses],
+        "a false alarm": matrix[differential.false_alarms],
+        "a referral": matrix[REFER] * costs.prices_referral,
+        "any other verdict": np.delete(matrix, REFER, axis=0)[np.delete(differential.opens, REFER, axis=0)],
+    }
+    return [
+        f"{' to '.join(dict.fromkeys(map(money.named, (cells.min(), cells.max()))))} for {kind}"
+        for kind, cells in kinds.items()
+        if cells.any()
+    ]
 
 
 def _footing(analysis: Analysis) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from engine.model.analysis import Analysis
 from engine.model.metrics import Estimate, Metrics, Totals
 from engine.presentation import words
+from engine.presentation.answer.missed import by_illness
 from engine.presentation.blocks import Grid, Heading
 from engine.presentation.words import Money, comparator_name, footing, label, listed
 
@@ -16,7 +17,8 @@ def signed(change: Estimate, write: Callable[[float], str]) -> str:
     return words.with_interval(change, lambda value: f"{'+' * (value > 0 and write(value) != write(0))}{write(value)}")
 
 
-def change_grid(analysis: Analysis) -> Grid:
+def change_grid(analysis: Analysis, with_diagnoses: bool = True) -> Grid:
+    """The totals of the protocol and of its comparator, with the missed cases of each illness unless told not to."""
     per_year, year = analysis.study.review.patients_per_year, analysis.year
     patients, money, change = per_year or DEFAULT_PATIENTS, Money.of(analysis), year.difference
     both = [year.metrics[result.name] for result in (analysis.recommended, analysis.comparator)]
@@ -41,6 +43,7 @@ def change_grid(analysis: Analysis) -> Grid:
     )
     rows = (
         *row("Missed cases", lambda t: t.missed, change.missed),
+        *(_missed_rows(analysis, both, patients) if with_diagnoses else ()),
         *row("False alarms", lambda t: t.false_alarms, change.false_alarms),
         *row("Referrals", lambda t: t.referrals, change.referred),
         *row("Tests", lambda t: t.tests, change.tests),
@@ -65,6 +68,15 @@ def change_grid(analysis: Analysis) -> Grid:
     span = f"A year of {words.counted(patients, 'patient')}" if per_year else f"Per {patients:,} patients"
     at = f" at a prevalence of {words.percent(both[0].prevalence)}" if both[0].prevalence else ""
     return Grid(f"{span}{at}, {footing(analysis)}", headings, rows, marked=len(rows) - 1)
+
+
+def _missed_rows(analysis: Analysis, both: list[Metrics], patients: int) -> list[tuple[str, ...]]:
+    missed, rows = [(side.shares * side.differential.misses).sum(axis=0) * patients for side in both], []
+    for illness in by_illness(both[0], analysis.cohort.pooled):
+        ours, theirs = (float(side[list(illness.members)].sum()) for side in missed)
+        change = Estimate(*[ours - theirs] * 3)
+        rows.append((f"   {illness.name}", words.amount(ours), words.amount(theirs), signed(change, words.amount)))
+    return [*rows] if len(rows) > 1 else []
 
 
 def yearly_changes(analysis: Analysis, with_gains: bool = True) -> tuple[str, ...]:

@@ -4,13 +4,14 @@ from dataclasses import astuple, dataclass
 
 from engine.learners.registry import METHODS, VARIANTS
 from engine.model.analysis import Analysis, Result
-from engine.model.metrics import Metrics
+from engine.model.metrics import Estimate, Metrics
 from engine.model.table import number_text
 from engine.presentation import words
+from engine.presentation.answer.missed import by_illness
 from engine.presentation.answer.year import change_grid
 from engine.presentation.blocks import Block, Chart, Grid, Heading, Mark, Series, Text, Tone
 from engine.presentation.words import Money, footing, label, listed, result_name, time_cell, time_heading, value_of
-from engine.validation.floors import COUNTED_AMONG, FLOOR_NAMES, keeps_floors, recommended_floors
+from engine.validation.floors import COUNTED_AMONG, floor_name, keeps_floors, recommended_floors
 
 # The methods side by side, and the recommendation's figures in full.
 
@@ -87,21 +88,31 @@ def costs_chart(analysis: Analysis) -> Chart:
 
 
 def accuracy_grid(analysis: Analysis) -> Grid:
-    results = ranked(analysis)
-    headings = (words.SENSITIVITY, words.SPECIFICITY, words.REFERRED, words.POSITIVES_IN, words.NEGATIVES_OUT)
-    rows = []
-    for result in results:
-        f = analysis.metrics(result)
-        shares = (f.sensitivity, f.specificity, f.referred, f.positives_ruled_in, f.negatives_ruled_out)
-        rows.append((result_name(result), words.amount(f.tests), *map(value_of, shares)))
-    title = f"Tests and accuracy, {footing(analysis)}"
-    return Grid(
-        title, (label("Method"), words.TESTS, *headings), tuple(rows), marked=results.index(analysis.recommended)
+    """A row for each way of deciding, with its tests and its shares. With a cost matrix, each illness has a column."""
+    results, differential = ranked(analysis), analysis.differential
+
+    def shares(metrics: Metrics) -> dict[Heading, Estimate | None]:
+        found = _shares(metrics)
+        if differential.is_two_sided:
+            return {heading: share for heading, share in found.items() if heading not in (words.NPV, words.PPV)}
+        each = {Heading(illness.name): illness.sensitivity for illness in by_illness(metrics, analysis.cohort.pooled)}
+        return each | {heading: found[heading] for heading in (words.SPECIFICITY, words.REFERRED) if heading in found}
+
+    rows = tuple(
+        (result_name(result), words.amount(metrics.tests), *map(value_of, shares(metrics).values()))
+        for result, metrics in zip(results, map(analysis.metrics, results), strict=True)
     )
+    headings = (words.worded(heading, differential) for heading in shares(analysis.recommended.metrics))
+    note = "" if differential.is_two_sided else "Under each diagnosis stands the sensitivity for it."
+    title, marked = f"Tests and accuracy, {footing(analysis)}", results.index(analysis.recommended)
+    return Grid(title, (label("Method"), words.TESTS, *headings), rows, note, marked)
 
 
-def shares_grid(metrics: Metrics, title: str) -> Grid:
-    shares = {
+def _shares(metrics: Metrics) -> dict[Heading, Estimate | None]:
+    """All but the share referred set any illness against the normal diagnosis, and so need one."""
+    if not metrics.differential.has_normal:
+        return {words.REFERRED: metrics.referred}
+    return {
         words.SENSITIVITY: metrics.sensitivity,
         words.SPECIFICITY: metrics.specificity,
         words.REFERRED: metrics.referred,
@@ -110,6 +121,10 @@ def shares_grid(metrics: Metrics, title: str) -> Grid:
         words.NPV: metrics.npv,
         words.PPV: metrics.ppv,
     }
+
+
+def shares_grid(metrics: Metrics, title: str) -> Grid:
+    shares = {words.worded(heading, metrics.differential): share for heading, share in _shares(metrics).items()}
     rows = tuple((h.label, value_of(share), words.interval(share), h.explanation) for h, share in shares.items())
     return Grid(title, (label("Measure"), Heading("Value"), words.INTERVAL, label("What it means")), rows)
 
@@ -122,14 +137,14 @@ def floors_grid(analysis: Analysis) -> tuple[Block, ...]:
         limit = f"{'at least' if check.floor.startswith('min') else 'at most'} {typed}"
         status = "kept, and proven" if check.shown else "kept, but not proven" if check.kept else "broken"
         needed = f"{check.needed:,}" if check.needed else words.NO_VALUE
-        name = FLOOR_NAMES[check.floor]
+        name = floor_name(check)
         rows.append(
             (
                 name[0].upper() + name[1:],
                 limit,
-                words.with_interval(check.found, write),
+                "too few to show" if check.is_pooled else words.with_interval(check.found, write),
                 status,
-                f"{check.cases:,}",
+                words.NO_VALUE if check.is_pooled else f"{check.cases:,}",
                 needed,
             )
         )
@@ -156,6 +171,11 @@ def threshold_chart(analysis: Analysis) -> tuple[Block, ...]:
     hints = tuple(f"Threshold {words.percent(t)}: {money.named(cost)}" for t, cost in analysis.threshold_curve)
     marks = (Mark(best, f"p* = {best:.3g}"), Mark(0.5, "0.5")) if best != 0.5 else (Mark(best, "p* = 0.5"),)
     note = "A depth-5 tree rules in from this risk. At your costs, ruling in is the cheaper verdict from p*."
+    if not analysis.differential.is_two_sided:
+        note = (
+            f"A depth-5 tree says “{analysis.differential.diagnoses[1]}” from this risk of it. At your costs, that is "
+        )
+        note += "the cheaper verdict from p*."
     note += " A tool that ignores costs uses 0.5."
     note += " These are the folds' trees, so the cost at p* may differ a little from the printed tree's."
     series = (Series("Held-out cost", thresholds, costs, hints=hints),)
@@ -221,7 +241,7 @@ def _grid(analysis: Analysis, found: list[Offer]) -> Grid:
         label("Protocol"),
         Heading("Steps", "The lines of a card, or the questions of a tree."),
         words.COST,
-        Heading("Missed per 1,000", words.MISSED.explanation),
+        Heading("Missed per 1,000", words.worded(words.MISSED, analysis.differential).explanation),
         words.REFERRED,
         *time_heading(analysis),
     )

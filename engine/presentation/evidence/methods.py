@@ -1,13 +1,13 @@
 """What was run, on whom and with which inputs: enough to judge the study and to repeat it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import asdict, replace
 from itertools import compress
 
 from engine.cohort.doubts import doubt_text
 from engine.learners.registry import METHODS, SEARCHED
 from engine.model.analysis import Analysis
-from engine.model.costs import COST_NAMES
+from engine.model.costs import COST_NAMES, REFER
 from engine.model.table import name_key, number_text
 from engine.presentation import words
 from engine.presentation.blocks import Block, Bullets, Grid, Heading, Text
@@ -16,7 +16,7 @@ from engine.presentation.notices.study import ANSWERS
 from engine.presentation.protocol.card import sentences
 from engine.presentation.protocol.conditions import by_name, names_of
 from engine.presentation.words import counted, label, listed
-from engine.validation.floors import FLOOR_NAMES
+from engine.validation.floors import floor_name, recommended_floors
 
 SMOOTHING = " The search leaned on a risk model of all the tests, which is no part of the protocol."
 
@@ -44,7 +44,19 @@ def method_texts(analysis: Analysis) -> tuple[Text, ...]:
         learned += " The protocol in this report is instead a kept version, which was only scored on these patients."
     else:
         learned += " The printed protocol was learned from all the patients."
-    return Text(patients), Text(learned), *map(Text, _gaps(analysis)), Text(_validation(analysis))
+    return tuple(map(Text, (patients, *_verdicts(analysis), learned, *_gaps(analysis), _validation(analysis))))
+
+
+def _verdicts(analysis: Analysis) -> list[str]:
+    if analysis.differential.is_two_sided:
+        return []
+    text = (
+        "A verdict names the diagnoses that stay open, and a referral leaves them all open. A patient is missed if "
+        "the verdict excludes the illness that they have, even if it names another."
+    )
+    if normal := analysis.differential.guarded:
+        text += f" A false alarm is a verdict that excludes “{normal}” for a patient who has no illness."
+    return [text]
 
 
 def _gaps(analysis: Analysis) -> list[str]:
@@ -116,7 +128,8 @@ def answers_grid(analysis: Analysis) -> tuple[Grid, ...]:
     if practice := study.review.practice_column:
         meanings = {"Ruled in": practice.rule_in, "Referred": practice.refer, "Ruled out": practice.rule_out}
         stated = " ".join(f"{meaning}: {listed(values, 'or')}." for meaning, values in meanings.items() if values)
-        rows.append((f"What do the values of “{practice.column}” mean?", stated))
+        stated += " Any other value names its verdict." * (not analysis.differential.is_two_sided)
+        rows.append((f"What do the values of “{practice.column}” mean?", stated.strip()))
     return (Grid("Questions about the data", (label("Doubt"), label("Answer")), tuple(rows)),) if rows else ()
 
 
@@ -131,10 +144,10 @@ def inputs_grid(analysis: Analysis) -> Grid:
         "Encoding": reading.encoding,
         "Decimal mark": {".": "point", ",": "comma"}.get(reading.decimal_mark or ""),
         "Columns with reading choices": ", ".join(choice.name for choice in study.reading.columns),
-        "Outcome": f"{study.outcome} is {listed(study.positive, 'or')}",
+        "Outcome": f"{study.outcome} is {words.outcome_meaning(analysis)}",
         **{
             f"Cost of {COST_NAMES[k]}": number_text(cost)
-            for k, cost in asdict(analysis.costs).items()
+            for k, cost in (asdict(study.costs) if study.costs else {}).items()
             if cost is not None
         },
         "Ignored": ", ".join(study.ignore),
@@ -153,13 +166,13 @@ def inputs_grid(analysis: Analysis) -> Grid:
         "Directions": "; ".join(f"{test}: {way}" for test, way in study.directions.items()),
         "Rule in if": "; ".join(study.rule_in_if),
         "Never rule out if": "; ".join(study.never_rule_out_if),
+        "Never exclude": "; ".join(f"{name} if {condition}" for name, condition in study.never_exclude_if),
         "No result": analysis.cohort.safeguards.no_result.replace("_", " "),
         "Most tests": study.max_tests,
         "Only for": study.only_if,
         "Floors": "; ".join(
-            f"{FLOOR_NAMES[floor]} {'≥' if floor.startswith('min') else '≤'} {number_text(limit)}"
-            for floor in FLOOR_NAMES
-            if (limit := getattr(study.floors, floor)) is not None
+            f"{floor_name(check)} {'≥' if check.floor.startswith('min') else '≤'} {number_text(check.limit)}"
+            for check in recommended_floors(analysis)
         ),
         "Run": f"method {study.method}, {study.folds} folds, seed {study.seed}",
         "Layer method": analysis.layering
@@ -170,6 +183,27 @@ def inputs_grid(analysis: Analysis) -> Grid:
     return Grid("Inputs needed to repeat this analysis", (label("Input"), label("Value")), rows)
 
 
+def matrix_grid(analysis: Analysis) -> tuple[Grid, ...]:
+    """The cost matrix, if the study has one, with what a referral was taken to cost if it has no such row."""
+    costs, differential = analysis.study.verdict_costs, analysis.differential
+    if differential.is_two_sided:
+        return ()
+    money = _exact_money(costs.matrix.flat)
+    rows = [(verdict, *map(money, row)) for verdict, row in zip(differential.verdicts, costs.matrix, strict=True)]
+    rows.append(rows.pop(REFER))
+    note = "The cost of giving the verdict of a row to a patient who has the diagnosis of a column."
+    note += " A referral was given no cost, so only a safeguard refers, at the cost shown." * (
+        not costs.prices_referral
+    )
+    headings = (label("Verdict"), *map(Heading, differential.diagnoses))
+    return (Grid(words.Money.of(analysis).axis("Cost matrix"), headings, tuple(rows), note),)
+
+
+def _exact_money(amounts: Iterable[float]) -> words.Money:
+    """With as many decimals as any of these was typed with."""
+    return words.Money(min(max(len(number_text(amount).partition(".")[2]) for amount in amounts), 6))
+
+
 def prices_grid(analysis: Analysis) -> tuple[Block, ...]:
     prices = analysis.cohort.tariff.prices
     if not prices:
@@ -177,7 +211,7 @@ def prices_grid(analysis: Analysis) -> tuple[Block, ...]:
     grouped = any(price.group for price in prices)
     shown = (True, True, grouped, grouped, analysis.cohort.tariff.is_timed)
     sums = [amount for price in prices for amount in (price.price, price.price_in_group) if amount is not None]
-    money = words.Money(min(max(len(number_text(amount).partition(".")[2]) for amount in sums), 6))
+    money = _exact_money(sums)
     names = names_of((price.test for price in prices), by_name(analysis.cohort.tests))
     cells = (
         (name, money(p.price), p.group, "" if p.price_in_group is None else money(p.price_in_group), f"{p.minutes:g}")
@@ -204,9 +238,5 @@ def practice_blocks(analysis: Analysis) -> tuple[Block, ...]:
         if column.tests
         else "pays for no test"
     )
-    return (
-        Text(
-            f"Current practice is read from “{column.column}”, where {listed(column.rule_in, 'or')} means ruled in. "
-            f"A patient {paid}."
-        ),
-    )
+    meaning = f"where {listed(column.rule_in, 'or')} means ruled in" if column.rule_in else "whose values name verdicts"
+    return (Text(f"Current practice is read from “{column.column}”, {meaning}. A patient {paid}."),)

@@ -5,8 +5,10 @@ from typing import TypeGuard
 
 from engine.model.analysis import Analysis, GroupMetrics, ScenarioResult
 from engine.model.cohort import FEWEST_SHOWN
+from engine.model.protocol import Protocol
 from engine.model.sweeps import WhatIf
 from engine.presentation import words
+from engine.presentation.answer.missed import POOLED_NOTE, by_illness, shown_by_illness
 from engine.presentation.blocks import Block, Chart, Grid, Heading, Mark, Series, Text
 from engine.presentation.notices import summary
 from engine.presentation.protocol.conditions import by_name, name_of, names_of
@@ -23,39 +25,50 @@ from engine.presentation.words import (
     value_of,
     with_interval,
 )
-from engine.validation.usefulness import missed_cost_range, swings
+from engine.validation.usefulness import dearest_miss, missed_cost_range, swings
 
 # The recommendation on other patients: another prevalence, subgroups, later patients, a second file.
 
 
 def groups_grid(title: str, groups: Sequence[GroupMetrics], money: Money, note: str = "") -> Grid:
-    timed = any(group.metrics.minutes.value for group in groups)
-    compared = any(group.comparator for group in groups)
+    """A row of figures for each group. With several illnesses, the missed cases stand in for one sensitivity."""
+    differential, figures = groups[0].metrics.differential, [group.metrics for group in groups]
+    columns = {label(""): [group.label for group in groups]}
+    if differential.has_normal:
+        heading = Heading("Patients (positive)" if differential.is_two_sided else "Patients (ill)")
+        columns[heading] = [f"{each.patients:,} ({each.positives:,})" for each in figures]
+    else:
+        columns[Heading("Patients")] = [f"{each.patients:,}" for each in figures]
+    columns[words.COST] = [with_interval(each.cost, money) for each in figures]
+    if any(each.minutes.value for each in figures):
+        columns[TIME] = list(map(time_text, figures))
+    if len(differential.illnesses) > 1:
+        columns[words.MISSED] = [f"{each.missed:,}" for each in figures]
+    else:
+        columns[words.SENSITIVITY] = [with_interval(each.sensitivity) for each in figures]
+    if differential.has_normal:
+        columns[words.SPECIFICITY] = [with_interval(each.specificity) for each in figures]
+    columns[words.REFERRED] = [value_of(each.referred) for each in figures]
+    if any(group.comparator for group in groups):
+        heading = Heading("Other cost", "The cost per patient of what this protocol is compared with.")
+        columns[heading] = [value_of(group.comparator.cost, money) if group.comparator else "" for group in groups]
+    headings = tuple(words.worded(heading, differential) for heading in columns)
+    return Grid(title, headings, tuple(zip(*columns.values(), strict=True)), note)
+
+
+def _sensitivities(analysis: Analysis, title: str, groups: Sequence[GroupMetrics]) -> tuple[Grid, ...]:
+    """Each illness's in these groups, beside the study's. It takes two illnesses that may be shown apart."""
+    shown, pooled = shown_by_illness(analysis, groups)
+    everyone = by_illness(analysis.recommended.metrics, pooled)
+    if len(everyone) < 2:
+        return ()
+    columns = [everyone, *(by_illness(group.metrics, pooled) for group in shown)]
     rows = tuple(
-        (
-            group.label,
-            f"{group.metrics.patients:,} ({group.metrics.positives:,})",
-            with_interval(group.metrics.cost, money),
-            *[time_text(group.metrics)] * timed,
-            with_interval(group.metrics.sensitivity),
-            with_interval(group.metrics.specificity),
-            value_of(group.metrics.referred),
-            *[value_of(group.comparator.cost, money) if group.comparator else ""] * compared,
-        )
-        for group in groups
+        (row[0].name, *(with_interval(each.sensitivity) for each in row)) for row in zip(*columns, strict=True)
     )
-    headings = [
-        label(""),
-        Heading("Patients (positive)"),
-        words.COST,
-        *[TIME] * timed,
-        words.SENSITIVITY,
-        words.SPECIFICITY,
-        words.REFERRED,
-    ]
-    if compared:
-        headings.append(Heading("Other cost", "The cost per patient of what this protocol is compared with."))
-    return Grid(title, tuple(headings), rows, note)
+    headings = (label("Diagnosis"), Heading("This study"), *(Heading(group.label) for group in shown))
+    notes = (POOLED_NOTE * bool(pooled), "Groups with too few cases are left out." * (len(shown) < len(groups)))
+    return (Grid(f"{title}: sensitivity, with its 95% interval", headings, rows, " ".join(filter(None, notes))),)
 
 
 def can_be_shown(group: GroupMetrics | None) -> TypeGuard[GroupMetrics]:
@@ -84,14 +97,17 @@ def other_patients_blocks(analysis: Analysis) -> tuple[Block, ...]:
     if can_be_shown(reviewed.external):
         note = "The protocol as printed, unchanged, on patients whom it has never seen."
         blocks.append(groups_grid("On a second file", (this_study, reviewed.external), money, note))
+        blocks += _sensitivities(analysis, "On a second file", [reviewed.external])
         blocks += [Text(summary(n), "warning") for n in reviewed.notices if n.code.endswith("_elsewhere")]
     if can_be_shown(analysis.later):
         note = "Refitted on about the earliest 70% of the patients, and scored on the rest, less any without a date."
         blocks.append(groups_grid("On later patients", (this_study, analysis.later), money, note))
+        blocks += _sensitivities(analysis, "On later patients", [analysis.later])
     if subgroups := list(filter(can_be_shown, reviewed.subgroups)):
         title = f"By {name_of(analysis.study.review.subgroup, analysis.cohort.columns)}, {footing(analysis)}"
         note = f"One protocol for all, not refitted. “Other cost” is that of {comparator_name(analysis)}."
         blocks.append(groups_grid(title, subgroups, money, note))
+        blocks += _sensitivities(analysis, title, subgroups)
     if (prevalence := analysis.study.review.prevalence) and not analysis.cohort.prevalence:
         blocks += _reweighted(analysis, prevalence, money)
     return tuple(blocks)
@@ -171,21 +187,22 @@ def _tornado(analysis: Analysis) -> tuple[Block, ...]:
 
 def _frontier(analysis: Analysis, found: WhatIf) -> tuple[Block, ...]:
     money, alternatives = Money.of(analysis), found.alternatives
+    differential, missed = analysis.differential, _missed_case(analysis)
     basis = "held out" if alternatives[0].held_out else "not held out"
     totals = [other.metrics.among(1000) for other in alternatives]
     rows = tuple(
         (
             money(other.false_negative),
-            tests_text(other.protocol, other.protocol.tests, 6) or f"none: {other.protocol.start} everyone",
+            tests_text(other.protocol, other.protocol.tests, 6) or _untested(other.protocol),
             money(other.metrics.test_cost.value),
             words.amount(total.missed),
-            words.amount(total.false_alarms),
+            *[words.amount(total.false_alarms)] * differential.has_normal,
             money(other.metrics.cost.value),
             *time_cell(analysis, other.metrics),
         )
         for other, total in zip(alternatives, totals, strict=True)
     )
-    as_given = [other.false_negative for other in alternatives].index(analysis.costs.false_negative)
+    as_given = [other.false_negative for other in alternatives].index(dearest_miss(analysis.study.verdict_costs)[0])
     hints = tuple(
         f"Missed case at {row[0]}: money {row[2]}, {row[3]} missed per 1,000. Tests: {row[1]}" for row in rows
     )
@@ -195,11 +212,12 @@ def _frontier(analysis: Analysis, found: WhatIf) -> tuple[Block, ...]:
         Series("At your costs", (x[as_given],), (y[as_given],), "points", "main", hints=(hints[as_given],)),
     )
     headings = (
-        Heading("Missed case costs", "The cost of a missed case for which this protocol was learned."),
+        Heading("Missed case costs", f"The cost of {missed} for which this protocol was learned."),
         label("Tests"),
         words.MONEY,
-        Heading("Missed per 1,000", words.MISSED.explanation),
-        Heading("False alarms per 1,000", words.FALSE_ALARMS.explanation),
+        Heading("Missed per 1,000", words.worded(words.MISSED, differential).explanation),
+        *[Heading("False alarms per 1,000", words.worded(words.FALSE_ALARMS, differential).explanation)]
+        * differential.has_normal,
         words.COST,
         *time_heading(analysis),
     )
@@ -219,15 +237,28 @@ def _frontier(analysis: Analysis, found: WhatIf) -> tuple[Block, ...]:
     )
 
 
+def _untested(protocol: Protocol) -> str:
+    if protocol.differential.is_two_sided:
+        return f"none: {protocol.start} everyone"
+    return f"none: “{protocol.start}” for everyone"
+
+
+def _missed_case(analysis: Analysis) -> str:
+    """The cost by which a sweep is named. It moves all the misses of a matrix in proportion."""
+    return "the dearest miss" if analysis.differential.misses.sum() > 1 else "a missed case"
+
+
 def _range(analysis: Analysis, found: WhatIf) -> Text:
-    money, as_given = Money.of(analysis), analysis.costs.false_negative
+    money, as_given = Money.of(analysis), dearest_miss(analysis.study.verdict_costs)[0]
     basis = "Re-priced on all past patients, not held out."
     if not (bounds := missed_cost_range(analysis)):
-        return Text(f"At no cost of a missed case is this protocol within 2% of the cheapest one explored. {basis}")
+        return Text(
+            f"At no cost of {_missed_case(analysis)} is this protocol within 2% of the cheapest one explored. {basis}"
+        )
     low, high = bounds
     lowest, highest = found.alternatives[0].false_negative, found.alternatives[-1].false_negative
     return Text(
-        "This protocol stays within 2% of the cheapest one explored while a missed case costs from "
+        f"This protocol stays within 2% of the cheapest one explored while {_missed_case(analysis)} costs from "
         f"{money.named(low)}{' (the lowest tried)' if low == lowest else ''} to "
         f"{money.named(high)}{' (the highest tried)' if high == highest else ''}; "
         f"yours, {money.named(as_given)}, is {'inside' if low <= as_given <= high else 'outside'} that range. {basis}"

@@ -172,7 +172,8 @@ def _limit(of: Fields) -> str:
 
 
 def _found(of: Fields) -> str:
-    return f"{_figure(of, 'found')} on {'held-out' if of['held_out'] else 'its own training'} patients"
+    found = _figure(of, "found") if "found" in of else "a figure that would show a rare diagnosis,"
+    return f"{found} on {'held-out' if of['held_out'] else 'its own training'} patients"
 
 
 def _not_shown(of: Fields) -> str:
@@ -180,7 +181,7 @@ def _not_shown(of: Fields) -> str:
     reason = "it rests on estimated results or weights" if of.get("is_estimated") else reason
     reason = "a kind of patient was never verified" if of.get("is_blind") else reason
     text = f"The required {_limit(of)} is kept ({_found(of)}) but not proven, as {reason}."
-    if of["cases"] < of["needed"]:
+    if "cases" in of and of["cases"] < of["needed"]:
         among = f"patients with {of['diagnosis']}" if of.get("diagnosis") else COUNTED_AMONG[of["floor"]]
         text += f" Proof would take at least {of['needed']:,} {among} even with no error; there are {of['cases']:,}."
     return text
