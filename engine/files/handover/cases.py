@@ -28,7 +28,7 @@ from engine.model.table import Column, Measure, Source, name_key, number_text
 from engine.reading.values.cells import parse_cell
 from engine.reading.values.parsed import code_ranges
 from engine.scoring.decision_table import Check, DecisionTable, Fractional, Judged, Order, Pending, tests_read
-from engine.scoring.routing import Cells, Move, moves
+from engine.scoring.routing import Cells, Move, lead_of, moves
 from engine.use.applying import apply_protocol
 
 Patients = Floats  # a row for each; a column for each real test, NaN for no result; last, the patient it descends from
@@ -90,6 +90,8 @@ class _Search:
     def __init__(self, table: DecisionTable, progress: Progress) -> None:
         self.table, self.cutoffs, self._random = table, Cutoffs(table), np.random.default_rng(0)
         self.real = self.cutoffs.real
+        # Contrasts try each condition once, which is too little where it guards several verdicts.
+        self._seeks_vetoes = len(table.protocol.differential.illnesses) > 1
         self._facts = {name: asdict(measure) for name, measure in self.real.items()}
         self._index = {name: at for at, name in enumerate(self.real)}
         self._scales = np.array([10.0 ** self.cutoffs.decimals(name) for name in self.real])
@@ -111,7 +113,8 @@ class _Search:
             progress("Making up test cases", generation / generations)
             patients, arrivals = self._plainest_first(patients), defaultdict(list)
             for move in self._run(patients):
-                keys = np.column_stack([move.stage, move.least, move.row, move.veto >= 0, patients[move.patients, -1]])
+                veto = move.veto if self._seeks_vetoes else move.veto >= 0
+                keys = np.column_stack([move.stage, move.least, move.row, veto, patients[move.patients, -1]])
                 for key, at in zip(*np.unique(keys, axis=0, return_index=True), strict=True):
                     if key.tobytes() not in seen:
                         seen.add(key.tobytes())
@@ -213,21 +216,36 @@ class _Search:
         rounds = self.table.protocol.rounds_through[self.table.stages[stage].step]
         return *self._inputs(*self._checks(0)), *chain(*rounds)
 
+    def _scores(self, move: Move) -> list[tuple[str, Ints]]:
+        """What a move's rows may compare, each with the words for a value of it: the total, or each verdict's lead."""
+        protocol = self.table.protocol
+        steps = (protocol.steps[at] for at in np.unique(move.step) if at >= 0)
+        leading = dict.fromkeys(str(verdict) for step in steps for verdict in step.routes[: len(step.leads)])
+        leads = [
+            (f"“{name}” leading by", lead_of(move.least, protocol.differential.left_open(name))) for name in leading
+        ]
+        return leads or [("total" * bool(move.least.any() and not protocol.has_columns), move.least[:, 0])]
+
     def endings(self) -> Iterator[Case]:
-        """Each row that is followed, with its lowest and its highest total, and each round with results pending."""
+        """Each row that is followed, with its lowest and highest total or leads, and each round that is pending."""
         waited = set()
-        for move, sign in product(self._moves, (1, -1)):
-            order = np.lexsort((sign * move.least[:, 0], self._ended[move.patients, VETO] >= 0))
+        scored = [(move, *score) for move in self._moves for score in self._scores(move)]
+        for (move, score, values), sign in product(scored, (1, -1)):
+            order = np.lexsort((sign * values, self._ended[move.patients, VETO] >= 0))
             firsts = np.unique(np.column_stack([move.stage, move.row])[order], axis=0, return_index=True)[1]
             for at in order[firsts]:
-                stage, patient, total = int(move.stage[at]), move.patients[at], move.least[at, 0]
-                what = f"branch with total {total}" if move.least.any() else "branch"
+                stage, patient = int(move.stage[at]), move.patients[at]
+                what = f"branch with {score} {values[at]}" if score else "branch"
                 yield (case := Case(stage, what, self.pool[patient], self._had(self._ended[patient, STAGE])))
                 for row in self.table.stages[stage].rows[: move.row[at]]:
                     if isinstance(row.then, Order) and (stage, row) not in waited:
                         waited.add((stage, row))
                         for tests in (row.then.tests, *zip(row.then.tests)):
                             yield Case(stage, "pending", case.results, self._had(stage), dict.fromkeys(tests, ""))
+        if self._seeks_vetoes:
+            for veto, patient in zip(*np.unique(self._ended[:, VETO], return_index=True), strict=True):
+                if veto >= 0:
+                    yield Case(-1, "verdict withheld", self.pool[patient], self._had(self._ended[patient, STAGE]))
 
     def contrasts(self) -> Iterator[Case]:
         """Patients alike but for one category, result or side of a cut-off; if possible, with different decisions."""

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -21,6 +21,7 @@ from engine.scoring import decision_table as checks
 from engine.scoring.decision_table import AddPoints, Check, Decide, DecisionTable, GoTo, Row, tests_read
 
 HEADERS = ("protocol", "rule", "when", "tests", "codes", "condition", "action", "points", "go_to", "note")
+COLUMN_HEADERS = (*HEADERS[:-2], "points_for", *HEADERS[-2:])  # of a card with a total for each diagnosis
 READING, LAST = "reading", "last checks"
 FROM_ZERO = "A bound such as <5 reaches down only to 0."
 TERMS = {  # explained in the file, where its conditions use them
@@ -32,6 +33,7 @@ TERMS = {  # explained in the file, where its conditions use them
     "stated(": "The condition holds with a bound such as <20 taken as just under 20.",
     "fraction(": "The result is a number that is neither whole nor a bound.",
     "sum(": "The points so far. A bound that fits several rows of a step could earn the points of any one of them.",
+    "lead(": "The highest total of points among these diagnoses, less the highest among all others. Each starts at 0.",
     "reached(": "The earlier rules gave this verdict.",
 }
 
@@ -169,12 +171,14 @@ def _reading(measure: Measure) -> Iterator[Record]:
 
 
 def _rule(table: DecisionTable, row: Row, actions: Mapping[Verdict, str]) -> Record:
-    parts = [_check_text(check) for check in row.when]
+    diagnoses = table.protocol.differential.diagnoses
+    parts = [_check_text(check, diagnoses) for check in row.when]
     condition = " and ".join(f"({part})" if _OR.search(part) and len(parts) > 1 else part for part in parts)
     rule = {"tests": tests_read(*row.when), "condition": condition or "everyone", "note": REASON_NOTES[row.reason]}
     match row.then:
-        case AddPoints(points):
-            return rule | {"action": "add points", "points": points}
+        case AddPoints(points, column):
+            whose = {"points_for": diagnoses[column]} if table.protocol.has_columns else {}
+            return rule | {"action": "add points", "points": points} | whose
         case GoTo(stage):
             return rule | {"action": "go on", "go_to": stage_name(table, stage)}
         case Decide(verdict):
@@ -183,7 +187,7 @@ def _rule(table: DecisionTable, row: Row, actions: Mapping[Verdict, str]) -> Rec
     return rule | {"action": "order", "note": "Wait for the results."}
 
 
-def _check_text(check: Check) -> str:
+def _check_text(check: Check, diagnoses: Sequence[str]) -> str:
     match check:
         case checks.Pending(tests):
             return " or ".join(f"pending({name_text(test)})" for test in tests)
@@ -196,7 +200,7 @@ def _check_text(check: Check) -> str:
         case checks.Total(cuts, chosen):
             return _ranges_text("sum(points)", band_ranges(Bands(cuts), chosen))
         case checks.Leads(columns, by):
-            return f"lead({', '.join(str(column + 1) for column in columns)}) >= {by}"
+            return f"lead({', '.join(value_text(diagnoses[column]) for column in columns)}) >= {by}"
         case checks.Judged(condition, truths):
             forms = {"true": "{}", "false": "not ({})", "unknown": "unknown({})"}
             return " or ".join(forms[truth].format(condition.text) for truth in truths)
@@ -213,7 +217,7 @@ def _check_text(check: Check) -> str:
             ways += [f"not ({_levels_text(name, chosen_levels(bands, range(bands.count)))})"] if bands.groups else []
             return " or ".join([f"no_result({name})", *ways])
         case checks.AnyOf(others):
-            return " or ".join(map(_check_text, others))
+            return " or ".join(_check_text(other, diagnoses) for other in others)
 
 
 def _levels_text(name: str, levels: Iterable[str]) -> str:

@@ -19,7 +19,7 @@ MOST_VALUES = 1_600  # at one time; PostgreSQL allows 1,664 columns, and SQLite 
 TRUTHS = {"true": "= 1", "false": "= 0", "unknown": "IS NULL"}
 
 ABOUT = """It reads a table named patients, with a column of text or of numbers for each test listed below.
-The decision is rule out, refer, rule in, or order while a result that is needed is NULL, blank or a missing code.
+The decision is {verdicts}, or order while a result that is needed is NULL, blank or a missing code.
 It reads plain numbers, bounds such as <5, and known categories. Plain words are a result that cannot be had.
 Any other cell, such as 900 H or 900,5, is unread, and the patient is referred as soon as a rule needs it.
 It sees one patient at a time, so it cannot tell when a whole column is in another unit.
@@ -43,7 +43,7 @@ def protocol_sql(table: DecisionTable, dialect: SqlDialect = "sqlite") -> str | 
         )
         body = "  WITH {}\n  SELECT {}\n {}".format(",\n  ".join(tables), decision, sources[-1])
     lines = [f"Protocol {table.protocol.identifier}", f"Made by Triwise, for {query.values.dialect.title}."]
-    lines += ABOUT.splitlines()
+    lines += (line.format(verdicts=", ".join(table.protocol.differential.verdicts)) for line in ABOUT.splitlines())
     if query.values.dialect.needs_maths and re.search(r"\b(SQRT|LN|EXP)\(", body):
         lines.append("It needs a SQLite that was built with its maths functions.")
     for measure in table.protocol.measures:
@@ -62,11 +62,15 @@ def comment(text: str) -> str:
     return "-- " + " ".join(text.translate(str.maketrans(";'\"", ",’”")).split())
 
 
+Earned = list[tuple[AddPoints, str]]  # the rows of a stage that add points, each with its condition
+Points = tuple[tuple[int, str, str], ...]  # for each stage and column: the column, and the least and the most points
+
+
 @dataclass(frozen=True)
 class _Path:
     """What is settled for the patients who have come so far."""
 
-    points: tuple[tuple[str, str], ...] = ()  # the least and the most of each earlier stage
+    points: Points = ()  # of the earlier stages
     cleared: frozenset[tuple[str, ...]] = frozenset()  # doubts, each with its premises, for which others were referred
 
 
@@ -114,7 +118,7 @@ class _Query:
         endings, cleared = [], set(path.cleared)
         sent: list[tuple[GoTo, str]] = []
         onward: dict[int, list[str]] = defaultdict(list)
-        earned: list[tuple[int, str]] = []
+        earned: Earned = []
         for row in rows:
             written = [self._check(check, path, earned) for check in row.when]
             premises = tuple(sql for sql, doubts in written if not doubts)
@@ -125,7 +129,7 @@ class _Query:
             fits = [sql for sql, _ in written]
             unless = [f"CASE WHEN {sql} THEN 1 END IS NULL" for effect, sql in sent if effect != row.then]
             if isinstance(row.then, AddPoints):
-                earned.append((row.then.points, _all_sql(fits)))
+                earned.append((row.then, _all_sql(fits)))
             elif isinstance(row.then, GoTo):
                 onward[row.then.stage].append(_all_sql(fits + unless))
                 sent.append((row.then, _all_sql(fits)))
@@ -134,20 +138,33 @@ class _Query:
                 endings.append((_all_sql(fits + unless), self.values.text(decision)))
         return endings, onward, replace(path, points=self._points(path, earned), cleared=frozenset(cleared))
 
-    def _points(self, path: _Path, earned: list[tuple[int, str]]) -> tuple[tuple[str, str], ...]:
-        if not earned:
-            return path.points
-        cases = [f"WHEN {when} THEN {points}" for points, when in sorted(earned)]
-        least = self.values.named(case_sql(*cases, "ELSE 0"), "least", "points")
-        return *path.points, (least, self.values.named(case_sql(*reversed(cases), "ELSE 0"), "most", "points"))
+    def _points(self, path: _Path, earned: Earned) -> Points:
+        points = path.points
+        for column in sorted({effect.column for effect, _ in earned}):
+            ways = sorted((effect.points, when) for effect, when in earned if effect.column == column)
+            cases = [f"WHEN {when} THEN {gain}" for gain, when in ways]
+            least = self.values.named(case_sql(*cases, "ELSE 0"), "least", "points")
+            points += ((column, least, self.values.named(case_sql(*reversed(cases), "ELSE 0"), "most", "points")),)
+        return points
 
-    def _check(self, check: Check, path: _Path, earned: list[tuple[int, str]]) -> tuple[str, tuple[str, ...]]:
+    def _total(self, points: Points, column: int, end: str = "least") -> str:
+        """The name of a column's least or most total, which tells of its diagnosis if each has one."""
+        protocol = self._table.protocol
+        terms = [least if end == "least" else most for at, least, most in points if at == column]
+        subject = protocol.differential.diagnoses[column] if protocol.has_columns else end
+        return self.values.named(f"CAST({' + '.join(terms) or 0} AS FLOAT)", subject, "total")
+
+    def _check(self, check: Check, path: _Path, earned: Earned) -> tuple[str, tuple[str, ...]]:
         """Its condition, which is false or NULL where it does not hold, and the doubts about what it reads."""
         if isinstance(check, checks.Total):
-            ends = zip(*self._points(path, earned) or [("0", "0")], strict=True)
-            sums = (f"CAST({' + '.join(points)} AS FLOAT)" for points in ends)
-            least, most = map(self.values.named, sums, ("least", "most"), ("total", "total"))
+            least, most = (self._total(self._points(path, earned), 0, end) for end in ("least", "most"))
             return _within(least, most, band_ranges(Bands(check.cuts), check.chosen)), ()
+        if isinstance(check, checks.Leads):
+            points, count = self._points(path, earned), len(self._table.protocol.differential.diagnoses)
+            leaders = [self._total(points, column) for column in check.columns]
+            rivals = dict.fromkeys(self._total(points, at) for at in range(count) if at not in check.columns)
+            ahead = ([f"{leader} - {rival} >= {check.by}" for rival in rivals] for leader in leaders)
+            return any_sql([*map(_all_sql, ahead)]), ()
         if isinstance(check, checks.AnyOf):
             written = [self._check(other, path, earned) for other in check.checks]
             return any_sql([sql for sql, _ in written]), tuple(doubt for _, doubts in written for doubt in doubts)

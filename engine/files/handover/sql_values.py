@@ -129,7 +129,8 @@ class Values:
         return self._names[sql]
 
     def _read_by(self, sql: str) -> set[str]:
-        return set(re.findall(r"\w+", sql)) & self._stage_of.keys()
+        """The values that this reads. A user's text is in quotes, and may look like the name of one."""
+        return set(re.findall(r"""'[^']*'|"[^"]*"|\[(?:[^]]|]])*]|\w+""", sql)) & self._stage_of.keys()
 
     def stages_for(self, sql: str) -> list[tuple[list[str], dict[str, str]]]:
         """The stages that this needs: for each, the earlier values that it passes on, and its new ones by name."""

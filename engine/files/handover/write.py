@@ -5,7 +5,7 @@ from pathlib import Path
 from engine.files.atomic import write_whole
 from engine.files.csv_text import write_records
 from engine.files.handover.cases import case_records
-from engine.files.handover.rules import HEADERS, rule_records
+from engine.files.handover.rules import COLUMN_HEADERS, HEADERS, rule_records
 from engine.files.handover.sql import comment, protocol_sql
 from engine.model.messages import Notice, Progress, no_progress
 from engine.model.study import SqlDialect
@@ -42,7 +42,9 @@ def write_handover(
         notices.append(Notice("too_large_to_hand_over", "warning", count=len(protocol.steps), file=name))
         return summary(notices[-1])
 
-    write_records(folder / RULES, rule_records(table, shared.actions), HEADERS)
+    write_records(
+        folder / RULES, rule_records(table, shared.actions), COLUMN_HEADERS if protocol.has_columns else HEADERS
+    )
     if len(protocol.steps) <= MOST_STEPS:
         write_records(folder / CASES, case_records(table, progress))
     else:

@@ -13,7 +13,7 @@ import pytest
 from engine.cohort.new_patients import read_new_patients
 from engine.expressions.formula import Censored, ends_of, evaluate
 from engine.expressions.syntax import Call, Name, _resolved, inputs_of, parse, resolved
-from engine.model.table import Measure, ReadOptions, Source
+from engine.model.table import Column, Measure, ReadOptions, Source
 
 SERVER = os.environ.get("TRIWISE_TEST_POSTGRESQL")  # set by .ci/with-postgresql
 needs_postgresql = pytest.mark.skipif(not SERVER, reason="needs .ci/with-postgresql")
@@ -65,7 +65,7 @@ def in_postgresql(sql, columns, kinds=None):
 class Laboratory:
     """Follows rules.csv as the manual says to. Of Triwise it borrows the reading of a cell and of a formula."""
 
-    def __init__(self, rules, cells):
+    def __init__(self, rules, cells, diagnoses):
         self._rules = rules
         reading = [rule for rule in self._rules if rule["when"] == "reading"]
         patients = read([_measure(name, [rule for rule in reading if rule["tests"] == name]) for name in cells], cells)
@@ -78,20 +78,22 @@ class Laboratory:
             lacking = 0 * (value + low + high)
             self._stated[name] = Censored(name=name, values=value, low=value, high=value)
             self._bounded[name] = Censored(name=name, values=value + lacking, low=low + lacking, high=high + lacking)
-        self._total, self._decisions = np.zeros((2, len(patients))), np.full(len(patients), "", dtype=object)
+        self._totals = {name: np.zeros((2, len(patients))) for name in ("", *diagnoses)}  # the least and the most
+        self._decisions = np.full(len(patients), "", dtype=object)
 
     def decisions(self):
         at, block = np.full(len(self._patients), "start", dtype=object), None
         for rule in (rule for rule in self._rules if rule["when"] not in ("reading", "terms")):
             if rule["when"] != block:
-                block, before, earned = rule["when"], self._total, np.full_like(self._total, np.nan)
+                block, before, earned = rule["when"], dict(self._totals), {}
             fits = at == block
             if rule["condition"] != "everyone":
                 fits &= self._truth(parse(rule["condition"]), self._bounded) == 1
             if rule["action"] == "add points":
-                points = np.where(fits, int(rule["points"]), np.nan)
-                earned = np.array([np.fmin(earned[0], points), np.fmax(earned[1], points)])
-                self._total = before + np.nan_to_num(earned)
+                points, whose = np.where(fits, int(rule["points"]), np.nan), rule["points_for"]
+                least, most = earned.get(whose, (points, points))
+                earned[whose] = np.fmin(least, points), np.fmax(most, points)
+                self._totals[whose] = before[whose] + np.nan_to_num(earned[whose])
             elif rule["action"] == "go on":
                 at[fits] = rule["go_to"]
             else:
@@ -125,8 +127,14 @@ class Laboratory:
             case Call("reached", (verdict,)):
                 return self._decisions == verdict.value
             case Call(sign, (Call("sum"), cut)):
-                total = Censored(name="sum", values=self._total[0], low=self._total[0], high=self._total[1])
+                least, most = self._totals[""]
+                total = Censored(name="sum", values=least, low=least, high=most)
                 node, columns = Call(sign, (Name("sum"), cut)), {"sum": total}
+            case Call(sign, (Call("lead", named), cut)):
+                leaders = {name.value for name in named}
+                sides = (leaders, self._totals.keys() - leaders - {""})
+                lead = np.subtract(*(np.max([self._totals[name][0] for name in side], axis=0) for side in sides))
+                node, columns = Call(sign, (Name("lead"), cut)), {"lead": Column(name="lead", values=lead)}
         node = _resolved(node, columns)
         return np.nan_to_num((ends_of(node, columns) or [evaluate(node, columns)])[0], nan=0.5)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from engine.expressions.formula import condition
 from engine.expressions.syntax import inputs_of, resolved
-from engine.model.costs import VERDICTS
+from engine.model.costs import TWO_SIDES, CostMatrix
 from engine.model.protocol import Bands, Limit, Protocol, Safeguards, Step
 from engine.model.table import Measure
 
@@ -51,8 +51,23 @@ MEASURES = REAL | {
 }
 
 
+SEVERAL = 100  # seeds from this on give several diagnoses
+DIAGNOSES = ("none", "Crohn's; DROP TABLE patients; --", '=say "ah"', "first_decision", "Ménière {0} %s\\")
+
+
+def random_differential(seed):
+    """Three to five diagnoses and two groups. In one of five none is normal, and in one no verdict is a group."""
+    if seed < SEVERAL:
+        return TWO_SIDES
+    names = DIAGNOSES[: 3 + seed % 3]
+    groups = (" | ".join(names[1:3]), " | ".join(names[::2])) * (seed % 5 != 1)
+    return CostMatrix(names, (*names, *groups), (), "none" * (seed % 5 != 4)).differential
+
+
 def random_protocol(seed):
-    random = np.random.default_rng(seed)
+    random, differential = np.random.default_rng(seed), random_differential(seed)
+    verdicts, is_several = differential.verdicts, not differential.is_two_sided
+    verdicts += verdicts[:1] * 3 * is_several  # so that the normal one is common
 
     def one_of(*choices):
         return choices[random.integers(len(choices))]
@@ -76,6 +91,14 @@ def random_protocol(seed):
         no_result=("refer", "neutral", "refer", "as_routed")[seed % 4],
         only_if=one_of(None, None, condition(_text("[{C}] >= 1"), REAL)),
     )
+    if is_several:
+        guards = replace(
+            guards,
+            rule_in_if=(),
+            never_rule_out_if=guards.never_rule_out_if * differential.has_normal,
+            instead="refer",
+            never_exclude_if=tuple((one_of(*differential.diagnoses[1:]), flag) for flag in flags[::2]),
+        )
     opening = list(dict.fromkeys([*guards.tests, *some(list(REAL), 1)]))
     count, kind, steps, placed = random.integers(7), one_of("tree", "card", "card", "mixed"), [], 1
     while len(steps) < min(placed, count):
@@ -83,25 +106,31 @@ def random_protocol(seed):
         bands, scored = bands_of(measure), kind == "card" or (kind == "mixed" and one_of(True, False))
         points = tuple(random.integers(-2, 5, bands.count + 1).tolist()) if scored else ()
         totals = tuple(sorted(some(range(7), 2))) if scored else ()
-        routes = [one_of(*VERDICTS) for _ in range(len(totals) + 1 if scored else bands.count + 1)]
-        for branch in random.permutation(len(routes))[: 1 if kind == "card" else 2]:
+        routes = [one_of(*verdicts) for _ in range(len(totals) + 1 if scored else bands.count + 1)]
+        onward, columns, leads = random.permutation(len(routes))[: 1 if kind == "card" else 2], (), ()
+        if scored and is_several:
+            drawn = random.integers(-2, 5, (len(differential.diagnoses), bands.count + 1)).tolist()
+            columns = tuple(one_of((), tuple(column), tuple(column)) for column in drawn)
+            routes = [*dict.fromkeys(some([name for name in verdicts if name != "refer"], 4)), routes[-1]]
+            points, totals, onward, leads = (), (), [-1], tuple(random.integers(-1, 5, len(routes) - 1).tolist())
+        for branch in onward:
             if placed < count:
                 routes[branch], placed = placed, placed + 1
         rounds = tuple(filter(None, [tuple(some(list(REAL), 2))]))
-        steps.append(Step(measure.name, bands, tuple(routes), points, totals, rounds))
+        steps.append(Step(measure.name, bands, tuple(routes), points, totals, rounds, columns, leads))
     opening_rounds = tuple(filter(None, (tuple(opening[:1]), tuple(opening[1:]))))
-    start = 0 if steps else one_of(*VERDICTS)
+    start = 0 if steps else one_of(*verdicts)
     used = [*REAL.values(), *(MEASURES[name] for name in FORMULAS if any(step.test == name for step in steps))]
     limits = [
         Limit(measure.name, levels=measure.levels[-1:])
         if measure.levels
         else Limit(measure.name, one_of(None, 0.2), one_of(None, 4.5), one_of(*SIDES), whole_below=one_of(None, 1.0))
-        for measure in some(used, 3)
+        for measure in some(used, 3 * differential.has_normal)
     ]
     limits = [replace(limit, whole_below=None) if limit.test in FORMULAS else limit for limit in limits]
-    is_old = seed % 7 == 6
+    is_old = seed % 7 == 6 and not is_several
     guards = replace(guards, old_default=guards.no_result != "refer") if is_old else replace(guards, limits=(*limits,))
-    protocol = Protocol(kind, tuple(used), tuple(steps), start, opening_rounds, guards, is_old)
+    protocol = Protocol(kind, tuple(used), tuple(steps), start, opening_rounds, guards, is_old, differential)
     protocol.check()
     return protocol
 

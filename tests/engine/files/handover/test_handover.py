@@ -9,11 +9,10 @@ import sqlglot
 from engine.cohort.new_patients import read_new_patients
 from engine.expressions.formula import condition, truth, with_derived
 from engine.files.handover import write
-from engine.files.handover.rules import HEADERS, rule_records
+from engine.files.handover.rules import COLUMN_HEADERS, rule_records
 from engine.files.handover.sql import protocol_sql
 from engine.files.handover.write import CASES, RULES, SQL, write_handover
 from engine.files.protocol import load_protocol
-from engine.model.costs import VERDICTS
 from engine.model.protocol import Bands, Limit, Protocol, Safeguards, Step
 from engine.model.table import Measure, unguarded
 from engine.reading.source import load_source
@@ -21,10 +20,21 @@ from engine.scoring.decision_table import compile_table
 from engine.scoring.routing import Cells, endings
 from engine.use.applying import apply_protocol
 from tests.engine.files.handover.other_systems import Laboratory, in_postgresql, in_sqlite, needs_postgresql, read
-from tests.engine.files.handover.random_protocols import AWKWARD, ODD, REAL, A, B, C, random_cells, random_protocol
+from tests.engine.files.handover.random_protocols import (
+    AWKWARD,
+    ODD,
+    REAL,
+    SEVERAL,
+    A,
+    B,
+    C,
+    random_cells,
+    random_protocol,
+)
+from tests.engine.scoring.test_columns import CARD
 from tests.samples.answers import FOLDER
 
-SEEDS = range(16)
+SEEDS = (*range(16), *range(SEVERAL, SEVERAL + 12))
 DATABASES = {"sqlite": in_sqlite, "postgresql": in_postgresql}
 in_each_database = pytest.mark.parametrize("dialect", ["sqlite", pytest.param("postgresql", marks=needs_postgresql)])
 ONLY_BLANKS = dict.fromkeys(REAL, (None,))
@@ -48,11 +58,15 @@ def handed_over(protocol, folder, dialect="sqlite", **terms):
     return *tables, (folder / SQL).read_bytes().decode(), notices
 
 
+def expected_of(case):
+    return unguarded(case["expected_decision"])
+
+
 def failed(cases, sql, dialect="sqlite"):
     """The cases that the query fails, given their cells as the file spells them."""
     cells = {unguarded(name): [case[name] for case in cases] for name in cases[0]}
     decided = zip(cases, DATABASES[dialect](sql, cells, {}), strict=True)
-    return [case for case, got in decided if got not in (case["expected_decision"], case["may_refer"] and "refer")]
+    return [case for case, got in decided if got not in (expected_of(case), case["may_refer"] and "refer")]
 
 
 @cache
@@ -77,8 +91,9 @@ def test_a_laboratory_that_follows_the_rules_decides_as_apply_does(seed):
     protocol, cells, _ = ward(seed)
     cells = {name: column[:240] for name, column in cells.items()}
     records = rule_records(compile_table(protocol), {})
-    rules = [{key: str(record.get(key, "")) for key in HEADERS} for record in records]
-    assert Laboratory(rules, cells).decisions() == applied(protocol, read(protocol.measures, cells))
+    rules = [{key: str(record.get(key, "")) for key in COLUMN_HEADERS} for record in records]
+    laboratory = Laboratory(rules, cells, protocol.differential.diagnoses)
+    assert laboratory.decisions() == applied(protocol, read(protocol.measures, cells))
 
 
 @pytest.mark.parametrize("seed", [seed for seed in SEEDS if not random_protocol(seed).is_old])
@@ -88,15 +103,29 @@ def test_validation_decides_as_apply_does_on_the_results_that_were_ordered(seed)
     ended = endings(protocol, read(protocol.measures, cells).columns, 160)
     had = [set().union(*protocol.rounds_through[step]) for step in ended.step]
     in_hand = {name: [cell if name in had[at] else None for at, cell in enumerate(cells[name])] for name in cells}
-    assert applied(protocol, read(protocol.measures, in_hand), "unavailable") == [VERDICTS[at] for at in ended.verdict]
+    validated = [protocol.differential.verdicts[at] for at in ended.verdict]
+    assert applied(protocol, read(protocol.measures, in_hand), "unavailable") == validated
 
 
-def test_no_unusable_result_rules_out():
+def test_no_verdict_excludes_the_diagnosis_of_a_red_flag_that_is_met():
+    flagged = 0
+    for protocol, _, patients in (ward(seed) for seed in SEEDS if seed >= SEVERAL):
+        decided = np.array(applied(protocol, patients, "unavailable"))
+        for diagnosis, flag in protocol.safeguards.never_exclude_if:
+            met = truth(flag, patients.columns | patients.censored)
+            may_be_met = met == 1 if protocol.safeguards.no_result == "as_routed" else met != 0
+            assert not any(diagnosis in protocol.differential.excluded(name) for name in {*decided[may_be_met]})
+            flagged += may_be_met.sum()
+    assert flagged > 500
+
+
+@pytest.mark.parametrize("seeds", [SEEDS[:16], SEEDS[16:]], ids=["two sides", "several diagnoses"])
+def test_no_unusable_result_gives_the_normal_verdict(seeds):
     ruled_out = with_bounds = 0
-    for seed in (seed for seed in SEEDS if random_protocol(seed).safeguards.no_result == "refer"):
+    for seed in (seed for seed in seeds if random_protocol(seed).safeguards.no_result == "refer"):
         protocol, cells, patients = ward(seed)
         guards, columns = protocol.safeguards, patients.columns | patients.censored
-        out = np.flatnonzero(np.array(applied(protocol, patients)) == "rule out")
+        out = np.flatnonzero(np.array(applied(protocol, patients)) == (normal := protocol.differential.guarded))
         steps = endings(protocol, columns, len(patients), Cells(patients.blank, patients.unseen)).step
         for patient in out:
             assert not any(np.isnan(columns[test].values[patient]) for test in protocol.tests_through(steps[patient]))
@@ -110,7 +139,7 @@ def test_no_unusable_result_rules_out():
                     exact[name][at], with_bounds = f"{low[at] + share * (high[at] - low[at]):.6f}", with_bounds + 1
             unlimited = replace(protocol, safeguards=replace(guards, limits=()))
             if len(out) and not protocol.is_old:
-                assert set(applied(unlimited, read(protocol.measures, exact))) <= {"rule out", "order"}
+                assert set(applied(unlimited, read(protocol.measures, exact))) <= {normal, "order"}
         ruled_out += len(out)
     assert ruled_out > 100 and with_bounds > 10
 
@@ -144,7 +173,7 @@ def test_the_cases_reach_every_ending_and_both_apply_and_the_sql_pass_them(seed,
     protocol = random_protocol(seed)
     _, cases, sql, notices = handed_over(protocol, tmp_path)
     patients = read_new_patients(load_source(tmp_path / CASES), protocol.measures)
-    assert applied(protocol, patients) == [case["expected_decision"] for case in cases] and not notices
+    assert applied(protocol, patients) == list(map(expected_of, cases)) and not notices
     assert not failed(cases, sql)
     others = read(protocol.measures, random_cells(seed, 400, dict.fromkeys(ODD, (None, "failed"))))
     assert ways_of_ending(others) <= ways_of_ending(patients)
@@ -185,6 +214,17 @@ def test_the_cases_catch_any_cut_off_or_limit_that_is_out_by_the_least_step(tmp_
     for slip in slips:
         assert applied(chest_pain(**slip), patients) != [case["expected_decision"] for case in cases], slip
     assert {2.9, 3.0} <= set(with_derived(patients.columns, chest_pain().measures)["rise"].values)
+
+
+def test_the_cases_catch_any_lead_that_is_out_by_one_and_the_rules_name_each_column(tmp_path):
+    rules, cases, sql, _ = handed_over(CARD, tmp_path)
+    patients = read_new_patients(load_source(tmp_path / CASES), CARD.measures)
+    first, last = CARD.steps
+    for steps in ((replace(first, leads=(5, 3)), last), (first, replace(last, leads=(1, 3, 2)))):
+        assert applied(replace(CARD, steps=steps), patients) != list(map(expected_of, cases))
+    lines = {(rule["condition"], rule["action"], rule["points"], rule["points_for"]) for rule in rules}
+    assert ("dimer >= 2000", "add points", "4", "clot") in lines and not failed(cases, sql)
+    assert ('lead("clot", "infection") >= 2', "clot | infection", "", "") in lines
 
 
 @in_each_database
@@ -241,7 +281,7 @@ def test_a_deep_formula_stays_within_sqlites_limits_and_a_square_needs_no_maths_
     assert "maths functions" not in protocol_sql(compile_table(protocol))
 
 
-@pytest.mark.parametrize("seed", SEEDS[:3])
+@pytest.mark.parametrize("seed", [*SEEDS[:3], *SEEDS[-2:]])
 def test_the_form_for_sql_server_parses_and_nests_within_its_limit(seed):
     for protocol in (random_protocol(seed), *[forked(8, 2)] * (seed == 0)):
         (query,) = sqlglot.parse(protocol_sql(compile_table(protocol), "sqlserver"), "tsql")
