@@ -1,15 +1,19 @@
-"""A card, round by round: its rules, a row of bands for each test, room to write the points, and the exits."""
+"""A card, round by round: its rules, a row of bands for each test, room to write the points, and the exits.
+
+With several diagnoses the points stand in columns, and the verdicts in a cascade of coloured rows.
+"""
 
 import math
 from collections.abc import Sequence
+from itertools import count, zip_longest
 
 from PySide6.QtCore import QRectF
 
 from app.drawing.picture import Face, Picture, beside, pen, stack
 from app.drawing.theme import SIGNS, Theme
-from engine.presentation.blocks import CardRound, CardRow, Exit
+from engine.presentation.blocks import CardRound, CardRow, Exit, PointsColumn, Tone
 
-WIDTHS = (560, 980)
+WIDTHS, WIDEST_CASCADE = (560, 980), 1240
 PADDING, GAP = 8, 4
 NAME, ACTION = 0.34, 0.4  # shares of the width: of a row's test, and of a rule's action
 BLANK = (40, 26)  # a box to write in
@@ -21,18 +25,27 @@ WIDEST_CELL = 120  # unless its words need more
 def draw_rounds(rounds: Sequence[CardRound], theme: Theme, width: float, centred: bool = False) -> list[Picture]:
     """A strip for each round."""
     least, most = WIDTHS
-    strips = [_round(part, theme, min(max(width, least), most)).within(width) for part in rounds]
+    conditions = [Face(13, theme.ink).set(text) for part in rounds for way in part.cascade for text in way.conditions]
+    needed = max((condition.width + 3 * PADDING for condition in conditions), default=0.0)
+    drawn = min(max(width, least), WIDEST_CASCADE if conditions else most)
+    strips = [_round(part, theme, drawn, needed).within(width) for part in rounds]
     return [stack([Picture(width, 1e-9), strip], across=0.5 * centred) for strip in strips]
 
 
-def _round(part: CardRound, theme: Theme, width: float) -> Picture:
+def _round(part: CardRound, theme: Theme, width: float, conditions: float) -> Picture:
+    """`conditions` is the width that the longest condition of any cascade needs, so that all line up."""
     if part.bars:
         return stack([_limits(part, theme, width), Picture(width, GAP)])
     parts = [_heading(part, theme, width)] if part.title else []
     parts += _blanks(part.blanks, theme, width)
     parts += (_rule(rule, not place, theme, width) for place, rule in enumerate(part.rules))
-    parts += (_row(row, theme, width) for row in part.rows)
-    if part.exits:
+    if part.cascade:
+        parts.append(_cascade(part.cascade, theme, width, conditions))
+    elif part.columns:
+        parts += (_columns(part, theme, width), *(_rule(way, False, theme, width) for way in part.exits))
+    else:
+        parts += (_row(row, theme, width) for row in part.rows)
+    if part.exits and not part.columns:
         caption = Face(11, theme.ink, True, 1.15).set(part.total, TOTAL_WIDTH, 1)
         total = stack([Picture(TOTAL_WIDTH, 1e-9), _blank(theme, 1.6), caption], 1, across=1)
         parts.append(beside([_exits(part.exits, theme, width - TOTAL_WIDTH - GAP), total], GAP))
@@ -86,10 +99,14 @@ def _blank(theme: Theme, weight: float = 0.9) -> Picture:
     return picture
 
 
+def _signed(text: str, tone: Tone) -> str:
+    return f"{SIGNS[tone]} {text}" if tone in SIGNS else text
+
+
 def _action(way: Exit, theme: Theme, room: float) -> Picture:
-    title = f"{SIGNS[way.tone]} {way.action}" if way.tone in SIGNS else way.action
-    small = Face(11, theme.ink, leading=1.22)
-    detail = way.detail if small.set(way.detail).width <= room else way.detail.replace(" · ", "\n")
+    title, small = _signed(way.action, way.tone), Face(11, theme.ink, leading=1.22)
+    detail = " · ".join(filter(None, (way.excludes, way.detail)))
+    detail = detail if small.set(detail).width <= room else detail.replace(" · ", "\n")
     return stack([Face(13, theme.ink, True).set(title, room, 0.5), small.set(detail, room, 0.5)], across=0.5)
 
 
@@ -176,4 +193,99 @@ def _cells(line: list[tuple[Picture, Picture]], theme: Theme, room: float) -> Pi
         picture.place(result, area.center().x(), above + 1.5, 0.5, 1)
         picture.place(points, area.center().x(), above + 1.5, 0.5)
         picture.width = area.right()
+    return picture
+
+
+# A column of points for each diagnosis.
+
+WIDEST_COLUMN, COLUMNS = 104, 0.62  # of one, in pixels, and of all, as a share of the width
+LEADS = "Stop, with this verdict, if it leads by"
+TALLEST_NAME = 110  # of a diagnosis that has to stand upright
+
+
+def _columns(part: CardRound, theme: Theme, width: float) -> Picture:
+    """A line for each result that earns points, a box for each total, and the leads beneath."""
+    each = min(WIDEST_COLUMN, COLUMNS * width / len(part.columns))
+    left, hairline = width - each * len(part.columns), pen(theme.tint("next", 0.5), 0.6)
+    plain, bold = Face(13, theme.ink, leading=1.2), Face(13, theme.ink, True, 1.2)
+
+    def line(label: Picture, cells: Sequence[Picture], x: float, across: float = 0.0, down: float = 0.5) -> Picture:
+        picture = Picture(width, max(each.height for each in (label, *cells)) + 3)
+        picture.place(label, x, picture.height / 2, across, 0.5)
+        for place, cell in enumerate(cells):
+            picture.place(cell, left + (place + 0.5) * each, 1.5 + down * (picture.height - 3), 0.5, down)
+        return picture
+
+    lines, places = [line(Picture(), _column_names(part.columns, theme, each - 4), 0, down=1)], count()
+    for row in part.rows:
+        bands = []
+        for (result, _), place in zip(row.bands, places, strict=False):
+            points = [bold.set(column.points[place]) for column in part.columns]
+            bands.append(line(plain.set(result, 0.5 * left - PADDING), points, 0.5 * left))
+            bands[-1].line([(0.5 * left, 0), (width, 0)], hairline)
+        name, results = plain.set(row.test, 0.5 * left - 2 * PADDING), stack(bands)
+        lines.append(block := Picture(width, max(name.height + 3, results.height)))
+        block.place(name, PADDING, 1.5)
+        block.place(results, 0, 0)
+        block.line([(0, 0), (width, 0)], pen(theme.faint, 0.7))
+    boxes = [_blank(theme, 1.6).within(each - 2, 24) for _ in part.columns]
+    lines.append(line(bold.set(part.total, left - PADDING), boxes, left - PADDING, 1))
+    lines[-1].line([(0, 0), (width, 0)], pen(theme.ink, 1))
+    if any(column.lead for column in part.columns):
+        leads = [bold.set(column.lead or "–") for column in part.columns]
+        lines.append(line(bold.set(LEADS, left - PADDING, 1), leads, left - PADDING, 1))
+    table = stack(lines)
+    picture = Picture(width, table.height)
+    for place, column in enumerate(part.columns):
+        picture.box(QRectF(left + place * each + 1, 0, each - 2, table.height), theme.tint(column.tone))
+        picture.box(QRectF(left + place * each + 1, -1, each - 2, 2), theme.colour(column.tone))
+    picture.place(table, 0, 0)
+    return picture
+
+
+def _column_names(columns: Sequence[PointsColumn], theme: Theme, room: float) -> list[Picture]:
+    """Level, unless a word would be broken; then all stand upright."""
+    face = Face(11, theme.ink, True, 1.15)
+    words = [word for column in columns for word in column.name.split() if word.isascii()]
+    if all(face.set(word).width <= room for word in words):
+        return [face.set(_signed(column.name, column.tone), room, 0.5) for column in columns]
+    names = (face.set(column.name, TALLEST_NAME).upright().within(room) for column in columns)
+    return [stack([name, face.set(SIGNS[column.tone])], 1, 0.5) for name, column in zip(names, columns, strict=True)]
+
+
+# A cascade: a coloured row for each verdict, with a line for each way to it.
+
+CONDITIONS = (0.1, 0.4)  # their least and their greatest share of the width
+VERDICT = 0.54  # its share of the rest, beside what such patients had
+
+
+def _cascade(ways: Sequence[Exit], theme: Theme, width: float, conditions: float) -> Picture:
+    first = min(max(conditions, CONDITIONS[0] * width), CONDITIONS[1] * width)
+    widths = (first, VERDICT * (width - first), (1 - VERDICT) * (width - first))
+    return stack((_cascade_row(way, theme, widths) for way in ways), 2)
+
+
+def _cascade_row(way: Exit, theme: Theme, widths: tuple[float, float, float]) -> Picture:
+    plain, small = Face(13, theme.ink, leading=1.2), Face(11, theme.ink, leading=1.15)
+    (left, middle, right), width = widths, sum(widths)
+    remarks = ". ".join(filter(None, (way.excludes, way.detail)))
+    action = Face(13, theme.ink, True, 1.2).set(_signed(way.action, way.tone), middle - 2 * PADDING)
+    verdict = stack([action, small.set(remarks, middle - 2 * PADDING)])
+    lines = [
+        (plain.set(condition, left - 2 * PADDING - 4), small.set(found, right - PADDING))
+        for condition, found in zip_longest(way.conditions, way.found, fillvalue="")
+    ]
+    heights = [max(part.height for part in parts) + GAP for parts in lines]
+    picture = Picture(width, max(sum(heights), verdict.height + GAP + 1))
+    is_verdict, top, spare = way.tone in SIGNS, 0.0, (picture.height - sum(heights)) / len(lines)
+    picture.box(QRectF(0, 0, width, picture.height), theme.tint(way.tone, 0.08 if is_verdict else 0.04))
+    picture.box(QRectF(left, 0, middle, picture.height), theme.tint(way.tone, 0.22 if is_verdict else 0.04))
+    picture.box(QRectF(0, 0, 4, picture.height), theme.colour(way.tone) if is_verdict else theme.rule)
+    picture.place(verdict, left + PADDING, picture.height / 2, down=0.5)
+    for (condition, found), height in zip(lines, heights, strict=True):
+        for start, end in ((4, left), (left + middle, width)) if top else ():
+            picture.line([(start, top), (end, top)], pen(theme.tint(way.tone, 0.5), 0.7))
+        picture.place(condition, PADDING + 4, top + (height + spare) / 2, down=0.5)
+        picture.place(found, left + middle + PADDING, top + (height + spare) / 2, down=0.5)
+        top += height + spare
     return picture

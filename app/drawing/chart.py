@@ -8,7 +8,7 @@ from itertools import pairwise
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainterPath
 
-from app.drawing.picture import Face, Picture, Point, beside, pen, stack
+from app.drawing.picture import Face, Picture, Point, beside, flow, pen, stack
 from app.drawing.theme import DASHES, MARKERS, Theme
 from engine.presentation.blocks import Chart, Series, Tone
 
@@ -125,13 +125,8 @@ def bar_colour(series: Series, theme: Theme) -> QColor:
 def draw_legend(chart: Chart, theme: Theme, width: float, pixels: int = 11) -> Picture:
     """Nothing for a single series, which the title and the axes describe."""
     named = [series for series in chart.series if series.name] if len(chart.series) > 1 else []
-    lines: list[Picture] = []
-    for series in named:
-        entry = beside([_swatch(series, theme), Face(pixels, theme.ink).set(series.name, width - 30)], 5, 0.5)
-        if lines and lines[-1].width + 14 + entry.width <= width:
-            entry = beside([lines.pop(), entry], 14)
-        lines.append(entry)
-    return stack(lines, 2)
+    face = Face(pixels, theme.ink)
+    return flow((beside([_swatch(each, theme), face.set(each.name, width - 30)], 5, 0.5) for each in named), width, 14)
 
 
 def _swatch(series: Series, theme: Theme) -> Picture:

@@ -7,7 +7,7 @@ from PySide6.QtGui import QPen
 
 from app.drawing.picture import Face, Picture, beside, pen, stack
 from app.drawing.theme import SIGNS, Theme
-from engine.presentation.blocks import Box
+from engine.presentation.blocks import ILLNESS_TONES, Box
 
 # The boxes and arrows of which flowcharts are made.
 
@@ -133,8 +133,8 @@ def draw_ladder(root: Box, theme: Theme, width: float) -> list[Picture]:
 def _ways_out(step: Box, starts: list[Box]) -> tuple[list[Box], Box | None, list[Box]]:
     """The boxes on the left, the one below and those on the right. Steps that are pointed to join `starts`."""
     left = [branch for branch in step.branches if branch.tone == "rule out"]
-    right = [branch for branch in step.branches if branch.tone == "rule in"]
-    others = [branch for branch in step.branches if branch.tone not in ("rule out", "rule in")]
+    right = [branch for branch in step.branches if branch.tone in (*ILLNESS_TONES, "group")]
+    others = [branch for branch in step.branches if branch.tone not in ("rule out", *ILLNESS_TONES, "group")]
     onward = max(others, key=lambda branch: bool(branch.branches), default=None)
     for branch in others:
         if branch is onward:

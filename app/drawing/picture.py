@@ -125,6 +125,15 @@ def beside(pictures: Iterable[Picture], gap: float = 0.0, down: float = 0.0) -> 
     return whole
 
 
+def flow(pictures: Iterable[Picture], width: float, gap: float) -> Picture:
+    """Side by side as far as they fit the width, and then on a new line."""
+    lines: list[Picture] = []
+    for picture in pictures:
+        fits = lines and lines[-1].width + gap + picture.width <= width
+        lines.append(beside([lines.pop(), picture], gap) if fits else picture)
+    return stack(lines, 2)
+
+
 def _through(points: Iterable[Point]) -> QPainterPath:
     path = QPainterPath()
     path.addPolygon(QPolygonF([QPointF(x, y) for x, y in points]))

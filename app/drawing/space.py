@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QFontMetricsF
 
-from app.drawing.picture import Face, Picture, beside, pen
+from app.drawing.picture import Face, Picture, beside, flow, pen
 from app.drawing.theme import DARK, SIGNS, Theme, font
-from engine.presentation.blocks import Space, SpaceRow, Stretch, Tone
+from engine.presentation.blocks import Space, SpaceRow, Stretch
 
 PIXELS = 11
 LEAST_PITCH, PAPER_PITCH = 16, 22  # from one row to the next
 HEAD = 32
-KEY: dict[Tone, str] = {"rule out": "Ruled out", "next": "Undecided", "refer": "Referred", "rule in": "Ruled in"}
+LEAST_KEY_SCALE = 0.7  # a key that would have to be smaller above the bars stands beneath them
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,12 @@ def lettering(space: Space, frame: Frame, theme: Theme) -> Picture:
     picture = Picture(frame.width, frame.line(len(space.rows)).top() + 2)
     faint = Face(PIXELS, theme.faint)
     picture.place(faint.set("Layer"), 4, HEAD - 2, down=1)
-    picture.place(_key(space, theme).within(frame.right - frame.left), (frame.left + frame.right) / 2, HEAD - 5, 0.5, 1)
+    entries, room = _key(space, theme, frame.width - 8), frame.right - frame.left
+    if (key := beside(entries, 16)).width * LEAST_KEY_SCALE <= room:
+        picture.place(key.within(room), (frame.left + frame.right) / 2, HEAD - 5, 0.5, 1)
+    else:
+        picture.place(key := flow(entries, frame.width - 8, 16), 4, picture.height + 4)
+        picture.height += key.height + 4
     if space.cost_headings:
         picture.place(faint.set(space.cost_title), frame.width - 4, HEAD - 16, 1, 1)
     for back, heading in enumerate(reversed(space.cost_headings)):
@@ -119,7 +124,7 @@ def _label(stretch: Stretch, room: float, theme: Theme) -> Picture:
     return face.set(next((text for text in texts if measure(text) <= room), ""))
 
 
-def _key(space: Space, theme: Theme) -> Picture:
+def _key(space: Space, theme: Theme, width: float) -> list[Picture]:
     def entry(text: str, *stretches: Stretch) -> Picture:
         swatch = Picture(13 * len(stretches), 13)
         for place, stretch in enumerate(stretches):
@@ -127,12 +132,12 @@ def _key(space: Space, theme: Theme) -> Picture:
             swatch.place(
                 _label(stretch, 0 if stretch.earlier else 20, theme).scaled(0.75), 13 * place + 6.5, 6.5, 0.5, 0.5
             )
-        return beside([swatch, Face(PIXELS, theme.ink).set(text)], 5, 0.5)
+        return beside([swatch, Face(PIXELS, theme.ink).set(text, width - swatch.width - 5)], 5, 0.5)
 
     used = {(stretch.tone, stretch.earlier) for row in space.rows for stretch in row.stretches}
-    entries = [entry(text, Stretch(0, 0, tone)) for tone, text in KEY.items() if (tone, False) in used]
-    earlier = [Stretch(0, 0, tone, earlier=True) for tone in KEY if (tone, True) in used]
-    return beside([*entries, *([entry("Decided earlier", *earlier)] if earlier else [])], 16)
+    entries = [entry(text, Stretch(0, 0, tone)) for tone, text in space.key if (tone, False) in used]
+    earlier = [Stretch(0, 0, tone, earlier=True) for tone, _ in space.key if (tone, True) in used][:3]
+    return [*entries, *([entry("Decided earlier", *earlier)] if earlier else [])]
 
 
 def draw_space(space: Space, theme: Theme, width: float) -> Picture:

@@ -10,7 +10,7 @@ from PySide6.QtGui import QFocusEvent, QKeyEvent, QMouseEvent, QPainter, QResize
 from PySide6.QtWidgets import QGraphicsItem, QGraphicsView, QSizePolicy
 
 from app.drawing.picture import Picture, pen
-from app.drawing.space import HEAD, LEAST_PITCH, PAPER_PITCH, Frame, bars, frame_of, lettering
+from app.drawing.space import LEAST_PITCH, PAPER_PITCH, Frame, bars, frame_of, lettering
 from app.drawing.theme import screen_theme
 from engine.presentation.layers.groups import EVERYONE
 from engine.presentation.layers.space import TITLE, SpaceLayout
@@ -70,7 +70,6 @@ class SpacePlot(pg.GraphicsView):
         if not self.space or space.tree is not self.space.tree:
             self.selected, self.pointed, self.traced = (0, None), (None, None), None
         self.space, self.rows, self._reached = space, space.layers + 1, space.last_reached + 1
-        self.setFixedHeight(HEAD + self._reached * self._pitch + (self.rows - self._reached) * LEAST_PITCH + 4)
         self._draw()
 
     @property
@@ -98,7 +97,8 @@ class SpacePlot(pg.GraphicsView):
         for item, (name, areas) in zip(self._bars, by_colour.items(), strict=False):
             x, y, across, down = zip(*areas, strict=True)
             item.setOpts(x0=x, y0=y, width=across, height=down, brush=name)
-        self._words.show_picture(lettering(block, self.frame, theme))
+        self._words.show_picture(words := lettering(block, self.frame, theme))
+        self.setFixedHeight(round(words.height) + 2)
         self._mark()
 
     def select(self, layer: int, group: int | None) -> None:

@@ -122,6 +122,7 @@ class Space:
     cost_title: str
     cost_headings: tuple[str, ...]
     note: str = ""
+    key: tuple[tuple[Tone, str], ...] = ()  # what each tone means
 
 
 @dataclass(frozen=True)
@@ -145,12 +146,24 @@ class Exit:
     action: str  # as in "Rule out: discharge"
     detail: str = ""  # its risk, or a reminder
     is_flag: bool = False
+    excludes: str = ""  # of a verdict that names diagnoses, as a sentence
+    found: tuple[str, ...] = ()  # in a cascade, by condition: what such patients turned out to have
 
 
 @dataclass(frozen=True)
 class CardRow:
     test: str
     bands: tuple[tuple[str, str], ...]  # (result, points)
+
+
+@dataclass(frozen=True)
+class PointsColumn:
+    """Of one diagnosis, in one round of a card."""
+
+    name: str
+    tone: Tone
+    points: tuple[str, ...]  # one for each band of each of the round's rows; most are empty
+    lead: str = ""  # with which it is the verdict
 
 
 @dataclass(frozen=True)
@@ -165,6 +178,8 @@ class CardRound:
     exits: tuple[Exit, ...] = ()  # from left to right
     blanks: tuple[str, ...] = ()  # the captions of boxes to write in
     bars: tuple[str, ...] = ()  # if given, this is no round, but the list of what forbids a rule-out in any round
+    columns: tuple[PointsColumn, ...] = ()  # if given, they hold the rows' points, and the exits are read in turn
+    cascade: tuple[Exit, ...] = ()  # the ways out as coloured rows, gravest first
 
 
 @dataclass(frozen=True)

@@ -180,8 +180,9 @@ class Part:
 def parts(card: Protocol) -> tuple[Part, ...]:
     found, first, highest = [], 0, 0
     for position, step in enumerate(card.steps):
-        highest += max(step.points)
-        zones = tuple(zone for zone in range(len(step.routes)) if not zone or step.totals[zone - 1] <= highest)
+        highest += max(step.points, default=0)
+        reached = [True, *(total <= highest for total in step.totals), *(True for _ in step.leads)]
+        zones = tuple(zone for zone, is_reached in enumerate(reached) if is_reached)
         if any(isinstance(step.routes[zone], str) for zone in zones) or card.rounds_at(position + 1):
             found.append(Part(range(first, position + 1), zones))
             first = position + 1
@@ -191,6 +192,8 @@ def parts(card: Protocol) -> tuple[Part, ...]:
 def plainest_parts(card: Protocol) -> tuple[Part, ...]:
     """As plain rules, if all of them are no more than that."""
     found = parts(card)
+    if card.has_columns:
+        return found
     ruled, low, high = [], 0, 0  # the bounds of the total that a patient brings to a part
     for part in found:
         last = card.steps[part.steps[-1]]
@@ -199,7 +202,7 @@ def plainest_parts(card: Protocol) -> tuple[Part, ...]:
         # What is left over should be to go on, else the mildest verdict: a checklist names what is wrong.
         routes = sorted(
             dict.fromkeys(last.routes[zone] for zone in part.zones),
-            key=lambda route: (isinstance(route, str), route != "rule out"),
+            key=lambda route: (isinstance(route, str), route != card.differential.guarded),
         )
         lists = [(rules, route) for route in routes if (rules := _rules(lines, last, low, high, route)) is not None]
         if not lists:
@@ -225,7 +228,9 @@ def _carried(card: Protocol, part: Part, low: int, high: int) -> tuple[int, int]
     ranges = [
         (max(low, edges[zone]), min(high, edges[zone + 1] - 1))
         for zone in part.zones
-        if isinstance(last.routes[zone], int) or (last.routes[zone] == "rule out" and guards.never_rule_out_if)
+        if isinstance(last.routes[zone], int)
+        or guards.never_exclude_if
+        or (last.routes[zone] == card.differential.guarded and guards.never_rule_out_if)
     ]
     if guards.no_result == "neutral":
         ranges += (

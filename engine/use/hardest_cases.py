@@ -1,4 +1,4 @@
-"""The worst made-up patients whom a protocol still rules out.
+"""The worst made-up patients whom a protocol still rules out. With named diagnoses, that is the normal verdict.
 
 They are sought among results at the very edges of its cut-offs and limits, and the decision table says who is ruled
 out. The past patients only say which results are worse, and where the search begins.
@@ -16,19 +16,19 @@ from engine.expressions.formula import truth, with_derived
 from engine.model.analysis import Analysis
 from engine.model.arrays import Floats, Ints
 from engine.model.cohort import Cohort
-from engine.model.costs import RULE_OUT, VERDICTS, Verdict
+from engine.model.costs import REFER, RULE_OUT, Verdict
 from engine.model.protocol import Protocol
 from engine.model.table import Column
 from engine.protocols.directions import worse_side
-from engine.scoring.decision_table import GUARDED, compile_table
+from engine.scoring.decision_table import compile_table
 from engine.scoring.routing import WAITING, Cells, endings
 
 MOST_ENDINGS = 12  # those that rule most patients out
 MOST_ROUNDS, PATIENCE = 40, 3  # of the search: in all, and in a row without a worse patient
 STARTS, TRIALS = 1000, 150  # random patients at first, and random changes to each hardest one in a round
 SHIFTS = np.outer([1, -1], [1, 2, 3, 5, 10, 20, 50, 100, 1000]).ravel()  # in units of a result's last digit
-# By today's verdict, how far today's rule is from ruling a patient out.
-DISSENT = {RULE_OUT: 0, WAITING: 1, **{code: code + 1 for code in range(1, len(VERDICTS))}}
+# By today's verdict, how far today's rule is from ruling a patient out. Any other names an illness, and is farthest.
+DISSENT = {RULE_OUT: 0, WAITING: 1, REFER: 2}
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,8 @@ def hardest_cases(analysis: Analysis) -> tuple[HardCase, ...]:
 
     The endings that rule most past patients out come first.
     """
+    if not analysis.differential.has_normal:
+        return ()
     if analysis not in _FOUND:
         practice = analysis.results.get("current_practice")
         _FOUND[analysis] = _Search(analysis.protocol, practice.protocol if practice else None, analysis.completed).run()
@@ -142,7 +144,7 @@ class _Search:
         results = with_derived(columns, self.protocol.measures)
         parts = (np.nan_to_num(np.interp(results[name].values, *curve)) for name, curve in self.severity.items())
         severity = sum(parts, np.zeros(len(patients))).round(9)
-        dissent, improved = np.array([DISSENT[code] for code in today.tolist()]), False
+        dissent, improved = np.array([DISSENT.get(code, len(DISSENT)) for code in today.tolist()]), False
         for number, step in enumerate(reached.tolist()):
             here = np.flatnonzero(ending == number)
             for is_worst, first in ((True, np.zeros_like(dissent)), (False, dissent))[: 1 + bool(dissent[here].any())]:
@@ -174,8 +176,9 @@ class _Search:
 
     def run(self) -> tuple[HardCase, ...]:
         protocol, cohort = self.protocol, self.cohort
-        possible = [at for at, step in enumerate(protocol.steps) if GUARDED in step.routes] + [-1] * (
-            protocol.start == GUARDED
+        normal = protocol.differential.guarded
+        possible = [at for at, step in enumerate(protocol.steps) if normal in step.routes] + [-1] * (
+            protocol.start == normal
         )
         if not (possible and protocol.tests):
             return ()
@@ -205,6 +208,6 @@ class _Search:
                 _, patient, today = found
                 given = zip(self.names, patient.tolist(), self._in_hand(step), strict=True)
                 results = {name: value for name, value, had in given if had}
-                verdict = VERDICTS[today] if self.practice and today != WAITING else None
+                verdict = self.protocol.differential.verdicts[today] if self.practice and today != WAITING else None
                 cases.setdefault(today, HardCase(step, results, verdict))
         return list(cases.values())

@@ -26,6 +26,7 @@ HEADINGS = (
     ("Positive", "The share of the group who have the condition."),
     ("Verdict", "What is decided for this group. Point at “Go on” for the test that it has next."),
 )
+COMMONEST = ("Commonest", "The commonest diagnosis in the group. Point at it for the others.")
 POSITIVE, VERDICT = 3, 4
 
 
@@ -49,6 +50,13 @@ class TreeModel(QAbstractItemModel):
         self.beginResetModel()
         self.tree, self._top = tree, [_Item(tree.root, None, 0)] if tree else []
         self.endResetModel()
+
+    @property
+    def names_diagnoses(self) -> bool:
+        return self.tree is not None and not self.tree.differential.is_two_sided
+
+    def _alignment(self, column: int) -> Qt.AlignmentFlag:
+        return RIGHT if 0 < column < (POSITIVE if self.names_diagnoses else VERDICT) else LEFT
 
     def node(self, index: Index) -> Node:
         item: _Item = index.internalPointer()
@@ -89,7 +97,7 @@ class TreeModel(QAbstractItemModel):
 
     def data(self, index: Index, role: int = Role.DisplayRole) -> Any:
         if role == Role.TextAlignmentRole:
-            return RIGHT if 0 < index.column() < VERDICT else LEFT
+            return self._alignment(index.column())
         if role == Role.DisplayRole:
             return _cells(self.node(index), self.chosen)[index.column()]
         if role == Role.ToolTipRole:
@@ -102,14 +110,17 @@ class TreeModel(QAbstractItemModel):
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = Role.DisplayRole) -> Any:
         if role == Role.TextAlignmentRole:
-            return RIGHT if 0 < section < VERDICT else LEFT
-        label, explanation = HEADINGS[section]
+            return self._alignment(section)
+        label, explanation = COMMONEST if section == POSITIVE and self.names_diagnoses else HEADINGS[section]
         return tooltip(explanation) if role == Role.ToolTipRole else label if role == Role.DisplayRole else None
 
 
 def _cells(node: Node, chosen: int | None) -> tuple[str, ...]:
     verdict = f"{SIGNS[node.tone]} {node.verdict}" if node.tone in SIGNS else "→ Go on"
-    share = percent(node.share_positive) if node.patients else NO_VALUE
+    if not node.patients:
+        share = NO_VALUE
+    else:
+        share = percent(node.share_positive) if node.differential.is_two_sided else node.shares[0]
     return (
         node.title,
         f"★ {node.layer}" if node.layer == chosen else str(node.layer or ""),
@@ -121,6 +132,7 @@ def _cells(node: Node, chosen: int | None) -> tuple[str, ...]:
 
 INDENTED = 88  # pixels, that the deepest group should not be pushed past
 NARROW, WIDTHS = 535, (50, 68, 66, 90)  # pixels: the tree's, and those of the columns after the first
+NARROW_NAMED, WIDTHS_NAMED = 640, (50, 68, 150, 140)  # the same, with the names of diagnoses
 LEAST_LIST_HEIGHT = 180
 FIRST_ROWS = 12  # layers are opened at the start until there are so many groups to see
 MOST_OPENED = 200  # groups at one press, so that the window never stalls
@@ -180,6 +192,7 @@ class GroupTree(QObject):
         if tree is not self.model.tree:
             self.tree.setIndentation(min(max(INDENTED // (tree.protocol.depth + 1), 8), 16))
             self.model.set_tree(tree)
+            self._fit()
             self._close_all()
             while self._to_open and len(list(islice(self._open_groups(), FIRST_ROWS))) < FIRST_ROWS:
                 self._open_next()
@@ -203,8 +216,9 @@ class GroupTree(QObject):
 
     def _fit(self) -> None:
         """In a narrow window the condition keeps its room."""
-        self.tree.setColumnHidden(POSITIVE, self.tree.width() < NARROW)
-        for place, width in enumerate(WIDTHS, 1):
+        narrow, widths = (NARROW_NAMED, WIDTHS_NAMED) if self.model.names_diagnoses else (NARROW, WIDTHS)
+        self.tree.setColumnHidden(POSITIVE, self.tree.width() < narrow)
+        for place, width in enumerate(widths, 1):
             self.tree.setColumnWidth(place, width)
 
     def _hover_group(self, index: QModelIndex) -> None:

@@ -8,14 +8,15 @@ import numpy as np
 
 from engine.model.analysis import Analysis, Layer, Layering, Ranked, Stage
 from engine.model.cohort import FEWEST_SHOWN, round_layer_counts
-from engine.model.costs import REFER, VERDICTS
+from engine.model.costs import REFER, RULE_OUT, Differential
+from engine.model.metrics import Metrics
 from engine.model.protocol import Protocol
 from engine.presentation import words
 from engine.presentation.blocks import Block, Chart, Grid, Heading, Mark, Series, Text, Tone
 from engine.presentation.layers.groups import NodeTree
 from engine.presentation.layers.space import SpaceLayout, on_paper
 from engine.presentation.notices import summary
-from engine.presentation.protocol.conditions import Measures, by_name, name_of
+from engine.presentation.protocol.conditions import Measures, by_name, name_of, verdict_text, verdict_title
 from engine.presentation.words import Money, label, time_cell, time_heading
 from engine.scoring.routing import endings, layer_counts
 from engine.validation.risks import ending_sizes
@@ -26,6 +27,7 @@ LAYER = Heading("Layer", "Layer k is the k-th test on a patient's path.", numeri
 RULED_OUT = Heading("Ruled out", "Training patients ruled out at this layer.")
 DEFERRED = Heading("Deferred", "Training patients who go on to the next test, or are referred if there is none.")
 RULED_IN = Heading("Ruled in", "Training patients ruled in at this layer.")
+DIAGNOSED = Heading("Diagnosed", "Training patients whose verdict at this layer names an illness, or a few.")
 ROUNDED = f"Counts are rounded to {FEWEST_SHOWN}, and a decision cost that would show a smaller group is left out."
 POOLED = f"An ending of under {FEWEST_SHOWN} patients is counted with another of the same verdict."
 LEFT_DEFERRED = "Patients left deferred"
@@ -33,6 +35,27 @@ TRAINING_COST = Heading(
     "Training cost", "Cost per patient if the protocol ended here, on the patients it was learned from."
 )
 HELD_OUT_COST = Heading("Held-out cost", "Cost per patient if the protocol ended here, on patients it had not seen.")
+
+
+def _count_headings(differential: Differential) -> tuple[Heading, ...]:
+    """Of a layer's counts: the normal verdict if there is one, the deferred, and all other verdicts together."""
+    if differential.is_two_sided:
+        return RULED_OUT, DEFERRED, RULED_IN
+    if (normal := differential.guarded) is None:
+        return DEFERRED, DIAGNOSED
+    explanation = f"Training patients whose verdict at this layer is {verdict_text(normal)}."
+    return Heading(verdict_title(normal), explanation), DEFERRED, DIAGNOSED
+
+
+def _folded(counts: Sequence[int], differential: Differential) -> list[int]:
+    """Counts by verdict, under `_count_headings`."""
+    sides = [*[counts[RULE_OUT]] * differential.has_normal, counts[REFER]]
+    return [*sides, sum(counts) - sum(sides)]
+
+
+def _has_thresholds(analysis: Analysis) -> bool:
+    """Whether two risks, α and β, tell which verdict is the cheapest."""
+    return len(analysis.differential.diagnoses) == 2
 
 
 def by_layer(name: str, values: Sequence[float], texts: Sequence[str], tone: Tone) -> Series:
@@ -71,7 +94,7 @@ def round_layers(layering: Layering) -> Layering:
 def _pooled_counts(analysis: Analysis) -> list[list[int]]:
     """As `layer_counts`, but made up of the endings that the protocol's file gives, so that it tells no more."""
     protocol = analysis.protocol
-    counts = np.zeros((protocol.depth, len(VERDICTS)), dtype=np.int64)
+    counts = np.zeros((protocol.depth, len(protocol.differential.verdicts)), dtype=np.int64)
     np.add.at(counts, np.array(protocol.layers) - 1, ending_sizes(protocol, analysis.completed)[1:])
     counts[:, REFER] += counts.sum() - np.cumsum(counts.sum(axis=1))
     return [[int(count) for count in layer] for layer in counts]
@@ -83,7 +106,8 @@ def _before_layers(analysis: Analysis, on_paper: bool) -> list[int]:
     if on_paper:
         return [int(count) for count in ending_sizes(protocol, analysis.completed)[0]]
     ended = endings(protocol, counted.columns, len(counted))
-    return [int(count) for count in np.bincount(ended.verdict[ended.step < 0], minlength=len(VERDICTS))]
+    settled = np.bincount(ended.verdict[ended.step < 0], minlength=len(protocol.differential.verdicts))
+    return [int(count) for count in settled]
 
 
 def _parts_chart(stages: Sequence[Stage], money: Money, selects: str) -> tuple[Chart, ...]:
@@ -109,6 +133,13 @@ def recommended_stages(analysis: Analysis, on_paper: bool = False) -> tuple[Bloc
     protocol, stages, money = analysis.protocol, analysis.recommended.stages, Money.of(analysis)
     if not stages:
         return ()
+    differential = protocol.differential
+
+    def cells(counts: Sequence[int]) -> list[str]:
+        return [
+            "few" if on_paper and 0 < count < FEWEST_SHOWN else f"{count:,}" for count in _folded(counts, differential)
+        ]
+
     counts = _pooled_counts(analysis) if on_paper else layer_counts(protocol, analysis.counted).tolist()
     tests: list[dict[str, None]] = [{} for _ in stages]
     for step, layer in zip(protocol.steps, protocol.layers, strict=True):
@@ -117,20 +148,19 @@ def recommended_stages(analysis: Analysis, on_paper: bool = False) -> tuple[Bloc
         (
             str(i + 1),
             words.listed(list(tests[i]), "or"),
-            *("few" if on_paper and 0 < count < FEWEST_SHOWN else f"{count:,}" for count in counts[i]),
+            *cells(counts[i]),
             *cost_cells(stage, money),
             *time_cell(analysis, stage.held_out or stage.training),
         )
         for i, stage in enumerate(stages)
     )
-    headings = (LAYER, words.label("Test"), RULED_OUT, DEFERRED, RULED_IN, TRAINING_COST, HELD_OUT_COST)
+    headings = (LAYER, words.label("Test"), *_count_headings(differential), TRAINING_COST, HELD_OUT_COST)
     note = "Where the protocol is ended early, those still undecided get the cheapest single verdict for their group."
     if any(settled := _before_layers(analysis, on_paper)):
         if on_paper:
             settled[REFER] += sum(counts[0])
-            blanks = ("",) * (len(rows[0]) - len(settled) - 2)
-            cells = ("few" if 0 < count < FEWEST_SHOWN else f"{count:,}" for count in settled)
-            rows = (("0", "Red flags", *cells, *blanks), *rows)
+            first = ("0", "Red flags", *cells(settled))
+            rows = ((*first, *[""] * (len(rows[0]) - len(first))), *rows)
         else:  # there, each row stands for the layer of its number
             note = f"Red flags settle {words.counted(sum(settled), 'patient')} before layer 1. {note}"
     if stages[0].held_out:
@@ -151,12 +181,14 @@ BETA = Heading("β", "A group whose share of positives is at most β is ruled ou
 DECISION_COST = Heading("Decision cost", "The losses, with any penalty, of this layer's wrong verdicts and deferrals.")
 TEST_COST = Heading("Test cost", "The price of the tests so far or, without a price list, their information gain.")
 BALANCE = Heading("Balance", "Test cost and decision cost, each scaled from 0 to 1 and weighted by how much it varies.")
+EXCLUDED = Heading("Missed", "Patients whose verdict excluded the illness that they had.")
 UNREACHED = "not reached"
 PENALTY = "The penalty raises the losses with each layer, so that a late verdict needs more certainty."
 BALANCE_NOTE = (
     "Each layer adds to the price of the tests, and usually lowers the cost of wrong and deferred decisions. The "
     "balance is a weighted mean of the two, each scaled from 0 to 1. The method stops where it is least."
 )
+LEAST_COST = "A group gets the verdict of least expected cost, and goes on while a referral would be the cheapest."
 THRESHOLDS_NOTE = (
     "A group is ruled out if its share of positives is at most β, ruled in if it is at least α, and otherwise goes on "
     "to the next test. p* would be the only threshold if nobody could be deferred. All three follow from the costs."
@@ -191,7 +223,7 @@ def layer_charts(analysis: Analysis, layering: Layering) -> tuple[Chart, ...]:
     charts = (
         replace(cost, title="Cost if the layer method ended at each layer", note=note),
         _balance_chart(layering, marks),
-        _thresholds_chart(layering, analysis.costs.threshold, marks),
+        *([_thresholds_chart(layering, analysis.costs.threshold, marks)] if _has_thresholds(analysis) else []),
     )
     if last == len(layering.layers):
         return charts
@@ -204,7 +236,7 @@ def layer_grids(analysis: Analysis, layering: Layering) -> tuple[Grid, ...]:
     guards, tests = layering.protocol.safeguards, analysis.completed.tests
     overruled = bool(guards.red_flags) or (guards.no_result != "as_routed" and any(test.missing for test in tests))
     return (
-        _layers_grid(layering, chosen, money, bool(analysis.cohort.tariff.prices), overruled),
+        _layers_grid(analysis, layering, overruled),
         _stage_costs_grid(layering, chosen, money),
         _penalty_grid(analysis, money),
         ranking_grid(layering),
@@ -236,9 +268,10 @@ def layer_headline(analysis: Analysis, layering: Layering) -> str:
     stage = layering.stages[layer - 1]
     held_out = stage.held_out if analysis.study.review.layer else layering.held_out
     metrics, footing = held_out or stage.training, "Held out" if held_out else "On the training patients (not held out)"
+    cases = sum(metrics.totals[analysis.differential.has_normal :])
     return (
         f"The layer method stops at layer {layer} of {len(layering.layers)}. {footing}, it misses {metrics.missed:,} "
-        f"of {words.counted(metrics.positives, 'case')}, refers {words.value_of(metrics.referred)} and costs "
+        f"of {words.counted(cases, 'case')}, refers {words.value_of(metrics.referred)} and costs "
         f"{money.named(metrics.cost.value)} a patient."
     )
 
@@ -251,8 +284,11 @@ def layer_lead(analysis: Analysis) -> str:
     chosen, last = layering.layers[layering.chosen - 1], last_reached(layering)
     sentences = [
         f"The layer method chooses layer {chosen.layer} because its balance, the trade-off between the price of the "
-        f"tests and the cost of the decisions, is the least ({chosen.balance:.3f}). There a group is ruled out up to "
-        f"a risk of {words.percent(chosen.beta)} (β), and ruled in from {words.percent(chosen.alpha)} (α)."
+        f"tests and the cost of the decisions, is the least ({chosen.balance:.3f}).",
+        f"There a group is ruled out up to a risk of {words.percent(chosen.beta)} (β), and ruled in from "
+        f"{words.percent(chosen.alpha)} (α)."
+        if _has_thresholds(analysis)
+        else LEAST_COST,
     ]
     if last < layering.chosen:
         sentences.append(
@@ -267,45 +303,56 @@ def layer_lead(analysis: Analysis) -> str:
     return " ".join(sentences)
 
 
-def _layers_grid(layering: Layering, chosen: int, money: Money, priced: bool, overruled: bool) -> Grid:
-    last = last_reached(layering)
+def _layers_grid(analysis: Analysis, layering: Layering, overruled: bool) -> Grid:
+    last, money, priced = last_reached(layering), Money.of(analysis), bool(analysis.cohort.tariff.prices)
+    counts, thresholds = _count_headings(analysis.differential), (BETA, ALPHA) * _has_thresholds(analysis)
     rows = tuple(
         (
             str(layer.layer),
             _test_cell(layer, last),
-            *(f"{threshold:.3f}" for threshold in (layer.beta, layer.alpha)),
-            *(f"{count:,}" for count in (layer.ruled_out, layer.deferred, layer.ruled_in)),
+            *(f"{threshold:.3f}" for threshold in (layer.beta, layer.alpha) if thresholds),
+            *(f"{count:,}" for count in _layer_counts(layer, analysis.differential)),
             money(layer.decision_cost),
             money(layer.test_cost) if priced else f"{layer.test_cost:.4f}",
             f"{layer.balance:.4f}",
         )
         for layer in layering.layers
     )
-    counts = (RULED_OUT, DEFERRED, RULED_IN)
-    headings = (LAYER, label("Test"), BETA, ALPHA, *counts, DECISION_COST, TEST_COST, BALANCE)
+    headings = (LAYER, label("Test"), *thresholds, *counts, DECISION_COST, TEST_COST, BALANCE)
     note = "These are the method's own counts. The picture and the costs per patient also apply the clinical rules."
-    note = f"{BETA.explanation} {ALPHA.explanation} {note * overruled}".strip()
-    return Grid("Layers, on the training patients", headings, rows, note, chosen - 1, "layer")
+    rule = f"{BETA.explanation} {ALPHA.explanation}" if thresholds else LEAST_COST
+    note, marked = f"{rule} {note * overruled}".strip(), shown_layer(analysis, layering) - 1
+    return Grid("Layers, on the training patients", headings, rows, note, marked, "layer")
+
+
+def _layer_counts(layer: Layer, differential: Differential) -> list[int]:
+    return _folded((layer.ruled_out, layer.deferred, layer.ruled_in), differential)
 
 
 def _stage_costs_grid(layering: Layering, chosen: int, money: Money) -> Grid:
-    last = last_reached(layering)
+    last, is_two_sided = last_reached(layering), layering.protocol.differential.is_two_sided
+
+    def accuracy(figures: Metrics | None) -> list[str]:
+        if is_two_sided:
+            return [words.value_of(getattr(figures, name, None)) for name in ("sensitivity", "specificity")]
+        return [f"{figures.missed:,}" if figures else words.NO_VALUE]
+
     rows = tuple(
         (
             str(layer.layer),
             _test_cell(layer, last),
             *cost_cells(stage, money),
-            *(
-                words.value_of(getattr(stage.held_out, name, None))
-                for name in ("sensitivity", "specificity", "referred")
-            ),
+            *accuracy(stage.held_out),
+            words.value_of(stage.held_out.referred if stage.held_out else None),
         )
         for layer, stage in zip(layering.layers, layering.stages, strict=True)
     )
-    shares = (words.SENSITIVITY, words.SPECIFICITY, words.REFERRED)
+    shares = (*((words.SENSITIVITY, words.SPECIFICITY) if is_two_sided else (EXCLUDED,)), words.REFERRED)
     headings = (LAYER, label("Test"), TRAINING_COST, HELD_OUT_COST, *shares)
     note = "The balance cannot tell whether a test is worth its price; cost per patient can."
-    note += " Shares are held out." if layering.held_out else ""
+    note += (" Shares are held out." if is_two_sided else " Misses and referrals are held out.") * bool(
+        layering.held_out
+    )
     changing = max((layer for layer in range(1, len(rows)) if rows[layer][2:] != rows[layer - 1][2:]), default=0) + 1
     if max(changing, chosen) < len(rows):
         rows, note = rows[: max(changing, chosen)], f"Later layers change none of these figures. {note}"
@@ -346,12 +393,12 @@ def _penalty_grid(analysis: Analysis, money: Money) -> Grid:
     for layering in both:
         layer, stage = layering.layers[layering.chosen - 1], layering.stages[layering.chosen - 1]
         held_out = words.with_interval(layering.held_out.cost if layering.held_out else None, money)
-        thresholds = f"{layer.beta:.3f} and {layer.alpha:.3f}"
+        thresholds = [f"{layer.beta:.3f} and {layer.alpha:.3f}"] * _has_thresholds(analysis)
         columns.append(
             (
                 str(layer.layer),
                 f"{layer.balance:.4f}",
-                thresholds,
+                *thresholds,
                 f"{layer.deferred:,}",
                 money(stage.training.cost.value),
                 held_out,
@@ -360,7 +407,7 @@ def _penalty_grid(analysis: Analysis, money: Money) -> Grid:
     names = (
         "Chosen layer",
         "Its balance",
-        "Its β and α",
+        *["Its β and α"] * _has_thresholds(analysis),
         LEFT_DEFERRED,
         "Training cost per patient",
         "Held-out cost per patient",
@@ -431,7 +478,7 @@ def layer_view(analysis: Analysis, key: str, known: NodeTree | None = None) -> L
     space = SpaceLayout(tree(analysis.protocol), analysis.recommended.stages, money)
     last, blocks = space.last_reached, recommended_stages(analysis)
     unreached = f"Layer {last} is the last that tests anyone." if 0 < last < analysis.protocol.depth else ""
-    rounds = ROUNDS if any(step.points and not step.totals for step in analysis.protocol.steps) else ""
+    rounds = ROUNDS if any(step.adds_points and not step.routes[1:] for step in analysis.protocol.steps) else ""
     lead = " ".join(filter(None, (rounds, unreached, "" if analysis.layering else layer_lead(analysis))))
     charts = tuple(block for block in blocks if isinstance(block, Chart))
     return LayerView(lead, space, charts, tuple(block for block in blocks if isinstance(block, Grid)))

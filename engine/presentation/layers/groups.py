@@ -6,10 +6,17 @@ import numpy as np
 
 from engine.model.arrays import Ints
 from engine.model.cohort import Cohort
-from engine.model.costs import VERDICTS
+from engine.model.costs import Differential
 from engine.model.protocol import Protocol, Route
-from engine.presentation.blocks import Grid, Heading, Tone
-from engine.presentation.protocol.conditions import bands_text, branches, total_text
+from engine.presentation.blocks import Grid, Heading, Tone, tone_of
+from engine.presentation.protocol.conditions import (
+    bands_text,
+    branches,
+    side_of,
+    verdict_text,
+    verdict_title,
+    zone_text,
+)
 from engine.presentation.words import counted, label, percent
 from engine.scoring.decision_table import BEYOND_LIMIT, BY_STEPS, IMPLAUSIBLE, NO_RESULT, REASONS, RED_FLAG
 from engine.scoring.routing import endings, first_branches, route_code, walk
@@ -30,12 +37,14 @@ class Groups:
     def __init__(self, protocol: Protocol, cohort: Cohort) -> None:
         self.starts = first_branches(protocol)
         self.branches, steps = int(self.starts[-1]), len(protocol.steps)
-        ends, before = np.arange(-len(VERDICTS), 0), np.arange(-1, steps)
-        routes = np.array([route_code(route) for step in protocol.steps for route in step.routes], dtype=np.int64)
+        verdicts = protocol.differential.verdicts
+        self._ends = ends = np.arange(-len(verdicts), 0)  # the verdicts as routes
+        before = np.arange(-1, steps)
+        routes = np.array([route_code(to, verdicts) for step in protocol.steps for to in step.routes], dtype=np.int64)
         # Of each group: its step, its layer, and its route as in `Branching`.
         self.step = np.r_[np.repeat(before[1:], np.diff(self.starts)), np.repeat(before, len(ends)), -1]
         self.layer = np.array([*protocol.layers, 0])[self.step]
-        self.route = np.r_[routes, np.tile(ends, steps + 1), route_code(protocol.start)]
+        self.route = np.r_[routes, np.tile(ends, steps + 1), route_code(protocol.start, verdicts)]
         self.starters = len(self.route) - 1
         self.entry = np.full(steps + 1, EVERYONE)  # the group that goes on to each step; the last is for step -1
         onward = np.flatnonzero(self.route >= 0)[::-1]
@@ -44,8 +53,8 @@ class Groups:
         self.reasons = np.zeros((len(self.route), len(REASONS)), dtype=bool)  # by [group, why a safeguard ended it]
         self.held = np.zeros(len(self.route), dtype=bool)  # whether a safeguard kept anyone in it from stopping
         self.last = np.full(len(cohort), self.starters)  # the group in which each patient ends
-        self.taken = self._follow(protocol, cohort)  # by [branch, is positive]
-        self.counts = np.zeros_like(self.taken)  # by [group, is positive]
+        self.taken = self._follow(protocol, cohort)  # by [branch, diagnosis]
+        self.counts = np.zeros_like(self.taken)  # by [group, diagnosis]
         np.add.at(self.counts, self.joined, self.taken)
         self.sizes = self.counts.sum(axis=1)
 
@@ -60,24 +69,25 @@ class Groups:
     def _follow(self, protocol: Protocol, cohort: Cohort) -> Ints:
         opened = endings(protocol, cohort.columns, len(cohort))
         early = np.flatnonzero((opened.step < 0) & (opened.reason != BY_STEPS))
-        self.last[early] = self._overruled(np.array(-1), opened.verdict[early].astype(np.int64) - len(VERDICTS))
+        self.last[early] = self._overruled(np.array(-1), self._ends[opened.verdict[early]])
         self.reasons[self.last[early], opened.reason[early]] = True
-        taken = np.bincount(2 * self.last + cohort.positive, minlength=2 * len(self.route))
+        width = len(cohort.differential.diagnoses)
+        taken = np.bincount(width * self.last + cohort.diagnosis, minlength=width * len(self.route))
         for move in walk(protocol, cohort.columns, len(cohort)):
             stopped = move.branch < 0
             branch = np.where(stopped, self._overruled(move.step, move.route), self.starts[move.step] + move.branch)
             self.reasons[branch[stopped], move.reason[stopped]] = True
             self.held[self.joined[branch[move.held]]] = True
-            taken += np.bincount(2 * branch + cohort.positive[move.patients], minlength=len(taken))
+            taken += np.bincount(width * branch + cohort.diagnosis[move.patients], minlength=len(taken))
             self.last[move.patients] = self.joined[branch]
-        return taken.reshape(-1, 2)
+        return taken.reshape(-1, width)
 
     def _overruled(self, step: Ints, route: Ints) -> Ints:
-        return self.branches + len(VERDICTS) * (step + 2) + route
+        return self.branches + len(self._ends) * (step + 2) + route
 
     def overruled_at(self, step: int) -> list[int]:
         """The groups with patients whose verdict at a step, or at -1, came from a safeguard."""
-        groups = self._overruled(np.array(step), np.arange(-len(VERDICTS), 0))
+        groups = self._overruled(np.array(step), self._ends)
         return [int(group) for group in groups if self.sizes[group]]
 
     def path(self, group: int) -> list[int]:
@@ -109,10 +119,10 @@ ENDED_BY = {RED_FLAG: "red flag", NO_RESULT: "no result", IMPLAUSIBLE: "implausi
 class Node:
     layer: int  # 0 before the first step
     condition: str
-    patients: int
-    positives: int
+    counts: tuple[int, ...]  # its patients by diagnosis
     verdict: str
     route: Route
+    differential: Differential
     group: int = EVERYONE  # as `Groups` numbers it
     test: str = ""  # that the condition is about
     screened: bool = False  # of the root, if the red flags stop anyone before the first step
@@ -122,8 +132,25 @@ class Node:
         return f"{self.test}: {self.condition}" if self.test else self.condition
 
     @property
+    def patients(self) -> int:
+        return sum(self.counts)
+
+    @property
+    def positives(self) -> int:
+        """Its patients with any illness."""
+        return sum(self.counts[self.differential.has_normal :])
+
+    @property
     def share_positive(self) -> float:
         return self.positives / max(self.patients, 1)
+
+    @property
+    def shares(self) -> list[str]:
+        """What its patients had: the share of positives, or that of each diagnosis from the commonest down."""
+        if self.differential.is_two_sided:
+            return [f"{percent(self.share_positive)} positive"]
+        found = sorted(zip(self.counts, self.differential.diagnoses, strict=True), key=lambda pair: -pair[0])
+        return [f"{percent(count / self.patients)} {verdict_text(name)}" for count, name in found if count]
 
     @property
     def has_children(self) -> bool:
@@ -131,11 +158,11 @@ class Node:
 
     @property
     def tone(self) -> Tone:
-        return "next" if self.screened or isinstance(self.route, int) else self.route
+        return "next" if self.screened or isinstance(self.route, int) else tone_of(self.differential, self.route)
 
     @property
     def hint(self) -> str:
-        counts = f"{counted(self.patients, 'patient')}, {percent(self.share_positive)} positive"
+        counts = ", ".join((counted(self.patients, "patient"), *self.shares))
         return f"{self.title}\n{counts}\n{self.verdict}"
 
 
@@ -154,23 +181,23 @@ class NodeTree:
         self.groups = Groups(protocol, cohort)
         self._early = self.groups.overruled_at(-1)
         verdict = "Check the red flags" if self._early else self._verdict(protocol.start)
-        self.root = Node(
-            0, "All patients", len(cohort), cohort.positives, verdict, protocol.start, screened=bool(self._early)
-        )
+        self.differential = differential = protocol.differential
+        counts = tuple(np.bincount(cohort.diagnosis, minlength=len(differential.diagnoses)).tolist())
+        self.root = Node(0, "All patients", counts, verdict, protocol.start, differential, screened=bool(self._early))
 
     def _verdict(self, route: Route) -> str:
         if isinstance(route, int):
             return f"Next: {self.protocol.measure(self.protocol.steps[route].test).title}"
-        return route.capitalize()
+        return verdict_title(route)
 
     def branches(self, position: int, joined: bool = True) -> list[Node]:
         """Every branch of a step, with or without patients. Those whom a safeguard stops there are in none."""
         step, start = self.protocol.steps[position], int(self.groups.starts[position])
         nodes = []
-        for branch in branches(step, self.protocol.measure(step.test), joined):
+        for branch in branches(step, self.protocol.measure(step.test), joined, self.differential):
             places = [start + taken for taken in branch.taken_by]
-            negatives, positives = self.groups.taken[places].sum(axis=0).tolist()
-            about = branch.condition, negatives + positives, positives, self._verdict(branch.route), branch.route
+            counts = tuple(self.groups.taken[places].sum(axis=0).tolist())
+            about = branch.condition, counts, self._verdict(branch.route), branch.route, self.differential
             nodes.append(Node(self.protocol.layers[position], *about, int(self.groups.joined[places[0]])))
         return nodes
 
@@ -179,10 +206,10 @@ class NodeTree:
         if group == EVERYONE or (group == groups.starters and not self._early):
             return self.root
         code, position = int(groups.route[group]), int(groups.step[group])
-        route: Route = code if code >= 0 else VERDICTS[code]
+        route: Route = code if code >= 0 else self.differential.verdicts[code]
         test = self.protocol.measure(self.protocol.steps[position].test).title if group < groups.branches else ""
-        counts = int(groups.sizes[group]), int(groups.counts[group, 1])
-        return Node(int(groups.layer[group]), self._condition(group), *counts, self._verdict(route), route, group, test)
+        about = self._condition(group), tuple(groups.counts[group].tolist()), self._verdict(route), route
+        return Node(int(groups.layer[group]), *about, self.differential, group, test)
 
     def _condition(self, group: int) -> str:
         groups, position = self.groups, int(self.groups.step[group])
@@ -193,8 +220,8 @@ class NodeTree:
             return text.capitalize()
         step, start = self.protocol.steps[position], groups.starts[position]
         taken_by = tuple(branch for branch in range(len(step.routes)) if groups.joined[start + branch] == group)
-        if step.points:
-            text = " or ".join(total_text(step, zone) for zone in taken_by) if step.totals else "add points"
+        if step.adds_points:
+            text = " or ".join(zone_text(step, zone) for zone in taken_by) if step.routes[1:] else "add points"
         elif len(taken_by) == len(step.routes):
             text = "any result"
         else:
@@ -212,7 +239,7 @@ class NodeTree:
             below = groups.joined[groups.starts[node.route] : groups.starts[node.route + 1]]
             found = [*dict.fromkeys(below.tolist()), *groups.overruled_at(node.route)]
         nodes = [self.node(group) for group in found if groups.sizes[group] or self.protocol.method != "layers"]
-        return sorted(nodes, key=lambda child: (child.route != "rule out") + (child.route == "rule in"))
+        return sorted(nodes, key=lambda child: side_of(child.route, self.differential))
 
     def patients(self, node: Node) -> Listing:
         """For the screen only: it holds patients' values. The tests that led to the group come first."""
@@ -225,8 +252,8 @@ class NodeTree:
         rows = tuple(
             (
                 str(cohort.rows[i]),
-                "positive" if cohort.positive[i] else "negative",
-                VERDICTS[groups.route[groups.last[counted_at]]],
+                self.differential.diagnoses[cohort.diagnosis[i]],
+                self.differential.verdicts[groups.route[groups.last[counted_at]]],
                 *(
                     column.label(column.values[i]) or "estimated" * (column.name in cohort.estimated)
                     for column in columns

@@ -9,34 +9,32 @@ import numpy as np
 from engine.model.analysis import Stage
 from engine.model.arrays import Ints
 from engine.model.cohort import FEWEST_SHOWN, round_edges
-from engine.model.costs import REFER, RULE_IN, RULE_OUT, VERDICTS
+from engine.model.costs import REFER, Differential
 from engine.presentation import words
-from engine.presentation.blocks import Mark, Space, SpaceRow, Stretch, Tone
+from engine.presentation.blocks import Mark, Space, SpaceRow, Stretch, Tone, tone_of
 from engine.presentation.layers.groups import NodeTree
+from engine.presentation.protocol.conditions import side_of, verdict_title
 from engine.presentation.words import Money
 
 MOST_UNREACHED_ON_PAPER = 12
 LEAST_LABELLED = 0.03  # of a row's width
 TITLE = "The multi-granularity space"
-# A row from left to right, as (tone, whether decided at an earlier layer).
-ZONES: tuple[tuple[Tone, bool], ...] = (
-    ("rule out", True),
-    ("rule out", False),
-    ("next", False),
-    ("refer", False),
-    ("refer", True),
-    ("rule in", False),
-    ("rule in", True),
-)
-_NOW = {RULE_OUT: 1, REFER: 3, RULE_IN: 5}
-_EARLIER = {RULE_OUT: 0, REFER: 4, RULE_IN: 6}
-_UNDECIDED = 2
+KEY: dict[Tone, str] = {"rule out": "Ruled out", "next": "Undecided", "refer": "Referred", "rule in": "Ruled in"}
+_UNDECIDED = (-1, False)
+
+
+def _zones(differential: Differential) -> list[tuple[int, bool]]:
+    """A row from left to right, as (the position of a verdict, whether it was given at an earlier layer)."""
+    verdicts = range(len(differential.verdicts))
+    normal = [(0, True), (0, False)] * differential.has_normal
+    others = [REFER, *(code for code in verdicts if side_of(differential.verdicts[code], differential) == 2)]
+    return [*normal, _UNDECIDED, *((code, earlier) for code in others for earlier in (False, True))]
 
 
 @dataclass(frozen=True, eq=False)
 class _Row:
     groups: Ints  # from left to right
-    zones: Ints  # of each, a position in ZONES
+    zones: Ints  # of each, a position among the zones
     totals: Ints  # the patients of each zone
 
 
@@ -57,16 +55,19 @@ class SpaceLayout:
         groups = tree.groups
         self.left = np.zeros(len(groups.route), dtype=np.int64)  # of each group
         self._rows: list[_Row] = []
-        now, earlier = (np.array([zone[code] for code in range(len(VERDICTS))]) for zone in (_NOW, _EARLIER))
-        decided = np.zeros(len(VERDICTS), dtype=np.int64)
+        self._differential, self._zones = tree.differential, _zones(tree.differential)
+        codes, self._undecided = range(len(tree.differential.verdicts)), self._zones.index(_UNDECIDED)
+        now, earlier = (np.array([self._zones.index((code, past)) for code in codes]) for past in (False, True))
+        self._now, self._earlier = now, earlier  # by verdict, its two zones
+        decided = np.zeros(len(codes), dtype=np.int64)
         filled = np.flatnonzero(groups.sizes)
         for layer in range(int(groups.layer[filled].max()) + 1):
             in_layer = filled[groups.layer[filled] == layer]
-            zones = np.where(groups.route[in_layer] >= 0, _UNDECIDED, now[np.minimum(groups.route[in_layer], -1)])
+            zones = np.where(groups.route[in_layer] >= 0, self._undecided, now[np.minimum(groups.route[in_layer], -1)])
             order = np.lexsort((self.left[groups.entry[groups.step[in_layer]]], zones))
             in_layer, zones = in_layer[order], zones[order]
             sizes = groups.sizes[in_layer]
-            totals = np.bincount(zones, sizes, len(ZONES)).astype(np.int64)
+            totals = np.bincount(zones, sizes, len(self._zones)).astype(np.int64)
             totals[earlier] = decided
             self.left[in_layer] = np.cumsum(sizes) - sizes + (zones[:, None] > earlier) @ decided
             decided += totals[now]
@@ -106,7 +107,7 @@ class SpaceLayout:
         if layer < len(path) and groups.sizes[path[layer]]:
             return path[layer]
         below = groups.entry[groups.step[row.groups]] == group
-        return int(row.groups[np.lexsort((groups.sizes[row.groups], row.zones == _UNDECIDED, below))[-1]])
+        return int(row.groups[np.lexsort((groups.sizes[row.groups], row.zones == self._undecided, below))[-1]])
 
     def beside(self, group: int, steps: int) -> int:
         """The group that many places to the right, or the last on that side."""
@@ -119,10 +120,10 @@ class SpaceLayout:
         if layer > self.last_reached:
             return f"No patient reaches layer {layer}."
         totals = self._rows[layer].totals
-        counts = {name: totals[_NOW[code]] + totals[_EARLIER[code]] for code, name in enumerate(VERDICTS)}
-        lines = (
-            f"{name.capitalize()}: {count:,}" for name, count in (counts | {"undecided": totals[_UNDECIDED]}).items()
-        )
+        counts = zip(self._differential.verdicts, totals[self._now] + totals[self._earlier], strict=True)
+        lines = [
+            f"{verdict_title(name)}: {count:,}" for name, count in (*counts, ("undecided", totals[self._undecided]))
+        ]
         return "\n".join((f"Patients after layer {layer}" if layer else "Patients before the first step", *lines))
 
     def block(self, least: float) -> Space:
@@ -137,14 +138,29 @@ class SpaceLayout:
             mark = ", ".join(mark.label for mark in self._marks if mark.x == layer)
             rows.append(SpaceRow(str(layer), test, self._stretches(layer, least), tuple(map(self._money, costs)), mark))
         headings = ("Training", "Held out")[: 1 + held_out] if self._stages else ()
-        return Space(TITLE, self.patients, tuple(rows), self._money.axis("Cost per patient"), headings)
+        return Space(TITLE, self.patients, tuple(rows), self._money.axis("Cost per patient"), headings, key=self._key())
+
+    def _key(self) -> tuple[tuple[Tone, str], ...]:
+        """The name of each tone, from left to right."""
+        differential = self._differential
+        if differential.is_two_sided:
+            return tuple(KEY.items())
+        names = {tone_of(differential, verdict): verdict_title(verdict) for verdict in differential.verdicts}
+        names |= {"next": KEY["next"], "refer": KEY["refer"]} | (
+            {"group": "One of several"} if differential.groups[1:] else {}
+        )
+        return tuple({tone: names[tone] for tone in (self._tone(code) for code, _ in self._zones)}.items())
+
+    def _tone(self, code: int) -> Tone:
+        return "next" if code < 0 else tone_of(self._differential, self._differential.verdicts[code])
 
     def _stretches(self, layer: int, least: float) -> tuple[Stretch, ...]:
         if layer > self.last_reached:
             return ()
         row, found = self._rows[layer], []
         edges = np.r_[0, np.cumsum(row.totals)].tolist()
-        for zone, (tone, earlier) in enumerate(ZONES):
+        for zone, (code, earlier) in enumerate(self._zones):
+            tone = self._tone(code)
             if earlier and row.totals[zone]:
                 found.append(Stretch(edges[zone], edges[zone + 1], tone, earlier=True))
             in_zone = row.groups[row.zones == zone]

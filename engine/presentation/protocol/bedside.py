@@ -44,14 +44,15 @@ def bedside_card(analysis: Analysis, version: Version | None = None) -> Report:
             "Choose the points card or the tree as the method, or an earlier layer."
         )
     looks_for = f"Looks for {outcome_text(shared.outcome, shared.positive)}."
-    audience = Text(f"{looks_for} {Ward(analysis, protocol).audience()}".strip())
+    ward = Ward(analysis, protocol)
+    audience = Text(f"{looks_for} {ward.audience()}".strip())
     refer = "“Refer” means that the tests leave the patient undecided. " if protocol.refers else ""
     origin = "Changed by hand" if protocol.method == "edited" else "Learned from past patients"
     caution = "." if version and version.approval else ": use only after local validation and approval."
     unusable = UNUSABLE if protocol.tests else ""
     small_print = Text(f"{unusable}{refer}{origin}{caution} {analysis.study.review.style.data_note}".strip(), "note")
     drawn = picture(analysis, protocol, at_bedside=True)
-    warnings = " ".join(filter(None, (advice, *alarms)))
+    warnings = " ".join(filter(None, (advice, *alarms, ward.caution())))
     blocks = (*[Text(warnings, "warning")] * bool(warnings), audience, drawn, small_print)
     card = document(analysis, f"Bedside card {protocol.identifier}", Section("", blocks))
     return replace(_as_made(card, analysis, version) if version else card, sticker="Patient's label")

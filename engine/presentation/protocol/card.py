@@ -8,23 +8,37 @@ import numpy as np
 
 from engine.model.analysis import Analysis
 from engine.model.cohort import FEWEST_SHOWN, Cohort
-from engine.model.costs import VERDICTS
-from engine.model.protocol import Bands, Protocol, Route
+from engine.model.protocol import Bands, Protocol, Route, Step
 from engine.model.table import Column
-from engine.presentation.blocks import Block, Box, Bullets, CardRound, CardRow, Exit, Flowchart, Grid, PointsCard, Text
+from engine.presentation.blocks import (
+    Block,
+    Box,
+    Bullets,
+    CardRound,
+    CardRow,
+    Exit,
+    Flowchart,
+    Grid,
+    PointsCard,
+    Text,
+    tone_of,
+)
 from engine.presentation.layers.costs import POOLED
+from engine.presentation.protocol.cascade import LEADING, in_columns, tree_cascade, verdict_cascade
 from engine.presentation.protocol.conditions import (
     Branch,
     bands_text,
     cut_text,
     defined,
+    earned_text,
     is_rule,
-    level_names,
+    known_values,
     level_text,
-    open_branches,
-    points_text,
+    shown_branches,
     total_text,
     value_name,
+    verdict_text,
+    verdict_title,
 )
 from engine.presentation.protocol.wording import REPEAT, Ward, about, result_text
 from engine.presentation.words import counted, label, listed, minus
@@ -60,7 +74,9 @@ def points_card(ward: Ward, with_prices: bool = True, numbered: bool = False, dr
             rounds.append(CardRound("Then, from the results that are in"))
         needed = () if reads_opening and not first else ward.no_result(_needed(ward, part))
         rules = (*rounds[-1].rules, *needed, *_going_on(ward, card, part))
-        if part.otherwise is None:
+        if card.has_columns:
+            rounds[-1] = in_columns(ward, part, replace(rounds[-1], rules=rules), numbered)
+        elif part.otherwise is None:
             rounds[-1] = _added_up(ward, card, part, replace(rounds[-1], rules=rules), numbered)
         else:
             rounds[-1] = replace(rounds[-1], rules=(*rules, *_plain_rules(ward, card, part, part.otherwise)))
@@ -71,11 +87,16 @@ def points_card(ward: Ward, with_prices: bool = True, numbered: bool = False, dr
         flags_rule_in = any(rule.is_flag and rule.tone == "rule in" for shown in rounds for rule in shown.rules)
         unless = ", and no red flag rules in" if flags_rule_in else ""
         rounds.insert(0, CardRound("", rules=tuple(ward.no_result((), f"{ANY_MISSING}{unless}"))))
-    if found and found[0].otherwise is None:
+    if card.has_columns:
+        rounds.append(verdict_cascade(ward, found))
+        title, how, values = "Points card", LEADING, known_values(card)
+    elif found and found[0].otherwise is None:
         title, how, values = "Points card", ADD_UP, [UNLISTED] * any(step.bands.groups for step in card.steps)
     else:
-        title, how, values = "Rules", IN_TURN, _known_values(card)
-    return PointsCard(title, (*ward.limits(), *rounds), " ".join([how] * drawn + values + ward.notes()))
+        title, how, values = "Rules", IN_TURN, known_values(card)
+    return PointsCard(
+        title, (*ward.limits(), *rounds), " ".join([how] * (drawn or card.has_columns) + values + ward.notes())
+    )
 
 
 def _needs_every_result(ward: Ward, card: Protocol, found: tuple[Part, ...]) -> bool:
@@ -111,8 +132,7 @@ def _going_on(ward: Ward, card: Protocol, part: Part) -> list[Exit]:
 def _exit(ward: Ward, card: Protocol, conditions: tuple[str, ...], step: int, route: Route) -> Exit:
     if isinstance(route, str):
         return ward.ending(conditions, step, route)
-    onward = f"Go on to round {len(card.rounds_through[step]) + 1}" if card.rounds_at(route) else "Go on"
-    return Exit(conditions, "next", onward)
+    return ward.going_on(conditions, step, route)
 
 
 def _added_up(ward: Ward, card: Protocol, part: Part, heading: CardRound, numbered: bool) -> CardRound:
@@ -128,7 +148,7 @@ def _added_up(ward: Ward, card: Protocol, part: Part, heading: CardRound, number
     if reached.totals[:1] == (1,) and all(min(other.points) >= 0 for other in card.steps):
         totals[0] = "total 0"
     exits = [_exit(ward, card, (total,), last, route) for total, route in zip(totals, step.routes, strict=False)]
-    exits.sort(key=lambda way: (way.tone != "rule out") + (way.tone == "rule in"))
+    exits.sort(key=lambda way: (way.tone != "rule out") + (way.tone not in ("rule out", "refer", "next")))
     if len(exits) == 1:
         if exits[0].tone == "next":
             return replace(heading, rows=rows)
@@ -176,16 +196,6 @@ def _plain_rules(ward: Ward, card: Protocol, part: Part, otherwise: Route) -> li
     return [*rules, rest] if rules or isinstance(otherwise, str) else []
 
 
-def _known_values(card: Protocol) -> list[str]:
-    """Rules name only some values, so the rest must be told from one that counts as no result."""
-    notes = []
-    for step in card.steps:
-        measure = card.measure(step.test)
-        if names := level_names([*chain(*step.bands.groups)], measure):
-            notes.append(f"{measure.title} counts as missing unless it is {listed(names, 'or', len(names))}.")
-    return list(dict.fromkeys(notes))
-
-
 # A protocol as a flowchart: a tree step by step, and a card round by round.
 
 MISSING_RULE = "“Missing” covers a result that cannot be had, and a value that is not listed."
@@ -196,21 +206,6 @@ COUNTS = f"Counts are of all past patients, not held out. {POOLED}"
 def no_result_note(ward: Ward) -> str:
     """What becomes of a patient without a usable result."""
     return (REPEAT_RULE if ward.refers_without(0) else MISSING_RULE) if ward.protocol.steps else ""
-
-
-def shown_branches(protocol: Protocol, position: int) -> list[Branch]:
-    """Those that a patient can take. Where every missing result is referred, a note says so once."""
-    step, ways = protocol.steps[position], open_branches(protocol, position)
-    if step.points:
-        return ways
-    live, measure = live_bands(protocol, step), protocol.measure(step.test)
-    shown = []
-    for way in ways:
-        if bands := tuple(band for band in way.taken_by if band in live):
-            shown.append(
-                way if bands == way.taken_by else replace(way, condition=bands_text(step.bands, bands, measure))
-            )
-    return shown or ways
 
 
 def orders_text(ward: Ward, position: int) -> str:
@@ -234,9 +229,11 @@ def flowchart(ward: Ward, cohort: Cohort | None = None) -> Flowchart:
     def ending(position: int, way: Branch) -> Box:
         if isinstance(way.route, int):
             return box(way.route, way.condition, _patients(reaching[way.route]) if reaching else "")
-        patients = "" if ended is None else _patients(int(ended[position, VERDICTS.index(way.route)]))
+        patients = (
+            "" if ended is None else _patients(int(ended[position, protocol.differential.verdicts.index(way.route)]))
+        )
         verdict = ward.ending((), position, way.route)
-        return Box(verdict.action, about(patients, verdict.detail), way.route, way.condition)
+        return Box(verdict.action, about(patients, verdict.detail), verdict.tone, way.condition)
 
     def box(position: int, condition: str, patients: str) -> Box:
         step, schedule = protocol.steps[position], protocol.rounds_through[position]
@@ -256,7 +253,11 @@ def flowchart(ward: Ward, cohort: Cohort | None = None) -> Flowchart:
 
     if isinstance(protocol.start, str):
         everyone = counted(len(cohort), "patient") if cohort else ""
-        root = Box(ward.action(protocol.start), about(everyone, ward.risk(-1, protocol.start)), protocol.start)
+        root = Box(
+            ward.action(protocol.start),
+            about(everyone, ward.risk(-1, protocol.start)),
+            tone_of(protocol.differential, protocol.start),
+        )
     else:
         root = box(0, "", counted(len(cohort), "patient") if cohort and not protocol.opening else "")
     notes = (no_result_note(ward), *ward.notes(), COUNTS if cohort else "")
@@ -284,16 +285,36 @@ def in_sentences(ward: Ward) -> list[str]:
         body = [*(line for part in (*ward.limits(), *ward.opening(False)) for line in _round(part)), *_steps(ward)]
         has_bands = not all(is_rule(ward.measures[step.test]) for step in protocol.steps)
         notes = " ".join((no_result_note(ward), *ward.notes())) if has_bands else ""
-    return list(filter(None, (ward.audience(), *body, notes)))
+    return list(filter(None, (ward.audience(), ward.caution(), *body, notes)))
 
 
 def _lower(text: str) -> str:
-    return text[:1].lower() + text[1:]
+    """Without its capital, unless the first word has more, as in "COPD"."""
+    return text if any(map(str.isupper, text.partition(" ")[0][1:])) else text[:1].lower() + text[1:]
 
 
 def _told(rule: Exit) -> str:
-    details = "; ".join(map(_lower, rule.detail.split(" · ")))
-    return _lower(rule.action) + (f" [{details}]" if details else "")
+    details = "; ".join(map(_lower, about(rule.excludes, rule.detail).split(" · ")))
+    action = f"the verdict is {rule.action}" if rule.excludes else _lower(rule.action)
+    return action + (f" [{details}]" if details else "")
+
+
+def _columns(part: CardRound) -> Iterator[str]:
+    """The rows and the leads of a round with a total for each diagnosis."""
+    results = [
+        " ".join(filter(None, (row.test, result and f"is {result}"))) for row in part.rows for result, _ in row.bands
+    ]
+    for place, result in enumerate(results):
+        earned = [f"{column.points[place]} to {column.name}" for column in part.columns if column.points[place]]
+        yield f"{result}: add {listed(earned, most=len(earned)) or 'nothing'}."
+    if leads := [f"{column.name} {column.lead}" for column in part.columns if column.lead]:
+        yield f"Stop if a diagnosis leads the rest by at least this much: {'; '.join(leads)}."
+
+
+def _cascade(part: CardRound) -> Iterator[str]:
+    for way in part.cascade:
+        found = [f"{condition}: {found}." for condition, found in zip(way.conditions, way.found, strict=True) if found]
+        yield " ".join((*(f"{text}." for text in (way.action, way.excludes, way.detail) if text), *found))
 
 
 def _round(part: CardRound) -> Iterator[str]:
@@ -306,10 +327,14 @@ def _round(part: CardRound) -> Iterator[str]:
             f"If {', or '.join(rule.conditions)}," if rule.conditions else "Otherwise" if part.rules[1:] else "Then"
         )
         yield f"Red flag: {_lower(opener)} {_told(rule)}." if rule.is_flag else f"{opener} {_told(rule)}."
-    for row in part.rows:
+    if part.columns:
+        yield from _columns(part)
+    for row in () if part.columns else part.rows:
         yield f"{row.test}: add {'; '.join(f'{points} if {result}' for result, points in row.bands)}."
     if part.exits:
-        yield " ".join(f"If {rule.conditions[0]}, {_told(rule)}." for rule in part.exits)
+        openers = (f"If {rule.conditions[0]}," if rule.conditions else "Otherwise" for rule in part.exits)
+        yield " ".join(f"{opener} {_told(rule)}." for opener, rule in zip(openers, part.exits, strict=True))
+    yield from _cascade(part)
 
 
 def _steps(ward: Ward) -> Iterator[str]:
@@ -320,6 +345,11 @@ def _steps(ward: Ward) -> Iterator[str]:
             yield f"Step {position + 1}: {_step(ward, position)}"
     if len(ward.protocol.steps) > MOST_WRITTEN:
         yield f"The protocol file holds all {len(ward.protocol.steps):,} steps; they are too many to print."
+
+
+def _scores(step: Step) -> bool:
+    """Whether any of its results earns points."""
+    return any(chain(step.points, *step.columns))
 
 
 def _step(ward: Ward, position: int) -> str:
@@ -336,10 +366,11 @@ def _step(ward: Ward, position: int) -> str:
     else:
         if ordered != ((step.test,),):
             said.append(f"{'work out' if measure.formula else 'look at'} {defined(step.test, ward.measures)}")
-        if any(step.points):
+        if _scores(step):
             bands = range(step.bands.count + (not ward.refers_without(position)))
             added = (
-                f"{points_text(step.points[band])} if {bands_text(step.bands, (band,), measure)}" for band in bands
+                f"{earned_text(step, band, protocol.differential)} if {bands_text(step.bands, (band,), measure)}"
+                for band in bands
             )
             said.append(f"add {'; '.join(added)}")
         said += (f"if {way.condition}, {told(way.route)}" if ways[1:] else f"then {told(way.route)}" for way in ways)
@@ -355,7 +386,9 @@ MOST_ENDINGS_ON_PAPER = 4
 def sentences(analysis: Analysis, protocol: Protocol) -> Block:
     ward = Ward(analysis, protocol)
     if isinstance(protocol.start, str) and not protocol.opening:
-        return Text(f"{ward.audience()} Order no test, and {protocol.start} every patient.".strip())
+        named = f"give every patient the verdict {verdict_text(protocol.start)}"
+        act = f"{protocol.start} every patient" if protocol.differential.is_two_sided or protocol.refers else named
+        return Text(f"{ward.audience()} Order no test, and {act}.".strip())
     return Bullets("The protocol in words", tuple(in_sentences(ward)))
 
 
@@ -373,15 +406,21 @@ def picture(analysis: Analysis, protocol: Protocol, at_bedside: bool = False) ->
     drawn: PointsCard | Flowchart
     if protocol.is_card or (protocol.opening and not protocol.steps):
         drawn = points_card(ward, with_prices=not at_bedside)
-    elif any(step.points for step in protocol.steps) or (at_bedside and not protocol.steps):
+    elif any(map(_scores, protocol.steps)) or (at_bedside and not protocol.steps):
         return sentences(analysis, protocol)
+    elif protocol.steps and not protocol.differential.is_two_sided:
+        drawn = tree_cascade(ward, with_prices=not at_bedside)
     else:
         drawn = flowchart(ward, None if at_bedside else analysis.counted)
-    return replace(drawn, title="") if at_bedside else replace(drawn, note=f"{ward.audience()} {drawn.note}".strip())
+    if at_bedside:
+        return replace(drawn, title="")
+    return replace(drawn, note=" ".join(filter(None, (ward.audience(), ward.caution(), drawn.note))))
 
 
 def editor_picture(analysis: Analysis, protocol: Protocol) -> Block:
-    """As `picture`, but a card always has its points, and a numbered row for each step of the editor."""
+    """As `picture`, but with each step numbered as in the editor: a card has its points, and a tree its boxes."""
+    if can_be_drawn(protocol) and protocol.steps and not (protocol.differential.is_two_sided or protocol.is_card):
+        return flowchart(Ward(analysis, protocol), analysis.counted)
     if not (protocol.is_card and can_be_drawn(protocol)):
         return picture(analysis, protocol)
     return replace(points_card(Ward(analysis, protocol), numbered=True), note="")
@@ -389,9 +428,13 @@ def editor_picture(analysis: Analysis, protocol: Protocol) -> Block:
 
 def other_forms(analysis: Analysis, protocol: Protocol) -> tuple[Block, ...]:
     """Those that `picture` does not give. A card of plain rules has no totals for a flowchart to branch on."""
-    if not can_be_drawn(protocol) or not any(step.points for step in protocol.steps):
+    scores = any(map(_scores, protocol.steps))
+    is_cascade = bool(protocol.steps) and not (scores or protocol.is_card or protocol.differential.is_two_sided)
+    if not can_be_drawn(protocol) or not (scores or is_cascade):
         return (sentences(analysis, protocol),)
     ward = Ward(analysis, protocol)
+    if is_cascade:
+        return sentences(analysis, protocol), flowchart(ward, analysis.counted)
     if not protocol.is_card:
         return (flowchart(ward, analysis.counted),)
     adds_up = any(part.rows for part in points_card(ward).rounds)
@@ -411,18 +454,22 @@ def hardest_grid(analysis: Analysis, on_paper: bool = False) -> tuple[Block, ...
         by_round = protocol.is_card or case.step < 0
         ending = f"Round {len(protocol.rounds_through[case.step])}" if by_round else f"Step {case.step + 1}"
         results = "; ".join(_result_text(analysis.cohort.columns[name], value) for name, value in case.results.items())
-        return ending, results, *[(case.today or "test further").capitalize()] * has_rule
+        return ending, results, *[verdict_title(case.today or "test further")] * has_rule
 
     rows = tuple(row(case) for step in sorted(steps) for case in cases if case.step == step)
-    endings = sum("rule out" in step.routes for step in protocol.steps)
+    normal = protocol.differential.guarded
+    endings = sum(normal in step.routes for step in protocol.steps)
+    kind, title = "that rule out", "The hardest cases that it still rules out"
+    if not protocol.differential.is_two_sided:
+        kind, title = f"with the verdict “{normal}”", f"The hardest cases that still get the verdict “{normal}”"
     notes = (
         "These patients are made up, at the edges of the cut-offs and limits. Would you sign for each?",
         "A second patient at one ending is the worst whom current practice would treat more gravely."
         * (len(rows) > len(steps)),
-        f"They are of {len(steps)} of its {endings:,} endings that rule out, the most used." * (len(steps) < endings),
+        f"They are of {len(steps)} of its {endings:,} endings {kind}, the most used." * (len(steps) < endings),
     )
     headings = (label("Ending"), label("Results"), *[label("Current practice")] * has_rule)
-    return (Grid("The hardest cases that it still rules out", headings, rows, " ".join(filter(None, notes))),)
+    return (Grid(title, headings, rows, " ".join(filter(None, notes))),)
 
 
 def _result_text(test: Column, value: float) -> str:

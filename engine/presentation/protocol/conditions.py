@@ -3,16 +3,17 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import chain, groupby
 
 import numpy as np
 
 from engine.expressions.syntax import COMPARE, Call, Name, Node, Number, OneOf, inputs_of, is_condition, parse, resolved
-from engine.model.costs import OR, Differential, Verdict, VerdictCosts
+from engine.model.costs import OR, TWO_SIDES, Differential, Verdict, VerdictCosts
 from engine.model.messages import InputError
 from engine.model.protocol import Bands, Protocol, Route, Step
 from engine.model.table import YES_NO, Column, Measure, number_text
 from engine.presentation.words import listed, minus
+from engine.protocols.cards import live_bands
 
 # Verdicts in words, and their order.
 
@@ -162,10 +163,22 @@ def total_text(step: Step, zone: int) -> str:
     return f"total ≥ {low}" if low else f"total ≤ {high}" if high else "everyone"
 
 
-def branches(step: Step, measure: Measure, joined: bool = True) -> list[Branch]:
-    """If joined, bands with one route make one branch, with rule-out first and rule-in last."""
-    if step.points:
-        return [Branch(total_text(step, zone), route, (zone,)) for zone, route in enumerate(step.routes)]
+def zone_text(step: Step, zone: int) -> str:
+    """What takes this route from a line of a card: a range of its total, or a verdict's lead."""
+    if not step.columns:
+        return total_text(step, zone)
+    if zone == len(step.leads):
+        return "no such lead" if step.leads else "everyone"
+    name, lead = verdict_text(str(step.routes[zone])), step.leads[zone]
+    if lead < 0:
+        return f"{name} is at most {-lead} behind the rest"
+    return f"{name} leads the rest by {lead} or more" if lead else f"{name} leads or ties"
+
+
+def branches(step: Step, measure: Measure, joined: bool = True, differential: Differential = TWO_SIDES) -> list[Branch]:
+    """A step's branches. If joined, bands with one route make one branch, and they stand in the order of `side_of`."""
+    if step.adds_points:
+        return [Branch(zone_text(step, zone), route, (zone,)) for zone, route in enumerate(step.routes)]
     if not joined:
         return [Branch(bands_text(step.bands, (i,), measure), route, (i,)) for i, route in enumerate(step.routes)]
     found = []
@@ -173,7 +186,7 @@ def branches(step: Step, measure: Measure, joined: bool = True) -> list[Branch]:
         taken_by = tuple(band for band, taken in enumerate(step.routes) if taken == route)
         condition = ANY if len(taken_by) == len(step.routes) else bands_text(step.bands, taken_by, measure)
         found.append(Branch(condition, route, taken_by))
-    return sorted(found, key=lambda branch: (branch.route != "rule out") + (branch.route == "rule in"))
+    return sorted(found, key=lambda branch: side_of(branch.route, differential))
 
 
 def open_branches(protocol: Protocol, position: int) -> list[Branch]:
@@ -182,18 +195,52 @@ def open_branches(protocol: Protocol, position: int) -> list[Branch]:
     measure = protocol.measure(step.test)
     earlier: list[tuple[Step, int]] = []  # each with the step that it led to
     while (parent := protocol.parents[position]) >= 0:
-        if protocol.steps[parent].test == step.test and not protocol.steps[parent].points:
+        if protocol.steps[parent].test == step.test and not protocol.steps[parent].adds_points:
             earlier.append((protocol.steps[parent], position))
         position = parent
-    if step.points or not earlier:
-        return branches(step, measure)
+    every = branches(step, measure, differential=protocol.differential)
+    if step.adds_points or not earlier:
+        return every
     edges = [edge for cutting in (step, *(before for before, _ in earlier)) for edge in cutting.bands.edges]
     results = [np.nan, *(range(len(measure.levels)) or (-np.inf, *edges))]
     column = Column(name=step.test, levels=measure.levels, values=np.array(results, dtype=float))
     arrives = [[before.routes[band] == led_to for band in before.bands.place(column)] for before, led_to in earlier]
     possible = set(step.bands.place(column)[np.all(arrives, axis=0)].tolist())
-    ways = ((way.route, tuple(band for band in way.taken_by if band in possible)) for way in branches(step, measure))
+    ways = ((way.route, tuple(band for band in way.taken_by if band in possible)) for way in every)
     return [Branch(bands_text(step.bands, bands, measure), route, bands) for route, bands in ways if bands]
+
+
+def shown_branches(protocol: Protocol, position: int) -> list[Branch]:
+    """The branches that a patient can take. Where every missing result is referred, a note says so once."""
+    step, ways = protocol.steps[position], open_branches(protocol, position)
+    if step.adds_points:
+        return ways
+    live, measure = live_bands(protocol, step), protocol.measure(step.test)
+    shown = []
+    for way in ways:
+        if bands := tuple(band for band in way.taken_by if band in live):
+            condition = way.condition if bands == way.taken_by else bands_text(step.bands, bands, measure)
+            shown.append(Branch(condition, way.route, bands))
+    return shown or ways
+
+
+def known_values(card: Protocol) -> list[str]:
+    """A sentence for each category that lists its values, as rules name only some, and any other is no result."""
+    notes = []
+    for step in card.steps:
+        measure = card.measure(step.test)
+        if names := level_names([*chain(*step.bands.groups)], measure):
+            notes.append(f"{measure.title} counts as missing unless it is {listed(names, 'or', len(names))}.")
+    return list(dict.fromkeys(notes))
+
+
+def earned_text(step: Step, band: int, differential: Differential) -> str:
+    """The points of one band of a card's line, as in "+2", or "+2 to embolism and +1 to pneumonia"."""
+    if not step.columns:
+        return points_text(step.points[band])
+    earned = zip(step.band_points[band], differential.diagnoses, strict=True)
+    parts = [f"{points_text(points)} to {verdict_text(name)}" for points, name in earned if points]
+    return listed(parts, most=len(parts)) or "0"
 
 
 def points_text(points: int) -> str:

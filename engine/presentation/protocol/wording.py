@@ -3,16 +3,18 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, groupby, takewhile
-from math import inf
+from math import ceil, inf
 
 from engine.analysis.sharing import terms_of
 from engine.expressions.syntax import Call, Node, resolved
 from engine.model.analysis import Analysis
 from engine.model.cohort import FEWEST_SHOWN
 from engine.model.costs import Verdict
+from engine.model.metrics import EndingRisk
 from engine.model.protocol import Bands, Condition, Protocol
 from engine.model.tariff import Round
-from engine.presentation.blocks import CardRound, Exit
+from engine.model.versions import FEWEST_POSITIVES, SharedProtocol
+from engine.presentation.blocks import CardRound, Exit, tone_of
 from engine.presentation.protocol.conditions import (
     Measures,
     alternatives,
@@ -21,15 +23,18 @@ from engine.presentation.protocol.conditions import (
     condition_text,
     cut_text,
     defined,
+    gravest_diagnoses,
+    gravest_first,
     is_yes_no,
     leaves_gaps,
     name_of,
     names_of,
+    verdict_text,
+    verdict_title,
 )
 from engine.presentation.words import Money, listed, with_interval
 from engine.scoring.decision_table import (
     BY_STEPS,
-    GUARDED,
     NO_RESULT,
     RED_FLAG,
     AnyOf,
@@ -41,6 +46,7 @@ from engine.scoring.decision_table import (
     InBands,
     Judged,
     Order,
+    Reached,
     Row,
     Stage,
     Unreadable,
@@ -75,11 +81,16 @@ def plan_text(protocol: Protocol) -> str:
 # The wording that all forms of a protocol share: rounds, actions, risks, and the safeguards of its decision table.
 
 TIME, INITIALS = "Time", "Initials"
-REPEAT, NEVER = "Repeat, or refer", "Never rule out"
+REPEAT = "Repeat, or refer"
 UNJUDGED = "a red flag cannot be judged for lack of a result"
 IN_HAND = "The limits hold for every result in hand, even one that was not asked for."
 BETWEEN_BANDS = "A result that falls between two bands counts in the lower."
 RISK = "Risk is the share of positives to expect among new patients who end there (held out, 95% interval)."
+FOUND = (
+    "Percentages are what new patients who end there can be expected to have (held out). A diagnosis of under "
+    f"{FEWEST_SHOWN} past patients there is among the “others”, each of which is under the share given (95% interval)."
+)
+MOST_EXCLUDED, MOST_FOUND = 3, 3  # diagnoses that are named at one ending
 
 
 def about(*parts: str) -> str:
@@ -100,11 +111,33 @@ def result_text(test: str, bands: Bands, chosen: tuple[int, ...], measures: Meas
     return f"{' ' if result[0] in '<>≤≥=' else ': ' if is_yes_no(measures[test]) else ' is '}{result}"
 
 
+def found_text(ending: EndingRisk, diagnoses: Sequence[str]) -> str:
+    """What patients with this ending turn out to have, as in "pneumonia 91%, none 6%, others under 2%"."""
+    shares = sorted(zip(ending.shares, diagnoses, strict=True), key=lambda pair: -pair[0].value)
+    shown = [(share, name) for share, name in shares[:MOST_FOUND] if share.value * ending.patients >= FEWEST_SHOWN]
+    texts = [f"{verdict_text(name)} {min(max(share.value, 0.01), 0.99):.0%}" for share, name in shown]
+    if shown and (rest := shares[len(shown) :]):
+        texts.append(f"others under {ceil(100 * max(share.high for share, _ in rest))}%")
+    return ", ".join(texts)
+
+
+def too_few_to_exclude(analysis: Analysis, terms: SharedProtocol) -> list[str]:
+    """The illnesses, gravest first, of which the protocol with these terms has met too few cases to exclude them."""
+    differential = terms.protocol.differential
+    if differential.is_two_sided:
+        return []
+    cases = terms.promise.figures.cases if terms.promise else analysis.cohort.cases
+    illnesses = (at for at in gravest_diagnoses(terms.verdict_costs) if at in differential.illnesses)
+    return [differential.diagnoses[at] for at in illnesses if at >= len(cases) or cases[at] < FEWEST_POSITIVES]
+
+
 def rule_out_bars(table: DecisionTable) -> tuple[str, ...]:
     """In words, all that turns a rule-out into a referral, red flags apart. Those of one test stand together."""
     measures = by_name(table.protocol.measures)
-    diverting = (row for stage in table.stages for row in _diversions(stage) if row.reason != RED_FLAG)
-    conditions = [veto.when[1:] for veto in table.vetoes]
+    if (normal := table.protocol.differential.guarded) is None:
+        return ()
+    diverting = (row for stage in table.stages for row in _diversions(stage, normal) if row.reason != RED_FLAG)
+    conditions = [veto.when[1:] for veto in table.vetoes if veto.when[0] == Reached(normal)]
     conditions += ((check,) for row in diverting if isinstance(row.then, Decide) for check in each_check(row.when[-1]))
     by_test: dict[str, list[str]] = {}
     whole: dict[str, list[str]] = {}  # by the number below which a result must be whole
@@ -143,10 +176,10 @@ def each_check(check: Check) -> tuple[Check, ...]:
     return check.checks if isinstance(check, AnyOf) else (check,)
 
 
-def _diversions(stage: Stage) -> Iterator[Row]:
+def _diversions(stage: Stage, normal: Verdict | None) -> Iterator[Row]:
     """The rows that stand just before a rule-out and ask one thing more, and so take some patients from it."""
     for position, guarded in enumerate(stage.rows):
-        earlier = reversed(stage.rows[:position] if guarded.then == Decide(GUARDED) else ())
+        earlier = reversed(stage.rows[:position] if normal and guarded.then == Decide(normal) else ())
         for row in earlier:
             if row.reason == BY_STEPS or not row.when or row.when[:-1] != guarded.when:
                 break
@@ -169,10 +202,14 @@ class Ward:
         terms = terms_of(analysis, protocol)
         self._tariff, self._money = terms.tariff, Money.at(terms.verdict_costs, terms.currency, terms.tariff.prices)
         self._actions, endings = terms.actions, terms.endings
-        self._risks = {(end.step, end.verdict): end.risk for end in endings if end.patients >= FEWEST_SHOWN}
+        self.differential = protocol.differential
+        self.verdicts, self.diagnoses = gravest_first(terms.verdict_costs), gravest_diagnoses(terms.verdict_costs)
+        self._normal, self._too_few = self.differential.guarded, too_few_to_exclude(analysis, terms)
+        self._risks = {(end.step, end.verdict): end for end in endings if end.patients >= FEWEST_SHOWN}
         self._table = table = compile_table(protocol)
         self._bars = rule_out_bars(table)
-        self._held = [row for stage in table.stages for row in _diversions(stage) if row.reason == RED_FLAG]
+        diverting = (row for stage in table.stages for row in _diversions(stage, self._normal))
+        self._held = [row for row in diverting if row.reason == RED_FLAG]
         # The red flags without whose answer nobody gets past the opening rounds.
         self.needed_flags = _flags(self._for_no_result(table.first_step - 1), "unknown")
         self.flags_need_all = all(self.needs_all(flag.text) for flag in self.needed_flags)
@@ -183,7 +220,7 @@ class Ward:
     def refers_without(self, step: int) -> bool:
         """Whether a patient is referred who has no usable result at this step."""
         stage = self._table.stages[self._table.first_step + step]
-        rows = set(self._for_no_result(self._table.first_step + step)) - set(_diversions(stage))
+        rows = set(self._for_no_result(self._table.first_step + step)) - set(_diversions(stage, self._normal))
         return any(row.then == Decide("refer") for row in rows)
 
     def go_on_without(self, step: int) -> tuple[str, ...]:
@@ -201,22 +238,70 @@ class Ward:
 
     def action(self, verdict: Verdict) -> str:
         action = self._actions.get(verdict, "").strip()
-        return f"{verdict.capitalize()}: {action}" if action else verdict.capitalize()
+        return f"{verdict_title(verdict)}: {action}" if action else verdict_title(verdict)
 
     def risk(self, step: int, verdict: Verdict) -> str:
-        return f"Risk {with_interval(risk)}" if (risk := self._risks.get((step, verdict))) else ""
+        """What patients with this ending turn out to have; empty if too few end so."""
+        if (ending := self._risks.get((step, verdict))) is None:
+            return ""
+        if self.differential.is_two_sided:
+            return f"Risk {with_interval(ending.risk)}"
+        return found_text(ending, self.differential.diagnoses)
+
+    def excludes(self, verdict: Verdict) -> str:
+        """What a verdict that names diagnoses excludes, gravest first. It never claims one with too few cases."""
+        differential = self.differential
+        if differential.is_two_sided or verdict == "refer":
+            return ""
+        left = differential.left_open(verdict)
+        others = [
+            differential.diagnoses[at] for at in self.diagnoses if at in differential.illnesses and at not in left
+        ]
+        sure, unsure = (
+            [verdict_text(name) for name in others if (name in self._too_few) == few] for few in (False, True)
+        )
+        if len(sure) > MOST_EXCLUDED:
+            but = listed(unsure, most=len(unsure)) if len(unsure) <= MOST_EXCLUDED else "those with too few cases"
+            return f"Excludes the others but {but}" if unsure else "Excludes all the others"
+        return f"Excludes {listed(sure)}" if sure else "Excludes no illness"
+
+    def reminder(self, verdict: Verdict) -> str:
+        """What may still forbid this verdict."""
+        excluded, flags = self.differential.excluded(verdict), self.protocol.safeguards.never_exclude_if
+        is_normal = verdict == self._normal
+        is_flagged = (is_normal and self._held) or any(name in excluded for name, _ in flags)
+        barring = ["with a red flag"] * bool(is_flagged) + ["beyond the limits"] * bool(is_normal and self._bars)
+        if is_flagged and not is_normal:
+            named = dict.fromkeys(verdict_text(name) for name, _ in flags if name in excluded)
+            return f"Never with a red flag for {listed(list(named), 'or', MOST_EXCLUDED)}"
+        return f"Never {' or '.join(barring)}" if barring else ""
 
     def ending(self, conditions: Iterable[str], step: int, verdict: Verdict) -> Exit:
-        limits = "beyond the limits" if self._bars else ""
-        barring = " or ".join(filter(None, ("with a red flag" if self._held else "", limits)))
-        reminder = f"Never {barring}" if verdict == GUARDED and barring else ""
-        return Exit(tuple(conditions), verdict, self.action(verdict), about(reminder, self.risk(step, verdict)))
+        """The way out to a verdict at this step, with all that is to be said of it."""
+        tone, detail = tone_of(self.differential, verdict), about(self.reminder(verdict), self.risk(step, verdict))
+        return Exit(tuple(conditions), tone, self.action(verdict), detail, excludes=self.excludes(verdict))
+
+    def going_on(self, conditions: Iterable[str], step: int, to: int) -> Exit:
+        """The way from one line of a card to the next."""
+        card = self.protocol
+        action = f"Go on to round {len(card.rounds_through[step]) + 1}" if card.rounds_at(to) else "Go on"
+        return Exit(tuple(conditions), "next", action)
 
     def limits(self) -> list[CardRound]:
         """The panel of all that forbids a rule-out, if anything does."""
-        action = self._actions.get(GUARDED, "").strip()
-        title = f"Limits: do not rule out{f' ({action})' if action else ''} on this card if"
+        action = self._actions.get(self._normal or "", "").strip()
+        title = f"Limits: do not {self._ruling_out}{f' ({action})' if action else ''} on this card if"
         return [CardRound(title, self.action("refer"), bars=self._bars)] if self._bars else []
+
+    @property
+    def _ruling_out(self) -> str:
+        return "rule out" if self.differential.is_two_sided else f"give the verdict “{self._normal}”"
+
+    def caution(self) -> str:
+        """That some diagnoses have too few cases to be excluded; empty if none has."""
+        names = listed([verdict_text(name) for name in self._too_few], "or", len(self._too_few))
+        each = " each" * (len(self._too_few) > 1)
+        return names and f"This card cannot exclude {names}: it has met under {FEWEST_POSITIVES} cases{each}."
 
     def blanks(self, tests: Iterable[str], together: bool = True) -> tuple[str, ...]:
         """At the bedside, the captions of a box for each result, and for when and by whom they were entered."""
@@ -229,6 +314,13 @@ class Ward:
         at_hand = [test for test in tests if not self._tariff.minutes(((test,),))]
         kinds = (("order", [test for test in tests if test not in at_hand]), ("check", at_hand))
         return "; ".join(f"{verb} {self.names(names)}" for verb, names in kinds if names)
+
+    def is_at_hand(self, rounds: Sequence[Round]) -> bool:
+        """Whether these rounds, if there are any, are known to take neither time nor money."""
+        charges = self._tariff.charges(chain(*rounds))
+        return not rounds or (
+            bool(self._tariff.prices) and not self._tariff.minutes(rounds) and not any(charges.values())
+        )
 
     def wait(self, rounds: Sequence[Round]) -> str:
         return wait_text(self._tariff.minutes(rounds))
@@ -254,27 +346,41 @@ class Ward:
 
     def opening(self, with_price: bool, also_needed: Sequence[str] = ()) -> list[CardRound]:
         """Each red flag stands in the round that completes its tests. The steps go on to read `also_needed`."""
-        rounds, found = self.protocol.opening, []
+        rounds, found, never = self.protocol.opening, [], f"Never {self._ruling_out}"
+        guards = self.protocol.safeguards
+        by_diagnosis = {flag for _, flag in guards.never_exclude_if} - {*guards.never_rule_out_if}
         for count in range(1, len(rounds) + 1):
             at_once = takewhile(lambda row: not isinstance(row.then, Order), self._table.stages[count].rows)
             rules = []
             for effect, rows in groupby(at_once, lambda row: row.then):
                 assert isinstance(effect, Decide)
                 met, verdict = self._alternatives(_flags(rows, "true")), effect.verdict
-                rules.append(Exit(met, verdict, self.action(verdict), self.risk(-1, verdict), is_flag=True))
+                rules.append(replace(self.ending(met, -1, verdict), is_flag=True))
             if count == len(rounds) and _flags(self._held, "unknown"):
-                rules.append(Exit((UNJUDGED,), "muted", NEVER, "Go on instead; at the end, refer", is_flag=True))
+                rules.append(Exit((UNJUDGED,), "muted", never, "Go on instead; at the end, refer", is_flag=True))
             before, now = set(chain(*rounds[: count - 1])), set(chain(*rounds[:count]))
-            due = (
-                flag for flag in _flags(self._held, "true") if now >= {*flag.inputs} and not before >= {*flag.inputs}
-            )
-            if met := self._alternatives(due):
-                rules.append(Exit(met, "muted", NEVER, self._instead(), is_flag=True))
+            due = [flag for flag in guards.red_flags if now >= {*flag.inputs} and not before >= {*flag.inputs}]
+            if met := self._alternatives(
+                flag for flag in _flags(self._held, "true") if flag in due and flag not in by_diagnosis
+            ):
+                rules.append(Exit(met, "muted", never, self._instead(), is_flag=True))
+            rules += self._never_excluded(due)
             if count == len(rounds):
                 needed = [test for flag in self.needed_flags if self.needs_all(flag.text) for test in flag.inputs]
                 rules += self.no_result([*needed, *also_needed], "" if self.flags_need_all else UNJUDGED)
             found.append(replace(self.heading(rounds[:count], with_price), rules=tuple(rules)))
         return found
+
+    def _never_excluded(self, due: Sequence[Condition]) -> Iterator[Exit]:
+        """Those of these red flags that keep one diagnosis open, gravest first."""
+        guards = self.protocol.safeguards
+        instead = "Go on instead; at the end, refer" if self.protocol.is_card else "Refer instead"
+        for name in (self.differential.diagnoses[at] for at in self.diagnoses):
+            if met := self._alternatives(
+                flag for kept, flag in guards.never_exclude_if if kept == name and flag in due
+            ):
+                unknown = ["this cannot be judged for lack of a result"] * (guards.no_result == "neutral")
+                yield Exit((*met, *unknown), "muted", f"Never exclude {verdict_text(name)}", instead, is_flag=True)
 
     def _alternatives(self, flags: Iterable[Condition]) -> tuple[str, ...]:
         return tuple(text for flag in flags for text in alternatives(flag.text, self.measures))
@@ -295,7 +401,8 @@ class Ward:
 
     def notes(self) -> list[str]:
         gaps = any(leaves_gaps(step.bands, self.measures[step.test]) for step in self.protocol.steps)
-        return [IN_HAND] * bool(self._bars) + [BETWEEN_BANDS] * gaps + [RISK] * bool(self._risks)
+        figures = RISK if self.differential.is_two_sided else FOUND
+        return [IN_HAND] * bool(self._bars) + [BETWEEN_BANDS] * gaps + [figures] * bool(self._risks)
 
 
 def _needs_all(node: Node) -> bool:
