@@ -63,7 +63,7 @@ def test_an_export_leaves_no_table_of_an_earlier_one(tmp_path):
         TEN_STUDY, folds=2, floors=Floors(0.5), scenarios=(Scenario("same", TEN_STUDY.costs),), review=review
     )
     written = write_tables(explore(analyse(table, study)), tmp_path)
-    assert {path.name for path in written[4:]} == set(OPTIONAL_TABLES)
+    assert {path.name for path in written[4:]} == set(OPTIONAL_TABLES) - {"verdicts.csv", "sensitivities.csv"}
     (tmp_path / "floors.csv").write_text("floor,ward\n1,east\n")  # the user's own
     write_tables(analyse(table, TEN_STUDY), tmp_path)
     assert sorted(path.stem for path in tmp_path.iterdir()) == ["comparison", "floors", "layers", "patients"]
