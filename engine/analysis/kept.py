@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import combinations, zip_longest
 from math import inf
 from typing import NamedTuple
 
@@ -13,14 +14,15 @@ from engine.analysis.results import Scorer
 from engine.learners.registry import COMPARISONS
 from engine.model.analysis import Analysis, Result
 from engine.model.arrays import Ints
-from engine.model.costs import VERDICTS
+from engine.model.costs import REFER, Differential, Verdict
 from engine.model.messages import InputError, Progress, no_progress
-from engine.model.protocol import Bands, Limit, Protocol, Route
+from engine.model.protocol import Bands, Condition, Limit, Protocol, Route, Step
 from engine.model.table import Measure
 from engine.model.versions import Version
 from engine.protocols.assembly import obey
 from engine.protocols.limits import with_limits
-from engine.scoring.decision_table import GUARDED
+from engine.scoring.decision_table import forbidding_flags
+from engine.scoring.routing import first_lead
 
 # Honest figures for a protocol that the present run did not learn: an edit, or a kept version.
 #
@@ -28,6 +30,7 @@ from engine.scoring.decision_table import GUARDED
 # tuning by hand, so it also matters whether an edit is more cautious than its parent, whose sensitivity it then keeps.
 
 MOST_STATES = 100_000  # of two protocols walked together; beyond it, caution counts as not shown
+MOST_FLAGS = 8  # likewise, of red flags among several illnesses, as each set of them is tried
 
 
 # Figures
@@ -52,7 +55,10 @@ def check_scorable(version: Version, analysis: Analysis) -> None:
 
 def refuse_unpriced_referral(refers: bool, who: str, analysis: Analysis) -> None:
     if refers and not analysis.study.verdict_costs.prices_referral:
-        raise InputError(f"{who} refers some patients. Give the two costs of a referral, or have it decide them all.")
+        cure = (
+            "Give the cost matrix a row “refer”" if analysis.study.cost_matrix else "Give the two costs of a referral"
+        )
+        raise InputError(f"{who} refers some patients. {cure}, or have it decide them all.")
 
 
 def version_result(version: Version, analysis: Analysis, learned: Sequence[Result]) -> Result:
@@ -66,9 +72,7 @@ def version_result(version: Version, analysis: Analysis, learned: Sequence[Resul
     else:
         result = _corrected(analysis, "version", protocol, version.optimism or _likest(protocol, learned))
         if promise := shared.promise:
-            result = replace(
-                result, inherited=promise.sensitivity if promise.basis == "held out" else promise.inherited
-            )
+            result = replace(result, inherited=promise.safety if promise.basis == "held out" else promise.inherited)
     return replace(result, name="version", protocol=protocol, endings=shared.endings)
 
 
@@ -77,7 +81,7 @@ def edited_result(edit: Protocol, analysis: Analysis, parent: Result, learned: S
     protocol = _lawful(edit, analysis)
     result = _corrected(analysis, "edited", protocol, _likest(protocol, (parent, *learned)))
     for source in (parent, analysis.results[analysis.study.method]):
-        promised = source.inherited if source.is_corrected else source.held_out and source.held_out.sensitivity
+        promised = source.inherited if source.is_corrected else source.held_out
         if promised and source.protocol and is_as_cautious(protocol, source.protocol):
             return replace(result, inherited=promised)
     return result
@@ -107,12 +111,16 @@ def _lawful(edit: Protocol, analysis: Analysis) -> Protocol:
     return with_limits(obey(replace(edit, method="edited"), analysis.cohort, guards), analysis.completed)
 
 
+def _line(step: Step) -> tuple[object, ...]:
+    return step.test, step.bands, step.points, step.columns
+
+
 def _likest(protocol: Protocol, results: Sequence[Result]) -> tuple[float, ...]:
     """The optimism of the first result, unless the protocol is plainly another's child, as a file may be."""
-    steps = {(step.test, step.bands, step.points) for step in protocol.steps}
+    steps = set(map(_line, protocol.steps))
 
     def likeness(result: Result) -> float:
-        theirs = {(step.test, step.bands, step.points) for step in (result.protocol.steps if result.protocol else ())}
+        theirs = set(map(_line, result.protocol.steps if result.protocol else ()))
         return len(steps & theirs) / max(len(steps | theirs), 1)
 
     likest = max((result for result in results if result is results[0] or result.name not in COMPARISONS), key=likeness)
@@ -136,7 +144,7 @@ class _Place(NamedTuple):
     """Where a patient stands in one protocol."""
 
     route: Route | None  # the next step, or the verdict; None once a missing result has referred them
-    total: int = 0
+    totals: tuple[int, ...] = ()  # by column; none before the first points
     lacks: bool = False  # a result of the present round
 
 
@@ -145,32 +153,60 @@ State = tuple[_Place, _Place, frozenset[tuple[str, Reading]]]  # of the edit and
 
 
 def is_as_cautious(edit: Protocol, parent: Protocol) -> bool:
-    """Whether no patient at all gets a milder verdict from the edit: rule out is mildest, then refer, then rule in.
+    """Whether no patient at all gets a milder verdict from the edit, such as one that excludes a further illness.
 
-    This is judged on the rules, by walking both protocols through every kind of result. Derived tests are taken to
-    be independent of their inputs, so a doubtful case gives False. So do several diagnoses.
+    This is judged on the rules, by walking both protocols through every kind of result. Derived tests and red flags
+    are taken to be independent of their inputs, so a doubtful case gives False.
     """
-    if not (edit.differential.is_two_sided and _guards_as_well(edit, parent)):
+    if edit.differential != parent.differential or not _guards_as_well(edit, parent):
         return False
-    protocols = (edit, parent)
+    # With one illness, a flag leaves no verdict that could miss it. With more, it may lead to one that misses another.
+    flags = tuple(dict.fromkeys(edit.safeguards.red_flags)) if len(edit.differential.illnesses) > 1 else ()
+    sets = (met for count in range(len(flags) + 1) for met in combinations(flags, count))
+    return len(flags) <= MOST_FLAGS and all(_walks_as_cautiously(edit, parent, set(met)) for met in sets)
+
+
+def _is_milder(verdict: Verdict, other: Verdict, differential: Differential) -> bool:
+    """Whether it excludes an illness that the other does not. With one illness, to refer is milder than to rule in."""
+    ours, theirs = map(differential.verdicts.index, (verdict, other))
+    if len(differential.illnesses) == 1:
+        return ours < theirs
+    return bool((differential.misses[ours] > differential.misses[theirs]).any())
+
+
+def _walks_as_cautiously(edit: Protocol, parent: Protocol, met: set[Condition]) -> bool:
+    """As `is_as_cautious`, for the patients who meet just these red flags."""
+    protocols, differential, guards = (edit, parent), edit.differential, parent.safeguards
     ahead = [_tests_ahead(protocol) for protocol in protocols]
+    forbidden = [
+        {verdict for verdict in differential.verdicts if met.intersection(forbidding_flags(protocol, verdict))}
+        for protocol in protocols
+    ]
     readings = cache(lambda test: _readings(test, protocols))
-    states: list[State] = [(_Place(edit.start), _Place(parent.start), frozenset())]
+
+    @cache
+    def is_milder(ours: Verdict, theirs: Verdict) -> bool:
+        # A limit may turn the parent's normal verdict into a referral, and leaves any other verdict as it is.
+        may_refer = theirs == differential.guarded != ours and bool(guards.limits or guards.only_if)
+        return _is_milder(ours, differential.verdicts[REFER] if may_refer else theirs, differential)
+
+    starts = (_Place("refer" if p.start in barred else p.start) for p, barred in zip(protocols, forbidden, strict=True))
+    states: list[State] = [(next(starts), next(starts), frozenset())]
     seen = set(states)
     while states:
         ours, theirs, results = states.pop()
         places = [ours, theirs]
         steps = {side: place.route for side, place in enumerate(places) if isinstance(place.route, int)}
-        if theirs.route == GUARDED or ours.route is None:
+        if ours.route is None or (theirs.route == differential.guarded and len(differential.illnesses) == 1):
             continue
         if not steps:
-            if VERDICTS.index(ours.route) < VERDICTS.index(theirs.route or "refer"):
+            if is_milder(ours.route, theirs.route or "refer"):
                 return False
             continue
         side = min(steps, key=lambda side: protocols[side].layers[steps[side]])
         test, known, start = protocols[side].steps[steps[side]].test, dict(results), places[side]
         for reading in [known[test]] if test in known else readings(test):
-            places[side] = _advance(protocols[side], steps[side], start, reading)
+            places[side] = _advance(protocols[side], steps[side], start, reading, forbidden[side])
             to_read = set().union(*(ahead[at].get(place.route, ()) for at, place in enumerate(places)))
             kept = frozenset(result for result in (*results, (test, reading)) if result[0] in to_read)
             if (state := (places[0], places[1], kept)) not in seen:
@@ -191,6 +227,7 @@ def _guards_as_well(edit: Protocol, parent: Protocol) -> bool:
         and theirs.only_if in (None, ours.only_if)
         and set(ours.rule_in_if) >= set(theirs.rule_in_if)
         and set(ours.never_rule_out_if) >= set(theirs.never_rule_out_if)
+        and set(ours.never_exclude_if) >= set(theirs.never_exclude_if)
         and (ours.instead == theirs.instead or not theirs.never_rule_out_if)
         and all(measures.get(measure.name, _as_read(measure)) == _as_read(measure) for measure in parent.measures)
         and all(limit.test in limits and _is_as_tight(limits[limit.test], limit) for limit in theirs.limits)
@@ -233,18 +270,24 @@ def _band(bands: Bands, reading: Reading) -> int:
     return next((band for band, group in enumerate(bands.groups) if reading in group), bands.count)
 
 
-def _advance(protocol: Protocol, position: int, place: _Place, reading: Reading) -> _Place:
+def _advance(protocol: Protocol, position: int, place: _Place, reading: Reading, forbidden: set[Verdict]) -> _Place:
     """One step of the decision table. A test holds this to the table's own run."""
     step, no_result = protocol.steps[position], protocol.safeguards.no_result
-    band = _band(step.bands, reading)
+    band, totals = _band(step.bands, reading), place.totals
     if band == step.bands.count and no_result == "refer":
         return _Place(None)
-    lacks = band == step.bands.count or (place.lacks and bool(step.points) and not protocol.rounds_at(position))
-    total = place.total + (step.points[band] if step.points else 0)
-    route = step.routes[bisect_right(step.totals, total) if step.points else band]
+    lacks = band == step.bands.count or (place.lacks and step.adds_points and not protocol.rounds_at(position))
+    if step.adds_points:
+        totals = tuple(map(sum, zip_longest(totals, step.band_points[band], fillvalue=0)))
+    if step.columns:
+        route = step.routes[first_lead(protocol, step, np.array([totals]))[0]]
+    else:
+        route = step.routes[bisect_right(step.totals, totals[0]) if step.points else band]
     if lacks and no_result == "neutral" and not isinstance(route, int) and step.next_steps:
         route = step.next_steps[0]
-    return _Place(route, total, lacks and bool(step.points)) if isinstance(route, int) else _Place(route)
+    elif route in forbidden:
+        route = step.next_steps[0] if step.adds_points and step.next_steps else "refer"
+    return _Place(route, totals, lacks and step.adds_points) if isinstance(route, int) else _Place(route)
 
 
 # Any of a study's protocols on the same patients, at the same costs.
@@ -283,7 +326,7 @@ def changed_patients(results: Sequence[Result]) -> Ints:
 
 
 def verdict_moves(analysis: Analysis, before: Result, after: Result) -> Ints:
-    """Patients by [verdict before, verdict after, is positive], each row as often as its weight says."""
-    cohort, shape = analysis.cohort, (len(VERDICTS), len(VERDICTS), 2)
-    cells = np.ravel_multi_index((before.paths.verdict, after.paths.verdict, cohort.positive.astype(np.intp)), shape)
+    """Patients by [verdict before, verdict after, diagnosis], each row as often as its weight says."""
+    cohort, shape = analysis.cohort, (len(analysis.differential.verdicts), *analysis.differential.opens.shape)
+    cells = np.ravel_multi_index((before.paths.verdict, after.paths.verdict, cohort.diagnosis.astype(np.intp)), shape)
     return np.rint(np.bincount(cells, cohort.weight, minlength=int(np.prod(shape)))).astype(np.int64).reshape(shape)

@@ -35,9 +35,11 @@ def without_promise(shared: SharedProtocol, protocol: Protocol) -> SharedProtoco
 def second_file_figures(analysis: Analysis) -> Metrics | None:
     """The figures of the protocol on show on the second file, if that has other patients, and cases enough to tell."""
     external, source, here = analysis.reviewed.external, analysis.study.review.external, analysis.recommended.training
-    if external is None or source is None or min(external.metrics.cases[1:]) < FEWEST_POSITIVES:
+    if external is None or source is None:
         return None
     there = external.metrics
+    if min(there.cases[at] for at in there.differential.illnesses) < FEWEST_POSITIVES:
+        return None
     is_copy = there.counts == here.counts
     return None if is_copy or hashlib.sha256(source.data).hexdigest() == analysis.sha256 else there
 

@@ -20,7 +20,7 @@ from engine.model.arrays import Flags
 from engine.model.cohort import Cohort
 from engine.model.costs import Costs, Differential
 from engine.model.messages import Notice
-from engine.model.metrics import NO_ALLOWANCE, Allowance, Calibration, Difference, EndingRisk, Estimate, Metrics, Paths
+from engine.model.metrics import NO_ALLOWANCE, Allowance, Calibration, Difference, EndingRisk, Metrics, Paths
 from engine.model.protocol import Protocol
 from engine.model.study import Study
 from engine.model.sweeps import WhatIf
@@ -99,7 +99,7 @@ class Result:
     calibration: tuple[Calibration, ...] = ()  # likewise; from the lowest risk to the highest
     allowance: Allowance = field(default=NO_ALLOWANCE, repr=False)
     among: Flags | None = field(default=None, repr=False)  # those whom it decided, and its figures are of; None for all
-    inherited: Estimate | None = None  # the held-out sensitivity of a protocol that it is at least as cautious as
+    inherited: Metrics | None = None  # the held-out figures of a protocol that it is at least as cautious as
 
     @property
     def is_corrected(self) -> bool:

@@ -162,6 +162,13 @@ class Metrics:
         return sum(self.totals[self.differential.has_normal :])
 
     @property
+    def illness_sensitivities(self) -> dict[int, Estimate | None]:
+        """By the position of each illness, the share of its patients whose verdict leaves it open."""
+        return {
+            at: self.sensitivities[at] if self.sensitivities else self.sensitivity for at in self.differential.illnesses
+        }
+
+    @property
     def missed_by_diagnosis(self) -> tuple[int, ...]:
         """The patients whose verdict excludes the illness that they have; 0 for the normal diagnosis."""
         return tuple((self.differential.misses * self.counts).sum(axis=0).tolist())

@@ -46,11 +46,16 @@ class Promise:
 
     figures: Metrics
     basis: Basis
-    inherited: Estimate | None = None  # the held-out sensitivity of a parent, if it is at least as cautious as that
+    inherited: Metrics | None = None  # the held-out figures of a parent, if it is at least as cautious as that
+
+    @property
+    def safety(self) -> Metrics:
+        """The figures whose sensitivities are promised."""
+        return self.inherited or self.figures
 
     @property
     def sensitivity(self) -> Estimate | None:
-        return self.inherited or self.figures.sensitivity
+        return self.safety.sensitivity
 
     def figure(self, name: str) -> Estimate | None:
         """What is promised of a field of Metrics."""

@@ -20,7 +20,7 @@ from engine.scoring.decision_table import onward_branch
 def is_within_round(protocol: Protocol, position: int) -> bool:
     """Whether a card's next line reads a result that is in already, so that the card may not stop at this one."""
     step = protocol.steps[position]
-    return bool(step.points) and len(step.next_steps) == 1 and not protocol.rounds_at(step.next_steps[0])
+    return step.adds_points and len(step.next_steps) == 1 and not protocol.rounds_at(step.next_steps[0])
 
 
 def has_round_before(protocol: Protocol, position: int) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from engine.model.cohort import Cohort
+from engine.model.costs import RULE_IN, RULE_OUT, VERDICTS, Verdict
 from engine.model.messages import InputError
 from engine.model.protocol import Bands, Limit, Protocol, Route, Step
 from engine.protocols.assembly import (
@@ -45,22 +46,64 @@ def with_level_in(protocol: Protocol, position: int, level: str, band: int | Non
     return _changed(protocol, position, step.rebanded(Bands(groups=kept), like), cohort)
 
 
-def with_points(protocol: Protocol, position: int, band: int, points: int, cohort: Cohort) -> Protocol:
+def with_points(
+    protocol: Protocol, position: int, band: int, points: int, cohort: Cohort, diagnosis: int = 0
+) -> Protocol:
+    """Give a band of a card's line these points: in the column of `diagnosis`, if the card has one for each."""
     step = protocol.steps[position]
-    changed = (*step.points[:band], points, *step.points[band + 1 :])
-    return _changed(protocol, position, replace(step, points=changed), cohort)
+    changed = tuple(points if at == band else old[diagnosis] for at, old in enumerate(step.band_points))
+    if not step.columns:
+        return _changed(protocol, position, replace(step, points=changed), cohort)
+    columns = (*step.columns[:diagnosis], changed if any(changed) else (), *step.columns[diagnosis + 1 :])
+    return _changed(protocol, position, replace(step, columns=columns), cohort)
 
 
-def exits(step: Step) -> tuple[int | None, Route | None, int | None]:
-    """Of a card's step: the highest total ruled out, the route between, and the lowest total ruled in.
+def leads(step: Step) -> dict[Verdict, int]:
+    """Of a line of a card with columns: each verdict that it may give, in order, with the lead that this needs."""
+    found: dict[Verdict, int] = {}
+    for verdict, lead in zip(step.routes, step.leads, strict=False):
+        found.setdefault(str(verdict), lead)
+    return found
 
-    The route is None where no total lies between.
+
+def with_lead(protocol: Protocol, position: int, verdict: Verdict, lead: int | None, cohort: Cohort) -> Protocol:
+    """On a card with columns, give a verdict at this line once it leads by so much. None closes that way out.
+
+    A new verdict comes before those that leave more diagnoses open, which would otherwise hide it.
+    """
+    step, differential = protocol.steps[position], protocol.differential
+    verdict, needed = differential.verdict_named(verdict), leads(step)
+    if lead is None:
+        needed.pop(verdict, None)
+    elif verdict in needed:
+        needed[verdict] = lead
+    else:
+        _refuse_within_round(protocol, position)
+        ways, width = list(needed.items()), len(differential.left_open(verdict))
+        wider = (at for at, (other, _) in enumerate(ways) if len(differential.left_open(other)) > width)
+        ways.insert(next(wider, len(ways)), (verdict, lead))
+        needed = dict(ways)
+    changed = replace(step, routes=(*needed, step.routes[-1]), leads=tuple(needed.values()))
+    return _changed(protocol, position, changed, cohort)
+
+
+def _refuse_within_round(protocol: Protocol, position: int) -> None:
+    if len(protocol.steps[position].routes) == 1 and is_within_round(protocol, position):
+        raise InputError(
+            f"Step {position + 1}: a card stops only at the end of a round. Let the next step start a round first."
+        )
+
+
+def exits(step: Step, verdicts: Sequence[Verdict] = VERDICTS) -> tuple[int | None, Route | None, int | None]:
+    """Of a step of a card with one total: the highest total ruled out, the route between, and the lowest ruled in.
+
+    The route is None where no total lies between. `verdicts` are those of the card's differential.
     """
     routes, totals = list(step.routes), list(step.totals)
     if len(routes) == 1:
         return None, routes[0], None
-    rule_out = totals[0] - 1 if routes[0] == "rule out" else None
-    rule_in = totals[-1] if routes[-1] == "rule in" else None
+    rule_out = totals[0] - 1 if routes[0] == verdicts[RULE_OUT] else None
+    rule_in = totals[-1] if routes[-1] == verdicts[RULE_IN] else None
     between = routes[rule_out is not None : len(routes) - (rule_in is not None)]
     return rule_out, between[0] if between else None, rule_in
 
@@ -68,24 +111,22 @@ def exits(step: Step) -> tuple[int | None, Route | None, int | None]:
 def with_exits(
     protocol: Protocol, position: int, rule_out: int | None, rule_in: int | None, cohort: Cohort
 ) -> Protocol:
-    """On a card, rule out at or below one total and rule in from another. None closes that way out."""
-    step = protocol.steps[position]
-    if len(step.routes) == 1 and is_within_round(protocol, position) and (rule_out, rule_in) != (None, None):
-        raise InputError(
-            f"Step {position + 1}: a card stops only at the end of a round. Let the next step start a round first."
-        )
-    between = exits(step)[1]
+    """On a card with one total, rule out at or below one total and rule in from another. None closes that way out."""
+    step, verdicts = protocol.steps[position], protocol.differential.verdicts
+    if (rule_out, rule_in) != (None, None):
+        _refuse_within_round(protocol, position)
+    between = exits(step, verdicts)[1]
     totals: list[int] = []
     routes: list[Route] = ["refer" if between is None else between]
     if rule_out is not None:
-        totals, routes = [rule_out + 1], ["rule out", *routes]
+        totals, routes = [rule_out + 1], [verdicts[RULE_OUT], *routes]
     if rule_in is not None:
         if rule_out is not None and rule_in <= rule_out:
             raise InputError(f"Step {position + 1}: the total that rules in must be above the total that rules out.")
         if totals == [rule_in]:  # no total is left between
-            totals, routes = [], ["rule out"]
+            totals, routes = [], [verdicts[RULE_OUT]]
         totals.append(rule_in)
-        routes.append("rule in")
+        routes.append(verdicts[RULE_IN])
     return _changed(protocol, position, replace(step, totals=tuple(totals), routes=tuple(routes)), cohort)
 
 
@@ -104,7 +145,7 @@ def with_round_joined(protocol: Protocol, position: int, joined: bool, cohort: C
     if joined:
         rounds = (*rounds[:-1], (*rounds[-1], *(name for tests in protocol.rounds_at(position) for name in tests)))
         if (before := protocol.parents[position]) >= 0 and protocol.is_card:
-            steps[before] = replace(steps[before], routes=(position,), totals=())
+            steps[before] = replace(steps[before], routes=(position,), totals=(), leads=())
     else:
         read = {
             name for test in protocol.tests_through(protocol.parents[position]) for name in _obtains(test, protocol)
@@ -155,6 +196,10 @@ def with_step_added(protocol: Protocol, position: int | None, branch: int, test:
     steps = list(protocol.steps)
     onward = protocol.start if position is None else steps[position].routes[branch]
     added = passing_step(cohort.columns[test], onward, protocol.is_card)
+    if protocol.is_card and protocol.has_columns:
+        added = replace(added, points=(), columns=((),) * len(protocol.differential.diagnoses))
+    if position is not None and branch < len(steps[position].leads):
+        raise InputError(f"Step {position + 1}: a lead ends the card. Add the test for those whom no lead decides.")
     if position is None:
         return _checked([*steps, added], len(steps), protocol, cohort)
     routes = list(steps[position].routes)
@@ -169,8 +214,8 @@ def with_step_added(protocol: Protocol, position: int | None, branch: int, test:
     if protocol.is_card and changed.is_card and is_within_round(changed, position):
         # Its result is in already, so it is read before the round's verdict.
         step = protocol.steps[position]
-        steps[position] = replace(step, routes=(len(steps),), totals=())
-        added = replace(added, routes=step.routes, totals=step.totals)
+        steps[position] = replace(step, routes=(len(steps),), totals=(), leads=())
+        added = replace(added, routes=step.routes, totals=step.totals, leads=step.leads)
         return _checked([*steps, added], protocol.start, protocol, cohort)
     return changed
 
@@ -186,10 +231,22 @@ def without_step(protocol: Protocol, position: int, cohort: Cohort) -> Protocol:
         # The step before now ends the round or the card, so it must decide as this one did.
         shift = step.points[-1]
         steps[before] = replace(steps[before], routes=step.routes, totals=tuple(t - shift for t in step.totals))
+    if step.columns:
+        heir = onward if isinstance(onward, int) else before
+        if position and steps[before].columns and (shares_round or not step.next_steps):
+            steps[before], heir = replace(steps[before], routes=step.routes, leads=step.leads), before
+        if heir >= 0 and steps[heir].columns:  # what a missing result earned holds the head starts, which must stay
+            steps[heir] = _with_head_starts(steps[heir], step.band_points[-1])
     if isinstance(onward, int) and step.rounds and not protocol.rounds_at(onward):
         # The rest of its round is still ordered together.
         steps[onward] = replace(steps[onward], rounds=step.rounds)
     return _checked(steps, onward if position == 0 else 0, protocol, cohort)
+
+
+def _with_head_starts(step: Step, starts: Sequence[int]) -> Step:
+    """The line of a card, with each diagnosis's head start added to all its bands."""
+    columns = (np.array(step.band_points) + starts).T.tolist()
+    return replace(step, columns=tuple(tuple(column) if any(column) else () for column in columns))
 
 
 def _changed(protocol: Protocol, position: int, step: Step, cohort: Cohort) -> Protocol:

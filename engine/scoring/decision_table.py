@@ -184,6 +184,13 @@ def tests_read(*checks: Check) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names))
 
 
+def forbidding_flags(protocol: Protocol, verdict: Verdict) -> tuple[Condition, ...]:
+    """The red flags that forbid a verdict when they are met."""
+    guards, excluded = protocol.safeguards, protocol.differential.excluded(verdict)
+    flags = tuple(flag for diagnosis, flag in guards.never_exclude_if if diagnosis in excluded)
+    return (*guards.never_rule_out_if, *flags) if verdict == protocol.differential.guarded else flags
+
+
 def limit_checks(limit: Limit) -> Iterator[tuple[Check, ...]]:
     """Each way of breaking a rule-out limit. A bound that is open towards the worse side may hide any value there."""
     for cut, band, side in ((limit.low, 0, "lower"), (limit.high, 1, "higher")):
@@ -229,7 +236,7 @@ class _Compiler:
         self.follows_bounds = self.refers and not protocol.is_old  # down every way that they leave open
         self.bound: BoundFits = "stated" if self.guards.no_result == "as_routed" else "every"
         self.guarded = protocol.differential.guarded
-        self.forbidding = {verdict: self._forbidding(verdict) for verdict in protocol.differential.verdicts}
+        self.forbidding = {verdict: forbidding_flags(protocol, verdict) for verdict in protocol.differential.verdicts}
         self.flags_met = {
             verdict: [Judged(flag, ("true",)) for flag in flags] for verdict, flags in self.forbidding.items()
         }
@@ -237,12 +244,6 @@ class _Compiler:
         self.in_bands, self.waiting, self.effect = cache(InBands), cache(self._waiting), cache(self._effect)
         self.any_of, self.implausible = cache(_any_of), cache(self._implausible)
         self.patterns: dict[object, tuple[tuple[Row, ...], list[tuple[int, int]]]] = {}
-
-    def _forbidding(self, verdict: Verdict) -> tuple[Condition, ...]:
-        """The red flags that forbid a verdict when they are met."""
-        excluded = self.protocol.differential.excluded(verdict)
-        flags = tuple(flag for diagnosis, flag in self.guards.never_exclude_if if diagnosis in excluded)
-        return (*self.guards.never_rule_out_if, *flags) if verdict == self.guarded else flags
 
     def _unknown_flags(self, verdict: Verdict) -> list[Judged]:
         """That a red flag which might have kept the patient from this verdict cannot be judged."""

@@ -327,7 +327,7 @@ def walk(
         for position, here in _grouped(reads_like[move.step]):
             step = steps[position]
             if step.columns:
-                branch[here] = _first_lead(protocol, step, move.least[here])
+                branch[here] = first_lead(protocol, step, move.least[here])
             elif step.points:
                 branch[here] = np.searchsorted(step.totals, move.least[here, 0], side="right")
             else:
@@ -340,7 +340,7 @@ def walk(
         yield Branching(move.patients, move.step, branch, route, move.reason, held)
 
 
-def _first_lead(protocol: Protocol, step: Step, totals: Ints) -> Ints:
+def first_lead(protocol: Protocol, step: Step, totals: Ints) -> Ints:
     """The branch that totals by [patient, column] take at a step with columns."""
     leads = zip(step.routes, step.leads, strict=False)
     enough = [lead_of(totals, protocol.differential.left_open(str(verdict))) >= by for verdict, by in leads]

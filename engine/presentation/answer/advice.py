@@ -19,7 +19,7 @@ from engine.presentation.answer.year import yearly_changes
 from engine.presentation.blocks import Block, Bullets, Text
 from engine.presentation.notices import summary
 from engine.presentation.words import Money, comparator_name, listed
-from engine.validation.floors import keeps_floors
+from engine.validation.floors import check_floors, keeps_floors
 from engine.validation.usefulness import ENOUGH_CASES, patients_for_enough_cases, patients_to_show
 
 Level = Literal["adopt", "pilot", "not enough evidence"]
@@ -198,12 +198,15 @@ def _of_misses(analysis: Analysis) -> Iterator[Doubt]:
 
 def _of_tuning(analysis: Analysis) -> Iterator[Doubt]:
     """On a second file, the checks of other patients judge an edit instead."""
-    result, floor = analysis.recommended, analysis.study.floors.min_sensitivity
+    result = analysis.recommended
     if not result.is_corrected or second_file_figures(analysis):
         return
     if result.inherited is None:
         yield Doubt("hand_tuned")
-    elif floor and result.inherited.low < floor:
+    elif any(
+        check.floor == "min_sensitivity" and not check.shown
+        for check in check_floors(analysis.study.floors, result.inherited)
+    ):
         yield Doubt("tuned_to_floor")
 
 

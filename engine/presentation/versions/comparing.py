@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import permutations
 
 import numpy as np
@@ -12,10 +13,10 @@ from engine.analysis.sharing import present_promise
 from engine.analysis.versions import holding, promise_to_record
 from engine.model.analysis import Analysis, Result
 from engine.model.arrays import Ints
-from engine.model.costs import RULE_OUT, VERDICTS
+from engine.model.costs import Differential
 from engine.model.messages import InputError
 from engine.model.metrics import Metrics
-from engine.model.protocol import Condition, Protocol, Route
+from engine.model.protocol import Condition, Protocol, Route, Step
 from engine.model.study import Review
 from engine.model.table import Table
 from engine.model.versions import Promise, Version
@@ -28,6 +29,7 @@ from engine.presentation.protocol.conditions import (
     bands_text,
     branches,
     by_name,
+    capitalised,
     condition_text,
     is_rule,
     name_of,
@@ -35,7 +37,7 @@ from engine.presentation.protocol.conditions import (
     points_text,
 )
 from engine.presentation.protocol.wording import rule_out_bars, tests_text
-from engine.presentation.versions.naming import day_text, overruling_text, promise_text
+from engine.presentation.versions.naming import day_text, overruling_text, promise_text, sensitivity_text
 from engine.presentation.words import (
     NO_VALUE,
     TIME,
@@ -77,12 +79,12 @@ def rule_differences(named: Sequence[tuple[str, Protocol | None]]) -> tuple[Bloc
     if same := [row[0] for row in rows if len(set(row[1:])) == 1]:
         notes.append(f"The same in each: {'; '.join(same)}.")
     notes += (
-        f"Only the first {MOST_STEPS} of the {len(own.steps):,} steps of {name} are compared."
-        for name, own in ruled
-        if len(own.steps) > MOST_STEPS
+        f"Only the first {MOST_STEPS} of the {len(protocol.steps):,} steps of {name} are compared."
+        for name, protocol in ruled
+        if len(protocol.steps) > MOST_STEPS
     )
     changed = (row for row in rows if len(set(row[1:])) > 1)
-    differing = (("Identifier", *(own.identifier for _, own in ruled)), *map(_marked, changed))
+    differing = (("Identifier", *(protocol.identifier for _, protocol in ruled)), *map(_marked, changed))
     headings = (label(""), *(label(name) for name, _ in ruled))
     return (Grid("What differs in the rules", headings, differing, " ".join(notes)),)
 
@@ -90,7 +92,7 @@ def rule_differences(named: Sequence[tuple[str, Protocol | None]]) -> tuple[Bloc
 def _marked(row: tuple[str, ...]) -> tuple[str, ...]:
     """Among three, so that the one that differs stands out."""
     title, first, *others = row
-    return title, first, *("as the first" if own == first != NO_VALUE else own for own in others)
+    return title, first, *("as the first" if rule == first != NO_VALUE else rule for rule in others)
 
 
 def _rules(protocol: Protocol) -> Rules:
@@ -111,12 +113,14 @@ def _rules(protocol: Protocol) -> Rules:
     for position, step in enumerate(protocol.steps[:MOST_STEPS]):
         measure = protocol.measure(step.test)
         ways = "; ".join(f"{way.condition} → {then(way.route)}" for way in branches(step, measure))
-        if not step.points:
+        if not step.adds_points:
             add("test", step.test, name_of(step.test, by_name(protocol.measures)), ways)
             continue
         bands = range(step.bands.count + (protocol.safeguards.no_result != "refer"))
-        results = (bands_text(step.bands, (band,), measure, with_unit=False) for band in bands)
-        points = (f"{result}: {points_text(own)}" for result, own in zip(results, step.points, strict=False))
+        points = (
+            f"{bands_text(step.bands, (band,), measure, with_unit=False)}: {_earned_text(protocol, step, band)}"
+            for band in bands
+        )
         add(
             "test", step.test, f"{measure.title} ({measure.unit})" if measure.unit else measure.title, "; ".join(points)
         )
@@ -126,16 +130,28 @@ def _rules(protocol: Protocol) -> Rules:
     return rules
 
 
+def _earned_text(protocol: Protocol, step: Step, band: int) -> str:
+    """A band's points, each after its diagnosis if the card has a column for each."""
+    if not step.columns:
+        return points_text(step.points[band])
+    earned = zip(protocol.differential.diagnoses, step.band_points[band], strict=True)
+    return ", ".join(f"{name} {points_text(points)}" for name, points in earned if points) or "0"
+
+
 def _safeguards(protocol: Protocol) -> Rules:
     guards, measures = protocol.safeguards, by_name(protocol.measures)
 
     def written(conditions: Sequence[Condition | None]) -> str:
-        return "; or ".join(condition_text(own.text, measures) for own in conditions if own)
+        return "; or ".join(condition_text(flag.text, measures) for flag in conditions if flag)
 
     texts = {
         "Only for": written([guards.only_if]),
         "Rule in if": written(guards.rule_in_if),
         "Never rule out if": written(guards.never_rule_out_if),
+        **{
+            f"Never exclude {name} if": written([flag for guarded, flag in guards.never_exclude_if if guarded == name])
+            for name in protocol.differential.diagnoses
+        },
         "In place of that rule-out": guards.instead if guards.never_rule_out_if else "",
         "No rule-out if": "; ".join(rule_out_bars(compile_table(protocol))),
         "A missing result": NO_RESULT[guards.no_result],
@@ -149,7 +165,7 @@ def _rounds(protocol: Protocol) -> Rules:
     for rounds in (protocol.opening, *protocol.rounds_through[:MOST_STEPS]):
         for number, tests in enumerate(rounds, 1):
             choices.setdefault(number, {})[", ".join(names_of(sorted(tests), measures))] = None
-    return {("round", str(number)): (f"Round {number}", " | ".join(own)) for number, own in choices.items()}
+    return {("round", str(number)): (f"Round {number}", " | ".join(ways)) for number, ways in choices.items()}
 
 
 # Two or three protocols side by side: their figures, their rules, and the patients whose verdict changes.
@@ -178,9 +194,15 @@ def _figures(analysis: Analysis, scored: Scored) -> Grid:
         words.MISSED.label: lambda f: f"{f.missed:,}",
         words.FALSE_ALARMS.label: lambda f: f"{f.false_alarms:,}",
         words.REFERRED.label: lambda f: value_of(f.referred),
-        words.SENSITIVITY.label: lambda f: words.with_interval(f.sensitivity),
-        words.SPECIFICITY.label: lambda f: words.with_interval(f.specificity),
     }
+    differential = analysis.differential
+    for at in differential.illnesses:
+        whose = f" for {differential.diagnoses[at]}" * (len(differential.illnesses) > 1)
+        lines[words.SENSITIVITY.label + whose] = partial(_sensitivity_cell, at)
+    if differential.has_normal:
+        lines[words.SPECIFICITY.label] = lambda f: words.with_interval(f.specificity)
+    else:
+        del lines[words.FALSE_ALARMS.label]
     if not analysis.cohort.tariff.is_timed:
         del lines[TIME.label]
     are_validated = all(result.held_out for _, result in scored)
@@ -195,19 +217,31 @@ def _figures(analysis: Analysis, scored: Scored) -> Grid:
     return Grid(title, (label(""), *(Heading(name) for name, _ in scored)), rows, note, marked=0)
 
 
+def _sensitivity_cell(illness: int, figures: Metrics) -> str:
+    return words.with_interval(figures.illness_sensitivities[illness])
+
+
+def _moved_cell(counts: Ints, differential: Differential) -> str:
+    """The patients who make one change of verdict, given by diagnosis, and the cases among them."""
+    illnesses = differential.illnesses
+    cases = [f"{counts[at]:,} {differential.diagnoses[at]}" for at in illnesses if counts[at] or len(illnesses) == 1]
+    return f"{counts.sum():,} ({', '.join(cases) or 'no case'})"
+
+
 def _changes(analysis: Analysis, scored: Scored) -> tuple[Block, ...]:
     changed = changed_patients([result for _, result in scored])
     if not len(changed):
         return (Text("No past patient changes verdict."),)
     (first, base), *others = scored
+    verdicts = analysis.differential.verdicts
     moves = [verdict_moves(analysis, base, result) for _, result in others]
     rows = tuple(
         (
-            f"{VERDICTS[before].capitalize()} → {VERDICTS[after]}",
-            *(f"{own[before, after].sum():,} ({own[before, after, 1]:,} positive)" for own in moves),
+            f"{capitalised(verdicts[before])} → {verdicts[after]}",
+            *(_moved_cell(moved[before, after], analysis.differential) for moved in moves),
         )
-        for before, after in permutations(range(len(VERDICTS)), 2)
-        if any(own[before, after].any() for own in moves)
+        for before, after in permutations(range(len(verdicts)), 2)
+        if any(moved[before, after].any() for moved in moves)
     )
     headings = (label(f"From {first}"), *(Heading(f"To {name}") for name, _ in others))
     return Grid("Verdicts that change", headings, rows), _patients(analysis, scored, changed)
@@ -218,14 +252,17 @@ def _patients(analysis: Analysis, scored: Scored, changed: Ints) -> Grid:
     read = dict.fromkeys(test for _, result in scored if result.protocol for test in result.protocol.tests)
     columns = [cohort.columns[test] for test in read if test in cohort.columns and not cohort.columns[test].formula]
     columns = [*filter(None, [ids]), *columns[: MOST_RESULTS // 3]]
-    ruled_out = np.any([result.paths.verdict[changed] == RULE_OUT for _, result in scored], axis=0)
-    who = changed[np.lexsort((~ruled_out, ~cohort.positive[changed]))][:MOST_LISTED]
+    differential, diagnosis = cohort.differential, cohort.diagnosis[changed]
+    # A healthy patient ranks as one with the first illness would.
+    illness = np.maximum(diagnosis, differential.illnesses[0])
+    excluded = np.any([differential.misses[result.paths.verdict[changed], illness] for _, result in scored], axis=0)
+    who = changed[np.lexsort((~excluded, diagnosis != illness))][:MOST_LISTED]
     rows = tuple(
         (
             str(cohort.rows[i]),
-            "positive" if cohort.positive[i] else "negative",
-            *(VERDICTS[result.paths.verdict[i]] for _, result in scored),
-            *(own.label(own.values[i]) or "estimated" * (own.name in cohort.estimated) for own in columns),
+            differential.diagnoses[cohort.diagnosis[i]],
+            *(differential.verdicts[result.paths.verdict[i]] for _, result in scored),
+            *(test.label(test.values[i]) or "estimated" * (test.name in cohort.estimated) for test in columns),
         )
         for i in who
     )
@@ -233,9 +270,11 @@ def _patients(analysis: Analysis, scored: Scored, changed: Ints) -> Grid:
         Heading("Row", "The row of the spreadsheet."),
         label("Outcome"),
         *(label(name) for name, _ in scored),
-        *(Heading(own.title, numeric=own.kind == "number") for own in columns),
+        *(Heading(test.title, numeric=test.kind == "number") for test in columns),
     )
     notes = ["Positive patients come first, led by those whom one of these rules out."]
+    if not differential.is_two_sided:
+        notes = ["Patients with an illness come first, led by those whose illness one of these excludes."]
     notes += [f"The first {MOST_LISTED:,} are listed."] * (len(changed) > MOST_LISTED)
     notes += ["Only verified patients are listed; they stand for the rest."] * (cohort.weight is not None)
     return Grid(f"Whose verdict changes: {counted(len(changed), 'patient')}", headings, rows, " ".join(notes))
@@ -349,7 +388,7 @@ def _caution(analysis: Analysis) -> tuple[Text, ...]:
         return ()
     text = "Some patient could get a milder verdict. Only a second file can lift it above a pilot."
     if edited.inherited:
-        text = f"Nobody gets a milder verdict, so it keeps the promised sensitivity of {value_of(edited.inherited)}."
+        text = f"Nobody gets a milder verdict, so it keeps the promise: {sensitivity_text(edited.inherited, value_of)}."
     return (Text(text),)
 
 

@@ -1,15 +1,20 @@
 """A version's name, date, approval and promises in words, and the title and footer of what is printed."""
 
+from collections.abc import Callable
 from datetime import date
 
 from engine.analysis.sharing import second_file_figures
 from engine.analysis.versions import shown_name
 from engine.model.analysis import Analysis
+from engine.model.cohort import pool_rare
+from engine.model.costs import TWO_SIDES, Differential
+from engine.model.metrics import Estimate, Metrics
 from engine.model.study import ReportStyle
 from engine.model.versions import Approval, Basis, Promise, SharedProtocol, Version
 from engine.presentation import words
+from engine.presentation.answer.missed import by_illness
 from engine.presentation.blocks import Report, Section, Text
-from engine.presentation.words import Money, counted, outcome_text
+from engine.presentation.words import Money, counted, listed, outcome_text
 
 # A version's name, date, approval and promises, in words.
 
@@ -58,16 +63,26 @@ def overruling_text(approval: Approval | None) -> str:
     )
 
 
+def sensitivity_text(figures: Metrics, write: Callable[[Estimate | None], str] = words.with_interval) -> str:
+    """As in "a sensitivity of 97%", with the figure for each illness if there are several."""
+    illnesses = figures.differential.illnesses
+    found = by_illness(figures, pool_rare([figures.totals], illnesses))
+    each = [write(illness.sensitivity) + f" for {illness.name}" * (len(illnesses) > 1) for illness in found]
+    return f"a sensitivity of {listed(each)}"
+
+
 def promise_text(shared: SharedProtocol, promise: Promise | None = None) -> str:
     """The protocol's promise, or this one in its place, and what it rests on."""
     if (promise := promise or shared.promise) is None:
         reason = "was changed by hand" if shared.protocol.method == "edited" else "was not validated"
         return f"It {reason}, and promises no figures."
     money, figures = Money.at(shared.verdict_costs, shared.currency, shared.tariff.prices), promise.figures
-    text = (
-        f"It promises a sensitivity of {words.with_interval(promise.sensitivity)}, a specificity of "
-        f"{words.with_interval(figures.specificity)} and a cost of {money.named(figures.cost.value)} a patient."
-    )
+    cost = f"a cost of {money.named(figures.cost.value)} a patient"
+    specificity = [f"a specificity of {words.with_interval(figures.specificity)}"] * figures.differential.has_normal
+    if len(figures.differential.illnesses) > 1:
+        text = f"It promises {sensitivity_text(promise.safety)}. It also promises {listed([*specificity, cost])}."
+    else:
+        text = f"It promises {listed([sensitivity_text(promise.safety), *specificity, cost])}."
     basis = BASES[promise.basis].format(patients=counted(figures.patients, "patient"))
     inherited = " The sensitivity is that of the protocol that it came from, which is no more cautious."
     return f"{text} {basis}{inherited * bool(promise.inherited)}"
@@ -105,7 +120,7 @@ def correction_texts(analysis: Analysis) -> tuple[str, ...]:
     if result.inherited and analysis.protocol.method == "edited":
         texts.append(
             "It gives no patient, past or future, a milder verdict than the protocol that it came from. So it keeps "
-            f"that one's promise: a sensitivity of {words.with_interval(result.inherited)}."
+            f"that one's promise: {sensitivity_text(result.inherited)}."
         )
     if second := second_file_figures(analysis):
         texts.append(
@@ -118,13 +133,15 @@ def correction_texts(analysis: Analysis) -> tuple[str, ...]:
 # The title and footer that the report and the bedside card share.
 
 
-def title_of(style: ReportStyle, outcome: str, positive: tuple[str, ...]) -> str:
-    return style.title.strip() or f"Test protocol for {outcome_text(outcome, positive)}"
+def title_of(
+    style: ReportStyle, outcome: str, positive: tuple[str, ...], differential: Differential = TWO_SIDES
+) -> str:
+    return style.title.strip() or f"Test protocol for {outcome_text(outcome, positive, differential)}"
 
 
 def document(analysis: Analysis, kind: str, *sections: Section) -> Report:
     study, style = analysis.study, analysis.study.review.style
-    title = title_of(style, study.outcome, study.positive)
+    title = title_of(style, study.outcome, study.positive, analysis.differential)
     byline = " · ".join(filter(None, (kind, style.author.strip(), counted(analysis.cohort.people[0], "past patient"))))
     made_from = f"Triwise {analysis.version} · {analysis.file_name} · SHA-256 {analysis.sha256[:12]}"
     footer = f"Protocol {analysis.protocol.identifier} · {made_from}"
