@@ -39,10 +39,11 @@ class Binning:
         return self.measure.kind == "number" or self.measure.ordered
 
     def by_risk(self, counts: Floats) -> Ints:
-        """The bins from the lowest risk to the highest, given patients by [is positive, bin]."""
-        negatives, positives = counts[:, : self.size]
-        prevalence = positives.sum() / (negatives.sum() + positives.sum() or 1.0)
-        return np.argsort(np.round((positives + prevalence) / (negatives + positives + 1), 9), kind="stable")
+        """The bins from the lowest risk to the highest, given patients by [diagnosis, bin]. Later ones are worse."""
+        known = counts[:, : self.size]
+        sizes, grades = known.sum(axis=0), (known * np.arange(len(known))[:, None]).sum(axis=0)
+        usual = grades.sum() / (sizes.sum() or 1.0)
+        return np.argsort(np.round((grades + usual) / (sizes + 1), 9), kind="stable")
 
     def merged(self, by_bin: dict[int, Value]) -> tuple[Bands, tuple[Value, ...]]:
         """The fewest bands that give each of these bins its value, and the value of each band."""
@@ -63,10 +64,11 @@ class Binning:
         return digits - digits.min() + 1
 
 
-def log_likelihood(negatives: Floats, positives: Floats) -> Floats:
-    """Of each group of patients, at the group's own risk: the entropy of its outcomes times its size, negated."""
-    terms = [count * np.log(np.maximum(count, 1e-300)) for count in (negatives, positives, negatives + positives)]
-    return terms[0] + terms[1] - terms[2]
+def log_likelihood(counts: Floats) -> Floats:
+    """Of groups of patients by [diagnosis, ...], each at its own risks: its entropy times its size, negated."""
+    *parts, whole = (count * np.log(np.maximum(count, 1e-300)) for count in (*counts, reduce(np.add, counts)))
+    likelihood: Floats = reduce(np.add, parts) - whole
+    return likelihood
 
 
 # Cut-offs that are round, and so printable, before anything is scored.
@@ -89,9 +91,9 @@ def roundest(low: float, high: float, decimals: int) -> float | None:
 
 
 def round_cuts(values: Floats, by_outcome: Floats, decimals: int, quantiles: int) -> tuple[float, ...]:
-    """The roundest cut-off between each two quantiles, given each row's weight by [is positive, row].
+    """The roundest cut-off between each two quantiles, given each row's weight by [diagnosis, row].
 
-    Both outcomes weigh alike, so a rare one is finely binned.
+    All diagnoses weigh alike, so a rare one is finely binned.
     """
     distinct, position = np.unique(values, return_inverse=True)
     counts = np.stack([np.bincount(position, side) for side in by_outcome]).astype(float)
@@ -111,7 +113,7 @@ def _sharp_cuts(distinct: Floats, counts: Floats, cuts: list[float], decimals: i
         return []
     running = np.cumsum(counts, axis=1)
     below = running[:, :-1]
-    fit = np.round(log_likelihood(*below) + log_likelihood(*(running[:, -1:] - below)), 6)
+    fit = np.round(log_likelihood(below) + log_likelihood(running[:, -1:] - below), 6)
     best = int(fit.argmax())
     offered = np.searchsorted(distinct, [cut for cut in cuts if distinct[0] < cut <= distinct[-1]]) - 1
     found = []
@@ -196,9 +198,7 @@ def _candidate_cuts(column: Column) -> tuple[float, ...]:
 
 def entropy(counts: Floats) -> Floats:
     """The entropy of the outcome in bits, times the number of patients, for counts by [..., diagnosis]."""
-    parts, whole = (count * np.log(np.maximum(count, 1e-300)) for count in (counts, _sizes(counts)))
-    bits: Floats = (whole - _sizes(parts)) / np.log(2)
-    return bits
+    return -log_likelihood(np.moveaxis(counts, -1, 0)) / np.log(2)
 
 
 def _sizes(counts: Floats) -> Floats:

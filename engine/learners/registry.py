@@ -34,18 +34,14 @@ class Method:
     def is_comparison(self) -> bool:
         return self.name not in METHOD_CHOICES
 
-    @property
-    def two_sided_only(self) -> bool:
-        return self.learner is _optimiser
-
     def suits(self, costs: VerdictCosts) -> bool:
         """Whether it can be learned at these costs."""
-        return (costs.may_refer or not self.needs_referral) and not (self.two_sided_only and costs.two_sided is None)
+        return costs.may_refer or not self.needs_referral
 
 
 def _as_two_sides(cohort: Cohort, study: Study) -> tuple[Cohort, Study]:
-    """A study of two named diagnoses, with its second as positive."""
-    if study.cost_matrix is None:
+    """A study of two named diagnoses, with its second as positive. Any other study stays as it is."""
+    if study.cost_matrix is None or study.verdict_costs.two_sided is None:
         return cohort, study
     floors = study.floors
     for name, limit in floors.min_sensitivity_of:

@@ -28,7 +28,10 @@ class Banding:
 
     @classmethod
     def of(cls, binning: Binning, real_counts: Floats) -> Self:
-        """From the real patients by [is positive, bin]. Unasked, a number runs one way or is worse at both ends."""
+        """From the real patients by [diagnosis, bin].
+
+        Unasked, a number runs one way, or is worse at both ends: for one illness, or at each for another.
+        """
         counts, size = real_counts[:, : binning.size], binning.size
         wide_enough = ~np.tri(size + 1, dtype=bool)
         if binning.measure.kind == "number" and size > SETTINGS.most_bands:
@@ -40,21 +43,24 @@ class Banding:
         banding = cls(binning, (binning.ordered and binning.measure.direction) or "one way", wide_enough)
         if not binning.ordered or binning.measure.direction:
             return banding
-        both_ends = replace(banding, shape="either")
-        if both_ends.likeliest(counts, 1.0)[0] < banding.likeliest(counts, 1.0)[0] - SETTINGS.turn_evidence:
-            return both_ends
+        shapes = {banding._shape_shown(counts[[0, illness]]) for illness in range(1, len(counts))} - {"one way"}
+        return replace(banding, shape="either" if len(shapes) > 1 else next(iter(shapes), "one way"))
+
+    def _shape_shown(self, counts: Floats) -> Shape:
+        """The shape of one illness's risk, given the healthy patients and those who have it, by bin."""
+        both_ends = replace(self, shape="either")
+        if both_ends.likeliest(counts, 1.0)[0] < self.likeliest(counts, 1.0)[0] - SETTINGS.turn_evidence:
+            return "either"
         rise = round(trend(counts), 6)
-        return (
-            banding if abs(rise) < SETTINGS.clear_trend else replace(banding, shape="higher" if rise > 0 else "lower")
-        )
+        return "one way" if abs(rise) < SETTINGS.clear_trend else "higher" if rise > 0 else "lower"
 
     def likeliest(self, counts: Floats, penalty: float) -> tuple[float, Floats]:
         """The negated log likelihood of patients by [is positive, bin], and each bin's log odds."""
         rank = self.rank(counts[1] / (counts.sum(axis=0) + 1e-9))
-        negatives, positives = np.maximum(over_ranges(counts[:, rank]), 0)
+        negatives, positives = ranges = np.maximum(over_ranges(counts[:, rank]), 0)
         prevalence = (counts[1].sum() + 0.5) / (counts.sum() + 1)
         log_odds = np.log((positives + prevalence / 2) / (negatives + (1 - prevalence) / 2))
-        return self.cheapest(-log_likelihood(negatives, positives) / 1000, log_odds, rank, penalty / 1000, 1000)
+        return self.cheapest(-log_likelihood(ranges) / 1000, log_odds, rank, penalty / 1000, 1000)
 
     def rank(self, values: Floats) -> Ints:
         """The bins in their order or, if they have none, in that of these values."""

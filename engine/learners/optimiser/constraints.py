@@ -16,35 +16,34 @@ from engine.learners.optimiser.patients import UNDECIDED, Patients
 from engine.learners.optimiser.plan import Plan, Search
 from engine.learners.optimiser.settings import SETTINGS
 from engine.learners.optimiser.tree.plan import Tree
-from engine.model.arrays import Floats
-from engine.model.costs import REFER, RULE_IN, RULE_OUT, VERDICTS
+from engine.model.arrays import Flags, Floats
+from engine.model.costs import REFER, RULE_OUT, Differential
 from engine.model.study import Floors
 
 
 @dataclass(frozen=True, eq=False)
 class Cap:
-    """At most this share of the patients in some cells may be in the faulty one. Cells are [verdict, is positive]."""
+    """At most this share of the patients in some cells may be in the faulty ones. Cells are [verdict, diagnosis]."""
 
     share: float
-    faulty: Floats
-    among: Floats
+    faulty: Flags
+    among: Flags
 
 
-def _cells(verdict: int | slice = slice(None), positive: int | slice = slice(None)) -> Floats:
-    cells = np.zeros((len(VERDICTS), 2))
-    cells[verdict, positive] = 1
-    return cells
-
-
-def _caps(floors: Floors) -> Iterator[Cap]:
+def _caps(floors: Floors, differential: Differential) -> Iterator[Cap]:
+    verdict, diagnosis = np.indices(differential.opens.shape)
+    cleared, ill = verdict == RULE_OUT, diagnosis > 0
     if floors.min_sensitivity is not None:
-        yield Cap(1 - floors.min_sensitivity, _cells(RULE_OUT, 1), _cells(positive=1))
+        yield Cap(1 - floors.min_sensitivity, cleared & ill, ill)
     if floors.min_specificity is not None:
-        yield Cap(1 - floors.min_specificity, _cells(RULE_IN, 0), _cells(positive=0))
+        yield Cap(1 - floors.min_specificity, differential.false_alarms, ~ill)
     if floors.min_npv is not None:
-        yield Cap(1 - floors.min_npv, _cells(RULE_OUT, 1), _cells(RULE_OUT))
+        yield Cap(1 - floors.min_npv, cleared & ill, cleared)
     if floors.max_referred is not None:
-        yield Cap(floors.max_referred, _cells(REFER), _cells())
+        yield Cap(floors.max_referred, verdict == REFER, np.ones_like(ill))
+    for name, least in floors.min_sensitivity_of:
+        has_it = diagnosis == differential.diagnosis_named(name)
+        yield Cap(1 - least, has_it & ~differential.opens, has_it)
 
 
 @dataclass(frozen=True, order=True)
@@ -56,7 +55,7 @@ class Candidate:
     cost: float = field(compare=False)
     plan: Plan = field(compare=False)
     excess: Floats = field(compare=False)  # over each cap, then over the limit on spending; kept if 0 or less
-    missed: float = field(compare=False)  # the share of all patients who are positive and ruled out
+    missed: float = field(compare=False)  # the share of all patients whose illness is excluded
     hours: float = field(compare=False)
 
 
@@ -73,7 +72,7 @@ class Evidence:
     ) -> None:
         self.patients, self.real, self.objective, self.margin = patients, real, objective, margin
         self._patients_per_share = real.sizes / np.maximum(real.shares.sum(axis=1), 1e-12)
-        self.caps = list(_caps(floors))
+        self.caps = list(_caps(floors, objective.differential))
         self.budget = None if floors.max_test_cost is None else float(in_units(floors.max_test_cost, objective.unit))
 
     def evaluate(self, plan: Plan) -> Candidate:
@@ -87,7 +86,8 @@ class Evidence:
             excess = np.round([*over_caps, self._over_budget(paid)], 9)  # a floor that is met exactly is kept
         # A floor can make every plan far dearer than testing nobody, and a line must then save more in step.
         merit = cost + self.objective.line_penalty * plan.complexity * max(cost, 1)
-        return Candidate(float(excess.clip(0).sum()), merit, cost, plan, excess, smooth[RULE_OUT, 1], round(hours, 9))
+        missed = smooth[self.objective.differential.misses].sum()
+        return Candidate(float(excess.clip(0).sum()), merit, cost, plan, excess, missed, round(hours, 9))
 
     def untested(self) -> Candidate:
         """The cheapest single verdict for all that keeps the floors, or else the nearest miss."""
@@ -97,13 +97,13 @@ class Evidence:
         """The objective with a multiplier for each cap, and last for spending."""
         losses, shares = self.objective.losses.copy(), self.real.shares.sum(axis=1)
         for cap, multiplier in zip(self.caps, multipliers, strict=False):
-            losses += multiplier * (cap.faulty - cap.share * cap.among) / (cap.faulty.max(axis=0) * shares).sum()
+            losses += multiplier * (cap.faulty - cap.share * cap.among) / (shares[cap.faulty.any(axis=0)].sum() or 1.0)
         losses -= losses.min(axis=0)
         line_penalty = self.objective.line_penalty * max(round((losses * shares).sum(axis=1).min(), 6), 1)
         return replace(self.objective, losses=losses, price_weight=1 + multipliers[-1], line_penalty=line_penalty)
 
     def outcome(self, plan: Plan, patients: Patients) -> tuple[Floats, Floats]:
-        """Shares by [verdict, is positive], and the outlay by [money or hours, row]."""
+        """Shares by [verdict, diagnosis], and the outlay by [money or hours, row]."""
         verdict, outlay = plan.endings(patients, self.objective)
         if flags := patients.flags:
             decided, first = flags.verdict != UNDECIDED, plan.first_round(self.objective)
@@ -113,7 +113,9 @@ class Evidence:
                 np.where(decided, flags.verdict, verdict),
                 np.where(decided, opened[:, flags.rounds], outlay),
             )
-        return np.transpose([np.bincount(verdict, side, len(VERDICTS)) for side in patients.shares]), outlay
+        return np.transpose(
+            [np.bincount(verdict, side, len(self.objective.losses)) for side in patients.shares]
+        ), outlay
 
     def _over_cap(self, cap: Cap, smooth: Floats, real: Floats) -> float:
         """The real outcomes are noisy and flatter the plan, the model may be biased: both must agree."""

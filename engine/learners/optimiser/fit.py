@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import takewhile
+from itertools import compress, takewhile
 from operator import itemgetter
 
 import numpy as np
@@ -15,7 +15,7 @@ from engine.learners.optimiser.card.search import CardSearch, by_turns
 from engine.learners.optimiser.constraints import Candidate, Evidence, cheapest_within
 from engine.learners.optimiser.knowledge import binding_directions, with_red_flags
 from engine.learners.optimiser.objective import Objective, objective_of
-from engine.learners.optimiser.patients import MISSING, WIDTH, prepared
+from engine.learners.optimiser.patients import MISSING, WIDTH, Patients, prepared
 from engine.learners.optimiser.plan import Plan, Search
 from engine.learners.optimiser.risk_model.smoothing import smoothed
 from engine.learners.optimiser.settings import SETTINGS
@@ -24,7 +24,7 @@ from engine.learners.optimiser.tree.search import TreeSearch
 from engine.learners.training import within_limit
 from engine.model.arrays import Flags, Floats
 from engine.model.cohort import Cohort
-from engine.model.costs import RULE_IN, RULE_OUT, VERDICTS
+from engine.model.costs import RULE_IN, RULE_OUT, Differential
 from engine.model.messages import Progress, part_of
 from engine.model.protocol import Protocol
 from engine.model.study import Study
@@ -40,7 +40,7 @@ def evidence_of(cohort: Cohort, study: Study, progress: Progress) -> Evidence:
     telling = np.zeros(len(real.binnings), dtype=bool)
     if real.binnings and real.cases >= 2:
         patients, telling = smoothed(training, part_of(progress, 0.1, 1))
-    bare = obey(Protocol("", (), (), "rule in"), cohort)
+    bare = obey(Protocol("", (), (), "refer"), cohort)
     patients = with_red_flags(patients, training.cohort, bare)
     directions = binding_directions(training.cohort)
     binnings = (
@@ -53,7 +53,7 @@ def evidence_of(cohort: Cohort, study: Study, progress: Progress) -> Evidence:
     if len(patients.binnings) > SETTINGS.most_tests_searched:
         # Those that say most on their own, or most for their price.
         objective, known = objective_of(study, cohort, bare.opening, patients), patients.counts[:, :, :MISSING]
-        gains = (log_likelihood(*known).sum(axis=1) - log_likelihood(*known.sum(axis=2))).round(6)
+        gains = (log_likelihood(known).sum(axis=1) - log_likelihood(known.sum(axis=2))).round(6)
         shortlist = by_turns(gains, objective.next_after(()) + objective.line_penalty)
         patients = patients.only(np.sort(shortlist[: SETTINGS.most_tests_searched]))
     real = replace(patients.take(np.arange(len(real))), shares=real.shares)
@@ -68,7 +68,7 @@ CAUTION = (1.4, 2.0, 3.0)  # multiples of the cost of a missed case
 def variants(
     best: Candidate, evidence: Evidence, searches: Sequence[tuple[Search, Objective]], names: Collection[str]
 ) -> dict[str, Candidate]:
-    """Each search comes with the objective that kept the floors, the that of the best plan first."""
+    """Each search comes with the objective that kept the floors, that of the best plan first."""
     found = {}
 
     def near(candidates: list[Candidate]) -> list[Candidate]:
@@ -89,7 +89,7 @@ def variants(
         for search, objective in searches[:1]:
             for factor in CAUTION:
                 losses = objective.losses.copy()
-                losses[RULE_OUT, 1] *= factor
+                losses[objective.differential.misses] *= factor
                 safer.append(evidence.evaluate(search.adapt(replace(objective, losses=losses))))
                 if safer[-1] not in near(safer):
                     break
@@ -120,10 +120,10 @@ def settled(found: Candidate, evidence: Evidence, search: Search) -> Candidate:
         return round(float((objective.losses * shares).sum()) + objective.charge((money, hours)), 10)
 
     for test, banding in enumerate(bandings_of(real)):
-        for tails in filter(None, _settling_tails(banding, real.counts[:, test])):
+        for tails in filter(None, _settling_tails(banding, real.counts[:, test], objective.differential)):
             options, before = [], real_cost(found.plan)
-            for beyond, digits in tails:
-                plan = search.ruling_in(found.plan, test, beyond, objective)
+            for beyond, verdict, digits in tails:
+                plan = search.ruling_in(found.plan, test, beyond, verdict, objective)
                 if plan and objective.allows(frozenset(plan.tests)) and real_cost(plan) <= before:
                     option = evidence.evaluate(plan)
                     if option.hours < found.hours and option.shortfall <= found.shortfall:
@@ -132,16 +132,19 @@ def settled(found: Candidate, evidence: Evidence, search: Search) -> Candidate:
     return found
 
 
-def _settling_tails(banding: Banding, counts: Floats) -> Iterator[list[tuple[Flags, float]]]:
-    """For each worse end of a test, the runs of outer bins that settle the matter, with their cut-offs' digits."""
+def _settling_tails(
+    banding: Banding, counts: Floats, differential: Differential
+) -> Iterator[list[tuple[Flags, int, float]]]:
+    """For each worse end of a test, the runs of outer bins that settle the matter, with their verdicts and digits."""
     bins, size = np.arange(WIDTH), banding.binning.size
     for end in ("higher", "lower"):
         if banding.shape in (end, "either"):
             tails = np.where(end == "higher", bins >= bins[1:size, None], bins < bins[1:size, None]) & (bins < size)
-            negatives, positives = (counts @ tails.T).round(6)
-            patients = negatives + positives
-            settles = (patients >= SETTINGS.fewest_settled) & (positives >= SETTINGS.settling_share * patients)
-            yield list(zip(tails[settles], banding.binning.digits[settles].tolist(), strict=True))
+            in_tail = (counts @ tails.T).round(6)
+            patients, illness = in_tail.sum(axis=0), 1 + in_tail[1:].argmax(axis=0)
+            settles = in_tail[1:].max(axis=0) >= SETTINGS.settling_share * patients
+            ends = zip(tails, differential.naming[illness].tolist(), banding.binning.digits.tolist(), strict=True)
+            yield list(compress(ends, settles & (patients >= SETTINGS.fewest_settled)))
 
 
 # From a cohort to its cheapest card, its cheapest tree, the better of the two, and that one's variants.
@@ -157,7 +160,6 @@ def optimise(
 
 def fit_optimiser(cohort: Cohort, study: Study, methods: Collection[str], progress: Progress) -> Fit:
     """The protocols asked for. None depends on what else is asked for."""
-    assert study.costs is not None
     evidence = evidence_of(cohort, study, part_of(progress, 0, 0.5))
     patients, real = evidence.patients.undecided(), evidence.real.undecided()
     found: dict[str, Candidate] = dict.fromkeys(methods, evidence.untested())
@@ -172,16 +174,14 @@ def fit_optimiser(cohort: Cohort, study: Study, methods: Collection[str], progre
         for name, (kind, done) in SEARCHES.items():
             if chooses or name in methods:
                 stage = (f"Searching for a {name}", done)
-                searches[name] = kind(patients, real, check_cancel)
+                searches[name] = (kind if len(real.sizes) == 2 else TreeSearch)(patients, real, check_cancel)
                 found[name], multipliers = cheapest_within(evidence, searches[name])
                 kept_floors[name] = evidence.penalised(multipliers)
         cheapest = dict(found)
         for name, search in searches.items():
             found[name] = plainest(found[name], evidence, search.plainer(kept_floors[name]))
         if chooses:
-            tree = cheapest["tree"]
-            handicapped = replace(tree, merit=tree.merit * (1 + SETTINGS.tree_handicap / real.cases**0.5))
-            winner = "tree" if handicapped < cheapest["card"] else "card"
+            winner = "tree" if _tree_wins(cheapest["tree"], cheapest["card"], real) else "card"
             found["best"] = found[winner]
             kept_floors = dict.fromkeys(methods, kept_floors[winner]) | kept_floors
             near = [name for name in SEARCHES if found[name].cost <= found[winner].cost * (1 + SETTINGS.near_equal)]
@@ -193,13 +193,21 @@ def fit_optimiser(cohort: Cohort, study: Study, methods: Collection[str], progre
             for plan, candidate in plans.items()
         }
         found = {name: final.get(found[name].plan, found[name]) for name in methods}
+    protocols = {name: protocol_of(name, found[name].plan, evidence, cohort) for name in methods}
+    if study.costs is None:
+        return Fit(protocols)
     added = {
         name: (_miss_loss(kept) - _miss_loss(evidence.objective)) * kept.unit for name, kept in kept_floors.items()
     }
-    return Fit(
-        {name: protocol_of(name, found[name].plan, evidence, cohort) for name in methods},
-        miss_costs={name: study.costs.false_negative + added[name] for name in methods if added.get(name, 0) > 0},
-    )
+    miss_costs = {name: study.costs.false_negative + added[name] for name in methods if added.get(name, 0) > 0}
+    return Fit(protocols, miss_costs=miss_costs)
+
+
+def _tree_wins(tree: Candidate, card: Candidate, real: Patients) -> bool:
+    """One total is easier to use than a tree, and a tree is easier than a total for each of several diagnoses."""
+    if len(real.sizes) == 2:
+        return replace(tree, merit=tree.merit * (1 + SETTINGS.tree_handicap / real.cases**0.5)) < card
+    return (tree.shortfall, tree.cost * (1 - SETTINGS.card_handicap)) <= (card.shortfall, card.cost)
 
 
 def _miss_loss(objective: Objective) -> float:
@@ -211,7 +219,7 @@ def protocol_of(name: str, plan: Plan, evidence: Evidence, cohort: Cohort) -> Pr
     if isinstance(plan, Tree) and not plan.split:
         # Required tests and red flags still apply, and then it is not true that nobody is tested.
         method = name if name in SEARCHES else "card" if objective.prices.opening else "test_nobody"
-        return obey(Protocol(method, (), (), VERDICTS[plan.verdict]), cohort)
+        return obey(Protocol(method, (), (), objective.differential.verdicts[plan.verdict]), cohort)
     opening = objective.prices.schedule((plan.first_round(objective),))[: len(objective.prices.opening)]
     steps = plan.steps(evidence.real.binnings, objective)
     return obey(Protocol("card" if isinstance(plan, Card) else "tree", (), steps, opening=opening), cohort)

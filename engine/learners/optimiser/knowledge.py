@@ -8,9 +8,10 @@ from engine.expressions.formula import worked_out
 from engine.learners.optimiser.patients import UNDECIDED, WIDTH, Patients, RedFlags
 from engine.model.arrays import Ints
 from engine.model.cohort import Cohort
+from engine.model.costs import REFER
 from engine.model.protocol import Protocol
 from engine.model.table import Column, Direction
-from engine.scoring.decision_table import BY_STEPS, GUARDED
+from engine.scoring.decision_table import BY_STEPS
 from engine.scoring.routing import endings
 
 ROWS_SWEPT, VALUES_SWEPT = 200, 12
@@ -25,10 +26,10 @@ def with_red_flags(patients: Patients, cohort: Cohort, bare: Protocol) -> Patien
     for name in bare.safeguards.tests:
         bins = patients.bins[position[name]] if name in position else np.zeros(len(patients), dtype=np.uint8)
         columns[name] = cohort.columns[name].take(_donors(bins, len(cohort)))
-    referring, clearing = (endings(replace(bare, start=end), columns, len(patients)) for end in ("refer", GUARDED))
-    going_on = referring.reason == BY_STEPS
-    verdict, never_out = np.where(going_on, UNDECIDED, referring.verdict), going_on & (clearing.reason != BY_STEPS)
-    return replace(patients, flags=RedFlags(verdict, referring.opened, never_out))
+    ended = [endings(replace(bare, start=verdict), columns, len(patients)) for verdict in bare.differential.verdicts]
+    overruled, referring = np.array([ending.reason != BY_STEPS for ending in ended]), ended[REFER]
+    verdict = np.where(overruled[REFER], referring.verdict, UNDECIDED)
+    return replace(patients, flags=RedFlags(verdict, referring.opened, overruled & ~overruled[REFER]))
 
 
 def _donors(bins: Ints, real: int) -> Ints:
@@ -42,14 +43,14 @@ def _donors(bins: Ints, real: int) -> Ints:
 def binding_directions(cohort: Cohort) -> dict[str, Direction | None]:
     """By test, the direction that binds the searches: the given one, or else the one that all its inputs imply.
 
-    A test with two results, such as a yes or no, may count either way.
+    A test with two results, such as a yes or no, may count either way. So may any, if no diagnosis is normal.
     """
     directions: dict[str, Direction | None] = {}
     for test in cohort.tests:
         ways = {way for name in test.inputs for way in _implied(test, cohort.columns[name], cohort)}
         inherited = ways.pop() if len(ways) == 1 else None
-        is_binary = len(np.unique(test.values[~np.isnan(test.values)])) <= 2
-        directions[test.name] = test.direction or inherited or ("any" if is_binary else None)
+        is_free = not cohort.differential.has_normal or len(np.unique(test.values[~np.isnan(test.values)])) <= 2
+        directions[test.name] = test.direction or inherited or ("any" if is_free else None)
     return directions
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property, reduce
 from itertools import chain, pairwise
 
 import numpy as np
@@ -11,7 +12,7 @@ from engine.learners.optimiser.settings import SETTINGS
 from engine.learners.training import tests_counted
 from engine.model.arrays import Floats
 from engine.model.cohort import Cohort
-from engine.model.costs import REFER, RULE_IN, RULE_OUT
+from engine.model.costs import REFER, Differential
 from engine.model.protocol import NoResult
 from engine.model.study import Study
 from engine.model.tariff import Round
@@ -124,7 +125,8 @@ class Prices:
 class Objective:
     """Amounts are shares of the avoidable cost of testing nobody."""
 
-    losses: Floats  # by [verdict, is positive], beyond the cost of the right verdict
+    differential: Differential
+    losses: Floats  # by [verdict, diagnosis], beyond the cost of the right verdict
     may_refer: bool
     prices: Prices
     unit: float  # in money
@@ -132,12 +134,21 @@ class Objective:
     hour_cost: float
     no_result: NoResult
     flagged: float  # the share whom the last opening round decides, and who pay for whatever joins it
+    guarded: tuple[int, ...]  # the verdicts that a red flag forbids for some patients
     most_tests: int | None
     price_weight: float = 1.0  # of money against harm; above 1 under a limit on spending
 
-    @property
+    @cached_property
     def verdicts(self) -> list[int]:
-        return [RULE_OUT, REFER, RULE_IN] if self.may_refer else [RULE_OUT, RULE_IN]
+        """Those that a plan may choose."""
+        return [verdict for verdict in range(len(self.losses)) if self.may_refer or verdict != REFER]
+
+    @cached_property
+    def stakes(self) -> Floats:
+        """By diagnosis, the mean loss of naming another one instead."""
+        named = self.losses[self.differential.naming]
+        stakes: Floats = np.abs(named - named.diagonal()).sum(axis=0) / (len(named) - 1)
+        return stakes
 
     def allows(self, tests: frozenset[int]) -> bool:
         return self.most_tests is None or self.prices.tests_counted(tests) <= self.most_tests
@@ -162,38 +173,38 @@ class Objective:
         return self.flagged * (self.charge(joined) - self.charge(self.prices.of(())))
 
     def losses_of(self, shares: Floats) -> Floats:
-        """By [verdict, ...], for shares by [is positive, ...]. A matrix product would round by processor."""
-        return np.multiply.outer(self.losses[:, 0], shares[0]) + np.multiply.outer(self.losses[:, 1], shares[1])
+        """By [verdict, ...], for shares by [diagnosis, ...]. A matrix product would round by processor."""
+        return reduce(np.add, map(np.multiply.outer, self.losses.T, shares))
+
+    def stopping_shares(self, patients: Patients) -> Floats:
+        """By row: the share of each diagnosis, and the same again for each guarded verdict, if it is forbidden."""
+        held = [patients.flags.forbidden[verdict] for verdict in self.guarded] if patients.flags else []
+        return np.vstack([patients.shares, *(patients.shares * rows for rows in held)])
 
     def stop(self, shares: Floats) -> tuple[int, float]:
-        """The cheapest single verdict for a group, and its loss. Shares are as `stopping_shares` gives them."""
-        negatives, positives, held_negatives, held_positives = shares.tolist()
-        table = self.losses.tolist()
-        losses = [loss[0] * negatives + loss[1] * positives for loss in table]
-        out, instead = table[RULE_OUT], table[REFER]
-        losses[RULE_OUT] += (instead[0] - out[0]) * held_negatives + (instead[1] - out[1]) * held_positives
+        """The cheapest single verdict for a group, and its loss, given the sums of its `stopping_shares`."""
+        totals, *held = shares.reshape(-1, self.losses.shape[1])
+        losses = (self.losses * totals).sum(axis=1).tolist()
+        for verdict, referred in zip(self.guarded, held, strict=True):
+            losses[verdict] += float(((self.losses[REFER] - self.losses[verdict]) * referred).sum())
         verdict = min(self.verdicts, key=losses.__getitem__)
         return verdict, losses[verdict]
 
 
-def stopping_shares(patients: Patients) -> Floats:
-    """By row: the negative and the positive share, and the same again if the row may never be ruled out."""
-    return np.vstack([patients.shares, patients.shares * (patients.flags.never_out if patients.flags else 0)])
-
-
 def objective_of(study: Study, cohort: Cohort, opening: tuple[Round, ...], patients: Patients) -> Objective:
-    costs, guards, flags = study.costs, cohort.safeguards, patients.flags
-    assert costs is not None
-    losses = costs.matrix - [costs.true_negative, costs.true_positive]
-    unit = float((losses * patients.shares.sum(axis=1)).sum(axis=1).min()) or float(
-        losses.max()
-    )  # referring may be free
+    """The objective of a study, for these patients and after these opening rounds."""
+    costs, guards, flags = study.verdict_costs, cohort.safeguards, patients.flags
+    losses = costs.regrets
+    untested = (losses * patients.shares.sum(axis=1)).sum(axis=1)
+    # Referring may be free, and one that has no costs of its own is nobody's choice.
+    unit = float(np.delete(untested, [] if costs.prices_referral else REFER).min() or losses.max())
     decided_last = flags and patients.weight[(flags.verdict != UNDECIDED) & (flags.rounds == len(opening))].sum()
     # What chance can save shrinks with the root of the cases, and of the harm that even all tests would leave.
     losses = in_units(losses, unit)
-    unavoidable = (losses[:, :1] * patients.shares[0] + losses[:, 1:] * patients.shares[1]).min(axis=0).sum()
+    unavoidable = reduce(np.add, map(np.multiply.outer, losses.T, patients.shares)).min(axis=0).sum()
     chance_saving = float(np.sqrt(np.clip(2 * unavoidable, 0.1, 1) / max(patients.cases, 1)))
     return Objective(
+        differential=patients.differential,
         losses=losses,
         may_refer=costs.may_refer,
         prices=Prices(cohort, opening, [binning.name for binning in patients.binnings], unit),
@@ -202,5 +213,6 @@ def objective_of(study: Study, cohort: Cohort, opening: tuple[Round, ...], patie
         hour_cost=float(in_units(cohort.tariff.waiting_cost, unit)) if cohort.tariff.is_timed else 0.0,
         no_result=guards.no_result,
         flagged=float(decided_last or 0),
+        guarded=tuple(np.flatnonzero(flags.forbidden.any(axis=1)).tolist()) if flags else (),
         most_tests=study.max_tests,
     )

@@ -14,6 +14,7 @@ from engine.learners.optimiser.settings import SETTINGS
 from engine.learners.training import effective_size, persons, row_weights
 from engine.model.arrays import Flags, Floats, Ints
 from engine.model.cohort import Cohort
+from engine.model.costs import REFER, Differential
 from engine.model.messages import Progress
 from engine.model.protocol import Bands, Protocol
 from engine.model.study import Study
@@ -65,6 +66,16 @@ WIDTH = MISSING + 1
 UNDECIDED = -1
 
 
+def contrasted(diagnoses: int) -> range:
+    """Of so many diagnoses, those that are each set against the rest. Of two, the second says all."""
+    return range(diagnoses == 2, diagnoses)
+
+
+def against_rest(counts: Floats, diagnosis: int) -> Floats:
+    """Counts by [diagnosis, ...] as counts by [has this one, ...]."""
+    return np.stack([np.delete(counts, diagnosis, axis=0).sum(axis=0), counts[diagnosis]])
+
+
 def rounded(amounts: Floats) -> Floats:
     """Without the last digits, which differ between processors. All that is compared goes through this."""
     return amounts.round(10)
@@ -76,17 +87,18 @@ class RedFlags:
 
     verdict: Ints  # or UNDECIDED
     rounds: Ints  # how many of them were ordered
-    never_out: Flags
+    forbidden: Flags  # by [verdict, row]
 
 
 @dataclass(frozen=True, eq=False)
 class Patients:
-    """Each row stands for a share of the patients, part of it negative and part positive."""
+    """Each row stands for a share of the patients, divided among the diagnoses."""
 
     binnings: tuple[Binning, ...]
     bins: Ints  # by [test, row]
-    shares: Floats  # by [is positive, row]
-    sizes: tuple[float, float]  # how many independent real patients it rests on, by [is positive]
+    shares: Floats  # by [diagnosis, row]
+    sizes: tuple[float, ...]  # how many independent real patients it rests on, by [diagnosis]
+    differential: Differential
     flags: RedFlags | None = None
 
     def __len__(self) -> int:
@@ -98,8 +110,8 @@ class Patients:
 
     @property
     def cases(self) -> float:
-        """The patients with the rarer outcome."""
-        return min(self.sizes)
+        """The patients who do not have the commonest diagnosis."""
+        return sum(sorted(self.sizes)[:-1])
 
     @cached_property
     def weight(self) -> Floats:
@@ -112,22 +124,23 @@ class Patients:
 
     @cached_property
     def counts(self) -> Floats:
-        """Patients by [is positive, test, bin]."""
+        """Patients by [diagnosis, test, bin]."""
         totals = [[np.bincount(row, side, WIDTH) for row in self.bins] for side in self.shares]
-        return self.size * np.array(totals).reshape(2, -1, WIDTH)
+        return self.size * np.array(totals).reshape(len(totals), -1, WIDTH)
 
     @cached_property
     def thinning(self) -> Floats:
         """For a quick look at fewer rows: how many like itself each row stands for, or 0 if it is left out.
 
-        Both outcomes are kept equally well, and rows are taken at even steps of risk.
+        All diagnoses are kept equally well, and rows are taken at even steps of risk.
         """
         rows = max(SETTINGS.quick_rows, min(2 * self.cases, 2 * SETTINGS.quick_rows))
         if len(self) <= rows:
             return np.ones(len(self))
         importance = (self.shares / np.maximum(self.shares.sum(axis=1, keepdims=True), 1e-12)).mean(axis=0)
         chance = np.minimum(importance * rows, 1)
-        by_risk = np.argsort(self.shares[1] / np.maximum(self.weight, 1e-300), kind="stable")
+        grades = (self.shares * np.arange(len(self.shares))[:, None]).sum(axis=0)
+        by_risk = np.lexsort((grades / np.maximum(self.weight, 1e-300), self.shares.argmax(axis=0)))
         kept = by_risk[np.diff(np.floor(np.cumsum(chance[by_risk]) + 0.5), prepend=0) > 0]
         thinning = np.zeros(len(self))
         thinning[kept] = 1 / chance[kept]
@@ -143,8 +156,13 @@ class Patients:
         return self.take(np.flatnonzero(self.flags.verdict == UNDECIDED)) if self.flags else self
 
     def take(self, rows: Ints) -> Self:
-        flags = self.flags and RedFlags(self.flags.verdict[rows], self.flags.rounds[rows], self.flags.never_out[rows])
+        flags = self.flags
+        flags = flags and RedFlags(flags.verdict[rows], flags.rounds[rows], flags.forbidden[:, rows])
         return replace(self, bins=self.bins.take(rows, axis=1), shares=self.shares.take(rows, axis=1), flags=flags)
+
+    def withheld(self, verdict: Ints) -> Ints:
+        """Each row's verdict, or a referral where a red flag forbids it."""
+        return np.where(self.flags.forbidden[verdict, np.arange(len(self))], REFER, verdict) if self.flags else verdict
 
     def only(self, tests: Ints) -> Self:
         return replace(self, binnings=tuple(self.binnings[test] for test in tests), bins=self.bins[tests])
@@ -159,19 +177,19 @@ class Training:
 
     cohort: Cohort  # as drawn, with its tests in the order of content
     real: Patients
-    counts: Floats  # by [is positive, row]: the independent patients that a row is worth
-    stands_for: Floats  # by [is positive]: the share of the whole cohort that one such patient stands for
+    counts: Floats  # by [diagnosis, row]: the independent patients that a row is worth
+    stands_for: Floats  # by [diagnosis]: the share of the whole cohort that one such patient stands for
     seed: int
     key: bytes  # equal for equal content
 
 
 def prepared(cohort: Cohort, study: Study, progress: Progress) -> Training:
     """With the tests that vary among the patients."""
-    whole = np.bincount(cohort.positive, row_weights(cohort), 2) / row_weights(cohort).sum()
-    drawn = draw(cohort, study.seed, SETTINGS.most_of_an_outcome)
-    drawn = replace(drawn, tests=by_content(drawn.tests, drawn.positive))
-    sizes = (effective_size(drawn, ~drawn.positive), effective_size(drawn, drawn.positive))
-    counts = np.stack([~drawn.positive, drawn.positive]) * row_weights(drawn)
+    whole = cohort.totals(row_weights(cohort)) / row_weights(cohort).sum()
+    drawn = draw(cohort, study.seed, SETTINGS.most_rows // len(whole))
+    drawn = replace(drawn, tests=by_content(drawn.tests, drawn.diagnosis))
+    has = drawn.diagnosis == np.arange(len(whole))[:, None]
+    sizes, counts = tuple(effective_size(drawn, rows) for rows in has), has * row_weights(drawn)
     counts *= (sizes / np.maximum(counts.sum(axis=1), 1e-300))[:, None]
     stands_for = whole / np.maximum(sizes, 1e-300)
     described = [(test.name, test.kind, test.levels, test.ordered, test.decimals) for test in drawn.tests]
@@ -192,14 +210,14 @@ def prepared(cohort: Cohort, study: Study, progress: Progress) -> Training:
 
     found, table = remembered(("bins", key), binned)
     binnings = tuple(Binning(drawn.columns[name].measure, bins) for name, bins in found)
-    real = Patients(binnings, table, counts * stands_for[:, None], sizes)
+    real = Patients(binnings, table, counts * stands_for[:, None], sizes, cohort.differential)
     return Training(drawn, real, counts, stands_for, study.seed, key)
 
 
 def draw(cohort: Cohort, seed: int, most: int) -> Cohort:
-    """At most so many rows of each outcome."""
+    """At most so many rows of each diagnosis."""
     rng = np.random.default_rng(seed)
-    sides = [np.flatnonzero(cohort.positive == outcome) for outcome in (False, True)]
+    sides = [np.flatnonzero(cohort.diagnosis == at) for at in range(len(cohort.differential.diagnoses))]
     kept = [side if len(side) <= most else rng.choice(side, most, replace=False) for side in sides]
     return cohort.take(np.sort(np.concatenate(kept)))
 

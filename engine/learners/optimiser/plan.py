@@ -56,8 +56,8 @@ class Search(ABC):
         """Ever smaller and dearer plans, each as good as it can be made. They are worked out only as they are taken."""
 
     @abstractmethod
-    def ruling_in(self, plan: Plan, test: int, beyond: Flags, objective: Objective) -> Plan | None:
-        """One of its plans, changed to rule in as soon as this test's result lies in the bins `beyond`.
+    def ruling_in(self, plan: Plan, test: int, beyond: Flags, verdict: int, objective: Objective) -> Plan | None:
+        """One of its plans, changed to name an illness as soon as this test's result lies in the bins `beyond`.
 
         None if nobody waits for another round after that result, or if the change would break a direction.
         """

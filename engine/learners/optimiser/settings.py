@@ -1,6 +1,6 @@
 """The optimiser's tuning constants. docs/optimiser.md says what they were chosen on.
 
-"Cases" are the patients with the rarer outcome. Costs are shares of the avoidable cost of testing nobody.
+"Cases" are the patients without the commonest diagnosis. Costs are shares of the avoidable cost of testing nobody.
 """
 
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Settings:
     # Patients
-    most_of_an_outcome: int = 15_000  # rows drawn from a large table; ample for a protocol that fits on one page
+    most_rows: int = 30_000  # drawn from a large table, in equal parts by diagnosis; ample for a protocol of one page
     fewest_quantiles: int = 20  # a number has the root of its patients as bins, within these limits
     most_quantiles: int = 32
     most_tests_searched: int = 60
@@ -68,6 +68,7 @@ class Settings:
     band_penalty: float = 0.15  # times the digits of its cut-off
     point_penalty: float = 0.03  # for each of the largest points
     tree_handicap: float = 0.1  # the share of its cost by which a tree must beat the card, with one case
+    card_handicap: float = 0.03  # the share by which a card with a column for each diagnosis must beat the tree
 
     # Cards
     most_lines: int = 10

@@ -65,9 +65,7 @@ class Card(Plan):
             out, ruled_in = gate.exits(total, low, high)
             verdict[going_on & out], verdict[going_on & ruled_in] = RULE_OUT, RULE_IN
             going_on &= gate.going_on(out, ruled_in)
-        if patients.flags:
-            verdict[patients.flags.never_out & (verdict == RULE_OUT)] = REFER
-        return verdict, last_round
+        return patients.withheld(verdict), last_round
 
     def steps(self, binnings: tuple[Binning, ...], objective: Objective) -> tuple[Step, ...]:
         steps: list[Step] = []
@@ -136,7 +134,8 @@ def gates(patients: Patients, objective: Objective, rounds: Rounds) -> list[Gate
                     lacking = lacks if lacking is None else lacking | lacks
         may_rule_out = may_rule_in = None if lacking is None else ~lacking
         if patients.flags and not is_last:
-            may_rule_out = ~(patients.flags.never_out if lacking is None else patients.flags.never_out | lacking)
+            forbidden = patients.flags.forbidden[RULE_OUT]
+            may_rule_out = ~(forbidden if lacking is None else forbidden | lacking)
         found.append(Gate(may_rule_out, may_rule_in, lacking if refers else None))
     return found
 
@@ -151,7 +150,7 @@ class ExitThresholds:
         self.patients, self.objective = patients, objective
         self.losses = objective.losses_of(patients.shares)  # by [verdict, row]
         if patients.flags:
-            np.copyto(self.losses[RULE_OUT], self.losses[REFER], where=patients.flags.never_out)
+            np.copyto(self.losses[RULE_OUT], self.losses[REFER], where=patients.flags.forbidden[RULE_OUT])
         self._verdicts = self.losses[[RULE_OUT, RULE_IN]]
 
     def card(self, rounds: Rounds, points: Points, passes: int = 2) -> tuple[float, Card]:

@@ -24,10 +24,10 @@ Curves = dict[int, Floats]  # log odds by [test][bin]; zero for a missing result
 
 
 def outcome_weights(patients: Patients, objective: Objective) -> Floats:
-    """By [is positive]: what turns shares into counts that hold about as much information as the real patients."""
+    """By diagnosis: what turns shares into counts that hold about as much information as the real patients."""
     shares = patients.shares.sum(axis=1) + 1e-12
-    at_risk = np.abs(objective.losses[RULE_OUT] - objective.losses[RULE_IN]) * shares + 1e-12
-    balance = np.clip(at_risk / at_risk.sum(), 0.05, 0.95)
+    at_risk = objective.stakes * shares + 1e-12
+    balance = np.clip(at_risk / at_risk.sum(), 0.1 / len(shares), 0.95)
     return balance / shares * min(patients.size, 4 * patients.cases)
 
 

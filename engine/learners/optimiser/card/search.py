@@ -23,7 +23,7 @@ from engine.learners.optimiser.card.plan import (
     without,
 )
 from engine.learners.optimiser.card.points import Scorer, joint_curves, own_curves, tuned, whole_points
-from engine.learners.optimiser.objective import Objective, Path, Rounds, stopping_shares
+from engine.learners.optimiser.objective import Objective, Path, Rounds
 from engine.learners.optimiser.patients import WIDTH, Patients
 from engine.learners.optimiser.plan import CancelCheck, Plan, Search
 from engine.learners.optimiser.settings import SETTINGS
@@ -42,7 +42,9 @@ class Ordering:
         self.exits = ExitThresholds(scorer.patients, objective)
         self.scores = scorer.around(())
         self._centre: list[int] = []
-        self.costs: dict[Rounds, float] = {(): objective.stop(stopping_shares(scorer.patients).sum(axis=1))[1]}
+        self.costs: dict[Rounds, float] = {
+            (): objective.stop(objective.stopping_shares(scorer.patients).sum(axis=1))[1]
+        }
         # A test's gain in log likelihood, for each patient, is about its saving.
         self._least_gain = objective.line_penalty * scorer.counts.sum() / 2
 
@@ -224,13 +226,13 @@ class CardSearch(Search):
         """The same points with new limits, less any last rounds that no longer pay."""
         self._check_cancel()
         if not self._card:
-            return Tree(objective.stop(stopping_shares(self._patients).sum(axis=1))[0])
+            return Tree(objective.stop(objective.stopping_shares(self._patients).sum(axis=1))[0])
         exits = ExitThresholds(self._patients, objective)
         return self._shortened(exits.card(self._card.rounds, self._card.points), exits)
 
     def _shortened(self, priced: Priced, exits: ExitThresholds) -> Plan:
         (cost, card), objective = priced, exits.objective
-        verdict, loss = objective.stop(stopping_shares(self._patients).sum(axis=1))
+        verdict, loss = objective.stop(objective.stopping_shares(self._patients).sum(axis=1))
         rounds = card.rounds
         while any(rounds := rounds[:-1]) and (shorter := exits.card(rounds, card.points))[0] <= cost:
             cost, card = shorter
@@ -266,7 +268,7 @@ class CardSearch(Search):
             card = priced[1]
             yield self._shortened(priced, exits)
 
-    def ruling_in(self, plan: Plan, test: int, beyond: Flags, objective: Objective) -> Plan | None:
+    def ruling_in(self, plan: Plan, test: int, beyond: Flags, verdict: int, objective: Objective) -> Plan | None:
         """Those bins earn enough points to reach the rule-in total of the round that brings the result."""
         assert isinstance(plan, Card)
         prices, rounds, limits = objective.prices, list(plan.rounds), list(plan.limits)

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.special import expit, ndtri
 
-from engine.learners.optimiser.patients import WIDTH, Patients
+from engine.learners.optimiser.patients import WIDTH, Patients, against_rest, contrasted
 from engine.learners.optimiser.plan import CancelCheck
 from engine.learners.optimiser.settings import SETTINGS
 from engine.model.arrays import Flags, Floats, Ints
@@ -103,7 +103,7 @@ def normal_scores(counts: Floats) -> Floats:
 def terms_of(real: Patients, counts: Floats, check_cancel: CancelCheck) -> Terms:
     """A normal score and a few bends for each ordered test, and an indicator for each bin of the others."""
     weight = counts.sum(axis=0)
-    surprise = counts[1] - weight * counts[1].sum() / weight.sum()
+    surprises = [_surprise(against_rest(counts, at)) for at in contrasted(len(counts))]
     found, slopes = [], []
     for test, binning in enumerate(real.binnings):
         check_cancel()
@@ -116,13 +116,13 @@ def terms_of(real: Patients, counts: Floats, check_cancel: CancelCheck) -> Terms
             straight, bent = [normal_scores(share)], _bends(share)
         else:
             straight, bent = list(np.sqrt(2) * np.eye(binning.size)), []
-        by_bin = np.bincount(real.bins[test], surprise, WIDTH)
+        by_bin = np.array([np.bincount(real.bins[test], surprise, WIDTH) for surprise in surprises])
         for bends, curves in ((False, straight), (True, bent)):
             for curve in curves:
                 values = np.zeros(WIDTH)
                 values[: binning.size] = curve - curve @ share
                 found.append((test, values, bends))
-                slopes.append(values @ by_bin)
+                slopes.append(np.abs(by_bin @ values).max())
     return Terms(*map(np.array, zip(*found, strict=True))).only(
         steepest(np.array(slopes), SETTINGS.most_terms_screened)
     )
@@ -219,11 +219,11 @@ def refits(
     parts = [quadratic(features.take(rows, axis=1), counts[:, rows], log_odds[rows]) for rows in folds]
     grams, targets = (sum(side) for side in zip(*parts, strict=True))
     found = []
-    for rows, (own_gram, own_target) in zip(folds, parts, strict=True):
+    for rows, (fold_gram, fold_target) in zip(folds, parts, strict=True):
         others = counts.copy()
         others[:, rows] = 0
         kept = _screened(features @ _surprise(others))
-        gram, target = (grams - own_gram)[np.ix_(kept, kept)], (targets - own_target)[kept]
+        gram, target = (grams - fold_gram)[np.ix_(kept, kept)], (targets - fold_target)[kept]
         prior = _Prior(terms.only(kept[:-1]), pooling)
         for _ in range(SETTINGS.variance_updates):
             prior.update(gram, target)

@@ -1,17 +1,19 @@
 """The risk of each patient: three models that see every test, weighed by how well they predict unseen patients."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
-from scipy.special import chdtrc, expit, logit
+from scipy.special import chdtrc, expit
 
 from engine.learners.binning import log_likelihood
-from engine.learners.optimiser.patients import MISSING, WIDTH, Patients, Training
+from engine.learners.optimiser.patients import MISSING, WIDTH, Patients, Training, against_rest, contrasted
 from engine.learners.optimiser.plan import CancelCheck
 from engine.learners.optimiser.risk_model.additive import (
     CONSTANT_PENALTY,
     Additive,
+    Pairs,
+    Terms,
     fit_additive,
     fit_logistic,
     fit_pairs,
@@ -36,29 +38,34 @@ ROWS_AT_ONCE = 2048  # so that a walk stays in the processor's cache
 
 
 def forest_log_odds(training: Training, others: Ints, check_cancel: CancelCheck) -> tuple[Floats, Floats]:
-    """For the real rows, by the trees that did not see the patient, and for the other binned rows, by all trees."""
+    """The log odds of each contrasted diagnosis, by [diagnosis, row], give or take a constant.
+
+    They are for the real rows, by the trees that did not see the patient, and for the other binned rows, by all trees.
+    """
     rng = np.random.default_rng([training.seed, 1])
-    real, person, positive = training.real, persons(training.cohort), training.cohort.positive
-    most = np.minimum(SETTINGS.most_seen / (SETTINGS.share_seen * np.array(real.sizes)), 1)
+    real, person, diagnosis = training.real, persons(training.cohort), training.cohort.diagnosis.astype(np.intp)
+    most = np.minimum(SETTINGS.most_seen / (SETTINGS.share_seen * np.maximum(real.sizes, 1)), 1)
     chance = (training.counts * most[:, None]).sum(axis=0)  # that a tree takes a row of a patient whom it may see
-    prevalence = chance[positive].sum() / chance.sum()
+    prevalence = np.bincount(diagnosis, chance, len(most)) / chance.sum()
     bins = np.hstack([real.bins, others])
-    votes, voters = np.zeros((2, bins.shape[1]))
+    votes, voters = np.zeros((bins.shape[1], len(most))), np.zeros((bins.shape[1], 1))
     for _ in range(SETTINGS.groves):
         table = _filled(real, bins, rng)
         seen = (rng.random((SETTINGS.trees_a_grove, person.max() + 1)) < SETTINGS.share_seen)[:, person]
         seen &= rng.random(seen.shape) < chance
-        grove = _Grove(table, seen, positive, prevalence, rng, check_cancel)
+        grove = _Grove(table, seen, diagnosis, prevalence, rng, check_cancel)
         unseen = np.ones((len(seen), len(table)), dtype=bool)
         unseen[:, : len(real)] = [np.bincount(person, drawn)[person] == 0 for drawn in seen]
         for start in range(0, len(table), ROWS_AT_ONCE):
             check_cancel()
             rows = slice(start, start + ROWS_AT_ONCE)
-            votes[rows] += (grove.risks(table[rows]) * unseen[:, rows]).sum(axis=0)
-        voters += unseen.sum(axis=0)
-    risk = np.divide(votes, voters, out=np.full(len(votes), prevalence), where=voters > 0)
-    log_odds = logit((1 - SETTINGS.doubt) * risk + SETTINGS.doubt * prevalence)
-    return log_odds[: len(real)], log_odds[len(real) :]
+            votes[rows] += grove.votes(table[rows], unseen[:, rows])
+        voters += unseen.sum(axis=0)[:, None]
+    risk = np.where(voters > 0, votes / np.maximum(voters, 1), prevalence)
+    risk = ((1 - SETTINGS.doubt) * risk + SETTINGS.doubt * prevalence).T / most[:, None] + 1e-300
+    sides = (np.log(against_rest(risk, at)) for at in contrasted(len(risk)))
+    log_odds = np.array([has_it - lacks_it for lacks_it, has_it in sides])
+    return log_odds[:, : len(real)], log_odds[:, len(real) :]
 
 
 class _Grove:
@@ -68,8 +75,8 @@ class _Grove:
         self,
         table: Ints,
         seen: Flags,
-        positive: Flags,
-        prevalence: float,
+        diagnosis: Ints,
+        prevalence: Floats,
         rng: np.random.Generator,
         check_cancel: CancelCheck,
     ) -> None:
@@ -78,30 +85,33 @@ class _Grove:
         node, row = np.nonzero(seen)
         smallest = max(2 * LEAST_LEAF, len(row) // len(seen) // 100)
         self._trees, self._levels = len(seen), []
-        self._risk = np.full(len(seen), prevalence)
+        self._risk, kinds = np.tile(prevalence, (len(seen), 1)), len(prevalence)
         for depth in range(SETTINGS.forest_depth + 1):
             check_cancel()
-            sizes, cases = (np.bincount(nodes, minlength=len(self._risk)) for nodes in (node, node[positive[row]]))
-            np.divide(cases, sizes, out=self._risk, where=sizes > 0)
-            mixed = (cases > 0) & (cases < sizes) & (sizes >= smallest)
+            cases = np.bincount(node * kinds + diagnosis[row], minlength=self._risk.size).reshape(-1, kinds)
+            sizes = cases.sum(axis=1)
+            np.divide(cases, sizes[:, None], out=self._risk, where=sizes[:, None] > 0)
+            mixed = (cases.max(axis=1) < sizes) & (sizes >= smallest)
             if depth == SETTINGS.forest_depth or not mixed.any():
                 break
             node, row = node[mixed[node]], row[mixed[node]]
             place, count = (np.cumsum(mixed) - 1)[node], int(mixed.sum())
             offered = rng.permuted(np.tile(np.arange(features), (count, 1)), axis=1)[:, :tried]
             cells = table.take(offered.take(place, axis=0) + features * row[:, None]) * np.intp(count * tried)
-            cells += (place * tried + positive[row] * (width * count * tried))[:, None]
+            cells += (place * tried + diagnosis[row] * (width * count * tried))[:, None]
             cells += np.arange(tried)
-            counts = np.bincount(cells.ravel(), minlength=2 * width * count * tried).reshape(2, width, count, tried)
+            counts = np.bincount(cells.ravel(), minlength=kinds * width * count * tried).reshape(
+                -1, width, count, tried
+            )
             feature, cut = np.zeros(len(mixed), dtype=np.intp), np.full(len(mixed), NO_SPLIT, dtype=np.uint8)
             chosen, cut[mixed] = _best_cuts(counts)
             feature[mixed] = offered[np.arange(count), chosen]
             self._levels.append((feature, cut))
             node = 2 * node + (table.take(feature[node] + features * row) > cut[node])
-            self._risk = self._risk.repeat(2)
+            self._risk = self._risk.repeat(2, axis=0)
 
-    def risks(self, table: Ints) -> Floats:
-        """By [tree, row]."""
+    def votes(self, table: Ints, voting: Flags) -> Floats:
+        """Risks by [row, diagnosis], summed over the trees that are voting, by [tree, row]."""
         starts = table.shape[1] * np.arange(len(table))
         node = np.arange(self._trees)[:, None].repeat(len(table), axis=1)
         for feature, cut in self._levels:
@@ -110,17 +120,20 @@ class _Grove:
             upper = table.take(cells) > cut.take(node)
             node += node
             node += upper
-        return self._risk.take(node)
+        risks = np.vstack([self._risk, np.zeros_like(self._risk[0])])
+        votes: Floats = risks.take(np.where(voting, node, -1), axis=0).sum(axis=0)
+        return votes
 
 
 def _best_cuts(counts: Ints) -> tuple[Ints, Ints]:
-    """By Gini's rule, from counts by [is positive, bin, node, feature]: the feature, and its last lower bin."""
+    """By Gini's rule, from counts by [diagnosis, bin, node, feature]: the feature, and its last lower bin."""
     below = counts.astype(np.float32)
     for lower, upper in zip(below.swapaxes(0, 1), below.swapaxes(0, 1)[1:], strict=False):
         upper += lower  # several times as quick as cumsum along this axis
-    cases, sizes = below[1], below[0] + below[1]
+    sizes = reduce(np.add, below)
     others = sizes[-1] - sizes
-    gain = (cases * sizes[-1] - cases[-1] * sizes) ** 2 / np.maximum(sizes * others, 1)
+    gaps = ((below[at] * sizes[-1] - below[at, -1] * sizes) ** 2 for at in contrasted(len(below)))
+    gain = reduce(np.add, gaps) / np.maximum(sizes * others, 1)
     gain *= np.minimum(sizes, others) >= LEAST_LEAF
     feature = gain.max(axis=0).argmax(axis=1)
     gain, sizes = (figure[:, np.arange(len(feature)), feature] for figure in (gain, sizes))
@@ -146,44 +159,45 @@ def _filled(real: Patients, bins: Ints, rng: np.random.Generator) -> Ints:
 #
 # The smooth models would leave some doubt beside each cut-off, and the searches would buy needless tests to settle it.
 
-Rule = tuple[int, Flags, bool]  # a test, the bins that it decides, and whether their patients are positive
+Rule = tuple[int, Flags, int]  # a test, the bins that it decides, and their patients' diagnosis
 
 BEYOND_CHANCE = 5.0  # the log likelihood that the rules must gain beyond the log of their number of choices
 
 
 def exact_rules(training: Training) -> list[Rule]:
-    """Rules to try in turn; whoever meets none has the opposite outcome to the last. Empty if there are no such."""
+    """Rules to try in turn; the last decides everyone who is left. Empty if there are no such."""
     real, counts = training.real, training.counts
     rules: list[Rule] = []
     choices = np.log(2 * sum(binning.size for binning in real.binnings))
-    affordable = (-log_likelihood(*counts.sum(axis=1)) - BEYOND_CHANCE) // choices
-    while len(rules) < min(SETTINGS.most_exact_rules, affordable):
+    affordable = (-log_likelihood(counts.sum(axis=1)) - BEYOND_CHANCE) // choices
+    while len(rules) < min(SETTINGS.most_exact_rules + len(counts) - 2, affordable):
         best, rule = 0.0, None
         for test, binning in enumerate(real.binnings):
             by_bin = np.array([np.bincount(real.bins[test], side, WIDTH)[: binning.size] for side in counts])
-            for outcome in (0, 1):
-                pure = by_bin[1 - outcome] == 0
+            if by_bin.sum() <= counts.sum() / 2 or by_bin.any(axis=1).sum() < 2:
+                continue  # a test that few have may divide those few by chance
+            kinds = np.count_nonzero(by_bin, axis=0)
+            for diagnosis, cases in enumerate(by_bin):
+                pure = kinds == (cases > 0)
                 runs = (np.logical_and.accumulate(pure), np.logical_and.accumulate(pure[::-1])[::-1])
                 for decided in runs if binning.ordered else (pure,):
-                    share = round(by_bin[outcome, decided].sum() / (by_bin[outcome].sum() or 1.0), 9)
-                    # A test that few have may divide those few by chance.
-                    if share > best and by_bin.sum() > counts.sum() / 2 and by_bin[1 - outcome].any():
-                        best, rule = share, (test, np.pad(decided, (0, WIDTH - binning.size)), bool(outcome))
+                    if (share := round(cases[decided].sum() / (cases.sum() or 1.0), 9)) > best:
+                        best, rule = share, (test, np.pad(decided, (0, WIDTH - binning.size)), diagnosis)
         if rule is None:
             break
         rules.append(rule)
         row = real.bins[rule[0]]
         counts = counts * ~(rule[1].take(row) | (row == MISSING))
-        if best == 1:
-            return rules
+        if len(left := np.flatnonzero(counts.any(axis=1))) == 1:
+            return [*rules, (rule[0], np.ones(WIDTH, dtype=bool), int(left[0]))]
     return []
 
 
 def by_rules(rules: list[Rule], bins: Ints, otherwise: Floats) -> Floats:
-    """Each row's risk, which is `otherwise` where a rule lacks its result."""
-    risk = np.full(bins.shape[1], float(not rules[-1][2]))
-    for test, decided, positive in reversed(rules):
-        risk = np.where(bins[test] == MISSING, otherwise, np.where(decided.take(bins[test]), positive, risk))
+    """Risks by [diagnosis, row], which are `otherwise` where a rule lacks its result."""
+    risk, certain = otherwise, np.eye(len(otherwise))[:, :, None]
+    for test, decided, diagnosis in reversed(rules):
+        risk = np.where(bins[test] == MISSING, otherwise, np.where(decided.take(bins[test]), certain[diagnosis], risk))
     return risk
 
 
@@ -195,30 +209,33 @@ GROUPS = 5  # into which a number is cut, to look for any pattern at all
 
 
 def marginal_evidence(training: Training) -> Flags:
-    """By test: whether it bears on the outcome on its own."""
-    found = []
+    """By test: whether it bears on some diagnosis on its own."""
+    found, diagnoses = [], contrasted(len(training.counts))
     for binning, row in zip(training.real.binnings, training.real.bins, strict=True):
         counts = np.array([np.bincount(row, side, WIDTH)[: binning.size] for side in training.counts], dtype=float)
-        if counts.sum(axis=1).min() <= 0:
-            found.append(False)
-        elif not binning.ordered or binning.size == 2:
-            found.append(_pattern_p(counts) < SETTINGS.trend_p)
-        else:
-            sizes = counts.sum(axis=0)
-            group = (GROUPS * (np.cumsum(sizes) - sizes / 2) / sizes.sum()).astype(np.intp)
-            grouped = np.array([np.bincount(group, side) for side in counts], dtype=float)
-            found.append(
-                chdtrc(1, trend(counts) ** 2) < SETTINGS.trend_p or _pattern_p(grouped) < SETTINGS.any_pattern_p
-            )
+        found.append(any(_bears_on(against_rest(counts, at), binning.ordered, len(diagnoses)) for at in diagnoses))
     return np.array(found)
 
 
-def adjusted_evidence(model: Additive, tests: int) -> Flags:
-    """By test: whether it bears on the outcome given all other tests. Bends must reach a stricter level."""
+def _bears_on(counts: Floats, ordered: bool, looks: int) -> bool:
+    """Whether patients by [is positive, bin] differ by more than chance would make them, in so many looks."""
+    if counts.sum(axis=1).min() <= 0:
+        return False
+    if not ordered or counts.shape[1] == 2:
+        return _pattern_p(counts) < SETTINGS.trend_p / looks
+    sizes = counts.sum(axis=0)
+    group = (GROUPS * (np.cumsum(sizes) - sizes / 2) / sizes.sum()).astype(np.intp)
+    grouped = np.array([np.bincount(group, side) for side in counts], dtype=float)
+    has_trend = chdtrc(1, trend(counts) ** 2) < SETTINGS.trend_p / looks
+    return bool(has_trend or _pattern_p(grouped) < SETTINGS.any_pattern_p / looks)
+
+
+def adjusted_evidence(model: Additive, tests: int, looks: int) -> Flags:
+    """By test: whether it adds to all others, in one of so many models. Bends must reach a stricter level."""
     terms = model.terms
     straight = np.bincount(terms.test, ~terms.bends, tests)[terms.test]
     level = np.where(terms.bends, SETTINGS.adjusted_p / 10, SETTINGS.adjusted_p / np.maximum(straight, 1))
-    return np.bincount(terms.test, chdtrc(1, model.z_squared) < level, tests) > 0
+    return np.bincount(terms.test, chdtrc(1, model.z_squared) < level / looks, tests) > 0
 
 
 def trend(counts: Floats) -> float:
@@ -243,22 +260,60 @@ STAGE = "Estimating risks"
 
 @dataclass(frozen=True, eq=False)
 class Risks:
-    held_out: Floats  # of each real row, by models that did not see the patient
+    held_out: Floats  # by [diagnosis, real row], from models that did not see the patient
     others: Floats
     telling: Flags  # by test: whether it clearly adds to the others
 
 
 def risks(training: Training, others: Ints, progress: Progress) -> Risks:
-    """`others` are bins by [test, row]."""
-    bins, counts, check_cancel = training.real.bins, training.counts, partial(progress, STAGE, 0.2)
-    folds = [rows for _, rows in splits(training.cohort, SETTINGS.inner_folds, training.seed) if len(rows)]
-    terms = terms_of(training.real, counts, check_cancel)
-    features, is_straight = terms.of(bins), ~terms.bends
-    straight, straight_features = terms.only(np.flatnonzero(is_straight)), features[np.append(is_straight, True)]
-    held_out, fresh = np.zeros((3, len(training.real))), np.zeros((3, others.shape[1]))
+    """The risks of the real rows, and of `others`, which are bins by [test, row].
 
+    Each diagnosis is set against the rest, and a row's risks are then scaled to sum to 1.
+    """
+    bins, check_cancel = training.real.bins, partial(progress, STAGE, 0.2)
+    folds = [rows for _, rows in splits(training.cohort, SETTINGS.inner_folds, training.seed) if len(rows)]
+    terms = terms_of(training.real, training.counts, check_cancel)
+    features, diagnoses = terms.of(bins), contrasted(len(training.counts))
+    risk, telling = np.zeros((len(training.counts), bins.shape[1] + others.shape[1])), np.zeros(len(bins), dtype=bool)
+    by_forest = np.hstack(forest_log_odds(training, others, check_cancel))
+    for done, (diagnosis, forest) in enumerate(zip(diagnoses, by_forest, strict=True)):
+        counts = against_rest(training.counts, diagnosis)
+        if not counts[1].any():
+            continue
+        check_cancel = partial(progress, STAGE, 0.5 + 0.5 * done / len(diagnoses))
+        plain, flexible, model, pairs = _additive_opinions(terms, features, bins, counts, others, folds, check_cancel)
+        opinions = np.array([plain, flexible, forest])
+        opinions -= np.average(opinions[:, : bins.shape[1]], axis=1, weights=counts.sum(axis=0), keepdims=True)
+        weights, intercept = blend(opinions[:, : bins.shape[1]], counts)
+        risk[diagnosis] = expit(weights @ opinions + intercept)
+        telling |= adjusted_evidence(model, len(bins), len(diagnoses))
+        if pairs:
+            telling[pairs.first.test] = telling[pairs.second.test] = True
+    held_out, fresh = np.hsplit(summing_to_one(risk), [bins.shape[1]])
+    return Risks(held_out, fresh, telling)
+
+
+def summing_to_one(risk: Floats) -> Floats:
+    """Risks by [diagnosis, row] that agree with those of the contrasted diagnoses as nearly as they can."""
+    return np.stack([1 - risk[1], risk[1]]) if len(risk) == 2 else risk / np.maximum(risk.sum(axis=0), 1e-300)
+
+
+def _additive_opinions(
+    terms: Terms,
+    features: Floats,
+    bins: Ints,
+    counts: Floats,
+    others: Ints,
+    folds: list[Ints],
+    check_cancel: CancelCheck,
+) -> tuple[Floats, Floats, Additive, Pairs | None]:
+    """The log odds of the real rows, held out, and then of the others: by straight lines, and by curves and pairs.
+
+    The model with curves follows, and its pairs.
+    """
+    is_straight, held_out = ~terms.bends, np.zeros((2, bins.shape[1]))
+    straight, straight_features = terms.only(np.flatnonzero(is_straight)), features[np.append(is_straight, True)]
     plain = fit_additive(straight, straight_features, counts, SETTINGS.ridge_pooling, check_cancel)
-    fresh[0] = plain.at(others)
     by_fold = refits(straight, straight_features, counts, SETTINGS.ridge_pooling, plain.at(bins), folds)
     for rows, log_odds in zip(folds, by_fold, strict=True):
         held_out[0, rows] = log_odds[rows]
@@ -266,24 +321,15 @@ def risks(training: Training, others: Ints, progress: Progress) -> Risks:
     flexible = fit_additive(terms, features, counts, SETTINGS.sparse_pooling, check_cancel)
     fitted = flexible.at(bins)
     pairs = fit_pairs(straight, straight_features, bins, counts, fitted)
-    fresh[1] = pairs.correct(flexible.at(others), others) if pairs else flexible.at(others)
+    fresh = pairs.correct(flexible.at(others), others) if pairs else flexible.at(others)
     by_fold = refits(terms, features, counts, SETTINGS.sparse_pooling, fitted, folds)
     for rows, log_odds in zip(folds, by_fold, strict=True):
         check_cancel()
         rest = counts.copy()
         rest[:, rows] = 0
-        pair_model = pairs and fit_pairs(straight, straight_features, bins, rest, log_odds)
-        held_out[1, rows] = pair_model.correct(log_odds[rows], bins[:, rows]) if pair_model else log_odds[rows]
-
-    held_out[2], fresh[2] = forest_log_odds(training, others, partial(progress, STAGE, 0.6))
-    centre = np.average(held_out, axis=1, weights=counts.sum(axis=0), keepdims=True)
-    weights, intercept = blend(held_out - centre, counts)
-    telling = adjusted_evidence(flexible, len(bins))
-    if pairs:
-        telling[pairs.first.test] = telling[pairs.second.test] = True
-    return Risks(
-        expit(weights @ (held_out - centre) + intercept), expit(weights @ (fresh - centre) + intercept), telling
-    )
+        refitted = pairs and fit_pairs(straight, straight_features, bins, rest, log_odds)
+        held_out[1, rows] = refitted.correct(log_odds[rows], bins[:, rows]) if refitted else log_odds[rows]
+    return np.append(held_out[0], plain.at(others)), np.append(held_out[1], fresh), flexible, pairs
 
 
 def blend(opinions: Floats, counts: Floats) -> tuple[Floats, float]:

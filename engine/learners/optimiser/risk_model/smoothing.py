@@ -7,7 +7,14 @@ import numpy as np
 from engine.learners.optimiser.patients import MISSING, Patients, Training, remembered
 from engine.learners.optimiser.plan import CancelCheck
 from engine.learners.optimiser.risk_model.additive import normal_scores
-from engine.learners.optimiser.risk_model.blend import STAGE, by_rules, exact_rules, marginal_evidence, risks
+from engine.learners.optimiser.risk_model.blend import (
+    STAGE,
+    by_rules,
+    exact_rules,
+    marginal_evidence,
+    risks,
+    summing_to_one,
+)
 from engine.learners.optimiser.settings import SETTINGS
 from engine.model.arrays import Flags, Floats, Ints
 from engine.model.messages import Progress
@@ -21,15 +28,15 @@ from engine.model.messages import Progress
 def synthetic_patients(real: Patients, counts: Floats, rng: np.random.Generator, check_cancel: CancelCheck) -> Ints:
     """Bins by [test, row]. A real row has offspring in step with its count, and they lack the same results."""
     weight, rows = counts.sum(axis=0) / counts.sum(), SETTINGS.synthetic_rows
-    positive = counts[1] > 0
-    by_outcome = np.argsort(positive, kind="stable")
+    diagnosis = counts.argmax(axis=0)
+    by_outcome = np.argsort(diagnosis, kind="stable")
     parents = by_outcome[np.searchsorted(np.cumsum(weight[by_outcome]), (np.arange(rows) + 0.5) / rows)]
     ranks = [
         np.arange(binning.size) if binning.ordered else binning.by_risk(real.counts[:, test])
         for test, binning in enumerate(real.binnings)
     ]
     scores = np.array([_scores(row, rank, weight) for row, rank in zip(real.bins, ranks, strict=True)])
-    kept, mixing = _nudges(scores, positive, weight, real.size)
+    kept, mixing = _nudges(scores, diagnosis, weight, real.size)
     noise = rng.standard_normal((len(scores), rows // 2))
     bins = real.bins.take(parents, axis=1)
     for row, rank, keep, nudge in zip(bins, ranks, kept, mixing @ noise, strict=True):
@@ -53,10 +60,11 @@ def _scores(row: Ints, rank: Ints, weight: Floats) -> Floats:
     return by_bin.take(row)
 
 
-def _nudges(scores: Floats, positive: Flags, weight: Floats, patients: float) -> tuple[Floats, Floats]:
-    """Each patient drawn towards the mean of their outcome, and the mixing of noise that restores the covariance."""
-    means = (np.average(scores, axis=1, weights=weight * side, keepdims=True) for side in (positive, ~positive))
-    typical = np.where(positive, *means)
+def _nudges(scores: Floats, diagnosis: Ints, weight: Floats, patients: float) -> tuple[Floats, Floats]:
+    """Each patient drawn towards the mean of their diagnosis, and the mixing of noise that restores the spread."""
+    present, position = np.unique(diagnosis, return_inverse=True)
+    means = np.transpose([np.average(scores, axis=1, weights=weight * (diagnosis == at)) for at in present])
+    typical = means.take(position, axis=1)
     kept = typical + SETTINGS.likeness * (scores - typical)
     covariance = _credible(scores * weight @ scores.T, patients)
     variances, axes = np.linalg.eigh(covariance - kept * weight @ kept.T)
@@ -90,19 +98,22 @@ def _smoothed(training: Training, progress: Progress) -> tuple[Ints, Floats, Fla
     weight = counts.sum(axis=0) / counts.sum()
     real_weight = real.cases / (real.cases + SETTINGS.equal_weight_cases)
     # The true outcomes correct what the model has wrong, but the searches would fit the noise of a few.
-    surprise = _unexplained(training.cohort.positive - found.held_out, real.bins, counts.sum(axis=0))
+    outcomes = training.cohort.diagnosis == np.arange(len(counts))[:, None]
+    surprise = _unexplained(outcomes - found.held_out, real.bins, counts.sum(axis=0))
     bins, telling = np.hstack([real.bins, synthetic]), found.telling | marginal_evidence(training)
-    risk = np.append(
-        found.held_out + real_weight**SETTINGS.outcome_power * surprise,
-        _at_prevalence(found.others, weight @ found.held_out),
+    risk = np.hstack(
+        [
+            found.held_out + real_weight**SETTINGS.outcome_power * surprise,
+            summing_to_one(np.array(list(map(_at_prevalence, found.others, found.held_out @ weight)))),
+        ]
     )
     if rules := exact_rules(training):
         risk = by_rules(rules, bins, risk)
         telling[[test for test, _, _ in rules]] = True
     # From here on, every processor works with the same digits.
-    risk = risk.clip(0, 1).round(6)
-    weight = np.append(real_weight * weight, np.full(len(found.others), (1 - real_weight) / len(found.others)))
-    shares = np.stack([1 - risk, risk]) * weight * training.stands_for[:, None]
+    risk = summing_to_one(risk.clip(0, 1).round(6))
+    weight = np.append(real_weight * weight, np.full(synthetic.shape[1], (1 - real_weight) / synthetic.shape[1]))
+    shares = risk * weight * training.stands_for[:, None]
     return bins, shares / shares.sum(), telling
 
 
@@ -115,11 +126,11 @@ def _at_prevalence(risk: Floats, prevalence: float) -> Floats:
 
 
 def _unexplained(surprise: Floats, bins: Ints, weight: Floats) -> Floats:
-    """The part of each outcome's surprise that cannot be told from which results are missing."""
+    """The part of the surprise, by [diagnosis, row], that cannot be told from which results are missing."""
     missing = bins == MISSING
     if not missing.any():
         return surprise
     pattern = missing[missing.any(axis=1)].astype(float)
     pattern -= np.average(pattern, axis=1, weights=weight, keepdims=True)
     weighted = pattern * weight
-    return surprise - np.linalg.solve(weighted @ pattern.T + np.eye(len(pattern)), weighted @ surprise) @ pattern
+    return surprise - np.linalg.solve(weighted @ pattern.T + np.eye(len(pattern)), weighted @ surprise.T).T @ pattern

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import pairwise
 
 import numpy as np
@@ -10,13 +10,13 @@ import numpy as np
 from engine.learners.binning import Binning
 from engine.learners.optimiser.banding import Banding
 from engine.learners.optimiser.objective import Objective, Path, Rounds
-from engine.learners.optimiser.patients import MISSING, WIDTH, Patients, rounded
+from engine.learners.optimiser.patients import MISSING, WIDTH, Patients, against_rest, contrasted, rounded
 from engine.learners.optimiser.plan import Plan
 from engine.learners.optimiser.risk_model.additive import normal_scores
 from engine.learners.optimiser.risk_model.blend import trend
 from engine.learners.optimiser.settings import SETTINGS
 from engine.model.arrays import Flags, Floats, Ints
-from engine.model.costs import REFER, RULE_IN, RULE_OUT, VERDICTS
+from engine.model.costs import REFER, RULE_IN, RULE_OUT
 from engine.model.protocol import Route, Step
 from engine.model.tariff import Round
 
@@ -86,20 +86,23 @@ class Splits:
         shares = self._shares(rows)
         sides = self._sides(shares)
         losses = objective.losses_of(sides)
-        least = losses.min(axis=0) if objective.may_refer else np.minimum(losses[RULE_OUT], losses[RULE_IN])
+        least = reduce(np.minimum, (losses[verdict] for verdict in objective.verdicts))
         if objective.no_result == "refer":
             lacking = objective.losses_of(shares[:, :, MISSING])
             prices = prices + np.maximum(lacking[REFER] - lacking[objective.verdicts].min(axis=0), 0) / 2
-        sizes, price = sides[0] + sides[1], prices.take(self.test)
+        sizes, price = sides.sum(axis=0), prices.take(self.test)
         saving = least[BOTH] - least[LOWER] - least[UPPER]
-        # Entropy, with each outcome weighed by the cost of its mistake, sees progress where no verdict changes yet.
-        weighted = sides * np.abs(objective.losses[RULE_OUT] - objective.losses[RULE_IN])[:, None, None] / 2 + TINY
-        entropy = -(weighted * np.log(weighted / (weighted[0] + weighted[1]))).sum(axis=0)
+        # Entropy, with each diagnosis weighed by the cost of its mistake, sees progress where no verdict changes yet.
+        weighted = sides * objective.stakes[:, None, None] / 2 + TINY
+        entropy = -(weighted * np.log(weighted / weighted.sum(axis=0))).sum(axis=0)
         gain = rounded(entropy[BOTH] - entropy[LOWER] - entropy[UPPER])
         possible = (np.minimum(sizes[LOWER], sizes[UPPER]) * self.patients.size > 1 - 1e-6) & (price < least[BOTH])
         bound = self._directed.copy()
         bound[list(path)] = True
-        rise = sides[1, UPPER] * sides[0, LOWER] - sides[1, LOWER] * sides[0, UPPER]
+        ill = sides[1:].sum(axis=0)
+        rise = ill[UPPER] * sides[0, LOWER] - ill[LOWER] * sides[0, UPPER]
+        if len(sides) > 2:  # a split that only tells illnesses apart may run either way
+            rise *= (losses[RULE_OUT, :BOTH] <= least[:BOTH]).any(axis=0)
         possible &= self._offered & (rise * self._rising * bound.take(self.test) >= 0)
         merits = np.array(
             [gain + saving / 2 - price, saving - price, gain / (price + 3 * objective.line_penalty), gain]
@@ -109,19 +112,19 @@ class Splits:
         return [self._with_fallback(split, shares, losses[:, :, split], sizes[:, split]) for split in chosen]
 
     def _shares(self, rows: Ints) -> Floats:
-        """By [is positive, test, bin]."""
+        """By [diagnosis, test, bin]."""
         amounts, tests = self.patients.shares, self._cells.shape[1]
         if len(rows) > SETTINGS.enough_rows:
             kept = rows.compress(self.patients.thinning.take(rows) > 0)
             rows, amounts = (kept, self._thinned) if len(kept) >= SETTINGS.enough_rows else (rows, amounts)
         cells = self._cells.take(rows, axis=0).ravel()
         totals = [np.bincount(cells, side.take(rows).repeat(tests), tests * WIDTH) for side in amounts]
-        return np.array(totals, dtype=float).reshape(2, tests, WIDTH)
+        return np.array(totals, dtype=float).reshape(-1, tests, WIDTH)
 
     def _sides(self, shares: Floats) -> Floats:
-        """The shares with a known result, by [is positive, LOWER or UPPER or BOTH, split]."""
-        sides, running = np.empty((2, 3, len(self.test))), shares.cumsum(axis=2)
-        sides[:, LOWER] = running.reshape(2, -1).take(self._last_lower, axis=1)
+        """The shares with a known result, by [diagnosis, LOWER or UPPER or BOTH, split]."""
+        sides, running = np.empty((len(shares), 3, len(self.test))), shares.cumsum(axis=2)
+        sides[:, LOWER] = running.reshape(len(shares), -1).take(self._last_lower, axis=1)
         if len(self._grouped):
             for side, share in zip(sides, shares, strict=True):
                 side[LOWER, self._grouped] = np.bincount(self._member_split, share.take(self._member_cell))
@@ -158,7 +161,8 @@ def _uppers(binning: Binning, counts: Floats) -> Flags:
     elif binning.size <= SETTINGS.few_levels:
         upper = (np.arange(1, 2 ** (binning.size - 1))[:, None] >> bins) % 2 == 1
     else:
-        upper = np.vstack([np.argsort(binning.by_risk(counts)) >= bins[1:, None], np.eye(binning.size, dtype=bool)])
+        ranks = (np.argsort(binning.by_risk(against_rest(counts, at))) for at in contrasted(len(counts)))
+        upper = np.vstack([*(rank >= bins[1:, None] for rank in ranks), np.eye(binning.size, dtype=bool)])
     return np.pad(upper, ((0, 0), (0, WIDTH - binning.size)))
 
 
@@ -229,9 +233,7 @@ class Tree(Plan):
                 ]
             elif len(rows):
                 verdict[rows], (outlay[0, rows], outlay[1, rows]) = tree.verdict, objective.prices.of(rounds)
-        if patients.flags:
-            verdict[patients.flags.never_out & (verdict == RULE_OUT)] = REFER
-        return verdict, outlay
+        return patients.withheld(verdict), outlay
 
     def steps(self, binnings: tuple[Binning, ...], objective: Objective) -> tuple[Step, ...]:
         """Successive splits of one test become one step. A test that is read again lists only the results left."""
@@ -244,7 +246,7 @@ class Tree(Plan):
             ends = [tree.after(test, bin_at) for bin_at in bins]
             route: dict[Tree, Route] = {}
             for end in dict.fromkeys(ends):
-                route[end] = len(queue) if end.split else VERDICTS[end.verdict]
+                route[end] = len(queue) if end.split else objective.differential.verdicts[end.verdict]
                 if end.split:
                     queue.append((end, left | {test: [b for b, e in zip(bins, ends, strict=True) if e is end]}, rounds))
             bands, by_band = binnings[test].merged({bin_at: route[end] for bin_at, end in zip(bins, ends, strict=True)})
@@ -278,7 +280,7 @@ class Tree(Plan):
 
 # What makes a tree one that a clinician would sign: few and wide bands, and no milder verdict for a worse result.
 
-Leaf = tuple[int, dict[int, int]]  # a verdict, and by test the bins that lead there, as bits
+Leaf = tuple[int, dict[int, int]]  # how grave its verdict is, and by test the bins that lead there, as bits
 
 ANY = 2**WIDTH - 1
 
@@ -286,6 +288,7 @@ ANY = 2**WIDTH - 1
 class Legibility:
     def __init__(self, patients: Patients, real: Patients, bandings: Sequence[Banding], refers: bool) -> None:
         self._bandings, self._refers = bandings, refers
+        self._gravest = RULE_IN if len(real.sizes) == 2 else REFER  # of several illnesses, none is milder than another
         self._leaves: dict[Tree, list[Leaf]] = {}
         self._kept: dict[tuple[Tree, int], bool] = {}
         self._mildest: dict[int, tuple[int, ...]] = {}  # by test, the bins that a tree may take for the mildest
@@ -293,7 +296,9 @@ class Legibility:
         self.directed = np.zeros(len(bandings), dtype=bool)  # whether that binds a test's first reading too
         for test, banding in enumerate(bandings):
             if banding.binning.ordered and banding.shape != "any":
-                counts = [side.counts[:, test, : banding.binning.size] for side in (patients, real)]
+                counts = [
+                    against_rest(side.counts[:, test, : banding.binning.size], 0)[::-1] for side in (patients, real)
+                ]
                 self._mildest[test] = mildest = _mildest_bins(banding, *counts)
                 self.rising[test] = np.where(np.arange(WIDTH) > mildest[0], 1, -1)
                 self.directed[test] = len(mildest) == 1
@@ -349,7 +354,7 @@ class Legibility:
 
     def _leaves_of(self, tree: Tree) -> list[Leaf]:
         if not tree.split:
-            return [(tree.verdict, {})]
+            return [(min(tree.verdict, self._gravest), {})]
         if tree not in self._leaves:
             test, upper, lacking = tree.split.test, _bits(tree.split.upper), self._refers << MISSING
             self._leaves[tree] = [(REFER, {test: lacking})] * self._refers + [

@@ -9,13 +9,13 @@ from operator import itemgetter
 import numpy as np
 
 from engine.learners.optimiser.banding import bandings_of
-from engine.learners.optimiser.objective import Objective, Outlay, Path, Rounds, stopping_shares
+from engine.learners.optimiser.objective import Objective, Outlay, Path, Rounds
 from engine.learners.optimiser.patients import MISSING, Patients
 from engine.learners.optimiser.plan import CancelCheck, Plan, Search
 from engine.learners.optimiser.settings import SETTINGS
 from engine.learners.optimiser.tree.plan import START, Legibility, Split, Splits, Tree, with_test
 from engine.model.arrays import Flags, Floats, Ints
-from engine.model.costs import REFER, RULE_IN
+from engine.model.costs import REFER
 
 # Splits are tried out, not judged on sight: each promising one is played to the end with its prices.
 
@@ -28,6 +28,7 @@ class Node:
     path: Path
     rounds: Rounds
     shares: Floats  # as `Objective.stop` takes them
+    weight: float  # their share of all patients
     loss: float  # of stopping here
     value: float  # the cost of the best tree found from here, complexity included
     untried: list[Split] | None = None  # None until they are looked for
@@ -38,18 +39,13 @@ class Node:
 class Trial:
     split: Split
     outlay: Outlay  # on its test, for all the node's patients
-    referred: tuple[float, float]  # the negative and the positive share who lack the result
+    referred: Floats | None  # by diagnosis, the share who lack the result
     sides: tuple[Node, ...]
 
     def cost(self, objective: Objective) -> float:
         """Without that of its sides."""
-        (negative, positive), (negatives, positives) = objective.losses[REFER].tolist(), self.referred
-        return (
-            objective.charge(self.outlay)
-            + negative * negatives
-            + positive * positives
-            + objective.line_penalty * SETTINGS.split_penalty
-        )
+        harm = 0.0 if self.referred is None else float((objective.losses[REFER] * self.referred).sum())
+        return objective.charge(self.outlay) + harm + objective.line_penalty * SETTINGS.split_penalty
 
     def allot(self, splits: float) -> list[tuple[Node, float]]:
         """Share further splits between the sides, by how much each stands to lose."""
@@ -63,17 +59,17 @@ class Explorer:
     def __init__(self, splits: Splits, objective: Objective, check_cancel: CancelCheck) -> None:
         self.splits, self.patients, self.objective, self.check_cancel = splits, splits.patients, objective, check_cancel
         self.nodes: dict[tuple[frozenset[int], int, bytes], Node] = {}
-        self._shares = stopping_shares(self.patients)[: 4 if self.patients.flags else 2]
+        self._shares = objective.stopping_shares(self.patients)
 
     def node(self, rows: Ints, path: Path, rounds: Rounds) -> Node:
-        shares = np.zeros(4)
-        shares[: len(self._shares)] = self._shares.take(rows, axis=1).sum(axis=1)
+        shares = self._shares.take(rows, axis=1).sum(axis=1)
         # The same splits in another order give the same node, which need not be explored again.
         key = (frozenset(path), int(rows.sum()), shares.tobytes())
         if key not in self.nodes:
             loss = self.objective.stop(shares)[1]
             worth_a_look = loss > self.objective.line_penalty * SETTINGS.split_penalty * 2
-            self.nodes[key] = Node(rows, path, rounds, shares, loss, loss, None if worth_a_look else [])
+            weight = float(shares[: len(self.patients.shares)].sum())
+            self.nodes[key] = Node(rows, path, rounds, shares, weight, loss, loss, None if worth_a_look else [])
         return self.nodes[key]
 
     def improve(self, node: Node, splits: float) -> None:
@@ -91,7 +87,7 @@ class Explorer:
             return
         if node.untried is None:
             self.check_cancel()
-            prices = node.shares[:2].sum() * self.objective.next_after(node.path)
+            prices = node.weight * self.objective.next_after(node.path)
             if len(node.path) == self.objective.most_tests:
                 prices[np.isin(np.arange(len(prices)), node.path, invert=True)] = 1e9
             node.untried = self.splits.promising(node.rows, node.path, self.objective, prices, SETTINGS.splits_tried)
@@ -105,11 +101,10 @@ class Explorer:
     def trial(self, node: Node, split: Split) -> Trial:
         path, rounds = split.extend(node.path), with_test(node.rounds, split.test, self.objective)
         after, before = self.objective.prices.of(rounds), self.objective.prices.of(node.rounds)
-        share = float(node.shares[0] + node.shares[1])
         *sides, referred = split.divide(self.patients, node.rows, self.objective.no_result == "refer")
-        lacking = self.patients.shares.take(referred, axis=1).sum(axis=1).tolist() if len(referred) else (0.0, 0.0)
-        outlay = share * (after[0] - before[0]), share * (after[1] - before[1])
-        return Trial(split, outlay, (lacking[0], lacking[1]), tuple(self.node(side, path, rounds) for side in sides))
+        lacking = self.patients.shares.take(referred, axis=1).sum(axis=1) if len(referred) else None
+        outlay = node.weight * (after[0] - before[0]), node.weight * (after[1] - before[1])
+        return Trial(split, outlay, lacking, tuple(self.node(side, path, rounds) for side in sides))
 
     def value(self, trial: Trial) -> float:
         return trial.cost(self.objective) + sum(side.value for side in trial.sides)
@@ -224,7 +219,7 @@ class TreeSearch(Search):
     def plainer(self, objective: Objective) -> Iterator[Plan]:
         return (tree for _, tree in sorted(self._priced(objective), key=itemgetter(0)))
 
-    def ruling_in(self, plan: Plan, test: int, beyond: Flags, objective: Objective) -> Plan | None:
+    def ruling_in(self, plan: Plan, test: int, beyond: Flags, verdict: int, objective: Objective) -> Plan | None:
         """A split goes before each one that orders the test."""
         is_upper = not beyond[0]
         split = Split(test, beyond if is_upper else ~beyond)
@@ -234,7 +229,7 @@ class TreeSearch(Search):
                 return tree
             rounds = with_test(before, tree.split.test, objective)
             if objective.prices.arrival(rounds, test):
-                return Tree(tree.verdict, split, (tree, Tree(RULE_IN)) if is_upper else (Tree(RULE_IN), tree))
+                return Tree(tree.verdict, split, (tree, Tree(verdict)) if is_upper else (Tree(verdict), tree))
             branches = tuple(guarded(branch, rounds) for branch in tree.branches)
             return tree if branches == tree.branches else replace(tree, branches=branches)
 

@@ -92,7 +92,7 @@ def related_plans(seed, kind):
     for test, binning in enumerate(evidence.real.binnings):
         if binning.measure.direction == "higher":
             beyond = (bins >= binning.size - rng.integers(1, 5)) & (bins < binning.size)
-            plans.append(search.ruling_in(plan, test, beyond, evidence.objective))
+            plans.append(search.ruling_in(plan, test, beyond, RULE_IN, evidence.objective))
     for _ in range(2 * (kind is CardSearch)):
         limits = np.sort(rng.integers(1, 15, size=(len(plan.rounds), 2))).tolist()
         plans.append(replace(plan, limits=tuple(map(tuple, limits))))

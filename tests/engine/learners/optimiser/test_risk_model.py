@@ -48,7 +48,7 @@ def test_risks_come_near_the_true_ones(kind):
     cohort, truth = World(kind, tests=8).draw(1500)
     training = training_of(cohort)
     found = risks(training, training.real.bins, no_progress)
-    for risk in (found.held_out, found.others):
+    for risk in (found.held_out[1], found.others[1]):
         assert np.mean((risk - truth) ** 2) < 0.2 * truth.var()
 
 
@@ -61,11 +61,11 @@ def test_on_noise_every_risk_is_near_the_prevalence_and_few_tests_pass():
 def test_the_forest_finds_a_corner_and_judges_no_patient_by_their_own_rows(rng):
     a, b = rng.normal(size=(2, 400))
     corner = training_of(cohort_of((a > 0) & (b > 0), number("a", a), number("b", b)))
-    held_out, _ = forest_log_odds(corner, corner.real.bins[:, :1], lambda: None)
+    [held_out], _ = forest_log_odds(corner, corner.real.bins[:, :1], lambda: None)
     assert np.mean((held_out > 0) == corner.cohort.positive) > 0.95
     person = np.arange(400).repeat(3)
     noise = training_of(replace(cohort_of(rng.random(400) < 0.5, *corner.cohort.tests).take(person), person=person))
-    held_out, fitted_to = forest_log_odds(noise, noise.real.bins, lambda: None)
+    [held_out], [fitted_to] = forest_log_odds(noise, noise.real.bins, lambda: None)
     assert (
         np.corrcoef(held_out, noise.cohort.positive)[0, 1] < 0.15 < np.corrcoef(fitted_to, noise.cohort.positive)[0, 1]
     )
@@ -103,7 +103,8 @@ def test_smoothing_keeps_the_weighted_prevalence(rng):
 def test_exact_rules_are_found_only_where_chance_cannot_explain_them(rng):
     a, b = rng.integers(10, size=(2, 200))
     training = training_of(cohort_of((a >= 6) | (b < 2), number("a", a), number("b", b)))
-    assert (by_rules(exact_rules(training), training.real.bins, np.nan) == training.cohort.positive).all()
+    risk = by_rules(exact_rules(training), training.real.bins, np.full((2, 200), np.nan))
+    assert (risk[1] == training.cohort.positive).all()
     assert not exact_rules(training_of(cohort_of(a[:8] >= 6, number("a", a[:8]), number("b", b[:8]))))
 
 
