@@ -20,7 +20,7 @@ from engine.presentation.answer.summary import counts_grid
 from engine.presentation.blocks import Block, Bullets, Chart, Grid, Heading, Report, Section, Series, Text, Tone
 from engine.presentation.evidence import comparison, methods
 from engine.presentation.evidence.robustness import other_patients_blocks, what_if_blocks
-from engine.presentation.layers.costs import RULED_IN, RULED_OUT, layer_chapter, recommended_stages
+from engine.presentation.layers.costs import DEFERRED, TRAINING_COST, layer_chapter, recommended_stages
 from engine.presentation.protocol import card
 from engine.presentation.protocol.conditions import MOST_LEVELS, by_name, condition_text, is_yes_no, level_text
 from engine.presentation.versions.naming import day_text, document
@@ -350,7 +350,8 @@ def _by_exit(block: Block) -> Block:
     """A layer that decides nobody, as within a card's round, joins the row of the next."""
     if not isinstance(block, Grid):
         return block
-    exits = [block.headings.index(heading) for heading in (RULED_OUT, RULED_IN)]
+    counts = range(2, block.headings.index(TRAINING_COST))  # after the layer and its test
+    exits = [place for place in counts if block.headings[place] != DEFERRED]
     rows, joined = [], []
     for row in block.rows:
         joined.append(row)
