@@ -25,15 +25,17 @@ WIDEST_CELL = 120  # unless its words need more
 def draw_rounds(rounds: Sequence[CardRound], theme: Theme, width: float, centred: bool = False) -> list[Picture]:
     """A strip for each round."""
     least, most = WIDTHS
-    conditions = [Face(13, theme.ink).set(text) for part in rounds for way in part.cascade for text in way.conditions]
-    needed = max((condition.width + 3 * PADDING for condition in conditions), default=0.0)
-    drawn = min(max(width, least), WIDEST_CASCADE if conditions else most)
-    strips = [_round(part, theme, drawn, needed).within(width) for part in rounds]
+    ways = [way for part in rounds for way in part.cascade]
+    conditions = [Face(13, theme.ink).set(text) for way in ways for text in way.conditions]
+    needed = max((condition.width + 3 * PADDING for condition in conditions), default=GAP)
+    first = next((part for part in rounds if part.columns), None)
+    drawn = min(max(width, least), WIDEST_CASCADE if ways else most)
+    strips = [_round(part, theme, drawn, needed, part is first).within(width) for part in rounds]
     return [stack([Picture(width, 1e-9), strip], across=0.5 * centred) for strip in strips]
 
 
-def _round(part: CardRound, theme: Theme, width: float, conditions: float) -> Picture:
-    """`conditions` is the width that the longest condition of any cascade needs, so that all line up."""
+def _round(part: CardRound, theme: Theme, width: float, conditions: float, is_first: bool) -> Picture:
+    """Cascades line up, as `conditions` is the width of the longest in any. `is_first` of those with columns."""
     if part.bars:
         return stack([_limits(part, theme, width), Picture(width, GAP)])
     parts = [_heading(part, theme, width)] if part.title else []
@@ -42,7 +44,7 @@ def _round(part: CardRound, theme: Theme, width: float, conditions: float) -> Pi
     if part.cascade:
         parts.append(_cascade(part.cascade, theme, width, conditions))
     elif part.columns:
-        parts += (_columns(part, theme, width), *(_rule(way, False, theme, width) for way in part.exits))
+        parts += (_columns(part, theme, width, is_first), *(_rule(way, False, theme, width) for way in part.exits))
     else:
         parts += (_row(row, theme, width) for row in part.rows)
     if part.exits and not part.columns:
@@ -198,12 +200,12 @@ def _cells(line: list[tuple[Picture, Picture]], theme: Theme, room: float) -> Pi
 
 # A column of points for each diagnosis.
 
-WIDEST_COLUMN, COLUMNS = 104, 0.62  # of one, in pixels, and of all, as a share of the width
+WIDEST_COLUMN, COLUMNS = 140, 0.62  # of one, in pixels, and of all, as a share of the width
 LEADS = "Stop, with this verdict, if it leads by"
-TALLEST_NAME = 110  # of a diagnosis that has to stand upright
+TALLEST_NAME = 96  # of a diagnosis that has to stand upright
 
 
-def _columns(part: CardRound, theme: Theme, width: float) -> Picture:
+def _columns(part: CardRound, theme: Theme, width: float, is_first: bool) -> Picture:
     """A line for each result that earns points, a box for each total, and the leads beneath."""
     each = min(WIDEST_COLUMN, COLUMNS * width / len(part.columns))
     left, hairline = width - each * len(part.columns), pen(theme.tint("next", 0.5), 0.6)
@@ -216,7 +218,7 @@ def _columns(part: CardRound, theme: Theme, width: float) -> Picture:
             picture.place(cell, left + (place + 0.5) * each, 1.5 + down * (picture.height - 3), 0.5, down)
         return picture
 
-    lines, places = [line(Picture(), _column_names(part.columns, theme, each - 4), 0, down=1)], count()
+    lines, places = [line(Picture(), _column_names(part.columns, theme, each - 4, is_first), 0, down=1)], count()
     for row in part.rows:
         bands = []
         for (result, _), place in zip(row.bands, places, strict=False):
@@ -243,25 +245,31 @@ def _columns(part: CardRound, theme: Theme, width: float) -> Picture:
     return picture
 
 
-def _column_names(columns: Sequence[PointsColumn], theme: Theme, room: float) -> list[Picture]:
-    """Level, unless a word would be broken; then all stand upright."""
+def _column_names(columns: Sequence[PointsColumn], theme: Theme, room: float, is_first: bool) -> list[Picture]:
+    """Level, unless a word would be broken. Then they stand upright in the first round, and later their signs do."""
     face = Face(11, theme.ink, True, 1.15)
-    words = [word for column in columns for word in column.name.split() if word.isascii()]
+    words = [word for column in columns for word in column.name.split()]
     if all(face.set(word).width <= room for word in words):
         return [face.set(_signed(column.name, column.tone), room, 0.5) for column in columns]
-    names = (face.set(column.name, TALLEST_NAME).upright().within(room) for column in columns)
+    names = (face.set(column.name * is_first, TALLEST_NAME).upright().within(room) for column in columns)
     return [stack([name, face.set(SIGNS[column.tone])], 1, 0.5) for name, column in zip(names, columns, strict=True)]
 
 
 # A cascade: a coloured row for each verdict, with a line for each way to it.
 
-CONDITIONS = (0.1, 0.4)  # their least and their greatest share of the width
+SHORT, LONGEST = 0.1, 0.4  # conditions, as shares of the width
+MOST_IN_ONE_COLUMN, TWO_COLUMNS = 6, 900  # verdicts, and the least width for two
 VERDICT = 0.54  # its share of the rest, beside what such patients had
 
 
 def _cascade(ways: Sequence[Exit], theme: Theme, width: float, conditions: float) -> Picture:
-    first = min(max(conditions, CONDITIONS[0] * width), CONDITIONS[1] * width)
-    widths = (first, VERDICT * (width - first), (1 - VERDICT) * (width - first))
+    """Many verdicts with short conditions stand in two columns, where there is room."""
+    if len(ways) > MOST_IN_ONE_COLUMN and width >= TWO_COLUMNS and conditions < SHORT * width:
+        half, each = (len(ways) + 1) // 2, width / 2 - GAP
+        return beside((_cascade(part, theme, each, conditions) for part in (ways[:half], ways[half:])), 2 * GAP)
+    first = min(conditions, LONGEST * width)
+    share = VERDICT if conditions > GAP else 1  # with no endings to tell of, the verdicts have all the room
+    widths = (first, share * (width - first), (1 - share) * (width - first))
     return stack((_cascade_row(way, theme, widths) for way in ways), 2)
 
 
@@ -270,14 +278,17 @@ def _cascade_row(way: Exit, theme: Theme, widths: tuple[float, float, float]) ->
     (left, middle, right), width = widths, sum(widths)
     remarks = ". ".join(filter(None, (way.excludes, way.detail)))
     action = Face(13, theme.ink, True, 1.2).set(_signed(way.action, way.tone), middle - 2 * PADDING)
-    verdict = stack([action, small.set(remarks, middle - 2 * PADDING)])
+    words = [action, small.set(remarks, middle - 2 * PADDING)]
+    verdict = beside(words, PADDING, 0.6)
+    if verdict.width > middle - 2 * PADDING:
+        verdict = stack(words)
     lines = [
         (plain.set(condition, left - 2 * PADDING - 4), small.set(found, right - PADDING))
         for condition, found in zip_longest(way.conditions, way.found, fillvalue="")
     ]
     heights = [max(part.height for part in parts) + GAP for parts in lines]
     picture = Picture(width, max(sum(heights), verdict.height + GAP + 1))
-    is_verdict, top, spare = way.tone in SIGNS, 0.0, (picture.height - sum(heights)) / len(lines)
+    is_verdict, top, spare = way.tone in SIGNS, 0.0, (picture.height - sum(heights)) / max(len(lines), 1)
     picture.box(QRectF(0, 0, width, picture.height), theme.tint(way.tone, 0.08 if is_verdict else 0.04))
     picture.box(QRectF(left, 0, middle, picture.height), theme.tint(way.tone, 0.22 if is_verdict else 0.04))
     picture.box(QRectF(0, 0, 4, picture.height), theme.colour(way.tone) if is_verdict else theme.rule)

@@ -43,7 +43,7 @@ def bedside_card(analysis: Analysis, version: Version | None = None) -> Report:
             f"With {len(protocol.steps):,} steps, this protocol does not fit on a bedside card. "
             "Choose the points card or the tree as the method, or an earlier layer."
         )
-    looks_for = f"Looks for {outcome_text(shared.outcome, shared.positive)}."
+    looks_for = f"Looks for {outcome_text(shared.outcome, shared.positive, protocol.differential)}."
     ward = Ward(analysis, protocol)
     audience = Text(f"{looks_for} {ward.audience()}".strip())
     refer = "“Refer” means that the tests leave the patient undecided. " if protocol.refers else ""

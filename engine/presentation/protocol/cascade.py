@@ -68,7 +68,7 @@ def _lines(ward: Ward, position: int, known: Results) -> Iterator[tuple[Results,
         results = known | {step.test: _both(known[step.test], result) if step.test in known else result}
         if not results[step.test][1]:
             continue
-        if isinstance(way.route, int) and ward.is_at_hand(protocol.rounds_at(way.route)):
+        if isinstance(way.route, int) and ward.is_at_hand(way.route):
             yield from _lines(ward, way.route, results)
         else:
             yield results, position, way.route
@@ -191,9 +191,11 @@ def _plain_leads(card: Protocol, step: Step) -> list[int]:
 
 def verdict_cascade(ward: Ward, parts: Sequence[Part]) -> CardRound:
     """The verdicts of such a card, gravest first, each with what its patients had, by the round in which they stop."""
-    card = ward.protocol
-    ends = [(f"In round {len(card.rounds_through[part.steps[-1]])}", part.steps[-1]) for part in parts]
-    rows = (
-        _row(ward, verdict, [end for end in ends if verdict in card.steps[end[1]].routes]) for verdict in ward.verdicts
-    )
-    return CardRound("The verdicts, gravest first", cascade=tuple(row for row in rows if row.conditions))
+    card, rows = ward.protocol, []
+    for verdict in ward.verdicts:
+        steps = [part.steps[-1] for part in parts if verdict in card.steps[part.steps[-1]].routes]
+        known = [step for step in steps if ward.risk(step, verdict)]
+        if steps:
+            endings = [(f"Round {len(card.rounds_through[step])}", step) for step in known]
+            rows.append(_row(ward, verdict, endings))
+    return CardRound("The verdicts, gravest first", cascade=tuple(rows))

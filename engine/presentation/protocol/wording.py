@@ -315,12 +315,14 @@ class Ward:
         kinds = (("order", [test for test in tests if test not in at_hand]), ("check", at_hand))
         return "; ".join(f"{verb} {self.names(names)}" for verb, names in kinds if names)
 
-    def is_at_hand(self, rounds: Sequence[Round]) -> bool:
-        """Whether these rounds, if there are any, are known to take neither time nor money."""
-        charges = self._tariff.charges(chain(*rounds))
-        return not rounds or (
-            bool(self._tariff.prices) and not self._tariff.minutes(rounds) and not any(charges.values())
+    def is_at_hand(self, step: int) -> bool:
+        """Whether all that this step orders, if anything, is known to take neither time nor money."""
+        ordered, charges = (
+            self.protocol.rounds_at(step),
+            self._tariff.charges(chain(*self.protocol.rounds_through[step])),
         )
+        is_free = bool(self._tariff.prices) and not any(charges.get(test) for test in chain(*ordered))
+        return not ordered or (is_free and not self._tariff.minutes(ordered))
 
     def wait(self, rounds: Sequence[Round]) -> str:
         return wait_text(self._tariff.minutes(rounds))
