@@ -71,9 +71,10 @@ def tally_text(tally: Tally) -> str:
     blanks = f" A blank leaves it unknown for {count_text(unknown)}." if unknown.rows else ""
     if tally.span:
         return f"From {tally.span[0]} to {tally.span[1]}, in {patients}.{blanks}"
-    positives = f", with {met.positive:,} of the {among.positive:,} positive" if among.positive else ""
-    return f"Met by {patients}{positives}.{blanks}"
+    ill = ", ".join(f"{met.ill[name]:,} of the {count:,} {name}" for name, count in among.ill.items() if count)
+    return f"Met by {patients}{ill and f', with {ill}'}.{blanks}"
 
 
 def count_text(count: Count) -> str:
-    return f"{counted(count.rows, 'patient')} ({count.positive:,} positive)"
+    ill = ", ".join(f"{patients:,} {name}" for name, patients in count.ill.items())
+    return f"{counted(count.rows, 'patient')} ({ill})"

@@ -1,7 +1,6 @@
 """What the loader shows of the table under the present study, worked out on the thread."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -9,11 +8,12 @@ from typing import Any
 import numpy as np
 from PySide6.QtCore import QObject, Signal
 
+from app.forms.diagnoses import with_sound_costs
 from app.state.document import Document
 from app.state.edits import Role, roles_of
 from engine.cohort.build import build_cohort, flow, study_notices
-from engine.cohort.outcome import outcome_counts, outcome_flags
-from engine.cohort.tallies import Profile, column_profile
+from engine.cohort.outcome import known_outcomes, outcome_counts
+from engine.cohort.tallies import Profile, column_profile, row_diagnoses
 from engine.model.arrays import Ints
 from engine.model.cohort import Cohort
 from engine.model.messages import InputError, Notice, Progress
@@ -103,20 +103,28 @@ class DataSummary:
     roles: dict[str, Role] = field(default_factory=dict)
     profiles: dict[str, Profile] = field(default_factory=dict)
     outcomes: Counts = ()  # empty if there are too many
+    diagnoses: tuple[str, ...] = ()  # those outcomes that are no word for "not known"
     decisions: Counts = ()  # of the column of today's decisions
     notices: tuple[Notice, ...] = ()
     flow: Counts = ()
-    analysed: Counts = ()  # the positive patients, and the negative
+    analysed: Counts = ()  # the patients with each diagnosis
     sample: Cohort | None = None  # a patient of the cohort, to try a typed protocol on
     refusal: str = ""  # why there is no cohort
+
+    def answers(self, study: Study) -> bool:
+        """Whether it was worked out for this study's outcome and diagnoses."""
+        mine, theirs = self.study, with_sound_costs(study)
+        return all(getattr(mine, name) == getattr(theirs, name) for name in ("outcome", "positive", "cost_matrix", "normal"))
 
 
 def _bearing(study: Study) -> Study:
     """The study without what cannot change the findings, so that typing a cost recomputes nothing."""
-    practice = study.review.practice_column
+    practice, study = study.review.practice_column, with_sound_costs(study)
     return Study(
         outcome=study.outcome,
         positive=study.positive,
+        cost_matrix=study.cost_matrix,
+        normal=study.normal,
         prices=tuple(replace(price, price=0, group="", price_in_group=None, minutes=0) for price in study.prices),
         ignore=study.ignore,
         include=study.include,
@@ -128,6 +136,7 @@ def _bearing(study: Study) -> Study:
         directions=study.directions,
         rule_in_if=study.rule_in_if,
         never_rule_out_if=study.never_rule_out_if,
+        never_exclude_if=study.never_exclude_if,
         only_if=study.only_if,
         verified_if=study.verified_if,
         past_blanks=study.past_blanks,
@@ -145,16 +154,21 @@ def _counts(table: Table, name: str) -> Counts:
     return outcome_counts(column)
 
 
+def _analysed(cohort: Cohort) -> Counts:
+    """The illnesses come first."""
+    names, first = cohort.differential.diagnoses, cohort.differential.has_normal
+    counts = tuple(zip(names, np.bincount(cohort.diagnosis, minlength=len(names)).tolist(), strict=True))
+    return counts[first:] + counts[:first]
+
+
 def summarise(table: Table, study: Study, earlier: DataSummary, progress: Progress) -> DataSummary:
-    known = positive = None
-    if study.outcome and study.positive:
-        with suppress(InputError):
-            known, positive = outcome_flags(table.column(study.outcome), study.positive)
-    same = (earlier.table, earlier.study.outcome, earlier.study.positive) == (table, study.outcome, study.positive)
+    differential, diagnosis = row_diagnoses(table, study)
+    known, outcomes = diagnosis < len(differential.diagnoses), _counts(table, study.outcome)
+    same = earlier.table == table and earlier.answers(study) and earlier.study.confirmed == study.confirmed
     profiles = earlier.profiles if same else {}
     for column in () if same else table.columns:
         progress("", 0)
-        profiles[column.name] = column_profile(column, known, positive)
+        profiles[column.name] = column_profile(column, differential, diagnosis)
     cohort, refusal = None, ""
     # The prices have a page of their own, and are incomplete all the while that they are being typed.
     priced = tuple(price.test for price in study.prices if table.find(price.test))
@@ -170,11 +184,12 @@ def summarise(table: Table, study: Study, earlier: DataSummary, progress: Progre
         study,
         roles_of(table, study),
         profiles,
-        _counts(table, study.outcome),
+        outcomes,
+        known_outcomes(table.column(study.outcome)) if outcomes else (),
         _counts(table, practice.column if practice else ""),
         notices,
-        cohort.flow if cohort else flow(table, known) if known is not None else (),
-        (("positive", cohort.positives), ("negative", len(cohort) - cohort.positives)) if cohort else (),
+        cohort.flow if cohort else flow(table, known) if known.any() else (),
+        _analysed(cohort) if cohort else (),
         cohort.take(np.arange(1)) if cohort else None,
         refusal,
     )

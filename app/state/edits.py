@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeVar
 
+from app.forms.diagnoses import as_several, as_two_sides, illnesses_of, may_be_several, refers
 from app.state.history import Inputs
 from engine.cohort import roles
+from engine.cohort.outcome import known_outcomes
 from engine.model.costs import Verdict
 from engine.model.study import Derived, Label, PastBlank, PracticeForm, PracticeRule, Study
 from engine.model.table import Column, Direction, Measure, Table, matching
@@ -33,8 +35,11 @@ def roles_of(table: Table, study: Study) -> dict[str, Role]:
 
 
 def with_outcome(table: Table, study: Study, name: str) -> Study:
-    positive = roles.propose_positive(table.column(name)) if name else ()
-    return replace(study, outcome=name, positive=positive, ignore=_without(table, study.ignore, name))
+    """The study with this column as its outcome, or with "" none. It keeps to several diagnoses if it can."""
+    study, column = replace(study, outcome=name, ignore=_without(table, study.ignore, name)), table.find(name) if name else None
+    if study.cost_matrix and column is not None and may_be_several(known_outcomes(column)):
+        return as_several(study, column)
+    return as_two_sides(study, column)
 
 
 def with_role(table: Table, study: Study, name: str, role: Role) -> Study:
@@ -46,7 +51,7 @@ def with_role(table: Table, study: Study, name: str, role: Role) -> Study:
         case "Context":
             study = replace(study, context=_without(table, study.context, name))
         case "Outcome":
-            study = replace(study, outcome="", positive=())
+            study = with_outcome(table, study, "")
         case "Patient id":
             study = replace(study, patient_id="")
         case "Date":
@@ -140,7 +145,8 @@ DIRECTIONS: tuple[tuple[str, Direction | None], ...] = (
     ("Both ends", "either"),
     ("Any range", "any"),
 )
-RED_FLAGS = (("Never rule out if", "never_rule_out_if"), ("Rule in if", "rule_in_if"))
+RED_FLAGS = {"never_rule_out_if": "Never rule out if", "rule_in_if": "Rule in if"}
+FlagKind = str | tuple[str]  # a key of RED_FLAGS, or the one diagnosis that must not be excluded
 
 
 @dataclass(frozen=True)
@@ -178,15 +184,34 @@ def with_blank(study: Study, test: str, meaning: PastBlank) -> Study:
     return replace(study, blanks_by_test=with_entry(study.blanks_by_test, test, exception))
 
 
-def red_flags(study: Study) -> tuple[tuple[str, str], ...]:
-    return tuple((kind, text) for _, kind in RED_FLAGS for text in getattr(study, kind))
+def red_flags(study: Study) -> tuple[tuple[FlagKind, str], ...]:
+    of_diagnoses = (((name,), text) for name, text in study.never_exclude_if)
+    return (*of_diagnoses, *((kind, text) for kind in RED_FLAGS for text in getattr(study, kind)))
 
 
-def with_red_flags(study: Study, flags: Sequence[tuple[str, str]]) -> Study:
-    by_kind: dict[str, Any] = {
-        kind: tuple(text for flag_kind, text in flags if flag_kind == kind) for _, kind in RED_FLAGS
-    }
-    return replace(study, **by_kind)
+def red_flag_kinds(study: Study) -> list[tuple[str, FlagKind]]:
+    """What a red flag may do, each in words. What one of the study's own does is always among them."""
+    kinds: list[FlagKind] = [*RED_FLAGS]
+    if study.cost_matrix:
+        kinds = [*((name,) for name in illnesses_of(study)), *kinds[: bool(study.normal)]]
+    kinds = list(dict.fromkeys((*kinds, *(kind for kind, _ in red_flags(study)))))
+    return [(RED_FLAGS[kind] if isinstance(kind, str) else f"Never exclude {kind[0]} if", kind) for kind in kinds]
+
+
+def with_red_flags(study: Study, flags: Sequence[tuple[FlagKind, str]]) -> Study:
+    by_kind: dict[str, Any] = {kind: tuple(text for other, text in flags if other == kind) for kind in RED_FLAGS}
+    of_diagnoses = tuple((kind[0], text) for kind, text in flags if isinstance(kind, tuple))
+    return replace(study, never_exclude_if=of_diagnoses, **by_kind)
+
+
+def floor_of(study: Study, diagnosis: str) -> float | None:
+    return next((floor for name, floor in study.floors.min_sensitivity_of if matching(name, [diagnosis])), None)
+
+
+def with_floor_of(study: Study, floor: float | None, diagnosis: str) -> Study:
+    floors = dict(study.floors.min_sensitivity_of)
+    floors = with_entry(floors, matching(diagnosis, floors) or diagnosis, floor)
+    return replace(study, floors=replace(study.floors, min_sensitivity_of=tuple(floors.items())))
 
 
 def derived_tests(study: Study) -> tuple[DerivedTest, ...]:
@@ -222,8 +247,10 @@ def with_derived_tests(study: Study, tests: Sequence[DerivedTest], columns: Sequ
 
 def practice_of(study: Study) -> PracticeForm:
     """Until the user says otherwise, a patient whom no rule decides is referred, if the costs allow it."""
-    refers = study.costs.losses is not None if study.costs else study.floors.min_sensitivity is None
-    return study.review.practice_form or PracticeForm(otherwise="refer" if refers else "rule out")
+    may_refer = study.costs.losses is not None if study.costs else study.floors.min_sensitivity is None
+    if study.cost_matrix:
+        may_refer = refers(study) or not study.normal
+    return study.review.practice_form or PracticeForm(otherwise="refer" if may_refer else study.normal or "rule out")
 
 
 def with_practice(study: Study, **changes: Any) -> Study:

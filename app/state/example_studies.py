@@ -67,6 +67,59 @@ CHEST_PAIN = Study(
     ),
 )
 
+# The scan follows a raised D-dimer, and the X-ray and BNP settle the rest.
+_STEPWISE_RULE = PracticeForm(
+    rules=(
+        PracticeRule("pneumonia", 'chest_xray = "consolidation" and crp >= 50 and d_dimer < 1000'),
+        PracticeRule("heart failure", "bnp >= 400 and d_dimer < 1000"),
+        PracticeRule("none", 'chest_xray = "clear" and crp < 20 and bnp < 100 and d_dimer < 500'),
+        PracticeRule("embolism", 'ct_angiogram = "clot"'),
+        PracticeRule("pneumonia", "crp >= 50"),
+        PracticeRule("heart failure", "bnp >= 200"),
+        PracticeRule("none", 'chest_xray = "clear" and crp < 20 and bnp < 100'),
+    ),
+    otherwise="refer",
+)
+
+BREATHLESS = Study(
+    outcome="diagnosis",
+    normal="none",
+    waiting_cost=20,
+    rules=Rules(known=("age", "temperature", "pulse", "orthopnoea", "leg_swelling")),
+    directions=dict.fromkeys(
+        ("age", "temperature", "pulse", "orthopnoea", "crp", "bnp", "d_dimer", "ct_angiogram"), "higher"
+    ),
+    reading=ReadOptions(columns=(ColumnChoice("ct_angiogram", order=("no clot", "clot")),)),
+    review=Review(
+        practice_form=_STEPWISE_RULE,
+        labels={
+            "age": Label("Age", "years"),
+            "temperature": Label("Temperature", "°C"),
+            "pulse": Label("Pulse", "bpm"),
+            "orthopnoea": Label("Orthopnoea"),
+            "leg_swelling": Label("Leg swelling", value_names=(("one", "one leg"), ("both", "both legs"))),
+            "crp": Label("CRP", "mg/L"),
+            "bnp": Label("BNP", "ng/L"),
+            "d_dimer": Label("D-dimer", "µg/L FEU"),
+            "chest_xray": Label("Chest X-ray"),
+            "ct_angiogram": Label("CT pulmonary angiogram"),
+        },
+        actions={
+            "none": "look for another cause, consider discharge",
+            "refer": "observe, senior review",
+            "pneumonia": "antibiotics, assess severity",
+            "heart failure": "diuretic, request an echo",
+            "embolism": "anticoagulate, admit",
+            "pneumonia | heart failure": "treat for both, review in 12 h",
+        },
+        style=ReportStyle(
+            title="Breathlessness (simulated)",
+            currency="£",
+            data_note="These patients are simulated, and the prices and costs are illustrations. Not for clinical use.",
+        ),
+    ),
+)
+
 HEART = Study(
     outcome="diagnosis",
     positive=("disease",),

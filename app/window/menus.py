@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import count
 
 from PySide6.QtCore import QEvent, QObject, Signal
 from PySide6.QtGui import QAction, QActionGroup, QKeyEvent, QKeySequence
@@ -24,6 +25,7 @@ Condition = Callable[[], object]
 
 TABS = {  # the window's, by key: the title, and the question that it answers
     "data": ("Data", "What is in the file, and how was it read?"),
+    "matrix": ("Matrix", "What does each verdict cost for each diagnosis?"),
     "prices": ("Prices", "What does each test cost, and how long does it take?"),
     "options": ("Options", "What else should the protocol obey, or be compared with?"),
     "answer": ("Answer", "What should we do, and what would it change?"),
@@ -39,6 +41,8 @@ def can_open(document: Document, tab: str) -> bool:
     """Whether the tab with this key has anything to show."""
     if tab in RESULT_TABS:
         return document.analysis is not None
+    if tab == "matrix":
+        return document.study.cost_matrix is not None
     return tab in ("data", "in_use") or document.table is not None
 
 
@@ -122,9 +126,11 @@ class Menus(QObject):
 
     def _view(self, menu: QMenu) -> None:
         add = partial(self._add, menu)
-        for number, (key, (title, _)) in enumerate(TABS.items(), 1):
+        numbers = count(1)
+        for key, (title, _) in TABS.items():
+            shortcut = "Ctrl+Shift+M" if key == "matrix" else f"Ctrl+{next(numbers)}"  # its tab comes and goes
             when = partial(can_open, self._document, key)
-            add(key, f"&{title}", partial(self.tab_wanted.emit, key), f"Ctrl+{number}", when=when)
+            add(key, f"&{title}", partial(self.tab_wanted.emit, key), shortcut, when=when)
         menu.addSeparator()
         forward, back = partial(self.turn_wanted.emit, 1), partial(self.turn_wanted.emit, -1)
         add("next_page", "&Next page", forward, "Ctrl+PgDown", "Ctrl+Tab")

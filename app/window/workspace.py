@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QSplitter, QStackedWidget, QTabBar
 from app.drawing.theme import screen_theme
 from app.panels.common.activity import Activity
 from app.panels.common.layout import button, column, hairline, panel, row, tooltip
+from app.panels.inputs.diagnoses import MatrixPage
 from app.panels.inputs.loader.page import DataPage
 from app.panels.inputs.options.page import OptionsPage
 from app.panels.inputs.prices import PricesPage
@@ -49,6 +50,7 @@ class Workspace(QSplitter):
         self.summariser = DataSummariser(document, self)
         self.steps = Steps(document, self.summariser)
         self.data = DataPage(document, self.summariser)
+        self.matrix = MatrixPage(document)
         self.prices = PricesPage(document)
         self.options = OptionsPage(document, self.summariser)
         self.results: ResultsPane | None = None
@@ -75,7 +77,7 @@ class Workspace(QSplitter):
         self.tabs.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         for title, question in TABS.values():
             self.tabs.setTabToolTip(self.tabs.addTab(title), tooltip(question))
-        for page in (self.data, self.prices, self.options):
+        for page in (self.data, self.matrix, self.prices, self.options):
             self._stack.addWidget(page)
         activity = Activity(self._document.worker)  # for when the steps, with theirs, are folded away
         activity.setContentsMargins(14, 6, 14, 6)
@@ -152,7 +154,7 @@ class Workspace(QSplitter):
 
     def _follow_stack(self, place: int) -> None:
         """An entry that reveals itself turns the stack, and the tabs follow."""
-        if self._stack.widget(place) in (self.data, self.prices, self.options):
+        if self._stack.widget(place) in (self.data, self.matrix, self.prices, self.options):
             self.tabs.setCurrentIndex(place)
 
     def _show_notices(self) -> None:
@@ -197,6 +199,7 @@ class Workspace(QSplitter):
             self._select("data")
         for place, key in enumerate(KEYS):
             self.tabs.setTabEnabled(place, can_open(document, key))
+        self.tabs.setTabVisible(KEYS.index("matrix"), can_open(document, "matrix"))
         self.tabs.setTabText(KEYS.index("answer"), "Answer (out of date)" if document.stale else "Answer")
         self._arrange()
 

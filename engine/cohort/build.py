@@ -186,7 +186,7 @@ def build_cohort(table: Table, study: Study) -> Cohort:
     """The patients and tests that the study analyses, with a notice of each doubt and of each safe reading."""
     table = _with_confirmations(table, study)
     refuse_uncombined(table, found(table, study.ignore))
-    known, diagnosis = _outcome(table, study)
+    known, diagnosis = read_outcome(table, study)
     columns = all_columns(table, study)
     named = (*study.ignore, *study.include, *study.confirmed, *study.context, study.patient_id, study.date_column)
     for name in (*named, *study.blanks_by_test):
@@ -254,7 +254,7 @@ def study_notices(table: Table, study: Study) -> tuple[Notice, ...]:
     notices = [notice for notice in (*layout_notices(table), *table.notices) if notice.column not in ignored]
     notices += _role_notices(table, study, tests)
     with suppress(InputError):
-        known, diagnosis = _outcome(table, study)
+        known, diagnosis = read_outcome(table, study)
         notices += _outcome_notices(table, study, known, diagnosis > 0)
         notices += _doubt_notices(table, study, tests, known, diagnosis)
     return tuple(notices)
@@ -287,7 +287,8 @@ def _eligibility_notices(table: Table, only_if: Condition | None, columns: Mappi
     return [rows_notice(code, severity, table.rows[rows]) for code, severity, rows in left_out if rows.any()]
 
 
-def _outcome(table: Table, study: Study) -> tuple[Flags, Ints]:
+def read_outcome(table: Table, study: Study) -> tuple[Flags, Ints]:
+    """Which rows have an outcome, and the position of each among the study's diagnoses."""
     if not study.outcome:
         raise InputError("Choose the column that holds the outcome.", "--outcome")
     column = table.column(study.outcome)

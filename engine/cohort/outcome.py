@@ -37,6 +37,11 @@ def outcome_counts(column: Column) -> tuple[tuple[str, int], ...]:
     return tuple((column.label(value), int(count)) for value, count in zip(distinct, counts, strict=True))
 
 
+def known_outcomes(column: Column) -> tuple[str, ...]:
+    """Each value that occurs, in the column's own order, but for words such as "pending"."""
+    return tuple(map(column.label, np.unique(column.values[rows_known(column)])))
+
+
 def outcome_flags(column: Column, positive: Sequence[str], literally: bool = False) -> tuple[Flags, Flags]:
     """Which rows have an outcome, and which a positive one. A word such as "pending" is none, unless `literally`."""
     is_positive = rows_holding(column, positive)

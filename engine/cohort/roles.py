@@ -6,10 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from engine.cohort.outcome import outcome_counts, rows_known
+from engine.cohort.outcome import known_outcomes, outcome_counts, rows_known
 from engine.expressions.formula import condition, truth
 from engine.model.arrays import Ints
 from engine.model.cohort import Cohort
+from engine.model.costs import MOST_DIAGNOSES
 from engine.model.messages import Answer, InputError, Question
 from engine.model.study import Study
 from engine.model.table import Column, Table, name_key
@@ -65,7 +66,7 @@ _MATCHING = re.compile(r"\b(?:match(?:ed|ing)? ?(?:id|set|pair|group)|pair ?(?:i
 _LONGEST_STUDY = 25  # years; dates that spread wider are of birth, unless their name says otherwise
 _SAME_ORDER = 0.95  # the correlation of two columns that put the patients in the same order of time
 _FEWEST_MATCHED = 40  # cases; with fewer, exactly as many controls may well be chance
-_MOST_OUTCOMES = 10
+_MOST_OUTCOMES = MOST_DIAGNOSES + 1  # with one that means "not known"
 _MORE_THAN_CENTRES = 30  # distinct ids; folds of that many centres would do no harm
 _FEWEST_COPIED = 5  # distinct rows that recur, below which they sway no figure
 
@@ -286,16 +287,24 @@ def copied_rows(tests: Sequence[Column]) -> Ints | None:
 
 
 def propose_outcome(table: Table) -> str:
-    """By its name, or else the last column if that has two values."""
+    """The likeliest outcome, or "": by its name, or of two values and either named as the file is or the last."""
     for pattern in _OUTCOME_NAMES:
         for column in reversed(table.columns):
             if pattern.search(name_words(column.name)) and 2 <= _value_count(column) <= _MOST_OUTCOMES:
                 return column.name
-    return table.columns[-1].name if _value_count(table.columns[-1]) == 2 else ""
+    subject = f" {name_words(table.name.rsplit('.', 1)[0])} "
+    namesakes = (column for column in table.columns if f" {name_words(column.name.split('(')[0])} " in subject)
+    return next((column.name for column in (*namesakes, table.columns[-1]) if _value_count(column) == 2), "")
 
 
 def _value_count(column: Column) -> int:
     return 0 if column.not_a_test else len(np.unique(column.values[~np.isnan(column.values)]))
+
+
+def propose_normal(column: Column) -> str:
+    """The one value that means "none of these", or "" if there is none or more than one."""
+    normal = [label for label in known_outcomes(column) if _NO.fullmatch(name_words(label))]
+    return normal[0] if len(normal) == 1 else ""
 
 
 def propose_positive(column: Column) -> tuple[str, ...]:

@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Literal
 
 import numpy as np
 
-from engine.cohort.build import eligible, safeguards
-from engine.cohort.outcome import outcome_flags
+from engine.cohort.build import eligible, read_outcome, safeguards
 from engine.cohort.roles import set_aside, test_columns
 from engine.expressions.formula import condition, derive, evaluate
 from engine.expressions.syntax import inputs_of, require_condition, resolved, written_out
 from engine.model.arrays import Flags, Floats, Ints
+from engine.model.costs import TWO_SIDES, Differential
 from engine.model.messages import InputError
 from engine.model.study import Derived, Study
 from engine.model.table import Column, Table, matching, name_key
@@ -25,35 +25,40 @@ _MOST_BINS = 12
 
 @dataclass(frozen=True)
 class Profile:
-    """Counts for each bin, and of blanks. Until an outcome is chosen, every row's is unknown."""
+    """Counts by diagnosis, and last of the rows without an outcome. Until an outcome is chosen, that is all of them."""
 
     labels: tuple[str, ...]
-    negative: tuple[int, ...]
-    positive: tuple[int, ...]
-    unknown: tuple[int, ...]
-    missing_negative: int
-    missing_positive: int
-    missing_unknown: int
+    counts: tuple[tuple[int, ...], ...]  # for each bin
+    blanks: tuple[int, ...]
+    differential: Differential = TWO_SIDES
 
     @property
     def totals(self) -> tuple[int, ...]:
-        return tuple(map(sum, zip(self.negative, self.positive, self.unknown, strict=True)))
+        return tuple(map(sum, self.counts))
 
     @property
     def missing(self) -> int:
-        return self.missing_negative + self.missing_positive + self.missing_unknown
+        return sum(self.blanks)
 
 
-def column_profile(column: Column, known: Flags | None = None, positive: Flags | None = None) -> Profile:
-    present = ~np.isnan(column.values)
+def row_diagnoses(table: Table, study: Study) -> tuple[Differential, Ints]:
+    """The study's diagnoses, and each row's position among them: one past the last if it has none, or none yet."""
+    with suppress(InputError):
+        known, diagnosis = read_outcome(table, study)
+        return study.differential, np.where(known, diagnosis, len(study.differential.diagnoses))
+    return TWO_SIDES, np.full(len(table), len(TWO_SIDES.diagnoses))
+
+
+def column_profile(column: Column, differential: Differential = TWO_SIDES, diagnosis: Ints | None = None) -> Profile:
+    """A column's histogram, split by what `row_diagnoses` gives."""
+    present, width = ~np.isnan(column.values), len(differential.diagnoses) + 1
     values = column.values[present]
     bin_of, labels = _level_bins(column, values) if column.levels else _number_bins(column, values)
     bins = np.full(len(present), len(labels))
     bins[present] = bin_of
-    outcome = 2 if known is None or positive is None else np.where(known, positive, 2)
-    counts = np.bincount(3 * bins + outcome, minlength=3 * len(labels) + 3).reshape(-1, 3)
-    negatives, positives, unknowns = map(tuple, counts[:-1].T.tolist())
-    return Profile(labels, negatives, positives, unknowns, *counts[-1].tolist())
+    places = width * bins + (width - 1 if diagnosis is None else diagnosis)
+    *counts, blanks = map(tuple, np.bincount(places, minlength=width * (len(labels) + 1)).reshape(-1, width).tolist())
+    return Profile(labels, tuple(counts), blanks, differential)
 
 
 def _level_bins(column: Column, values: Floats) -> tuple[Ints, tuple[str, ...]]:
@@ -92,25 +97,26 @@ Purpose = Literal["eligibility", "verification", "red flag", "practice"]
 @dataclass(frozen=True)
 class Count:
     rows: int = 0
-    positive: int = 0
+    ill: dict[str, int] = field(default_factory=dict)  # by diagnosis, but for the normal one
 
 
 @dataclass(frozen=True)
 class Tally:
-    among: Count = Count()  # those to whom the condition is put
-    met: Count = Count()  # for a formula, those for whom it has a value
-    unknown: Count = Count()
+    among: Count = field(default_factory=Count)  # those to whom the condition is put
+    met: Count = field(default_factory=Count)  # for a formula, those for whom it has a value
+    unknown: Count = field(default_factory=Count)
     span: tuple[str, str] | None = None  # of a formula that gives a number
     refusal: str = ""
 
     @property
     def rest(self) -> Count:
-        return Count(self.among.rows - self.met.rows, self.among.positive - self.met.positive)
+        ill = {name: count - self.met.ill[name] for name, count in self.among.ill.items()}
+        return Count(self.among.rows - self.met.rows, ill)
 
 
 def tally_conditions(table: Table, study: Study, purpose: Purpose, texts: Sequence[str]) -> list[Tally]:
     """Among the eligible patients. Today's rules are put in turn, each to those whom the earlier ones pass on."""
-    columns, positive = _usable_columns(table, study), _positive(table, study)
+    columns, outcomes = _usable_columns(table, study), row_diagnoses(table, study)
     among = np.ones(len(table), dtype=bool) if purpose == "eligibility" else _eligible(table, study, columns)
     form = study.review.practice_form
     in_turn = purpose == "practice" and not (form and form.steps)
@@ -121,7 +127,7 @@ def tally_conditions(table: Table, study: Study, purpose: Purpose, texts: Sequen
         except InputError as error:
             tallies.append(Tally(refusal=str(error)[:1].upper() + str(error)[1:]))
             continue
-        tallies.append(_tally(among, meets == 1, np.isnan(meets), positive))
+        tallies.append(_tally(among, meets == 1, np.isnan(meets), outcomes))
         if in_turn:
             among = among & (meets != 1)
     return tallies
@@ -129,7 +135,7 @@ def tally_conditions(table: Table, study: Study, purpose: Purpose, texts: Sequen
 
 def tally_formulas(table: Table, study: Study, formulas: Sequence[Derived]) -> list[Tally]:
     """Each may read those before it."""
-    columns, positive = {column.name: column for column in table.columns}, _positive(table, study)
+    columns, outcomes = {column.name: column for column in table.columns}, row_diagnoses(table, study)
     among = _eligible(table, study, _usable_columns(table, study))
     tallies = []
     for formula in formulas:
@@ -142,16 +148,19 @@ def tally_formulas(table: Table, study: Study, formulas: Sequence[Derived]) -> l
             continue
         unknown, ends = np.isnan(column.values), column.take(np.flatnonzero(among)).range
         if column.value_names or ends is None:
-            tallies.append(_tally(among, column.values == 1, unknown, positive))
+            tallies.append(_tally(among, column.values == 1, unknown, outcomes))
         else:
             low, high = (column.label(round(end, column.decimals)) for end in ends)
-            tallies.append(_tally(among, ~unknown, unknown, positive, (low, high)))
+            tallies.append(_tally(among, ~unknown, unknown, outcomes, (low, high)))
     return tallies
 
 
-def _tally(among: Flags, met: Flags, unknown: Flags, positive: Flags, span: tuple[str, str] | None = None) -> Tally:
+def _tally(among: Flags, met: Flags, unknown: Flags, outcomes: tuple[Differential, Ints], span: tuple[str, str] | None = None) -> Tally:
+    differential, diagnosis = outcomes
+
     def count(rows: Flags) -> Count:
-        return Count(int(rows.sum()), int((rows & positive).sum()))
+        ill = {differential.diagnoses[at]: int((diagnosis[rows] == at).sum()) for at in differential.illnesses}
+        return Count(int(rows.sum()), ill)
 
     return Tally(count(among), count(among & met), count(among & unknown), span)
 
@@ -177,13 +186,6 @@ def _usable_columns(table: Table, study: Study) -> dict[str, Column]:
         with suppress(InputError):
             columns.setdefault(derived.name, derive(derived, columns))
     return columns
-
-
-def _positive(table: Table, study: Study) -> Flags:
-    with suppress(InputError):
-        if study.outcome and study.positive:
-            return outcome_flags(table.column(study.outcome), study.positive)[1]
-    return np.zeros(len(table), dtype=bool)
 
 
 def _eligible(table: Table, study: Study, columns: dict[str, Column]) -> Flags:

@@ -11,6 +11,7 @@ from PySide6.QtGui import QKeyEvent, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QCheckBox, QCompleter, QPushButton, QStackedWidget, QWidget
 
 from app.forms.conditions import MOST_OFFERED, clause, comparisons, completions, joined, tally_text
+from app.forms.diagnoses import differential_of, with_sound_costs
 from app.panels.common.layout import Hint, Message, PlainLabel, button, column, row, tooltip
 from app.panels.inputs.entries import Choices, Combo, Entry, Line
 from app.state import edits
@@ -18,10 +19,10 @@ from app.state.document import Document, Setting, setting_at
 from app.state.edits import DIRECTIONS, DerivedTest
 from engine.cohort.tallies import Purpose, Tally, tally_conditions, tally_formulas
 from engine.expressions.syntax import LONGEST
-from engine.model.costs import VERDICTS
 from engine.model.messages import InputError
 from engine.model.study import Derived, Label, Study
 from engine.model.table import Measure
+from engine.presentation.protocol.conditions import verdict_title
 
 # A line in which a condition is typed, with its names and values completed.
 
@@ -141,6 +142,9 @@ class Builder(QWidget):
 # One condition with its count beneath it: alone, after a verdict, or as the formula of a derived test.
 
 
+WIDEST_VERDICT = 260
+
+
 def _small_button(text: str, name: str) -> QPushButton:
     widget = QPushButton(text, autoDefault=False)
     widget.setToolTip(name)
@@ -195,6 +199,11 @@ class ConditionRow(QWidget):
         self.line.setText(value or "")
         self.line.setCursorPosition(0)
 
+    def refresh(self) -> None:
+        """Offer what the study now has."""
+        if self.build.isChecked():
+            self.builder.refresh()
+
     def show_tally(self, tally: Tally | None) -> None:
         """A condition that is half typed is not yet at fault, so its refusal is only a hint."""
         refusal = self.fault or (tally.refusal if tally and self.text else "")
@@ -232,12 +241,11 @@ class ConditionRow(QWidget):
 class VerdictRow(ConditionRow):
     """Its value is what follows from the condition, and the condition."""
 
-    def __init__(self, measures: Measures, example: str, verdicts: Choices) -> None:
+    def __init__(self, measures: Measures, example: str, verdicts: Callable[[], Choices]) -> None:
         super().__init__(measures, example)
-        self.verdict = Combo()
-        self.verdict.offer(verdicts, verdicts[0][1])
+        self._verdicts, self.verdict = verdicts, Combo()
+        self._offer(None)
         self.verdict.setAccessibleName("Verdict")
-        self.verdict.setFixedWidth(max(self.fontMetrics().horizontalAdvance(words) for words, _ in verdicts) + 36)
         self.verdict.activated.connect(self.finished)
         self._lead(self.verdict)
 
@@ -246,9 +254,18 @@ class VerdictRow(ConditionRow):
         return (self.verdict.value, self.text) if self.text else None
 
     def show_value(self, value: Any) -> None:
-        if value:
-            self.verdict.offer(self.verdict.choices, value[0])
+        self._offer(value and value[0])
         super().show_value(value and value[1])
+
+    def refresh(self) -> None:
+        super().refresh()
+        self._offer(self.verdict.value)
+
+    def _offer(self, chosen: Any) -> None:
+        verdicts = self._verdicts()
+        self.verdict.offer(verdicts, chosen or verdicts[0][1])
+        widest = max(self.fontMetrics().horizontalAdvance(words) for words, _ in self.verdict.choices)
+        self.verdict.setFixedWidth(min(widest + 36, WIDEST_VERDICT))
 
 
 class FormulaRow(ConditionRow):
@@ -416,14 +433,13 @@ class ConditionEditor(Entry):
 
     def _count(self) -> None:
         document, rows, key = self._setting.document, list(self.rows), f"count of {self._setting.label}"
-        table, study = document.table, document.study
+        table, study = document.table, with_sound_costs(document.study)
+        for each in rows if self.isVisible() else ():
+            each.refresh()
         if table is None or not self.isVisible() or not any(each.text for each in rows):
             document.worker.cancel(key)
             self._take(rows, [Tally()] * len(rows))
             return
-        for each in rows:
-            if each.build.isChecked():
-                each.builder.refresh()
         if self._purpose:
             work = partial(tally_conditions, table, study, self._purpose, [each.text for each in rows])
         else:
@@ -458,13 +474,21 @@ def verification(document: Document) -> ConditionEditor:
 
 def red_flags(document: Document) -> ConditionEditor:
     setting = Setting(document, "red flags", edits.red_flags, edits.with_red_flags)
-    row = partial(VerdictRow, _measures(document, tests_only=True), 'such as ecg = "ischaemic"', edits.RED_FLAGS)
+
+    def kinds() -> Choices:
+        return edits.red_flag_kinds(document.study)
+
+    row = partial(VerdictRow, _measures(document, tests_only=True), 'such as ecg = "ischaemic"', kinds)
     return ConditionEditor(setting, "red flag", row, "Add a red fla&g")
+
+
+def verdict_choices(document: Document, words: str = "{}") -> Choices:
+    return [(words.format(verdict_title(verdict)), verdict) for verdict in differential_of(document.study).verdicts]
 
 
 def practice_rules(document: Document) -> ConditionEditor:
     setting = Setting(document, "today's rules", edits.practice_rules, edits.with_practice_rules)
-    verdicts = [(f"{verdict.capitalize()} if", verdict) for verdict in VERDICTS]
+    verdicts = partial(verdict_choices, document, "{} if")
     row = partial(VerdictRow, _measures(document, tests_only=True), "such as [troponin 0h] < 5 and age < 65", verdicts)
     return ConditionEditor(setting, "practice", row, "Add a r&ule")
 

@@ -8,6 +8,7 @@ from PySide6.QtGui import QKeyEvent, QKeySequence, QWheelEvent
 from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
+    QGridLayout,
     QLineEdit,
     QListWidget,
     QListWidgetItem,
@@ -17,9 +18,11 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from app.panels.common.layout import Hint, Message, PlainLabel, column, row, tooltip
-from app.state.document import Setting
+from app.panels.common.layout import Hint, Message, PlainLabel, ShortLabel, column, panel, row, tab_into, tooltip
+from app.state.document import Document, Setting
 from engine.model.messages import InputError
+from engine.model.study import Study
+from engine.presentation.protocol.conditions import verdict_title
 
 Choices = Sequence[tuple[str, Any]]  # (label, value)
 
@@ -118,6 +121,51 @@ class TextEntry(Entry):
         self.fault = reason and f"{label[:1].upper()}{label[1:]}: {reason}"
         self.line.mark(reason)
         self.message.say(reason)
+
+
+class Fields(QWidget):
+    """A row of text entries for each of the study's diagnoses or verdicts, made anew when those change."""
+
+    def __init__(
+        self,
+        document: Document,
+        names: Callable[[Study], Sequence[str]],
+        make: Callable[[str], Sequence[TextEntry]],
+        headings: Sequence[str] = (),
+    ) -> None:
+        super().__init__()
+        self._document, self._names, self._make, self._headings = document, names, make, headings
+        self.entries: dict[str, Sequence[TextEntry]] = {}
+        self._rows, self._layout = QWidget(), column()
+        self._layout.addWidget(self._rows)
+        self.setLayout(self._layout)
+        document.inputs_changed.connect(self._follow)
+        self._follow()
+
+    def _follow(self) -> None:
+        names = self._names(self._document.study)
+        if list(names) == list(self.entries):
+            return
+        self.entries, grid = {name: self._make(name) for name in names}, QGridLayout()
+        grid.setContentsMargins(0, 0, 0, 0)
+        grid.setVerticalSpacing(3)
+        for place, heading in enumerate(self._headings, 1):
+            grid.addWidget(Hint(heading, wrap=False), 0, place, Qt.AlignmentFlag.AlignRight)
+        for line, (name, entries) in enumerate(self.entries.items(), 1):
+            grid.addWidget(label := ShortLabel(), line, 0, Qt.AlignmentFlag.AlignTop)
+            label.setFixedHeight(entries[0].line.sizeHint().height())
+            label.say(verdict_title(name))
+            for place, entry in enumerate(entries, 1):
+                grid.addWidget(entry, line, place, Qt.AlignmentFlag.AlignTop)
+                grid.setColumnStretch(place, 1)
+        widest = max((self.fontMetrics().horizontalAdvance(verdict_title(name)) for name in names), default=0)
+        grid.setColumnMinimumWidth(0, min(widest + 8, 140 if self._headings else 240))
+        old, self._rows = self._rows, panel(grid)
+        old.setEnabled(False)  # so that nothing that is left in it is confirmed
+        old.hide()
+        old.deleteLater()
+        self._layout.addWidget(self._rows)
+        tab_into(self, self._rows)
 
 
 class Combo(QComboBox):

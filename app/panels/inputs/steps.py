@@ -2,13 +2,14 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
-from PySide6.QtWidgets import QLayout, QWidget
+from PySide6.QtWidgets import QLayout, QRadioButton, QWidget
 
 from app.forms.costs import stated_costs
+from app.forms.diagnoses import as_several, as_two_sides, matrix_of, may_be_several, with_normal
 from app.forms.rows import unpriced
 from app.panels.common.activity import Activity
 from app.panels.common.layout import (
@@ -29,15 +30,17 @@ from app.panels.common.layout import (
 from app.panels.common.questions import QuestionSheet
 from app.panels.inputs import entries
 from app.panels.inputs.costs import Mistakes
+from app.panels.inputs.diagnoses import DiagnosisCosts
 from app.panels.inputs.entries import CheckList, Choice, Choices
 from app.panels.inputs.options.page import SECTIONS, sections_in_use
 from app.state.data_summary import MOST_VALUES, DataSummariser
 from app.state.document import Document, Setting, setting_at
 from app.state.edits import with_outcome
 from engine.cohort.prices import is_unpriced
+from engine.model.costs import MOST_DIAGNOSES
 from engine.model.messages import Answer, Question
 from engine.model.study import Study
-from engine.model.table import Table
+from engine.model.table import Column, Table, matching
 from engine.presentation.notices import merge_notices
 from engine.presentation.notices.fixes import with_answers
 from engine.reading.notes import counted
@@ -49,9 +52,8 @@ PAUSE_MILLISECONDS = 250  # lets a click on Run, which is what ended the typing,
 
 
 def _with_money_of(study: Study, other: Study) -> Study:
-    return replace(
-        study, costs=other.costs, implied=other.implied, prices=other.prices, waiting_cost=other.waiting_cost
-    )
+    money = ("costs", "implied", "cost_matrix", "prices", "waiting_cost")
+    return replace(study, **{name: getattr(other, name) for name in money})
 
 
 class Rerunner(QObject):
@@ -93,6 +95,8 @@ class Rerunner(QObject):
             return
         only_money = not _with_money_of(analysis.study, study).needs_refit(study)
         valued = stated_costs(study) or study.floors.min_sensitivity is not None
+        if study.cost_matrix:
+            valued = not study.cost_matrix.faults()
         complete = valued and not (study.prices and unpriced(document.inputs))
         would_lose = study.review.is_chosen or analysis.what_if
         if only_money and complete and not would_lose and (document.stale or document.running):
@@ -133,7 +137,9 @@ class Steps(QWidget):
         layout.setStretch(0, 1)
         self.setLayout(layout)
         self.setFocusProxy(self.outcome)
-        order = (self.notices, self.outcome, self.positive, self.diagnosis, *self.mistakes.stops)
+        first_step = (self.notices, self.outcome, self.two_sides, self.several, self.positive, self.normal, self.match)
+        several = (self.by_diagnosis.figures, self.by_diagnosis.referral, self.by_diagnosis.matrix)
+        order = (*first_step, self.diagnosis, *self.mistakes.stops, *several)
         for first, second in zip(order, (*order[1:], self.prices), strict=True):
             self.setTabOrder(first, second)
         document.run_wanted.connect(self.start)
@@ -155,20 +161,34 @@ class Steps(QWidget):
         self.outcome.setPlaceholderText("Choose the diagnosis column")
         self.positive = CheckList(setting_at(document, "positive", "positive values"), self._values, 4)
         self.positive.setToolTip("Tick the values that mean that the patient has the condition.")
-        fields = form(("&Outcome", self.outcome), ("&Positive", self.positive))
+        self.two_sides, self.several = QRadioButton("Two sides"), QRadioButton("Several diagnoses")
+        self.two_sides.setToolTip("Some values count as positive, and the others as negative.")
+        self.several.setToolTip(f"Each value, of at most {MOST_DIAGNOSES}, has its own costs and its own verdict.")
+        self.two_sides.clicked.connect(lambda: self._choose_kind(as_two_sides, "two sides", several=False))
+        self.several.clicked.connect(lambda: self._choose_kind(as_several, "several diagnoses", several=True))
+        self._kinds = panel(row(self.two_sides, self.several, None))
+        self.normal = Choice(Setting(document, "normal diagnosis", lambda s: matrix_of(s).normal, with_normal), self._normals)
+        self.normal.setToolTip("The value that means “none of these”. Its verdict is guarded as a rule-out is.")
+        self.match = button("Match the matrix to the outcome's values", self._match)
+        self._fields = fields = form(
+            ("&Outcome", self.outcome), ("Tell apart", self._kinds), ("&Positive", self.positive), ("Normal", self.normal)
+        )
         fields.setVerticalSpacing(5)
         self.checked, self.diagnosis = Hint(), button("Diagnosis…", self.diagnosis_wanted.emit)
         self.diagnosis.setToolTip("Say how the diagnosis was established, and for whom. A run does not need it.")
         checked = led_row(self.checked, self.diagnosis)
-        return _step(1, "Data", self.file, led_row(self.counts, self.notices), fields, checked, self.data_message)
+        counts = led_row(self.counts, self.notices)
+        return _step(1, "Data", self.file, counts, fields, checked, self.data_message, self.match)
 
     def _costs_step(self) -> QLayout:
         self.mistakes, self.price_summary = Mistakes(self._document), Hint()
         self.costs = self.mistakes.matrix
+        self.by_diagnosis = DiagnosisCosts(self._document)
+        self.by_diagnosis.matrix_wanted.connect(lambda: self.page_wanted.emit("matrix"))
         self.prices = button("Prices…", lambda: self.page_wanted.emit("prices"))
         unit = Hint("per patient, in the prices' currency")
         unit.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-        return _step(2, "Costs", unit, self.mistakes, led_row(self.price_summary, self.prices))
+        return _step(2, "Costs", unit, self.mistakes, self.by_diagnosis, led_row(self.price_summary, self.prices))
 
     def _run_step(self) -> QLayout:
         self.run = button("&Run", self.start, primary=True)
@@ -189,6 +209,21 @@ class Steps(QWidget):
     def _put(self, study: Study, outcome: str) -> Study:
         assert self._document.table is not None
         return with_outcome(self._document.table, study, outcome)
+
+    def _choose_kind(self, change: Callable[[Study, Column], Study], label: str, *, several: bool) -> None:
+        if several != bool(self._document.study.cost_matrix):
+            self._change_outcome(change, label)
+
+    def _match(self) -> None:
+        self._change_outcome(as_several, "the diagnoses")
+
+    def _change_outcome(self, change: Callable[[Study, Column], Study], label: str) -> None:
+        study, table = self._document.asked, self._document.table
+        if table is not None and (outcome := table.find(study.outcome)) is not None:
+            self._document.set_study(change(study, outcome), label)
+
+    def _normals(self) -> Choices:
+        return [*((name, name) for name in matrix_of(self._document.study).diagnoses), ("(all are illnesses)", "")]
 
     def _values(self) -> Choices:
         summary, study = self._summariser.summary, self._document.study
@@ -220,10 +255,10 @@ class Steps(QWidget):
         if not inputs.study.outcome:
             self.outcome.setFocus()
             return "Choose the column that holds the outcome."
-        if not inputs.study.positive:
+        if not (inputs.study.positive or inputs.study.cost_matrix):
             self.positive.setFocus()
             return "Tick the values of the outcome that count as positive."
-        if objection := self.mistakes.objection():
+        if objection := (self.by_diagnosis if inputs.study.cost_matrix else self.mistakes).objection():
             return objection
         if unconfirmed:
             unconfirmed[0].reveal()
@@ -252,11 +287,27 @@ class Steps(QWidget):
             widget.setEnabled(document.table is not None)
         self.positive.setEnabled(document.table is not None and bool(document.study.outcome))
         self._describe_data()
+        self._show_kind()
         self._describe_prices()
         used = [SECTIONS[key][0].lower() for key in sections_in_use(document.study)]
         self.option_summary.say(f"with options: {', '.join(used)}" if used else "")
         self.run.setText("&Run again" if document.analysis else "&Run")
         self.message.say(self._objection or document.run_refusal or document.review_refusal)
+
+    def _show_kind(self) -> None:
+        """Several diagnoses are offered where the outcome has more than two values."""
+        study, summary = self._document.study, self._summariser.summary
+        several, names = bool(study.cost_matrix), matrix_of(study).diagnoses
+        values = summary.diagnoses if summary.study.outcome == study.outcome else ()
+        (self.several if several else self.two_sides).setChecked(True)
+        self.several.setEnabled(several or may_be_several(values))
+        for field, shown in ((self._kinds, several or len(values) > 2), (self.positive, not several), (self.normal, several)):
+            self._fields.setRowVisible(field, shown)
+        for part, shown in ((self.mistakes, not several), (self.by_diagnosis, several)):
+            part.setEnabled(shown)  # so that text left in it holds up no run
+            part.setVisible(shown)
+        differs = {matching(value, names) for value in values} != set(names)
+        self.match.setVisible(several and differs and 2 <= len(values) <= MOST_DIAGNOSES)
 
     def _describe_data(self) -> None:
         document, summary = self._document, self._summariser.summary
@@ -271,14 +322,11 @@ class Steps(QWidget):
         self.checked.setText(_checked_words(study))
         self.outcome.refresh()
         self.positive.refresh()
-        current = table is not None and (summary.study.outcome, summary.study.positive) == (
-            study.outcome,
-            study.positive,
-        )
+        current = table is not None and summary.answers(study)
         if current and study.outcome and summary.table and not summary.outcomes:
             problem = f"{_why_no_outcome(summary.table, study.outcome)} Choose the column with the final diagnosis."
         else:
-            problem = summary.refusal if current and study.positive else ""
+            problem = summary.refusal if current and (study.positive or study.cost_matrix) else ""
         self.data_message.say("" if problem == document.run_refusal else problem)
         others = [label for label, _ in summary.outcomes if label not in study.positive] if current else []
         self.costs.name_outcomes(

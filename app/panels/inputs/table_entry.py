@@ -88,14 +88,12 @@ class TableEntry(Entry):
         numeric: Sequence[int] = (),
     ) -> None:
         super().__init__()
-        self._setting, self._to_rows, self._from_rows, self._numeric = setting, to_rows, from_rows, numeric
+        self._setting, self._to_rows, self._from_rows = setting, to_rows, from_rows
         self._marks: Faults = {}
         self._busy = False  # the cells are being filled from here, and not by the user
         self._edited = False  # the cells may hold something that the study does not
-        self.model = QStandardItemModel(0, len(headers), self)
-        self.model.setHorizontalHeaderLabels(list(headers))
-        for position in range(len(headers)):
-            self.model.horizontalHeaderItem(position).setTextAlignment(RIGHT if position in numeric else LEFT)
+        self.model = QStandardItemModel(self)
+        self.set_headers(headers, numeric)
         self.view, self.message = _Sheet(), Message()
         self._set_up_view(names or {})
         self.setLayout(column(self.view, self.message, spacing=6))
@@ -105,6 +103,14 @@ class TableEntry(Entry):
         setting.changed.connect(self.revert)
         setting.document.inputs_changed.connect(self.recheck)
         self.revert()
+
+    def set_headers(self, headers: Sequence[str], numeric: Sequence[int]) -> None:
+        """Give it these columns, of which those at the positions `numeric` are aligned right. `revert` fills them."""
+        self._numeric = numeric
+        self.model.setColumnCount(len(headers))
+        self.model.setHorizontalHeaderLabels(list(headers))
+        for position in range(len(headers)):
+            self.model.horizontalHeaderItem(position).setTextAlignment(RIGHT if position in numeric else LEFT)
 
     def _set_up_view(self, names: dict[int, Names]) -> None:
         view, trigger = self.view, TableView.EditTrigger

@@ -21,7 +21,7 @@ TIPS = (
     "What the study does with the column.",
     "How its cells are read.",
     "The number of rows without a result.",
-    "Its values from low to high, with the positive patients at the foot of each bar.",
+    "Its values from low to high, with the ill patients at the foot of each bar.",
 )
 WIDEST = {1: "Not a test", 3: "Missing", 2: "category", 4: "By outcome"}  # by column, the most needed first
 HOW = "Select several columns with Shift or Ctrl, to tick or change them together."

@@ -1,11 +1,11 @@
 """A column's values, and the user's corrections to how it is read, used and named."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 from PySide6.QtCore import QEvent, QRectF, Qt
-from PySide6.QtGui import QColor, QFont, QHelpEvent, QPainter, QPaintEvent
+from PySide6.QtGui import QFont, QHelpEvent, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QListWidget, QToolTip, QWidget
 
 from app.drawing.theme import SIGNS, Theme, screen_theme
@@ -19,31 +19,37 @@ from app.state.document import Document, Setting
 from engine.cohort.tallies import Profile
 from engine.model.study import PastBlank, Study
 from engine.model.table import Column, ColumnChoice, Direction
+from engine.presentation.blocks import Tone, diagnosis_tone
 from engine.presentation.notices.fixes import choice_of, with_choice
 from engine.presentation.notices.study import NOT_A_TEST
+from engine.presentation.words import listed
 from engine.reading.notes import counted
 
 # A column's values by outcome, as stacked bars: in full, and as a thumbnail.
 
-Stack = tuple[int, int, int]  # positive, negative, unknown
-KEY = (f"{SIGNS['rule in']} positive", f"{SIGNS['rule out']} negative", "■ no outcome")
+Stack = tuple[int, ...]  # by illness, then the normal diagnosis, and last the rows without an outcome
 MIDDLE = Qt.AlignmentFlag.AlignVCenter
+KEY_GAP = 14
 
 
-def _colours(theme: Theme) -> tuple[QColor, QColor, QColor]:
-    return theme.colour("rule in"), theme.colour("rule out"), theme.colour("muted")
+def _stack(profile: Profile, counts: Sequence[int]) -> Stack:
+    first = profile.differential.has_normal
+    return (*counts[first:-1], *counts[:first], counts[-1])
 
 
-def _stacks(profile: Profile) -> list[Stack]:
-    return list(zip(profile.positive, profile.negative, profile.unknown, strict=True))
+def _key(profile: Profile) -> list[tuple[str, Tone]]:
+    """The name and the tone of each part of a stack."""
+    differential = profile.differential
+    parts = [*((name, diagnosis_tone(differential, at)) for at, name in enumerate(differential.diagnoses))]
+    return [(*parts, ("no outcome", "muted"))[at] for at in _stack(profile, range(len(parts) + 1))]
 
 
 def paint_thumbnail(painter: QPainter, box: QRectF, profile: Profile, theme: Theme) -> None:
-    stacks, tallest = _stacks(profile), max(profile.totals, default=0)
-    width = min(box.width() / max(len(stacks), 1), 14)
-    for position, stack in enumerate(stacks if tallest else ()):
+    tallest, colours = max(profile.totals, default=0), [theme.colour(tone) for _, tone in _key(profile)]
+    width = min(box.width() / max(len(profile.counts), 1), 14)
+    for position, counts in enumerate(profile.counts if tallest else ()):
         bottom = box.bottom()
-        for count, colour in zip(stack, _colours(theme), strict=True):
+        for count, colour in zip(_stack(profile, counts), colours, strict=True):
             height = box.height() * count / tallest
             painter.fillRect(QRectF(box.left() + position * width, bottom - height, width - 1, height), colour)
             bottom -= height
@@ -55,6 +61,7 @@ class Histogram(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.bars: list[tuple[str, Stack]] = []
+        self._key: list[tuple[str, Tone]] = []
         font = QFont()
         font.setPointSizeF(font.pointSizeF() * 0.88)
         self.setFont(font)
@@ -62,12 +69,30 @@ class Histogram(QWidget):
         self.setAccessibleName("Histogram by outcome")
 
     def show_profile(self, profile: Profile) -> None:
-        self.bars = list(zip(profile.labels, _stacks(profile), strict=True))
-        if profile.missing:
-            self.bars.append(("missing", (profile.missing_positive, profile.missing_negative, profile.missing_unknown)))
-        self.setFixedHeight((len(self.bars) + 1) * self._line + 6)
-        self.setAccessibleDescription("; ".join(_words(*bar) for bar in self.bars))
+        rows = [*zip(profile.labels, profile.counts, strict=True), *[("missing", profile.blanks)] * bool(profile.missing)]
+        self.bars, self._key = [(label, _stack(profile, counts)) for label, counts in rows], _key(profile)
+        self._fit()
+        self.setAccessibleDescription("; ".join(self._words(*bar) for bar in self.bars))
         self.update()
+
+    def _key_places(self) -> list[tuple[str, Tone, int, int]]:
+        """The words and tone of each part that occurs, with its left edge and its line, wrapped to the width."""
+        places, left, line = [], 0, 0
+        for part, (name, tone) in enumerate(self._key):
+            if any(stack[part] for _, stack in self.bars):
+                words = f"{SIGNS.get(tone, '■')} {name}"
+                width = self.fontMetrics().horizontalAdvance(words)
+                left, line = (0, line + 1) if left and left + width > self.width() else (left, line)
+                places.append((words, tone, left, line))
+                left += width + KEY_GAP
+        return places
+
+    def _fit(self) -> None:
+        key_lines = 1 + max((line for *_, line in self._key_places()), default=0)
+        self.setFixedHeight((len(self.bars) + key_lines) * self._line + 6)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._fit()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         theme, advance, line = screen_theme(self.palette()), self.fontMetrics().horizontalAdvance, self._line
@@ -79,30 +104,27 @@ class Histogram(QWidget):
         with QPainter(self) as painter:
             for position, (label, stack) in enumerate(self.bars):
                 top, end = position * line, float(left)
-                for count, colour in zip(stack, _colours(theme), strict=True):
-                    painter.fillRect(QRectF(end, top + 1.5, room * count / longest, line - 3), colour)
+                for count, (_, tone) in zip(stack, self._key, strict=True):
+                    painter.fillRect(QRectF(end, top + 1.5, room * count / longest, line - 3), theme.colour(tone))
                     end += room * count / longest
                 painter.setPen(theme.ink)
                 short = self.fontMetrics().elidedText(label, Qt.TextElideMode.ElideRight, left - 6)
                 painter.drawText(QRectF(0, top, left - 6, line), Qt.AlignmentFlag.AlignRight | MIDDLE, short)
                 painter.setPen(theme.faint)
                 painter.drawText(QRectF(end + 4, top, 200, line), MIDDLE, f"{sum(stack):,}")
-            end = 0
-            for side, (name, colour) in enumerate(zip(KEY, _colours(theme), strict=True)):
-                if any(stack[side] for _, stack in self.bars):
-                    painter.setPen(colour)
-                    painter.drawText(QRectF(end, self.height() - line, 200, line), MIDDLE, name)
-                    end += advance(name) + 14
+            for words, tone, start, key_line in self._key_places():
+                painter.setPen(theme.colour(tone))
+                painter.drawText(QRectF(start, (len(self.bars) + key_line) * line + 6, self.width(), line), MIDDLE, words)
 
     def event(self, event: QEvent) -> bool:
         if isinstance(event, QHelpEvent) and (position := event.pos().y() // self._line) < len(self.bars):
-            QToolTip.showText(event.globalPos(), tooltip(_words(*self.bars[position])), self)
+            QToolTip.showText(event.globalPos(), tooltip(self._words(*self.bars[position])), self)
             return True
         return super().event(event)
 
-
-def _words(label: str, stack: Stack) -> str:
-    return f"{label}: " + ", ".join(f"{count:,} {name[2:]}" for count, name in zip(stack, KEY, strict=True) if count)
+    def _words(self, label: str, stack: Stack) -> str:
+        parts = (f"{count:,} {name}" for count, (name, _) in zip(stack, self._key, strict=True) if count)
+        return f"{label}: {', '.join(parts)}"
 
 
 # What a test means on the ward: its words, which results are worse, and why some are blank.
@@ -507,11 +529,11 @@ class SeveralColumns(QWidget):
 
 
 def _missing_words(profile: Profile) -> str:
-    sides = (
-        ("positive", profile.missing_positive, profile.positive),
-        ("negative", profile.missing_negative, profile.negative),
-    )
-    parts = [f"{gone:,} of {gone + sum(present):,} {side}" for side, gone, present in sides if gone + sum(present)]
     if not profile.missing:
         return "No result is missing."
-    return f"Missing for {' and '.join(parts)} patients." if parts else f"Missing in {counted(profile.missing, 'row')}."
+    everyone = [sum(counts) for counts in zip(*profile.counts, profile.blanks, strict=True)]
+    diagnoses = list(zip(_key(profile), _stack(profile, profile.blanks), _stack(profile, everyone), strict=True))[:-1]
+    parts = [f"{gone:,} of {patients:,} {name}" for (name, _), gone, patients in diagnoses if patients]
+    if not parts:
+        return f"Missing in {counted(profile.missing, 'row')}."
+    return f"Missing for {listed(parts, most=len(parts))} patients."

@@ -13,6 +13,7 @@ from app.panels.inputs.options import sections
 from app.panels.inputs.options.practice import Practice
 from app.state.data_summary import DataSummariser
 from app.state.document import Document
+from app.state.edits import red_flags
 from engine.model.study import Study
 from engine.model.tariff import Rules
 
@@ -30,9 +31,9 @@ def sections_in_use(study: Study) -> list[str]:
     """The keys of the sections that change the analysis from the usual one."""
     usual, review = Study(), study.review
     # Without costs, the least sensitivity is the Costs step's own limit on misses.
-    floors = study.floors if stated_costs(study) else replace(study.floors, min_sensitivity=None)
+    floors = study.floors if stated_costs(study) or study.cost_matrix else replace(study.floors, min_sensitivity=None)
     changes = {
-        "safety": floors or study.rule_in_if or study.never_rule_out_if or study.no_result,
+        "safety": floors or red_flags(study) or study.no_result,
         "practice": review.practice_form or review.practice_column or review.patients_per_year,
         "tests": study.rules != Rules() or study.derived or study.max_tests,
         "checks": _has_other_patients(study) or study.scenarios,

@@ -1,11 +1,13 @@
 """Today's practice, typed as rules or steps, or read from a column."""
 
 from dataclasses import replace
+from functools import partial
 
 from PySide6.QtWidgets import QWidget
 
 from app.forms import rows as row_forms
 from app.forms.conditions import count_text
+from app.forms.diagnoses import illnesses_of
 from app.panels.common.layout import Hint, Message, column, form, panel, row
 from app.panels.inputs import conditions
 from app.panels.inputs.entries import CheckList, Choice, Choices, Combo
@@ -22,7 +24,6 @@ from app.panels.inputs.table_entry import TableEntry
 from app.state.data_summary import DataSummariser
 from app.state.document import Document, Setting, setting_at
 from app.state.edits import practice_of, with_practice
-from engine.model.costs import VERDICTS
 from engine.model.study import PracticeColumn, Study
 
 WAYS = (("Not given", ""), ("As rules", "rules"), ("As steps", "steps"), ("From a column", "column"))
@@ -98,10 +99,12 @@ class Practice(QWidget):
             lambda s: practice_of(s).otherwise,
             lambda s, v: with_practice(s, otherwise=v),
         )
-        self._otherwise = Choice(setting, [(verdict.capitalize(), verdict) for verdict in VERDICTS])
-        self._otherwise.setFixedWidth(120)
-        self.rest = Hint(wrap=False)
-        return panel(row(form(("Otherwise", self._otherwise)), self.rest, None))
+        self._otherwise = Choice(setting, partial(conditions.verdict_choices, self._document))
+        self._otherwise.setFixedWidth(190)
+        self.rest = Hint()
+        line = row(form(("Otherwise", self._otherwise)), self.rest)
+        line.setStretch(1, 1)
+        return panel(line)
 
     def _recorded(self) -> QWidget:
         document = self._document
@@ -120,15 +123,17 @@ class Practice(QWidget):
             Setting(document, "column of decisions", _column_of, _with_column),
             lambda: column_choices(document, "Choose a column", "category", "number"),
         )
+        self._ruled_in = topic("Ruled in", "Values that mean this.", ticks("rule_in", "values for ruled in"))
+        self._named = Hint("A value that is spelt as a verdict of the cost matrix means that verdict.")
         lists = (
-            topic("Ruled in", "Values that mean this.", ticks("rule_in", "values for ruled in")),
+            self._ruled_in,
             topic("Referred", "Values that mean this.", ticks("refer", "values for referred")),
             topic("Ruled out", "Values that mean this.", ticks("rule_out", "values for ruled out")),
             topic("Tests in use", "Paid where there is a result.", ticks("tests", "tests in use today")),
         )
         self._lists = panel(row(*(column(each, None) for each in lists), spacing=12))
         note = "The column that holds today's decisions. It is no test. A patient with no decision is left out."
-        return topic("The column", note, narrow(chooser), self._lists)
+        return topic("The column", note, narrow(chooser), self._named, self._lists)
 
     def _choose_way(self) -> None:
         """Only one way counts, so the others are dropped. Undo brings them back."""
@@ -153,6 +158,9 @@ class Practice(QWidget):
         self._last.setHidden(self.way.value not in ("steps", "rules"))
         self._otherwise.setEnabled(review.practice_form is not None)
         self._lists.setHidden(review.practice_column is None)
+        several = len(illnesses_of(self._document.study)) > 1
+        self._named.setVisible(several)
+        self._ruled_in.setHidden(several and not (review.practice_column and review.practice_column.rule_in))
         tallies = self.rules.tallies
         refused = any(tally.refusal for tally in tallies)  # and said so beneath the rule
         self.rest.setText(count_text(tallies[-1].rest) if tallies and not refused and not typed_in.steps else "")

@@ -7,16 +7,17 @@ from PySide6.QtWidgets import QFormLayout, QWidget
 
 from app.forms import fields as typed
 from app.forms import rows as row_forms
+from app.forms.diagnoses import differential_of, illnesses_of
 from app.forms.fields import option_format
 from app.panels.common import prompts
 from app.panels.common.layout import Hint, Part, PlainLabel, ShortLabel, button, column, form, panel, row
 from app.panels.inputs import conditions
-from app.panels.inputs.entries import CheckList, Choice, Choices, Switch, TextEntry
+from app.panels.inputs.entries import CheckList, Choice, Choices, Fields, Switch, TextEntry
 from app.panels.inputs.loader.reading_bar import ReadingBar
 from app.panels.inputs.table_entry import TableEntry
 from app.state import tasks
 from app.state.document import Document, Setting, setting_at
-from app.state.edits import with_action
+from app.state.edits import floor_of, with_action, with_floor_of
 from engine.model.costs import Verdict
 from engine.model.options import Option
 from engine.model.study import OPTIONS
@@ -65,6 +66,16 @@ def column_choices(document: Document, none: str, *kinds: str) -> Choices:
     return [(none, ""), *((each.name, each.name) for each in fitting)]
 
 
+def shown_if(document: Document, several: bool, widget: QWidget) -> QWidget:
+    """The widget, which from now on shows only with a cost matrix, or only without one."""
+    setting = Setting(document, "", lambda study: study.cost_matrix is not None, lambda study, _: study)
+    setting.setParent(widget)
+    setting.changed.connect(lambda: widget.setVisible(setting.value == several))
+    if setting.value != several:
+        widget.hide()
+    return widget
+
+
 def plain_form(document: Document, topic: str) -> QFormLayout:
     """A field for each option of a topic that is declared with a label."""
     options = [option for option in OPTIONS.values() if option.topic == topic and option.label]
@@ -92,6 +103,13 @@ def _field(document: Document, option: Option) -> QWidget:
 
 
 def safety(document: Document) -> QWidget:
+    def floor(diagnosis: str) -> list[TextEntry]:
+        get, put = partial(floor_of, diagnosis=diagnosis), partial(with_floor_of, diagnosis=diagnosis)
+        setting = Setting(document, f"least sensitivity for {diagnosis}", get, put)
+        return [TextEntry(setting, typed.percentage(high_only=True), unit="% do not have it excluded", empty="none")]
+
+    note = "Among the patients who have it. Above, “positive” is any illness, and “ruled out” the normal verdict."
+    by_diagnosis = topic("Least sensitivity by diagnosis", note, Fields(document, illnesses_of, floor))
     return section(
         "Safety",
         "What must the protocol keep to, whatever it costs?",
@@ -100,6 +118,7 @@ def safety(document: Document) -> QWidget:
             "Triwise looks for the cheapest protocol that keeps them with a margin, and says so if none does.",
             plain_form(document, "floors"),
         ),
+        shown_if(document, True, by_diagnosis),
         topic(
             "Red flags",
             "Findings that overrule the rest of the protocol. Every patient has the tests that they read, and pays.",
@@ -124,10 +143,11 @@ def method(document: Document) -> QWidget:
 
 
 def report(document: Document) -> QWidget:
-    def action(verdict: Verdict, example: str) -> tuple[str, QWidget]:
+    def action(verdict: Verdict) -> list[TextEntry]:
         put = partial(with_action, verdict=verdict)
+        example = {differential_of(document.study).guarded: "discharge", "refer": "observe and repeat"}.get(verdict, "admit")
         setting = Setting(document, f"action for {verdict}", lambda study: study.review.actions.get(verdict), put)
-        return verdict.capitalize(), narrow(TextEntry(setting, typed.TEXT, empty=f"such as {example}", width=0), 420)
+        return [TextEntry(setting, typed.TEXT, empty=f"such as {example}", width=0)]
 
     return section(
         "Report",
@@ -136,7 +156,7 @@ def report(document: Document) -> QWidget:
         topic(
             "What the ward does",
             "The action for each verdict, as the bedside card prints it.",
-            form(action("rule out", "discharge"), action("refer", "observe and repeat"), action("rule in", "admit")),
+            Fields(document, lambda study: differential_of(study).verdicts, action),
         ),
         None,
     )
@@ -241,11 +261,11 @@ def further_checks(document: Document) -> QWidget:
         "Would the protocol hold elsewhere, later, or for someone who weighs harm differently?",
         plain_form(document, "checks"),
         topic("A second file", "Patients from elsewhere, with the same columns and outcome.", ExternalFile(document)),
-        topic(
+        shown_if(document, False, topic(
             "Cost scenarios",
             "Each is learned afresh and shown beside your own costs. Only the name and the two mistakes are needed: "
             "where your own costs allow referral, an empty referral cost is a quarter of its mistake.",
             _scenarios(document),
-        ),
+        )),
         None,
     )
