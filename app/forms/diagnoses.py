@@ -121,7 +121,9 @@ def _left_open(matrix: CostMatrix, verdict: str) -> tuple[str, ...]:
 
 def _cells(matrix: CostMatrix) -> Cells:
     rows = zip(matrix.verdicts, matrix.cells, strict=False)
-    cells = (((verdict, name), cost) for verdict, row in rows for name, cost in zip(matrix.diagnoses, row, strict=False))
+    cells = (
+        ((verdict, name), cost) for verdict, row in rows for name, cost in zip(matrix.diagnoses, row, strict=False)
+    )
     return {place: cost for place, cost in cells if not math.isnan(cost)}
 
 
@@ -201,7 +203,9 @@ def with_figure(study: Study, cost: float | None, name: str, figure: int) -> Stu
         return with_matrix(study, _with_cells(matrix, {_place_of(matrix, name, figure): cost}))
     figures = _figures(matrix)
     miss, alarm = figures.get(name, (BLANK, BLANK))
-    return with_matrix(study, _with_cells(matrix, {}, figures | {name: (cost, alarm) if figure == MISS else (miss, cost)}))
+    return with_matrix(
+        study, _with_cells(matrix, {}, figures | {name: (cost, alarm) if figure == MISS else (miss, cost)})
+    )
 
 
 def refers(study: Study) -> bool:

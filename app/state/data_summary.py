@@ -114,7 +114,9 @@ class DataSummary:
     def answers(self, study: Study) -> bool:
         """Whether it was worked out for this study's outcome and diagnoses."""
         mine, theirs = self.study, with_sound_costs(study)
-        return all(getattr(mine, name) == getattr(theirs, name) for name in ("outcome", "positive", "cost_matrix", "normal"))
+        return all(
+            getattr(mine, name) == getattr(theirs, name) for name in ("outcome", "positive", "cost_matrix", "normal")
+        )
 
 
 def _bearing(study: Study) -> Study:

@@ -36,7 +36,10 @@ def roles_of(table: Table, study: Study) -> dict[str, Role]:
 
 def with_outcome(table: Table, study: Study, name: str) -> Study:
     """The study with this column as its outcome, or with "" none. It keeps to several diagnoses if it can."""
-    study, column = replace(study, outcome=name, ignore=_without(table, study.ignore, name)), table.find(name) if name else None
+    study, column = (
+        replace(study, outcome=name, ignore=_without(table, study.ignore, name)),
+        table.find(name) if name else None,
+    )
     if study.cost_matrix and column is not None and may_be_several(known_outcomes(column)):
         return as_several(study, column)
     return as_two_sides(study, column)

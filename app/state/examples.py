@@ -30,7 +30,9 @@ class Example:
         source = load_source(EXAMPLES_FOLDER / f"{self.name}.csv")
         study = replace(self.study, prices=prices)
         if study.normal:
-            study = replace(study, cost_matrix=read_cost_matrix(load_source(EXAMPLES_FOLDER / f"{self.name}.costs.csv")))
+            study = replace(
+                study, cost_matrix=read_cost_matrix(load_source(EXAMPLES_FOLDER / f"{self.name}.costs.csv"))
+            )
         return tasks.read(source, study, progress)
 
 

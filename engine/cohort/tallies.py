@@ -155,7 +155,9 @@ def tally_formulas(table: Table, study: Study, formulas: Sequence[Derived]) -> l
     return tallies
 
 
-def _tally(among: Flags, met: Flags, unknown: Flags, outcomes: tuple[Differential, Ints], span: tuple[str, str] | None = None) -> Tally:
+def _tally(
+    among: Flags, met: Flags, unknown: Flags, outcomes: tuple[Differential, Ints], span: tuple[str, str] | None = None
+) -> Tally:
     differential, diagnosis = outcomes
 
     def count(rows: Flags) -> Count:

@@ -34,8 +34,8 @@ ADVICE = (
     f"{RULE} A cell in bold no longer follows those figures; empty it to have it follow again. "
     "To remove a verdict, select its row and press Delete."
 )
-WIDEST_COLUMN, VERDICT_WIDTH = 120, 150
-TICKS_IN_A_ROW = 6
+VERDICT_WIDTH = 150  # among many diagnoses; twice that among few
+TICKS_IN_A_ROW, TICKS_WIDTH = 6, 540
 
 
 def _referral_switch(document: Document) -> Switch:
@@ -65,7 +65,9 @@ class DiagnosisCosts(QWidget):
         for figure, (_, label, explanation) in FIGURES.items():
             get = partial(matrix_form.figure_of, name=name, figure=figure)
             put = partial(matrix_form.with_figure, name=name, figure=figure)
-            entry = TextEntry(Setting(self._document, label.format(name), get, put), typed.number(optional=True), width=0)
+            entry = TextEntry(
+                Setting(self._document, label.format(name), get, put), typed.number(optional=True), width=0
+            )
             entry.line.setAlignment(RIGHT)
             entry.setToolTip(tooltip(explanation.format(name)))
             entries.append(entry)
@@ -113,7 +115,7 @@ class MatrixGrid(TableEntry):
         for position, name in enumerate(names, 1):
             self.model.horizontalHeaderItem(position).setToolTip(tooltip(f"The patient truly has: {name}"))
         header.setSectionResizeMode(0, header.ResizeMode.Interactive)
-        header.resizeSection(0, VERDICT_WIDTH if len(names) > TICKS_IN_A_ROW else 2 * WIDEST_COLUMN)
+        header.resizeSection(0, VERDICT_WIDTH if len(names) > TICKS_IN_A_ROW else 2 * VERDICT_WIDTH)
         header.setTextElideMode(Qt.TextElideMode.ElideRight)
         super().revert()
 
@@ -142,7 +144,9 @@ class MatrixGrid(TableEntry):
         pasted = [cells for cells in clipboard_rows() if any(cells)]
         if len(pasted) > 1 and len(pasted[0]) > 2 and not is_amount(pasted[0][0]) and self._has_headings(pasted):
             try:
-                self.take(read_cost_matrix(Source("The pasted text", QApplication.clipboard().text().encode("utf-8-sig"))))
+                self.take(
+                    read_cost_matrix(Source("The pasted text", QApplication.clipboard().text().encode("utf-8-sig")))
+                )
             except InputError as error:
                 self.message.say(str(error))
         else:
@@ -192,8 +196,9 @@ class MatrixPage(QWidget):
         for old in self.ticks.values():
             old.hide()
             old.deleteLater()
-        short = partial(self.fontMetrics().elidedText, mode=Qt.TextElideMode.ElideRight, width=WIDEST_COLUMN - 24)
-        self.ticks = {name: QCheckBox(caption(short(name))) for name in names}
+        room = TICKS_WIDTH // min(len(names) or 1, TICKS_IN_A_ROW)
+        elide = self.fontMetrics().elidedText
+        self.ticks = {name: QCheckBox(caption(elide(name, Qt.TextElideMode.ElideRight, room))) for name in names}
         before: QWidget = self.grid.view
         for place, (name, tick) in enumerate(self.ticks.items()):
             tick.setToolTip(tooltip(name))

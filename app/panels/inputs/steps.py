@@ -167,11 +167,16 @@ class Steps(QWidget):
         self.two_sides.clicked.connect(lambda: self._choose_kind(as_two_sides, "two sides", several=False))
         self.several.clicked.connect(lambda: self._choose_kind(as_several, "several diagnoses", several=True))
         self._kinds = panel(row(self.two_sides, self.several, None))
-        self.normal = Choice(Setting(document, "normal diagnosis", lambda s: matrix_of(s).normal, with_normal), self._normals)
+        self.normal = Choice(
+            Setting(document, "normal diagnosis", lambda s: matrix_of(s).normal, with_normal), self._normals
+        )
         self.normal.setToolTip("The value that means “none of these”. Its verdict is guarded as a rule-out is.")
         self.match = button("Match the matrix to the outcome's values", self._match)
         self._fields = fields = form(
-            ("&Outcome", self.outcome), ("Tell apart", self._kinds), ("&Positive", self.positive), ("Normal", self.normal)
+            ("&Outcome", self.outcome),
+            ("Tell apart", self._kinds),
+            ("&Positive", self.positive),
+            ("Normal", self.normal),
         )
         fields.setVerticalSpacing(5)
         self.checked, self.diagnosis = Hint(), button("Diagnosis…", self.diagnosis_wanted.emit)
@@ -301,7 +306,11 @@ class Steps(QWidget):
         values = summary.diagnoses if summary.study.outcome == study.outcome else ()
         (self.several if several else self.two_sides).setChecked(True)
         self.several.setEnabled(several or may_be_several(values))
-        for field, shown in ((self._kinds, several or len(values) > 2), (self.positive, not several), (self.normal, several)):
+        for field, shown in (
+            (self._kinds, several or len(values) > 2),
+            (self.positive, not several),
+            (self.normal, several),
+        ):
             self._fields.setRowVisible(field, shown)
         for part, shown in ((self.mistakes, not several), (self.by_diagnosis, several)):
             part.setEnabled(shown)  # so that text left in it holds up no run

@@ -6,6 +6,7 @@ from PySide6.QtCore import QEvent, QPoint
 from PySide6.QtGui import QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QRadioButton, QToolTip, QWidget
 
+from app.forms.costs import stated_costs
 from app.panels.common.layout import Hint, PlainLabel, column, led_row, panel, row, tab_into, tooltip
 from app.panels.results.block_views import BlockColumn, Selections, Sheet
 from app.panels.results.controls import LayerControls
@@ -13,6 +14,7 @@ from app.panels.results.group_tree import GroupTree
 from app.state.document import Document
 from engine.analysis.refits import refit_layers
 from engine.model.analysis import Analysis
+from engine.model.messages import InputError
 from engine.presentation.answer.summary import headline
 from engine.presentation.layers.costs import (
     LAYER_METHOD,
@@ -115,12 +117,17 @@ class LayersPage(QWidget):
         document, analysis = self._document, self._analysis
         if analysis is None or self.key != LAYER_METHOD or not self.isVisible():
             return
-        study = document.study
-        costs, options = study.costs if study.costs and not study.implied else analysis.costs, study.layer_options
-        if (costs, options) == (self._asked or (analysis.costs, analysis.study.layer_options)) or costs.faults():
+        study, learned = document.study, (analysis.study.verdict_costs, analysis.study.layer_options)
+        costs = study.verdict_costs if study.cost_matrix or stated_costs(study) else learned[0]
+        options = study.layer_options
+        try:
+            costs.check()
+        except InputError:
+            return
+        if (costs, options) == (self._asked or learned) or costs.differential != analysis.differential:
             return
         self._asked = costs, options
-        if self._asked == (analysis.costs, analysis.study.layer_options):
+        if self._asked == learned:
             document.worker.cancel(REFIT)
             self._take_refit(None)
         else:

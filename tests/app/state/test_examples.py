@@ -18,7 +18,7 @@ def test_an_example_runs_with_a_label_for_every_test_and_value_names_that_exist(
     assert len(analysis.cohort) == len(inputs.table) and not questions_about(analysis.all_notices)
     for test in analysis.cohort.tests:
         assert test.caption and set(dict(test.value_names)) <= set(test.levels or "01"), test.name
-    assert ("current_practice" in analysis.results) == (example.name == "chest-pain")
+    assert ("current_practice" in analysis.results) == (example.name in ("chest-pain", "breathless"))
 
 
 def test_the_chest_pain_example_is_safe_for_its_hardest_patients():

@@ -71,6 +71,11 @@ def test_the_proposed_positive_value_ignores_row_order(cells, positive):
 def test_the_proposed_outcome():
     assert roles.propose_outcome(ward(smoker=[0, 1] * 30)) == "outcome"
     assert roles.propose_outcome(read("a,b\n1,2\n3,4\n5,6\n")) == ""
+    table = read("smoker,Gout (Y/N),age\n0,1,40\n1,0,50\n1,1,60\n")
+    assert [roles.propose_outcome(replace(table, name=name)) for name in ("gout_2024.csv", "go.csv")] == [
+        "Gout (Y/N)",
+        "",
+    ]
 
 
 def test_ids_dates_text_and_constants_are_not_tests_unless_priced_or_included():

@@ -69,7 +69,10 @@ class Histogram(QWidget):
         self.setAccessibleName("Histogram by outcome")
 
     def show_profile(self, profile: Profile) -> None:
-        rows = [*zip(profile.labels, profile.counts, strict=True), *[("missing", profile.blanks)] * bool(profile.missing)]
+        rows = [
+            *zip(profile.labels, profile.counts, strict=True),
+            *[("missing", profile.blanks)] * bool(profile.missing),
+        ]
         self.bars, self._key = [(label, _stack(profile, counts)) for label, counts in rows], _key(profile)
         self._fit()
         self.setAccessibleDescription("; ".join(self._words(*bar) for bar in self.bars))
@@ -114,7 +117,9 @@ class Histogram(QWidget):
                 painter.drawText(QRectF(end + 4, top, 200, line), MIDDLE, f"{sum(stack):,}")
             for words, tone, start, key_line in self._key_places():
                 painter.setPen(theme.colour(tone))
-                painter.drawText(QRectF(start, (len(self.bars) + key_line) * line + 6, self.width(), line), MIDDLE, words)
+                painter.drawText(
+                    QRectF(start, (len(self.bars) + key_line) * line + 6, self.width(), line), MIDDLE, words
+                )
 
     def event(self, event: QEvent) -> bool:
         if isinstance(event, QHelpEvent) and (position := event.pos().y() // self._line) < len(self.bars):

@@ -145,7 +145,9 @@ def method(document: Document) -> QWidget:
 def report(document: Document) -> QWidget:
     def action(verdict: Verdict) -> list[TextEntry]:
         put = partial(with_action, verdict=verdict)
-        example = {differential_of(document.study).guarded: "discharge", "refer": "observe and repeat"}.get(verdict, "admit")
+        example = {differential_of(document.study).guarded: "discharge", "refer": "observe and repeat"}.get(
+            verdict, "admit"
+        )
         setting = Setting(document, f"action for {verdict}", lambda study: study.review.actions.get(verdict), put)
         return [TextEntry(setting, typed.TEXT, empty=f"such as {example}", width=0)]
 
@@ -261,11 +263,15 @@ def further_checks(document: Document) -> QWidget:
         "Would the protocol hold elsewhere, later, or for someone who weighs harm differently?",
         plain_form(document, "checks"),
         topic("A second file", "Patients from elsewhere, with the same columns and outcome.", ExternalFile(document)),
-        shown_if(document, False, topic(
-            "Cost scenarios",
-            "Each is learned afresh and shown beside your own costs. Only the name and the two mistakes are needed: "
-            "where your own costs allow referral, an empty referral cost is a quarter of its mistake.",
-            _scenarios(document),
-        )),
+        shown_if(
+            document,
+            False,
+            topic(
+                "Cost scenarios",
+                "Each is learned afresh and shown beside your own costs. Only the name and the two mistakes are needed: "
+                "where your own costs allow referral, an empty referral cost is a quarter of its mistake.",
+                _scenarios(document),
+            ),
+        ),
         None,
     )
