@@ -4,15 +4,18 @@ This script needs the `test` extra, and on Linux a display and xdotool.
 """
 
 import argparse
+import csv
 import json
 import os
 import re
 import shutil
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +29,7 @@ from engine.model.version import VERSION
 
 ROOT = Path(__file__).resolve().parent.parent
 HEART, PRICES = (ROOT / "resources" / "examples" / name for name in ("heart.csv", "heart.prices.csv"))
+BREATHLESS = HEART.with_name("breathless.csv")
 PATIENTS, POSITIVES = 303, 139
 QUESTION = ("--outcome", "diagnosis", "--positive", "disease", "--false-positive", "1000", "--false-negative", "2000")
 MOST_BYTES = 350_000_000
@@ -75,7 +79,7 @@ def check_contents(unpacked: Path) -> None:
     check(size < MOST_BYTES, f"it unpacks to {size / 1e6:.0f} MB, under {MOST_BYTES / 1e6:.0f}")
     pages = [f"manual/{page.relative_to(ROOT / 'docs').as_posix()}" for page in (ROOT / "docs").rglob("*.*")]
     needed = (*pages, "fonts/Inter-Regular.otf", "examples/heart.csv", "Qt/LGPL-3.0.txt", "numpy-*/LICENSE.txt")
-    needed += ("Python-*/LICENSE*", "python*calamine-*/rust/CRATES.txt")
+    needed += ("examples/breathless.costs.csv", "Python-*/LICENSE*", "python*calamine-*/rust/CRATES.txt")
     lost = [name for name in needed if not any(unpacked.rglob(name))]
     check(not lost, f"it carries the manual, fonts, examples and licences{f', but for {lost}' if lost else ''}")
     stray = [name for name in NEVER_SHIPPED if any(unpacked.rglob(name))]
@@ -98,6 +102,27 @@ def check_commands(program: Program) -> None:
         check((result["patients"], result["positives"]) == (PATIENTS, POSITIVES), f"it reads {table.name}")
     refusal = program.run("inspect", "absent.csv")
     check(refusal.returncode == 2 and "absent.csv" in refusal.stderr, "it refuses a file that is not there")
+
+
+def check_diagnoses(program: Program) -> None:
+    """From four diagnoses and their cost matrix to a pack, whose SQL must decide every patient as `apply` does."""
+    question = ("--outcome", "diagnosis", "--normal", "none", "--folds", "2", "--out", "several")
+    costs = ("--cost-matrix", BREATHLESS.with_suffix(".costs.csv"), "--prices", BREATHLESS.with_suffix(".prices.csv"))
+    diagnoses = program.answer("analyse", BREATHLESS, *question, *costs)["diagnoses"]
+    pack = program.folder / "several"
+    report = "".join(page.extract_text() for page in pypdf.PdfReader(pack / "report.pdf").pages).lower()
+    check(len(diagnoses) == 4 and all(name in report for name in diagnoses), "the report names four diagnoses")
+    applied = [
+        patient["decision"] for patient in program.answer("apply", pack / "protocol.json", BREATHLESS)["patients"]
+    ]
+    check(set(applied) >= set(diagnoses), "apply names each of them")
+    names, *rows = csv.reader(BREATHLESS.read_text(encoding="utf-8").splitlines())
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute(f"CREATE TABLE patients ({', '.join(names)})")
+        database.executemany(f"INSERT INTO patients VALUES ({', '.join('?' * len(names))})", rows)
+        decided = [row[0] for row in database.execute((pack / "protocol.sql").read_text(encoding="utf-8"))]
+    check(decided == applied, f"the pack's SQL agrees with apply on all {len(rows):,} patients")
+    shutil.copy(pack / "bedside_card.pdf", program.folder / "several-card.pdf")
 
 
 def check_names(program: Program) -> None:
@@ -165,6 +190,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         program = Program(path, Path(folder))
         check_commands(program)
+        check_diagnoses(program)
         check_names(program)
         if flags.keep:
             flags.keep.mkdir(parents=True, exist_ok=True)

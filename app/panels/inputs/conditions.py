@@ -288,6 +288,7 @@ class FormulaRow(ConditionRow):
         self._body.insertLayout(3, row(self.caption, self.unit, self.direction, None, spacing=6))
         self._body.insertWidget(4, self.private)
         self.stops += [self.caption, self.unit, self.direction, self.private]
+        self.private.toggled.connect(self.direction.setDisabled)
         typing = (line.editingFinished for line in (self.name, self.caption, self.unit))
         for signal in (*typing, self.direction.activated, self.private.clicked):
             signal.connect(self.finished)
@@ -298,7 +299,8 @@ class FormulaRow(ConditionRow):
         if not (name and self.text):
             return None
         label = replace(self._label, caption=self.caption.text().strip(), unit=self.unit.text().strip())
-        return DerivedTest(name, self.text, self.private.isChecked(), self.direction.value, label)
+        private = self.private.isChecked()  # a direction binds only what the learned protocol reads
+        return DerivedTest(name, self.text, private, None if private else self.direction.value, label)
 
     @property
     def fault(self) -> str:

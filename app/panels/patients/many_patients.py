@@ -27,14 +27,15 @@ from engine.cohort.roles import id_of_new_patients
 from engine.combining.again import combine_again, fits
 from engine.files.atomic import refuse_overwriting
 from engine.files.tables import write_decisions
-from engine.model.costs import VERDICTS
+from engine.model.costs import RULE_IN, TWO_SIDES, VERDICTS, Differential
 from engine.model.messages import InputError, Notice, Progress
 from engine.model.recipe import Recipe
 from engine.model.study import PracticeColumn
 from engine.model.table import Column, ReadOptions, Source, Table
 from engine.model.versions import SharedProtocol
-from engine.presentation.blocks import Block, Bullets, Text
+from engine.presentation.blocks import Block, Bullets, Text, tone_of
 from engine.presentation.notices import message
+from engine.presentation.protocol.conditions import verdict_title
 from engine.presentation.use.audit import GROUP_NAMES, audit_blocks
 from engine.presentation.use.patients import (
     ACCEPT_UNITS,
@@ -120,7 +121,8 @@ class DecisionRows(Sequence[tuple[str, ...]]):
     def __getitem__(self, patient: Any) -> Any:
         decision, ids = self._decisions[patient], self._ids
         named = [ids.label(ids.values[patient])] if ids else []
-        sign = "→" if decision.decision == "order" else SIGNS[decision.decision]
+        differential = self._shared.protocol.differential
+        sign = "→" if decision.decision == "order" else SIGNS[tone_of(differential, decision.decision)]
         verdict, *rest = answer_cells(decision, self._shared)
         return (str(self._rows[patient]), *named, f"{sign} {verdict}", *rest)
 
@@ -171,6 +173,8 @@ NOTICES_WIDTH = 260
 BLANKS = (("not done yet", "pending"), ("ordered, but no result", "unavailable"))
 MEANINGS = (("no decision", ""), *((GROUP_NAMES[verdict], verdict) for verdict in VERDICTS))
 MEANINGS_IN_A_ROW = 3
+SAY_MEANINGS = "Say what each value means. The audit compares them once one means ruled out."
+SPELL_VERDICTS = "Each value must be spelt as a verdict of the protocol, or be given one of the other meanings here."
 
 
 class AuditChoices(QWidget):
@@ -181,18 +185,20 @@ class AuditChoices(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self._table: Table | None = None
+        self._differential = TWO_SIDES
         self.date, self.ward = Combo(), Combo()
         self.meanings: dict[str, Combo] = {}
         self._values, choices = QGridLayout(), row()
         for text, combo in (("Months by", self.date), ("What the ward did", self.ward)):
             choices.addLayout(_labelled(text, combo))
-        self._hint = Hint("Say what each value means. The audit compares them once one means ruled out.")
+        self._hint = Hint()
         self.setLayout(column(row(choices, None), self._hint, row(self._values, None)))
         self.date.activated.connect(self.changed)
         self.ward.activated.connect(self._choose_ward)
 
-    def show_table(self, table: Table, dated_by: str) -> None:
-        self._table = table
+    def show_table(self, table: Table, dated_by: str, differential: Differential) -> None:
+        self._table, self._differential = table, differential
+        self._hint.setText(SAY_MEANINGS if differential.is_two_sided else SPELL_VERDICTS)
         dates = (found.name for found in table.columns if found.kind == "date")
         self.date.offer([("none", ""), *((name, name) for name in dates)], dated_by)
         decisions = (found.name for found in table.columns if _may_hold_decisions(found))
@@ -200,11 +206,12 @@ class AuditChoices(QWidget):
         self._list_values()
 
     def columns(self, patient_id: str | None) -> AuditColumns:
-        """The ward's column counts once it is known which values mean ruled out."""
+        """The ward's column counts once it is known which values mean ruled out, or if they may name verdicts."""
         rule_out, refer, rule_in = (
             tuple(value for value, combo in self.meanings.items() if combo.value == verdict) for verdict in VERDICTS
         )
-        ward = PracticeColumn(self.ward.value, rule_in, refer, rule_out=rule_out) if rule_out else None
+        is_known = rule_out or (self.ward.value and not self._differential.is_two_sided)
+        ward = PracticeColumn(self.ward.value, rule_in, refer, rule_out=rule_out) if is_known else None
         return AuditColumns(patient_id, self.date.value, ward)
 
     def _choose_ward(self) -> None:
@@ -219,9 +226,18 @@ class AuditChoices(QWidget):
         self.meanings = {value: Combo() for value, _ in (outcome_counts(table.column(name)) if table and name else ())}
         self._hint.setVisible(bool(self.meanings))
         for place, (value, combo) in enumerate(self.meanings.items()):
-            combo.offer(MEANINGS, "")
+            combo.offer(_meanings(self._differential), "")
             combo.activated.connect(self.changed)
             self._values.addWidget(panel(_labelled(f"“{value}” means", combo, 120)), *divmod(place, MEANINGS_IN_A_ROW))
+
+
+def _meanings(differential: Differential) -> Choices:
+    """With a cost matrix, a value may also stand for the normal verdict, a referral, or the only illness."""
+    if differential.is_two_sided:
+        return MEANINGS
+    sides = VERDICTS if len(differential.illnesses) == 1 else VERDICTS[:RULE_IN]
+    meant = sides if differential.has_normal else ("refer",)
+    return [("as it is spelt", ""), *((verdict_title(differential.verdict_named(each)), each) for each in meant)]
 
 
 def _may_hold_decisions(found: Column) -> bool:
@@ -366,7 +382,9 @@ class ManyPatients(QWidget):
             [("none", ""), *((c.name, c.name) for c in table.columns)], proposed.name if proposed else ""
         )
         self._named_id = None
-        self.audit_choices.show_table(table, batch.answers[self.blank.value].audit.dated_by)
+        self.audit_choices.show_table(
+            table, batch.answers[self.blank.value].audit.dated_by, batch.shared.protocol.differential
+        )
         self._list()
 
     def _choose_id(self) -> None:

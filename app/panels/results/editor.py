@@ -92,8 +92,12 @@ class EditorPage(QWidget):
             self._way.setText(f"{round_text(protocol, position)} {way_to(protocol, position)}".strip())
             self.form.show_step(protocol, position)
             step = protocol.steps[position]
-            ways = branches(step, protocol.measure(step.test), joined=False)
-            places += [(f"After step {position + 1}, if {way.condition}", way.taken_by[0]) for way in ways]
+            ways = branches(step, protocol.measure(step.test), joined=False, differential=protocol.differential)
+            places += [
+                (f"After step {position + 1}, if {way.condition}", way.taken_by[0])
+                for way in ways
+                if way.taken_by[0] >= len(step.leads)
+            ]
         self.place.offer(places, -1)
 
     def _apply(self, change: Change) -> None:

@@ -8,12 +8,12 @@ from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import QCheckBox, QGridLayout, QListWidget, QListWidgetItem, QWidget
 
 from app.forms.fields import CUTS, number
-from app.panels.common.layout import Hint, PlainLabel, button, column, form, panel, row, tooltip
+from app.panels.common.layout import Hint, PlainLabel, ShortLabel, button, column, form, led_row, panel, row, tooltip
 from app.panels.inputs.entries import Choices, Combo, Line
 from engine.model.cohort import Cohort
-from engine.model.costs import VERDICTS
+from engine.model.costs import Differential, Verdict
 from engine.model.protocol import Limit, Protocol, Route, Step
-from engine.presentation.protocol.conditions import bands_text, level_text
+from engine.presentation.protocol.conditions import bands_text, level_text, verdict_title
 from engine.protocols import editing
 from engine.protocols.assembly import has_round_before, is_within_round
 
@@ -23,9 +23,9 @@ LIMIT = number(-(10**12), 10**12, optional=True)
 LIMIT_ENDS = {"high": "No rule-out if ≥", "low": "No rule-out if <", "whole_below": "Nor with decimals if <"}
 
 
-def route_choices(step: Step) -> Choices:
+def route_choices(step: Step, differential: Differential) -> Choices:
     onward = [(f"Go to step {following + 1}", following) for following in step.next_steps]
-    return [*((verdict.capitalize(), verdict) for verdict in VERDICTS), *onward]
+    return [*((verdict_title(verdict), verdict) for verdict in differential.verdicts), *onward]
 
 
 class Field(Line):
@@ -48,14 +48,52 @@ class Field(Line):
             self.setText(text)
 
 
+class LeadsForm(QWidget):
+    """For a line of a card with columns, the lead that each verdict needs."""
+
+    changed = Signal(object)  # a Change
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.fields: dict[Verdict, Field] = {}
+        self._rows = QWidget()
+        self._layout = column(Hint("Stop with this verdict if it leads by at least:"), self._rows, spacing=4)
+        self.setLayout(self._layout)
+
+    def show_step(self, step: Step, differential: Differential) -> None:
+        verdicts = [verdict for verdict in differential.verdicts if verdict != "refer"]
+        if verdicts != list(self.fields):
+            self.fields = {verdict: Field(f"Lead for {verdict}", "never") for verdict in verdicts}
+            self._rows.hide()
+            self._rows.deleteLater()
+            self._rows = panel(column(*map(self._row, verdicts), spacing=4))
+            self._layout.addWidget(self._rows)
+        needed = editing.leads(step)
+        for verdict, field in self.fields.items():
+            field.offer(TOTAL.show(needed.get(verdict)))
+
+    def _row(self, verdict: Verdict) -> QWidget:
+        name, field = ShortLabel(), self.fields[verdict]
+        name.say(verdict_title(verdict))
+        field.setFixedWidth(124)
+        field.typed.connect(partial(self._set_lead, verdict))
+        return panel(led_row(name, field))
+
+    def _set_lead(self, verdict: Verdict) -> None:
+        text = self.fields[verdict].text().strip()
+        self.changed.emit(
+            lambda protocol, at, cohort: editing.with_lead(protocol, at, verdict, TOTAL.parse(text), cohort)
+        )
+
+
 class StepForm(QWidget):
     changed = Signal(object)  # a Change
 
     def __init__(self) -> None:
         super().__init__()
-        self.own_round = QCheckBox("Starts a new round")
-        self.own_round.setToolTip(tooltip("Untick to order it with the round before. A card then cannot stop between."))
-        self.own_round.clicked.connect(self._set_round)
+        self.new_round = QCheckBox("Starts a new round")
+        self.new_round.setToolTip(tooltip("Untick to order it with the round before. A card then cannot stop between."))
+        self.new_round.clicked.connect(self._set_round)
         self._later = Hint("The total is judged at the last step of this round.")
         self.cuts = Field("Cut-offs", "none")
         self.cuts.typed.connect(self._set_cuts)
@@ -73,21 +111,22 @@ class StepForm(QWidget):
         self._grid.setColumnStretch(0, 1)
         self._grid.setColumnMinimumWidth(1, 124)
         self.rule_out, self.rule_in, self.between = Field(empty="never"), Field(empty="never"), Combo()
-        self._exits = panel(
-            form(
-                ("Rule out if total ≤", self.rule_out),
-                ("Rule in if total ≥", self.rule_in),
-                ("Otherwise", self.between),
-            )
-        )
+        self._totals = panel(form(("Rule out if total ≤", self.rule_out), ("Rule in if total ≥", self.rule_in)))
+        self.leads = LeadsForm()
+        self.leads.changed.connect(self.changed)
+        self._exits = panel(column(self._totals, self.leads, form(("Otherwise", self.between))))
+        self.diagnosis = Combo()
+        self._column = panel(form(("Column of", self.diagnosis)))
+        self._shown: tuple[Protocol, int] | None = None
+        self.diagnosis.activated.connect(lambda: self._shown and self.show_step(*self._shown))
         self.rule_out.typed.connect(self._set_exits)
         self.rule_in.typed.connect(self._set_exits)
         self.between.activated.connect(self._set_between)
-        parts = self.own_round, self._number, self._grid, self._category, self._exits, self._later
+        parts = self.new_round, self._number, self._column, self._grid, self._category, self._exits, self._later
         self.setLayout(column(*parts, spacing=10))
 
     def show_step(self, protocol: Protocol, position: int) -> None:
-        step = protocol.steps[position]
+        self._shown, step, differential = (protocol, position), protocol.steps[position], protocol.differential
         measure = protocol.measure(step.test)
         names = [bands_text(step.bands, (band,), measure) for band in range(step.bands.count + 1)]
         self._number.setVisible(measure.kind == "number")
@@ -97,23 +136,39 @@ class StepForm(QWidget):
             levels = [(level_text(level, measure), level) for level in measure.levels]
             self.level.offer(levels, measure.levels[0] if levels else None)
             self.band.offer([("a band of its own", None), *((name, i) for i, name in enumerate(names[:-1]))], None)
-        self.own_round.setVisible(has_round_before(protocol, position))
-        self.own_round.setChecked(bool(protocol.rounds_at(position)))
+        self.new_round.setVisible(has_round_before(protocol, position))
+        self.new_round.setChecked(bool(protocol.rounds_at(position)))
+        self._offer_columns(step, differential)
         # Where a missing result refers, its points or route would change nothing.
-        self._show_bands(step, names[:-1] if protocol.safeguards.no_result == "refer" else names)
+        self._show_bands(step, differential, names[:-1] if protocol.safeguards.no_result == "refer" else names)
         judged_later = len(step.routes) == 1 and is_within_round(protocol, position)
-        self._exits.setVisible(bool(step.points) and not judged_later)
+        self._exits.setVisible(step.adds_points and not judged_later)
+        self._totals.setVisible(bool(step.points))
+        self.leads.setVisible(bool(step.columns))
         self._later.setVisible(judged_later)
-        if step.points:
-            rule_out, between, rule_in = editing.exits(step)
+        between: Route | None = step.routes[-1]
+        if step.columns:
+            self.leads.show_step(step, differential)
+        elif step.points:
+            rule_out, between, rule_in = editing.exits(step, differential.verdicts)
             self.rule_out.offer(TOTAL.show(rule_out))
             self.rule_in.offer(TOTAL.show(rule_in))
-            self.between.offer(route_choices(step), between)
-            self.between.setEnabled(between is not None)
+        self.between.offer(route_choices(step, differential), between)
+        self.between.setEnabled(between is not None)
         self._order_tabs()
 
-    def _show_bands(self, step: Step, names: list[str]) -> None:
-        self._heading.setText("Points" if step.points else "Then")
+    def _offer_columns(self, step: Step, differential: Differential) -> None:
+        """On a card with one total, that is the only column."""
+        self._column.setVisible(bool(step.columns))
+        titles = [
+            verdict_title(name) if points else f"{verdict_title(name)} (no points)"
+            for name, points in zip(differential.diagnoses, step.columns or (step.points,), strict=False)
+        ]
+        chosen = min(max(self.diagnosis.currentIndex(), 0), len(titles) - 1)
+        self.diagnosis.offer([(title, position) for position, title in enumerate(titles)], chosen)
+
+    def _show_bands(self, step: Step, differential: Differential, names: list[str]) -> None:
+        self._heading.setText("Points" if step.adds_points else "Then")
         while len(self.bands) < len(names):
             self._add_band(len(self.bands))
         for band, (name, points, route) in enumerate(self.bands):
@@ -122,13 +177,13 @@ class StepForm(QWidget):
                 name.setText(names[band])
                 points.setAccessibleName(f"Points for {names[band]}")
                 route.setAccessibleName(f"If {names[band]}")
-                if step.points:
-                    points.offer(str(step.points[band]))
+                if step.adds_points:
+                    points.offer(str(step.band_points[band][self.diagnosis.value]))
                 else:
-                    route.offer(route_choices(step), step.routes[band])
+                    route.offer(route_choices(step, differential), step.routes[band])
             name.setVisible(used)
-            points.setVisible(used and bool(step.points))
-            route.setVisible(used and not step.points)
+            points.setVisible(used and step.adds_points)
+            route.setVisible(used and not step.adds_points)
 
     def _add_band(self, band: int) -> None:
         name, points, route = PlainLabel(), Field(), Combo()
@@ -140,12 +195,12 @@ class StepForm(QWidget):
         self.bands.append((name, points, route))
 
     def _order_tabs(self) -> None:
-        stops: list[QWidget] = [self.cuts, *(field for _, *fields in self.bands for field in fields)]
+        stops: list[QWidget] = [self.cuts, self.diagnosis, *(field for _, *fields in self.bands for field in fields)]
         for before, after in pairwise(stops):
             self.setTabOrder(before, after)
 
     def _set_round(self, starts: bool) -> None:
-        self.own_round.setChecked(not starts)  # until the change has been accepted
+        self.new_round.setChecked(not starts)  # until the change has been accepted
         self.changed.emit(lambda protocol, at, cohort: editing.with_round_joined(protocol, at, not starts, cohort))
 
     def _set_cuts(self) -> None:
@@ -157,9 +212,9 @@ class StepForm(QWidget):
         self.changed.emit(lambda protocol, at, cohort: editing.with_level_in(protocol, at, level, band, cohort))
 
     def _set_points(self, band: int) -> None:
-        text = self.bands[band][1].text().strip()
+        text, diagnosis = self.bands[band][1].text().strip(), self.diagnosis.value
         self.changed.emit(
-            lambda protocol, at, cohort: editing.with_points(protocol, at, band, POINTS.parse(text), cohort)
+            lambda protocol, at, cohort: editing.with_points(protocol, at, band, POINTS.parse(text), cohort, diagnosis)
         )
 
     def _set_route(self, band: int, _choice: int) -> None:
@@ -176,7 +231,8 @@ class StepForm(QWidget):
         route: Route = self.between.value
 
         def change(protocol: Protocol, at: int, cohort: Cohort) -> Protocol:
-            zone = int(editing.exits(protocol.steps[at])[0] is not None)
+            step, verdicts = protocol.steps[at], protocol.differential.verdicts
+            zone = len(step.leads) if step.columns else int(editing.exits(step, verdicts)[0] is not None)
             return editing.with_route(protocol, at, zone, route, cohort)
 
         self.changed.emit(change)
@@ -207,7 +263,7 @@ class LimitsForm(QWidget):
 
     def show_protocol(self, protocol: Protocol) -> None:
         self._protocol, tests = protocol, [limit.test for limit in protocol.safeguards.limits] or protocol.tests
-        self.setVisible(bool(tests))
+        self.setVisible(bool(tests) and protocol.differential.has_normal)
         if tests:
             chosen = self.test.value if self.test.choices and self.test.value in tests else tests[0]
             self.test.offer([(protocol.measure(test).title, test) for test in tests], chosen)

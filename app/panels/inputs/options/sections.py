@@ -268,8 +268,8 @@ def further_checks(document: Document) -> QWidget:
             False,
             topic(
                 "Cost scenarios",
-                "Each is learned afresh and shown beside your own costs. Only the name and the two mistakes are needed: "
-                "where your own costs allow referral, an empty referral cost is a quarter of its mistake.",
+                "Each is learned afresh and shown beside your own costs. Only the name and the two mistakes are "
+                "needed: where your own costs allow referral, an empty referral cost is a quarter of its mistake.",
                 _scenarios(document),
             ),
         ),

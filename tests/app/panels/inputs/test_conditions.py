@@ -67,6 +67,7 @@ def test_a_condition_is_built_from_lists_and_completed(ward):
 
 
 def test_today_s_rules_are_put_in_turn_and_end_in_referral(ward):
+    ward.document.edit("blanks that are not estimated", past_blanks="unavailable")
     ward.run()
     ward.options("Current practice")
     practice = ward.window.findChild(Practice)
@@ -89,16 +90,18 @@ def test_a_derived_test_is_kept_for_today_s_rule_through_renaming_and_new_data(w
     assert "a name" in row.message.text() and not ward.study.derived
     ward.type(row.name, "load")
     assert row.count.text().startswith("From 70 to 630, in 22 of 27")
-    row.private.click()
     ward.pick(row.direction, "Worse: higher")
     ward.type(row.unit, "points")
     ward.type(row.name, "burden")
     assert ward.study.review.labels == {"burden": Label(unit="points")}
+    assert ward.study.directions == {"burden": "higher"}
+    row.private.click()
+    assert not row.direction.isEnabled()
     assert "burden" not in ward.run().cohort.columns
     ward.command("Replace data", ward.folder / "patients.csv")
     study = ward.study
     assert (study.derived, study.ignore) == ((Derived("burden", "age * marker"),), ("burden",))
-    assert study.directions == {"burden": "higher"} and ward.document.fresh
+    assert not study.directions and ward.document.fresh
 
 
 def test_eligibility_and_the_reference_standard_stand_beside_the_flow(ward):
@@ -138,4 +141,4 @@ def test_tab_passes_through_rows_that_were_added(ward):
         ward.window.focusNextChild()
         reached.append(ward.window.focusWidget())
     assert reached[:5] == [row.verdict, row.line, row.build, row.remove, ward.editor("red flags").add]
-    assert reached[5].accessibleName() == "rule for no result"
+    assert reached[5].accessibleName() == "With no result"

@@ -25,7 +25,7 @@ def test_the_ward_s_words_need_no_new_run(heart):
     heart.type(meaning.code.line, "CA1", enter=False)
     columns.select("age")
     heart.options("Report")
-    heart.type("Rule out", "discharge")
+    heart.type("action for rule out", "discharge")
     assert heart.study.review.labels["ca"] == Label("Vessels", "of 3", (("0", "none"), ("3", "all")), "CA1")
     analysis = heart.document.analysis
     assert heart.document.fresh and analysis.cohort.columns["ca"].title == "Vessels"
