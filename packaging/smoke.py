@@ -122,7 +122,7 @@ def check_diagnoses(program: Program) -> None:
         database.executemany(f"INSERT INTO patients VALUES ({', '.join('?' * len(names))})", rows)
         decided = [row[0] for row in database.execute((pack / "protocol.sql").read_text(encoding="utf-8"))]
     check(decided == applied, f"the pack's SQL agrees with apply on all {len(rows):,} patients")
-    shutil.copy(pack / "bedside_card.pdf", program.folder / "several-card.pdf")
+    shutil.copy(pack / "bedside-card.pdf", program.folder / "several-card.pdf")
 
 
 def check_names(program: Program) -> None:

@@ -9,6 +9,7 @@ from app.panels.results.block_views import SectionView
 from engine.model.messages import InputError
 from engine.model.table import YES_NO, Measure
 from engine.model.versions import SharedProtocol
+from engine.presentation.blocks import tone_of
 from engine.presentation.protocol.conditions import is_yes_no
 from engine.presentation.use.patients import decision_text, fields_by_round, typed_answer
 from engine.use.applying import Decision
@@ -101,7 +102,9 @@ class OnePatient(QWidget):
             self.path.show_blocks(answer.blocks)
 
     def _announce(self, decision: Decision | None, text: str) -> None:
-        tone = "muted" if decision is None else "next" if decision.decision == "order" else decision.decision
+        tone = "muted" if decision is None else "next"
+        if self._shared and decision and decision.decision != "order":
+            tone = tone_of(self._shared.protocol.differential, decision.decision)
         theme = screen_theme()
         self.answer.setText(f"{SIGNS[tone]} {text}" if tone in SIGNS else text)
         self.answer.setStyleSheet(
