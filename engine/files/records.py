@@ -7,13 +7,12 @@ from typing import Any
 
 from engine.files.csv_text import write_records
 from engine.model.analysis import Analysis, GroupMetrics
-from engine.model.costs import VERDICTS
 from engine.model.messages import Notice
 from engine.model.metrics import Difference, Estimate, Metrics
 from engine.model.table import Column, Table
 from engine.presentation.answer.advice import advise
 from engine.presentation.notices import merge_notices
-from engine.presentation.use.audit import GROUP_NAMES, AuditWriter, conclusion_text, period_text, shift_text
+from engine.presentation.use.audit import AuditWriter, conclusion_text, group_text, period_text, shift_text
 from engine.use.audit import Audit
 from engine.validation.floors import recommended_floors
 from engine.validation.usefulness import missed_cost_range, swings
@@ -194,9 +193,20 @@ HEADERS = ("protocol", "part", "test", "figure", "value", "low", "high", "expect
 def audit_record(audit: Audit) -> Record:
     """The `audit` of `apply --json`. Like the rest of that output, it hides no small count."""
     promise, months = audit.shared.promise, AuditWriter(audit, hides=False).months()
+    names, promised, by_illness = audit.differential.diagnoses, None, {}
+    if promise:
+        promised = {name: getattr(promise.figure(name), "value", None) for name in HEADLINE}
+        each = {name: share and share.value for name, share in zip(names, promise.sensitivities, strict=False)}
+        promised |= {"sensitivities": each} if each else {}
+    if not audit.differential.is_two_sided:
+        by_illness["diagnoses"] = {
+            names[found.illness]: {"cases": found.cases, "missed": found.missed, "finding": found.safety}
+            for found in audit.findings
+        }
     return {
         "observed": headline(audit.observed),
-        "promised": promise and {name: getattr(promise.figure(name), "value", None) for name in HEADLINE},
+        "promised": promised,
+        **by_illness,
         "basis": promise and promise.basis,
         "conclusion": audit.conclusion,
         "reasons": list(audit.reasons),
@@ -244,7 +254,8 @@ def _followed(writer: AuditWriter) -> Iterator[Record]:
         yield _row("followed", "verdicts not followed", writer.count(done.departing, done.compared))
         counts = writer.parts([departure.patients for departure in done.departures])
         for departure, count in zip(done.departures, counts, strict=True):
-            yield _row("followed", f"{VERDICTS[departure.verdict]}, but {GROUP_NAMES[VERDICTS[departure.done]]}", count)
+            verdict, instead = (audit.differential.verdicts[at] for at in (departure.verdict, departure.done))
+            yield _row("followed", f"{verdict}, but {group_text(instead)}", count)
 
 
 def _safety(writer: AuditWriter) -> Iterator[Record]:
@@ -259,6 +270,12 @@ def _safety(writer: AuditWriter) -> Iterator[Record]:
             promised = promise.figure(name) if promise else None
             bounds = {"low": found.low, "high": found.high, "expected": promised and promised.value}
             yield _row("safety", name, found.value) | bounds
+    for illness in writer.illnesses():
+        for figure, value in (("finding", illness.safety), ("positive", illness.cases), ("missed", illness.missed)):
+            yield _row("diagnosis", figure, value) | {"note": illness.name}
+        seen, expected = illness.seen, illness.promised and illness.promised.value
+        bounds = {"low": seen and seen.low, "high": seen and seen.high, "expected": expected}
+        yield _row("diagnosis", "sensitivity", seen and seen.value) | bounds | {"note": illness.name}
 
 
 def _changes(writer: AuditWriter) -> Iterator[Record]:

@@ -19,7 +19,8 @@ VERDICTS: tuple[Verdict, ...] = ("rule out", "refer", "rule in")  # those of TWO
 RULE_OUT, REFER, RULE_IN = range(3)
 
 OR = " | "  # between the diagnoses in the name of a verdict that leaves several open
-RESERVED = ("refer", "order")  # decisions of their own, which no diagnosis may be called
+# What stands beside the verdicts in the decisions, the audit and the rules, and so can be no diagnosis's name.
+RESERVED = ("refer", "order", "not eligible", "go on", "add points")
 MOST_DIAGNOSES = 12
 MOST_GROUPS = 50
 TIE = 1e-12  # costs that differ by less than this share are equal

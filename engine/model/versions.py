@@ -57,6 +57,12 @@ class Promise:
     def sensitivity(self) -> Estimate | None:
         return self.safety.sensitivity
 
+    @property
+    def sensitivities(self) -> tuple[Estimate | None, ...]:
+        """By diagnosis, with a cost matrix. Caution keeps no promise for the normal one."""
+        first = self.figures.differential.illnesses[0]
+        return *self.figures.sensitivities[:first], *self.safety.sensitivities[first:]
+
     def figure(self, name: str) -> Estimate | None:
         """What is promised of a field of Metrics."""
         found: Estimate | None = self.sensitivity if name == "sensitivity" else getattr(self.figures, name)

@@ -9,9 +9,9 @@ import numpy as np
 
 from engine.cohort.outcome import rows_holding, rows_known
 from engine.expressions.formula import condition, derive
-from engine.model.arrays import Flags
+from engine.model.arrays import Flags, Ints
 from engine.model.cohort import Cohort
-from engine.model.costs import REFER, RULE_OUT, TWO_SIDES, Differential
+from engine.model.costs import REFER, RULE_OUT, TWO_SIDES, VERDICTS, Differential
 from engine.model.messages import Answer, InputError, OpenQuestions, Question
 from engine.model.metrics import Paths
 from engine.model.protocol import Bands, Protocol, Route, Step
@@ -23,6 +23,7 @@ from engine.reading.values.cells import parse_amount
 from engine.scoring.pricing import priced_paths
 
 COMPARISON = re.compile(r"(<=|>=|≤|≥|<|>|=)?\s*(.+)")
+NOT_RECORDED = -1
 MOST_DECISIONS = 40  # distinct values that are worth asking about
 
 
@@ -167,24 +168,20 @@ def practice_questions(
     return questions
 
 
-def recorded_paths(practice: PracticeColumn, decisions: Column, cohort: Cohort) -> tuple[Paths, Flags]:
-    """The recorded decisions, each priced by the tests in use that the patient has a result for; and who has one.
+def stated_verdicts(practice: PracticeColumn, decisions: Column, differential: Differential) -> Ints:
+    """By row, the position of the verdict that its value is said to mean, or else NOT_RECORDED.
 
-    A patient with none is to be left out. Their path is a referral without a test, so that it counts as no miss.
+    With a cost matrix, each other value must name a verdict.
     """
-    if questions := practice_questions(practice, decisions, cohort.differential):
-        raise OpenQuestions(questions)
-    verdict, recorded = np.full(len(cohort), RULE_OUT, dtype=np.int8), rows_known(decisions)
-    stated = np.zeros(len(cohort), dtype=bool)
-    differential = cohort.differential
-    for meaning, values in (("rule out", practice.rule_out), ("refer", practice.refer), ("rule in", practice.rule_in)):
-        if not values:
-            continue
+    verdict = np.full(len(decisions.values), NOT_RECORDED, dtype=np.int8)
+    for meaning, values in zip(VERDICTS, (practice.rule_out, practice.refer, practice.rule_in), strict=True):
         rows = rows_holding(decisions, values)
-        if (twice := rows & stated).any():
+        if (twice := rows & (verdict != NOT_RECORDED)).any():
             raise InputError(f"“{decisions.label(decisions.values[twice][0])}” is given two meanings. Give it one.")
-        verdict[rows], stated = differential.verdicts.index(differential.verdict_named(meaning)), stated | rows
-    for value in () if differential.is_two_sided else np.unique(decisions.values[recorded & ~stated]):
+        if values:
+            verdict[rows] = differential.verdicts.index(differential.verdict_named(meaning))
+    rest = rows_known(decisions) & (verdict == NOT_RECORDED)
+    for value in () if differential.is_two_sided else np.unique(decisions.values[rest]):
         try:
             named = differential.verdict_named(decisions.label(value))
         except InputError as error:
@@ -192,8 +189,20 @@ def recorded_paths(practice: PracticeColumn, decisions: Column, cohort: Cohort) 
                 f"Each value of “{decisions.name}” must be a verdict, or be read as missing. {error}"
             ) from None
         verdict[decisions.values == value] = differential.verdicts.index(named)
-    recorded |= stated
-    verdict[~recorded] = REFER
+    return verdict
+
+
+def recorded_paths(practice: PracticeColumn, decisions: Column, cohort: Cohort) -> tuple[Paths, Flags]:
+    """The recorded decisions, each priced by the tests in use that the patient has a result for; and who has one.
+
+    A patient with none is to be left out. Their path is a referral without a test, so that it counts as no miss.
+    """
+    if questions := practice_questions(practice, decisions, cohort.differential):
+        raise OpenQuestions(questions)
+    differential = cohort.differential
+    stated = stated_verdicts(practice, decisions, differential)
+    recorded = rows_known(decisions) | (stated != NOT_RECORDED)
+    verdict = np.select([stated != NOT_RECORDED, recorded], [stated, RULE_OUT], REFER).astype(np.int8)
     tests = [find_test(name, cohort.columns) for name in practice.tests]
     done = np.array([~np.isnan(test.values) & recorded for test in tests]).reshape(len(tests), len(cohort))
     patterns, path = np.unique(done.T, axis=0, return_inverse=True)

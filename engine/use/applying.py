@@ -176,7 +176,8 @@ def _vetoing(
     stopped = np.flatnonzero(ended.veto >= 0)
     for veto in filter(is_wanted, table.vetoes if len(stopped) else ()):
         fitting = found.setdefault(tests_read(*veto.when)[0], np.zeros(len(ended.veto), dtype=bool))
-        fitting[stopped] |= checker.fits_all(veto.when[1:], stopped)  # its first check is of the verdict
+        of_verdict = stopped[np.array([other.when[0] == veto.when[0] for other in table.vetoes])[ended.veto[stopped]]]
+        fitting[of_verdict] |= checker.fits_all(veto.when[1:], of_verdict)  # its first check is of the verdict
     return _found(found)
 
 

@@ -1,6 +1,6 @@
 """The audit of a protocol in use: was it followed, have the patients changed, and is it as safe as promised?"""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import NormalDist
 from typing import Literal
@@ -8,26 +8,25 @@ from typing import Literal
 import numpy as np
 
 from engine.cohort.new_patients import NewPatients
-from engine.cohort.outcome import listed_values, rows_holding, rows_known
+from engine.cohort.outcome import listed_values, rows_known
 from engine.cohort.roles import copied_rows, number_patients, patient_id_column, rows_by_id, visit_dates
 from engine.model.arrays import Flags, Ints
 from engine.model.cohort import FEWEST_SHOWN, count_people
-from engine.model.costs import REFER, RULE_IN, RULE_OUT, VERDICTS
+from engine.model.costs import REFER, RULE_OUT, Differential
 from engine.model.messages import InputError, Notice
 from engine.model.metrics import Metrics
 from engine.model.study import PracticeColumn, Study
 from engine.model.table import Column, Table
 from engine.model.tariff import Tariff
 from engine.model.versions import Baseline, SharedProtocol, Shares
+from engine.protocols.practice import NOT_RECORDED, stated_verdicts
 from engine.use import safety as safe
 from engine.use.applying import Blank, Decisions
 from engine.use.baseline import FEWEST_COMPARED
-from engine.use.safety import GROUPS, INELIGIBLE, WAITS, Outcomes, Safety
+from engine.use.safety import INELIGIBLE, WAITS, Outcomes, Safety, wrongly_decided
 from engine.validation.evaluator import share_among
 
 # Was the protocol followed: were its tests ordered, and did the ward act on its verdicts?
-
-NOT_RECORDED = -1
 
 
 @dataclass(frozen=True)
@@ -54,10 +53,11 @@ class Adherence:
 class Departure:
     """The patients who got one verdict, and for whom the ward did something else."""
 
-    verdict: int  # this and the next are positions in VERDICTS
+    verdict: int  # this and the next are positions among the verdicts
     done: int
     patients: int
     positives: int
+    missed: int  # by the ward
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +69,7 @@ class Conduct:
     unrecorded: int  # patients with a verdict, and no decision on record
     departures: tuple[Departure, ...]
     judges_referrals: bool  # False where the ward's column has no value for a referral
-    done: Ints = field(repr=False)  # by row: a position in VERDICTS, or NOT_RECORDED
+    done: Ints = field(repr=False)  # by row: a position among the verdicts, or NOT_RECORDED
     departed: Flags = field(repr=False)
 
 
@@ -125,31 +125,39 @@ def _cost(tariff: Tariff, further: Mapping[str, Flags], had: Mapping[str, Flags]
     return costs
 
 
-def conduct(ward: PracticeColumn, column: Column, group: Ints, positive: Flags, person: Ints | None) -> Conduct:
+def conduct(
+    ward: PracticeColumn,
+    column: Column,
+    group: Ints,
+    outcomes: Outcomes,
+    differential: Differential,
+    person: Ints | None,
+) -> Conduct:
     """The verdicts in `group` against the ward's decisions in `column`.
 
-    A ward that records no referrals ends each by ruling in or out, so a referral then cannot be judged.
+    A ward that records no referrals ends each with a diagnosis, so a referral then cannot be judged. Likewise, one
+    that never records a group of diagnoses follows that verdict by settling on any of them.
     """
-    done, has_verdict = _recorded_verdicts(ward, column), group < len(VERDICTS)
-    compared = has_verdict & (done != NOT_RECORDED) & ((group != REFER) | bool(ward.refer))
-    departed = compared & (done != group)
-    departures = []
+    done, has_verdict, opens = _recorded_verdicts(ward, column, differential), group < WAITS, differential.opens
+    is_recorded = np.isin(np.arange(len(opens)), done)
+    compared = has_verdict & (done != NOT_RECORDED) & ((group != REFER) | is_recorded[REFER])
+    narrows = (opens[:, None] >= opens).all(axis=2) & ~is_recorded[:, None]  # by [verdict, decision]
+    departed = compared & (done != group) & ~narrows[np.where(compared, group, REFER), done]
+    missed, departures = wrongly_decided(differential.misses, done, outcomes), []
     for verdict, other in np.unique(np.c_[group, done][departed], axis=0).tolist():
         rows = departed & (group == verdict) & (done == other)
-        departures.append(Departure(verdict, other, count_people(rows, person), count_people(rows & positive, person)))
-    counts = (count_people(rows, person) for rows in (compared, departed, has_verdict & (done == NOT_RECORDED)))
-    return Conduct(next(counts), next(counts), next(counts), tuple(departures), bool(ward.refer), done, departed)
+        people = (count_people(rows & kind, person) for kind in (rows, outcomes.positive, missed))
+        departures.append(Departure(verdict, other, *people))
+    judged, departing, unrecorded = (
+        count_people(rows, person) for rows in (compared, departed, has_verdict & (done == NOT_RECORDED))
+    )
+    return Conduct(judged, departing, unrecorded, tuple(departures), bool(is_recorded[REFER]), done, departed)
 
 
-def _recorded_verdicts(ward: PracticeColumn, column: Column) -> Ints:
-    """Unless the values for a rule-out are stated, the only one left is that. Any other value is no decision."""
-    done = np.full(len(column.values), NOT_RECORDED, dtype=np.int8)
-    for verdict, values in ((RULE_OUT, ward.rule_out), (REFER, ward.refer), (RULE_IN, ward.rule_in)):
-        rows = rows_holding(column, values)
-        if (twice := rows & (done != NOT_RECORDED)).any():
-            raise InputError(f"“{column.label(column.values[twice][0])}” is given two meanings. Give it one.")
-        done[rows] = verdict
-    if not ward.rule_out:
+def _recorded_verdicts(ward: PracticeColumn, column: Column, differential: Differential) -> Ints:
+    """Of two sides, the only value left is the rule-out, unless that is stated. Any other value is no decision."""
+    done = stated_verdicts(ward, column, differential)
+    if differential.is_two_sided and not ward.rule_out:
         rest = rows_known(column) & (done == NOT_RECORDED)
         if not ward.rule_in or len(np.unique(column.values[rest])) > 1:
             meaning, flag = ("out", "--practice-rule-out") if ward.rule_in else ("in", "--practice-rule-in")
@@ -249,11 +257,21 @@ class Period:
 
     months: tuple[str, ...]  # as yyyy-mm; "" for the patients without a date
     patients: int  # who are eligible
-    ruled_out: int
+    ruled_out: int  # given the normal verdict
     referred: int
     positives: int  # with a verdict
     missed: int
     departing: int
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Of one illness, among the patients with a verdict."""
+
+    illness: int  # its position among the diagnoses
+    cases: int
+    missed: int
+    safety: Safety
 
 
 @dataclass(frozen=True, eq=False)
@@ -265,13 +283,13 @@ class Audit:
     rows: int
     patients: int
     eligible: int
-    counts: dict[str, int]  # by GROUPS; a patient with several rows may be in several
+    counts: dict[str, int]  # by the name of a group; a patient with several rows may be in several
     adherence: Adherence
     shifts: tuple[Shift, ...]
     conduct: Conduct | None = None  # None unless it is known what the ward did
     dated_by: str = ""  # the column
     periods: tuple[Period, ...] = ()
-    safety: Safety = "no outcomes"
+    findings: tuple[Finding, ...] = ()  # none without outcomes
     observed: Metrics | None = None
     with_outcome: int = 0  # this and the next three: of those with a verdict, as counted and without weights
     positives: int = 0
@@ -281,10 +299,19 @@ class Audit:
     notices: tuple[Notice, ...] = ()
 
     @property
+    def differential(self) -> Differential:
+        return self.shared.protocol.differential
+
+    @property
+    def safety(self) -> Safety:
+        """The worst finding of any illness."""
+        return safe.worst(finding.safety for finding in self.findings)
+
+    @property
     def reasons(self) -> tuple[str, ...]:
         """Those of REASONS that hold, the gravest first."""
         past, changes, promise = _past(self.shared), {shift.change for shift in self.shifts}, self.shared.promise
-        cannot_tell = changes <= {"too few"} and self.safety in ("no outcomes", "too few")
+        cannot_tell = changes <= {"too few"} and all(finding.safety == "too few" for finding in self.findings)
         holds = {
             "false alarms": safe.more_false_alarms(promise.figures if promise else None, self.observed),
             "not followed": self.adherence.skipping > ((past.lacking if past else 0) + MOST_SKIPPING) * self.eligible,
@@ -304,7 +331,7 @@ def audit(
     shared: SharedProtocol, patients: NewPatients, decisions: Decisions, blank: Blank, columns: AuditColumns = AS_FOUND
 ) -> Audit:
     """Hold a protocol to its promise, given the `decisions` of `apply_protocol` under this meaning of a blank."""
-    table, group = patients.table, safe.groups_of(decisions)
+    table, group, differential = patients.table, safe.groups_of(decisions), decisions.differential
     person, dates = _people(shared, patients, columns.patient_id), _dates(table, columns.date)
     wanted = [(*decision.tests, *decision.next_tests) for decision in decisions.distinct]
     ordered = {
@@ -319,26 +346,28 @@ def audit(
         len(table),
         count_people(np.ones(len(table), dtype=bool), person),
         count_people(group != INELIGIBLE, person),
-        {name: count_people(group == place, person) for place, name in enumerate(GROUPS)},
+        {name: count_people(group == place, person) for name, place in safe.named_groups(differential).items()},
         adherence(shared.tariff, patients, ordered, group < WAITS, group != INELIGIBLE, person),
         _shifts(past, patients, ordered, decisions, person) if (past := _past(shared)) else (),
     )
-    positive = np.zeros(len(table), dtype=bool)
+    nobody = np.zeros(len(table), dtype=bool)
+    outcomes = Outcomes(nobody, nobody, nobody.astype(np.int8), ())
     try:
         if safe.has_outcomes(shared, table):
             outcomes = safe.read_outcomes(shared, table)
-            positive = outcomes.positive
             found = _with_safety(found, decisions, outcomes, group, person)
     except InputError as refusal:  # no reason to withhold the decisions, or the rest of the audit
         found = replace(found, notices=(Notice("no_audit", "warning", {"reason": str(refusal)}),))
     ward = columns.ward
-    done = conduct(ward, table.column(ward.column), group, positive, person) if ward else None
-    sent_home = (group == RULE_OUT) | (done.done == RULE_OUT if done else False)
-    found = replace(found, conduct=done, missed_rows=np.flatnonzero(positive & sent_home))
+    done = conduct(ward, table.column(ward.column), group, outcomes, differential, person) if ward else None
+    missed = wrongly_decided(differential.misses, group, outcomes)
+    by_ward = wrongly_decided(differential.misses, done.done, outcomes) if done else nobody
+    found = replace(found, conduct=done, missed_rows=np.flatnonzero(missed | by_ward))
     if dates is None:
         return found
-    departed = done.departed if done else np.zeros(len(table), dtype=bool)
-    return replace(found, dated_by=dates.name, periods=_periods(dates, group, positive, departed, person))
+    ruled_out, cases = (group == RULE_OUT) & differential.has_normal, outcomes.positive & (group < WAITS)
+    counted = ruled_out, group == REFER, cases, missed, done.departed if done else nobody
+    return replace(found, dated_by=dates.name, periods=_periods(dates, group, counted, person))
 
 
 def _people(shared: SharedProtocol, patients: NewPatients, named: str | None) -> Ints | None:
@@ -360,7 +389,8 @@ def _dates(table: Table, named: str | None) -> Column | None:
     return dates
 
 
-def _periods(dates: Column, group: Ints, positive: Flags, departed: Flags, person: Ints | None) -> tuple[Period, ...]:
+def _periods(dates: Column, group: Ints, counted: Sequence[Flags], person: Ints | None) -> tuple[Period, ...]:
+    """The months, each with its eligible patients and those of them in each of the `counted` rows."""
     eligible = group != INELIGIBLE
     dated = ~np.isnan(dates.values)
     month = np.full(len(group), np.inf)
@@ -376,10 +406,9 @@ def _periods(dates: Column, group: Ints, positive: Flags, departed: Flags, perso
     joined[-1] += too_few
 
     def period(numbers: list[float]) -> Period:
-        rows, out = eligible & np.isin(month, numbers), group == RULE_OUT
-        kinds = (rows, out, group == REFER, positive & (group < WAITS), positive & out, departed)
+        rows = eligible & np.isin(month, numbers)
         names = tuple(str(np.datetime64(int(number), "M")) if np.isfinite(number) else "" for number in numbers)
-        return Period(names, *(count_people(rows & kind, person) for kind in kinds))
+        return Period(names, *(count_people(rows & kind, person) for kind in (rows, *counted)))
 
     return tuple(map(period, joined))
 
@@ -398,24 +427,31 @@ def _shifts(
         results[shares.test] = replace(column, values=np.where(ordered.get(shares.test, False), column.values, np.nan))
     if past.verdicts and np.mean(group == WAITS) <= MOST_WAITING:
         compared.append(past.verdicts)
-        verdicts = np.where(group < WAITS, safe.verdicts_of(decisions), np.nan)
+        verdicts = np.where(group < WAITS, group, np.nan)
         results[past.verdicts.test] = Column(name="", levels=decisions.differential.verdicts, values=verdicts)
     return shifts(compared, results, person)
 
 
 def _with_safety(found: Audit, decisions: Decisions, outcomes: Outcomes, group: Ints, person: Ints | None) -> Audit:
-    weights = safe.follow_up_weights(group, outcomes.known, person)
+    differential = found.differential
+    weights = safe.follow_up_weights(differential.verdicts, group, outcomes.known, person)
     metrics, notices = safe.observed(found.shared, decisions, outcomes, weights, person)
-    positives, waiting = (count_people(outcomes.positive & rows, person) for rows in (group < WAITS, group == WAITS))
+    missed = wrongly_decided(differential.misses, group, outcomes)
+
+    def finding(illness: int) -> Finding:
+        ill = outcomes.known & (outcomes.diagnosis == illness)
+        cases, waiting, lost = (count_people(ill & rows, person) for rows in (group < WAITS, group == WAITS, missed))
+        return Finding(illness, cases, lost, safe.judged(found.shared.promise, metrics, illness, cases, waiting))
+
     # A referral needs no outcome to be counted, so this is the list's own share.
     referred = share_among(float(np.mean(group[group != INELIGIBLE] == REFER)), found.eligible)
     return replace(
         found,
-        safety=safe.judged(found.shared.promise, metrics, positives, waiting),
+        findings=tuple(map(finding, differential.illnesses)),
         observed=replace(metrics, referred=referred),
         with_outcome=count_people(outcomes.known & (group < WAITS), person),
-        positives=positives,
-        missed=count_people(outcomes.positive & (group == RULE_OUT), person),
-        false_alarms=count_people(outcomes.known & ~outcomes.positive & (group == RULE_IN), person),
+        positives=count_people(outcomes.positive & (group < WAITS), person),
+        missed=count_people(missed, person),
+        false_alarms=count_people(wrongly_decided(differential.false_alarms, group, outcomes), person),
         notices=(*notices, *[Notice("outcomes_uneven", "warning")] * (weights is not None)),
     )

@@ -1,7 +1,9 @@
 """Is the protocol as safe as promised? The figures are those of the decisions as they are listed."""
 
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from statistics import NormalDist
 from typing import Literal
 
 import numpy as np
@@ -9,7 +11,7 @@ import numpy as np
 from engine.cohort.outcome import outcome_counts, outcome_diagnoses, outcome_flags, outcome_notices, rows_known
 from engine.model.arrays import Flags, Floats, Ints
 from engine.model.cohort import count_people
-from engine.model.costs import REFER, RULE_IN, RULE_OUT, VERDICTS
+from engine.model.costs import REFER, Differential, Verdict
 from engine.model.messages import InputError, Notice
 from engine.model.metrics import Estimate, Metrics, Paths
 from engine.model.table import Column, Table
@@ -20,8 +22,7 @@ from engine.scoring.pricing import priced_paths
 from engine.use.applying import Decisions
 from engine.validation.evaluator import Evaluator, share_among
 
-GROUPS = (*VERDICTS, "order", "not eligible")
-WAITS, INELIGIBLE = len(VERDICTS), len(VERDICTS) + 1
+WAITS, INELIGIBLE = 100, 101  # the groups of patients without a verdict; any other is a verdict's position
 
 WIDEST = 0.15  # an interval that reaches further below the observed sensitivity tells too little
 LEAST_FALL = 0.01
@@ -30,6 +31,7 @@ LEAST_FALL_IN_SPECIFICITY = 0.05
 UNEVEN = 0.05  # the difference between verdicts in the share with an outcome, beyond chance, that calls for weights
 
 Safety = Literal["no outcomes", "no promise", "too few", "kept", "doubtful", "broken"]
+WORST_FIRST: tuple[Safety, ...] = ("broken", "doubtful", "no outcomes", "no promise", "too few", "kept")
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,20 +42,22 @@ class Outcomes:
     notices: tuple[Notice, ...]
 
 
+def named_groups(differential: Differential) -> dict[str, int]:
+    """Each group into which new patients fall, by its name."""
+    return {name: at for at, name in enumerate(differential.verdicts)} | {"order": WAITS, "not eligible": INELIGIBLE}
+
+
 def groups_of(decisions: Decisions) -> Ints:
-    """Each patient's position in GROUPS. Of several diagnoses, a verdict rules in if it excludes the normal one."""
-    differential = decisions.differential
-    sides = np.where(differential.opens[:, 0] & differential.has_normal, REFER, RULE_IN)
-    sides[[RULE_OUT, REFER]] = RULE_OUT if differential.has_normal else RULE_IN, REFER
-    group_of = dict(zip(differential.verdicts, sides.tolist(), strict=True), order=WAITS)
+    """Each patient's group: the position of their verdict, or WAITS, or INELIGIBLE."""
+    group_of = named_groups(decisions.differential)
     groups = [INELIGIBLE if d.reason == NOT_ELIGIBLE else group_of[d.decision] for d in decisions.distinct]
     return np.array(groups, dtype=np.int8)[decisions.which]
 
 
-def verdicts_of(decisions: Decisions) -> Ints:
-    """Each patient's position among the verdicts, or one past them while a test is awaited."""
-    names = (*decisions.differential.verdicts, "order")
-    return np.array([names.index(decision.decision) for decision in decisions.distinct], np.int8)[decisions.which]
+def wrongly_decided(errors: Flags, verdict: Ints, outcomes: Outcomes) -> Flags:
+    """The rows whose verdict and outcome are among the `errors` by [verdict, diagnosis]. Either may be lacking."""
+    is_judged = outcomes.known & (verdict >= 0) & (verdict < WAITS)
+    return errors[np.where(is_judged, verdict, REFER), outcomes.diagnosis]
 
 
 def has_outcomes(shared: SharedProtocol, table: Table) -> bool:
@@ -93,7 +97,7 @@ def decided_paths(shared: SharedProtocol, decisions: Decisions, outcomes: Outcom
         raise InputError("No patient has both a verdict of the protocol and an outcome.")
     rounds = [decision.rounds for decision in decisions.distinct]
     itself = np.arange(len(rounds))
-    verdict, path = verdicts_of(decisions)[who], decisions.which[who]
+    verdict, path = group[who], decisions.which[who]
     return who, priced_paths(
         verdict, path, rounds, itself, np.zeros_like(itself), shared.tariff, decisions.differential
     )
@@ -117,10 +121,10 @@ def observed(
     return metrics, (*outcomes.notices, *[Notice("undecided_left_out", "info", count=left_out)] * bool(left_out))
 
 
-def follow_up_weights(group: Ints, known: Flags, person: Ints | None) -> Floats | None:
+def follow_up_weights(verdicts: Sequence[Verdict], group: Ints, known: Flags, person: Ints | None) -> Floats | None:
     """Outcomes come sooner for those who were admitted, which would flatter sensitivity (Begg and Greenes 1983)."""
     everyone, followed = (
-        np.array([count_people(rows & (group == verdict), person) for verdict in range(WAITS)])
+        np.array([count_people(rows & (group == verdict), person) for verdict in range(len(verdicts))])
         for rows in (np.ones_like(known), known)
     )
     if not followed.any():
@@ -130,10 +134,10 @@ def follow_up_weights(group: Ints, known: Flags, person: Ints | None) -> Floats 
     beyond_chance = gap > 2 * np.sqrt(everyone * overall * (1 - overall) * (1 - everyone / everyone.sum())) + 0.5
     if not (beyond_chance & (gap > UNEVEN * everyone)).any():
         return None
-    for verdict, count, found in zip(VERDICTS, everyone, followed, strict=True):
+    for verdict, count, found in zip(verdicts, everyone, followed, strict=True):
         if not found and overall * count >= 1:
             raise InputError(f"No patient with the verdict “{verdict}” has an outcome yet. Follow up a sample of them.")
-    rows, with_outcome = (np.bincount(groups, minlength=WAITS)[:WAITS] for groups in (group, group[known]))
+    rows, with_outcome = (np.bincount(groups, minlength=WAITS)[: len(verdicts)] for groups in (group, group[known]))
     return rows / np.maximum(with_outcome, 1)
 
 
@@ -150,24 +154,29 @@ def _as_approved(sensitivity: Estimate, cases: float) -> Estimate:
     return replace(sensitivity, low=max(sensitivity.low, share_among(sensitivity.value, max(cases, 1)).low))
 
 
-def judged(promised: Promise | None, found: Metrics | None, positives: int, waiting_positives: int) -> Safety:
-    if found is None:
-        return "no outcomes"
-    if promised is None or promised.sensitivity is None:
+def judged(promised: Promise | None, found: Metrics, illness: int, positives: int, waiting_positives: int) -> Safety:
+    """Whether the promise for one illness is kept, given its cases with a verdict and those who still need a test."""
+    if promised is None or (sensitivity := promised.safety.illness_sensitivities[illness]) is None:
         return "no promise"
-    if (seen := found.sensitivity) is None:
+    if (seen := found.illness_sensitivities[illness]) is None:
         return "too few"
     # Positives who still need a test may all be found yet, so they cannot count against the promise.
     decided = positives / (positives + waiting_positives)
     at_best = Estimate(*(1 - (1 - share) * decided for share in (seen.value, seen.low, seen.high)))
-    promise = _as_approved(promised.sensitivity, promised.figures.cases[1])
+    promise = _as_approved(sensitivity, promised.figures.cases[illness])
+    # The illnesses share the chance of a needless alarm (Bonferroni).
+    widening = NormalDist().inv_cdf(0.025 / len(found.differential.illnesses)) / NormalDist().inv_cdf(0.025)
     least, margin = fall(promise, at_best)
-    if least >= max(margin, LEAST_FALL):
+    if least >= max(widening * margin, LEAST_FALL):
         return "broken"
     size, margin = fall(promise, seen)
-    if size >= max(SUSPICIOUS * margin, LEAST_FALL):
+    if size >= max(SUSPICIOUS * widening * margin, LEAST_FALL):
         return "doubtful"
     return "too few" if positives < FEWEST_POSITIVES or seen.value - seen.low > WIDEST else "kept"
+
+
+def worst(findings: Iterable[Safety]) -> Safety:
+    return min(findings, key=WORST_FIRST.index, default="no outcomes")
 
 
 def more_false_alarms(promised: Metrics | None, found: Metrics | None) -> bool:

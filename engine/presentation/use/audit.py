@@ -5,16 +5,25 @@ from dataclasses import dataclass
 from datetime import date
 
 from engine.cohort.new_patients import NewPatients
-from engine.model.cohort import FEWEST_SHOWN
-from engine.model.costs import RULE_OUT, VERDICTS
+from engine.model.cohort import FEWEST_SHOWN, pool_rare
+from engine.model.costs import Differential
 from engine.model.metrics import Estimate
 from engine.model.table import Column
 from engine.model.version import VERSION
 from engine.presentation.blocks import Block, Bullets, Grid, Heading, Report, Section, Text
 from engine.presentation.notices import summary
-from engine.presentation.protocol.conditions import by_name, cut_text, is_yes_no, level_text, name_of, value_name
+from engine.presentation.protocol.conditions import (
+    by_name,
+    capitalised,
+    cut_text,
+    is_yes_no,
+    level_text,
+    name_of,
+    value_name,
+)
 from engine.presentation.versions.naming import MONTHS, approval_text, overruling_text, promise_text
 from engine.presentation.words import NO_VALUE, Money, counted, label, listed, outcome_text, percent, with_interval
+from engine.protocols.practice import NOT_RECORDED
 from engine.use import safety
 from engine.use.applying import Decisions
 from engine.use.audit import (
@@ -22,9 +31,9 @@ from engine.use.audit import (
     FAR_SHIFTED,
     MOST_DEPARTING,
     MOST_SKIPPING,
-    NOT_RECORDED,
     SHIFTED,
     Audit,
+    Departure,
     Period,
     Shift,
 )
@@ -41,6 +50,18 @@ GROUP_NAMES = {
     "order": "in need of another test",
     "not eligible": "referred as not eligible",
 }
+BOLDER = (
+    "Some patients were ruled out against the verdict.",
+    "Patients ruled out against the verdict: {}.",
+    "There were cases among them.",
+    "Cases among them: {}.",
+)
+BOLDER_OF_SEVERAL = (
+    "For some patients, the ward excluded an illness that the verdict left open.",
+    "Patients for whom the ward excluded an illness that the verdict left open: {}.",
+    "It missed cases among them.",
+    "Cases that it missed among them: {}.",
+)
 BLANKS = {"pending": "a test that was not done", "unavailable": "a test that was ordered and gave no result"}
 REASONS = {
     "broken": "it misses clearly more cases than promised",
@@ -53,6 +74,10 @@ REASONS = {
     "no promise": "this protocol has no promise to hold it to",
     "unusable outcomes": "the outcomes could not be used",
     "too few": "there is too little here to tell",
+}
+MISSING_MORE = {
+    "broken": "it misses clearly more cases of {illnesses} than promised",
+    "doubtful": "it may miss more cases of {illnesses} than promised",
 }
 NEXT = {
     "continue": "Audit again next period.",
@@ -68,6 +93,17 @@ SAFETY = {
     "doubtful": "Perhaps not.",
     "broken": "No.",
 }
+FINDINGS = {  # of one illness among several
+    "no promise": "no promise",
+    "too few": "too few to tell",
+    "kept": "no sign of a fall",
+    "doubtful": "perhaps not kept",
+    "broken": "not kept",
+}
+EACH_ILLNESS = (
+    "Each illness is held to its own promise, and the worst finding counts. The margins are widened so that the "
+    "illnesses together raise no more needless alarms than one would."
+)
 RULE = (
     "Relearn if sensitivity is below the promise by more than the 95% margin of the difference, or if the share of "
     f"patients with some result or verdict has surely moved by {100 * FAR_SHIFTED:.0f} percentage points.",
@@ -82,9 +118,35 @@ RULE = (
 HIDING = f"Groups of under {FEWEST_SHOWN} patients are not shown, nor are figures from which they would follow."
 
 
+def group_text(name: str) -> str:
+    """What is said of the patients in a group, as in "ruled out" or "given “embolism”"."""
+    return GROUP_NAMES.get(name, f"given “{name}”")
+
+
+def _has_several(differential: Differential) -> bool:
+    return len(differential.illnesses) > 1
+
+
+def _rule_block(audit: Audit) -> Bullets:
+    return Bullets("The rule", (*RULE, *[EACH_ILLNESS] * _has_several(audit.differential)))
+
+
+def _reason_text(audit: Audit, reason: str) -> str:
+    """With several illnesses, one that concerns missed cases says of which."""
+    names = [audit.differential.diagnoses[found.illness] for found in audit.findings if found.safety == reason]
+    if reason in MISSING_MORE and _has_several(audit.differential):
+        return MISSING_MORE[reason].format(illnesses=listed(names))
+    return REASONS[reason]
+
+
 def conclusion_text(audit: Audit) -> str:
-    if reasons := [REASONS[reason] for reason in audit.reasons]:
+    if reasons := [_reason_text(audit, reason) for reason in audit.reasons]:
         return f"{audit.conclusion.capitalize()}: {listed(reasons)}."
+    untold = [audit.differential.diagnoses[found.illness] for found in audit.findings if found.safety != "kept"]
+    if 0 < len(untold) < len(audit.findings):
+        return (
+            f"Continue for now: nothing has clearly changed, but there are too few cases of {listed(untold)} to tell."
+        )
     if audit.safety != "kept":
         return "Continue for now: nothing has clearly changed, but safety cannot be judged until more outcomes are in."
     return "Continue: there is no sign that the protocol is less safe than promised."
@@ -93,7 +155,7 @@ def conclusion_text(audit: Audit) -> str:
 def shift_text(audit: Audit, shift: Shift) -> str:
     """Which share is compared."""
     if not shift.test:
-        return GROUP_NAMES.get(shift.level, "")
+        return shift.level and group_text(shift.level)
     measure = audit.shared.protocol.measure(shift.test)
     if shift.cut is None:
         return shift.level and level_text(shift.level, measure)
@@ -104,6 +166,18 @@ def period_text(period: Period) -> str:
     months = [f"{MONTHS[int(month[-2:]) - 1]} {month[:-3]}" for month in period.months if month]
     span = " to ".join(dict.fromkeys((*months[:1], *months[-1:])))
     return span if all(period.months) else f"{span}, or undated" if span else "Undated"
+
+
+@dataclass(frozen=True)
+class ShownFinding:
+    """Of one illness. Words stand for a count that is hidden, and None for such a sensitivity."""
+
+    name: str
+    cases: int | str
+    missed: int | str
+    seen: Estimate | None
+    promised: Estimate | None
+    safety: safety.Safety
 
 
 @dataclass(frozen=True)
@@ -146,7 +220,32 @@ class AuditWriter:
             "test_cost": (),
             "cost": (audit.missed, audit.false_alarms, referred),
         }
-        return {name: getattr(found, name) for name, counts in behind.items() if not self.is_small(*counts)}
+        return {name: getattr(found, name) for name in self._figure_names if not self.is_small(*behind[name])}
+
+    @property
+    def _figure_names(self) -> list[str]:
+        """Several illnesses each have their own sensitivity, and a specificity needs a normal diagnosis."""
+        differential = self.audit.differential
+        sides = [*["sensitivity"] * (not _has_several(differential)), *["specificity"] * differential.has_normal]
+        return [*sides, "referred", "test_cost", "cost"]
+
+    def illnesses(self) -> list[ShownFinding]:
+        """Of several illnesses, each one's figures, less any from which a small group can be worked out."""
+        audit, promise = self.audit, self.audit.shared.promise
+        if not (audit.observed and _has_several(audit.differential)):
+            return []
+        pooled = pool_rare([promise.safety.totals], audit.differential.illnesses) if promise and self.hides else ()
+        all_cases = self.parts([finding.cases for finding in audit.findings])
+        all_missed = self.parts([finding.missed for finding in audit.findings])
+        shown = []
+        for finding, cases, missed in zip(audit.findings, all_cases, all_missed, strict=True):
+            at = finding.illness
+            if not isinstance(missed, str):
+                missed = HIDDEN if missed and isinstance(cases, str) else self.count(missed, finding.cases)
+            seen = audit.observed.sensitivities[at] if (cases, missed) == (finding.cases, finding.missed) else None
+            promised = promise.sensitivities[at] if promise and at not in pooled else None
+            shown.append(ShownFinding(audit.differential.diagnoses[at], cases, missed, seen, promised, finding.safety))
+        return shown
 
     def share_now(self, shift: Shift) -> float | None:
         return None if shift.change == "too few" or self.is_small(shift.fewer) else shift.now
@@ -171,7 +270,10 @@ class AuditWriter:
         """The answer to each question, with safety first, and the counts of decisions."""
         audit = self.audit
         return (
-            Bullets(SAFE, (self._safe(), promise_text(audit.shared), self._approval())),
+            Bullets(
+                SAFE, (self._safe(), promise_text(audit.shared, names_illnesses=not self.illnesses()), self._approval())
+            ),
+            *self._illness_grid(),
             Bullets(self.first_question, self._followed()),
             Bullets(CHANGED, (self._changed(),)),
             self._decisions_grid(),
@@ -187,12 +289,27 @@ class AuditWriter:
             return answer
         missed = self._text(audit.missed, audit.positives) if audit.missed else "none"
         sentences = [answer, f"It missed {missed} of {counted(audit.positives, 'case')}."]
-        if (promise := audit.shared.promise) and promise.sensitivity:
+        if (promise := audit.shared.promise) and promise.sensitivity and not _has_several(audit.differential):
             expected = (1 - promise.sensitivity.value) * audit.positives
             sentences.append(f"At the promised sensitivity it would miss {expected:,.1f}.")
         if seen := self.figures().get("sensitivity"):
             sentences.append(f"Its sensitivity is now {with_interval(seen)}.")
         return " ".join(sentences)
+
+    def _illness_grid(self) -> Iterator[Block]:
+        rows = tuple(
+            (
+                capitalised(found.name),
+                *map(_written, (found.cases, found.missed)),
+                with_interval(found.seen) if found.seen or not found.cases else HIDDEN,
+                with_interval(found.promised),
+                FINDINGS[found.safety],
+            )
+            for found in self.illnesses()
+        )
+        headings = (label("Illness"), *map(Heading, ("Cases", "Missed", "Sensitivity", "Promised")), label("Finding"))
+        if rows:
+            yield Grid("", headings, rows, "A case is missed if the verdict excludes it. With 95% intervals.")
 
     def _approval(self) -> str:
         if (approval := self.audit.shared.approval) is None:
@@ -214,17 +331,23 @@ class AuditWriter:
         if not done.compared:
             return "Not known: no verdict has a decision of the ward to set it against.", of_tests
         sentences = [answer, f"Verdicts that were not followed: {self._with_share(done.departing, done.compared)}."]
-        sent_home = [departure for departure in done.departures if departure.done == RULE_OUT]
-        if sent_home and self.is_small(*(departure.patients for departure in done.departures)):
-            sentences.append("Some patients were ruled out against the verdict.")
-            if any(departure.positives for departure in sent_home):
-                sentences.append("There were cases among them.")
-        elif sent_home:
-            patients, positives = sum(d.patients for d in sent_home), sum(d.positives for d in sent_home)
-            sentences.append(f"Patients ruled out against the verdict: {self._text(patients, done.departing)}.")
-            if audit.observed:
-                sentences.append(f"Cases among them: {self._text(positives, patients)}.")
+        sentences += self._bolder_sentences(done.departures, done.departing)
         return " ".join(sentences), of_tests
+
+    def _bolder_sentences(self, departures: Sequence[Departure], departing: int) -> Iterator[str]:
+        """Of the patients for whom the ward excluded an illness that the verdict had left open."""
+        differential = self.audit.differential
+        bolder = [d for d in departures if (differential.misses[d.done] > differential.misses[d.verdict]).any()]
+        some, so_many, any_cases, cases = BOLDER_OF_SEVERAL if _has_several(differential) else BOLDER
+        patients, missed = sum(d.patients for d in bolder), sum(d.missed for d in bolder)
+        if bolder and self.is_small(*(departure.patients for departure in departures)):
+            yield from (some, *[any_cases] * bool(missed))
+        elif bolder:
+            yield so_many.format(self._text(patients, departing))
+            if len(bolder) > 1 and any(self.count(d.missed, d.patients) != d.missed for d in bolder):
+                yield any_cases  # their sum would give the hidden count away
+            elif self.audit.observed:
+                yield cases.format(self._text(missed, patients))
 
     def _changed(self) -> str:
         audit = self.audit
@@ -249,15 +372,17 @@ class AuditWriter:
 
     def _decisions_grid(self) -> Grid:
         audit = self.audit
-        shown = {name: count for name, count in audit.counts.items() if count or name in ("rule out", "rule in")}
+        always = [audit.differential.verdicts[at] for at in audit.differential.naming]
+        shown = {name: count for name, count in audit.counts.items() if count or name in always}
         row = [_written(count, audit.patients) for count in self.parts(list(shown.values()))]
-        headings = (Heading("Patients"), *(Heading(GROUP_NAMES[name].capitalize()) for name in shown))
         note = f"A blank counts as {BLANKS[audit.blank]}."
         if audit.rows > audit.patients:
             note += " Some patients have several rows. Each counts once for each verdict that they had."
-        return Grid(
-            "Decisions", headings, ((self._text(audit.patients), *row),), f"{note} {HIDING * self.hides}".strip()
-        )
+        names, note = [capitalised(group_text(name)) for name in shown], f"{note} {HIDING * self.hides}".strip()
+        if _has_several(audit.differential):  # too many verdicts to stand side by side
+            rows = (("All", self._text(audit.patients)), *zip(names, row, strict=True))
+            return Grid("Decisions", (label(""), Heading("Patients")), rows, note)
+        return Grid("Decisions", tuple(map(Heading, ("Patients", *names))), ((self._text(audit.patients), *row),), note)
 
     # The details
 
@@ -282,7 +407,7 @@ class AuditWriter:
                 ("Cases", self._text(audit.positives, audit.with_outcome), ""),
                 ("Missed cases", self._text(audit.missed, audit.positives), ""),
             ]
-            for name, title, write in figures:
+            for name, title, write in (figure for figure in figures if figure[0] in self._figure_names):
                 seen = with_interval(shown[name], write) if name in shown else HIDDEN
                 rows.append((title, seen, with_interval(promise.figure(name), write) if promise else ""))
             headings = (label(""), Heading("Observed"), Heading("Promised"))[: 3 if promise else 2]
@@ -302,7 +427,7 @@ class AuditWriter:
         audit, periods = self.audit, self.audit.periods
         everyone, positives = [period.patients for period in periods], [period.positives for period in periods]
         columns = {
-            "Ruled out": ([period.ruled_out for period in periods], everyone, True),
+            "Ruled out": ([period.ruled_out for period in periods], everyone, audit.differential.has_normal),
             "Referred": ([period.referred for period in periods], everyone, audit.counts["refer"] > 0),
             "Cases": (positives, everyone, audit.observed is not None),
             "Missed cases": ([period.missed for period in periods], positives, audit.observed is not None),
@@ -337,11 +462,14 @@ class AuditWriter:
         if not done.judges_referrals and self.audit.counts["refer"]:
             notes.append("The ward's column has no value for a referral, so referred patients are left out too.")
         rows, counts = [], self.parts([departure.patients for departure in done.departures])
+        verdicts, has_several = self.audit.differential.verdicts, _has_several(self.audit.differential)
         for departure, count in zip(done.departures, counts, strict=True):
-            cases = HIDDEN if isinstance(count, str) else self._text(departure.positives, departure.patients)
-            names = VERDICTS[departure.verdict].capitalize(), GROUP_NAMES[VERDICTS[departure.done]].capitalize()
-            rows.append((*names, _written(count), cases if self.audit.observed else NO_VALUE))
-        headings = (label("Verdict"), label("The ward"), Heading("Patients"), Heading("Cases"))
+            found = departure.missed if has_several else departure.positives
+            cases = HIDDEN if isinstance(count, str) else self._text(found, departure.patients)
+            names = verdicts[departure.verdict], group_text(verdicts[departure.done])
+            rows.append((*map(capitalised, names), _written(count), cases if self.audit.observed else NO_VALUE))
+        last = Heading("Missed by the ward" if has_several else "Cases")
+        headings = (label("Verdict"), label("The ward"), Heading("Patients"), last)
         note = " ".join(notes)
         yield Grid("Verdicts that were not followed", headings, tuple(rows), note) if rows else Text(note)
 
@@ -389,15 +517,20 @@ def _written(count: int | str, of: int = 0) -> str:
 
 
 def _missed_grid(audit: Audit, patients: NewPatients, decisions: Decisions, ids: Column | None) -> Iterator[Block]:
-    """For the screen alone: each case whom the protocol or the ward ruled out, with their results."""
+    """For the screen alone: each case whom the protocol or the ward missed, with their results."""
     if not len(missed := audit.missed_rows):
         return
-    table, done = patients.table, audit.conduct
+    table, done, differential = patients.table, audit.conduct, audit.differential
     about = [column for column in (ids, table.find(audit.dated_by) if audit.dated_by else None) if column]
+    about += [table.column(audit.shared.outcome)] * _has_several(differential)
     tests = [patients.columns[name] for name in audit.shared.protocol.tests]
 
     def row(patient: int) -> tuple[str, ...]:
-        ward = [] if done is None else ["" if done.done[patient] == NOT_RECORDED else VERDICTS[done.done[patient]]]
+        ward = (
+            []
+            if done is None
+            else ["" if done.done[patient] == NOT_RECORDED else differential.verdicts[done.done[patient]]]
+        )
         who, results = ([column.label(column.values[patient]) for column in columns] for columns in (about, tests))
         return str(table.rows[patient]), *who, decisions[patient].decision, *ward, *results
 
@@ -406,7 +539,8 @@ def _missed_grid(audit: Audit, patients: NewPatients, decisions: Decisions, ids:
     if len(missed) > MOST_LISTED:
         note += f" These are the first {MOST_LISTED} of {len(missed):,} rows."
     headings = (*map(label, names), *(Heading(test.title) for test in tests))
-    title = "Cases whom the protocol or the ward ruled out" if done else "The missed patients"
+    by_either = "missed" if _has_several(differential) else "ruled out"
+    title = f"Cases whom the protocol or the ward {by_either}" if done else "The missed patients"
     yield Grid(title, headings, tuple(map(row, missed[:MOST_LISTED].tolist())), note)
 
 
@@ -423,15 +557,15 @@ def audit_blocks(audit: Audit, patients: NewPatients, decisions: Decisions, ids:
         *writer.summary(),
         *_missed_grid(audit, patients, decisions, ids),
         *details,
-        Bullets("The rule", RULE),
+        _rule_block(audit),
     )
 
 
 def audit_report(audit: Audit) -> Report:
     shared, protocol, writer = audit.shared, f"Protocol {audit.shared.protocol.identifier}", AuditWriter(audit)
-    title = f"Audit of the test protocol for {outcome_text(shared.outcome, shared.positive)}"
+    title = f"Audit of the test protocol for {outcome_text(shared.outcome, shared.positive, audit.differential)}"
     footer = f"{protocol} · Triwise {VERSION} · {audit.file} · SHA-256 {audit.sha256[:12]}"
     byline = f"{protocol} · New patients in {audit.file} · {date.today().isoformat()}"
     conclusion = Bullets(conclusion_text(audit), (), lead=NEXT[audit.conclusion])
-    first = Section("Conclusion", (conclusion, *writer.summary(), Bullets("The rule", RULE)))
+    first = Section("Conclusion", (conclusion, *writer.summary(), _rule_block(audit)))
     return Report(title, byline, footer, "A4", (first, *writer.details()))

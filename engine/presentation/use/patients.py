@@ -1,23 +1,33 @@
 """What a protocol says about new patients, and the way by which each came to their verdict."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from engine.cohort.new_patients import NewPatients, typed_patient
 from engine.expressions.formula import truth
+from engine.model.arrays import Ints
 from engine.model.messages import InputError, Notice
-from engine.model.metrics import EndingRisk
+from engine.model.metrics import EndingRisk, Estimate
 from engine.model.protocol import Protocol
 from engine.model.table import Measure, Table
 from engine.model.versions import SharedProtocol
 from engine.presentation.blocks import Block, Grid, Heading, Text
 from engine.presentation.notices import message
-from engine.presentation.protocol.conditions import bands_text, by_name, condition_text, name_of, names_of, points_text
+from engine.presentation.protocol.conditions import (
+    bands_text,
+    by_name,
+    condition_text,
+    name_of,
+    names_of,
+    points_text,
+    verdict_title,
+)
 from engine.presentation.protocol.wording import each_check
-from engine.presentation.use.audit import GROUP_NAMES
-from engine.presentation.words import NO_VALUE, counted, label, listed, minus, outcome_text, with_interval
+from engine.presentation.use.audit import group_text
+from engine.presentation.words import NO_VALUE, counted, label, listed, minus, outcome_text, value_of, with_interval
 from engine.scoring import decision_table as rows
 from engine.scoring.decision_table import (
     BEYOND_LIMIT,
@@ -30,7 +40,7 @@ from engine.scoring.decision_table import (
 )
 from engine.scoring.routing import Cells, Checker, Move, moves
 from engine.use.applying import Blank, Decision, Decisions, apply_protocol, columns_read
-from engine.use.safety import GROUPS, groups_of
+from engine.use.safety import groups_of, named_groups
 
 # What a protocol says about new patients.
 
@@ -48,7 +58,10 @@ REASON_NOTES = {  # by the reason of a row of the decision table
 
 
 def protocol_text(shared: SharedProtocol) -> str:
-    outcome, patients = outcome_text(shared.outcome, shared.positive), counted(shared.patients, "past patient")
+    outcome, patients = (
+        outcome_text(shared.outcome, shared.positive, shared.protocol.differential),
+        counted(shared.patients, "past patient"),
+    )
     validated = "" if shared.promise else ", with no held-out figures"
     return (
         f"Protocol {shared.protocol.identifier}, for {outcome}. Learned from {patients}{validated}. "
@@ -86,7 +99,7 @@ def action_text(decision: Decision, shared: SharedProtocol) -> str:
 
 def decision_text(decision: Decision, shared: SharedProtocol) -> str:
     if not (tests := decision.next_tests):
-        return ": ".join(filter(None, (decision.decision.capitalize(), action_text(decision, shared))))
+        return ": ".join(filter(None, (verdict_title(decision.decision), action_text(decision, shared))))
     return f"Next test{'s' * (len(tests) > 1)}: {tests_text(tests, shared.protocol.measures)}"
 
 
@@ -110,17 +123,27 @@ def note_text(decision: Decision, measures: Sequence[Measure] = ()) -> str:
     return ". ".join(dict.fromkeys(filter(None, notes)))
 
 
+def _risk_text(decision: Decision, protocol: Protocol, write: Callable[[Estimate], str] = value_of) -> str:
+    """The risk at the patient's ending or, with several illnesses, the share of each from the likeliest."""
+    if len(protocol.differential.illnesses) == 1:
+        return with_interval(decision.risk) if decision.risk else ""
+    illnesses = sorted(decision.risks[protocol.differential.has_normal :], key=lambda risk: -risk[1].value)
+    return "; ".join(f"{name} {write(share)}" for name, share in illnesses)
+
+
 def answer_cells(decision: Decision, shared: SharedProtocol) -> tuple[str, ...]:
     """Under ANSWER_HEADINGS."""
     measures = shared.protocol.measures
     so_far = "; then ".join(tests_text(tests, measures) for tests in decision.rounds)
-    risk = with_interval(decision.risk) if decision.risk else ""
-    return decision_text(decision, shared), risk, so_far, note_text(decision, measures)
+    return decision_text(decision, shared), _risk_text(decision, shared.protocol), so_far, note_text(decision, measures)
 
 
 def tally_text(decisions: Decisions) -> str:
-    counts = zip(GROUPS, np.bincount(groups_of(decisions), minlength=len(GROUPS)).tolist(), strict=True)
-    return f"{listed([f'{count:,} {GROUP_NAMES[group]}' for group, count in counts if count])}."
+    found = Counter(groups_of(decisions).tolist())
+    counts = [
+        f"{found[at]:,} {group_text(name)}" for name, at in named_groups(decisions.differential).items() if found[at]
+    ]
+    return f"{listed(counts, most=len(counts))}."
 
 
 def decisions_grid(table: Table, decisions: Decisions, shared: SharedProtocol) -> Grid:
@@ -166,7 +189,7 @@ class _Path:
         return f"{kind}: {condition_text(check.condition.text, self.measures)}", found, "", "", then
 
     def lines(self, decision: Decision) -> Iterator[Line]:
-        opening, before = self.table.protocol.opening, 0
+        opening, before = self.table.protocol.opening, self.moves[0].least[0]
         for move in self.moves:
             number = int(move.stage[0])
             stage = self.table.stages[number]
@@ -185,17 +208,29 @@ class _Path:
                 yield from self.safeguard(followed)
             if move.veto[0] >= 0:
                 for veto in self.table.vetoes:
-                    if self.checker.fits_all(veto.when[1:], ONE)[0]:
+                    if (
+                        veto.when[0] == self.table.vetoes[move.veto[0]].when[0]
+                        and self.checker.fits_all(veto.when[1:], ONE)[0]
+                    ):
                         yield from self.safeguard(veto, " instead")
-            before = int(move.least[0, 0])
+            before = move.least[0]
 
-    def step(self, move: Move, before: int, then: str) -> Line:
+    def step(self, move: Move, before: Ints, then: str) -> Line:
         step, least, most = self.table.protocol.steps[move.step[0]], int(move.least[0, 0]), int(move.most[0, 0])
         low, high = (int(band[0]) for band in self.checker.placed(step.test, step.bands, True))
         total = " to ".join(dict.fromkeys(minus(str(end)) for end in (least, most)))
-        points = f"{points_text(least - before)} (total {total})" if least == most else f"total {total}"
+        points = f"{points_text(least - int(before[0]))} (total {total})" if least == most else f"total {total}"
         band = bands_text(step.bands, tuple(range(low, high + 1)), self.measures[step.test])
-        return self.line(step.test, band, points if step.points else "", then)
+        if step.columns:
+            points = self._column_points(before, move.least[0], shows_totals=bool(step.leads))
+        return self.line(step.test, band, points if step.adds_points else "", then)
+
+    def _column_points(self, before: Ints, totals: Ints, shows_totals: bool) -> str:
+        """What a line of a card adds to each diagnosis, and all the totals where it compares them."""
+        columns = list(zip(self.table.protocol.differential.diagnoses, totals.tolist(), before.tolist(), strict=True))
+        earned = ", ".join(f"{name} {points_text(now - was)}" for name, now, was in columns if now != was) or "0"
+        sums = ", ".join(f"{name} {minus(str(now))}" for name, now, _ in columns)
+        return f"{earned} (totals: {sums})" if shows_totals else earned
 
     def safeguard(self, row: rows.Row, instead: str = "") -> Iterator[Line]:
         """A line for each thing that made this row fit."""
@@ -221,6 +256,10 @@ def path_grid(protocol: Protocol, patients: NewPatients, patient: int, decision:
 
 
 # The answer for one patient whose results are typed in as they arrive.
+
+
+RISK = "Risk {}: the share of positives to expect here, held out."
+RISKS = "What such patients turn out to have, held out: {}."
 
 
 @dataclass(frozen=True)
@@ -263,13 +302,13 @@ def typed_answer(
     doubts = (Text(message(notice), "warning") for notice in patient.table.notices if notice.severity == "warning")
     decision = apply_protocol(protocol, patient, risks=risks)[0]
     note, path = note_text(decision, protocol.measures), path_grid(protocol, patient, 0, decision, "pending")
+    risk, sentence = (
+        _risk_text(decision, protocol, with_interval),
+        RISK if len(protocol.differential.illnesses) == 1 else RISKS,
+    )
     blocks: tuple[Block, ...] = (
         *([Text(f"{note}.", "warning")] if note else []),
-        *(
-            [Text(f"Risk {with_interval(decision.risk)}: the share of positives to expect here, held out.")]
-            if decision.risk
-            else []
-        ),
+        *([Text(sentence.format(risk))] if risk else []),
         *doubts,
         *([path] if path.rows else []),
     )

@@ -16,7 +16,7 @@ from engine.model.arrays import Ints
 from engine.model.costs import Differential
 from engine.model.messages import InputError
 from engine.model.metrics import Metrics
-from engine.model.protocol import Condition, Protocol, Route, Step
+from engine.model.protocol import Condition, Protocol, Route
 from engine.model.study import Review
 from engine.model.table import Table
 from engine.model.versions import Promise, Version
@@ -31,10 +31,10 @@ from engine.presentation.protocol.conditions import (
     by_name,
     capitalised,
     condition_text,
+    earned_text,
     is_rule,
     name_of,
     names_of,
-    points_text,
 )
 from engine.presentation.protocol.wording import rule_out_bars, tests_text
 from engine.presentation.versions.naming import day_text, overruling_text, promise_text, sensitivity_text
@@ -112,15 +112,16 @@ def _rules(protocol: Protocol) -> Rules:
         add("guard", "start", "With no further test", protocol.start)
     for position, step in enumerate(protocol.steps[:MOST_STEPS]):
         measure = protocol.measure(step.test)
-        ways = "; ".join(f"{way.condition} → {then(way.route)}" for way in branches(step, measure))
+        ways = "; ".join(
+            f"{way.condition} → {then(way.route)}"
+            for way in branches(step, measure, differential=protocol.differential)
+        )
         if not step.adds_points:
             add("test", step.test, name_of(step.test, by_name(protocol.measures)), ways)
             continue
         bands = range(step.bands.count + (protocol.safeguards.no_result != "refer"))
-        points = (
-            f"{bands_text(step.bands, (band,), measure, with_unit=False)}: {_earned_text(protocol, step, band)}"
-            for band in bands
-        )
+        results = {band: bands_text(step.bands, (band,), measure, with_unit=False) for band in bands}
+        points = (f"{result}: {earned_text(step, band, protocol.differential)}" for band, result in results.items())
         add(
             "test", step.test, f"{measure.title} ({measure.unit})" if measure.unit else measure.title, "; ".join(points)
         )
@@ -128,14 +129,6 @@ def _rules(protocol: Protocol) -> Rules:
             number = len(protocol.rounds_through[position])
             add("total", str(number), f"After round {number}", ways)
     return rules
-
-
-def _earned_text(protocol: Protocol, step: Step, band: int) -> str:
-    """A band's points, each after its diagnosis if the card has a column for each."""
-    if not step.columns:
-        return points_text(step.points[band])
-    earned = zip(protocol.differential.diagnoses, step.band_points[band], strict=True)
-    return ", ".join(f"{name} {points_text(points)}" for name, points in earned if points) or "0"
 
 
 def _safeguards(protocol: Protocol) -> Rules:

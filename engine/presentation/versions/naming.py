@@ -71,8 +71,11 @@ def sensitivity_text(figures: Metrics, write: Callable[[Estimate | None], str] =
     return f"a sensitivity of {listed(each)}"
 
 
-def promise_text(shared: SharedProtocol, promise: Promise | None = None) -> str:
-    """The protocol's promise, or this one in its place, and what it rests on."""
+def promise_text(shared: SharedProtocol, promise: Promise | None = None, names_illnesses: bool = True) -> str:
+    """The protocol's promise, or this one in its place, and what it rests on.
+
+    Without `names_illnesses`, the sensitivities for several illnesses are left to a table beside it.
+    """
     if (promise := promise or shared.promise) is None:
         reason = "was changed by hand" if shared.protocol.method == "edited" else "was not validated"
         return f"It {reason}, and promises no figures."
@@ -80,7 +83,8 @@ def promise_text(shared: SharedProtocol, promise: Promise | None = None) -> str:
     cost = f"a cost of {money.named(figures.cost.value)} a patient"
     specificity = [f"a specificity of {words.with_interval(figures.specificity)}"] * figures.differential.has_normal
     if len(figures.differential.illnesses) > 1:
-        text = f"It promises {sensitivity_text(promise.safety)}. It also promises {listed([*specificity, cost])}."
+        each = sensitivity_text(promise.safety) if names_illnesses else "a sensitivity for each illness"
+        text = f"It promises {each}. It also promises {listed([*specificity, cost])}."
     else:
         text = f"It promises {listed([sensitivity_text(promise.safety), *specificity, cost])}."
     basis = BASES[promise.basis].format(patients=counted(figures.patients, "patient"))
