@@ -83,9 +83,14 @@ def _tipping_points(
     claims = {"saving": saves} if analysis.reviewed.differences[analysis.comparator.name].cost.value < 0 else {}
     if floors and keeps_floors(floors, analysis.recommended.metrics):
         claims["floor"] = is_safe
+    normal = analysis.differential.guarded
+    others = f"patients with “{normal}”" if normal else "the average patient"
+    values: dict[str, Value] = {} if analysis.differential.is_two_sided else {"others": others}
     for claim, holds in claims.items():
         point = next((step for step in steps if not holds(worsen(recorded, completed, step))), 0.0)
-        yield Notice("tipping_point", "info", {"basis": basis, "claim": claim, "point": point, "most": steps[-1]})
+        yield Notice(
+            "tipping_point", "info", {"basis": basis, "claim": claim, "point": point, "most": steps[-1]} | values
+        )
 
 
 def _with_weaker_cases(recorded: Cohort, completed: Cohort, weakening: float) -> Cohort:

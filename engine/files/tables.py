@@ -180,10 +180,11 @@ def with_columns(before: Record, columns: list[Column], after: Record) -> Record
 def _layers(layering: Layering | None) -> list[Record]:
     if not layering:
         return []
-    records = []
+    records, has_bounds = [], len(layering.protocol.differential.diagnoses) == 2
     for layer, stage in zip(layering.layers, layering.stages, strict=True):
         held_out = asdict(stage.held_out.cost).values() if stage.held_out else (None, None, None)
-        records.append(asdict(layer) | dict(zip(STAGE_COSTS, (stage.training.cost.value, *held_out), strict=True)))
+        record = asdict(layer) | ({} if has_bounds else {"alpha": None, "beta": None})
+        records.append(record | dict(zip(STAGE_COSTS, (stage.training.cost.value, *held_out), strict=True)))
     return records
 
 

@@ -98,15 +98,11 @@ def _decision_curve(analysis: Analysis, illness: Illness) -> Chart:
     thresholds: list[float] = np.linspace(0, reach, THRESHOLDS + 1).tolist()
 
     def curve(name: str, metrics: Metrics | None, tone: Tone) -> Series:
-        found = (
-            (
-                t,
-                net_benefit(metrics, t, sought=illness.members)
-                if metrics
-                else net_benefit_of_treating_all(prevalence, t),
-            )
-            for t in thresholds
-        )
+        if metrics:
+            found = [(t, net_benefit(metrics, t, sought=illness.members)) for t in thresholds]
+        else:  # it falls off the plot early if the illness is rare, and would be left with a few points
+            early = np.linspace(0, min(reach, 1.2 * prevalence), THRESHOLDS + 1).tolist()
+            found = [(t, net_benefit_of_treating_all(prevalence, t)) for t in early]
         x, y = zip(*((100 * t, 100 * benefit) for t, benefit in found if benefit > -prevalence / 5), strict=True)
         return Series(name, x, y, tone=tone)
 
@@ -251,11 +247,10 @@ def _counts(analysis: Analysis) -> tuple[Block, ...]:
     safety, counts = summary.safety_line(analysis.recommended.metrics), counts_grid(analysis)
     if analysis.differential.is_two_sided:
         return replace(counts, note=safety), *missed_grid(analysis)
+    (missed,) = missed_grid(analysis)
     if _has_many_diagnoses(analysis):
-        return *missed_grid(analysis), Text(
-            f"{safety} The appendix sets the verdicts against the true diagnoses.", "note"
-        )
-    return *missed_grid(analysis), replace(counts, note=f"{counts.note} {safety}")
+        return (replace(missed, note=f"{missed.note} {safety} The appendix has the table of verdicts by diagnoses."),)
+    return missed, replace(counts, note=f"{counts.note} {safety}")
 
 
 def sign_off(analysis: Analysis) -> tuple[tuple[str, str], ...]:
@@ -279,7 +274,8 @@ def _question(analysis: Analysis) -> Text:
     if not differential.has_normal:
         weighted = " The figures are weighted to stand also for those with no firm diagnosis."
         return Text(f"{question} Each past patient had one of them.{weighted * (analysis.cohort.weight is not None)}")
-    were = "were positive" if differential.is_two_sided else "were ill"
+    were = "were positive" if differential.is_two_sided else "had it"
+    were = "had one of them" if len(differential.illnesses) > 1 else were
     positive = f"{cases:,} ({percent(cases / people)}) {were}"
     if prevalence := analysis.cohort.prevalence:
         return Text(
@@ -288,10 +284,10 @@ def _question(analysis: Analysis) -> Text:
         )
     if analysis.cohort.weight is None:
         return Text(f"{question} Of the past patients, {positive}.")
-    metrics = analysis.recommended.metrics
+    metrics, verb = analysis.recommended.metrics, "were" if differential.is_two_sided else "did"
     return Text(
         f"{question} Of those with a firm diagnosis, {positive}. The figures below are weighted to stand for all "
-        f"the patients, of whom about {percent(metrics.positives / metrics.patients)} were."
+        f"the patients, of whom about {percent(metrics.positives / metrics.patients)} {verb}."
     )
 
 

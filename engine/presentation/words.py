@@ -167,7 +167,7 @@ def outcome_meaning(analysis: Analysis) -> str:
     if differential.is_two_sided:
         return listed(analysis.study.positive, "or")
     return listed(
-        [f"{name} (normal)" if name == differential.guarded else name for name in differential.diagnoses], "or"
+        [f"{name} (no illness)" if name == differential.guarded else name for name in differential.diagnoses], "or"
     )
 
 

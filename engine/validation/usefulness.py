@@ -116,7 +116,7 @@ def _harms(metrics: Metrics, costs: VerdictCosts) -> dict[str, float]:
     return {f"Cost of missing {differential.diagnoses[at]}": float(missed[at]) for at in differential.illnesses} | {
         "Cost of a false alarm": float(harm[differential.false_alarms].sum()),
         "Cost of a referral": float(harm[REFER].sum()),
-        "Cost of a verdict that is not wrong": float(np.delete(harm * differential.opens, REFER, axis=0).sum()),
+        "Cost of any other verdict": float(np.delete(harm * differential.opens, REFER, axis=0).sum()),
     }
 
 

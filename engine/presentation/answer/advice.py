@@ -14,7 +14,7 @@ from engine.model.messages import Notice
 from engine.model.metrics import Estimate, Metrics
 from engine.presentation import words
 from engine.presentation.answer.alarms import Alarm, found_alarms
-from engine.presentation.answer.missed import shown_by_illness, values_missed_more
+from engine.presentation.answer.missed import by_illness, shown_by_illness, values_missed_more
 from engine.presentation.answer.year import yearly_changes
 from engine.presentation.blocks import Block, Bullets, Text
 from engine.presentation.notices import summary
@@ -71,6 +71,7 @@ REASONS: dict[str, tuple[Level, str]] = {
     "no_practice": ("pilot", "Current practice was not given, so the protocol was not compared with it."),
     "misses_more": ("pilot", "It misses more cases than current practice: {ours:,} against {theirs:,}."),
     "misses_more_of": ("pilot", "It misses more cases of {values} than current practice."),
+    "misses_most_of": ("pilot", "It misses most cases of {values}."),
     "fails_elsewhere": (NOT_ENOUGH, "On {where} it breaks a safety floor."),
     "far_worse_elsewhere": (NOT_ENOUGH, "On {where} its sensitivity{of} falls to {sensitivity}."),
     "worse_elsewhere": ("pilot", "On {where} its sensitivity{of} falls to {sensitivity}."),
@@ -186,6 +187,13 @@ def _of_simple_policies(analysis: Analysis) -> Iterator[Doubt]:
 
 
 def _of_misses(analysis: Analysis) -> Iterator[Doubt]:
+    """Among several illnesses, the total can hide one that the protocol hardly ever finds."""
+    illnesses = by_illness(analysis.recommended.metrics, analysis.cohort.pooled)
+    lost = [
+        f"{each.name} ({each.missed:,} of {each.patients:,})" for each in illnesses if 2 * each.missed > each.patients
+    ]
+    if lost and len(illnesses) > 1:
+        yield Doubt("misses_most_of", {"values": lost})
     if analysis.comparator.name != "current_practice":
         yield Doubt("no_practice")
         return

@@ -10,7 +10,7 @@ from engine.model.arrays import Flags
 from engine.model.cohort import pool_rare, pool_small_groups
 from engine.model.costs import REFER
 from engine.model.metrics import Estimate, Metrics, Paths
-from engine.presentation.blocks import Block, Grid, Heading
+from engine.presentation.blocks import Grid, Heading
 from engine.presentation.words import SENSITIVITY_OF, counted, footing, label, listed, with_interval
 from engine.validation.evaluator import share_among
 from engine.validation.optimism import whole
@@ -90,9 +90,13 @@ def _missed_by_outcome(analysis: Analysis) -> dict[tuple[str, ...], list[tuple[F
 def values_missed_more(analysis: Analysis) -> list[str]:
     """The outcomes of which it misses more than the comparator, among the patients whom both decided."""
     if not analysis.differential.is_two_sided:
-        counts = (side.missed_by_diagnosis for side in (analysis.compared, analysis.metrics(analysis.comparator)))
-        by_diagnosis = zip(analysis.differential.diagnoses, *counts, strict=True)
-        return [f"“{name}”" for name, ours, today in by_diagnosis if ours > today]
+        sides = (analysis.compared, analysis.metrics(analysis.comparator))
+        ours, today = (side.missed_by_diagnosis for side in sides)
+        return [
+            f"“{name}”" + f" ({ours[at]:,} against {today[at]:,})" * (at not in analysis.cohort.pooled)
+            for at, name in enumerate(analysis.differential.diagnoses)
+            if ours[at] > today[at]
+        ]
     theirs, decided = misses(analysis, analysis.paths(analysis.comparator)), analysis.comparator.among
     left_out = misses(analysis, analysis.paths(analysis.recommended)) & (False if decided is None else ~decided)
     return [
@@ -102,7 +106,7 @@ def values_missed_more(analysis: Analysis) -> list[str]:
     ]
 
 
-def missed_grid(analysis: Analysis) -> tuple[Block, ...]:
+def missed_grid(analysis: Analysis) -> tuple[Grid, ...]:
     """The headline's missed cases by diagnosis, or by outcome where several outcomes count as positive."""
     if not analysis.differential.is_two_sided:
         return (_illness_grid(analysis),)
@@ -145,16 +149,21 @@ def by_illness(metrics: Metrics, pooled: tuple[int, ...]) -> list[Illness]:
     """The figures of each illness, in the matrix's order, and last those of the pooled ones."""
     differential, found = metrics.differential, []
     for members in filter(None, (*((at,) for at in differential.illnesses if at not in pooled), pooled)):
-        patients, missed, cases = (
-            sum(counts[at] for at in members) for counts in (metrics.totals, metrics.missed_by_diagnosis, metrics.cases)
-        )
-        if len(members) > 1:
-            sensitivity = share_among(1 - missed / patients, cases) if patients else None
-        else:
-            sensitivity = metrics.sensitivities[members[0]] if metrics.sensitivities else metrics.sensitivity
+        patients, missed = (sum(each[at] for at in members) for each in (metrics.totals, metrics.missed_by_diagnosis))
         name = listed([differential.diagnoses[at] for at in members], "or")
-        found.append(Illness(name, members, round(patients), round(missed), sensitivity))
+        sensitivity = _sensitivity(metrics, members, 1 - missed / patients) if patients else None
+        found.append(Illness(name, members, patients, missed, sensitivity))
     return found
+
+
+def _sensitivity(metrics: Metrics, members: tuple[int, ...], value: float) -> Estimate | None:
+    """Of several illnesses together, the interval is widened by as much as validation widened those of each."""
+    if len(members) == 1:
+        return metrics.sensitivities[members[0]] if metrics.sensitivities else metrics.sensitivity
+    each = [(found, metrics.cases[at]) for at in members if (found := metrics.sensitivities[at])]
+    plain = [(share_among(found.value, cases), cases) for found, cases in each]
+    wide, narrow = (sum((found.high - found.low) * cases for found, cases in side) for side in (each, plain))
+    return share_among(value, sum(cases for _, cases in each) / max(wide / narrow, 1) ** 2)
 
 
 def shown_by_illness(analysis: Analysis, groups: Sequence[GroupMetrics]) -> tuple[list[GroupMetrics], tuple[int, ...]]:

@@ -11,7 +11,7 @@ from engine.model.costs import COST_NAMES, REFER, Costs, VerdictCosts
 from engine.model.metrics import Estimate, Metrics, Totals
 from engine.presentation import words
 from engine.presentation.answer.advice import advise, excludes_illness
-from engine.presentation.answer.missed import by_illness, verdict_table
+from engine.presentation.answer.missed import POOLED_NOTE, by_illness, verdict_table
 from engine.presentation.answer.year import signed
 from engine.presentation.blocks import Bullets, Grid, Heading
 from engine.presentation.notices import summary
@@ -40,6 +40,7 @@ def _diagnoses_grid(analysis: Analysis) -> Grid:
         *map(Heading, diagnoses),
     )
     note = "A row holds those who get that verdict, and a column those who truly have that diagnosis."
+    note += f" {POOLED_NOTE}" * bool(analysis.cohort.pooled)
     if prevalence:
         note += f" The counts are of this table, and do not hold at a prevalence of {percent(prevalence)}."
     return Grid(f"Verdicts against true diagnoses, {footing(analysis)}", headings, rows, note, marked=len(table))

@@ -128,8 +128,9 @@ def answers_grid(analysis: Analysis) -> tuple[Grid, ...]:
     if practice := study.review.practice_column:
         meanings = {"Ruled in": practice.rule_in, "Referred": practice.refer, "Ruled out": practice.rule_out}
         stated = " ".join(f"{meaning}: {listed(values, 'or')}." for meaning, values in meanings.items() if values)
-        stated += " Any other value names its verdict." * (not analysis.differential.is_two_sided)
-        rows.append((f"What do the values of “{practice.column}” mean?", stated.strip()))
+        if not analysis.differential.is_two_sided:
+            stated += " Any other value names its verdict." if stated else "Each names its verdict."
+        rows.append((f"What do the values of “{practice.column}” mean?", stated))
     return (Grid("Questions about the data", (label("Doubt"), label("Answer")), tuple(rows)),) if rows else ()
 
 

@@ -82,13 +82,12 @@ def _with_consequence(finding: str, in_format_2: str) -> Sentence:
 
 TIPPING_POINTS = {  # by what is assumed, what is claimed, and whether it tips
     ("estimates", "saving", True): "The saving is gone if the untested cases' results are {point:.0%} weaker than "
-    "estimated, where 100% is as weak as in negative patients.",
+    "estimated, where 100% is as weak as in {others}.",
     ("estimates", "floor", True): "A safety floor breaks if the untested cases' results are {point:.0%} weaker than "
-    "estimated, where 100% is as weak as in negative patients.",
-    ("estimates", "saving", False): "A saving remains even if the untested cases' results are as weak as in negative "
-    "patients.",
+    "estimated, where 100% is as weak as in {others}.",
+    ("estimates", "saving", False): "A saving remains even if the untested cases' results are as weak as in {others}.",
     ("estimates", "floor", False): "The safety floors are kept even if the untested cases' results are as weak as in "
-    "negative patients.",
+    "{others}.",
     ("weights", "saving", True): "The saving is gone if the unverified patients hold {point:g} times as many cases as "
     "estimated.",
     ("weights", "floor", True): "A safety floor breaks if the unverified patients hold {point:g} times as many cases "
@@ -100,7 +99,9 @@ TIPPING_POINTS = {  # by what is assumed, what is claimed, and whether it tips
 }
 
 GAPS: Wording = {
-    "tipping_point": lambda of: TIPPING_POINTS[of["basis"], of["claim"], bool(of["point"])].format_map(of),
+    "tipping_point": lambda of: TIPPING_POINTS[of["basis"], of["claim"], bool(of["point"])].format_map(
+        {"others": "negative patients"} | of
+    ),
     "blanks_estimated": "Blanks in {tests} are taken as tests that were not ordered, and {count:result} estimated in "
     "their place. If a blank means that the result could not be had, mark it as unavailable.",
     "too_few_results": _too_few,
