@@ -51,7 +51,7 @@ def _round(part: CardRound, theme: Theme, width: float, conditions: float, is_fi
         caption = Face(11, theme.ink, True, 1.15).set(part.total, TOTAL_WIDTH, 1)
         total = stack([Picture(TOTAL_WIDTH, 1e-9), _blank(theme, 1.6), caption], 1, across=1)
         parts.append(beside([_exits(part.exits, theme, width - TOTAL_WIDTH - GAP), total], GAP))
-    return stack([*parts, Picture(width, GAP)], GAP)
+    return stack([*parts, Picture(width, GAP)], 1 if part.cascade else GAP)
 
 
 def _limits(part: CardRound, theme: Theme, width: float) -> Picture:
@@ -259,7 +259,7 @@ def _column_names(columns: Sequence[PointsColumn], theme: Theme, room: float, is
 
 SHORT, LONGEST = 0.1, 0.4  # conditions, as shares of the width
 MOST_IN_ONE_COLUMN, TWO_COLUMNS = 6, 900  # verdicts, and the least width for two
-VERDICT = 0.54  # its share of the rest, beside what such patients had
+VERDICT = 0.56  # its share of the rest, beside what such patients had
 
 
 def _cascade(ways: Sequence[Exit], theme: Theme, width: float, conditions: float) -> Picture:
@@ -276,9 +276,8 @@ def _cascade(ways: Sequence[Exit], theme: Theme, width: float, conditions: float
 def _cascade_row(way: Exit, theme: Theme, widths: tuple[float, float, float]) -> Picture:
     plain, small = Face(13, theme.ink, leading=1.2), Face(11, theme.ink, leading=1.15)
     (left, middle, right), width = widths, sum(widths)
-    remarks = ". ".join(filter(None, (way.excludes, way.detail)))
     action = Face(13, theme.ink, True, 1.2).set(_signed(way.action, way.tone), middle - 2 * PADDING)
-    words = [action, small.set(remarks, middle - 2 * PADDING)]
+    words = [action, small.set(way.excludes, middle - 2 * PADDING)]
     verdict = beside(words, PADDING, 0.6)
     if verdict.width > middle - 2 * PADDING:
         verdict = stack(words)

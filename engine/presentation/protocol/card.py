@@ -32,7 +32,7 @@ from engine.presentation.protocol.conditions import (
     defined,
     earned_text,
     is_rule,
-    known_values,
+    level_names,
     level_text,
     shown_branches,
     total_text,
@@ -89,11 +89,11 @@ def points_card(ward: Ward, with_prices: bool = True, numbered: bool = False, dr
         rounds.insert(0, CardRound("", rules=tuple(ward.no_result((), f"{ANY_MISSING}{unless}"))))
     if card.has_columns:
         rounds.append(verdict_cascade(ward, found))
-        title, how, values = "Points card", LEADING, known_values(card)
+        title, how, values = "Points card", LEADING, _known_values(card)
     elif found and found[0].otherwise is None:
         title, how, values = "Points card", ADD_UP, [UNLISTED] * any(step.bands.groups for step in card.steps)
     else:
-        title, how, values = "Rules", IN_TURN, known_values(card)
+        title, how, values = "Rules", IN_TURN, _known_values(card)
     return PointsCard(
         title, (*ward.limits(), *rounds), " ".join([how] * (drawn or card.has_columns) + values + ward.notes())
     )
@@ -194,6 +194,16 @@ def _plain_rules(ward: Ward, card: Protocol, part: Part, otherwise: Route) -> li
         if unnamed := [card.steps[rule.step].test for rule in part.rules if rule.step not in named]:
             rest = replace(rest, detail=about(f"Even with {ward.lacking(unnamed)}", rest.detail))
     return [*rules, rest] if rules or isinstance(otherwise, str) else []
+
+
+def _known_values(card: Protocol) -> list[str]:
+    """A sentence for each category that lists its values, as rules name only some, and any other is no result."""
+    notes = []
+    for step in card.steps:
+        measure = card.measure(step.test)
+        if names := level_names([*chain(*step.bands.groups)], measure):
+            notes.append(f"{measure.title} counts as missing unless it is {listed(names, 'or', len(names))}.")
+    return list(dict.fromkeys(notes))
 
 
 # A protocol as a flowchart: a tree step by step, and a card round by round.
@@ -314,7 +324,7 @@ def _columns(part: CardRound) -> Iterator[str]:
 def _cascade(part: CardRound) -> Iterator[str]:
     for way in part.cascade:
         found = [f"{condition}: {found}." for condition, found in zip(way.conditions, way.found, strict=True) if found]
-        yield " ".join((*(f"{text}." for text in (way.action, way.excludes, way.detail) if text), *found))
+        yield " ".join((*(f"{text}." for text in (way.action, way.excludes) if text), *found))
 
 
 def _round(part: CardRound) -> Iterator[str]:

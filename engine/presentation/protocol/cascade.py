@@ -15,7 +15,6 @@ from engine.presentation.protocol.conditions import (
     bands_text,
     capitalised,
     defined,
-    known_values,
     points_text,
     shown_branches,
     verdict_title,
@@ -26,7 +25,10 @@ from engine.protocols.cards import Part, live_bands
 
 # A tree as a cascade. It has a box for each order, and in it a line for each way on from the results that are in.
 
-ONE_LINE = "Start in box A. In each box, follow the one line that fits; the gravest verdicts stand first."
+MARK = "(!)"  # on a verdict that a safeguard may forbid
+MARKED = f"{MARK} Check the red flags and limits first"
+ONE_LINE = "Start in box A, and in each box follow the one line that fits"
+UNLISTED = "The gravest verdicts stand first. A value that no line lists counts as missing."
 NO_LINE = "no line fits, as a result is missing or unusable"
 
 Results = dict[str, tuple[Bands, tuple[int, ...]]]  # by test, the bands in which its result lies
@@ -55,8 +57,10 @@ def tree_cascade(ward: Ward, with_prices: bool) -> PointsCard:
         boxes.append(CardRound(title, about(ward.wait(ordered), price), cascade=tuple(rows)))
     later = dict.fromkeys(chain.from_iterable(chain(*map(protocol.rounds_at, range(len(protocol.steps))))))
     rules = ward.no_result((), NO_LINE) if ward.refers_without(0) else []
-    before = CardRound("", rules=tuple(rules), blanks=ward.blanks(later, together=False) if later else ())
-    note = " ".join((ONE_LINE, *known_values(protocol), *ward.notes()))
+    before = CardRound(
+        ONE_LINE, _marked(ward), tuple(rules), blanks=ward.blanks(later, together=False) if later else ()
+    )
+    note = " ".join((UNLISTED, *ward.notes()))
     return PointsCard("Cascade", (*ward.limits(), *ward.opening(with_prices), before, *boxes), note)
 
 
@@ -108,7 +112,12 @@ def _row(ward: Ward, verdict: Verdict, endings: Sequence[tuple[str, int]]) -> Ex
     """A verdict's row, given the condition and the step of each of its endings."""
     found = tuple((risk := ward.risk(step, verdict)) and f"Had {risk}" for _, step in endings)
     way = ward.ending((condition for condition, _ in endings), -1, verdict)
-    return replace(way, detail=ward.reminder(verdict), found=found)
+    return replace(way, action=f"{way.action} {MARK}" if ward.reminder(verdict) else way.action, detail="", found=found)
+
+
+def _marked(ward: Ward) -> str:
+    """What the mark on a verdict means, if any has it."""
+    return MARKED if any(map(ward.reminder, ward.verdicts)) else ""
 
 
 # A card with a total for each diagnosis.
@@ -198,4 +207,4 @@ def verdict_cascade(ward: Ward, parts: Sequence[Part]) -> CardRound:
         if steps:
             endings = [(f"Round {len(card.rounds_through[step])}", step) for step in known]
             rows.append(_row(ward, verdict, endings))
-    return CardRound("The verdicts, gravest first", cascade=tuple(rows))
+    return CardRound("The verdicts, gravest first", _marked(ward), cascade=tuple(rows))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, groupby
+from itertools import groupby
 
 import numpy as np
 
@@ -222,16 +222,6 @@ def shown_branches(protocol: Protocol, position: int) -> list[Branch]:
             condition = way.condition if bands == way.taken_by else bands_text(step.bands, bands, measure)
             shown.append(Branch(condition, way.route, bands))
     return shown or ways
-
-
-def known_values(card: Protocol) -> list[str]:
-    """A sentence for each category that lists its values, as rules name only some, and any other is no result."""
-    notes = []
-    for step in card.steps:
-        measure = card.measure(step.test)
-        if names := level_names([*chain(*step.bands.groups)], measure):
-            notes.append(f"{measure.title} counts as missing unless it is {listed(names, 'or', len(names))}.")
-    return list(dict.fromkeys(notes))
 
 
 def earned_text(step: Step, band: int, differential: Differential) -> str:

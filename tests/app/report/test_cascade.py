@@ -134,7 +134,7 @@ def work(page, patient):
     for action in ways_out(page, patient):
         if action.startswith("Go "):
             continue
-        verdict = action.split(":")[0].lower().split(" or ")
+        verdict = action.removesuffix(" (!)").split(":")[0].lower().split(" or ")
         if verdict == ["well"] and any(Nurse(patient)._is_barred(bar) for part in page.rounds for bar in part.bars):
             verdict = verdict if kept else ["refer"]
         if verdict == ["refer"] or kept <= set(verdict):
@@ -157,7 +157,7 @@ def test_the_page_gives_the_protocols_verdicts(form, normal):
 
 def test_a_box_lists_the_gravest_first_and_joins_two_looks_at_one_test():
     first, second = (part for part in picture(typed("tree"), typed("tree").protocol).rounds if part.cascade)
-    assert [way.action for way in first.cascade] == ["Main", "COPD", "Go to box B", "Well"]
+    assert [way.action for way in first.cascade] == ["Main (!)", "COPD (!)", "Go to box B", "Well (!)"]
     assert first.cascade[0].conditions == ("dimer > 6 to < 8 and age < 50",)
     assert [way.action for way in second.cascade] == ["Clot: anticoagulate", "COPD or clot"]
 
