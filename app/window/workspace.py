@@ -212,9 +212,10 @@ class Workspace(QSplitter):
         self._arrange()
 
     def _arrange(self) -> None:
-        """New patients, and in a narrow window the results, take the room of the steps unless those object to a run."""
+        """New patients, a wide matrix and, in a narrow window, the results take the steps' room unless those object."""
         narrow = self.window().width() < STEPS_WIDTH + LEAST_RESULTS_WIDTH
         wants_room = self.page == "in_use" or (narrow and self.page in RESULT_TABS)
+        wants_room = wants_room or (self.page == "matrix" and (narrow or self.matrix.is_wide))
         objects = self._document.source and (self.steps.message.text() or self.steps.costs.fault)
         folded = wants_room and not objects
         if folded and self.steps.isAncestorOf(self.window().focusWidget()):

@@ -1,5 +1,6 @@
 """The costs of several diagnoses: two figures for each among the steps, and the whole matrix on a page of its own."""
 
+import textwrap
 from functools import partial
 from pathlib import Path
 
@@ -34,8 +35,8 @@ ADVICE = (
     f"{RULE} A cell in bold no longer follows those figures; empty it to have it follow again. "
     "To remove a verdict, select its row and press Delete."
 )
-VERDICT_WIDTH = 150  # among many diagnoses; twice that among few
-TICKS_IN_A_ROW, TICKS_WIDTH = 6, 540
+FEW = 6  # diagnoses, whose columns have room beside the steps
+COLUMN_WIDTH, VERDICT_WIDTH, TICK_WIDTH = 94, 160, 130
 
 
 def _referral_switch(document: Document) -> Switch:
@@ -106,18 +107,25 @@ class MatrixGrid(TableEntry):
             lambda rows: matrix_form.read_matrix_rows(rows, matrix_of(document.study), follow=not self._pasting),
         )
         self.view.setEditTriggers(self.view.editTriggers() & ~self.view.EditTrigger.SelectedClicked)
-        self.view.horizontalHeader().setMinimumSectionSize(self.fontMetrics().horizontalAdvance("000000") + 14)
+        self.view.horizontalHeader().setMinimumSectionSize(COLUMN_WIDTH)
 
     def revert(self) -> None:
         names, header = matrix_of(self._document.study).diagnoses, self.view.horizontalHeader()
-        wrapped = (name.replace(" ", "\n", 1) if len(names) > TICKS_IN_A_ROW else name for name in names)
-        self.set_headers(("Verdict", *wrapped), range(1, len(names) + 1))
+        many = len(names) > FEW
+        self.set_headers(("Verdict", *(map(self._heading, names) if many else names)), range(1, len(names) + 1))
         for position, name in enumerate(names, 1):
             self.model.horizontalHeaderItem(position).setToolTip(tooltip(f"The patient truly has: {name}"))
         header.setSectionResizeMode(0, header.ResizeMode.Interactive)
-        header.resizeSection(0, VERDICT_WIDTH if len(names) > TICKS_IN_A_ROW else 2 * VERDICT_WIDTH)
-        header.setTextElideMode(Qt.TextElideMode.ElideRight)
+        header.resizeSection(0, VERDICT_WIDTH if many else 2 * VERDICT_WIDTH)
+        header.setTextElideMode(Qt.TextElideMode.ElideNone if many else Qt.TextElideMode.ElideRight)
         super().revert()
+
+    def _heading(self, name: str) -> str:
+        """In lines that fit a narrow column."""
+        lines = textwrap.wrap(name, 12, break_long_words=False, max_lines=3, placeholder="…")
+        return "\n".join(
+            self.fontMetrics().elidedText(line, Qt.TextElideMode.ElideRight, COLUMN_WIDTH - 8) for line in lines
+        )
 
     def recheck(self) -> None:
         """Also show the cells that have followed, unless the grid holds text that the study does not."""
@@ -188,6 +196,11 @@ class MatrixPage(QWidget):
         document.inputs_changed.connect(self._follow)
         self._follow()
 
+    @property
+    def is_wide(self) -> bool:
+        """Whether its columns need the room of the steps."""
+        return len(matrix_of(self._document.study).diagnoses) > FEW
+
     def _follow(self) -> None:
         names = matrix_of(self._document.study).diagnoses
         self.setEnabled(bool(names))
@@ -196,13 +209,12 @@ class MatrixPage(QWidget):
         for old in self.ticks.values():
             old.hide()
             old.deleteLater()
-        room = TICKS_WIDTH // min(len(names) or 1, TICKS_IN_A_ROW)
         elide = self.fontMetrics().elidedText
-        self.ticks = {name: QCheckBox(caption(elide(name, Qt.TextElideMode.ElideRight, room))) for name in names}
+        self.ticks = {name: QCheckBox(caption(elide(name, Qt.TextElideMode.ElideRight, TICK_WIDTH))) for name in names}
         before: QWidget = self.grid.view
         for place, (name, tick) in enumerate(self.ticks.items()):
             tick.setToolTip(tooltip(name))
-            self._tick_grid.addWidget(tick, *divmod(place, TICKS_IN_A_ROW), LEFT)
+            self._tick_grid.addWidget(tick, *divmod(place, FEW if len(names) > FEW else 4), LEFT)
             self.setTabOrder(before, tick)
             before = tick
 

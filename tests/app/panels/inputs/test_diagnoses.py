@@ -1,12 +1,13 @@
 import math
 
 import pytest
-from PySide6.QtCore import Qt
-from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
+from app.panels.inputs.options.practice import Practice
 from app.state.examples import EXAMPLES_FOLDER
+from engine.model.protocol import Bands, Step
 from engine.model.study import PracticeRule
+from engine.protocols.assembly import assemble
 
 COSTS = (EXAMPLES_FOLDER / "breathless.costs.csv").read_text()
 PATIENTS = "\n".join((EXAMPLES_FOLDER / "breathless.csv").read_text().splitlines()[:301])
@@ -65,6 +66,32 @@ def test_two_figures_for_each_diagnosis_are_enough_to_run_and_save(several):
     assert several.study == study and several.document.fresh
 
 
+def test_a_card_with_columns_is_edited_kept_and_used(several):
+    type_figures(several, FIGURES)
+    cohort = several.run().cohort  # in the order none, embolism, heart failure, pneumonia
+    line = Step("d_dimer", Bands((1000,)), ("embolism", "refer"), columns=((), (0, 3, 0), (), ()), leads=(2,))
+    several.document.edit_review("a card", edited=assemble("edited", (line,), 0, cohort))
+    form = several.space.results.show_tab("edit").form
+    several.wait()
+    assert form.leads.fields["embolism"].text() == "2"
+    several.pick(form.diagnosis, "Pneumonia")
+    several.type(form.bands[0][1], "4")
+    several.type(form.leads.fields["pneumonia"], "3")
+    several.type(form.leads.fields["embolism"], "")
+    several.pick(form.between, "Heart failure")
+    (line,) = several.document.analysis.protocol.steps
+    assert (line.columns[3], line.routes, line.leads) == ((4, 0, 0), ("pneumonia", "heart failure"), (3,))
+    several.click(several.space.results.show_tab("edit").keep)
+    assert len(several.study.review.versions) == 1
+
+    several.command("In use")
+    several.space.in_use.tabs.setCurrentIndex(1)
+    many = several.space.in_use.many
+    many.open(several.folder / "patients.csv")
+    several.wait()
+    assert "Pneumonia" in many.rows.rows[0][1]
+
+
 def test_the_whole_matrix(several):
     type_figures(several, FIGURES)
     several.click(several.steps.by_diagnosis.matrix)
@@ -84,8 +111,9 @@ def test_the_whole_matrix(several):
 
     for text, cure in (("-5", "Give 0 or more"), ("a lot", "“pneumonia” for a patient with “embolism”")):
         several.type_cell(grid, *changed, text)
-        several.click(several.steps.run)
-        assert cure in grid.model.item(*changed).toolTip() and "Give 0 or more" in several.steps.message.text()
+        assert cure in grid.model.item(*changed).toolTip() and cure in grid.message.text()
+    several.click(several.steps.run)
+    assert "Give 0 or more" in several.steps.message.text() and several.document.analysis is None
     grid.view.setCurrentIndex(grid.model.index(*changed))
     grid.view.actions()[-1].trigger()  # Clear
     assert cost(several, "pneumonia", "embolism") == 20300 and not grid.message.text()
@@ -136,7 +164,7 @@ def test_the_options_go_by_diagnosis_and_survive_a_return_to_two_sides(several):
     cases = PATIENTS.count("embolism")
     assert f"{cases} of the {cases} embolism" in flag.count.text()
     several.options("Current practice")
-    practice = several.space.options._sections[1]
+    practice = several.window.findChild(Practice)
     several.pick(practice.way, "As rules")
     several.pick(practice.rules.rows[0].verdict, "Pneumonia")
     several.type(practice.rules.rows[0].line, "crp > 50")
@@ -144,7 +172,7 @@ def test_the_options_go_by_diagnosis_and_survive_a_return_to_two_sides(several):
     several.options("Report")
     several.type("action for embolism", "anticoagulate")
     assert several.study.review.actions == {"embolism": "anticoagulate"}
-    QTest.mouseClick(several.steps.two_sides, Qt.MouseButton.LeftButton)
+    several.click(several.steps.two_sides)
     assert (several.study.cost_matrix, several.study.never_rule_out_if) == (None, ("pulse > 0",))
     assert set(several.study.positive) == set(FIGURES) and not several.study.floors
 
