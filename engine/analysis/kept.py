@@ -16,7 +16,7 @@ from engine.model.analysis import Analysis, Result
 from engine.model.arrays import Ints
 from engine.model.costs import REFER, Differential, Verdict
 from engine.model.messages import InputError, Progress, no_progress
-from engine.model.protocol import Bands, Condition, Limit, Protocol, Route, Step
+from engine.model.protocol import Bands, Condition, Limit, Origin, Protocol, Route, Step
 from engine.model.table import Measure
 from engine.model.versions import Version
 from engine.protocols.assembly import obey
@@ -70,16 +70,16 @@ def version_result(version: Version, analysis: Analysis, learned: Sequence[Resul
         # Several methods may end at these rules, each with the optimism of its own search.
         result = next((twin for twin in twins if twin.held_out == shared.held_out), twins[0])
     else:
-        result = _corrected(analysis, "version", protocol, version.optimism or _likest(protocol, learned))
+        result = _corrected(analysis, Origin.VERSION, protocol, version.optimism or _likest(protocol, learned))
         if promise := shared.promise:
             result = replace(result, inherited=promise.safety if promise.basis == "held out" else promise.inherited)
-    return replace(result, name="version", protocol=protocol, endings=shared.endings)
+    return replace(result, name=Origin.VERSION, protocol=protocol, endings=shared.endings)
 
 
 def edited_result(edit: Protocol, analysis: Analysis, parent: Result, learned: Sequence[Result]) -> Result:
     """An edit on the present patients. `parent` is the protocol in whose place it is shown."""
     protocol = _lawful(edit, analysis)
-    result = _corrected(analysis, "edited", protocol, _likest(protocol, (parent, *learned)))
+    result = _corrected(analysis, Origin.EDITED, protocol, _likest(protocol, (parent, *learned)))
     for source in (parent, analysis.results[analysis.study.method]):
         promised = source.inherited if source.is_corrected else source.held_out
         if promised and source.protocol and is_as_cautious(protocol, source.protocol):
@@ -108,7 +108,7 @@ def _lawful(edit: Protocol, analysis: Analysis) -> Protocol:
         instead=typed.instead if typed.never_rule_out_if else asked.instead,
         only_if=asked.only_if or typed.only_if,
     )
-    return with_limits(obey(replace(edit, method="edited"), analysis.cohort, guards), analysis.completed)
+    return with_limits(obey(replace(edit, method=Origin.EDITED), analysis.cohort, guards), analysis.completed)
 
 
 def _line(step: Step) -> tuple[object, ...]:

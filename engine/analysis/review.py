@@ -25,7 +25,7 @@ from engine.model.arrays import Flags
 from engine.model.costs import REFER
 from engine.model.messages import InputError, Notice
 from engine.model.metrics import Allowance, Difference, Metrics, Paths
-from engine.model.protocol import Protocol
+from engine.model.protocol import Origin, Protocol
 from engine.model.study import Label, Review
 from engine.model.table import YES_NO, Measure, Table, matching
 from engine.protocols.assembly import cut_short, obey
@@ -61,7 +61,7 @@ def labelled(analysis: Analysis, table: Table, labels: Mapping[str, Label]) -> A
         return protocol if measures == protocol.measures else replace(protocol, measures=measures)
 
     def holding(holder: Holder) -> Holder:
-        if isinstance(holder, Result) and holder.name == "version":
+        if isinstance(holder, Result) and holder.origin is Origin.VERSION:
             return holder  # it keeps the words in which it was approved
         protocol = holder.protocol and renamed(holder.protocol)
         return holder if protocol is None or protocol is holder.protocol else replace(holder, protocol=protocol)
@@ -197,7 +197,7 @@ def _picked_layer(analysis: Analysis) -> Result | None:
     if layering is None or not 1 <= layer <= len(layering.layers):
         raise InputError(f"There is no layer {layer}: the layer method has {len(layering.layers) if layering else 0}.")
     scorer, protocol = Scorer.of(analysis), obey(cut_short(layering.protocol, layer, analysis.cohort), analysis.cohort)
-    picked = scorer.result("picked_layer", with_limits(protocol, analysis.completed))
+    picked = scorer.result(Origin.PICKED_LAYER, with_limits(protocol, analysis.completed))
     if layering.held_out_paths is None:
         return picked
     paths = stopped_after(layering.held_out_paths, layer)

@@ -8,7 +8,7 @@ from typing import get_args
 from engine.analysis.sharing import present_terms, shared_protocol, without_promise
 from engine.model.analysis import Analysis, Result
 from engine.model.messages import InputError
-from engine.model.protocol import Protocol
+from engine.model.protocol import Origin, Protocol
 from engine.model.study import Review
 from engine.model.table import Column, Table
 from engine.model.versions import Approval, Basis, Promise, SharedProtocol, Version
@@ -36,8 +36,8 @@ def shown_name(analysis: Analysis) -> str:
 def _name(analysis: Analysis, result: Result) -> str:
     names = {
         analysis.study.method: "Recommended protocol",
-        "edited": "Edited protocol",
-        "picked_layer": "Layer picked by hand",
+        Origin.EDITED: "Edited protocol",
+        Origin.PICKED_LAYER: "Layer picked by hand",
         "current_practice": "Current practice",
     }
     return names.get(result.name, "Protocol picked by hand")
@@ -49,7 +49,7 @@ def comparable(review: Review, analysis: Analysis) -> dict[str, tuple[str, Resul
     shown = [analysis.recommended.name, analysis.unedited.name, "current_practice", analysis.study.method]
     found: dict[str, tuple[str, Result | Version]] = {}
     for name in shown:
-        if name == "version":
+        if name == Origin.VERSION:
             found |= {
                 f"version {kept.name}": (kept.name, kept) for kept in review.versions if kept.name == review.version
             }
@@ -95,7 +95,7 @@ def with_edit_kept(review: Review, analysis: Analysis, today: date) -> Review:
         return review
     shared, note = present_terms(analysis), "Kept when another protocol took its place."
     if protocol is not analysis.protocol:
-        shared = without_promise(shared, replace(protocol, method="edited"))
+        shared = without_promise(shared, replace(protocol, method=Origin.EDITED))
     return with_version(review, free_name(review, EDIT), shared, today, note, analysis.recommended.allowance.optimism)
 
 

@@ -12,7 +12,7 @@ from engine.files.atomic import write_whole
 from engine.files.schema.convert import FileFormat, from_record, to_record
 from engine.model.analysis import Analysis
 from engine.model.messages import InputError
-from engine.model.protocol import Protocol
+from engine.model.protocol import Origin, Protocol
 from engine.model.tariff import Tariff
 from engine.model.versions import SharedProtocol
 from engine.reading.source import load_source
@@ -49,8 +49,8 @@ def load_protocol(path: Path | str) -> SharedProtocol:
         _check_order(shared.tariff)
         _check_past(shared)
         if version > 1 and identifier != shared.protocol.identifier:
-            shared = without_promise(shared, replace(shared.protocol, method="edited"))
-        elif shared.protocol.method == "edited":
+            shared = without_promise(shared, replace(shared.protocol, method=Origin.EDITED))
+        elif shared.protocol.is_edited:
             shared = replace(shared, held_out=None, endings=())
     return shared if identifier == shared.protocol.identifier else replace(shared, approval=None)
 

@@ -9,6 +9,7 @@ from engine.files.csv_text import write_records
 from engine.model.analysis import Analysis, GroupMetrics
 from engine.model.messages import Notice
 from engine.model.metrics import Difference, Estimate, Metrics
+from engine.model.protocol import Origin
 from engine.model.table import Column, Table
 from engine.presentation.answer.advice import advise
 from engine.presentation.notices import merge_notices
@@ -121,7 +122,7 @@ def _advice(analysis: Analysis) -> Record:
 
 
 def recommended_method(analysis: Analysis) -> str:
-    return "layers" if analysis.recommended.name == "picked_layer" else analysis.recommended.name
+    return "layers" if analysis.recommended.origin is Origin.PICKED_LAYER else analysis.recommended.name
 
 
 def optional_records(analysis: Analysis) -> dict[str, list[Record]]:

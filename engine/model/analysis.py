@@ -21,7 +21,7 @@ from engine.model.cohort import Cohort
 from engine.model.costs import Costs, Differential
 from engine.model.messages import Notice
 from engine.model.metrics import NO_ALLOWANCE, Allowance, Calibration, Difference, EndingRisk, Metrics, Paths
-from engine.model.protocol import Protocol
+from engine.model.protocol import Origin, Protocol
 from engine.model.study import Study
 from engine.model.sweeps import WhatIf
 from engine.model.table import Column, ReadOptions
@@ -107,6 +107,10 @@ class Result:
         return self.held_out is not None and self.held_out_paths is None
 
     @property
+    def origin(self) -> Origin:
+        return next((origin for origin in Origin if origin == self.name), Origin.LEARNED)
+
+    @property
     def as_printed(self) -> bool:
         """False where the held-out figures are the folds': in format 1, and if it refers far more new patients."""
         return self.held_out_paths is None or self.name == "current_practice" or bool(self.allowance.optimism)
@@ -157,7 +161,7 @@ class Year:
 class Reviewed:
     """What follows from the study's review, without a new fit."""
 
-    results: tuple[Result, ...] = ()  # "picked_layer", "version", "edited" and "current_practice", where asked for
+    results: tuple[Result, ...] = ()  # one for each other Origin, and "current_practice", where asked for
     differences: dict[str, Difference] = field(default_factory=dict)  # the recommendation less each other result
     reweighted: tuple[GroupMetrics, ...] = ()  # by result, at the other prevalence
     subgroups: tuple[GroupMetrics, ...] = ()
@@ -238,17 +242,18 @@ class Analysis:
     @property
     def recommended(self) -> Result:
         """The one on show: the user's edit, else a kept version, else what was learned."""
-        return self.results.get("edited") or self.unedited
+        return self.results.get(Origin.EDITED) or self.unedited
 
     @property
     def unedited(self) -> Result:
         results, study = self.results, self.study
-        return results.get("version") or results.get("picked_layer") or results[study.review.pick or study.method]
+        chosen = results.get(Origin.VERSION) or results.get(Origin.PICKED_LAYER)
+        return chosen or results[study.review.pick or study.method]
 
     @property
     def shown_version(self) -> Version | None:
         review = self.study.review
-        return review.version_named(review.version) if self.recommended.name == "version" else None
+        return review.version_named(review.version) if self.recommended.origin is Origin.VERSION else None
 
     @property
     def protocol(self) -> Protocol:

@@ -12,6 +12,7 @@ from engine.model.analysis import Analysis
 from engine.model.arrays import Flags, Ints
 from engine.model.cohort import FEWEST_SHOWN, Cohort, round_counts
 from engine.model.metrics import Estimate, Metrics
+from engine.model.protocol import Origin
 from engine.model.table import Column
 from engine.presentation import words
 from engine.presentation.answer import advice, summary, year
@@ -294,7 +295,7 @@ def _question(analysis: Analysis) -> Text:
 def _advice(analysis: Analysis) -> Bullets:
     found = advice.advise(analysis)
     reasons = (*(alarm.text for alarm in found.alarms), *advice.reason_texts(analysis, found))
-    kind = "Advice" if analysis.recommended.name in ("edited", "version") else "Recommendation"
+    kind = "Advice" if analysis.recommended.origin in (Origin.EDITED, Origin.VERSION) else "Recommendation"
     return Bullets(f"{kind}: {found.level}", reasons, lead=advice.NEXT_STEPS[found.level])
 
 

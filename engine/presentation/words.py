@@ -9,6 +9,7 @@ from engine.learners.registry import METHODS
 from engine.model.analysis import Analysis, Result
 from engine.model.costs import TWO_SIDES, Differential, VerdictCosts
 from engine.model.metrics import Estimate, Metrics
+from engine.model.protocol import Origin
 from engine.model.tariff import Price
 from engine.presentation.blocks import Heading
 from engine.reading.notes import counted as counted
@@ -20,9 +21,9 @@ NO_VALUE = "–"
 METHOD_NAMES = {
     **{name: method.title for name, method in METHODS.items()},
     "refer_everybody": "Refer everybody",
-    "picked_layer": "Layer picked by hand",
-    "edited": "Edited protocol",
-    "version": "Kept version",
+    Origin.PICKED_LAYER: "Layer picked by hand",
+    Origin.EDITED: "Edited protocol",
+    Origin.VERSION: "Kept version",
     "current_practice": "Current practice",
 }
 

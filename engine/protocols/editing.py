@@ -10,7 +10,7 @@ import numpy as np
 from engine.model.cohort import Cohort
 from engine.model.costs import RULE_IN, RULE_OUT, VERDICTS, Verdict
 from engine.model.messages import InputError
-from engine.model.protocol import Bands, Limit, Protocol, Route, Step
+from engine.model.protocol import Bands, Limit, Origin, Protocol, Route, Step
 from engine.protocols.assembly import (
     assemble,
     is_within_round,
@@ -256,6 +256,6 @@ def _changed(protocol: Protocol, position: int, step: Step, cohort: Cohort) -> P
 
 
 def _checked(steps: Sequence[Step], start: Route, like: Protocol, cohort: Cohort) -> Protocol:
-    protocol = obey(without_unread(assemble("edited", steps, start, cohort, like), like), cohort, like.safeguards)
+    protocol = obey(without_unread(assemble(Origin.EDITED, steps, start, cohort, like), like), cohort, like.safeguards)
     protocol.check()
     return replace(protocol, is_old=False)

@@ -12,6 +12,7 @@ from engine.learners.registry import COMPARISONS
 from engine.model.analysis import Analysis, GroupMetrics
 from engine.model.messages import Notice
 from engine.model.metrics import Estimate, Metrics
+from engine.model.protocol import Origin
 from engine.presentation import words
 from engine.presentation.answer.alarms import Alarm, found_alarms
 from engine.presentation.answer.missed import by_illness, shown_by_illness, values_missed_more
@@ -39,7 +40,7 @@ RULE = (
     "be trusted, there is not enough evidence."
 )
 FEWEST_CASES = 20  # of the rarest diagnosis; with fewer, one patient more or less would turn the advice
-MILD_ALARMS = ("own_no_result", "picked_layer", "picked")
+MILD_ALARMS = ("own_no_result", Origin.PICKED_LAYER, "picked")
 ASSUMPTIONS = {  # by the code of the warning that says more
     "rests_on_estimates": "results that were estimated",
     "practice_on_estimates": "results that were estimated",

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from engine.analysis.sharing import leaks_used
 from engine.model.analysis import Analysis
 from engine.model.messages import InputError
+from engine.model.protocol import Origin
 from engine.model.versions import SharedProtocol
 from engine.presentation.notices import summary
 from engine.presentation.protocol.wording import tests_text
@@ -22,8 +23,8 @@ BROKEN_RULES = (
     "required_against_spending",
 )
 NOT_HELD_OUT = {
-    "edited": "This protocol was changed by hand, and no validation says how far its figures flatter it.",
-    "picked_layer": "This layer was picked by hand. If its figures guided the choice, they flatter it a little.",
+    Origin.EDITED: "This protocol was changed by hand, and no validation says how far its figures flatter it.",
+    Origin.PICKED_LAYER: "This layer was picked by hand. If its figures guided the choice, they flatter it a little.",
     "no_validation": "No validation was run, so these figures are not held out and flatter the protocol.",
 }
 
@@ -48,7 +49,7 @@ def found_alarms(analysis: Analysis) -> tuple[Alarm, ...]:
     if name in NOT_HELD_OUT and not analysis.recommended.is_corrected:
         found.append(Alarm(name, NOT_HELD_OUT[name]))
     found += (Alarm("picked" if analysis.held_out else "version", block.text) for block in standing(analysis))
-    if analysis.finished and not (analysis.held_out or name == "edited" or analysis.shown_version):
+    if analysis.finished and not (analysis.held_out or name == Origin.EDITED or analysis.shown_version):
         found.append(Alarm("no_validation", NOT_HELD_OUT["no_validation"]))
     return tuple(found)
 

@@ -8,6 +8,7 @@ from engine.cohort.doubts import doubt_text
 from engine.learners.registry import METHODS, SEARCHED
 from engine.model.analysis import Analysis
 from engine.model.costs import COST_NAMES, REFER
+from engine.model.protocol import Origin
 from engine.model.table import name_key, number_text
 from engine.presentation import words
 from engine.presentation.blocks import Block, Bullets, Grid, Heading, Text
@@ -31,14 +32,14 @@ def method_texts(analysis: Analysis) -> tuple[Text, ...]:
     )
     method = study.review.pick or study.method
     learned = METHODS[method].description + (SMOOTHING if method in SEARCHED else "")
-    if analysis.recommended.name == "picked_layer":
+    if analysis.recommended.origin is Origin.PICKED_LAYER:
         learned += f" In its place, layer {study.review.layer} of the layer method was picked by hand."
     if analysis.recommended.is_corrected:
         learned += (
             " The protocol in this report is an edit or a kept version. Its errors on these patients were raised by "
             "the optimism of the protocol that it came from. That does not allow for any tuning by hand."
         )
-    elif analysis.recommended.name == "edited":
+    elif analysis.recommended.origin is Origin.EDITED:
         learned += " The protocol in this report was then changed or chosen by hand, so its figures are not held out."
     elif analysis.shown_version and not analysis.held_out:
         learned += " The protocol in this report is instead a kept version, which was only scored on these patients."

@@ -47,7 +47,7 @@ def bedside_card(analysis: Analysis, version: Version | None = None) -> Report:
     ward = Ward(analysis, protocol)
     audience = Text(f"{looks_for} {ward.audience()}".strip())
     refer = "“Refer” means that the tests leave the patient undecided. " if protocol.refers else ""
-    origin = "Changed by hand" if protocol.method == "edited" else "Learned from past patients"
+    origin = "Changed by hand" if protocol.is_edited else "Learned from past patients"
     caution = "." if version and version.approval else ": use only after local validation and approval."
     unusable = UNUSABLE if protocol.tests else ""
     small_print = Text(f"{unusable}{refer}{origin}{caution} {analysis.study.review.style.data_note}".strip(), "note")

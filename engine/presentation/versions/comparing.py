@@ -16,7 +16,7 @@ from engine.model.arrays import Ints
 from engine.model.costs import Differential
 from engine.model.messages import InputError
 from engine.model.metrics import Metrics
-from engine.model.protocol import Condition, Protocol, Route
+from engine.model.protocol import Condition, Origin, Protocol, Route
 from engine.model.study import Review
 from engine.model.table import Table
 from engine.model.versions import Promise, Version
@@ -377,7 +377,7 @@ def edit_blocks(analysis: Analysis) -> tuple[Block, ...]:
 
 
 def _caution(analysis: Analysis) -> tuple[Text, ...]:
-    if not (edited := analysis.results.get("edited")) or not edited.is_corrected:
+    if not (edited := analysis.results.get(Origin.EDITED)) or not edited.is_corrected:
         return ()
     text = "Some patient could get a milder verdict. Only a second file can lift it above a pilot."
     if edited.inherited:
@@ -394,9 +394,13 @@ def _before_and_after(analysis: Analysis) -> Grid:
         return name, *sums, f"{metrics.missed:,}", f"{metrics.false_alarms:,}", value_of(metrics.referred), *time
 
     before = analysis.unedited
-    rows = [row(analysis.study.review.version if before.name == "version" else "As learned", analysis.metrics(before))]
-    if "edited" in results:
-        rows.append(row("Edited", analysis.metrics(results["edited"])))
+    rows = [
+        row(
+            analysis.study.review.version if before.origin is Origin.VERSION else "As learned", analysis.metrics(before)
+        )
+    ]
+    if Origin.EDITED in results:
+        rows.append(row("Edited", analysis.metrics(results[Origin.EDITED])))
     headings: tuple[Heading, ...] = (
         label(""),
         words.COST,

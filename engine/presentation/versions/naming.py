@@ -9,6 +9,7 @@ from engine.model.analysis import Analysis
 from engine.model.cohort import pool_rare
 from engine.model.costs import TWO_SIDES, Differential
 from engine.model.metrics import Estimate, Metrics
+from engine.model.protocol import Origin
 from engine.model.study import ReportStyle
 from engine.model.versions import Approval, Basis, Promise, SharedProtocol, Version
 from engine.presentation import words
@@ -77,7 +78,7 @@ def promise_text(shared: SharedProtocol, promise: Promise | None = None, names_i
     Without `names_illnesses`, the sensitivities for several illnesses are left to a table beside it.
     """
     if (promise := promise or shared.promise) is None:
-        reason = "was changed by hand" if shared.protocol.method == "edited" else "was not validated"
+        reason = "was changed by hand" if shared.protocol.is_edited else "was not validated"
         return f"It {reason}, and promises no figures."
     money, figures = Money.at(shared.verdict_costs, shared.currency, shared.tariff.prices), promise.figures
     cost = f"a cost of {money.named(figures.cost.value)} a patient"
@@ -110,7 +111,7 @@ def _is_a_pick(analysis: Analysis) -> bool:
     learned, chosen = analysis.results[analysis.study.method].protocol, analysis.unedited
     if learned is None or chosen.protocol is None or chosen.is_corrected:
         return False
-    return learned.identifier != chosen.protocol.identifier and analysis.recommended.name != "picked_layer"
+    return learned.identifier != chosen.protocol.identifier and analysis.recommended.origin is not Origin.PICKED_LAYER
 
 
 def correction_texts(analysis: Analysis) -> tuple[str, ...]:
@@ -121,7 +122,7 @@ def correction_texts(analysis: Analysis) -> tuple[str, ...]:
         "These figures are not held out, but corrected for optimism: they are this protocol's own on these patients, "
         "with the further errors that validation found for the protocol that it came from."
     ]
-    if result.inherited and analysis.protocol.method == "edited":
+    if result.inherited and analysis.protocol.is_edited:
         texts.append(
             "It gives no patient, past or future, a milder verdict than the protocol that it came from. So it keeps "
             f"that one's promise: {sensitivity_text(result.inherited)}."
