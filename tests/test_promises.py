@@ -1,13 +1,16 @@
 """What programs rely on. A release may add to these lists, but never take from them."""
 
 import inspect
+import json
 import re
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import engine
 from app.cli.arguments import build_parser
+from app.cli.main import run_command
 from engine.files.records import analysis_record, table_record
 from tests.kit import EXAMPLES, TEN, heart, table_of
 
@@ -21,6 +24,7 @@ NAMES = {
     "Study": "outcome positive costs prices ignore floors method folds seed",
     "analyse": "data study",
     "apply": "shared path blank options accept_units",
+    "audit": "shared path",
     "load_project": "path",
     "load_protocol": "path",
     "read": "path options",
@@ -91,3 +95,32 @@ def test_the_manuals_python_example(tmp_path, monkeypatch, capsys):
     assert len(names["answers"]) == 303
     assert list(names["answers"][0]) == ["row", "decision", "tests", "next_test", "rounds", "next_tests", "risk"]
     assert engine.results(engine.load_project("heart.triwise")) == engine.results(names["project"])
+
+
+def test_the_manuals_python_example_of_several_diagnoses(tmp_path, monkeypatch, capsys):
+    for name in ("breathless.costs.csv", "breathless.prices.csv"):
+        (tmp_path / name).write_bytes((EXAMPLES / name).read_bytes())
+    monkeypatch.chdir(tmp_path)
+    past = pd.read_csv(EXAMPLES / "breathless.csv", keep_default_na=False)
+    past[["pulse", "crp", "bnp", "d_dimer", "diagnosis"]][:600].to_csv("breathless.csv", index=False)
+    prices = pd.read_csv("breathless.prices.csv")
+    prices[prices.iloc[:, 0].isin(["pulse", "crp", "bnp", "d_dimer"])].to_csv("breathless.prices.csv", index=False)
+    new = past[600:900].assign(ward="home", visit=[f"{number // 2:04}" for number in range(300)])
+    new.to_csv("new.csv", index=False)
+    names, page = {}, MANUAL.with_name("diagnoses.md").read_text(encoding="utf-8")
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
+    results = engine.results(names["project"])
+    assert results["diagnoses"] == past.diagnosis[:600].value_counts().to_dict()
+    engine.save_project(names["project"], "breathless.triwise")
+    assert engine.results(engine.load_project("breathless.triwise")) == results
+    assert names["audit"]["promised"]["sensitivities"] == results["recommended"]["held_out"]["sensitivities"]
+
+    flags = "--patient-id visit --practice-column ward --practice-rule-out home --json"
+    assert run_command(["apply", "breathless.json", "new.csv", *flags.split()]) == 0
+    printed = json.loads(capsys.readouterr().out)
+    ward = {"practice_column": "ward", "practice_rule_out": "home"}
+    assert printed["patients"] == names["answers"] and len({answer["decision"] for answer in names["answers"]}) > 3
+    assert printed["audit"] == engine.audit(names["protocol"], "new.csv", patient_id="visit", **ward)
+    assert printed["audit"]["patients"] == 150 and printed["audit"]["not_followed"] > 50
+    with pytest.raises(engine.InputError, match="no recipe"):
+        engine.apply(names["protocol"], "new.csv", join=["breathless.csv"])

@@ -9,9 +9,7 @@ from app.cli.arguments import given_options, read_options
 from app.cli.console import ProgressLines, print_blocks, print_json, tell
 from app.report.pack import pack_names, write_audit, write_pack
 from engine import api
-from engine.cohort.new_patients import NewPatients, read_new_patients
 from engine.cohort.roles import id_of_new_patients
-from engine.combining.again import combine_again, fits
 from engine.combining.layout import layout_notices
 from engine.files import records
 from engine.files.atomic import all_or_none, refuse_overwriting
@@ -19,18 +17,12 @@ from engine.files.protocol import load_protocol, save_protocol
 from engine.files.records import audit_record, notice_records
 from engine.files.tables import PATIENT_LISTS, patient_records, stale_tables, write_decisions, write_patient_lists
 from engine.model.messages import InputError, Notice
-from engine.model.study import PracticeColumn
-from engine.model.table import ColumnChoice, ReadOptions, matching
-from engine.model.versions import SharedProtocol
-from engine.presentation.answer.alarms import stop_for_alarms
 from engine.presentation.blocks import Text
 from engine.presentation.notices import merge_notices
 from engine.presentation.sections import analysis_blocks, columns_grid
 from engine.presentation.use.audit import audit_blocks
-from engine.presentation.use.patients import decisions_grid, stop_for_units, tally_text
-from engine.reading.source import load_source
-from engine.use.applying import apply_protocol
-from engine.use.audit import AuditColumns, audit
+from engine.presentation.use.patients import decisions_grid, tally_text
+from engine.use.audit import audit
 from engine.use.safety import has_outcomes
 
 # The commands that read a table of patients.
@@ -95,18 +87,16 @@ def apply(flags: Namespace) -> None:
     inputs = [flags.protocol, flags.table, *flags.join]
     if flags.out:
         refuse_overwriting(flags.out, inputs)
-    columns = AuditColumns(flags.patient_id, flags.date_column, _ward(flags))
+    columns = api.audit_columns(flags.patient_id, **{name: getattr(flags, name) for name in api.AUDIT_FLAGS})
     shared = load_protocol(flags.protocol)
-    stop_for_alarms(shared, flags.accept_alarms)
-    patients, id_name = _new_patients(flags, shared)
-    table, doubts = patients.table, patients.other_units()
-    stop_for_units(table.name, doubts, flags.accept_units)
-    decisions = apply_protocol(shared.protocol, patients, flags.blank, shared.endings)
+    options = {name: getattr(flags, name) for name in ("blank", "accept_units", "accept_alarms", "join", "patient_id")}
+    decided = api.decide(shared, flags.table, options=read_options(flags), progress=ProgressLines(), **options)
+    patients, table, decisions = decided.patients, decided.patients.table, decided.decisions
     is_asked = bool(flags.audit or columns.ward or columns.date)
     is_audited = is_asked or has_outcomes(shared, table)
     audited = audit(shared, patients, decisions, flags.blank, columns) if is_audited else None
-    id_column = table.column(id_name) if id_name else id_of_new_patients(table, shared)
-    notices = (*shared.alarms, *doubts, *table.notices, *decisions.notices, *(audited.notices if audited else ()))
+    id_column = table.column(decided.id_name) if decided.id_name else id_of_new_patients(table, shared)
+    notices = (*decided.notices, *(audited.notices if audited else ()))
     with all_or_none():
         if flags.out:
             write_decisions(flags.out, shared, table, decisions, id_column)
@@ -120,28 +110,3 @@ def apply(flags: Namespace) -> None:
         print_blocks([] if flags.out else [decisions_grid(table, decisions, shared)])
         print_blocks([Text(tally_text(decisions))])
         print_blocks(audit_blocks(audited, patients, decisions, id_column) if audited else ())
-
-
-def _ward(flags: Namespace) -> PracticeColumn | None:
-    rule_in, refer, rule_out = map(tuple, (flags.practice_rule_in, flags.practice_refer, flags.practice_rule_out))
-    if flags.practice_column:
-        return PracticeColumn(flags.practice_column, rule_in, refer, rule_out=rule_out)
-    if rule_in or refer or rule_out:
-        raise InputError("Name the column that holds what the ward did.", "--practice-column")
-    return None
-
-
-def _new_patients(flags: Namespace, shared: SharedProtocol) -> tuple[NewPatients, str | None]:
-    """Also the name of their id, if it is known. A raw export is first combined by the protocol's recipe."""
-    measures, options, progress = shared.protocol.measures, read_options(flags), ProgressLines()
-    recipe = shared.recipe and (replace(shared.recipe, reading=options) if options != ReadOptions() else shared.recipe)
-    if recipe and (flags.join or fits(recipe, flags.table)):
-        source, notices = combine_again(recipe, [flags.table, *flags.join], progress)
-        patients = read_new_patients(source, measures, ReadOptions(), progress)
-        table = replace(patients.table, notices=(*notices, *patients.table.notices))
-        return replace(patients, table=table), flags.patient_id or recipe.id
-    if flags.join:
-        raise InputError(f"{flags.protocol.name} holds no recipe. Join the files with triwise combine first.")
-    if (name := flags.patient_id or shared.patient_id) and not matching(name, [measure.name for measure in measures]):
-        options = replace(options, columns=(*options.columns, ColumnChoice(name, "text")))  # so that 007 stays 007
-    return read_new_patients(load_source(flags.table), measures, options, progress), flags.patient_id

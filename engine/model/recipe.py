@@ -54,6 +54,9 @@ class Diagnoses:
     system: str = ""  # the column that names each code's system
     certainty: str = ""
     only_if: str = ""  # a condition on the file's rows
+    named: tuple[
+        tuple[str, str], ...
+    ] = ()  # in place of `positive`: (a diagnosis, one of its codes), the gravest first
 
     @property
     def codes(self) -> tuple[str, ...]:

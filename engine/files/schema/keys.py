@@ -57,7 +57,7 @@ KEYS: dict[type, tuple[str, ...]] = {
     recipe.UnitChoice: ("", "code unit factors drop_others"),
     recipe.Link: ("", "key to columns"),
     recipe.CodeNames: ("", "key label"),
-    recipe.Diagnoses: ("", "link code positive absent", "more_codes system certainty only_if"),
+    recipe.Diagnoses: ("", "link code positive absent", "more_codes system certainty only_if named"),
     recipe.Recipe: (
         "",
         "id test value unit time ordered reported patient carried take start within tests min_share units joins names "
