@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from engine.model.protocol import Protocol
 from engine.model.study import Study
 from engine.protocols.assembly import obey
 from engine.protocols.cards import simplified
-from engine.protocols.limits import with_limits
+from engine.protocols.limits import limiter
 from engine.scoring.pricing import cheapest_stops, follow, select, stopped_after
 from engine.validation.cross import cross_validate
 from engine.validation.evaluator import Evaluator
@@ -28,6 +29,7 @@ from engine.validation.usefulness import ENOUGH_CASES
 # Fitting every method on one set of patients. Validation repeats exactly this inside each fold.
 
 LEARNING_SEED = 0  # the study's seed deals the folds, and never changes the protocol
+MOST_FOR_LIMITS = 50_000  # rows of each diagnosis; over a hundred then lie in the tail that sets a limit
 REFER_EVERYBODY = Protocol("refer_everybody", (), (), "refer")
 SIMPLE_POLICIES = ("test_nobody", REFER_EVERYBODY.method, "order_everything")  # of equally cheap ones, the first
 
@@ -47,14 +49,20 @@ def fit_copies(copies: Sequence[Cohort], study: Study, names: Collection[str], p
     counted = learn(_offered(copies[0]), study, counting, part_of(progress, middle, 1))
     found = searched.protocols | counted.protocols
     protocols = {name: found[name] for name in METHODS if name in found}
-    distinct = {id(protocol): protocol for name, protocol in protocols.items() if name not in COMPARISONS}
-    limited = {
-        key: with_limits(_in_smallest_points(protocol, copies[0]), copies[0]) for key, protocol in distinct.items()
-    }
-    protocols = {name: limited.get(id(protocol), protocol) for name, protocol in protocols.items()}
+    limited = limiter(_thinned(copies[0]))
+    finished = cache(lambda protocol: limited(_in_smallest_points(protocol, copies[0])))  # equal ones become one
+    protocols = {name: found if name in COMPARISONS else finished(found) for name, found in protocols.items()}
     if "test_nobody" in protocols and study.verdict_costs.prices_referral:
         protocols[REFER_EVERYBODY.method] = replace(REFER_EVERYBODY, differential=study.differential)
     return replace(searched, protocols=protocols, layerings=counted.layerings, risk_tree=counted.risk_tree)
+
+
+def _thinned(cohort: Cohort) -> Cohort:
+    """Of a cohort in the order of content, enough rows of each diagnosis to learn the limits from."""
+    if cohort.totals().max() < MOST_FOR_LIMITS:
+        return cohort
+    sides = (np.flatnonzero(cohort.diagnosis == at) for at in range(len(cohort.differential.diagnoses)))
+    return cohort.take(np.concatenate([rows[:: len(rows) // MOST_FOR_LIMITS + 1] for rows in sides]))
 
 
 def _in_smallest_points(protocol: Protocol, cohort: Cohort) -> Protocol:
@@ -136,17 +144,20 @@ def _validate_once(cohort: Cohort, study: Study, names: Collection[str], progres
             return follow(protocol, patients, if_stopped, scoring), Tally.of(taken, seen.diagnosis, seen.weight)
 
         found: dict[Key, tuple[Paths, Tally]] = {}
+        first_names: dict[int, str] = {}  # several methods often give one protocol
         for name, protocol in fitted.protocols.items():
-            found[name] = scored(protocol, stops(protocol, seen, study))
+            first = first_names.setdefault(id(protocol), name)
+            found[name] = found.get(first) or scored(protocol, stops(protocol, seen, study))
         for layering in fitted.layerings:
             found[layering.penalty, False] = paths, tally = scored(layering.protocol)
             found[layering.penalty, True] = stopped_after(paths, layering.chosen), tally.stopped_after(layering.chosen)
         if fitted.risk_tree:
             followed: dict[object, Paths] = {}  # most thresholds give the same tree as their neighbour
+            limited = limiter(_thinned(copies[0]))
             for threshold in _thresholds(study):
                 tree = at_threshold(fitted.risk_tree, threshold, copies[0])
                 if (rules := (tree.start, tree.steps)) not in followed:
-                    followed[rules] = follow(with_limits(obey(tree, copies[0]), seen), patients, progress=scoring)
+                    followed[rules] = follow(limited(obey(tree, copies[0])), patients, progress=scoring)
                 paths = followed[rules]
                 found[threshold] = paths, Tally.of(select(paths, np.arange(0)), seen.diagnosis[:0])  # only plotted
         return found

@@ -182,7 +182,7 @@ def _layer(
 def _test_costs(order: list[str], ranking: tuple[Ranked, ...], cohort: Cohort) -> list[float]:
     """The price of the first k tests or, without a price list, their information gain."""
     if cohort.tariff.prices:
-        return [cohort.tariff.total(order[:count]) for count in range(1, len(order) + 1)]
+        return cohort.tariff.running_totals(order)
     gains = {entry.test: entry.gain for entry in ranking}
     return np.cumsum([gains[test] for test in order]).tolist()
 

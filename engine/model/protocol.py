@@ -95,12 +95,18 @@ class Bands:
     def place(self, column: Column, patients: Ints | slice = slice(None)) -> Ints:
         """Each patient's band."""
         values = column.values[patients]
-        missing = np.isnan(values)
-        if not self.groups:
-            return np.where(missing, self.count, np.searchsorted(self.edges, values, side="right"))
-        band_of = {level: band for band, group in enumerate(self.groups) for level in group}
-        lookup = np.array([*(band_of.get(level, self.count) for level in column.levels), self.count])
-        return lookup[np.where(missing, len(column.levels), values).astype(np.intp)]
+        if self.groups:
+            band_of = {level: band for band, group in enumerate(self.groups) for level in group}
+            lookup = np.array([*(band_of.get(level, self.count) for level in column.levels), self.count])
+            return lookup.take(np.fmin(values, len(column.levels)).astype(np.intp))
+        if len(self.cuts) > min(len(values) // 500, 100):
+            return np.searchsorted(np.append(self.edges, np.nan), values, side="right")
+        below = np.isnan(values) * np.uint8(
+            self.count
+        )  # for a few cuts, comparing is many times quicker than searching
+        for edge in self.edges:
+            below += values >= edge
+        return below.astype(np.intp)
 
 
 @dataclass(frozen=True)
@@ -138,7 +144,7 @@ class Step:
 
     @property
     def next_steps(self) -> tuple[int, ...]:
-        return tuple(dict.fromkeys(route for route in self.routes if isinstance(route, int)))
+        return tuple({route: None for route in self.routes if isinstance(route, int)})
 
     def rebanded(self, bands: Bands, like: Sequence[int]) -> Self:
         """With new bands, each of which takes the points or the route of an old one."""
@@ -284,7 +290,11 @@ class Protocol:
         return tuple(tests)
 
     def measure(self, name: str) -> Measure:
-        return next(measure for measure in self.measures if measure.name == name)
+        return self._measures[name]
+
+    @cached_property
+    def _measures(self) -> dict[str, Measure]:
+        return {measure.name: measure for measure in self.measures}
 
     def renamed(self, differential: Differential) -> Self:
         """The same rules, with the verdicts that stand at the same positions of another differential."""

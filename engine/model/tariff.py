@@ -1,6 +1,6 @@
 """What it costs to order a test, given what the patient has already had."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -77,6 +77,15 @@ class Tariff:
 
     def total(self, tests: Iterable[str]) -> float:
         return float(sum(self.charges(tests).values()))
+
+    def running_totals(self, tests: Sequence[str]) -> list[float]:
+        """The total of the first test, of the first two, and so on."""
+        unpaid, paid, totals = self.charges(tests), 0.0, []
+        for test in tests:
+            for name in self.orders([test]):
+                paid += unpaid.pop(name, 0.0)
+            totals.append(paid)
+        return totals
 
     def added(self, test: str, path: tuple[str, ...]) -> float:
         """What one more test adds to the price of a path."""

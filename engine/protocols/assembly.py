@@ -115,7 +115,8 @@ def assemble(
     for position in order:
         order += steps[position].next_steps
     renumbered: dict[Route, Route] = {old: new for new, old in enumerate(order)}
-    kept = tuple(rerouted(steps[old], renumbered) for old in order)
+    in_place = order == list(range(len(order)))
+    kept = tuple(steps[old] if in_place else rerouted(steps[old], renumbered) for old in order)
     like = like or Protocol(method, (), ())
     return _described(replace(like, method=method, steps=kept, start=0 if kept else start), cohort)
 
@@ -193,7 +194,7 @@ def obey(protocol: Protocol, cohort: Cohort, guards: Safeguards | None = None) -
         for position, (step, parent) in enumerate(zip(protocol.steps, protocol.parents, strict=True)):
             rounds = _lawful((*step.rounds, (step.test,)), tariff, had[parent])
             steps[position] = replace(step, rounds=() if rounds == ((step.test,),) else rounds)
-            had[position] = had[parent].union(*rounds)
+            had[position] = had[parent].union(*rounds) if rounds else had[parent]
     steps = [_routed_without_result(step, guards.no_result) for step in steps]
     lawful = replace(protocol, opening=opening, safeguards=guards)
     return without_rare_values(assemble(protocol.method, steps, protocol.start, cohort, lawful), cohort)
@@ -210,7 +211,7 @@ def _opening(given: tuple[Round, ...], guards: Safeguards, tariff: Tariff) -> tu
 def _lawful(rounds: Iterable[Round], tariff: Tariff, had: frozenset[str]) -> tuple[Round, ...]:
     lawful: tuple[Round, ...] = ()
     for tests in rounds:
-        lawful += tariff.rounds(tests, had.union(*lawful))
+        lawful += tariff.rounds(tests, had.union(*lawful) if lawful else had)
     return lawful
 
 
@@ -219,7 +220,7 @@ def _routed_without_result(step: Step, no_result: NoResult) -> Step:
     if step.adds_points or no_result == "as_routed":
         return step
     if no_result == "refer":
-        return replace(step, routes=(*step.routes[:-1], "refer"))
+        return step if step.routes[-1] == "refer" else replace(step, routes=(*step.routes[:-1], "refer"))
     if isinstance(step.routes[-1], int) or not step.next_steps:
         return step
     return replace(step, routes=(*step.routes[:-1], step.routes[onward_branch(step)]))

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from engine.expressions.syntax import COMPARISONS, Call, Node, Number, inputs_of, resolved
-from engine.model.arrays import Flags, Floats, Ints
+from engine.model.arrays import Floats, Ints
 from engine.model.cohort import Cohort
 from engine.model.costs import RULE_OUT
 from engine.model.protocol import Protocol
@@ -26,23 +26,26 @@ def worse_side(test: Column, cohort: Cohort) -> Direction:
     known = ~np.isnan(test.values)
     if not known.any():
         return "either"
-    values, positive = test.values[known], cohort.positive[known]
-    pairs = (np.isin(cohort.diagnosis[known], (0, illness)) for illness in cohort.differential.illnesses)
-    trends = [_rank_trend(values[pair], positive[pair]) for pair in pairs if pair.any()] or [0.0]
+    values, diagnosis = test.values[known], cohort.diagnosis[known]
+    results = np.unique(values)
+    sides = (np.sort(values[diagnosis == at]) for at in range(len(cohort.differential.diagnoses)))
+    counts = np.array([np.diff(np.searchsorted(side, results, side="right"), prepend=0) for side in sides])
+    well, ill = counts[0], counts[1:].sum(axis=0)
+    trends = [_rank_trend(well, counts[illness]) for illness in cohort.differential.illnesses if illness] or [0.0]
     if min(trends) < -CLEAR_TURN and max(trends) > CLEAR_TURN:  # one illness lowers it, and another raises it
         return "either"
-    sign = 1 if _rank_trend(values, positive) >= 0 else -1
-    mildest = sign * values <= np.quantile(sign * values, 1 / 3)
-    if _rank_trend(sign * values[mildest], positive[mildest]) < -CLEAR_TURN:
+    sign = 1 if _rank_trend(well, ill) >= 0 else -1
+    mildest = sign * results <= np.quantile(sign * values, 1 / 3)
+    if sign * _rank_trend(well[mildest], ill[mildest]) < -CLEAR_TURN:
         return "either"
     return "higher" if sign > 0 else "lower"
 
 
-def _rank_trend(values: Floats, positive: Flags) -> float:
-    """By how many standard errors the positive patients' results rank above the others' (Wilcoxon)."""
-    _, position, counts = np.unique(values, return_inverse=True, return_counts=True)
-    ranks = (counts.cumsum() - counts / 2 - len(values) / 2)[position]
-    return round(float(ranks[positive].sum() / np.sqrt(positive.var() * (ranks @ ranks) + 1e-9)), 6)
+def _rank_trend(well: Ints, ill: Ints) -> float:
+    """By how many standard errors the ill rank above the well (Wilcoxon), given how many of each have each result."""
+    counts = well + ill
+    ranks, share = counts.cumsum() - counts / 2 - counts.sum() / 2, ill.sum() / max(counts.sum(), 1)
+    return round(float(ranks @ ill / np.sqrt(share * (1 - share) * (ranks**2 @ counts) + 1e-9)), 6)
 
 
 def broken_directions(protocol: Protocol, cohort: Cohort) -> tuple[str, ...]:

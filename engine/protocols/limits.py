@@ -1,7 +1,9 @@
 """Rule-out limits: nobody is ruled out with a result unlike those of the past patients who were rightly ruled out."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 
@@ -9,7 +11,7 @@ from engine.model.arrays import Flags, Floats
 from engine.model.cohort import FEWEST_SHOWN, Cohort
 from engine.model.costs import RULE_OUT
 from engine.model.protocol import Limit, Protocol
-from engine.model.table import Column, Measure
+from engine.model.table import Column, Direction, Measure
 from engine.protocols.directions import worse_side
 from engine.scoring.routing import endings
 
@@ -23,8 +25,17 @@ WIDE = 5  # a test whose greatest result is so many times its median may run int
 def with_limits(protocol: Protocol, cohort: Cohort) -> Protocol:
     """The protocol with a limit, learned from these patients, for each of its tests that lacks one.
 
-    One that rules nobody out needs none, and one from an older file keeps its own ranges.
+    One that rules nobody out needs none, and one from an older file keeps its ranges.
     """
+    return limiter(cohort)(protocol)
+
+
+def limiter(cohort: Cohort) -> Callable[[Protocol], Protocol]:
+    """`with_limits` for many protocols of one cohort. Each test's worse side is found once."""
+    return partial(_with_limits, cohort=cohort, worse_of=cache(partial(worse_side, cohort=cohort)))
+
+
+def _with_limits(protocol: Protocol, cohort: Cohort, worse_of: Callable[[Column], Direction]) -> Protocol:
     guards, tests = protocol.safeguards, {*protocol.tests}
     tests.update(name for test in protocol.tests for name in protocol.measure(test).inputs)
     tests = (tests & cohort.columns.keys()) - {limit.test for limit in guards.limits}
@@ -33,11 +44,11 @@ def with_limits(protocol: Protocol, cohort: Cohort) -> Protocol:
     if protocol.is_old or not (tests and rules_out):
         return protocol
     cleared = (endings(protocol, cohort.columns, len(cohort)).verdict == RULE_OUT) & ~cohort.positive
-    learned = (_limit(measure, cohort, cleared) for measure in protocol.measures if measure.name in tests)
+    learned = (_limit(measure, cohort, cleared, worse_of) for measure in protocol.measures if measure.name in tests)
     return replace(protocol, safeguards=replace(guards, limits=(*guards.limits, *learned)))
 
 
-def _limit(measure: Measure, cohort: Cohort, cleared: Flags) -> Limit:
+def _limit(measure: Measure, cohort: Cohort, cleared: Flags, worse_of: Callable[[Column], Direction]) -> Limit:
     test = cohort.columns[measure.name]
     known = ~np.isnan(test.values)
     like = cleared & known if np.count_nonzero(cleared & known) >= FEWEST else ~cohort.positive & known
@@ -47,10 +58,11 @@ def _limit(measure: Measure, cohort: Cohort, cleared: Flags) -> Limit:
         return Limit(
             test.name, levels=tuple(level for level in _ominous(test, cohort, like) if level in measure.levels)
         )
-    worse, everyone, typical = worse_side(test, cohort), test.values[known], test.values[like]
-    lowest = float(np.quantile(typical, TAIL) if worse != "higher" else everyone.min())
-    highest = float(np.quantile(typical, 1 - TAIL) if worse != "lower" else everyone.max())
-    median, finest = float(np.median(typical)), 10.0**-test.decimals
+    worse, everyone, typical = worse_of(test), test.values[known], np.sort(test.values[like])
+    tails = np.quantile(typical, [TAIL, 1 - TAIL])
+    lowest = float(tails[0] if worse != "higher" else everyone.min())
+    highest = float(tails[1] if worse != "lower" else everyone.max())
+    median, finest = float(typical[len(typical) // 2] + typical[~(len(typical) // 2)]) / 2, 10.0**-test.decimals
     below = WIDENING * (median - lowest)
     if everyone.min() >= 0:  # such results crowd towards zero, so their distance is a ratio
         below = lowest * (1 - (lowest / median) ** WIDENING) if lowest else 0.0
@@ -72,7 +84,7 @@ def _ominous(test: Column, cohort: Cohort, like: Flags) -> list[str]:
 
 
 def _widened(point: float, margin: float, finest: float, outwards: int) -> float:
-    """The next round number past the margin beyond a point, so that it shows no patient's own result."""
+    """The next round number past the margin beyond a point, so that it shows no patient's result."""
     step = finest
     if margin > finest:
         power = 10.0 ** math.floor(round(math.log10(margin), 9))
@@ -83,5 +95,6 @@ def _widened(point: float, margin: float, finest: float, outwards: int) -> float
 
 def _whole_below(test: Column, values: Floats, low: float) -> float | None:
     """A troponin of 1.2 among whole ng/L may be 1,200, given in µg/L or with a point between the thousands."""
-    is_wide = values.max() > max(WIDE * np.median(values), 2 * LARGEST_SLIP)
-    return LARGEST_SLIP if is_wide and not (test.formula or test.decimals) and 0 <= low < LARGEST_SLIP else None
+    if test.formula or test.decimals or not 0 <= low < LARGEST_SLIP:
+        return None
+    return LARGEST_SLIP if values.max() > max(WIDE * np.median(values), 2 * LARGEST_SLIP) else None

@@ -54,9 +54,13 @@ def priced_paths(
     tariff: Tariff,
     differential: Differential = TWO_SIDES,
 ) -> Paths:
-    orders = tuple(tuple(chain.from_iterable(taken)) for taken in rounds)
-    prices = np.array([tariff.total(order) for order in orders])
-    waits = np.array([tariff.minutes(taken) for taken in rounds]) if tariff.is_timed else None
+    # A line that reads a result which is in already has the very rounds of the line before it.
+    distinct = {id(taken): taken for taken in rounds}
+    ordered = {key: tuple(chain.from_iterable(taken)) for key, taken in distinct.items()}
+    totals = {key: tariff.total(order) for key, order in ordered.items()}
+    minutes = {key: tariff.minutes(taken) for key, taken in distinct.items() if tariff.is_timed}
+    orders, prices = tuple(ordered[id(taken)] for taken in rounds), np.array([totals[id(taken)] for taken in rounds])
+    waits = np.array([minutes[id(taken)] for taken in rounds]) if tariff.is_timed else None
     return Paths(
         verdict,
         path,
@@ -122,7 +126,10 @@ def mean_cost(paths: Paths, diagnosis: Ints | Flags, costs: VerdictCosts) -> flo
 
 def tests_had(paths: Paths) -> Floats:
     """How many tests each patient had ordered."""
-    return np.array([len(set(order).difference(paths.known)) for order in paths.orders], dtype=float)[paths.path]
+    counts = np.zeros(len(paths.orders))
+    for path in np.flatnonzero(np.bincount(paths.path)).tolist():
+        counts[path] = len(set(paths.orders[path]).difference(paths.known))
+    return counts[paths.path]
 
 
 def verdict_counts(verdict: Ints, diagnosis: Ints | Flags, differential: Differential = TWO_SIDES) -> Ints:

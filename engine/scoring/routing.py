@@ -1,8 +1,8 @@
 """The one interpreter: it runs a decision table on arrays of patients."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache, reduce
+from functools import cache, cached_property, reduce
 from itertools import chain
 
 import numpy as np
@@ -12,7 +12,7 @@ from engine.model.arrays import Flags, Ints
 from engine.model.cohort import Cohort
 from engine.model.costs import REFER, VERDICTS, Verdict
 from engine.model.messages import Progress, no_progress
-from engine.model.protocol import Bands, Protocol, Route, Step
+from engine.model.protocol import Bands, Condition, Protocol, Route, Step
 from engine.model.table import Column
 from engine.scoring.decision_table import (
     NO_RESULT,
@@ -39,6 +39,10 @@ from engine.scoring.decision_table import (
 
 WAITING = -1  # the verdict of a patient whose next round is not in yet
 HAIR = 1e-6  # within which a number is whole
+MANY = 10_000  # past patients, from whom on it pays to follow only one of each kind
+
+# What checks read of a past patient: a test at some cuts, or else by its levels; or whether something holds.
+Reading = tuple[str, Bands | None] | Condition | Fractional
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,13 +128,22 @@ class Checker:
             case Unreadable(test):
                 return self._cells.unreadable[test][who] if self._cells.unreadable else nobody
             case Fractional(test):
-                column = self.columns[test].take(who)
-                is_exact = column.low == column.high if isinstance(column, Censored) else True
-                return (np.abs(column.values - np.round(column.values)) > HAIR) & is_exact
+                return _is_fractional(self.columns[test].take(who))
             case Reached(verdict):
                 return self.verdict[who] == self._verdicts.index(verdict)
             case AnyOf(checks):
                 return reduce(np.logical_or, (self.fits(other, who) for other in checks), nobody)
+
+    def reading(self, read: Reading) -> tuple[Ints | Flags, int]:
+        """For every patient a number from 0 that says all that is read, and how many such numbers there can be."""
+        match read:
+            case Condition():
+                return np.nan_to_num(self._truths(read), nan=2).astype(np.int8), 3
+            case Fractional(test):
+                return _is_fractional(self.columns[test]), 2
+        column = self.columns[read[0]]
+        bands = read[1] or Bands(groups=tuple((level,) for level in column.levels))
+        return bands.place(column), bands.count + 1
 
     def placed(self, test: str, bands: Bands, with_bounds: bool) -> tuple[Ints, Ints]:
         """Every patient's lowest and highest possible band. They are one array where no result is a bound."""
@@ -143,6 +156,11 @@ class Checker:
                 low, high = (np.where(unknown, bands.count, end) for end in ends)
             self._placed[key] = low, high
         return self._placed[key]
+
+
+def _is_fractional(column: Column) -> Flags:
+    is_exact = column.low == column.high if isinstance(column, Censored) else True
+    return (np.abs(column.values - np.round(column.values)) > HAIR) & is_exact
 
 
 def _spanned(chosen: tuple[int, ...], count: int, low: Ints, high: Ints | None, some: bool) -> Flags:
@@ -167,6 +185,13 @@ def route_code(route: Route, verdicts: tuple[Verdict, ...] = VERDICTS) -> int:
     return route if isinstance(route, int) else verdicts.index(route) - len(verdicts)
 
 
+def route_codes(protocol: Protocol) -> Ints:
+    """The `route_code` of every branch, numbered as in `first_branches`."""
+    verdicts, routes = protocol.differential.verdicts, [*chain.from_iterable(step.routes for step in protocol.steps)]
+    codes: dict[Route, int] = {verdict: route_code(verdict, verdicts) for verdict in verdicts}
+    return np.fromiter(map(codes.get, routes, routes), np.int64, len(routes))
+
+
 def _effect_code(effect: Effect, verdicts: tuple[Verdict, ...]) -> int:
     """As in `Move.route`; for a row that adds points, their number."""
     if isinstance(effect, GoTo):
@@ -176,14 +201,11 @@ def _effect_code(effect: Effect, verdicts: tuple[Verdict, ...]) -> int:
     return effect.points if isinstance(effect, AddPoints) else WAITING - len(verdicts)
 
 
-class _Run:
-    """All stages' rows are numbered in a line, and those that ask the same thing are worked in one go."""
+class _Lineup:
+    """All stages' rows numbered in a line, so that those which ask the same thing can be worked in one go."""
 
-    def __init__(self, table: DecisionTable, columns: Mapping[str, Column], count: int, cells: Cells | None) -> None:
-        self.table, self.is_past = table, cells is None
-        self.verdicts = table.protocol.differential.verdicts
-        self.only_ordered = cells is None or cells.only_ordered
-        self.checker = Checker(table.protocol, columns, count, cells)
+    def __init__(self, table: DecisionTable) -> None:
+        verdicts = table.protocol.differential.verdicts
         lined_up = list(chain.from_iterable(stage.rows for stage in table.stages))
         _, firsts, same = np.unique(np.fromiter(map(id, lined_up), np.int64), return_index=True, return_inverse=True)
         self.rows = rows = [lined_up[at] for at in firsts.tolist()]  # stages share most of theirs
@@ -192,10 +214,119 @@ class _Run:
         alike: dict[tuple[int, ...], int] = {}
         asks = ((row.new_only, *map(id, row.when)) for row in rows)
         self.asks_like = np.array([alike.setdefault(key, at) for at, key in enumerate(asks)])[same]
-        self.code = np.array([_effect_code(row.then, self.verdicts) for row in rows])[same]
+        self.asking = [*(rows[at] for at in alike.values()), *table.vetoes]
+        self.code = np.array([_effect_code(row.then, verdicts) for row in rows])[same]
         self.adds = np.array([isinstance(row.then, AddPoints) for row in rows])[same]
         self.column = np.array([row.then.column if isinstance(row.then, AddPoints) else 0 for row in rows])[same]
         self.reason = np.array([row.reason for row in rows], dtype=np.int8)[same]
+
+    @classmethod
+    def of(cls, table: DecisionTable) -> "_Lineup":
+        """Kept with the table: the layer method's has a million rows."""
+        if "lineup" not in (kept := vars(table)):
+            kept["lineup"] = cls(table)
+        lineup: _Lineup = kept["lineup"]
+        return lineup
+
+    @cached_property
+    def readings(self) -> list[Reading]:
+        """All that the table's checks read."""
+        cuts: dict[str, set[float]] = {}
+        others: dict[Reading, None] = {}
+
+        def note(checks: Iterable[Check]) -> None:
+            for check in checks:
+                match check:
+                    case InBands(test, bands) | Unusable(test, bands) if bands.groups:
+                        others[test, None] = None
+                    case InBands(test, bands) | Unusable(test, bands):
+                        cuts.setdefault(test, set()).update(bands.edges.tolist())
+                    case Judged(condition):
+                        others[condition] = None
+                    case Fractional():
+                        others[check] = None
+                    case AnyOf(inner):
+                        note(inner)
+
+        note({check: None for row in self.asking for check in row.when})
+        return [*((test, Bands(tuple(sorted(edges)))) for test, edges in cuts.items()), *others]
+
+
+def _one_of_each_kind(
+    table: DecisionTable, columns: Mapping[str, Column], count: int
+) -> tuple[Mapping[str, Column], int, Ints | None]:
+    """Of many past patients, the results of one for each kind that the table tells apart, and everyone's kind.
+
+    Gives the columns, the number of patients in them, and the kinds: None where the patients are left as they are.
+    """
+    if count < MANY:
+        return columns, count, None
+    checker = Checker(table.protocol, columns, 0, None)
+    if any(isinstance(column, Censored) for column in checker.columns.values()):
+        return columns, count, None
+    kind, kinds = np.zeros(count, dtype=np.intp), 1
+    for reading in _Lineup.of(table).readings:
+        found, width = checker.reading(reading)
+        if kinds * width > count:
+            kind, kinds = _without_gaps(kind, kinds)
+            if kinds > count // 4 or kinds * width > 8 * count:
+                return columns, count, None
+        kind *= width
+        kind += found
+        kinds *= width
+    kind, kinds = _without_gaps(kind, kinds)
+    examples = np.empty(kinds, dtype=np.intp)
+    examples[kind] = np.arange(count)
+    read = (measure.name for measure in table.protocol.measures if measure.name in checker.columns)
+    return {name: checker.columns[name].take(examples) for name in read}, kinds, kind
+
+
+def _without_gaps(numbers: Ints, limit: int) -> tuple[Ints, int]:
+    """Numbers below the limit, numbered anew from 0, and how many differ."""
+    present = np.zeros(limit, dtype=bool)
+    present[numbers] = True
+    ranks = np.cumsum(present) - 1
+    return ranks[numbers], int(ranks[-1]) + 1
+
+
+class _Run:
+    """Some patients on their way through a table."""
+
+    def __init__(self, table: DecisionTable, columns: Mapping[str, Column], count: int, cells: Cells | None) -> None:
+        self.table, self.lineup, self.is_past = table, _Lineup.of(table), cells is None
+        self.verdicts = table.protocol.differential.verdicts
+        self.only_ordered = cells is None or cells.only_ordered
+        self.checker = Checker(table.protocol, columns, count, cells)
+
+    def moves(self, every_line: bool) -> Iterator[Move]:
+        """A move for each depth or, without `every_line`, only for those at which a patient's path may end or part."""
+        patients = np.arange(len(self.checker.verdict))
+        stage: Ints = np.zeros(len(patients), dtype=np.int64)
+        while len(patients):
+            if not every_line and stage.min() == stage.max():
+                stage = np.full(len(patients), self._add_up(patients, int(stage[0])))
+            yield (move := self.move(patients, stage))
+            going_on = move.route >= 0
+            patients, stage = patients[going_on], move.route[going_on]
+
+    def _add_up(self, patients: Ints, stage: int) -> int:
+        """Take past patients through the lines from this stage on that only add points, and give the next stage."""
+        protocol, checker = self.table.protocol, self.checker
+        if not self.is_past or protocol.safeguards.no_result == "refer":
+            return stage
+        who, earned = slice(None) if len(patients) == len(checker.verdict) else patients, None
+        while stage >= self.table.first_step:
+            step = protocol.steps[stage - self.table.first_step]
+            column, (following, *others) = checker.columns[step.test], step.routes
+            if others or not step.adds_points or not isinstance(following, int) or isinstance(column, Censored):
+                break
+            points = np.array(step.band_points).take(step.bands.place(column, who), axis=0)
+            earned = points if earned is None else np.add(earned, points, out=earned)
+            stage = self.table.first_step + following
+        if earned is not None:
+            checker.least[who] += earned
+            checker.most[who] += earned
+        return stage
 
     def fits(self, row: Row, who: Ints) -> Flags:
         if self.is_past and row.new_only:
@@ -203,8 +334,8 @@ class _Run:
         return self.checker.fits_all(row.when, who)
 
     def move(self, patients: Ints, stage: Ints) -> Move:
-        row = self._rows_followed(patients, stage)
-        route, reason, step = self.code[row], self.reason[row], self.step[stage]
+        row, lineup = self._rows_followed(patients, stage), self.lineup
+        route, reason, step = lineup.code[row], lineup.reason[row], lineup.step[stage]
         veto, ending = np.full(len(patients), -1, dtype=np.int16), np.flatnonzero(route < 0)
         self.checker.verdict[patients[ending]] = route[ending] + len(self.verdicts)
         for position, candidate in enumerate(self.table.vetoes if len(ending) else ()):
@@ -214,19 +345,19 @@ class _Run:
             veto[stopped], reason[stopped] = position, candidate.reason
             route[stopped] = _effect_code(candidate.then, self.verdicts)
         totals = self.checker.least[patients], self.checker.most[patients]
-        return Move(patients, stage, step, row - self.first_row[stage], veto, route, reason, *totals)
+        return Move(patients, stage, step, row - lineup.first_row[stage], veto, route, reason, *totals)
 
     def _rows_followed(self, patients: Ints, stage: Ints) -> Ints:
-        least, most = self.checker.least, self.checker.most
-        row, looking = self.first_row[stage], np.arange(len(patients))
+        least, most, lineup = self.checker.least, self.checker.most, self.lineup
+        row, looking = lineup.first_row[stage], np.arange(len(patients))
         before, scored = (least[patients], most[patients]), np.zeros((len(patients), least.shape[1]), dtype=bool)
         while len(looking):
             at, fitting = row[looking], np.empty(len(looking), dtype=bool)
-            for like, here in _grouped(self.asks_like[at]):
-                fitting[here] = self.fits(self.rows[like], patients[looking[here]])
-            adds = self.adds[at]
+            for like, here in _grouped(lineup.asks_like[at]):
+                fitting[here] = self.fits(lineup.rows[like], patients[looking[here]])
+            adds = lineup.adds[at]
             if len(earning := looking[fitting & adds]):
-                who, points, column = patients[earning], self.code[row[earning]], self.column[row[earning]]
+                who, points, column = patients[earning], lineup.code[row[earning]], lineup.column[row[earning]]
                 for total, base, extreme in zip((least, most), before, (np.minimum, np.maximum), strict=True):
                     new = base[earning, column] + points
                     total[who, column] = np.where(scored[earning, column], extreme(total[who, column], new), new)
@@ -259,12 +390,7 @@ def moves(
     table: DecisionTable, columns: Mapping[str, Column], count: int, cells: Cells | None = None
 ) -> Iterator[Move]:
     """Take `count` patients, whose results are the columns, through the table, and give a move for each depth."""
-    run, patients = _Run(table, columns, count, cells), np.arange(count)
-    stage: Ints = np.zeros(count, dtype=np.int64)
-    while len(patients):
-        yield (move := run.move(patients, stage))
-        going_on = move.route >= 0
-        patients, stage = patients[going_on], move.route[going_on]
+    return _Run(table, columns, count, cells).moves(every_line=True)
 
 
 def endings(
@@ -276,16 +402,18 @@ def endings(
 ) -> Endings:
     """Where and why each patient's path ends. They are past patients, unless `cells` are given."""
     table = protocol if isinstance(protocol, DecisionTable) else compile_table(protocol)
+    columns, count, kind = (columns, count, None) if cells else _one_of_each_kind(table, columns, count)
     verdict, reason = np.zeros((2, count), dtype=np.int8)
     step, stage, row, veto = np.zeros((4, count), dtype=np.int64)
-    for move in moves(table, columns, count, cells):
+    for move in _Run(table, columns, count, cells).moves(every_line=False):
         progress("Following the patients", 1 - len(move.patients) / count)
         ends = np.flatnonzero(move.route < 0)
         who = move.patients[ends]
         verdict[who] = move.route[ends] + len(table.protocol.differential.verdicts)
         reason[who], step[who] = move.reason[ends], move.step[ends]
         stage[who], row[who], veto[who] = move.stage[ends], move.row[ends], move.veto[ends]
-    return Endings(verdict, step, reason, np.minimum(stage, table.first_step - 1).astype(np.int8), stage, row, veto)
+    found = verdict, step, reason, np.minimum(stage, table.first_step - 1).astype(np.int8), stage, row, veto
+    return Endings(*(part if kind is None else part[kind] for part in found))
 
 
 @dataclass(frozen=True, eq=False)
@@ -311,8 +439,7 @@ def walk(
     """The branches that the patients take, one layer at a time. Those whom the opening decides take none."""
     table, steps, starts = compile_table(protocol), protocol.steps, first_branches(protocol)
     columns = with_derived(columns, protocol.measures)
-    verdicts = protocol.differential.verdicts
-    routes = np.array([route_code(route, verdicts) for step in steps for route in step.routes], dtype=np.int64)
+    routes = route_codes(protocol)
     leading_to = np.zeros(len(steps), dtype=np.int64)  # by step, the first branch of the one before that leads to it
     onward = np.flatnonzero(routes >= 0)[::-1]
     leading_to[routes[onward]] = onward
@@ -350,11 +477,14 @@ def first_lead(protocol: Protocol, step: Step, totals: Ints) -> Ints:
 def branch_counts(protocol: Protocol, cohort: Cohort) -> Ints:
     """Patients by [branch, diagnosis], numbered as in `first_branches`. Those whom a safeguard ends are in none."""
     starts, width = first_branches(protocol), len(cohort.differential.diagnoses)
-    counts = np.zeros(width * starts[-1], dtype=np.int64)
-    for move in walk(protocol, cohort.columns, len(cohort)):
-        cells = width * (starts[move.step] + move.branch) + cohort.diagnosis[move.patients]
-        counts += np.bincount(cells[move.branch >= 0], minlength=len(counts))
-    return counts.reshape(-1, width)
+    counts = np.zeros((starts[-1], width), dtype=np.int64)
+    columns, count, kind = _one_of_each_kind(compile_table(protocol), cohort.columns, len(cohort))
+    cells = width * (np.arange(count) if kind is None else kind) + cohort.diagnosis
+    alike = np.bincount(cells, minlength=width * count).reshape(count, width)
+    for move in walk(protocol, columns, count):
+        taken = move.branch >= 0
+        np.add.at(counts, (starts[move.step] + move.branch)[taken], alike[move.patients[taken]])
+    return counts
 
 
 def layer_counts(protocol: Protocol, cohort: Cohort) -> Ints:

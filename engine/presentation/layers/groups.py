@@ -19,7 +19,7 @@ from engine.presentation.protocol.conditions import (
 )
 from engine.presentation.words import counted, label, percent
 from engine.scoring.decision_table import BEYOND_LIMIT, BY_STEPS, IMPLAUSIBLE, NO_RESULT, REASONS, RED_FLAG
-from engine.scoring.routing import endings, first_branches, route_code, walk
+from engine.scoring.routing import endings, first_branches, route_code, route_codes, walk
 
 # The groups into which a protocol sorts the past patients, numbered so that all are counted at once.
 
@@ -40,7 +40,7 @@ class Groups:
         verdicts = protocol.differential.verdicts
         self._ends = ends = np.arange(-len(verdicts), 0)  # the verdicts as routes
         before = np.arange(-1, steps)
-        routes = np.array([route_code(to, verdicts) for step in protocol.steps for to in step.routes], dtype=np.int64)
+        routes = route_codes(protocol)
         # Of each group: its step, its layer, and its route as in `Branching`.
         self.step = np.r_[np.repeat(before[1:], np.diff(self.starts)), np.repeat(before, len(ends)), -1]
         self.layer = np.array([*protocol.layers, 0])[self.step]

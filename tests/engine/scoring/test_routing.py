@@ -1,11 +1,17 @@
+from dataclasses import replace
+
+import numpy as np
 import pytest
 
 from engine.model.costs import VERDICTS
 from engine.model.messages import InputError
-from engine.model.protocol import Bands, Protocol, Step
+from engine.model.protocol import Bands, Limit, Protocol, Step
+from engine.model.table import Column
 from engine.protocols.assembly import assemble
+from engine.scoring.decision_table import compile_table
 from engine.scoring.pricing import cheapest_stops, follow, mean_cost, stopped_after
-from engine.scoring.routing import branch_counts, layer_counts
+from engine.scoring.routing import MANY, branch_counts, endings, layer_counts, moves
+from tests.cards import every_patient, random_card
 from tests.kit import TEN_STUDY, ten_cohort
 
 LEVELS = Bands(groups=(("low",), ("high",)))
@@ -82,3 +88,31 @@ def test_stopping_early_gives_the_undecided_their_cheapest_verdict():
 def test_a_protocol_that_cannot_run_is_refused(steps):
     with pytest.raises(InputError):
         Protocol("tree", ten_cohort().measures("ab"), steps).check()
+
+
+@pytest.mark.parametrize("no_result", ["refer", "neutral", "as_routed"])
+def test_many_patients_end_where_each_would_line_by_line(no_result):
+    for seed in range(12):
+        card = random_card(seed, no_result)
+        card = replace(card, safeguards=replace(card.safeguards, limits=(Limit("a", 1.2, 4.0, whole_below=3.0),)))
+        few, count = every_patient(card)
+        few["a"] = replace(few["a"], values=few["a"].values + np.arange(count) % 3 / 4)
+        expected = np.zeros((5, count), dtype=int)
+        for move in moves(compile_table(card), few, count):
+            expected[:, move.patients] = move.route + len(VERDICTS), move.step, move.reason, move.row, move.veto
+        drawn = np.random.default_rng(seed).integers(count, size=MANY)
+        ended = endings(card, {name: column.take(drawn) for name, column in few.items()}, MANY)
+        assert ([ended.verdict, ended.step, ended.reason, ended.row, ended.veto] == expected[:, drawn]).all()
+
+
+@pytest.mark.parametrize("steps", [TREE, CARD])
+def test_the_counts_of_many_patients_are_those_of_few_multiplied(steps):
+    cohort = ten_cohort()
+    protocol, many = assemble("typed", steps, 0, cohort), cohort.take(np.tile(np.arange(10), MANY // 10))
+    assert (branch_counts(protocol, many) == MANY // 10 * branch_counts(protocol, cohort)).all()
+
+
+@pytest.mark.parametrize("times", [1, 400])
+def test_few_and_many_results_fall_in_the_same_bands(times):
+    column = Column(name="a", values=np.tile([-np.inf, 2, 3, 10, 11, np.inf, np.nan], times))
+    assert Bands((3, 10), strict=(1,)).place(column).tolist() == [0, 0, 1, 1, 2, 2, 3] * times
