@@ -3,7 +3,10 @@
 import hashlib
 from dataclasses import replace
 
+import numpy as np
+
 from engine.model.analysis import Analysis
+from engine.model.cohort import pool_rare
 from engine.model.costs import CostMatrix
 from engine.model.messages import Notice
 from engine.model.metrics import Metrics
@@ -30,6 +33,30 @@ def terms_of(analysis: Analysis, protocol: Protocol) -> SharedProtocol:
 def without_promise(shared: SharedProtocol, protocol: Protocol) -> SharedProtocol:
     """The same terms for other rules, of which the figures say nothing."""
     return replace(shared, protocol=protocol, held_out=None, stated_promise=None, endings=())
+
+
+def without_rare_illnesses(shared: SharedProtocol) -> SharedProtocol:
+    """The terms as a file may give them. An illness with too few patients to show would show at the endings too."""
+    held_out, promise = shared.held_out and _pooled(shared.held_out), shared.stated_promise
+    if promise:
+        inherited = promise.inherited and _pooled(promise.inherited)
+        promise = replace(promise, figures=_pooled(promise.figures), inherited=inherited)
+    pooled = replace(shared, held_out=held_out, stated_promise=promise)
+    return shared if pooled == shared else replace(pooled, endings=())
+
+
+def _pooled(figures: Metrics) -> Metrics:
+    """With the patients of pooled illnesses counted under the commonest of them, and no sensitivity for any."""
+    if not (pooled := pool_rare([figures.cases], figures.differential.illnesses)):
+        return figures
+    host = max(pooled, key=figures.cases.__getitem__)
+    moved = np.eye(len(figures.cases), dtype=int)[[host if at in pooled else at for at in range(len(figures.cases))]]
+    return replace(
+        figures,
+        counts=tuple(map(tuple, (np.array(figures.counts) @ moved).tolist())),
+        effective=tuple((np.array(figures.cases, dtype=float) @ moved).tolist()),
+        sensitivities=tuple(None if at in pooled else share for at, share in enumerate(figures.sensitivities)),
+    )
 
 
 def second_file_figures(analysis: Analysis) -> Metrics | None:

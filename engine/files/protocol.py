@@ -5,7 +5,7 @@ from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
-from engine.analysis.sharing import shared_protocol, without_promise
+from engine.analysis.sharing import shared_protocol, without_promise, without_rare_illnesses
 from engine.cohort.prices import checked_prices
 from engine.expressions.syntax import inputs_of, require_condition, resolved
 from engine.files.atomic import write_whole
@@ -29,7 +29,7 @@ def save_protocol(analysis: Analysis, path: Path | str) -> None:
 
 
 def protocol_bytes(shared: SharedProtocol) -> bytes:
-    content = FORMAT.header | {IDENTIFIER: shared.protocol.identifier} | to_record(shared)
+    content = FORMAT.header | {IDENTIFIER: shared.protocol.identifier} | to_record(without_rare_illnesses(shared))
     return json.dumps(content, default=to_record, ensure_ascii=False, indent=1).encode() + b"\n"
 
 

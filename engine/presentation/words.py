@@ -65,7 +65,8 @@ def worded(heading: Heading, differential: Differential) -> Heading:
     if differential.is_two_sided or heading not in WITH_DIAGNOSES:
         return heading
     places = {"normal": differential.guarded, "for_any": " for any illness" * (len(differential.illnesses) > 1)}
-    return Heading(*(text.format_map(places) for text in WITH_DIAGNOSES[heading]))
+    name, explanation = (text.format_map(places) for text in WITH_DIAGNOSES[heading])
+    return Heading(name, explanation)
 
 
 def label(text: str) -> Heading:

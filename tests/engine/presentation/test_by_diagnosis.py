@@ -10,6 +10,7 @@ import pytest
 from app.report.pdf import lay_out
 from engine.analysis import what_if
 from engine.analysis.run import analyse
+from engine.files.protocol import load_protocol, save_protocol
 from engine.files.tables import write_tables
 from engine.model.cohort import pool_rare
 from engine.model.costs import CostMatrix
@@ -47,7 +48,7 @@ RARE = (*CLINIC, ("pox", 2, "pox", "north", 3))
 
 
 @cache
-def analysed(groups=CLINIC, normal="well", **options):
+def analysed(groups=CLINIC, normal="well", folds=0, **options):
     """Without folds, so that every figure can be counted by hand. A clot costs 300 to miss, and all else 100."""
     rows = [group[:-1] for group in groups for _ in range(group[-1])]
     diagnosis, marker, today, ward = map(list, zip(*rows, strict=True))
@@ -62,7 +63,7 @@ def analysed(groups=CLINIC, normal="well", **options):
         confirmed=("marker",),
         patient_id="",
         method="threshold",
-        folds=0,
+        folds=folds,
         review=Review(subgroup="ward", practice_column=PracticeColumn("today", ()), patients_per_year=320),
         **options,
     )
@@ -153,6 +154,15 @@ def test_a_rare_illness_has_no_figure_of_its_own(tmp_path):
     assert {row["value"] + row["cases"] for row in read(tmp_path / "floors.csv")} == {""}
     for name in ("verdicts.csv", "sensitivities.csv"):
         assert not {"pox", "clot"} & {row["diagnosis"] for row in read(tmp_path / name)}
+
+
+def test_nor_has_it_any_in_the_protocol_file(tmp_path):
+    analysis, path = analysed(RARE, folds=2), tmp_path / "protocol.json"
+    save_protocol(analysis, path)
+    shared = load_protocol(path)
+    assert shared.held_out.totals == shared.held_out.cases == (60, 40, 40, 23, 0)
+    assert shared.held_out.sensitivities == (*analysis.recommended.metrics.sensitivities[:3], None, None)
+    assert analysis.recommended.endings and not shared.endings
 
 
 def test_an_illness_that_is_rare_in_one_subgroup_is_pooled_in_all(tmp_path):
