@@ -89,7 +89,7 @@ def _tipping_points(
     for claim, holds in claims.items():
         point = next((step for step in steps if not holds(worsen(recorded, completed, step))), 0.0)
         yield Notice(
-            "tipping_point", "info", {"basis": basis, "claim": claim, "point": point, "most": steps[-1]} | values
+            "tipping_point", "info", {"basis": basis, "claim": claim, "point": point, "most": steps[-1], **values}
         )
 
 
