@@ -24,8 +24,8 @@ _ILLNESSES = (
     ("○", "o", "#862613", "#cd3b1d"),
     ("☆", "star", "#ca49ca", "#edc0ed"),
     ("◁", "t3", "#833f4a", "#c07c87"),
-    ("▶", "t2", "#83833f", "#b3b361"),
-    ("▷", "t2", "#2c2c96", "#8181da"),
+    ("▶", "t2", "#2c2c96", "#8181da"),
+    ("▷", "t2", "#83833f", "#b3b361"),
 )
 _SIGNS, _MARKERS, _DARKER, _LIGHTER = (
     dict(zip(ILLNESS_TONES, part, strict=True)) for part in zip(*_ILLNESSES, strict=True)

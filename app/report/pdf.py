@@ -62,7 +62,8 @@ SMALL = Face(9, PAPER.faint)
 # the last of these scales of (text, diagram), it runs on at full size instead; but a paper to be signed never does.
 SCALES = (*((1 - step / 40, 1 - step / 20) for step in range(9)), (0.75, 0.57), (0.7, 0.55), (0.62, 0.55))
 EASY_SCALE = 0.8  # a diagram that had to be smaller than this is printed again at the end
-LONE_SCALES = ((1.1, 1.15), *SCALES)  # a card for the bedside is read at arm's length
+# A card for the bedside is read at arm's length, so the text about it shrinks before its diagram gets hard to read.
+LONE_SCALES = ((1.1, 1.15), *SCALES[:4], (0.8, 0.85), SCALES[4], (0.8, 0.8), *SCALES[5:])
 
 
 def lay_out(report: Report, paper_width: float, paper_height: float) -> list[Picture]:

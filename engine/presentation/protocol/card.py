@@ -31,9 +31,11 @@ from engine.presentation.protocol.conditions import (
     cut_text,
     defined,
     earned_text,
+    formula_text,
     is_rule,
     level_names,
     level_text,
+    name_of,
     shown_branches,
     total_text,
     value_name,
@@ -258,8 +260,9 @@ def flowchart(ward: Ward, cohort: Cohort | None = None) -> Flowchart:
             return Box(title, detail, "next", condition, tuple(ending(last, way) for way in ways))
         orders = "" if ordered == ((step.test,),) else orders_text(ward, position)
         below = tuple(ending(position, way) for way in shown_branches(protocol, position))
-        title = defined(step.test, ward.measures)
-        return Box(title, about(orders[:1].upper() + orders[1:], detail), "next", condition, below, position + 1)
+        formula = formula_text(step.test, ward.measures)
+        detail = about(orders[:1].upper() + orders[1:], detail, formula and f"Work out {formula}")
+        return Box(name_of(step.test, ward.measures), detail, "next", condition, below, position + 1)
 
     if isinstance(protocol.start, str):
         everyone = counted(len(cohort), "patient") if cohort else ""

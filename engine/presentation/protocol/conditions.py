@@ -285,11 +285,15 @@ def names_of(tests: Iterable[str], measures: Measures) -> list[str]:
     return [name_of(test, measures) for test in tests]
 
 
+def formula_text(test: str, measures: Measures) -> str:
+    """How to work a derived test out; empty for any other."""
+    measure = measures[test]
+    return condition_text(measure.formula, measures) if measure.formula and not is_rule(measure) else ""
+
+
 def defined(test: str, measures: Measures, with_unit: bool = False) -> str:
     """Its name and, if it is derived, how to work it out."""
-    measure = measures[test]
-    formula = condition_text(measure.formula, measures) if measure.formula and not is_rule(measure) else ""
-    aside = ", ".join(filter(None, (formula, measure.unit if with_unit else "")))
+    aside = ", ".join(filter(None, (formula_text(test, measures), measures[test].unit if with_unit else "")))
     return name_of(test, measures) + (f" ({aside})" if aside else "")
 
 

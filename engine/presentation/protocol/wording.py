@@ -263,7 +263,9 @@ class Ward:
         if len(sure) > MOST_EXCLUDED:
             but = listed(unsure, most=len(unsure)) if len(unsure) <= MOST_EXCLUDED else "those with too few cases"
             return f"Excludes the others but {but}" if unsure else "Excludes all the others"
-        return f"Excludes {listed(sure)}" if sure else "Excludes no illness"
+        if sure:
+            return f"Excludes {listed(sure)}"
+        return f"Cannot exclude {listed(unsure, 'or', MOST_EXCLUDED)}" if unsure else ""
 
     def reminder(self, verdict: Verdict) -> str:
         """What may still forbid this verdict."""
@@ -358,7 +360,7 @@ class Ward:
                 assert isinstance(effect, Decide)
                 met, verdict = self._alternatives(_flags(rows, "true")), effect.verdict
                 rules.append(replace(self.ending(met, -1, verdict), is_flag=True))
-            if count == len(rounds) and _flags(self._held, "unknown"):
+            if count == len(rounds) and {*_flags(self._held, "unknown")} - by_diagnosis:
                 rules.append(Exit((UNJUDGED,), "muted", never, "Go on instead; at the end, refer", is_flag=True))
             before, now = set(chain(*rounds[: count - 1])), set(chain(*rounds[:count]))
             due = [flag for flag in guards.red_flags if now >= {*flag.inputs} and not before >= {*flag.inputs}]
