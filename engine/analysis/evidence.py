@@ -1,7 +1,8 @@
 """What the recommendation's figures rest on, and how wrong that would have to be to change the answer."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial, reduce
 
 import numpy as np
 
@@ -22,14 +23,24 @@ WEAKENINGS = tuple(tenths / 10 for tenths in range(1, 11))  # of the gap between
 FACTORS = (1.25, 1.5, 2.0, 3.0, 5.0)  # by which the disease may be commoner among the unverified
 MOST_ROWS = 20_000  # on which those are tried
 
+Worsen = Callable[[float], Cohort]  # the completed cohort, made worse by one such step
+
 
 def lacking_results(paths: Paths, cohort: Cohort, tests: Iterable[str]) -> Flags:
     """The patients whose path leads to one of these tests, of which the cohort holds no result for them."""
-    lacking = np.zeros(len(cohort), dtype=bool)
-    for name in set(tests) & {name for order in paths.orders for name in order}:
-        ordered = np.array([name in order for order in paths.orders])
-        lacking |= ordered[paths.path] & np.isnan(cohort.columns[name].values)
-    return lacking
+    return reduce(np.logical_or, _lacking_by_test(paths, cohort, tests).values(), np.zeros(len(cohort), dtype=bool))
+
+
+def _lacking_by_test(paths: Paths, cohort: Cohort, tests: Iterable[str]) -> dict[str, Flags]:
+    ordering: dict[str, list[int]] = {name: [] for name in tests}  # the paths, of those taken, that order it
+    for path in np.flatnonzero(np.bincount(paths.path)).tolist():
+        for name in ordering.keys() & paths.orders[path]:
+            ordering[name].append(path)
+    return {
+        name: np.isin(np.arange(len(paths.orders)), found)[paths.path] & np.isnan(cohort.columns[name].values)
+        for name, found in ordering.items()
+        if found
+    }
 
 
 def estimated_share(analysis: Analysis) -> float:
@@ -52,14 +63,18 @@ def evidence_notices(analysis: Analysis) -> list[Notice]:
         notices += _about_blanks("practice_as_typed", other.paths, analysis.completed, cohort.columns)
     if analysis.reviewed.estimated_share >= MANY_ESTIMATED:
         if any(notice.code == "rests_on_estimates" for notice in notices):
-            notices += _tipping_points(analysis, "estimates", WEAKENINGS, _with_weaker_cases)
+            protocols = (result.protocol for result in (analysis.recommended, other) if result.protocol)
+            read = {measure.name for protocol in protocols for measure in protocol.measures}
+            notices += _tipping_points(analysis, "estimates", WEAKENINGS, partial(_weakener, read))
         if cohort.weight is not None and cohort.differential.has_normal:
-            notices += _tipping_points(analysis, "weights", FACTORS, _with_more_cases)
+            notices += _tipping_points(
+                analysis, "weights", FACTORS, lambda _, cohort: partial(_with_more_cases, cohort)
+            )
     return notices + _few_recorded(analysis)
 
 
 def _tipping_points(
-    analysis: Analysis, basis: str, steps: Sequence[float], worsen: Callable[[Cohort, Cohort, float], Cohort]
+    analysis: Analysis, basis: str, steps: Sequence[float], worsener: Callable[[Cohort, Cohort], Worsen]
 ) -> Iterator[Notice]:
     """The first of these steps at which the saving is gone, and the first at which a floor breaks; 0 for none."""
     rows: Ints = content_order(analysis.cohort)[:MOST_ROWS]
@@ -87,30 +102,37 @@ def _tipping_points(
     others = f"patients with “{normal}”" if normal else "the average patient"
     values: dict[str, Value] = {} if analysis.differential.is_two_sided else {"others": others}
     for claim, holds in claims.items():
-        point = next((step for step in steps if not holds(worsen(recorded, completed, step))), 0.0)
+        worsen = worsener(recorded, completed)
+        point = next((step for step in steps if not holds(worsen(step))), 0.0)
         yield Notice(
             "tipping_point", "info", {"basis": basis, "claim": claim, "point": point, "most": steps[-1], **values}
         )
 
 
-def _with_weaker_cases(recorded: Cohort, completed: Cohort, weakening: float) -> Cohort:
-    """With each estimate of an ill patient moved by this share of the gap to the results of the well, or all."""
-    diagnosis, tests, moved = completed.diagnosis, [completed.columns[name] for name in completed.estimated], []
-    has_normal = completed.differential.has_normal
+def _weakener(read: Collection[str], recorded: Cohort, completed: Cohort) -> Worsen:
+    """Moves each estimate of an ill patient by a share of the gap to the results of the well, or of all."""
+    diagnosis, has_normal = completed.diagnosis, completed.differential.has_normal
+    tests, estimates = [completed.columns[name] for name in completed.estimated if name in read], []
     for test in (test for test in tests if not test.formula):
         scale = Scale.of(test, test.values, diagnosis)
-        scores, untested = (
-            scale.scored(test.values),
-            (diagnosis >= has_normal) & np.isnan(recorded.columns[test.name].values),
-        )
+        scores = scale.scored(test.values)
+        rows = np.flatnonzero((diagnosis >= has_normal) & np.isnan(recorded.columns[test.name].values))
         means = completed.totals(scores) / np.maximum(completed.totals(), 1)
-        weaker = scale.nearest(scores - weakening * (means[diagnosis] - (means[0] if has_normal else scores.mean())))
-        moved.append(replace(test, values=np.where(untested, weaker, test.values)))
-    cohort = completed.with_results(moved)
-    return cohort.with_results(worked_out(test.measure, cohort.columns) for test in tests if test.formula)
+        gaps = means[diagnosis[rows]] - (means[0] if has_normal else scores.mean())
+        estimates.append((test, scale, rows, scores[rows], gaps))
+
+    def weakened(share: float) -> Cohort:
+        moved = []
+        for test, scale, rows, scores, gaps in estimates:
+            moved.append(replace(test, values=test.values.copy()))
+            moved[-1].values[rows] = scale.nearest(scores - share * gaps)
+        cohort = completed.with_results(moved)
+        return cohort.with_results(worked_out(test.measure, cohort.columns) for test in tests if test.formula)
+
+    return weakened
 
 
-def _with_more_cases(_: Cohort, completed: Cohort, factor: float) -> Cohort:
+def _with_more_cases(completed: Cohort, factor: float) -> Cohort:
     """With each positive patient standing for so many times as many unverified ones."""
     assert completed.weight is not None
     more = np.rint(1 + factor * (completed.weight - 1))
@@ -135,8 +157,7 @@ def _few_recorded(analysis: Analysis) -> list[Notice]:
 
 def _about_blanks(code: str, paths: Paths, cohort: Cohort, tests: Iterable[str]) -> list[Notice]:
     """Counts the patients who are led to one of these tests, and have no result of it."""
-    ordered = set(tests) & {name for order in paths.orders for name in order}
-    lacking = {cohort.columns[name].title: lacking_results(paths, cohort, [name]) for name in ordered}
+    lacking = {cohort.columns[name].title: rows for name, rows in _lacking_by_test(paths, cohort, tests).items()}
     if not (titles := [title for title, rows in lacking.items() if rows.any()]):
         return []
     anyone = np.logical_or.reduce(list(lacking.values()))

@@ -136,6 +136,7 @@ def _validate_once(cohort: Cohort, study: Study, names: Collection[str], progres
         training: Cohort, patients: Cohort, rows: Ints | None, report: Progress
     ) -> dict[Key, tuple[Paths, Tally]]:
         copies = training_copies(training, LEARNING_SEED, part_of(report, 0, 0))
+        del training  # a large table has no room for it beside its copy
         fitted, scoring = fit_copies(copies, study, names, part_of(report, 0, 0.99)), part_of(report, 0.99, 0.99)
         seen = copies[0] if rows is None else copies[0].take(np.flatnonzero(np.isin(copies[0].rows, rows)))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -9,9 +10,9 @@ from scipy.special import chdtrc, chdtri, ndtri
 
 from engine.analysis.verification import reweighted
 from engine.expressions.formula import worked_out
-from engine.model.arrays import Flags, Floats, Ints
+from engine.model.arrays import Flags, Floats, Ints, by_distinct
 from engine.model.cohort import Cohort
-from engine.model.messages import Progress
+from engine.model.messages import Progress, no_progress
 from engine.model.protocol import Protocol
 from engine.model.study import Study
 from engine.model.table import Column
@@ -50,13 +51,19 @@ class Scale:
     def is_graded(self) -> bool:
         return len(self.results) <= FEW_VALUES or not self.has_order
 
+    @cached_property
+    def _knots(self) -> tuple[Floats, Floats]:
+        """Some results in ascending order, and their scores."""
+        if self.has_order:
+            last = len(self.results) - 1
+            knots = np.append(np.arange(0, last, len(self.results) // MOST_KNOTS + 1), last)
+        else:
+            knots = np.argsort(self.results)
+        return self.results[knots], self.scores[knots]
+
     def scored(self, values: Floats) -> Floats:
         """A blank gets the middle score."""
-        step = len(self.results) // MOST_KNOTS + 1 if self.has_order else 1
-        knots = np.unique([*range(0, len(self.results), step), len(self.results) - 1])
-        knots = knots[np.argsort(self.results[knots])]
-        scores = np.interp(values, self.results[knots], self.scores[knots])
-        return on_grid(np.where(np.isnan(values), 0, scores))
+        return by_distinct(lambda some: on_grid(np.where(np.isnan(some), 0, np.interp(some, *self._knots))), values)
 
     def nearest(self, scores: Floats) -> Floats:
         """Only a result that some patient had is ever imputed."""
@@ -65,8 +72,10 @@ class Scale:
     def outcome_p(self, scores: Floats, diagnosis: Ints) -> float:
         """Of a chi-square test of the grades, or else the quartiles, against the outcome."""
         groups = scores if self.is_graded else np.searchsorted(ndtri([0.25, 0.5, 0.75]), scores)
-        which = np.unique(groups, return_inverse=True)[1]
-        counts = np.array([np.bincount(which, diagnosis == present) for present in np.unique(diagnosis)])
+        distinct = np.unique(groups)
+        cells = len(distinct) * diagnosis.astype(np.intp) + np.searchsorted(distinct, groups)
+        counts = np.bincount(cells, minlength=len(distinct) * (int(diagnosis.max()) + 1)).reshape(-1, len(distinct))
+        counts = counts[counts.any(axis=1)]
         if min(counts.shape) < 2:
             return 1.0
         expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / len(diagnosis)
@@ -111,18 +120,19 @@ def impute(
     )
     width = len(cohort.differential.diagnoses)
     scores, tests = np.empty((len(real), len(cohort)), dtype=np.float32), {}
+    by_diagnosis, estimated = [cohort.diagnosis == diagnosis for diagnosis in range(width)], set(cohort.estimated)
     for position, column in enumerate(real):
         progress(STAGE, 0.0)
-        usable = _usable(column, cohort)
-        sides = (np.flatnonzero(usable & (cohort.diagnosis == diagnosis)) for diagnosis in range(width))
+        usable = _usable(column, cohort) if column.name in estimated else ~np.isnan(column.values)
+        sides = (np.flatnonzero(usable & has) for has in by_diagnosis)
         known = np.concatenate([side[:: len(side) // MOST_RESULTS + 1] for side in sides])
         scale = Scale.of(column, column.values[known], cohort.diagnosis[known])
         scores[position] = scale.scored(column.values)
-        if column.name in cohort.estimated and column.missing:
+        if column.name in estimated and column.missing:
             tests[position] = _Test(scale, known, np.flatnonzero(np.isnan(column.values)))
     chain = _Chain(scores, cohort.diagnosis, width, _weights(cohort, random, bootstrap), fold, random, not bootstrap)
     ready = np.isin(np.arange(len(real)), list(tests), invert=True)
-    values = {position: real[position].values.copy() for position in tests}
+    draws: dict[int, Floats] = {}
     candidates = _candidates(real, scores, cohort.diagnosis, progress)
     for sweep in range(1 + SWEEPS):
         for position, gaps in sorted(tests.items(), key=lambda item: len(item[1].blank)):
@@ -131,10 +141,18 @@ def impute(
                 others = candidates[position][ready[candidates[position]]]
                 is_wide = ready.sum() - ready[position] > MOST_PREDICTORS
                 drawn = chain.drawn(gaps, position, others, CLEAR if is_wide else 1)
-                values[position][gaps.blank], scores[position, gaps.blank] = drawn, gaps.scale.scored(drawn)
+                draws[position], scores[position, gaps.blank] = drawn, gaps.scale.scored(drawn)
                 ready[position] = True
-    filled = cohort.with_results(replace(real[position], values=values[position]) for position in tests)
-    derived = (test for test in cohort.tests if test.formula and test.name in cohort.estimated)
+    del chain, scores  # before the copies are made
+
+    def completed(position: int) -> Column:
+        progress(STAGE, 1.0)
+        values = real[position].values.copy()
+        values[tests[position].blank] = draws[position]
+        return replace(real[position], values=values)
+
+    filled = cohort.with_results(map(completed, tests))
+    derived = (test for test in cohort.tests if test.formula and test.name in estimated)
     return filled.with_results(worked_out(test.measure, filled.columns) for test in derived)
 
 
@@ -158,16 +176,21 @@ def _candidates(tests: Sequence[Column], scores: np.ndarray, diagnosis: Ints, pr
             axis=0
         )
         clarity[np.arange(len(block)), block] = -1
-        found += list(np.sort(np.argsort(-clarity, kind="stable")[:, :MOST_CANDIDATES]))
+        least = np.partition(clarity, -MOST_CANDIDATES)[:, -MOST_CANDIDATES]
+        for row, likely in zip(clarity, clarity >= least[:, None], strict=True):
+            others = np.flatnonzero(likely)
+            found.append(np.sort(others[np.argsort(-row[others], kind="stable")[:MOST_CANDIDATES]]))
     return found
 
 
 def _usable(test: Column, cohort: Cohort) -> Flags:
     """A value that few patients share is not handed on: its copies would let a protocol print it."""
     known = ~np.isnan(test.values)
-    if not test.levels or test.ordered or test.name not in cohort.estimated:
+    if not test.levels or test.ordered:
         return known
     named = without_rare_values(Protocol("", (test.measure,), ()), cohort).measure(test.name).levels
+    if len(named) == len(test.levels):
+        return known
     common = np.isin(test.values, np.flatnonzero(np.isin(test.levels, named)))
     return common if common.any() else known
 
@@ -193,7 +216,7 @@ class _Chain:
     def drawn(self, test: _Test, position: int, others: Ints, least_clarity: float) -> Floats:
         """New results for a test's blanks, given the other tests that may predict it."""
         scores, diagnosis = self.scores[position, test.known].astype(float), self.diagnosis[test.known]
-        candidates = self.scores[others[:, None], test.known].astype(float)
+        candidates = self._among(others, test.known)
         chosen = _predictors(scores, candidates, diagnosis, least_clarity)
         design, common = self._design(candidates[chosen], diagnosis), self.width + len(chosen)
         by_outcome = test.scale.outcome_p(scores, diagnosis) < CLEAR_P or _outcome_adds(
@@ -204,10 +227,13 @@ class _Chain:
         weighted = design[used] * self.weight[test.known]
         slopes = np.zeros(len(design))
         slopes[used] = on_grid(np.linalg.solve(weighted @ design[used].T + np.diag(penalty[used]), weighted @ scores))
-        predictors = self.scores[np.ix_(others[chosen], test.blank)].astype(float)
+        predictors = self._among(others[chosen], test.blank)
         theirs, ours = slopes @ design, slopes @ self._design(predictors, self.diagnosis[test.blank])
         donor = self._donors(test, theirs, ours, by_outcome)
         return test.scale.nearest(scores[donor] + (ours - theirs[donor]) * test.scale.has_order)
+
+    def _among(self, tests: Ints, rows: Ints) -> Floats:
+        return self.scores.take(self.scores.shape[1] * tests[:, None] + rows).astype(float)
 
     def _kinds(self, rows: Ints, by_outcome: bool) -> Ints:
         return self.width * (0 if self.fold is None else self.fold[rows]) + self.diagnosis[rows] * int(by_outcome)
@@ -221,14 +247,15 @@ class _Chain:
         """For each blank, a position among the known."""
         kinds = [self._kinds(rows, by_outcome) for rows in (test.known, test.blank)]
         donor, near = np.empty(len(ours), dtype=np.intp), NEAR_IF_GRADED if test.scale.is_graded else NEAR
-        for kind in np.unique(kinds[1]):
+        for kind in np.flatnonzero(np.bincount(kinds[1])):
             wanting = np.flatnonzero(kinds[1] == kind)
             pools = (kinds[0] == kind, kinds[0] % self.width == kind % self.width, kinds[0] >= 0)
             pool = next(np.flatnonzero(kin) for kin in pools if kin.any())
             pool = pool[np.argsort(theirs[pool], kind="stable")]
             reach = max(int(near * len(pool)), FEWEST_NEAR)
-            low = np.maximum(np.searchsorted(theirs[pool], ours[wanting]) - reach, 0)
-            high = np.minimum(np.searchsorted(theirs[pool], ours[wanting], side="right") + reach, len(pool))
+            offered, wanted = theirs[pool], ours[wanting]
+            low = np.maximum(offered.searchsorted(wanted) - reach, 0)
+            high = np.minimum(offered.searchsorted(wanted, side="right") + reach, len(pool))
             running = np.concatenate([[0], np.cumsum(self.weight[test.known[pool]])])
             chance = self.random.uniform(0.001, 0.999, len(wanting))
             if self.evenly:
@@ -240,14 +267,14 @@ class _Chain:
 
 def _predictors(scores: Floats, candidates: Floats, diagnosis: Ints, least_clarity: float) -> Ints:
     """The tests most clearly related to this one, among patients with any one diagnosis or among all."""
-    by_outcome, sides = [], [diagnosis == present for present in np.unique(diagnosis)]
-    for side in sides:
-        count, ours, theirs = max(side.sum(), 1), scores[side], candidates[:, side]
-        covariance = theirs @ ours - theirs.sum(axis=1) * ours.sum() / count
-        spreads = ((theirs**2).sum(axis=1) - theirs.sum(axis=1) ** 2 / count) * (ours @ ours - ours.sum() ** 2 / count)
-        by_outcome.append(covariance * np.sqrt(count / np.maximum(spreads, 1e-9)))
-    overall = np.sqrt(np.mean(sides, axis=1)) @ by_outcome
-    clarity = np.round(np.abs([*by_outcome, overall]).max(axis=0), 6)
+    sizes = np.bincount(diagnosis)
+    sides, sizes = (diagnosis[:, None] == np.flatnonzero(sizes)).astype(float), sizes[sizes > 0]  # by [row, diagnosis]
+    ours, theirs = scores @ sides, candidates @ sides
+    covariance = candidates @ (sides * scores[:, None]) - theirs * ours / sizes
+    spreads = (candidates**2 @ sides - theirs**2 / sizes) * (scores**2 @ sides - ours**2 / sizes)
+    by_outcome = (covariance * np.sqrt(sizes / np.maximum(spreads, 1e-9))).T
+    overall = np.sqrt(sizes / len(diagnosis)) @ by_outcome
+    clarity = np.round(np.maximum(np.abs(by_outcome).max(axis=0), np.abs(overall)), 6)
     best = np.argsort(-clarity, kind="stable")[:MOST_PREDICTORS]
     return best[clarity[best] > least_clarity]
 
@@ -272,7 +299,7 @@ LEARNING, SCORING, DOUBT = range(3)  # each purpose has its own stream of random
 def training_copies(cohort: Cohort, seed: int, progress: Progress) -> list[Cohort]:
     """In the order of content, with weights. The first is a typical one; the others carry the model's own doubt."""
     progress("Preparing the patients", 0.0)
-    cohort = renumbered(reweighted(in_order(cohort), seed, progress))
+    cohort = renumbered(reweighted(in_order(cohort, progress), seed, progress))
     if not cohort.estimated:
         return [cohort]
     blanks = max(cohort.columns[name].missing for name in cohort.estimated) / len(cohort)
@@ -296,10 +323,14 @@ def stacked(copies: Sequence[Cohort]) -> Cohort:
     return replace(stack, weight=weight, person=row if stack.person is None else stack.person)
 
 
-def estimates(copy: Cohort) -> tuple[Column, ...]:
+def estimates(copy: Cohort, progress: Progress = no_progress) -> tuple[Column, ...]:
     """A copy's imputed tests, back in the order of the file."""
     order = np.argsort(copy.rows) if copy.estimated else copy.rows
-    return tuple(copy.columns[name].take(order) for name in copy.estimated)
+    columns = []
+    for name in copy.estimated:
+        progress(STAGE, 1.0)
+        columns.append(copy.columns[name].take(order))
+    return tuple(columns)
 
 
 def typical(cohort: Cohort, seed: int, progress: Progress) -> Cohort:
@@ -311,10 +342,10 @@ def for_scoring(cohort: Cohort, study: Study, progress: Progress) -> Cohort:
     """The cohort as its patients are scored while they are held out. Nothing is ever learned from it."""
     if not cohort.estimated:
         return cohort
-    ordered, random = in_order(cohort), np.random.default_rng([study.seed, SCORING])
     progress("Preparing the patients", 0.0)
-    fold = fold_numbers(ordered, study.folds, study.seed)
-    return cohort.with_results(estimates(impute(ordered, random, progress, fold=fold)))
+    fold, random = fold_numbers(cohort, study.folds, study.seed), np.random.default_rng([study.seed, SCORING])
+    completed = impute(in_order(cohort), random, progress, fold=fold[content_order(cohort)])
+    return cohort.with_results(estimates(completed, progress))
 
 
 def redrawn(cohort: Cohort, seed: int, progress: Progress) -> tuple[Cohort, ...]:

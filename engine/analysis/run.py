@@ -24,7 +24,7 @@ from engine.cohort.build import build_cohort
 from engine.cohort.doubts import ABOUT_VALUES, questions_about
 from engine.cohort.roles import date_questions, patient_id_column, prevalence_questions
 from engine.learners.registry import COMPARISONS, LAYERED, METHODS
-from engine.model.analysis import Analysis
+from engine.model.analysis import Analysis, Result
 from engine.model.cohort import Cohort
 from engine.model.messages import OpenQuestions, Progress, Question, no_progress, part_of
 from engine.model.study import Study
@@ -120,10 +120,14 @@ def _learned(table: Table, cohort: Cohort, study: Study, methods: Collection[str
     fitted = fit_copies(copies, replace(study, implied=()), names, progress)
     if not study.folds and study.method not in LAYERED:
         fitted.protocols.pop("layers", None)
-    imputed, scoring = estimates(copies[0]), part_of(progress, 1, 1, EVALUATING)
+    scoring = part_of(progress, 1, 1, EVALUATING)
+    imputed = estimates(copies[0], scoring)
     del copies
     scorer = Scorer(cohort.with_results(imputed), study, redrawn(cohort, study.seed, scoring))
     layerings = [scorer.layering(layering, scoring) for layering in fitted.layerings]
+    results: dict[int, Result] = {}  # several methods often give one protocol
+    for name, protocol in fitted.protocols.items():
+        results[id(protocol)] = results.get(id(protocol)) or scorer.result(name, protocol, scoring)
     ids = patient_id_column(table, study)
     analysis = Analysis(
         ids=ids and cohort_column(table, ids.name, cohort),
@@ -133,7 +137,7 @@ def _learned(table: Table, cohort: Cohort, study: Study, methods: Collection[str
         sha256=table.sha256,
         reading=table.options,
         version=VERSION,
-        methods=tuple(scorer.result(name, protocol, scoring) for name, protocol in fitted.protocols.items()),
+        methods=tuple(replace(results[id(protocol)], name=name) for name, protocol in fitted.protocols.items()),
         layering=layerings[0] if layerings else None,
         other_layering=layerings[1] if layerings else None,
         notices=(*implied_notices(study), *fit_notices(study)),

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import combinations_with_replacement, pairwise
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from engine.protocols.assembly import lawful_order, obey
 
 # Ordering tests by information gain, and pruning those that repeat an earlier one.
 
-WORK_PER_CHUNK = 2_000_000_000  # multiplications between two calls of progress
+ROWS_AT_ONCE, BANDS_AT_ONCE = 8192, 1000
 WEIGHT_STEPS = 720
 
 
@@ -31,18 +31,19 @@ def rank(tests: Sequence[Binned], outcomes: Outcomes, options: LayerOptions, pro
     patients = tests[0].counts(outcomes).sum() * outcomes.worth
     between = _chi_squares(tests, outcomes, progress)
     ranking: list[Ranked] = []
-    kept: list[int] = []
+    earlier = np.zeros(0, dtype=np.intp)  # those that were kept
     for later in sorted(range(len(tests)), key=lambda test: -round(alone[test].gain, 12)):
         entry = alone[later]
-        if kept and not entry.constant:
-            chi_square = patients * between[later, kept]
+        if len(earlier) and not entry.constant:
+            chi_square = patients * between[later, earlier]
             cramers_v = np.sqrt(chi_square / (patients * (levels[later] - 1)))
-            p_value = chdtrc((levels[later] - 1) * (levels[kept] - 1), chi_square)
-            copies = np.flatnonzero((p_value < options.max_p) & (cramers_v >= options.min_v - 1e-12))
+            alike = np.flatnonzero(cramers_v >= options.min_v - 1e-12)
+            freedom = (levels[later] - 1) * (levels[earlier[alike]] - 1)
+            copies = alike[chdtrc(freedom, chi_square[alike]) < options.max_p]
             if len(copies):
-                entry = replace(entry, copy_of=tests[kept[copies[0]]].name, cramers_v=float(cramers_v[copies[0]]))
+                entry = replace(entry, copy_of=tests[earlier[copies[0]]].name, cramers_v=float(cramers_v[copies[0]]))
         if entry.kept:
-            kept.append(later)
+            earlier = np.append(earlier, later)
         ranking.append(entry)
     return tuple(ranking)
 
@@ -62,23 +63,39 @@ def _against_outcome(test: Binned, outcomes: Outcomes) -> Ranked:
 
 
 def _chi_squares(tests: Sequence[Binned], outcomes: Outcomes, progress: Progress) -> Floats:
-    """Chi-square per patient between every two tests. One product of indicators gives all their cross tables."""
-    starts = np.cumsum([0, *(test.size + 1 for test in tests)])
-    patients, width = len(tests[0].placed), int(starts[-1])
+    """Chi-square per patient between every two tests."""
+    ends = np.cumsum([test.size + 1 for test in tests])
+    blocks = [slice(a, b) for a, b in pairwise([0, *np.flatnonzero(np.diff(ends // BANDS_AT_ONCE)) + 1, len(tests)])]
     # Whole weights sum exactly, whatever the processor.
     weight = None if outcomes.weight is None else np.ceil(outcomes.weight * WEIGHT_STEPS / outcomes.weight.max())
-    together = np.zeros((width, width))
-    chunk = int(np.clip(WORK_PER_CHUNK // width**2, 200, 20_000))
-    for first in range(0, patients, chunk):
-        progress("Comparing the tests", first / patients)
-        bands = np.column_stack([test.placed[first : first + chunk] for test in tests]) + starts[:-1]
-        indicators = np.zeros((len(bands), width), dtype=np.float32)
-        np.put_along_axis(indicators, bands, 1, axis=1)
-        weighted = indicators if weight is None else indicators * weight[first : first + chunk, None].astype(np.float32)
-        together += weighted.T @ indicators
-    sizes = np.maximum(together.diagonal(), 1)
-    by_test = [(together[a:b] ** 2 / sizes[a:b, None]).sum(axis=0) / sizes for a, b in pairwise(starts)]
-    return np.maximum(np.add.reduceat(np.array(by_test), starts[:-1], axis=1) - 1, 0)
+    shares = [1 / np.maximum(np.bincount(test.placed, weight, test.size + 1), 1) for test in tests]
+    between = np.zeros((len(tests), len(tests)))
+    for ours, theirs in combinations_with_replacement(blocks, 2):
+        terms = _cross_tables(tests[ours], None if ours == theirs else tests[theirs], weight, progress) ** 2
+        for side in (ours, theirs):
+            starts = np.cumsum([0, *map(len, shares[side][:-1])])
+            terms = np.add.reduceat(terms * np.concatenate(shares[side])[:, None], starts).T
+        between[ours, theirs], between[theirs, ours] = terms, terms.T
+    return np.maximum(between - 1, 0)
+
+
+def _cross_tables(
+    tests: Sequence[Binned], others: Sequence[Binned] | None, weight: Floats | None, progress: Progress
+) -> Floats:
+    """Patients by [band of these tests, band of the others or else of the same]: a product of indicators."""
+
+    def indicators(some: Sequence[Binned], rows: slice) -> np.ndarray:
+        bands = np.arange(max(test.size for test in some) + 1, dtype=np.int16)[:, None]
+        return np.concatenate([test.placed[rows] == bands[: test.size + 1] for test in some], dtype=np.float32)
+
+    together = np.zeros([sum(test.size + 1 for test in some) for some in (tests, others or tests)])
+    for first in range(0, len(tests[0].placed), ROWS_AT_ONCE):
+        progress("Comparing the tests", 0.0)
+        rows = slice(first, first + ROWS_AT_ONCE)
+        ours = indicators(tests, rows)
+        theirs = indicators(others, rows) if others else ours
+        together += (ours if weight is None else ours * weight[rows].astype(np.float32)) @ theirs.T
+    return together
 
 
 # The layer method of Zhang, Pang, Li and Zhang (2021). docs/method.md says which steps are theirs.
@@ -89,7 +106,10 @@ TOLERANCE = 1e-12
 def learn_layers(fine: Sequence[Binned], cohort: Cohort, study: Study, progress: Progress) -> tuple[Layering, Layering]:
     """The layers with the study's choice of penalty, and with the other."""
     outcomes = Outcomes.of(cohort)
-    binned = {test.name: test if test.name in study.cuts else coarsened(test, outcomes) for test in fine}
+    binned = {}
+    for test in fine:
+        progress("Binning the results", 0.0)
+        binned[test.name] = test if test.name in study.cuts else coarsened(test, outcomes)
     ranking = rank(list(binned.values()), outcomes, study.layer_options, part_of(progress, 0, 0.5))
     # Where every test is constant, one of them still makes a layer that holds all patients.
     kept = [entry.test for entry in ranking if entry.kept] or [ranking[0].test]

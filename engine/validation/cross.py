@@ -6,13 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from engine.model.arrays import Flags, Floats, Ints
 from engine.model.cohort import Cohort
-from engine.model.messages import Progress
+from engine.model.messages import Progress, no_progress
 from engine.model.metrics import Paths
 from engine.model.table import Column
 from engine.scoring.pricing import merge
@@ -23,6 +24,10 @@ from engine.validation.optimism import Folds, Tally
 # So no draw and no tie hangs on the order of a file's rows or columns, or on what a test is called.
 
 MIXER = np.uint64(0x9E3779B97F4A7C15)  # odd, with well spread bits: 2**64 over the golden ratio
+
+# A run asks for these many times, and each takes a pass over the patients.
+_means: WeakKeyDictionary[Column, float] = WeakKeyDictionary()
+_orders: WeakKeyDictionary[Cohort, Ints] = WeakKeyDictionary()
 
 
 def by_content(tests: Sequence[Column], diagnosis: Ints | Flags) -> tuple[Column, ...]:
@@ -41,18 +46,19 @@ def by_content(tests: Sequence[Column], diagnosis: Ints | Flags) -> tuple[Column
 
 def _mean(test: Column) -> float:
     """Without the last digits, which depend on the order of the rows."""
-    values = _numbers(test) if test.levels else test.values
-    known = values[np.isfinite(values)]
-    return float(np.float32(np.abs(known).mean())) if len(known) else 0.0
+    if test not in _means:
+        values = _numbers(test) if test.levels else test.values
+        known = values[np.isfinite(values)]
+        _means[test] = float(np.float32(np.abs(known, out=known).mean())) if len(known) else 0.0
+    return _means[test]
 
 
 def _numbers(test: Column) -> Floats:
     """Equal bits for equal results, however a category's levels were listed."""
-    values = np.where(np.isnan(test.values), -np.inf, test.values + 0.0)
     if test.levels and not test.ordered:
-        places = np.argsort(np.argsort(test.levels))
-        return np.append(places, -np.inf)[np.maximum(values, -1).astype(np.intp)]
-    return values
+        places = np.append(np.argsort(np.argsort(test.levels)), -np.inf)
+        return places.take(np.fmin(test.values, len(test.levels)).astype(np.intp))
+    return np.fmax(test.values, -np.inf) + 0.0
 
 
 def _mixed(keys: Ints) -> Ints:
@@ -62,17 +68,25 @@ def _mixed(keys: Ints) -> Ints:
     return keys
 
 
-def row_keys(tests: Sequence[Column], diagnosis: Ints | Flags) -> Ints:
+def row_keys(tests: Sequence[Column], diagnosis: Ints | Flags, progress: Progress = no_progress) -> Ints:
     """A hash of each row. Sorting by one is as good as sorting by every column, and many times quicker."""
     keys: Ints = diagnosis.astype(np.uint64) + MIXER
     for test in by_content(tests, diagnosis):
+        progress("Preparing the patients", 0.0)
         keys = _mixed(keys ^ _numbers(test).view(np.uint64))
     return keys
 
 
-def content_order(cohort: Cohort) -> Ints:
+def content_order(cohort: Cohort, progress: Progress = no_progress) -> Ints:
     """The rows' positions in that order, with a patient's rows together."""
-    keys = row_keys((*cohort.tests, *cohort.context), cohort.diagnosis)
+    if cohort not in _orders:
+        order = _by_keys(cohort, row_keys((*cohort.tests, *cohort.context), cohort.diagnosis, progress))
+        order.flags.writeable = False
+        _orders[cohort] = order
+    return _orders[cohort]
+
+
+def _by_keys(cohort: Cohort, keys: Ints) -> Ints:
     if cohort.person is None:
         return np.argsort(keys, kind="stable")
     person = np.unique(cohort.person, return_inverse=True)[1]
@@ -86,8 +100,8 @@ def numbered(person: Ints) -> Ints:
     return np.cumsum(np.diff(person, prepend=person[:1]) != 0)
 
 
-def in_order(cohort: Cohort) -> Cohort:
-    order = content_order(cohort)
+def in_order(cohort: Cohort, progress: Progress = no_progress) -> Cohort:
+    order = content_order(cohort, progress)
     return cohort if (np.diff(order) > 0).all() else cohort.take(order)
 
 
@@ -104,8 +118,9 @@ def fold_numbers(cohort: Cohort, folds: int, seed: int) -> Ints:
 
     scikit-learn's StratifiedGroupKFold loops over the groups in Python, which takes minutes on a million patients.
     """
-    order = content_order(cohort)
-    return _dealt(cohort, order, folds, seed)[np.argsort(order)]
+    order, fold = content_order(cohort), np.empty(len(cohort), dtype=np.int16)
+    fold[order] = _dealt(cohort, order, folds, seed)
+    return fold
 
 
 def splits(cohort: Cohort, folds: int, seed: int) -> list[tuple[Ints, Ints]]:
@@ -140,6 +155,7 @@ Outcome = TypeVar("Outcome")
 # Below this many cells the work is mostly Python's own, and a second thread only gets in the way.
 CELLS_FOR_THREADS = 300_000
 MOST_SCORED_OFTEN = 50_000  # rows
+VALIDATING = "Validating on held-out patients"
 
 
 @contextmanager
@@ -191,9 +207,10 @@ def cross_validate(
         return work(cohort.take(training), scored.take(held_out), neighbour, report)
 
     def joined(name: Item) -> Folds:
-        paths = merge([(held_out, found[name][0]) for (_, held_out), found in zip(divided, by_fold, strict=True)])
-        seen = Tally.joined([found[name][1] for found in by_fold])
-        return Folds(paths, Tally.of(paths, cohort.diagnosis, cohort.weight), seen)
+        progress(VALIDATING, 1.0)
+        by_path, tallies = zip(*(found.pop(name) for found in by_fold), strict=True)
+        paths = merge([(held_out, taken) for (_, held_out), taken in zip(divided, by_path, strict=True)])
+        return Folds(paths, Tally.of(paths, cohort.diagnosis, cohort.weight), Tally.joined(tallies))
 
-    by_fold = each(one_fold, range(folds), cohort, progress, "Validating on held-out patients")
-    return {name: joined(name) for name in by_fold[0]}
+    by_fold = each(one_fold, range(folds), cohort, progress, VALIDATING)
+    return {name: joined(name) for name in list(by_fold[0])}
