@@ -21,7 +21,9 @@ _NOT_KNOWN = re.compile(
     r"|lt?fu|no (?:follow ?up|data|info|information|outcome|result|record)|not (?:yet )?(?:known|recorded"
     r"|available|done|stated|documented|reported|assessed|determined|adjudicated|followed(?: up)?|tested|verified"
     r"|evaluable)(?: yet)?|unavailable|unrecorded|un(?:certain|clear|determined|verified)|indeterminate"
-    r"|inconclusive|equivocal|withdr[ae]wn?|drop(?:ped)? ?out|declined|refused|don t know|unbekannt|ausstehend"
+    r"|inconclusive|equivocal|withdr[ae]wn?|drop(?:ped)? ?out|declined|refused|don t know|transferred out|defaulted"
+    r"|left (?:ama|(?:against|without|before) .*)|lwbs|absconded|moved away|unreachable|not contactable"
+    r"|unable to (?:contact|reach)|unbekannt|ausstehend"
     r"|offen|unklar|nicht (?:bekannt|erhoben)|keine angaben?|k a|fehlt|fehlend|inconnue?|en attente(?: .*)?"
     r"|en cours|perdue?s? de vue|ind[eé]termin[eé]e?|non (?:renseign[eé]e?|connue?|not[oa])|pendiente|pendente"
     r"|desconocid[oa]|desconhecid[oa]|ignorado|sin datos?|no consta|indeterminad[oa]|inconclusivo|(?:p[eé]rdid[oa]"
@@ -29,6 +31,7 @@ _NOT_KNOWN = re.compile(
     r"|in afwachting|okänd|ukjent|ukendt|nieznan[ya]|brak danych|bilinmiyor|неизвестн[оы]?й?|нет данных|不明|不详|不詳"
     rf"|未知|待定|待查|失访|失訪|保留|未確定|未定|追跡不能|結果待ち|미상)(?: {_OF})*"
 )
+_DOUBT = re.compile(r"(?i)\?|\b(?:possibl[ey]|probabl[ey]|likely|suspect(?:ed)?|query|presumed|verdacht auf)\b")
 
 
 def outcome_counts(column: Column) -> tuple[tuple[str, int], ...]:
@@ -45,8 +48,19 @@ def known_outcomes(column: Column) -> tuple[str, ...]:
 def outcome_flags(column: Column, positive: Sequence[str], literally: bool = False) -> tuple[Flags, Flags]:
     """Which rows have an outcome, and which a positive one. A word such as "pending" is none, unless `literally`."""
     is_positive = rows_holding(column, positive)
-    is_known = ~np.isnan(column.values) if literally else rows_known(column)
+    is_known = ~np.isnan(column.values) if literally else rows_known(column) & ~_only_suspected(column, positive)
     return is_known | is_positive, is_positive
+
+
+def _only_suspected(column: Column, positive: Sequence[str]) -> Flags:
+    """The rows with a positive outcome and a doubt, such as "possible PE" or "PE?", which are no negatives."""
+    wanted = set(map(name_words, positive))
+    doubted = [
+        at
+        for at, level in enumerate(column.levels)
+        if _DOUBT.search(level) and name_words(_DOUBT.sub(" ", level)) in wanted
+    ]
+    return np.isin(column.values, doubted)
 
 
 def outcome_diagnoses(column: Column, diagnoses: Sequence[str], literally: bool = False) -> tuple[Flags, Ints]:

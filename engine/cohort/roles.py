@@ -67,6 +67,7 @@ _LONGEST_STUDY = 25  # years; dates that spread wider are of birth, unless their
 _SAME_ORDER = 0.95  # the correlation of two columns that put the patients in the same order of time
 _FEWEST_MATCHED = 40  # cases; with fewer, exactly as many controls may well be chance
 _MOST_OUTCOMES = MOST_DIAGNOSES + 1  # with one that means "not known"
+_FEWEST_PATIENTS = 8
 _MORE_THAN_CENTRES = 30  # distinct ids; folds of that many centres would do no harm
 _FEWEST_COPIED = 5  # distinct rows that recur, below which they sway no figure
 
@@ -221,7 +222,9 @@ def _tells_patients_apart(column: Column) -> bool:
     counts = np.unique(column.values[~np.isnan(column.values)], return_counts=True)[1]
     # "id" or "hospital id" may as well number the centres, where "patient id" cannot.
     of_a_person = re.search("pat|pt|subj|participant|person|mrn|患者|病人", column.name.lower())
-    least = min(10 if of_a_person or not is_id_name(column.name) else _MORE_THAN_CENTRES, counts.sum() / 4)
+    least = min(
+        _FEWEST_PATIENTS if of_a_person or not is_id_name(column.name) else _MORE_THAN_CENTRES, counts.sum() / 4
+    )
     if not len(counts) or len(counts) < (least if may_name_patients(column.name) else counts.sum()):
         return False
     if holds_names(column.name) and counts.max() == 1:  # no fold needs them, so they stay out of the exports

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from engine.combining import vocabulary
 from engine.combining.export import Export
 from engine.combining.rows import match
 from engine.combining.texts import BLANK, Texts, as_code, as_id
@@ -15,11 +16,13 @@ from engine.expressions.syntax import name_text, value_text
 from engine.model.arrays import Flags, Ints
 from engine.model.messages import Answer, InputError, Notice, Question
 from engine.model.recipe import Diagnoses, Recipe
+from engine.model.table import matching
 from engine.reading.notes import counted, quoted
 from engine.reading.values.cells import folded
 
 OUTCOME, POSITIVE, NEGATIVE = "outcome", "positive", "negative"
 COMMONEST = 300  # codes that are offered
+_FEW_KINDS = 4  # values, up to which a column that nobody knows may say how its diagnoses are meant
 _LONGEST_ICD9 = 5  # digits; a longer number is a concept, whose first digits say nothing
 
 # A comma before one or two last digits is a decimal comma, as in 584,9. German codes may end in their certainty.
@@ -28,7 +31,9 @@ _CODE = re.compile(
     r"(?:[†*!+]?[ (]*(?<![A-Z\d])(?P<mark>[GVAZ])[LRB]?(?= *(?:$|[,;|/)\]}]|[A-Z]\d)))?"
 )
 _MARKED = re.compile(r"([A-Z]\d{2,4})([GVAZ])[LRB]?")
-_PATTERN = re.compile(r"(?:(?:ICD-?)?(9|10):)?([A-Z]*\d[A-Z\d.]*?)(?:\.?[-*%]|\.X+|\.)?(?: ?- ?([A-Z]?\d[A-Z\d.]*))?")
+_PATTERN = re.compile(
+    r"(?:(?:ICD-?)?(9|10):)?([A-Z]*\d[A-Z\d.]*?)(?:\.?[-*%]|\.X+|\.)?(?: ?(?:-|\.\.|TO|BIS|THRU) ?([A-Z]?\d[A-Z\d.]*))?"
+)
 
 
 class Code(NamedTuple):
@@ -106,15 +111,25 @@ def takes_in(typed: str, code: str) -> bool:
     return code.startswith(pattern.words) if pattern.words else pattern.fits(code.replace(".", ""))
 
 
+def _certainty_around(words: str) -> Certainty | None:
+    """What the words beside a code say of it: all of them, their first or last clause, or a question mark."""
+    clauses = [clause for clause in re.split(r"[,;:()]| - ", words) if len(clause.strip()) > 1]
+    meanings = (certainty_of(text) for text in (words, *clauses[:1], *clauses[-1:]))
+    return next((meaning for meaning in meanings if meaning is not None), Certainty.SUSPECTED if "?" in words else None)
+
+
 def codes_in(text: str, has_points: bool, has_marks: bool) -> list[Code]:
     """The codes of one cell. The flags tell whether its column writes points, and ends codes in their certainty."""
     text = folded(text).upper().removeprefix('="').removesuffix('"')
+    text = re.sub(r"^([A-Z]) (?=\d\d(?:\.|$))", r"\1", text)
     found = list(_CODE.finditer(text if has_points else as_code(text)))
     is_number = len(found) == 1 and text.replace(",", "").replace(".", "").isdigit()
-    around = certainty_of(_CODE.sub(" ", text)) if len(found) == 1 and not is_number else None
-    codes = []
+    around = _certainty_around(_CODE.sub(" ", text)) if len(found) == 1 and not is_number else None
+    codes: list[Code] = []
     for part in found:
         stem, detail, mark = part["stem"], (part["detail"] or part["decimals"] or ""), part["mark"]
+        if stem.isdigit() and not detail and codes and re.search(r"[A-Z]{3}(?<!AND) $", text[: part.start()]):
+            continue  # a number in the first code's description
         if stem.isdigit() and len(stem) < 3:
             if not (is_number or detail):
                 continue  # a number among words
@@ -132,7 +147,7 @@ def codes_in(text: str, has_points: bool, has_marks: bool) -> list[Code]:
 class Entries:
     """Every code of the file's rows that count. The arrays have one place for each."""
 
-    def __init__(self, export: Export, choice: Diagnoses, keys: Texts, counting: Flags) -> None:
+    def __init__(self, export: Export, choice: Diagnoses, keys: Texts, counting: Flags, unused: list[str]) -> None:
         self.codes: list[Code] = []  # distinct for each column and cell
         self.cells: list[str] = []  # in which each of those stood
         self.has_points = False
@@ -147,6 +162,7 @@ class Entries:
         self.rows, self.which = np.concatenate(rows), np.concatenate(which)
         self.keys = keys.codes[self.rows]
         self.certainties = np.array([code.certainty for code in self.codes], dtype=int)[self.which]
+        self.unexplained = {name: export.texts(name).take(self.rows) for name in unused}
         self.systems = self._systems(export, choice, np.concatenate(systems))
 
     def _add(self, column: Texts, counting: Flags) -> tuple[Ints, Ints]:
@@ -172,6 +188,12 @@ class Entries:
             column = export.texts(choice.system)
             stated = column.spread([int(system_of(text) or 0) for text in column.texts], 0, int)[self.rows]
             systems = np.where(stated, stated, systems)
+        for name, column in list(self.unexplained.items()):
+            # Whatever its name, a column states the system if each of its values goes with one, and both occur.
+            shown = [set(systems[column.codes == code].tolist()) - {0} for code in range(len(column.texts))]
+            if sorted(map(tuple, shown)) == [(9,), (10,)]:
+                systems = np.where(systems, systems, column.spread(list(map(min, shown)), 0, int))
+                del self.unexplained[name]
         has_9, has_10 = (np.isin(self.keys, self.keys[systems == system]) for system in (9, 10))
         return np.where(systems, systems, np.where(has_9 == has_10, by_name, np.where(has_9, 9, 10)))
 
@@ -215,12 +237,16 @@ def find_outcome(export: Export, recipe: Recipe, ours: Texts) -> Outcome:
     label = next((name for name in export.names if is_called(DESCRIPTION, name) and name not in choice.codes), "")
     filtered_by = export.columns_in(choice.only_if, "--diagnoses-if")
     code_columns = [export.spelling(name, "--code") for name in choice.codes]
-    export.load([choice.link.key, *code_columns, label, choice.system, choice.certainty, *filtered_by])
+    used = [choice.link.key, *code_columns, label, choice.system, choice.certainty, *filtered_by]
+    unused = [
+        name for name in export.names if not matching(name, [*used, *recipe.ignored]) and _may_qualify(export, name)
+    ]
+    export.load([*used, *unused])
     found = match(export, choice.link, ours)
     counting = np.ones(len(found.keys), dtype=bool)
     if choice.only_if:
         counting = export.rows_meeting(choice.only_if, "--diagnoses-if", recipe.is_settled)
-    entries = Entries(export, choice, found.keys, counting)
+    entries = Entries(export, choice, found.keys, counting, unused)
 
     def rows_with(keys: Ints) -> Flags:
         return np.isin(found.of_row, keys[keys != BLANK])
@@ -233,9 +259,12 @@ def find_outcome(export: Export, recipe: Recipe, ours: Texts) -> Outcome:
         meanings = {text: certainty_of(text, choice.certainty) for text in column.texts}
         stated = [Certainty.CONFIRMED if meaning is None else meaning for meaning in meanings.values()]
         certainties = np.minimum(certainties, column.spread(stated, Certainty.CONFIRMED, int))
-        if len(meanings) > 1 and (strange := [text for text in column.take(positive).texts if meanings[text] is None]):
+        strange = [text for text in column.take(positive).texts if meanings[text] is None and not _names_a_part(text)]
+        if len(meanings) > 1 and strange:
             questions.append(ask_about_values(choice.certainty, strange, export.name, "--diagnoses-if"))
     confirmed = certainties == Certainty.CONFIRMED
+    if not recipe.is_old:
+        questions += _ask_about_columns(entries, positive & confirmed, export.name)
     by_prefix = {typed: int(rows_with(entries.keys[hit & confirmed]).sum()) for typed, hit in hits.items()}
     # The outcome is the first of these whose rows hold the id.
     outcomes = {POSITIVE: rows_with(entries.keys[positive & confirmed])}
@@ -257,13 +286,45 @@ def find_outcome(export: Export, recipe: Recipe, ours: Texts) -> Outcome:
         questions.append(_ask_about_unsettled(export.name, len(ours), **counts))
     if excluded:
         notices.append(Notice("diagnoses_excluded", "info", count=excluded, file=export.name))
-    if unused := tuple(typed for typed, hit in hits.items() if not rows_with(entries.keys[hit]).any()):
-        notices.append(Notice("unused_codes", "warning", {"prefixes": unused}, file=export.name))
+    if unmatched := tuple(typed for typed, hit in hits.items() if not rows_with(entries.keys[hit]).any()):
+        notices.append(Notice("unused_codes", "warning", {"prefixes": unmatched}, file=export.name))
     if recipe.is_old and (changed := _count_changed(export, choice, found.keys, found.of_row, values)):
         notices.append(Notice("outcomes_changed", "warning", count=changed, file=export.name))
     commonest = _commonest(export, entries, np.isin(entries.keys, found.of_row), label)
     column = Texts(values, (NEGATIVE, *outcomes))
     return Outcome(column, by_prefix, commonest, unsettled, tuple(notices), tuple(questions))
+
+
+def _names_a_part(text: str) -> bool:
+    return (len(text) > 3 or text in ("HD", "ND")) and vocabulary.mentions(vocabulary.PART_OF_A_VISIT, text)
+
+
+def _may_qualify(export: Export, name: str) -> bool:
+    """Whether a column has a few values, and neither they nor its name show that it says something else."""
+    values = [text for text in export.head[name].texts if as_id(text)]
+    if not 0 < len(values) <= _FEW_KINDS or name in export.dates or vocabulary.names_an_id(name):
+        return False
+    if vocabulary.mentions(vocabulary.CIRCUMSTANCE, name) or vocabulary.mentions(vocabulary.PART_OF_A_VISIT, name):
+        return False
+    is_rank = all(map(str.isdigit, values)) and {"1", "2"} <= set(values)
+    are_initials = any(set(values) <= set(letters) for letters in ("PS", "HN", "MF", "LRB"))  # of a rank, sex or side
+    return not (is_rank or are_initials or any(map(_names_a_part, values)))
+
+
+def _ask_about_columns(entries: Entries, positive: Flags, file: str) -> list[Question]:
+    """A question for each unused column that differs among the rows of one positive code."""
+    questions = []
+    for name, column in entries.unexplained.items():
+        kinds = np.unique(np.array([entries.which, column.codes])[:, positive], axis=1)
+        if kinds.shape[1] > len(np.unique(kinds[0])):
+            values = column.take(positive).texts[:_FEW_KINDS]
+            answers = [Answer("Every row counts", "--ignore", (name,))]
+            for value in values:
+                condition = f"{name_text(name)} <> {value_text(value)}"
+                answers.append(Answer(f"Leave out the rows with “{value}”", "--diagnoses-if", (condition,)))
+            text = f"In {file}, “{name}” differs among the positive diagnoses. Does it say that some are not confirmed?"
+            questions.append(Question("unused_column", text, tuple(answers), name, tuple(values)))
+    return questions
 
 
 def _find_codes(entries: Entries, positive: Sequence[str], name: str) -> tuple[dict[str, Flags], list[Question]]:

@@ -28,6 +28,7 @@ MOST_CELLS = 4 * MAX_CELLS  # a table that is too large to analyse may still ser
 _WORDS_QUOTED = 5
 _DIGITS = 12  # of a product or a difference; the rest is the noise of binary fractions
 _NEARLY_ALWAYS = 0.85
+_FAR = 4  # times the highest result of one kind, from which those of another kind begin
 _BY_CHANCE = 0.02  # that a column which means nothing is asked about, over all tests
 
 
@@ -93,7 +94,9 @@ class Separation:
     def add(self, name: str, repeats: Repeats, differing: Flags, tied: Flags, is_settled: Flags) -> None:
         codes = self.column.codes[repeats.positions]
         told = differing & (np.diff(codes, prepend=0) != 0)
-        if not told.any():
+        if _lie_far_apart(repeats.numbers, codes):
+            self.chances.append(0.0)
+        elif not told.any():
             return
         self.choices += len(np.unique(repeats.rows[differing & ~is_settled]))
         self.choices_told += len(np.unique(repeats.rows[told & ~is_settled]))
@@ -113,6 +116,14 @@ class Separation:
         if self.choices_told > _NEARLY_ALWAYS * self.choices or 2 * self.ties_told > ties:
             return True
         return min(self.chances, default=1) * max(len(self.chances), 1) < _BY_CHANCE
+
+
+def _lie_far_apart(numbers: Floats, codes: Ints) -> bool:
+    """Whether a wide gap parts all results with one code from those with another, as in blood and urine."""
+    if not len(codes) or codes.min() == codes.max():
+        return False
+    spans = pd.Series(numbers).where(numbers > 0).groupby(codes).agg(["count", "min", "max"]).query("count >= 5")
+    return bool(spans["min"].max() > _FAR * spans["max"].min())
 
 
 class Pivot:

@@ -21,7 +21,7 @@ from engine.combining.vocabulary import is_called, mentions
 from engine.model.messages import Answer, InputError, Progress
 from engine.model.recipe import CodeNames, Diagnoses, Link, Recipe, UnitChoice
 from engine.model.table import Column, ReadOptions, matching
-from engine.reading.values.cells import is_unit, parse_amount
+from engine.reading.values.cells import is_number, is_unit, parse_amount
 from engine.reading.values.ids import name_words
 
 Plan = tuple[Exports, Recipe]
@@ -32,8 +32,8 @@ _TEXT_FILES = (".csv", ".tsv", ".txt", ".gz")
 _MOST_LEVELS = 200  # of a column that is tried as the patient's own, where the first rows cannot show it
 _MOST_SPECIMENS = 60
 _REQUIRED = ("id", "test", "value")
-_MEANINGS = ("unit", "time", "comparator", "status", "specimen")  # of a result, which recognition fills in
-_ROLES = (*_REQUIRED, *_MEANINGS, "patient", "worded")
+_MEANINGS = ("unit", "time", "comparator", "status", "specimen", "worded")  # of a result, which recognition fills in
+_ROLES = (*_REQUIRED, *_MEANINGS, "patient")
 
 
 def is_long_export(path: Path) -> bool:
@@ -110,6 +110,9 @@ def recognise_results(export: Export, recipe: Recipe) -> Recipe:
             recipe = replace(recipe, **changes)
     used = used_columns(export, replace(recipe, only_if=""))
     free_names = [name for name in export.names if name not in used]
+    if not recipe.worded:
+        worded = (name for name in free_names if not all(map(is_number, _values(export, name))))
+        recipe = replace(recipe, worded=_called((name for name in worded if name not in export.dates), names.VALUE))
     if recipe.status and not recipe.sample:
         recipe = replace(recipe, sample=_called(free_names, names.SAMPLE_ID))
     if not recipe.time:
@@ -127,8 +130,9 @@ def _with_time_step(export: Export, recipe: Recipe) -> Recipe:
 
 
 def _speaks(export: Export, column: Column) -> tuple[bool, bool]:
-    """Of two columns for one role, that which varies is wanted, and then that in words."""
-    return len(_values(export, column.name)) > 1, column.kind != "number"
+    """Of two columns for one role, that which varies is wanted, and then that in words other than yes and no."""
+    is_worded = column.kind != "number" and names.status_of("1", column.name) is None
+    return len(_values(export, column.name)) > 1, is_worded
 
 
 def _values(export: Export, name: str) -> list[str]:
@@ -147,6 +151,8 @@ def _holds_units(export: Export, column: Column) -> bool:
 def _holds_comparators(export: Export, column: Column) -> bool:
     values = _values(export, column.name)
     signs = list(map(names.comparator_of, values))
+    if "E" not in values and {"L", "G"} & set(map(str.upper, values)):  # i2b2's letters come with E; L alone is low
+        return False
     if mentions(names.COMPARATOR, column.name):  # but an operator may be a person
         return any(signs) or None not in signs or "ompar" in column.name.lower()
     return any(signs) and (None not in signs or (len(signs) <= FEW_VALUES and not {"<", ">"}.isdisjoint(values)))
@@ -276,7 +282,7 @@ def with_id_columns(export: Export, recipe: Recipe) -> Recipe:
 
 
 def _is_of_the_id(column: Column, key: Column, test: Column | None) -> bool:
-    known = ~np.isnan(key.values)
+    known = key.values > 0 if key.kind == "number" else ~np.isnan(key.values)  # 0 and -1 may stand for no id
     ids, values = key.values[known], column.values[known]
     if column.kind == "empty" or is_called(names.UNIT, column.name) or is_called(names.OF_A_RESULT, column.name):
         return False
@@ -318,8 +324,24 @@ def with_join(exports: Exports, recipe: Recipe, other: Export, progress: Progres
         # Whatever its name, a second id that both files have is the patient's.
         ids = (column.name for column in columns if column.not_a_test == "id" and exports.results.has(column.name))
         shared = (name for name in ids if name in recipe.carried and not is_called(names.VISIT, name))
-        recipe = replace(recipe, patient=next(named, "") or next(shared, ""))
+        patient = next(named, "") or next(shared, "")
+        if patient and not exports.results.has(patient):  # the results may have the same ids under another name
+            other.load([patient])
+            theirs = set(map(as_id, other.texts(patient).texts))
+            ours = {
+                name: set(map(as_id, _values(exports.results, name)))
+                for name in recipe.carried
+                if _may_be_id(exports.results, name)
+            }
+            twins = (name for name, ids in ours.items() if len(ids & theirs) > max(0.8 * len(ids), 2 * FEW_VALUES))
+            patient = next(twins, patient)
+        recipe = replace(recipe, patient=patient)
     return replace(exports, joins=(*exports.joins, other)), replace(recipe, joins=(*recipe.joins, link))
+
+
+def _may_be_id(export: Export, name: str) -> bool:
+    """Not of small numbers, such as ages, which two columns share by chance."""
+    return names.names_an_id(name) or any(len(text) > 3 for text in _values(export, name))
 
 
 def with_visits(exports: Exports, recipe: Recipe, other: Export, progress: Progress) -> Plan:
@@ -384,7 +406,10 @@ def _recognise_diagnoses(export: Export, choice: Diagnoses, ignored: Sequence[st
         shown = len(set(meanings) - {None})
         if names.certainty_of("1", name) is not None or ("G" in values[name] and set(values[name]) <= set("GVAZ")):
             return None not in meanings, shown
-        are_words = shown > 1 and None not in meanings and all(len(text) > 1 for text in values[name])
+        in_words = {meaning for meaning, text in zip(meanings, values[name], strict=True) if len(text) > 1}
+        are_words = bool(in_words & {names.Certainty.EXCLUDED, names.Certainty.SUSPECTED}) and not (
+            is_called(names.DESCRIPTION, name) or re.search("poa|admission", name.lower())
+        )
         is_named = mentions(names.CERTAINTY, name) and (shown > 0 or not re.search("stat|estado|qualif", name.lower()))
         return is_named or are_words, shown
 

@@ -23,6 +23,7 @@ from engine.reading.values.columns import read_column
 from engine.reading.values.numbers import DecimalMark, settle_units
 from engine.reading.values.parsed import Parsed, parse_column
 
+_MOST_REMARKS = 200
 MOST_TESTS = 20_000
 FEW_VALUES = 12  # up to which a column may say what kind of result a row holds
 UNDETECTED = "not detected"  # how the table says NEG and its like among numbers, which the reader knows
@@ -79,8 +80,21 @@ def _time_columns(recipe: Recipe) -> list[str]:
 
 def unexplained_columns(export: Export, recipe: Recipe) -> list[str]:
     """The unused columns that may say what kind of result a row holds."""
-    used = used_columns(export, recipe) | {*export.dates, *recipe.carried}
+    used = used_columns(export, recipe) | {*export.dates, *recipe.carried, *_withdrawing_columns(export, recipe)}
     return [name for name in export.names if name not in used and _may_tell_kinds(export.sample.column(name), export)]
+
+
+def _withdrawing_columns(export: Export, recipe: Recipe) -> list[str]:
+    """The unused columns, such as a remark or a second status, that withdraw some of an id's results."""
+    used, ids = used_columns(export, recipe), export.sample.column(export.spelling(recipe.id)).values
+    known = ~np.isnan(ids)
+    return [
+        name
+        for name in export.names
+        if name not in used
+        and any(vocabulary.withdraws(text, name) for text in export.head[name].texts[:_MOST_REMARKS])
+        if distinct(ids[known], export.head[name].codes[known].astype(float)) > distinct(ids[known])
+    ]
 
 
 def _may_tell_kinds(column: Column, export: Export) -> bool:
@@ -106,7 +120,7 @@ def read_results(export: Export, recipe: Recipe, progress: Progress) -> Results:
     if len({export.spelling(name, flag) for flag, name in roles.items()}) < len(roles):
         raise InputError("The id, the test, the value, the unit and the time must each have a column of their own.")
     required = [recipe.id, recipe.test, recipe.value, recipe.unit, recipe.worded, recipe.comparator, recipe.status]
-    required += [recipe.specimen, *recipe.split_by]
+    required += [recipe.specimen, *recipe.split_by, "", *_withdrawing_columns(export, recipe)]
     optional = filter(export.has, (recipe.patient, recipe.sample, *recipe.carried))
     others = (*export.columns_in(recipe.only_if, "--results-if"), *unexplained_columns(export, recipe))
     export.load((*required, *optional, *others), filter(export.has, _time_columns(recipe)), part_of(progress, 0, 0.85))
@@ -121,6 +135,7 @@ def _read(export: Export, recipe: Recipe, progress: Progress) -> Results:
     # Exports that were put end to end repeat their header.
     id_name, test_name = export.spelling(recipe.id), export.spelling(recipe.test)
     ids = export.texts(recipe.id).mapped(lambda text: "" if text == id_name else as_id(text))
+    ids = _without_filler(ids)
     tests = export.texts(recipe.test).mapped(lambda text: "" if text == test_name else as_code(text))
     if rounded := next(filter(_ROUNDED_ID.fullmatch, ids.texts), None):
         raise InputError(
@@ -159,6 +174,17 @@ def _read(export: Export, recipe: Recipe, progress: Progress) -> Results:
     )
 
 
+def _without_filler(ids: Texts) -> Texts:
+    """A 0 or -1 with far more results than any other id stands for none, as data warehouses write it."""
+    fillers = [code for code, text in enumerate(ids.texts) if text == "-1" or not text.strip("0")]
+    if fillers and len(ids.texts) > FEW_VALUES:
+        counts = np.bincount(ids.codes[ids.codes != BLANK], minlength=len(ids.texts))
+        most = np.delete(counts, fillers).max(initial=0)
+        heaped = {ids.texts[code] for code in fillers if counts[code] > 2 * most}
+        return ids.mapped(lambda text: "" if text in heaped else text)
+    return ids
+
+
 def _kinds(export: Export, recipe: Recipe, length: int) -> Texts:
     """Serum, plasma and an unstated specimen are all blood, which needs no mention."""
     kinds = Texts.blank(length)
@@ -187,11 +213,18 @@ def _is_bare(text: str) -> bool:
 
 
 def _statuses(export: Export, recipe: Recipe) -> Ints | None:
-    if not recipe.status:
-        return None
-    column = export.texts(recipe.status)
-    meanings = (vocabulary.status_of(text, recipe.status) for text in column.texts)
-    return column.spread([Status.FINAL if status is None else status for status in meanings], Status.FINAL, np.int8)
+    statuses = None
+    if recipe.status:
+        column = export.texts(recipe.status)
+        meanings = (vocabulary.status_of(text, recipe.status) for text in column.texts)
+        stated = [Status.FINAL if status is None else status for status in meanings]
+        statuses = column.spread(stated, Status.FINAL, np.int8)
+    for name in _withdrawing_columns(export, recipe):
+        column = export.texts(name)
+        statuses = np.full(len(column), Status.FINAL, np.int8) if statuses is None else statuses
+        withdrawn = column.spread([vocabulary.withdraws(text, name) for text in column.texts], False, bool)
+        statuses[withdrawn & (statuses > Status.VOID)] = Status.VOID
+    return statuses
 
 
 def _strange(export: Export, recipe: Recipe, counting: Flags) -> dict[str, list[str]]:

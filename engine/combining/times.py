@@ -41,6 +41,17 @@ _CLOCK = re.compile(
     r"(?:[.,:]\d+)? ?(?P<after>\D*?) ?(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?"
 )
 _COMPACT = re.compile(r"((?:19|2\d)\d\d)(\d\d)(\d\d)(?:[T ]?(\d\d)(\d\d)(\d\d)?(?:\.\d+)?(Z|[-+]\d{4})?)?")  # as in HL7
+# Forms that are first rewritten to a usual one.
+_REWRITTEN = tuple(
+    (re.compile(form), usual)
+    for form, usual in (
+        (r"^([A-Z]?)(\d{2,3})(\d\d)(\d\d)(?= \d\d:?\d\d)", r"\1\2-\3-\4"),  # 240131 1430
+        (r"^(\w+[-/.]\w+[-/.]\d+) (\d\d)(\d\d)(?:\d\d)?$", r"\1 \2:\3"),  # 01/31/24 1430
+        (r"^(\d{4}-\d\d-\d\d)-(?=\d\d[.:]\d\d[.:])", r"\1 "),  # Db2's 2024-01-31-14.30.00
+        (r"^(\D+ \d\d?) (\d\d?:\d\d.*) (\d{4})$", r"\1 \3 \2"),  # Wed Jan 31 14:30:00 CET 2024
+        (r"(?i)(?<=:\d\d) ?([ap])$", r" \1m"),
+    )
+)
 _FRACTION = re.compile(r"(?<=:\d\d)[.,]\d+")
 _ZONES = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "mez": 1, "cest": 2, "mesz": 2, "eet": 2, "eest": 3, "jst": 9, "kst": 9}
 _ZONES |= {"bst": 1, "est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
@@ -122,6 +133,8 @@ def _split(text: str) -> tuple[str, str]:
     if compact := _COMPACT.fullmatch(text):
         year, month, day, hour, minute, second, zone = compact.groups("")
         return f"{year}-{month}-{day}", hour and f"{hour}:{minute}:{second or '00'}{zone}"
+    for form, usual in _REWRITTEN:
+        text = form.sub(usual, text)
     if _BARE_CLOCK.match(text) and text.count(":") < 3 and not re.match(r"[^:]*\d{4}", text):
         return "", text
     if not (clock := _CLOCK_START.search(text, 6)):

@@ -54,10 +54,16 @@ hpf = [high_power_field]
 _REWRITTEN = (
     (r"[{}\[\]_]|\.$|^[x*] ?(?=1)", ""),  # UCUM's annotations stay, since {FEU} is not {DDU}
     (r"^10 ?(?:\^|\*\*?|e)? ?([1-9]\d?)(?= ?/)", r"10**\1"),
+    (r"^10\((\d\d?)\)", r"10**\1"),
+    (r"(?<=\d),(?=\d\d(?!\d))", "."),
+    (r"microns?\b", "um"),
+    (r"(?<![a-z])sq\.? ?(\w?m)\b", r"\g<1>2"),
+    (r"\bcu\.? (\w?m)\b", r"\g<1>3"),
+    (r"^vol\.?[ -]?(?=%)", ""),
     (r"(?<=g) ?%", "/dl"),
     (r"^m(?=/(?:ul|mcl|mm3|cumm))", "million"),
     (r"%", "percent"),
-    (r"° ?c", "celsius"),
+    (r"° ?c|^c$", "celsius"),
     (r" per ", "/"),
     (r"(?<=m)\^?([23])\b", r"**\1"),
     (r"^#?/", "1/"),

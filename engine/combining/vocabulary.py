@@ -63,6 +63,13 @@ CIRCUMSTANCE = re.compile(
     r"|provider|doctor|physician|arzt|médecin|einsender|\buser|\bby\b|operator|technician|\bseq|\bline\b|\brepeat"
     r"|\bdraw\b|time ?point|\bday\b|\bage\b|price|cost"
 )
+# Says what part a diagnosis played, or who had it: nothing about whether it was so.
+PART_OF_A_VISIT = re.compile(
+    r"princip|prim|secon|secun|\bmain\b|haupt|neben|\b[hn]d\b|rank|rang\b|\bpos(?:ition)?\b|order|\bn(?:o|r|um)\b"
+    r"|additional|associ|comorb|complic|other|admi[st]|aufnahme|disch|entlass|\bpoa\b|onset|chronic|acute|\bside"
+    r"|seite|lateral|lokalis|\bleft|\bright|sex|gender|geschlecht|\b(?:fe)?male|\bsite|hospital|facilit|special"
+    r"|patient|emergenc|coder|year|source|billing|problem list|主|副"
+)
 NOT_A_PERSON = re.compile(r"specimen|sample|accession|order|provider|doctor|event|result|row|probe|auftrag")
 ORDERED = re.compile(r"order|request|anforder")
 REPORTED = re.compile(r"store|report|result|verif|issued|authori|release|valid|befund")
@@ -151,7 +158,7 @@ _CANCELLED = r"cancel\w*|storn\w*|annul\w*|anulad\w|geannuleerd|void\w*|invalid\
 _IN_ERROR = r"(?:entered )?in error|erron\w*|error|withdrawn|retracted|zuruckgezogen|fehleingabe"
 _STATUSES = _patterns(
     {
-        Status.RETRACTED: r"[wd]|wrong(?: \w+)?|delete\w*|geloscht|supprime\w?|eliminado|削除",
+        Status.RETRACTED: r"[wd]|wrong(?: .*)?|disregard.*|delete\w*|geloscht|supprime\w?|eliminado|削除",
         Status.VOID: rf"[xio]|{_CANCELLED}|{_IN_ERROR}|reject\w*|rejete\w?|rechazado|verworfen|not (?:done|performed)"
         r"|discontinued|aborted|cannot be obtained",
         Status.PRELIMINARY: r"[prs]|pr[e]?lim\w*(?: result)?|partial|registered|pending|in (?:process|progress)|interim"
@@ -166,7 +173,8 @@ _CERTAINTIES = _patterns(
     {
         Certainty.EXCLUDED: rf"[az]|refuted|(?:is )?ruled out|exclu\w*|ausgeschlossen|ausschluss|descartad\w|esclus\w"
         rf"|uitgesloten|infirme\w?|ecarte\w?|absent|negated|(?:family |personal )?history(?: of)?|past|zustand nach|z n"
-        rf"|antecedente?s?|delete\w*|{_CANCELLED}|{_IN_ERROR}|排除",
+        rf"|antecedente?s?|f?hx(?: of)?|h o|no evidence(?: of)?|not (?:present|found)|disprove\w|rejected"
+        rf"|delete\w*|{_CANCELLED}|{_IN_ERROR}|排除|除外",
         Certainty.SUSPECTED: r"v|(?:is )?suspe\w*|sospe\w*|verdacht\w*(?: auf)?|v a|provis\w*|differential|unconfirmed"
         r"|possible|probable|presum\w*|query|rule out|r o|working|preliminary(?: diagnosis)?|32899"
         r"|疑い?(?:フラグ)?|疑似",
@@ -179,11 +187,11 @@ _WORDS = _patterns(
         Word.BELOW: r"neg(?:ati\w*)?|none(?: seen| detected)?|nil|absent\w?|ausente|assente|non ?react\w*|[<].*"
         r"|(?:below|under|unter|inferi\w*)\b.*|(?:\w+ ){0,3}(?:low|niedrig|unterschritten|ba[sj]o?)|lo"
         r"|nicht nachweisbar|n n|(?:non|no|not) dete[ck]t\w*"
-        r"|indetect\w*|陰性|阴性|음성|отриц\w*",
+        r"|indetect\w*|blo?q|tnd|陰性|阴性|음성|отр(?:иц\w*)?",
         Word.TRACE: r"tr|traces?|spur(?:en)?|trazas?|tracce",
         Word.ABOVE: r"[>].*|(?:above|over|uber|oberhalb|superi\w*|exceeds?)\b.*|hi|tntc|too numerous.*|pos(?:iti\w*)?"
         r"|(?:\w+ ){0,3}(?:high|hoch|uberschritten|alto|eleve)|陽性|阳性",
-        Word.NO_RESULT: r"|.*\b(?:h(?:ae|a|e)?moly[sz]\w*|h?emoli[sz]\w*|clot\w*|geronnen|coagul\w*|lip(?:ae|a|e)mi\w*"
+        Word.NO_RESULT: r"|.*\b(?:h(?:ae|a|e)?moly[szt]\w*|h?emoli[sz]\w*|clot\w*|geronnen|coagul\w*|lip(?:ae|a|e)mi\w*"
         r"|icteri\w*|insuff?ici\w*|qns|tnp|contaminat\w*|unsuitable|reject\w*|pending|folgt|to follow|en cours"
         r"|pendiente|not (?:done|performed|tested|received|available|reported)|unable|no (?:sample|specimen|result)"
         rf"|kein material|see|siehe|voir|comment\w*|hold"
@@ -192,9 +200,9 @@ _WORDS = _patterns(
 )
 _COMPARATORS = _patterns(
     {
-        "<": r"<|lt|less(?: than)?|below|kleiner(?: als)?|4171756",  # the numbers are OMOP's concepts
+        "<": r"<|lt?|less(?: than)?|below|kleiner(?: als)?|4171756",  # the numbers are OMOP's concepts
         "<=": r"<=|=<|le|lte|4171754",
-        ">": r">|gt|(?:greater|more)(?: than)?|above|gr(?:o|oe)sser(?: als)?|4172704",
+        ">": r">|gt?|(?:greater|more)(?: than)?|above|gr(?:o|oe)sser(?: als)?|4172704",
         ">=": r">=|=>|ge|gte|4171755",
         "": r"==?|eq?|equals?|4172703|0",
     }
@@ -203,6 +211,7 @@ _BLOOD = re.compile(
     r"(?:(?:whole|venous|edta|heparin) )?(?:blood|bld|serum|ser|plasma|plas|ser plas|serum (?:or )?plasma"
     r"|(?:voll)?blut|sang(?:re|ue)?|suero|siero|soro|bloed|血液|血清|血漿|血浆|全血)(?: (?:specimen|sample|venous))?"
 )
+_STANDS = re.compile(r"(?:is |result )*(?:valid|current|latest|gultig)(?: (?:flag|yn|ind|version))?")
 _YES = re.compile(r"1|y|yes|true|x|j|ja|oui|si")
 _NO = re.compile(r"0|n|no|false|nein|non")
 
@@ -218,24 +227,36 @@ def _meaning(table: Mapping[Meaning, re.Pattern[str]], text: str) -> Meaning | N
     return next((meaning for meaning, pattern in table.items() if pattern.fullmatch(plain)), None)
 
 
+def _yes_or_no(text: str) -> bool | None:
+    return _meaning({True: _YES, False: _NO}, text)
+
+
 def _marked(table: Mapping[Meaning, re.Pattern[str]], text: str, column: str, unmarked: Meaning) -> Meaning | None:
     """A column may also be named for one meaning, such as “cancelled”, and say yes or no."""
     name = re.sub(r"^is | (?:flag|yn|ind)$", "", name_words(column))
     named = _meaning(table, name) if len(name) > 1 else None
-    if named is not None and named != unmarked and (_YES.fullmatch(_plain(text)) or _NO.fullmatch(_plain(text))):
-        return named if _YES.fullmatch(_plain(text)) else unmarked
+    if named is not None and named != unmarked and (answer := _yes_or_no(text)) is not None:
+        return named if answer else unmarked
     return _meaning(table, text)
 
 
 def status_of(text: str, column: str = "") -> Status | None:
     """What a cell of this column says of its result, or None if it is not understood."""
+    if _STANDS.fullmatch(_plain(name_words(column))) and (answer := _yes_or_no(text)) is not None:
+        return Status.FINAL if answer else Status.VOID
     return _marked(_STATUSES, text, column, Status.FINAL)
+
+
+def withdraws(text: str, column: str) -> bool:
+    """Whether a cell withdraws its result in words, or by answering its column's name. A lone letter does not."""
+    status = status_of(text, column)
+    return status is not None and status <= Status.VOID and (len(text) > 1 or status_of("1", column) is not None)
 
 
 def certainty_of(text: str, column: str = "") -> Certainty | None:
     """What a cell of this column says of its diagnosis, or None if it is not understood."""
-    if re.search("confirm|gesichert", column.lower()) and (_YES.fullmatch(_plain(text)) or _NO.fullmatch(_plain(text))):
-        return Certainty.CONFIRMED if _YES.fullmatch(_plain(text)) else Certainty.SUSPECTED
+    if re.search("confirm|gesichert", column.lower()) and (answer := _yes_or_no(text)) is not None:
+        return Certainty.CONFIRMED if answer else Certainty.SUSPECTED
     return _marked(_CERTAINTIES, text, column, Certainty.CONFIRMED)
 
 
@@ -246,7 +267,7 @@ def comparator_of(text: str) -> str | None:
 
 def word_of(text: str) -> Word | None:
     """What a result in words says, or None if it is not understood. Signs such as ++ are grades, and so are not."""
-    if folded(text).lower() in NOT_DETECTED:
+    if folded(text).lower() in (*NOT_DETECTED, "(-)"):
         return Word.BELOW
     return None if set(folded(text)) & set("+-") and not _plain(text) else _meaning(_WORDS, text)
 

@@ -16,7 +16,9 @@ from engine.reading.grid import CellGrid, CellsBuilder, Merged, SheetMarks
 from engine.reading.source import check_shape
 
 _START = re.compile(
-    rb"\s*<(\?xml|\?mso|!doctype|!--|html|table|meta|head|body|div|style|link|title|(ss:)?workbook)", re.I
+    rb"\s*<(\?xml|\?mso|!doctype|!--|html|table|meta|head|body|div|style|link|title|(ss:)?workbook)"
+    rb'|[^,;\t"]*<table[^>]*>\s*<t[rhb]',  # after a bare title
+    re.IGNORECASE,
 )
 _EXCEL = "{urn:schemas-microsoft-com:office:spreadsheet}"
 # Text in which this can be found is not UTF-16, whatever it says.

@@ -4,16 +4,17 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
-from engine.model.arrays import Flags, Ints
+from engine.model.arrays import Flags, Floats, Ints
 from engine.model.messages import InputError, Notice, Progress
 from engine.reading.grid import CellGrid, Cells, SheetMarks
 from engine.reading.layout.header import Header, Row, RowSample, find_header, sample_size, unique_names
 from engine.reading.layout.redcap import joined_records
 from engine.reading.notes import rows_notice
-from engine.reading.values.cells import folded, is_date, is_number, tidy
+from engine.reading.values.cells import folded, is_date, is_number, parse_cell, tidy
 from engine.reading.values.columns import with_pressures
 from engine.reading.values.durations import restore_titres
 from engine.reading.values.ids import is_id_name
@@ -225,7 +226,7 @@ def cut_body(name: str, grid: CellGrid, header_row: int | None, expected: Collec
         progress("Reading the file", len(columns) / len(grid.columns))
     if grid.separator:
         header = _aligned(name, grid, header, columns, rows, notices)
-        notices += _short_rows(name, grid, header, rows, may_be_blank=bool(expected))
+        notices += _short_rows(name, grid, header, columns, rows, may_be_blank=bool(expected))
         notices += _long_rows(name, grid, header, rows, may_be_blank=bool(expected))
     used = {at: title for at, title in enumerate(header.names) if title or columns[at].filled().any()}
     if unused := max(used) + 1 - len(used):
@@ -315,7 +316,10 @@ def slipped_row(name: str, row: int, width: int, header_row: int) -> InputError:
     )
 
 
-def _short_rows(name: str, grid: CellGrid, header: Header, rows: Ints, may_be_blank: bool) -> list[Notice]:
+def _short_rows(
+    name: str, grid: CellGrid, header: Header, columns: list[Cells], rows: Ints, may_be_blank: bool
+) -> list[Notice]:
+    """Some programs leave out a row's last cells if they are empty. A past patient's that lacks another is refused."""
     width = max(at + 1 for at, title in enumerate(header.names) if title)
     short = rows[grid.field_counts[rows - 1] < width]
     ends_short = grid.ends_open and len(grid) in short
@@ -324,7 +328,36 @@ def _short_rows(name: str, grid: CellGrid, header: Header, rows: Ints, may_be_bl
             f"{name} stops in the middle of row {rows[-1]}, so it seems to be cut short (truncated). "
             "Export it again, or complete or delete that row."
         )
-    return [rows_notice("short_rows", "warning", short)] if len(short) else []
+    if len(short) and not may_be_blank and len(slipped := rows[_moved_left(columns[:width], np.isin(rows, short))]):
+        raise InputError(
+            f"{name}: row {slipped[0]} has fewer cells than the header, and some of its values belong under the next "
+            "name. Put in the cell that it lacks, empty if need be, or delete the row."
+        )
+    return [rows_notice("short_rows", "info", short)] if len(short) else []
+
+
+def _moved_left(columns: list[Cells], is_short: Flags) -> Flags:
+    """The short rows with a cell that is unlike its column's in the whole rows, and like the next column's."""
+    moved = np.zeros(len(is_short), dtype=bool)
+    if np.count_nonzero(~is_short) < 10 * np.count_nonzero(is_short):  # then it is the habit of the file's program
+        return moved
+
+    def read(cells: Cells) -> tuple[Floats, Flags]:
+        tokens = list(map(parse_cell, cells.texts))
+        is_word = np.zeros(len(is_short), dtype=bool)
+        is_word[cells.holding([token.kind == "word" for token in tokens])] = True
+        return cells.spread([token.value() for token in tokens]), is_word
+
+    def fit(cells: tuple[Floats, Flags], column: tuple[Floats, Flags], margin: float) -> Flags:
+        usual = column[0][~is_short & ~np.isnan(column[0])]
+        reach = margin * np.ptp(usual) if len(usual) else 0
+        is_within = (cells[0] >= usual.min(initial=np.inf) - reach) & (cells[0] <= usual.max(initial=-np.inf) + reach)
+        return is_within | (cells[1] & column[1][~is_short].any())
+
+    for cells, following in pairwise(map(read, columns)):
+        is_used = (~np.isnan(cells[0]) | cells[1])[~is_short].mean() > 0.5
+        moved |= is_used & is_short & ~fit(cells, cells, 1) & fit(cells, following, 0.1)
+    return moved
 
 
 def _long_rows(name: str, grid: CellGrid, header: Header, rows: Ints, may_be_blank: bool) -> list[Notice]:

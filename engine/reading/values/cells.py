@@ -54,6 +54,8 @@ def unit_in_name(name: str) -> str:
 
 MISSING = frozenset({"", "na", "n/a", "n.a.", "n.a", "n/d", "<na>", "nan", "nat", "null", "(null)", "\\n", "?", "."})
 NOT_DETECTED = frozenset({"nd", "n.d.", "n.d", "not detected", "undetectable", "undetected", "bdl", "<lod", "<loq"})
+# In a column that is known to hold numbers, these say the same.
+TOO_LOW = NOT_DETECTED | {"neg", "neg.", "negative", "negativ", "négatif", "negativo", "none seen", "阴性", "陰性"}
 
 # Unicode's own compatibility folding would turn 10⁹ into 109.
 _FOLDED = {

@@ -19,21 +19,28 @@ HOURS = "h"
 _DURATION = re.compile(r"(?:(\d{1,5}) days?,? )?(\d{1,5}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?")
 _NAME = re.compile(r"\b(duration|dauer|durée|elapsed|delay|wait|waiting|stay|los|tat|turnaround|interval|since|to)\b")
 _AGE = re.compile(r"\b(age|aged|alter|âge|edad|idade|età|leeftijd|wiek|возраст)\b|年[齢龄齡]|나이")
-_GESTATION = re.compile(r"gestat|menstrual|pregnan|\b(ga|ega|pma|ssw|pog)\b|孕周|胎龄|在胎")
+_GESTATION = re.compile(r"gestat|menstrual|pregnan|\b(ga|ega|pma|ssw|pog|terme)\b|孕周|胎龄|在胎")
 # Each unit's length in days, and its spellings.
 _UNITS = {
-    "years": (365.25, r"y|yrs?|years?|y/?o|jahren?|jahr|j|ans?|años?|anos?|ann[oi]|[岁歲歳才]"),
-    "months": (365.25 / 12, r"m|mos?|mths?|mons?|months?|m/o|monaten?|monat|mois|mes(?:es|e|i)?|[个個かヶカ]?月"),
-    "weeks": (7.0, r"w|wks?|weeks?|wochen?|semaines?|semanas?|[周週]"),
-    "days": (1.0, r"d|days?|tagen?|tag|jours?|d[ií]as?|giorn[oi]|[天日]"),
+    "years": (365.25, r"y|yrs?|years?|y[/.]?o|jahren?|ja[ah]r|j|лет|года?|ans?|años?|anos?|ann[oi]|[岁歲歳才]"),
+    "months": (
+        365.25 / 12,
+        r"m|mos?|mths?|mons?|months?|m[/.]o|monaten?|monat|mois|mes(?:es|e|i)?|mnd|maand(?:en)?|мес\w*|[个個かヶカ]?月",
+    ),
+    "weeks": (7.0, r"w|wks?|weeks?|wochen?|semaines?|sem(?:anas?)?|settiman[ae]|weken|нед\w*|[周週]"),
+    "days": (1.0, r"d|days?|tagen?|tag|jours?|d[ií]as?|giorn[oi]|dagen|дн\w*|[天日]"),
     HOURS: (1 / 24, r"h|hrs?|hours?|std|stunden?|heures?|horas?|小时|時間"),
     "min": (1 / 1440, r"mins?|minutes?|minuten|分钟?"),
 }
 _PART = re.compile(r"(\d+(?:[.,]\d+)?) ?([^\W\d]+(?:/o)?)\.?(?: old)?(?:,| and| ?\+)? ?")
 _WEEKS_AND_DAYS = re.compile(
-    r"(\d\d?) ?(?:(?:w|wks?|weeks?|[周週]) ?\+? ?|\+ ?|[ -](?=\d/7))([0-6])(?:/7)? ?(?:w[eks]*|d|[周週天])?"
+    r"(\d\d?) ?(?:(?:w|wks?|weeks?|s|sa|ssw|[周週]) ?\+? ?|\+ ?|[ -](?=\d/7))([0-6])(?:/7|/40)? ?"
+    r"(?:w[eks]*|d|j|sa|ssw|[周週天])?"
 )
-_CLOCK = re.compile(r"(?:(\d) days?,? )?(\d{1,3}):([0-5]\d)(:00)?(?: ?([ap])m)?", re.IGNORECASE)
+# As clinicians write ages: 6/12 is six months, and 38/40 a gestation of 38 weeks.
+_SHORTHAND_UNITS = {"/7": "days", "/12": "months", "/52": "weeks", "/40": "weeks", "sa": "weeks", "ssw": "weeks"}
+_SHORTHAND = re.compile(rf"(\d\d?) ?({'|'.join(_SHORTHAND_UNITS)})")
+_CLOCK = re.compile(r"(?:1899-12-3[01][ T])?(?:(\d) days?,? )?(\d{1,3}):([0-5]\d)(:00)?(?: ?([ap])m)?", re.IGNORECASE)
 _MOST_TITRES = 40  # distinct cells
 _TEXTS_SEEN = 1000
 
@@ -69,9 +76,14 @@ def _unit_of_time(word: str) -> str:
 def _length(text: str, token: Token, is_age: bool) -> Token | None:
     """The cell as a number of its first unit of time, if it is a length of time."""
     text = unicodedata.normalize("NFKC", text).casefold()
+    if is_age and text.endswith("-old"):  # as in 6-month-old
+        token = parse_cell(text := text.replace("-", " "))
     if (weeks := _WEEKS_AND_DAYS.fullmatch(text)) and (is_age or int(weeks[1]) > 9):  # 3+4 is a Gleason score
         value = int(weeks[1]) + int(weeks[2]) / 7
         return Token("number", value, value, unit="weeks")
+    if is_age and (short := _SHORTHAND.fullmatch(text)):
+        count, unit = float(short[1]), _SHORTHAND_UNITS[short[2]]
+        return Token("number", count, count, unit=unit)
     parts = _PART.findall(text) if not _PART.sub("", text) else []
     units = [_unit_of_time(word) for _, word in parts]
     if len(set(units)) == len(parts) > 1 and all(units):

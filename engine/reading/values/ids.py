@@ -10,7 +10,7 @@ from engine.model.arrays import Floats, Ints
 from engine.model.table import Column
 
 _PERSON = r"(?:patient|pat|pt|subject|subj|participant|person|study|hospital|nhs|medical record|chart)"
-_NUMBER = r"(?:id|identifier|no|nr|num|number|code|#)"
+_NUMBER = r"(?:id|identifier|no|nr|num|number|code|key|mrn|#)"
 _PATIENT_ID = re.compile(
     rf"{_PERSON} ?(?:file )?{_NUMBER}|id {_PERSON}|patient|subject|participant|id|pid|mrn|usubjid|record id"
     r"|(?:患者|病人) ?(?:id|番号|编号|編號)|病历号|病歷號碼?|カルテ番号|patienten ?(?:id|nr|nummer)"
@@ -42,6 +42,7 @@ _KEY = re.compile(r"\S*\d{4}\S*|(?=.*\d)[\w+/=-]{6,}|\S+@\S+|(?:\d[ ./-]?){7,}")
 
 _FEWEST_IDS = 20  # distinct values, below which a shape says nothing
 _FEWEST_NAMES = 8
+_CHANCE_TWINS = 10  # pairs of equal measurements to be expected, at which it is no luck that there is none
 _MOST_VISITS = 12  # of the median patient, where nothing else speaks for an id
 
 
@@ -107,6 +108,7 @@ def _is_id(column: Column, table: Sequence[Column]) -> bool:
     distinct, counts = np.unique(column.values[~np.isnan(column.values)], return_counts=True)
     if len(distinct) < (_FEWEST_NAMES if column.levels and not column.ordered else _FEWEST_IDS):
         return False
+    has_id = any(other.not_a_test == "id" and is_patient_id_name(other.name) for other in table)
     if column.levels:
         if _FINDING.search(name_words(column.name)) or counts.max() > counts.sum() / 4:
             return False
@@ -119,16 +121,17 @@ def _is_id(column: Column, table: Sequence[Column]) -> bool:
             may_be = are_many and are_short and bool(counts.max() <= counts.sum() / 10)
             if may_be and 2 <= rows_each <= _MOST_VISITS:
                 return True
+            if not (may_be or has_id or column.ordered):  # a few patients show by each having one age
+                return any(_is_fixed_by(other, column) for other in table if _may_be_ages(other, len(counts)))
     elif distinct[0] < 0 or np.mean(distinct % 10 == 0) > 0.5 or 1850 <= distinct[0] < distinct[-1] <= 2100:
         return False
     elif distinct[-1] - distinct[0] < 1.05 * len(distinct):  # no gaps, where a measurement thins out at its ends
         if distinct[0] >= 1000:
             return True
         may_be = distinct[0] in (0, 1) or distinct[0] >= 100
-    elif _are_long_numbers(distinct, counts):
+    elif _are_long_numbers(distinct, counts) or _are_issued_numbers(distinct, counts, has_id):
         return True
     else:  # a weight in grams is as fixed for a patient as an id is, so it passes for one only where there is none
-        has_id = any(other.not_a_test == "id" and is_patient_id_name(other.name) for other in table)
         may_be = not has_id and bool(np.median(distinct) >= 1000 and np.mean(counts > 1) >= 0.3)
     return may_be and any(_is_fixed_by(other, column) for other in table if other is not column)
 
@@ -150,6 +153,26 @@ def _are_long_numbers(distinct: Floats, counts: Ints) -> bool:
     is_sparse = np.median(np.diff(distinct)) >= 10
     recur = np.mean(counts > 1) >= 0.3 and (is_sparse or distinct[0] > 10 * (distinct[-1] - distinct[0]))
     return bool(low == high >= 6 or (recur and np.median(distinct) >= 10_000))
+
+
+def _are_issued_numbers(distinct: Floats, counts: Ints, has_id: bool) -> bool:
+    """Numbers that never recur, though chance would repeat many, or that fill a range of five digits or more evenly."""
+    if counts.max() > 1 or len(distinct) < 50 or distinct[0] < 100:
+        return False
+    span = distinct[-1] - distinct[0]
+    if len(distinct) ** 2 / (2 * span) >= _CHANCE_TWINS:
+        return True
+    unevenness = np.abs((distinct - distinct[0]) / span - np.linspace(0, 1, len(distinct))).max()  # Kolmogorov's
+    return bool(not has_id and np.median(distinct) >= 10_000 and unevenness < 1.5 / np.sqrt(len(distinct)))
+
+
+def _may_be_ages(column: Column, people: int) -> bool:
+    """Whether a column could hold so many people's ages. The codes of labels would follow one another, or be round."""
+    ages = np.unique(column.values[:5000]) if column.kind == "number" else np.empty(0)
+    ages = ages[~np.isnan(ages)]
+    return bool(
+        len(ages) >= 0.7 * people and 2 * people < np.ptp(ages) < ages[-1] < 110 and np.mean(ages % 5 > 0) > 0.5
+    )
 
 
 def _is_fixed_by(other: Column, key: Column) -> bool:

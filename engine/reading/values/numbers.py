@@ -13,7 +13,17 @@ from engine.model.arrays import Flags, Floats
 from engine.model.messages import InputError
 from engine.model.table import BESIDE_ZERO, number_text
 from engine.reading.notes import ColumnNotes
-from engine.reading.values.cells import LAB_FLAGS, NO_UNIT, NOT_DETECTED, WORD, folded, is_unit, parse_cell, unit_key
+from engine.reading.values.cells import (
+    LAB_FLAGS,
+    NO_UNIT,
+    NOT_DETECTED,
+    TOO_LOW,
+    WORD,
+    folded,
+    is_unit,
+    parse_cell,
+    unit_key,
+)
 from engine.reading.values.durations import HOURS, are_durations, in_hours, in_one_unit_of_time
 from engine.reading.values.parsed import Parsed
 
@@ -209,7 +219,7 @@ def read_numbers(column: Parsed, unit: str, decimal_mark: DecimalMark, notes: Co
         values[at] = np.where(values[at] == 0, np.sign(direction) * BESIDE_ZERO, np.nextafter(values[at], direction))
     words = column.where(lambda token: token.kind == "word")
     undetected = words.copy()
-    undetected[words] = [folded(text).lower() in NOT_DETECTED for text in column.chosen(words)]
+    undetected[words] = [folded(text).lower() in TOO_LOW for text in column.chosen(words)]
     bounds = column.where(lambda token: token.bound)
     with_unit = column.where(lambda token: token.unit and unit_key(token.unit) == unit_key(unit))
     flagged = (column.where(lambda token: token.unit) & ~with_unit) | column.where(lambda token: token.flagged)

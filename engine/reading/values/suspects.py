@@ -9,12 +9,14 @@ import numpy as np
 from engine.model.arrays import Floats, Ints
 from engine.model.table import Column, number_text
 from engine.reading.notes import ColumnNotes
-from engine.reading.values.cells import NOT_DETECTED, folded
+from engine.reading.values.cells import TOO_LOW, folded
 from engine.reading.values.ids import name_words
 from engine.reading.values.parsed import Parsed
 
 NINES = tuple(10.0**digits - less for digits in range(2, 9) for less in (1, 2))
-_POSITIVE_CODES = (*NINES, 99.9, 99.99, 999.9, 999.99, 9999.9, 9999.99, 777, 888, 997, 7777, 8888)
+_REPEATED = tuple(int(digit * length) for digit in "5678" for length in (3, 4, 5))
+_WORD_LIMITS = 32_767, 32_768, 65_535  # the most that a device can store
+_POSITIVE_CODES = (*NINES, 99.9, 99.99, 999.9, 999.99, 9999.9, 9999.99, *_REPEATED, 997, *_WORD_LIMITS)
 _CODES = (*_POSITIVE_CODES, *(-code for code in _POSITIVE_CODES), 9, -1, -7, -8, -9, -77, -88, -97)
 MEASUREMENT = 8  # distinct values, up to which a column may be a score or a set of codes
 _SERIAL_DATES = 32_874, 51_136  # 1990 and 2040, as a spreadsheet counts days
@@ -50,7 +52,7 @@ def screen_column(column: Column, parsed: Parsed, notes: ColumnNotes) -> Column:
     if len(distinct) > MEASUREMENT and _SERIAL_DATES[0] <= distinct[0] and distinct[-1] < _SERIAL_DATES[1]:
         return replace(column, not_a_test="date")
     words = parsed.where(lambda token: token.kind == "word")
-    words[words] = [folded(text).lower() in NOT_DETECTED for text in parsed.chosen(words)]
+    words[words] = [folded(text).lower() in TOO_LOW for text in parsed.chosen(words)]
     if words.any():
         with_zeros = column.values.copy()
         with_zeros[parsed.cells.holding(words)] = 0

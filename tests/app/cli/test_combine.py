@@ -446,3 +446,86 @@ def test_a_recipe_of_format_2_says_what_it_now_does_otherwise(combine, capsys):
     assert by_recipe("visit_id,test,value\n1,K,4\n1,K,5\n2,K,6\n", "I21") == []
     told = by_recipe(lab("status", "1,7,08,cancelled", "1,4,09,final"), "I10/I21")
     assert told[0] == "recipe_changed" and {"columns_recognised", "results_withdrawn", "outcomes_changed"} <= set(told)
+
+
+def export_with(column, rows):
+    """An export with one further column, from (visit, test, value, its cell)."""
+    lines = (f"{visit},{test},{value},2024-03-13 09:00,{cell}" for visit, test, value, cell in rows)
+    return "\n".join([f"visit_id,test,value,time,{column}", *lines, ""])
+
+
+@pytest.mark.parametrize(
+    ("column", "withdrawn", "standing"),
+    [("remark", "entered in error", ""), ("result_flag", "DELETED", "H"), ("is_valid", "0", "1")],
+)
+def test_any_column_can_withdraw_a_result(combine, column, withdrawn, standing):
+    rows = [(1, "K", 7.4, withdrawn), (1, "Na", 140, standing), (2, "K", 4.1, standing), (2, "Na", 139, standing)]
+    assert combine.column("K", export_with(column, rows)) == "|4.1"
+    assert combine.column("K", export_with(column, rows), "--ignore", column) == "7.4|4.1"
+
+
+def test_a_word_about_the_whole_visit_withdraws_no_result(combine):
+    rows = [(visit, test, 5, "rejection" if visit == 1 else "stable") for visit in (1, 2) for test in ("K", "CRP")]
+    assert combine.column("K", export_with("graft", rows)) == "5|5"
+
+
+def test_a_column_that_parts_results_by_size_is_asked_about_though_nobody_has_both(combine):
+    rows = [(at, "Creat", 5000 + at, "U") if at % 2 else (at, "Creat", 70 + at, "S") for at in range(1, 13)]
+    assert "--split-by x1" in combine(export_with("x1", rows + [(at, "Na", 140, "S") for at in range(1, 13)]), code=2)
+
+
+def test_words_in_a_second_column_of_values_and_signs_as_letters_are_read(combine):
+    assert (
+        combine.column("Ket", export_with("result_text", [(1, "Ket", "", "NEG"), (2, "Ket", 15, 15)]))
+        == "not detected|15"
+    )
+    assert combine.column("CRP", export_with("tval", [(1, "CRP", 5, "L"), (2, "CRP", 15, "E")])) == "<5|15"
+    assert combine.column("CRP", export_with("tval", [(1, "CRP", 5, "L"), (2, "CRP", 15, "")])) == "5|15"
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["%y%m%d %H%M", "%m/%d/%y %H%M", "%Y-%m-%d-%H.%M.%S.000000", "%a %b %d %H:%M:%S CET %Y", "112%m%d %H%M"],
+)
+def test_times_as_older_systems_write_them(combine, form):
+    times = {value: datetime(2023, 3, 28, hour, 5).strftime(form) for value, hour in ((3, 21), (1, 9), (2, 13))}
+    rows = "".join(f"1,CRP,{value},mg/L,{time}\n" for value, time in times.items())
+    assert combine.column("CRP", HEADER + rows, "--within", "6", "--take", "last") == "2"
+
+
+def test_a_filler_for_no_visit_and_a_patient_under_two_names(combine):
+    visits = "PAT_MRN,visit_id,start\n" + "".join(f"H{at}0,{at},2024-03-13 08:00\n" for at in range(101, 131))
+    results = "visit_id,test,value,time,who\n" + "".join(
+        f"0,CRP,1,2024-03-13 09:00,H{at}0\n{at},CRP,2,2024-03-13 10:00,H{at}0\n" for at in range(101, 131)
+    )
+    assert combine.column("CRP", results, *WINDOW, visits=visits) == "|".join("1" * 30)
+
+
+def diagnosed(combine, diagnoses, positive, *flags, code=0):
+    results = HEADER + "".join(f"{visit},CRP,5,mg/L,2024-03-13 09:00\n" for visit in (1, 2, 3))
+    flags = ("--diagnoses", "dx.csv", "--code", "dx", "--positive-code", positive, *flags)
+    rows = combine(results, *flags, code=code, dx=f"visit_id,dx,extra\n{diagnoses}".replace("|", "\n"))
+    return rows if code else [visit for visit, row in rows.items() if row["outcome"] == "positive"]
+
+
+@pytest.mark.parametrize(
+    ("diagnoses", "positive", "cases"),
+    [
+        ("1,I63.9,definite|2,I63.9,no evidence of|3,I10,definite", "I63", "1"),
+        ("1,I63.9,|2,I63.9,family history|3,I10,", "I63", "1"),
+        ("1,I63.9,Primary|2,I63.9,Secondary|3,I10,Primary", "I63", "12"),
+        ("1,I63.9,|2,I63.9 - Stroke (excluded),|3,I10,", "I63", "1"),
+        ("1,E860,new|1,I10,new|2,E8603,old|3,4019,old", "E86", "1"),
+        ("1,410.71 NSTEMI,|2,780.2 Syncope with QTc 410 ms,|3,401.9,", "410", "1"),
+        ("1,I 60.1,|2,I64,|3,I65.2,", "I60 to I64", "12"),
+    ],
+)
+def test_a_diagnosis_is_read_with_its_whole_row(combine, diagnoses, positive, cases):
+    assert diagnosed(combine, diagnoses, positive) == list(cases)
+
+
+def test_an_unknown_column_that_differs_among_the_positive_diagnoses_is_asked_about(combine):
+    diagnoses = "1,I63.9,pewne|2,I63.9,wykluczone|3,I10,pewne"
+    assert "--ignore extra" in diagnosed(combine, diagnoses, "I63", code=2)
+    assert diagnosed(combine, diagnoses, "I63", "--diagnoses-if", 'extra <> "wykluczone"') == ["1"]
+    assert diagnosed(combine, diagnoses, "I63", "--ignore", "extra") == ["1", "2"]

@@ -16,7 +16,7 @@ from engine.model.study import PracticeColumn, Review, Study
 from engine.presentation.evidence.methods import answers_grid
 from engine.presentation.notices import merge_notices
 from engine.presentation.notices.fixes import with_answers
-from tests.engine.reading.samples import by_code, read
+from tests.engine.reading.samples import by_code, read, refusal
 
 COUNT = 240
 STUDY = Study(outcome="dx", positive=("MI",), costs=Costs(100, 500), folds=0, method="card")
@@ -248,3 +248,46 @@ def test_notices_are_merged_with_their_kin_and_the_gravest_come_first():
     groups = merge_notices([*blanks, *others, Notice("no_prices", "warning"), Notice("leak", "warning", column="y")])
     assert [group.code for group in groups[:4]] == ["leak", "no_prices", "sentinel", "missing"] and len(groups) == 10
     assert sum(len(group.notices) for group in groups) == 51 and "“test 1” (2)" in groups[3].summary
+
+
+@pytest.mark.parametrize("numbers", [range(100_000, 999_999), range(1000, 2400)])
+def test_numbers_that_are_issued_once_are_no_test(numbers):
+    assert ward(ref=draw().choice(numbers, COUNT, replace=False)).column("ref").not_a_test == "id"
+
+
+def test_large_measurements_that_seldom_recur_stay_tests():
+    table = ward(platelets=draw().normal(250_000, 40_000, COUNT).round(), grams=draw().normal(3300, 450, COUNT).round())
+    assert not table.column("platelets").not_a_test and not table.column("grams").not_a_test
+
+
+def test_a_few_patients_show_by_each_having_one_age():
+    labels = np.array(["Ek", "Ito", "Khan", "Novak", "Olsen", "Patel", "Rossi", "Silva", "Wu", "Yang"])[PERSON % 10]
+    ages = np.array([61, 34, 78, 52, 47, 83, 29, 66, 71, 58])[PERSON % 10]
+    assert len(np.unique(build_cohort(ward(who=labels, age=ages), STUDY).person)) == 10
+    assert not ward(ecg=labels, code=(PERSON % 10 * 7) % 10).column("ecg").not_a_test
+
+
+@pytest.mark.parametrize(("word", "patients"), [("possible MI", 200), ("MI?", 200), ("possible reflux", COUNT)])
+def test_an_outcome_that_is_only_suspected_is_no_negative(word, patients):
+    outcomes = np.where(np.arange(COUNT) % 6 == 0, word, np.where(ILL, "MI", "no"))
+    assert len(build_cohort(ward(dx=outcomes), STUDY)) == patients
+
+
+def test_neg_among_numbers_is_asked_about_and_then_zero():
+    table = ward(
+        troponin=np.where(~ILL & (PERSON < 9), "NEG", draw().lognormal(2 + 1.5 * ILL, 0.8).round(1).astype(str))
+    )
+    (question,) = asked(table)
+    assert np.nanmin(build_cohort(table, with_answers(STUDY, question.answers[:1])).tests[0].values) == 0
+
+
+def test_a_past_patients_row_that_lacks_a_cell_is_refused_unless_it_is_the_last():
+    def lacking(place):
+        rows = [
+            list(row) for row in rows_of(pulse=draw().integers(50, 130, COUNT), ph=draw().integers(68, 76, COUNT) / 10)
+        ]
+        del rows[9][place]
+        return rows
+
+    assert "row 10 has fewer cells" in str(refusal(lacking(2)))
+    assert read(lacking(3)).column("ph").missing == 1
