@@ -356,7 +356,7 @@ def _moved_left(columns: list[Cells], is_short: Flags) -> Flags:
 
     for cells, following in pairwise(map(read, columns)):
         is_used = (~np.isnan(cells[0]) | cells[1])[~is_short].mean() > 0.5
-        moved |= is_used & is_short & ~fit(cells, cells, 1) & fit(cells, following, 0.1)
+        moved |= is_used & is_short & ~fit(cells, cells, 0.25) & fit(cells, following, 0.1)
     return moved
 
 
