@@ -3,6 +3,7 @@
 import inspect
 import json
 import re
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -11,7 +12,9 @@ import pytest
 import engine
 from app.cli.arguments import build_parser
 from app.cli.main import run_command
+from engine.analysis import run
 from engine.files.records import analysis_record, table_record
+from tests.engine.analysis.test_diagnoses import SOME
 from tests.kit import EXAMPLES, TEN, heart, table_of
 
 MANUAL = Path(__file__).parents[1] / "docs" / "command-line.md"
@@ -101,6 +104,7 @@ def test_the_manuals_python_example_of_several_diagnoses(tmp_path, monkeypatch, 
     for name in ("breathless.costs.csv", "breathless.prices.csv"):
         (tmp_path / name).write_bytes((EXAMPLES / name).read_bytes())
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(run, "analyse", partial(run.analyse, methods=SOME))  # for speed
     past = pd.read_csv(EXAMPLES / "breathless.csv", keep_default_na=False)
     past[["pulse", "crp", "bnp", "d_dimer", "diagnosis"]][:600].to_csv("breathless.csv", index=False)
     prices = pd.read_csv("breathless.prices.csv")

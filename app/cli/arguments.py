@@ -45,6 +45,13 @@ def add_combine_flags(parser: ArgumentParser) -> None:
     add("--diagnoses", type=Path, metavar="FILE", help="has a row for each diagnosis, or for each id")
     add("--code", action="append", metavar="COLUMN", help="may repeat")
     add("--positive-code", action="append", metavar="CODE", help="its start, or a range such as I20-I25; may repeat")
+    add(
+        "--diagnosis",
+        action="append",
+        nargs=2,
+        metavar=("NAME", "CODE"),
+        help="a code of one of several diagnoses; may repeat",
+    )
     add("--diagnoses-if", action="append", metavar="CONDITION", help="only these rows count")
     add("--no-diagnosis", choices=get_args(Absent), help="the outcome of an id that is not coded, or only suspected")
 

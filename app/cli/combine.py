@@ -39,8 +39,8 @@ CHOICES = (
 )  # a saved recipe makes these
 # These answer questions, and so may be given beside a saved recipe too.
 ANSWERS = ("results_if", "split_by", "ignore", "ties", "time_format", "time_zone", "within", "test_unit", "factor")
-DIAGNOSES_ANSWERS = ("positive_code", "diagnoses_if", "no_diagnosis")
-NEEDS = (("diagnoses", "code"), ("diagnoses", "positive_code"), ("code", "diagnoses"))
+DIAGNOSES_ANSWERS = ("positive_code", "diagnosis", "diagnoses_if", "no_diagnosis")
+NEEDS = (("diagnoses", "code"), ("code", "diagnoses"))
 
 
 def run_combine(flags: Namespace) -> None:
@@ -101,6 +101,8 @@ def _as_flagged(flags: Namespace, dictionary: Path | None, progress: Progress) -
     for name, needed in NEEDS:
         if getattr(flags, name) is not None and getattr(flags, needed) is None:
             raise InputError(f"{_flag(name)} also needs {_flag(needed)}.")
+    if flags.diagnoses and not (flags.positive_code or flags.diagnosis):
+        raise InputError("--diagnoses also needs --positive-code, or --diagnosis for each of several.")
     reading = read_options(flags)
     results = Export(flags.table, reading)
     if not (flags.id and flags.test and flags.value):

@@ -14,6 +14,7 @@ from engine.combining.texts import BLANK, Texts, as_code, as_id
 from engine.combining.vocabulary import DESCRIPTION, Certainty, certainty_of, is_called, system_of
 from engine.expressions.syntax import name_text, value_text
 from engine.model.arrays import Flags, Ints
+from engine.model.costs import OR, RESERVED
 from engine.model.messages import Answer, InputError, Notice, Question
 from engine.model.recipe import Diagnoses, Recipe
 from engine.model.table import matching
@@ -21,6 +22,7 @@ from engine.reading.notes import counted, quoted
 from engine.reading.values.cells import folded
 
 OUTCOME, POSITIVE, NEGATIVE = "outcome", "positive", "negative"
+NONE = "none"  # the outcome of those with none of several named diagnoses
 COMMONEST = 300  # codes that are offered
 _FEW_KINDS = 4  # values, up to which a column that nobody knows may say how its diagnoses are meant
 _LONGEST_ICD9 = 5  # digits; a longer number is a concept, whose first digits say nothing
@@ -70,6 +72,11 @@ class Outcome:
     notices: tuple[Notice, ...]
     questions: tuple[Question, ...]
 
+    @property
+    def found(self) -> tuple[str, ...]:
+        """The outcomes that were sought, less any named diagnosis that nobody has."""
+        return tuple(name for name in self.column.texts[1:] if name == POSITIVE or self.count(name))
+
     def count(self, value: str) -> int:
         return int(np.count_nonzero(self.column.codes == self.column.texts.index(value)))
 
@@ -84,12 +91,12 @@ def _system_by_shape(code: str) -> str:
     return "" if stem[0] == "V" else "10"
 
 
-def read_pattern(typed: str) -> Pattern:
+def read_pattern(typed: str, flag: str = "") -> Pattern:
     """What the user means by a positive code such as N17, I21.4, I20-I25, 410.x or ICD9:V45."""
     text = folded(typed).upper().strip('"= ')
     if not (found := _PATTERN.fullmatch(text.replace(",", "."))):
         if not any(map(str.isalnum, text)):
-            raise InputError(f"“{typed}” is not the start of a code. Give one such as N17.", "--positive-code")
+            raise InputError(f"“{typed}” is not the start of a code. Give one such as N17.", flag)
         return Pattern("", "", "", text)
     system, first, last = found[1], found[2], found[3] or found[2]
     if first[0].isalpha() and last[0].isdigit():  # as in I20-25
@@ -98,7 +105,7 @@ def read_pattern(typed: str) -> Pattern:
     if low[: len(high)] > high or low[0].isdigit() != high[0].isdigit():
         if low.isdigit() and len(high) == 1:  # a check digit, as LOINC has
             return Pattern("", "", "", text)
-        raise InputError(f"“{typed}” is no range of codes. Give the lower first, as in I20-I25.", "--positive-code")
+        raise InputError(f"“{typed}” is no range of codes. Give the lower first, as in I20-I25.", flag)
     return Pattern(low, high, system or _system_by_shape(first + "." * (first[0] == "E" and len(first) == 3)))
 
 
@@ -217,7 +224,7 @@ class Entries:
         is_shared = pattern.low[0] in "EV" and pattern.system and (self.systems == int(pattern.system)).any()
         return hits & np.isin(self.systems, (0, int(pattern.system))) if is_shared else hits
 
-    def refuse_lost_zeros(self, typed: str, pattern: Pattern, name: str) -> None:
+    def refuse_lost_zeros(self, typed: str, pattern: Pattern, name: str, flag: str) -> None:
         """Without a point, nothing shows whether 389 was 0389."""
         numbers = [code for code, cell in zip(self.codes, self.cells, strict=True) if code.is_number and cell[0] != "0"]
         if self.has_points or not pattern.low.startswith("0") or any(cell[0] == "0" for cell in self.cells):
@@ -226,12 +233,12 @@ class Entries:
             raise InputError(
                 f"The codes of {name} have no points and have lost their leading zeros, so {quoted(doubted)} may be "
                 f"“{typed}” or another diagnosis. Export the codes as text, or give them as this file has them.",
-                "--positive-code",
+                flag,
             )
 
 
 def find_outcome(export: Export, recipe: Recipe, ours: Texts) -> Outcome:
-    """The outcome of each of our ids, by the recipe's positive codes."""
+    """The outcome of each of our ids, by the recipe's positive codes or its named diagnoses."""
     choice = recipe.diagnoses
     assert choice is not None
     label = next((name for name in export.names if is_called(DESCRIPTION, name) and name not in choice.codes), "")
@@ -251,8 +258,13 @@ def find_outcome(export: Export, recipe: Recipe, ours: Texts) -> Outcome:
     def rows_with(keys: Ints) -> Flags:
         return np.isin(found.of_row, keys[keys != BLANK])
 
-    hits, questions = _find_codes(entries, choice.positive, export.name)
-    positive = np.logical_or.reduce([np.zeros(len(entries.rows), dtype=bool), *hits.values()])
+    hits: dict[str, Flags] = {}
+    sought, questions, no_entry = {}, [], np.zeros(len(entries.rows), dtype=bool)
+    for outcome, codes in _codes_by_outcome(choice).items():
+        its_hits, asked = _find_codes(entries, codes, export.name, outcome if choice.named else "")
+        sought[outcome] = np.logical_or.reduce([no_entry, *its_hits.values()])
+        hits, questions = hits | its_hits, questions + asked
+    positive = np.logical_or.reduce(list(sought.values()))
     certainties = entries.certainties
     if choice.certainty and export.spelling(choice.certainty) not in filtered_by:
         column = export.texts(choice.certainty).take(entries.rows)
@@ -267,7 +279,7 @@ def find_outcome(export: Export, recipe: Recipe, ours: Texts) -> Outcome:
         questions += _ask_about_columns(entries, positive & confirmed, export.name)
     by_prefix = {typed: int(rows_with(entries.keys[hit & confirmed]).sum()) for typed, hit in hits.items()}
     # The outcome is the first of these whose rows hold the id.
-    outcomes = {POSITIVE: rows_with(entries.keys[positive & confirmed])}
+    outcomes = {outcome: rows_with(entries.keys[hit & confirmed]) for outcome, hit in sought.items()}
     values = np.select(list(outcomes.values()), range(1, len(outcomes) + 1), 0).astype(np.int32)
     is_coded = np.logical_or.reduce([export.texts(name).mapped(as_id).codes != BLANK for name in code_columns])
     uncoded = ~rows_with(found.keys.codes[is_coded])
@@ -284,14 +296,20 @@ def find_outcome(export: Export, recipe: Recipe, ours: Texts) -> Outcome:
         notices.append(Notice(f"absent_is_{choice.absent}", "info", dict(counts), count=unsettled, file=export.name))
     elif unsettled:
         questions.append(_ask_about_unsettled(export.name, len(ours), **counts))
+    if overlapping := int((np.sum(list(outcomes.values()), axis=0) > 1).sum()):
+        notices.append(Notice("diagnoses_overlap", "warning", count=overlapping, file=export.name))
     if excluded:
         notices.append(Notice("diagnoses_excluded", "info", count=excluded, file=export.name))
     if unmatched := tuple(typed for typed, hit in hits.items() if not rows_with(entries.keys[hit]).any()):
         notices.append(Notice("unused_codes", "warning", {"prefixes": unmatched}, file=export.name))
-    if recipe.is_old and (changed := _count_changed(export, choice, found.keys, found.of_row, values)):
+    if (
+        recipe.is_old
+        and not choice.named
+        and (changed := _count_changed(export, choice, found.keys, found.of_row, values))
+    ):
         notices.append(Notice("outcomes_changed", "warning", count=changed, file=export.name))
     commonest = _commonest(export, entries, np.isin(entries.keys, found.of_row), label)
-    column = Texts(values, (NEGATIVE, *outcomes))
+    column = Texts(values, (NONE if choice.named else NEGATIVE, *outcomes))
     return Outcome(column, by_prefix, commonest, unsettled, tuple(notices), tuple(questions))
 
 
@@ -327,22 +345,41 @@ def _ask_about_columns(entries: Entries, positive: Flags, file: str) -> list[Que
     return questions
 
 
-def _find_codes(entries: Entries, positive: Sequence[str], name: str) -> tuple[dict[str, Flags], list[Question]]:
-    """The entries that each typed code takes in, and a question for each that is a code of both revisions."""
-    patterns = {typed: read_pattern(typed) for typed in positive}
+def _codes_by_outcome(choice: Diagnoses) -> dict[str, Sequence[str]]:
+    """The typed codes of each outcome that is sought, in the order in which they were first named."""
+    if choice.named and choice.positive:
+        raise InputError("Give either positive codes or named diagnoses, and not both.", "--diagnosis")
+    codes: dict[str, Sequence[str]] = {}
+    for typed, code in choice.named:
+        name = matching(typed, codes) or " ".join(typed.split())
+        if not (name and as_id(name)) or OR.strip() in name or matching(name, (NONE, *RESERVED)):
+            raise InputError(f"A diagnosis cannot be called “{typed}”. Give it another name.", "--diagnosis")
+        codes[name] = (*codes.get(name, ()), code)
+    return codes or {POSITIVE: choice.positive}
+
+
+def _find_codes(
+    entries: Entries, codes: Sequence[str], name: str, diagnosis: str
+) -> tuple[dict[str, Flags], list[Question]]:
+    """The entries that each typed code takes in, and a question for each that is a code of both revisions.
+
+    The codes are those of a named `diagnosis`, or else the positive ones.
+    """
+    flag, *before = ("--diagnosis", diagnosis) if diagnosis else ("--positive-code",)
+    patterns = {typed: read_pattern(typed, flag) for typed in codes}
     with_system = {pattern[:2] for pattern in patterns.values() if pattern.system}
     hits, questions = {}, []
     for typed, pattern in patterns.items():
         if not pattern.system and pattern[:2] in with_system:
             continue  # it has been given again with its system
-        entries.refuse_lost_zeros(typed, pattern, name)
+        entries.refuse_lost_zeros(typed, pattern, name, flag)
         hits[typed] = entries.matching(pattern)
         if (
             not pattern.system
             and pattern.low[:1] in ("E", "V")
             and {9, 10} <= set(entries.systems[hits[typed]].tolist())
         ):
-            answers = tuple(Answer(f"ICD-{system}", "--positive-code", (f"ICD{system}:{typed}",)) for system in (10, 9))
+            answers = tuple(Answer(f"ICD-{system}", flag, (*before, f"ICD{system}:{typed}")) for system in (10, 9))
             text = f"{name} has “{typed}” in both ICD-9 and ICD-10, where it means other things. Which is meant?"
             questions.append(Question("code_system", text, answers))
     return hits, questions

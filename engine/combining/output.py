@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from engine.combining.combine import Combined
-from engine.combining.diagnoses import OUTCOME, POSITIVE
+from engine.combining.diagnoses import OUTCOME
 from engine.combining.export import Exports
 from engine.combining.results import Series, read_results
 from engine.combining.texts import BLANK
@@ -94,7 +94,7 @@ def first_study(combined: Combined, exports: Exports, table: Table) -> Study:
     labels = {column.name: Label(unit=test.units.chosen, code=test.laboratory_code) for test, column in columns}
     return Study(
         outcome=OUTCOME if combined.outcome else "",
-        positive=(POSITIVE,) if combined.outcome else (),
+        positive=combined.outcome.found if combined.outcome else (),
         prices=prices if minutes or panels else (),
         ignore=ignore,
         include=include,

@@ -383,7 +383,8 @@ def with_diagnoses(exports: Exports, recipe: Recipe, other: Export, progress: Pr
     numbered = (name for name in candidates if name != code and re.sub(r"\d+", "", name) == re.sub(r"\d+", "", code))
     found = replace(found, code=code, more_codes=tuple(numbered))
     if recipe.diagnoses:
-        found = replace(found, positive=recipe.diagnoses.positive, absent=recipe.diagnoses.absent)
+        earlier = recipe.diagnoses
+        found = replace(found, positive=earlier.positive, named=earlier.named, absent=earlier.absent)
     return replace(exports, diagnoses=other), replace(recipe, diagnoses=found)
 
 
@@ -494,6 +495,8 @@ def with_answer(recipe: Recipe, answer: Answer) -> Recipe:
             return replace(recipe, diagnoses=replace(diagnoses, absent=value))
         case "--diagnoses-if" if diagnoses:
             return replace(recipe, diagnoses=replace(diagnoses, only_if=_both(diagnoses.only_if, value)))
+        case "--diagnosis" if diagnoses:
+            return replace(recipe, diagnoses=replace(diagnoses, named=(*diagnoses.named, (value, answer.values[1]))))
         case "--positive-code" if diagnoses:
             return replace(recipe, diagnoses=replace(diagnoses, positive=(*diagnoses.positive, value)))
     raise InputError(f"{answer.flag} also needs --diagnoses.")

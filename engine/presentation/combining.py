@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from engine.combining.combine import Combined
-from engine.combining.diagnoses import NEGATIVE, OUTCOME, POSITIVE, Outcome
+from engine.combining.diagnoses import OUTCOME, Outcome
 from engine.combining.pivot import FoundTest
 from engine.model.messages import Question
 from engine.model.table import Column
@@ -20,7 +20,8 @@ def size_text(combined: Combined) -> str:
     text = f"{counted(len(combined), 'row')} and {counted(len(combined.kept), 'test')}"
     if (outcome := combined.outcome) is None:
         return f"{text}."
-    return f"{text}: {outcome.count(POSITIVE):,} positive, {outcome.count(NEGATIVE):,} negative."
+    normal, *sought = outcome.column.texts
+    return f"{text}: {', '.join(f'{outcome.count(name):,} {name}' for name in (*sought, normal))}."
 
 
 def questions_text(questions: Sequence[Question]) -> str:

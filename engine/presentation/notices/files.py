@@ -127,6 +127,7 @@ COMBINING: Wording = {
     "absent_is_negative": lambda of: f"counted these ids as negative: {_unsettled(of)}.",
     "absent_is_unknown": lambda of: f"left the outcome of these ids blank: {_unsettled(of)}.",
     "diagnoses_excluded": "counted {count:id} as negative, whose diagnosis is excluded, past or entered in error.",
+    "diagnoses_overlap": "gave {count:id} with several of the diagnoses the one that was named first.",
     "unused_codes": "nobody has the codes {prefixes}.",
     "not_carried": "left out {columns}, which did not have one value for each “{id}”.",
     "no_times": "The results have no times, so all of them count.",

@@ -412,6 +412,23 @@ def test_codes_match_by_pattern_within_their_system_if_certain(combine, header, 
     assert outcomes(combine, header, cells, positive, "--no-diagnosis", "unknown") == expected
 
 
+def test_the_outcome_is_the_first_named_diagnosis_that_matches(combine):
+    def named(header, cells, *pairs, code=0):
+        flags = (word for pair in pairs for word in ("--diagnosis", *pair.split()))
+        return outcomes(combine, header, cells, "", "--no-diagnosis", "unknown", *flags, code=code)
+
+    cells = ["I26.9", "J18.9", '"J15.1, I26.0"', "I10", "415.1", "I26.9 V", '"I26.9 A, J18.9 G"']
+    assert named("dx", cells, "embolism I26", "pneumonia J12-J18", "Embolism 415.1") == "epene?p"
+    assert "1 id with several" in combine.told
+    assert named("dx", cells, "pneumonia J12-J18", "embolism I26")[:3] == "epp"
+    both = "dx,icd_version", ["V4581,9", "V450XXA,10"], "graft V45"
+    assert "--diagnosis graft ICD9:V45" in named(*both, code=2).replace('"', "")
+    assert named(*both, "graft ICD9:V45") == "gn"
+    for name in ("None", "refer", "a|b", "NA"):
+        assert "cannot be called" in named("dx", cells, f"{name} I26", code=2)
+    assert "not both" in outcomes(combine, "dx", cells, "I26", "--diagnosis", "pneumonia", "J18", code=2)
+
+
 def test_doubts_about_codes_stop_the_work(combine):
     both = "dx,icd_version", ["V4581,9", "V450XXA,10"], "V45"
     assert "ICD9:V45" in outcomes(combine, *both, code=2)
