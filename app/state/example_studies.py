@@ -1,7 +1,7 @@
 """What each example's study says beyond its table and prices. The costs are illustrations, not clinical advice."""
 
 from engine.model.costs import Costs
-from engine.model.study import Derived, Floors, Label, PracticeForm, PracticeRule, ReportStyle, Review, Study
+from engine.model.study import Derived, Label, PracticeForm, PracticeRule, ReportStyle, Review, Study
 from engine.model.table import ColumnChoice, ReadOptions
 from engine.model.tariff import Rules
 
@@ -85,7 +85,6 @@ BREATHLESS = Study(
     outcome="diagnosis",
     normal="none",
     waiting_cost=20,
-    floors=Floors(min_sensitivity_of=(("embolism", 0.95),)),
     rules=Rules(known=("age", "temperature", "pulse", "orthopnoea", "leg_swelling")),
     directions=dict.fromkeys(
         ("age", "temperature", "pulse", "orthopnoea", "crp", "bnp", "d_dimer", "ct_angiogram"), "higher"

@@ -124,7 +124,7 @@ class MatrixGrid(TableEntry):
         """In lines that fit a narrow column."""
         lines = textwrap.wrap(name, 12, break_long_words=False, max_lines=3, placeholder="…")
         return "\n".join(
-            self.fontMetrics().elidedText(line, Qt.TextElideMode.ElideRight, COLUMN_WIDTH - 8) for line in lines
+            self.fontMetrics().elidedText(line, Qt.TextElideMode.ElideRight, COLUMN_WIDTH - 14) for line in lines
         )
 
     def recheck(self) -> None:

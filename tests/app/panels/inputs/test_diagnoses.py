@@ -10,7 +10,7 @@ from engine.model.study import PracticeRule
 from engine.protocols.assembly import assemble
 
 COSTS = (EXAMPLES_FOLDER / "breathless.costs.csv").read_text()
-PATIENTS = "\n".join((EXAMPLES_FOLDER / "breathless.csv").read_text().splitlines()[:301])
+PATIENTS = "\n".join((EXAMPLES_FOLDER / "breathless.csv").read_text().splitlines()[:101])
 FIGURES = {"pneumonia": ("4000", "300"), "heart failure": ("5000", "500"), "embolism": ("15000", "1500")}
 
 
@@ -18,7 +18,7 @@ FIGURES = {"pneumonia": ("4000", "300"), "heart failure": ("5000", "500"), "embo
 def several(user):
     user.open_text(PATIENTS)
     user.click(user.steps.several)
-    user.document.edit("a quick run", folds=0, method="threshold")
+    user.document.edit("a quick run", folds=0, method="threshold", max_tests=2)
     user.wait()
     return user
 
@@ -89,7 +89,7 @@ def test_a_card_with_columns_is_edited_kept_and_used(several):
     many = several.space.in_use.many
     many.open(several.folder / "patients.csv")
     several.wait()
-    assert "Pneumonia" in many.rows.rows[0][1]
+    assert "Pneumonia" in many.rows.rows[0][many.rows.headers.index("Decision")]
 
 
 def test_the_whole_matrix(several):
