@@ -38,6 +38,11 @@ class Binning:
     def ordered(self) -> bool:
         return self.measure.kind == "number" or self.measure.ordered
 
+    @property
+    def is_directed(self) -> bool:
+        """Whether it is given which results are the worse."""
+        return self.ordered and self.measure.direction not in (None, "any")
+
     def by_risk(self, counts: Floats) -> Ints:
         """The bins from the lowest risk to the highest, given patients by [diagnosis, bin]. Later ones are worse."""
         known = counts[:, : self.size]

@@ -10,8 +10,8 @@ import numpy as np
 from engine.learners.binning import log_likelihood
 from engine.learners.fit import Fit
 from engine.learners.optimiser.banding import Banding, bandings_of
-from engine.learners.optimiser.card.plan import Card
-from engine.learners.optimiser.card.search import CardSearch, by_turns
+from engine.learners.optimiser.card.plan import CardPlan
+from engine.learners.optimiser.card.search import CardSearch, ColumnSearch, by_turns
 from engine.learners.optimiser.constraints import Candidate, Evidence, cheapest_within
 from engine.learners.optimiser.knowledge import binding_directions, with_red_flags
 from engine.learners.optimiser.objective import Objective, objective_of
@@ -149,7 +149,7 @@ def _settling_tails(
 
 # From a cohort to its cheapest card, its cheapest tree, the better of the two, and that one's variants.
 
-SEARCHES = {"card": (CardSearch, 0.5), "tree": (TreeSearch, 0.8)}  # with the share of the work that is done by then
+SEARCHES = {"card": 0.5, "tree": 0.8}  # with the share of the work that is done by then
 
 
 def optimise(
@@ -171,10 +171,11 @@ def fit_optimiser(cohort: Cohort, study: Study, methods: Collection[str], progre
 
     if real.binnings and len(real) and len(patients):
         chooses, searches = not SEARCHES.keys() >= set(methods), {}
-        for name, (kind, done) in SEARCHES.items():
+        for name, done in SEARCHES.items():
             if chooses or name in methods:
                 stage = (f"Searching for a {name}", done)
-                searches[name] = (kind if len(real.sizes) == 2 else TreeSearch)(patients, real, check_cancel)
+                kind = TreeSearch if name == "tree" else CardSearch if len(real.sizes) == 2 else ColumnSearch
+                searches[name] = kind(patients, real, check_cancel)
                 found[name], multipliers = cheapest_within(evidence, searches[name])
                 kept_floors[name] = evidence.penalised(multipliers)
         cheapest = dict(found)
@@ -189,7 +190,7 @@ def fit_optimiser(cohort: Cohort, study: Study, methods: Collection[str], progre
             found |= variants(found["best"], evidence, rivals, methods)
         plans = {found[name].plan: found[name] for name in methods if found[name].plan.tests}
         final = {
-            plan: settled(candidate, evidence, searches["card" if isinstance(plan, Card) else "tree"])
+            plan: settled(candidate, evidence, searches["card" if isinstance(plan, CardPlan) else "tree"])
             for plan, candidate in plans.items()
         }
         found = {name: final.get(found[name].plan, found[name]) for name in methods}
@@ -222,4 +223,4 @@ def protocol_of(name: str, plan: Plan, evidence: Evidence, cohort: Cohort) -> Pr
         return obey(Protocol(method, (), (), objective.differential.verdicts[plan.verdict]), cohort)
     opening = objective.prices.schedule((plan.first_round(objective),))[: len(objective.prices.opening)]
     steps = plan.steps(evidence.real.binnings, objective)
-    return obey(Protocol("card" if isinstance(plan, Card) else "tree", (), steps, opening=opening), cohort)
+    return obey(Protocol("card" if isinstance(plan, CardPlan) else "tree", (), steps, opening=opening), cohort)

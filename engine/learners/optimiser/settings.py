@@ -62,11 +62,13 @@ class Settings:
     # Complexity. Chance savings shrink with the root of the number of cases, and so does the penalty
     line_penalty: float = 0.015  # what a card's line must save, with one case…
     least_line_penalty: float = 0.0005  # …and with any number
-    split_penalty: float = 1.5  # of a tree; this and the next four are in lines
+    split_penalty: float = 1.5  # of a tree; this and the next five are in lines
     exit_penalty: float = 0.5
     round_penalty: float = 0.25
     band_penalty: float = 0.15  # times the digits of its cut-off
     point_penalty: float = 0.03  # for each of the largest points
+    cell_penalty: float = 0.4  # for each cell with points, where each diagnosis has a column
+    usual_cells: int = 3  # of such a line, until its points are known
     tree_handicap: float = 0.1  # the share of its cost by which a tree must beat the card, with one case
     card_handicap: float = 0.03  # the share by which a card with a column for each diagnosis must beat the tree
 
@@ -75,6 +77,9 @@ class Settings:
     most_rounds: int = 6
     most_bands: int = 4
     spans: tuple[int, ...] = (3, 5, 7, 9)  # the largest points that are tried
+    column_spans: tuple[int, ...] = (5, 9, 14)  # with a column for each diagnosis; points are cut off at the above
+    most_cells: int = 40  # with points, in all those columns…
+    most_filled: float = 0.45  # …and as a share of all cells
     least_inner_band: float = 0.06  # of the patients of either outcome
     least_outer_band: float = 0.02
     least_band_width: float = 0.25  # of the interquartile range or, if that is less, of the band's distance from zero

@@ -1,8 +1,10 @@
 """A points card while it is searched for: its rounds, where it stops, and how it is written down as steps."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, chain
+from typing import Generic, Self, TypeVar
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from engine.learners.optimiser.settings import SETTINGS
 from engine.model.arrays import Flags, Floats, Ints
 from engine.model.costs import REFER, RULE_IN, RULE_OUT
 from engine.model.protocol import Route, Step
+from engine.model.tariff import Round
 
 # A points card, and how it is written down as steps.
 
@@ -21,29 +24,19 @@ NEVER = 10_000  # as a limit, or negated: no total reaches it
 
 Points = dict[int, Ints]  # by [test][bin], a missing result included
 Limits = tuple[tuple[int, int], ...]  # by round: rule out below the first total, rule in from the second
+Earned = TypeVar("Earned")  # a card's points, in the form that its kind has them
 
 
 @dataclass(frozen=True, eq=False)
-class Card(Plan):
-    """It stops only at the end of a round. Patients who are still between the limits after the last are referred."""
+class CardPlan(Plan, Generic[Earned]):
+    """A card of either kind: with one total, or with one for each diagnosis. It stops only at the end of a round."""
 
     rounds: Rounds
-    points: Points
-    limits: Limits
+    points: Earned
 
     @property
     def tests(self) -> Path:
         return tuple(chain(*self.rounds))
-
-    @property
-    def complexity(self) -> float:
-        bands = sum(len(np.unique(self.points[test][:MISSING])) - 2 for test in self.tests)
-        largest = max(int(self.points[test].max()) for test in self.tests)
-        return (
-            layout_complexity(self.rounds, self.limits)
-            + SETTINGS.band_penalty * bands
-            + SETTINGS.point_penalty * largest
-        )
 
     def first_round(self, objective: Objective) -> Path:
         return self.rounds[0]
@@ -53,8 +46,57 @@ class Card(Plan):
         outlays = [objective.prices.of(self.rounds[: count + 1]) for count in range(len(self.rounds))]
         return verdict, np.transpose(outlays).take(last_round, axis=1)
 
+    def ordered_in(self, number: int, objective: Objective) -> tuple[Round, ...]:
+        """The real rounds that one of its rounds sets off."""
+        had = objective.prices.schedule(self.rounds[:number]) if number else objective.prices.opening
+        return objective.prices.schedule(self.rounds[: number + 1])[len(had) :]
+
+    @abstractmethod
     def stops(self, patients: Patients, objective: Objective) -> tuple[Ints, Ints]:
         """Each row's verdict, and its last round."""
+
+    @abstractmethod
+    def strength(self, test: int) -> int:
+        """The most points that a line's result can decide."""
+
+    @abstractmethod
+    def stops_after(self, number: int) -> bool:
+        """Whether that round has any exit."""
+
+    @abstractmethod
+    def keeping(self, taken: set[tuple[int, int]]) -> Self:
+        """With only these early exits, each given as its round and its verdict."""
+
+
+@dataclass(frozen=True, eq=False)
+class Card(CardPlan[Points]):
+    """One total decides. Patients who are still between the limits after the last round are referred."""
+
+    limits: Limits
+
+    @property
+    def complexity(self) -> float:
+        bands = sum(len(np.unique(self.points[test][:MISSING])) - 2 for test in self.tests)
+        return (
+            layout_complexity(self.rounds, early_exits(self.limits))
+            + SETTINGS.band_penalty * bands
+            + SETTINGS.point_penalty * max(map(self.strength, self.tests))
+        )
+
+    def strength(self, test: int) -> int:
+        return int(self.points[test].max())
+
+    def stops_after(self, number: int) -> bool:
+        return self.limits[number] != (-NEVER, NEVER)
+
+    def keeping(self, taken: set[tuple[int, int]]) -> Self:
+        early = (
+            (low if (number, RULE_OUT) in taken else -NEVER, high if (number, RULE_IN) in taken else NEVER)
+            for number, (low, high) in enumerate(self.limits[:-1])
+        )
+        return replace(self, limits=(*early, self.limits[-1]))
+
+    def stops(self, patients: Patients, objective: Objective) -> tuple[Ints, Ints]:
         verdict, last_round = np.full(len(patients), REFER), np.zeros(len(patients), dtype=np.intp)
         going_on = np.ones(len(patients), dtype=bool)
         totals = running_totals(patients, self.rounds, self.points)
@@ -70,8 +112,6 @@ class Card(Plan):
     def steps(self, binnings: tuple[Binning, ...], objective: Objective) -> tuple[Step, ...]:
         steps: list[Step] = []
         for number, (tests, (low, high)) in enumerate(zip(self.rounds, self.limits, strict=True)):
-            had = objective.prices.schedule(self.rounds[:number]) if number else objective.prices.opening
-            ordered = objective.prices.schedule(self.rounds[: number + 1])[len(had) :]
             for test in tests:
                 by_bin = self.points[test].tolist()
                 bands, points = binnings[test].merged(dict(enumerate(by_bin[: binnings[test].size])))
@@ -88,13 +128,17 @@ class Card(Plan):
                         # No total leads on, but a missing result or a red flag does.
                         zones.append((1 + sum(int(self.points[t].max()) for t in self.tests[:onward]), onward))
                 totals, routes = zip(*zones, strict=True)
-                rounds = ordered if test == tests[0] else ()
+                rounds = self.ordered_in(number, objective) if test == tests[0] else ()
                 steps.append(Step(binnings[test].name, bands, routes, (*points, by_bin[MISSING]), totals[1:], rounds))
         return tuple(steps)
 
 
-def layout_complexity(rounds: Rounds, limits: Limits) -> float:
-    exits = sum(abs(limit) != NEVER for pair in limits[:-1] for limit in pair)
+def early_exits(limits: Limits) -> int:
+    return sum(abs(limit) != NEVER for pair in limits[:-1] for limit in pair)
+
+
+def layout_complexity(rounds: Rounds, exits: int) -> float:
+    """In lines, for these rounds with so many early exits."""
     return sum(map(len, rounds)) + SETTINGS.exit_penalty * exits + SETTINGS.round_penalty * (len(rounds) - 1)
 
 
@@ -143,18 +187,39 @@ def gates(patients: Patients, objective: Objective, rounds: Rounds) -> list[Gate
 # Where a card stops: the totals below which it rules out, and from which it rules in.
 
 
-class ExitThresholds:
-    """Places limits from the last round backwards, comparing each verdict with the cost of going on."""
+class Exits(ABC, Generic[Earned]):
+    """Places the exits of a card for these patients."""
 
     def __init__(self, patients: Patients, objective: Objective) -> None:
         self.patients, self.objective = patients, objective
         self.losses = objective.losses_of(patients.shares)  # by [verdict, row]
         if patients.flags:
-            np.copyto(self.losses[RULE_OUT], self.losses[REFER], where=patients.flags.forbidden[RULE_OUT])
+            np.copyto(self.losses, self.losses[REFER].copy(), where=patients.flags.forbidden)
+
+    @abstractmethod
+    def card(self, rounds: Rounds, points: Earned, passes: int = 2) -> tuple[float, CardPlan[Earned]]:
+        """The cost, complexity included, and the card."""
+
+    @abstractmethod
+    def tidied(self, rounds: Rounds, points: Earned, passes: int = 2) -> tuple[float, CardPlan[Earned]] | None:
+        """Likewise, but lawful, and without the lines that earn no points. None if that leaves none."""
+
+
+class ExitThresholds(Exits[Points]):
+    """Places limits from the last round backwards, comparing each verdict with the cost of going on."""
+
+    def __init__(self, patients: Patients, objective: Objective) -> None:
+        super().__init__(patients, objective)
         self._verdicts = self.losses[[RULE_OUT, RULE_IN]]
 
+    def tidied(self, rounds: Rounds, points: Points, passes: int = 2) -> tuple[float, Card] | None:
+        rounds = lawful(without(rounds, [test for test in points if not points[test].any()]), self.objective)
+        if not (tests := tests_of(rounds)):
+            return None
+        divisor = np.gcd.reduce(np.concatenate([points[test] for test in tests]))
+        return self.card(rounds, {test: points[test] // divisor for test in tests}, passes)
+
     def card(self, rounds: Rounds, points: Points, passes: int = 2) -> tuple[float, Card]:
-        """The cost, complexity included, and the card."""
         cost, limits = self.place(rounds, running_totals(self.patients, rounds, points), passes)
         card = Card(rounds, points, limits)
         return round(cost + self.objective.line_penalty * card.complexity, 10), card

@@ -8,7 +8,18 @@ import numpy as np
 from scipy.special import expit
 
 from engine.learners.optimiser.banding import Banding, over_ranges
-from engine.learners.optimiser.card.plan import NEVER, Card, ExitThresholds, Points, gates, reached, running_totals
+from engine.learners.optimiser.card.plan import (
+    NEVER,
+    Card,
+    Exits,
+    ExitThresholds,
+    Points,
+    early_exits,
+    gates,
+    layout_complexity,
+    reached,
+    running_totals,
+)
 from engine.learners.optimiser.objective import Objective, Rounds
 from engine.learners.optimiser.patients import MISSING, WIDTH, Patients, rounded
 from engine.learners.optimiser.risk_model.additive import fit_logistic, quadratic, ridge, solve
@@ -19,6 +30,8 @@ from engine.model.costs import REFER, RULE_IN, RULE_OUT
 # A card's points, from a logistic model on the bands of its tests.
 #
 # Each outcome is weighed by the cost of getting it wrong, which spends the few bands where verdicts change.
+
+STEPS = 60  # between the lowest and the highest total of a layout; fine enough that rounding favours no card
 
 Curves = dict[int, Floats]  # log odds by [test][bin]; zero for a missing result
 
@@ -44,7 +57,7 @@ def centred(values: Floats, counts: Floats) -> Floats:
     return values
 
 
-def own_curves(patients: Patients, bandings: Sequence[Banding], objective: Objective) -> Floats:
+def _marginal_curves(patients: Patients, bandings: Sequence[Banding], objective: Objective) -> Floats:
     """By [test, bin]: what each test says on its own."""
     counts = patients.counts * (outcome_weights(patients, objective) / patients.size)[:, None, None]
     found = (banding.likeliest(counts[:, t, :MISSING], SETTINGS.band_evidence)[1] for t, banding in enumerate(bandings))
@@ -101,18 +114,46 @@ class Scores:
 
 
 class Scorer:
-    def __init__(self, patients: Patients, bandings: Sequence[Banding], objective: Objective, curves: Floats) -> None:
-        self.patients, self.bandings, self.curves = patients, bandings, curves
-        self.counts = patients.shares * outcome_weights(patients, objective)[:, None]
-        rows = (curve.take(row) for curve, row in zip(curves, patients.bins, strict=True))
-        self.features = np.array([*rows, np.ones(len(patients))])
+    """Judges a layout by one weight for each test's curve, fitted to a quick sample of the patients."""
 
-    def around(self, tests: Sequence[int], near: Scores | None = None) -> Scores:
-        features, start = self.features[[*tests, -1]], near.weights(tests) if near else np.zeros(len(tests) + 1)
-        weights = fit_logistic(features, self.counts, ridge(SETTINGS.points_ridge, len(tests)), start)
+    def __init__(self, patients: Patients, quick: Patients, bandings: Sequence[Banding], objective: Objective) -> None:
+        self.patients, self.bandings, self.curves = quick, bandings, _marginal_curves(patients, bandings, objective)
+        self.counts, self.exits = (
+            quick.shares * outcome_weights(quick, objective)[:, None],
+            ExitThresholds(quick, objective),
+        )
+        rows = (curve.take(row) for curve, row in zip(self.curves, quick.bins, strict=True))
+        self.features = np.array([*rows, np.ones(len(quick))])
+        self._centre: list[int] = []
+        self.scores = self._around(np.zeros(1))
+
+    def _around(self, start: Floats) -> Scores:
+        features = self.features[[*self._centre, -1]]
+        weights = fit_logistic(features, self.counts, ridge(SETTINGS.points_ridge, len(self._centre)), start)
         gram, target = quadratic(self.features, self.counts, weights @ features)
         may_flip = [banding.shape in ("one way", "any") for banding in self.bandings]
         return Scores(gram + ridge(SETTINGS.points_ridge, len(self.curves)), target, may_flip)
+
+    def centre_on(self, tests: Sequence[int]) -> bool:
+        if moves := list(tests) != self._centre:
+            self._centre = list(tests)
+            self.scores = self._around(self.scores.weights(tests))
+        return moves
+
+    def gains(self, tests: Sequence[int]) -> Floats:
+        return self.scores.gains(tests)
+
+    def weakest(self, tests: Sequence[int]) -> list[int]:
+        return self.scores.weakest(tests)
+
+    def cost(self, rounds: Rounds) -> float:
+        tests = [test for in_round in rounds for test in in_round]
+        read = np.arange(len(tests)) < np.cumsum([len(in_round) for in_round in rounds])[:, None]
+        log_odds = (read * self.scores.staged_weights(rounds)) @ self.features.take(tests, axis=0)
+        log_odds -= log_odds.min() - 1e-4
+        log_odds *= STEPS / (log_odds.max() + 1e-3)
+        cost, limits = self.exits.place(rounds, list(log_odds.astype(np.intp)))
+        return cost + self.exits.objective.line_penalty * layout_complexity(rounds, early_exits(limits))
 
 
 def joint_curves(scorer: Scorer, rounds: Rounds, weights: Floats) -> Curves:
@@ -150,7 +191,7 @@ def whole_points(curves: Curves, span: int, tests: Collection[int]) -> Points:
 # Tuning a card's bands and whole points by cost, one line at a time. This wins back what rounding them lost.
 
 
-def tuned(card: Card, exits: ExitThresholds, bandings: Sequence[Banding]) -> Card:
+def tuned(card: Card, exits: Exits[Points], bandings: Sequence[Banding]) -> Card:
     """One pass over the lines, at the same limits. A line that does not pay is left with no points."""
     patients, span = exits.patients, max(SETTINGS.spans)
     totals, points = running_totals(patients, card.rounds, card.points), dict(card.points)
@@ -169,7 +210,7 @@ def tuned(card: Card, exits: ExitThresholds, bandings: Sequence[Banding]) -> Car
     return replace(card, points={test: by_band - by_band.min() for test, by_band in points.items()})
 
 
-def _costs(card: Card, exits: ExitThresholds, first: int, row: Ints, totals: list[Ints], choices: int) -> Floats:
+def _costs(card: Card, exits: Exits[Points], first: int, row: Ints, totals: list[Ints], choices: int) -> Floats:
     """By [further points, bin]: the cost from this round on, if that bin's patients earned so many more.
 
     The further points with which a patient goes on form a range, which each round narrows from both ends.

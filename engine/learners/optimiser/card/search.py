@@ -1,20 +1,25 @@
 """The search for a card: which tests go on it, and in which rounds."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from operator import itemgetter
+from typing import Generic, Protocol
 
 import numpy as np
 
 from engine.learners.optimiser.banding import bandings_of
+from engine.learners.optimiser.card.column_points import ColumnScorer, SparseFit, tuned_columns
+from engine.learners.optimiser.card.columns import ColumnCard, Columns, LeadThresholds
 from engine.learners.optimiser.card.plan import (
     NEVER,
     Card,
+    CardPlan,
+    Earned,
+    Exits,
     ExitThresholds,
     Points,
     by_price,
     lawful,
-    layout_complexity,
     merges,
     moves,
     panels,
@@ -22,31 +27,45 @@ from engine.learners.optimiser.card.plan import (
     tests_of,
     without,
 )
-from engine.learners.optimiser.card.points import Scorer, joint_curves, own_curves, tuned, whole_points
+from engine.learners.optimiser.card.points import Scorer, joint_curves, tuned, whole_points
 from engine.learners.optimiser.objective import Objective, Path, Rounds
 from engine.learners.optimiser.patients import WIDTH, Patients
 from engine.learners.optimiser.plan import CancelCheck, Plan, Search
 from engine.learners.optimiser.settings import SETTINGS
 from engine.learners.optimiser.tree.plan import Tree
 from engine.model.arrays import Flags, Floats
-from engine.model.costs import RULE_IN, RULE_OUT
 
 # Which tests go on a card, and in which rounds: a local search that adds, drops, moves and exchanges whole panels.
 
-STEPS = 60  # between the lowest and the highest total; fine enough that rounding favours no card
+
+class Judge(Protocol):
+    """What the search for a layout asks of a model of the tests."""
+
+    patients: Patients
+    counts: Floats  # by [diagnosis, row], as the model weighs them
+
+    def centre_on(self, tests: Sequence[int]) -> bool:
+        """Get ready to judge cards with about these tests. Gives whether that changes any judgement."""
+
+    def gains(self, tests: Sequence[int]) -> Floats:
+        """The log likelihood that each further test would add to these."""
+
+    def weakest(self, tests: Sequence[int]) -> list[int]:
+        """These tests, from the one that would be missed least."""
+
+    def cost(self, rounds: Rounds) -> float:
+        """About what a card of this layout would cost, complexity included."""
 
 
 class Ordering:
-    def __init__(self, scorer: Scorer, objective: Objective, check_cancel: CancelCheck) -> None:
-        self.scorer, self.objective, self.check_cancel = scorer, objective, check_cancel
-        self.exits = ExitThresholds(scorer.patients, objective)
-        self.scores = scorer.around(())
-        self._centre: list[int] = []
-        self.costs: dict[Rounds, float] = {
-            (): objective.stop(objective.stopping_shares(scorer.patients).sum(axis=1))[1]
-        }
+    """A local search that adds, drops, moves and exchanges tests and whole panels."""
+
+    def __init__(self, judge: Judge, objective: Objective, check_cancel: CancelCheck) -> None:
+        self.judge, self.objective, self.check_cancel = judge, objective, check_cancel
+        untested = objective.stop(objective.stopping_shares(judge.patients).sum(axis=1))[1]
+        self.costs: dict[Rounds, float] = {(): untested}
         # A test's gain in log likelihood, for each patient, is about its saving.
-        self._least_gain = objective.line_penalty * scorer.counts.sum() / 2
+        self._least_gain = objective.line_penalty * judge.counts.sum() / 2
 
     def ranked(self) -> list[Rounds]:
         """All that the search tried, the cheapest first."""
@@ -73,10 +92,8 @@ class Ordering:
 
     def centre_on(self, rounds: Rounds) -> Rounds:
         """Fit these tests exactly, so that cards like theirs are judged well."""
-        if (tests := tests_of(rounds)) != self._centre:
-            self.scores, self._centre = self.scorer.around(tests, self.scores), tests
-            if rounds:
-                self.costs[rounds] = min(self.cost(rounds), self._evaluate(rounds))
+        if self.judge.centre_on(tests_of(rounds)) and rounds:
+            self.costs[rounds] = min(self.cost(rounds), self._evaluate(rounds))
         return rounds
 
     def cost(self, rounds: Rounds) -> float:
@@ -86,13 +103,7 @@ class Ordering:
 
     def _evaluate(self, rounds: Rounds) -> float:
         self.check_cancel()
-        tests = [test for in_round in rounds for test in in_round]
-        read = np.arange(len(tests)) < np.cumsum([len(in_round) for in_round in rounds])[:, None]
-        log_odds = (read * self.scores.staged_weights(rounds)) @ self.scorer.features.take(tests, axis=0)
-        log_odds -= log_odds.min() - 1e-4
-        log_odds *= STEPS / (log_odds.max() + 1e-3)
-        cost, limits = self.exits.place(rounds, list(log_odds.astype(np.intp)))
-        return round(cost + self.objective.line_penalty * layout_complexity(rounds, limits), 10)
+        return round(self.judge.cost(rounds), 10)
 
     def best(self, options: Iterable[Rounds]) -> Rounds:
         return min((option if option in self.costs else self._fitting(option) for option in options), key=self.cost)
@@ -100,7 +111,7 @@ class Ordering:
     def _fitting(self, rounds: Rounds) -> Rounds:
         """Lawful and within the limits: the weakest tests go, and the cheapest rounds join the one before."""
         while len(tests := tests_of(rounds)) > SETTINGS.most_lines or not self.objective.allows(frozenset(tests)):
-            rounds = without(rounds, self.scores.weakest(tests)[:1])
+            rounds = without(rounds, self.judge.weakest(tests)[:1])
         rounds = lawful(rounds, self.objective)
         while len(rounds) > SETTINGS.most_rounds:
             cheapest = int(np.argmin(self.objective.added(rounds)[1:]))
@@ -120,7 +131,7 @@ class Ordering:
         """Drop, move, exchange and add tests for as long as that pays."""
         for _ in range(SETTINGS.settling_passes):
             start = self.centre_on(rounds)
-            for test in self.scores.weakest(tests_of(rounds))[: SETTINGS.drops_tried]:
+            for test in self.judge.weakest(tests_of(rounds))[: SETTINGS.drops_tried]:
                 rounds = self.best([rounds, without(rounds, [test])])
             for tests in panels(self.centre_on(rounds), self.objective):
                 rounds = self.best([rounds, without(rounds, tests), *moves(rounds, tests)])
@@ -149,7 +160,7 @@ class Ordering:
     def options(self, rounds: Rounds, unless: Sequence[int] = ()) -> dict[Path, tuple[float, float]]:
         """The single tests and the panels that could be added, each with its gain and its price."""
         had = tests_of(rounds)
-        gains, prices = self.scores.gains(had), self.objective.next_after(tuple(had))
+        gains, prices = self.judge.gains(had), self.objective.next_after(tuple(had))
         gains[list(unless)] = 0
         options: dict[Path, tuple[float, float]] = {}
         seen: set[int] = set()
@@ -170,7 +181,7 @@ class Ordering:
         """The test with those that come free with it and are worth a line, and what they gain."""
         tests, gained = [test], 0.0
         while len(tests) < min(free.sum(), SETTINGS.most_lines // 2):
-            gains = self.scores.gains(had + tests) * free
+            gains = self.judge.gains(had + tests) * free
             if gains.max() <= self._least_gain:
                 break
             tests.append(int(gains.argmax()))
@@ -186,25 +197,40 @@ def by_turns(gains: Floats, prices: Floats) -> list[int]:
 
 # The search for a card: layouts are tried on a thinned sample, and the best few are settled on all of it.
 
-Priced = tuple[float, Card]
+Priced = tuple[float, CardPlan[Earned]]
 
 
-class CardSearch(Search):
+class LayoutSearch(Search, Generic[Earned]):
+    """The search for a card of either kind: layouts are tried on a thinned sample, and the best get their points."""
+
+    _exits: Callable[[Patients, Objective], Exits[Earned]]
+
     def __init__(self, patients: Patients, real: Patients, check_cancel: CancelCheck) -> None:
         self._patients, self._quick, self._real, self._check_cancel = patients, patients.thinned(), real, check_cancel
         self._bandings = bandings_of(real)
-        self._card: Card | None = None
+        self._card: CardPlan[Earned] | None = None
+
+    @abstractmethod
+    def _judge(self, objective: Objective) -> Judge:
+        """A fresh model of the tests, from which later points are taken too."""
+
+    @abstractmethod
+    def _with_points(self, rounds: Rounds, exits: Exits[Earned]) -> Priced[Earned] | None:
+        """The card of this layout, with points from the model."""
+
+    @abstractmethod
+    def _retuned(self, card: CardPlan[Earned], exits: Exits[Earned]) -> Earned:
+        """The card's points after one pass of tuning by cost."""
 
     def find(self, objective: Objective) -> Plan:
-        curves = own_curves(self._patients, self._bandings, objective)
-        self._ordering = Ordering(Scorer(self._quick, self._bandings, objective, curves), objective, self._check_cancel)
+        self._ordering = Ordering(self._judge(objective), objective, self._check_cancel)
         finalists: dict[tuple[int, ...], Rounds] = {}
         for rounds in self._ordering.ranked():
             behind = self._ordering.cost(rounds) - min(map(self._ordering.cost, finalists.values()), default=np.inf)
             if len(finalists) == SETTINGS.finalists or behind > SETTINGS.finalist_margin * objective.line_penalty:
                 break
             finalists.setdefault(tuple(tests_of(rounds)), rounds)
-        exits = ExitThresholds(self._patients, objective)
+        exits = self._exits(self._patients, objective)
         cards = [priced for rounds in finalists.values() if (priced := self._with_points(rounds, exits))]
         if not cards:
             self._card = None
@@ -213,10 +239,10 @@ class CardSearch(Search):
         self._card = best[1]
         return self._shortened(best, exits)
 
-    def _tuned(self, best: Priced, exits: ExitThresholds) -> Priced:
+    def _tuned(self, best: Priced[Earned], exits: Exits[Earned]) -> Priced[Earned]:
         for _ in range(SETTINGS.tuning_passes):
             self._check_cancel()
-            better = _card(best[1].rounds, tuned(best[1], exits, self._bandings).points, exits)
+            better = exits.tidied(best[1].rounds, self._retuned(best[1], exits))
             if not better or better[0] >= best[0]:
                 break
             best = better
@@ -227,10 +253,10 @@ class CardSearch(Search):
         self._check_cancel()
         if not self._card:
             return Tree(objective.stop(objective.stopping_shares(self._patients).sum(axis=1))[0])
-        exits = ExitThresholds(self._patients, objective)
+        exits = self._exits(self._patients, objective)
         return self._shortened(exits.card(self._card.rounds, self._card.points), exits)
 
-    def _shortened(self, priced: Priced, exits: ExitThresholds) -> Plan:
+    def _shortened(self, priced: Priced[Earned], exits: Exits[Earned]) -> Plan:
         (cost, card), objective = priced, exits.objective
         verdict, loss = objective.stop(objective.stopping_shares(self._patients).sum(axis=1))
         rounds = card.rounds
@@ -242,31 +268,59 @@ class CardSearch(Search):
         """With fewer rounds, and with fewer and fewer lines."""
         if not self._card:
             return []
-        exits, rounds, points = ExitThresholds(self._quick, objective), self._card.rounds, self._card.points
+        exits, rounds, points = self._exits(self._quick, objective), self._card.rounds, self._card.points
         dearest = exits.card(rounds, points)[0] * (1 + within)
         layouts = [*merges(rounds), (tuple(tests_of(rounds)),), *(rounds[:count] for count in range(1, len(rounds)))]
-        cards = [_card(layout, points, exits, 1) for layout in dict.fromkeys(layouts)]
+        cards = [exits.tidied(layout, points, 1) for layout in dict.fromkeys(layouts)]
         while len(tests := tests_of(rounds)) > 1:
             self._check_cancel()
-            options = (lawful(without(rounds, [test]), objective) for test in self._ordering.scores.weakest(tests)[:2])
+            options = (lawful(without(rounds, [test]), objective) for test in self._ordering.judge.weakest(tests)[:2])
             rounds = min(options, key=self._ordering.cost)
-            cards.append(fewer := _card(rounds, points, exits, 1))
+            cards.append(fewer := exits.tidied(rounds, points, 1))
             if not fewer or fewer[0] > dearest:
                 break
         return [self._reached(card, objective) for cost, card in filter(None, cards) if cost <= dearest]
 
     def plainer(self, objective: Objective) -> Iterator[Plan]:
         """Each lacks the line that the one before would miss least, and has its points tuned afresh."""
-        card, exits = self._card, ExitThresholds(self._patients, objective)
-        quick = ExitThresholds(self._quick, objective)
+        card, exits = self._card, self._exits(self._patients, objective)
+        quick = self._exits(self._quick, objective)
         while card and len(card.tests) > 1:
             self._check_cancel()
-            fewer = filter(None, (_card(without(card.rounds, [test]), card.points, quick, 1) for test in card.tests))
+            fewer = filter(None, (quick.tidied(without(card.rounds, [test]), card.points, 1) for test in card.tests))
             kept = min(fewer, key=itemgetter(0))[1]
             starts = exits.card(kept.rounds, kept.points), self._with_points(kept.rounds, exits)
             priced = self._tuned(min(filter(None, starts), key=itemgetter(0)), exits)
             card = priced[1]
             yield self._shortened(priced, exits)
+
+    def _reached(self, card: CardPlan[Earned], objective: Objective) -> CardPlan[Earned]:
+        """Without the early exits that no real patient takes."""
+        verdict, last_round = card.stops(self._real, objective)
+        count = len(objective.losses)
+        return card.keeping(set(zip(*np.divmod(np.unique(count * last_round + verdict), count), strict=True)))
+
+
+class CardSearch(LayoutSearch[Points]):
+    """For two diagnoses, which one total tells apart."""
+
+    _exits = ExitThresholds
+
+    def _judge(self, objective: Objective) -> Judge:
+        self._scorer = Scorer(self._patients, self._quick, self._bandings, objective)
+        return self._scorer
+
+    def _with_points(self, rounds: Rounds, exits: Exits[Points]) -> Priced[Points] | None:
+        self._check_cancel()
+        scorer, tests = self._scorer, tests_of(self._ordering.centre_on(rounds))
+        curves = joint_curves(scorer, rounds, scorer.scores.staged_weights(rounds))
+        quick = [scorer.exits.tidied(rounds, whole_points(curves, span, tests), 1) for span in SETTINGS.spans]
+        best = min(filter(None, quick), key=itemgetter(0), default=None)
+        return best and exits.card(best[1].rounds, best[1].points)
+
+    def _retuned(self, card: CardPlan[Points], exits: Exits[Points]) -> Points:
+        assert isinstance(card, Card)
+        return tuned(card, exits, self._bandings).points
 
     def ruling_in(self, plan: Plan, test: int, beyond: Flags, verdict: int, objective: Objective) -> Plan | None:
         """Those bins earn enough points to reach the rule-in total of the round that brings the result."""
@@ -290,44 +344,41 @@ class CardSearch(Search):
         limits[place] = min(low, high), high
         return Card(tuple(rounds), points, tuple(limits))
 
-    def _with_points(self, rounds: Rounds, exits: ExitThresholds) -> Priced | None:
+
+class ColumnSearch(LayoutSearch[Columns]):
+    """For more than two diagnoses, each of which has its column."""
+
+    _exits = LeadThresholds
+
+    def _judge(self, objective: Objective) -> Judge:
+        self._scorer = ColumnScorer(self._patients, self._quick, self._bandings, objective)
+        return self._scorer
+
+    def _with_points(self, rounds: Rounds, exits: Exits[Columns]) -> Priced[Columns] | None:
         self._check_cancel()
-        ordering, tests = self._ordering, tests_of(rounds)
-        ordering.centre_on(rounds)
-        curves = joint_curves(ordering.scorer, rounds, ordering.scores.staged_weights(rounds))
-        quick = [_card(rounds, whole_points(curves, span, tests), ordering.exits, 1) for span in SETTINGS.spans]
-        best = min(filter(None, quick), key=itemgetter(0), default=None)
-        return best and exits.card(best[1].rounds, best[1].points)
+        fit = SparseFit(self._patients, self._scorer, rounds)
+        exits = LeadThresholds(fit.patients, exits.objective)
+        cards = (exits.tidied(rounds, fit.whole_points(span)) for span in SETTINGS.column_spans)
+        return min(filter(None, cards), key=itemgetter(0), default=None)
 
-    def _reached(self, card: Card, objective: Objective) -> Card:
-        """Without the early exits that no real patient takes."""
-        verdict, last_round = card.stops(self._real, objective)
-        taken = set(zip(*np.divmod(np.unique(3 * last_round + verdict), 3), strict=True))
-        early = (
-            (low if (number, RULE_OUT) in taken else -NEVER, high if (number, RULE_IN) in taken else NEVER)
-            for number, (low, high) in enumerate(card.limits[:-1])
-        )
-        return replace(card, limits=(*early, card.limits[-1]))
+    def _retuned(self, card: CardPlan[Columns], exits: Exits[Columns]) -> Columns:
+        assert isinstance(card, ColumnCard)
+        return tuned_columns(card, self._patients, exits.objective, self._bandings)
 
-
-def _card(rounds: Rounds, points: Points, exits: ExitThresholds, passes: int = 2) -> Priced | None:
-    """Without the lines that earn no points, and in the smallest numbers."""
-    rounds = lawful(without(rounds, [test for test in points if not points[test].any()]), exits.objective)
-    if not (tests := tests_of(rounds)):
+    def ruling_in(self, plan: Plan, test: int, beyond: Flags, verdict: int, objective: Objective) -> Plan | None:
+        """No points would be sure to outweigh all that the other columns may have earned."""
         return None
-    divisor = np.gcd.reduce(np.concatenate([points[test] for test in tests]))
-    return exits.card(rounds, {test: points[test] // divisor for test in tests}, passes)
 
 
-def _pruned(best: Priced, exits: ExitThresholds) -> Priced:
+def _pruned(best: Priced[Earned], exits: Exits[Earned]) -> Priced[Earned]:
     """Every line and every round must earn its place with the final points."""
-    for test in sorted(best[1].tests, key=lambda test: best[1].points[test].max())[: SETTINGS.drops_tried // 2]:
+    for test in sorted(best[1].tests, key=best[1].strength)[: SETTINGS.drops_tried // 2]:
         best = min(
-            filter(None, [best, _card(without(best[1].rounds, [test]), best[1].points, exits)]), key=itemgetter(0)
+            filter(None, [best, exits.tidied(without(best[1].rounds, [test]), best[1].points)]), key=itemgetter(0)
         )
     # A round without an exit is no round of its own.
     for place in reversed(range(len(best[1].rounds) - 1)):
-        if best[1].limits[place : place + 1] == ((-NEVER, NEVER),):
-            merged = _card(list(merges(best[1].rounds))[place], best[1].points, exits)
+        if place < len(best[1].rounds) - 1 and not best[1].stops_after(place):
+            merged = exits.tidied(list(merges(best[1].rounds))[place], best[1].points)
             best = min(filter(None, [best, merged]), key=itemgetter(0))
     return best

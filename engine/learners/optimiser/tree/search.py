@@ -165,6 +165,7 @@ def _joined(verdict: int, split: Split, branches: tuple[Tree, Tree], objective: 
 class TreeSearch(Search):
     def __init__(self, patients: Patients, real: Patients, check_cancel: CancelCheck) -> None:
         self._patients, self._real, self._check_cancel = patients, real, check_cancel
+        self._last_priced: tuple[object, list[Priced]] | None = None
 
     def find(self, objective: Objective) -> Plan:
         refers = objective.no_result == "refer"
@@ -239,7 +240,10 @@ class TreeSearch(Search):
 
     def _priced(self, objective: Objective) -> list[Priced]:
         self._check_cancel()
-        return cheapest_trees(self._root, objective, self._legibility, {})
+        key = self._root, objective.losses.tobytes(), objective.price_weight, objective.line_penalty
+        if self._last_priced is None or self._last_priced[0] != key:
+            self._last_priced = key, cheapest_trees(self._root, objective, self._legibility, {})
+        return self._last_priced[1]
 
     def _cost(self, tree: Tree, objective: Objective) -> float:
         verdict, outlay = tree.endings(self._patients, objective)
