@@ -283,6 +283,9 @@ class Document(QObject):
 
     def _refuse_review(self, refusal: InputError) -> None:
         self.review_refusal = str(refusal)
+        if isinstance(refusal, OpenQuestions):
+            self.review_refusal = "This protocol reads values that may be slips. Answer for them, and choose it again."
+            self.questioned.emit(refusal.questions)
         self.changed.emit()
 
 

@@ -42,7 +42,9 @@ def analyse(table: Table, study: Study, preview: Callable[[Analysis], None], pro
 
 def revise(analysis: Analysis, table: Table, review: Review, progress: Progress) -> Analysis:
     from engine.analysis import review as reviewing
+    from engine.analysis.run import check_choice
 
+    check_choice(analysis, review)
     return reviewing.revise(analysis, table, review)
 
 

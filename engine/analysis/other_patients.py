@@ -15,7 +15,7 @@ from engine.cohort.new_patients import NewPatients, read_new_patients
 from engine.cohort.roles import visit_dates
 from engine.model.analysis import Analysis, GroupMetrics, Result
 from engine.model.arrays import Flags, Ints
-from engine.model.cohort import FEWEST_SHOWN, Cohort, pool_small_groups
+from engine.model.cohort import FEWEST_SHOWN, Cohort, count_people, pool_small_groups
 from engine.model.messages import InputError, Notice
 from engine.model.metrics import Allowance, Metrics, Paths
 from engine.model.protocol import Bands
@@ -37,7 +37,9 @@ def subgroups(analysis: Analysis, table: Table) -> tuple[GroupMetrics, ...]:
     if analysis.ids and column.name == analysis.ids.name:
         raise InputError(f"“{column.name}” tells patients apart, which no report may. Choose another subgroup column.")
     evaluator = evaluator_of(cohort, analysis.study)
-    group, labels = _pooled(*_grouped(column, analysis.study.cuts.get(column.name, ())), cohort.person)
+    group, labels = _pooled(
+        *_grouped(column, analysis.study.cuts.get(column.name, ())), cohort, column.name in cohort.columns
+    )
 
     def metrics(result: Result, among: Flags) -> Metrics:
         allowance = analysis.allowance(result)
@@ -60,11 +62,21 @@ def subgroups(analysis: Analysis, table: Table) -> tuple[GroupMetrics, ...]:
     )
 
 
-def _pooled(group: Ints, labels: list[str], person: Ints | None) -> tuple[Ints, list[str]]:
-    """Groups that are pooled lose their names, and join any others that have none."""
-    shown = pool_small_groups(group, person)
+def _pooled(group: Ints, labels: list[str], cohort: Cohort, is_test: bool) -> tuple[Ints, list[str]]:
+    """Small groups lose their names, and join any without one. So do a test's with too few positives or negatives."""
+    shown = pool_small_groups(group, cohort.person)
     nameless = [*np.unique(shown[shown != group]), *(code for code, label in enumerate(labels) if label == OTHERS)]
-    return np.where(np.isin(shown, nameless), len(labels), shown), [*labels, OTHERS]
+    shown = np.where(np.isin(shown, nameless), len(labels), shown)
+
+    def is_telling(code: int) -> bool:
+        counts = (count_people((shown == code) & side, cohort.person) for side in (cohort.positive, ~cohort.positive))
+        return is_test and any(0 < count < FEWEST_SHOWN for count in counts)
+
+    by_size = sorted(np.unique(shown[shown < len(labels)]).tolist(), key=lambda code: np.count_nonzero(shown == code))
+    for code in sorted(by_size, key=lambda code: not is_telling(code)):
+        if is_telling(code) or is_telling(len(labels)):
+            shown[shown == code] = len(labels)
+    return shown, [*labels, OTHERS]
 
 
 def _grouped(column: Column, cuts: tuple[float, ...]) -> tuple[Ints, list[str]]:

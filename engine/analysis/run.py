@@ -27,7 +27,7 @@ from engine.learners.registry import COMPARISONS, LAYERED, METHODS
 from engine.model.analysis import Analysis, Result
 from engine.model.cohort import Cohort
 from engine.model.messages import OpenQuestions, Progress, Question, no_progress, part_of
-from engine.model.study import Study
+from engine.model.study import Review, Study
 from engine.model.table import Table
 from engine.model.version import VERSION
 from engine.protocols.practice import practice_questions
@@ -106,10 +106,19 @@ def _about_odd_values(analysis: Analysis) -> list[Question]:
     """None unless the protocol reads a test that has some. Then all, as the answers may lead it to another test."""
     odd, review = [notice for notice in analysis.cohort.notices if notice.code in ABOUT_VALUES], analysis.study.review
     by_layers = analysis.layering.protocol if analysis.layering and review.layer else None
-    protocol = review.edited or by_layers or analysis.results[analysis.study.method].protocol
+    picked = analysis.results.get(review.pick) or analysis.results[analysis.study.method]
+    protocol = review.edited or by_layers or picked.protocol
     assert protocol is not None
     read = {name for test in protocol.tests for name in protocol.measure(test).obtains}
     return questions_about(odd) if any(notice.column in read for notice in odd) else []
+
+
+def check_choice(analysis: Analysis, review: Review) -> None:
+    """Raise OpenQuestions if the review puts a protocol on show that reads values which may be slips."""
+    earlier = analysis.study.review
+    is_new = (review.pick, review.layer, review.edited) != (earlier.pick, earlier.layer, earlier.edited)
+    if is_new and (questions := _about_odd_values(replace(analysis, study=replace(analysis.study, review=review)))):
+        raise OpenQuestions(questions)
 
 
 def _learned(table: Table, cohort: Cohort, study: Study, methods: Collection[str], progress: Progress) -> Analysis:

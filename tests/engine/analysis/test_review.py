@@ -86,6 +86,13 @@ def test_a_number_is_grouped_by_its_quartiles():
     assert sum(group.metrics.missed for group in groups) == pytest.approx(analysis.recommended.held_out.missed, abs=2)
 
 
+def test_no_result_is_shown_with_under_five_positive_or_negative_patients():
+    table, analysis = heart()
+    groups = revise(analysis, table, Review(subgroup="ca")).reviewed.subgroups
+    counts = [(group.metrics.positives, group.metrics.patients - group.metrics.positives) for group in groups]
+    assert len(groups) > 2 and min(map(min, counts)) >= 5 and sum(map(sum, counts)) == len(analysis.cohort)
+
+
 def test_ids_never_become_subgroup_labels():
     with pytest.raises(InputError, match="tells patients apart"):
         with_review(subgroup="patient_id")

@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 
 import engine
-from engine.analysis.run import analyse
+from engine.analysis.run import analyse, check_choice
 from engine.cohort.build import build_cohort
 from engine.cohort.new_patients import typed_patient
 from engine.cohort.roles import propose_positive
 from engine.model.costs import Costs
 from engine.model.messages import Notice, OpenQuestions, group_questions
 from engine.model.study import PracticeColumn, Review, Study
+from engine.model.tariff import Price
 from engine.presentation.evidence.methods import answers_grid
 from engine.presentation.notices import merge_notices
 from engine.presentation.notices.fixes import with_answers
@@ -219,6 +220,21 @@ def test_a_slip_in_a_test_that_the_protocol_does_not_read_asks_nothing():
     table = ward(pulse=[13, *draw(5).normal(75, 8, COUNT - 1).round()])
     analysis = analyse(table, replace(STUDY, max_tests=1))
     assert analysis.protocol.tests == ("troponin",) and by_code(analysis.cohort)["odd_values"].severity == "info"
+
+
+def test_a_layer_that_is_picked_after_the_run_is_asked_about_its_slips():
+    table = ward(pulse=[13, *draw(5).normal(75, 8, COUNT - 1).round()])
+    analysis = analyse(
+        table,
+        replace(
+            STUDY,
+            prices=(Price("troponin", 1), Price("pulse", 900)),
+            costs=Costs(100, 500, defer_positive=60, defer_negative=30),
+        ),
+    )
+    check_choice(analysis, Review(patients_per_year=100))
+    with pytest.raises(OpenQuestions, match="pulse"):
+        check_choice(analysis, Review(layer=2))
 
 
 def test_a_patient_with_no_decision_is_left_out_of_both_sides_of_the_comparison():
