@@ -192,7 +192,7 @@ START: Rounds = ((),)
 class Tree(Plan):
     """A leaf, or a split with its lower and upper branch."""
 
-    verdict: int
+    verdict: int  # of a leaf
     split: Split | None = None
     branches: tuple["Tree", ...] = ()
 
@@ -290,7 +290,7 @@ class Legibility:
         self._bandings, self._refers = bandings, refers
         self._gravest = RULE_IN if len(real.sizes) == 2 else REFER  # of several illnesses, none is milder than another
         self._leaves: dict[Tree, list[Leaf]] = {}
-        self._kept: dict[tuple[Tree, int], bool] = {}
+        self._kept: dict[tuple[Tree, int, int], bool] = {}
         self._mildest: dict[int, tuple[int, ...]] = {}  # by test, the bins that a tree may take for the mildest
         self.rising = np.zeros((len(bandings), WIDTH), dtype=np.intp)  # as `Splits` takes it
         self.directed = np.zeros(len(bandings), dtype=bool)  # whether that binds a test's first reading too
@@ -329,27 +329,27 @@ class Legibility:
         """Whether, in the whole tree, no result of the test gives a milder verdict than one nearer to this bin."""
         if not tree.split or test not in tree.tests:
             return True
-        if tree.split.test == test:
-            if (tree, mildest) not in self._kept:
-                self._kept[tree, mildest] = self._split_runs(tree, mildest)
-            if not self._kept[tree, mildest]:
-                return False
-        return all(self._runs(branch, test, mildest) for branch in tree.branches)
+        if (key := (tree, test, mildest)) not in self._kept:
+            below = all(self._runs(branch, test, mildest) for branch in tree.branches)
+            self._kept[key] = below and (tree.split.test != test or self._split_runs(tree, mildest))
+        return self._kept[key]
 
     def _split_runs(self, tree: Tree, mildest: int) -> bool:
         assert tree.split
         test, (milder, worse) = tree.split.test, tree.branches
-        cut, bins = tree.split.cut, np.arange(MISSING)
-        near, far = (mildest <= bins) & (bins < cut), bins >= cut
+        cut = tree.split.cut
+        near_bits, far_bits = _span(mildest, cut), _span(cut, MISSING)
         if cut <= mildest:
-            milder, worse, near, far = worse, milder, (cut <= bins) & (bins <= mildest), bins < cut
-        near_bits, far_bits = _bits(near), _bits(far)
-        return not any(
-            verdict > other_verdict and all(bits & other.get(t, ANY) for t, bits in leaf.items() if t != test)
+            milder, worse, near_bits, far_bits = worse, milder, _span(cut, mildest + 1), _span(0, cut)
+        mild = [
+            (at, leaf) for at, leaf in self._leaves_of(worse) if at < self._gravest and leaf.get(test, ANY) & far_bits
+        ]
+        return not mild or not any(
+            all(bits & other.get(t, ANY) for t, bits in leaf.items() if t != test)
             for verdict, leaf in self._leaves_of(milder)
-            if leaf.get(test, ANY) & near_bits
-            for other_verdict, other in self._leaves_of(worse)
-            if other.get(test, ANY) & far_bits
+            if verdict and leaf.get(test, ANY) & near_bits
+            for other_verdict, other in mild
+            if verdict > other_verdict
         )
 
     def _leaves_of(self, tree: Tree) -> list[Leaf]:
@@ -364,6 +364,11 @@ class Legibility:
                 if (bits := leaf.get(test, ANY) & side & ~lacking)
             ]
         return self._leaves[tree]
+
+
+def _span(first: int, end: int) -> int:
+    """The bins from the first up to the end, as bits."""
+    return (1 << end) - (1 << first)
 
 
 def _bits(flags: Flags) -> int:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import product
 from operator import itemgetter
 
@@ -120,43 +121,53 @@ class Explorer:
 Priced = tuple[float, Tree]  # the cost includes the complexity
 
 
-def cheapest_trees(
-    node: Node, objective: Objective, legibility: Legibility, done: dict[Node, list[Priced]]
-) -> list[Priced]:
-    """From this node. Each costs less than all that are smaller, and is legible and within the limit on tests."""
-    if node not in done:
-        verdict, loss = objective.stop(node.shares)
-        by_size: dict[tuple[int, int], Priced] = {}
-        for trial in node.trials:
-            trial_cost = trial.cost(objective)
-            below = [cheapest_trees(side, objective, legibility, done) for side in trial.sides]
-            for (first, lower), (second, upper) in product(*below):
-                leaves, cost, tests = lower.leaves + upper.leaves, trial_cost + first + second, 0
-                if cost >= loss or leaves > SETTINGS.most_leaves:
-                    continue
-                if objective.most_tests:
-                    tests = objective.prices.tests_counted(lower.tests | upper.tests | {trial.split.test, *node.path})
-                if tests <= (objective.most_tests or 0) and cost < by_size.get((leaves, tests), (loss,))[0]:
-                    tree = _joined(verdict, trial.split, (lower, upper), objective)
-                    if legibility.kept_by(tree):
-                        by_size[leaves, tests] = cost, tree
-        done[node] = kept = [(loss, Tree(verdict))]
-        counted = [0]
-        for (_, tests), (cost, tree) in sorted(by_size.items()):
-            if all(cost < other or tests < its_tests for (other, _), its_tests in zip(kept, counted, strict=True)):
-                kept.append((cost, tree))
-                counted.append(tests)
-    return done[node]
+class Pruner:
+    """Finds the cheapest trees among all that were tried. A tree is built and judged once, whatever the objective."""
+
+    def __init__(self, legibility: Legibility) -> None:
+        self._legibility, self._leaf = legibility, cache(Tree)
+        self._joined: dict[tuple[Split, Tree, Tree], Tree | None] = {}
+
+    def cheapest_trees(self, node: Node, objective: Objective, done: dict[Node, list[Priced]]) -> list[Priced]:
+        """From this node. Each costs less than all that are smaller, and is legible and within the limit on tests."""
+        if node not in done:
+            verdict, loss = objective.stop(node.shares)
+            options = []
+            for trial in node.trials:
+                trial_cost = trial.cost(objective)
+                below = [self.cheapest_trees(side, objective, done) for side in trial.sides]
+                for (first, lower), (second, upper) in product(*below):
+                    leaves, cost, tests = lower.leaves + upper.leaves, trial_cost + first + second, 0
+                    if cost >= loss or leaves > SETTINGS.most_leaves:
+                        continue
+                    if objective.most_tests:
+                        read = lower.tests | upper.tests | {trial.split.test, *node.path}
+                        tests = objective.prices.tests_counted(read)
+                    if tests <= (objective.most_tests or 0):
+                        options.append(((leaves, tests, cost), (trial.split, lower, upper)))
+            done[node] = kept = [(loss, self._leaf(verdict))]
+            least = [loss] * ((objective.most_tests or 0) + 1)  # the cost so far, by the tests allowed
+            for (_, tests, cost), parts in sorted(options, key=itemgetter(0)):
+                if cost < least[tests] and (tree := self._legible(parts, objective)):
+                    kept.append((cost, tree))
+                    least[tests:] = [min(other, cost) for other in least[tests:]]
+        return done[node]
+
+    def _legible(self, parts: tuple[Split, Tree, Tree], objective: Objective) -> Tree | None:
+        if parts not in self._joined:
+            tree = _joined(parts[0], parts[1:], objective)
+            self._joined[parts] = tree if self._legibility.kept_by(tree) else None
+        return self._joined[parts]
 
 
-def _joined(verdict: int, split: Split, branches: tuple[Tree, Tree], objective: Objective) -> Tree:
+def _joined(split: Split, branches: tuple[Tree, Tree], objective: Objective) -> Tree:
     """By the neutral rule, a missing result goes on to another test if the step has one."""
     side = int(split.upper[MISSING])
     this, other = (branches[which].after(split.test, MISSING).split for which in (side, 1 - side))
     if objective.no_result == "neutral" and other and not this:
         split = Split(split.test, split.upper.copy())
         split.upper[MISSING] = not side
-    return Tree(verdict, split, branches)
+    return Tree(REFER, split, branches)
 
 
 # The search for a tree: which test to read next, given the results so far.
@@ -165,11 +176,11 @@ def _joined(verdict: int, split: Split, branches: tuple[Tree, Tree], objective: 
 class TreeSearch(Search):
     def __init__(self, patients: Patients, real: Patients, check_cancel: CancelCheck) -> None:
         self._patients, self._real, self._check_cancel = patients, real, check_cancel
-        self._last_priced: tuple[object, list[Priced]] | None = None
 
     def find(self, objective: Objective) -> Plan:
         refers = objective.no_result == "refer"
         self._legibility = Legibility(self._patients, self._real, bandings_of(self._real), refers)
+        self._pruner = Pruner(self._legibility)
         splits = Splits(self._patients, self._legibility.rising, self._legibility.directed)
         self._root = self._explored(splits, objective)
         priced = self._priced(objective)
@@ -240,10 +251,7 @@ class TreeSearch(Search):
 
     def _priced(self, objective: Objective) -> list[Priced]:
         self._check_cancel()
-        key = self._root, objective.losses.tobytes(), objective.price_weight, objective.line_penalty
-        if self._last_priced is None or self._last_priced[0] != key:
-            self._last_priced = key, cheapest_trees(self._root, objective, self._legibility, {})
-        return self._last_priced[1]
+        return self._pruner.cheapest_trees(self._root, objective, {})
 
     def _cost(self, tree: Tree, objective: Objective) -> float:
         verdict, outlay = tree.endings(self._patients, objective)
