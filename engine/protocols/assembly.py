@@ -57,7 +57,7 @@ def without_rare_values(protocol: Protocol, cohort: Cohort) -> Protocol:
     guards = protocol.safeguards
     conditions = (*guards.red_flags, *([guards.only_if] if guards.only_if else []))
     texts = [*(condition.text for condition in conditions), *(measure.formula for measure in protocol.measures)]
-    if protocol.method == "edited":
+    if protocol.is_edited:
         texts += (value_text(level) for step in protocol.steps for group in step.bands.groups for level in group)
     typed = name_key(" ".join(texts).replace("“", '"').replace("”", '"'))
     tests = (cohort.columns[measure.name] for measure in protocol.measures if measure.name in cohort.columns)

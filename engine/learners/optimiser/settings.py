@@ -125,7 +125,9 @@ class Settings:
     settling_share: float = 0.9
 
     # Variants
-    plain_margin: float = 0.01  # the share by which a plainer protocol may cost more, and still be recommended
+    # The share by which a plainer protocol may cost more than the search's, and still be recommended. That one has
+    # already dropped every line that saves less than the penalty, so the two together come to about 1%.
+    plain_margin: float = 0.005
     near_equal: float = 0.05  # the share by which a variant may cost more
 
 
