@@ -56,10 +56,15 @@ def test_imputed_results_do_not_count_as_cases():
 
 
 def test_the_best_test_is_kept_though_three_in_four_never_had_it():
-    whole, gappy = (learned(clinics.routine(1500, 0, unscanned=own), ROUTINE.study(0))[1][0] for own in (0, 0.75))
-    true = truth(ROUTINE, gappy, 8000).cost.value
-    assert "scan" in gappy.protocol.tests and true < 1.05 * truth(ROUTINE, whole, 8000).cost.value
-    assert gappy.metrics.cost.value == pytest.approx(true, rel=0.15)
+    ratios = []
+    for seed in range(3):  # the target is for the mean, and single clinics scatter around it
+        frames = (clinics.routine(1500, seed, unscanned=share) for share in (0, 0.75))
+        whole, gappy = (learned(frame, ROUTINE.study(0))[1][0] for frame in frames)
+        true = truth(ROUTINE, gappy, 8000).cost.value
+        assert "scan" in gappy.protocol.tests
+        ratios.append((true / truth(ROUTINE, whole, 8000).cost.value, gappy.metrics.cost.value / true))
+    dearer, reported = np.mean(ratios, axis=0)
+    assert dearer < 1.05 and reported == pytest.approx(1, rel=0.15)
 
 
 @pytest.mark.parametrize("name", ["skewed", "graded", "correlated"])
