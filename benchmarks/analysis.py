@@ -1,6 +1,6 @@
 """Time and memory of the whole default analysis, how soon it shows a first result, and how soon it can be cancelled.
 
-Run: python -m benchmarks.analysis [heart] [100000x30] [1000000x30] [2000x500]
+Run: python -m benchmarks.analysis [heart] [100000x30] [1000000x30] [2000x500] [examples]
 """
 
 import argparse
@@ -54,6 +54,18 @@ def measure(table_file: Path, price_file: Path, outcome: str, positive: str) -> 
     )
 
 
+def time_example(name: str) -> float:
+    """The processor time of an example's whole analysis, as the window sets it up, in a process of its own."""
+    from app.state.examples import EXAMPLES
+    from engine.analysis.run import analyse
+    from engine.model.messages import no_progress
+
+    inputs = next(example for example in EXAMPLES if example.name == name).read(no_progress)
+    start = time.process_time()
+    analyse(inputs.table, inputs.study, no_progress)
+    return time.process_time() - start
+
+
 def simulate(case: str, table_file: Path, price_file: Path) -> None:
     from benchmarks.cohorts import World, write
 
@@ -63,10 +75,16 @@ def simulate(case: str, table_file: Path, price_file: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", default=["heart", "100000x30", "1000000x30", "2000x500"])
+    parser.add_argument("cases", nargs="*", default=["heart", "100000x30", "1000000x30", "2000x500", "examples"])
     fresh = multiprocessing.get_context("spawn")
     for case in parser.parse_args().cases:
         with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1, fresh, max_tasks_per_child=1) as pool:
+            if case == "examples":
+                two, several = pool.map(time_example, ("chest-pain", "breathless"))
+                print(
+                    f"chest pain {two:.1f} s, breathless {several:.1f} s: {several / two:.1f} times, with a target of 3"
+                )
+                continue
             if case == "heart":
                 files, outcome = (
                     (FOLDER / "examples/heart.csv", FOLDER / "examples/heart.prices.csv"),
