@@ -26,6 +26,7 @@ def with_red_flags(patients: Patients, cohort: Cohort, bare: Protocol) -> Patien
     for name in bare.safeguards.tests:
         bins = patients.bins[position[name]] if name in position else np.zeros(len(patients), dtype=np.uint8)
         columns[name] = cohort.columns[name].take(_donors(bins, len(cohort)))
+    bare = replace(bare, safeguards=replace(bare.safeguards, only_if=None))  # past patients are all eligible
     ended = [endings(replace(bare, start=verdict), columns, len(patients)) for verdict in bare.differential.verdicts]
     overruled, referring = np.array([ending.reason != BY_STEPS for ending in ended]), ended[REFER]
     verdict = np.where(overruled[REFER], referring.verdict, UNDECIDED)
