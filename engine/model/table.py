@@ -178,9 +178,12 @@ class Table:
     def __len__(self) -> int:
         return len(self.rows)
 
+    @cached_property
+    def _by_name(self) -> dict[str, Column]:
+        return {column.name: column for column in self.columns}
+
     def find(self, name: str) -> Column | None:
-        by_name = {column.name: column for column in self.columns}
-        return None if (found := matching(name, by_name)) is None else by_name[found]
+        return None if (found := matching(name, self._by_name)) is None else self._by_name[found]
 
     def column(self, name: str) -> Column:
         if (column := self.find(name)) is None:
