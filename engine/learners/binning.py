@@ -1,15 +1,15 @@
 """Cutting a test's results into bins, by entropy and at round numbers."""
 
 import math
-from dataclasses import dataclass
-from functools import cached_property, reduce
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, reduce
 from itertools import groupby, pairwise
 from typing import Self, TypeVar
 
 import numpy as np
 
 from engine.learners.training import effective_size
-from engine.model.arrays import Floats, Ints
+from engine.model.arrays import Floats, Ints, by_distinct
 from engine.model.cohort import Cohort
 from engine.model.messages import Progress
 from engine.model.protocol import Bands
@@ -154,8 +154,14 @@ class Outcomes:
     def counts(self, cells: Ints, count: int, patients: Ints | slice = slice(None)) -> Floats:
         """These patients by [cell, diagnosis], given the cell of each."""
         weight = None if self.weight is None else self.weight[patients]
-        counts = np.bincount(self.width * cells.astype(np.intp) + self.diagnosis[patients], weight, self.width * count)
-        return counts.reshape(-1, self.width).astype(float).round(9)
+        counts = np.bincount(self.width * cells.astype(np.int32) + self.diagnosis[patients], weight, self.width * count)
+        return (
+            counts.reshape(-1, self.width).astype(float) if weight is None else counts.reshape(-1, self.width).round(9)
+        )
+
+    def among(self, patients: Ints) -> Self:
+        weight = None if self.weight is None else self.weight[patients]
+        return replace(self, diagnosis=self.diagnosis[patients], weight=weight)
 
 
 @dataclass(frozen=True, eq=False)
@@ -178,24 +184,30 @@ def finely_binned(cohort: Cohort, study: Study, progress: Progress) -> list[Binn
             bins = _level_bands(column)
         else:
             bins = Bands(cuts=study.cuts.get(column.name) or _candidate_cuts(column))
-        binned.append(Binned(column.measure, bins, bins.place(column).astype(np.int16)))
+        binned.append(Binned(column.measure, bins, _placed(column, bins)))
     return binned
+
+
+def _placed(column: Column, bins: Bands) -> Ints:
+    if bins.groups:
+        return bins.place(column).astype(np.int16)
+    return by_distinct(lambda some: bins.place(Column(name="", values=some)).astype(np.int16), column.values)
 
 
 def _level_bands(column: Column) -> Bands:
     """A band for each level; of very many that have no order, the rarest share one."""
-    counts = np.bincount(column.values[~np.isnan(column.values)].astype(np.intp), minlength=len(column.levels))
-    if len(counts) <= MOST_GROUPS or column.ordered:
+    if len(column.levels) <= MOST_GROUPS or column.ordered:
         return Bands(groups=tuple((level,) for level in column.levels))
+    counts = np.bincount(column.values[~np.isnan(column.values)].astype(np.intp), minlength=len(column.levels))
     by_count = np.argsort(-counts, kind="stable")
     common, rare = np.sort(by_count[: MOST_GROUPS - 1]), np.sort(by_count[MOST_GROUPS - 1 :])
     return Bands(groups=(*((column.levels[level],) for level in common), tuple(column.levels[i] for i in rare)))
 
 
 def _candidate_cuts(column: Column) -> tuple[float, ...]:
-    known = np.sort(column.values[~np.isnan(column.values)])
+    known = np.sort(column.values)[: len(column.values) - column.missing]
     rounded = np.round(known, column.decimals)
-    cuts = np.unique(rounded)
+    cuts = np.append(rounded[:1], rounded[1:][rounded[1:] != rounded[:-1]])
     if len(cuts) > MOST_CANDIDATES:
         cuts = np.unique(rounded[np.linspace(0, len(known) - 1, MOST_CANDIDATES).astype(np.intp)])
     return tuple(cuts[cuts > known[0]].tolist()) if len(known) else ()
@@ -208,7 +220,7 @@ def entropy(counts: Floats) -> Floats:
 
 def _sizes(counts: Floats) -> Floats:
     """Sums over the diagnoses. NumPy's own is slow along so short an axis."""
-    sizes: Floats = reduce(np.add, np.moveaxis(counts, -1, 0))
+    sizes: Floats = reduce(np.add, (counts[..., at] for at in range(counts.shape[-1])))
     return sizes
 
 
@@ -221,7 +233,8 @@ def best_split(counts: Floats, least: float) -> tuple[float, int]:
     if not len(allowed):
         return 0.0, 0
     below, total = running[allowed], running[-1]
-    removed = np.round(entropy(total) - entropy(below) - entropy(total - below), 7)
+    bits = entropy(np.concatenate([below, total - below, running[-1:]]))
+    removed = np.round(bits[-1] - bits[: len(below)] - bits[len(below) : -1], 7)
     return float(removed.max()), int(occupied[allowed[removed.argmax()]]) + 1
 
 
@@ -232,11 +245,14 @@ def coarsened(fine: Binned, outcomes: Outcomes, most: int = MOST_BANDS) -> Binne
     counts = fine.counts(outcomes)
     least, counts = LEAST_BAND_SHARE * counts.sum(), counts[:-1]
     bounds = [0, len(counts)]
+    split = cache(lambda low, high: best_split(counts[low:high], least))
     while len(bounds) <= most:
-        splits = [best_split(counts[a:b], least) for a, b in pairwise(bounds)]
+        splits = [split(*band) for band in pairwise(bounds)]
         best = max(range(len(splits)), key=lambda band: splits[band][0])
         if splits[best][0] <= 0:
             break
         bounds.insert(best + 1, bounds[best] + splits[best][1])
     band_of = np.searchsorted(bounds[1:], np.arange(len(counts) + 1), side="right").astype(np.int16)
-    return Binned(fine.measure, Bands(cuts=tuple(fine.bins.cuts[b - 1] for b in bounds[1:-1])), band_of[fine.placed])
+    return Binned(
+        fine.measure, Bands(cuts=tuple(fine.bins.cuts[b - 1] for b in bounds[1:-1])), band_of.take(fine.placed)
+    )

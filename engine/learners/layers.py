@@ -64,18 +64,19 @@ def _against_outcome(test: Binned, outcomes: Outcomes) -> Ranked:
 
 def _chi_squares(tests: Sequence[Binned], outcomes: Outcomes, progress: Progress) -> Floats:
     """Chi-square per patient between every two tests."""
+    from scipy.sparse import block_diag
+
     ends = np.cumsum([test.size + 1 for test in tests])
     blocks = [slice(a, b) for a, b in pairwise([0, *np.flatnonzero(np.diff(ends // BANDS_AT_ONCE)) + 1, len(tests)])]
     # Whole weights sum exactly, whatever the processor.
     weight = None if outcomes.weight is None else np.ceil(outcomes.weight * WEIGHT_STEPS / outcomes.weight.max())
-    shares = [1 / np.maximum(np.bincount(test.placed, weight, test.size + 1), 1) for test in tests]
+    shares = [1 / np.maximum(np.bincount(test.placed, weight, test.size + 1), 1)[None] for test in tests]
+    summing = [block_diag(shares[block], format="csr") for block in blocks]  # by [test, band], over the band's size
     between = np.zeros((len(tests), len(tests)))
-    for ours, theirs in combinations_with_replacement(blocks, 2):
-        terms = _cross_tables(tests[ours], None if ours == theirs else tests[theirs], weight, progress) ** 2
-        for side in (ours, theirs):
-            starts = np.cumsum([0, *map(len, shares[side][:-1])])
-            terms = np.add.reduceat(terms * np.concatenate(shares[side])[:, None], starts).T
-        between[ours, theirs], between[theirs, ours] = terms, terms.T
+    for (ours, down), (theirs, across) in combinations_with_replacement(zip(blocks, summing, strict=True), 2):
+        together = _cross_tables(tests[ours], None if ours == theirs else tests[theirs], weight, progress)
+        between[theirs, ours] = across @ (down @ np.square(together, out=together)).T
+        between[ours, theirs] = between[theirs, ours].T
     return np.maximum(between - 1, 0)
 
 
@@ -154,6 +155,9 @@ def _layering(
     for number, test in enumerate(tests, 1):
         progress("Building the layers", number / len(tests))
         at = penalised(losses, number) if penalty else losses
+        if not groups:
+            layers.append(Layer(number, test.name, *_thresholds(at), 0, 0, 0, 0.0, test_costs[number - 1], balance=0.0))
+            continue
         width = test.size + 1
         cell = group * width + test.placed[patients]
         counts = outcomes.counts(cell, groups * width, patients)
@@ -190,13 +194,18 @@ def _layer(
     given = np.array([counts[verdict == code].sum(axis=0) for code in range(len(losses))])
     decided = given[RULE_IN:].sum(), given[RULE_OUT].sum()
     ruled_in, ruled_out = decided if has_normal else (sum(decided), 0)
-    alpha = beta = 0.0
-    if losses.shape[1] == 2:
-        two_sided = Losses(*losses[(RULE_IN, RULE_OUT, REFER, REFER), (0, 1, 1, 0)].tolist())
-        alpha, beta = two_sided.alpha, two_sided.beta
     sizes = round(ruled_in), round(given[REFER].sum()), round(ruled_out)
     cost = np.roll(losses * given, -RULE_IN, axis=0).sum()  # in this order, as it decides the last digit
-    return Layer(number, test, alpha, beta, *sizes, float(cost), test_cost, balance=0.0)
+    return Layer(number, test, *_thresholds(losses), *sizes, float(cost), test_cost, balance=0.0)
+
+
+def _thresholds(losses: Floats) -> tuple[float, float]:
+    """The paper's alpha and beta, which only two diagnoses have."""
+    if losses.shape[1] != 2:
+        return 0.0, 0.0
+    cells = losses.tolist()
+    two_sided = Losses(cells[RULE_IN][0], cells[RULE_OUT][1], cells[REFER][1], cells[REFER][0])
+    return two_sided.alpha, two_sided.beta
 
 
 def _test_costs(order: list[str], ranking: tuple[Ranked, ...], cohort: Cohort) -> list[float]:

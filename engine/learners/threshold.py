@@ -60,15 +60,17 @@ def _shortlist(tests: Sequence[Binned], outcomes: Outcomes, progress: Progress) 
 
 
 def _grown(tests: Sequence[Binned], outcomes: Outcomes, removed_by: dict[str, float], progress: Progress) -> RiskTree:
+    least = LEAST_LEAF / outcomes.worth
+
     def grow(patients: Ints, depth: int, done: float) -> RiskTree:
         counts = tests[0].counts(outcomes, patients).sum(axis=0)
         shares = tuple((counts / counts.sum()).tolist())
         if depth == DEPTH or max(shares) == 1:
             return RiskTree(shares)
-        splits = []
+        splits, theirs = [], outcomes.among(patients)
         for test in tests:
             progress("Growing the threshold tree", done)
-            splits.append(_split(test, test.counts(outcomes, patients)[:-1], LEAST_LEAF / outcomes.worth))
+            splits.append(_split(test, theirs.counts(test.placed.take(patients), test.size + 1)[:-1], least))
         best = max(range(len(tests)), key=lambda position: splits[position][0])
         removed, side_of = splits[best]
         if removed <= 0:

@@ -152,8 +152,8 @@ def _dealt(cohort: Cohort, order: Ints, folds: int, seed: int) -> Ints:
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
-# Below this many cells the work is mostly Python's own, and a second thread only gets in the way.
-CELLS_FOR_THREADS = 300_000
+# With fewer, the work is mostly Python's, however many the tests, and a second thread only gets in the way.
+ROWS_FOR_THREADS = 10_000
 MOST_SCORED_OFTEN = 50_000  # rows
 VALIDATING = "Validating on held-out patients"
 
@@ -183,7 +183,7 @@ def each(
         report("", 1.0)
         return outcome
 
-    if len(cohort) * len(cohort.tests) < CELLS_FOR_THREADS:
+    if len(cohort) < ROWS_FOR_THREADS:
         return [one(position) for position in range(len(items))]
     with ThreadPoolExecutor(2) as pool:
         return list(pool.map(one, range(len(items))))

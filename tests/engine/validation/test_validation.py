@@ -116,9 +116,9 @@ def test_folds_are_stratified_and_keep_a_patient_together():
     assert (folds == folds[:, :1]).all() and set(folds[:, 0]) == set(range(5))
 
 
-@pytest.mark.parametrize("cells_for_threads", [0, 10**9])
-def test_each_patient_is_judged_by_a_fit_that_never_saw_them(monkeypatch, cells_for_threads):
-    monkeypatch.setattr(cross, "CELLS_FOR_THREADS", cells_for_threads)
+@pytest.mark.parametrize("rows_for_threads", [0, 10**9])
+def test_each_patient_is_judged_by_a_fit_that_never_saw_them(monkeypatch, rows_for_threads):
+    monkeypatch.setattr(cross, "ROWS_FOR_THREADS", rows_for_threads)
     seen = []
 
     def work(training, held_out, rows, progress):
