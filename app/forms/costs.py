@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, field, replace
 
 from app.forms.fields import amount_text
+from app.state.diagnoses import PROPOSED_SHARE
 from engine.model.costs import COST_NAMES, Costs
 from engine.model.messages import InputError
 from engine.model.study import MISTAKES as IMPLIED
@@ -11,7 +12,6 @@ from engine.model.table import number_text
 from engine.presentation.words import Money
 from engine.reading.values.cells import parse_amount
 
-PROPOSED_SHARE = 0.25  # of what the mistake costs beyond the right verdict
 REFERRALS = {
     "defer_positive": ("false_negative", "true_positive"),
     "defer_negative": ("false_positive", "true_negative"),

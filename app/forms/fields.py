@@ -96,6 +96,26 @@ CODES = FieldFormat(_items, "; ".join)
 CUTS = FieldFormat(_parse_cuts, lambda cuts: "; ".join(map(amount_text, cuts)))
 
 
+def parse_codes(text: str) -> tuple[str, ...]:
+    """Diagnosis codes and their ranges, as in "I21, I20 - I25"."""
+    codes = re.split(r"[,;\s]+", re.sub(r"\s*[-–]\s*", "-", text))
+    return tuple(dict.fromkeys(code for code in codes if any(map(str.isalnum, code))))
+
+
+def _parse_named_codes(text: str) -> tuple[tuple[str, str], ...]:
+    """Pairs of a name and a code, from "embolism = I26; pneumonia = J13, J18". Codes without a name are their own."""
+    parts = (part.rpartition("=") for part in text.split(";"))
+    return tuple((name.strip() or codes.strip(), code) for name, _, codes in parts for code in parse_codes(codes))
+
+
+def _named_codes_text(named: Sequence[tuple[str, str]]) -> str:
+    names = dict.fromkeys(name for name, _ in named)
+    return "; ".join(f"{name} = {', '.join(code for other, code in named if other == name)}" for name in names)
+
+
+NAMED_CODES = FieldFormat(_parse_named_codes, _named_codes_text)
+
+
 # The ward's names for a test's values, typed on one line.
 
 Names = tuple[tuple[str, str], ...]

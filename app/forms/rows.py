@@ -1,5 +1,6 @@
 """Parts of the study that are typed as rows of a table, such as the price list."""
 
+import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -7,9 +8,11 @@ from typing import Any
 
 from app.forms.costs import cost_texts, read_costs
 from app.forms.fields import amount_text
+from app.state.diagnoses import BLANK, with_typed_cells
 from app.state.history import Inputs
 from engine.cohort.prices import price_faults
 from engine.cohort.roles import found, parts_of
+from engine.model.costs import OR, CostMatrix
 from engine.model.messages import InputError
 from engine.model.study import PracticeStep, Scenario, Study
 from engine.model.table import Table, matching, name_key, suggest
@@ -181,3 +184,30 @@ def panel_of(rows: Rows, position: int) -> list[int]:
 
 def is_amount(text: str) -> bool:
     return any(letter.isdigit() for letter in text) and sum(letter.isalpha() for letter in text) <= 3
+
+
+# The cost matrix of several diagnoses as rows of text, each led by its verdict.
+
+
+def matrix_rows(matrix: CostMatrix) -> Rows:
+    return [
+        (verdict, *("" if math.isnan(cost) else amount_text(cost) for cost in costs))
+        for verdict, costs in zip(matrix.verdicts, matrix.cells, strict=True)
+    ]
+
+
+def read_matrix_rows(rows: Rows, old: CostMatrix, *, follow: bool) -> TypedRows:
+    """The matrix that is typed, as `with_typed_cells` makes it, with its faults marked."""
+    faults: Faults = {}
+    cells: dict[tuple[str, str], float] = {}
+    for position, (verdict, *texts) in filled(rows):
+        if not verdict:
+            faults[position, 0] = f"Name this verdict: a diagnosis, several joined by “{OR.strip()}”, or refer."
+        for place, (name, text) in enumerate(zip(old.diagnoses, texts, strict=False), 1):
+            try:
+                cells.setdefault((verdict, name), parse_amount(text) if text else BLANK)
+            except InputError as error:
+                faults[position, place] = f"The cost of the verdict “{verdict}” for a patient with “{name}”: {error}"
+    matrix = with_typed_cells(old, tuple(row[0] for _, row in filled(rows)), cells, follow=follow)
+    positions = [*(position for position, _ in filled(rows)), -1]
+    return TypedRows(matrix, faults, {(positions[row], at + 1): fault for (row, at), fault in matrix.faults().items()})

@@ -5,8 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from app.state import tasks
+from app.state.diagnoses import as_several, may_be_several
 from app.state.examples import EXAMPLES_FOLDER
 from app.state.history import Inputs
+from engine.cohort.outcome import known_outcomes
 from engine.cohort.prices import read_prices
 from engine.combining import proposals
 from engine.combining.again import arranged, fits
@@ -52,12 +54,15 @@ def by_recipe(
 
 
 def finish(exports: Exports, recipe: Recipe, progress: Progress) -> Inputs:
-    if recipe.diagnoses and not recipe.diagnoses.positive:
-        raise InputError("Type or tick the codes that count as positive.")
+    if recipe.diagnoses and not (recipe.diagnoses.positive or recipe.diagnoses.named):
+        raise InputError("Type or tick the codes that count as positive, or name several diagnoses.")
     combined = combine(exports, recipe, part_of(progress, 0, 0.4))
     source = as_source(combined, exports, part_of(progress, 0.4, 0.5))
     table = read_table(source, ReadOptions(), part_of(progress, 0.5, 0.9))
-    return tasks.suited(Inputs(source, table, first_study(combined, exports, table)))
+    study = first_study(combined, exports, table)
+    if recipe.diagnoses and recipe.diagnoses.named and may_be_several(known_outcomes(table.column(study.outcome))):
+        study = as_several(study, table.column(study.outcome))
+    return tasks.suited(Inputs(source, table, study))
 
 
 def begin_example(progress: Progress) -> tuple[Exports, Recipe]:
@@ -78,4 +83,5 @@ def with_example_costs(study: Study) -> Study:
         if (code := labels[price.test].code) in by_code
     ]
     review = replace(study.review, style=EXAMPLE_STYLE)
-    return replace(study, costs=EXAMPLE_COSTS, prices=with_turnaround(prices, study.prices), review=review)
+    costs = None if study.cost_matrix else EXAMPLE_COSTS
+    return replace(study, costs=costs, prices=with_turnaround(prices, study.prices), review=review)

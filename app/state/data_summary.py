@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from PySide6.QtCore import QObject, Signal
 
-from app.forms.diagnoses import with_sound_costs
+from app.state.diagnoses import with_sound_costs
 from app.state.document import Document
 from app.state.edits import Role, roles_of
 from engine.cohort.build import build_cohort, flow, study_notices

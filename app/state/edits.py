@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeVar
 
-from app.forms.diagnoses import as_several, as_two_sides, illnesses_of, may_be_several, refers
+from app.state.diagnoses import as_several, as_two_sides, illnesses_of, may_be_several, refers
 from app.state.history import Inputs
 from engine.cohort import roles
 from engine.cohort.outcome import known_outcomes

@@ -9,6 +9,7 @@ from typing import Any
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QGridLayout, QSpinBox, QStyle, QTreeWidgetItem, QWidget
 
+from app.forms.fields import NAMED_CODES, parse_codes
 from app.panels.combine.step import Draft, Step, chooser, column_choices, listing, show_text, text_field
 from app.panels.common.layout import Hint, PlainLabel, ShortLabel, button, column, form, led_row, panel, row, tooltip
 from app.panels.inputs.entries import Line
@@ -377,7 +378,7 @@ def _is_unsettled(test: FoundTest) -> bool:
     return bool(test.columns and test.units.unsettled)
 
 
-# The last step: the diagnoses, and which of their codes count as positive.
+# The last step: the diagnoses, and which of their codes count as positive, or as each of several diagnoses.
 
 ABSENT = [("Ask", None), ("Negative: they had no such diagnosis", "negative"), ("Unknown: leave them out", "unknown")]
 
@@ -391,13 +392,17 @@ class OutcomeStep(Step):
             "Choose the &diagnoses…", lambda: self.add_file("Choose the diagnoses", proposals.with_diagnoses)
         )
         self.remove = button("Remove", self._remove)
-        self.code = chooser(lambda name: self._edit(code=name, more_codes=(), positive=()))
+        self.code = chooser(lambda name: self._edit(code=name, more_codes=(), positive=(), named=()))
         self.more_codes = chooser(self._add_codes)
         self.system = chooser(partial(self._choose, "system"))
         self.certainty = chooser(partial(self._choose, "certainty"))
         self.condition = text_field("such as rank = 1", lambda text: self._edit(only_if=text))
         self.prefixes = Line(placeholderText="such as I21, or I20-I25")
-        self.prefixes.textEdited.connect(lambda: self._edit(positive=self._typed()))
+        self.prefixes.textEdited.connect(lambda: self._edit(positive=self._typed(), named=()))
+        self.named = text_field("such as embolism = I26; pneumonia = J12-J18, J69", self._name_codes)
+        self.named.setToolTip(
+            tooltip("In place of positive codes. Put the gravest first: a visit gets the first that it has.")
+        )
         self.counts, self.question = Hint(), PlainLabel()
         self.list = listing("Commonest codes", ("Code", "Description", "Ids"), widest=1)
         self.list.itemChanged.connect(self._tick)
@@ -410,6 +415,7 @@ class OutcomeStep(Step):
             ("Their certainty", self.certainty),
             ("Only rows where", self.condition),
             ("Positive codes", self.prefixes),
+            ("Or several diagnoses", self.named),
         )
         inner = column(fields, self.counts, self.list, self.question, self.absent)
         inner.setStretchFactor(self.list, 1)
@@ -438,6 +444,7 @@ class OutcomeStep(Step):
         self.system.offer(column_choices(export, "As the codes show"), choice.system)
         self.certainty.offer(column_choices(export, "As the codes show"), choice.certainty)
         show_text(self.condition, choice.only_if)
+        show_text(self.named, NAMED_CODES.show(choice.named))
         self.absent.offer(ABSENT, choice.absent)
         if self._typed() != choice.positive:
             self.prefixes.setText(", ".join(choice.positive))
@@ -447,7 +454,7 @@ class OutcomeStep(Step):
         self.question.setText(f"The outcome of {counted(absent, 'row')} with no diagnosis, or only a suspected one:")
         for widget in (self.question, self.absent):
             widget.setVisible(absent > 0)
-        self._list(outcome.commonest if outcome else (), choice.positive)
+        self._list(outcome.commonest if outcome else (), (*choice.positive, *(code for _, code in choice.named)))
 
     def _list(self, commonest: tuple[tuple[str, str, int], ...], prefixes: tuple[str, ...]) -> None:
         with QSignalBlocker(self.list):
@@ -464,13 +471,22 @@ class OutcomeStep(Step):
                     entry.setCheckState(0, CHECKED if any(takes_in(typed, code) for typed in prefixes) else UNCHECKED)
 
     def _typed(self) -> tuple[str, ...]:
-        codes = re.split(r"[,;\s]+", re.sub(r"\s*[-–]\s*", "-", self.prefixes.text()))
-        return tuple(dict.fromkeys(code for code in codes if any(map(str.isalnum, code))))
+        return parse_codes(self.prefixes.text())
+
+    def _name_codes(self, text: str) -> None:
+        named = NAMED_CODES.parse(text)
+        self._edit(named=named, positive=() if named else self._typed())
 
     def _tick(self, item: QTreeWidgetItem) -> None:
-        code = item.text(0)
-        others = tuple(typed for typed in self._typed() if not takes_in(typed, code))
-        self._edit(positive=(*others, code) if item.checkState(0) == CHECKED else others)
+        """Among several diagnoses, a ticked code becomes one more, under its description."""
+        code, ticked, choice = item.text(0), item.checkState(0) == CHECKED, self.draft.recipe.diagnoses
+        if choice and choice.named:
+            name = " ".join(re.sub(r"[=;|]", " ", item.text(1) or code).split())
+            kept = tuple(pair for pair in choice.named if not takes_in(pair[1], code))
+            self._edit(named=(*kept, (name, code)) if ticked else kept)
+        else:
+            others = tuple(typed for typed in self._typed() if not takes_in(typed, code))
+            self._edit(positive=(*others, code) if ticked else others)
 
     def _add_codes(self, name: str | None) -> None:
         if name is not None and (choice := self.draft.recipe.diagnoses):

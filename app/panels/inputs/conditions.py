@@ -11,10 +11,10 @@ from PySide6.QtGui import QKeyEvent, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QCheckBox, QCompleter, QPushButton, QStackedWidget, QWidget
 
 from app.forms.conditions import MOST_OFFERED, clause, comparisons, completions, joined, tally_text
-from app.forms.diagnoses import differential_of, with_sound_costs
 from app.panels.common.layout import Hint, Message, PlainLabel, button, column, row, tooltip
 from app.panels.inputs.entries import Choices, Combo, Entry, Line
 from app.state import edits
+from app.state.diagnoses import differential_of, with_sound_costs
 from app.state.document import Document, Setting, setting_at
 from app.state.edits import DIRECTIONS, DerivedTest
 from engine.cohort.tallies import Purpose, Tally, tally_conditions, tally_formulas

@@ -8,15 +8,15 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QFont
 from PySide6.QtWidgets import QApplication, QCheckBox, QGridLayout, QWidget
 
-from app.forms import diagnoses as matrix_form
 from app.forms import fields as typed
-from app.forms.diagnoses import FALSE_ALARM, MISS, illnesses_of, matrix_of, with_matrix
-from app.forms.rows import is_amount
+from app.forms.rows import is_amount, matrix_rows, read_matrix_rows
 from app.panels.common import prompts
 from app.panels.common.layout import Hint, PlainLabel, button, caption, column, led_row, panel, row, tooltip
 from app.panels.common.tables import LEFT, RIGHT, Index, clipboard_rows
 from app.panels.inputs.entries import Fields, Switch, TextEntry
 from app.panels.inputs.table_entry import TableEntry
+from app.state import diagnoses
+from app.state.diagnoses import FALSE_ALARM, MISS, illnesses_of, matrix_of, with_matrix
 from app.state.document import Document, Setting
 from engine.cohort.prices import read_cost_matrix
 from engine.model.costs import CostMatrix
@@ -40,7 +40,7 @@ COLUMN_WIDTH, VERDICT_WIDTH, TICK_WIDTH = 94, 160, 130
 
 
 def _referral_switch(document: Document) -> Switch:
-    switch = Switch(Setting(document, "referral", matrix_form.refers, matrix_form.with_referral), "Allow referral")
+    switch = Switch(Setting(document, "referral", diagnoses.refers, diagnoses.with_referral), "Allow referral")
     switch.setToolTip(tooltip(REFER))
     return switch
 
@@ -64,8 +64,8 @@ class DiagnosisCosts(QWidget):
     def _entries(self, name: str) -> list[TextEntry]:
         entries = []
         for figure, (_, label, explanation) in FIGURES.items():
-            get = partial(matrix_form.figure_of, name=name, figure=figure)
-            put = partial(matrix_form.with_figure, name=name, figure=figure)
+            get = partial(diagnoses.figure_of, name=name, figure=figure)
+            put = partial(diagnoses.with_figure, name=name, figure=figure)
             entry = TextEntry(
                 Setting(self._document, label.format(name), get, put), typed.number(optional=True), width=0
             )
@@ -80,7 +80,7 @@ class DiagnosisCosts(QWidget):
         if not (faults := matrix.faults()):
             return ""
         blank = [entry for entries in self.figures.entries.values() for entry in entries if not entry.line.text()]
-        if blank and (matrix.normal or not matrix_form.set_by_hand(matrix)):
+        if blank and (matrix.normal or not diagnoses.set_by_hand(matrix)):
             blank[0].reveal()
             return f"Type the {blank[0].line.accessibleName()} in step 2."
         self.matrix_wanted.emit()
@@ -88,7 +88,7 @@ class DiagnosisCosts(QWidget):
 
     def _follow(self) -> None:
         matrix = matrix_of(self._document.study)
-        by_hand = len(matrix_form.set_by_hand(matrix))
+        by_hand = len(diagnoses.set_by_hand(matrix))
         self.note.setText(f"The matrix has {counted(by_hand, 'cell')} set by hand." if by_hand else RULE)
         for entries in self.figures.entries.values():
             for entry in entries:
@@ -103,8 +103,8 @@ class MatrixGrid(TableEntry):
         super().__init__(
             Setting(document, "cost matrix", matrix_of, with_matrix),
             ("Verdict",),
-            matrix_form.matrix_rows,
-            lambda rows: matrix_form.read_matrix_rows(rows, matrix_of(document.study), follow=not self._pasting),
+            matrix_rows,
+            lambda rows: read_matrix_rows(rows, matrix_of(document.study), follow=not self._pasting),
         )
         self.view.setEditTriggers(self.view.editTriggers() & ~self.view.EditTrigger.SelectedClicked)
         self.view.horizontalHeader().setMinimumSectionSize(COLUMN_WIDTH)
@@ -132,11 +132,11 @@ class MatrixGrid(TableEntry):
         matrix = matrix_of(self._document.study)
         if len(matrix.diagnoses) + 1 != self.model.columnCount():
             return  # `revert` is about to be told of the other diagnoses
-        by_hand, bold = matrix_form.set_by_hand(matrix), QFont()
+        by_hand, bold = diagnoses.set_by_hand(matrix), QFont()
         bold.setBold(True)
         positions = [position for position, cells in enumerate(self.rows) if any(cells)]
         self._busy = True
-        for position, cells in zip(() if self._edited else positions, matrix_form.matrix_rows(matrix), strict=False):
+        for position, cells in zip(() if self._edited else positions, matrix_rows(matrix), strict=False):
             self.model.item(position, 0).setToolTip(tooltip(cells[0]))
             for place, name in enumerate(matrix.diagnoses, 1):
                 self.model.item(position, place).setText(cells[place])
@@ -168,7 +168,7 @@ class MatrixGrid(TableEntry):
         return not all(map(is_amount, pasted[0][1:])) or set(pasted[0][1:]) <= {cells[0] for cells in pasted[1:]}
 
     def take(self, matrix: CostMatrix) -> None:
-        self._document.set_study(matrix_form.with_imported(self._document.asked, matrix), "cost matrix")
+        self._document.set_study(diagnoses.with_imported(self._document.asked, matrix), "cost matrix")
         self.revert()
 
 
@@ -221,7 +221,7 @@ class MatrixPage(QWidget):
     def _add_group(self) -> None:
         try:
             names = [name for name, tick in self.ticks.items() if tick.isChecked()]
-            self._document.set_study(matrix_form.with_group(self._document.asked, names), "the new verdict")
+            self._document.set_study(diagnoses.with_group(self._document.asked, names), "the new verdict")
         except InputError as error:
             self.grid.message.say(str(error))
             return

@@ -9,7 +9,6 @@ from PySide6.QtCore import QObject, Qt, QTimer, Signal
 from PySide6.QtWidgets import QLayout, QRadioButton, QWidget
 
 from app.forms.costs import stated_costs
-from app.forms.diagnoses import as_several, as_two_sides, matrix_of, may_be_several, with_normal
 from app.forms.rows import unpriced
 from app.panels.common.activity import Activity
 from app.panels.common.layout import (
@@ -34,6 +33,7 @@ from app.panels.inputs.diagnoses import DiagnosisCosts
 from app.panels.inputs.entries import CheckList, Choice, Choices
 from app.panels.inputs.options.page import SECTIONS, sections_in_use
 from app.state.data_summary import MOST_VALUES, DataSummariser
+from app.state.diagnoses import as_several, as_two_sides, matrix_of, may_be_several, with_normal
 from app.state.document import Document, Setting, setting_at
 from app.state.edits import with_outcome
 from engine.cohort.prices import is_unpriced

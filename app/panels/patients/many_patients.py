@@ -22,7 +22,7 @@ from app.panels.results.grid_table import Padded
 from app.report.pack import AUDIT_FILES, write_audit
 from app.state.document import Document
 from engine.cohort.new_patients import NewPatients, read_new_patients
-from engine.cohort.outcome import outcome_counts
+from engine.cohort.outcome import known_outcomes, outcome_counts
 from engine.cohort.roles import id_of_new_patients
 from engine.combining.again import combine_again, fits
 from engine.files.atomic import refuse_overwriting
@@ -174,7 +174,7 @@ BLANKS = (("not done yet", "pending"), ("ordered, but no result", "unavailable")
 MEANINGS = (("no decision", ""), *((GROUP_NAMES[verdict], verdict) for verdict in VERDICTS))
 MEANINGS_IN_A_ROW = 3
 SAY_MEANINGS = "Say what each value means. The audit compares them once one means ruled out."
-SPELL_VERDICTS = "Each value must be spelt as a verdict of the protocol, or be given one of the other meanings here."
+SPELL_VERDICTS = "The audit compares them once each value is spelt as a verdict of the protocol, or is given a meaning."
 
 
 class AuditChoices(QWidget):
@@ -206,13 +206,23 @@ class AuditChoices(QWidget):
         self._list_values()
 
     def columns(self, patient_id: str | None) -> AuditColumns:
-        """The ward's column counts once it is known which values mean ruled out, or if they may name verdicts."""
+        """The ward's column counts once the values for ruled out are known or, with a matrix, all verdicts."""
         rule_out, refer, rule_in = (
             tuple(value for value, combo in self.meanings.items() if combo.value == verdict) for verdict in VERDICTS
         )
-        is_known = rule_out or (self.ward.value and not self._differential.is_two_sided)
+        is_known = bool(rule_out) if self._differential.is_two_sided else self._are_all_verdicts()
         ward = PracticeColumn(self.ward.value, rule_in, refer, rule_out=rule_out) if is_known else None
         return AuditColumns(patient_id, self.date.value, ward)
+
+    def _are_all_verdicts(self) -> bool:
+        if self._table is None or not self.ward.value:
+            return False
+        try:
+            for value in known_outcomes(self._table.column(self.ward.value)):
+                self._differential.verdict_named(self.meanings[value].value or value)
+        except InputError:
+            return False
+        return True
 
     def _choose_ward(self) -> None:
         self._list_values()

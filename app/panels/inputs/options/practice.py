@@ -7,7 +7,6 @@ from PySide6.QtWidgets import QWidget
 
 from app.forms import rows as row_forms
 from app.forms.conditions import count_text
-from app.forms.diagnoses import illnesses_of
 from app.panels.common.layout import Hint, Message, column, form, panel, row
 from app.panels.inputs import conditions
 from app.panels.inputs.entries import CheckList, Choice, Choices, Combo
@@ -22,6 +21,7 @@ from app.panels.inputs.options.sections import (
 )
 from app.panels.inputs.table_entry import TableEntry
 from app.state.data_summary import DataSummariser
+from app.state.diagnoses import illnesses_of
 from app.state.document import Document, Setting, setting_at
 from app.state.edits import practice_of, with_practice
 from engine.model.study import PracticeColumn, Study

@@ -7,7 +7,6 @@ from PySide6.QtWidgets import QFormLayout, QWidget
 
 from app.forms import fields as typed
 from app.forms import rows as row_forms
-from app.forms.diagnoses import differential_of, illnesses_of
 from app.forms.fields import option_format
 from app.panels.common import prompts
 from app.panels.common.layout import Hint, Part, PlainLabel, ShortLabel, button, column, form, panel, row
@@ -16,6 +15,7 @@ from app.panels.inputs.entries import CheckList, Choice, Choices, Fields, Switch
 from app.panels.inputs.loader.reading_bar import ReadingBar
 from app.panels.inputs.table_entry import TableEntry
 from app.state import tasks
+from app.state.diagnoses import differential_of, illnesses_of
 from app.state.document import Document, Setting, setting_at
 from app.state.edits import floor_of, with_action, with_floor_of
 from engine.model.costs import Verdict

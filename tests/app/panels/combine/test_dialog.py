@@ -90,6 +90,25 @@ def test_from_two_raw_files_to_a_pack_and_on_to_new_patients(user, capsys):
     assert len(many.batch.patients) == len(visits)
 
 
+def test_several_named_codes_start_a_study_of_several_diagnoses(user):
+    user.click(user.window.welcome.examples[-1])
+    dialog = user.window.combining.dialog
+    while not dialog.outcome.isVisible():
+        user.click(dialog.next)
+    user.type(dialog.outcome.named, "infarction = I21, I22; pneumonia = J12 - J18", enter=False)
+    dialog.outcome.prefixes.setFocus()
+    user.wait()
+    assert not dialog.outcome.prefixes.text() and "J12-J18: " in dialog.outcome.counts.text()
+    user.click(dialog.next)
+    study = user.study
+    assert study.recipe.diagnoses.named == (("infarction", "I21"), ("infarction", "I22"), ("pneumonia", "J12-J18"))
+    assert (study.cost_matrix.diagnoses, study.normal, study.costs) == (
+        ("none", "infarction", "pneumonia"),
+        "none",
+        None,
+    )
+
+
 def test_what_the_example_tells_its_study_which_outlasts_a_later_export(example):
     study = example.study
     prices = {price.test: price for price in study.prices}

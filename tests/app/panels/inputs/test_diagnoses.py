@@ -47,7 +47,7 @@ def place(user, verdict, diagnosis):
     return matrix.verdicts.index(verdict), matrix.diagnoses.index(diagnosis) + 1
 
 
-def test_two_figures_for_each_diagnosis_are_enough_to_run_and_save(several):
+def test_from_two_figures_for_each_diagnosis_to_an_edited_card_in_use(several):
     assert (several.study.normal, several.study.positive) == ("none", ())
     several.click(several.steps.run)
     assert several.steps.message.text() == "Type the cost of missing embolism in step 2."
@@ -65,10 +65,7 @@ def test_two_figures_for_each_diagnosis_are_enough_to_run_and_save(several):
     several.command("Open", several.folder / "several.triwise")
     assert several.study == study and several.document.fresh
 
-
-def test_a_card_with_columns_is_edited_kept_and_used(several):
-    type_figures(several, FIGURES)
-    cohort = several.run().cohort  # in the order none, embolism, heart failure, pneumonia
+    cohort = several.document.analysis.cohort  # in the order none, embolism, heart failure, pneumonia
     line = Step("d_dimer", Bands((1000,)), ("embolism", "refer"), columns=((), (0, 3, 0), (), ()), leads=(2,))
     several.document.edit_review("a card", edited=assemble("edited", (line,), 0, cohort))
     form = several.space.results.show_tab("edit").form
@@ -90,6 +87,10 @@ def test_a_card_with_columns_is_edited_kept_and_used(several):
     many.open(several.folder / "patients.csv")
     several.wait()
     assert "Pneumonia" in many.rows.rows[0][many.rows.headers.index("Decision")]
+    several.space.in_use.tabs.setCurrentIndex(2)
+    for column, is_compared in (("chest_xray", False), ("diagnosis", True)):
+        several.pick(many.audit_choices.ward, column)
+        assert bool(many.audit_choices.columns(None).ward) == is_compared and not several.prompts.asked
 
 
 def test_the_whole_matrix(several):
@@ -153,7 +154,7 @@ def test_twelve_diagnoses_without_a_normal_one_fit_the_screen(user):
     assert not view.horizontalScrollBar().maximum() and not view.verticalScrollBar().maximum()
 
 
-def test_the_options_go_by_diagnosis_and_survive_a_return_to_two_sides(several):
+def test_the_options_go_by_diagnosis_and_survive_two_sides_and_other_data(several):
     several.options("Safety")
     several.type("least sensitivity for embolism", "95")
     flag = several.add_row("red flags")
@@ -176,8 +177,7 @@ def test_the_options_go_by_diagnosis_and_survive_a_return_to_two_sides(several):
     assert (several.study.cost_matrix, several.study.never_rule_out_if) == (None, ("pulse > 0",))
     assert set(several.study.positive) == set(FIGURES) and not several.study.floors
 
-
-def test_the_matrix_can_be_matched_to_other_data(several):
+    several.command("Undo")
     type_figures(several, FIGURES)
     (path := several.folder / "new.csv").write_text(PATIENTS.replace("heart failure", "asthma"))
     several.command("Replace data", path)

@@ -8,17 +8,14 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from app.forms.costs import PROPOSED_SHARE
-from app.forms.fields import amount_text
-from app.forms.rows import Faults, Rows, TypedRows, filled
 from engine.cohort.outcome import known_outcomes
 from engine.cohort.roles import propose_normal, propose_positive
 from engine.model.costs import MOST_DIAGNOSES, OR, TWO_SIDES, CostMatrix, Differential
 from engine.model.messages import InputError
 from engine.model.study import Study
 from engine.model.table import Column, matching, number_text
-from engine.reading.values.cells import parse_amount
 
+PROPOSED_SHARE = 0.25  # what a referral is proposed to cost, of what the mistake costs beyond the right verdict
 BLANK = math.nan  # always this one object, so that two matrices with the same blanks are equal
 MISS, FALSE_ALARM = range(2)
 Figures = dict[str, tuple[float, float]]  # by diagnosis, its miss and its false alarm
@@ -233,32 +230,10 @@ def _with_verdicts(study: Study, verdicts: Sequence[str]) -> Study:
     return with_matrix(study, _filled_in(replace(matrix, verdicts=tuple(verdicts)), _cells(matrix), _figures(matrix)))
 
 
-# The matrix as rows of text, each led by its verdict.
-
-
-def matrix_rows(matrix: CostMatrix) -> Rows:
-    return [
-        (verdict, *("" if math.isnan(cost) else amount_text(cost) for cost in costs))
-        for verdict, costs in zip(matrix.verdicts, matrix.cells, strict=True)
-    ]
-
-
-def read_matrix_rows(rows: Rows, old: CostMatrix, *, follow: bool) -> TypedRows:
-    """The matrix that is typed, with proposals in its blanks. With `follow`, cells follow a figure that has changed."""
-    faults: Faults = {}
-    cells: dict[tuple[str, str], float] = {}
-    for position, (verdict, *texts) in filled(rows):
-        if not verdict:
-            faults[position, 0] = f"Name this verdict: a diagnosis, several joined by “{OR.strip()}”, or refer."
-        for place, (name, text) in enumerate(zip(old.diagnoses, texts, strict=False), 1):
-            try:
-                cells.setdefault((verdict, name), parse_amount(text) if text else BLANK)
-            except InputError as error:
-                faults[position, place] = f"The cost of the verdict “{verdict}” for a patient with “{name}”: {error}"
-    matrix, before = replace(old, verdicts=tuple(row[0] for _, row in filled(rows))), _cells(old)
-    if follow and matrix.verdicts == old.verdicts:
-        matrix = _with_cells(old, {place: cost for place, cost in cells.items() if cost != before.get(place)})
-    else:
-        matrix = _filled_in(matrix, {at: cost for at, cost in cells.items() if not math.isnan(cost)}, _figures(old))
-    positions = [*(position for position, _ in filled(rows)), -1]
-    return TypedRows(matrix, faults, {(positions[row], at + 1): fault for (row, at), fault in matrix.faults().items()})
+def with_typed_cells(old: CostMatrix, verdicts: tuple[str, ...], cells: Cells, *, follow: bool) -> CostMatrix:
+    """A matrix with these rows and cells, and proposals in its blanks. With `follow`, cells follow a changed figure."""
+    if follow and verdicts == old.verdicts:
+        before = _cells(old)
+        return _with_cells(old, {place: cost for place, cost in cells.items() if cost != before.get(place)})
+    typed = {place: cost for place, cost in cells.items() if not math.isnan(cost)}
+    return _filled_in(replace(old, verdicts=verdicts), typed, _figures(old))
