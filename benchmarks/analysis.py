@@ -1,6 +1,8 @@
 """Time and memory of the whole default analysis, how soon it shows a first result, and how soon it can be cancelled.
 
-Run: python -m benchmarks.analysis [heart] [100000x30] [1000000x30] [2000x500] [examples]
+Run: python -m benchmarks.analysis [heart] [1000000x30] [2000x500] [200x1990] [--table FILE PRICES OUTCOME POSITIVE]
+
+A case such as 2000x500 is simulated. `--table` adds one that the project does not hold, such as the thyroid table.
 """
 
 import argparse
@@ -10,9 +12,13 @@ import tempfile
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
+from heapq import nlargest
 from pathlib import Path
 
 from resources import FOLDER
+
+CASES = ("heart", "1000000x30", "2000x500", "200x1990")
+HEART = (FOLDER / "examples/heart.csv", FOLDER / "examples/heart.prices.csv", "diagnosis", "disease")
 
 
 def measure(table_file: Path, price_file: Path, outcome: str, positive: str) -> str:
@@ -27,43 +33,34 @@ def measure(table_file: Path, price_file: Path, outcome: str, positive: str) -> 
     from engine.reading.table import read_table
 
     last_call: dict[int, tuple[float, str]] = {}
-    silences: list[tuple[float, str]] = []
+    silences: dict[str, float] = {}
     previews: list[float] = []
 
     def progress(stage: str, _: float) -> None:
-        """A cancel waits for each working thread's next call. The main thread's waiting for the others is no work."""
-        now, thread = time.perf_counter(), threading.get_ident()
-        if thread != threading.main_thread().ident:
-            last_call[threading.main_thread().ident or 0] = (now, stage)
+        """A cancel waits for each thread's next call. Only the thread's work counts, and no other load."""
+        now, thread = time.thread_time(), threading.get_ident()
         since, during = last_call.get(thread, (now, stage))
-        silences.append((now - since, during))
+        silences[during] = max(silences.get(during, 0), now - since)
         last_call[thread] = (now, stage)
 
     prices = read_prices(load_source(price_file))
     everything = Tariff(prices).total(price.test for price in prices)
     costs = Costs(*(multiple * everything for multiple in (4, 8, 2, 1)))
     study = Study(outcome=outcome, positive=(positive,), costs=costs, prices=prices)
-    analysis = analyse(
-        read_table(load_source(table_file)), study, progress, lambda _: previews.append(time.perf_counter())
-    )
+    table = read_table(load_source(table_file))
+    progress("Starting", 0)
+    analysis = analyse(table, study, progress, lambda _: previews.append(time.process_time()))
+    progress("Done", 1)
     seconds, gigabytes = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-    slowest = "; ".join(f"{wait:.2f} s in “{stage}”" for wait, stage in sorted(silences, reverse=True)[:3])
+    slowest = "; ".join(
+        f"{silences[stage]:.2f} s in “{stage}”" for stage in nlargest(3, silences, silences.__getitem__)
+    )
+    processor, main = time.process_time(), time.thread_time()
     return (
-        f"{seconds:.1f} s, {gigabytes:.2f} GB, first result after {previews[0] - start:.1f} s, "
+        f"{processor:.1f} s of processor time ({main:.1f} s in the main thread), {seconds:.1f} s by the clock, "
+        f"{gigabytes:.2f} GB\n  first result after {previews[0]:.1f} s of processor time, "
         f"{len(analysis.protocol.tests)} tests chosen\n  longest waits for a cancel: {slowest}"
     )
-
-
-def time_example(name: str) -> float:
-    """The processor time of an example's whole analysis, as the window sets it up, in a process of its own."""
-    from app.state.examples import EXAMPLES
-    from engine.analysis.run import analyse
-    from engine.model.messages import no_progress
-
-    inputs = next(example for example in EXAMPLES if example.name == name).read(no_progress)
-    start = time.process_time()
-    analyse(inputs.table, inputs.study, no_progress)
-    return time.process_time() - start
 
 
 def simulate(case: str, table_file: Path, price_file: Path) -> None:
@@ -75,25 +72,21 @@ def simulate(case: str, table_file: Path, price_file: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", default=["heart", "100000x30", "1000000x30", "2000x500", "examples"])
-    fresh = multiprocessing.get_context("spawn")
-    for case in parser.parse_args().cases:
+    parser.add_argument("cases", nargs="*")
+    parser.add_argument("--table", nargs=4, action="append", default=[])
+    arguments, fresh = parser.parse_args(), multiprocessing.get_context("spawn")
+    tables = {"heart": HEART} | {Path(table[0]).stem: table for table in arguments.table}
+    for case in [*arguments.cases, *(Path(table[0]).stem for table in arguments.table)] or CASES:
         with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1, fresh, max_tasks_per_child=1) as pool:
-            if case == "examples":
-                two, several = pool.map(time_example, ("chest-pain", "breathless"))
-                print(
-                    f"chest pain {two:.1f} s, breathless {several:.1f} s: {several / two:.1f} times, with a target of 3"
-                )
-                continue
-            if case == "heart":
-                files, outcome = (
-                    (FOLDER / "examples/heart.csv", FOLDER / "examples/heart.prices.csv"),
-                    ("diagnosis", "disease"),
-                )
-            else:
-                files, outcome = (Path(folder, "table.csv"), Path(folder, "prices.csv")), ("outcome", "yes")
-                pool.submit(simulate, case, *files).result()
-            print(f"{case}: {pool.submit(measure, *files, *outcome).result()}", flush=True)
+            table, prices, *outcome = tables.get(case) or (
+                f"{folder}/table.csv",
+                f"{folder}/prices.csv",
+                "outcome",
+                "yes",
+            )
+            if case not in tables:
+                pool.submit(simulate, case, Path(table), Path(prices)).result()
+            print(f"{case}: {pool.submit(measure, Path(table), Path(prices), *outcome).result()}", flush=True)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from engine.analysis.verification import reweighted
 from engine.expressions.formula import worked_out
 from engine.model.arrays import Flags, Floats, Ints, by_distinct
 from engine.model.cohort import Cohort
-from engine.model.messages import Progress, no_progress
+from engine.model.messages import PREPARING, Progress, no_progress, watched
 from engine.model.protocol import Protocol
 from engine.model.study import Study
 from engine.model.table import Column
@@ -146,12 +146,11 @@ def impute(
     del chain, scores  # before the copies are made
 
     def completed(position: int) -> Column:
-        progress(STAGE, 1.0)
         values = real[position].values.copy()
         values[tests[position].blank] = draws[position]
         return replace(real[position], values=values)
 
-    filled = cohort.with_results(map(completed, tests))
+    filled = cohort.with_results(map(completed, watched(tests, progress, STAGE)))
     derived = (test for test in cohort.tests if test.formula and test.name in estimated)
     return filled.with_results(worked_out(test.measure, filled.columns) for test in derived)
 
@@ -298,7 +297,7 @@ LEARNING, SCORING, DOUBT = range(3)  # each purpose has its own stream of random
 
 def training_copies(cohort: Cohort, seed: int, progress: Progress) -> list[Cohort]:
     """In the order of content, with weights. The first is a typical one; the others carry the model's own doubt."""
-    progress("Preparing the patients", 0.0)
+    progress(PREPARING, 0.0)
     cohort = renumbered(reweighted(in_order(cohort, progress), seed, progress))
     if not cohort.estimated:
         return [cohort]
@@ -326,11 +325,7 @@ def stacked(copies: Sequence[Cohort]) -> Cohort:
 def estimates(copy: Cohort, progress: Progress = no_progress) -> tuple[Column, ...]:
     """A copy's imputed tests, back in the order of the file."""
     order = np.argsort(copy.rows) if copy.estimated else copy.rows
-    columns = []
-    for name in copy.estimated:
-        progress(STAGE, 1.0)
-        columns.append(copy.columns[name].take(order))
-    return tuple(columns)
+    return tuple(copy.columns[name].take(order) for name in watched(copy.estimated, progress, STAGE))
 
 
 def typical(cohort: Cohort, seed: int, progress: Progress) -> Cohort:
@@ -342,7 +337,7 @@ def for_scoring(cohort: Cohort, study: Study, progress: Progress) -> Cohort:
     """The cohort as its patients are scored while they are held out. Nothing is ever learned from it."""
     if not cohort.estimated:
         return cohort
-    progress("Preparing the patients", 0.0)
+    progress(PREPARING, 0.0)
     fold, random = fold_numbers(cohort, study.folds, study.seed), np.random.default_rng([study.seed, SCORING])
     completed = impute(in_order(cohort), random, progress, fold=fold[content_order(cohort)])
     return cohort.with_results(estimates(completed, progress))

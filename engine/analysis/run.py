@@ -56,8 +56,7 @@ def analyse(
     """
     study = opened(study)
     check_study(study)
-    progress("Preparing the patients", 0.0)
-    cohort = build_cohort(table, study)
+    cohort = build_cohort(table, study, progress)
     of_design = prevalence_questions(table, study, cohort) if asks_prevalence else []
     _ask_first(table, cohort, study, of_design + date_questions(table, study), part_of(progress, 0, 1))
     cohort = weighted(cohort, LEARNING_SEED, part_of(progress, 0, 0))

@@ -24,7 +24,7 @@ from engine.combining.layout import layout_notices, refuse_uncombined
 from engine.expressions.formula import condition, derive, truth
 from engine.model.arrays import Flags, Ints
 from engine.model.cohort import Cohort, Unverified, count_people
-from engine.model.messages import InputError, Notice, Severity, Value
+from engine.model.messages import InputError, Notice, Progress, Severity, Value, no_progress, watched
 from engine.model.protocol import Condition, Safeguards
 from engine.model.study import PastBlank, Study
 from engine.model.table import YES_NO, Column, Direction, Table, matching, name_key, suggest
@@ -73,7 +73,7 @@ def _with_blanks(cohort: Cohort, study: Study) -> Cohort:
     if estimated:
         blanks = sum(cohort.columns[name].missing for name in estimated)
         notices.append(Notice("blanks_estimated", "info", {"tests": tuple(estimated)}, count=blanks))
-    estimated += [test.name for test in cohort.tests if set(test.inputs) & set(estimated)]
+    estimated += [test.name for test in cohort.tests if any(name in estimated for name in test.inputs)]
     unused = {name for name in scarce if not _is_required(name, cohort)}
     not_offered = tuple(test.name for test in cohort.tests if unused & set(cohort.tariff.needs(test.name)))
     return replace(cohort, estimated=tuple(estimated), not_offered=not_offered, notices=(*cohort.notices, *notices))
@@ -182,7 +182,7 @@ def eligible(only_if: Condition | None, columns: Mapping[str, Column], count: in
 _LEAST_CASES = 2
 
 
-def build_cohort(table: Table, study: Study) -> Cohort:
+def build_cohort(table: Table, study: Study, progress: Progress = no_progress) -> Cohort:
     """The patients and tests that the study analyses, with a notice of each doubt and of each safe reading."""
     table = _with_confirmations(table, study)
     refuse_uncombined(table, found(table, study.ignore))
@@ -197,7 +197,7 @@ def build_cohort(table: Table, study: Study) -> Cohort:
     tariff = build_tariff(table, study, tests)
     guards = safeguards(study, columns, tests)
     meets = eligible(guards.only_if, columns, len(table))
-    copies = None if study.patient_id == "" else copied_rows(tests)
+    copies = None if study.patient_id == "" else copied_rows(tests, progress)
     by_id = rows_by_id(patient_id_column(table, study))
     person = number_patients(by_id, copies)
     analysed = known & verified & meets
@@ -218,10 +218,10 @@ def build_cohort(table: Table, study: Study) -> Cohort:
     cohort = replace(
         cohort, context=_context(table, study), prevalence=study.review.prevalence, differential=study.differential
     )
-    cohort = with_ranges(with_gaps(cohort, study, known & verified, meets))
+    cohort = with_ranges(with_gaps(cohort, study, known & verified, meets), progress)
     offered = [test for test in tests if test.name not in cohort.not_offered]
     blanks_count = {test.name for test in offered} - set(cohort.estimated)
-    doubts = _doubt_notices(table, study, offered, analysed, diagnosis, blanks_count)
+    doubts = _doubt_notices(table, study, offered, analysed, diagnosis, blanks_count, progress)
     confirmed = found(table, study.confirmed)
     coded = tuple(test if test.name in confirmed else with_likely_sentinels(test) for test in cohort.tests)
     return replace(cohort, tests=coded, notices=(*cohort.notices, *doubts))
@@ -409,14 +409,15 @@ def _doubt_notices(
     known: Flags,
     diagnosis: Ints,
     blanks_count: Collection[str] = (),
+    progress: Progress = no_progress,
 ) -> list[Notice]:
     """The open doubts about the tests, and a notice "answered" for each that the study settles."""
     names = {test.name for test in tests}
     # Every column is looked at, so that ignoring one never hides those that were made from it.
     columns = [column for column in table.columns if column.name in names or not column.not_a_test]
     analysed = np.flatnonzero(known)
-    doubts = leak_notices(columns, known, diagnosis, blanks_count)
-    doubts += odd_value_notices((test.take(analysed) for test in tests), table.rows[analysed])
+    doubts = leak_notices(columns, known, diagnosis, blanks_count, progress)
+    doubts += odd_value_notices((test.take(analysed) for test in watched(tests, progress)), table.rows[analysed])
     answers = dict.fromkeys(found(table, study.confirmed) & names, "confirmed")
     answers |= dict.fromkeys(found(table, study.ignore), "ignored")
     notices = []

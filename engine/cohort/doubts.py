@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 import numpy as np
 
 from engine.model.arrays import Flags, Floats, Ints
-from engine.model.messages import Answer, Notice, Question
+from engine.model.messages import Answer, Notice, Progress, Question, no_progress, watched
 from engine.model.table import Column, number_text
 from engine.reading.notes import counted, rows_notice
 from engine.reading.values.ids import name_words
@@ -114,22 +114,31 @@ def odd_code(notice: Notice) -> str:
 
 
 def leak_notices(
-    columns: Sequence[Column], known: Flags, diagnosis: Ints, blanks_count: Collection[str] = ()
+    columns: Sequence[Column],
+    known: Flags,
+    diagnosis: Ints,
+    blanks_count: Collection[str] = (),
+    progress: Progress = no_progress,
 ) -> list[Notice]:
     """A notice for each column that may give the outcome away, by its values or by its name.
 
     `blanks_count` names those whose blanks reach a verdict, as they are not estimated. Each diagnosis is set against
     the rest. An honest test may all but settle one of several, as a scan does, so there it must be perfect.
     """
-    notices = _leaks_of(diagnosis > 0, columns, known, blanks_count, _NEAR_PERFECT)
+    notices = _leaks_of(diagnosis > 0, columns, known, blanks_count, _NEAR_PERFECT, progress)
     for position in range(1, diagnosis.max() + 1) if diagnosis.max(initial=0) > 1 else ():
-        found = _leaks_of(diagnosis == position, columns, known, blanks_count, _PERFECT)
+        found = _leaks_of(diagnosis == position, columns, known, blanks_count, _PERFECT, progress)
         notices += [notice for notice in found if all(notice.column != other.column for other in notices)]
     return notices
 
 
 def _leaks_of(
-    positive: Flags, columns: Sequence[Column], known: Flags, blanks_count: Collection[str], near: float
+    positive: Flags,
+    columns: Sequence[Column],
+    known: Flags,
+    blanks_count: Collection[str],
+    near: float,
+    progress: Progress,
 ) -> list[Notice]:
     classes = np.flatnonzero(known & ~positive), np.flatnonzero(known & positive)
     if min(map(len, classes)) < 5:
@@ -138,16 +147,16 @@ def _leaks_of(
     rows = np.concatenate(samples)
     sick = positive[rows]
     weights = np.where(sick, len(classes[1]) / len(samples[1]), len(classes[0]) / len(samples[0]))
-    reasons = {column.name: _leak_reason(column, rows, sick, weights, near) for column in columns}
+    reasons = {column.name: _leak_reason(column, rows, sick, weights, near) for column in watched(columns, progress)}
     parents = [column for column in columns if reasons[column.name] == "values"]
     notices = []
-    for column in sorted(columns, key=lambda column: column not in parents):
+    for column in watched(sorted(columns, key=lambda column: column not in parents), progress):
         values = column.values[rows]
         parent = next((p for p in parents if p is not column and _recodes(values, p.values[rows])), None)
         blanks = np.isnan(values)
-        of_cases, counts = np.unique(values[sick & ~blanks], return_counts=True)
-        examples = tuple(map(column.label, of_cases[np.argsort(-counts, kind="stable")[:3]]))
         if reason := reasons[column.name]:
+            of_cases, counts = np.unique(values[sick & ~blanks], return_counts=True)
+            examples = tuple(map(column.label, of_cases[np.argsort(-counts, kind="stable")[:3]]))
             notices.append(Notice("leak", "warning", {"reason": reason}, column.name, cells=examples))
         elif parent is not None:
             notices.append(Notice("leak", "warning", {"reason": "parent", "parent": parent.name}, column.name))

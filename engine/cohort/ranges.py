@@ -8,6 +8,7 @@ import numpy as np
 
 from engine.model.arrays import Flags, Floats, Ints
 from engine.model.cohort import FEWEST_SHOWN, Cohort
+from engine.model.messages import Progress, no_progress, watched
 from engine.model.table import YES_NO, Column, Measure
 from engine.reading.values.cells import unit_in_name
 
@@ -24,8 +25,8 @@ UNDER_QUARTILE = (20, 4)  # how many times under the lower quartile their median
 OVER_QUARTILE = 10  # and how many times over the upper quartile nine in ten of them
 
 
-def with_ranges(cohort: Cohort) -> Cohort:
-    return replace(cohort, tests=tuple(_with_range(test, cohort.person) for test in cohort.tests))
+def with_ranges(cohort: Cohort, progress: Progress = no_progress) -> Cohort:
+    return replace(cohort, tests=tuple(_with_range(test, cohort.person) for test in watched(cohort.tests, progress)))
 
 
 def _with_range(test: Column, person: Ints | None) -> Column:

@@ -11,7 +11,7 @@ from engine.expressions.formula import condition, truth
 from engine.model.arrays import Ints
 from engine.model.cohort import Cohort
 from engine.model.costs import MOST_DIAGNOSES
-from engine.model.messages import Answer, InputError, Question
+from engine.model.messages import Answer, InputError, Progress, Question, no_progress, watched
 from engine.model.study import Study
 from engine.model.table import Column, Table, name_key
 from engine.model.tariff import Price
@@ -255,7 +255,7 @@ def rows_by_id(ids: Column | None) -> Ints | None:
     return None if len(distinct) == len(person) else person
 
 
-def copied_rows(tests: Sequence[Column]) -> Ints | None:
+def copied_rows(tests: Sequence[Column], progress: Progress = no_progress) -> Ints | None:
     """A number for each row, equal for rows whose results are identical beyond what chance explains; or None.
 
     Rows that agree by chance have neighbours that differ in one test alone, and copies have none.
@@ -263,7 +263,7 @@ def copied_rows(tests: Sequence[Column]) -> Ints | None:
     import pandas as pd
 
     def hashed(test: Column, rows: Ints | slice) -> np.ndarray:
-        values = np.nan_to_num(test.values[rows] + 0.0, nan=-np.inf)
+        values = np.fmax(test.values[rows], -np.inf) + 0.0
         return pd.util.hash_array(pd.util.hash_array(values) + pd.util.hash_array(np.array([test.name], dtype=object)))
 
     def times(keys: np.ndarray) -> Ints:
@@ -272,13 +272,13 @@ def copied_rows(tests: Sequence[Column]) -> Ints | None:
 
     tests = [test for test in tests if not test.formula]
     keys = np.zeros(len(tests[0].values), np.uint64)
-    for test in tests:
+    for test in watched(tests, progress):
         keys += hashed(test, slice(None))
     _, first, pattern, counts = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
     if (recurring := np.count_nonzero(counts > 1)) < _FEWEST_COPIED:
         return None
     by_chance = np.zeros(len(first))  # the twins that each distinct row may be expected to have
-    for test in tests:
+    for test in watched(tests, progress):
         results = hashed(test, first)
         alike = times(results)
         expected = np.minimum((times(keys[first] - results) - 1) * alike / np.maximum(len(first) - alike, 1), 1)

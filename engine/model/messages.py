@@ -1,8 +1,8 @@
 """What the engine tells its caller: refusals, questions, notices and progress."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, TypeVar
 
 Severity = Literal["info", "warning"]
 Value = str | bool | int | float | tuple[str, ...]
@@ -75,6 +75,9 @@ class OpenQuestions(InputError):
 
 # Takes the name of the stage and the share done, from 0 to 1. Long work calls it several times a second.
 Progress = Callable[[str, float], None]
+Item = TypeVar("Item")
+
+PREPARING = "Preparing the patients"
 
 
 def no_progress(stage: str, done: float) -> None:
@@ -84,3 +87,10 @@ def no_progress(stage: str, done: float) -> None:
 def part_of(progress: Progress, start: float, end: float, stage: str = "") -> Progress:
     """Map a task's own 0…1 onto its part of a larger one, under another name if one is given."""
     return lambda inner_stage, done: progress(stage or inner_stage, start + (end - start) * done)
+
+
+def watched(items: Iterable[Item], progress: Progress, stage: str = PREPARING) -> Iterator[Item]:
+    """The items, with a call of progress before each, so that a long loop over them can be cancelled."""
+    for item in items:
+        progress(stage, 0.0)
+        yield item

@@ -230,7 +230,7 @@ class _Lineup:
 
     @cached_property
     def readings(self) -> list[Reading]:
-        """All that the table's checks read."""
+        """All that the table's checks read of a past patient."""
         cuts: dict[str, set[float]] = {}
         others: dict[Reading, None] = {}
 
@@ -248,7 +248,7 @@ class _Lineup:
                     case AnyOf(inner):
                         note(inner)
 
-        note({check: None for row in self.asking for check in row.when})
+        note({check: None for row in self.asking if not row.new_only for check in row.when})
         return [*((test, Bands(tuple(sorted(edges)))) for test, edges in cuts.items()), *others]
 
 

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from engine.model.arrays import Flags, Floats, Ints
 from engine.model.cohort import Cohort
-from engine.model.messages import Progress, no_progress
+from engine.model.messages import Progress, no_progress, watched
 from engine.model.metrics import Paths
 from engine.model.table import Column
 from engine.scoring.pricing import merge
@@ -71,8 +71,7 @@ def _mixed(keys: Ints) -> Ints:
 def row_keys(tests: Sequence[Column], diagnosis: Ints | Flags, progress: Progress = no_progress) -> Ints:
     """A hash of each row. Sorting by one is as good as sorting by every column, and many times quicker."""
     keys: Ints = diagnosis.astype(np.uint64) + MIXER
-    for test in by_content(tests, diagnosis):
-        progress("Preparing the patients", 0.0)
+    for test in watched(by_content(tests, diagnosis), progress):
         keys = _mixed(keys ^ _numbers(test).view(np.uint64))
     return keys
 

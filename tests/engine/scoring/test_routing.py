@@ -5,8 +5,8 @@ import pytest
 
 from engine.model.costs import VERDICTS
 from engine.model.messages import InputError
-from engine.model.protocol import Bands, Limit, Protocol, Step
-from engine.model.table import Column
+from engine.model.protocol import Bands, Condition, Limit, Protocol, Step
+from engine.model.table import Column, Measure
 from engine.protocols.assembly import assemble
 from engine.scoring.decision_table import compile_table
 from engine.scoring.pricing import cheapest_stops, follow, mean_cost, stopped_after
@@ -94,8 +94,10 @@ def test_a_protocol_that_cannot_run_is_refused(steps):
 def test_many_patients_end_where_each_would_line_by_line(no_result):
     for seed in range(12):
         card = random_card(seed, no_result)
-        card = replace(card, safeguards=replace(card.safeguards, limits=(Limit("a", 1.2, 4.0, whole_below=3.0),)))
+        limits, only_if = (Limit("a", 1.2, 4.0, whole_below=3.0),), Condition("unrecorded > 1", ("unrecorded",))
+        card = replace(card, safeguards=replace(card.safeguards, limits=limits, only_if=only_if))
         few, count = every_patient(card)
+        card = replace(card, measures=(*card.measures, Measure(name="unrecorded")))
         few["a"] = replace(few["a"], values=few["a"].values + np.arange(count) % 3 / 4)
         expected = np.zeros((5, count), dtype=int)
         for move in moves(compile_table(card), few, count):
