@@ -154,6 +154,12 @@ def _as_approved(sensitivity: Estimate, cases: float) -> Estimate:
     return replace(sensitivity, low=max(sensitivity.low, share_among(sensitivity.value, max(cases, 1)).low))
 
 
+def _widened(share: float, illnesses: int) -> float:
+    """The share of its 95% margin that chance lets any illness exceed as seldom as one exceeds this (Bonferroni)."""
+    normal = NormalDist()
+    return normal.inv_cdf(normal.cdf(share * normal.inv_cdf(0.025)) / illnesses) / normal.inv_cdf(0.025)
+
+
 def judged(promised: Promise | None, found: Metrics, illness: int, positives: int, waiting_positives: int) -> Safety:
     """Whether the promise for one illness is kept, given its cases with a verdict and those who still need a test."""
     if promised is None or (sensitivity := promised.safety.illness_sensitivities[illness]) is None:
@@ -164,13 +170,12 @@ def judged(promised: Promise | None, found: Metrics, illness: int, positives: in
     decided = positives / (positives + waiting_positives)
     at_best = Estimate(*(1 - (1 - share) * decided for share in (seen.value, seen.low, seen.high)))
     promise = _as_approved(sensitivity, promised.figures.cases[illness])
-    # The illnesses share the chance of a needless alarm (Bonferroni).
-    widening = NormalDist().inv_cdf(0.025 / len(found.differential.illnesses)) / NormalDist().inv_cdf(0.025)
+    illnesses = len(found.differential.illnesses)
     least, margin = fall(promise, at_best)
-    if least >= max(widening * margin, LEAST_FALL):
+    if least >= max(_widened(1, illnesses) * margin, LEAST_FALL):
         return "broken"
     size, margin = fall(promise, seen)
-    if size >= max(SUSPICIOUS * widening * margin, LEAST_FALL):
+    if size >= max(_widened(SUSPICIOUS, illnesses) * margin, LEAST_FALL):
         return "doubtful"
     return "too few" if positives < FEWEST_POSITIVES or seen.value - seen.low > WIDEST else "kept"
 
