@@ -114,7 +114,7 @@ class _Search:
             patients, arrivals = self._plainest_first(patients), defaultdict(list)
             for move in self._run(patients):
                 veto = move.veto if self._seeks_vetoes else move.veto >= 0
-                keys = np.column_stack([move.stage, move.least, move.row, veto, patients[move.patients, -1]])
+                keys = np.column_stack([move.stage, _standing(move.least), move.row, veto, patients[move.patients, -1]])
                 for key, at in zip(*np.unique(keys, axis=0, return_index=True), strict=True):
                     if key.tobytes() not in seen:
                         seen.add(key.tobytes())
@@ -308,6 +308,14 @@ class _Search:
         if math.isnan(result):
             return NO_RESULT + " at all" * (NO_RESULT in map(name_key, measure.levels))
         return self._text(result) if measure.kind == "number" else measure.levels[int(result)]
+
+
+def _standing(totals: Ints) -> Ints:
+    """By patient, the one total; or of several, which have too many combinations to try, the leader and its lead."""
+    if totals.shape[1] == 1:
+        return totals
+    ranked = np.sort(totals, axis=1)
+    return np.column_stack([totals.argmax(axis=1), ranked[:, -1] - ranked[:, -2]])
 
 
 def _last_moves(passed: Sequence[Move], count: int) -> Ints:
