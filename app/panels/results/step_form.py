@@ -116,7 +116,8 @@ class StepForm(QWidget):
         self.leads.changed.connect(self.changed)
         self._exits = panel(column(self._totals, self.leads, form(("Otherwise", self.between))))
         self.diagnosis = Combo()
-        self._column = panel(form(("Column of", self.diagnosis)))
+        self._starts = Hint("These points include those with which everyone starts.")
+        self._column = panel(column(form(("Column of", self.diagnosis)), self._starts, spacing=3))
         self._shown: tuple[Protocol, int] | None = None
         self.diagnosis.activated.connect(lambda: self._shown and self.show_step(*self._shown))
         self.rule_out.typed.connect(self._set_exits)
@@ -139,6 +140,7 @@ class StepForm(QWidget):
         self.new_round.setVisible(has_round_before(protocol, position))
         self.new_round.setChecked(bool(protocol.rounds_at(position)))
         self._offer_columns(step, differential)
+        self._starts.setVisible(position == protocol.start)
         # Where a missing result refers, its points or route would change nothing.
         self._show_bands(step, differential, names[:-1] if protocol.safeguards.no_result == "refer" else names)
         judged_later = len(step.routes) == 1 and is_within_round(protocol, position)
