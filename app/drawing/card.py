@@ -57,7 +57,7 @@ def _round(part: CardRound, theme: Theme, width: float, conditions: float, is_fi
 def _limits(part: CardRound, theme: Theme, width: float) -> Picture:
     """In a heavy frame: the title and what to do instead, above two columns of conditions to tick."""
     room, bold = (width - 3 * PADDING) / 2, Face(13, theme.ink, True)
-    instead = bold.set(f"Instead {SIGNS['refer']} {part.detail}", room, 1)
+    instead = bold.set(f"A rule-out becomes {SIGNS['refer']} {part.detail}", room, 1)
     title = bold.set(part.title, width - instead.width - 3 * PADDING)
     ticks = [beside([_tick_box(theme), Face(12, theme.ink).set(bar, room - 20)], 7) for bar in part.bars]
     half = (len(ticks) + 1) // 2

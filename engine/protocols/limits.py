@@ -25,6 +25,7 @@ WIDE = 5  # a test whose greatest result is so many times its median may run int
 def with_limits(protocol: Protocol, cohort: Cohort) -> Protocol:
     """The protocol with a limit, learned from these patients, for each of its tests that lacks one.
 
+    A test that only says who the protocol is for has no worse side, and so gets a loose limit at both ends.
     One that rules nobody out needs none, and one from an older file keeps its ranges.
     """
     return limiter(cohort)(protocol)
@@ -38,17 +39,23 @@ def limiter(cohort: Cohort) -> Callable[[Protocol], Protocol]:
 def _with_limits(protocol: Protocol, cohort: Cohort, worse_of: Callable[[Column], Direction]) -> Protocol:
     guards, tests = protocol.safeguards, {*protocol.tests}
     tests.update(name for test in protocol.tests for name in protocol.measure(test).inputs)
-    tests = (tests & cohort.columns.keys()) - {limit.test for limit in guards.limits}
+    of_eligibility = guards.only_if.inputs if guards.only_if else ()  # an age of 999 shows nobody to be an adult
+    admitting = {name for name in of_eligibility if name not in tests and protocol.measure(name).kind == "number"}
+    tests = ((tests | admitting) & cohort.columns.keys()) - {limit.test for limit in guards.limits}
     guarded = protocol.differential.guarded
     rules_out = protocol.start == guarded or any(guarded in step.routes for step in protocol.steps)
     if protocol.is_old or not (tests and rules_out):
         return protocol
     cleared = (endings(protocol, cohort.columns, len(cohort)).verdict == RULE_OUT) & ~cohort.positive
-    learned = (_limit(measure, cohort, cleared, worse_of) for measure in protocol.measures if measure.name in tests)
+    learned = (
+        _limit(measure, cohort, cleared, None if measure.name in admitting else worse_of)
+        for measure in protocol.measures
+        if measure.name in tests
+    )
     return replace(protocol, safeguards=replace(guards, limits=(*guards.limits, *learned)))
 
 
-def _limit(measure: Measure, cohort: Cohort, cleared: Flags, worse_of: Callable[[Column], Direction]) -> Limit:
+def _limit(measure: Measure, cohort: Cohort, cleared: Flags, worse_of: Callable[[Column], Direction] | None) -> Limit:
     test = cohort.columns[measure.name]
     known = ~np.isnan(test.values)
     like = cleared & known if np.count_nonzero(cleared & known) >= FEWEST else ~cohort.positive & known
@@ -58,19 +65,18 @@ def _limit(measure: Measure, cohort: Cohort, cleared: Flags, worse_of: Callable[
         return Limit(
             test.name, levels=tuple(level for level in _ominous(test, cohort, like) if level in measure.levels)
         )
-    worse, everyone, typical = worse_of(test), test.values[known], np.sort(test.values[like])
+    worse, everyone, typical = worse_of(test) if worse_of else None, test.values[known], np.sort(test.values[like])
     tails = np.quantile(typical, [TAIL, 1 - TAIL])
-    lowest = float(tails[0] if worse != "higher" else everyone.min())
-    highest = float(tails[1] if worse != "lower" else everyone.max())
+    lowest = float(tails[0] if worse in ("lower", "either") else everyone.min())
+    highest = float(tails[1] if worse in ("higher", "either") else everyone.max())
     median, finest = float(typical[len(typical) // 2] + typical[~(len(typical) // 2)]) / 2, 10.0**-test.decimals
     below = WIDENING * (median - lowest)
     if everyone.min() >= 0:  # such results crowd towards zero, so their distance is a ratio
         below = lowest * (1 - (lowest / median) ** WIDENING) if lowest else 0.0
     low = _widened(lowest, below, finest, -1)
     high = _widened(highest + finest / 2, WIDENING * (highest - median), finest, 1)  # the limit itself is beyond
-    return Limit(
-        test.name, low, high, worse, whole_below=_whole_below(test, everyone, low) if worse != "lower" else None
-    )
+    whole_below = _whole_below(test, everyone, low) if worse in ("higher", "either") else None
+    return Limit(test.name, low, high, worse, whole_below=whole_below)
 
 
 def _ominous(test: Column, cohort: Cohort, like: Flags) -> list[str]:

@@ -1,17 +1,21 @@
 """The wording that all forms of a protocol share: rounds, red flags and actions."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from itertools import chain, groupby, takewhile
 from math import ceil, inf
 
+import numpy as np
+
 from engine.analysis.sharing import terms_of
+from engine.expressions.formula import FAR, Censored, truth
 from engine.expressions.syntax import Call, Node, resolved
 from engine.model.analysis import Analysis
 from engine.model.cohort import FEWEST_SHOWN
 from engine.model.costs import Verdict
 from engine.model.metrics import EndingRisk
 from engine.model.protocol import Bands, Condition, Protocol
+from engine.model.table import Column, Measure
 from engine.model.tariff import Round
 from engine.model.versions import FEWEST_POSITIVES, SharedProtocol
 from engine.presentation.blocks import CardRound, Exit, tone_of
@@ -144,7 +148,7 @@ def rule_out_bars(table: DecisionTable) -> tuple[str, ...]:
     others = []
     for checks in dict.fromkeys(conditions):
         match checks:
-            case (InBands(test, bands, chosen),) if chosen := _possible(test, bands, chosen, measures):
+            case (InBands(test, bands, chosen),) if chosen := _telling(table.protocol, test, bands, chosen):
                 by_test.setdefault(test, []).append(result_text(test, bands, chosen, measures))
             case (Fractional(test), InBands(_, bands)):
                 whole.setdefault(cut_text(bands.cuts[0]), []).append(name_of(test, measures))
@@ -161,14 +165,33 @@ def rule_out_bars(table: DecisionTable) -> tuple[str, ...]:
     return tuple(dict.fromkeys((*limits, *slips, *others)))
 
 
-def _possible(test: str, bands: Bands, chosen: tuple[int, ...], measures: Measures) -> tuple[int, ...]:
-    """Without a band that no result can have, such as that below zero of a test that is never negative."""
+def _telling(protocol: Protocol, test: str, bands: Bands, chosen: tuple[int, ...]) -> tuple[int, ...]:
+    """The chosen bands but those that no result can have, and those that the card deals with elsewhere."""
+    measures = by_name(protocol.measures)
     measure = measures[test]
     formula = resolved(measure.formula, measures) if measure.formula else None
     is_size = (isinstance(formula, Call) and formula.function == "abs") or (measure.usual and measure.usual[0] >= 0)
     least, most = (0, 1) if is_yes_no(measure) else (0 if is_size else -inf, inf)
     edges = (-inf, *bands.edges, inf)
-    return tuple(band for band in chosen if bands.groups or (edges[band + 1] > least and edges[band] <= most))
+    possible = (band for band in chosen if bands.groups or (edges[band + 1] > least and edges[band] <= most))
+    return tuple(band for band in possible if not _is_settled(protocol, measure, bands, band))
+
+
+def _is_settled(protocol: Protocol, measure: Measure, bands: Bands, band: int) -> bool:
+    """Whether every result in the band meets a red flag, or shows that the protocol is not for the patient."""
+    guards = protocol.safeguards
+    if bands.groups:
+        places = [place for place, level in enumerate(measure.levels) if level in bands.groups[band]]
+        results = Column(**asdict(measure), values=np.array(places, dtype=float))
+    else:
+        low, end = np.array((-FAR, *bands.edges, FAR))[band : band + 2, None]
+        results = Censored(**asdict(measure), values=low, low=low, high=np.nextafter(end, -inf))
+    blank = np.full(len(results.values), np.nan)
+    columns = {other.name: Column(**asdict(other), values=blank) for other in protocol.measures}
+    columns[measure.name] = results
+    settling = [(flag, 1) for flag in (*guards.rule_in_if, *guards.never_rule_out_if)]
+    settling += [(guards.only_if, 0)] if guards.only_if else []
+    return any((truth(condition, columns) == answer).all() for condition, answer in settling)
 
 
 def each_check(check: Check) -> tuple[Check, ...]:
