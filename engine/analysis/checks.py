@@ -16,7 +16,7 @@ from engine.model.messages import InputError, Notice, Value
 from engine.model.protocol import Condition, Protocol, Safeguards
 from engine.model.study import OPTIONS, Floors, Review, Study
 from engine.protocols.assembly import obey
-from engine.protocols.directions import broken_directions
+from engine.protocols.directions import broken_directions, broken_trends
 from engine.validation.floors import (
     MANY_ESTIMATED,
     FloorCheck,
@@ -205,10 +205,23 @@ def _unbound_rival(analysis: Analysis) -> list[Notice]:
     return [Notice("cheaper_against_directions", "warning", {"tests": tests})] if tests else []
 
 
+def _against_trends(analysis: Analysis) -> list[Notice]:
+    """The searches weigh each test beside the others, so a way that they chose stands, also in an edit of theirs."""
+    protocol, cohort = analysis.protocol, analysis.cohort
+    method = METHODS.get(protocol.method)
+    broken = () if method and method.searches_for_cost else broken_trends(protocol, cohort)
+    learned = analysis.results[analysis.study.method].protocol
+    if broken and learned and not method and METHODS[analysis.study.method].searches_for_cost:
+        chosen = broken_trends(learned, cohort)
+        broken = tuple(test for test in broken if test not in chosen)
+    tests = tuple(cohort.columns[test].title for test in broken)
+    return [Notice("against_trend", "warning", {"tests": tests})] if tests else []
+
+
 def rule_notices(analysis: Analysis) -> list[Notice]:
     """What contradicts a floor, and what the recommended protocol breaks."""
     protocol, cohort = analysis.protocol, analysis.cohort
-    notices = _floor_conflicts(cohort, analysis.study.floors) + _unbound_rival(analysis)
+    notices = _floor_conflicts(cohort, analysis.study.floors) + _unbound_rival(analysis) + _against_trends(analysis)
     for test in broken_directions(protocol, cohort):
         notices.append(Notice("direction_broken", "warning", {"test": cohort.columns[test].title}, column=test))
     may_decide = any(step.adds_points or step.routes[-1] not in ("refer", *step.next_steps) for step in protocol.steps)

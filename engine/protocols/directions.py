@@ -1,6 +1,6 @@
 """Which results of a test are the worse, and whether a protocol ever gives a milder verdict for a worse one."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -53,8 +53,28 @@ def broken_directions(protocol: Protocol, cohort: Cohort) -> tuple[str, ...]:
 
     All else is held fixed, derived tests included, so that a first troponin and its rise can both count.
     """
+    return _broken(protocol, cohort, lambda test: test.direction not in (None, "any"))
+
+
+def broken_trends(protocol: Protocol, cohort: Cohort) -> tuple[str, ...]:
+    """The same for the real tests with no direction given, whose worse side these patients show clearly."""
+    stepped = {step.test for step in protocol.steps}
+
+    def has_trend(test: Column) -> bool:
+        if test.direction or test.formula or test.name not in stepped or not (test.kind == "number" or test.ordered):
+            return False
+        known = ~np.isnan(test.values)
+        results, place = np.unique(test.values[known], return_inverse=True)
+        ill = cohort.positive[known]
+        trend = _rank_trend(*(np.bincount(place[side], minlength=len(results)) for side in (~ill, ill)))
+        return abs(trend) > CLEAR_TURN or worse_side(test, cohort) == "either"
+
+    return _broken(protocol, cohort, has_trend)
+
+
+def _broken(protocol: Protocol, cohort: Cohort, is_bound: Callable[[Column], bool]) -> tuple[str, ...]:
     read = [cohort.columns[measure.name] for measure in protocol.measures if measure.name in cohort.columns]
-    swept = [test for test in read if test.direction not in (None, "any") and test.missing < len(cohort)]
+    swept = [test for test in read if test.missing < len(cohort) and is_bound(test)]
     if not swept:
         return ()
     patients = _patients(read, len(cohort))

@@ -40,7 +40,7 @@ RULE = (
     "be trusted, there is not enough evidence."
 )
 FEWEST_CASES = 20  # of the rarest diagnosis; with fewer, one patient more or less would turn the advice
-MILD_ALARMS = ("own_no_result", Origin.PICKED_LAYER, "picked")
+MILD_ALARMS = ("own_no_result", "against_trend", Origin.PICKED_LAYER, "picked")
 ASSUMPTIONS = {  # by the code of the warning that says more
     "rests_on_estimates": "results that were estimated",
     "practice_on_estimates": "results that were estimated",
@@ -54,8 +54,7 @@ REASONS: dict[str, tuple[Level, str]] = {
     "no_saving": (NOT_ENOUGH, "There is no saving against {other}: counting harm, it costs {extra} a patient more."),
     "saving_unsure": (
         "pilot",
-        "{Other} may be as good: the saving is {saving} a patient, but its 95% interval ({interval}) includes no "
-        "saving.",
+        "{Other} may be as good: the saving is {saving} a patient, but its 95% interval ({interval}) reaches zero.",
     ),
     "saving_from_blanks": (
         "pilot",
@@ -80,7 +79,7 @@ REASONS: dict[str, tuple[Level, str]] = {
     "no_saving_elsewhere": (NOT_ENOUGH, "On {where} it costs {extra} a patient more than current practice."),
     "saving_unsure_elsewhere": (
         "pilot",
-        "On {where} the saving is {saving} a patient, but its 95% interval ({interval}) includes no saving.",
+        "On {where} the saving is {saving} a patient, but its 95% interval ({interval}) reaches zero.",
     ),
     "not_compared_elsewhere": ("pilot", "On {where} current practice could not be scored, so no saving is shown."),
     "hand_tuned": (

@@ -17,6 +17,7 @@ BROKEN_RULES = (
     "nothing_qualifies",
     "floor_alternatives",
     "direction_broken",
+    "against_trend",
     "own_no_result",
     "flags_against_specificity",
     "flags_against_referrals",

@@ -100,12 +100,13 @@ LONGEST_PLAN = 90  # characters, in a headline
 IN_HEADLINE = {  # by the code of an alarm or a doubt
     "floor_broken": "it breaks a safety floor",
     "direction_broken": "it breaks a test's direction",
+    "against_trend": "a worse result can give a milder verdict",
     "leak": "a test may give the outcome away",
     "never_verified": "the data cannot tell for patients of a kind that was never verified",
     "no_saving": "there is no saving",
     "no_saving_elsewhere": "there is no saving on other patients",
     "far_too_few": "there are too few cases",
-    "saving_unsure": "the interval includes no saving",
+    "saving_unsure": "the saving may be chance",
 }
 
 

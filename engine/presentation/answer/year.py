@@ -9,6 +9,7 @@ from engine.presentation.answer.missed import by_illness
 from engine.presentation.blocks import Grid, Heading
 from engine.presentation.words import Money, comparator_name, footing, label, listed
 
+ONE_CASE = {"1 fewer missed cases": "1 missed case fewer", "1 more missed cases": "1 more missed case"}
 DEFAULT_PATIENTS = 1000
 
 
@@ -103,8 +104,10 @@ def yearly_changes(analysis: Analysis, with_gains: bool = True) -> tuple[str, ..
     rises: list[str] = []
     for by, least, write, fewer, more in kinds:
         if by and abs(total := by.value * patients) >= least:
-            (falls if total < 0 else rises).append(f"{write(abs(total))} {fewer if total < 0 else more}")
+            text = f"{write(abs(total))} {fewer if total < 0 else more}"
+            (falls if total < 0 else rises).append(ONE_CASE.get(text, text))
     span, falls = "In a year" if per_year else f"Per {patients:,} patients", falls * with_gains
+    first = f"{span}, against {comparator_name(analysis)}, it means {listed(falls or rises)}." if falls or rises else ""
     if falls and rises:
-        return (f"{span}, it means {listed(falls)}. It also means {listed(rises)}.",)
-    return (f"{span}, it means {listed(falls or rises)}.",) if falls or rises else ()
+        return (f"{first} It also means {listed(rises)}.",)
+    return (first,) if first else ()

@@ -143,6 +143,8 @@ RULES: Wording = {
     "eligibility_unknown": "Left out {count:row} in which a blank leaves it unknown whether the protocol applies.",
     "direction_broken": "This protocol breaks the direction given for “{test}”: a worse result can give a milder "
     "verdict. The points card and the tree are learned to obey directions.",
+    "against_trend": "A worse result for {tests} can give a milder verdict, against the trend among the past patients. "
+    "The points card and the tree are learned to run one way.",
     # Only projects of format 2 hold this one.
     "derived_against_directions": "The points card and the tree did not use “{column}”, because of the directions "
     "given for {inputs}. A new run can use it.",

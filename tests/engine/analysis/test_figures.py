@@ -107,7 +107,7 @@ def test_the_comparator_is_the_cheapest_simple_policy_and_the_json_has_intervals
         assert all(low <= own["held_out"][key] <= high for key, (low, high) in own["intervals"].items())
 
 
-@pytest.mark.parametrize(("saving", "words"), [((-5, -9, 1), "includes no saving"), ((2, -1, 5), "there is no saving")])
+@pytest.mark.parametrize(("saving", "words"), [((-5, -9, 1), "may be chance"), ((2, -1, 5), "there is no saving")])
 def test_the_headline_says_when_no_saving_is_shown(saving, words):
     analysis = heart()[1]
     difference = replace(analysis.reviewed.differences["test_nobody"], cost=Estimate(*saving))

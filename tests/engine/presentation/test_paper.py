@@ -219,3 +219,11 @@ def test_a_variant_that_equals_the_protocol_is_no_row():
     kept = tuple(own for own in analysis.methods if own.name not in ("safest", "simplest"))
     names = [own.name for own in ranked(replace(analysis, methods=(*kept, copy, other)))]
     assert "simplest" in names and "safest" not in names
+
+
+def test_a_change_names_what_it_is_against_and_counts_one_case_as_one():
+    analysis = revised(practice_form=None, patients_per_year=len(clinic()[1].cohort))
+    analysis = replace(analysis, baseline="test_nobody")
+    fewer = replace(analysis.year.difference, missed=Estimate(*[-1 / len(analysis.cohort)] * 3))
+    analysis = replace(analysis, reviewed=replace(analysis.reviewed, year=replace(analysis.year, difference=fewer)))
+    assert "against referring everybody untested, it means 1 missed case fewer" in yearly_changes(analysis)[0]

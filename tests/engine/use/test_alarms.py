@@ -17,6 +17,7 @@ from engine.files.protocol import protocol_bytes
 from engine.model.costs import Costs
 from engine.model.messages import Notice
 from engine.model.study import Floors
+from engine.presentation.answer.advice import advise
 from tests.kit import random_patients, study_of, table_of
 
 TODAY = date(2025, 3, 1)
@@ -90,3 +91,15 @@ def test_the_command_needs_its_flag_and_repeats_the_alarm(new, tmp_path, capsys)
     assert run_command(words) == 2 and "--accept-alarms" in capsys.readouterr().err
     assert run_command([*words, "--accept-alarms"]) == 0
     assert "floor_broken" in [notice["code"] for notice in json.loads(capsys.readouterr().out)["notices"]]
+
+
+@pytest.mark.parametrize(
+    ("method", "directions", "is_named"),
+    [("threshold", {}, True), ("threshold", {"marker": "any"}, False), ("tree", {}, False)],
+)
+def test_a_milder_verdict_for_a_worse_result_is_named_though_no_direction_was_given(method, directions, is_named):
+    sick = [40 <= marker < 60 or marker >= 70 for marker in range(100)] * 2
+    patients = {"marker": [*range(100)] * 2, "sick": ["yes" if is_sick else "no" for is_sick in sick]}
+    study = study_of(Costs(100, 100), method=method, folds=0, directions=directions, confirmed=("marker",))
+    alarms = {alarm.code: alarm.text for alarm in advise(analyse(table_of(patients), study)).alarms}
+    assert ("marker" in alarms.get("against_trend", "")) == is_named
