@@ -114,6 +114,7 @@ class MainWindow(QMainWindow):
             from app.window.workspace import Workspace
 
             self._workspace = Workspace(self.document, self.exports.pack)
+            self._workspace.steps.open_wanted.connect(self.file_actions.choose)
             self._workspace.steps.run_started.connect(self.recovery.keep)  # nothing can be copied during the run
             self._workspace.tabs.currentChanged.connect(self._follow)
             self._pages.addWidget(self._workspace)

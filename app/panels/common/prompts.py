@@ -38,7 +38,10 @@ def file_to_open(parent: QWidget, title: str, filters: str = SPREADSHEETS) -> Pa
 
 
 def folder_to_fill(parent: QWidget, title: str) -> Path | None:
-    return _chosen(QFileDialog.getExistingDirectory(parent, title, _folder[0]))
+    name = QFileDialog.getExistingDirectory(parent, title, _folder[0])
+    folder = _chosen(name)
+    _folder[0] = name or _folder[0]
+    return folder
 
 
 def file_to_save(parent: QWidget, title: str, name: str, filters: str) -> Path | None:

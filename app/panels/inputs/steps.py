@@ -121,6 +121,7 @@ def _step(number: int, title: str, beside: QWidget, *parts: Part) -> QLayout:
 
 class Steps(QWidget):
     page_wanted = Signal(str)
+    open_wanted = Signal()
     notices_wanted = Signal()
     diagnosis_wanted = Signal()
     run_started = Signal()
@@ -139,7 +140,7 @@ class Steps(QWidget):
         self.setFocusProxy(self.outcome)
         first_step = (self.notices, self.outcome, self.two_sides, self.several, self.positive, self.normal, self.match)
         several = (self.by_diagnosis.figures, self.by_diagnosis.referral, self.by_diagnosis.matrix)
-        order = (*first_step, self.diagnosis, *self.mistakes.stops, *several)
+        order = (self.open, *first_step, self.diagnosis, *self.mistakes.stops, *several)
         for first, second in zip(order, (*order[1:], self.prices), strict=True):
             self.setTabOrder(first, second)
         document.run_wanted.connect(self.start)
@@ -156,6 +157,8 @@ class Steps(QWidget):
         document = self._document
         self.file, self.counts, self.data_message = ShortLabel(), Hint(), Message("warning")
         self.file.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self.open = button("Open…", self.open_wanted.emit)
+        self.open.setToolTip("Open another spreadsheet or a project (Ctrl+O)")
         self.notices = button("Notices", self.notices_wanted.emit)
         self.outcome = Choice(Setting(document, "outcome", lambda s: s.outcome or None, self._put), self._columns)
         self.outcome.setPlaceholderText("Choose the diagnosis column")
@@ -183,7 +186,8 @@ class Steps(QWidget):
         self.diagnosis.setToolTip("Say how the diagnosis was established, and for whom. A run does not need it.")
         checked = led_row(self.checked, self.diagnosis)
         counts = led_row(self.counts, self.notices)
-        return _step(1, "Data", self.file, counts, fields, checked, self.data_message, self.match)
+        heading = panel(led_row(self.file, self.open))
+        return _step(1, "Data", heading, counts, fields, checked, self.data_message, self.match)
 
     def _costs_step(self) -> QLayout:
         self.mistakes, self.price_summary = Mistakes(self._document), Hint()

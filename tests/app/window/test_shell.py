@@ -4,10 +4,11 @@ import sys
 import pytest
 from PySide6.QtCore import QMimeData, QPointF, QSize, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QFont, QImage, QScreen
-from PySide6.QtWidgets import QAbstractItemView, QApplication, QDialog, QScrollArea
+from PySide6.QtWidgets import QAbstractItemView, QApplication, QDialog, QFileDialog, QScrollArea
 
 import resources
 from app.drawing import theme
+from app.panels.common import prompts
 from app.window import look
 from app.window.help import About, Manual
 from benchmarks.soak import Soak
@@ -152,3 +153,18 @@ def test_a_short_soak(user):
         soak.work(0 if soak.exports else 10)
     assert not soak.faults
     assert soak.exports > 0 and soak.saw_fresh
+
+
+def test_the_first_step_opens_another_file(user):
+    user.open_text("marker,sick\n1,no\n9,yes\n")
+    (user.folder / "other.csv").write_text("scan,sick\n1,no\n9,yes\n")
+    user.click(user.steps.open, user.folder / "other.csv")
+    assert user.document.source.name == "other.csv"
+
+
+def test_the_next_dialog_starts_in_the_folder_that_was_last_filled(monkeypatch, tmp_path):
+    starts = []
+    monkeypatch.setattr(prompts, "_folder", [""])
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *given: starts.append(given[2]) or str(tmp_path))
+    assert prompts.folder_to_fill(None, "Export") == prompts.folder_to_fill(None, "Export") == tmp_path
+    assert starts == ["", str(tmp_path)]
