@@ -25,7 +25,7 @@ from engine.reading.grid import text_cells
 from engine.reading.notes import ColumnNotes, quoted, rows_notice
 from engine.reading.table import AS_FOUND, Sheet, open_sheet
 from engine.reading.values.categories import placed
-from engine.reading.values.cells import unit_in_name, unit_key
+from engine.reading.values.cells import WORD, unit_in_name, unit_key
 from engine.reading.values.columns import note_changes, read_column
 from engine.reading.values.numbers import AmbiguousMark, DecimalMark, as_measured, read_numbers, settle_units
 from engine.reading.values.parsed import Parsed, keeps_case, label_key, parse_column
@@ -164,6 +164,7 @@ def _read_as(
     notes = ColumnNotes(measure.name, rows)
     if measure.kind == "number":
         cells, units = settle_units(as_measured(cells, notes, measure.unit), measure.unit)
+        cells, units = _without_stray_units(measure, cells, units)
         _check_units(measure, cells, units, decimal_mark.file, notes)
         numbers = read_numbers(cells, "".join(units), decimal_mark, notes)
         values, strange = numbers.values, numbers.unreadable
@@ -202,6 +203,18 @@ def _with_spans(column: Column, cells: Parsed) -> Column:
 
 def _plain(column: Column) -> Column:
     return Column(**asdict(column.measure), values=column.values)
+
+
+def _without_stray_units(measure: Measure, cells: Parsed, units: list[str]) -> tuple[Parsed, list[str]]:
+    """A few cells in a unit that the protocol cannot check are unusable, and the other patients are not held up."""
+    if not units or measure.unit or unit_in_name(measure.name) or cells.cells.unit:
+        return cells, units
+    unchecked = {key for key in map(unit_key, units) if key not in unit_key(measure.name)}
+    stray = cells.where(lambda token: unit_key(token.unit) in unchecked)
+    if 2 * cells.count(stray) >= cells.count(cells.where(lambda token: token.kind == "number")) + cells.cells.stored:
+        return cells, units
+    tokens = [WORD if is_stray else token for token, is_stray in zip(cells.tokens, stray, strict=True)]
+    return replace(cells, tokens=tokens), [unit for unit in units if unit_key(unit) not in unchecked]
 
 
 def _check_units(measure: Measure, cells: Parsed, units: list[str], file: str, notes: ColumnNotes) -> None:

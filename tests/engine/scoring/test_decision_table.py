@@ -16,8 +16,10 @@ from engine.model.messages import InputError
 from engine.model.protocol import Bands, Condition, Limit, Protocol, Safeguards, Step
 from engine.model.table import Column, Measure
 from engine.model.tariff import Price
+from engine.presentation.protocol.wording import rule_out_bars
 from engine.presentation.use.patients import note_text, stop_for_units
 from engine.protocols.limits import with_limits
+from engine.scoring.decision_table import compile_table
 from engine.scoring.routing import Cells, endings
 from engine.use.applying import apply_protocol
 from tests.cards import random_card
@@ -168,6 +170,12 @@ def test_a_unit_that_the_protocol_cannot_check_is_a_question():
         stop_for_units("new.csv", patients.other_units(), accepted=False)
 
 
+def test_a_stray_cell_with_such_a_unit_refers_its_patient_and_holds_up_no_other():
+    text = "trop,age\n1 ug/L,40\n1,40\n90,40\n1 H,40\n1 ng/mL,40\n"
+    assert not read_new_patients(source_of(text), NUMBERS).other_units()
+    assert verdicts(TREE, text) == ["refer", "rule out", "rule in", "rule out", "refer"]
+
+
 def test_whatever_can_change_a_verdict_changes_the_identifier():
     def read_with(**changes):
         return replace(TREE, measures=(replace(NUMBERS[0], **changes), NUMBERS[1]))
@@ -194,3 +202,29 @@ def test_an_old_file_stays_neutral_only_where_that_was_chosen(referral, expected
     shared = engine.load_protocol(tmp_path / "p.json")
     assert shared.protocol.identifier == content["identifier"]
     assert engine.apply(shared, FOLDER / "new-patients.csv", "unavailable")[0]["decision"] == expected
+
+
+def test_an_age_that_only_admits_the_patient_must_be_like_that_of_some_past_patient():
+    patients = "trop,age,sick\n" + "".join(
+        f"{1 + 50 * (age % 3 == 0)},{age},{'no' if age % 3 else 'yes'}\n" for age in range(18, 90)
+    )
+    cohort = build_cohort(table_of(patients), study_of(confirmed=("trop", "age")))
+    step = Step("trop", Bands((12.0,)), ("rule out", "rule in", "refer"))
+    adults = replace(REFERS, only_if=Condition("age >= 18", ("age",)))
+    protocol = with_limits(Protocol("tree", cohort.measures(("trop", "age")), (step,), safeguards=adults), cohort)
+    found = verdicts(protocol, "trop,age\n1,18\n1,95\n1,>89\n1,999\n1,1975\n51,999\n")
+    assert found == [*["rule out"] * 3, "refer", "refer", "rule in"]
+
+
+def test_the_card_lists_no_limit_that_a_red_flag_or_eligibility_covers():
+    limits = Limit("trop", high=24.0), Limit("age", 14.0, 100.0), Limit("ecg", levels=("ischaemic",))
+    plain = guarded(replace(TREE, measures=(*NUMBERS, ECG), opening=(("ecg", "trop"),)), limits=limits)
+    flagged = guarded(
+        plain,
+        rule_in_if=(Condition('ecg = "ischaemic"', ("ecg",)),),
+        never_rule_out_if=(Condition("trop >= 52", ("trop",)), Condition("trop >= 9 and age > 70", ("trop", "age"))),
+        only_if=Condition("age >= 18", ("age",)),
+    )
+    assert rule_out_bars(compile_table(plain))[:3] == ("trop ≥ 24", "age < 14 or ≥ 100", "ecg is ischaemic")
+    assert rule_out_bars(compile_table(flagged))[:2] == ("trop ≥ 24", "age ≥ 100")
+    assert "ecg is ischaemic" not in rule_out_bars(compile_table(flagged))
