@@ -259,7 +259,8 @@ def find_outcome(export: Export, recipe: Recipe, ours: Texts) -> Outcome:
         return np.isin(found.of_row, keys[keys != BLANK])
 
     hits: dict[str, Flags] = {}
-    sought, questions, no_entry = {}, [], np.zeros(len(entries.rows), dtype=bool)
+    questions: list[Question] = []
+    sought, no_entry = {}, np.zeros(len(entries.rows), dtype=bool)
     for outcome, codes in _codes_by_outcome(choice).items():
         its_hits, asked = _find_codes(entries, codes, export.name, outcome if choice.named else "")
         sought[outcome] = np.logical_or.reduce([no_entry, *its_hits.values()])
