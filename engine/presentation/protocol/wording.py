@@ -94,6 +94,8 @@ FOUND = (
     "Percentages are what new patients who end there can be expected to have (held out). A diagnosis of under "
     f"{FEWEST_SHOWN} past patients there is among the “others”, each of which is under the share given (95% interval)."
 )
+TOO_FEW = f"This card cannot exclude {{names}}, of which it has met too few cases (under {FEWEST_POSITIVES})."
+MOSTLY_MISSED = "This card cannot exclude {names}, of which it misses most cases."
 MOST_EXCLUDED, MOST_FOUND = 3, 3  # diagnoses that are named at one ending
 
 
@@ -125,14 +127,19 @@ def found_text(ending: EndingRisk, diagnoses: Sequence[str]) -> str:
     return ", ".join(texts)
 
 
-def too_few_to_exclude(analysis: Analysis, terms: SharedProtocol) -> list[str]:
-    """The illnesses, gravest first, of which the protocol with these terms has met too few cases to exclude them."""
-    differential = terms.protocol.differential
+def cannot_exclude(analysis: Analysis, terms: SharedProtocol) -> dict[str, str]:
+    """The illnesses that the protocol with these terms cannot exclude, gravest first, each with the sentence for why."""
+    differential, found = terms.protocol.differential, {}
     if differential.is_two_sided:
-        return []
-    cases = terms.promise.figures.cases if terms.promise else analysis.cohort.cases
-    illnesses = (at for at in gravest_diagnoses(terms.verdict_costs) if at in differential.illnesses)
-    return [differential.diagnoses[at] for at in illnesses if at >= len(cases) or cases[at] < FEWEST_POSITIVES]
+        return {}
+    figures = terms.promise.figures if terms.promise else None
+    cases = figures.cases if figures else analysis.cohort.cases
+    for at in filter(differential.illnesses.__contains__, gravest_diagnoses(terms.verdict_costs)):
+        if at >= len(cases) or cases[at] < FEWEST_POSITIVES:
+            found[differential.diagnoses[at]] = TOO_FEW
+        elif figures and 2 * figures.missed_by_diagnosis[at] > figures.totals[at]:
+            found[differential.diagnoses[at]] = MOSTLY_MISSED
+    return found
 
 
 def rule_out_bars(table: DecisionTable) -> tuple[str, ...]:
@@ -227,7 +234,7 @@ class Ward:
         self._actions, endings = terms.actions, terms.endings
         self.differential = protocol.differential
         self.verdicts, self.diagnoses = gravest_first(terms.verdict_costs), gravest_diagnoses(terms.verdict_costs)
-        self._normal, self._too_few = self.differential.guarded, too_few_to_exclude(analysis, terms)
+        self._normal, self._unexcluded = self.differential.guarded, cannot_exclude(analysis, terms)
         self._risks = {(end.step, end.verdict): end for end in endings if end.patients >= FEWEST_SHOWN}
         self._table = table = compile_table(protocol)
         self._bars = rule_out_bars(table)
@@ -272,7 +279,7 @@ class Ward:
         return found_text(ending, self.differential.diagnoses)
 
     def excludes(self, verdict: Verdict) -> str:
-        """What a verdict that names diagnoses excludes, gravest first. It never claims one with too few cases."""
+        """What a verdict that names diagnoses excludes, gravest first. It leaves out those of `caution`."""
         differential = self.differential
         if differential.is_two_sided or verdict == "refer":
             return ""
@@ -281,10 +288,14 @@ class Ward:
             differential.diagnoses[at] for at in self.diagnoses if at in differential.illnesses and at not in left
         ]
         sure, unsure = (
-            [verdict_text(name) for name in others if (name in self._too_few) == few] for few in (False, True)
+            [verdict_text(name) for name in others if (name in self._unexcluded) == few] for few in (False, True)
         )
         if len(sure) > MOST_EXCLUDED:
-            but = listed(unsure, most=len(unsure)) if len(unsure) <= MOST_EXCLUDED else "those with too few cases"
+            but = (
+                listed(unsure, most=len(unsure))
+                if len(unsure) <= MOST_EXCLUDED
+                else f"the {len(unsure)} that this card cannot"
+            )
             return f"Excludes the others but {but}" if unsure else "Excludes all the others"
         if sure:
             return f"Excludes {listed(sure)}"
@@ -323,10 +334,11 @@ class Ward:
         return "rule out" if self.differential.is_two_sided else f"give the verdict “{self._normal}”"
 
     def caution(self) -> str:
-        """That some diagnoses have too few cases to be excluded; empty if none has."""
-        names = listed([verdict_text(name) for name in self._too_few], "or", len(self._too_few))
-        each = " each" * (len(self._too_few) > 1)
-        return names and f"This card cannot exclude {names}: it has met under {FEWEST_POSITIVES} cases{each}."
+        """Which diagnoses the protocol cannot exclude, and why; empty if there are none."""
+        names: dict[str, list[str]] = {}
+        for name, sentence in self._unexcluded.items():
+            names.setdefault(sentence, []).append(verdict_text(name))
+        return " ".join(sentence.format(names=listed(each, "or", len(each))) for sentence, each in names.items())
 
     def blanks(self, tests: Iterable[str], together: bool = True) -> tuple[str, ...]:
         """At the bedside, the captions of a box for each result, and for when and by whom they were entered."""

@@ -170,6 +170,16 @@ def test_the_bedside_page_is_one_and_never_claims_to_exclude_a_rare_diagnosis(fo
     assert not re.search(r"Excludes (\w+, )*(\w+ and )?main", page) and "rule out" not in page.lower()
 
 
+def test_a_diagnosis_that_is_mostly_missed_is_not_said_to_be_excluded():
+    analysis = learned()
+    steps = (Step("dimer", Bands((8,)), ("well", "clot", "refer")),)
+    blind = obey(assemble("edited", steps, 0, analysis.cohort), analysis.cohort)
+    analysis = revise(analysis, table_of(patients().to_csv(index=False)), Review(edited=blind))
+    page = picture(analysis, analysis.protocol)
+    assert "cannot exclude COPD, of which it misses most cases" in page.note
+    assert not any("Excludes" in way.excludes and "COPD" in way.excludes for way in page.rounds[-1].cascade)
+
+
 def test_the_sentences_give_each_point_and_lead():
     text = " ".join(sentences(typed("card"), typed("card").protocol).items)
     assert "age is ≥ 60: add +4 to COPD." in text and "Everyone, to start: add +2 to Well." in text
