@@ -9,7 +9,7 @@ from itertools import count, zip_longest
 
 from PySide6.QtCore import QRectF
 
-from app.drawing.picture import Face, Picture, beside, pen, stack
+from app.drawing.picture import Face, Picture, beside, flow, pen, stack
 from app.drawing.theme import SIGNS, Theme
 from engine.presentation.blocks import CardRound, CardRow, Exit, PointsColumn, Tone
 
@@ -38,9 +38,9 @@ def _round(part: CardRound, theme: Theme, width: float, conditions: float, is_fi
     """Cascades line up, as `conditions` is the width of the longest in any. `is_first` of those with columns."""
     if part.bars:
         return stack([_limits(part, theme, width), Picture(width, GAP)])
-    parts = [_heading(part, theme, width)] if part.title else []
-    parts += _blanks(part.blanks, theme, width)
-    parts += (_rule(rule, not place, theme, width) for place, rule in enumerate(part.rules))
+    if part.columns and width >= SIDE_BY_SIDE[bool(part.blanks)]:
+        return _wide_round(part, theme, width, is_first)
+    parts = _lead_in(part, theme, width)
     if part.cascade:
         parts.append(_cascade(part.cascade, theme, width, conditions))
     elif part.columns:
@@ -52,6 +52,13 @@ def _round(part: CardRound, theme: Theme, width: float, conditions: float, is_fi
         total = stack([Picture(TOTAL_WIDTH, 1e-9), _blank(theme, 1.6), caption], 1, across=1)
         parts.append(beside([_exits(part.exits, theme, width - TOTAL_WIDTH - GAP), total], GAP))
     return stack([*parts, Picture(width, GAP)], 1 if part.cascade else GAP)
+
+
+def _lead_in(part: CardRound, theme: Theme, width: float, most_blanks: int = MOST_BLANKS) -> list[Picture]:
+    """What comes before a round's points: its heading, the boxes for its results, and its rules."""
+    heading = [_heading(part, theme, width)] if part.title else []
+    rules = (_rule(rule, not place, theme, width) for place, rule in enumerate(part.rules))
+    return [*heading, *_blanks(part.blanks, theme, width, most_blanks), *rules]
 
 
 def _limits(part: CardRound, theme: Theme, width: float) -> Picture:
@@ -71,9 +78,9 @@ def _limits(part: CardRound, theme: Theme, width: float) -> Picture:
     return picture
 
 
-def _blanks(captions: Sequence[str], theme: Theme, width: float) -> list[Picture]:
+def _blanks(captions: Sequence[str], theme: Theme, width: float, most: int) -> list[Picture]:
     """Lines of captioned boxes to write in."""
-    lines = math.ceil(len(captions) / MOST_BLANKS)
+    lines = math.ceil(len(captions) / most)
     across = math.ceil(len(captions) / max(lines, 1))
     room = (width - GAP * (across - 1)) / max(across, 1)
     labels = [Face(10, theme.faint, leading=1.15).set(caption, room - PADDING) for caption in captions]
@@ -202,7 +209,24 @@ def _cells(line: list[tuple[Picture, Picture]], theme: Theme, room: float) -> Pi
 
 WIDEST_COLUMN, COLUMNS = 140, 0.62  # of one, in pixels, and of all, as a share of the width
 LEADS = "Stop, with this verdict, if it leads by"
+SIDE_BY_SIDE = (1000, 880)  # the widths from which a round's heading stands beside its points: without blanks, and with
+LEAD_IN = 0.36  # its share of the width
 TALLEST_NAME = 96  # of a diagnosis that has to stand upright
+
+
+def _wide_round(part: CardRound, theme: Theme, width: float, is_first: bool) -> Picture:
+    """The heading beside the points, and the exits as words beneath them, so that many rounds fit one page."""
+    left, room = LEAD_IN * width, (1 - LEAD_IN) * width - PADDING
+    plain, bold = Face(13, theme.ink, leading=1.2), Face(13, theme.ink, True, 1.2)
+    exits = []
+    for way in part.exits:
+        opener = f"Else, if {way.conditions[0]}:" if way.conditions else "Otherwise:"
+        exits.append(flow([plain.set(opener, room), bold.set(_signed(way.action, way.tone), room)], room, 5))
+    points = stack([_columns(part, theme, room, is_first), flow(exits, room, 3 * PADDING)], 2, 1)
+    picture = beside([stack(_lead_in(part, theme, left, 4), GAP), points], PADDING)
+    picture.line([(0, 0.7), (width, 0.7)], pen(theme.ink, 1.4))
+    picture.height += GAP
+    return picture
 
 
 def _columns(part: CardRound, theme: Theme, width: float, is_first: bool) -> Picture:
@@ -231,11 +255,17 @@ def _columns(part: CardRound, theme: Theme, width: float, is_first: bool) -> Pic
         block.place(results, 0, 0)
         block.line([(0, 0), (width, 0)], pen(theme.faint, 0.7))
     boxes = [_blank(theme, 1.6).within(each - 2, 24) for _ in part.columns]
-    lines.append(line(bold.set(part.total, left - PADDING), boxes, left - PADDING, 1))
-    lines[-1].line([(0, 0), (width, 0)], pen(theme.ink, 1))
-    if any(column.lead for column in part.columns):
-        leads = [bold.set(column.lead or "–") for column in part.columns]
-        lines.append(line(bold.set(LEADS, left - PADDING, 1), leads, left - PADDING, 1))
+    leads = [bold.set(column.lead or "–") for column in part.columns]
+    totals = [(part.total, boxes), *[(LEADS, leads)] * any(column.lead for column in part.columns)]
+    if totals[1:] and each >= 2 * BLANK[0]:
+        leads = [bold.set(f"by {column.lead}+" if column.lead else "–") for column in part.columns]
+        totals = [
+            (f"{part.total}. Stop if it leads", [beside(pair, GAP, 0.5) for pair in zip(boxes, leads, strict=True)])
+        ]
+    for number, (label, cells) in enumerate(totals):
+        lines.append(line(bold.set(label, left - PADDING, 1), cells, left - PADDING, 1))
+        if not number:
+            lines[-1].line([(0, 0), (width, 0)], pen(theme.ink, 1))
     table = stack(lines)
     picture = Picture(width, table.height)
     for place, column in enumerate(part.columns):
@@ -259,7 +289,7 @@ def _column_names(columns: Sequence[PointsColumn], theme: Theme, room: float, is
 
 SHORT, LONGEST = 0.1, 0.4  # conditions, as shares of the width
 MOST_IN_ONE_COLUMN, TWO_COLUMNS = 6, 900  # verdicts, and the least width for two
-VERDICT = 0.56  # its share of the rest, beside what such patients had
+VERDICT, LONE_VERDICT = 0.56, 0.38  # its share of the rest, with conditions and without
 
 
 def _cascade(ways: Sequence[Exit], theme: Theme, width: float, conditions: float) -> Picture:
@@ -268,7 +298,7 @@ def _cascade(ways: Sequence[Exit], theme: Theme, width: float, conditions: float
         half, each = (len(ways) + 1) // 2, width / 2 - GAP
         return beside((_cascade(part, theme, each, conditions) for part in (ways[:half], ways[half:])), 2 * GAP)
     first = min(conditions, LONGEST * width)
-    share = VERDICT if conditions > GAP else 1  # with no endings to tell of, the verdicts have all the room
+    share = VERDICT if conditions > GAP else LONE_VERDICT if any(any(way.found) for way in ways) else 1
     widths = (first, share * (width - first), (1 - share) * (width - first))
     return stack((_cascade_row(way, theme, widths) for way in ways), 2)
 

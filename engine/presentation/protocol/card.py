@@ -326,8 +326,7 @@ def _columns(part: CardRound) -> Iterator[str]:
 
 def _cascade(part: CardRound) -> Iterator[str]:
     for way in part.cascade:
-        found = [f"{condition}: {found}." for condition, found in zip(way.conditions, way.found, strict=True) if found]
-        yield " ".join((*(f"{text}." for text in (way.action, way.excludes) if text), *found))
+        yield " ".join(filter(None, (f"{way.action}.", way.excludes and f"{way.excludes}.", *way.found)))
 
 
 def _round(part: CardRound) -> Iterator[str]:

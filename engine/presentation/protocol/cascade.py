@@ -203,8 +203,7 @@ def verdict_cascade(ward: Ward, parts: Sequence[Part]) -> CardRound:
     card, rows = ward.protocol, []
     for verdict in ward.verdicts:
         steps = [part.steps[-1] for part in parts if verdict in card.steps[part.steps[-1]].routes]
-        known = [step for step in steps if ward.risk(step, verdict)]
-        if steps:
-            endings = [(f"Round {len(card.rounds_through[step])}", step) for step in known]
-            rows.append(_row(ward, verdict, endings))
+        risks = ((len(card.rounds_through[step]), ward.risk(step, verdict)) for step in steps)
+        found = " ".join(f"In round {number}, had {risk}." for number, risk in risks if risk)
+        rows += [replace(_row(ward, verdict, ()), found=(found,))] * bool(steps)
     return CardRound("The verdicts, gravest first", _marked(ward), cascade=tuple(rows))

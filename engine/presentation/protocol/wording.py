@@ -128,7 +128,7 @@ def found_text(ending: EndingRisk, diagnoses: Sequence[str]) -> str:
 
 
 def cannot_exclude(analysis: Analysis, terms: SharedProtocol) -> dict[str, str]:
-    """The illnesses that the protocol with these terms cannot exclude, gravest first, each with the sentence for why."""
+    """The illnesses that the protocol with these terms cannot exclude, gravest first, each with its reason."""
     differential, found = terms.protocol.differential, {}
     if differential.is_two_sided:
         return {}

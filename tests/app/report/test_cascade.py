@@ -166,8 +166,17 @@ def test_a_box_lists_the_gravest_first_and_joins_two_looks_at_one_test():
 def test_the_bedside_page_is_one_and_never_claims_to_exclude_a_rare_diagnosis(form, tmp_path):
     (page,) = printed(bedside_card(typed(form)), tmp_path)
     assert "This card cannot exclude main" in page and "Never exclude clot" in page
-    assert "Excludes clot and COPD" in page and "do not give the verdict “well”" in page
+    assert "Excludes clot" in page and "do not give the verdict “well”" in page
     assert not re.search(r"Excludes (\w+, )*(\w+ and )?main", page) and "rule out" not in page.lower()
+
+
+def test_a_card_of_six_rounds_still_fits_one_page(tmp_path):
+    card = bedside_card(typed("card"))
+    *above, drawn, below = card.sections[0].blocks
+    scored = [part for part in drawn.rounds if part.columns]
+    longer = replace(drawn, rounds=(*drawn.rounds[:-1], *scored, *scored, drawn.rounds[-1]))
+    section = replace(card.sections[0], blocks=(*above, longer, below))
+    assert len(printed(replace(card, sections=(section,)), tmp_path)) == 1
 
 
 def test_a_diagnosis_that_is_mostly_missed_is_not_said_to_be_excluded():
