@@ -31,7 +31,7 @@ class Cap:
 
 
 def _caps(floors: Floors, differential: Differential) -> Iterator[Cap]:
-    verdict, diagnosis = np.indices(differential.opens.shape)
+    verdict, diagnosis = np.meshgrid(*map(np.arange, differential.opens.shape), indexing="ij")
     cleared, ill = verdict == RULE_OUT, diagnosis > 0
     if floors.min_sensitivity is not None:
         yield Cap(1 - floors.min_sensitivity, cleared & ill, ill)

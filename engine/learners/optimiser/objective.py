@@ -209,7 +209,9 @@ def objective_of(study: Study, cohort: Cohort, opening: tuple[Round, ...], patie
         may_refer=costs.may_refer,
         prices=Prices(cohort, opening, [binning.name for binning in patients.binnings], unit),
         unit=unit,
-        line_penalty=max(SETTINGS.line_penalty * chance_saving, SETTINGS.least_line_penalty),
+        line_penalty=max(
+            SETTINGS.line_penalty * chance_saving, SETTINGS.least_line_penalty / (len(patients.sizes) - 1)
+        ),
         hour_cost=float(in_units(cohort.tariff.waiting_cost, unit)) if cohort.tariff.is_timed else 0.0,
         no_result=guards.no_result,
         flagged=float(decided_last or 0),

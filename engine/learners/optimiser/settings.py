@@ -53,6 +53,7 @@ class Settings:
     outcome_power: float = 5  # of the real patients' weight, which gives that of their true outcomes
     plenty_of_cases: int = 4000  # with so many, the real patients will do, unless results are missing
     most_exact_rules: int = 3  # in a list of cut-offs that is taken for the truth if it makes no mistake
+    most_exact_splits: int = 24  # likewise, in a tree for several diagnoses
 
     # A test is searched only if one of these p values is reached; together they let about 1 noise test in 12 through
     trend_p: float = 0.05
@@ -61,7 +62,7 @@ class Settings:
 
     # Complexity. Chance savings shrink with the root of the number of cases, and so does the penalty
     line_penalty: float = 0.015  # what a card's line must save, with one case…
-    least_line_penalty: float = 0.0005  # …and with any number
+    least_line_penalty: float = 0.0005  # …and with any number; several illnesses share it
     split_penalty: float = 1.5  # of a tree; this and the next five are in lines
     exit_penalty: float = 0.5
     round_penalty: float = 0.25
@@ -109,6 +110,7 @@ class Settings:
     splits_played: int = 16  # in a play-out from the root
     least_allotted: float = 0.6  # a node that is due less of a split than this is not divided in a play-out
     enough_rows: int = 300  # a node that keeps so many after thinning is judged on those
+    digit_share: float = 0.01  # of a split's promise, what each digit of its cut-off costs, with several diagnoses
     few_levels: int = 5  # up to so many, every subset of a category's levels is a split
 
     # Floors

@@ -84,7 +84,7 @@ def _bands(banding: Banding, costs: Floats, rank: Ints) -> Ints:
 
 def _marginal_curves(counts: Floats, banding: Banding) -> Floats:
     """By [diagnosis, bin], what a test says on its own, from patients by [diagnosis, bin]. A blank says nothing."""
-    band = np.arange(WIDTH)
+    band: Ints = np.arange(WIDTH)
     if banding.binning.ordered and (size := banding.binning.size) > SETTINGS.most_bands:
         band = _bands(banding, -log_likelihood(np.maximum(over_ranges(counts[:, :size]), 0)), np.arange(size))
     known = np.array([np.bincount(band[:MISSING], side, WIDTH) for side in counts[:, :MISSING]])
@@ -250,7 +250,7 @@ class SparseFit:
         self._mixes, self._runs, self._features = {}, {}, {}
         for test, band in self._bands.items():
             known = patients.counts[:, test, :MISSING] + 1e-12
-            mix = np.bincount(band[:MISSING], (known / known.sum(axis=1, keepdims=True)).mean(axis=0))
+            mix = np.bincount(band[:MISSING], (known / known.sum(axis=1, keepdims=True)).mean(axis=0)).astype(float)
             runs = _runs(len(mix), self._bandings[test].binning.ordered)
             by_bin = np.column_stack([runs, runs @ mix]).take(band, axis=1)
             parts = (by_bin[:, stage.bins[test]] * (test in tests) for stage, tests in zip(stages, read, strict=True))
@@ -355,10 +355,8 @@ def tuned_columns(card: ColumnCard, patients: Patients, objective: Objective, ba
         return options[int(np.argmin(costs))]
 
     points, last_round = card.points, card.stops(patients, objective)[1]
-    for column in np.eye(len(points.head_starts), dtype=np.intp):
-        points = cheapest(
-            [replace(points, head_starts=points.head_starts + by * column) for by in (0, 1, -1)], patients
-        )
+    for step in np.eye(len(points.head_starts), dtype=np.intp):
+        points = cheapest([replace(points, head_starts=points.head_starts + by * step) for by in (0, 1, -1)], patients)
     for test in card.tests:
         line = points.lines[test]
         reaching = last_round >= next(number for number, tests in enumerate(card.rounds) if test in tests)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial, reduce
+from operator import itemgetter
 
 import numpy as np
 from scipy.special import chdtrc, expit
@@ -159,51 +160,73 @@ def _filled(real: Patients, bins: Ints, rng: np.random.Generator) -> Ints:
 #
 # The smooth models would leave some doubt beside each cut-off, and the searches would buy needless tests to settle it.
 
-Rule = tuple[int, Flags, int]  # a test, the bins that it decides, and their patients' diagnosis
+Path = tuple[tuple[int, Flags], ...]  # tests, each with the bins in which its result must lie
+Rule = tuple[Path, int]  # with the diagnosis of all who meet it
 
 BEYOND_CHANCE = 5.0  # the log likelihood that the rules must gain beyond the log of their number of choices
 
 
 def exact_rules(training: Training) -> list[Rule]:
-    """Rules to try in turn; the last decides everyone who is left. Empty if there are no such."""
+    """Rules that give every patient's diagnosis, with fewer cut-offs than chance would need. Empty if there are none.
+
+    For two diagnoses they form a short list, and for more a small tree.
+    """
     real, counts = training.real, training.counts
-    rules: list[Rule] = []
     choices = np.log(2 * sum(binning.size for binning in real.binnings))
     affordable = (-log_likelihood(counts.sum(axis=1)) - BEYOND_CHANCE) // choices
-    while len(rules) < min(SETTINGS.most_exact_rules + len(counts) - 2, affordable):
-        best, rule = 0.0, None
-        for test, binning in enumerate(real.binnings):
-            by_bin = np.array([np.bincount(real.bins[test], side, WIDTH)[: binning.size] for side in counts])
-            if by_bin.sum() <= counts.sum() / 2 or by_bin.any(axis=1).sum() < 2:
-                continue  # a test that few have may divide those few by chance
-            kinds = np.count_nonzero(by_bin, axis=0)
-            for diagnosis, cases in enumerate(by_bin):
-                pure = kinds == (cases > 0)
-                runs = (np.logical_and.accumulate(pure), np.logical_and.accumulate(pure[::-1])[::-1])
-                for decided in runs if binning.ordered else (pure,):
-                    if (share := round(cases[decided].sum() / (cases.sum() or 1.0), 9)) > best:
-                        best, rule = share, (test, np.pad(decided, (0, WIDTH - binning.size)), diagnosis)
-        if rule is None:
-            break
-        rules.append(rule)
-        row = real.bins[rule[0]]
-        counts = counts * ~(rule[1].take(row) | (row == MISSING))
-        if len(left := np.flatnonzero(counts.any(axis=1))) == 1:
-            return [*rules, (rule[0], np.ones(WIDTH, dtype=bool), int(left[0]))]
-    return []
+    if len(counts) == 2:
+        divide, cuts_left = _purest_end, min(SETTINGS.most_exact_rules, affordable)
+    else:
+        divide, cuts_left = _best_split, min(SETTINGS.most_exact_splits, affordable)
+    rules: list[Rule] = []
+    nodes: list[tuple[Path, Ints]] = [((), np.arange(len(real)))]
+    for path, rows in nodes:
+        among = counts.take(rows, axis=1)
+        if len(present := np.flatnonzero(among.any(axis=1))) <= 1:
+            rules += [(path, diagnosis) for diagnosis in present.tolist()]
+            continue
+        best, chosen = 0.0, None
+        for test, binning in enumerate(real.binnings if cuts_left >= 1 else ()):
+            by_bin = np.array([np.bincount(real.bins[test, rows], side, WIDTH)[: binning.size] for side in among])
+            # A test that few have may divide those few by chance.
+            if by_bin.sum() > among.sum() / 2 and by_bin.any(axis=1).sum() > 1:
+                merit, side = divide(by_bin, binning.ordered)
+                best, chosen = (merit, (test, side)) if merit > best else (best, chosen)
+        if chosen is None:
+            return []
+        (test, side), cuts_left = chosen, cuts_left - 1
+        for bins in (np.pad(part, (0, WIDTH - len(side))) for part in (side, ~side)):
+            nodes.append(((*path, (test, bins)), rows[bins.take(real.bins[test, rows])]))
+    return rules
+
+
+def _purest_end(counts: Floats, ordered: bool) -> tuple[float, Flags]:
+    """Of patients by [is positive, bin], the greatest share of one outcome that is found alone, and its bins."""
+    ends = []
+    for cases, others in (counts, counts[::-1]):
+        pure = others == 0
+        runs = (np.logical_and.accumulate(pure), np.logical_and.accumulate(pure[::-1])[::-1])
+        ends += [(round(cases[run].sum() / cases.sum(), 9), run) for run in (runs if ordered else (pure,))]
+    return max(ends, key=itemgetter(0))
+
+
+def _best_split(counts: Floats, ordered: bool) -> tuple[float, Flags]:
+    """Of patients by [diagnosis, bin], the most log likelihood that one split gains, and the bins on one side."""
+    size = counts.shape[1]
+    sides = np.tri(size - 1, size, dtype=bool) if ordered else np.eye(size, dtype=bool)
+    inside, total = counts @ sides.T, counts.sum(axis=1, keepdims=True)
+    gains = (log_likelihood(inside) + log_likelihood(np.maximum(total - inside, 0)) - log_likelihood(total)).round(6)
+    best = np.flatnonzero(gains == gains.max())
+    return float(gains.max()), sides[best[len(best) // 2]]
 
 
 def by_rules(rules: list[Rule], bins: Ints, otherwise: Floats) -> Floats:
-    """Risks by [diagnosis, row], which are `otherwise` where a rule lacks its result."""
+    """Risks by [diagnosis, row], which are `otherwise` where a row lacks a result that its rule needs."""
     risk, certain = otherwise, np.eye(len(otherwise))[:, :, None]
-    for test, decided, diagnosis in reversed(rules):
-        risk = np.where(bins[test] == MISSING, otherwise, np.where(decided.take(bins[test]), certain[diagnosis], risk))
+    for path, diagnosis in rules:
+        risk = np.where(np.all([kept.take(bins[test]) for test, kept in path], axis=0), certain[diagnosis], risk)
     return risk
 
-
-# Which tests have shown, on the real outcomes, that they are more than noise.
-#
-# A free test needs only the slightest saving to be worth its line, and chance alone provides that.
 
 GROUPS = 5  # into which a number is cut, to look for any pattern at all
 

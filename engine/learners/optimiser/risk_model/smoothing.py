@@ -109,7 +109,7 @@ def _smoothed(training: Training, progress: Progress) -> tuple[Ints, Floats, Fla
     )
     if rules := exact_rules(training):
         risk = by_rules(rules, bins, risk)
-        telling[[test for test, _, _ in rules]] = True
+        telling[[test for path, _ in rules for test, _ in path]] = True
     # From here on, every processor works with the same digits.
     risk = summing_to_one(risk.clip(0, 1).round(6))
     weight = np.append(real_weight * weight, np.full(synthetic.shape[1], (1 - real_weight) / synthetic.shape[1]))

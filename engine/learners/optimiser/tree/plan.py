@@ -62,6 +62,10 @@ class Splits:
         self.cut = self.upper.argmax(axis=1)
         self._rising = rising[self.test, self.cut]
         self._directed = directed
+        digits = (
+            np.resize(binning.digits, len(upper)) for binning, upper in zip(patients.binnings, uppers, strict=True)
+        )
+        self._digits = np.concatenate(list(digits))
         self._offered = np.ones(len(self.test), dtype=bool)
         self._starts = np.searchsorted(self.test, np.arange(len(uppers) + 1)).tolist()
         self._cells = np.ascontiguousarray(patients.bins.T) + WIDTH * np.arange(len(uppers))
@@ -107,6 +111,8 @@ class Splits:
         merits = np.array(
             [gain + saving / 2 - price, saving - price, gain / (price + 3 * objective.line_penalty), gain]
         )
+        if len(sides) > 2:  # each diagnosis adds sharp cut-offs, many of them a hair from a round one
+            merits -= np.abs(merits) * SETTINGS.digit_share * self._digits
         chosen = self._best_by_turns(np.where(possible, rounded(merits), -np.inf), count)
         losses = losses[objective.verdicts]
         return [self._with_fallback(split, shares, losses[:, :, split], sizes[:, split]) for split in chosen]

@@ -14,7 +14,8 @@ from engine.learners.optimiser.card.columns import ColumnCard, Columns, LeadThre
 from engine.learners.optimiser.card.search import ColumnSearch
 from engine.learners.optimiser.constraints import Evidence
 from engine.learners.optimiser.fit import evidence_of, protocol_of
-from engine.learners.optimiser.patients import MISSING, WIDTH
+from engine.learners.optimiser.patients import MISSING, WIDTH, prepared
+from engine.learners.optimiser.risk_model.blend import by_rules, exact_rules
 from engine.learners.optimiser.settings import SETTINGS
 from engine.learners.optimiser.tree.search import TreeSearch
 from engine.model.cohort import Cohort
@@ -167,6 +168,18 @@ def test_a_cascade_is_found_with_its_cut_offs_and_a_diagnosis_that_nobody_has_do
     best = learn(cohort, study, ["best"], no_progress).protocols["best"]
     assert [(step.test, *step.bands.cuts) for step in best.steps] == [("a", 40), ("b", 30), ("c", 50)]
     assert not best.is_card and (follow(best, cohort).verdict == study.differential.naming[truth]).all()
+
+
+def test_a_tree_is_taken_for_the_truth_only_if_it_makes_no_mistake():
+    a, b, male = np.random.default_rng(0).integers((20, 20, 2), size=(600, 3)).T
+    truth, study = np.select([a >= 10 + 4 * male, b < 5, b < 12], [0, 1, 2], 3), study_of()
+    tests = number("a", a), number("b", b), category("sex", male, "fm")
+    exact, noisy = (
+        prepared(Cohort(tests, outcomes, np.arange(600), Tariff(), differential=study.differential), study, no_progress)
+        for outcomes in (truth, np.where(np.arange(600) < 30, (truth + 1) % 4, truth))
+    )
+    assert (by_rules(exact_rules(exact), exact.real.bins, np.zeros((4, 600))) == np.eye(4)[truth].T).all()
+    assert not exact_rules(noisy)
 
 
 def test_a_floor_for_one_diagnosis_and_the_limit_on_tests_bind_the_card_and_the_tree():
