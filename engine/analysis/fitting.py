@@ -20,6 +20,7 @@ from engine.model.study import Study
 from engine.protocols.assembly import obey
 from engine.protocols.cards import simplified
 from engine.protocols.limits import limiter
+from engine.scoring.decision_table import compile_table
 from engine.scoring.pricing import cheapest_stops, follow, select, stopped_after
 from engine.validation.cross import cross_validate
 from engine.validation.evaluator import Evaluator
@@ -50,7 +51,13 @@ def fit_copies(copies: Sequence[Cohort], study: Study, names: Collection[str], p
     found = searched.protocols | counted.protocols
     protocols = {name: found[name] for name in METHODS if name in found}
     limited = limiter(_thinned(copies[0]))
-    finished = cache(lambda protocol: limited(_in_smallest_points(protocol, copies[0])))  # equal ones become one
+
+    @cache  # so that equal protocols become one
+    def finished(protocol: Protocol) -> Protocol:
+        card = _in_smallest_points(protocol, copies[0])
+        compile_table(card, part_of(progress, 1, 1))  # here, where it can be cancelled
+        return limited(card)
+
     protocols = {name: found if name in COMPARISONS else finished(found) for name, found in protocols.items()}
     if "test_nobody" in protocols and study.verdict_costs.prices_referral:
         protocols[REFER_EVERYBODY.method] = replace(REFER_EVERYBODY, differential=study.differential)
@@ -163,8 +170,8 @@ def _validate_once(cohort: Cohort, study: Study, names: Collection[str], progres
                 found[threshold] = paths, Tally.of(select(paths, np.arange(0)), seen.diagnosis[:0])  # only plotted
         return found
 
-    completed = for_scoring(cohort, study, part_of(progress, 0, 0))
-    return cross_validate(one_fold, cohort, completed, study.folds, study.seed, progress)
+    preparing = part_of(progress, 0, 0)
+    return cross_validate(one_fold, cohort, for_scoring(cohort, study, preparing), study.folds, study.seed, progress)
 
 
 def _thresholds(study: Study) -> list[float]:

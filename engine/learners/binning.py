@@ -205,7 +205,7 @@ def _level_bands(column: Column) -> Bands:
 
 
 def _candidate_cuts(column: Column) -> tuple[float, ...]:
-    known = np.sort(column.values)[: len(column.values) - column.missing]
+    known = np.sort(column.values[~np.isnan(column.values)])
     rounded = np.round(known, column.decimals)
     cuts = np.append(rounded[:1], rounded[1:][rounded[1:] != rounded[:-1]])
     if len(cuts) > MOST_CANDIDATES:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
@@ -13,6 +12,7 @@ from engine.model.costs import RULE_OUT
 from engine.model.protocol import Limit, Protocol
 from engine.model.table import Column, Direction, Measure
 from engine.protocols.directions import worse_side
+from engine.scoring.decision_table import replace_limits
 from engine.scoring.routing import endings
 
 TAIL = 0.005  # the share of those rightly ruled out who lie beyond the point from which a limit is widened
@@ -52,7 +52,7 @@ def _with_limits(protocol: Protocol, cohort: Cohort, worse_of: Callable[[Column]
         for measure in protocol.measures
         if measure.name in tests
     )
-    return replace(protocol, safeguards=replace(guards, limits=(*guards.limits, *learned)))
+    return replace_limits(protocol, (*guards.limits, *learned))
 
 
 def _limit(measure: Measure, cohort: Cohort, cleared: Flags, worse_of: Callable[[Column], Direction] | None) -> Limit:

@@ -6,13 +6,14 @@ the `vetoes`, of which the first that fits replaces it. Every check is true or f
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from itertools import chain
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from engine.cohort.ranges import plausible
 from engine.model.costs import RULE_IN, RULE_OUT, VERDICTS, Verdict
+from engine.model.messages import Progress, no_progress
 from engine.model.protocol import Bands, Condition, Limit, Protocol, Route, Step
 from engine.model.tariff import Round
 
@@ -119,7 +120,7 @@ class AddPoints:
     column: int = 0  # the diagnosis, on a card with a total for each
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class GoTo:
     stage: int  # a later one, to which no other stage leads
 
@@ -152,6 +153,7 @@ class DecisionTable:
     protocol: Protocol  # whose measures say how cells are read and derived tests worked out
     stages: tuple[Stage, ...]  # the start, each opening round, and then each step
     vetoes: tuple[Row, ...]  # they read every result in hand, ordered or not
+    notes: dict[str, Any]  # what the interpreter has worked out from the stages
 
     @property
     def first_step(self) -> int:
@@ -159,15 +161,27 @@ class DecisionTable:
         return len(self.protocol.opening) + 1
 
 
-def compile_table(protocol: Protocol) -> DecisionTable:
+def compile_table(protocol: Protocol, progress: Progress = no_progress) -> DecisionTable:
     """The table that decides as the protocol's steps, safeguards and rule-out limits do together."""
     kept = vars(protocol)  # beside its cached properties: the layer method's is run many times, and is slow to compile
-    if "decision_table" not in kept:
+    if "stages" not in kept:
         compiler = _Compiler(protocol)
-        stages = (*compiler.opening_stages(), *map(compiler.step_stage, range(len(protocol.steps))))
-        kept["decision_table"] = DecisionTable(protocol, stages, tuple(compiler.vetoes()))
-    table: DecisionTable = kept["decision_table"]
-    return table
+        stages = list(compiler.opening_stages())
+        for position in range(len(protocol.steps)):
+            if not position % 1000:
+                progress("Following the patients", 0.0)
+            stages.append(compiler.step_stage(position))
+        kept["stages"] = tuple(stages), {}
+    if "vetoes" not in kept:
+        kept["vetoes"] = tuple(_Compiler(protocol).vetoes())
+    return DecisionTable(protocol, kept["stages"][0], kept["vetoes"], kept["stages"][1])
+
+
+def replace_limits(protocol: Protocol, limits: tuple[Limit, ...]) -> Protocol:
+    """The protocol with these rule-out limits. They are only vetoes, so its stages need no compiling anew."""
+    limited = replace(protocol, safeguards=replace(protocol.safeguards, limits=limits))
+    vars(limited).update({name: kept for name, kept in vars(protocol).items() if name in ("stages", "rounds_through")})
+    return limited
 
 
 def tests_read(*checks: Check) -> tuple[str, ...]:
@@ -224,8 +238,22 @@ def _positions(effects: Sequence[Key]) -> dict[Key, tuple[int, ...]]:
     return found
 
 
+def _waiting(tests: Round) -> Row:
+    return Row((Pending(tests),), Order(tests))
+
+
 def _any_of(*checks: Check) -> Check:
     return checks[0] if len(checks) == 1 else AnyOf(checks)
+
+
+def _implausible(protocol: Protocol, rounds: tuple[Round, ...]) -> Check | None:
+    """What files of formats 1 and 2 have in place of limits: a wide range for each result that was ordered."""
+    checks: list[Check] = []
+    for test in chain.from_iterable(rounds):
+        if wide := plausible(protocol.measure(test)):
+            checks.append(InBands(test, Bands((wide.least, wide.most), (1,)), (0, 2), "stated"))
+            checks += [InBands(test, Bands((0.0, wide.finest), (0,)), (1,), "stated")] if wide.finest else []
+    return _any_of(*checks) if checks else None
 
 
 class _Compiler:
@@ -241,8 +269,8 @@ class _Compiler:
             verdict: [Judged(flag, ("true",)) for flag in flags] for verdict, flags in self.forbidding.items()
         }
         # The layer method has thousands of steps, which share few checks and few patterns of routes.
-        self.in_bands, self.waiting, self.effect = cache(InBands), cache(self._waiting), cache(self._effect)
-        self.any_of, self.implausible = cache(_any_of), cache(self._implausible)
+        self.in_bands, self.waiting, self.decide = cache(InBands), cache(_waiting), cache(Decide)
+        self.any_of, self.implausible = cache(_any_of), cache(partial(_implausible, protocol))
         self.patterns: dict[object, tuple[tuple[Row, ...], list[tuple[int, int]]]] = {}
 
     def _unknown_flags(self, verdict: Verdict) -> list[Judged]:
@@ -250,11 +278,8 @@ class _Compiler:
         ruling_in = self.guards.rule_in_if if verdict == self.guarded else ()
         return [Judged(flag, ("unknown",)) for flag in (*ruling_in, *self.forbidding[verdict])]
 
-    def _waiting(self, tests: Round) -> Row:
-        return Row((Pending(tests),), Order(tests))
-
-    def _effect(self, route: Route) -> Effect:
-        return GoTo(self.first_step + route) if isinstance(route, int) else Decide(route)
+    def effect(self, route: Route) -> Effect:
+        return GoTo(self.first_step + route) if isinstance(route, int) else self.decide(route)
 
     def opening_stages(self) -> Iterator[Stage]:
         """A red flag that is met rules in at once, even while the rest of its round is pending."""
@@ -299,7 +324,7 @@ class _Compiler:
             pattern = self.patterns[key] = rows, [(at, routes.index(stage - self.first_step)) for at, stage in onward]
         pointed = list(pattern[0])
         for at, branch in pattern[1]:
-            pointed[at] = Row(pointed[at].when, self._effect(routes[branch]), pointed[at].reason)
+            pointed[at] = Row(pointed[at].when, self.effect(routes[branch]), pointed[at].reason)
         return pointed
 
     def _tree_rows(self, position: int) -> Iterator[Row]:
@@ -389,15 +414,6 @@ class _Compiler:
                 lacks = dict.fromkeys(unusable_at(self.protocol.steps[at]) for at in self._path(position))
                 yield Row((*when, self.any_of(*lacks)), Decide("refer"), NO_RESULT, True)
         yield Row(when, self.effect(route))
-
-    def _implausible(self, rounds: tuple[Round, ...]) -> Check | None:
-        """What files of formats 1 and 2 have in place of limits: a wide range for each result that was ordered."""
-        checks: list[Check] = []
-        for test in chain.from_iterable(rounds):
-            if wide := plausible(self.protocol.measure(test)):
-                checks.append(InBands(test, Bands((wide.least, wide.most), (1,)), (0, 2), "stated"))
-                checks += [InBands(test, Bands((0.0, wide.finest), (0,)), (1,), "stated")] if wide.finest else []
-        return _any_of(*checks) if checks else None
 
     def _path(self, position: int) -> list[int]:
         path: list[int] = []

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache, cached_property, reduce
+from functools import cache, reduce
 from itertools import chain
 
 import numpy as np
@@ -27,6 +27,7 @@ from engine.scoring.decision_table import (
     InBands,
     Judged,
     Leads,
+    Order,
     Pending,
     Reached,
     Row,
@@ -109,7 +110,7 @@ class Checker:
         match check:
             case InBands(test, bands, chosen, bound):
                 low, high = self.placed(test, bands, bound != "stated")
-                return _spanned(chosen, bands.count, low[who], None if high is low else high[who], bound == "some")
+                return _spanned(chosen, bands.count, low.take(who), None if high is low else high[who], bound == "some")
             case Unusable(test, bands):
                 low, high = self.placed(test, bands, True)
                 return (low[who] == bands.count) | (low[who] != high[who])
@@ -168,7 +169,7 @@ def _spanned(chosen: tuple[int, ...], count: int, low: Ints, high: Ints | None, 
     is_chosen = np.zeros(count + 1, dtype=bool)
     is_chosen[list(chosen)] = True
     if high is None:
-        return is_chosen[low]
+        return is_chosen.take(low)
     before = np.append(0, np.cumsum(is_chosen))
     among = before[high + 1] - before[low]
     return among > 0 if some else among == high - low + 1
@@ -214,23 +215,24 @@ class _Lineup:
         alike: dict[tuple[int, ...], int] = {}
         asks = ((row.new_only, *map(id, row.when)) for row in rows)
         self.asks_like = np.array([alike.setdefault(key, at) for at, key in enumerate(asks)])[same]
-        self.asking = [*(rows[at] for at in alike.values()), *table.vetoes]
+        self.asking = [rows[at] for at in alike.values()]
         self.code = np.array([_effect_code(row.then, verdicts) for row in rows])[same]
         self.adds = np.array([isinstance(row.then, AddPoints) for row in rows])[same]
         self.column = np.array([row.then.column if isinstance(row.then, AddPoints) else 0 for row in rows])[same]
         self.reason = np.array([row.reason for row in rows], dtype=np.int8)[same]
+        deciding = np.flatnonzero(np.array([not isinstance(row.then, Order) for row in rows])[same])
+        self.first_past_row = deciding[np.searchsorted(deciding, self.first_row[:-1])]  # past patients never wait
 
     @classmethod
     def of(cls, table: DecisionTable) -> "_Lineup":
         """Kept with the table: the layer method's has a million rows."""
-        if "lineup" not in (kept := vars(table)):
-            kept["lineup"] = cls(table)
-        lineup: _Lineup = kept["lineup"]
+        if "lineup" not in table.notes:
+            table.notes["lineup"] = cls(table)
+        lineup: _Lineup = table.notes["lineup"]
         return lineup
 
-    @cached_property
-    def readings(self) -> list[Reading]:
-        """All that the table's checks read of a past patient."""
+    def readings(self, vetoes: Iterable[Row]) -> list[Reading]:
+        """All that the stages and these vetoes read of a past patient."""
         cuts: dict[str, set[float]] = {}
         others: dict[Reading, None] = {}
 
@@ -248,7 +250,7 @@ class _Lineup:
                     case AnyOf(inner):
                         note(inner)
 
-        note({check: None for row in self.asking if not row.new_only for check in row.when})
+        note({check: None for row in (*self.asking, *vetoes) if not row.new_only for check in row.when})
         return [*((test, Bands(tuple(sorted(edges)))) for test, edges in cuts.items()), *others]
 
 
@@ -265,7 +267,7 @@ def _one_of_each_kind(
     if any(isinstance(column, Censored) for column in checker.columns.values()):
         return columns, count, None
     kind, kinds = np.zeros(count, dtype=np.intp), 1
-    for reading in _Lineup.of(table).readings:
+    for reading in _Lineup.of(table).readings(table.vetoes):
         found, width = checker.reading(reading)
         if kinds * width > count:
             kind, kinds = _without_gaps(kind, kinds)
@@ -328,19 +330,22 @@ class _Run:
             checker.most[who] += earned
         return stage
 
-    def fits(self, row: Row, who: Ints) -> Flags:
+    def fits(self, row: Row, who: Ints, checked: int = 0) -> Flags:
         if self.is_past and row.new_only:
             return np.zeros(len(who), dtype=bool)
-        return self.checker.fits_all(row.when, who)
+        return self.checker.fits_all(row.when[checked:], who)
 
     def move(self, patients: Ints, stage: Ints) -> Move:
         row, lineup = self._rows_followed(patients, stage), self.lineup
         route, reason, step = lineup.code[row], lineup.reason[row], lineup.step[stage]
         veto, ending = np.full(len(patients), -1, dtype=np.int16), np.flatnonzero(route < 0)
         self.checker.verdict[patients[ending]] = route[ending] + len(self.verdicts)
+        reaching = cache(lambda check: (among := ending[self.checker.fits(check, patients[ending])], patients[among]))
         for position, candidate in enumerate(self.table.vetoes if len(ending) else ()):
-            stopped = ending[self.fits(candidate, patients[ending])]
-            stopped = stopped[veto[stopped] < 0]
+            among, who = reaching(candidate.when[0])  # the verdict, which many vetoes share
+            if not len(who) or not (fitting := self.fits(candidate, who, checked=1)).any():
+                continue
+            stopped = among[fitting & (veto[among] < 0)]
             stopped = stopped[self._ordered(candidate, step[stopped])] if self.only_ordered else stopped
             veto[stopped], reason[stopped] = position, candidate.reason
             route[stopped] = _effect_code(candidate.then, self.verdicts)
@@ -349,7 +354,7 @@ class _Run:
 
     def _rows_followed(self, patients: Ints, stage: Ints) -> Ints:
         least, most, lineup = self.checker.least, self.checker.most, self.lineup
-        row, looking = lineup.first_row[stage], np.arange(len(patients))
+        row, looking = (lineup.first_past_row if self.is_past else lineup.first_row)[stage], np.arange(len(patients))
         before, scored = (least[patients], most[patients]), np.zeros((len(patients), least.shape[1]), dtype=bool)
         while len(looking):
             at, fitting = row[looking], np.empty(len(looking), dtype=bool)
@@ -401,7 +406,7 @@ def endings(
     progress: Progress = no_progress,
 ) -> Endings:
     """Where and why each patient's path ends. They are past patients, unless `cells` are given."""
-    table = protocol if isinstance(protocol, DecisionTable) else compile_table(protocol)
+    table = protocol if isinstance(protocol, DecisionTable) else compile_table(protocol, progress)
     columns, count, kind = (columns, count, None) if cells else _one_of_each_kind(table, columns, count)
     verdict, reason = np.zeros((2, count), dtype=np.int8)
     step, stage, row, veto = np.zeros((4, count), dtype=np.int64)

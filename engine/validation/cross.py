@@ -198,12 +198,25 @@ def cross_validate(
 ) -> dict[Item, Folds]:
     """Every patient's path, each under what was learned without them. `scored` is the cohort with its blanks filled."""
     divided = splits(cohort, folds, seed)
+    # Only the estimates are kept: a second copy of a large table would lie idle through all the folds.
+    estimates = {}
+    for recorded, completed in zip(cohort.tests, scored.tests, strict=True):
+        if completed.values is not recorded.values:
+            rows = np.flatnonzero(completed.values != recorded.values)
+            estimates[recorded] = rows, completed.values[rows]
+    del scored
+
+    def as_scored(test: Column, patients: Ints) -> Column:
+        values = test.values.copy()
+        np.put(values, *estimates[test])
+        return replace(test, values=values[patients])
 
     def one_fold(number: int, report: Progress) -> dict[Item, tuple[Paths, Tally]]:
         training, held_out = divided[number]
         # Each fold scoring just its neighbour still covers every patient once.
         neighbour = cohort.rows[divided[number - 1][1]] if len(cohort) > MOST_SCORED_OFTEN else None
-        return work(cohort.take(training), scored.take(held_out), neighbour, report)
+        patients = cohort.take(held_out).with_results(as_scored(test, held_out) for test in watched(estimates, report))
+        return work(cohort.take(training), patients, neighbour, report)
 
     def joined(name: Item) -> Folds:
         progress(VALIDATING, 1.0)
