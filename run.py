@@ -252,9 +252,9 @@ def main(words: list[str]) -> int:
     if words in (["-h"], ["--help"]):
         print(__doc__)
         return 0
-    own = {"test": test, "build": build, "setup": setup}.get(words[0]) if words else None
+    command = {"test": test, "build": build, "setup": setup}.get(words[0]) if words else None
     try:
-        return own(words[1:]) if own else triwise(words)
+        return command(words[1:]) if command else triwise(words)
     except (SetupError, OSError) as error:
         say(str(error))
         return 1

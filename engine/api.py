@@ -43,6 +43,7 @@ def read(path: Path | str, options: ReadOptions = AS_FOUND, progress: Progress =
 
 
 def read_prices(path: Path | str) -> tuple[Price, ...]:
+    """The `prices` of a study, from a file with a row for each test."""
     return prices.read_prices(load_source(Path(path)))
 
 
@@ -74,6 +75,7 @@ def results(analysed: Project) -> dict[str, Any]:
 
 
 def save_protocol(analysed: Project, path: Path | str) -> None:
+    """Write the protocol on show to a JSON file, which holds no patient's row."""
     protocol.save_protocol(_analysis(analysed), path)
 
 

@@ -39,8 +39,8 @@ TROPONIN_LIMIT = 5
 def order(random: np.random.Generator, panel: str, when: datetime, infarct: bool) -> list[list[str]]:
     reported = when + timedelta(minutes=round(PANELS[panel][1] * random.lognormal(0, 0.2)))
     rows = []
-    for code, (name, unit, own, median, spread, shift, decimals, _) in TESTS.items():
-        if own == panel:
+    for code, (name, unit, its_panel, median, spread, shift, decimals, _) in TESTS.items():
+        if its_panel == panel:
             value = median * random.lognormal(shift * infarct, spread)
             text = f"<{TROPONIN_LIMIT}" if code == "TNT" and value < TROPONIN_LIMIT else f"{value:.{decimals}f}"
             text = "haemolysed" if random.random() < 0.005 else text

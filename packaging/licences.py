@@ -52,22 +52,22 @@ def _qt(folder: Path) -> None:
 
 
 def _package(package: metadata.Distribution, folder: Path) -> None:
-    own = folder / f"{package.name}-{package.version}"
+    terms = folder / f"{package.name}-{package.version}"
     for file in package.files or ():
         top, *inner = file.parts
         if top.endswith(".dist-info") and _LICENCE.search("/".join(inner)):
-            _copy(Path(file.locate()), own.joinpath(*(inner[1:] if inner[0] == "licenses" else inner)))
-    if not own.is_dir():  # its metadata at least names the licence and the authors
-        own.mkdir()
-        (own / "METADATA.txt").write_text(package.read_text("METADATA") or "", encoding="utf-8")
+            _copy(Path(file.locate()), terms.joinpath(*(inner[1:] if inner[0] == "licenses" else inner)))
+    if not terms.is_dir():  # its metadata at least names the licence and the authors
+        terms.mkdir()
+        (terms / "METADATA.txt").write_text(package.read_text("METADATA") or "", encoding="utf-8")
     if crates.is_rust(package):
-        crates.write_notices(package, own / "rust")
+        crates.write_notices(package, terms / "rust")
 
 
 def _system(libraries: Iterable[Path], folder: Path) -> None:
     """Libraries copied from a Debian or Ubuntu system, whose packages each state their terms."""
-    own = (sysconfig.get_path("platlib"), sysconfig.get_path("stdlib"))
-    names = {path.resolve().name for path in libraries if not any(map(path.is_relative_to, own))}
+    python_folders = (sysconfig.get_path("platlib"), sysconfig.get_path("stdlib"))
+    names = {path.resolve().name for path in libraries if not any(map(path.is_relative_to, python_folders))}
     if not names or not shutil.which("dpkg-query"):
         return
     search = ["dpkg-query", "--search", *(f"*/{name}" for name in names)]

@@ -25,7 +25,7 @@ from engine.validation.floors import (
     refuse_impossible,
 )
 
-# Refusals and notices about a study's settings and its findings.
+# The settings and the findings.
 
 
 def check_study(study: Study) -> None:
@@ -87,6 +87,7 @@ def _check_diagnoses(study: Study) -> None:
 
 
 def check_review(review: Review) -> None:
+    """Refuse a review whose choices are impossible, or do not go together."""
     if review.prevalence is not None and not 0 < review.prevalence < 1:
         raise InputError(f"The prevalence is {review.prevalence:g}. It must lie between 0 and 1, such as 0.1 for 10%.")
     if review.practice_column and not review.practice_column.column:
@@ -96,6 +97,7 @@ def check_review(review: Review) -> None:
 
 
 def why_no_referral(has_costs: bool, has_matrix: bool = False) -> str:
+    """The sentence that says why nobody can be referred, and how to allow it."""
     if has_matrix and not has_costs:
         return "It needs a row “refer” in the cost matrix."
     if not has_costs:
@@ -104,6 +106,7 @@ def why_no_referral(has_costs: bool, has_matrix: bool = False) -> str:
 
 
 def fit_notices(study: Study) -> tuple[Notice, ...]:
+    """What the study's costs mean for the layer method: that it is left out, or that its penalty cannot widen."""
     costs = study.verdict_costs
     if not costs.may_refer:
         code = "layers_left_out" if study.cost_matrix is None else "nobody_deferred"
@@ -114,6 +117,7 @@ def fit_notices(study: Study) -> tuple[Notice, ...]:
 
 
 def floor_notices(analysis: Analysis) -> tuple[Notice, ...]:
+    """Notices of how the protocol on show meets its floors and, if it breaks one, whether another keeps them."""
     floors = analysis.study.floors
     checks = recommended_floors(analysis)
     notices = [notice for check in checks for notice in _about_floor(check)]
@@ -151,7 +155,10 @@ def _clearing(cohort: Cohort, guards: Safeguards | None = None) -> Protocol:
 
 
 def refuse_contradictions(cohort: Cohort) -> None:
-    """One flag may take over where another ends, so a flag is to blame only if all together break a direction."""
+    """Refuse a red flag that a worse result would lift, against a test's direction.
+
+    One flag may take over where another ends, so a flag is to blame only if all together break a direction.
+    """
     guards = cohort.safeguards
     flags = Safeguards(guards.rule_in_if, guards.never_rule_out_if, never_exclude_if=guards.never_exclude_if)
     together = broken_directions(_clearing(cohort, flags), cohort)

@@ -18,14 +18,16 @@ REFERRAL_PAYS = 1.1  # times the cost of a missed case at which it just begins t
 
 
 def opened(study: Study) -> Study:
-    """With stand-ins for the costs that were left out, so that the rest can be checked."""
+    """The study with stand-ins for the costs that were left out, so that the rest can be checked."""
     if study.costs is None and study.cost_matrix is None and study.floors.min_sensitivity is not None:
         study = replace(study, costs=Costs(0, 0), implied=MISTAKES)
     return _least(study, work_up=0) if study.implied else study
 
 
 def with_implied_costs(study: Study, cohort: Cohort, progress: Progress) -> Study:
-    """A missed case costs the least at which the cheapest protocol would keep the floor unbidden.
+    """The study with the costs of mistakes that its floor on sensitivity implies for these patients.
+
+    A missed case costs the least at which the cheapest protocol would keep the floor unbidden.
 
     That is learned from outcomes, so each fold finds its own.
     """
@@ -40,6 +42,7 @@ def with_implied_costs(study: Study, cohort: Cohort, progress: Progress) -> Stud
 
 
 def implied_notices(study: Study) -> tuple[Notice, ...]:
+    """A warning that names the costs which the floor supplied, if it supplied any."""
     if not study.implied:
         return ()
     values = {name: getattr(study.costs, name) for name in MISTAKES} | {"implied": study.implied}

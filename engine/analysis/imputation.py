@@ -1,4 +1,9 @@
-"""Estimating the results that were not ordered, and the completed copies of a cohort that hold them."""
+"""Estimating the results that were not ordered, and the completed copies of a cohort that hold them.
+
+Each test is regressed on up to eight others or context columns, with slopes for each outcome. So two tests that few
+patients had together come out nearly independent. Derived tests are worked out from the imputed inputs. Held-out
+patients draw only on their own fold: drawing on the training patients would hand a chance pattern back as a gain.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -26,7 +31,10 @@ FEW_VALUES = 10
 
 
 def on_grid(values: Floats) -> Floats:
-    """Sums and products of such numbers are exact, so that no processor or order of addition can change a draw."""
+    """The values, rounded to multiples of 1/1024.
+
+    Sums and products of such numbers are exact, so that no processor or order of addition can change a draw.
+    """
     return np.rint(values * 1024) / 1024
 
 
@@ -296,7 +304,10 @@ LEARNING, SCORING, DOUBT = range(3)  # each purpose has its own stream of random
 
 
 def training_copies(cohort: Cohort, seed: int, progress: Progress) -> list[Cohort]:
-    """In the order of content, with weights. The first is a typical one; the others carry the model's own doubt."""
+    """The completed copies of a cohort to learn from, in the order of content and with weights.
+
+    The first is a typical one; the others carry the model's own doubt.
+    """
     progress(PREPARING, 0.0)
     cohort = renumbered(reweighted(in_order(cohort, progress), seed, progress))
     if not cohort.estimated:

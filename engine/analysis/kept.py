@@ -54,6 +54,7 @@ def check_scorable(version: Version, analysis: Analysis) -> None:
 
 
 def refuse_unpriced_referral(refers: bool, who: str, analysis: Analysis) -> None:
+    """Refuse a protocol that `refers` if the study gives a referral no cost. `who` names it."""
     if refers and not analysis.study.verdict_costs.prices_referral:
         cure = (
             "Give the cost matrix a row “refer”" if analysis.study.cost_matrix else "Give the two costs of a referral"

@@ -32,6 +32,7 @@ OTHERS = "all others"
 
 
 def subgroups(analysis: Analysis, table: Table) -> tuple[GroupMetrics, ...]:
+    """The figures of the protocol on show and of its comparator, by the values of the study's subgroup column."""
     name, cohort = analysis.study.review.subgroup, analysis.cohort
     column = cohort.columns.get(name) or cohort_column(table, name, cohort)
     if analysis.ids and column.name == analysis.ids.name:

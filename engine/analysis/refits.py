@@ -103,6 +103,7 @@ def refit_layers(analysis: Analysis, costs: VerdictCosts, options: LayerOptions,
 
 
 def scenario_results(analysis: Analysis, progress: Progress) -> tuple[ScenarioResult, ...]:
+    """The study's method, learned and validated anew at the costs of each scenario."""
     count = len(analysis.study.scenarios)
     return tuple(
         _scenario(scenario, analysis, part_of(progress, i / count, (i + 1) / count, f"Scenario “{scenario.name}”"))

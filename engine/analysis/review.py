@@ -41,7 +41,10 @@ Holder = TypeVar("Holder", Result, Layering)
 
 
 def labelled(analysis: Analysis, table: Table, labels: Mapping[str, Label]) -> Analysis:
-    """A label that was taken away gives way to what was read from the table."""
+    """The analysis with these labels on the tests of all its protocols.
+
+    A label that was taken away gives way to what was read from the table.
+    """
     read = {column.name: column for column in table.columns}
 
     def named(measure: Described) -> Described:
@@ -80,7 +83,7 @@ def labelled(analysis: Analysis, table: Table, labels: Mapping[str, Label]) -> A
 
 
 def revise(analysis: Analysis, table: Table, review: Review) -> Analysis:
-    """`table` is the one that the analysis was made from."""
+    """The analysis under another review, re-scored and reworded. `table` is the one that it was made from."""
     check_review(review)
     if review.prevalence != analysis.study.review.prevalence:
         raise InputError("Another prevalence gives another protocol. Run the analysis again.", "--prevalence")

@@ -17,12 +17,18 @@ from engine.use.baseline import baseline
 
 
 def shared_protocol(analysis: Analysis) -> SharedProtocol:
-    """A kept version has its own terms and promises, whatever has been run since."""
+    """The protocol on show, with the terms under which it is saved and applied.
+
+    A kept version has its own terms and promises, whatever has been run since.
+    """
     return version.shared if (version := analysis.shown_version) else present_terms(analysis)
 
 
 def terms_of(analysis: Analysis, protocol: Protocol) -> SharedProtocol:
-    """Of any protocol that the analysis holds. Only the one on show and the versions have actions and promises."""
+    """Any protocol that the analysis holds, with its terms.
+
+    Only the one on show and the versions have actions and promises.
+    """
     if protocol is analysis.protocol:
         return shared_protocol(analysis)
     versions = analysis.study.review.versions

@@ -13,7 +13,7 @@ from engine.model.study import Review
 from engine.model.table import Column, Table
 from engine.model.versions import Approval, Basis, Promise, SharedProtocol, Version
 
-# Keeping, approving and choosing versions. Each change gives a new review, or refuses with the reason.
+# Keeping, approving and choosing.
 
 EDIT = "Edit"
 
@@ -28,6 +28,7 @@ def usable_protocols(review: Review, analysis: Analysis | None) -> list[tuple[st
 
 
 def shown_name(analysis: Analysis) -> str:
+    """The name of the protocol on show: its version's, if it is one."""
     if version := analysis.shown_version:
         return version.name
     return _name(analysis, analysis.recommended)
@@ -67,6 +68,7 @@ def holding(analysis: Analysis, version: Version) -> Analysis:
 
 
 def free_name(review: Review, stem: str) -> str:
+    """The stem with the first number that no version's name has taken."""
     taken = {version.name.casefold() for version in review.versions}
     return next(name for number in count(1) if (name := f"{stem} {number}").casefold() not in taken)
 
@@ -74,6 +76,7 @@ def free_name(review: Review, stem: str) -> str:
 def with_version(
     review: Review, name: str, shared: SharedProtocol, today: date, note: str = "", optimism: tuple[float, ...] = ()
 ) -> Review:
+    """The review with this protocol kept as a new version."""
     version = Version(_checked_name(review, name), today.isoformat(), shared, note.strip(), optimism=optimism)
     return replace(review, versions=(*review.versions, version))
 
@@ -85,7 +88,10 @@ def with_shown_kept(review: Review, analysis: Analysis, name: str, today: date, 
 
 
 def with_edit_kept(review: Review, analysis: Analysis, today: date) -> Review:
-    """The edit, if there is one, becomes a version, unless one has its rules. The analysis may lag behind it."""
+    """The review with its edit, if any, kept as a version, unless one has the same rules.
+
+    The analysis may lag behind the edit.
+    """
     if (protocol := review.edited) is None:
         return review
     if analysis.study.review.edited == protocol:
@@ -117,6 +123,7 @@ def choosing(
 
 
 def described(review: Review, name: str, new_name: str, note: str) -> Review:
+    """The review with a version's name and note changed. An approved version is refused."""
     version = _unlocked(review, name)
     new_name = _checked_name(review, new_name, but=version)
     changed = _swapped(review, version, replace(version, name=new_name, note=note.strip()))
@@ -131,6 +138,7 @@ def promise_to_record(version: Version, present: Promise | None) -> Promise:
 
 
 def check_approval(version: Version, by: str, on: date) -> None:
+    """Refuse an approval by nobody, or one from before the version was made."""
     if not by.strip():
         raise InputError("Say who approved it.")
     if on.isoformat() < version.made_on:

@@ -1,4 +1,8 @@
-"""The what-if sweeps that refit the recommended method."""
+"""The what-if sweeps that refit the recommended method.
+
+Stability is judged on subsamples. Drawing with replacement would put copies of a patient on both sides of the
+optimiser's own checks.
+"""
 
 from collections import Counter
 from dataclasses import replace

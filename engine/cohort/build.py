@@ -131,6 +131,7 @@ def directed(tests: Sequence[Column], study: Study, columns: Mapping[str, Column
 
 
 def safeguards(study: Study, columns: Mapping[str, Column], tests: Sequence[Column]) -> Safeguards:
+    """The study's red flags, eligibility and rule for no result, checked against these columns and tests."""
     in_use = {test.name for test in tests}
 
     def red_flag(text: str) -> Condition:
@@ -171,7 +172,7 @@ def safeguards(study: Study, columns: Mapping[str, Column], tests: Sequence[Colu
 
 
 def eligible(only_if: Condition | None, columns: Mapping[str, Column], count: int) -> Flags:
-    """Past patients for whom the condition is unknown are not."""
+    """Which of `count` past patients meet the condition. One for whom it is unknown does not."""
     if only_if is None:
         return np.ones(count, dtype=bool)
     if not (meets := truth(only_if, columns) == 1).any():

@@ -59,6 +59,7 @@ class NewPatients:
 def read_new_patients(
     source: Source, measures: Sequence[Measure], options: ReadOptions = AS_FOUND, progress: Progress = no_progress
 ) -> NewPatients:
+    """A file's patients, with each of a protocol's `measures` read as it was for the past patients."""
     real = [measure for measure in measures if not measure.formula]
     # A protocol that tests nobody expects no column, but its patients may still be rows with only an id.
     sheet = open_sheet(source, options, [measure.name for measure in real] or ["id"], part_of(progress, 0, 0.7))

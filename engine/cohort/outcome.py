@@ -113,6 +113,7 @@ def outcome_notices(outcome: Column, known: Flags, positive: Flags) -> list[Noti
 
 
 def listed_values(column: Column) -> str:
+    """A sentence that lists a column's first values, for a refusal."""
     distinct = np.unique(column.values[~np.isnan(column.values)])
     return f"Its values are {quoted(map(column.label, distinct[:13]), most=12)}." if len(distinct) else "It is empty."
 

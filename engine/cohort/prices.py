@@ -21,7 +21,7 @@ from engine.reading.values.ids import name_words
 from engine.reading.values.numbers import DecimalMark, read_numbers, settle_units
 from engine.reading.values.parsed import Parsed, label_key, parse_column
 
-# The price list, and the cost matrix of a study with named diagnoses.
+# Reading the price list and the cost matrix.
 
 _HEADERS = {
     "test": ("test", "tests", "test name", "name"),
@@ -138,6 +138,7 @@ def is_unpriced(study: Study) -> bool:
 
 
 def checked_prices(prices: Sequence[Price]) -> Sequence[Price]:
+    """The same prices, unless one has a fault: the first is then raised."""
     for fault in price_faults(prices).values():
         raise InputError(fault)
     return prices
@@ -171,14 +172,15 @@ def price_faults(prices: Sequence[Price]) -> dict[tuple[int, str], str]:
     return faults
 
 
-# A study's prices and rules, under the cohort's own names.
+# The tariff.
 
 
 def build_tariff(table: Table, study: Study, tests: Sequence[Column]) -> Tariff:
+    """The prices, rules of order and cost of waiting for these tests, under the table's own names."""
     everything = replace(table, columns=(*table.columns, *(test for test in tests if test.formula)))
     in_use = {test.name for test in tests}
 
-    def own(name: str, where: str) -> str:
+    def column_name(name: str, where: str) -> str:
         if (column := everything.find(name)) is None:
             nearest = suggest(name, [column.name for column in everything.columns])
             raise InputError(f"{where} names “{name}”, but {table.name} has no such column. {nearest}")
@@ -187,9 +189,9 @@ def build_tariff(table: Table, study: Study, tests: Sequence[Column]) -> Tariff:
     if not 0 <= study.waiting_cost < LARGEST_AMOUNT:
         raise InputError("The cost of an hour's wait must be a number, zero or more.", "--waiting-cost")
     inputs = {test.name: test.inputs for test in tests if test.formula}
-    rules = _rules(_with_parts(table, study.rules), lambda name: own(name, "A rule"), in_use, inputs)
+    rules = _rules(_with_parts(table, study.rules), lambda name: column_name(name, "A rule"), in_use, inputs)
     listed = prices_of_parts(table, checked_prices(study.prices))
-    prices = _prices([replace(price, test=own(price.test, "The price list")) for price in listed])
+    prices = _prices([replace(price, test=column_name(price.test, "The price list")) for price in listed])
     priced = {price.test for price in prices}
     if derived := [name for name in inputs if name in priced]:
         raise InputError(f"“{derived[0]}” is derived, and costs what its inputs cost. Take it off the price list.")

@@ -1,4 +1,8 @@
-"""Each test's usual range: kept from past patients, so that new results in another unit or by a slip stand out."""
+"""Each test's usual range: kept from past patients, so that new results in another unit or by a slip stand out.
+
+The usual range runs from the fifth lowest past patient to the fifth highest, rounded outwards to one digit. The middle
+half is kept likewise. A test with under ten results has neither.
+"""
 
 import math
 from collections.abc import Callable, Iterable
@@ -26,6 +30,7 @@ OVER_QUARTILE = 10  # and how many times over the upper quartile nine in ten of 
 
 
 def with_ranges(cohort: Cohort, progress: Progress = no_progress) -> Cohort:
+    """The cohort with each numeric test's usual range recorded."""
     return replace(cohort, tests=tuple(_with_range(test, cohort.person) for test in watched(cohort.tests, progress)))
 
 
@@ -73,6 +78,7 @@ class Plausible:
 
 
 def plausible(measure: Measure) -> Plausible | None:
+    """The bounds within which a new result of this test can be believed; None if it has no usual range."""
     if measure.usual is None:
         return None
     low, high = measure.usual

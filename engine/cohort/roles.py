@@ -24,12 +24,16 @@ from engine.reading.values.suspects import as_confirmed
 
 
 def parts_of(table: Table, name: str) -> tuple[str, ...]:
+    """The names of the two tests into which the column of this name was split; none if it was not."""
     split = (column.name for column in table.columns if column.not_a_test == "split")
     return next((part_names(whole) for whole in split if name_key(whole) == name_key(name)), ())
 
 
 def prices_of_parts(table: Table, prices: Sequence[Price]) -> Iterator[Price]:
-    """The first part to be read pays for both. In a group with other tests, the second pays the price in the group."""
+    """The prices, with that of a split column given to each of its parts.
+
+    The first part to be read pays for both. In a group with other tests, the second pays the price in the group.
+    """
     priced = {name_key(price.test) for price in prices}
     for price in prices:
         if parts := parts_of(table, price.test):
@@ -39,7 +43,7 @@ def prices_of_parts(table: Table, prices: Sequence[Price]) -> Iterator[Price]:
             yield price
 
 
-# Which columns are tests, which name the patient and date the visit, and which may be the outcome.
+# The roles.
 
 _OUTCOME_NAMES = (
     re.compile(r"\b(outcome|diagnosis|diagnose|dx|target|label|gold standard|reference standard)\b|診断|诊断"),
@@ -116,6 +120,7 @@ test_columns.__test__ = False  # type: ignore[attr-defined]  # its name would ma
 
 
 def patient_id_column(table: Table, study: Study) -> Column | None:
+    """The column that names the patient: the study's choice, or else the likeliest id without a role."""
     if study.patient_id is not None:
         return table.find(study.patient_id) if study.patient_id else None
     taken = found(table, (study.outcome, *study.include, *study.confirmed, *(price.test for price in study.prices)))

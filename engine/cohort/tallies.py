@@ -115,7 +115,10 @@ class Tally:
 
 
 def tally_conditions(table: Table, study: Study, purpose: Purpose, texts: Sequence[str]) -> list[Tally]:
-    """Among the eligible patients. Today's rules are put in turn, each to those whom the earlier ones pass on."""
+    """For each condition, how many of the eligible patients meet it.
+
+    Today's rules are put in turn, each to those whom the earlier ones pass on.
+    """
     columns, outcomes = _usable_columns(table, study), row_diagnoses(table, study)
     among = np.ones(len(table), dtype=bool) if purpose == "eligibility" else _eligible(table, study, columns)
     form = study.review.practice_form
@@ -134,7 +137,7 @@ def tally_conditions(table: Table, study: Study, purpose: Purpose, texts: Sequen
 
 
 def tally_formulas(table: Table, study: Study, formulas: Sequence[Derived]) -> list[Tally]:
-    """Each may read those before it."""
+    """For each formula, its range and for how many eligible patients it is unknown. Each may read those before it."""
     columns, outcomes = {column.name: column for column in table.columns}, row_diagnoses(table, study)
     among = _eligible(table, study, _usable_columns(table, study))
     tallies = []

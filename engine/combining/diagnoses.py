@@ -1,4 +1,8 @@
-"""The outcome, from a file of diagnoses: the codes in its cells, the system of each, and how certain it is."""
+"""The outcome, from a file of diagnoses: the codes in its cells, the system of each, and how certain it is.
+
+Codes are found by their shape, however many a cell holds. Points and letter case do not matter, and 38.9 is 038.9.
+Where the points are gone too, 389 may be two diagnoses, so a search for 038 is refused.
+"""
 
 import re
 from collections.abc import Sequence

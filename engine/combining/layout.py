@@ -1,4 +1,9 @@
-"""Recognising a table with a row for each result, and guessing which column holds what."""
+"""Recognising a table with a row for each result, and guessing which column holds what.
+
+A table is taken for such an export if an id repeats with different tests, and two of these hold: a column is named like
+a test; one is named like a value; each test has its own unit; each has its own range of values. Every further
+measurement in a row calls for one more.
+"""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -38,7 +43,10 @@ def layout_notices(table: Table) -> tuple[Notice, ...]:
 
 
 def refuse_uncombined(table: Table, ignored: Collection[str]) -> None:
-    """Ignoring the column that seems to name the tests says that it does not."""
+    """Refuse a table that has a row for each result.
+
+    Ignoring the column that seems to name the tests says that it does not.
+    """
     layout = find_layout(table)
     if layout and layout.is_certain and layout.test not in ignored:
         raise InputError(

@@ -50,6 +50,7 @@ def csv_pieces(combined: Combined, progress: Progress, guard: Callable[[str], st
 
 
 def as_source(combined: Combined, exports: Exports, progress: Progress = no_progress) -> Source:
+    """The combined table as the content of a CSV file, to be read like any other."""
     combined.check()
     stem = re.sub(r"(\.\w+)?(\.gz)?$", "", exports.results.name, count=1)
     return Source(f"{stem} (combined).csv", b"".join(csv_pieces(combined, progress)))

@@ -351,6 +351,7 @@ def with_visits(exports: Exports, recipe: Recipe, other: Export, progress: Progr
 
 
 def without_last_join(exports: Exports, recipe: Recipe) -> Plan:
+    """The plan without its last joined file, and without the roles that only that file's columns had."""
     exports = replace(exports, joins=exports.joins[:-1])
 
     def remaining(name: str) -> str:

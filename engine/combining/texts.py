@@ -83,7 +83,7 @@ class TextsBuilder:
 
 
 def as_code(text: str) -> str:
-    """Without what spreadsheets and data frames add to a code, as in 123.0 and ="0123"."""
+    """The text without what spreadsheets and data frames add to a code, as in 123.0 and ="0123"."""
     if text.isalnum():
         return text
     if text.startswith('="') and text.endswith('"'):
@@ -92,7 +92,7 @@ def as_code(text: str) -> str:
 
 
 def as_id(text: str) -> str:
-    """NULL is no id, whereas the test NA is sodium."""
+    """The text as a code, or nothing if it stands for a blank. NULL is no id, whereas the test NA is sodium."""
     return "" if not text[-1].isdigit() and parse_cell(text).kind in ("missing", "dash") else as_code(text)
 
 

@@ -121,6 +121,7 @@ class TimesBuilder:
 
 
 def split_times(column: Texts) -> WrittenTimes:
+    """A column of moments, each cut into its day and its time of day."""
     builder = TimesBuilder()
     builder.add(column.codes, column.texts)
     return builder.finish()

@@ -102,10 +102,12 @@ PERSONAL = re.compile(
 
 
 def is_called(pattern: re.Pattern[str], name: str) -> bool:
+    """Whether a column's whole name, as words, fits the pattern."""
     return bool(pattern.fullmatch(name_words(name)))
 
 
 def mentions(pattern: re.Pattern[str], name: str) -> bool:
+    """Whether any part of a column's name, as words, fits the pattern."""
     return bool(pattern.search(name_words(name)))
 
 
@@ -273,6 +275,7 @@ def word_of(text: str) -> Word | None:
 
 
 def is_blood(specimen: str) -> bool:
+    """Whether the specimen is blood, serum or plasma."""
     return bool(_BLOOD.fullmatch(_plain(specimen)))
 
 

@@ -1,4 +1,8 @@
-"""Results in time: which visit each belongs to, and whether it falls within the hours around that visit's start."""
+"""Results in time: which visit each belongs to, and whether it falls within the hours around that visit's start.
+
+Both ends of a window are included, and it may open before the start. If results have only dates, it goes by whole days;
+a start with only a date is midnight.
+"""
 
 import math
 from dataclasses import dataclass

@@ -63,12 +63,13 @@ _FUNCTIONS: dict[str, Callable[..., Floats]] = {
 
 
 def evaluate(node: Node, columns: Mapping[str, Column]) -> Floats:
+    """A resolved tree's value for every patient, rounded. It is NaN where unknown or undefined."""
     with np.errstate(all="ignore"):
         return significant(value_of(node, columns))
 
 
 def value_of(node: Node, columns: Mapping[str, Column]) -> Floats:
-    """Not yet rounded."""
+    """A resolved tree's value for every patient, not yet rounded."""
     match node:
         case Number(value):
             result = np.array(value)
@@ -84,6 +85,7 @@ def value_of(node: Node, columns: Mapping[str, Column]) -> Floats:
 
 
 def called(function: str, *arguments: Floats) -> Floats:
+    """The result of the function or comparison of this name, with NaN where it is unknown or not finite."""
     if function in COMPARE:
         first, second = map(significant, arguments)
         return np.where(np.isnan(first + second), np.nan, COMPARE[function](first, second))
@@ -92,7 +94,7 @@ def called(function: str, *arguments: Floats) -> Floats:
 
 
 def significant(values: Floats) -> Floats:
-    """Rounded, so that 14.1 - 2.1 is 12 and not a hair below it."""
+    """The values to DIGITS significant digits, so that 14.1 - 2.1 is 12 and not a hair below it."""
     places = DIGITS - 1 - np.floor(np.log10(np.abs(values)))
     scale = 10.0 ** np.clip(places, 0, 22)  # the powers of ten that a float holds exactly
     return np.where((places >= 0) & (places <= 22), np.round(values * scale) / scale, values) + 0.0
@@ -227,7 +229,7 @@ def ends_of(node: Node, columns: Mapping[str, Column]) -> tuple[Floats, Floats] 
     return low, high
 
 
-# Derived tests and conditions, from what the user typed to columns of values.
+# From what the user typed.
 
 
 @contextmanager
@@ -239,7 +241,10 @@ def _faults_of(what: str) -> Iterator[None]:
 
 
 def derive(derived: Derived, columns: Mapping[str, Column]) -> Column:
-    """The formula may read other derived tests. The result's own formula is then written out in real columns."""
+    """A derived test as a column, worked out from these columns.
+
+    The formula may read other derived tests. The result's own formula is then written out in real columns.
+    """
     if not derived.name.strip():
         raise InputError("A derived test needs a name.")
     with _faults_of(f"The formula of “{derived.name}”"):
@@ -276,7 +281,7 @@ def worked_out(measure: Measure, columns: Mapping[str, Column]) -> Column:
 
 
 def condition(text: str, measures: Mapping[str, Measure], what: str = "The condition") -> Condition:
-    """Checks what was typed. `what` names it in a refusal."""
+    """The typed text as a condition, checked against these measures. `what` names it in a refusal."""
     with _faults_of(f"{what} “{text.strip()}”"):
         written = written_out(text, measures)
         node = resolved(written, measures)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from engine.model.messages import InputError
 from engine.model.table import Measure, matching, number_text, suggest
 
-# From the text of a formula or a condition to its tree. Nothing in it is ever executed.
+# Parsing. Nothing in the text is ever executed.
 
 LONGEST = 2000
 DEEPEST = 200  # operations within one another, which every reader of the tree follows by recursion
@@ -60,6 +60,7 @@ Node = Number | Text | Name | Call | OneOf
 
 
 def parse(text: str) -> Node:
+    """The tree of a typed formula or condition. A fault is an InputError, worded to follow the text's name."""
     if len(text) > LONGEST:
         raise InputError(f"it is longer than {LONGEST:,} characters.")
     try:
@@ -75,7 +76,7 @@ def parse(text: str) -> Node:
 
 
 def names_in(node: Node) -> Iterator[Name]:
-    """From left to right."""
+    """Every name in a tree, from left to right."""
     if isinstance(node, Name):
         yield node
     elif isinstance(node, OneOf):
@@ -224,6 +225,7 @@ def resolved(text: str, measures: Mapping[str, Measure]) -> Node:
 
 
 def inputs_of(node: Node) -> tuple[str, ...]:
+    """The columns that a tree reads, each once, from left to right."""
     return tuple(dict.fromkeys(name.column for name in names_in(node)))
 
 
@@ -235,6 +237,7 @@ def is_condition(node: Node) -> bool:
 
 
 def require_condition(node: Node) -> None:
+    """Refuse a tree that gives a number, and not true or false."""
     if not is_condition(node):
         what = inputs_of(node)[0] if inputs_of(node) else "a number"
         raise InputError(f"“{what}” on its own is neither true nor false. Compare it with something, as in “> 0”.")

@@ -1,4 +1,7 @@
-"""Writing a file, or any number of files in any folders, whole or not at all."""
+"""Writing a file, or any number of files in any folders, whole or not at all.
+
+A replaced file keeps its group and permissions, and a link still leads to it.
+"""
 
 import contextlib
 import errno
@@ -232,6 +235,7 @@ def writing(path: Path, last_look: LastLook = tuple) -> Iterator[BinaryIO]:
 
 
 def write_whole(path: Path, data: bytes) -> None:
+    """Put these bytes at the path completely, or leave it as it was."""
     with writing(path) as file:
         file.write(data)
 

@@ -26,12 +26,13 @@ def picked(labels: Sequence[str], which: Any) -> Any:
 
 
 def write_records(path: Path, records: Sequence[Mapping[str, Any]], headers: Sequence[str] = ()) -> None:
+    """Write the records as CSV, under these headers or else all their keys, with every text made inert."""
     headers = headers or list(dict.fromkeys(key for record in records for key in record))
     write_columns(path, {key: pd.Series([inert(row.get(key)) for row in records], dtype=object) for key in headers})
 
 
 def write_columns(path: Path, columns: Mapping[str, Any]) -> None:
-    """Texts in the columns must be inert already."""
+    """Write the named columns as CSV. Texts in the columns must be inert already."""
     frame = pd.DataFrame({inert(name): values for name, values in columns.items()})
     with writing(path) as file:
         frame.to_csv(file, index=False, encoding="utf-8-sig", lineterminator="\r\n")

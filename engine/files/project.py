@@ -30,6 +30,7 @@ ALWAYS_ALLOWED = 16 * 1024**2
 
 
 def check_sizes(archive: zipfile.ZipFile, packed: int) -> None:
+    """Refuse an archive of `packed` bytes that would unpack to far more than a project does."""
     members = archive.infolist()
     if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
         raise InputError("It is not packed as Triwise packs a project.")  # the other methods unpack without a bound
@@ -44,7 +45,10 @@ def read_bytes(archive: zipfile.ZipFile, name: str) -> bytes:
 
 
 def read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
-    """NumPy sets aside as much memory as the header asks for, so that is compared with the data first."""
+    """The archive's array of this name.
+
+    NumPy sets aside as much memory as the header asks for, so that is compared with the data first.
+    """
     data = read_bytes(archive, name)
     file = BytesIO(data)
     np.lib.format.read_magic(file)
@@ -54,7 +58,7 @@ def read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
     return np.load(BytesIO(data), allow_pickle=False)
 
 
-# The project file: a zip of JSON and NumPy arrays, with the table, every choice and the results.
+# Saving and loading.
 
 FORMAT = FileFormat("project", cure="Use another copy.")
 CONTENTS = "project.json"

@@ -29,12 +29,16 @@ def save_protocol(analysis: Analysis, path: Path | str) -> None:
 
 
 def protocol_bytes(shared: SharedProtocol) -> bytes:
+    """The content of a protocol file, with its identifier and with rare illnesses pooled."""
     content = FORMAT.header | {IDENTIFIER: shared.protocol.identifier} | to_record(without_rare_illnesses(shared))
     return json.dumps(content, default=to_record, ensure_ascii=False, indent=1).encode() + b"\n"
 
 
 def load_protocol(path: Path | str) -> SharedProtocol:
-    """One whose rules no longer give its identifier was changed by hand, and loses its figures and approval."""
+    """The protocol in this file, with its terms.
+
+    One whose rules no longer give its identifier was changed by hand, and loses its figures and approval.
+    """
     source = load_source(Path(path))
     version, content = FORMAT.parsed(source.data, source.name)
     with FORMAT.reading(source.name):

@@ -18,7 +18,7 @@ from engine.use.audit import Audit
 from engine.validation.floors import recommended_floors
 from engine.validation.usefulness import missed_cost_range, swings
 
-# Results as plain records, under the names that the JSON and the CSV files share.
+# An analysis.
 
 Record = dict[str, Any]
 
@@ -27,6 +27,7 @@ FURTHER = ("harm", "npv", "ppv", "positives_ruled_in", "negatives_ruled_out")
 
 
 def with_interval(name: str, estimate: Estimate | None) -> Record:
+    """An estimate under the keys `name`, `name_low` and `name_high`; all None without one."""
     values = (estimate.value, estimate.low, estimate.high) if estimate else (None, None, None)
     return dict(zip((name, f"{name}_low", f"{name}_high"), values, strict=True))
 
@@ -41,29 +42,35 @@ def _headline_figures(metrics: Metrics | None, write: Callable[[Estimate], objec
 
 
 def headline(metrics: Metrics | None) -> Record | None:
+    """The values of the headline figures, by their JSON keys."""
     return _headline_figures(metrics, lambda estimate: estimate.value)
 
 
 def intervals(metrics: Metrics | None) -> Record | None:
+    """Each headline figure's interval as [low, high], by its JSON key."""
     return _headline_figures(metrics, lambda estimate: [estimate.low, estimate.high])
 
 
 def held_out(metrics: Metrics | None) -> Record:
+    """The keys `held_out` and `intervals` of a method's JSON."""
     return {"held_out": headline(metrics), "intervals": intervals(metrics)}
 
 
 def in_full(metrics: Metrics | None) -> Record:
+    """Every figure with its interval, as the columns of a CSV row."""
     estimates = (with_interval(name, getattr(metrics, name, None)) for name in (*HEADLINE, *FURTHER))
     return {key: value for record in estimates for key, value in record.items()}
 
 
 def differences(difference: Difference | None) -> Record:
+    """Every paired difference with its interval, as the columns of a CSV row."""
     names = (part.name for part in fields(Difference))
     records = (with_interval(f"{name}_difference", getattr(difference, name, None)) for name in names)
     return {key: value for record in records for key, value in record.items()}
 
 
 def notice_records(notices: tuple[Notice, ...]) -> list[Record]:
+    """The `notices` of the JSON, with those of one code merged."""
     return [{"code": kin.code, "severity": kin.severity, "message": kin.message} for kin in merge_notices(notices)]
 
 
@@ -75,6 +82,7 @@ def _analysis_notices(analysis: Analysis) -> list[Record]:
 
 
 def table_record(table: Table) -> Record:
+    """What `triwise inspect --json` prints."""
     return {"rows": len(table), "columns": list(map(_column, table.columns)), "notices": notice_records(table.notices)}
 
 
@@ -86,6 +94,7 @@ def _column(column: Column) -> Record:
 
 
 def analysis_record(analysis: Analysis) -> Record:
+    """What `triwise analyse --json` prints."""
     recommended, layering = analysis.recommended, analysis.layering
     cohort, differential, costs = analysis.cohort, analysis.differential, analysis.study.verdict_costs.two_sided
     counts = dict(zip(differential.diagnoses, map(int, cohort.totals()), strict=True))
@@ -122,6 +131,7 @@ def _advice(analysis: Analysis) -> Record:
 
 
 def recommended_method(analysis: Analysis) -> str:
+    """The JSON's name for the method of the protocol on show. A picked layer counts as "layers"."""
     return "layers" if analysis.recommended.origin is Origin.PICKED_LAYER else analysis.recommended.name
 
 

@@ -277,6 +277,7 @@ def _missed_cases(analysis: Analysis) -> Record:
 
 
 def patient_records(table: Table, decisions: Decisions) -> list[Record]:
+    """The `patients` of `triwise apply --json`, in the table's order."""
     answers = [
         {"decision": d.decision, "tests": list(d.tests), "next_test": d.next_test}
         | {"rounds": list(map(list, d.rounds)), "next_tests": list(d.next_tests), "risk": d.risk and d.risk.value}
@@ -295,6 +296,7 @@ def _shares(decision: Decision) -> dict[str, float]:
 def write_decisions(
     path: Path, shared: SharedProtocol, table: Table, decisions: Decisions, id_column: Column | None = None
 ) -> None:
+    """Write a CSV row for each new patient, with the id if there is a column for it."""
     named = () if decisions.differential.is_two_sided else decisions.differential.diagnoses
     answers = [
         {
@@ -329,6 +331,7 @@ def _inert_unless_grade(text: str) -> str:
 
 
 def combined_record(combined: Combined, notices: Iterable[Notice]) -> dict[str, Any]:
+    """What `triwise combine --json` prints."""
     return {
         "rows": len(combined),
         "columns": list(combined.columns),
@@ -339,6 +342,7 @@ def combined_record(combined: Combined, notices: Iterable[Notice]) -> dict[str, 
 
 
 def load_recipe(path: Path) -> Recipe:
+    """The recipe in a project or a protocol file. One without a recipe is refused."""
     recipe = load_project(path).study.recipe if zipfile.is_zipfile(path) else load_protocol(path).recipe
     if recipe is None:
         raise InputError(f"{path.name} holds no recipe, because its table was not combined in Triwise's window.")

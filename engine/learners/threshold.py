@@ -35,7 +35,10 @@ class RiskTree:
 
 
 def grow_risk_tree(tests: Sequence[Binned], cohort: Cohort, most_tests: int | None, progress: Progress) -> RiskTree:
-    """If it reads too many tests, it is grown again on those that removed most entropy."""
+    """The entropy tree of these patients, on at most `most_tests` tests.
+
+    If it reads too many tests, it is grown again on those that removed most entropy.
+    """
     places = {test.name: place for place, test in enumerate(by_content(cohort.tests, cohort.diagnosis))}
     tests = sorted(tests, key=lambda test: places[test.name])  # for the sake of ties
     outcomes, removed_by = Outcomes.of(cohort), defaultdict[str, float](float)

@@ -38,7 +38,7 @@ def tests_counted(tests: Collection[str], cohort: Cohort) -> int:
 
 
 def within_limit(tests: Iterable[str], cohort: Cohort, most: int | None) -> list[str]:
-    """Each test in turn, if there is still room for it."""
+    """Those of the tests, taken in turn, for which there is still room under a limit of `most`."""
     kept: list[str] = []
     for test in tests:
         if most is None or tests_counted([*kept, test], cohort) <= most:

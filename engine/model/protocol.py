@@ -67,7 +67,7 @@ class Safeguards:
         return tuple(dict.fromkeys(name for flag in self.red_flags for name in flag.inputs))
 
 
-# The one form that layers, cards, trees and typed protocols all take.
+# Steps and protocols.
 
 Route = int | Verdict  # the position of the next step, or the end
 

@@ -193,7 +193,10 @@ class Table:
 
 
 def column_lacking(message: str, name: str, encoding: str | None) -> InputError:
-    """A name beyond ASCII may be there after all, garbled by a wrong guess of the encoding."""
+    """The refusal of a missing column, with a hint about the encoding where that may be to blame.
+
+    A name beyond ASCII may be there after all, garbled by a wrong guess of the encoding.
+    """
     if name.isascii() or not encoding or encoding.upper().startswith("UTF"):
         return InputError(message)
     return InputError(f"{message} The text was read as {encoding}; if that is wrong, choose another.", "--encoding")

@@ -17,6 +17,7 @@ PREVIEW_ROWS, PREVIEW_COLUMNS = 100, 120
 
 
 def size_text(combined: Combined) -> str:
+    """How many rows and tests the combined table has, and how many rows each outcome."""
     text = f"{counted(len(combined), 'row')} and {counted(len(combined.kept), 'test')}"
     if (outcome := combined.outcome) is None:
         return f"{text}."
@@ -31,24 +32,28 @@ def questions_text(questions: Sequence[Question]) -> str:
 
 
 def prefixes_text(outcome: Outcome) -> str:
+    """How many rows each of the typed codes matches."""
     return "   ".join(f"{prefix}: {counted(count, 'row')}" for prefix, count in outcome.by_prefix.items())
 
 
 def unit_text(test: FoundTest) -> str:
+    """A test's unit, or all its units while they are unsettled."""
     return " or ".join(filter(None, (test.units.chosen, *test.units.unsettled)))
 
 
 def share_text(test: FoundTest, rows: int) -> str:
+    """The share of `rows` that have a result of this test."""
     return "<1%" if 0 < test.rows / rows < 0.01 else f"{test.rows / rows:.0%}"
 
 
 def tests_grid(combined: Combined) -> Grid:
+    """The kept tests, each with its unit and how many rows have it."""
     headings = Heading("Test", numeric=False), Heading("Unit", numeric=False), Heading("Rows with a result")
     return Grid("", headings, tuple((test.name, unit_text(test), f"{test.rows:,}") for test in combined.kept))
 
 
 def column_text(column: Column) -> str:
-    """Its name, with its first values."""
+    """A column's name, with its first values."""
     known = column.values[~np.isnan(column.values)][:200]
     most = 1 if column.kind == "date" else 3
     first = [column.label(value)[:24] for value in list(dict.fromkeys(known.tolist()))[:most]]

@@ -129,6 +129,7 @@ Row = tuple[str, ...]
 
 
 def study_grid(analysis: Analysis) -> Grid:
+    """The study's design, setting, dates, eligibility and reference standard."""
     study, cohort = analysis.study, analysis.cohort
     style, only_if = study.review.style, cohort.safeguards.only_if
     entries = {
@@ -146,6 +147,7 @@ def study_grid(analysis: Analysis) -> Grid:
 
 
 def patients_grid(analysis: Analysis) -> tuple[Block, ...]:
+    """The table that describes the patients, test by test and by outcome."""
     cohort = analysis.cohort
     patients = _one_row_each(cohort)
     kinds = (
@@ -226,6 +228,7 @@ MOST_DIAGNOSES_IN_FRONT = 5
 
 
 def front_blocks(analysis: Analysis) -> tuple[Block, ...]:
+    """The blocks of the committee's two pages."""
     return (
         _question(analysis),
         _advice(analysis),
@@ -255,7 +258,7 @@ def _counts(analysis: Analysis) -> tuple[Block, ...]:
 
 
 def sign_off(analysis: Analysis) -> tuple[tuple[str, str], ...]:
-    """An approval on record is filled in, all but the signature."""
+    """The labelled lines of the sign-off. An approval on record is filled in, all but the signature."""
     approval = analysis.shown_version and analysis.shown_version.approval
     decision, name, day = ("Approved", approval.by, day_text(approval.on)) if approval else ("", "", "")
     decision += " against the advice" * bool(approval and approval.against)
@@ -304,13 +307,14 @@ def _protocol(analysis: Analysis) -> Block:
     return picture if isinstance(picture, Text) else replace(picture, title="The protocol")
 
 
-# The appendix. It repeats nothing of the first two pages.
+# The appendix.
 
 MOST_ROWS = 60
 LETTERS = "ABCDEFGHIJ"
 
 
 def appendix(analysis: Analysis, front: tuple[Block, ...]) -> tuple[Section, ...]:
+    """The lettered chapters that follow the `front` blocks, less any that would be empty."""
     chapters = {
         "Patients": (study_grid(analysis), methods.flow_grid(analysis), *patients_grid(analysis)),
         "Methods": methods.method_texts(analysis),
@@ -394,10 +398,11 @@ def _inputs(analysis: Analysis, front: tuple[Block, ...]) -> tuple[Block, ...]:
     )
 
 
-# The committee's report. It holds no patient's values.
+# The whole.
 
 
 def report(analysis: Analysis, today: date | None = None) -> Report:
+    """The committee's whole report, dated `today` or else the present day."""
     front = front_blocks(analysis)
     kind = f"Committee report of {day_text((today or date.today()).isoformat())}"
     whole = document(analysis, kind, Section("", front), *appendix(analysis, front))

@@ -32,6 +32,7 @@ class Page:
 
 
 def answer_blocks(analysis: Analysis) -> tuple[Block, ...]:
+    """The Answer page: the advice, the protocol, its key figures and the caveats."""
     picture = card.picture(analysis, analysis.protocol)
     wording = card.other_forms(analysis, analysis.protocol)
     figures = summary.key_figures(analysis), *comparison.year_grid(analysis)
@@ -39,6 +40,7 @@ def answer_blocks(analysis: Analysis) -> tuple[Block, ...]:
 
 
 def safety_blocks(analysis: Analysis) -> tuple[Block, ...]:
+    """The Safety page: floors, counts, the hardest cases, accuracy and other patients."""
     return (
         *comparison.floors_grid(analysis),
         counts_grid(analysis),
@@ -51,6 +53,7 @@ def safety_blocks(analysis: Analysis) -> tuple[Block, ...]:
 
 
 def alternatives_blocks(analysis: Analysis) -> tuple[Block, ...]:
+    """The Alternatives page: the menu of protocols, and every method side by side."""
     return (
         *menu_blocks(analysis),
         comparison.costs_grid(analysis),
@@ -61,6 +64,7 @@ def alternatives_blocks(analysis: Analysis) -> tuple[Block, ...]:
 
 
 def methods_blocks(analysis: Analysis) -> tuple[Block, ...]:
+    """The Methods page: how the study was done, its notices and its inputs."""
     return (
         *methods.method_texts(analysis),
         methods.flow_grid(analysis),
@@ -87,6 +91,7 @@ PAGES = (
 
 
 def analysis_blocks(analysis: Analysis) -> tuple[Block, ...]:
+    """What `triwise analyse` prints without --json."""
     return (
         Text(summary.headline(analysis)),
         *advice_blocks(analysis),
@@ -105,6 +110,7 @@ def analysis_blocks(analysis: Analysis) -> tuple[Block, ...]:
 
 
 def columns_grid(table: Table) -> Grid:
+    """What `triwise inspect` prints: each column's kind, blanks and values."""
     rows = tuple((c.name, c.kind, f"{c.missing:,}", _values(c), NOT_A_TEST[c.not_a_test]) for c in table.columns)
     headings = (label("Column"), label("Kind"), Heading("Missing"), label("Values"), label("Not a test"))
     return Grid(f"{table.name}: {counted(len(table), 'row')}", headings, rows)

@@ -14,7 +14,7 @@ from engine.model.tariff import Price
 from engine.presentation.blocks import Heading
 from engine.reading.notes import counted as counted
 
-# How numbers, methods and statistics are written, everywhere.
+# Numbers, methods and statistics.
 
 NO_VALUE = "–"
 
@@ -70,16 +70,17 @@ def worded(heading: Heading, differential: Differential) -> Heading:
 
 
 def label(text: str) -> Heading:
+    """The heading of a column of text, as opposed to figures."""
     return Heading(text, numeric=False)
 
 
 def minus(text: str) -> str:
-    """With a true minus sign, and none on a zero."""
+    """The text with a true minus sign, and none on a zero."""
     return text.replace("-", "−" if text.strip("-0.,%") else "", 1) if text.startswith("-") else text
 
 
 def percent(share: float) -> str:
-    """Never rounded to 0% or 100% unless it is exactly that."""
+    """A share as a percentage, never rounded to 0% or 100% unless it is exactly that."""
     if 0 < share < 0.0005:
         return "<0.1%"
     return ">99.9%" if 0.9995 <= share < 1 else minus(f"{share:.1%}").replace(".0%", "%" if share in (0, 1) else ".0%")
@@ -123,10 +124,12 @@ class Money:
 
 
 def value_of(estimate: Estimate | None, write: Callable[[float], str] = percent) -> str:
+    """An estimate's value as `write` gives it, or NO_VALUE without one."""
     return write(estimate.value) if estimate else NO_VALUE
 
 
 def interval(estimate: Estimate | None, write: Callable[[float], str] = percent) -> str:
+    """An estimate's interval, as in "91% to 98%"; NO_VALUE for a constant or none."""
     return (
         f"{write(estimate.low)} to {write(estimate.high)}" if estimate and estimate.low != estimate.high else NO_VALUE
     )
@@ -140,11 +143,13 @@ def with_interval(estimate: Estimate | None, write: Callable[[float], str] = per
 
 
 def scaled(estimate: Estimate, factor: float) -> Estimate:
+    """The estimate and its interval times a factor, which may be negative."""
     low, high = sorted((estimate.low * factor, estimate.high * factor))
     return Estimate(estimate.value * factor, low, high)
 
 
 def listed(items: Sequence[str], joint: str = "and", most: int = 12) -> str:
+    """The items as in "a, b and c". Of a long list, `most` are named and the rest counted."""
     shown = [*items[:most], f"{len(items) - most} more"] if len(items) > most + 1 else list(items)
     return f" {joint} ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))
 
@@ -174,17 +179,19 @@ def outcome_meaning(analysis: Analysis) -> str:
 
 
 def result_name(result: Result) -> str:
+    """What a table calls a way of deciding."""
     if result.name == "best" and result.protocol:
         return f"Best: {METHOD_NAMES[result.protocol.method].lower()}"
     return METHOD_NAMES[result.name]
 
 
 def comparator_name(analysis: Analysis) -> str:
+    """The comparator, as it is called within a sentence."""
     return policy_name(analysis.comparator)
 
 
 def policy_name(result: Result) -> str:
-    """Of current practice or a simple policy, within a sentence."""
+    """The name of current practice or a simple policy, within a sentence."""
     if result.name in ("current_practice", "order_everything"):
         return "current practice" if result.name == "current_practice" else "ordering everything"
     assert result.protocol is not None
@@ -204,12 +211,14 @@ TIME = Heading("Time (90th centile)", "The mean time to a decision, and that wit
 
 
 def duration(minutes: float) -> str:
+    """Minutes as minutes, hours or days, whichever suits their size."""
     if minutes >= 48 * 60:
         return f"{minutes / 24 / 60:,.1f} days"
     return f"{minutes / 60:.1f} h" if minutes >= 10 * 60 else f"{minutes:.0f} min"
 
 
 def time_text(metrics: Metrics) -> str:
+    """The mean time to a decision, with its 90th centile in brackets."""
     (mean, unit), (most, its_unit) = (
         duration(minutes).split() for minutes in (metrics.minutes.value, metrics.minutes_90)
     )
@@ -217,9 +226,10 @@ def time_text(metrics: Metrics) -> str:
 
 
 def time_heading(analysis: Analysis) -> tuple[Heading, ...]:
-    """This and `time_cell` are empty where no test takes time."""
+    """The heading of the time to a decision, or none where no test takes time."""
     return (TIME,) if analysis.cohort.tariff.is_timed else ()
 
 
 def time_cell(analysis: Analysis, metrics: Metrics) -> tuple[str, ...]:
+    """The cell under `time_heading`, or none where no test takes time."""
     return (time_text(metrics),) if analysis.cohort.tariff.is_timed else ()

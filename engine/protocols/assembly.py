@@ -24,16 +24,18 @@ def is_within_round(protocol: Protocol, position: int) -> bool:
 
 
 def has_round_before(protocol: Protocol, position: int) -> bool:
+    """Whether any round has been ordered on the way to this step."""
     return bool(protocol.rounds_through[protocol.parents[position]])
 
 
 def without_tests(tests: Collection[str], rounds: tuple[Round, ...]) -> tuple[Round, ...]:
+    """The rounds without these tests, and without any that is left empty."""
     kept = (tuple(name for name in ordered if name not in tests) for ordered in rounds)
     return tuple(remaining for remaining in kept if remaining)
 
 
 def without_unread(protocol: Protocol, before: Protocol) -> Protocol:
-    """What only the steps that have gone were reading is no longer ordered."""
+    """The protocol without its orders of those tests that it read `before` and reads no longer."""
 
     def read(reader: Protocol) -> set[str]:
         return {name for step in reader.steps for name in reader.measure(step.test).obtains}
@@ -51,7 +53,10 @@ SMALLEST_COHORT = 50  # in a smaller one most values are rare, and nothing would
 
 
 def without_rare_values(protocol: Protocol, cohort: Cohort) -> Protocol:
-    """They count as missing results. The grades of a scale stay, and so does a value that the user typed in a rule."""
+    """The protocol without the categories that too few of these patients share.
+
+    They count as missing results. The grades of a scale stay, and so does a value that the user typed in a rule.
+    """
     if len(cohort) < SMALLEST_COHORT:
         return protocol
     guards = protocol.safeguards
@@ -101,7 +106,7 @@ def _rare(test: Column, cohort: Cohort) -> set[str]:
     return {name for name, count in zip(test.levels, counts, strict=True) if count < FEWEST_SHOWN}
 
 
-# Putting loose steps together as a protocol that keeps the clinical rules.
+# Assembling and obeying.
 
 
 def assemble(
@@ -139,6 +144,7 @@ def _described(protocol: Protocol, cohort: Cohort) -> Protocol:
 
 
 def rerouted(step: Step, changes: dict[Route, Route]) -> Step:
+    """The step with its routes replaced as `changes` says."""
     return replace(step, routes=tuple(changes.get(route, route) for route in step.routes))
 
 
@@ -176,7 +182,9 @@ def lawful_order(tests: Iterable[str], tariff: Tariff) -> list[str]:
 
 
 def ordered_at_once(protocol: Protocol, cohort: Cohort) -> Protocol:
-    """The comparison that orders everything does so in as few rounds as it may.
+    """The protocol with all its tests in its opening rounds.
+
+    The comparison that orders everything does so in as few rounds as it may.
 
     It obeys the red flags, as any protocol must. Of so many tests some are bound to be missing: that refers nobody.
     """

@@ -34,7 +34,9 @@ class _State(NamedTuple):
 
 @lru_cache(maxsize=32)
 def simplified(protocol: Protocol) -> Protocol:
-    """A card's points start from 0 and are as small as could be found, and its unreachable exits and steps are gone.
+    """The protocol with the same decisions in smaller numbers, if it is a card of one total.
+
+    A card's points start from 0 and are as small as could be found, and its unreachable exits and steps are gone.
 
     The steps that remain keep their positions and bands. One that changes no verdict has no points but 0.
     """
@@ -61,7 +63,10 @@ def simplified(protocol: Protocol) -> Protocol:
 
 
 def live_bands(protocol: Protocol, step: Step) -> tuple[int, ...]:
-    """Without that of a missing result if it is referred, and those that a red flag on this test alone rules in."""
+    """The bands of a step that a patient's points can come from.
+
+    Left out are that of a missing result if it is referred, and those that a red flag on this test alone rules in.
+    """
     measure, guards = protocol.measure(step.test), protocol.safeguards
     bands = tuple(range(step.bands.count + (guards.no_result != "refer")))
     flags = [resolved(rule.text, {step.test: measure}) for rule in guards.rule_in_if if rule.inputs == (step.test,)]
@@ -178,6 +183,7 @@ class Part:
 
 
 def parts(card: Protocol) -> tuple[Part, ...]:
+    """A card's lines in runs, each of which ends where a patient may stop or a round is ordered."""
     found, first, highest = [], 0, 0
     for position, step in enumerate(card.steps):
         highest += max(step.points, default=0)
@@ -190,7 +196,7 @@ def parts(card: Protocol) -> tuple[Part, ...]:
 
 
 def plainest_parts(card: Protocol) -> tuple[Part, ...]:
-    """As plain rules, if all of them are no more than that."""
+    """A card's `parts`, as plain rules if all of them are no more than that."""
     found = parts(card)
     if card.has_columns:
         return found

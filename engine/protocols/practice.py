@@ -36,7 +36,7 @@ class _Range:
 
 
 def practice_protocol(form: PracticeForm, cohort: Cohort, derived: Sequence[Derived] = ()) -> Protocol:
-    """`derived` may hold tests that the learners were not given."""
+    """Today's typed steps and rules as a protocol. `derived` may hold tests that the learners were not given."""
     columns = dict(cohort.columns)
     for test in derived:
         if matching(test.name.strip(), columns) is None:
@@ -74,6 +74,7 @@ def _rule(typed: PracticeRule, columns: dict[str, Column], go_on: Route) -> Step
 
 
 def find_test(name: str, columns: Mapping[str, Column]) -> Column:
+    """The column of this name, in any case and spacing. An unknown name is refused with a suggestion."""
     if (found := matching(name, columns)) is None:
         raise InputError(f"“{name}” is not one of the tests. {suggest(name, list(columns))}")
     return columns[found]

@@ -29,7 +29,7 @@ class SheetMarks:
     percentages: dict[int, list[int]] = field(default_factory=lambda: defaultdict(list))  # by column, the rows
 
 
-# A sheet's cells as saved, before anything is known about headers or kinds.
+# The cells.
 
 PADDING = " \t\r\n\x00\x1a\xa0\u200b\u3000\ufeff"
 

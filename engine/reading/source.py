@@ -20,12 +20,13 @@ MAX_BYTES = 2 * 1024**3
 
 
 def check_bytes(name: str, size: int) -> None:
+    """Refuse a file of this name if its size is over the limit."""
     if size > MAX_BYTES:
         raise InputError(f"{name} holds more than the limit of 2 GB of data. Save only the rows and columns you need.")
 
 
 def check_shape(name: str, rows: int, columns: int) -> None:
-    """`rows` does not count the header."""
+    """Refuse a table with too many rows, columns or cells. `rows` does not count the header."""
     for count, limit, what in (
         (rows, MAX_ROWS, "rows"),
         (columns, MAX_COLUMNS, "columns"),
@@ -39,10 +40,11 @@ def check_shape(name: str, rows: int, columns: int) -> None:
 
 
 def out_of_memory(name: str) -> InputError:
+    """The refusal of a file that does not fit in memory."""
     return InputError(f"{name} is too large for the free memory. Save only the rows and columns you need.")
 
 
-# From a path to a file's content, unpacked if it is gzipped.
+# Opening a file, unpacked if it is gzipped.
 
 
 def name_of(path: Path) -> str:

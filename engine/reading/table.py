@@ -24,7 +24,7 @@ from engine.reading.values.ids import mark_ids
 from engine.reading.values.numbers import DecimalMark
 from engine.reading.values.parsed import Parsed, parse_column
 
-# From a file's content to a table.
+# The table.
 
 AS_FOUND = ReadOptions()
 _ROWS_FOR_THREADS = 100_000  # with fewer, the work is mostly Python's own
@@ -84,7 +84,10 @@ class Sheet:
 
 
 def open_sheet(source: Source, options: ReadOptions, expected: Collection[str], progress: Progress) -> Sheet:
-    """`expected` holds the names of columns that the caller is looking for."""
+    """A file's sheet, cut to its named columns and its patients' rows, but with no cell interpreted yet.
+
+    `expected` holds the names of columns that the caller is looking for.
+    """
     try:
         grid, sheets = read_grid(source, options, expected, part_of(progress, 0, 0.9))
         body = cut_body(source.name, grid, options.header_row, expected, part_of(progress, 0.9, 1))
@@ -109,6 +112,7 @@ def _remembered(source: Source, options: ReadOptions, progress: Progress) -> She
 
 
 def read_table(source: Source, options: ReadOptions = AS_FOUND, progress: Progress = no_progress) -> Table:
+    """A file's content as a table of typed columns, with a notice of all that was changed or skipped."""
     progress("Reading the file", 0)
     sheet = _remembered(source, options, part_of(progress, 0, 0.7))
     try:
@@ -138,7 +142,7 @@ __all__ = ["ENCODINGS", "raw_rows", "sheet_names"]
 
 
 def sheet_names(source: Source) -> tuple[str, ...]:
-    """Empty for a file without sheets, or one that cannot be opened."""
+    """The names of a file's sheets; empty for a file without sheets, or one that cannot be opened."""
     try:
         return open_workbook(source).sheets if is_workbook(source) else ()
     except InputError:

@@ -30,6 +30,7 @@ class StepPaths:
 
 
 def step_paths(protocol: Protocol, if_stopped: Sequence[int] | None = None) -> StepPaths:
+    """The distinct paths through a protocol, each with its rounds, and the one on which each step lies."""
     rounds = [protocol.opening[:count] for count in range(len(protocol.opening) + 1)]
     before, stopped = list(range(len(rounds))), [REFER] * len(rounds)
     of_step = [len(protocol.opening)] * (len(protocol.steps) + 1)  # the last is for step -1
@@ -54,6 +55,7 @@ def priced_paths(
     tariff: Tariff,
     differential: Differential = TWO_SIDES,
 ) -> Paths:
+    """The patients' verdicts and paths, with each path's orders, prices and waits under this tariff."""
     # A line that reads a result which is in already has the very rounds of the line before it.
     distinct = {id(taken): taken for taken in rounds}
     ordered = {key: tuple(chain.from_iterable(taken)) for key, taken in distinct.items()}
@@ -121,6 +123,7 @@ def harms(verdict: Ints, diagnosis: Ints | Flags, costs: VerdictCosts) -> Floats
 
 
 def mean_cost(paths: Paths, diagnosis: Ints | Flags, costs: VerdictCosts) -> float:
+    """The cost per patient of these paths, unweighted: money, waiting and harm."""
     return float((paths.paid + paths.waiting + harms(paths.verdict, diagnosis, costs)).mean())
 
 
@@ -169,4 +172,5 @@ def merge(parts: Sequence[tuple[Ints, Paths]]) -> Paths:
 
 
 def select(paths: Paths, patients: Ints | Flags) -> Paths:
+    """The paths of only these patients."""
     return replace(paths, verdict=paths.verdict[patients], path=paths.path[patients])

@@ -20,7 +20,10 @@ _KNOWN: WeakKeyDictionary[Paths, Baseline] = WeakKeyDictionary()
 
 
 def baseline(analysis: Analysis) -> Baseline:
-    """Of the protocol on show. A later test is described only among those who reach it, as it will be in use."""
+    """The shares of results and verdicts among the past patients of the protocol on show.
+
+    A later test is described only among those who reach it, as it will be in use.
+    """
     paths = analysis.recommended.paths
     if paths not in _KNOWN or _KNOWN[paths].protocol != analysis.protocol.identifier:
         _KNOWN[paths] = _baseline(

@@ -2,6 +2,8 @@
 
 They are sought among results at the very edges of its cut-offs and limits, and the decision table says who is ruled
 out. The past patients only say which results are worse, and where the search begins.
+
+"Worst" weighs each result by how well its test tells the outcomes apart.
 """
 
 import re

@@ -61,6 +61,7 @@ def wrongly_decided(errors: Flags, verdict: Ints, outcomes: Outcomes) -> Flags:
 
 
 def has_outcomes(shared: SharedProtocol, table: Table) -> bool:
+    """Whether the table has the protocol's outcome for any patient."""
     return table.find(shared.outcome) is not None and bool(rows_known(_outcome(shared, table)).any())
 
 
@@ -110,7 +111,7 @@ def observed(
     weights: Floats | None = None,
     person: Ints | None = None,
 ) -> tuple[Metrics, tuple[Notice, ...]]:
-    """Of the patients who have both a verdict and an outcome. `weights` are by group."""
+    """The figures of the patients who have both a verdict and an outcome, with notices. `weights` are by group."""
     who, paths = decided_paths(shared, decisions, outcomes)
     weight = None if weights is None else weights[groups_of(decisions)[who]]
     evaluator = Evaluator(
@@ -122,7 +123,10 @@ def observed(
 
 
 def follow_up_weights(verdicts: Sequence[Verdict], group: Ints, known: Flags, person: Ints | None) -> Floats | None:
-    """Outcomes come sooner for those who were admitted, which would flatter sensitivity (Begg and Greenes 1983)."""
+    """By verdict, a weight that makes up for uneven follow-up; None if none is needed.
+
+    Outcomes come sooner for those who were admitted, which would flatter sensitivity (Begg and Greenes 1983).
+    """
     everyone, followed = (
         np.array([count_people(rows & (group == verdict), person) for verdict in range(len(verdicts))])
         for rows in (np.ones_like(known), known)
@@ -181,10 +185,12 @@ def judged(promised: Promise | None, found: Metrics, illness: int, positives: in
 
 
 def worst(findings: Iterable[Safety]) -> Safety:
+    """The gravest of these findings, or "no outcomes" if there are none."""
     return min(findings, key=WORST_FIRST.index, default="no outcomes")
 
 
 def more_false_alarms(promised: Metrics | None, found: Metrics | None) -> bool:
+    """Whether specificity has fallen below its promise, both beyond chance and by enough to matter."""
     if not (promised and found and promised.specificity and found.specificity):
         return False
     size, margin = fall(promised.specificity, found.specificity)

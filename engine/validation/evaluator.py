@@ -32,7 +32,7 @@ Z = 1.959963984540054
 
 
 def tidy(value: float) -> float:
-    """Without the last digits, which hang on the order of a sum."""
+    """The value without its last digits, which hang on the order of a sum."""
     return float(f"{value:.12g}") + 0.0
 
 
@@ -42,7 +42,10 @@ def share(count: float, of: float) -> Estimate | None:
 
 
 def share_among(value: float, patients: float) -> Estimate:
-    """The number of patients may be an effective one, as in Korn and Graubard (1998)."""
+    """A share with its exact interval among so many patients.
+
+    The number of patients may be an effective one, as in Korn and Graubard (1998).
+    """
     from scipy.special import betaincinv
 
     value = tidy(min(max(value, 0), 1))
@@ -53,7 +56,7 @@ def share_among(value: float, patients: float) -> Estimate:
 
 
 def widened_share(value: float, patients: float, variance: float) -> Estimate:
-    """As if from so many fewer patients that this further variance is taken in."""
+    """A share with its interval, as if from so many fewer patients that this further variance is taken in."""
     unsure = min(math.sqrt(variance), 0.5)  # a share that near 0 or 1 might as well be this far from it
     spread = max(share_spread(value, patients), unsure * (1 - unsure))
     return share_among(value, 1 / (1 / patients + variance / spread))
@@ -73,7 +76,9 @@ def share_spread(value: float, patients: float) -> float:
 
 
 def mean(value: float, variance: float, step: float, least: float = -math.inf) -> Estimate:
-    """A few dear mistakes make a mean's variance grow with it, so the interval leans as a Poisson count's does.
+    """A mean with its 95% interval, which reaches no lower than `least`.
+
+    A few dear mistakes make a mean's variance grow with it, so the interval leans as a Poisson count's does.
 
     The lean is the Cornish–Fisher term of a studentised mean (Hall 1992). `step` is the third moment over the second:
     for a count, what one more event adds.
@@ -217,7 +222,7 @@ class Figures:
         return further
 
 
-# From patients' paths to figures with intervals.
+# The evaluator.
 
 WELL, ILL, ALL = 0, slice(1, None), slice(None)  # among the diagnoses, where the first is the normal one
 BY_OUTCOME = ("sensitivity", "specificity", "positives_ruled_in", "negatives_ruled_out")

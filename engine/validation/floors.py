@@ -75,6 +75,7 @@ def recommended_floors(analysis: Analysis) -> tuple[FloorCheck, ...]:
 
 
 def refuse_impossible(floors: Floors) -> None:
+    """Refuse a floor that is negative, or a share above 1."""
     limits = [(floor, getattr(floors, floor)) for floor in FLOOR_NAMES]
     for floor, limit in (*limits, *(("min_sensitivity", limit) for _, limit in floors.min_sensitivity_of)):
         if limit is not None and not 0 <= limit <= (1 if floor in COUNTED_AMONG else math.inf):

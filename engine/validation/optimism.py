@@ -12,7 +12,7 @@ from engine.model.costs import REFER, TWO_SIDES, Differential, VerdictCosts
 from engine.model.metrics import Paths, outcome_scales
 from engine.scoring.pricing import harms, merge, stopped_after, tests_had
 
-# The sums from which every figure is worked out.
+# The sums.
 
 # Sums are held by [diagnosis, part]. The first parts count the patients with each verdict.
 MONEY, MINUTES, TESTS = range(-3, 0)
@@ -20,7 +20,7 @@ VERDICT_PARTS = slice(MONEY)
 
 
 def parts(paths: Paths) -> Floats:
-    """By [part, row]."""
+    """What each row adds to the sums, by [part, row]: its verdict, money, minutes and number of tests."""
     verdicts = (paths.verdict == verdict for verdict in range(len(paths.differential.verdicts)))
     return np.array([*verdicts, paths.paid, paths.minutes, tests_had(paths)], dtype=float)
 
@@ -146,7 +146,7 @@ def _scale_odds(odds: Floats, sizes: Floats, positives: float) -> Floats:
 
 
 def whole(amounts: Floats) -> Floats:
-    """Rounded by largest remainder, which keeps their sum."""
+    """The amounts rounded by largest remainder, which keeps their sum."""
     rounded = np.floor(amounts + 1e-6)
     rounded[np.argsort(np.round(rounded - amounts, 6), kind="stable")[: round(amounts.sum() - rounded.sum())]] += 1
     return rounded

@@ -12,7 +12,7 @@ from engine.model.metrics import Estimate, Metrics
 from engine.model.sweeps import Swing
 from engine.validation.evaluator import Z
 
-# What a reviewer asks of a count table: likelihood ratios, net benefit, and whether there were enough cases.
+# From the count table: likelihood ratios, net benefit, and whether there were enough cases.
 
 ENOUGH_CASES = 100  # of the rarer outcome, to validate on (Collins, Ogundimu and Altman 2016)
 
@@ -48,7 +48,10 @@ def likelihood_ratios(metrics: Metrics, sought: Sequence[int] = (1,)) -> dict[Ve
 def net_benefit(
     metrics: Metrics, threshold: float, referred_as_treated: bool = True, sought: Sequence[int] = (1,)
 ) -> float:
-    """Per patient, for someone who would act from this risk upwards (Vickers and Elkin 2006). Prices are left out."""
+    """The net benefit per patient, to someone who acts from this risk upwards (Vickers and Elkin 2006).
+
+    Prices are left out.
+    """
     acting = [REFER, RULE_IN] if referred_as_treated else [RULE_IN]
     negatives, positives = against_rest(metrics, sought)[acting].sum(axis=0)
     return float(positives - negatives * threshold / (1 - threshold))

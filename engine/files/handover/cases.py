@@ -2,6 +2,8 @@
 
 A search varies the patients who reach a stage of the decision table in what its rows read, and the table's runner says
 where they go. The expected decisions are those of `apply`, on the cells as they are written.
+
+The search changes one result at a time, so it can miss an ending that needs several to move together.
 """
 
 import csv

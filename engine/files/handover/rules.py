@@ -118,10 +118,12 @@ def band_ranges(bands: Bands, chosen: Collection[int]) -> list[list[Inequality]]
 
 
 def chosen_levels(bands: Bands, chosen: Iterable[int]) -> list[str]:
+    """The categories in the chosen bands."""
     return [level for band in chosen for level in bands.groups[band]]
 
 
 def stage_name(table: DecisionTable, position: int) -> str:
+    """What `rules.csv` calls the stage at this position: "start", "round 2" or "step 3"."""
     step = table.stages[position].step
     return f"step {step + 1}" if step >= 0 else f"round {position}" if position else "start"
 

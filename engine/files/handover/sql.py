@@ -1,4 +1,8 @@
-"""`protocol.sql`: the decision table as one SELECT of plain CASE logic, which decides as `apply` does or refers."""
+"""`protocol.sql`: the decision table as one SELECT of plain CASE logic, which decides as `apply` does or refers.
+
+The T-SQL is only parsed, and the nesting of its CASEs counted. That leaves unchecked how SQL Server turns a cell into
+text, how it rounds, and whether it finds the query too complex.
+"""
 
 import re
 from collections import defaultdict
@@ -58,7 +62,10 @@ def _select(carried: Sequence[str], new: Mapping[str, str]) -> str:
 
 
 def comment(text: str) -> str:
-    """On one line, and with no semicolon or quote, at which a tool that splits scripts might stumble."""
+    """The text as an SQL comment on one line.
+
+    It has no semicolon or quote, at which a tool that splits scripts might stumble.
+    """
     return "-- " + " ".join(text.translate(str.maketrans(";'\"", ",’”")).split())
 
 

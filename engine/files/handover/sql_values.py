@@ -96,17 +96,19 @@ DIALECTS: dict[SqlDialect, Dialect] = {
 
 
 def case_sql(*cases: str) -> str:
+    """A CASE expression of these clauses, one to a line."""
     return "CASE" + "".join(f"\n        {case}" for case in cases) + " END"
 
 
 def any_sql(conditions: Sequence[str]) -> str:
-    """In brackets by the hundred, as SQLite refuses a chain of a thousand."""
+    """The conditions joined by OR, in brackets by the hundred, as SQLite refuses a chain of a thousand."""
     if len(conditions) > 100:
         return any_sql([any_sql(conditions[at : at + 100]) for at in range(0, len(conditions), 100)])
     return f"({' OR '.join(conditions)})" if len(conditions) > 1 else "".join(conditions) or "1 = 0"
 
 
 def number_sql(value: float) -> str:
+    """A number as a literal, or a typed NULL if it is not finite."""
     return repr(float(value)) if math.isfinite(value) else "CAST(NULL AS FLOAT)"
 
 

@@ -104,6 +104,7 @@ class Banding:
 
 
 def bandings_of(real: Patients) -> tuple[Banding, ...]:
+    """For each test, the ways in which these patients allow its bins to be merged into bands."""
     key = digest([(binning.measure, binning.bins) for binning in real.binnings], real.counts)
     return remembered(("bandings", key), lambda: tuple(map(Banding.of, real.binnings, real.counts.swapaxes(0, 1))))
 

@@ -1,4 +1,9 @@
-"""From a cohort to its cheapest card, its cheapest tree, the better of the two, and those nearly as cheap."""
+"""From a cohort to its cheapest card, its cheapest tree, the better of the two, and those nearly as cheap.
+
+The searches price required tests, rules of order, waiting, red flags and missing results as the decision table applies
+them, but not the rule-out limits, which are learned afterwards. Smoothing blurs interactions, so trees are a little
+underrated.
+"""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -34,7 +39,10 @@ from engine.protocols.assembly import obey
 
 
 def evidence_of(cohort: Cohort, study: Study, progress: Progress) -> Evidence:
-    """Its patients have no tests if none can be of use."""
+    """What the searches share: the binned and smoothed patients, the floors and the objective.
+
+    Its patients have no tests if none can be of use.
+    """
     training = prepared(cohort, study, part_of(progress, 0, 0.1))
     real = patients = training.real
     telling = np.zeros(len(real.binnings), dtype=bool)
@@ -68,7 +76,10 @@ CAUTION = (1.4, 2.0, 3.0)  # multiples of the cost of a missed case
 def variants(
     best: Candidate, evidence: Evidence, searches: Sequence[tuple[Search, Objective]], names: Collection[str]
 ) -> dict[str, Candidate]:
-    """Each search comes with the objective that kept the floors, that of the best plan first."""
+    """Of the plans nearly as cheap as the best, the simplest, safest and quickest, as far as they are named.
+
+    Each search comes with the objective that kept the floors, that of the best plan first.
+    """
     found = {}
 
     def near(candidates: list[Candidate]) -> list[Candidate]:
@@ -147,7 +158,7 @@ def _settling_tails(
             yield list(compress(ends, settles & (patients >= SETTINGS.fewest_settled)))
 
 
-# From a cohort to its cheapest card, its cheapest tree, the better of the two, and that one's variants.
+# The best protocol, and the whole fit.
 
 SEARCHES = {"card": 0.5, "tree": 0.8}  # with the share of the work that is done by then
 
@@ -155,6 +166,7 @@ SEARCHES = {"card": 0.5, "tree": 0.8}  # with the share of the work that is done
 def optimise(
     cohort: Cohort, study: Study, progress: Progress, methods: Collection[str] = ("card", "tree", "best")
 ) -> dict[str, Protocol]:
+    """The protocol of each named method, learned from these patients at the study's costs."""
     return fit_optimiser(cohort, study, methods, progress).protocols
 
 
@@ -216,6 +228,7 @@ def _miss_loss(objective: Objective) -> float:
 
 
 def protocol_of(name: str, plan: Plan, evidence: Evidence, cohort: Cohort) -> Protocol:
+    """A search's plan as a protocol that obeys the cohort's clinical rules."""
     objective = evidence.objective
     if isinstance(plan, Tree) and not plan.split:
         # Required tests and red flags still apply, and then it is not true that nobody is tested.

@@ -18,7 +18,10 @@ ROWS_SWEPT, VALUES_SWEPT = 200, 12
 
 
 def with_red_flags(patients: Patients, cohort: Cohort, bare: Protocol) -> Patients:
-    """The first rows are the cohort's own. `bare` has the safeguards and the opening rounds."""
+    """The patients with what the red flags force or forbid for each row.
+
+    The first rows are the cohort's own. `bare` has the safeguards and the opening rounds.
+    """
     if not bare.safeguards.red_flags:
         return patients
     position = {binning.name: test for test, binning in enumerate(patients.binnings)}

@@ -25,7 +25,10 @@ Outlay = tuple[float, float]  # money, and hours; if no test has minutes, each r
 
 
 def in_units(amount: Floats | float, unit: float) -> Floats:
-    """Dropping the last digits makes the search take the same turns in euros as in cents."""
+    """The amount in this unit of money.
+
+    Dropping the last digits makes the search take the same turns in euros as in cents.
+    """
     return np.asarray(amount / unit, dtype=np.float32).astype(float)
 
 

@@ -31,6 +31,7 @@ _lock = Lock()
 
 
 def digest(description: object, *arrays: np.ndarray) -> bytes:
+    """A hash of a description and of these arrays' shapes and contents, as a key for `remembered`."""
     content = hashlib.sha256(repr((description, [array.shape for array in arrays])).encode())
     for array in arrays:
         content.update(np.ascontiguousarray(array).data)
@@ -38,7 +39,10 @@ def digest(description: object, *arrays: np.ndarray) -> bytes:
 
 
 def remembered(key: Hashable, work_out: Callable[[], Parts]) -> Parts:
-    """The key must cover all that the result depends on. Its arrays become read-only."""
+    """What `work_out` gives, or gave earlier under this key.
+
+    The key must cover all that the result depends on. Its arrays become read-only.
+    """
     with _lock:
         if key in _kept:
             _kept[key] = _kept.pop(key)
@@ -55,6 +59,7 @@ def remembered(key: Hashable, work_out: Callable[[], Parts]) -> Parts:
 
 
 def forget() -> None:
+    """Empty what `remembered` has kept."""
     with _lock:
         _kept.clear()
 
@@ -77,7 +82,10 @@ def against_rest(counts: Floats, diagnosis: int) -> Floats:
 
 
 def rounded(amounts: Floats) -> Floats:
-    """Without the last digits, which differ between processors. All that is compared goes through this."""
+    """The amounts without their last digits, which differ between processors.
+
+    All that is compared goes through this.
+    """
     return amounts.round(10)
 
 
@@ -189,7 +197,10 @@ class Training:
 
 
 def prepared(cohort: Cohort, study: Study, progress: Progress) -> Training:
-    """With the tests that vary among the patients or, of very many, the most promising."""
+    """The cohort's patients, drawn and binned.
+
+    They keep the tests that vary among them or, of very many, the most promising.
+    """
     whole = cohort.totals(row_weights(cohort)) / row_weights(cohort).sum()
     drawn = draw(cohort, study.seed, SETTINGS.most_rows // len(whole))
     drawn = replace(drawn, tests=by_content(drawn.tests, drawn.diagnosis))
@@ -262,7 +273,7 @@ def draw(cohort: Cohort, seed: int, most: int) -> Cohort:
 
 
 def bins_of(column: Column, cohort: Cohort, counts: Floats, given_cuts: tuple[float, ...] = ()) -> Bands | None:
-    """None for a test that cannot tell any two of these patients apart."""
+    """A test's bins, or None if it cannot tell any two of these patients apart."""
     known = ~np.isnan(column.values)
     values = column.values[known]
     if not len(values) or values.min() == values.max():

@@ -289,7 +289,7 @@ def rule_text(analysis: Analysis) -> str:
 
 
 def advice_blocks(analysis: Analysis) -> tuple[Block, ...]:
-    """For the window and the terminal, under the headline."""
+    """The advice and its reasons, to stand under the headline in the window and the terminal."""
     advice = advise(analysis)
     alarms = tuple(Text(alarm.text, "warning") for alarm in advice.alarms)
     if not analysis.finished:

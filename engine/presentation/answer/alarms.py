@@ -37,6 +37,7 @@ class Alarm:
 
 
 def found_alarms(analysis: Analysis) -> tuple[Alarm, ...]:
+    """All that must be said before the figures of the protocol on show, such as a broken rule or a likely leak."""
     notices = [notice for notice in analysis.reviewed.notices if notice.code in BROKEN_RULES]
     notices += (notice for notice in analysis.cohort.notices if notice.code == "never_verified")
     found = [Alarm(notice.code, summary(notice)) for notice in notices]
@@ -67,5 +68,6 @@ def alarm_refusal(shared: SharedProtocol) -> str:
 
 
 def stop_for_alarms(shared: SharedProtocol, accepted: bool) -> None:
+    """Refuse a protocol that carries an alarm, unless it is approved or the alarms are `accepted`."""
     if not accepted and (refusal := alarm_refusal(shared)):
         raise InputError(refusal, ACCEPT_ALARMS)

@@ -17,6 +17,7 @@ from engine.validation.optimism import whole
 
 
 def misses(analysis: Analysis, paths: Paths) -> Flags:
+    """Which of the cohort's rows get a verdict on these paths that excludes their illness."""
     return analysis.differential.misses[paths.verdict, analysis.cohort.diagnosis]
 
 

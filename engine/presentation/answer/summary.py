@@ -82,7 +82,7 @@ def _sides_grid(analysis: Analysis) -> Grid:
     return Grid(f"Verdicts against true outcomes, {footing(analysis)}", headings, rows, note)
 
 
-# The answer: one sentence, its key figures, and what to keep in mind.
+# The headline, the key figures and the caveats.
 
 # These say what the figures rest on, and are never crowded out.
 FOUNDATIONS = (
@@ -111,6 +111,7 @@ IN_HEADLINE = {  # by the code of an alarm or a doubt
 
 
 def recommendation(analysis: Analysis) -> str:
+    """What the protocol on show orders, or that it orders nothing, as a sentence."""
     protocol, is_two_sided = analysis.protocol, analysis.differential.is_two_sided
     act = protocol.start if is_two_sided or protocol.start == "refer" else f"give the verdict “{protocol.start}”"
     if plan := plan_text(protocol):
@@ -125,7 +126,7 @@ def recommendation(analysis: Analysis) -> str:
 
 
 def short_plan(analysis: Analysis) -> str:
-    """A long list of tests is left to the protocol itself."""
+    """The `recommendation` or, if that is long, only how many results and rounds it takes."""
     if len(plan := recommendation(analysis)) <= LONGEST_PLAN:
         return plan
     protocol = analysis.protocol
@@ -167,6 +168,7 @@ def _gravest(analysis: Analysis) -> str:
 
 
 def per_patient(analysis: Analysis) -> str:
+    """The cost per patient against the comparator's, and the time to a decision if tests take time."""
     ours, theirs = analysis.recommended.metrics, analysis.metrics(analysis.comparator)
     text = f"{footing(analysis).capitalize()} and counting harm, it costs {_cost(analysis, ours)} a patient"
     if not analysis.cohort.tariff.is_timed or analysis.comparator.among is not None:
@@ -202,6 +204,7 @@ def _is_the_comparator(analysis: Analysis) -> bool:
 
 
 def key_figures(analysis: Analysis) -> Grid:
+    """The table of the protocol's main figures, the comparator's and their differences."""
     ours, theirs = analysis.compared, analysis.metrics(analysis.comparator)
     difference, money = analysis.reviewed.differences[analysis.comparator.name], Money.of(analysis)
 
@@ -333,7 +336,7 @@ def _footing(analysis: Analysis) -> list[str]:
 
 
 def caveats(analysis: Analysis) -> Bullets:
-    """Those that are not among the reasons for the advice."""
+    """What to keep in mind about the figures, less what is among the reasons for the advice."""
     warnings = [notice for notice in analysis.all_notices if notice.severity == "warning"]
     items = ["This is an analysis of past patients. It needs local validation before clinical use."]
     items += (summary(notice) for notice in warnings if notice.code in FOUNDATIONS)

@@ -14,7 +14,7 @@ DEFAULT_PATIENTS = 1000
 
 
 def signed(change: Estimate, write: Callable[[float], str]) -> str:
-    """A rise has a plus sign."""
+    """A change and its interval, with a plus sign on a rise."""
     return words.with_interval(change, lambda value: f"{'+' * (value > 0 and write(value) != write(0))}{write(value)}")
 
 

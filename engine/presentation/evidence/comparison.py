@@ -13,7 +13,7 @@ from engine.presentation.blocks import Block, Chart, Grid, Heading, Mark, Series
 from engine.presentation.words import Money, footing, label, listed, result_name, time_cell, time_heading, value_of
 from engine.validation.floors import COUNTED_AMONG, floor_name, keeps_floors, recommended_floors
 
-# The methods side by side, and the recommendation's figures in full.
+# Every method, and the recommendation's figures in full.
 
 EXTRA_COST = Heading(
     "Extra cost", "This method less the protocol in bold, on the same patients; an interval across 0 settles nothing."
@@ -37,7 +37,7 @@ def _distinct(analysis: Analysis) -> list[Result]:
 
 
 def ranked(analysis: Analysis) -> list[Result]:
-    """Cheapest first, but those that break a floor after all that keep them."""
+    """Every way of deciding, cheapest first, but those that break a floor after all that keep them."""
     floors = analysis.study.floors
     metrics = {result: analysis.metrics(result) for result in _distinct(analysis)}
     return sorted(metrics, key=lambda result: (not keeps_floors(floors, metrics[result]), metrics[result].cost.value))
@@ -73,6 +73,7 @@ def costs_grid(analysis: Analysis) -> Grid:
 
 
 def costs_chart(analysis: Analysis) -> Chart:
+    """The cost per patient of each way of deciding, with its interval."""
     money, results = Money.of(analysis), ranked(analysis)
     series = []
     for name, chosen in (("This protocol", True), ("Others", False)):
@@ -124,12 +125,14 @@ def _shares(metrics: Metrics) -> dict[Heading, Estimate | None]:
 
 
 def shares_grid(metrics: Metrics, title: str) -> Grid:
+    """Sensitivity and the other shares, each with its interval and its meaning."""
     shares = {words.worded(heading, metrics.differential): share for heading, share in _shares(metrics).items()}
     rows = tuple((h.label, value_of(share), words.interval(share), h.explanation) for h, share in shares.items())
     return Grid(title, (label("Measure"), Heading("Value"), words.INTERVAL, label("What it means")), rows)
 
 
 def floors_grid(analysis: Analysis) -> tuple[Block, ...]:
+    """A table of the safety floors and whether each is kept and proven; nothing without floors."""
     rows = []
     for check in recommended_floors(analysis):
         write = words.percent if check.floor in COUNTED_AMONG else Money.of(analysis)
@@ -160,10 +163,12 @@ def floors_grid(analysis: Analysis) -> tuple[Block, ...]:
 
 
 def year_grid(analysis: Analysis) -> tuple[Block, ...]:
+    """A table of what changes in a year; nothing unless the study gives the patients a year."""
     return (change_grid(analysis),) if analysis.study.review.patients_per_year else ()
 
 
 def threshold_chart(analysis: Analysis) -> tuple[Block, ...]:
+    """Threshold moving's held-out cost against its threshold; nothing if that was not validated."""
     if not analysis.threshold_curve:
         return ()
     money, best = Money.of(analysis), analysis.costs.threshold
@@ -191,7 +196,7 @@ def threshold_chart(analysis: Analysis) -> tuple[Block, ...]:
     )
 
 
-# The short menu of protocols that cost about the same.
+# The menu.
 
 MENU = "menu"  # the name of the selection that its table and its plot share
 TONES: tuple[Tone, ...] = ("main", "second", "third", "muted", "next")
@@ -205,7 +210,10 @@ class Offer:
 
 
 def offers(analysis: Analysis) -> list[Offer]:
-    """The study's own comes first. Without validation, the others are not learned."""
+    """The protocols that the user may pick.
+
+    The study's own comes first. Without validation, the others are not learned.
+    """
     alike: dict[str, list[Result]] = {}
     for name in dict.fromkeys((analysis.study.method, "best", *VARIANTS)):
         if (result := analysis.results.get(name)) and result.protocol and result.held_out:
@@ -220,6 +228,7 @@ def offers(analysis: Analysis) -> list[Offer]:
 
 
 def menu_blocks(analysis: Analysis) -> tuple[Block, ...]:
+    """The protocols that cost about as little as the recommendation, as a table and a chart."""
     if not (found := offers(analysis)):
         return (Text("The menu needs held-out figures. It is here once a run with validation has finished."),)
     if len(found) == 1:

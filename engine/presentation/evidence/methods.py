@@ -23,6 +23,7 @@ SMOOTHING = " The search leaned on a risk model of all the tests, which is no pa
 
 
 def method_texts(analysis: Analysis) -> tuple[Text, ...]:
+    """The paragraphs that say how this study was costed, learned and validated."""
     study, cohort = analysis.study, analysis.cohort
     people = cohort.people[0]
     rows = f" in {counted(len(cohort), 'row')}," if people < len(cohort) else ""
@@ -100,12 +101,13 @@ def _validation(analysis: Analysis) -> str:
 
 
 def flow_grid(analysis: Analysis) -> Grid:
+    """The counts from the file's rows to the patients analysed."""
     rows = tuple((name, f"{count:,}") for name, count in analysis.cohort.flow)
     return Grid("From rows to patients", (label(""), Heading("Count")), rows, marked=len(rows) - 1)
 
 
 def notices_list(analysis: Analysis, on_paper: bool, said: Collection[str] = ()) -> tuple[Block, ...]:
-    """On paper no cell is quoted, as it might hold a name."""
+    """The analysis's notices as a list. On paper no cell is quoted, as it might hold a name."""
     groups = merge_notices(
         notice
         for notice in analysis.all_notices
@@ -136,6 +138,7 @@ def answers_grid(analysis: Analysis) -> tuple[Grid, ...]:
 
 
 def inputs_grid(analysis: Analysis) -> Grid:
+    """The inputs that are needed to repeat the analysis."""
     study, reading, rules = analysis.study, analysis.reading, analysis.cohort.tariff.rules
     options = study.layer_options
     entries = {
@@ -207,6 +210,7 @@ def _exact_money(amounts: Iterable[float]) -> words.Money:
 
 
 def prices_grid(analysis: Analysis) -> tuple[Block, ...]:
+    """The price list as a table, or a note that there is none."""
     prices = analysis.cohort.tariff.prices
     if not prices:
         return (Text("No price list was given, so every test counts as free.", "note"),)
@@ -229,6 +233,7 @@ def prices_grid(analysis: Analysis) -> tuple[Block, ...]:
 
 
 def practice_blocks(analysis: Analysis) -> tuple[Block, ...]:
+    """Current practice in words, from its rules or its column; nothing if it was not given."""
     practice, column = analysis.results.get("current_practice"), analysis.study.review.practice_column
     if practice and practice.protocol:
         written = sentences(analysis, practice.protocol)

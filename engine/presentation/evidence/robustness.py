@@ -72,11 +72,15 @@ def _sensitivities(analysis: Analysis, title: str, groups: Sequence[GroupMetrics
 
 
 def can_be_shown(group: GroupMetrics | None) -> TypeGuard[GroupMetrics]:
-    """A second file, a later period or an older project's subgroup may be so small as to show single patients."""
+    """Whether there is such a group, and it is large enough for a shared file.
+
+    A second file, a later period or an older project's subgroup may be so small as to show single patients.
+    """
     return group is not None and group.metrics.patients >= FEWEST_SHOWN
 
 
 def other_patients_blocks(analysis: Analysis) -> tuple[Block, ...]:
+    """The figures without weights, by subgroup, on later patients and on a second file, as far as there are any."""
     reviewed, money = analysis.reviewed, Money.of(analysis)
     this_study = GroupMetrics(f"This study, {footing(analysis)}", analysis.recommended.metrics)
     blocks: list[Block] = []

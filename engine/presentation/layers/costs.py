@@ -21,7 +21,7 @@ from engine.presentation.words import Money, label, time_cell, time_heading
 from engine.scoring.routing import endings, layer_counts
 from engine.validation.risks import ending_sizes
 
-# What happens layer by layer, for any protocol.
+# Any protocol's stages.
 
 LAYER = Heading("Layer", "Layer k is the k-th test on a patient's path.", numeric=False)
 RULED_OUT = Heading("Ruled out", "Training patients ruled out at this layer.")
@@ -59,6 +59,7 @@ def _has_thresholds(analysis: Analysis) -> bool:
 
 
 def by_layer(name: str, values: Sequence[float], texts: Sequence[str], tone: Tone) -> Series:
+    """A series with a value for each layer from 1, and a hint made of each of the `texts`."""
     hints = tuple(
         f"Layer {layer}, {name.lower() if name.isascii() else name}: {text}" for layer, text in enumerate(texts, 1)
     )
@@ -66,10 +67,12 @@ def by_layer(name: str, values: Sequence[float], texts: Sequence[str], tone: Ton
 
 
 def cost_cells(stage: Stage, money: Money) -> tuple[str, str]:
+    """A stage's cost on the training patients, and held out with its interval."""
     return money(stage.training.cost.value), words.with_interval(stage.held_out.cost if stage.held_out else None, money)
 
 
 def cost_chart(stages: Sequence[Stage], money: Money, marks: tuple[Mark, ...], selects: str) -> Chart:
+    """The cost per patient if the protocol ended at each layer."""
     training = [stage.training.cost.value for stage in stages]
     series = [by_layer("Training patients", training, list(map(money.named, training)), "second")]
     if costs := [stage.held_out.cost for stage in stages if stage.held_out]:
@@ -196,6 +199,7 @@ THRESHOLDS_NOTE = (
 
 
 def layer_blocks(analysis: Analysis) -> tuple[Block, ...]:
+    """The layer method's choice, plots and tables, or why it has no layers."""
     if not (layering := analysis.layering):
         return tuple(Text(text) for text in (layer_lead(analysis),) if text)
     return (Text(layer_lead(analysis)), *layer_charts(analysis, layering), *layer_grids(analysis, layering))
@@ -207,6 +211,7 @@ def last_reached(layering: Layering) -> int:
 
 
 def layer_marks(analysis: Analysis, layering: Layering) -> tuple[Mark, ...]:
+    """The marks of the chosen layer, and of another that was picked by hand."""
     picked = analysis.study.review.layer
     by_hand = (Mark(picked, "picked"),) if picked and picked != layering.chosen else ()
     return (Mark(layering.chosen, "chosen"), *by_hand)
@@ -425,6 +430,7 @@ def _fate(entry: Ranked) -> str:
 
 
 def ranking_grid(layering: Layering) -> Grid:
+    """The tests by information gain, with whether each was pruned."""
     rows = tuple(
         (
             entry.test,

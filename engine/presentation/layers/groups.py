@@ -21,7 +21,7 @@ from engine.presentation.words import counted, label, percent
 from engine.scoring.decision_table import BEYOND_LIMIT, BY_STEPS, IMPLAUSIBLE, NO_RESULT, REASONS, RED_FLAG
 from engine.scoring.routing import endings, first_branches, route_code, route_codes, walk
 
-# The groups into which a protocol sorts the past patients, numbered so that all are counted at once.
+# The groups, numbered so that all are counted at once.
 
 EVERYONE = -1  # the group above all others
 

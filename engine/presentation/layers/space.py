@@ -180,7 +180,10 @@ class SpaceLayout:
 
 
 def on_paper(layout: SpaceLayout) -> Space:
-    """Edges are rounded and counts left off, as the difference between two rows could otherwise show one patient."""
+    """The space as the report shows it.
+
+    Edges are rounded and counts left off, as the difference between two rows could otherwise show one patient.
+    """
     space = layout.block(FEWEST_SHOWN)
     rows = space.rows[: layout.last_reached + 1 + MOST_UNREACHED_ON_PAPER]
     note = (

@@ -80,13 +80,13 @@ def _gravity(notice: Notice) -> tuple[bool, int]:
 
 
 def summary(notice: Notice) -> str:
-    """Never quotes a cell, so it may be printed in a report."""
+    """A notice in words that never quote a cell, so that it may be printed in a report."""
     text = _worded(_sentences(notice)[0], notice)
     return f"{notice.file}: {text}" if notice.file else text
 
 
 def message(notice: Notice) -> str:
-    """May quote cells and row numbers, so it stays on the screen."""
+    """A notice in words that may quote cells and row numbers, so that it stays on the screen."""
     return f"{summary(notice)} {_worded(_sentences(notice)[1], notice)}".strip()
 
 

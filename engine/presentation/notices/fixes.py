@@ -52,6 +52,7 @@ def _share(percentage: str) -> float:
 
 
 def fixes(notice: Notice) -> tuple[Fix, ...]:
+    """The cures on offer for a notice, each a label and a change of the study."""
     name, cells = notice.column, notice.cells
     ignore = Fix(f"Ignore “{name}”", lambda study: with_ignored(study, name))
     confirm = Fix(f"“{name}” is right as it stands", lambda study: replace(study, confirmed=(*study.confirmed, name)))

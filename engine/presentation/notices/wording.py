@@ -21,4 +21,5 @@ class _Template(Formatter):
 
 
 def filled(sentence: Sentence, fields: Fields) -> str:
+    """A notice's sentence, be it a template or a function, with these fields put in."""
     return _Template().vformat(sentence, (), fields) if isinstance(sentence, str) else sentence(fields)

@@ -29,7 +29,7 @@ NOT_APPROVED = "Not for adoption yet: nobody has approved this version. Do not a
 
 
 def bedside_card(analysis: Analysis, version: Version | None = None) -> Report:
-    """Of the protocol on show, or of a version, which need not fit the analysis's patients."""
+    """The bedside page of the protocol on show, or of a version, which need not fit the analysis's patients."""
     advice = _advice(analysis, version)
     analysis = holding(analysis, version) if version else analysis
     if version:

@@ -230,7 +230,7 @@ def _patients(count: int) -> str:
 
 
 def flowchart(ward: Ward, cohort: Cohort | None = None) -> Flowchart:
-    """With a cohort, it gives prices and counts the patients."""
+    """The protocol as a flowchart. With a cohort, it gives prices and counts the patients."""
     protocol = ward.protocol
     on_card = {part.steps[0]: part for part in parts(protocol)} if protocol.is_card else {}
     ended = ending_sizes(protocol, cohort)[1:] if cohort else None  # by [step, verdict]
@@ -289,6 +289,7 @@ MOST_WRITTEN = 80  # steps
 
 
 def in_sentences(ward: Ward) -> list[str]:
+    """A protocol as a list of sentences: who it is for, its rounds or steps, and its notes."""
     protocol = ward.protocol
     if protocol.is_card or not protocol.steps:
         card = points_card(ward, with_prices=False, drawn=False)
@@ -389,13 +390,14 @@ def _step(ward: Ward, position: int) -> str:
     return ". ".join((said[0], *(text[0].upper() + text[1:] for text in said[1:]))) + "."
 
 
-# How a protocol is shown: as a card, as a flowchart or in sentences, and by the hardest cases that it rules out.
+# The choice of form, and the hardest cases that a protocol rules out.
 
 MOST_DRAWN = 20  # steps
 MOST_ENDINGS_ON_PAPER = 4
 
 
 def sentences(analysis: Analysis, protocol: Protocol) -> Block:
+    """One of the analysis's protocols in words, as a block."""
     ward = Ward(analysis, protocol)
     if isinstance(protocol.start, str) and not protocol.opening:
         named = f"give every patient the verdict {verdict_text(protocol.start)}"
@@ -439,7 +441,10 @@ def editor_picture(analysis: Analysis, protocol: Protocol) -> Block:
 
 
 def other_forms(analysis: Analysis, protocol: Protocol) -> tuple[Block, ...]:
-    """Those that `picture` does not give. A card of plain rules has no totals for a flowchart to branch on."""
+    """The forms of a protocol that `picture` does not give.
+
+    A card of plain rules has no totals for a flowchart to branch on.
+    """
     scores = any(map(_scores, protocol.steps))
     is_cascade = bool(protocol.steps) and not (scores or protocol.is_card or protocol.differential.is_two_sided)
     if not can_be_drawn(protocol) or not (scores or is_cascade):

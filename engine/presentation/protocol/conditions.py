@@ -19,7 +19,7 @@ from engine.protocols.cards import live_bands
 
 
 def capitalised(text: str) -> str:
-    """With a capital first letter, unless its first word has capitals of its own, as in "pH" or "COPD"."""
+    """The text with a capital first letter, unless its first word has capitals of its own, as in "pH" or "COPD"."""
     return text[:1].upper() + text[1:] if text.partition(" ")[0].islower() else text
 
 
@@ -71,6 +71,7 @@ class Branch:
 
 
 def cut_text(cut: float) -> str:
+    """A cut-off with exactly its digits, and no exponent."""
     return minus(np.format_float_positional(cut + 0.0, trim="-"))
 
 
@@ -84,7 +85,7 @@ def value_name(value: float, measure: Measure) -> str:
 
 
 def level_text(level: str, measure: Measure) -> str:
-    """With its own spelling too, if another level has been given the same name."""
+    """A category as the ward calls it, with its own spelling too if another has been given the same name."""
     names = {value: dict(measure.value_names).get(value) or value for value in (*measure.levels, level)}
     name = names[level] if list(names.values()).count(names[level]) == 1 else f"{names[level]} ({level})"
     could_mislead = any(joint in name for joint in (" or ", ", ", "; ")) or name.casefold() in (MISSING, ANY)
@@ -140,7 +141,7 @@ def _span(low: int, high: int) -> str:
 
 
 def bands_text(bands: Bands, chosen: tuple[int, ...], measure: Measure, with_unit: bool = True) -> str:
-    """Of any set of bands, with neighbouring ranges joined."""
+    """The chosen bands in words, with neighbouring ranges joined."""
     present = [band for band in chosen if band < bands.count]
     if bands.groups:
         levels = [level for band in present for level in bands.groups[band]]
@@ -155,7 +156,10 @@ def bands_text(bands: Bands, chosen: tuple[int, ...], measure: Measure, with_uni
 
 
 def total_text(step: Step, zone: int) -> str:
-    """Totals are whole, so both ends of a zone can be inclusive."""
+    """The totals in one zone of a card's line, as in "total ≥ 4".
+
+    Totals are whole, so both ends of a zone can be inclusive.
+    """
     low = minus(str(step.totals[zone - 1])) if zone else ""
     high = minus(str(step.totals[zone] - 1)) if zone < len(step.totals) else ""
     if low and high:
@@ -190,7 +194,7 @@ def branches(step: Step, measure: Measure, joined: bool = True, differential: Di
 
 
 def open_branches(protocol: Protocol, position: int) -> list[Branch]:
-    """Without those that an earlier look at the same test has excluded."""
+    """A step's branches, without those that an earlier look at the same test has excluded."""
     step = protocol.steps[position]
     measure = protocol.measure(step.test)
     earlier: list[tuple[Step, int]] = []  # each with the step that it led to
@@ -234,10 +238,11 @@ def earned_text(step: Step, band: int, differential: Differential) -> str:
 
 
 def points_text(points: int) -> str:
+    """Points with their sign, as in "+2", or "0"."""
     return minus(f"{points:+}") if points else "0"
 
 
-# Conditions and formulas in the ward's words.
+# Conditions and formulas.
 
 Measures = Mapping[str, Measure]
 
@@ -282,6 +287,7 @@ def name_of(test: str, measures: Measures) -> str:
 
 
 def names_of(tests: Iterable[str], measures: Measures) -> list[str]:
+    """What a reader is to call each of these tests."""
     return [name_of(test, measures) for test in tests]
 
 

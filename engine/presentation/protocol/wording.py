@@ -65,6 +65,7 @@ LONG_NAMES = 200  # characters; more would crowd out the figures of a headline
 
 
 def tests_text(protocol: Protocol, tests: Iterable[str], most: int = 12) -> str:
+    """These tests of the protocol by their labels, as a list within a sentence."""
     return listed(names_of(tests, by_name(protocol.measures)), most=most)
 
 
@@ -82,7 +83,7 @@ def plan_text(protocol: Protocol) -> str:
     return f"Start with {tests_text(protocol, first, most)}, then {tests_text(protocol, later, most)} only as needed"
 
 
-# The wording that all forms of a protocol share: rounds, actions, risks, and the safeguards of its decision table.
+# Rounds, actions, risks, and the safeguards of the decision table.
 
 TIME, INITIALS = "Time", "Initials"
 REPEAT = "Repeat, or refer"
@@ -100,10 +101,12 @@ MOST_EXCLUDED, MOST_FOUND = 3, 3  # diagnoses that are named at one ending
 
 
 def about(*parts: str) -> str:
+    """The parts that are not empty, joined by middle dots."""
     return " · ".join(filter(None, parts))
 
 
 def wait_text(minutes: float) -> str:
+    """A rough wait, as in "about 40 min"; empty for none."""
     if minutes >= 48 * 60:
         return f"about {minutes / 24 / 60:.0f} days"
     if minutes > 120:

@@ -140,6 +140,7 @@ def _reason_text(audit: Audit, reason: str) -> str:
 
 
 def conclusion_text(audit: Audit) -> str:
+    """The audit's conclusion with its reasons, as a sentence."""
     if reasons := [_reason_text(audit, reason) for reason in audit.reasons]:
         return f"{audit.conclusion.capitalize()}: {listed(reasons)}."
     untold = [audit.differential.diagnoses[found.illness] for found in audit.findings if found.safety != "kept"]
@@ -163,6 +164,7 @@ def shift_text(audit: Audit, shift: Shift) -> str:
 
 
 def period_text(period: Period) -> str:
+    """A period by its months, as in "Jan 2027 to Mar 2027"."""
     months = [f"{MONTHS[int(month[-2:]) - 1]} {month[:-3]}" for month in period.months if month]
     span = " to ".join(dict.fromkeys((*months[:1], *months[-1:])))
     return span if all(period.months) else f"{span}, or undated" if span else "Undated"
@@ -562,6 +564,7 @@ def audit_blocks(audit: Audit, patients: NewPatients, decisions: Decisions, ids:
 
 
 def audit_report(audit: Audit) -> Report:
+    """The audit for paper, with its conclusion first."""
     shared, protocol, writer = audit.shared, f"Protocol {audit.shared.protocol.identifier}", AuditWriter(audit)
     title = f"Audit of the test protocol for {outcome_text(shared.outcome, shared.positive, audit.differential)}"
     footer = f"{protocol} · Triwise {VERSION} · {audit.file} · SHA-256 {audit.sha256[:12]}"

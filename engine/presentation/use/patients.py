@@ -42,7 +42,7 @@ from engine.scoring.routing import Cells, Checker, Move, moves
 from engine.use.applying import Blank, Decision, Decisions, apply_protocol, columns_read
 from engine.use.safety import groups_of, named_groups
 
-# What a protocol says about new patients.
+# The decisions.
 
 ACCEPT_UNITS = "--accept-units"
 ANSWER_HEADINGS = ("Decision", "Risk", "Tests so far", "Note")
@@ -58,6 +58,7 @@ REASON_NOTES = {  # by the reason of a row of the decision table
 
 
 def protocol_text(shared: SharedProtocol) -> str:
+    """Which protocol this is, what it was learned from, and that it needs local validation."""
     outcome, patients = (
         outcome_text(shared.outcome, shared.positive, shared.protocol.differential),
         counted(shared.patients, "past patient"),
@@ -70,7 +71,10 @@ def protocol_text(shared: SharedProtocol) -> str:
 
 
 def stop_for_units(file: str, doubts: Sequence[Notice], accepted: bool) -> None:
-    """`doubts` are those of `NewPatients.other_units`."""
+    """Refuse a file with columns that may be in another unit, unless that is `accepted`.
+
+    `doubts` are those of `NewPatients.other_units`.
+    """
     if doubts and not accepted:
         columns = [f"“{doubt.column}” ({_unit_doubt(doubt)})" for doubt in doubts]
         raise InputError(
@@ -87,6 +91,7 @@ def _unit_doubt(doubt: Notice) -> str:
 
 
 def tests_text(tests: Iterable[str], measures: Iterable[Measure]) -> str:
+    """These tests by their labels, parted by commas."""
     return ", ".join(names_of(tests, by_name(measures)))
 
 
@@ -98,13 +103,17 @@ def action_text(decision: Decision, shared: SharedProtocol) -> str:
 
 
 def decision_text(decision: Decision, shared: SharedProtocol) -> str:
+    """One patient's verdict with the ward's action, or the tests to order next."""
     if not (tests := decision.next_tests):
         return ": ".join(filter(None, (verdict_title(decision.decision), action_text(decision, shared))))
     return f"Next test{'s' * (len(tests) > 1)}: {tests_text(tests, shared.protocol.measures)}"
 
 
 def note_text(decision: Decision, measures: Sequence[Measure] = ()) -> str:
-    """Without measures, as for a file that a program reads, tests go by their columns' names."""
+    """All that the ward should know about one decision, such as a red flag or a doubtful result.
+
+    Without measures, as for a file that a program reads, tests go by their columns' names.
+    """
     of_tests = (
         ("Unlike the past patients who were rightly ruled out:", decision.beyond_limits),
         ("Past results were whole numbers, so check the unit of", decision.fractional),
@@ -132,13 +141,14 @@ def _risk_text(decision: Decision, protocol: Protocol, write: Callable[[Estimate
 
 
 def answer_cells(decision: Decision, shared: SharedProtocol) -> tuple[str, ...]:
-    """Under ANSWER_HEADINGS."""
+    """One decision as the cells under ANSWER_HEADINGS."""
     measures = shared.protocol.measures
     so_far = "; then ".join(tests_text(tests, measures) for tests in decision.rounds)
     return decision_text(decision, shared), _risk_text(decision, shared.protocol), so_far, note_text(decision, measures)
 
 
 def tally_text(decisions: Decisions) -> str:
+    """How many patients got each decision, as a sentence."""
     found = Counter(groups_of(decisions).tolist())
     counts = [
         f"{found[at]:,} {group_text(name)}" for name, at in named_groups(decisions.differential).items() if found[at]
@@ -147,6 +157,7 @@ def tally_text(decisions: Decisions) -> str:
 
 
 def decisions_grid(table: Table, decisions: Decisions, shared: SharedProtocol) -> Grid:
+    """A row for each new patient, with the decision."""
     answers = [answer_cells(decision, shared) for decision in decisions.distinct]
     rows = tuple((str(row), *answers[which]) for row, which in zip(table.rows, decisions.which, strict=True))
     title = f"{table.name}, by protocol {shared.protocol.identifier}"
@@ -284,7 +295,10 @@ def fields_by_round(protocol: Protocol) -> list[tuple[str, list[Measure]]]:
 def typed_answer(
     protocol: Protocol, results: Mapping[str, str], unavailable: Collection[str] = (), risks: Sequence[EndingRisk] = ()
 ) -> Answer:
-    """A test that is `unavailable` follows the rule for a missing result. A slip of the keys never does."""
+    """The decision on one patient's typed results, with the blocks that explain it.
+
+    A test that is `unavailable` follows the rule for a missing result. A slip of the keys never does.
+    """
     patient = typed_patient(protocol.measures, {name: results[name] for name in results if name not in unavailable})
     for name in results:
         if patient.unseen[name][0]:

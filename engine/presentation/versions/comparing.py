@@ -167,7 +167,7 @@ Scored = Sequence[tuple[str, Result]]
 
 
 def side_by_side_blocks(analysis: Analysis, sides: Sequence[Side]) -> tuple[Block, ...]:
-    """For the screen only: it lists patients."""
+    """The figures, rules and changed verdicts of several protocols. For the screen only: it lists patients."""
     if len(sides) < 2:
         return (Text("Choose two protocols. Keep a version, edit this one or describe today's practice to have more."),)
     scored = [(side.name, side.result) for side in sides if side.result]
@@ -283,7 +283,7 @@ NONE_YET = (
 
 
 def version_blocks(analysis: Analysis, review: Review, selected: int) -> tuple[Block, ...]:
-    """The review may be ahead of the analysis."""
+    """The table of versions, and the selected one with its promise. The review may be ahead of the analysis."""
     if not review.versions:
         return Text("No version has been kept yet.", "lead"), Text(NONE_YET)
     version = review.versions[selected]
@@ -352,6 +352,7 @@ def _grid(review: Review) -> Grid:
 
 
 def way_to(protocol: Protocol, position: int) -> str:
+    """A sentence on how a patient reaches this step; empty if all come on within the same round."""
     if (before := protocol.parents[position]) < 0:
         return "Every patient starts here."
     if is_within_round(protocol, before) and len(protocol.steps[before].routes) == 1:
@@ -372,6 +373,7 @@ def round_text(protocol: Protocol, position: int) -> str:
 
 
 def edit_blocks(analysis: Analysis) -> tuple[Block, ...]:
+    """What the editor shows: the figures before and after the edit, its caution, and the protocol."""
     picture = card.editor_picture(analysis, analysis.protocol)
     return _before_and_after(analysis), *_caution(analysis), picture
 

@@ -17,7 +17,7 @@ from engine.presentation.answer.missed import by_illness
 from engine.presentation.blocks import Report, Section, Text
 from engine.presentation.words import Money, counted, listed, outcome_text
 
-# A version's name, date, approval and promises, in words.
+# A version in words.
 
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")  # whatever the locale
 PICKED = "If its figures guided the choice, they flatter it a little."
@@ -30,6 +30,7 @@ BASES: dict[Basis, str] = {
 
 
 def day_text(iso: str) -> str:
+    """An ISO date as in "3 Mar 2027"; any other text as it is."""
     try:
         day = date.fromisoformat(iso)
     except ValueError:
@@ -47,16 +48,19 @@ def version_line(version: Version) -> str:
 
 
 def locked_text(version: Version) -> str:
+    """Why an approved version cannot be changed, and what to do instead."""
     return f"It was {approval_text(version.approval)}, and is locked. To change it, edit a copy."
 
 
 def in_use_text(analysis: Analysis) -> str:
+    """The name and identifier of the protocol on show, and whether it is approved."""
     version = analysis.shown_version
     approval = ["approved"] if version and version.approval else []
     return " · ".join((shown_name(analysis), *approval, analysis.protocol.identifier))
 
 
 def overruling_text(approval: Approval | None) -> str:
+    """A sentence if the approval went against the advice, or else nothing."""
     return (
         f"The approval went against the advice, which was “{approval.against}”."
         if approval and approval.against
@@ -141,10 +145,12 @@ def correction_texts(analysis: Analysis) -> tuple[str, ...]:
 def title_of(
     style: ReportStyle, outcome: str, positive: tuple[str, ...], differential: Differential = TWO_SIDES
 ) -> str:
+    """The user's title, or else one that names what is looked for."""
     return style.title.strip() or f"Test protocol for {outcome_text(outcome, positive, differential)}"
 
 
 def document(analysis: Analysis, kind: str, *sections: Section) -> Report:
+    """These sections as a report, with the study's title, byline and footer. `kind` heads the byline."""
     study, style = analysis.study, analysis.study.review.style
     title = title_of(style, study.outcome, study.positive, analysis.differential)
     byline = " · ".join(filter(None, (kind, style.author.strip(), counted(analysis.cohort.people[0], "past patient"))))

@@ -73,6 +73,7 @@ def _region() -> str:
 
 
 def codec_of(encoding: str) -> str:
+    """Python's codec for an encoding as a user names it. An unknown one is refused."""
     codec = next((codec for name, codec in _CODECS.items() if name.lower() == encoding.lower()), encoding)
     try:
         "a".encode(codec)
@@ -85,6 +86,7 @@ def codec_of(encoding: str) -> str:
 
 @contextmanager
 def refusing_other_text(name: str, encoding: str) -> Iterator[None]:
+    """Turn a failure to decode the file of this name into a plain message."""
     try:
         yield
     except UnicodeError:
@@ -147,6 +149,7 @@ class Coded(NamedTuple):
 
 
 def open_quote(name: str, row: int) -> InputError:
+    """The refusal of a file with an unclosed quotation mark in this row."""
     return InputError(
         f"{name}: a quotation mark in row {row} is not closed, so the rows after it run together. "
         "Remove it, or export the file again if it was cut short."

@@ -43,7 +43,10 @@ _FORMATS: dict[str, Callable[[float], datetime | timedelta]] = {
 
 
 def as_times(cells: list[object], display_format: str, kept: Callable[[float], bool]) -> list[object]:
-    """A number that is to be `kept`, or that can be no date, stays a number."""
+    """The cells as dates or durations, if their display format says so.
+
+    A number that is to be `kept`, or that can be no date, stays a number.
+    """
     convert = next((kind for start, kind in _FORMATS.items() if re.match(start, display_format)), None)
     if convert is None:
         return cells
@@ -57,7 +60,7 @@ def as_times(cells: list[object], display_format: str, kept: Callable[[float], b
     return list(map(converted, cells))
 
 
-# SPSS and Stata files, with their value labels and declared missing codes.
+# Value labels and declared missing codes.
 
 _SPSS = (b"$FL2", b"$FL3")
 _STATA = re.compile(rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01")
@@ -71,10 +74,12 @@ _NO_RESULT = re.compile(
 
 
 def is_labelled(source: Source) -> bool:
+    """Whether the content is that of an SPSS or Stata file."""
     return source.data.startswith(_SPSS) or bool(_STATA.match(source.data)) or source.data[8:17] == b"ENCRYPTED"
 
 
 def read_labelled(source: Source, encoding: str | None, progress: Progress, most_rows: int | None = None) -> CellGrid:
+    """The cells of an SPSS or Stata file, with labels in place of codes where they apply."""
     import pyreadstat
 
     if source.data[8:17] == b"ENCRYPTED":

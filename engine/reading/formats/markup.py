@@ -37,6 +37,7 @@ _Row = tuple[int, Iterable[_Cell]]  # with its position
 
 
 def is_markup(source: Source) -> bool:
+    """Whether the content begins as a web page or Excel's XML does."""
     return bool(_START.match(source.data[:1000].replace(b"\x00", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")))
 
 

@@ -1,4 +1,8 @@
-"""From a file of any format to the grid of the sheet that is meant."""
+"""From a file of any format to the grid of the sheet that is meant.
+
+Unasked, it is the first sheet, if it is a table and at least half the size of any other, or has over 1,000 rows. If
+several later sheets could hold the patients, the user must choose.
+"""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -19,7 +23,7 @@ _SURELY_PATIENTS = 1000  # rows, in a first sheet that is a table
 def read_grid(
     source: Source, options: ReadOptions, expected: Collection[str], progress: Progress
 ) -> tuple[CellGrid, tuple[str, ...]]:
-    """The grid, and the names of all the file's sheets."""
+    """The grid of the sheet that is meant, and the names of all the file's sheets."""
     if not source.data:
         raise InputError(f"{source.name} is empty.")
     refuse_unread(source)
@@ -37,6 +41,7 @@ def read_grid(
 
 
 def named_sheet(source: Source, book: Workbook | MarkupBook, name: str) -> str:
+    """The book's own spelling of this sheet's name. An unknown one is refused with a suggestion."""
     if (sheet := matching(name, book.sheets)) is None:
         raise InputError(f"{source.name} has no sheet “{name}”. {suggest(name, list(book.sheets))}", "--sheet")
     return sheet

@@ -35,6 +35,7 @@ def _check_reach(name: str, sheet: str, rows: int, columns: int, filled_rows: in
 
 
 def is_percent(number_format: str) -> bool:
+    """Whether a workbook's number format shows a hundred times the stored value."""
     return "%" in re.sub(r'"[^"]*"|[\\_*].|\[[^]]*\]', "", number_format)
 
 
@@ -60,6 +61,7 @@ def _column_number(letters: bytes) -> int:
 
 
 def scan_xlsx(source: Source, sheet: str, progress: Progress) -> SheetMarks:
+    """The marks of one sheet of an xlsx file, found without loading its cells."""
     marks = SheetMarks()
     with zipfile.ZipFile(io.BytesIO(source.data)) as archive:
         part, styles = _sheet_part(archive, sheet), b"|".join(_percent_styles(archive))
@@ -134,7 +136,7 @@ def _percent_styles(archive: zipfile.ZipFile) -> list[bytes]:
 
 
 def scan_xls(source: Source, sheet: str) -> SheetMarks:
-    """The format's own limits are below ours."""
+    """The marks of one sheet of an xls file. Its size needs no check, as the format's own limits are below ours."""
     import xlrd
 
     with xlrd.open_workbook(
@@ -203,6 +205,7 @@ class _OdsWalk:
 
 
 def scan_ods(source: Source) -> dict[str, SheetMarks]:
+    """The marks of every sheet of an ods file, by its name."""
     walk, parser = _OdsWalk(source.name), expat.ParserCreate()
     parser.StartElementHandler = walk.enter
     with zipfile.ZipFile(io.BytesIO(source.data)) as archive, archive.open("content.xml") as stream:

@@ -67,12 +67,14 @@ _BY_PART = (
 
 
 def refuse_unread(source: Source) -> None:
+    """Refuse a file whose first bytes show a format that is not read, with its name and the cure."""
     for start, name, cure in _BY_START:
         if re.match(start, source.data, re.DOTALL):
             raise InputError(f"{source.name} is {name}, {cure}")
 
 
 def unread_archive(source: Source, parts: Collection[str]) -> InputError:
+    """The refusal of a zip archive with these parts that is no workbook."""
     name, cure = next(((name, cure) for part, name, cure in _BY_PART if part in parts), ("a zip archive", _UNPACK))
     return InputError(f"{source.name} is {name}, {cure}")
 

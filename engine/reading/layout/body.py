@@ -37,7 +37,10 @@ def filled_down(grid: CellGrid, start: int) -> tuple[CellGrid, Flags]:
 
 
 def format_notices(grid: CellGrid, kept: Flags, gained: Flags, names: Mapping[int, str]) -> list[Notice]:
-    """`names` are those of the columns in use, by their place in the sheet."""
+    """Notices of the merged, hidden and percentage cells among the kept rows.
+
+    `names` are those of the columns in use, by their place in the sheet.
+    """
     marks = grid.marks
     found = [("merged_cells", "", gained), ("hidden_rows", "", _among(marks.hidden_rows, len(grid)))]
     for place, name in names.items():
@@ -211,7 +214,10 @@ class Body:
 
 
 def cut_body(name: str, grid: CellGrid, header_row: int | None, expected: Collection[str], progress: Progress) -> Body:
-    """With `expected` names the table is a price list or new patients, where a row may hold very little."""
+    """The grid's named columns, with only the rows between its header and its footer.
+
+    With `expected` names the table is a price list or new patients, where a row may hold very little.
+    """
     if not grid.filled.any():
         raise InputError(f"{name} is empty." if grid.sheet is None else f"{name}: sheet “{grid.sheet}” is empty.")
     header = find_header(name, grid, header_row, expected)
@@ -309,6 +315,7 @@ def _aligned(
 
 
 def slipped_row(name: str, row: int, width: int, header_row: int) -> InputError:
+    """The refusal of a row that has more cells than the header."""
     return InputError(
         f"{name}: row {row} has more cells than the {width} of the header in row {header_row}, so its values may be "
         "under the wrong names. Put a value that holds the separator in quotation marks, or give the extra column a "

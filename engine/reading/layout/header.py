@@ -19,6 +19,7 @@ _LINES = 100  # at each end of the file
 
 
 def quote_titles(text: str, separator: str) -> str:
+    """The text with each title above the table in quotation marks, so that it stays one cell."""
     lines = text.split("\n", _LINES)
     sentences, table, widths = _sorted_out(lines[:_LINES], separator)
     for at in sentences:
@@ -29,6 +30,7 @@ def quote_titles(text: str, separator: str) -> str:
 
 
 def quote_footnotes(text: str, separator: str) -> str:
+    """The text with each note below the table in quotation marks, so that it stays one cell."""
     lines = text.rsplit("\n", _LINES)
     rest = [lines.pop(0)] if len(lines) > _LINES else []
     sentences, table, widths = _sorted_out(lines, separator)
@@ -136,7 +138,7 @@ def _implied_groups(upper: Sequence[str]) -> list[str]:
     return groups[1:]
 
 
-# Finding the row of column names, and making the names fit for use.
+# The row of names.
 
 Row = Sequence[str]
 
@@ -172,16 +174,21 @@ class RowSample:
 
 
 def sample_size(grid: CellGrid) -> int:
+    """How many rows are looked at for the header: fewer in a very wide sheet."""
     return max(min(_ROWS_SEEN, _CELLS_SEEN // len(grid.columns)), 20)
 
 
 def first_rows(grid: CellGrid, start: int = 0) -> tuple[list[int], RowSample]:
+    """The positions and the cells of the first filled rows from `start` on."""
     positions = np.flatnonzero(grid.filled[start:])[: sample_size(grid)] + start
     return positions.tolist(), RowSample(grid.shown(positions))
 
 
 def find_header(name: str, grid: CellGrid, header_row: int | None, expected: Collection[str] = ()) -> Header:
-    """`expected` holds names that the caller knows the table to have."""
+    """The grid's header: at `header_row` if that is given, or else the row most like column names.
+
+    `expected` holds names that the caller knows the table to have.
+    """
     if grid.named:
         return Header(0, 1, grid.shown(np.array([0]))[0], ("",) * len(grid.columns))
     if header_row is not None and not (1 <= header_row <= len(grid) and grid.filled[header_row - 1]):
@@ -232,6 +239,7 @@ def _grouped(
 
 
 def names_found(row: Row, expected: Collection[str]) -> int:
+    """How many of the expected names stand in this row."""
     return len({name_key(tidy(cell)) for cell in row} & set(map(name_key, expected)))
 
 
@@ -316,6 +324,7 @@ def _is_row_of_dashes(sample: RowSample, row: Row) -> bool:
 
 
 def column_letters(position: int) -> str:
+    """A spreadsheet's letters for the column at this position from 0, as in "AB"."""
     letters = ""
     while position >= 0:
         letters, position = chr(ord("A") + position % 26) + letters, position // 26 - 1

@@ -18,7 +18,10 @@ _STATES = {"0", "1", "2", "Incomplete", "Unverified", "Complete"}
 
 
 def is_bookkeeping(name: str, cells: Cells) -> bool:
-    """A column such as treatment_complete, of 0 and 1 alone, is taken for a finding."""
+    """Whether a column is REDCap's own, such as a form's status.
+
+    A column such as treatment_complete, of 0 and 1 alone, is taken for a finding.
+    """
     if not _STATUS.fullmatch(name):
         return name.startswith("redcap_") or name in (*_FORM, *_INSTANCE, "Data Access Group")
     states = set(cells.as_text().texts)

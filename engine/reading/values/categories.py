@@ -96,11 +96,12 @@ def _key(text: str) -> str:
 
 
 def is_grade(text: str) -> bool:
+    """Whether the text is a grade in signs, such as + or 2+."""
     return bool(_PLUSES.fullmatch(folded(text)))
 
 
 def is_span(text: str) -> bool:
-    """Whether it is a range or a titre."""
+    """Whether the text is a range or a titre."""
     key = _key(text)
     return bool((_RANGE.fullmatch(key) and _range(key)) or _TITRE.fullmatch(key))
 
@@ -155,6 +156,7 @@ _SCALES: dict[str, Callable[[str], Size | None]] = {
 
 @lru_cache(maxsize=4096)
 def size_on(scale: str, text: str) -> Size | None:
+    """Where the text lies on the named scale; None if it is off it, or there is no such scale."""
     return _SCALES[scale](_key(text)) if scale in _SCALES else None
 
 
@@ -186,7 +188,7 @@ def placed(text: str, levels: Sequence[str], scale: str) -> float:
     return min(sizes, key=lambda at: (max(sizes[at].low - middle, middle - sizes[at].high, 0), -at))
 
 
-# Reading a column as categories or as text.
+# Whole columns.
 
 _FEW_SPANS, _MOST_SPANS = 10, 100
 _MOST_STRAYS = 0.1  # of the cells in a column of ranges or titres
@@ -219,6 +221,7 @@ def off_scale(column: Parsed, absent: Flags) -> Flags | None:
 
 
 def absent_texts(column: Parsed) -> Flags:
+    """Which of a column's distinct texts mean no result. A dash does, unless it is a grade."""
     absent = column.where(lambda token: token.kind == "missing")
     dashes = column.where(lambda token: token.kind == "dash")
     return absent | dashes if dashes.any() and not _dash_is_a_grade(column.texts[:1000]) else absent

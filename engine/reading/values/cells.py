@@ -151,6 +151,7 @@ def folded(text: str) -> str:
 
 @lru_cache(maxsize=16_384)  # the columns of a wide table repeat each other's cells
 def parse_cell(text: str) -> Token:
+    """What one cell's text is, with its number and its unit if it has them."""
     if _PLAIN.fullmatch(text):
         value = float(text)
         return Token("number", value, math.nan if "." in text else value)
@@ -204,6 +205,7 @@ def is_number(text: str) -> bool:
 
 
 def is_word(text: str) -> bool:
+    """Whether the cell holds something that is neither a number nor a sign of a blank."""
     return parse_cell(text).kind not in ("missing", "dash") and not is_number(text)
 
 
@@ -236,7 +238,7 @@ _EPOCH = date(1970, 1, 1).toordinal()
 
 
 def parse_date(text: str, day_first: bool = True) -> float:
-    """Days since 1970, or NaN."""
+    """The text's date as days since 1970, or NaN."""
     text = folded(text).lower()
     match = next(filter(None, (form.fullmatch(text) for form in _FORMS)), None)
     if match is None:
@@ -259,6 +261,7 @@ def parse_date(text: str, day_first: bool = True) -> float:
 
 
 def is_date(text: str) -> bool:
+    """Whether the text is a date, with the day or the month first."""
     return not (math.isnan(parse_date(text)) and math.isnan(parse_date(text, day_first=False)))
 
 

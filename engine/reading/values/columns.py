@@ -44,11 +44,15 @@ _TEXTS_SEEN = 200
 
 
 def part_names(name: str) -> tuple[str, str]:
+    """The names of the two tests into which a blood pressure is split."""
     return f"{name} systolic", f"{name} diastolic"
 
 
 def are_pressures(cells: Cells) -> bool:
-    """Unlike an acuity of 20/40 or a score of 28/30, most have the greater number first."""
+    """Whether most cells are blood pressures, such as 120/80.
+
+    Unlike an acuity of 20/40 or a score of 28/30, most have the greater number first.
+    """
     texts = [text for text in cells.texts[:_TEXTS_SEEN] if parse_cell(text).kind in ("word", "number")]
     pairs = (_PRESSURE.fullmatch(folded(text)) for text in texts if "/" in text or not text.isascii())
     likely = [
@@ -98,6 +102,7 @@ def note_changes(parsed: Parsed, column: Column, notes: ColumnNotes) -> None:
 
 
 def note_words_among_numbers(parsed: Parsed, notes: ColumnNotes) -> None:
+    """Warn where a few words have made categories of a column of numbers or ranges."""
     words, numbers = parsed.where(lambda t: t.kind == "word"), parsed.where(lambda t: t.kind == "number")
     if parsed.count(numbers) + parsed.cells.stored >= parsed.count(words) and not any(
         map(is_grade, parsed.chosen(words))
@@ -108,7 +113,10 @@ def note_words_among_numbers(parsed: Parsed, notes: ColumnNotes) -> None:
 
 
 def note_converted(parsed: Parsed, column: Column, notes: ColumnNotes) -> None:
-    """Where dates are the most, it takes a range or a titre among them to raise the doubt."""
+    """Warn of cells that a spreadsheet has probably turned into dates or times.
+
+    Where dates are the most, it takes a range or a titre among them to raise the doubt.
+    """
     words = parsed.where(lambda token: token.kind == "word")
     if not words.any() or words.sum() > _MOST_WORDS:
         return
@@ -131,6 +139,7 @@ _MOST_LEVELS = 100
 def read_column(
     parsed: Parsed, choice: ColumnChoice, decimal_mark: DecimalMark, rows: Ints
 ) -> tuple[Column, list[Notice]]:
+    """A parsed column, read as the kind that the user chose or else that its cells show, and its notices."""
     notes = ColumnNotes(choice.name, rows)
     if choice.kind is None and are_labels(parsed):
         parsed = as_words(parsed)

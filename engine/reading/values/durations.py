@@ -46,7 +46,10 @@ _TEXTS_SEEN = 1000
 
 
 def are_durations(column: Parsed, name: str) -> bool:
-    """08:30 may as well be a time of day, so the name must say otherwise, or some cell must reach a whole day."""
+    """Whether a column's cells such as 1:45 are lengths of time.
+
+    08:30 may as well be a time of day, so the name must say otherwise, or some cell must reach a whole day.
+    """
     words = column.where(lambda token: token.kind == "word" or ":" in token.unit)
     if not words.any() or not any(":" in text for text in column.texts[:20]):
         return False

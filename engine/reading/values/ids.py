@@ -56,16 +56,18 @@ def is_patient_id_name(name: str) -> bool:
 
 
 def is_id_name(name: str) -> bool:
+    """Whether a column is named like an id of anything, or like people's names."""
     words = name_words(name)
     return any(pattern.fullmatch(words) for pattern in (_PATIENT_ID, _CASE, _NAME, _OTHER_ID))
 
 
 def holds_names(name: str) -> bool:
+    """Whether a column is named as one of people's names is."""
     return bool(_NAME.fullmatch(name_words(name)))
 
 
 def may_name_patients(name: str) -> bool:
-    """False of the id of something else, such as a doctor or a visit, which different patients may share."""
+    """Whether an id of this name may be a patient's, and not of a doctor or the like, whom patients share."""
     return is_patient_id_name(name) or not _SHARED.search(name_words(name))
 
 

@@ -92,7 +92,7 @@ _TEXTS_SEEN = 1000
 
 
 def with_negatives(column: Parsed, notes: ColumnNotes) -> Parsed:
-    """Only among measurements of which none has a minus in front."""
+    """The column with (1.2) and 1.2- as numbers, but only among measurements of which none has a minus in front."""
     seen = [text for text in column.texts[:_TEXTS_SEEN] if _NEGATIVE.fullmatch(text)]
     if not seen or column.where(lambda token: token.value() < 0).any() or (column.cells.numbers < 0).any():
         return column
@@ -144,6 +144,7 @@ def are_labels(column: Parsed) -> bool:
 
 
 def as_words(column: Parsed) -> Parsed:
+    """The column with its numbers taken for words."""
     return replace(column, tokens=[WORD if token.kind == "number" else token for token in column.tokens])
 
 
@@ -202,6 +203,7 @@ def _plain_numbers_differ(column: Parsed, key: str) -> bool:
 
 
 def read_numbers(column: Parsed, unit: str, decimal_mark: DecimalMark, notes: ColumnNotes) -> Numbers:
+    """A column's values under its decimal mark, with notices of the cells that are no plain numbers."""
     import pandas as pd
 
     mark = decimal_mark.of(column, notes)

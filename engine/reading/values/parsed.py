@@ -82,6 +82,7 @@ def code_ranges(codes: Sequence[str]) -> list[tuple[float, float]]:
 
 
 def missing_code_test(codes: Sequence[str], keep_case: bool = False) -> Callable[[str], bool]:
+    """A function that tells whether a text is one of these missing codes, or within a range of them."""
     keys, spans = {label_key(code, keep_case) for code in codes}, code_ranges(codes)
     return lambda text: (
         label_key(text, keep_case) in keys or any(low <= parse_cell(text).value() <= high for low, high in spans)
@@ -89,6 +90,7 @@ def missing_code_test(codes: Sequence[str], keep_case: bool = False) -> Callable
 
 
 def parse_column(cells: Cells, choice: ColumnChoice) -> Parsed:
+    """A column's distinct texts, each with its reading, after the user's missing codes and replacements."""
     declared = replaced = cells.at[:0]
     if not (choice.missing_codes or choice.replacements):
         return Parsed(cells, cells.texts, _tokens(cells.texts, choice), declared, replaced)

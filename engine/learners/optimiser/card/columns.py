@@ -1,4 +1,8 @@
-"""A card with a column of points for each diagnosis: by how much a verdict must lead, and how it is written down."""
+"""A card with a column of points for each diagnosis: by how much a verdict must lead, and how it is written down.
+
+Leads are placed from the last round backwards. A verdict must at least share the lead, and the normal one must have it
+alone. If referral has no costs, the last round names the leader, or a graver illness that is close behind.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

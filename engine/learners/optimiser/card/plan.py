@@ -18,7 +18,7 @@ from engine.model.costs import REFER, RULE_IN, RULE_OUT
 from engine.model.protocol import Route, Step
 from engine.model.tariff import Round
 
-# A points card, and how it is written down as steps.
+# The card and its steps.
 
 NEVER = 10_000  # as a limit, or negated: no total reaches it
 
@@ -134,6 +134,7 @@ class Card(CardPlan[Points]):
 
 
 def early_exits(limits: Limits) -> int:
+    """How many ways out a card has before its last round."""
     return sum(abs(limit) != NEVER for pair in limits[:-1] for limit in pair)
 
 
@@ -143,7 +144,7 @@ def layout_complexity(rounds: Rounds, exits: int) -> float:
 
 
 def running_totals(patients: Patients, rounds: Rounds, points: Points) -> list[Ints]:
-    """By [round][row]."""
+    """Each row's total after each round, by [round][row]."""
     nothing = np.zeros(len(patients), dtype=np.intp)
     return list(accumulate(sum((points[t].take(patients.bins[t]) for t in tests), nothing) for tests in rounds))
 
@@ -169,6 +170,7 @@ class Gate:
 
 
 def gates(patients: Patients, objective: Objective, rounds: Rounds) -> list[Gate]:
+    """For each round, which rows the red flags and missing results allow to be ruled out or in."""
     found = []
     for number, tests in enumerate(rounds, 1):
         refers, is_last, lacking = objective.no_result == "refer", number == len(rounds), None
@@ -269,7 +271,7 @@ class ExitThresholds(Exits[Points]):
 
 
 def reached(totals: Sequence[Ints], limits: Limits, by_round: list[Gate]) -> list[Flags]:
-    """By [round][row]."""
+    """Whether each row gets as far as each round, by [round][row]."""
     reach = [np.ones(len(totals[0]), dtype=bool)]
     for total, (low, high), gate in zip(totals, limits[:-1], by_round, strict=False):
         reach.append(reach[-1] & gate.going_on(*gate.exits(total, low, high)))
@@ -284,7 +286,9 @@ def tests_of(rounds: Rounds) -> list[int]:
 
 
 def lawful(rounds: Iterable[Iterable[int]], objective: Objective) -> Rounds:
-    """Whatever is known, free or already paid for is read before the next verdict.
+    """The rounds as a card may have them.
+
+    Whatever is known, free or already paid for is read before the next verdict.
 
     The first round may stay empty, where red flags spare some patients the later ones.
     """
@@ -304,6 +308,7 @@ def lawful(rounds: Iterable[Iterable[int]], objective: Objective) -> Rounds:
 
 
 def without(rounds: Rounds, tests: Collection[int]) -> Rounds:
+    """The rounds without these tests. A round may be left empty."""
     return tuple(tuple(test for test in in_round if test not in tests) for in_round in rounds)
 
 
@@ -314,7 +319,7 @@ def panels(rounds: Rounds, objective: Objective) -> list[Path]:
 
 
 def placements(rounds: Rounds, tests: Path) -> Iterator[Rounds]:
-    """With these tests as a round of their own, or as part of another, at every place."""
+    """The rounds with these tests as a round of their own, or as part of another, at every place."""
     rounds = rounds or ((),)
     for place in range(len(rounds) + 1):
         yield (*rounds[:place], tests, *rounds[place:])
@@ -323,7 +328,7 @@ def placements(rounds: Rounds, tests: Path) -> Iterator[Rounds]:
 
 
 def moves(rounds: Rounds, tests: Path) -> Iterator[Rounds]:
-    """With these tests one place earlier or later, as a round of their own or as part of another."""
+    """The rounds with these tests one place earlier or later, as a round of their own or as part of another."""
     place = next((place for place, in_round in enumerate(rounds) if tests[0] in in_round), None)
     if place is not None:
         rest = without(rounds, tests)
@@ -334,12 +339,13 @@ def moves(rounds: Rounds, tests: Path) -> Iterator[Rounds]:
 
 
 def merges(rounds: Rounds) -> Iterator[Rounds]:
+    """The rounds with each neighbouring pair made one, in turn."""
     for place in range(len(rounds) - 1):
         yield (*rounds[:place], rounds[place] + rounds[place + 1], *rounds[place + 2 :])
 
 
 def by_price(rounds: Rounds, tests: Path, objective: Objective) -> Rounds:
-    """With these tests as a round before the first that costs more than they would there."""
+    """The rounds with these tests as a round before the first that costs more than they would there."""
     for place, price in enumerate(objective.added(rounds)):
         if objective.added((*rounds[:place], tests))[-1] < price:
             return (*rounds[:place], tests, *rounds[place:])

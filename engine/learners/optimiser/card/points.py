@@ -27,7 +27,7 @@ from engine.learners.optimiser.settings import SETTINGS
 from engine.model.arrays import Floats, Ints
 from engine.model.costs import REFER, RULE_IN, RULE_OUT
 
-# A card's points, from a logistic model on the bands of its tests.
+# The logistic model.
 #
 # Each outcome is weighed by the cost of getting it wrong, which spends the few bands where verdicts change.
 
@@ -192,7 +192,10 @@ def whole_points(curves: Curves, span: int, tests: Collection[int]) -> Points:
 
 
 def tuned(card: Card, exits: Exits[Points], bandings: Sequence[Banding]) -> Card:
-    """One pass over the lines, at the same limits. A line that does not pay is left with no points."""
+    """The card with its bands and points tuned by cost.
+
+    One pass over the lines, at the same limits. A line that does not pay is left with no points.
+    """
     patients, span = exits.patients, max(SETTINGS.spans)
     totals, points = running_totals(patients, card.rounds, card.points), dict(card.points)
     for number, tests in enumerate(card.rounds):

@@ -30,6 +30,7 @@ def quadratic(features: Floats, counts: Floats, log_odds: Floats) -> tuple[Float
 
 
 def solve(gram: Floats, target: Floats) -> Floats:
+    """The weights for which `gram @ weights = target`."""
     return np.asarray(np.linalg.solve(gram, target))
 
 
@@ -54,7 +55,10 @@ def towards(
 def fit_logistic(
     features: Floats, counts: Floats, precision: Floats, start: Floats, prior: Floats | None = None
 ) -> Floats:
-    """`precision` is that of a normal prior on the weights, whose mean is `prior` or else zero."""
+    """The weights of a penalised logistic regression, by Newton's method from `start`.
+
+    `precision` is that of a normal prior on the weights, whose mean is `prior` or else zero.
+    """
     weights, pull = start, np.zeros(len(start)) if prior is None else precision @ prior
     for _ in range(MOST_STEPS):
         gram, target = quadratic(features, counts, weights @ features)
@@ -129,6 +133,7 @@ def terms_of(real: Patients, counts: Floats, check_cancel: CancelCheck) -> Terms
 
 
 def steepest(slopes: Floats, count: int) -> Ints:
+    """The positions of the `count` largest slopes, of either sign, in their own order."""
     return np.sort(np.argsort(-np.abs(slopes).round(6), kind="stable")[:count])
 
 
@@ -146,7 +151,7 @@ def _bends(share: Floats) -> list[Floats]:
     return [shapes[:, k] / root * np.sqrt(max(variances[k] / variances[-1], 0)) for k in main]
 
 
-# A logistic model with one smooth curve per test, which learns from the patients how far to trust each.
+# The fit, which learns from the patients how far to trust each test.
 #
 # The prior variance of each test's terms is re-estimated by MacKay's evidence rule. `pooling` draws it towards that of
 # all tests: much gives ridge regression, little lets a few tests stand out.
@@ -192,6 +197,7 @@ class _Prior:
 
 
 def fit_additive(terms: Terms, features: Floats, counts: Floats, pooling: float, check_cancel: CancelCheck) -> Additive:
+    """The additive logistic model of these counts, on the most promising of the terms."""
     kept = _screened(features @ _surprise(counts))
     design = features if len(kept) == len(features) else features[kept]
     terms = terms.only(kept[:-1])
@@ -258,7 +264,10 @@ class Pairs:
 
 
 def fit_pairs(terms: Terms, features: Floats, bins: Ints, counts: Floats, log_odds: Floats) -> Pairs | None:
-    """None unless some product's score statistic is beyond what the best of so many would reach by chance."""
+    """A model of the pairs of tests that add to these log odds.
+
+    None unless some product's score statistic is beyond what the best of so many would reach by chance.
+    """
     features, risk, weight = features[:-1], expit(log_odds), counts.sum(axis=0)
     slope = features * (counts[1] - weight * risk) @ features.T
     # The larger of the modelled and the seen variance, so that one surprising patient does not make a pair.

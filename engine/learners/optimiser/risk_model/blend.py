@@ -276,7 +276,7 @@ def _pattern_p(counts: Floats) -> float:
     return float(chdtrc(max(counts.shape[1] - 1, 1), ((counts - expected) ** 2 / expected).sum()))
 
 
-# Three models that see every test, weighed by how well they predict patients whom they did not see.
+# The blend.
 
 STAGE = "Estimating risks"
 

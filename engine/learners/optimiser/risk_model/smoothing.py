@@ -19,7 +19,7 @@ from engine.learners.optimiser.settings import SETTINGS
 from engine.model.arrays import Flags, Floats, Ints
 from engine.model.messages import Progress
 
-# Synthetic patients who resemble the real ones.
+# Making the patients.
 #
 # Each is a real patient whose results are nudged. The nudges are correlated as the results are, so that a cheap test
 # stays as good a stand-in for a dear one as it really is, and each test keeps its own distribution (a Gaussian copula).

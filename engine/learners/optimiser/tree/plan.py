@@ -172,7 +172,7 @@ def _uppers(binning: Binning, counts: Floats) -> Flags:
     return np.pad(upper, ((0, 0), (0, WIDTH - binning.size)))
 
 
-# A tree of splits, and how it is written down as steps.
+# The tree and its steps.
 
 
 def with_test(rounds: Rounds, test: int, objective: Objective) -> Rounds:
