@@ -8,6 +8,7 @@ from app.state.paths import reachable
 
 
 def main() -> int:
+    """Run the command that the arguments name, or else open the window, and give the exit code."""
     words = sys.argv[1:]
     if len(words) > 1 or (words and (words[0] in COMMANDS or words[0].startswith("-"))):
         from app.cli.main import run_command

@@ -11,7 +11,7 @@ from engine.model.study import OPTIONS, Study
 from engine.model.table import ReadOptions
 from engine.model.version import VERSION
 
-# The flags of `triwise combine`. Scripts rely on every name here, so none may change.
+# The flags of `triwise combine`.
 
 
 def add_combine_flags(parser: ArgumentParser) -> None:
@@ -141,6 +141,7 @@ def given_options(flags: Namespace, *topics: str) -> dict[str, Any]:
 
 
 def read_options(flags: Namespace) -> ReadOptions:
+    """The flags' choices of how to read a table."""
     return with_options(Study(), OPTIONS, given_options(flags, "reading")).reading
 
 

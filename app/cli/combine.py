@@ -44,6 +44,7 @@ NEEDS = (("diagnoses", "code"), ("code", "diagnoses"))
 
 
 def run_combine(flags: Namespace) -> None:
+    """Run `triwise combine`."""
     dictionary = reachable(Path(flags.test_names[0])) if flags.test_names else None
     others = [path for path in (*flags.join, dictionary, flags.diagnoses) if path]
     if flags.out:

@@ -25,15 +25,17 @@ from engine.presentation.use.patients import decisions_grid, tally_text
 from engine.use.audit import audit
 from engine.use.safety import has_outcomes
 
-# The commands that read a table of patients.
+# The commands that read past patients.
 
 
 def print_notices(notices: Iterable[Notice]) -> None:
+    """Print the notices to standard error, with those of one code merged."""
     for group in merge_notices(notices):
         tell(f"{group.severity}: {group.message}")
 
 
 def inspect(flags: Namespace) -> None:
+    """Run `triwise inspect`."""
     table = api.read(flags.table, read_options(flags), ProgressLines()).table
     table = replace(table, notices=(*layout_notices(table), *table.notices))
     print_notices(table.notices)
@@ -44,6 +46,7 @@ def inspect(flags: Namespace) -> None:
 
 
 def analyse(flags: Namespace) -> None:
+    """Run `triwise analyse`."""
     options = {
         name: value for name, value in given_options(flags).items() if name not in given_options(flags, "reading")
     }
@@ -84,6 +87,7 @@ def analyse(flags: Namespace) -> None:
 
 
 def apply(flags: Namespace) -> None:
+    """Run `triwise apply`."""
     inputs = [flags.protocol, flags.table, *flags.join]
     if flags.out:
         refuse_overwriting(flags.out, inputs)

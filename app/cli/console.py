@@ -18,7 +18,7 @@ CLOSED_PIPE = (errno.EPIPE, errno.EINVAL)  # the second is Windows'
 
 
 def prepare_streams() -> None:
-    """Files and pipes get UTF-8 on every system. Windows would give them a code page that has no “−” or “≥”."""
+    """Set output to files and pipes to UTF-8. Windows would give them a code page that has no “−” or “≥”."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, TextIOWrapper):
             stream.reconfigure(encoding=stream.encoding if stream.isatty() else "utf-8", errors="backslashreplace")
@@ -35,6 +35,7 @@ def _write(text: str, stream: TextIO) -> None:
 
 
 def tell(line: str) -> None:
+    """Print a line to standard error."""
     _write(line, sys.stderr)
 
 
@@ -80,7 +81,7 @@ def print_json(record: dict[str, Any]) -> None:
 
 
 def print_blocks(blocks: Iterable[Block]) -> None:
-    """Those that are text; a terminal has no use for drawings."""
+    """Print those of the blocks that are text; a terminal has no use for drawings."""
     for block in blocks:
         if isinstance(block, Text):
             _paragraph(block.text)

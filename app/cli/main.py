@@ -11,6 +11,7 @@ from engine.model.messages import InputError, OpenQuestions
 
 
 def run_command(words: list[str]) -> int:
+    """Run the command in these words, and give its exit code. Bad input becomes a message, never a traceback."""
     prepare_streams()
     flags = Namespace(**{name: _reachable(value) for name, value in vars(build_parser().parse_args(words)).items()})
     from app.cli.combine import run_combine

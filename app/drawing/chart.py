@@ -28,6 +28,7 @@ class AxisScale:
 
 
 def x_scale(chart: Chart) -> AxisScale:
+    """The span and the ticks of a chart's horizontal axis."""
     values = [mark.x for mark in chart.marks]
     for series in chart.series:
         values += [*series.x, *series.low, *series.high] if series.form == "span" else series.x
@@ -40,7 +41,7 @@ def x_scale(chart: Chart) -> AxisScale:
 
 
 def y_scale(chart: Chart) -> AxisScale:
-    """With names, the first is meant to be at the top."""
+    """The span and the ticks of a chart's vertical axis. With names, the first is meant to be at the top."""
     if chart.y_names:
         return AxisScale(-0.6, len(chart.y_names) - 0.4, tuple(enumerate(chart.y_names)))
     values: list[float] = []
@@ -65,6 +66,7 @@ def floors(chart: Chart) -> list[list[float]]:
 
 
 def bar_width(chart: Chart) -> float:
+    """The width of a stacked bar, in the units of the horizontal axis."""
     places = sorted({x for series in chart.series if series.form == "stack" for x in series.x})
     return 0.7 * min((after - before for before, after in pairwise(places)), default=1.0)
 
@@ -118,12 +120,15 @@ def has_markers(series: Series) -> bool:
 
 
 def bar_colour(series: Series, theme: Theme) -> QColor:
-    """A span is pale, so that its tick shows. Stacked verdicts differ in lightness, for print in black and white."""
+    """The colour of a series' bars.
+
+    A span is pale, so that its tick shows. Stacked verdicts differ in lightness, for print in black and white.
+    """
     return theme.tint(series.tone, {"rule in": 1.0, "rule out": 0.7}.get(series.tone, 0.45))
 
 
 def draw_legend(chart: Chart, theme: Theme, width: float, pixels: int = 11) -> Picture:
-    """Nothing for a single series, which the title and the axes describe."""
+    """The key to a chart's series; nothing for a single one, which the title and the axes describe."""
     named = [series for series in chart.series if series.name] if len(chart.series) > 1 else []
     face = Face(pixels, theme.ink)
     return flow((beside([_swatch(each, theme), face.set(each.name, width - 30)], 5, 0.5) for each in named), width, 14)
@@ -140,7 +145,7 @@ def _swatch(series: Series, theme: Theme) -> Picture:
     return picture
 
 
-# A chart as vectors, for the page and for saved images. It needs no widget, so any thread may draw it.
+# The plot.
 
 
 @dataclass(frozen=True)

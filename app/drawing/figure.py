@@ -12,13 +12,14 @@ from engine.presentation.blocks import Block, Chart, Flowchart, PointsCard, Spac
 
 
 def draw_body(diagram: Flowchart | PointsCard | Space, theme: Theme, width: float) -> Picture:
+    """A diagram as one picture, without its title or note."""
     if isinstance(diagram, Space):
         return draw_space(diagram, theme, width)
     return stack(draw_strips(diagram, theme, width))
 
 
 def draw_strips(diagram: Flowchart | PointsCard, theme: Theme, width: float) -> list[Picture]:
-    """To be shown one below the other. A page may end after any of them."""
+    """A diagram as strips, to be shown one below the other. A page may end after any of them."""
     if isinstance(diagram, PointsCard):
         return draw_rounds(diagram.rounds, theme, width)
     return [*draw_rounds(diagram.opening, theme, width, centred=True), *draw_flowchart(diagram.root, theme, width)]
@@ -27,7 +28,7 @@ def draw_strips(diagram: Flowchart | PointsCard, theme: Theme, width: float) -> 
 def draw_figure(
     block: Chart | Flowchart | PointsCard | Space, theme: Theme, width: float, plot_height: float
 ) -> Picture:
-    """With its title and its note."""
+    """A chart or diagram as a picture, with its title and its note."""
     body = draw_chart(block, theme, width, plot_height) if isinstance(block, Chart) else draw_body(block, theme, width)
     title, note = Face(12, theme.ink, True), Face(10, theme.faint, leading=1.4)
     return stack([title.set(block.title, width), body, note.set(block.note, width)], 4)

@@ -15,7 +15,7 @@ PADDING = 7
 
 
 def draw_box(box: Box, theme: Theme, width: float, least_width: float = 0.0, least_height: float = 0.0) -> Picture:
-    """A step has square corners. A verdict has round ones, and its sign."""
+    """One box of a flowchart. A step has square corners. A verdict has round ones, and its sign."""
     title = (
         f"{SIGNS[box.tone]} {box.title}"
         if box.tone in SIGNS
@@ -41,6 +41,7 @@ def draw_box(box: Box, theme: Theme, width: float, least_width: float = 0.0, lea
 
 
 def draw_condition(box: Box, theme: Theme, width: float, across: float = 0.5) -> Picture:
+    """The words on the arrow that leads to this box."""
     return Face(12, theme.ink, leading=1.22).set(box.condition, width, across)
 
 
@@ -65,6 +66,7 @@ class _Placed:
 
 
 def draw_branching(root: Box, theme: Theme, box_width: float) -> Picture:
+    """A flowchart as a tree that spreads downwards, as wide as it needs to be."""
     top = _arrange(root, theme, box_width)
     left, right = min(left for left, _ in top.outline), max(right for _, right in top.outline)
     picture = Picture(right - left)
@@ -186,7 +188,7 @@ def _exit(box: Box, theme: Theme, width: float, side: int) -> Picture:
     return picture
 
 
-# A protocol's flowchart, in whichever layout is legible at the width on offer.
+# The choice of layout.
 
 BOX_WIDTHS = (190, 150, 124, 104, 88)  # tried in turn; a narrower box wraps its text more
 LEAST_SCALE = 0.85

@@ -23,7 +23,7 @@ from PySide6.QtGui import (
 from app.drawing.theme import font
 from engine.presentation.blocks import Grid
 
-# A drawing that has been measured, and can be painted on a screen, an image or a page.
+# The picture.
 
 Point = tuple[float, float]
 NO_PEN = QPen(Qt.PenStyle.NoPen)
@@ -104,7 +104,7 @@ def pen(colour: QColor, width: float = 1.0, style: Qt.PenStyle = Qt.PenStyle.Sol
 
 
 def stack(pictures: Iterable[Picture], gap: float = 0.0, across: float = 0.0) -> Picture:
-    """One below the other, flush left (0), centred (0.5) or flush right (1). Empty ones take no room."""
+    """The pictures one below the other, flush left (0), centred (0.5) or flush right (1). Empty ones take no room."""
     parts = [picture for picture in pictures if picture.height]
     whole = Picture(max((part.width for part in parts), default=0.0))
     for part in parts:
@@ -115,7 +115,7 @@ def stack(pictures: Iterable[Picture], gap: float = 0.0, across: float = 0.0) ->
 
 
 def beside(pictures: Iterable[Picture], gap: float = 0.0, down: float = 0.0) -> Picture:
-    """Side by side, level at the top (0) or the middle (0.5). Empty ones take no room."""
+    """The pictures side by side, level at the top (0) or the middle (0.5). Empty ones take no room."""
     parts = [picture for picture in pictures if picture.width]
     whole = Picture(0.0, max((part.height for part in parts), default=0.0))
     for part in parts:
@@ -126,7 +126,7 @@ def beside(pictures: Iterable[Picture], gap: float = 0.0, down: float = 0.0) -> 
 
 
 def flow(pictures: Iterable[Picture], width: float, gap: float) -> Picture:
-    """Side by side as far as they fit the width, and then on a new line."""
+    """The pictures side by side as far as they fit the width, and then on a new line."""
     lines: list[Picture] = []
     for picture in pictures:
         fits = lines and lines[-1].width + gap + picture.width <= width
@@ -211,6 +211,7 @@ class Need:
 
 
 def needs(grid: Grid, heading_width: Ruler, cell_width: Ruler, padding: float, sample: int = 300) -> list[Need]:
+    """The widths that each column of a grid needs and would like, judged by its first `sample` rows."""
     found = []
     for column, heading in enumerate(grid.headings):
         cells = {row[column] for row in grid.rows[:sample]}
@@ -225,7 +226,7 @@ def needs(grid: Grid, heading_width: Ruler, cell_width: Ruler, padding: float, s
 
 
 def two_lines(figure: str) -> str:
-    """A figure that must wrap does so before its interval."""
+    """A figure with a line break before its interval, for when it must wrap."""
     return figure.replace(" (", "\n(", 1)
 
 

@@ -44,6 +44,7 @@ class Frame:
 
 
 def frame_of(space: Space, width: float, pitch: float) -> Frame:
+    """Where the space's rows and columns lie at this width, with `pitch` from one row to the next."""
     measure = QFontMetricsF(font(PIXELS, True)).horizontalAdvance
     names = max(measure(row.test) + (measure(row.mark) + 10 if row.mark else 0) for row in space.rows)
     column = max(map(measure, ("", *space.cost_headings, *(cost for row in space.rows for cost in row.costs)))) + 12
@@ -53,13 +54,17 @@ def frame_of(space: Space, width: float, pitch: float) -> Frame:
 
 
 def fill(stretch: Stretch, theme: Theme) -> QColor:
-    """The undecided are a paler yellow than the referred. Those decided earlier fade into the ground."""
+    """The colour of a stretch of patients.
+
+    The undecided are a paler yellow than the referred. Those decided earlier fade into the ground.
+    """
     if stretch.tone == "next":
         return theme.tint("refer", 0.64 if theme is DARK else 0.42)
     return theme.tint(stretch.tone, 0.15) if stretch.earlier else theme.colour(stretch.tone)
 
 
 def bars(space: Space, frame: Frame, theme: Theme) -> list[tuple[QRectF, QColor]]:
+    """The rectangle and the colour of each stretch of patients."""
     return [
         (frame.area(place, stretch.left, stretch.right), fill(stretch, theme))
         for place, row in enumerate(space.rows)
@@ -68,6 +73,7 @@ def bars(space: Space, frame: Frame, theme: Theme) -> list[tuple[QRectF, QColor]
 
 
 def lettering(space: Space, frame: Frame, theme: Theme) -> Picture:
+    """All of the space's picture but its bars."""
     picture = Picture(frame.width, frame.line(len(space.rows)).top() + 2)
     faint = Face(PIXELS, theme.faint)
     picture.place(faint.set("Layer"), 4, HEAD - 2, down=1)

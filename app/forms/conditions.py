@@ -21,13 +21,14 @@ _OPEN_VALUE = re.compile(r'(?:\[(?P<quoted>[^\]]+)\]|(?P<word>\w+))\s*[<>=!≤�
 
 
 def comparisons(measure: Measure) -> tuple[tuple[str, str], ...]:
-    """The likeliest comes first."""
+    """The comparisons that suit this test, the likeliest first."""
     if not measure.levels:
         return (*INEQUALITIES, *EQUALITIES)
     return (*EQUALITIES, *INEQUALITIES) if measure.ordered else EQUALITIES
 
 
 def clause(measure: Measure, sign: str, value: str) -> str:
+    """The text of a condition that compares this test with a typed value."""
     if not value:
         raise InputError(f"Give a value to compare “{measure.name}” with.")
     written = value_text(value) if measure.levels else number_text(parse_amount(value))
@@ -35,7 +36,10 @@ def clause(measure: Measure, sign: str, value: str) -> str:
 
 
 def joined(text: str, word: str, addition: str) -> str:
-    """`and` applies to all that stands before it, as someone who builds from left to right expects."""
+    """A condition with another added by `word`, which is "and" or "or".
+
+    `and` applies to all that stands before it, as someone who builds from left to right expects.
+    """
     with suppress(InputError):
         node = parse(text)
         if word == "and" and isinstance(node, Call) and node.function == "or":
@@ -66,6 +70,7 @@ def _like(typed: str, names: Sequence[str]) -> list[str]:
 
 
 def tally_text(tally: Tally) -> str:
+    """How many patients meet a condition, or the range of a formula, in sentences."""
     among, met, unknown = tally.among, tally.met, tally.unknown
     patients = f"{met.rows:,} of {counted(among.rows, 'patient')}"
     blanks = f" A blank leaves it unknown for {count_text(unknown)}." if unknown.rows else ""
@@ -76,5 +81,6 @@ def tally_text(tally: Tally) -> str:
 
 
 def count_text(count: Count) -> str:
+    """A number of patients, with those of each illness in brackets."""
     ill = ", ".join(f"{patients:,} {name}" for name, patients in count.ill.items())
     return f"{counted(count.rows, 'patient')} ({ill})"

@@ -42,6 +42,7 @@ def _proposals(amounts: dict[str, float]) -> dict[str, float]:
 
 
 def read_costs(texts: dict[str, str], referrals: bool) -> TypedCosts:
+    """The costs that these fields give, with their faults and the proposals for empty ones."""
     amounts, faults = {"true_positive": 0.0, "true_negative": 0.0}, {}
     for name, text in texts.items():
         if text and (referrals or name not in REFERRALS):
@@ -60,15 +61,17 @@ def read_costs(texts: dict[str, str], referrals: bool) -> TypedCosts:
 
 
 def stated_costs(study: Study) -> Costs | None:
-    """None where a limit on misses stands in for the sums."""
+    """The costs that the user gave; None where a limit on misses stands in for them."""
     return None if "false_negative" in study.implied else study.costs
 
 
 def with_costs(study: Study, costs: Costs | None) -> Study:
+    """The study with these costs as the user's own, so that none is implied by a floor."""
     return replace(study, costs=costs, implied=())
 
 
 def lone_referral_cost(study: Study) -> float | None:
+    """The cost of a referral, if it is given beside a limit on misses."""
     return study.costs.defer_negative if study.costs and not stated_costs(study) else None
 
 
@@ -94,6 +97,7 @@ def _with_lone_costs(study: Study, alarm: float | None, referral: float | None) 
 
 
 def implied_text(costs: Costs, currency: str) -> str:
+    """The sentence that says what a limit on misses implies about the costs."""
     sums = [getattr(costs, name) for name in MISTAKES]
     money = Money(0, currency.strip()) if all(each == round(each) for each in sums) else Money.at(costs, currency)
     missed, false_alarm = map(money.named, sums)

@@ -26,6 +26,7 @@ def amount_text(value: float | None) -> str:
 
 
 def number(low: float = 0, high: float = LARGEST_AMOUNT, *, whole: bool = False, optional: bool = False) -> FieldFormat:
+    """The format of a field for a number from `low` to `high`."""
     kind = "a whole number" if whole else "a number"
     span = f"of {low:,} or more" if high == LARGEST_AMOUNT else f"from {low:,} to {high:,}"
 
@@ -122,13 +123,15 @@ Names = tuple[tuple[str, str], ...]
 
 
 def values_of(column: Column, profile: Profile) -> tuple[str, ...]:
-    """Its categories, or its numbers if those are few and whole, and so may be codes."""
+    """A column's categories, or its numbers if those are few and whole, and so may be codes."""
     if column.levels:
         return column.levels
     return profile.labels if all(label.removeprefix("-").isdigit() for label in profile.labels) else ()
 
 
 def value_names(values: Callable[[], Sequence[str]]) -> FieldFormat:
+    """The format of a field such as "0 = no; 1 = yes", for a test whose `values` are these."""
+
     def pair(item: str) -> tuple[str, str]:
         # A value may itself hold an equals sign, as ">=65" does.
         splits = [(item[:at].strip(), item[at + 1 :].strip()) for at, sign in enumerate(item) if sign == "="]

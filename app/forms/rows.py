@@ -19,7 +19,7 @@ from engine.model.table import Table, matching, name_key, suggest
 from engine.model.tariff import Price
 from engine.reading.values.cells import parse_amount
 
-# Parts of the study that are typed as rows of a table.
+# Steps, rules of order and scenarios.
 
 Rows = Sequence[Sequence[str]]
 Faults = dict[tuple[int, int], str]  # by (row, column)
@@ -42,6 +42,7 @@ class TypedRows:
 
 
 def filled(rows: Rows) -> list[tuple[int, Sequence[str]]]:
+    """The rows that hold anything, each with its position."""
     return [(position, cells) for position, cells in enumerate(rows) if any(cells)]
 
 
@@ -64,6 +65,7 @@ def unknown_test(name: str, tests: Sequence[str]) -> str:
 
 
 def read_steps(rows: Rows) -> TypedRows:
+    """The steps of today's practice that these rows give, with their faults."""
     faults = {(position, 0): "Choose the test of this step." for position, cells in filled(rows) if not cells[0]}
     return TypedRows(tuple(PracticeStep(*cells) for _, cells in filled(rows)), faults)
 
@@ -73,6 +75,7 @@ def step_rows(steps: Sequence[PracticeStep]) -> Rows:
 
 
 def read_order(rows: Rows, tests: Sequence[str]) -> TypedRows:
+    """The pairs of tests in a required order that these rows give, with their faults."""
     cells = [((position, side), name) for position, pair in filled(rows) for side, name in enumerate(pair)]
     faults = {place: "Choose both tests." for place, name in cells if not name}
     doubts = {place: fault for place, name in cells if name and (fault := unknown_test(name, tests))}
@@ -84,7 +87,10 @@ def _refers(study: Study) -> bool:
 
 
 def read_scenarios(rows: Rows, study: Study) -> TypedRows:
-    """Empty referral costs are proposed as for the study's own costs, unless the study refers nobody."""
+    """The cost scenarios that these rows give, with their faults.
+
+    Empty referral costs are proposed as for the study's own costs, unless the study refers nobody.
+    """
     scenarios, faults = [], _name_faults(rows, "scenario")
     for position, (name, *cells) in filled(rows):
         texts = dict(zip(SCENARIO_COSTS, cells, strict=True))
@@ -119,6 +125,7 @@ def price_cells(price: Price) -> tuple[str, ...]:
 
 
 def price_rows(prices: Sequence[Price], tests: Sequence[str], table: Table | None) -> Rows:
+    """A row for each price and for each test without one, in the order of the tests."""
     priced = _columns_named((price.test for price in prices), table)
     place = {test: position for position, test in enumerate(tests)}
     rows = [*map(price_cells, prices), *((test, *NO_PRICE) for test in tests if test not in priced)]
@@ -126,7 +133,10 @@ def price_rows(prices: Sequence[Price], tests: Sequence[str], table: Table | Non
 
 
 def read_price_rows(rows: Rows, table: Table | None) -> TypedRows:
-    """A row with nothing but a name is a test that has no price yet."""
+    """The prices that these rows give, with their faults.
+
+    A row with nothing but a name is a test that has no price yet.
+    """
     prices, positions = [], []
     faults: Faults = {}
     for position, (test, price, group, shared, minutes) in filled(rows):
@@ -183,6 +193,7 @@ def panel_of(rows: Rows, position: int) -> list[int]:
 
 
 def is_amount(text: str) -> bool:
+    """Whether a pasted cell looks like a sum, with at most a currency beside it."""
     return any(letter.isdigit() for letter in text) and sum(letter.isalpha() for letter in text) <= 3
 
 

@@ -27,6 +27,7 @@ REPORT, CARD, PROTOCOL = "report.pdf", "bedside-card.pdf", "protocol.json"
 
 
 def pack_names(analysis: Analysis) -> list[str]:
+    """The names of the files in this analysis's pack."""
     return [REPORT, CARD, PROTOCOL, *HANDOVER, *shared_table_names(analysis)]
 
 
@@ -66,6 +67,8 @@ VERSION_FILES = (CARD, PROTOCOL, *HANDOVER)
 def write_version(
     analysis: Analysis, version: Version, folder: Path, progress: Progress = no_progress
 ) -> tuple[Notice, ...]:
+    """Write a version's card, protocol file and hand-over, and give what the user should hear about them."""
+
     def refuse_pack() -> tuple[()]:
         if os.path.exists(folder / REPORT):
             raise InputError(f"{folder.name} holds a report, which may be of another protocol. Choose another folder.")
@@ -84,7 +87,10 @@ AUDIT_FILES = AUDIT_REPORT, TABLE = "audit.pdf", "audit.csv"
 
 
 def write_audit(audit: Audit, folder: Path, inputs: Sequence[Path | None]) -> tuple[Notice, ...]:
-    """Both or neither, and never over one of the inputs. Gives what the user should hear about the files."""
+    """Write the audit's PDF and CSV, and give what the user should hear about them.
+
+    It writes both or neither, and never over one of the inputs.
+    """
     if folder.is_file():
         raise InputError(f"{folder.name} is a file. Name a folder for the audit.", "--audit")
     for name in AUDIT_FILES:

@@ -27,7 +27,7 @@ UNSEEN = {"Cc", "Cf", "Zl", "Zp"}  # Unicode's categories of controls, joiners a
 
 
 def undrawable(report: Report) -> str:
-    """Each once, in the order of Unicode. There must be an application already."""
+    """The report's characters that no font here can draw, each once. There must be an application already."""
     characters = sorted({character for text in _texts(report) for character in text})
     return "".join(each for each in characters if unicodedata.category(each) not in UNSEEN and not _has_glyph(each))
 
@@ -67,6 +67,7 @@ LONE_SCALES = ((1.1, 1.15), *SCALES[:4], (0.8, 0.85), SCALES[4], (0.8, 0.8), *SC
 
 
 def lay_out(report: Report, paper_width: float, paper_height: float) -> list[Picture]:
+    """A picture of each page of the report, on paper of this size."""
     width = paper_width - 2 * MARGIN
     footer = SMALL.set(report.footer, width - 90).within(width, 60)
     foot = paper_height - BOTTOM - max(footer.height, 12)
@@ -179,14 +180,14 @@ def _glossary(report: Report, width: float) -> list[Piece]:
     return [_section_title("Glossary", width), *rows] if rows else []
 
 
-# Write a report as a PDF. No widget is used, so this needs no display and runs on any thread.
+# Writing the file.
 
 PIXELS_PER_INCH = 96
 PLATFORM = "windows" if sys.platform == "win32" else "offscreen"  # which on Windows has none of the system's fonts
 
 
 def write_pdf(report: Report, path: Path) -> tuple[Notice, ...]:
-    """Gives what the user should hear about the file."""
+    """Write the report as a PDF, on any thread, and give what the user should hear about the file."""
     if QApplication.instance() is None:
         # Fonts need an application. PySide keeps it alive from here on.
         QApplication(["triwise", "-platform", PLATFORM])

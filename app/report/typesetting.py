@@ -38,6 +38,7 @@ def run_of(pictures: list[Picture], space: float, heading: Picture | None = None
 
 
 def paginate(pieces: list[Piece], height: float) -> list[Picture]:
+    """The pieces as pages of this height, with those that belong together on one page where they fit."""
     pages = [Picture()]
     for group in kept_together(pieces):
         if pages[-1].height + height_of(group) > height >= height_of(group) and pages[-1].height:
@@ -63,6 +64,7 @@ def _add(page: Picture, piece: Piece, height: float) -> None:
 
 
 def kept_together(pieces: list[Piece]) -> list[list[Piece]]:
+    """The pieces in runs that a page break should not part."""
     groups: list[list[Piece]] = []
     for piece in pieces:
         if groups and groups[-1][-1].keep:
@@ -80,7 +82,10 @@ LEAST_SCALE = 0.82
 
 
 def table_pieces(grid: Grid, width: float) -> list[Piece]:
-    """A table too wide even in small print goes on below, with its first column repeated."""
+    """A grid as pieces of this width.
+
+    A table too wide even in small print goes on below, with its first column repeated.
+    """
     widest = CELL if grid.marked is None else MARKED
     wants = needs(
         grid, lambda text: HEADING.set(text).width, lambda text: widest.set(text).width, 2 * PADDING, len(grid.rows)
@@ -127,7 +132,7 @@ def _row(cells: Sequence[str], grid: Grid, widths: dict[int, float], face: Face)
     return row
 
 
-# Each kind of block, set as pieces of a page.
+# The other kinds of block.
 
 BODY, NOTE = Face(12, PAPER.ink, leading=1.42), Face(10, PAPER.faint, leading=1.4)
 LEAD, CAPTION = Face(15, PAPER.ink, leading=1.42), Face(12, PAPER.ink, True)
@@ -139,6 +144,7 @@ SHORT_TEXT, SHORT_DIAGRAM = 340, 720  # no taller than this, a block is kept on 
 def set_blocks(
     blocks: Sequence[Block], width: float, diagram_scale: float = 1.0, short_diagram: float = SHORT_DIAGRAM
 ) -> list[Piece]:
+    """The blocks as pieces of this width."""
     pieces: list[Piece] = []
     for row in in_rows(blocks):
         if isinstance(block := row[0], Text):

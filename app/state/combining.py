@@ -48,12 +48,14 @@ def saved_recipe(path: Path, progress: Progress) -> Recipe:
 def by_recipe(
     saved: Recipe, paths: Sequence[Path], exports: Exports, recipe: Recipe, progress: Progress
 ) -> tuple[Exports, Recipe]:
+    """The plan that a saved recipe makes of the open results and these other files."""
     reading = replace(saved.reading, sheet=recipe.reading.sheet)
     results = exports.results if reading == recipe.reading else Export(exports.results.path, reading, progress)
     return arranged(replace(saved, reading=reading), results, [Export(path, beside(reading)) for path in paths])
 
 
 def finish(exports: Exports, recipe: Recipe, progress: Progress) -> Inputs:
+    """Combine the exports, and give the table with the study that they suggest."""
     if recipe.diagnoses and not (recipe.diagnoses.positive or recipe.diagnoses.named):
         raise InputError("Type or tick the codes that count as positive, or name several diagnoses.")
     combined = combine(exports, recipe, part_of(progress, 0, 0.4))
@@ -66,6 +68,7 @@ def finish(exports: Exports, recipe: Recipe, progress: Progress) -> Inputs:
 
 
 def begin_example(progress: Progress) -> tuple[Exports, Recipe]:
+    """The plan of the example export, with its steps filled in."""
     plan = proposals.propose(Export(EXAMPLE / "results.csv"))
     plan = proposals.with_visits(*plan, Export(EXAMPLE / "visits.csv"), progress)
     exports, recipe = proposals.with_diagnoses(*plan, Export(EXAMPLE / "diagnoses.csv"), progress)

@@ -53,6 +53,7 @@ class _Lazy(Sequence[Any]):
 
 
 def as_read(table: Table, patients: Ints | None = None, marked: str = "") -> Preview:
+    """A preview of the table as it was read: of these patients or else all, with one column `marked`."""
     columns, chosen = table.columns, np.arange(len(table)) if patients is None else patients
 
     def cells(row: int) -> Sequence[str]:
@@ -88,7 +89,7 @@ def cells_of(notice: Notice, source: Source, table: Table, progress: Progress) -
     return Preview(names, [saved[number - 1] for number in notice.rows], notice.rows, marked_column=marked)
 
 
-# What the loader shows about the table under the present study, worked out on the thread.
+# The summary.
 
 MOST_VALUES = 100  # that a list to tick can usefully hold
 COHORT_NOTICES = ("eligibility_unknown", "too_few_results", "identical_rows")  # that only a whole study can give
@@ -164,6 +165,7 @@ def _analysed(cohort: Cohort) -> Counts:
 
 
 def summarise(table: Table, study: Study, earlier: DataSummary, progress: Progress) -> DataSummary:
+    """What the loader shows of this table under the study. What still holds of the `earlier` summary is reused."""
     differential, diagnosis = row_diagnoses(table, study)
     known, outcomes = diagnosis < len(differential.diagnoses), _counts(table, study.outcome)
     same = earlier.table == table and earlier.answers(study) and earlier.study.confirmed == study.confirmed

@@ -67,6 +67,7 @@ def differential_of(study: Study) -> Differential:
 
 
 def may_be_several(outcomes: Sequence[str]) -> bool:
+    """Whether an outcome with these values can be studied as several diagnoses."""
     return 2 < len(outcomes) <= MOST_DIAGNOSES
 
 
@@ -101,6 +102,7 @@ def with_normal(study: Study, normal: str) -> Study:
 
 
 def with_imported(study: Study, imported: CostMatrix) -> Study:
+    """The study with a matrix from a file. It keeps its normal diagnosis if the matrix has it."""
     normal = matching(study.normal, imported.diagnoses) or ""
     return with_matrix(study, replace(imported, normal=normal))
 
@@ -195,6 +197,7 @@ def figure_of(study: Study, name: str, figure: int) -> float | None:
 
 
 def with_figure(study: Study, cost: float | None, name: str, figure: int) -> Study:
+    """The study with the cost of a MISS or a FALSE_ALARM of one diagnosis, and the cells that follow it."""
     matrix, cost = matrix_of(study), BLANK if cost is None else cost
     if matrix.normal:
         return with_matrix(study, _with_cells(matrix, {_place_of(matrix, name, figure): cost}))
@@ -206,10 +209,12 @@ def with_figure(study: Study, cost: float | None, name: str, figure: int) -> Stu
 
 
 def refers(study: Study) -> bool:
+    """Whether the study's matrix has a row for a referral."""
     return matrix_of(study).prices_referral
 
 
 def with_referral(study: Study, allowed: bool) -> Study:
+    """The study with a row for a referral in its matrix, or without."""
     matrix = matrix_of(study)
     verdicts = [each for each in matrix.verdicts if len(_left_open(matrix, each)) < len(matrix.diagnoses)]
     return _with_verdicts(study, [*verdicts, *["refer"] * allowed])

@@ -21,6 +21,7 @@ CHOOSABLE: tuple[Role, ...] = ("Test", "Not a test", "Context", "Outcome", "Pati
 
 
 def roles_of(table: Table, study: Study) -> dict[str, Role]:
+    """The role of each of the table's columns in the study."""
     found: dict[str, Role] = dict.fromkeys((column.name for column in table.columns), "Not a test")
     found.update(dict.fromkeys((column.name for column in roles.test_columns(table, study)), "Test"))
     ids, practice = roles.patient_id_column(table, study), study.review.practice_column
@@ -46,6 +47,7 @@ def with_outcome(table: Table, study: Study, name: str) -> Study:
 
 
 def with_role(table: Table, study: Study, name: str, role: Role) -> Study:
+    """The study with this column in this role, and out of its old one."""
     old = roles_of(table, study)[name]
     if role == old:
         return study
@@ -117,12 +119,13 @@ def without_absent_columns(table: Table, study: Study) -> Study:
 
 
 def levels_in_order(study: Study, column: Column) -> list[str]:
-    """As last asked for, which may be ahead of the table."""
+    """A column's categories in the order last asked for, which may be ahead of the table."""
     order = choice_of(study, column.name).order
     return list(order if set(order) == set(column.levels) else column.levels)
 
 
 def with_level_moved(study: Study, column: Column, level: str, step: int) -> Study:
+    """The study with one of a column's categories moved by `step` places in their order."""
     order = levels_in_order(study, column)
     place = order.index(level)
     order.insert(max(place + step, 0), order.pop(place))
@@ -130,6 +133,7 @@ def with_level_moved(study: Study, column: Column, level: str, step: int) -> Stu
 
 
 def with_levels_merged(study: Study, column: Column, levels: Sequence[str]) -> Study:
+    """The study with these categories of a column read as one."""
     choice, merged = choice_of(study, column.name), " / ".join(levels)
     earlier = {old: merged if new in levels else new for old, new in choice.replacements}
     stated = levels_in_order(study, column) if column.ordered else ()
@@ -138,7 +142,7 @@ def with_levels_merged(study: Study, column: Column, levels: Sequence[str]) -> S
     return with_choice(study, column.name, replacements=tuple(changes.items()), order=tuple(order))
 
 
-# What the user knows about the tests, as the forms hold it and as the study does.
+# Labels, directions, red flags, floors, derived tests and today's practice.
 
 
 DIRECTIONS: tuple[tuple[str, Direction | None], ...] = (
@@ -162,7 +166,10 @@ class DerivedTest:
 
 
 def with_entry(entries: Mapping[Any, Value], key: str, value: Value | None) -> dict[Any, Value]:
-    """None takes the entry away, so that a choice that is taken back leaves the study as it was."""
+    """A copy of the entries with this one set.
+
+    None takes the entry away, so that a choice that is taken back leaves the study as it was.
+    """
     kept = {other: old for other, old in entries.items() if other != key}
     return kept if value is None else {**entries, key: value}
 
@@ -183,11 +190,13 @@ def with_action(study: Study, action: str, verdict: Verdict) -> Study:
 
 
 def with_blank(study: Study, test: str, meaning: PastBlank) -> Study:
+    """The study with this meaning for one test's past blanks."""
     exception = None if meaning == study.past_blanks else meaning
     return replace(study, blanks_by_test=with_entry(study.blanks_by_test, test, exception))
 
 
 def red_flags(study: Study) -> tuple[tuple[FlagKind, str], ...]:
+    """All the study's red flags, each as its kind and its condition."""
     of_diagnoses = (((name,), text) for name, text in study.never_exclude_if)
     return (*of_diagnoses, *((kind, text) for kind in RED_FLAGS for text in getattr(study, kind)))
 
@@ -208,6 +217,7 @@ def with_red_flags(study: Study, flags: Sequence[tuple[FlagKind, str]]) -> Study
 
 
 def floor_of(study: Study, diagnosis: str) -> float | None:
+    """The least sensitivity that the study asks for this diagnosis, if any."""
     return next((floor for name, floor in study.floors.min_sensitivity_of if matching(name, [diagnosis])), None)
 
 
@@ -231,7 +241,10 @@ def derived_tests(study: Study) -> tuple[DerivedTest, ...]:
 
 
 def with_derived_tests(study: Study, tests: Sequence[DerivedTest], columns: Sequence[str]) -> Study:
-    """A name that clashes with one of the table's `columns` must not change that column's role or direction."""
+    """The study with these as its derived tests.
+
+    A name that clashes with one of the table's `columns` must not change that column's role or direction.
+    """
     old = {derived.name for derived in study.derived if not matching(derived.name, columns)}
     new_tests = [test for test in tests if not matching(test.name, columns)]
     private = [test.name for test in new_tests if test.private]
@@ -249,7 +262,10 @@ def with_derived_tests(study: Study, tests: Sequence[DerivedTest], columns: Sequ
 
 
 def practice_of(study: Study) -> PracticeForm:
-    """Until the user says otherwise, a patient whom no rule decides is referred, if the costs allow it."""
+    """Today's practice as typed, or else an empty form.
+
+    Until the user says otherwise, a patient whom no rule decides is referred, if the costs allow it.
+    """
     may_refer = study.costs.losses is not None if study.costs else study.floors.min_sensitivity is None
     if study.cost_matrix:
         may_refer = refers(study) or not study.normal
@@ -257,6 +273,7 @@ def practice_of(study: Study) -> PracticeForm:
 
 
 def with_practice(study: Study, **changes: Any) -> Study:
+    """The study with these fields of today's typed practice changed. One without steps or rules is dropped."""
     form = replace(practice_of(study), **changes)
     review = replace(study.review, practice_form=form if form.steps or form.rules else None)
     return replace(study, review=review)

@@ -11,7 +11,7 @@ from PySide6.QtCore import QSettings, QStandardPaths
 
 from engine.model.version import VERSION
 
-# The user's own folder: preferences, recent files, unsaved work and the error log.
+# Preferences and recent files.
 
 MOST_RECENT = 8
 

@@ -9,7 +9,7 @@ LONGEST_PLAIN = 180
 
 
 def reachable(path: Path) -> Path:
-    """For each path that the user names, where it enters the program."""
+    """The path in a form that the system can open, however long. Call it where a user's path enters the program."""
     return Path(extended(str(path))) if sys.platform == "win32" else path
 
 

@@ -12,7 +12,10 @@ from engine.model.table import Source, Table
 
 
 def read(source: Source, study: Study, progress: Progress) -> Inputs:
-    """A refusal is kept with the source, so that the user can settle it with another reading option."""
+    """The inputs that this source gives under the study's reading options.
+
+    A refusal is kept with the source, so that the user can settle it with another reading option.
+    """
     from engine.reading.table import read_table
 
     try:
@@ -49,6 +52,7 @@ def revise(analysis: Analysis, table: Table, review: Review, progress: Progress)
 
 
 def open_table(path: Path, progress: Progress) -> Inputs:
+    """The inputs of a new study of this file, with an outcome proposed."""
     from engine.reading.source import load_source
 
     return _settleable(suited(read(load_source(path), Study(), progress)))
@@ -85,6 +89,7 @@ def replace_table(path: Path, old: Inputs, progress: Progress) -> tuple[Inputs, 
 
 
 def load_with_sheets(path: Path, progress: Progress) -> tuple[Source, tuple[str, ...]]:
+    """A file's content, and the names of its sheets."""
     from engine.reading.source import load_source
     from engine.reading.table import sheet_names
 

@@ -158,7 +158,7 @@ class About(QDialog):
         self.setLayout(column(heading, self.credits, close, margin=16, spacing=12))
 
 
-# What the user sees of an error that we did not foresee.
+# Unforeseen errors.
 
 
 class CrashDialog(QObject):

@@ -78,12 +78,14 @@ def icon() -> QIcon:
 
 
 def dress(application: QApplication, appearance: str) -> None:
+    """Give the application its style, its icon and this appearance."""
     application.setStyle("Fusion")
     application.setWindowIcon(icon())
     set_appearance(appearance)
 
 
 def set_appearance(appearance: str) -> None:
+    """Set the application's colours and font for "light", "dark" or "system"."""
     application = QApplication.instance()
     assert isinstance(application, QApplication)
     system_is_dark = application.styleHints().colorScheme() == Qt.ColorScheme.Dark

@@ -123,7 +123,10 @@ class Step(QWidget):
 
 
 def ask_for_sheet(parent: QWidget, path: Path, title: str) -> str | None:
-    """One workbook may hold the results, the visits and the diagnoses."""
+    """Ask which sheet of a workbook is meant; None if there is no choice to offer.
+
+    One workbook may hold the results, the visits and the diagnoses.
+    """
     sheets = sheet_names(load_source(path)) if path.suffix.lower() in WORKBOOKS and path.is_file() else ()
     if not 1 < len(sheets) <= MOST_SHEETS:
         return None
@@ -131,11 +134,13 @@ def ask_for_sheet(parent: QWidget, path: Path, title: str) -> str | None:
 
 
 def ask_for_joins(parent: QWidget, recipe: Recipe) -> list[Path]:
+    """Ask for a file for each of the recipe's joins, and give those that were chosen."""
     titles = (f"Choose the new file with the columns {quoted(link.columns, 3)}" for link in recipe.joins)
     return [path for title in titles if (path := prompts.file_to_open(parent, title))]
 
 
 def chooser(chosen: Callable[[Any], object]) -> Combo:
+    """A drop-down list that calls `chosen` with the value which the user picks."""
     combo = Combo()
     combo.activated.connect(lambda: chosen(combo.value))
     return combo
@@ -155,11 +160,12 @@ def show_text(line: Line, text: str) -> None:
 
 
 def column_choices(export: Export, none: str = "") -> list[tuple[str, str]]:
-    """Each with its first values. `none` is the label of choosing no column."""
+    """An export's columns as choices, each with its first values. `none` is the label of choosing no column."""
     return [*[(none, "")] * bool(none), *((column_text(column), column.name) for column in export.sample.columns)]
 
 
 def listing(name: str, headers: tuple[str, ...], widest: int) -> QTreeWidget:
+    """A flat list with these headers, whose column `widest` takes the spare room. `name` is for screen readers."""
     tree = QTreeWidget()
     tree.setRootIsDecorated(False)
     tree.setUniformRowHeights(True)

@@ -32,12 +32,12 @@ _TONES = {"info": "#2b7bba", "warning": "#d99100", "error": "#d1382c"}
 
 
 def tooltip(text: str) -> str:
-    """Qt guesses whether a tooltip is markup, so make it markup that prints the text. It wraps, too."""
+    """The text as markup that prints it as it is, and wraps. Qt would otherwise guess whether a tooltip is markup."""
     return f"<p>{html.escape(isolate_names(text)).replace(chr(10), '<br>')}</p>" if text else ""
 
 
 def caption(text: str) -> str:
-    """For a button, tab or menu item, where a lone & would mark a shortcut."""
+    """The text for a button, tab or menu item, where a lone & would mark a shortcut."""
     return text.replace("&", "&&")
 
 
@@ -48,7 +48,7 @@ def tone_colour(tone: Tone, opacity: float = 1.0) -> QColor:
 
 
 def muted_colour() -> QColor:
-    """For secondary text, in light and dark alike."""
+    """The colour of secondary text, in light and dark alike."""
     colour = QApplication.palette().color(QPalette.ColorRole.WindowText)
     colour.setAlphaF(0.68)
     return colour
@@ -142,6 +142,7 @@ Box = TypeVar("Box", bound=QBoxLayout)
 
 
 def row(*parts: Part, spacing: int = 8, margin: int = 0) -> QHBoxLayout:
+    """A layout of these parts side by side."""
     return _fill(QHBoxLayout(), parts, spacing, margin)
 
 
@@ -153,6 +154,7 @@ def led_row(first: QWidget | QLayout, *parts: Part, spacing: int = 8) -> QHBoxLa
 
 
 def column(*parts: Part, spacing: int = 8, margin: int = 0) -> QVBoxLayout:
+    """A layout of these parts one below the other."""
     return _fill(QVBoxLayout(), parts, spacing, margin)
 
 
@@ -187,13 +189,14 @@ def form(*rows: tuple[str, QWidget]) -> QFormLayout:
 
 
 def panel(layout: QLayout) -> QWidget:
+    """A plain widget that holds this layout."""
     widget = QWidget()
     widget.setLayout(layout)
     return widget
 
 
 def scrolling(widget: QWidget | None = None) -> QScrollArea:
-    """Up and down only."""
+    """The widget in an area that scrolls up and down only."""
     area = QScrollArea(widgetResizable=True)
     area.setFrameShape(QFrame.Shape.NoFrame)
     area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -227,6 +230,7 @@ def hairline() -> QFrame:
 
 
 def button(text: str, pressed: Callable[[], object], primary: bool = False) -> QPushButton:
+    """A button that calls `pressed` with no arguments, and that Return does not press by default."""
     widget = QPushButton(text, autoDefault=False)
     widget.setProperty("primary", primary)
     widget.clicked.connect(lambda: pressed())

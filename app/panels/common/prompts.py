@@ -30,14 +30,17 @@ def ask(parent: QWidget, title: str, text: str, *answers: str) -> str:
 
 
 def tell(parent: QWidget, title: str, text: str) -> None:
+    """Show a message, and wait for OK."""
     ask(parent, title, text, "OK")
 
 
 def file_to_open(parent: QWidget, title: str, filters: str = SPREADSHEETS) -> Path | None:
+    """Ask for a file to open; None if the user cancels."""
     return _chosen(QFileDialog.getOpenFileName(parent, title, _folder[0], filters)[0])
 
 
 def folder_to_fill(parent: QWidget, title: str) -> Path | None:
+    """Ask for a folder to write into; None if the user cancels."""
     name = QFileDialog.getExistingDirectory(parent, title, _folder[0])
     folder = _chosen(name)
     _folder[0] = name or _folder[0]
@@ -45,7 +48,10 @@ def folder_to_fill(parent: QWidget, title: str) -> Path | None:
 
 
 def file_to_save(parent: QWidget, title: str, name: str, filters: str) -> Path | None:
-    """The suffix of the proposed name is added if the user types none. The dialog asks before replacing a file."""
+    """Ask where to save a file; None if the user cancels.
+
+    The suffix of the proposed name is added if the user types none. The dialog asks before replacing a file.
+    """
     dialog = QFileDialog(parent, title, _folder[0], filters)
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.setDefaultSuffix(Path(name).suffix.lstrip("."))
@@ -56,6 +62,7 @@ def file_to_save(parent: QWidget, title: str, name: str, filters: str) -> Path |
 
 
 def dropped_file(data: QMimeData) -> Path | None:
+    """The first local file among what was dropped, if any."""
     return next((reachable(Path(url.toLocalFile())) for url in data.urls() if url.isLocalFile()), None)
 
 

@@ -108,6 +108,7 @@ def add_command(view: QWidget, text: str, key: QKeySequence.StandardKey) -> QAct
 
 
 def copy_rows(rows: Sequence[Sequence[object]]) -> None:
+    """Put the rows on the clipboard, as a spreadsheet would paste them."""
     text = io.StringIO()
     csv.writer(text, dialect="excel-tab", lineterminator="\n").writerows(rows)
     QApplication.clipboard().setText(text.getvalue())

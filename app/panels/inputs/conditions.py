@@ -465,11 +465,13 @@ def _measures(document: Document, *, tests_only: bool) -> Measures:
 
 
 def eligibility(document: Document) -> ConditionEditor:
+    """The editor of who the protocol is for."""
     row = partial(ConditionRow, _measures(document, tests_only=False), "Everyone; or such as age >= 18")
     return ConditionEditor(setting_at(document, "only_if", "who it is for"), "eligibility", row)
 
 
 def verification(document: Document) -> ConditionEditor:
+    """The editor of whose outcome is trusted."""
     row = partial(ConditionRow, _measures(document, tests_only=False), 'Everyone; or such as biopsy = "done"')
     return ConditionEditor(setting_at(document, "verified_if", "who was verified"), "verification", row)
 
@@ -485,6 +487,7 @@ def red_flags(document: Document) -> ConditionEditor:
 
 
 def verdict_choices(document: Document, words: str = "{}") -> Choices:
+    """The study's verdicts as choices, each with its title put into `words`."""
     return [(words.format(verdict_title(verdict)), verdict) for verdict in differential_of(document.study).verdicts]
 
 

@@ -52,7 +52,7 @@ from engine.reading.table import ENCODINGS, sheet_names
 from engine.use.applying import Blank, Decisions, apply_protocol
 from engine.use.audit import Audit, AuditColumns, audit
 
-# A table of new patients and what a protocol says about them, worked out on the worker's thread.
+# The decisions, worked out on the worker's thread.
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +80,10 @@ def decide(
     earlier: Sequence[Notice] = (),
     accept_units: bool = False,
 ) -> Batch:
-    """`earlier` are the notices of making the source."""
+    """A file's patients with the protocol's decisions and audit, under both meanings of a blank.
+
+    `earlier` are the notices of making the source.
+    """
     patients = read_new_patients(source, shared.protocol.measures, options, progress)
     stop_for_units(source.name, doubts := patients.other_units(), accept_units)
 
@@ -165,7 +168,7 @@ class ReadingChoice(QWidget):
         self.chosen.emit(replace(base, **{self._field: self.combo.value}))
 
 
-# A table of new patients: a decision for each, its path, the audit and the export.
+# The page.
 
 READING, EXPORTING, AUDITING = "new patients", "export decisions", "save the audit"
 REAUDITING = "audit again"

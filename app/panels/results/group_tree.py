@@ -17,7 +17,7 @@ from app.panels.results.grid_table import GridModel, Padded
 from engine.presentation.layers.groups import Node, NodeTree
 from engine.presentation.words import NO_VALUE, percent
 
-# A protocol's groups of patients, as a model that makes each one only when it is looked at.
+# The model, which makes each group only when it is looked at.
 
 HEADINGS = (
     ("Condition", "The result that leads to this group from the one above it."),

@@ -24,6 +24,7 @@ LIMIT_ENDS = {"high": "No rule-out if ≥", "low": "No rule-out if <", "whole_be
 
 
 def route_choices(step: Step, differential: Differential) -> Choices:
+    """Where a branch of this step may lead: any verdict, or a step that follows it."""
     onward = [(f"Go to step {following + 1}", following) for following in step.next_steps]
     return [*((verdict_title(verdict), verdict) for verdict in differential.verdicts), *onward]
 

@@ -203,13 +203,16 @@ def _compared(
     return side_by_side_blocks(analysis, sides(analysis, chosen, progress))
 
 
-# The study's versions: a table, the selected one's protocol and form, and a comparison of any of them.
+# The page.
 
 FORM_WIDTH = 290
 
 
 def may_keep(document: Document) -> bool:
-    """Results for earlier inputs may be kept too: the next run would replace them."""
+    """Whether there is a protocol on show that can be kept as a new version.
+
+    Results for earlier inputs may be kept too: the next run would replace them.
+    """
     analysis, review = document.analysis, document.study.review
     is_settled = analysis is not None and analysis.study.review == review and not document.running
     return is_settled and (review.edited is not None or not review.version)

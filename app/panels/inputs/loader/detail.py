@@ -235,7 +235,7 @@ class Meaning:
         self._document.edit("meaning of all blanks", past_blanks=self.blank.value, blanks_by_test={})
 
 
-# The selected column or columns: their values, and the user's corrections to how they are read and used.
+# The pane of the selected column or columns.
 
 KINDS = ("number", "category", "text", "date")
 MIXED = "Differs"  # stands for a choice on which the selected columns do not agree

@@ -29,6 +29,7 @@ WIDTH = 760
 
 
 def section(title: str, purpose: str, *parts: Part) -> QWidget:
+    """A page of options, with its title and a sentence on its purpose."""
     widget = panel(
         column(PlainLabel(title, bold=True, scale=1.25), PlainLabel(purpose), 2, *parts, margin=16, spacing=10)
     )
@@ -43,17 +44,19 @@ def topic(title: str, note: str, *parts: Part) -> QWidget:
 
 
 def short(grid: TableEntry, height: int = 220) -> TableEntry:
-    """A grid that seldom has more than a few rows should not push its notes out of sight."""
+    """The grid at a fixed height, so that one of few rows does not push its notes out of sight."""
     grid.view.setFixedHeight(height)
     return grid
 
 
 def narrow(widget: QWidget, width: int = 300) -> QWidget:
+    """The widget, kept to this width."""
     widget.setMaximumWidth(width)
     return widget
 
 
 def noted(field: QWidget, note: str) -> QWidget:
+    """A field with a hint beneath it."""
     widget = panel(column(narrow(field), Hint(note), spacing=3))
     widget.setFocusProxy(field)
     return widget
