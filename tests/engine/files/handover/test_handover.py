@@ -83,7 +83,11 @@ def ward(seed):
 def test_the_sql_decides_as_apply_does_or_refers_for_an_awkward_cell(seed, dialect):
     protocol, cells, patients = ward(seed)
     decided = zip(queried(protocol, dialect, cells), applied(protocol, patients), *cells.values(), strict=True)
-    assert not [row for row in decided if row[0] != row[1] and not (row[0] == "refer" and {*row[2:]} & {*AWKWARD})]
+    # The query also refers where a formula would overflow, as a power of a bound that is open upwards does.
+    overflowing = {(B, ">=1")} if "huge" in protocol.tests else set()
+    for in_sql, in_apply, *row in decided:
+        may_refer = {*row} & {*AWKWARD} or overflowing & {*zip(cells, row, strict=True)}
+        assert in_sql == in_apply or (in_sql == "refer" and may_refer), row
 
 
 @pytest.mark.parametrize("seed", SEEDS)
