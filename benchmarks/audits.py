@@ -76,7 +76,10 @@ def main() -> None:
                     for change, table in quarters(clinic, size, 1000 * (seed + 1) + 2 * quarter):
                         found.setdefault((size, change), Counter())[audited(shared, table).conclusion] += 1
         for (size, change), counts in found.items():
-            shares = (f"{own} {counts[own] / counts.total():.0%}" for own in ("continue", "watch", "relearn"))
+            shares = (
+                f"{conclusion} {counts[conclusion] / counts.total():.0%}"
+                for conclusion in ("continue", "watch", "relearn")
+            )
             print(f"{clinic}, {size:,} patients, {change}: {', '.join(shares)}", flush=True)
 
 

@@ -71,29 +71,31 @@ class World:
         return Cohort(tests, rng.random(patients) < risk, np.arange(patients) + 2, self._tariff()), risk
 
     def _results(self, patients: int, rng: np.random.Generator) -> Floats:
-        own = np.random.default_rng([self.seed, 4])
+        clinic_rng = np.random.default_rng([self.seed, 4])
         factors = rng.standard_normal((3, patients))
         results = np.empty((self.tests, patients))
         for test in range(self.tests):
-            loading = own.uniform(0.2, 0.85)
-            z = loading * factors[own.integers(3)] + np.sqrt(1 - loading**2) * rng.standard_normal(patients)
+            loading = clinic_rng.uniform(0.2, 0.85)
+            z = loading * factors[clinic_rng.integers(3)] + np.sqrt(1 - loading**2) * rng.standard_normal(patients)
             if test % 4 == 1:
-                z = np.where(z > own.uniform(-0.3, 0.9), 1.0, -1.0)
+                z = np.where(z > clinic_rng.uniform(-0.3, 0.9), 1.0, -1.0)
             results[test] = np.digitize(z, [-0.7, 0, 0.7]) - 1.5 if test % 8 == 3 else z.round(2)
         return results
 
     def _log_odds(self, results: Floats) -> Floats:
-        own = np.random.default_rng([self.seed, 5])
-        return KINDS[self.kind](results, own.choice([-1, 1, 1], self.tests) * own.uniform(0.6, 1.4, self.tests))
+        clinic_rng = np.random.default_rng([self.seed, 5])
+        return KINDS[self.kind](
+            results, clinic_rng.choice([-1, 1, 1], self.tests) * clinic_rng.uniform(0.6, 1.4, self.tests)
+        )
 
     def _tariff(self) -> Tariff:
-        own = np.random.default_rng([self.seed, 6])
+        clinic_rng = np.random.default_rng([self.seed, 6])
         prices = []
         for test in range(self.tests):
-            if group := str(own.choice(["", "", "", "", "blood", "scan"])):
+            if group := str(clinic_rng.choice(["", "", "", "", "blood", "scan"])):
                 prices.append(Price(f"test_{test}", *((12.0, group, 4.0) if group == "blood" else (60.0, group, 2.0))))
             else:
-                prices.append(Price(f"test_{test}", float(own.choice([1, 1, 2, 5, 10, 20, 50]))))
+                prices.append(Price(f"test_{test}", float(clinic_rng.choice([1, 1, 2, 5, 10, 20, 50]))))
         return Tariff(tuple(prices))
 
 

@@ -36,8 +36,8 @@ def public_cohorts(folder: Path) -> Iterator[tuple[str, Cohort, dict[str, Costs]
         prices = read_prices(load_source(folder / about["prices"]))
         study = Study(outcome=about["outcome"], positive=(about["positive"],), prices=prices, past_blanks="unavailable")
         cohort = build_cohort(read_table(load_source(folder / f"{name}.csv")), study)
-        own = about.get("costs")
-        yield name, cohort, {s: Costs(*own[s]) if own else scenario_costs(cohort, s) for s in SCENARIOS}
+        given = about.get("costs")
+        yield name, cohort, {s: Costs(*given[s]) if given else scenario_costs(cohort, s) for s in SCENARIOS}
 
 
 def held_out(cohort: Cohort, costs: Costs, seed: int, methods: list[str]) -> Iterator[tuple[str, float, int]]:

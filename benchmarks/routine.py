@@ -23,11 +23,13 @@ def blanks(seeds: range, folds: int) -> None:
     print("True cost over the complete data's, and reported over true: means, with the worst run")
     for name, clinic in CLINICS.items():
         tables = [clinic.draw(PATIENTS, seed) for seed in seeds]
-        complete = np.array([truth(clinic, learned(own, clinic.study(0))[1][0]).cost.value for own in tables])
+        complete = np.array([truth(clinic, learned(table, clinic.study(0))[1][0]).cost.value for table in tables])
         for share, by_concern in product(TARGETS, (False, True)):
-            blanked = (_blanked(clinic, own, share, by_concern, seed) for own, seed in zip(tables, seeds, strict=True))
-            results = [learned(own, clinic.study(folds))[1][0] for own in blanked]
-            true = np.array([truth(clinic, own).cost.value for own in results])
+            blanked = (
+                _blanked(clinic, table, share, by_concern, seed) for table, seed in zip(tables, seeds, strict=True)
+            )
+            results = [learned(table, clinic.study(folds))[1][0] for table in blanked]
+            true = np.array([truth(clinic, result).cost.value for result in results])
             low, reported, high = np.array([(c.low, c.value, c.high) for c in (r.metrics.cost for r in results)]).T
             print(
                 f"{name:11}{share:.0%} {'by concern' if by_concern else 'at random '}  "
@@ -58,8 +60,8 @@ def verification(seeds: range, folds: int) -> None:
                     (
                         found.cost.value / true.cost.value - 1,
                         *(
-                            getattr(found, own).value - getattr(true, own).value
-                            for own in ("sensitivity", "specificity")
+                            getattr(found, share).value - getattr(true, share).value
+                            for share in ("sensitivity", "specificity")
                         ),
                     )
                     for found in (result.metrics, plain.metrics(result.paths, result.allowance))
@@ -70,7 +72,7 @@ def verification(seeds: range, folds: int) -> None:
             parts = zip(("cost", "sensitivity", "specificity"), mean, spread, strict=True)
             print(
                 f"{name:11}{label:11}",
-                *(f"{own} {value:+.1f} ± {error:.1f} " for own, value, error in parts),
+                *(f"{figure} {value:+.1f} ± {error:.1f} " for figure, value, error in parts),
                 flush=True,
             )
 
@@ -89,7 +91,7 @@ def noise(seeds: range, folds: int) -> None:
 
 
 def main() -> None:
-    parts = {own.__name__: own for own in (blanks, verification, noise)}
+    parts = {part.__name__: part for part in (blanks, verification, noise)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=", ".join(parts))
     parser.add_argument("--runs", type=int, default=30)

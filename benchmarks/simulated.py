@@ -153,7 +153,9 @@ def learned(patients: pd.DataFrame, study: Study, names: tuple[str, ...] = ("bes
     )
     others = redrawn(cohort, study.seed, no_progress) if study.folds else ()
     scorer = Scorer(cohort.with_results(estimates(copies[0])), study, others)
-    return scorer, [scorer.validated(scorer.result(own, protocols[own], staged=False), folds.get(own)) for own in names]
+    return scorer, [
+        scorer.validated(scorer.result(name, protocols[name], staged=False), folds.get(name)) for name in names
+    ]
 
 
 @cache

@@ -20,7 +20,9 @@ def work_page(pane: ResultsPane, random: Random) -> None:
 def use_controls(page: QWidget, random: Random) -> None:
     for _ in range(3):
         kinds = (QAbstractButton, QComboBox, QLineEdit, QTableView)
-        found = [own for kind in kinds for own in page.findChildren(kind) if own.isVisible() and own.isEnabled()]
+        found = [
+            widget for kind in kinds for widget in page.findChildren(kind) if widget.isVisible() and widget.isEnabled()
+        ]
         if found:
             _use(random.choice(found), random)
 

@@ -39,7 +39,9 @@ def main() -> None:
     options = parser.parse_args()
     shares = []
     for name, cohort, scenarios in public_cohorts(options.data):
-        shares.append(np.mean([own for costs in scenarios.values() for own in changed(cohort, costs, options.refits)]))
+        shares.append(
+            np.mean([share for costs in scenarios.values() for share in changed(cohort, costs, options.refits)])
+        )
         print(f"{name:24}{shares[-1]:.1%}", flush=True)
     print(f"Mean {np.mean(shares):.1%} (target 4%)")
 

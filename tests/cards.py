@@ -16,7 +16,9 @@ def random_card(seed, no_result):
     steps = []
     for position, name in enumerate(names):
         cuts = (2, 5)[: random.integers(1, 3)]
-        fellows = tuple(other for other, own in zip(names, round_of, strict=True) if own == round_of[position])
+        fellows = tuple(
+            other for other, its_round in zip(names, round_of, strict=True) if its_round == round_of[position]
+        )
         routes = ["rule out", "refer" if name == names[-1] else position + 1, "rule in"]
         may_stop = name == fellows[-1] or random.random() < 0.15
         kept = [may_stop and random.random() < 0.8 for _ in routes]
@@ -38,6 +40,7 @@ def random_card(seed, no_result):
 def every_patient(card):
     results = np.array(list(product((1.0, 2.0, 5.0, np.nan), repeat=len(card.measures))))
     columns = {
-        own.name: Column(name=own.name, values=values) for own, values in zip(card.measures, results.T, strict=True)
+        measure.name: Column(name=measure.name, values=values)
+        for measure, values in zip(card.measures, results.T, strict=True)
     }
     return columns, len(results)

@@ -82,7 +82,7 @@ def test_the_made_up_cases_pass_on_their_results_alone(apply, tmp_path):
     cases = pd.read_csv("test_cases.csv", dtype=str)
     assert (cases.checks.str.contains(" >") & (cases.expected_decision == "refer")).any()
     _, out, _ = apply(cases[["case", "trop", "late"]], "--json")
-    assert [own["decision"] for own in json.loads(out)["patients"]] == cases.expected_decision.tolist()
+    assert [patient["decision"] for patient in json.loads(out)["patients"]] == cases.expected_decision.tolist()
     with closing(sqlite3.connect(":memory:")) as database:
         cases.to_sql("patients", database)
         decided = [row[0] for row in database.execute((tmp_path / "protocol.sql").read_text(encoding="utf-8"))]

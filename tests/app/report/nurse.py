@@ -79,20 +79,20 @@ class Nurse:
         return None if verdict.startswith("go on") else verdict
 
     def _rounds(self, rounds):
-        always = [rule for own in rounds if not own.title for rule in own.rules]
-        self.bars = [bar for own in rounds for bar in own.bars]
-        for own in filter(lambda own: own.title and not own.bars, rounds):
-            self._order(own.title)
-            for row in own.rows:
+        always = [rule for block in rounds if not block.title for rule in block.rules]
+        self.bars = [bar for block in rounds for bar in block.bars]
+        for block in filter(lambda block: block.title and not block.bars, rounds):
+            self._order(block.title)
+            for row in block.rows:
                 earned = [number(points) for result, points in row.bands if holds(result, self.results[row.test])]
                 self.total += only(earned) if earned else float("nan")
-            flags = [rule for rule in own.rules if rule.is_flag]
+            flags = [rule for rule in block.rules if rule.is_flag]
             self.flag_tests += (text.split()[0] for rule in flags for text in rule.conditions if "red flag" not in text)
-            for rule in (*flags, *always, *own.rules[len(flags) :], *own.exits):
+            for rule in (*flags, *always, *block.rules[len(flags) :], *block.exits):
                 if not rule.conditions or any(map(self._meets, rule.conditions)):
                     if rule.action == "Never rule out":
                         self.flagged = rule.detail
-                    elif verdict := self._verdict(rule.action, own is not rounds[-1]):
+                    elif verdict := self._verdict(rule.action, block is not rounds[-1]):
                         return verdict
                     else:
                         break

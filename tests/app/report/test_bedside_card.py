@@ -75,15 +75,15 @@ def words_of(drawn):
     """All that the nurse reads; a card's in the order of the page."""
 
     def of_exits(exits):
-        return [text for own in exits for text in (*own.conditions, own.action)]
+        return [text for way_out in exits for text in (*way_out.conditions, way_out.action)]
 
     def of_box(box):
         return [box.condition, box.title, *(text for branch in box.branches for text in of_box(branch))]
 
     words = []
-    for own in drawn.rounds if isinstance(drawn, PointsCard) else drawn.opening:
-        rows = (text for row in own.rows for text in (row.test, *(" ".join(band) for band in row.bands)))
-        words += (own.title, *own.bars, *of_exits(own.rules), *rows, *of_exits(own.exits))
+    for block in drawn.rounds if isinstance(drawn, PointsCard) else drawn.opening:
+        rows = (text for row in block.rows for text in (row.test, *(" ".join(band) for band in row.bands)))
+        words += (block.title, *block.bars, *of_exits(block.rules), *rows, *of_exits(block.exits))
     return words if isinstance(drawn, PointsCard) else words + of_box(drawn.root)
 
 
@@ -124,7 +124,7 @@ def test_following_the_page_gives_the_verdict_of_apply(qapp, tmp_path, form, cas
     patients = edge_patients(protocol)
     source = source_of([{"id": f"p{row}", **patient} for row, patient in enumerate(patients)])
     decisions = apply_protocol(protocol, read_new_patients(source, protocol.measures), "unavailable")
-    assert {"rule out", "rule in"} <= {own.decision for own in decisions.distinct}
+    assert {"rule out", "rule in"} <= {answer.decision for answer in decisions.distinct}
     for row, patient in enumerate(patients):
         nurse = Nurse(patient)
         assert nurse.work(drawn) == decisions[row].decision, patient
@@ -139,7 +139,7 @@ def test_any_card_is_worked_by_hand_as_the_interpreter_runs_it(no_result):
         drawn, (columns, count) = picture(learned(), card), every_patient(card)
         titles.add(drawn.title)
         results = np.array([column.values for column in columns.values()]).T.tolist()
-        patients = [{n: None if v != v else v for n, v in zip(columns, own, strict=True)} for own in results]
+        patients = [{n: None if v != v else v for n, v in zip(columns, cells, strict=True)} for cells in results]
         expected = [VERDICTS[verdict] for verdict in endings(card, columns, count).verdict]
         assert [Nurse(patient).work(drawn) for patient in patients] == expected, seed
     assert titles == {"Rules", "Points card"}
@@ -167,7 +167,7 @@ def test_an_ending_shows_its_risk_unless_it_has_under_five_patients(form):
 
 def test_a_required_test_is_ordered_once_at_its_own_price():
     analysis = typed("card", rules=Rules(first=("grade",)))
-    assert [(own.title, own.detail) for own in picture(analysis, analysis.protocol).rounds[1:]] == [
+    assert [(block.title, block.detail) for block in picture(analysis, analysis.protocol).rounds[1:]] == [
         ("Round 1: order grade", "about 20 min · 2.00"),
         ("Round 2: order marker and scan", "about 60 min · 8.00"),
         ("Then, from the results that are in", ""),

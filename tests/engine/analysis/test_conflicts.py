@@ -55,7 +55,7 @@ def test_a_flag_that_a_worse_result_would_lift_is_refused(kind, direction, agree
 )
 def test_a_floor_that_the_rules_put_out_of_reach_is_named(choices, floors, found):
     analysis = run(floors=floors, **choices)
-    conflicts = {own.code: own.values["found"] for own in analysis.all_notices if own.code in CONFLICTS}
+    conflicts = {notice.code: notice.values["found"] for notice in analysis.all_notices if notice.code in CONFLICTS}
     assert conflicts == pytest.approx(found)
     assert sum("contradict" in alarm.text for alarm in found_alarms(analysis)) == len(found)
 

@@ -27,7 +27,7 @@ from tests.kit import heart, random_patients, study_of, table_of
 
 def test_what_needs_no_outcome_is_the_printed_protocols_and_the_rest_follows_from_the_counts():
     analysis = heart()[1]
-    for result in (own for own in analysis.methods if own.as_printed):
+    for result in (method for method in analysis.methods if method.as_printed):
         held_out, training = result.held_out, result.training
         assert list(map(sum, held_out.counts)) == list(map(sum, training.counts)) and held_out.positives == 139
         assert (held_out.test_cost.value, held_out.tests) == (training.test_cost.value, training.tests)
@@ -103,8 +103,8 @@ def test_the_comparator_is_the_cheapest_simple_policy_and_the_json_has_intervals
     assert found["comparator"] == "test_nobody" and "against 410.56 for referring everybody" in summary.headline(
         analysis
     )
-    for own in (found["recommended"], *found["methods"]):
-        assert all(low <= own["held_out"][key] <= high for key, (low, high) in own["intervals"].items())
+    for record in (found["recommended"], *found["methods"]):
+        assert all(low <= record["held_out"][key] <= high for key, (low, high) in record["intervals"].items())
 
 
 @pytest.mark.parametrize(("saving", "words"), [((-5, -9, 1), "may be chance"), ((2, -1, 5), "there is no saving")])
@@ -117,7 +117,7 @@ def test_the_headline_says_when_no_saving_is_shown(saving, words):
 
 def test_many_rows_of_three_positive_patients_prove_nothing():
     person = np.repeat(np.arange(20), 30)
-    frame = {"patient_id": [f"p{own}" for own in person], "x": person, "sick": np.where(person > 16, "yes", "no")}
+    frame = {"patient_id": [f"p{who}" for who in person], "x": person, "sick": np.where(person > 16, "yes", "no")}
     analysis = analyse(table_of(frame), study_of(folds=0, floors=Floors(min_sensitivity=0.95), confirmed=("x",)))
     (check,) = recommended_floors(analysis)
     assert (check.cases, replace(check, held_out=True).shown) == (3, False) and "from 20 patients" in summary.headline(
@@ -160,7 +160,9 @@ def test_a_leak_warning_outlives_the_column_that_it_follows_from_and_stops_the_r
 def test_likelihood_ratios_net_benefit_and_the_patients_needed_by_hand():
     crude = EVALUATOR.metrics(CRUDE)
     ratios = likelihood_ratios(crude)
-    assert {verdict: own.value for verdict, own in ratios.items()} == pytest.approx({"rule out": 1 / 3, "rule in": 2})
+    assert {verdict: ratio.value for verdict, ratio in ratios.items()} == pytest.approx(
+        {"rule out": 1 / 3, "rule in": 2}
+    )
     assert all(low < 1 < high for _, low, high in map(astuple, ratios.values()))
     assert net_benefit(crude, 0.2) == pytest.approx((4 - 2 / 4) / 10)
     assert patients_to_show(Estimate(-5, -15, 5), 300) == 1200 and not patients_to_show(Estimate(-5, -9, -1), 300)

@@ -13,7 +13,7 @@ from engine.analysis.run import analyse
 from engine.files.records import analysis_record
 from tests.kit import RANDOM_PRICES, random_patients, study_of, table_of
 
-PROGRAM = "import json, tests.engine.analysis.test_one_answer as own; print(json.dumps(own.answer(own.{}())))"
+PROGRAM = "import json, tests.engine.analysis.test_one_answer as test; print(json.dumps(test.answer(test.{}())))"
 
 
 def visits():
@@ -42,7 +42,7 @@ def answer(frame):
     verdicts = {
         name: [
             result.protocol.identifier,
-            *(own.verdict[order].tolist() for own in (result.paths, result.held_out_paths)),
+            *(paths.verdict[order].tolist() for paths in (result.paths, result.held_out_paths)),
         ]
         for name, result in analysis.results.items()
     }

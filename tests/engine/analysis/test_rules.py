@@ -93,4 +93,4 @@ def test_directions_hold_or_are_reported_as_broken(method, refers):
 def test_a_direction_against_the_data_is_named_where_ordering_everything_gains_by_breaking_it(direction, named):
     study = study_of(Costs(2000, 5000), prices=RANDOM_PRICES, method="card", folds=0, directions={"marker": direction})
     notices = analyse(table_of(random_patients(0, 400)), study).all_notices
-    assert [own.values["tests"] for own in notices if own.code == "cheaper_against_directions"] == named
+    assert [notice.values["tests"] for notice in notices if notice.code == "cheaper_against_directions"] == named

@@ -50,6 +50,6 @@ def test_an_edit_is_not_called_recommended_nor_held_out(kept):
 def test_the_edit_of_an_old_project_becomes_one_version():
     project = load_project(Path(__file__).parents[2] / "samples" / "project-1-edit.triwise")
     review = versions.with_edit_kept(project.study.review, project.analysis, TODAY)
-    assert review.edited is None and [own.protocol for own in review.versions] == [project.analysis.protocol]
+    assert review.edited is None and [version.protocol for version in review.versions] == [project.analysis.protocol]
     again = replace(review, edited=project.study.review.edited)
     assert versions.with_edit_kept(again, project.analysis, TODAY) == review

@@ -73,7 +73,15 @@ def test_a_bound_is_usable_unless_it_leaves_a_cut_off_open():
     protocol, text = troponin_protocol().protocol, "trop,late\n<6,\n<20,9\n>50,\n>5,9\n9,<12\n9,<20\n9,>13\n"
     protocol = replace(protocol, safeguards=replace(protocol.safeguards, limits=()))
     found = answers(protocol, text)
-    assert [own for own, _ in found] == ["rule out", "refer", "rule in", "refer", "rule out", "refer", "rule in"]
+    assert [decision for decision, _ in found] == [
+        "rule out",
+        "refer",
+        "rule in",
+        "refer",
+        "rule out",
+        "refer",
+        "rule in",
+    ]
     assert "no usable result: late." in found[5][1] and not found[4][1]
     released = replace(protocol, safeguards=Safeguards())
     assert answers(released, text)[1] == ("rule out", "")

@@ -23,7 +23,7 @@ def test_the_csv_files_agree_with_the_analysis(tmp_path):
     held_out = analysis.recommended.held_out
     assert comparison.set_index("name").cost["best"] == pytest.approx(held_out.cost.value)
     assert patients.test_cost.mean() == pytest.approx(held_out.test_cost.value)
-    assert [(patients.decision == own).sum() for own in ("rule out", "refer", "rule in")] == list(
+    assert [(patients.decision == verdict).sum() for verdict in ("rule out", "refer", "rule in")] == list(
         map(sum, held_out.counts)
     )
     assert patients.row.tolist() == list(range(2, 305))

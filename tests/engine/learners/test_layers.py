@@ -94,10 +94,10 @@ def test_the_unit_of_money_changes_no_layer(seed, rate):
         replace(p, price=p.price * rate, price_in_group=p.price_in_group and p.price_in_group * rate)
         for p in RANDOM_PRICES
     )
-    own = layerings(random_patients(seed), study_of(Costs(40, 100, 25, 10), prices=RANDOM_PRICES))[0]
+    original = layerings(random_patients(seed), study_of(Costs(40, 100, 25, 10), prices=RANDOM_PRICES))[0]
     other = layerings(random_patients(seed), study_of(Costs(*(rate * c for c in (40, 100, 25, 10))), prices=prices))[0]
-    assert (other.chosen, other.protocol) == (own.chosen, own.protocol)
-    for ours, theirs in zip(own.layers, other.layers, strict=True):
+    assert (other.chosen, other.protocol) == (original.chosen, original.protocol)
+    for ours, theirs in zip(original.layers, other.layers, strict=True):
         converted = replace(ours, decision_cost=ours.decision_cost * rate, test_cost=ours.test_cost * rate)
         assert astuple(theirs) == pytest.approx(astuple(converted))
 

@@ -94,11 +94,13 @@ def test_each_variant_has_its_virtue_at_about_the_same_cost():
     fresh, costs = world.cohort(20_000, seed=1), Costs(1000, 2000)
     protocols = fitted(world.cohort(800), costs, ["best", *VARIANTS])
     paths = {name: follow(protocol, fresh) for name, protocol in protocols.items()}
-    missed = {name: (own.verdict[fresh.positive] == RULE_OUT).sum() for name, own in paths.items()}
-    rounds = {name: np.array(list(map(len, own.rounds)))[own.path].mean() for name, own in paths.items()}
+    missed = {name: (taken.verdict[fresh.positive] == RULE_OUT).sum() for name, taken in paths.items()}
+    rounds = {name: np.array(list(map(len, taken.rounds)))[taken.path].mean() for name, taken in paths.items()}
     assert len(protocols["simplest"].steps) < len(protocols["best"].steps)
     assert missed["safest"] < missed["best"] and rounds["quickest"] < rounds["best"]
-    assert max(cost(own, fresh, costs) for own in protocols.values()) < 1.1 * cost(protocols["best"], fresh, costs)
+    assert max(cost(protocol, fresh, costs) for protocol in protocols.values()) < 1.1 * cost(
+        protocols["best"], fresh, costs
+    )
 
 
 def test_the_cost_that_a_floor_implies_would_keep_it_unbidden():
@@ -107,6 +109,7 @@ def test_the_cost_that_a_floor_implies_would_keep_it_unbidden():
     fit = learn(past, Study(costs=Costs(1000, 500), floors=Floors(min_sensitivity=0.93)), ["card"], no_progress)
     unbidden = learn(past, Study(costs=Costs(1000, fit.miss_costs["card"])), ["card"], no_progress)
     found = [
-        (follow(own.protocols["card"], fresh).verdict[fresh.positive] != RULE_OUT).mean() for own in (fit, unbidden)
+        (follow(learned.protocols["card"], fresh).verdict[fresh.positive] != RULE_OUT).mean()
+        for learned in (fit, unbidden)
     ]
     assert found[1] == pytest.approx(found[0], abs=0.03) and not unbidden.miss_costs

@@ -109,7 +109,7 @@ CASES = {
 def test_each_fault_alone_lowers_the_advice(case):
     build, level, reason = CASES[case]
     advice = advise(build())
-    codes = [own.code for own in (*advice.alarms, *advice.doubts)]
+    codes = [reason.code for reason in (*advice.alarms, *advice.doubts)]
     assert advice.level == level
     assert reason in codes if reason else not codes
 
@@ -171,7 +171,7 @@ def test_a_folds_miss_names_the_test_that_the_printed_protocol_lacks(tmp_path):
     _, analysis = clinic()
     other = replace(analysis.recommended, held_out_paths=analysis.results["order_everything"].paths)
     other = replace(other, held_out_paths=replace(other.held_out_paths, verdict=0 * other.paths.verdict))
-    methods = tuple(other if own.name == other.name else own for own in analysis.methods)
+    methods = tuple(other if result.name == other.name else result for result in analysis.methods)
     write_patient_lists(replace(analysis, methods=methods), tmp_path)
     last = (tmp_path / "missed_cases.csv").read_text(encoding="utf-8-sig").splitlines()[-1]
     assert "validation" in last and "colour" in last.partition("It read")[2].partition("the printed one lacks")[0]
@@ -216,8 +216,8 @@ def test_a_variant_that_equals_the_protocol_is_no_row():
     copy = replace(analysis.recommended, name="safest")
     other = replace(analysis.results["layers"], name="simplest", held_out=analysis.results["threshold"].held_out)
     other = replace(other, protocol=replace(other.protocol, steps=(), start="rule out"))
-    kept = tuple(own for own in analysis.methods if own.name not in ("safest", "simplest"))
-    names = [own.name for own in ranked(replace(analysis, methods=(*kept, copy, other)))]
+    kept = tuple(result for result in analysis.methods if result.name not in ("safest", "simplest"))
+    names = [result.name for result in ranked(replace(analysis, methods=(*kept, copy, other)))]
     assert "simplest" in names and "safest" not in names
 
 

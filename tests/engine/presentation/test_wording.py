@@ -56,7 +56,7 @@ def test_the_headline_gives_the_figures_worked_out_by_hand():
 @pytest.mark.parametrize("price", [1, 1000])
 @pytest.mark.parametrize("costs", [Costs(40, 100), Costs(40, 100, 25, 10)])
 def test_no_tab_is_blank_and_every_table_is_whole(costs, price):
-    prices = tuple(replace(own, price=price, price_in_group=None) for own in RANDOM_PRICES)
+    prices = tuple(replace(listed, price=price, price_in_group=None) for listed in RANDOM_PRICES)
     analysis = analyse(table_of(random_patients(0)), study_of(costs, prices=prices, folds=0))
     assert bool(analysis.protocol.steps) == (price == 1)
     for page in (page for page in PAGES if page.blocks):

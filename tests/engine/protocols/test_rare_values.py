@@ -15,7 +15,7 @@ BANDS = Bands(groups=(("clear",), ("rare",), ("dark", "five")))
 def kept(method="tree", common=30, order=(), ids=None, **choices):
     scans = ["clear", "dark"] * common + ["five"] * 5 + ["rare"] * 4
     content = {"scan": scans, "sick": [("no", "yes")[row % 2] for row in range(len(scans))]}
-    content |= {"patient_id": [f"p{ids(row, own)}" for row, own in enumerate(scans)]} if ids else {}
+    content |= {"patient_id": [f"p{ids(row, scan)}" for row, scan in enumerate(scans)]} if ids else {}
     table = read_table(source_of(content), ReadOptions(columns=(ColumnChoice("scan", order=order),)))
     cohort = build_cohort(table, study_of(folds=0, patient_id="patient_id" if ids else "", **choices))
     steps = [Step("scan", BANDS, ("rule out", "rule out", "rule in", "refer"))]

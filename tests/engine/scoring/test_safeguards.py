@@ -93,7 +93,7 @@ def test_a_timed_test_comes_in_a_later_round():
 def test_apply_names_the_whole_next_round_and_notes_a_safeguard():
     protocol = made(only_if="age >= 18", **FLAGS)[0]
     new = "age,ecg,early,late\n30,,,\n,normal,,\n70,normal,,\n70,normal,1,\n30,bad,,\n9,normal,1,1\n"
-    assert [(own.decision, own.rounds, own.next_tests) for own in answers(protocol, new)] == [
+    assert [(answer.decision, answer.rounds, answer.next_tests) for answer in answers(protocol, new)] == [
         ("order", (), ("ecg",)),
         ("order", (("ecg",),), ("age", "early")),
         ("order", (("ecg",), ("age",)), ("early",)),
@@ -101,7 +101,7 @@ def test_apply_names_the_whole_next_round_and_notes_a_safeguard():
         ("rule in", (("ecg",),), ()),
         ("refer", (), ()),
     ]
-    assert [note_text(own) for own in answers(protocol, new, "unavailable")][3:] == [
+    assert [note_text(answer) for answer in answers(protocol, new, "unavailable")][3:] == [
         "No result for late. Repeat the test, or refer",
         "A red flag is met",
         "The protocol is not for this patient",

@@ -43,7 +43,9 @@ def test_unchanged_patients_continue_with_or_without_outcomes():
 def test_a_shifted_assay_is_seen_without_outcomes():
     table = troponins(1000, 1).drop(columns="sick")
     found, _ = audited(table.assign(trop=table.trop * 2, late=table.late * 2))
-    assert found.conclusion == "relearn" and {own.test: own.change for own in found.shifts}["trop"] == "far shifted"
+    assert (
+        found.conclusion == "relearn" and {shift.test: shift.change for shift in found.shifts}["trop"] == "far shifted"
+    )
 
 
 def test_a_fall_in_sensitivity_means_relearn():
@@ -79,7 +81,7 @@ def test_outcomes_known_mostly_for_the_admitted_do_not_flatter():
     whole, decisions = audited(table)
     sent_home = np.array(decisions) == "rule out"
     partial, _ = audited(table.assign(sick=table.sick.mask(sent_home & (table.index % 3 > 0))))
-    assert partial.missed < whole.missed / 2 and "outcomes_uneven" in [own.code for own in partial.notices]
+    assert partial.missed < whole.missed / 2 and "outcomes_uneven" in [notice.code for notice in partial.notices]
     assert 1 - partial.observed.sensitivity.value == pytest.approx(1 - whole.observed.sensitivity.value, rel=0.3)
     none, _ = audited(table.assign(sick=table.sick.mask(sent_home)))
     assert none.observed is None and none.reasons == ("unusable outcomes",)

@@ -133,7 +133,9 @@ def test_one_click_on_the_menu_uses_a_protocol_with_its_own_risks(qtbot, pane_of
     inputs, analysis = simulated()
     layers = analysis.results["layers"]
     other = replace(layers, name="safest")
-    analysis = replace(analysis, methods=tuple(other if own.name == "safest" else own for own in analysis.methods))
+    analysis = replace(
+        analysis, methods=tuple(other if result.name == "safest" else result for result in analysis.methods)
+    )
     pane = pane_of(inputs, analysis)
     table = pane.show_tab("alternatives").view.views[0].table
     assert table.selected == 0

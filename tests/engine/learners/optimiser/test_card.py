@@ -70,7 +70,7 @@ def two_tests():
 
 def test_no_other_limits_cost_less(two_tests):
     evidence, _, cost, card = two_tests
-    others = (replace(card, limits=(own, card.limits[1])) for own in combinations((-NEVER, 1, 2, 3, NEVER), 2))
+    others = (replace(card, limits=(pair, card.limits[1])) for pair in combinations((-NEVER, 1, 2, 3, NEVER), 2))
     assert cost == pytest.approx(evidence.evaluate(card).merit)
     assert cost == pytest.approx(min(evidence.evaluate(other).merit for other in others))
 

@@ -173,8 +173,8 @@ def test_dear_waiting_puts_the_tests_in_one_round():
 def test_a_derived_test_inherits_a_direction_that_all_its_inputs_imply(formula, direction):
     values = np.random.default_rng(0).normal(size=(3, 50))
     columns = {
-        name: number(name, own, direction=way)
-        for name, own, way in zip("abc", values, ("higher", "higher", None), strict=True)
+        name: number(name, results, direction=way)
+        for name, results, way in zip("abc", values, ("higher", "higher", None), strict=True)
     }
     cohort = cohort_of(values[0] > 0, *columns.values(), derive(Derived("d", formula), columns))
     assert binding_directions(cohort)["d"] == direction
@@ -241,4 +241,4 @@ def test_the_limit_on_tests_binds_every_method(most):
     protocols = fitted(cohort, Costs(600, 1400, 600, 300), methods, max_tests=most)
     assert protocols["card"].steps and protocols["tree"].steps
     for protocol in protocols.values():
-        assert len({name for tests in protocol.rounds_through for own in tests for name in own}) <= most
+        assert len({name for tests in protocol.rounds_through for ordered in tests for name in ordered}) <= most
