@@ -31,6 +31,7 @@ LANGUAGES = (
 )
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d(?::\d\d)?")
+_USUAL = re.compile(r"(\d+[-/.]\w+[-/.]\d{2,4}) (\d\d?:\d\d(?::\d\d)?(?: [AP]M)?)", re.ASCII)
 _CLOCK_START = re.compile(
     r"(?<!\d)\d\d?(?::\d\d| ?[時时시点])|(?<=[ T])\d\d?(?:h ?\d\d|\.\d\d(?:\.\d\d)?(?:[.,]\d{3,})?(?![\d.]))"
 )
@@ -130,12 +131,14 @@ def split_times(column: Texts) -> WrittenTimes:
 def _split(text: str) -> tuple[str, str]:
     if _ISO.fullmatch(text):
         return text[:10], text[11:]
+    if usual := _USUAL.fullmatch(text):  # which spares millions of times the searches below
+        return usual[1], usual[2]
     text = _FRACTION.sub("", folded(text))
     if compact := _COMPACT.fullmatch(text):
         year, month, day, hour, minute, second, zone = compact.groups("")
         return f"{year}-{month}-{day}", hour and f"{hour}:{minute}:{second or '00'}{zone}"
-    for form, usual in _REWRITTEN:
-        text = form.sub(usual, text)
+    for form, rewritten in _REWRITTEN:
+        text = form.sub(rewritten, text)
     if _BARE_CLOCK.match(text) and text.count(":") < 3 and not re.match(r"[^:]*\d{4}", text):
         return "", text
     if not (clock := _CLOCK_START.search(text, 6)):
