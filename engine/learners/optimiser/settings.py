@@ -1,4 +1,4 @@
-"""The optimiser's tuning constants. docs/optimiser.md says what they were chosen on.
+"""The optimiser's tuning constants. They were chosen on the tables and clinics of docs/benchmarks.md.
 
 "Cases" are the patients without the commonest diagnosis. Costs are shares of the avoidable cost of testing nobody.
 """
