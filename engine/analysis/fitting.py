@@ -27,7 +27,7 @@ from engine.validation.evaluator import Evaluator
 from engine.validation.optimism import Folds, Tally
 from engine.validation.usefulness import ENOUGH_CASES
 
-# Fitting every method on one set of patients. Validation repeats exactly this inside each fold.
+# One fit.
 
 LEARNING_SEED = 0  # the study's seed deals the folds, and never changes the protocol
 MOST_FOR_LIMITS = 50_000  # rows of each diagnosis; over a hundred then lie in the tail that sets a limit
@@ -36,11 +36,15 @@ SIMPLE_POLICIES = ("test_nobody", REFER_EVERYBODY.method, "order_everything")  #
 
 
 def fit(cohort: Cohort, study: Study, names: Collection[str], progress: Progress) -> Fit:
+    """Learn the named methods from these patients, with their blanks estimated first."""
     return fit_copies(training_copies(cohort, LEARNING_SEED, part_of(progress, 0, 0)), study, names, progress)
 
 
 def fit_copies(copies: Sequence[Cohort], study: Study, names: Collection[str], progress: Progress) -> Fit:
-    """The layer method counts whole patients and breaks ties by column order, so it gets one copy, unsorted."""
+    """Learn the named methods from the completed copies of one set of patients.
+
+    The layer method counts whole patients and breaks ties by column order, so it gets one copy, unsorted.
+    """
     study = replace(priced(copies, study, part_of(progress, 0, 0)), seed=LEARNING_SEED)
     layer_learners = {METHODS[name].learner for name in LAYERED}
     counting = [name for name in names if METHODS[name].learner in layer_learners]
@@ -111,6 +115,7 @@ MOST_DEALS = 6
 
 
 def evaluator_of(cohort: Cohort, study: Study) -> Evaluator:
+    """The evaluator of these patients' paths, at the study's costs and the cohort's weights and prevalence."""
     return Evaluator(cohort.diagnosis, study.verdict_costs, cohort.person, cohort.weight, cohort.prevalence)
 
 
@@ -181,6 +186,7 @@ def _thresholds(study: Study) -> list[float]:
 
 
 def threshold_curve(held_out: HeldOut, study: Study) -> tuple[tuple[float, float], ...]:
+    """Each threshold that the folds tried, with its held-out cost per patient."""
     tried = ((key, folds) for key, folds in held_out.items() if isinstance(key, float))
     return tuple(
         (threshold, folds.unseen.mean_cost(study.verdict_costs, study.review.prevalence)) for threshold, folds in tried

@@ -130,7 +130,7 @@ def _sharp_cuts(distinct: Floats, counts: Floats, cuts: list[float], decimals: i
     return found
 
 
-# Cutting a test's results into bands by entropy, for the layer method and the threshold tree.
+# Bands by entropy, for the layer method and the threshold tree.
 
 KEPT_AS_IS = 10  # distinct values
 MOST_BANDS = 4

@@ -1,4 +1,8 @@
-"""The layer method of Zhang, Pang, Li and Zhang (2021). docs/method.md says which steps are the paper's."""
+"""The layer method of Zhang, Pang, Li and Zhang (2021). docs/method.md says which steps are the paper's.
+
+Cramér's V counts the later test's own levels, which spares a test that is finer than the one it repeats. The penalty
+widens the zone of deferral on both sides, in any currency, provided FP - DN > DP and DN < FN - DP.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -24,6 +28,7 @@ WEIGHT_STEPS = 720
 
 
 def rank(tests: Sequence[Binned], outcomes: Outcomes, options: LayerOptions, progress: Progress) -> tuple[Ranked, ...]:
+    """The tests by falling information gain, each marked as kept or with the earlier one that it repeats."""
     from scipy.special import chdtrc
 
     levels = np.array([np.count_nonzero(np.bincount(test.placed)) for test in tests])
@@ -99,7 +104,7 @@ def _cross_tables(
     return together
 
 
-# The layer method of Zhang, Pang, Li and Zhang (2021). docs/method.md says which steps are theirs.
+# The layers, their penalty and their balance.
 
 TOLERANCE = 1e-12
 

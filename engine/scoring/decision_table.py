@@ -218,7 +218,10 @@ def limit_checks(limit: Limit) -> Iterator[tuple[Check, ...]]:
 
 
 def unusable_at(step: Step) -> Unusable:
-    """A bound does no harm across a cut that changes neither the points nor the route."""
+    """The check for a result that this step cannot use.
+
+    A bound does no harm across a cut that changes neither the points nor the route.
+    """
     effects, bands = step.band_points if step.adds_points else step.routes, step.bands
     telling = [at for at in range(len(bands.cuts)) if effects[at] != effects[at + 1]]
     strict = tuple(new for new, old in enumerate(telling) if old in bands.strict)

@@ -100,12 +100,13 @@ def numbered(person: Ints) -> Ints:
 
 
 def in_order(cohort: Cohort, progress: Progress = no_progress) -> Cohort:
+    """The cohort with its rows in the order of content."""
     order = content_order(cohort, progress)
     return cohort if (np.diff(order) > 0).all() else cohort.take(order)
 
 
 def renumbered(ordered: Cohort) -> Cohort:
-    """With no trace of how the ids were spelled."""
+    """The cohort with its patients numbered as they come, and so no trace of how the ids were spelled."""
     return ordered if ordered.person is None else replace(ordered, person=numbered(ordered.person))
 
 
