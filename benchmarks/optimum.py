@@ -99,9 +99,9 @@ def problem(seed: int) -> Problem:
         log_odds += rng.normal(0, 1.3, (3, 3))[results[a], results[b]]
     risk = expit(log_odds - np.average(log_odds, weights=frequency) - rng.uniform(0, 2))
     chance = np.stack([1 - risk, risk], axis=1) * (frequency / frequency.sum())[:, None]
-    own, draw = rng.choice([1.0, 2.0, 5.0, 10.0], 6).tolist(), float(rng.choice([5, 15]))
-    prices = [Price(name, price + draw, "blood", price) for name, price in zip(NAMES[:3], own, strict=False)]
-    prices += [Price(name, price) for name, price in zip(NAMES[3:], own[3:], strict=True)]
+    fees, draw = rng.choice([1.0, 2.0, 5.0, 10.0], 6).tolist(), float(rng.choice([5, 15]))
+    prices = [Price(name, price + draw, "blood", price) for name, price in zip(NAMES[:3], fees, strict=False)]
+    prices += [Price(name, price) for name, price in zip(NAMES[3:], fees[3:], strict=True)]
     false_alarm = float(rng.choice([150, 400]))
     missed = false_alarm * float(rng.choice([2, 4]))
     costs = Costs(false_alarm, missed, missed / 4, false_alarm / 4)
