@@ -173,7 +173,7 @@ def refuse_contradictions(cohort: Cohort) -> None:
 
 def _floor_conflicts(cohort: Cohort, floors: Floors) -> list[Notice]:
     """Floors that no protocol can keep under the red flags and the required tests."""
-    guards, notices = cohort.safeguards, []
+    cohort, guards, notices = cohort.at_prevalence(), cohort.safeguards, []
     weight = np.ones(len(cohort)) if cohort.weight is None else cohort.weight
     negative = weight * ~cohort.positive
 

@@ -81,6 +81,7 @@ def edited_result(edit: Protocol, analysis: Analysis, parent: Result, learned: S
     """An edit on the present patients. `parent` is the protocol in whose place it is shown."""
     protocol = _lawful(edit, analysis)
     result = _corrected(analysis, Origin.EDITED, protocol, _likest(protocol, (parent, *learned)))
+    result = Scorer.of(analysis).with_endings(result)
     for source in (parent, analysis.results[analysis.study.method]):
         promised = source.inherited if source.is_corrected else source.held_out
         if promised and source.protocol and is_as_cautious(protocol, source.protocol):

@@ -12,17 +12,18 @@ from engine.analysis.fitting import evaluator_of
 from engine.analysis.refits import cohort_column
 from engine.analysis.sharing import shared_protocol
 from engine.cohort.new_patients import NewPatients, read_new_patients
-from engine.cohort.roles import visit_dates
-from engine.model.analysis import Analysis, GroupMetrics, Result
+from engine.cohort.roles import copied_rows, visit_dates
+from engine.model.analysis import Analysis, GroupMetrics, Result, Trial
 from engine.model.arrays import Flags, Ints
 from engine.model.cohort import FEWEST_SHOWN, Cohort, count_people, pool_small_groups
 from engine.model.messages import InputError, Notice
 from engine.model.metrics import Allowance, Metrics, Paths
-from engine.model.protocol import Bands
+from engine.model.protocol import Bands, Protocol
 from engine.model.table import Column, Measure, ReadOptions, Source, Table
 from engine.protocols.practice import find_test, recorded_paths
 from engine.scoring.pricing import follow, select
 from engine.use.applying import apply_protocol
+from engine.use.audit import number_people
 from engine.use.safety import decided_paths, observed, read_outcomes
 
 # The recommendation's figures by the values of any column.
@@ -114,16 +115,29 @@ def _read(source: Source, measures: tuple[Measure, ...], options: ReadOptions) -
 
 def compare_later(analysis: Analysis) -> GroupMetrics | None:
     """The figures of the later patients, with those of today's practice on them if that is known."""
-    later, trial, practice = analysis.later, analysis.trial, analysis.results.get("current_practice")
+    later, trial = analysis.later, analysis.trial
     if later is None or trial is None:
         return later
-    later = GroupMetrics(later.label, later.metrics)
-    if practice is None:
-        return later
+    return _on_later(GroupMetrics(later.label, later.metrics), analysis, trial, trial.protocol)
+
+
+def edit_on_later(analysis: Analysis) -> GroupMetrics | None:
+    """As `compare_later`, for an edit or a kept version on show, of which the method's trial says nothing."""
+    result, later, trial = analysis.recommended, analysis.later, analysis.trial
+    if later is None or trial is None or not result.is_corrected:
+        return None
+    evaluator = evaluator_of(analysis.cohort.take(np.flatnonzero(trial.among)), analysis.study)
+    group = GroupMetrics(later.label, evaluator.metrics(select(result.paths, trial.among)))
+    return _on_later(group, analysis, trial, analysis.protocol)
+
+
+def _on_later(group: GroupMetrics, analysis: Analysis, trial: Trial, protocol: Protocol) -> GroupMetrics:
+    if (practice := analysis.results.get("current_practice")) is None:
+        return group
     cohort = analysis.cohort.take(np.flatnonzero(trial.among)).with_results(trial.imputed)
     theirs = follow(practice.protocol, cohort) if practice.protocol else select(practice.paths, trial.among)
     decided = None if practice.among is None else practice.among[trial.among]
-    return _compared(later, analysis, cohort, follow(trial.protocol, cohort), theirs, decided)
+    return _compared(group, analysis, cohort, follow(protocol, cohort), theirs, decided)
 
 
 def _compared(
@@ -166,8 +180,13 @@ def external_validation(analysis: Analysis) -> tuple[GroupMetrics, tuple[Notice,
     assert review.external is not None
     patients = _read(review.external, shared.protocol.measures, review.external_reading)
     decisions = apply_protocol(shared.protocol, patients, "unavailable", only_ordered=True)
-    outcomes = read_outcomes(shared, patients.table)
-    metrics, notices = observed(shared, decisions, outcomes)
+    outcomes, person = read_outcomes(shared, patients.table), number_people(shared, patients, None)
+    if (seen := outcomes.known & _seen_before(analysis, patients)).any():
+        others = outcomes.known & ~seen
+        notice = Notice("seen_before" if others.any() else "all_seen_before", "warning", count=int(seen.sum()))
+        known = others if others.any() else outcomes.known
+        outcomes = replace(outcomes, known=known, notices=(*outcomes.notices, notice))
+    metrics, notices = observed(shared, decisions, outcomes, person=person)
     notices = (*patients.other_units(), *_often_missing(patients, outcomes.known), *notices, *decisions.notices)
     unused = (patients.table.find(test.name) for test in analysis.cohort.tests if test.name not in patients.columns)
     sparse = tuple(column.name for column in unused if column and column.missing > len(patients.table) / 2)
@@ -180,6 +199,7 @@ def external_validation(analysis: Analysis) -> tuple[GroupMetrics, tuple[Notice,
         outcomes.diagnosis,
         patients.table.rows,
         analysis.cohort.tariff,
+        person,
         prevalence=analysis.cohort.prevalence,
         differential=analysis.differential,
     )
@@ -190,6 +210,23 @@ def external_validation(analysis: Analysis) -> tuple[GroupMetrics, tuple[Notice,
         with suppress(InputError):  # the advice then says that nothing was compared
             group = _compared_on_second(group, analysis, everyone, who, ours)
     return group, tuple(replace(notice, file=name) for notice in notices)
+
+
+def _seen_before(analysis: Analysis, patients: NewPatients) -> Flags:
+    """The second file's rows that copy one of the study's beyond chance, as those of a newer export do."""
+    count, joined = len(analysis.cohort), []
+    for ours in (*(test for test in analysis.cohort.tests if not test.formula), *filter(None, [analysis.ids])):
+        theirs = patients.columns.get(ours.name) or patients.table.find(ours.name)
+        if theirs is None or bool(theirs.levels) != bool(ours.levels):
+            continue
+        values = theirs.values
+        if ours.levels:
+            codes = {level: code for code, level in enumerate(dict.fromkeys((*ours.levels, *theirs.levels)))}
+            recoded = np.array([*(codes[level] for level in theirs.levels), np.nan])
+            values = recoded[np.fmin(values, len(theirs.levels)).astype(np.intp)]
+        joined.append(Column(name=ours.name, values=np.concatenate([ours.values, values])))
+    copies = copied_rows(joined) if joined else None
+    return np.zeros(len(patients), dtype=bool) if copies is None else np.isin(copies[count:], copies[:count])
 
 
 def _often_missing(patients: NewPatients, known: Flags) -> list[Notice]:

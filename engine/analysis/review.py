@@ -12,6 +12,7 @@ from engine.analysis.fitting import evaluator_of
 from engine.analysis.kept import edited_result, refuse_unpriced_referral, version_result
 from engine.analysis.other_patients import (
     compare_later,
+    edit_on_later,
     external_validation,
     outcomes,
     period,
@@ -113,6 +114,8 @@ def revise(analysis: Analysis, table: Table, review: Review) -> Analysis:
         period=period(analysis, table),
         with_results=_with_results(analysis),
         estimated_share=estimated_share(analysis),
+        edit_on_later=edit_on_later(analysis),
+        notices=external_notices,  # the floors read them
     )
     analysis = replace(analysis, reviewed=reviewed, later=compare_later(analysis))
     notices = (

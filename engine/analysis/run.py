@@ -26,7 +26,7 @@ from engine.cohort.roles import date_questions, patient_id_column, prevalence_qu
 from engine.learners.registry import COMPARISONS, LAYERED, METHODS
 from engine.model.analysis import Analysis, Result
 from engine.model.cohort import Cohort
-from engine.model.messages import OpenQuestions, Progress, Question, no_progress, part_of
+from engine.model.messages import Notice, OpenQuestions, Progress, Question, no_progress, part_of
 from engine.model.study import Review, Study
 from engine.model.table import Table
 from engine.model.version import VERSION
@@ -51,14 +51,15 @@ def analyse(
 
     `preview` is handed the analysis without its held-out figures, as soon as there is that much. Before that,
     OpenQuestions is raised with every doubt about the data that the study leaves open. With
-    `asks_prevalence`, a table that looks like cases and controls is such a doubt. `methods` are those that
-    are validated; they must include the study's own and the comparisons.
+    `asks_prevalence`, a table that looks like cases and controls is such a doubt; without, it gets a notice.
+    `methods` are those that are validated; they must include the study's own and the comparisons.
     """
     study = opened(study)
     check_study(study)
     cohort = build_cohort(table, study, progress)
-    of_design = prevalence_questions(table, study, cohort) if asks_prevalence else []
-    _ask_first(table, cohort, study, of_design + date_questions(table, study), part_of(progress, 0, 1))
+    of_design = prevalence_questions(table, study, cohort)
+    doubts = of_design * asks_prevalence + date_questions(table, study)
+    _ask_first(table, cohort, study, doubts, part_of(progress, 0, 1))
     cohort = weighted(cohort, LEARNING_SEED, part_of(progress, 0, 0))
     refuse_contradictions(cohort)
     extras = len(study.scenarios) * (study.folds + 1) + bool(study.date_column)
@@ -68,6 +69,8 @@ def analyse(
 
     analysis = _learned(table, cohort, study, methods, part_of(progress, 0, one_fit))
     study = analysis.study
+    if of_design:
+        analysis = replace(analysis, notices=(*analysis.notices, Notice("like_cases_and_controls", "warning")))
     if questions := _about_odd_values(analysis):
         raise OpenQuestions(questions)
     if study.folds or extras:

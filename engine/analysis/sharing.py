@@ -1,6 +1,5 @@
 """The protocol on show, ready to save or to apply."""
 
-import hashlib
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +11,7 @@ from engine.model.messages import Notice
 from engine.model.metrics import Metrics
 from engine.model.protocol import Protocol
 from engine.model.table import name_key
-from engine.model.versions import FEWEST_POSITIVES, Promise, SharedProtocol
+from engine.model.versions import Promise, SharedProtocol
 from engine.use.baseline import baseline
 
 
@@ -65,22 +64,10 @@ def _pooled(figures: Metrics) -> Metrics:
     )
 
 
-def second_file_figures(analysis: Analysis) -> Metrics | None:
-    """The figures of the protocol on show on the second file, if that has other patients, and cases enough to tell."""
-    external, source, here = analysis.reviewed.external, analysis.study.review.external, analysis.recommended.training
-    if external is None or source is None:
-        return None
-    there = external.metrics
-    if min(there.cases[at] for at in there.differential.illnesses) < FEWEST_POSITIVES:
-        return None
-    is_copy = there.counts == here.counts
-    return None if is_copy or hashlib.sha256(source.data).hexdigest() == analysis.sha256 else there
-
-
 def present_promise(analysis: Analysis) -> Promise:
     """The soundest figures that the analysis has of the protocol on show."""
     result = analysis.recommended
-    if analysis.basis != "held out" and (second := second_file_figures(analysis)):
+    if analysis.basis != "held out" and (second := analysis.second_file_figures):
         return Promise(second, "second file", result.inherited)
     return Promise(result.metrics, analysis.basis, result.inherited)
 

@@ -171,10 +171,10 @@ def date_questions(table: Table, study: Study) -> list[Question]:
 
 def prevalence_questions(table: Table, study: Study, cohort: Cohort) -> list[Question]:
     """A question if the table looks like cases with chosen controls, and the study does not say whether it is."""
-    if study.review.prevalence or study.consecutive:
+    if study.review.prevalence or study.consecutive or not cohort.differential.has_normal:
         return []
     outcome, (people, cases) = table.column(study.outcome), cohort.people
-    is_matched = cases >= _FEWEST_MATCHED and people - cases in (cases, 2 * cases)
+    is_matched = cases >= _FEWEST_MATCHED and (people - cases in (cases, 2 * cases) or len(set(cohort.cases)) == 1)
     has_controls = any(_CASE_OR_CONTROL.search(name_words(label)) for label in (outcome.name, *outcome.levels))
     if not (is_matched or has_controls or any(_MATCHING.search(name_words(column.name)) for column in table.columns)):
         return []

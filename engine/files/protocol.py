@@ -55,7 +55,7 @@ def load_protocol(path: Path | str) -> SharedProtocol:
         if version > 1 and identifier != shared.protocol.identifier:
             shared = without_promise(shared, replace(shared.protocol, method=Origin.EDITED))
         elif shared.protocol.is_edited:
-            shared = replace(shared, held_out=None, endings=())
+            shared = replace(shared, held_out=None, endings=shared.endings if shared.stated_promise else ())
     return shared if identifier == shared.protocol.identifier else replace(shared, approval=None)
 
 

@@ -11,6 +11,7 @@ So that no page contradicts another, presentation reads:
 - `Analysis.cohort` for any patient's own results: those of `completed` and `counted` may be estimates.
 """
 
+import hashlib
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -25,7 +26,7 @@ from engine.model.protocol import Origin, Protocol
 from engine.model.study import Study
 from engine.model.sweeps import WhatIf
 from engine.model.table import Column, ReadOptions
-from engine.model.versions import Basis, Version
+from engine.model.versions import FEWEST_POSITIVES, Basis, Version
 
 
 @dataclass(frozen=True)
@@ -175,6 +176,7 @@ class Reviewed:
     compared: Metrics | None = None  # see `Analysis.compared`; None where that is of all patients
     with_results: Difference | None = None  # against today's rule, without those who lack a result that it reads
     estimated_share: float = 0.0  # of either outcome, the most whose path reads an estimate; 1 with weights
+    edit_on_later: GroupMetrics | None = None  # an edit's or a version's own figures on the later patients
 
 
 @dataclass(frozen=True, eq=False)
@@ -278,6 +280,18 @@ class Analysis:
     @property
     def basis(self) -> Basis:
         return "corrected" if self.recommended.is_corrected else "held out" if self.held_out else "not held out"
+
+    @property
+    def second_file_figures(self) -> Metrics | None:
+        """The recommendation's figures on the second file, if that has other patients, and cases enough to tell."""
+        external, source = self.reviewed.external, self.study.review.external
+        if external is None or source is None or any(n.code == "all_seen_before" for n in self.reviewed.notices):
+            return None
+        there = external.metrics
+        if min(there.cases[at] for at in there.differential.illnesses) < FEWEST_POSITIVES:
+            return None
+        is_copy = there.counts == self.recommended.training.counts
+        return None if is_copy or hashlib.sha256(source.data).hexdigest() == self.sha256 else there
 
     def metrics(self, result: Result) -> Metrics:
         """A result's figures on the same footing as the recommendation's."""

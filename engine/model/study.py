@@ -492,7 +492,7 @@ class Study:
         False,
         "--consecutive",
         "checks",
-        "The table has all patients who came, though it looks like cases and controls. Only the window asks.",
+        "The table has all patients who came, though it looks like cases and controls.",
         since=3,
     )
     date_column: str | None = option(

@@ -332,7 +332,7 @@ def audit(
 ) -> Audit:
     """Hold a protocol to its promise, given the `decisions` of `apply_protocol` under this meaning of a blank."""
     table, group, differential = patients.table, safe.groups_of(decisions), decisions.differential
-    person, dates = _people(shared, patients, columns.patient_id), _dates(table, columns.date)
+    person, dates = number_people(shared, patients, columns.patient_id), _dates(table, columns.date)
     wanted = [(*decision.tests, *decision.next_tests) for decision in decisions.distinct]
     ordered = {
         name: np.array([name in tests for tests in wanted])[decisions.which]
@@ -370,7 +370,7 @@ def audit(
     return replace(found, dated_by=dates.name, periods=_periods(dates, group, counted, person))
 
 
-def _people(shared: SharedProtocol, patients: NewPatients, named: str | None) -> Ints | None:
+def number_people(shared: SharedProtocol, patients: NewPatients, named: str | None) -> Ints | None:
     """A number for each row, equal for one patient's; None if all differ. Any id joins rows, and so do copies."""
     if named == "":
         return None

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 
 import numpy as np
 
@@ -63,15 +64,20 @@ def floor_name(check: FloorCheck) -> str:
 
 
 def recommended_floors(analysis: Analysis) -> tuple[FloorCheck, ...]:
-    """The floors of the protocol on show. An edit may have been tuned to them, and by itself proves none."""
-    result = analysis.recommended
-    is_tuned = result.is_corrected and not (result.inherited or analysis.reviewed.external)
-    checks = check_floors(analysis.study.floors, result.metrics, analysis.held_out and not is_tuned, analysis.is_blind)
-    pooled, estimated = (
-        [analysis.differential.diagnoses[at] for at in analysis.cohort.pooled],
-        analysis.reviewed.estimated_share,
-    )
-    return tuple(replace(check, estimated=estimated, is_pooled=check.diagnosis in pooled) for check in checks)
+    """The floors of the protocol on show."""
+    result, floors = analysis.recommended, analysis.study.floors
+    pooled = [analysis.differential.diagnoses[at] for at in analysis.cohort.pooled]
+    checks = [
+        replace(check, estimated=analysis.reviewed.estimated_share, is_pooled=check.diagnosis in pooled)
+        for check in check_floors(floors, result.metrics, analysis.held_out, analysis.is_blind)
+    ]
+    if not result.is_corrected:
+        return tuple(checks)
+    # An edit may have been tuned to its floors, so the proof must come from its parent or from a second file.
+    parent, second = result.inherited, analysis.second_file_figures
+    by_parent = [c.shown or c.floor != "min_sensitivity" for c in check_floors(floors, parent)] if parent else []
+    by_second = [check.shown for check in check_floors(floors, second)] if second else []
+    return tuple(replace(check, held_out=any(proofs)) for check, *proofs in zip_longest(checks, by_parent, by_second))
 
 
 def refuse_impossible(floors: Floors) -> None:

@@ -141,7 +141,7 @@ KEYS: dict[type, tuple[str, ...]] = {
     analysis.Reviewed: (
         "results differences reweighted subgroups second=external notices",
         "year unweighted recorded outcomes period",
-        "compared with_results estimated_share",
+        "compared with_results estimated_share edit_on_later",
     ),
     analysis.Year: ("", "metrics difference"),
     analysis.Analysis: (

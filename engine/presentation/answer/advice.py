@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from engine.analysis.sharing import second_file_figures
 from engine.learners.registry import COMPARISONS
 from engine.model.analysis import Analysis, GroupMetrics
 from engine.model.messages import Notice
@@ -93,6 +92,7 @@ REASONS: dict[str, tuple[Level, str]] = {
         "the same patients.",
     ),
     "prevalence_not_learned": (NOT_ENOUGH, "These results were not learned at the stated prevalence. Run again."),
+    "like_cases_and_controls": ("pilot", ""),
     "floor_not_shown": ("pilot", ""),
     "far_too_few": (NOT_ENOUGH, "There are too few cases to judge by: {cases}."),
     "too_few": ("pilot", "There are too few cases for firm figures: {cases}."),
@@ -207,7 +207,7 @@ def _of_misses(analysis: Analysis) -> Iterator[Doubt]:
 def _of_tuning(analysis: Analysis) -> Iterator[Doubt]:
     """On a second file, the checks of other patients judge an edit instead."""
     result = analysis.recommended
-    if not result.is_corrected or second_file_figures(analysis):
+    if not result.is_corrected or analysis.second_file_figures:
         return
     if result.inherited is None:
         yield Doubt("hand_tuned")
@@ -219,16 +219,21 @@ def _of_tuning(analysis: Analysis) -> Iterator[Doubt]:
 
 
 def _of_other_patients(analysis: Analysis) -> Iterator[Doubt]:
-    for where, group in (("second", analysis.reviewed.external), ("later", analysis.later)):
-        if group:
-            yield from _of_safety_elsewhere(analysis, group, where)
-        if group and analysis.comparator.name == "current_practice":
-            if group.difference is None:
-                yield Doubt("not_compared_elsewhere", {"where": where})
-            elif (extra := group.difference.cost).high >= 0:
-                yield Doubt(
-                    "no_saving_elsewhere" if extra.value >= 0 else "saving_unsure_elsewhere", {"where": where}, extra
-                )
+    """An edit must hold on the later patients, as must the method that it came from."""
+    reviewed = analysis.reviewed
+    for where, groups in (("second", [reviewed.external]), ("later", [reviewed.edit_on_later, analysis.later])):
+        for check in (_of_safety_elsewhere, _of_saving_elsewhere):
+            doubts = (doubt for group in groups if group for doubt in check(analysis, group, where))
+            yield from sorted(doubts, key=lambda doubt: LEVELS.index(doubt.allows))[:1]
+
+
+def _of_saving_elsewhere(analysis: Analysis, group: GroupMetrics, where: str) -> Iterator[Doubt]:
+    if analysis.comparator.name != "current_practice":
+        return
+    if group.difference is None:
+        yield Doubt("not_compared_elsewhere", {"where": where})
+    elif (extra := group.difference.cost).high >= 0:
+        yield Doubt("no_saving_elsewhere" if extra.value >= 0 else "saving_unsure_elsewhere", {"where": where}, extra)
 
 
 def _of_safety_elsewhere(analysis: Analysis, group: GroupMetrics, where: str) -> Iterator[Doubt]:
@@ -269,6 +274,7 @@ def _of_cases(analysis: Analysis) -> Iterator[Doubt]:
 def _of_evidence(analysis: Analysis) -> Iterator[Doubt]:
     if analysis.study.review.prevalence and not analysis.cohort.prevalence:
         yield Doubt("prevalence_not_learned")
+    yield from (Doubt(n.code, notices=(n,)) for n in analysis.notices if n.code == "like_cases_and_controls")
     yield from (Doubt("floor_not_shown", notices=(notice,)) for notice in _notices(analysis, "floor_not_shown"))
     tipping = _notices(analysis, "tipping_point")
     # Estimates for few patients count too, if the answer could turn on them.

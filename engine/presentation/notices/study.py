@@ -219,6 +219,13 @@ ANALYSIS: Wording = {
     "floor_alternatives": "Some other ways of deciding kept every floor; the comparison of methods lists them first.",
     "nothing_qualifies": "Nothing qualifies: no way of deciding kept every floor. Relax a floor, or add tests or "
     "patients.",
+    "like_cases_and_controls": (
+        "The table looks like cases with chosen controls, and no prevalence was given. Its costs and risks hold only "
+        "where illness is as common as in the table.",
+        "Give --prevalence, or --consecutive if these are all who came.",
+    ),
+    "seen_before": "Left out {count:row} that the study's own table has too, as those are not other patients.",
+    "all_seen_before": "All its patients are in the study's own table, so its figures are not held out.",
     "dates_unused": "“{column}” parts too few earlier patients from later ones, so no later patients were checked.",
     "no_decision": "“{column}” records no decision for {count:,} of the patients. They are left out of the comparison "
     "with current practice, on both sides.",

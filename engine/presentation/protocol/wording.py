@@ -90,14 +90,19 @@ REPEAT = "Repeat, or refer"
 UNJUDGED = "a red flag cannot be judged for lack of a result"
 IN_HAND = "The limits hold for every result in hand, even one that was not asked for."
 BETWEEN_BANDS = "A result that falls between two bands counts in the lower."
-RISK = "Risk is the share of positives to expect among new patients who end there (held out, 95% interval)."
+RISK = "Risk is the share of positives to expect among new patients who end there ({}, 95% interval)."
 FOUND = (
-    "Percentages are what new patients who end there can be expected to have (held out). A diagnosis of under "
+    "Percentages are what new patients who end there can be expected to have ({}). A diagnosis of under "
     f"{FEWEST_SHOWN} past patients there is among the “others”, each of which is under the share given (95% interval)."
 )
 TOO_FEW = f"This card cannot exclude {{names}}, of which it has met too few cases (under {FEWEST_POSITIVES})."
 MOSTLY_MISSED = "This card cannot exclude {names}, of which it misses most cases."
 MOST_EXCLUDED, MOST_FOUND = 3, 3  # diagnoses that are named at one ending
+
+
+def risk_basis(protocol: Protocol) -> str:
+    """What the risks at its endings rest on."""
+    return "corrected for optimism" if protocol.is_edited else "held out"
 
 
 def about(*parts: str) -> str:
@@ -443,7 +448,7 @@ class Ward:
 
     def notes(self) -> list[str]:
         gaps = any(leaves_gaps(step.bands, self.measures[step.test]) for step in self.protocol.steps)
-        figures = RISK if self.differential.is_two_sided else FOUND
+        figures = (RISK if self.differential.is_two_sided else FOUND).format(risk_basis(self.protocol))
         return [IN_HAND] * bool(self._bars) + [BETWEEN_BANDS] * gaps + [figures] * bool(self._risks)
 
 

@@ -25,7 +25,7 @@ from engine.presentation.protocol.conditions import (
     points_text,
     verdict_title,
 )
-from engine.presentation.protocol.wording import each_check
+from engine.presentation.protocol.wording import each_check, risk_basis
 from engine.presentation.use.audit import group_text
 from engine.presentation.words import NO_VALUE, counted, label, listed, minus, outcome_text, value_of, with_interval
 from engine.scoring import decision_table as rows
@@ -269,8 +269,8 @@ def path_grid(protocol: Protocol, patients: NewPatients, patient: int, decision:
 # The answer for one patient whose results are typed in as they arrive.
 
 
-RISK = "Risk {}: the share of positives to expect here, held out."
-RISKS = "What such patients turn out to have, held out: {}."
+RISK = "Risk {risk}: the share of positives to expect here, {basis}."
+RISKS = "What such patients turn out to have, {basis}: {risk}."
 
 
 @dataclass(frozen=True)
@@ -322,7 +322,7 @@ def typed_answer(
     )
     blocks: tuple[Block, ...] = (
         *([Text(f"{note}.", "warning")] if note else []),
-        *([Text(sentence.format(risk))] if risk else []),
+        *([Text(sentence.format(risk=risk, basis=risk_basis(protocol)))] if risk else []),
         *doubts,
         *([path] if path.rows else []),
     )

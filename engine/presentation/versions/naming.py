@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from datetime import date
 
-from engine.analysis.sharing import second_file_figures
 from engine.analysis.versions import shown_name
 from engine.model.analysis import Analysis
 from engine.model.cohort import pool_rare
@@ -131,7 +130,7 @@ def correction_texts(analysis: Analysis) -> tuple[str, ...]:
             "It gives no patient, past or future, a milder verdict than the protocol that it came from. So it keeps "
             f"that one's promise: {sensitivity_text(result.inherited)}."
         )
-    if second := second_file_figures(analysis):
+    if second := analysis.second_file_figures:
         texts.append(
             f"On the second file, which is truly held out, it misses {second.missed:,} of "
             f"{counted(second.positives, 'case')} and costs {Money.of(analysis).named(second.cost.value)} a patient."

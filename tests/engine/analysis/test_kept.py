@@ -20,6 +20,7 @@ from engine.analysis.run import analyse
 from engine.analysis.sharing import shared_protocol
 from engine.cohort.new_patients import read_new_patients
 from engine.files.protocol import load_protocol, protocol_bytes
+from engine.learners.registry import COMPARISONS
 from engine.model.costs import Costs
 from engine.model.messages import no_progress
 from engine.model.protocol import Bands, Limit, Protocol, Safeguards, Step
@@ -31,6 +32,7 @@ from engine.presentation.answer.summary import caveats, headline
 from engine.presentation.layers.costs import recommended_stages
 from engine.presentation.paper import front_blocks
 from engine.presentation.use.audit import audit_report
+from engine.presentation.use.patients import typed_answer
 from engine.presentation.versions.comparing import approval_terms
 from engine.protocols.editing import with_cuts
 from engine.scoring.routing import Cells, endings
@@ -81,7 +83,41 @@ def test_a_cautious_edit_keeps_the_advice_and_the_promise_but_proves_no_floor():
     parent, analysis = clinic()[1].recommended.held_out.sensitivity, edited(-1.5)
     assert advise(analysis).level == "adopt" and shared_protocol(analysis).promise.sensitivity == parent
     floors = Floors(min_sensitivity=parent.low + 0.001)
-    assert "tuned_to_floor" in advise(replace(analysis, study=replace(analysis.study, floors=floors))).reasons
+    analysis = replace(analysis, study=replace(analysis.study, floors=floors))
+    (floor,) = recommended_floors(analysis)
+    assert "tuned_to_floor" in advise(analysis).reasons and floor.found.low > floor.limit and not floor.shown
+
+
+def test_an_edit_has_a_risk_at_each_ending_and_says_what_it_rests_on(tmp_path):
+    analysis = edited(0.5)
+    (tmp_path / "edit.json").write_bytes(protocol_bytes(shared_protocol(analysis)))
+    figures, ends = analysis.recommended.held_out, engine.load_protocol(tmp_path / "edit.json").endings
+    missed = sum(end.patients * end.risk.value for end in ends if end.verdict == "rule out")
+    assert missed == pytest.approx(figures.missed, abs=0.5)
+    answer = typed_answer(analysis.protocol, {m.name: "20" for m in analysis.protocol.measures}, risks=ends)
+    assert "corrected for optimism" in answer.blocks[0].text
+
+
+@pytest.mark.parametrize(("seed", "count", "is_shown"), [(1, 600, True), (0, 600, False), (1, 50, False)])
+def test_only_other_patients_prove_the_floor_of_a_bold_edit(seed, count, is_shown):
+    analysis = edited(0.1, external=source_of(patients(seed, count)[::-1]))
+    (floor,) = recommended_floors(replace(analysis, study=replace(analysis.study, floors=Floors(min_sensitivity=0.5))))
+    assert floor.shown == is_shown
+
+
+def test_an_edit_must_itself_save_on_the_later_patients():
+    """Ruling in more readily pays while illness is common, and no longer once it is rare."""
+    random = np.random.default_rng(0)
+    sick = random.random(1500) < np.where(np.arange(1500) < 1050, 0.5, 0.05)
+    frame = pd.DataFrame({"good": random.normal(20 + 8 * sick, 2), "weak": random.normal(20 + sick, 2)}).round(1)
+    frame = frame.assign(day=np.arange(1500), sick=np.where(sick, "yes", "no"))
+    practice = Review(practice_form=PracticeForm((PracticeStep("weak", "< 24"),), "rule in"))
+    study = replace(clinic()[1].study, costs=Costs(40, 200), review=practice, date_column="day", ignore=("day",))
+    analysis = analyse(table := table_of(frame), study, methods=("tree", *COMPARISONS))
+    cuts = [cut - 3.5 for cut in analysis.protocol.steps[0].bands.cuts]
+    cautious = revise(analysis, table, reviewed(study, edited=with_cuts(analysis.protocol, 0, cuts, analysis.cohort)))
+    assert advise(analysis).level == "adopt" and cautious.recommended.inherited
+    assert advise(cautious).reasons[0] == "no_saving_elsewhere" and "no_saving" not in advise(cautious).reasons
 
 
 @pytest.mark.parametrize(

@@ -41,10 +41,10 @@ def test_an_edit_is_not_called_recommended_nor_held_out(kept):
     if kept:
         edited = revise(edited, table, versions.with_shown_kept(review, edited, "Mine", TODAY))
     shared = shared_protocol(edited)
-    assert (shared.held_out, shared.endings, shared.promise.basis) == (None, (), "corrected")
+    assert (shared.held_out, shared.promise.basis) == (None, "corrected") and shared.endings
     pages = [page.blocks(edited) for page in PAGES if page.blocks]
     text = f"{headline(edited)} {versions.shown_name(edited)} {pages}".lower()
-    assert "recommend" not in text and "risk is the share" not in text
+    assert "recommend" not in text and "who end there (held out" not in text
 
 
 def test_the_edit_of_an_old_project_becomes_one_version():

@@ -89,6 +89,26 @@ def test_the_saving_must_hold_on_a_second_file():
     assert "no_saving_elsewhere" in reasons(like.assign(sign=np.where(like.sick == "yes", 1, -1)))
 
 
+def test_a_second_file_counts_only_other_patients_and_each_of_them_once():
+    frame, analysis = sound()
+    new = clinics.ONE_GOOD_TEST(np.random.default_rng(1), 60)
+
+    def on(*parts):
+        return revise(analysis, table_of(frame), clinics.second_file(pd.concat(parts), analysis.study).review)
+
+    alone, newer_export, repeated = on(new), on(frame, new), on(*[new] * 10)
+    assert newer_export.reviewed.external.metrics == alone.reviewed.external.metrics
+    once, often = (each.reviewed.external.difference.cost for each in (alone, repeated))
+    assert (often.low, often.high) == pytest.approx((once.low, once.high))
+    assert on(frame[:400]).second_file_figures is None
+
+
+def test_cases_and_controls_earn_no_adopt_without_a_prevalence():
+    frame = clinics.draw(np.random.default_rng(0), np.arange(400) < 200, (0.8, 3.6, 0.8))
+    unasked, answered = (advise(run(frame, clinics.study(), method="tree", consecutive=said)) for said in (False, True))
+    assert (unasked.level, unasked.reasons[0], answered.level) == ("pilot", "like_cases_and_controls", "adopt")
+
+
 def test_nothing_is_proven_on_estimates_and_the_tipping_point_is_given():
     analysis = in_clinic("scan by severity", floors=Floors(0.75))
     (floor,) = recommended_floors(analysis)

@@ -35,7 +35,7 @@ def test_learn_edit_compare_approve_save_reopen_export_and_audit(user):
     user.click(page.form.copy)
     user.click(results("edit").remove)
     edit = document.analysis.protocol.identifier
-    assert edit != approved.protocol.identifier and not document.analysis.recommended.endings
+    assert edit != approved.protocol.identifier and document.analysis.recommended.endings != approved.shared.endings
     page = results("versions").comparison
     user.wait()
     assert ["Identifier", edit, learned.protocol.identifier] in grids(page)["What differs in the rules"]
