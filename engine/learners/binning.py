@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, reduce
+from functools import cache, cached_property, lru_cache, reduce
 from itertools import groupby, pairwise
 from typing import Self, TypeVar
 
@@ -81,6 +81,7 @@ def log_likelihood(counts: Floats) -> Floats:
 SHARP_GAIN = 2.0  # the log likelihood that a cut-off must gain over the best round one to be offered too
 
 
+@lru_cache(maxsize=50_000)  # the folds, and tests on one scale, meet the same pairs of results
 def roundest(low: float, high: float, decimals: int) -> float | None:
     """The number with the fewest digits above `low` and up to `high`; of several, the nearest to the middle."""
     if low < 0 <= high:
@@ -155,9 +156,8 @@ class Outcomes:
         """These patients by [cell, diagnosis], given the cell of each."""
         weight = None if self.weight is None else self.weight[patients]
         counts = np.bincount(self.width * cells.astype(np.int32) + self.diagnosis[patients], weight, self.width * count)
-        return (
-            counts.reshape(-1, self.width).astype(float) if weight is None else counts.reshape(-1, self.width).round(9)
-        )
+        table = counts.reshape(-1, self.width).astype(float)
+        return table if weight is None else table.round(9)
 
     def among(self, patients: Ints) -> Self:
         weight = None if self.weight is None else self.weight[patients]

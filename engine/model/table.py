@@ -124,7 +124,7 @@ class Column(Measure):
     __eq__ = object.__eq__
     __hash__ = object.__hash__
 
-    @property
+    @cached_property
     def measure(self) -> Measure:
         return Measure(**{part.name: getattr(self, part.name) for part in fields(Measure)})
 

@@ -266,7 +266,8 @@ def _one_of_each_kind(
     checker = Checker(table.protocol, columns, 0, None)
     if any(isinstance(column, Censored) for column in checker.columns.values()):
         return columns, count, None
-    kind, kinds = np.zeros(count, dtype=np.intp), 1
+    kind: Ints = np.zeros(count, dtype=np.intp)
+    kinds = 1
     for reading in _Lineup.of(table).readings(table.vetoes):
         found, width = checker.reading(reading)
         if kinds * width > count:

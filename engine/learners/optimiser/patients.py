@@ -178,10 +178,8 @@ class Patients:
 
 # From a cohort to binned patients.
 
-FEWEST_MODELLED, PATIENTS_A_TEST = (
-    240,
-    3,
-)  # the risk model sees so many tests, or more where there are patients for them
+FEWEST_MODELLED = 240  # of very many tests, those that the risk model sees…
+PATIENTS_A_TEST = 8  # …or more, where there are patients for them
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,6 +6,7 @@ import pytest
 from scipy.stats import chi2_contingency
 
 from engine.cohort.build import build_cohort
+from engine.learners import layers
 from engine.learners.fit import learn
 from engine.learners.layers import penalised
 from engine.model.costs import REFER, Costs
@@ -141,3 +142,12 @@ def test_clinical_rules_reorder_the_layers():
     study = study_of(prices=RANDOM_PRICES, rules=Rules(first=("noise",), after=(("marker", "scan"),)))
     order = [layer.test for layer in layerings(random_patients(0), study)[0].layers]
     assert order[0] == "noise" and order.index("scan") < order.index("marker")
+
+
+def test_the_tests_are_compared_alike_in_blocks(monkeypatch):
+    frame = random_patients(0).assign(twin=lambda frame: frame["grade"] * 2)
+    whole = layerings(frame, study_of())[0].ranking
+    monkeypatch.setattr(layers, "BANDS_AT_ONCE", 8)
+    monkeypatch.setattr(layers, "ROWS_AT_ONCE", 40)
+    assert layerings(frame, study_of())[0].ranking == whole
+    assert any(entry.copy_of for entry in whole)

@@ -62,4 +62,6 @@ PRICES = (Price("a", 10, "blood", 3), Price("b", 8, "blood", 2), Price("c", 50))
     ],
 )
 def test_the_price_of_a_path(rules, path, price):
-    assert Tariff(PRICES, rules, inputs={"d": ("a", "b")}).total(path) == price
+    tariff = Tariff(PRICES, rules, inputs={"d": ("a", "b")})
+    assert tariff.total(path) == price
+    assert tariff.running_totals(path) == [tariff.total(path[: count + 1]) for count in range(len(path))]

@@ -16,7 +16,7 @@ from engine.learners.optimiser.settings import Settings
 from engine.model.costs import Costs
 from engine.model.messages import no_progress
 from engine.model.study import Study
-from engine.model.tariff import Tariff
+from engine.model.tariff import Price, Tariff
 from tests.engine.learners.cohorts import cohort_of, fitted, number
 
 
@@ -139,3 +139,14 @@ def test_real_patients_count_for_more_where_the_results_all_but_settle_the_outco
         )
         weights.append(smoothed(prepared(cohort, Study(), no_progress), no_progress)[0].weight[: len(cohort)].sum())
     assert weights[0] > 1.5 * weights[1]
+
+
+def test_of_very_many_tests_the_telling_and_the_cheap_are_modelled():
+    random = np.random.default_rng(0)
+    sick = random.random(300) < 0.5
+    dear = [number(f"gene {at}", random.normal(sick * (at < 300))) for at in range(400)]
+    sign, spread = number("sign", random.normal(0.5 * sick)), number("spread", random.normal(0, 1 + 9 * sick))
+    prices = [Price(test.name, 100) for test in (*dear, spread)]
+    names = {binning.name for binning in training_of(cohort_of(sick, *dear, sign, spread, prices=prices)).real.binnings}
+    assert len(names) == cache.FEWEST_MODELLED
+    assert {"sign", "spread"} <= names and not names & {test.name for test in dear[300:]}
