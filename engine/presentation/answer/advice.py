@@ -35,10 +35,11 @@ RULE = (
     "The rule: adopt only if, held out, it saves beyond chance against current practice, also on any later patients "
     "and second file, misses no more cases{of_any}, proves every safety floor, rests on enough recorded cases, and no "
     "single verdict for all does as well. Pilot if it seems to save but falls short of that, or is an edit that is "
-    "neither more cautious nor tried on a second file. If it saves nothing, breaks a rule or has figures that cannot "
-    "be trusted, there is not enough evidence."
+    "neither more cautious nor tried on a second file. If it saves next to nothing, breaks a rule or has "
+    "figures that cannot be trusted, there is not enough evidence."
 )
 FEWEST_CASES = 20  # of the rarest diagnosis; with fewer, one patient more or less would turn the advice
+SLIGHT = 0.25  # of its 95% margin; to show a smaller saving, a pilot would need over 16 times these patients
 MILD_ALARMS = ("own_no_result", "against_trend", Origin.PICKED_LAYER, "picked")
 ASSUMPTIONS = {  # by the code of the warning that says more
     "rests_on_estimates": "results that were estimated",
@@ -51,6 +52,10 @@ ASSUMPTIONS = {  # by the code of the warning that says more
 # By code, the highest level that a reason allows, and its sentence. `doubt_text` fills in the places.
 REASONS: dict[str, tuple[Level, str]] = {
     "no_saving": (NOT_ENOUGH, "There is no saving against {other}: counting harm, it costs {extra} a patient more."),
+    "saving_too_slight": (
+        NOT_ENOUGH,
+        "There is no sign of a saving against {other}: it is {saving} a patient, in a 95% interval of {interval}.",
+    ),
     "saving_unsure": (
         "pilot",
         "{Other} may be as good: the saving is {saving} a patient, but its 95% interval ({interval}) reaches zero.",
@@ -93,6 +98,7 @@ REASONS: dict[str, tuple[Level, str]] = {
     ),
     "prevalence_not_learned": (NOT_ENOUGH, "These results were not learned at the stated prevalence. Run again."),
     "like_cases_and_controls": ("pilot", ""),
+    "dates_unused": ("pilot", ""),
     "floor_not_shown": ("pilot", ""),
     "far_too_few": (NOT_ENOUGH, "There are too few cases to judge by: {cases}."),
     "too_few": ("pilot", "There are too few cases for firm figures: {cases}."),
@@ -100,6 +106,7 @@ REASONS: dict[str, tuple[Level, str]] = {
     "assumptions": ("pilot", "The figures rest in part on {values}."),
     "no_prices": ("pilot", "No price list was given, so tests count as free and no saving on them is shown."),
 }
+UNCHECKED = ("like_cases_and_controls", "dates_unused")  # notices that the figures may not hold where it is used
 PLACES = {"second": "the second file", "later": "later patients"}
 
 
@@ -160,6 +167,8 @@ def _of_saving(analysis: Analysis) -> Iterator[Doubt]:
     extra, with_results = analysis.reviewed.differences[analysis.comparator.name].cost, analysis.reviewed.with_results
     if extra.value >= 0:
         yield Doubt("no_saving", extra_cost=extra)
+    elif -extra.value < SLIGHT * (extra.high - extra.value):
+        yield Doubt("saving_too_slight", extra_cost=extra)
     elif extra.high >= 0:
         needed = patients_to_show(extra, _patients(analysis)) if analysis.held_out else None
         yield Doubt("saving_unsure", extra_cost=extra, needed=needed)
@@ -274,7 +283,7 @@ def _of_cases(analysis: Analysis) -> Iterator[Doubt]:
 def _of_evidence(analysis: Analysis) -> Iterator[Doubt]:
     if analysis.study.review.prevalence and not analysis.cohort.prevalence:
         yield Doubt("prevalence_not_learned")
-    yield from (Doubt(n.code, notices=(n,)) for n in analysis.notices if n.code == "like_cases_and_controls")
+    yield from (Doubt(n.code, notices=(n,)) for n in analysis.notices if n.code in UNCHECKED)
     yield from (Doubt("floor_not_shown", notices=(notice,)) for notice in _notices(analysis, "floor_not_shown"))
     tipping = _notices(analysis, "tipping_point")
     # Estimates for few patients count too, if the answer could turn on them.

@@ -104,6 +104,7 @@ IN_HEADLINE = {  # by the code of an alarm or a doubt
     "leak": "a test may give the outcome away",
     "never_verified": "the data cannot tell for patients of a kind that was never verified",
     "no_saving": "there is no saving",
+    "saving_too_slight": "there is no sign of a saving",
     "no_saving_elsewhere": "there is no saving on other patients",
     "far_too_few": "there are too few cases",
     "saving_unsure": "the saving may be chance",

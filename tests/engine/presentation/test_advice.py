@@ -143,6 +143,22 @@ def test_no_saving_is_no_pilot_even_against_an_unsafe_rule():
     assert advise(analysis).level == "not enough evidence"
 
 
+@pytest.mark.parametrize(("saving", "level"), [(3, "not enough evidence"), (15, "pilot")])
+def test_a_saving_that_no_pilot_could_show_earns_none(saving, level):
+    analysis = sound()[1]
+    today = replace(
+        analysis.reviewed.differences["current_practice"], cost=Estimate(-saving, -saving - 30, 30 - saving)
+    )
+    reviewed = replace(analysis.reviewed, differences=analysis.reviewed.differences | {"current_practice": today})
+    analysis = replace(analysis, reviewed=reviewed)
+    assert advise(analysis).level == level and "saving" in headline(analysis)
+
+
+def test_dates_that_leave_no_later_patients_to_check_earn_no_adopt():
+    advice = advise(run(clinics.dated(sound()[0].assign(id=np.arange(600) % 300)), clinics.study(), patient_id="id"))
+    assert advice.level == "pilot" and "dates_unused" in advice.reasons
+
+
 def test_a_protocol_that_rules_nobody_out_does_not_boast_of_no_misses():
     frame, _ = sound()
     analysis = run(frame, clinics.study(), never_rule_out_if=("sign > -99",), folds=0)
