@@ -12,7 +12,7 @@ from engine.expressions.formula import worked_out
 from engine.model.analysis import Analysis, Result
 from engine.model.arrays import Flags, Ints
 from engine.model.cohort import Cohort
-from engine.model.messages import Notice, Value
+from engine.model.messages import Notice, Progress, Value, no_progress, watched
 from engine.model.metrics import Allowance, Metrics, Paths
 from engine.scoring.pricing import follow, select
 from engine.validation.cross import content_order
@@ -52,7 +52,7 @@ def estimated_share(analysis: Analysis) -> float:
     return float((cohort.totals(lacking) / cohort.totals()).max())
 
 
-def evidence_notices(analysis: Analysis) -> list[Notice]:
+def evidence_notices(analysis: Analysis, progress: Progress = no_progress) -> list[Notice]:
     """Notices of the estimates, blanks and weights behind the recommendation and its comparator."""
     cohort, other = analysis.cohort, analysis.comparator
     notices = _about_blanks("rests_on_estimates", analysis.recommended.paths, cohort, cohort.estimated)
@@ -65,16 +65,20 @@ def evidence_notices(analysis: Analysis) -> list[Notice]:
         if any(notice.code == "rests_on_estimates" for notice in notices):
             protocols = (result.protocol for result in (analysis.recommended, other) if result.protocol)
             read = {measure.name for protocol in protocols for measure in protocol.measures}
-            notices += _tipping_points(analysis, "estimates", WEAKENINGS, partial(_weakener, read))
+            notices += _tipping_points(analysis, "estimates", WEAKENINGS, partial(_weakener, read), progress)
         if cohort.weight is not None and cohort.differential.has_normal:
             notices += _tipping_points(
-                analysis, "weights", FACTORS, lambda _, cohort: partial(_with_more_cases, cohort)
+                analysis, "weights", FACTORS, lambda _, cohort: partial(_with_more_cases, cohort), progress
             )
     return notices + _few_recorded(analysis)
 
 
 def _tipping_points(
-    analysis: Analysis, basis: str, steps: Sequence[float], worsener: Callable[[Cohort, Cohort], Worsen]
+    analysis: Analysis,
+    basis: str,
+    steps: Sequence[float],
+    worsener: Callable[[Cohort, Cohort], Worsen],
+    progress: Progress,
 ) -> Iterator[Notice]:
     """The first of these steps at which the saving is gone, and the first at which a floor breaks; 0 for none."""
     rows: Ints = content_order(analysis.cohort)[:MOST_ROWS]
@@ -103,7 +107,7 @@ def _tipping_points(
     values: dict[str, Value] = {} if analysis.differential.is_two_sided else {"others": others}
     for claim, holds in claims.items():
         worsen = worsener(recorded, completed)
-        point = next((step for step in steps if not holds(worsen(step))), 0.0)
+        point = next((step for step in watched(steps, progress) if not holds(worsen(step))), 0.0)
         yield Notice(
             "tipping_point", "info", {"basis": basis, "claim": claim, "point": point, "most": steps[-1], **values}
         )

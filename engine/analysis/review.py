@@ -24,7 +24,7 @@ from engine.analysis.results import Scorer
 from engine.model.analysis import Analysis, GroupMetrics, Layering, Result, Reviewed, Stage, Year
 from engine.model.arrays import Flags
 from engine.model.costs import REFER
-from engine.model.messages import InputError, Notice
+from engine.model.messages import InputError, Notice, Progress, no_progress, watched
 from engine.model.metrics import Allowance, Difference, Metrics, Paths
 from engine.model.protocol import Origin, Protocol
 from engine.model.study import Label, Review
@@ -83,7 +83,7 @@ def labelled(analysis: Analysis, table: Table, labels: Mapping[str, Label]) -> A
     )
 
 
-def revise(analysis: Analysis, table: Table, review: Review) -> Analysis:
+def revise(analysis: Analysis, table: Table, review: Review, progress: Progress = no_progress) -> Analysis:
     """The analysis under another review, re-scored and reworded. `table` is the one that it was made from."""
     check_review(review)
     if review.prevalence != analysis.study.review.prevalence:
@@ -103,7 +103,7 @@ def revise(analysis: Analysis, table: Table, review: Review) -> Analysis:
     reviewed = replace(
         analysis.reviewed,
         compared=_compared(analysis),
-        differences={other.name: _difference(analysis, other, other.among) for other in others},
+        differences={other.name: _difference(analysis, other, other.among) for other in watched(others, progress)},
         reweighted=tuple(GroupMetrics(name, year.metrics[name]) for name in shown) if year else (),
         year=year,
         unweighted=None if evaluator.weight is None else unweighted.metrics(*_evidence(analysis, recommended)),
@@ -122,7 +122,7 @@ def revise(analysis: Analysis, table: Table, review: Review) -> Analysis:
         *floor_notices(analysis),
         *rule_notices(analysis),
         *_undecided_notices(analysis),
-        *evidence_notices(analysis),
+        *evidence_notices(analysis, progress),
         *external_notices,
     )
     return replace(analysis, reviewed=replace(reviewed, notices=notices))

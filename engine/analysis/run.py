@@ -35,6 +35,7 @@ from engine.validation.cross import one_thread_of_algebra
 from engine.validation.floors import keeps_floors
 
 EVALUATING = "Working out the figures and their intervals"
+COMPARING = "Comparing the methods"
 
 
 @one_thread_of_algebra()
@@ -75,7 +76,9 @@ def analyse(
         raise OpenQuestions(questions)
     if study.folds or extras:
         # This also finds a fault in the review before the long part begins.
-        first = revise(replace(analysis, finished=False), table, study.review)
+        first = revise(
+            replace(analysis, finished=False), table, study.review, part_of(progress, one_fit, one_fit, COMPARING)
+        )
         if preview:
             preview(first)
     analysis = with_later_patients(analysis, table, part_of(progress, one_fit, one_fit))
@@ -83,8 +86,7 @@ def analyse(
         held_out = validate(cohort, study, methods, part_of(progress, one_fit, validated))
         analysis = _validated(analysis, held_out, part_of(progress, validated, validated, EVALUATING))
     scenarios = scenario_results(analysis, part_of(progress, validated, 0.95))
-    progress("Comparing the methods", 0.97)
-    return revise(replace(analysis, scenarios=scenarios), table, study.review)
+    return revise(replace(analysis, scenarios=scenarios), table, study.review, part_of(progress, 0.97, 0.97, COMPARING))
 
 
 def _ask_first(table: Table, cohort: Cohort, study: Study, questions: list[Question], progress: Progress) -> None:

@@ -175,6 +175,7 @@ def _layering(
         )
         stay = going_on[cell]
         patients, group, groups = patients[stay], next_group[cell[stay]], int(going_on.sum())
+    progress("Building the layers", 1.0)
     balance = _balance(np.array(test_costs), np.array([layer.decision_cost for layer in layers]))
     return Layering(
         penalty=penalty,

@@ -408,6 +408,7 @@ def endings(
 ) -> Endings:
     """Where and why each patient's path ends. They are past patients, unless `cells` are given."""
     table = protocol if isinstance(protocol, DecisionTable) else compile_table(protocol, progress)
+    progress("Following the patients", 0.0)
     columns, count, kind = (columns, count, None) if cells else _one_of_each_kind(table, columns, count)
     verdict, reason = np.zeros((2, count), dtype=np.int8)
     step, stage, row, veto = np.zeros((4, count), dtype=np.int64)
