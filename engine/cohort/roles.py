@@ -239,12 +239,12 @@ def _tells_patients_apart(column: Column) -> bool:
 
 def number_patients(*keys: Ints | None) -> Ints | None:
     """A number for each row, equal where any of the keys joins two rows. None if all rows are different patients."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
     given = [key for key in keys if key is not None]
     if len(given) < 2:
         return given[0] if given else None
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
     count = len(given[0])
     groups = np.concatenate([key + count * position for position, key in enumerate(given, 1)])
     links = np.ones(len(groups), dtype=bool), (np.tile(np.arange(count), len(given)), groups)
