@@ -89,7 +89,8 @@ class Bands:
     def edges(self) -> Floats:
         """The least value of each band but the first."""
         edges = np.array(self.cuts, dtype=float)
-        edges[list(self.strict)] = np.nextafter(edges[list(self.strict)], np.inf)
+        for position in self.strict:
+            edges[position] = np.nextafter(edges[position], np.inf)
         return edges
 
     def place(self, column: Column, patients: Ints | slice = slice(None)) -> Ints:

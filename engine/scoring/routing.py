@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache, reduce
+from functools import cache, lru_cache, reduce
 from itertools import chain
 
 import numpy as np
@@ -164,10 +164,16 @@ def _is_fractional(column: Column) -> Flags:
     return (np.abs(column.values - np.round(column.values)) > HAIR) & is_exact
 
 
+@lru_cache(maxsize=4096)
+def _marked(chosen: tuple[int, ...], count: int) -> Flags:
+    marked = np.zeros(count, dtype=bool)
+    marked[list(chosen)] = True
+    return marked
+
+
 def _spanned(chosen: tuple[int, ...], count: int, low: Ints, high: Ints | None, some: bool) -> Flags:
     """Whether all the bands from low to high are chosen, or only some need be. That of no result never is."""
-    is_chosen = np.zeros(count + 1, dtype=bool)
-    is_chosen[list(chosen)] = True
+    is_chosen = _marked(chosen, count + 1)
     if high is None:
         return is_chosen.take(low)
     before = np.append(0, np.cumsum(is_chosen))
@@ -341,9 +347,12 @@ class _Run:
         route, reason, step = lineup.code[row], lineup.reason[row], lineup.step[stage]
         veto, ending = np.full(len(patients), -1, dtype=np.int16), np.flatnonzero(route < 0)
         self.checker.verdict[patients[ending]] = route[ending] + len(self.verdicts)
-        reaching = cache(lambda check: (among := ending[self.checker.fits(check, patients[ending])], patients[among]))
+        reaching: dict[Check, tuple[Ints, Ints]] = {}
         for position, candidate in enumerate(self.table.vetoes if len(ending) else ()):
-            among, who = reaching(candidate.when[0])  # the verdict, which many vetoes share
+            if (verdict := candidate.when[0]) not in reaching:  # many vetoes share it
+                among = ending[self.checker.fits(verdict, patients[ending])]
+                reaching[verdict] = among, patients[among]
+            among, who = reaching[verdict]
             if not len(who) or not (fitting := self.fits(candidate, who, checked=1)).any():
                 continue
             stopped = among[fitting & (veto[among] < 0)]
