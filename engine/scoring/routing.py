@@ -350,7 +350,7 @@ class _Run:
         reaching: dict[Check, tuple[Ints, Ints]] = {}
         for position, candidate in enumerate(self.table.vetoes if len(ending) else ()):
             if (verdict := candidate.when[0]) not in reaching:  # many vetoes share it
-                among = ending[self.checker.fits(verdict, patients[ending])]
+                among: Ints = ending[self.checker.fits(verdict, patients[ending])]
                 reaching[verdict] = among, patients[among]
             among, who = reaching[verdict]
             if not len(who) or not (fitting := self.fits(candidate, who, checked=1)).any():
