@@ -45,6 +45,7 @@ def covered(reported: Metrics, true: Metrics) -> dict[str, bool]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--runs", type=int, default=10)
+    parser.add_argument("--first-seed", type=int, default=1)
     parser.add_argument("--folds", type=int, default=5)
     parser.add_argument("--no-floor", action="store_true")
     options = parser.parse_args()
@@ -54,7 +55,7 @@ def main() -> None:
         cohort_of(breathless(FRESH_PATIENTS, FRESH_SEED), STUDY),
     )
     sensitivities, covers = [], []
-    for seed in range(1, options.runs + 1):
+    for seed in range(options.first_seed, options.first_seed + options.runs):
         (result,) = learned(breathless(PATIENTS, seed), study)[1]
         assert isinstance(result.protocol, Protocol)
         true = evaluator_of(fresh, study).metrics(follow(result.protocol, fresh))
