@@ -106,7 +106,8 @@ class Settings:
 
     # Trees
     most_leaves: int = 16
-    splits_tried: int = 3  # at each node on the way to the best tree
+    splits_tried: int = 3  # at each node on the way to the best tree…
+    most_splits_tried: int = 5  # …and where many diagnoses compete for it
     splits_played: int = 16  # in a play-out from the root
     least_allotted: float = 0.6  # a node that is due less of a split than this is not divided in a play-out
     enough_rows: int = 300  # a node that keeps so many after thinning is judged on those

@@ -60,6 +60,7 @@ class Explorer:
     def __init__(self, splits: Splits, objective: Objective, check_cancel: CancelCheck) -> None:
         self.splits, self.patients, self.objective, self.check_cancel = splits, splits.patients, objective, check_cancel
         self.nodes: dict[tuple[frozenset[int], int, bytes], Node] = {}
+        self._width = int(np.clip(len(self.patients.sizes) - 2, SETTINGS.splits_tried, SETTINGS.most_splits_tried))
         self._shares = objective.stopping_shares(self.patients)
 
     def node(self, rows: Ints, path: Path, rounds: Rounds) -> Node:
@@ -75,7 +76,7 @@ class Explorer:
 
     def improve(self, node: Node, splits: float) -> None:
         """Choose among the node's promising splits by playing them out, then do the same below the winner."""
-        self.play_out(node, max(splits, 1), SETTINGS.splits_tried)
+        self.play_out(node, max(splits, 1), self._width)
         for trial in node.trials[:1]:
             if splits > 1 or self.value(trial) < node.loss:
                 for side, allotted in trial.allot(splits - 1):
@@ -91,7 +92,7 @@ class Explorer:
             prices = node.weight * self.objective.next_after(node.path)
             if len(node.path) == self.objective.most_tests:
                 prices[np.isin(np.arange(len(prices)), node.path, invert=True)] = 1e9
-            node.untried = self.splits.promising(node.rows, node.path, self.objective, prices, SETTINGS.splits_tried)
+            node.untried = self.splits.promising(node.rows, node.path, self.objective, prices, self._width)
         while node.untried and len(node.trials) < width:
             node.trials.append(self.trial(node, node.untried.pop(0)))
         for trial in node.trials[:width]:
