@@ -48,8 +48,6 @@ def check_study(study: Study) -> None:
     if needs_referral and not costs.may_refer:
         reason = why_no_referral(costs.prices_referral, study.cost_matrix is not None)
         raise InputError(f"The layer method cannot be used. {reason} Or choose another method.")
-    if not METHODS[study.method].suits(costs):
-        raise InputError("With more than two diagnoses, choose threshold moving or the layer method.", "--method")
     for option in OPTIONS.values():
         option.check(study)
     if study.folds == 1:
