@@ -190,7 +190,7 @@ def exact_rules(training: Training) -> list[Rule]:
             by_bin = np.array([np.bincount(real.bins[test, rows], side, WIDTH)[: binning.size] for side in among])
             # A test that few have may divide those few by chance.
             if by_bin.sum() > among.sum() / 2 and by_bin.any(axis=1).sum() > 1:
-                merit, side = divide(by_bin, binning.ordered)
+                merit, side = divide(by_bin.astype(float), binning.ordered)
                 best, chosen = (merit, (test, side)) if merit > best else (best, chosen)
         if chosen is None:
             return []
