@@ -53,17 +53,23 @@ def towards(
 
 
 def fit_logistic(
-    features: Floats, counts: Floats, precision: Floats, start: Floats, prior: Floats | None = None
+    features: Floats,
+    counts: Floats,
+    precision: Floats,
+    start: Floats,
+    prior: Floats | None = None,
+    within: float = CLOSE_ENOUGH,
 ) -> Floats:
     """The weights of a penalised logistic regression, by Newton's method from `start`.
 
-    `precision` is that of a normal prior on the weights, whose mean is `prior` or else zero.
+    `precision` is that of a normal prior on the weights, whose mean is `prior` or else zero. It ends at a step that
+    moves no weight by `within`, whose default suits features of about unit size.
     """
     weights, pull = start, np.zeros(len(start)) if prior is None else precision @ prior
     for _ in range(MOST_STEPS):
         gram, target = quadratic(features, counts, weights @ features)
         proposed = solve(gram + precision, target + pull)
-        if np.abs(proposed - weights).max() < CLOSE_ENOUGH:
+        if np.abs(proposed - weights).max() < within:
             return proposed
         weights = towards(weights, proposed, features, counts, precision, pull)
     return weights

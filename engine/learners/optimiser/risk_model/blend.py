@@ -11,6 +11,7 @@ from engine.learners.binning import log_likelihood
 from engine.learners.optimiser.patients import MISSING, WIDTH, Patients, Training, against_rest, contrasted
 from engine.learners.optimiser.plan import CancelCheck
 from engine.learners.optimiser.risk_model.additive import (
+    CLOSE_ENOUGH,
     CONSTANT_PENALTY,
     Additive,
     Pairs,
@@ -363,11 +364,13 @@ def blend(opinions: Floats, counts: Floats) -> tuple[Floats, float]:
     precision = np.pad(SETTINGS.equal_weights * (np.eye(models) - 1 / models) + SETTINGS.whole_weight, (0, 1))
     precision[-1, -1] = CONSTANT_PENALTY
     kept = list(range(models + 1))
+    within = CLOSE_ENOUGH / np.abs(design).max()  # log odds are large, so a small step in a weight still moves them far
     while True:
         among_kept = precision[np.ix_(kept, kept)]
         prior = np.linalg.solve(among_kept, (precision @ usual)[kept])  # given that the other weights are zero
         weights = np.zeros(models + 1)
-        weights[kept] = fit_logistic(design[kept], counts, among_kept, usual[kept] * (np.array(kept) == models), prior)
+        start = usual[kept] * (np.array(kept) == models)
+        weights[kept] = fit_logistic(design[kept], counts, among_kept, start, prior, within)
         if weights[:-1].min() >= 0:
             return weights[:-1], weights[-1]
         kept.remove(int(weights[:-1].round(9).argmin()))

@@ -11,7 +11,7 @@ from engine.learners.optimiser.patients import MISSING, draw, prepared
 from engine.learners.optimiser.risk_model import smoothing
 from engine.learners.optimiser.risk_model.additive import fit_logistic, ridge
 from engine.learners.optimiser.risk_model.blend import blend, by_rules, exact_rules, forest_log_odds, risks
-from engine.learners.optimiser.risk_model.smoothing import smoothed, synthetic_patients
+from engine.learners.optimiser.risk_model.smoothing import synthetic_patients
 from engine.learners.optimiser.settings import Settings
 from engine.model.costs import Costs
 from engine.model.messages import no_progress
@@ -130,15 +130,12 @@ def test_the_cache_forgets_what_was_used_longest_ago(monkeypatch):
     assert made == list("abcb")
 
 
-def test_real_patients_count_for_more_where_the_results_all_but_settle_the_outcome():
-    a, b, chance = np.random.default_rng(0).normal(size=(3, 1000))
-    weights = []
-    for noise in (0.1, 2):
-        cohort = cohort_of(
-            a + b + noise * chance > np.quantile(a + b + noise * chance, 0.8), *map(number, "ab", (a, b))
-        )
-        weights.append(smoothed(prepared(cohort, Study(), no_progress), no_progress)[0].weight[: len(cohort)].sum())
-    assert weights[0] > 1.5 * weights[1]
+def test_the_blend_keeps_the_confidence_of_models_that_are_right():
+    random = np.random.default_rng(0)
+    log_odds = random.normal(0, 6, 3000)
+    sick = random.random(3000) < 1 / (1 + np.exp(-log_odds))
+    weights, _ = blend(np.array([log_odds] * 3), np.array([~sick, sick], dtype=float))
+    assert weights.sum() == pytest.approx(1, abs=0.1)
 
 
 def test_of_very_many_tests_the_telling_and_the_cheap_are_modelled():
