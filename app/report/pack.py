@@ -4,7 +4,6 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from app.report.pdf import write_pdf
 from engine.analysis.sharing import shared_protocol
 from engine.files.atomic import refuse_overwriting, write_whole, writing_together
 from engine.files.handover.write import HANDOVER, write_handover
@@ -14,6 +13,7 @@ from engine.files.tables import PATIENT_LISTS, fill_with_shared_tables, shared_t
 from engine.model.analysis import Analysis
 from engine.model.messages import InputError, Notice, Progress, no_progress, part_of
 from engine.model.versions import Version
+from engine.presentation.blocks import Report
 from engine.presentation.paper import report
 from engine.presentation.protocol.bedside import card_or_notice
 from engine.presentation.use.audit import audit_report
@@ -39,10 +39,6 @@ def write_pack(
     The card's file is always written, so that an earlier protocol's card is never left beside a new report. Nor
     are an earlier export's lists of patients.
     """
-    try:
-        from app.report.pdf import write_pdf
-    except ImportError as error:
-        raise InputError(f"Nothing was written, as the PDF files need a system library of Qt's: {error}") from error
     stale = stale_tables(folder, pack_names(analysis))
     of_lists = [
         Notice("patient_list_removed", "warning", file=path.name) for path in stale if path.name in PATIENT_LISTS
@@ -54,8 +50,8 @@ def write_pack(
         shared, dialect = shared_protocol(analysis), analysis.study.review.sql_dialect
         of_handover = write_handover(shared, draft, part_of(progress, 0.3, 0.5), dialect, accept_alarms)
         progress(f"Writing {REPORT}", 0.5)
-        of_report = write_pdf(report(analysis), draft / REPORT)
-        of_card = write_pdf(card_or_notice(analysis), draft / CARD)
+        of_report = _write_pdf(report(analysis), draft / REPORT)
+        of_card = _write_pdf(card_or_notice(analysis), draft / CARD)
     return (*of_lists, *of_handover, *(of_report or of_card))
 
 
@@ -77,7 +73,7 @@ def write_version(
     with writing_together(folder, refuse_pack) as draft:
         write_whole(draft / PROTOCOL, protocol_bytes(version.shared))
         of_handover = write_handover(version.shared, draft, progress, analysis.study.review.sql_dialect)
-        of_card = write_pdf(card_or_notice(analysis, version), draft / CARD)
+        of_card = _write_pdf(card_or_notice(analysis, version), draft / CARD)
     return (*of_handover, *of_card)
 
 
@@ -95,10 +91,15 @@ def write_audit(audit: Audit, folder: Path, inputs: Sequence[Path | None]) -> tu
         raise InputError(f"{folder.name} is a file. Name a folder for the audit.", "--audit")
     for name in AUDIT_FILES:
         refuse_overwriting(folder / name, inputs)
+    with writing_together(folder) as draft:
+        write_audit_table(audit, draft / TABLE)
+        return _write_pdf(audit_report(audit), draft / AUDIT_REPORT)
+
+
+def _write_pdf(printed: Report, path: Path) -> tuple[Notice, ...]:
+    """Qt is loaded only here, so that a command which prints nothing runs without it."""
     try:
         from app.report.pdf import write_pdf
     except ImportError as error:
-        raise InputError(f"No audit was written, as its PDF needs a system library of Qt's: {error}") from error
-    with writing_together(folder) as draft:
-        write_audit_table(audit, draft / TABLE)
-        return write_pdf(audit_report(audit), draft / AUDIT_REPORT)
+        raise InputError(f"Nothing was written, as the PDF files need a system library of Qt's: {error}") from error
+    return write_pdf(printed, path)
