@@ -342,6 +342,8 @@ def caveats(analysis: Analysis) -> Bullets:
     items = ["This is an analysis of past patients. It needs local validation before clinical use."]
     items += (summary(notice) for notice in warnings if notice.code in FOUNDATIONS)
     items += (_terms(analysis), *_footing(analysis))
+    if analysis.cohort.prevalence:
+        items.append("The stated prevalence changes how common the disease is. It does not correct the case mix.")
     used = set(analysis.cohort.tariff.orders(analysis.protocol.tests))
     main = [
         notice
