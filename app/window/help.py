@@ -131,8 +131,8 @@ Information Technology* 43(10), 2021, doi 10.11999/JEIT200821.
 # Software and fonts
 
 Triwise is under the MIT licence. It is built on Qt and PySide6 (LGPL 3), NumPy, SciPy, pandas, scikit-learn,
-pyqtgraph, python-calamine, pyreadstat, xlrd, chardetng and msgspec. Its fonts are Inter (SIL Open Font
-License 1.1) and WenQuanYi Micro Hei (Apache License 2.0).
+pyqtgraph, python-calamine, pyreadstat, xlrd, lxml, chardetng, Babel, Pint and msgspec. Its fonts are Inter (SIL Open
+Font License 1.1) and WenQuanYi Micro Hei (Apache License 2.0).
 """
 
 

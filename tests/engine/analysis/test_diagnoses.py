@@ -183,7 +183,7 @@ def test_the_advice_weighs_each_diagnosiss_misses_against_todays():
     analysis = revise(analysed(), table(), Review(practice_form=form))
     assert analysis.recommended.metrics.missed < analysis.comparator.metrics.missed
     assert [doubt.facts["values"] for doubt in advise(analysis).doubts if doubt.code == "misses_more_of"] == [
-        ["“embolism”"]
+        ["“embolism” (5 against 0)"]
     ]
 
 
