@@ -4,12 +4,14 @@ Run: python -m benchmarks.held_out DATA_FOLDER [--seeds 0 1 2] [--methods best c
 
 The folder holds each table with its price list, index.json with their outcomes and perhaps their costs, and peers.csv
 with the peers' costs as shares of the cost of testing nobody. The peers were scored on the folds of seed 0. A blank
-stays blank, as it did for them.
+stays blank and is taken as neutral, since the peers too had to decide. A patient whom a safeguard stops is priced as a
+rule-in.
 """
 
 import argparse
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,9 +20,9 @@ from sklearn.model_selection import StratifiedKFold
 from threadpoolctl import threadpool_limits
 
 from benchmarks.cohorts import SCENARIOS, nobody_cost, scenario_costs
+from engine.analysis.fitting import fit
 from engine.cohort.build import build_cohort
 from engine.cohort.prices import read_prices
-from engine.learners.optimiser.fit import optimise
 from engine.model.cohort import Cohort
 from engine.model.costs import Costs
 from engine.model.messages import no_progress
@@ -34,7 +36,8 @@ def public_cohorts(folder: Path) -> Iterator[tuple[str, Cohort, dict[str, Costs]
     """Each with its costs by scenario."""
     for name, about in json.loads((folder / "index.json").read_text(encoding="utf-8")).items():
         prices = read_prices(load_source(folder / about["prices"]))
-        study = Study(outcome=about["outcome"], positive=(about["positive"],), prices=prices, past_blanks="unavailable")
+        study = Study(outcome=about["outcome"], positive=(about["positive"],), prices=prices)
+        study = replace(study, past_blanks="unavailable", no_result="neutral", confirmed=tuple(p.test for p in prices))
         cohort = build_cohort(read_table(load_source(folder / f"{name}.csv")), study)
         given = about.get("costs")
         yield name, cohort, {s: Costs(*given[s]) if given else scenario_costs(cohort, s) for s in SCENARIOS}
@@ -44,7 +47,8 @@ def held_out(cohort: Cohort, costs: Costs, seed: int, methods: list[str]) -> Ite
     """By fold and method: its part of the cost, as a share of that of testing nobody, and how many tests it reads."""
     for learn, judge in StratifiedKFold(5, shuffle=True, random_state=seed).split(cohort.positive, cohort.positive):
         unseen = cohort.take(judge)
-        for method, protocol in optimise(cohort.take(learn), Study(costs=costs), no_progress, methods).items():
+        learned = fit(cohort.take(learn), Study(costs=costs, no_result="neutral"), methods, no_progress)
+        for method, protocol in learned.protocols.items():
             cost = mean_cost(follow(protocol, unseen), unseen.positive, costs) * len(unseen) / len(cohort)
             yield method, cost / nobody_cost(cohort, costs), len(protocol.tests)
 
