@@ -16,7 +16,7 @@ from engine.analysis.versions import approved, with_shown_kept
 from engine.analysis.what_if import explore
 from engine.files.project import Project
 from engine.files.schema.keys import VERSION
-from engine.model.costs import Costs
+from engine.model.costs import CostMatrix, Costs
 from engine.model.protocol import Bands, Protocol, Step
 from engine.model.recipe import Diagnoses, Link, Recipe
 from engine.model.study import (
@@ -59,6 +59,7 @@ def made_up(seed, count):
         ward=random.choice(["east", "west"], count),
         today=np.select([early < 10, early < 13], ["home", "ask"], "treat"),
         sick=np.where(sick, "yes", "no"),
+        cause=np.select([~sick, tests.years > 62], ["none", "slow"], "quick"),
     )
 
 
@@ -74,7 +75,7 @@ PLAIN = Study(
         *(Price("years", 1), Price("early", 3, "blood", 1), Price("late", 3, "blood", 2)),
         *(Price("grade", 2), Price("scan", 9)),
     ),
-    ignore=("ward", "today"),
+    ignore=("ward", "today", "cause"),
     folds=2,
     seed=3,
     reading=ReadOptions(columns=(ColumnChoice("grade", missing_codes=("99",)),)),
@@ -148,6 +149,22 @@ STUDIES = {
         ),
     ),
     "floor": replace(PLAIN, costs=Costs(0, 0), implied=MISTAKES, floors=Floors(min_sensitivity=0.9)),
+    "several": replace(
+        PLAIN,
+        outcome="cause",
+        positive=(),
+        costs=None,
+        cost_matrix=CostMatrix(
+            ("none", "quick", "slow"),
+            ("none", "quick", "slow", "quick | slow", "refer"),
+            ((0, 900, 500), (200, 0, 700), (150, 1050, 0), (300, 120, 120), (140, 260, 200)),
+        ),
+        normal="none",
+        ignore=("ward", "today", "sick"),
+        method="card",
+        floors=Floors(min_sensitivity_of=(("quick", 0.7),)),
+        never_exclude_if=(("quick", "early > 17"),),
+    ),
     "draft": replace(RULED, costs=Costs(-1, 500), floors=Floors(min_npv=0.99)),
 }
 
