@@ -165,12 +165,15 @@ Path = tuple[tuple[int, Flags], ...]  # tests, each with the bins in which its r
 Rule = tuple[Path, int]  # with the diagnosis of all who meet it
 
 BEYOND_CHANCE = 5.0  # the log likelihood that the rules must gain beyond the log of their number of choices
+FEWEST_IN_A_LEAF = 5
+MOST_BY_HEART = 0.01  # the patients in smaller leaves, as a share of those without the commonest diagnosis
 
 
 def exact_rules(training: Training) -> list[Rule]:
     """Rules that give every patient's diagnosis, with fewer cut-offs than chance would need. Empty if there are none.
 
-    For two diagnoses they form a short list, and for more a small tree.
+    For two diagnoses they form a short list, and for more a small tree. A tree can learn any table by heart, and then
+    has many leaves of a few patients, so one with more than a trace of those is refused.
     """
     real, counts = training.real, training.counts
     choices = np.log(2 * sum(binning.size for binning in real.binnings))
@@ -181,10 +184,12 @@ def exact_rules(training: Training) -> list[Rule]:
         divide, cuts_left = _best_split, min(SETTINGS.most_exact_splits, affordable)
     rules: list[Rule] = []
     nodes: list[tuple[Path, Ints]] = [((), np.arange(len(real)))]
+    by_heart = 0.0
     for path, rows in nodes:
         among = counts.take(rows, axis=1)
         if len(present := np.flatnonzero(among.any(axis=1))) <= 1:
             rules += [(path, diagnosis) for diagnosis in present.tolist()]
+            by_heart += among.sum() * (among.sum() < FEWEST_IN_A_LEAF)
             continue
         best, chosen = 0.0, None
         for test, binning in enumerate(real.binnings if cuts_left >= 1 else ()):
@@ -198,7 +203,8 @@ def exact_rules(training: Training) -> list[Rule]:
         (test, side), cuts_left = chosen, cuts_left - 1
         for bins in (np.pad(part, (0, WIDTH - len(side))) for part in (side, ~side)):
             nodes.append(((*path, (test, bins)), rows[bins.take(real.bins[test, rows])]))
-    return rules
+    cases = counts.sum() - counts.sum(axis=1).max()
+    return rules if len(counts) == 2 or by_heart <= MOST_BY_HEART * cases else []
 
 
 def _purest_end(counts: Floats, ordered: bool) -> tuple[float, Flags]:

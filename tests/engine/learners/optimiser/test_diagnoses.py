@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -180,6 +181,19 @@ def test_a_tree_is_taken_for_the_truth_only_if_it_makes_no_mistake():
     )
     assert (by_rules(exact_rules(exact), exact.real.bins, np.zeros((4, 600))) == np.eye(4)[truth].T).all()
     assert not exact_rules(noisy)
+
+
+def test_a_tree_that_has_learned_a_few_odd_patients_by_heart_is_not_the_truth():
+    random, study = np.random.default_rng(0), study_of()
+    results = random.normal(size=(6, 400)).round(2)
+    truth = np.digitize(results[0] + random.normal(0, 0.06, 400), (0.5, 1, 1.5))
+    cohort = Cohort(
+        tuple(map(number, "abcdef", results)), truth, np.arange(400), Tariff(), differential=study.differential
+    )
+    training = prepared(cohort, study, no_progress)
+    assert not exact_rules(training)
+    with mock.patch("engine.learners.optimiser.risk_model.blend.MOST_BY_HEART", 1):
+        assert exact_rules(training)  # so few cut-offs would have passed for the truth
 
 
 def test_a_floor_for_one_diagnosis_and_the_limit_on_tests_bind_the_card_and_the_tree():
