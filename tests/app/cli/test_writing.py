@@ -1,6 +1,7 @@
 """A command writes all its files or none, and meets its limits with a plain message."""
 
 import shutil
+import sys
 
 import pytest
 
@@ -10,6 +11,7 @@ from tests.kit import EXAMPLES
 ANALYSE = """analyse heart.csv --outcome diagnosis --positive disease --false-positive 1 --false-negative 3
     --method threshold --folds 0""".split()  # noqa: SIM905
 LONG = "x" * 300
+TOO_LONG = LONG if sys.platform == "win32" else "too long"  # Windows gives no such reason
 
 
 @pytest.fixture(autouse=True)
@@ -42,9 +44,9 @@ def test_apply_writes_no_decisions_if_its_audit_is_refused(folder, capsys):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (["--out", LONG], "too long"),
-        (["--protocol", LONG], "too long"),
-        (["--prices", LONG], "too long"),
+        (["--out", LONG], TOO_LONG),
+        (["--protocol", LONG], TOO_LONG),
+        (["--prices", LONG], TOO_LONG),
         (["--derive", "sum", "age" + "+1" * 400], "operations in a row"),
     ],
 )
