@@ -96,7 +96,8 @@ def check_commands(program: Program) -> None:
     fonts = (font.get_object()["/BaseFont"] for font in pages[0]["/Resources"]["/Font"].values())
     check(any("Inter" in font for font in fonts), "the report is set in the bundled font")
     decisions = [patient["decision"] for patient in program.answer("apply", "p.json", HEART)["patients"]]
-    check(len(decisions) == PATIENTS and set(decisions) == {"rule in", "rule out"}, "apply decides every patient")
+    decided = decisions.count("rule in") + decisions.count("rule out")  # a safeguard refers a few
+    check(len(decisions) == PATIENTS and decided > 0.95 * PATIENTS, f"apply decides {decided} of {PATIENTS} patients")
     for table in in_every_format(HEART, program.folder):
         result = program.answer("analyse", table, *QUESTION, "--method", "threshold", "--folds", "0")
         check((result["patients"], result["positives"]) == (PATIENTS, POSITIVES), f"it reads {table.name}")
