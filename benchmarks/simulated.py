@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import clinics
-from engine.analysis.fitting import evaluator_of, fit_copies, validate
-from engine.analysis.imputation import estimates, redrawn, training_copies
+from engine.analysis.fitting import evaluator_of, fit_sample, validate
+from engine.analysis.imputation import estimates, redrawn
 from engine.analysis.results import Scorer
+from engine.analysis.sampling import sample_of
 from engine.analysis.verification import weighted
 from engine.cohort.build import build_cohort
 from engine.model.analysis import Result
@@ -146,13 +147,13 @@ def cohort_of(patients: pd.DataFrame, study: Study) -> Cohort:
 def learned(patients: pd.DataFrame, study: Study, names: tuple[str, ...] = ("best",)) -> tuple[Scorer, list[Result]]:
     """What `analyse` gives for these methods, without the time that the others take."""
     cohort = weighted(cohort_of(patients, study), study.seed, no_progress)
-    copies = training_copies(cohort, study.seed, no_progress)
+    sample = sample_of(cohort, study.seed, no_progress)
     protocols, folds = (
-        fit_copies(copies, study, names, no_progress).protocols,
+        fit_sample(sample, study, names, no_progress).protocols,
         validate(cohort, study, names, no_progress),
     )
     others = redrawn(cohort, study.seed, no_progress) if study.folds else ()
-    scorer = Scorer(cohort.with_results(estimates(copies[0])), study, others)
+    scorer = Scorer(cohort.with_results(estimates(sample.copies[0])), study, others)
     return scorer, [
         scorer.validated(scorer.result(name, protocols[name], staged=False), folds.get(name)) for name in names
     ]

@@ -7,22 +7,23 @@ from functools import cache
 import numpy as np
 
 from engine.analysis.implied_costs import with_implied_costs
-from engine.analysis.imputation import for_scoring, stacked, training_copies
+from engine.analysis.imputation import for_scoring, stacked
+from engine.analysis.sampling import Sample, is_long, is_wide, sample_of
 from engine.learners.fit import Fit, learn
 from engine.learners.registry import COMPARISONS, LAYERED, METHODS
 from engine.learners.threshold import at_threshold
-from engine.model.arrays import Ints
 from engine.model.cohort import Cohort
 from engine.model.messages import Progress, part_of
 from engine.model.metrics import Paths
 from engine.model.protocol import Protocol
 from engine.model.study import Study
+from engine.model.table import Measure
 from engine.protocols.assembly import obey
 from engine.protocols.cards import simplified
 from engine.protocols.limits import limiter
 from engine.scoring.decision_table import compile_table
 from engine.scoring.pricing import cheapest_stops, follow, select, stopped_after
-from engine.validation.cross import cross_validate
+from engine.validation.cross import Fold, cross_validate
 from engine.validation.evaluator import Evaluator
 from engine.validation.optimism import Folds, Tally
 from engine.validation.usefulness import ENOUGH_CASES
@@ -30,21 +31,21 @@ from engine.validation.usefulness import ENOUGH_CASES
 # One fit.
 
 LEARNING_SEED = 0  # the study's seed deals the folds, and never changes the protocol
-MOST_FOR_LIMITS = 50_000  # rows of each diagnosis; over a hundred then lie in the tail that sets a limit
 REFER_EVERYBODY = Protocol("refer_everybody", (), (), "refer")
 SIMPLE_POLICIES = ("test_nobody", REFER_EVERYBODY.method, "order_everything")  # of equally cheap ones, the first
 
 
 def fit(cohort: Cohort, study: Study, names: Collection[str], progress: Progress) -> Fit:
     """Learn the named methods from these patients, with their blanks estimated first."""
-    return fit_copies(training_copies(cohort, LEARNING_SEED, part_of(progress, 0, 0)), study, names, progress)
+    return fit_sample(sample_of(cohort, LEARNING_SEED, part_of(progress, 0, 0)), study, names, progress)
 
 
-def fit_copies(copies: Sequence[Cohort], study: Study, names: Collection[str], progress: Progress) -> Fit:
-    """Learn the named methods from the completed copies of one set of patients.
+def fit_sample(sample: Sample, study: Study, names: Collection[str], progress: Progress) -> Fit:
+    """Learn the named methods from a sample of one set of patients.
 
     The layer method counts whole patients and breaks ties by column order, so it gets one copy, unsorted.
     """
+    copies = sample.copies
     study = replace(priced(copies, study, part_of(progress, 0, 0)), seed=LEARNING_SEED)
     layer_learners = {METHODS[name].learner for name in LAYERED}
     counting = [name for name in names if METHODS[name].learner in layer_learners]
@@ -54,7 +55,7 @@ def fit_copies(copies: Sequence[Cohort], study: Study, names: Collection[str], p
     counted = learn(_offered(copies[0]), study, counting, part_of(progress, middle, 1))
     found = searched.protocols | counted.protocols
     protocols = {name: found[name] for name in METHODS if name in found}
-    limited = limiter(_thinned(copies[0]))
+    limited = limiter(copies[0])
 
     @cache  # so that equal protocols become one
     def finished(protocol: Protocol) -> Protocol:
@@ -63,17 +64,18 @@ def fit_copies(copies: Sequence[Cohort], study: Study, names: Collection[str], p
         return limited(card)
 
     protocols = {name: found if name in COMPARISONS else finished(found) for name, found in protocols.items()}
+    if "order_everything" in protocols and sample.passed_over:
+        protocols["order_everything"] = _also_ordering(protocols["order_everything"], sample.passed_over, copies[0])
     if "test_nobody" in protocols and study.verdict_costs.prices_referral:
         protocols[REFER_EVERYBODY.method] = replace(REFER_EVERYBODY, differential=study.differential)
     return replace(searched, protocols=protocols, layerings=counted.layerings, risk_tree=counted.risk_tree)
 
 
-def _thinned(cohort: Cohort) -> Cohort:
-    """Of a cohort in the order of content, enough rows of each diagnosis to learn the limits from."""
-    if cohort.totals().max() < MOST_FOR_LIMITS:
-        return cohort
-    sides = (np.flatnonzero(cohort.diagnosis == at) for at in range(len(cohort.differential.diagnoses)))
-    return cohort.take(np.concatenate([rows[:: len(rows) // MOST_FOR_LIMITS + 1] for rows in sides]))
+def _also_ordering(protocol: Protocol, tests: tuple[Measure, ...], cohort: Cohort) -> Protocol:
+    """A protocol that orders all its tests at once, with these further ones, which it does not read."""
+    measures = {measure.name: measure for measure in (*protocol.measures, *tests)}
+    opening = cohort.tariff.rounds((*protocol.tests, *(test.name for test in tests)))
+    return replace(protocol, measures=tuple(measures.values()), opening=opening)
 
 
 def _in_smallest_points(protocol: Protocol, cohort: Cohort) -> Protocol:
@@ -127,12 +129,23 @@ def count_repeats(cohort: Cohort, study: Study) -> int:
     return min(max(STEADY_CASES // cases, 2), MOST_DEALS) - 1
 
 
-def validate(cohort: Cohort, study: Study, names: Collection[str], progress: Progress) -> HeldOut:
-    """The folds of each named method. On a table with few cases, those of the study's own method are repeated."""
+def is_sampled(cohort: Cohort) -> bool:
+    """Whether a fit completes only part of it, so that even its own patients are scored as held-out ones are."""
+    return is_long(cohort) or is_wide(cohort)
+
+
+def validate(
+    cohort: Cohort, study: Study, names: Collection[str], progress: Progress, completed: Cohort | None = None
+) -> HeldOut:
+    """The folds of each named method. On a table with few cases, those of the study's own method are repeated.
+
+    `completed` is what `for_scoring` gave for a sampled cohort, if the caller has it already.
+    """
     if not study.folds:
         return {}
     deals = 1 + count_repeats(cohort, study) * (study.method in names)
-    held_out = _validate_once(cohort, study, names, part_of(progress, 0, 1 / deals))
+    scored = completed if is_sampled(cohort) else None
+    held_out = _validate_once(cohort, study, names, part_of(progress, 0, 1 / deals), scored)
     repeats = []
     for deal in range(1, deals):
         dealt = replace(study, seed=int(np.random.default_rng([study.seed, deal]).integers(2**31)))
@@ -143,14 +156,18 @@ def validate(cohort: Cohort, study: Study, names: Collection[str], progress: Pro
     return held_out
 
 
-def _validate_once(cohort: Cohort, study: Study, names: Collection[str], progress: Progress) -> HeldOut:
-    def one_fold(
-        training: Cohort, patients: Cohort, rows: Ints | None, report: Progress
-    ) -> dict[Key, tuple[Paths, Tally]]:
-        copies = training_copies(training, LEARNING_SEED, part_of(report, 0, 0))
-        del training  # a large table has no room for it beside its copy
-        fitted, scoring = fit_copies(copies, study, names, part_of(report, 0, 0.99)), part_of(report, 0.99, 0.99)
-        seen = copies[0] if rows is None else copies[0].take(np.flatnonzero(np.isin(copies[0].rows, rows)))
+def _validate_once(
+    cohort: Cohort, study: Study, names: Collection[str], progress: Progress, completed: Cohort | None = None
+) -> HeldOut:
+    completed = completed or for_scoring(cohort, study, part_of(progress, 0, 0))
+
+    def one_fold(fold: Fold, report: Progress) -> dict[Key, tuple[Paths, Tally]]:
+        sample = sample_of(cohort, LEARNING_SEED, part_of(report, 0, 0), fold.training)
+        fitted, scoring = fit_sample(sample, study, names, part_of(report, 0, 0.99)), part_of(report, 0.99, 0.99)
+        learned_from = seen = sample.copies[0]
+        if is_sampled(cohort):  # each fold scoring just its neighbour still covers every patient once
+            seen = completed.take(fold.neighbour if is_long(cohort) else np.flatnonzero(fold.training), scoring)
+        patients = completed.take(fold.held_out, scoring)
 
         def scored(protocol: Protocol, if_stopped: Sequence[int] | None = None) -> tuple[Paths, Tally]:
             taken = follow(protocol, seen, if_stopped, scoring)
@@ -166,17 +183,16 @@ def _validate_once(cohort: Cohort, study: Study, names: Collection[str], progres
             found[layering.penalty, True] = stopped_after(paths, layering.chosen), tally.stopped_after(layering.chosen)
         if fitted.risk_tree:
             followed: dict[object, Paths] = {}  # most thresholds give the same tree as their neighbour
-            limited = limiter(_thinned(copies[0]))
+            limited = limiter(learned_from)
             for threshold in _thresholds(study):
-                tree = at_threshold(fitted.risk_tree, threshold, copies[0])
+                tree = at_threshold(fitted.risk_tree, threshold, learned_from)
                 if (rules := (tree.start, tree.steps)) not in followed:
-                    followed[rules] = follow(limited(obey(tree, copies[0])), patients, progress=scoring)
+                    followed[rules] = follow(limited(obey(tree, learned_from)), patients, progress=scoring)
                 paths = followed[rules]
                 found[threshold] = paths, Tally.of(select(paths, np.arange(0)), seen.diagnosis[:0])  # only plotted
         return found
 
-    preparing = part_of(progress, 0, 0)
-    return cross_validate(one_fold, cohort, for_scoring(cohort, study, preparing), study.folds, study.seed, progress)
+    return cross_validate(one_fold, cohort, study.folds, study.seed, progress)
 
 
 def _thresholds(study: Study) -> list[float]:

@@ -13,7 +13,6 @@ from typing import Self
 import numpy as np
 from scipy.special import chdtrc, chdtri, ndtri
 
-from engine.analysis.verification import reweighted
 from engine.expressions.formula import worked_out
 from engine.model.arrays import Flags, Floats, Ints, by_distinct
 from engine.model.cohort import Cohort
@@ -304,12 +303,11 @@ LEARNING, SCORING, DOUBT = range(3)  # each purpose has its own stream of random
 
 
 def training_copies(cohort: Cohort, seed: int, progress: Progress) -> list[Cohort]:
-    """The completed copies of a cohort to learn from, in the order of content and with weights.
+    """The completed copies of a cohort to learn from, in the order of content.
 
     The first is a typical one; the others carry the model's own doubt.
     """
-    progress(PREPARING, 0.0)
-    cohort = renumbered(reweighted(in_order(cohort, progress), seed, progress))
+    cohort = renumbered(in_order(cohort, progress))
     if not cohort.estimated:
         return [cohort]
     blanks = max(cohort.columns[name].missing for name in cohort.estimated) / len(cohort)
@@ -349,8 +347,9 @@ def for_scoring(cohort: Cohort, study: Study, progress: Progress) -> Cohort:
     if not cohort.estimated:
         return cohort
     progress(PREPARING, 0.0)
-    fold, random = fold_numbers(cohort, study.folds, study.seed), np.random.default_rng([study.seed, SCORING])
-    completed = impute(in_order(cohort), random, progress, fold=fold[content_order(cohort)])
+    order, random = content_order(cohort, progress), np.random.default_rng([study.seed, SCORING])
+    fold = fold_numbers(cohort, study.folds or 1, study.seed)
+    completed = impute(in_order(cohort, progress), random, progress, fold=fold[order])
     return cohort.with_results(estimates(completed, progress))
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -22,6 +22,8 @@ from engine.validation.optimism import Folds, Tally, rates
 from engine.validation.risks import calibration, ending_risks
 
 STAGES = "Working out each layer's figures"
+
+Kinds = tuple[Evaluator, Paths]  # one patient of each kind, and their evaluator
 
 
 def agreeing(results: Sequence[Result], foremost: str) -> tuple[Result, ...]:
@@ -44,6 +46,7 @@ class Scorer:
     cohort: Cohort  # completed
     study: Study
     redrawn: tuple[Cohort, ...] = ()
+    _layered: dict[bool, Kinds] = field(default_factory=dict, init=False)  # by penalty; they are slow to follow
 
     @classmethod
     def of(cls, analysis: Analysis) -> Self:
@@ -61,22 +64,22 @@ class Scorer:
             follow(protocol, self.cohort, if_stopped, progress),
             self._others(protocol, progress, if_stopped),
         )
-        whole = self._stage(paths, others)
-        stages = (*self._stages(paths, others, protocol.depth - 1, progress), whole) if staged else ()
+        kinds = self.evaluator.condensed(paths)
+        whole = self._stage(*kinds, others)
+        stages = (*self._stages(*kinds, others, protocol.depth - 1, progress), whole) if staged else ()
         return Result(name, protocol, paths, whole.training, stages=stages, allowance=whole.allowance)
 
     def layering(self, layering: Layering, progress: Progress) -> Layering:
-        paths, others = (
-            follow(layering.protocol, self.cohort, progress=progress),
-            self._others(layering.protocol, progress),
-        )
-        return replace(layering, stages=self._stages(paths, others, len(layering.layers), progress))
+        kinds = self.evaluator.condensed(follow(layering.protocol, self.cohort, progress=progress))
+        self._layered[layering.penalty], others = kinds, self._others(layering.protocol, progress)
+        return replace(layering, stages=self._stages(*kinds, others, len(layering.layers), progress))
 
     def validated(self, result: Result, folds: Folds | None, progress: Progress = no_progress) -> Result:
         if folds is None:
             return result
-        whole = self._validated(Stage(result.training, None, result.allowance), result.paths, folds)
-        earlier = self._validated_stages(result.stages[:-1], result.paths, folds, progress)
+        kinds = self.evaluator.condensed(result.paths)
+        whole = self._validated(Stage(result.training, None, result.allowance), kinds, folds, self.evaluator)
+        earlier = self._validated_stages(result.stages[:-1], kinds, folds, progress)
         return replace(
             result,
             held_out_paths=folds.paths,
@@ -87,12 +90,13 @@ class Scorer:
         )
 
     def validated_layering(self, layering: Layering, held_out: HeldOut, progress: Progress) -> Layering:
-        paths, folds = follow(layering.protocol, self.cohort, progress=progress), held_out[layering.penalty, False]
-        at_chosen = layering.stages[layering.chosen - 1], stopped_after(paths, layering.chosen)
+        """For a layering that this scorer gave."""
+        (evaluator, paths), folds = self._layered[layering.penalty], held_out[layering.penalty, False]
+        at_chosen = layering.stages[layering.chosen - 1], (evaluator, stopped_after(paths, layering.chosen))
         return replace(
             layering,
-            stages=self._validated_stages(layering.stages, paths, folds, progress),
-            held_out=self._validated(*at_chosen, held_out[layering.penalty, True]).held_out,
+            stages=self._validated_stages(layering.stages, (evaluator, paths), folds, progress),
+            held_out=self._validated(*at_chosen, held_out[layering.penalty, True], self.evaluator).held_out,
             held_out_paths=folds.paths,
         )
 
@@ -109,7 +113,7 @@ class Scorer:
         copies = self.redrawn if {measure.name for measure in protocol.measures} & set(self.cohort.estimated) else ()
         return [Tally.of(follow(protocol, copy, if_stopped, progress), copy.diagnosis, copy.weight) for copy in copies]
 
-    def _stage(self, paths: Paths, others: Sequence[Tally]) -> Stage:
+    def _stage(self, evaluator: Evaluator, paths: Paths, others: Sequence[Tally]) -> Stage:
         allowance = Allowance()
         if count := len(others):
             found = np.array([rates(tally.sums).ravel() for tally in others])
@@ -117,30 +121,38 @@ class Scorer:
             scale = math.sqrt(2 / (count - 1) * len(self.redrawn[0]) / len(self.cohort))
             deviations = np.round((found - found.mean(axis=0)) * scale, 9)
             allowance = Allowance(imputations=tuple(map(tuple, deviations.tolist())))
-        return Stage(self.evaluator.metrics(paths, allowance), None, allowance)
+        return Stage(evaluator.metrics(paths, allowance), None, allowance)
 
-    def _stages(self, paths: Paths, others: Sequence[Tally], layers: int, progress: Progress) -> tuple[Stage, ...]:
+    def _stages(
+        self, evaluator: Evaluator, paths: Paths, others: Sequence[Tally], layers: int, progress: Progress
+    ) -> tuple[Stage, ...]:
         stages: list[Stage] = []
         for layer in range(1, layers + 1):
             progress(STAGES, layer / layers)
             stopped = stopped_after(paths, layer)
-            stages.append(self._stage(stopped, [tally.stopped_after(layer) for tally in others]))
+            stages.append(self._stage(evaluator, stopped, [tally.stopped_after(layer) for tally in others]))
             if stopped is paths:
                 break
         return (*stages, *stages[-1:] * (layers - len(stages)))
 
-    def _validated(self, stage: Stage, paths: Paths, folds: Folds) -> Stage:
+    @staticmethod
+    def _validated(stage: Stage, kinds: Kinds, folds: Folds, of_folds: Evaluator) -> Stage:
         allowance = replace(stage.allowance, optimism=folds.optimism, is_repeated=bool(folds.repeats))
-        return Stage(stage.training, self.held_out(paths, folds.paths, allowance), allowance)
+        evaluator, paths = kinds if allowance.optimism else (of_folds, folds.paths)
+        return Stage(stage.training, evaluator.metrics(paths, allowance), allowance)
 
     def _validated_stages(
-        self, stages: Sequence[Stage], paths: Paths, folds: Folds, progress: Progress
+        self, stages: Sequence[Stage], kinds: Kinds, folds: Folds, progress: Progress
     ) -> tuple[Stage, ...]:
+        if not stages:
+            return ()
+        (evaluator, paths), (of_folds, held_out) = kinds, self.evaluator.condensed(folds.paths)
+        folds = replace(folds, paths=held_out)
         found: list[Stage] = []
         for layer, stage in enumerate(stages, 1):
             progress(STAGES, layer / len(stages))
             stopped, theirs = stopped_after(paths, layer), folds.stopped_after(layer)
-            found.append(self._validated(stage, stopped, theirs))
+            found.append(self._validated(stage, (evaluator, stopped), theirs, of_folds))
             if stopped is paths and theirs.paths is folds.paths:
                 break
         return (*found, *found[-1:] * (len(stages) - len(found)))

@@ -9,16 +9,18 @@ from engine.analysis.fitting import (
     SIMPLE_POLICIES,
     HeldOut,
     count_repeats,
-    fit_copies,
+    fit_sample,
+    is_sampled,
     priced,
     threshold_curve,
     validate,
 )
 from engine.analysis.implied_costs import implied_notices, opened
-from engine.analysis.imputation import estimates, redrawn, training_copies
+from engine.analysis.imputation import estimates, for_scoring, redrawn
 from engine.analysis.refits import cohort_column, scenario_results, with_later_patients
 from engine.analysis.results import Scorer, agreeing
 from engine.analysis.review import revise
+from engine.analysis.sampling import sample_of
 from engine.analysis.verification import weighted
 from engine.cohort.build import build_cohort
 from engine.cohort.doubts import ABOUT_VALUES, questions_about
@@ -68,7 +70,7 @@ def analyse(
     one_fit = 0.95 / (fits + extras)
     validated = one_fit * fits
 
-    analysis = _learned(table, cohort, study, methods, part_of(progress, 0, one_fit))
+    analysis, scorer = _learned(table, cohort, study, methods, part_of(progress, 0, one_fit))
     study = analysis.study
     if of_design:
         analysis = replace(analysis, notices=(*analysis.notices, Notice("like_cases_and_controls", "warning")))
@@ -83,8 +85,8 @@ def analyse(
             preview(first)
     analysis = with_later_patients(analysis, table, part_of(progress, one_fit, one_fit))
     if study.folds:
-        held_out = validate(cohort, study, methods, part_of(progress, one_fit, validated))
-        analysis = _validated(analysis, held_out, part_of(progress, validated, validated, EVALUATING))
+        held_out = validate(cohort, study, methods, part_of(progress, one_fit, validated), scorer.cohort)
+        analysis = _validated(analysis, scorer, held_out, part_of(progress, validated, validated, EVALUATING))
     scenarios = scenario_results(analysis, part_of(progress, validated, 0.95))
     return revise(replace(analysis, scenarios=scenarios), table, study.review, part_of(progress, 0.97, 0.97, COMPARING))
 
@@ -102,7 +104,7 @@ def _ask_first(table: Table, cohort: Cohort, study: Study, questions: list[Quest
         left_out = (test.name for test in cohort.tests if leaking & set(test.obtains))
         cohort = replace(cohort, notices=notices, not_offered=(*cohort.not_offered, *left_out))
         cohort = weighted(cohort, LEARNING_SEED, part_of(progress, 0, 0))
-        questions += _about_odd_values(_learned(table, cohort, replace(study, folds=0), (), progress))
+        questions += _about_odd_values(_learned(table, cohort, replace(study, folds=0), (), progress)[0])
     raise OpenQuestions(questions)
 
 
@@ -125,17 +127,21 @@ def check_choice(analysis: Analysis, review: Review) -> None:
         raise OpenQuestions(questions)
 
 
-def _learned(table: Table, cohort: Cohort, study: Study, methods: Collection[str], progress: Progress) -> Analysis:
-    copies = training_copies(cohort, LEARNING_SEED, part_of(progress, 0, 0))
-    study = priced(copies, study, part_of(progress, 0, 0))
+def _learned(
+    table: Table, cohort: Cohort, study: Study, methods: Collection[str], progress: Progress
+) -> tuple[Analysis, Scorer]:
+    sample = sample_of(cohort, LEARNING_SEED, part_of(progress, 0, 0))
+    study = priced(sample.copies, study, part_of(progress, 0, 0))
     # Without folds only the named method is a result, but the layer table is still wanted.
     names = methods if study.folds else (study.method, *LAYERED, *COMPARISONS)
-    fitted = fit_copies(copies, replace(study, implied=()), names, progress)
+    fitted = fit_sample(sample, replace(study, implied=()), names, progress)
     if not study.folds and study.method not in LAYERED:
         fitted.protocols.pop("layers", None)
     scoring = part_of(progress, 1, 1, EVALUATING)
-    imputed = estimates(copies[0], scoring)
-    del copies
+    if is_sampled(cohort):
+        imputed = tuple(map(for_scoring(cohort, study, scoring).columns.__getitem__, cohort.estimated))
+    else:
+        imputed = estimates(sample.copies[0], scoring)
     scorer = Scorer(cohort.with_results(imputed), study, redrawn(cohort, study.seed, scoring))
     layerings = [scorer.layering(layering, scoring) for layering in fitted.layerings]
     results: dict[int, Result] = {}  # several methods often give one protocol
@@ -157,11 +163,11 @@ def _learned(table: Table, cohort: Cohort, study: Study, methods: Collection[str
         imputed=imputed,
         redrawn=scorer.redrawn,
     )
-    return _with_baseline(analysis)
+    return _with_baseline(analysis), scorer
 
 
-def _validated(analysis: Analysis, held_out: HeldOut, progress: Progress) -> Analysis:
-    scorer, study = Scorer.of(analysis), analysis.study
+def _validated(analysis: Analysis, scorer: Scorer, held_out: HeldOut, progress: Progress) -> Analysis:
+    study = analysis.study
     methods = agreeing(
         [scorer.validated(result, held_out[result.name], progress) for result in analysis.methods], study.method
     )

@@ -9,7 +9,7 @@ import numpy as np
 
 from engine.model.arrays import Flags, Floats, Ints
 from engine.model.costs import TWO_SIDES, Differential
-from engine.model.messages import Notice
+from engine.model.messages import Notice, Progress, no_progress, watched
 from engine.model.metrics import outcome_scales
 from engine.model.protocol import Safeguards
 from engine.model.table import Column, Measure
@@ -156,10 +156,10 @@ class Cohort:
             return len(self), self.positives
         return len(np.unique(self.person)), len(np.unique(self.person[self.positive]))
 
-    def take(self, patients: Ints) -> Self:
+    def take(self, patients: Ints, progress: Progress = no_progress) -> Self:
         return replace(
             self,
-            tests=tuple(test.take(patients) for test in self.tests),
+            tests=tuple(test.take(patients) for test in watched(self.tests, progress)),
             context=tuple(column.take(patients) for column in self.context),
             outcomes=self.outcomes[patients],
             rows=self.rows[patients],

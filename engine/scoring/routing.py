@@ -38,6 +38,7 @@ from engine.scoring.decision_table import (
     tests_read,
 )
 
+FOLLOWING = "Following the patients"
 WAITING = -1  # the verdict of a patient whose next round is not in yet
 HAIR = 1e-6  # within which a number is whole
 MANY = 10_000  # past patients, from whom on it pays to follow only one of each kind
@@ -228,6 +229,23 @@ class _Lineup:
         self.reason = np.array([row.reason for row in rows], dtype=np.int8)[same]
         deciding = np.flatnonzero(np.array([not isinstance(row.then, Order) for row in rows])[same])
         self.first_past_row = deciding[np.searchsorted(deciding, self.first_row[:-1])]  # past patients never wait
+        # By stage, the one reading on which it branches; -1 if it reads more, or adds points.
+        self.branchings: dict[tuple[str, Bands], int] = {}
+        branching = np.array([*map(self._branching, rows)])[same]
+        firsts = self.first_row[:-1]
+        least = np.minimum.reduceat(np.where(np.isnan(branching), np.inf, branching), firsts)
+        self.branches_on = np.where(least == np.fmax.reduceat(branching, firsts), least, -1).astype(np.int32)
+
+    def _branching(self, row: Row) -> float:
+        """NaN for a row that asks a past patient nothing."""
+        match row.when:
+            case _ if isinstance(row.then, AddPoints):
+                return -1
+            case () | (Pending(),):
+                return np.nan
+            case (InBands(test, bands),):
+                return self.branchings.setdefault((test, bands), len(self.branchings))
+        return -1
 
     @classmethod
     def of(cls, table: DecisionTable) -> "_Lineup":
@@ -277,25 +295,22 @@ def _one_of_each_kind(
     for reading in _Lineup.of(table).readings(table.vetoes):
         found, width = checker.reading(reading)
         if kinds * width > count:
-            kind, kinds = _without_gaps(kind, kinds)
-            if kinds > count // 4 or kinds * width > 8 * count:
+            kind, examples = _kinds(kind, kinds)
+            if (kinds := len(examples)) > count // 4 or kinds * width > 8 * count:
                 return columns, count, None
         kind *= width
         kind += found
         kinds *= width
-    kind, kinds = _without_gaps(kind, kinds)
-    examples = np.empty(kinds, dtype=np.intp)
-    examples[kind] = np.arange(count)
+    kind, examples = _kinds(kind, kinds)
     read = (measure.name for measure in table.protocol.measures if measure.name in checker.columns)
-    return {name: checker.columns[name].take(examples) for name in read}, kinds, kind
+    return {name: checker.columns[name].take(examples) for name in read}, len(examples), kind
 
 
-def _without_gaps(numbers: Ints, limit: int) -> tuple[Ints, int]:
-    """Numbers below the limit, numbered anew from 0, and how many differ."""
-    present = np.zeros(limit, dtype=bool)
-    present[numbers] = True
-    ranks = np.cumsum(present) - 1
-    return ranks[numbers], int(ranks[-1]) + 1
+def _kinds(numbers: Ints, limit: int) -> tuple[Ints, Ints]:
+    """Numbers below the limit, numbered anew from 0, and one position of each."""
+    position = np.full(limit, -1)
+    position[numbers] = np.arange(len(numbers))
+    return (np.cumsum(position >= 0) - 1)[numbers], position[position >= 0]
 
 
 class _Run:
@@ -307,18 +322,18 @@ class _Run:
         self.only_ordered = cells is None or cells.only_ordered
         self.checker = Checker(table.protocol, columns, count, cells)
 
-    def moves(self, every_line: bool) -> Iterator[Move]:
+    def moves(self, every_line: bool, progress: Progress = no_progress) -> Iterator[Move]:
         """A move for each depth or, without `every_line`, only for those at which a patient's path may end or part."""
         patients = np.arange(len(self.checker.verdict))
         stage: Ints = np.zeros(len(patients), dtype=np.int64)
         while len(patients):
             if not every_line and stage.min() == stage.max():
-                stage = np.full(len(patients), self._add_up(patients, int(stage[0])))
+                stage = np.full(len(patients), self._add_up(patients, int(stage[0]), progress))
             yield (move := self.move(patients, stage))
             going_on = move.route >= 0
             patients, stage = patients[going_on], move.route[going_on]
 
-    def _add_up(self, patients: Ints, stage: int) -> int:
+    def _add_up(self, patients: Ints, stage: int, progress: Progress) -> int:
         """Take past patients through the lines from this stage on that only add points, and give the next stage."""
         protocol, checker = self.table.protocol, self.checker
         if not self.is_past or protocol.safeguards.no_result == "refer":
@@ -329,6 +344,7 @@ class _Run:
             column, (following, *others) = checker.columns[step.test], step.routes
             if others or not step.adds_points or not isinstance(following, int) or isinstance(column, Censored):
                 break
+            progress(FOLLOWING, 0.0)
             points = np.array(step.band_points).take(step.bands.place(column, who), axis=0)
             earned = points if earned is None else np.add(earned, points, out=earned)
             stage = self.table.first_step + following
@@ -343,7 +359,7 @@ class _Run:
         return self.checker.fits_all(row.when[checked:], who)
 
     def move(self, patients: Ints, stage: Ints) -> Move:
-        row, lineup = self._rows_followed(patients, stage), self.lineup
+        row, lineup = self._rows_by_kind(patients, stage), self.lineup
         route, reason, step = lineup.code[row], lineup.reason[row], lineup.step[stage]
         veto, ending = np.full(len(patients), -1, dtype=np.int16), np.flatnonzero(route < 0)
         self.checker.verdict[patients[ending]] = route[ending] + len(self.verdicts)
@@ -361,6 +377,18 @@ class _Run:
             route[stopped] = _effect_code(candidate.then, self.verdicts)
         totals = self.checker.least[patients], self.checker.most[patients]
         return Move(patients, stage, step, row - lineup.first_row[stage], veto, route, reason, *totals)
+
+    def _rows_by_kind(self, patients: Ints, stage: Ints) -> Ints:
+        """Where many past patients branch on one test, as in a layer, one for each stage and band shows the way."""
+        if self.is_past and len(patients) >= MANY:
+            first, last = stage.min(), stage.max()
+            if (reads := self.lineup.branches_on[first : last + 1]).min() == reads.max() >= 0:
+                test, bands = list(self.lineup.branchings)[reads[0]]
+                if not isinstance(column := self.checker.columns[test], Censored):
+                    kind = (stage - first) * (bands.count + 1) + bands.place(column, patients)
+                    kind, examples = _kinds(kind, (last + 1 - first) * (bands.count + 1))
+                    return self._rows_followed(patients[examples], stage[examples])[kind]
+        return self._rows_followed(patients, stage)
 
     def _rows_followed(self, patients: Ints, stage: Ints) -> Ints:
         least, most, lineup = self.checker.least, self.checker.most, self.lineup
@@ -417,12 +445,12 @@ def endings(
 ) -> Endings:
     """Where and why each patient's path ends. They are past patients, unless `cells` are given."""
     table = protocol if isinstance(protocol, DecisionTable) else compile_table(protocol, progress)
-    progress("Following the patients", 0.0)
+    progress(FOLLOWING, 0.0)
     columns, count, kind = (columns, count, None) if cells else _one_of_each_kind(table, columns, count)
     verdict, reason = np.zeros((2, count), dtype=np.int8)
     step, stage, row, veto = np.zeros((4, count), dtype=np.int64)
-    for move in _Run(table, columns, count, cells).moves(every_line=False):
-        progress("Following the patients", 1 - len(move.patients) / count)
+    for move in _Run(table, columns, count, cells).moves(every_line=False, progress=progress):
+        progress(FOLLOWING, 1 - len(move.patients) / count)
         ends = np.flatnonzero(move.route < 0)
         who = move.patients[ends]
         verdict[who] = move.route[ends] + len(table.protocol.differential.verdicts)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TypeVar
 from weakref import WeakKeyDictionary
 
@@ -102,7 +102,7 @@ def numbered(person: Ints) -> Ints:
 def in_order(cohort: Cohort, progress: Progress = no_progress) -> Cohort:
     """The cohort with its rows in the order of content."""
     order = content_order(cohort, progress)
-    return cohort if (np.diff(order) > 0).all() else cohort.take(order)
+    return cohort if (np.diff(order) > 0).all() else cohort.take(order, progress)
 
 
 def renumbered(ordered: Cohort) -> Cohort:
@@ -154,7 +154,6 @@ Outcome = TypeVar("Outcome")
 
 # With fewer, the work is mostly Python's, however many the tests, and a second thread only gets in the way.
 ROWS_FOR_THREADS = 10_000
-MOST_SCORED_OFTEN = 50_000  # rows
 VALIDATING = "Validating on held-out patients"
 
 
@@ -189,41 +188,32 @@ def each(
         return list(pool.map(one, range(len(items))))
 
 
-# Takes the training patients, the held-out ones, and the rows of the former on which to score, or None for all.
+@dataclass(frozen=True, eq=False)
+class Fold:
+    training: Flags
+    held_out: Ints  # positions
+    neighbour: Ints  # those of the training rows that the fold before holds out
+
+
 # Gives under each name the held-out patients' paths, and the training patients' tally.
-FoldWork = Callable[[Cohort, Cohort, Ints | None, Progress], dict[Item, tuple[Paths, Tally]]]
+FoldWork = Callable[[Fold, Progress], dict[Item, tuple[Paths, Tally]]]
 
 
 def cross_validate(
-    work: FoldWork[Item], cohort: Cohort, scored: Cohort, folds: int, seed: int, progress: Progress
+    work: FoldWork[Item], cohort: Cohort, folds: int, seed: int, progress: Progress
 ) -> dict[Item, Folds]:
-    """Every patient's path, each under what was learned without them. `scored` is the cohort with its blanks filled."""
-    divided = splits(cohort, folds, seed)
-    # Only the estimates are kept: a second copy of a large table would lie idle through all the folds.
-    estimates = {}
-    for recorded, completed in zip(cohort.tests, scored.tests, strict=True):
-        if completed.values is not recorded.values:
-            rows = np.flatnonzero(completed.values != recorded.values)
-            estimates[recorded] = rows, completed.values[rows]
-    del scored
-
-    def as_scored(test: Column, patients: Ints) -> Column:
-        values = test.values.copy()
-        np.put(values, *estimates[test])
-        return replace(test, values=values[patients])
+    """Every patient's path, each under what was learned without them."""
+    fold = fold_numbers(cohort, folds, seed)
+    held_out = [np.flatnonzero(fold == number) for number in range(folds)]
 
     def one_fold(number: int, report: Progress) -> dict[Item, tuple[Paths, Tally]]:
-        training, held_out = divided[number]
-        # Each fold scoring just its neighbour still covers every patient once.
-        neighbour = cohort.rows[divided[number - 1][1]] if len(cohort) > MOST_SCORED_OFTEN else None
-        patients = cohort.take(held_out).with_results(as_scored(test, held_out) for test in watched(estimates, report))
-        return work(cohort.take(training), patients, neighbour, report)
+        return work(Fold(fold != number, held_out[number], held_out[number - 1]), report)
 
     def joined(name: Item) -> Folds:
         progress(VALIDATING, 1.0)
         by_path, tallies = zip(*(found.pop(name) for found in by_fold), strict=True)
-        paths = merge([(held_out, taken) for (_, held_out), taken in zip(divided, by_path, strict=True)])
-        return Folds(paths, Tally.of(paths, cohort.diagnosis, cohort.weight), Tally.joined(tallies))
+        paths = merge(list(zip(held_out, by_path, strict=True)))
+        return Folds(paths, Tally.of(paths, cohort.diagnosis, cohort.weight), Tally.joined(tallies), len(cohort))
 
     by_fold = each(one_fold, range(folds), cohort, progress, VALIDATING)
     return {name: joined(name) for name in list(by_fold[0])}

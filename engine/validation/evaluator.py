@@ -241,6 +241,16 @@ class Evaluator:
     person: Ints | None = None
     weight: Floats | None = None  # whole numbers
     prevalence: float | None = None  # at which the figures are to hold, if not that of these patients
+    times: Floats | None = None  # how many patients are just like each row, once it is condensed
+
+    def condensed(self, paths: Paths) -> tuple[Self, Paths]:
+        """With one patient of each kind, which gives the same figures sooner for these paths and any cut short."""
+        if self.person is not None:
+            return self, paths
+        kind, example = self._kinds([paths])
+        weight = None if self.weight is None else self.weight[example]
+        times = np.bincount(kind, self.times).astype(float)
+        return replace(self, diagnosis=self.diagnosis[example], weight=weight, times=times), select(paths, example)
 
     def among(self, patients: Ints | Flags) -> Self:
         """For some of the patients. Each counts for as much as before, so a subgroup has a prevalence of its own."""
@@ -253,7 +263,12 @@ class Evaluator:
 
     @cached_property
     def _totals(self) -> Floats:
-        return np.bincount(self.diagnosis, self.weight, len(self.costs.differential.diagnoses)).astype(float)
+        return np.bincount(self.diagnosis, self._counts, len(self.costs.differential.diagnoses)).astype(float)
+
+    @property
+    def _counts(self) -> Floats | None:
+        """For how many patients each row stands in all."""
+        return self.weight if self.times is None else self.times * (1 if self.weight is None else self.weight)
 
     @cached_property
     def scales(self) -> Floats:
@@ -365,7 +380,7 @@ class Evaluator:
     def _ninetieth_centile(self, paths: Paths) -> float:
         if paths.waits is None:
             return 0.0
-        tally = Tally.of(paths, self.diagnosis, self.weight)
+        tally = Tally.of(paths, self.diagnosis, self._counts)
         count = tally.count * self.scales[tally.diagnosis]
         return float(np.quantile(tally.paths.minutes, 0.9, method="inverted_cdf", weights=count))
 
@@ -373,18 +388,22 @@ class Evaluator:
     def _persons(self) -> Ints | None:
         return None if self.person is None else alike(self.person)[0]
 
+    def _kinds(self, sides: Sequence[Paths]) -> tuple[Ints, Ints]:
+        codes = (len(self.costs.differential.diagnoses) * ending_codes(paths) + self.diagnosis for paths in sides)
+        return alike(*codes, *([] if self.weight is None else [self.weight]))
+
     def _figures(self, sides: Sequence[Paths], allowances: Sequence[Allowance]) -> Figures:
         """Patients take few distinct paths, so each kind of patient is worked out once."""
         weighted, differential = self.weight is not None, self.costs.differential
-        codes = (len(differential.diagnoses) * ending_codes(paths) + self.diagnosis for paths in sides)
-        kind, example = alike(*codes, *([] if self.weight is None else [self.weight]))
+        kind, example = self._kinds(sides)
         outcomes = (self.diagnosis[example] == np.arange(len(differential.diagnoses))[:, None]).astype(float)
         outcomes *= 1 if self.weight is None else self.weight[example]
         rows = np.array([outcomes[:, None] * parts(select(paths, example)) for paths in sides])
         verdicts = [paths.verdict[example] for paths in sides]
         may_err = bool((verdicts[0] != verdicts[-1]).any() if len(sides) > 1 else np.ptp(verdicts[0]))
         if self._persons is None:
-            return Figures.of(rows, np.bincount(kind).astype(float), allowances, may_err, weighted, differential)
+            times = np.bincount(kind, self.times).astype(float)
+            return Figures.of(rows, times, allowances, may_err, weighted, differential)
         sums = np.array(
             [np.bincount(self._persons, part[kind]) for part in rows.reshape(-1, len(example))], dtype=float
         )

@@ -92,12 +92,13 @@ class Folds:
     paths: Paths  # of every patient, under the protocol that was learned without them
     unseen: Tally  # of those paths
     seen: Tally  # on the patients whom each protocol was learned from
+    rows: int
     repeats: tuple["Folds", ...] = ()  # the same with the patients dealt anew, which steadies the optimism
 
     def stopped_after(self, layer: int) -> Self:
         tallies = self.unseen.stopped_after(layer), self.seen.stopped_after(layer)
         repeats = tuple(repeat.stopped_after(layer) for repeat in self.repeats)
-        return type(self)(stopped_after(self.paths, layer), *tallies, repeats)
+        return type(self)(stopped_after(self.paths, layer), *tallies, self.rows, repeats)
 
     @property
     def optimism(self) -> tuple[float, ...]:
@@ -108,7 +109,7 @@ class Folds:
         unseen, seen = np.sum([(folds.unseen.sums, folds.seen.sums) for folds in (self, *self.repeats)], axis=0)
         gap, totals = rates(unseen) - rates(seen), outcome_totals(unseen)
         referred, drift = (sums[:, REFER].sum() / totals.sum() for sums in (unseen, gap * totals))
-        if drift > max(LEAST_DRIFT, DRIFT_ERRORS * math.sqrt(referred * (1 - referred) / len(self.paths.path))):
+        if drift > max(LEAST_DRIFT, DRIFT_ERRORS * math.sqrt(referred * (1 - referred) / self.rows)):
             return ()
         return tuple(np.round(gap, 12).ravel().tolist())
 

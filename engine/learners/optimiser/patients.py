@@ -1,7 +1,7 @@
 """From a cohort to the binned patients that the searches work on, and what is kept of them between runs."""
 
 import hashlib
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from threading import Lock
@@ -178,9 +178,6 @@ class Patients:
 
 # From a cohort to binned patients.
 
-FEWEST_MODELLED = 240  # of very many tests, those that the risk model sees…
-PATIENTS_A_TEST = 8  # …or more, where there are patients for them
-
 
 @dataclass(frozen=True, eq=False)
 class Training:
@@ -195,10 +192,7 @@ class Training:
 
 
 def prepared(cohort: Cohort, study: Study, progress: Progress) -> Training:
-    """The cohort's patients, drawn and binned.
-
-    They keep the tests that vary among them or, of very many, the most promising.
-    """
+    """The cohort's patients, drawn and binned. They keep the tests that vary among them."""
     whole = cohort.totals(row_weights(cohort)) / row_weights(cohort).sum()
     drawn = draw(cohort, study.seed, SETTINGS.most_rows // len(whole))
     drawn = replace(drawn, tests=by_content(drawn.tests, drawn.diagnosis))
@@ -206,11 +200,11 @@ def prepared(cohort: Cohort, study: Study, progress: Progress) -> Training:
     sizes, counts = tuple(effective_size(drawn, rows) for rows in has), has * row_weights(drawn)
     counts *= (sizes / np.maximum(counts.sum(axis=1), 1e-300))[:, None]
     stands_for = whole / np.maximum(sizes, 1e-300)
-    tests = _promising(drawn, counts, progress)
+    tests = drawn.tests
     described = [(test.name, test.kind, test.levels, test.ordered, test.decimals) for test in tests]
     key = digest(
         (described, sorted(study.cuts.items()), study.seed, SETTINGS),
-        *(counts, stands_for, persons(drawn), *(test.values for test in drawn.tests)),
+        *(counts, stands_for, persons(drawn), *(test.values for test in tests)),
     )
 
     def binned() -> tuple[list[tuple[str, Bands]], Ints]:
@@ -227,39 +221,6 @@ def prepared(cohort: Cohort, study: Study, progress: Progress) -> Training:
     binnings = tuple(Binning(drawn.columns[name].measure, bins) for name, bins in found)
     real = Patients(binnings, table, counts * stands_for[:, None], sizes, cohort.differential)
     return Training(drawn, real, counts, stands_for, study.seed, key)
-
-
-def _promising(cohort: Cohort, counts: Floats, progress: Progress) -> Sequence[Column]:
-    """Of far more tests than these patients can weigh together, those that say most alone, or most for their price."""
-    most = max(FEWEST_MODELLED, int(counts.sum().round(6)) // PATIENTS_A_TEST)
-    if len(cohort.tests) <= most:
-        return cohort.tests
-    gains, had = np.zeros(len(cohort.tests)), cohort.safeguards.tests
-    for position, test in enumerate(cohort.tests):
-        progress("Binning the results", 0.0)
-        gains[position] = _association(test, counts)
-    prices = np.array([cohort.tariff.added(test.name, had) for test in cohort.tests]).round(9)
-    ranks = [np.argsort(-gains / divisor, kind="stable") for divisor in (prices + (prices.mean() or 1) / 100, 1)]
-    by_turns = list(dict.fromkeys(np.ravel(ranks, order="F").tolist()))
-    return [cohort.tests[position] for position in sorted(by_turns[:most])]
-
-
-def _association(test: Column, counts: Floats) -> float:
-    """The greatest squared score statistic, against any diagnosis, of a level, or of a result's rank or extremity."""
-    known = ~np.isnan(test.values)
-    values, counts = test.values[known], counts[:, known]
-    if not len(values):
-        return 0.0
-    if test.levels and not test.ordered:
-        features = (values == np.unique(values)[:, None]).astype(float)
-    else:
-        ordered = np.sort(values)
-        ranks = (ordered.searchsorted(values) + ordered.searchsorted(values, side="right")) / len(values) - 1
-        features = np.array([ranks, np.abs(ranks)])
-    weight, shares = counts.sum(axis=0), counts.sum(axis=1) / counts.sum()
-    features -= (features @ weight / weight.sum())[:, None]
-    variances = np.outer(features**2 @ weight, shares * (1 - shares))
-    return round(float(((features @ counts.T) ** 2 / (variances + 1e-9)).max()), 6)
 
 
 def draw(cohort: Cohort, seed: int, most: int) -> Cohort:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import asdict, replace
 from itertools import compress
 
+from engine.analysis import sampling
 from engine.cohort.doubts import doubt_text
 from engine.learners.registry import METHODS, SEARCHED
 from engine.model.analysis import Analysis
@@ -44,9 +45,14 @@ def method_texts(analysis: Analysis) -> tuple[Text, ...]:
         learned += " The protocol in this report was then changed or chosen by hand, so its figures are not held out."
     elif analysis.shown_version and not analysis.held_out:
         learned += " The protocol in this report is instead a kept version, which was only scored on these patients."
-    else:
+    elif not sampling.is_long(cohort):
         learned += " The printed protocol was learned from all the patients."
-    return tuple(map(Text, (patients, *_verdicts(analysis), learned, *_gaps(analysis), _validation(analysis))))
+    return tuple(
+        map(
+            Text,
+            (patients, *_verdicts(analysis), learned, *_sampling(analysis), *_gaps(analysis), _validation(analysis)),
+        )
+    )
 
 
 def _verdicts(analysis: Analysis) -> list[str]:
@@ -59,6 +65,21 @@ def _verdicts(analysis: Analysis) -> list[str]:
     if normal := analysis.differential.guarded:
         text += f" A false alarm is a verdict that excludes “{normal}” for a patient who has no illness."
     return [text]
+
+
+def _sampling(analysis: Analysis) -> list[str]:
+    texts = []
+    if sampling.is_long(analysis.cohort):
+        texts.append(
+            f"Each method was learned from at most {sampling.MOST_ROWS:,} rows of each outcome, weighted to stand for "
+            "the rest, and was then run on all the patients."
+        )
+    if sampling.is_wide(analysis.cohort):
+        texts.append(
+            f"The methods chose among the {sampling.most_tests(analysis.cohort):,} tests that say most, alone or for "
+            "their price, and those that the rules need. These were picked anew in each training fold."
+        )
+    return texts
 
 
 def _gaps(analysis: Analysis) -> list[str]:

@@ -3,9 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from engine.model.costs import VERDICTS
-from engine.model.messages import InputError
-from engine.model.protocol import Bands, Condition, Limit, Protocol, Step
+from benchmarks.cohorts import World
+from engine.learners.fit import learn
+from engine.model.costs import VERDICTS, Costs
+from engine.model.messages import InputError, no_progress
+from engine.model.protocol import Bands, Condition, Limit, Protocol, Safeguards, Step
+from engine.model.study import Study
 from engine.model.table import Column, Measure
 from engine.protocols.assembly import assemble
 from engine.scoring.decision_table import compile_table
@@ -118,3 +121,16 @@ def test_the_counts_of_many_patients_are_those_of_few_multiplied(steps):
 def test_few_and_many_results_fall_in_the_same_bands(times):
     column = Column(name="a", values=np.tile([-np.inf, 2, 3, 10, 11, np.inf, np.nan], times))
     assert Bands((3, 10), strict=(1,)).place(column).tolist() == [0, 0, 1, 1, 2, 2, 3] * times
+
+
+@pytest.mark.parametrize("no_result", ["refer", "neutral", "as_routed"])
+def test_many_patients_take_the_same_way_through_the_layers_as_few(no_result):
+    cohort = replace(World(tests=12, missing=0.05).cohort(MANY + 2000), safeguards=Safeguards(no_result=no_result))
+    protocol = learn(cohort, Study(costs=Costs(40, 80, 8, 4)), ["layers"], no_progress).layerings[0].protocol
+    together = endings(protocol, cohort.columns, len(cohort))
+    for rows in np.array_split(np.arange(len(cohort)), 2):
+        apart = endings(protocol, cohort.take(rows).columns, len(rows))
+        assert (
+            [apart.verdict, apart.stage, apart.row]
+            == np.array([together.verdict, together.stage, together.row])[:, rows]
+        ).all()

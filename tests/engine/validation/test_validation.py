@@ -121,7 +121,9 @@ def test_each_patient_is_judged_by_a_fit_that_never_saw_them(monkeypatch, rows_f
     monkeypatch.setattr(cross, "ROWS_FOR_THREADS", rows_for_threads)
     seen = []
 
-    def work(training, held_out, rows, progress):
+    def work(fold, progress):
+        training, held_out = TEN.take(np.flatnonzero(fold.training)), TEN.take(fold.held_out)
+        assert fold.training[fold.neighbour].all()
         assert sorted([*training.rows, *held_out.rows]) == TEN.rows.tolist()
         seen.extend(held_out.rows)
         return {
@@ -131,6 +133,6 @@ def test_each_patient_is_judged_by_a_fit_that_never_saw_them(monkeypatch, rows_f
             )
         }
 
-    paths = cross.cross_validate(work, TEN, TEN, 3, 0, no_progress)["tree"].paths
+    paths = cross.cross_validate(work, TEN, 3, 0, no_progress)["tree"].paths
     assert sorted(seen) == TEN.rows.tolist()
     assert (paths.verdict.tolist(), paths.paid.tolist()) == (CAREFUL.verdict.tolist(), CAREFUL.paid.tolist())

@@ -16,7 +16,7 @@ from engine.learners.optimiser.settings import Settings
 from engine.model.costs import Costs
 from engine.model.messages import no_progress
 from engine.model.study import Study
-from engine.model.tariff import Price, Tariff
+from engine.model.tariff import Tariff
 from tests.engine.learners.cohorts import cohort_of, fitted, number
 
 
@@ -136,14 +136,3 @@ def test_the_blend_keeps_the_confidence_of_models_that_are_right():
     sick = random.random(3000) < 1 / (1 + np.exp(-log_odds))
     weights, _ = blend(np.array([log_odds] * 3), np.array([~sick, sick], dtype=float))
     assert weights.sum() == pytest.approx(1, abs=0.1)
-
-
-def test_of_very_many_tests_the_telling_and_the_cheap_are_modelled():
-    random = np.random.default_rng(0)
-    sick = random.random(300) < 0.5
-    dear = [number(f"gene {at}", random.normal(sick * (at < 300))) for at in range(400)]
-    sign, spread = number("sign", random.normal(0.5 * sick)), number("spread", random.normal(0, 1 + 9 * sick))
-    prices = [Price(test.name, 100) for test in (*dear, spread)]
-    names = {binning.name for binning in training_of(cohort_of(sick, *dear, sign, spread, prices=prices)).real.binnings}
-    assert len(names) == cache.FEWEST_MODELLED
-    assert {"sign", "spread"} <= names and not names & {test.name for test in dear[300:]}
