@@ -10,7 +10,7 @@ import numpy as np
 from engine.cohort.doubts import leak_notices, odd_value_notices
 from engine.cohort.outcome import listed_values, outcome_diagnoses, outcome_flags, outcome_notices
 from engine.cohort.prices import build_tariff, is_unpriced
-from engine.cohort.ranges import with_ranges
+from engine.cohort.ranges import with_range, with_ranges
 from engine.cohort.roles import (
     copied_rows,
     found,
@@ -212,7 +212,15 @@ def build_cohort(table: Table, study: Study, progress: Progress = no_progress) -
         *_outcome_notices(table, study, known, diagnosis > 0),
         *([rows_notice("not_verified", "info", table.rows[known & ~verified])] if (known & ~verified).any() else []),
     )
-    eligibility = tuple(columns[name].measure for name in guards.only_if.inputs) if guards.only_if else ()
+    confirmed = found(table, study.confirmed)
+
+    def coded(column: Column) -> Column:
+        return column if column.name in confirmed else with_likely_sentinels(column)
+
+    admitting = (columns[name] for name in (guards.only_if.inputs if guards.only_if else ()))
+    eligibility = tuple(
+        replace(column.measure, missing_codes=coded(with_range(column, person)).missing_codes) for column in admitting
+    )
     counts = flow(table, known, meets, verified)
     outcomes = diagnosis if study.cost_matrix else diagnosis > 0
     cohort = Cohort(tuple(tests), outcomes, table.rows, tariff, person, counts, notices, guards, eligibility)
@@ -223,9 +231,7 @@ def build_cohort(table: Table, study: Study, progress: Progress = no_progress) -
     offered = [test for test in tests if test.name not in cohort.not_offered]
     blanks_count = {test.name for test in offered} - set(cohort.estimated)
     doubts = _doubt_notices(table, study, offered, analysed, diagnosis, blanks_count, progress)
-    confirmed = found(table, study.confirmed)
-    coded = tuple(test if test.name in confirmed else with_likely_sentinels(test) for test in cohort.tests)
-    return replace(cohort, tests=coded, notices=(*cohort.notices, *doubts))
+    return replace(cohort, tests=tuple(map(coded, cohort.tests)), notices=(*cohort.notices, *doubts))
 
 
 def _with_confirmations(table: Table, study: Study) -> Table:

@@ -1,6 +1,7 @@
 """Patients to whom a protocol is applied, read as the protocol's own patients were."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 
@@ -19,16 +20,24 @@ from engine.model.table import (
     Table,
     column_lacking,
     name_key,
+    number_text,
     suggest,
 )
 from engine.reading.grid import text_cells
 from engine.reading.notes import ColumnNotes, quoted, rows_notice
 from engine.reading.table import AS_FOUND, Sheet, open_sheet
 from engine.reading.values.categories import placed
-from engine.reading.values.cells import WORD, unit_in_name, unit_key
+from engine.reading.values.cells import WORD, is_marked_critical, unit_in_name, unit_key
 from engine.reading.values.columns import note_changes, read_column
 from engine.reading.values.numbers import AmbiguousMark, DecimalMark, as_measured, read_numbers, settle_units
-from engine.reading.values.parsed import Parsed, keeps_case, label_key, parse_column
+from engine.reading.values.parsed import (
+    Parsed,
+    keeps_case,
+    label_key,
+    missing_code_test,
+    new_replacements,
+    parse_column,
+)
 
 _TYPED = "The typed patient"
 
@@ -40,7 +49,7 @@ class NewPatients:
     table: Table
     columns: dict[str, Column]
     blank: dict[str, Flags]  # the cell holds no result
-    unseen: dict[str, Flags]  # the cell holds a category never seen, or cannot be read; its value is NaN
+    unseen: dict[str, Flags]  # the cell cannot be read, and its value is NaN; or it marks its number as critical
     censored: dict[str, Censored] = field(default_factory=dict)  # the columns that hold a result such as `<20`
     unchecked_units: tuple[Notice, ...] = ()  # of columns whose cells name a unit, where the protocol records none
 
@@ -61,8 +70,9 @@ def read_new_patients(
 ) -> NewPatients:
     """A file's patients, with each of a protocol's `measures` read as it was for the past patients."""
     real = [measure for measure in measures if not measure.formula]
+    names = [name for measure in real for name in (measure.name, measure.caption) if name]
     # A protocol that tests nobody expects no column, but its patients may still be rows with only an id.
-    sheet = open_sheet(source, options, [measure.name for measure in real] or ["id"], part_of(progress, 0, 0.7))
+    sheet = open_sheet(source, options, names or ["id"], part_of(progress, 0, 0.7))
     wanted, rows = _locate(sheet, real), sheet.body.rows
     columns, unseen = {}, {}
     short, slipped = _uneven_rows(sheet)
@@ -130,14 +140,18 @@ def _without(column: Column, patients: Flags) -> Column:
 
 
 def _choice(measure: Measure, name: str) -> ColumnChoice:
-    return ColumnChoice(name, measure.kind, measure.missing_codes, measure.replacements, keep_case=keeps_case(measure))
+    replacements = new_replacements(measure)
+    return ColumnChoice(name, measure.kind, measure.missing_codes, replacements, keep_case=keeps_case(measure))
 
 
 def _locate(sheet: Sheet, measures: Sequence[Measure]) -> dict[str, Measure]:
-    """The measures, by the sheet's own names for them."""
+    """The measures, by the sheet's own names for them. A label that the card prints serves, if it names one alone."""
     wanted, lacking = {}, []
+    uses = Counter(name_key(name) for measure in measures for name in (measure.name, measure.caption))
     for measure in sorted(measures, key=lambda measure: measure.name not in sheet.body.columns):
         name = sheet.find(measure.name)
+        if name is None and measure.caption and uses[name_key(measure.caption)] == 1:
+            name = sheet.find(measure.caption)
         if name is None or name in wanted:
             lacking.append(measure.name)
         elif name in sheet.body.repeated:
@@ -167,8 +181,9 @@ def _read_as(
         cells, units = settle_units(as_measured(cells, notes, measure.unit), measure.unit)
         cells, units = _without_stray_units(measure, cells, units)
         _check_units(measure, cells, units, decimal_mark.file, notes)
+        cells, critical = _with_marks_read(measure, cells)
         numbers = read_numbers(cells, "".join(units), decimal_mark, notes)
-        values, strange = numbers.values, numbers.unreadable
+        values, strange = numbers.values, numbers.unreadable | critical
     else:
         choice = _choice(measure, measure.name)
         cells = parse_column(cells.cells.as_text(), choice) if cells.cells.stored else cells
@@ -190,6 +205,17 @@ def _read_as(
     unseen = np.zeros(len(rows), dtype=bool)
     unseen[cells.cells.holding(strange)] = True
     return _with_spans(column, cells), unseen, notes.notices
+
+
+def _with_marks_read(measure: Measure, cells: Parsed) -> tuple[Parsed, Flags]:
+    """The cells, in which a missing code stays no result beside a flag or a unit; and the texts marked as critical."""
+    is_code, tokens = missing_code_test(measure.missing_codes), list(cells.tokens)
+    critical = cells.where(lambda token: token.unit or token.flagged)
+    for at in np.flatnonzero(critical).tolist():
+        critical[at] = is_marked_critical(cells.texts[at])
+        if not tokens[at].bound and is_code(number_text(tokens[at].value())):
+            tokens[at] = WORD
+    return replace(cells, tokens=tokens), critical
 
 
 def _with_spans(column: Column, cells: Parsed) -> Column:

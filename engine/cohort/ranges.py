@@ -31,11 +31,11 @@ OVER_QUARTILE = 10  # and how many times over the upper quartile nine in ten of 
 
 def with_ranges(cohort: Cohort, progress: Progress = no_progress) -> Cohort:
     """The cohort with each numeric test's usual range recorded."""
-    return replace(cohort, tests=tuple(_with_range(test, cohort.person) for test in watched(cohort.tests, progress)))
+    return replace(cohort, tests=tuple(with_range(test, cohort.person) for test in watched(cohort.tests, progress)))
 
 
-def _with_range(test: Column, person: Ints | None) -> Column:
-    """The most extreme patients are left out at each end, so that neither end is any one patient's result."""
+def with_range(test: Column, person: Ints | None) -> Column:
+    """The test with its usual range. The most extreme patients are left out, so that no end is a patient's result."""
     if test.kind != "number" or test.formula:
         return test
     if test.value_names == YES_NO:

@@ -62,7 +62,7 @@ class Unusable:
 
 @dataclass(frozen=True)
 class Unreadable:
-    """The real test's cell is not blank, yet holds no number or no known category."""
+    """The real test's cell is not blank, yet holds no number, no known category, or a number marked as critical."""
 
     test: str
 

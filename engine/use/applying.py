@@ -53,6 +53,7 @@ class Decision:
     beyond_limits: tuple[str, ...] = ()  # the tests, ordered or not, whose rule-out limits stopped the patient
     fractional: tuple[str, ...] = ()  # those of them whose result is a small fraction, where past results were whole
     risks: tuple[tuple[str, Estimate], ...] = ()  # with a cost matrix, each diagnosis and its share at this ending
+    critical: tuple[str, ...] = ()  # like `unrecognised`, but with a number that the laboratory marks as critical
 
     @property
     def tests(self) -> tuple[str, ...]:
@@ -111,6 +112,8 @@ def apply_protocol(
     fractional = _vetoing(table, ended, checker, lambda veto: Fractional in map(type, veto.when))
     unread = _vetoing(table, ended, checker, lambda veto: Unreadable in map(type, veto.when))
     unseen = _found({name: patients.unseen[name] & (had | unread.get(name, False)) for name, had in ordered.items()})
+    critical = _found({name: found & ~np.isnan(columns[name].values) for name, found in unseen.items()})
+    unseen = _found({name: found & np.isnan(columns[name].values) for name, found in unseen.items()})
     lacking = _found({name: patients.blank[name] & had for name, had in ordered.items()})
     ranges = {name: wide for name in ordered if (wide := plausible(protocol.measure(name)))}
     implausible = _found({name: wide.excludes(columns[name].values) & ordered[name] for name, wide in ranges.items()})
@@ -118,7 +121,7 @@ def apply_protocol(
     told = (ended.reason == NO_RESULT) | (guards.no_result == "neutral")  # otherwise the bound did no harm
     censored = _found({name: left_open[name] & had & told for name, had in ordered.items() if name in left_open})
     flags = chain.from_iterable(
-        found.values() for found in (unseen, lacking, implausible, censored, beyond, fractional)
+        found.values() for found in (unseen, critical, lacking, implausible, censored, beyond, fractional)
     )
     which, example = alike(path, ended.step, ended.verdict, ended.reason, unknown, *flags)
     ending_at, differential = {(ending.step, ending.verdict): ending for ending in risks}, protocol.differential
@@ -137,14 +140,15 @@ def apply_protocol(
             return tuple(name for name in dict.fromkeys(names) if name in found and found[name][patient])
 
         verdict = "order" if waiting[patient] else differential.verdicts[ended.verdict[patient]]
-        doubted = among(tests, implausible)
+        doubted, in_hand = among(tests, implausible), [*tests, *among(list(unread), unread)]
         has_risk = reason in (BY_STEPS, RED_FLAG) and not doubted
         ending = ending_at.get((int(ended.step[patient]), verdict)) if has_risk else None
         return Decision(
             verdict,
             rounds,
             next_tests,
-            unrecognised=among([*tests, *among(list(unread), unread)], unseen),
+            unrecognised=among(in_hand, unseen),
+            critical=among(in_hand, critical),
             unavailable=among(tests, lacking) if guards.no_result != "as_routed" or reason == NO_RESULT else (),
             reason=reason,
             eligibility_unknown=bool(unknown[patient]),

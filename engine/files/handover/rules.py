@@ -16,7 +16,7 @@ from engine.model.protocol import Bands
 from engine.model.table import Measure, number_text
 from engine.presentation.use.patients import REASON_NOTES
 from engine.reading.values.cells import MISSING
-from engine.reading.values.parsed import code_ranges
+from engine.reading.values.parsed import code_ranges, new_replacements
 from engine.scoring import decision_table as checks
 from engine.scoring.decision_table import AddPoints, Check, Decide, DecisionTable, GoTo, Row, tests_read
 
@@ -26,8 +26,9 @@ READING, LAST = "reading", "last checks"
 FROM_ZERO = "A bound such as <5 reaches down only to 0."
 TERMS = {  # explained in the file, where its conditions use them
     "pending(": f"The test's cell is blank, or holds a missing code or one of {' '.join(sorted(MISSING - {''}))}",
-    "unreadable(": "The test's cell is not blank, but holds neither a number nor a listed category.",
-    "no_result(": "The test is pending or unreadable, or its formula has no value.",
+    "unreadable(": "The test's cell is not blank, but holds neither a number nor a listed category; or the laboratory "
+    "marks its number as critical, as with HH or LL.",
+    "no_result(": "The test is pending, its cell holds no number or listed category, or its formula has no value.",
     "unknown(": "The condition is neither true nor false, for want of a result or because a bound leaves it open.",
     "possibly(": "The condition holds for some value that the result could have. Elsewhere it must hold for every one.",
     "stated(": "The condition holds with a bound such as <20 taken as just under 20.",
@@ -160,7 +161,7 @@ def _reading(measure: Measure) -> Iterator[Record]:
         ranges = [[(">=", low), ("<=", high)] for low, high in code_ranges([code])]
         condition = _ranges_text(name, ranges) if ranges else _levels_text(name, [code])
         yield about | {"condition": condition, "action": "read as blank", "note": "This is a missing code."}
-    for old, new in measure.replacements:
+    for old, new in new_replacements(measure):
         yield about | {"condition": _levels_text(name, [old]), "action": "read as", "note": new}
     if measure.formula:
         yield about | {"action": "work out", "note": measure.formula}

@@ -19,7 +19,7 @@ from engine.files.csv_text import inert
 from engine.model.study import SqlDialect
 from engine.model.table import BESIDE_ZERO, Measure
 from engine.reading.values.cells import MISSING, parse_cell
-from engine.reading.values.parsed import code_ranges, keeps_case, label_key
+from engine.reading.values.parsed import code_ranges, keeps_case, label_key, new_replacements
 
 NO_RESULT = "no result"  # a cell that is known to be neither a number nor a category, and is not pending
 CLOSE_DIGITS = 11  # `apply` may take a longer number for a cut-off with which it agrees to so many digits
@@ -176,7 +176,8 @@ class Cell:
             text = f"REPLACE({text}, {space}, ' ')"
         self._text = self._named(f"LTRIM(RTRIM({text}))", "text")
         self._coded = self._missing_codes()
-        if changes := [f"WHEN {self._says(old)} THEN {values.text(new)}" for old, new in measure.replacements[::-1]]:
+        replacements = new_replacements(measure)[::-1]
+        if changes := [f"WHEN {self._says(old)} THEN {values.text(new)}" for old, new in replacements]:
             self._text = self._named(case_sql(*changes, f"ELSE {self._text}"), "replaced")
         if measure.kind == "number":
             self._read_number(cuts)

@@ -115,6 +115,7 @@ def note_text(decision: Decision, measures: Sequence[Measure] = ()) -> str:
     Without measures, as for a file that a program reads, tests go by their columns' names.
     """
     of_tests = (
+        ("The laboratory marks as critical:", decision.critical),
         ("Unlike the past patients who were rightly ruled out:", decision.beyond_limits),
         ("Past results were whole numbers, so check the unit of", decision.fractional),
         ("Far outside the usual range, so check", decision.implausible),
@@ -189,7 +190,7 @@ class _Path:
         result = dict(self.measures[test].value_names).get(read, read) or NO_VALUE
         if self.pending and any(self.pending[name][0] for name in self.measures[test].obtains):
             result = "not in yet"
-        elif test in self.unseen and self.unseen[test][0]:
+        elif test in self.unseen and self.unseen[test][0] and not read:
             result = "not recognised"
         return name_of(test, self.measures), result, band, points, then
 
@@ -301,7 +302,7 @@ def typed_answer(
     """
     patient = typed_patient(protocol.measures, {name: results[name] for name in results if name not in unavailable})
     for name in results:
-        if patient.unseen[name][0]:
+        if patient.unseen[name][0] and np.isnan(patient.columns[name].values[0]):
             raise InputError(
                 f"{protocol.measure(name).title}: “{results[name]}” cannot be read. Type a number, or leave it empty."
             )

@@ -99,6 +99,7 @@ _FLAGGED = re.compile(
     rf"|(.+?)(?: ?[(\[](?:{_FLAG}|[↑↓])[)\]]| (?i:high|low)| ?[↑↓▲▼!]+)|(.+ \S*/\S+) (?:HH?|LL?|\*+)"
     rf"|([<>\d].*?),? ?(?:{_VERDICT})|(.*\d[.,]\d+)(?: ?(?:\++|±|\+/-)| -)|(.*\d\d) (?:\++|-)"
 )
+_CRITICAL = re.compile(r"(?<![A-Za-z])(?:HH|LL)(?![A-Za-z])|(?i:critical)|!|↑↑|↓↓|\*\*")
 # A limit in words. One digit before a plus is a grade.
 _LIMITS = [
     (sign, re.compile(rf"(?:{before}) ?([-\d].*)|(.*?\d.*?) ?(?:{after})", re.IGNORECASE))
@@ -196,6 +197,11 @@ def _number(match: re.Match[str]) -> Token:
         return WORD
     bound = {"=<": "<=", "=>": ">="}.get(match["bound"], match["bound"] or "")
     return Token("number", values[0], values[1], bound, match["money"] or match["unit"] or "")
+
+
+def is_marked_critical(text: str) -> bool:
+    """Whether a number's cell bears a laboratory's mark for a result that needs action at once."""
+    return bool(_CRITICAL.search(folded(text)))
 
 
 def is_number(text: str) -> bool:

@@ -1,6 +1,7 @@
 """A column's distinct texts, each with its reading, after the user's missing codes and replacements."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -70,6 +71,17 @@ class Parsed:
 def keeps_case(measure: Measure) -> bool:
     """Whether two of its categories differ only in their capitals."""
     return len(set(map(label_key, measure.levels))) < len(measure.levels)
+
+
+def new_replacements(measure: Measure) -> tuple[tuple[str, str], ...]:
+    """(cell, read as) for new patients: the names that the card prints for its values, and the user's replacements.
+
+    A name that could also be another value, a number or a blank is not read.
+    """
+    names = [(name, value) for value, name in measure.value_names if parse_cell(name).kind == "word"]
+    taken = [*measure.levels, *measure.missing_codes, *(cell for cell, _ in (*measure.replacements, *names))]
+    uses = Counter(map(label_key, taken))
+    return (*((name, value) for name, value in names if uses[label_key(name)] == 1), *measure.replacements)
 
 
 def code_ranges(codes: Sequence[str]) -> list[tuple[float, float]]:

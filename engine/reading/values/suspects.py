@@ -75,8 +75,8 @@ def with_likely_sentinels(test: Column) -> Column:
         return test
     low, high = test.usual
     # Only where results keep within narrow bounds, as a pulse does, can 999 be no result.
-    is_beyond = high <= 8 * low and 3 * test.range[1] <= 999
-    codes = (*test.missing_codes, "-99", "-999", *["999"] * is_beyond)
+    beyond = (code for code in ("999", "9999") if high <= 8 * low and 3 * test.range[1] <= int(code))
+    codes = (*test.missing_codes, "-99", "-999", *beyond)
     return replace(test, missing_codes=tuple(dict.fromkeys(codes)))
 
 
@@ -97,10 +97,10 @@ def as_confirmed(column: Column, undetected: Sequence[str] = ()) -> Column:
 
 
 def _without_coded_levels(column: Column, notes: ColumnNotes) -> Column:
-    """Among words, a number such as -99 is no category."""
-    codes = [level for level in column.levels if re.fullmatch(r"-9+|99+", level)]
+    """Among words, a number such as 9 or -99 is no category."""
+    codes = [level for level in column.levels if re.fullmatch(r"-?\d+", level) and int(level) in _CODES]
     words = [level for level in column.levels if level not in codes]
-    if not codes or len(words) < 2 or any(re.search(r"\d", word) for word in words):
+    if not codes or len(words) < 2 or any(re.match(r"\W*\d", word) for word in words):
         return column
     places = np.array([*map((words + codes).index, column.levels), np.nan])
     values = places[np.nan_to_num(column.values, nan=-1).astype(np.intp)]

@@ -1,14 +1,15 @@
 from dataclasses import replace
+from itertools import product
 
-import numpy as np
 import pytest
 
 from app.state.examples import EXAMPLES
 from engine.analysis.run import analyse
 from engine.cohort.doubts import questions_about
-from engine.model.costs import RULE_IN, RULE_OUT
+from engine.cohort.new_patients import read_new_patients
 from engine.model.messages import no_progress
-from engine.scoring.routing import endings
+from engine.use.applying import apply_protocol
+from tests.kit import source_of
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.name)
@@ -22,14 +23,17 @@ def test_an_example_runs_with_a_label_for_every_test_and_value_names_that_exist(
 
 
 def test_the_chest_pain_example_is_safe_for_its_hardest_patients():
-    """They are young, with a normal ECG: a steady troponin of 51, one that falls from 48, and one of 900."""
+    """They are 28, with a normal ECG: a troponin of 51, whatever follows; one that falls from 48; and one of 900."""
     inputs = EXAMPLES[0].read(no_progress)
     analysis = analyse(inputs.table, replace(inputs.study, folds=0))
-    results = {"age": [28] * 3, "history": [2, 0, 0], "ecg": [0] * 3, "hours_since_onset": [2] * 3, "sex": [0] * 3}
-    results |= {"troponin_0h": [51, 48, 900], "troponin_1h": [51, 20, 900], "troponin_3h": [51, 20, 900]}
-    columns = {
-        name: replace(analysis.cohort.columns[name], values=np.array(row, float)) for name, row in results.items()
-    }
-    ended = endings(analysis.protocol, columns, 3)
-    assert RULE_OUT not in ended.verdict and ended.verdict[2] == RULE_IN
-    assert len(analysis.protocol.rounds_through[ended.step[2]]) == 1
+    lines = ["age,ecg,hours_since_onset,sex,history,troponin_0h,troponin_1h,troponin_3h"]
+    for hours, sex in product((2, 8), analysis.cohort.columns["sex"].levels):
+        typical = [f"highly suspicious,51,{later}" for later in (",", "51,", "51,51", "200,", "200,900")]
+        falling = [f"{how} suspicious,48,20,{last}" for how in ("slightly", "highly") for last in ("", "20")]
+        lines += (f"28,normal,{hours},{sex},{rest}" for rest in (*typical, *falling, "slightly suspicious,900,,"))
+    patients = read_new_patients(source_of("\n".join(lines)), analysis.protocol.measures)
+    assert not any(flags.any() for flags in patients.unseen.values())
+    for blank in ("pending", "unavailable"):
+        decisions = apply_protocol(analysis.protocol, patients, blank)
+        assert "rule out" not in {decision.decision for decision in decisions.distinct}
+        assert (decisions[-1].decision, len(decisions[-1].rounds)) == ("rule in", 1)

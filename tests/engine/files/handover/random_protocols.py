@@ -18,9 +18,9 @@ REAL = {
             name=A, decimals=1, unit="ng/L", code="TNT\n; 4", missing_codes=("99", "9000 thru 9999"), usual=(0.0, 6.0)
         ),
         Measure(name=B, decimals=1, replacements=(("ND", "0"),)),
-        Measure(name=C, usual=(-1.0, 3.0)),
+        Measure(name=C, usual=(-1.0, 3.0), value_names=(("0", "none"), ("5", "it's all"))),
         Measure(name=ECG, kind="category", levels=("normal", "it's odd; very", 'bad "ST"', "2"), code="E1"),
-        Measure(name=DIP, kind="category", levels=("-", "+", "++"), ordered=True),
+        Measure(name=DIP, kind="category", levels=("-", "+", "++"), ordered=True, value_names=(("++", "much"),)),
     )
 }
 FORMULAS = {
@@ -139,15 +139,17 @@ def random_protocol(seed):
 ODD = {
     A: [None, "failed", 99, "9500.5", "<0.3", ">4", "<=2", " NA ", " <5", "< 1", -1, 100, 0.001, "1e0", ".5"],
     B: [None, "not detected", "ND", "", "2.7", "<3", ">=1", "2.70", "Na", "\t3\r\n"],
-    C: [None, "failed", "-", "<4", 40, ">1", 0.5, "n/a", "-1"],
+    C: [None, "failed", "-", "<4", 40, ">1", 0.5, "n/a", "-1", "None", "it's all"],
     ECG: [None, "unheard of", " NORMAL ", 2, "2.0", "n/a", 'bad  "ST"', 'bad\n"ST"'],
-    DIP: [None, "unheard of", "'++"],
+    DIP: [None, "unheard of", "'++", "much"],
 }
 # Cells for which the SQL may refer.
 AWKWARD = (
     *("900 H", "900,5", "≥900", "900*", "1 200", "1.200", "\xa0", "greater than 900", "\xa03", "３", "#N/A", "--", "<"),
     *("2.6999999999999997", 0.9999999999999999, 4.000000000000001, "1e999", "1e-999", "9" * 400, "1e99", "1e-99", 720),
     *(
+        "3 (HH)",
+        "99 (H)",
         "Infinity",
         "inf",
         "0x10",
