@@ -62,7 +62,7 @@ def run_combine(flags: Namespace) -> None:
     key = next(iter(combined.columns))
     may_pass_for_a_test = combined.columns[key].at(0).isdigit() and not is_id_name(key)
     if unfit := (*[key] * may_pass_for_a_test, *combined.unfit):
-        notices.append(Notice("ignore_in_analyse", "warning", {"columns": unfit}))
+        notices.append(Notice("ignore_in_analyse", "info", {"columns": unfit}))
     print_notices(notices)
     if flags.json:
         print_json(combined_record(combined, notices))

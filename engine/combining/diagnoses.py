@@ -5,8 +5,8 @@ Where the points are gone too, 389 may be two diagnoses, so a search for 038 is 
 """
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +36,11 @@ _CODE = re.compile(
     r"(?<![A-Z\d.])(?P<stem>[A-Z]*\d[A-Z\d]*)(?:\.(?P<detail>[A-Z\d]+)|\.-|,(?P<decimals>\d\d?)(?![\d.]))?"
     r"(?:[†*!+]?[ (]*(?<![A-Z\d])(?P<mark>[GVAZ])[LRB]?(?= *(?:$|[,;|/)\]}]|[A-Z]\d)))?"
 )
+_VITAMIN = re.compile(r"\bVIT(?:AMIN[AE]?)?\.?[ -]*B-?12\b|\bB12(?=[ -]*(?:DEFIC|MANGEL|BRIST))")
+# Denmark puts a D before each code of ICD-10. ICD-11 has codes from DA to DE, but none beyond.
+_DANISH, _SURELY_DANISH = re.compile(r"D[A-Z]\d\d"), re.compile(r"\bD[F-Z]\d\d")
+_LOOKALIKES = str.maketrans("АВЕКМНОРСТХΑΒΕΚΜΗΟΡΤΧΙΝΖ", "ABEKMHOPCTXABEKMHOPTXINZ")  # Cyrillic and Greek
+_BETWEEN_CODES = re.compile(r"[;|]|,(?= )")
 _MARKED = re.compile(r"([A-Z]\d{2,4})([GVAZ])[LRB]?")
 _PATTERN = re.compile(
     r"(?:(?:ICD-?)?(9|10):)?([A-Z]*\d[A-Z\d.]*?)(?:\.?[-*%]|\.X+|\.)?(?: ?(?:-|\.\.|TO|BIS|THRU) ?([A-Z]?\d[A-Z\d.]*))?"
@@ -95,9 +100,14 @@ def _system_by_shape(code: str) -> str:
     return "" if stem[0] == "V" else "10"
 
 
+def _in_latin(text: str) -> str:
+    """With a Latin letter for one of another script that looks like it and begins a code."""
+    return text if text.isascii() else re.sub(r"\b\w(?=\d\d)", lambda letter: letter[0].translate(_LOOKALIKES), text)
+
+
 def read_pattern(typed: str, flag: str = "") -> Pattern:
     """What the user means by a positive code such as N17, I21.4, I20-I25, 410.x or ICD9:V45."""
-    text = folded(typed).upper().strip('"= ')
+    text = re.sub(r"^([A-Z]\d\d)X$", r"\1", _in_latin(folded(typed).upper().strip('"= ')))  # an X only fills I10 up
     if not (found := _PATTERN.fullmatch(text.replace(",", "."))):
         if not any(map(str.isalnum, text)):
             raise InputError(f"“{typed}” is not the start of a code. Give one such as N17.", flag)
@@ -124,18 +134,27 @@ def takes_in(typed: str, code: str) -> bool:
 
 def _certainty_around(words: str) -> Certainty | None:
     """What the words beside a code say of it: all of them, their first or last clause, or a question mark."""
+    if words.strip() in ("NO", "NOT"):
+        return Certainty.EXCLUDED
     clauses = [clause for clause in re.split(r"[,;:()]| - ", words) if len(clause.strip()) > 1]
     meanings = (certainty_of(text) for text in (words, *clauses[:1], *clauses[-1:]))
     return next((meaning for meaning in meanings if meaning is not None), Certainty.SUSPECTED if "?" in words else None)
 
 
+def _own_words(code: re.Match[str]) -> str:
+    """What stands beside one of a cell's several codes, if separators show that it is about this one."""
+    before = _BETWEEN_CODES.split(code.string[: code.start()])[-1]
+    after = _BETWEEN_CODES.split(code.string[code.end() :])[0]
+    return "" if _CODE.search(words := f"{before} {after}") else words
+
+
 def codes_in(text: str, has_points: bool, has_marks: bool) -> list[Code]:
     """The codes of one cell. The flags tell whether its column writes points, and ends codes in their certainty."""
-    text = folded(text).upper().removeprefix('="').removesuffix('"')
-    text = re.sub(r"^([A-Z]) (?=\d\d(?:\.|$))", r"\1", text)
+    text = _in_latin(folded(text).upper().removeprefix('="').removesuffix('"'))
+    text = re.sub(r"\^I(?:9|10)\w*", "", text)  # HL7 names the system after the code and its words
+    text = _VITAMIN.sub("VITAMIN", re.sub(r"^([A-Z]) (?=\d\d(?:\.|$))", r"\1", text))
     found = list(_CODE.finditer(text if has_points else as_code(text)))
     is_number = len(found) == 1 and text.replace(",", "").replace(".", "").isdigit()
-    around = _certainty_around(_CODE.sub(" ", text)) if len(found) == 1 and not is_number else None
     codes: list[Code] = []
     for part in found:
         stem, detail, mark = part["stem"], (part["detail"] or part["decimals"] or ""), part["mark"]
@@ -149,10 +168,17 @@ def codes_in(text: str, has_points: bool, has_marks: bool) -> list[Code]:
         # The American ICD-10 has letters too, but in the seventh place, after the point, or for tumours.
         if (marked := _MARKED.fullmatch(stem + detail)) and (has_marks or (detail[:1].isdigit() and stem[0] != "C")):
             code, mark = code[: code.rindex(marked[2])].rstrip("."), marked[2]
-        certainty = certainty_of(mark) if mark else around
+        words = _CODE.sub(" ", text) if len(found) == 1 else _own_words(part)
+        certainty = certainty_of(mark) if mark else _certainty_around(words) if words.strip(" .,") else None
         system = _system_by_shape(code + "." * has_points)
         codes.append(Code(code, system, Certainty.CONFIRMED if certainty is None else certainty, is_number))
     return codes
+
+
+def _may_be_a_word(code: Code, cell: str) -> bool:
+    """As T12 may in "fracture of T12". A point or brackets make it a code."""
+    is_bare = bool(code.text) and "." not in code.text and not re.search(rf"[(\[]{code.text}[)\]]", cell)
+    return is_bare and bool(re.search(r"[^\W\d_]{3}", cell))
 
 
 class Entries:
@@ -161,11 +187,12 @@ class Entries:
     def __init__(self, export: Export, choice: Diagnoses, keys: Texts, counting: Flags, unused: list[str]) -> None:
         self.codes: list[Code] = []  # distinct for each column and cell
         self.cells: list[str] = []  # in which each of those stood
-        self.has_points = False
+        self.in_prose: list[str] = []  # for each that may be a word in a column of free text, that column
+        self.has_points = self.is_danish = False
         rows, which, systems = [], [], []
         for name in choice.codes:
             column = export.texts(name).mapped(lambda text: as_id(text) and text)
-            in_rows, in_codes = self._add(column, counting & (keys.codes != BLANK))
+            in_rows, in_codes = self._add(name, column, counting & (keys.codes != BLANK))
             rows.append(in_rows)
             which.append(in_codes)
             # A column that is called icd9 says less than the shape of its codes, as files outlive their headers.
@@ -176,17 +203,21 @@ class Entries:
         self.unexplained = {name: export.texts(name).take(self.rows) for name in unused}
         self.systems = self._systems(export, choice, np.concatenate(systems))
 
-    def _add(self, column: Texts, counting: Flags) -> tuple[Ints, Ints]:
+    def _add(self, name: str, column: Texts, counting: Flags) -> tuple[Ints, Ints]:
         texts = [text.upper() for text in column.texts]
         has_points = any(re.search(r"\d\.(?!0$)[\dA-Z]|\d,\d\d?$", text) for text in texts)
         has_marks = any(re.search(r"\b[A-Z]\d\d\.?\d{0,2} ?[GV]\b", text) for text in texts)
         self.has_points |= has_points
+        self.is_danish |= any(map(_SURELY_DANISH.search, texts))
         wordy = Code("", "", Certainty.CONFIRMED, False)  # a cell without a code may still match words
         by_text = [codes_in(text, has_points, has_marks) or [wordy] for text in texts]
         counts = np.array(list(map(len, by_text)), dtype=int)
         firsts = len(self.codes) + np.cumsum(counts) - counts
         self.codes += [code for codes in by_text for code in codes]
         self.cells += [text for text, codes in zip(texts, by_text, strict=True) for _ in codes]
+        is_prose = 2 * by_text.count([wordy]) > len(texts)
+        for text, codes in zip(texts, by_text, strict=True):
+            self.in_prose += (name * (is_prose and _may_be_a_word(code, text)) for code in codes)
         rows = np.flatnonzero(counting & (column.codes != BLANK))
         repeats = counts[column.codes[rows]]
         within = np.arange(repeats.sum()) - np.repeat(np.cumsum(repeats) - repeats, repeats)
@@ -222,11 +253,23 @@ class Entries:
             key = code.key.ljust(_LONGEST_ICD9, "0") if pads and code.is_number else code.key
             if key.isdigit() and len(code.text.partition(".")[0]) > _LONGEST_ICD9:
                 return key == pattern.low or (not are_mixed and len(pattern.low) <= _LONGEST_ICD9 and pattern.fits(key))
-            return pattern.fits(key)
+            return pattern.fits(key) or (self.is_danish and bool(_DANISH.match(key)) and pattern.fits(key[1:]))
 
         hits = np.array(list(map(fits, self.codes)), dtype=bool)[self.which]
         is_shared = pattern.low[0] in "EV" and pattern.system and (self.systems == int(pattern.system)).any()
         return hits & np.isin(self.systems, (0, int(pattern.system))) if is_shared else hits
+
+    def refuse_prefixed(self, typed: str, pattern: Pattern, name: str, flag: str) -> None:
+        """Refuse a code that nobody has, where most codes have more letters and some end as it begins."""
+        keys = [code.key for code in self.codes if code.key]
+        longer = {key: found[1] for key in keys if (found := re.fullmatch(r"[A-Z]+([A-Z]\d\d.*)", key))}
+        doubted = [key for key, rest in longer.items() if pattern.low and pattern.fits(rest)]
+        if doubted and not self.is_danish and 2 * len(longer) > len(set(keys)):
+            raise InputError(
+                f"No code of {name} begins with “{typed}”, but it has {quoted(doubted)}. If those are meant, give the "
+                "code with the letters that this file puts before it.",
+                flag,
+            )
 
     def refuse_lost_zeros(self, typed: str, pattern: Pattern, name: str, flag: str) -> None:
         """Without a point, nothing shows whether 389 was 0389."""
@@ -256,7 +299,7 @@ def find_outcome(export: Export, recipe: Recipe, ours: Texts) -> Outcome:
     found = match(export, choice.link, ours)
     counting = np.ones(len(found.keys), dtype=bool)
     if choice.only_if:
-        counting = export.rows_meeting(choice.only_if, "--diagnoses-if", recipe.is_settled)
+        counting = export.rows_meeting(choice.only_if, "--diagnoses-if", recipe)
     entries = Entries(export, choice, found.keys, counting, unused)
 
     def rows_with(keys: Ints) -> Flags:
@@ -282,6 +325,7 @@ def find_outcome(export: Export, recipe: Recipe, ours: Texts) -> Outcome:
     confirmed = certainties == Certainty.CONFIRMED
     if not recipe.is_old:
         questions += _ask_about_columns(entries, positive & confirmed, export.name)
+        questions += _ask_about_prose(entries, positive & confirmed, export.name, recipe.ignored)
     by_prefix = {typed: int(rows_with(entries.keys[hit & confirmed]).sum()) for typed, hit in hits.items()}
     # The outcome is the first of these whose rows hold the id.
     outcomes = {outcome: rows_with(entries.keys[hit & confirmed]) for outcome, hit in sought.items()}
@@ -379,6 +423,8 @@ def _find_codes(
             continue  # it has been given again with its system
         entries.refuse_lost_zeros(typed, pattern, name, flag)
         hits[typed] = entries.matching(pattern)
+        if not hits[typed].any():
+            entries.refuse_prefixed(typed, pattern, name, flag)
         if (
             not pattern.system
             and pattern.low[:1] in ("E", "V")
@@ -396,6 +442,17 @@ def ask_about_values(column: str, values: Sequence[str], file: str, flag: str) -
     answers = Answer("Leave those rows out", flag, (others,)), Answer("Every row counts", "--ignore", (column,))
     text = f"In {file}, “{column}” has values whose meaning is not known. Do those rows count?"
     return Question("unknown_status", text, answers, column, tuple(values[:5]))
+
+
+def _ask_about_prose(entries: Entries, counted: Flags, file: str, settled: Sequence[str]) -> Iterator[Question]:
+    """A question for each column of free text in which something that counts as a code may be a word."""
+    doubted: dict[str, dict[str, None]] = {}
+    for at in np.unique(entries.which[counted]).tolist():
+        if (column := entries.in_prose[at]) and not matching(column, settled):
+            doubted.setdefault(column, {})[entries.cells[at]] = None
+    for column, cells in doubted.items():
+        text = f"In {file}, “{column}” is free text, where a word may look like a code. Do those rows count?"
+        yield replace(ask_about_values(column, list(cells), file, "--diagnoses-if"), code="code_in_words", text=text)
 
 
 def _ask_about_unsettled(file: str, rows: int, uncoded: int, suspected: int) -> Question:

@@ -9,20 +9,32 @@ from pathlib import Path
 import numpy as np
 
 from engine.combining.texts import BLANK, Texts, TextsBuilder
-from engine.combining.times import TimesBuilder, WrittenTimes, share_of_dates, split_times
+from engine.combining.times import (
+    DAY,
+    Times,
+    TimesBuilder,
+    WrittenTimes,
+    possible_orders,
+    read_times,
+    share_of_dates,
+    split_times,
+)
 from engine.expressions.formula import condition, truth
-from engine.expressions.syntax import Call, Name, Node, Text, names_in, parse
+from engine.expressions.syntax import COMPARISONS, Call, Name, Node, Text, name_text, names_in, parse
 from engine.model.arrays import Flags, Ints
 from engine.model.messages import InputError, Notice, Progress, no_progress
+from engine.model.recipe import Recipe, TimeFormat
 from engine.model.table import Column, ColumnChoice, ReadOptions, Table, name_key
 from engine.reading.chunks import SAMPLE_ROWS, LongFile
 from engine.reading.grid import Cells
 from engine.reading.table import AS_FOUND, Sheet
+from engine.reading.values.cells import is_date
 from engine.reading.values.columns import read_column
 from engine.reading.values.numbers import AmbiguousMark, DecimalMark
 from engine.reading.values.parsed import Parsed, parse_column
 
 _TIMES_SEEN = 300  # cells, by which a column of times is known
+_ISO_DATE = re.compile(r"\b\d{4}-\d\d?-\d\d?(?!\d)")
 _THREE_DECIMALS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
@@ -103,18 +115,60 @@ class Export:
             else []
         )
 
-    def rows_meeting(self, text: str, flag: str, any_value: bool) -> Flags:
-        """Which rows meet the condition. With `any_value` it may name a value that no row has."""
-        names = self.columns_in(text, flag)
-        self.load(names)
-        values = {name: list[str]() for name in names}
-        for name, value in _compared_values(_parsed(text, flag)):
+    def rows_meeting(self, text: str, flag: str, recipe: Recipe) -> Flags:
+        """Which rows meet the condition. That of a settled recipe may name a value that no row has."""
+        self.load(self.columns_in(text, flag))
+        text, columns = self._with_dates(text, flag, recipe.time_format)
+        tree = _parsed(text, flag)
+        values = {self.spelling(name.column): list[str]() for name in names_in(tree) if name.column not in columns}
+        for name, value in _compared_values(tree):
             values[self.spelling(name)].append(value)
-        columns = {name: self._for_condition(name, values[name], any_value) for name in names}
+        columns |= {name: self._for_condition(name, texts, recipe.is_settled) for name, texts in values.items()}
         try:
             return truth(condition(text, columns), columns) == 1
         except InputError as error:
             raise InputError(f"{self.name}: {error}", flag) from None
+
+    def _with_dates(self, text: str, flag: str, order: TimeFormat | None) -> tuple[str, dict[str, Column]]:
+        """The condition with its dates as days since 1970, and the columns that it then reads in their place.
+
+        A comparison goes by whole days, unless every date in it has a time of day.
+        """
+        if bare := _ISO_DATE.search(re.sub(r'"[^"]*"|“[^”]*”|\[[^]]*]', "", text)):
+            raise InputError(f'A date in a condition goes in double quotes, as in "{bare[0]}".', flag)
+        changes: dict[tuple[int, int], str] = {}
+        columns = {}
+        for comparison in _comparisons(_parsed(text, flag)):
+            names = [name for name in names_in(comparison) if self.spelling(name.column) in self.dates]
+            typed = [side.value for side in comparison.arguments if isinstance(side, Text)]
+            stated = [value for value in typed if _ISO_DATE.match(value) and is_date(value)]
+            if names and typed != stated and comparison.function not in ("=", "<>"):
+                raise InputError(f'Write the date “{typed[0]}” with its year first, as in "2024-12-31".', flag)
+            if not names or len(names) + len(stated) < 2:
+                continue
+            times = {name: self._dated(name.column, order) for name in names}
+            by_day = not all((*(read.has_clock for read in times.values()), *(":" in value for value in stated)))
+            for name, read in times.items():
+                key = f"{'day' if by_day else 'moment'} of column {self.names.index(self.spelling(name.column))}"
+                columns[key] = Column(name=key, values=read.seconds // DAY if by_day else read.seconds / DAY)
+                if changes.setdefault(name.span, name_text(key)) != name_text(key):
+                    raise InputError("Give both ends of a span of dates a time of day, or neither.", flag)
+            for side in (side for side in comparison.arguments if isinstance(side, Text)):
+                seconds = read_times(split_times(Texts(np.zeros(1, np.int32), [side.value])), None).seconds.item()
+                changes[side.span] = f"({seconds // DAY if by_day else seconds / DAY!r})"
+        for (start, end), new in sorted(changes.items(), reverse=True):
+            text = text[:start] + new + text[end:]
+        return text, columns
+
+    def _dated(self, name: str, order: TimeFormat | None) -> Times:
+        written = self.times(name)
+        if (orders := possible_orders(written.days.texts)) and order not in orders:
+            if len(orders) > 1:
+                raise InputError(
+                    f"The dates in “{name}” can be read in more than one order. State it.", "--time-format"
+                )
+            order = orders[0]
+        return read_times(written, order)
 
     def _for_condition(self, name: str, values: list[str], any_value: bool) -> Column:
         """A column that is compared with a text is read as written, and its blank is a value like any other."""
@@ -158,6 +212,14 @@ def _parsed(text: str, flag: str) -> Node:
         return parse(text)
     except InputError as error:
         raise InputError(f"The condition “{text.strip()}”: {error}", flag) from None
+
+
+def _comparisons(node: Node) -> Iterator[Call]:
+    if isinstance(node, Call) and node.function in COMPARISONS:
+        yield node
+    elif isinstance(node, Call):
+        for argument in node.arguments:
+            yield from _comparisons(argument)
 
 
 def _compared_values(node: Node) -> Iterator[tuple[str, str]]:

@@ -21,7 +21,7 @@ from engine.combining.vocabulary import is_called, mentions
 from engine.model.messages import Answer, InputError, Progress
 from engine.model.recipe import CodeNames, Diagnoses, Link, Recipe, UnitChoice
 from engine.model.table import Column, ReadOptions, matching
-from engine.reading.values.cells import is_number, is_unit, parse_amount
+from engine.reading.values.cells import is_number, is_unit, parse_amount, parse_cell
 from engine.reading.values.ids import name_words
 
 Plan = tuple[Exports, Recipe]
@@ -111,7 +111,7 @@ def recognise_results(export: Export, recipe: Recipe) -> Recipe:
     used = used_columns(export, replace(recipe, only_if=""))
     free_names = [name for name in export.names if name not in used]
     if not recipe.worded:
-        worded = (name for name in free_names if not all(map(is_number, _values(export, name))))
+        worded = (name for name in free_names if not all(map(_is_exact, _values(export, name))))
         recipe = replace(recipe, worded=_called((name for name in worded if name not in export.dates), names.VALUE))
     if recipe.status and not recipe.sample:
         recipe = replace(recipe, sample=_called(free_names, names.SAMPLE_ID))
@@ -120,6 +120,10 @@ def recognise_results(export: Export, recipe: Recipe) -> Recipe:
     elif date := export.has(recipe.time) and _date_of(export, export.spelling(recipe.time)):
         recipe = replace(recipe, time=date, clocks=(*recipe.clocks, (date, recipe.time)))
     return with_clocks(Exports(export), _with_time_step(export, recipe))
+
+
+def _is_exact(text: str) -> bool:
+    return is_number(text) and not parse_cell(text).bound
 
 
 def _with_time_step(export: Export, recipe: Recipe) -> Recipe:

@@ -146,7 +146,7 @@ def _read(export: Export, recipe: Recipe, progress: Progress) -> Results:
         raise InputError(f"{export.name} has no row with both “{recipe.id}” and “{recipe.test}”. Choose other columns.")
     filtered = 0
     if recipe.only_if:
-        failing = ~export.rows_meeting(recipe.only_if, "--results-if", recipe.is_settled)
+        failing = ~export.rows_meeting(recipe.only_if, "--results-if", recipe)
         filtered = int(np.count_nonzero(failing & (tests.codes != BLANK)))
         ids.codes[failing] = tests.codes[failing] = BLANK
         if (ids.codes == BLANK).all():
@@ -201,11 +201,19 @@ def _kinds(export: Export, recipe: Recipe, length: int) -> Texts:
 def _values(export: Export, recipe: Recipe) -> Texts:
     values = export.texts(recipe.value)
     if recipe.worded:
-        values = values.paired(export.texts(recipe.worded), lambda value, words: value if _stated(value) else words)
+        values = values.paired(export.texts(recipe.worded), _fuller)
     if recipe.comparator:
         signs = export.texts(recipe.comparator).mapped(lambda text: vocabulary.comparator_of(text) or "")
         values = values.paired(signs, lambda value, sign: sign + value if sign and _is_bare(value) else value)
     return values
+
+
+def _fuller(value: str, words: str) -> str:
+    """The value, or the words where it is blank or has lost their sign."""
+    if not _stated(value):
+        return words
+    is_bound = words[:1] in "<>≤≥" and words and parse_cell(words).value() == parse_cell(value).value()
+    return words if is_bound else value
 
 
 def _is_bare(text: str) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from enum import IntEnum
 from typing import TypeVar
 
-from engine.reading.values.cells import NOT_DETECTED, folded
+from engine.reading.values.cells import NOT_DETECTED, folded, is_date
 from engine.reading.values.ids import is_id_name, is_patient_id_name, name_words
 
 Meaning = TypeVar("Meaning")
@@ -157,6 +157,7 @@ def _patterns(table: Mapping[Meaning, str]) -> dict[Meaning, re.Pattern[str]]:
 
 
 _CANCELLED = r"cancel\w*|storn\w*|annul\w*|anulad\w|geannuleerd|void\w*|invalid\w*|ungultig|取消|作废"
+_CANCELLED += r"|anulowan\w|makulera\w|peruttu|iptal|отмен\w+"
 _IN_ERROR = r"(?:entered )?in error|erron\w*|error|withdrawn|retracted|zuruckgezogen|fehleingabe"
 _STATUSES = _patterns(
     {
@@ -176,7 +177,7 @@ _CERTAINTIES = _patterns(
         Certainty.EXCLUDED: rf"[az]|refuted|(?:is )?ruled out|exclu\w*|ausgeschlossen|ausschluss|descartad\w|esclus\w"
         rf"|uitgesloten|infirme\w?|ecarte\w?|absent|negated|(?:family |personal )?history(?: of)?|past|zustand nach|z n"
         rf"|antecedente?s?|f?hx(?: of)?|h o|no evidence(?: of)?|not (?:present|found)|disprove\w|rejected"
-        rf"|delete\w*|{_CANCELLED}|{_IN_ERROR}|排除|除外",
+        rf"|s p|status post|delete\w*|{_CANCELLED}|{_IN_ERROR}|排除|除外",
         Certainty.SUSPECTED: r"v|(?:is )?suspe\w*|sospe\w*|verdacht\w*(?: auf)?|v a|provis\w*|differential|unconfirmed"
         r"|possible|probable|presum\w*|query|rule out|r o|working|preliminary(?: diagnosis)?|32899"
         r"|疑い?(?:フラグ)?|疑似",
@@ -214,6 +215,11 @@ _BLOOD = re.compile(
     r"|(?:voll)?blut|sang(?:re|ue)?|suero|siero|soro|bloed|血液|血清|血漿|血浆|全血)(?: (?:specimen|sample|venous))?"
 )
 _STANDS = re.compile(r"(?:is |result )*(?:valid|current|latest|gultig)(?: (?:flag|yn|ind|version))?")
+_DISOWNS = re.compile(
+    r"wrong (?:patient|blood)|mislabel|disregard|entered in error|result (?:withdrawn|retracted)|falscher patient"
+)
+_OF_ANOTHER = re.compile(r"previous|prior|earlier|first|original|replac|correct|amend")
+_WITHDRAWN_ON = re.compile(r"(?:deleted?|cancel\w*|void(?:ed)?|storno) ?(?:at|on|dt|dttm|date|datum|(?:date ?)?time)")
 _YES = re.compile(r"1|y|yes|true|x|j|ja|oui|si")
 _NO = re.compile(r"0|n|no|false|nein|non")
 
@@ -251,6 +257,10 @@ def status_of(text: str, column: str = "") -> Status | None:
 
 def withdraws(text: str, column: str) -> bool:
     """Whether a cell withdraws its result in words, or by answering its column's name. A lone letter does not."""
+    if is_called(_WITHDRAWN_ON, column):  # where 1900 or 9999 stands for never
+        return is_date(text) and bool(re.search(r"2[01]\d\d", text))
+    if _DISOWNS.search(plain := _plain(text)):
+        return not _OF_ANOTHER.search(plain)
     status = status_of(text, column)
     return status is not None and status <= Status.VOID and (len(text) > 1 or status_of("1", column) is not None)
 

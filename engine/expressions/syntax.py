@@ -3,7 +3,7 @@
 import operator
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from engine.model.messages import InputError
 from engine.model.table import Measure, matching, number_text, suggest
@@ -32,6 +32,7 @@ class Number:
 @dataclass(frozen=True)
 class Text:
     value: str
+    span: tuple[int, int] = field(default=(0, 0), compare=False)
 
 
 @dataclass(frozen=True)
@@ -162,7 +163,7 @@ class _Parser:
             return self._closed(Call(token[0].lower(), tuple(arguments)))
         if name := token["word"] or token["quoted"]:
             return Name(name, token.span())
-        return Text(token["curly"] if token["text"] is None else token["text"].replace('""', '"'))
+        return Text(token["curly"] if token["text"] is None else token["text"].replace('""', '"'), token.span())
 
     def _closed(self, node: Node) -> Node:
         if not self._take(")"):

@@ -405,6 +405,14 @@ def outcomes(combine, header, cells, positive, *flags, code=0):
         ("dx,confirmed", ["I26,0", "I26,1"], "I26", "?p"),
         ("dx", ["I21.4 A non-ST infarction", "ICD10:I214", "I21.4 (ruled out)"], "I21", "ppn"),
         ("dx,ruled_out", ["I26,0", "I26,1"], "I26", "pn"),
+        ("dx", ["DK358", "DK350A", "DI109", "DD509", "KJEA00"], "K35 D50", "ppnpn"),
+        ("dx", ["DB10.0", "DA42", "B10.0"], "B10", "nnp"),
+        ("dx", ["Vitamin B12", "E53.8 Vit. B12 low", "B12 deficiency", "B15 Hepatitis A"], "B00-B99", "nnnp"),
+        ("dx", ["Cough", "Fall", "Rash", "Fracture (T12)"], "T12", "nnnp"),
+        ("dx", ["I21.4^NSTEMI^I10", "I10^Hypertension^I10"], "I10", "np"),
+        ("dx", ["I21.9 (ruled out); R07.4", "I21.9; R07.4 (ruled out)", "I10|I21.9?"], "I21", "np?"),
+        ("dx", ["s/p I21.9", "no I21.9", "I21.9 NOS"], "I21", "nnp"),
+        ("dx", ["\N{CYRILLIC CAPITAL LETTER KA}35.8", "I10", "I10X", "I11"], "K35 I10X", "pppn"),
         ("dx", ["Sepsis", "Asepsis", "severe sepsis"], "sepsis", "pnp"),
     ],
 )
@@ -436,6 +444,54 @@ def test_doubts_about_codes_stop_the_work(combine):
     assert outcomes(combine, *both, "--diagnoses-if", "icd_version = 10") == "np"
     assert "lost their leading zeros" in outcomes(combine, "dx", ["389", "4019"], "038", code=2)
     assert "--diagnoses-if" in outcomes(combine, "dx,certainty", ["I26,confirmed", "I26,dunno"], "I26", code=2)
+
+
+def test_a_code_that_only_lacks_the_files_own_prefix_is_refused(combine):
+    assert "“XK358”" in outcomes(combine, "dx", ["XK358", "XI109"], "K35", code=2)
+    assert outcomes(combine, "dx", ["XK358", "XI109"], "XK35") == "pn"
+
+
+def test_what_looks_like_a_code_in_free_text_is_asked_about(combine):
+    notes = "dx", ["Cough", "Fall", "Rash", "Pain below T12"], "T12"
+    assert "free text" in outcomes(combine, *notes, code=2)
+    assert outcomes(combine, *notes, "--diagnoses-if", 'dx <> "PAIN BELOW T12"') == "nnnn"
+    assert outcomes(combine, *notes, "--ignore", "dx") == "nnnp"
+
+
+DATED = """visit_id,test,value,time,left
+1,K,1,30/01/2024 23:00,31/01/2024
+2,K,2,31/01/2024 10:00,31/01/2024
+3,K,3,01/02/2024 08:00,31/01/2024
+"""
+
+
+@pytest.mark.parametrize(
+    ("condition", "kept"),
+    [
+        ('time >= "2024-01-31"', "2|3"),
+        ('time <= "2024-01-31"', "1|2"),
+        ('time = "2024-01-31" and test = "K"', "2"),
+        ('"2024-01-30" < time and time <= "2024-01-31 10:00"', "2"),
+        ('time < "2024-01-31 10:00"', "1"),
+        ("time <= left", "1|2"),
+        ("left - time >= 1", "1"),
+    ],
+)
+def test_a_condition_compares_dates(combine, condition, kept):
+    assert combine.column("K", DATED, "--time", "time", "--results-if", condition).strip("|") == kept
+
+
+@pytest.mark.parametrize(
+    ("results", "condition", "told"),
+    [
+        (DATED, "time >= 2024-01-31", "double quotes"),
+        (DATED, '"2024-01-30" < time <= "2024-01-31 10:00"', "both ends"),
+        (DATED, 'time >= "31/01/2024"', "year first"),
+        (DATED.replace("30/", "10/").replace("31/", "11/"), 'time >= "2024-01-11"', "--time-format"),
+    ],
+)
+def test_a_date_in_a_condition_is_never_guessed(combine, results, condition, told):
+    assert told in combine(results, "--time", "time", "--results-if", condition, code=2)
 
 
 def test_results_over_days_need_a_window_when_there_are_diagnoses(combine):
@@ -473,7 +529,14 @@ def export_with(column, rows):
 
 @pytest.mark.parametrize(
     ("column", "withdrawn", "standing"),
-    [("remark", "entered in error", ""), ("result_flag", "DELETED", "H"), ("is_valid", "0", "1")],
+    [
+        ("remark", "entered in error", ""),
+        ("result_flag", "DELETED", "H"),
+        ("is_valid", "0", "1"),
+        ("comment", "Wrong patient - please disregard", "Corrected. Disregard the previous result"),
+        ("deleted_at", "2024-03-13 11:00", "1900-01-01 00:00"),
+        ("stan", "anulowany", "zatwierdzony"),
+    ],
 )
 def test_any_column_can_withdraw_a_result(combine, column, withdrawn, standing):
     rows = [(1, "K", 7.4, withdrawn), (1, "Na", 140, standing), (2, "K", 4.1, standing), (2, "Na", 139, standing)]
@@ -496,6 +559,7 @@ def test_words_in_a_second_column_of_values_and_signs_as_letters_are_read(combin
         combine.column("Ket", export_with("result_text", [(1, "Ket", "", "NEG"), (2, "Ket", 15, 15)]))
         == "not detected|15"
     )
+    assert combine.column("CRP", export_with("result_text", [(1, "CRP", 5, "<5"), (2, "CRP", 15, 15)])) == "<5|15"
     assert combine.column("CRP", export_with("tval", [(1, "CRP", 5, "L"), (2, "CRP", 15, "E")])) == "<5|15"
     assert combine.column("CRP", export_with("tval", [(1, "CRP", 5, "L"), (2, "CRP", 15, "")])) == "5|15"
 
