@@ -7,7 +7,7 @@ from typing import get_args
 
 import numpy as np
 
-from engine.cohort.doubts import leak_notices, odd_value_notices
+from engine.cohort.doubts import ABOUT_VALUES, leak_notices, odd_value_notices
 from engine.cohort.outcome import listed_values, outcome_diagnoses, outcome_flags, outcome_notices
 from engine.cohort.prices import build_tariff, is_unpriced
 from engine.cohort.ranges import with_range, with_ranges
@@ -181,6 +181,7 @@ def eligible(only_if: Condition | None, columns: Mapping[str, Column], count: in
 
 
 _LEAST_CASES = 2
+NOT_ELIGIBLE, NOT_VERIFIED = "Not eligible", "Not verified"  # in the flow from rows to patients
 
 
 def build_cohort(table: Table, study: Study, progress: Progress = no_progress) -> Cohort:
@@ -239,7 +240,7 @@ def _with_confirmations(table: Table, study: Study) -> Table:
     confirmed = found(table, study.confirmed)
     undetected = {notice.column: notice.cells for notice in table.notices if notice.code == "not_detected"}
     columns = (as_confirmed(c, undetected.get(c.name, ())) if c.name in confirmed else c for c in table.columns)
-    settled = [n for n in table.notices if n.code in ("sentinel", "not_detected") and n.column in confirmed]
+    settled = [n for n in table.notices if n.code in ("sentinel", *ABOUT_VALUES) and n.column in confirmed]
     return replace(table, columns=tuple(columns), notices=tuple(n for n in table.notices if n not in settled))
 
 
@@ -276,9 +277,9 @@ def flow(
     with_outcome, analysed = int(known.sum()), int((known if verified is None else known & verified).sum())
     reasons = (
         *table.skipped,
-        ("Not eligible", len(table) - within),
+        (NOT_ELIGIBLE, len(table) - within),
         ("No outcome", within - with_outcome),
-        ("Not verified", with_outcome - analysed),
+        (NOT_VERIFIED, with_outcome - analysed),
     )
     exclusions = [(label, count) for label, count in reasons if count]
     total = analysed + sum(count for _, count in exclusions)

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 import numpy as np
 
 from engine.model.arrays import Flags, Floats, Ints
+from engine.model.cohort import FEWEST_SHOWN
 from engine.model.messages import Answer, Notice, Progress, Question, no_progress, watched
 from engine.model.table import Column, number_text
 from engine.reading.notes import counted, rows_notice
@@ -13,7 +14,8 @@ from engine.reading.values.ids import name_words
 from engine.reading.values.parsed import THROUGH
 from engine.reading.values.suspects import MEASUREMENT, NINES
 
-ABOUT_VALUES = ("odd_values", "not_detected")  # notices that are questions if the protocol reads their column
+# Notices that are questions if the protocol reads their column
+ABOUT_VALUES = ("odd_values", "not_detected", "unread_results")
 
 _MOST_ROWS = 10_000  # of each outcome
 _FEW_VALUES = 20
@@ -28,6 +30,8 @@ _AFTERWARDS = re.compile(
     r"\b(?:(?:at|on|after|post|to) discharge|disch(?:arge)? ?(?:time|date|dx|diag|loc|dest|disp|stat|med|summ|code"
     r"|to\b)|discharged|disposition|deaths?\b|dead\b|died|deceased|expired?\b|mortality|surviv|dod\b|los\b"
     r"|length of stay|(?:hospital|icu|inpatient) (?:days|stay)|days in (?:hospital|icu)|readmi|follow ?up|outcome"
+    r"|(?:ed)?out ?time|death ?(?:time|date)|reason ?(?:code|description)|stop$"
+    r"|(?:total|claims?|encounter) (?:cost|charge|expense)|healthcare (?:expense|coverage)|payer coverage"
     r"|autopsy|drg\b|(?:final|confirmed|definitive|adjudicated|principal) (?:diag|dx)|post ?(?:op|diag|treat)"
     r"|after (?:diag|treat|surg)|\w*entlass|verstorben|\w*verweildauer|liegedauer|wiederaufnahme|enddiagnose"
     r"|sortie|décès|décédé|durée d\w+ séjour|(?:al|de|na) alta|egreso|fallecid|exitus|[oó]bito|estancia"
@@ -58,6 +62,10 @@ _LEAK_TEXTS = {
     "blanks": "“{column}” is blank in {positive:.0%} of positive and {negative:.0%} of negative patients.",
 }
 _ODD_HEADING = "Are these values slips, or codes for a missing result? The protocol would rest on one or more of them."
+_UNREAD_HEADING = (
+    "These cells state a result in words, or as a date that a spreadsheet made of it. The protocol would be learned "
+    "without such results, so it is best to correct the file. Otherwise, is the column to be used?"
+)
 _ODD_TEXTS = {
     "stray": "“{column}” has a code in {cells} that is none of its usual ones.",
     "far": "“{column}” has a value in {cells} that lies far from every other.",
@@ -67,10 +75,11 @@ _ODD_TEXTS = {
 
 
 def doubt_text(code: str, column: str, count: int, values: Mapping[str, object]) -> str:
-    """Why a column is doubted, from the parts of a notice "leak" or "odd_values". It quotes no cell."""
+    """Why a column is doubted, from the parts of a notice "leak" or "odd_values". It may be shared."""
     reason = str(values.get("reason", "parent" if "parent" in values else "values"))  # format 2 stored no reason
     text = (_LEAK_TEXTS if code == "leak" else _ODD_TEXTS)[reason]
-    return text.format_map({**values, "column": column, "cells": counted(count, "cell")})
+    cells = f"under {FEWEST_SHOWN} cells" if count < FEWEST_SHOWN else counted(count, "cell")
+    return text.format_map({**values, "column": column, "cells": cells})
 
 
 def questions_about(notices: Iterable[Notice]) -> list[Question]:
@@ -80,6 +89,10 @@ def questions_about(notices: Iterable[Notice]) -> list[Question]:
         name, code = notice.column, notice.code
         if code == "not_detected":
             questions += (_about_undetected(name, cell) for cell in notice.cells)
+        elif code == "unread_results":
+            answers = Answer("leave it out", "--ignore", (name,)), Answer("read them as missing", "--confirm", (name,))
+            text = f"“{name}” has {counted(notice.count, 'such cell')}."
+            questions.append(Question(code, text, answers, name, notice.cells[:3], _UNREAD_HEADING))
         elif code in ("leak", "odd_values"):
             if code == "leak":
                 heading = _LEAK_HEADING

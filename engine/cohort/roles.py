@@ -17,7 +17,14 @@ from engine.model.table import Column, Table, name_key
 from engine.model.tariff import Price
 from engine.model.versions import SharedProtocol
 from engine.reading.values.columns import part_names
-from engine.reading.values.ids import holds_names, is_id_name, is_patient_id_name, may_name_patients, name_words
+from engine.reading.values.ids import (
+    holds_names,
+    is_id_name,
+    is_patient_id_name,
+    may_name_patients,
+    name_words,
+    numbers_visits,
+)
 from engine.reading.values.suspects import as_confirmed
 
 # A column that is read as two numbers, such as a blood pressure, is ignored and priced as one.
@@ -256,7 +263,8 @@ def rows_by_id(ids: Column | None) -> Ints | None:
     """A number for each row, equal for one id. A row without one stands alone. None if no id repeats."""
     if ids is None:
         return None
-    distinct, person = np.unique(ids.values, return_inverse=True, equal_nan=False)
+    keys = np.floor(ids.values) if ids.decimals and numbers_visits(ids.values) else ids.values
+    distinct, person = np.unique(keys, return_inverse=True, equal_nan=False)
     return None if len(distinct) == len(person) else person
 
 

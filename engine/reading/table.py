@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from engine.model.arrays import Ints
 from engine.model.messages import InputError, Notice, Progress, no_progress, part_of
 from engine.model.table import Column, ColumnChoice, ReadOptions, Source, Table, matching
 from engine.reading.formats.delimited import ENCODINGS, read_delimited
@@ -20,12 +21,13 @@ from engine.reading.layout.body import Body, cut_body
 from engine.reading.layout.redcap import is_bookkeeping
 from engine.reading.source import out_of_memory
 from engine.reading.values.columns import read_column
-from engine.reading.values.ids import mark_ids
+from engine.reading.values.ids import is_id_name, mark_ids, may_name_patients
 from engine.reading.values.numbers import DecimalMark
 from engine.reading.values.parsed import Parsed, parse_column
 
 # The table.
 
+MERGED_ROWS = "Merged rows"
 AS_FOUND = ReadOptions()
 _ROWS_FOR_THREADS = 100_000  # with fewer, the work is mostly Python's own
 
@@ -121,7 +123,18 @@ def read_table(source: Source, options: ReadOptions = AS_FOUND, progress: Progre
         raise out_of_memory(source.name) from None
     if len(table.columns) == 1 and not options.columns:
         _check_lone_column(source.name, table.columns[0])
-    return table
+    return table if sheet.body.runs is None else _with_runs(table, sheet.body.runs)
+
+
+def _with_runs(table: Table, runs: Ints) -> Table:
+    """With an id for the rows that merged cells join, unless the table's own already joins them."""
+    later = np.flatnonzero(np.diff(runs) == 0) + 1
+    ids = (column for column in table.columns if column.not_a_test == "id" or is_id_name(column.name))
+    ids = (column for column in ids if may_name_patients(column.name))
+    if table.find(MERGED_ROWS) or any((column.values[later] == column.values[later - 1]).all() for column in ids):
+        return table
+    column = Column(name=MERGED_ROWS, values=runs.astype(float), not_a_test="id")
+    return replace(table, columns=(*table.columns, column))
 
 
 def _check_lone_column(name: str, column: Column) -> None:

@@ -40,6 +40,7 @@ RULE = (
 )
 FEWEST_CASES = 20  # of the rarest diagnosis; with fewer, one patient more or less would turn the advice
 SLIGHT = 0.25  # of its 95% margin; to show a smaller saving, a pilot would need over 16 times these patients
+MOST_UNVERIFIED = 0.2  # of the patients; with more left out, an unrecorded difference could turn the answer
 MILD_ALARMS = ("own_no_result", "against_trend", Origin.PICKED_LAYER, "picked")
 ASSUMPTIONS = {  # by the code of the warning that says more
     "rests_on_estimates": "results that were estimated",
@@ -289,7 +290,11 @@ def _of_evidence(analysis: Analysis) -> Iterator[Doubt]:
     # Estimates for few patients count too, if the answer could turn on them.
     tips = any(notice.values["point"] for notice in tipping)
     codes = {notice.code for notice in analysis.all_notices if notice.severity == "warning" or tips}
-    if assumed := list(dict.fromkeys(text for code, text in ASSUMPTIONS.items() if code in codes)):
+    assumed = list(dict.fromkeys(text for code, text in ASSUMPTIONS.items() if code in codes))
+    unverified = sum(notice.count for notice in analysis.cohort.notices if notice.code == "verified_alike")
+    if unverified > MOST_UNVERIFIED * (unverified + len(analysis.cohort)):
+        assumed.append(f"taking the {unverified:,} patients with no firm diagnosis to be like the rest")
+    if assumed:
         yield Doubt("assumptions", {"values": assumed}, notices=tipping)
     if not analysis.cohort.tariff.prices:
         yield Doubt("no_prices")

@@ -4,9 +4,11 @@ from collections.abc import Collection, Iterable
 from dataclasses import asdict, replace
 from itertools import compress
 
+from engine.cohort.build import NOT_ELIGIBLE, NOT_VERIFIED
 from engine.cohort.doubts import doubt_text
 from engine.learners.registry import METHODS, SEARCHED
 from engine.model.analysis import Analysis
+from engine.model.cohort import FEWEST_SHOWN
 from engine.model.costs import COST_NAMES, REFER
 from engine.model.protocol import Origin
 from engine.model.table import name_key, number_text
@@ -101,8 +103,14 @@ def _validation(analysis: Analysis) -> str:
 
 
 def flow_grid(analysis: Analysis) -> Grid:
-    """The counts from the file's rows to the patients analysed."""
-    rows = tuple((name, f"{count:,}") for name, count in analysis.cohort.flow)
+    """The counts from the file's rows to the patients analysed. Those few whom a condition left out stay hidden."""
+    (whole, total), *parts = analysis.cohort.flow or [("Patients analysed", len(analysis.cohort))]
+    few = {name: count for name, count in parts if name in (NOT_ELIGIBLE, NOT_VERIFIED) and count < FEWEST_SHOWN}
+    rest = total - sum(few.values())
+    rows = (
+        (whole, f"{rest + len(few):,} to {rest + len(few) * (FEWEST_SHOWN - 1):,}" if few else f"{total:,}"),
+        *((name, f"under {FEWEST_SHOWN}" if name in few else f"{count:,}") for name, count in parts),
+    )
     return Grid("From rows to patients", (label(""), Heading("Count")), rows, marked=len(rows) - 1)
 
 
@@ -112,6 +120,7 @@ def notices_list(analysis: Analysis, on_paper: bool, said: Collection[str] = ())
         notice
         for notice in analysis.all_notices
         if summary(notice) not in said and not (on_paper and notice.code == "answered")
+        if not (on_paper and notice.code in ("not_eligible", "not_verified") and notice.count < FEWEST_SHOWN)
     )
     items = (f"{'Warning: ' * (g.severity == 'warning')}{g.summary if on_paper else g.message}" for g in groups)
     return (Bullets("Notices", tuple(items)),) if groups else ()

@@ -25,7 +25,7 @@ _MOST_NAMED = 15
 # Within a severity these come first, in this order, as they bear on what is learned or on whom.
 _GRAVEST = (
     *("row_per_result", "floor_broken", "nothing_qualifies", "leak", "never_verified", "direction_broken"),
-    *("no_outcome", "outcome_not_known", "odd_values", "sentinel", "not_a_test", "repeated_patients"),
+    *("no_outcome", "outcome_not_known", "odd_values", "unread_results", "sentinel", "not_a_test", "repeated_patients"),
     *("identical_rows", "no_decision", "answered", "blanks_estimated", "several_negatives"),
 )
 

@@ -34,6 +34,7 @@ _OF_CELLS = {
     "code missing. It was kept.",
     "turned_into_dates": "{count:cell} with a date or a time among results. A spreadsheet may have made it of a range, "
     "a ratio or a decimal such as 3-5, 1:40 or 1.5. Correct the file, with the column formatted as text.",
+    "unread_results": "a result in {count:cell} cannot be read. A run asks if the protocol reads this test.",
     "placed_by_size": "{count:cell} with a grade that the protocol has never seen, taken as the nearest in size.",
     "ranges_as_labels": "it holds other text in {count:cell}, so its ranges have no order until you give one.",
     "negatives": "brackets or a trailing minus in {count:cell} were read as a minus sign.",
@@ -53,8 +54,7 @@ READING: Wording = {
     "empty_rows": "Skipped {count:row} with nothing in any cell.",
     "repeated_header": "Skipped {count:row} repeating the header.",
     "ruled_lines": "Skipped {count:row} of ruled lines.",
-    "merged_cells": "A merged cell was taken to hold for all its rows, which filled in {count:row}. If such rows are "
-    "one patient's, see that the patient id is chosen, so that they stay together in validation.",
+    "merged_cells": "A merged cell was taken to hold for all its rows, which filled in {count:row}.",
     "hidden_rows": "Read {count:row} that the workbook hides or filters out. Delete any that should not count.",
     "records_joined": "REDCap's {count:row} were joined by “{id}” into {records:,}.",
     "later_repeats": "Only the first repeat of each form was used, which left out {count:row}.",
@@ -107,16 +107,16 @@ def _unsettled(of: Fields) -> str:
 def _ignore_in_analyse(of: Fields) -> str:
     flags = " ".join(f'--ignore "{name}"' for name in of["columns"])
     return (
-        "Some columns may give the outcome away or identify someone. Unless one is the outcome or the patient's id, "
-        f"give analyse: {flags}"
+        "analyse leaves out ids, and asks about columns that may give the outcome away. To leave out those whose "
+        f"names suggest either, unless one is the outcome or the patient's id, give it: {flags}"
     )
 
 
 COMBINING: Wording = {
     "row_per_result": "The table has a row for each result: “{test}” names the test and “{value}” holds its value. "
     "Combine it into one row for each “{id}” first, with File > Combine exports or with triwise combine.",
-    "recipe_changed": "This recipe was made by an earlier Triwise, which read less of each row, and may now give "
-    "another table. The warnings that follow say what changed.",
+    "recipe_changed": "This recipe was made by an earlier Triwise, which read less of each row. The warnings that "
+    "follow say what is now read as well.",
     "outcomes_changed": "the outcome of {count:id} is not what it was, as codes are now matched within their system "
     "and must be confirmed.",
     "columns_recognised": lambda of: f"Recognised and used these columns too: {quoted(of['columns'], most=12)}.",

@@ -57,7 +57,7 @@ def fixes(notice: Notice) -> tuple[Fix, ...]:
     ignore = Fix(f"Ignore “{name}”", lambda study: with_ignored(study, name))
     confirm = Fix(f"“{name}” is right as it stands", lambda study: replace(study, confirmed=(*study.confirmed, name)))
     match notice.code:
-        case "leak":
+        case "leak" | "unread_results":
             return ignore, confirm
         case "odd_values":
             return _as_missing(name, (odd_code(notice),)), confirm

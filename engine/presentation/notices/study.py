@@ -124,7 +124,7 @@ GAPS: Wording = {
     "they would have had the result, the comparison is biased, most likely against current practice.",
     "not_verified": "The outcome of {count:row} is not trusted, as the condition on who was verified is not met.",
     "verified_alike": "Nothing recorded tells the {count:patient} with no firm diagnosis from the rest, so they are "
-    "left out. If they differ in what was not recorded, the figures are biased.",
+    "left out.",
     "verification_weights": _with_consequence(
         "Only {verified:,} of {patients:,} patients have a firm diagnosis, and who got one depends on their results, "
         "most on “{test}”. Each therefore also stands for like patients who got none, and the counts are estimates.",

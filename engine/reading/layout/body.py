@@ -22,6 +22,9 @@ from engine.reading.values.ids import is_id_name
 # What a workbook's merged, hidden and percentage cells mean for its patients' rows.
 
 
+_MOST_MERGED = 20  # rows of one patient; more are a ward's or a month's
+
+
 def filled_down(grid: CellGrid, start: int) -> tuple[CellGrid, Flags]:
     """Each cell merged over rows from `start` on, repeated in those that hold anything; and the rows that gained."""
     origins: dict[int, Ints] = defaultdict(lambda: np.arange(len(grid)))
@@ -34,6 +37,16 @@ def filled_down(grid: CellGrid, start: int) -> tuple[CellGrid, Flags]:
         cells[place] = cells[place].take(np.where(moved, origin, unmoved))
         gained |= moved
     return replace(grid, columns=tuple(cells)) if origins else grid, gained
+
+
+def merged_runs(grid: CellGrid, start: int) -> Ints | None:
+    """For each row, the first of those few that share merged cells in several columns with it, as a patient's do."""
+    spans = Counter(rows for rows, _ in grid.marks.merged if 1 < len(rows) <= _MOST_MERGED and rows[0] >= start)
+    runs = sorted((rows for rows, columns in spans.items() if columns > 1), key=len)
+    first = np.arange(len(grid))
+    for rows in runs:
+        first[rows.start : rows.stop] = rows[0]
+    return first if runs else None
 
 
 def format_notices(grid: CellGrid, kept: Flags, gained: Flags, names: Mapping[int, str]) -> list[Notice]:
@@ -211,6 +224,7 @@ class Body:
     places: dict[str, int]  # of each column that the file itself has, from 0
     repeated: frozenset[str] = frozenset()  # the columns that the header gave one name
     split: tuple[str, ...] = ()  # the columns whose parts were added
+    runs: Ints | None = None  # equal for the rows that merged cells join
 
 
 def cut_body(name: str, grid: CellGrid, header_row: int | None, expected: Collection[str], progress: Progress) -> Body:
@@ -253,7 +267,9 @@ def cut_body(name: str, grid: CellGrid, header_row: int | None, expected: Collec
     notices = [*grid.notices, *notices, *joined, *(Notice("split", "info", column=column) for column in split)]
     origin = replace(grid, columns=(), marks=SheetMarks())
     by_name = {column: at for at, column in places.items()}
-    return Body(named, records, header.position + 1, skipped, tuple(notices), origin, by_name, repeated, tuple(split))
+    body = Body(named, records, header.position + 1, skipped, tuple(notices), origin, by_name, repeated, tuple(split))
+    runs = merged_runs(grid, header.end) if gained.any() else None
+    return body if runs is None else replace(body, runs=runs[records - 1] + 1)
 
 
 def _patient_rows(

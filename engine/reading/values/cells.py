@@ -100,6 +100,10 @@ _FLAGGED = re.compile(
     rf"|([<>\d].*?),? ?(?:{_VERDICT})|(.*\d[.,]\d+)(?: ?(?:\++|±|\+/-)| -)|(.*\d\d) (?:\++|-)"
 )
 _CRITICAL = re.compile(r"(?<![A-Za-z])(?:HH|LL)(?![A-Za-z])|(?i:critical)|!|↑↑|↓↓|\*\*")
+_STATES_A_RESULT = re.compile(
+    r"(?i)^[<>+]|^\W*\d|\d$|\b(?:hi|lo|hh|ll|high|low|elevated|raised|above|below|over|under|exceeds?|critical|tntc"
+    r"|(?:ab)?normal|wnl|pos|positi[fv]\w*|trace|hoch|niedrig|erhöht|élevé|alto|bajo)\b|[阳陽]性"
+)
 # A limit in words. One digit before a plus is a grade.
 _LIMITS = [
     (sign, re.compile(rf"(?:{before}) ?([-\d].*)|(.*?\d.*?) ?(?:{after})", re.IGNORECASE))
@@ -202,6 +206,11 @@ def _number(match: re.Match[str]) -> Token:
 def is_marked_critical(text: str) -> bool:
     """Whether a number's cell bears a laboratory's mark for a result that needs action at once."""
     return bool(_CRITICAL.search(folded(text)))
+
+
+def states_a_result(text: str) -> bool:
+    """Whether a cell that is no number says how high the result was, and not just why there is none."""
+    return folded(text).lower() not in TOO_LOW and bool(_STATES_A_RESULT.search(folded(text)))
 
 
 def is_number(text: str) -> bool:

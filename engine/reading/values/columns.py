@@ -29,6 +29,7 @@ from engine.reading.values.cells import (
     looks_converted,
     parse_cell,
     parse_dates,
+    states_a_result,
     unit_key,
 )
 from engine.reading.values.ids import are_numbered_codes, are_serial_numbers, counts_patients, is_id_name, name_words
@@ -88,6 +89,7 @@ def _part(cells: Cells, number: int) -> Cells:
 # The notices that a column gets once it has been read.
 
 _MOST_WORDS = 400
+_FEWEST_LOST = 3
 
 
 def note_changes(parsed: Parsed, column: Column, notes: ColumnNotes) -> None:
@@ -125,6 +127,24 @@ def note_converted(parsed: Parsed, column: Column, notes: ColumnNotes) -> None:
     results = (is_span(text) or (column.kind != "date" and size_on("titres", text)) for text in others)
     if converted.any() and (column.kind == "number" or any(results)):
         parsed.note(notes, "turned_into_dates", "warning", converted)
+
+
+def note_unread_results(parsed: Parsed, column: Column, notes: ColumnNotes) -> None:
+    """Note the cells that state a result, such as HIGH or 5-Mar, which was lost, if they are more than a few slips.
+
+    Unlike a spoiled sample, they stand for results of one kind, so estimates cannot make up for them.
+    """
+    words = parsed.where(lambda token: token.kind == "word")
+    if column.kind not in ("number", "category") or not words.any():
+        return
+    is_lost = np.zeros(len(words), dtype=bool)
+    is_lost[parsed.cells.codes[np.isnan(column.values[parsed.cells.at])]] = True
+    if any(notice.code == "turned_into_dates" for notice in notes.notices):
+        is_lost |= [looks_converted(text) for text in parsed.texts]
+    is_lost &= words
+    is_lost[is_lost] = [states_a_result(text) for text in parsed.chosen(is_lost)]
+    if parsed.count(is_lost) >= max(_FEWEST_LOST, len(column.values) / 100):
+        parsed.note(notes, "unread_results", "warning", is_lost)
 
 
 def note_mixed_units(parsed: Parsed, units: list[str], notes: ColumnNotes) -> None:
@@ -169,6 +189,7 @@ def read_column(
             note_words_among_numbers(parsed, notes)
     note_changes(parsed, column, notes)
     note_converted(parsed, column, notes)
+    note_unread_results(parsed, column, notes)
     return screen_column(column, parsed, notes), notes.notices
 
 
@@ -249,10 +270,9 @@ def _numbers(parsed: Parsed, blank: Column, decimal_mark: DecimalMark, notes: Co
     distinct, filled = numbers.distinct, int(np.count_nonzero(~np.isnan(numbers.values)))
     whole = numbers.decimals == 0 and not blank.unit
     reason: NotATest = ""
-    if whole and (
-        (is_id_name(blank.name) and len(distinct) > min(2, filled - 1))
-        or are_serial_numbers(distinct, filled)
-        or counts_patients(blank.name, distinct)
+    may_be_id = whole or not (blank.unit or name_words(blank.name) == "index")
+    if (may_be_id and is_id_name(blank.name) and len(distinct) > min(2, filled - 1)) or (
+        whole and (are_serial_numbers(distinct, filled) or counts_patients(blank.name, distinct))
     ):
         reason = "id"
     elif not filled or (len(distinct) == 1 and np.nanmin(numbers.values) == np.nanmax(numbers.values)):

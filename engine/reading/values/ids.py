@@ -42,6 +42,7 @@ _KEY = re.compile(r"\S*\d{4}\S*|(?=.*\d)[\w+/=-]{6,}|\S+@\S+|(?:\d[ ./-]?){7,}")
 
 _FEWEST_IDS = 20  # distinct values, below which a shape says nothing
 _FEWEST_NAMES = 8
+_FEWEST_PATIENTS = 5
 _CHANCE_TWINS = 10  # pairs of equal measurements to be expected, at which it is no luck that there is none
 _MOST_VISITS = 12  # of the median patient, where nothing else speaks for an id
 
@@ -105,12 +106,14 @@ def mark_ids(columns: Sequence[Column]) -> tuple[Column, ...]:
 
 
 def _is_id(column: Column, table: Sequence[Column]) -> bool:
-    if column.not_a_test not in ("", "free_text") or column.unit or column.decimals:
-        return False
-    distinct, counts = np.unique(column.values[~np.isnan(column.values)], return_counts=True)
-    if len(distinct) < (_FEWEST_NAMES if column.levels and not column.ordered else _FEWEST_IDS):
+    if column.not_a_test not in ("", "free_text") or column.unit:
         return False
     has_id = any(other.not_a_test == "id" and is_patient_id_name(other.name) for other in table)
+    if column.decimals:
+        return not has_id and _is_id_with_decimals(column, [other for other in table if other is not column])
+    distinct, counts = np.unique(column.values[~np.isnan(column.values)], return_counts=True)
+    if len(distinct) < (_FEWEST_NAMES if column.levels and not column.ordered else _FEWEST_IDS):
+        return not has_id and _names_a_few(column, distinct, table)
     if column.levels:
         if _FINDING.search(name_words(column.name)) or counts.max() > counts.sum() / 4:
             return False
@@ -136,6 +139,37 @@ def _is_id(column: Column, table: Sequence[Column]) -> bool:
     else:  # a weight in grams is as fixed for a patient as an id is, so it passes for one only where there is none
         may_be = not has_id and bool(np.median(distinct) >= 1000 and np.mean(counts > 1) >= 0.3)
     return may_be and any(_is_fixed_by(other, column) for other in table if other is not column)
+
+
+def _is_id_with_decimals(column: Column, others: Sequence[Column]) -> bool:
+    """Whether it is a long number with a point in it, as 2024.001 is, or an id and a visit, as 17.2 is."""
+    values = column.values[:5000][~np.isnan(column.values[:5000])]
+    distinct = np.unique(values)
+    if len(distinct) >= _FEWEST_IDS and distinct[0] >= 1000:
+        counts_up = np.mean(np.diff(distinct) * 10**column.decimals < 1.5) > 0.8
+        if counts_up or any(_is_fixed_by(other, column) for other in others):
+            return True
+    return numbers_visits(values) and _is_id(replace(column, values=np.floor(column.values), decimals=0), others)
+
+
+def numbers_visits(values: Floats) -> bool:
+    """Whether the decimals may count visits. Everybody has a first, so that is commoner than a measurement's digits."""
+    return bool(np.isin(np.round(values % 1, 6), (0.1, 0.01)).sum() > 0.15 * len(values))
+
+
+def _names_a_few(column: Column, distinct: Floats, table: Sequence[Column]) -> bool:
+    """A few patients show by numbers that are long and all of one length, or by each having one age."""
+    if len(distinct) < _FEWEST_PATIENTS or column.ordered or _FINDING.search(name_words(column.name)):
+        return False
+    if not column.levels:
+        if distinct[0] < 0 or np.mean(distinct % 10 == 0) > 0.5 or _may_be_ages(column, len(distinct)):
+            return False
+        is_long = distinct[0] >= 1e6 and len(f"{distinct[0]:.0f}") == len(f"{distinct[-1]:.0f}")
+        if is_long and len(distinct) == len(column.values):
+            return True
+        if distinct[0] < 1000 and np.ptp(distinct) > 1.5 * len(distinct):  # a height is as fixed as an id
+            return False
+    return any(_is_fixed_by(other, column) for other in table if _may_be_ages(other, len(distinct)))
 
 
 def _are_names_or_keys(labels: Sequence[str]) -> bool:

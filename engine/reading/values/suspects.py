@@ -25,7 +25,8 @@ _PERSONAL_NAMES = re.compile(
     r"\b(?:race|racial|ethni\w*|hispanic|latino|caste|tribe|indigenous|nationalit\w*|citizen\w*|immigra\w*|religi\w*"
     r"|insur\w*|uninsured|payer|payor|medicaid|medicare|marital|married|marr\w+ status|civil status|language|income"
     r"|salary|education\w*|employment|unemployed|deprivation|socio ?economic\w*|sexual orientation|zip|zipcode"
-    r"|post(?:al)? ?code|country of birth|birth ?place"
+    r"|post(?:al)? ?code|country of birth|birth ?place|address|city|county|fips|latitude|longitude|ssn|passport"
+    r"|phone|e ?mail|maiden"
     r"|rasse|familienstand|\w*versicher\w*|krankenkasse|kostenträger|konfession|staatsangehörigkeit|einkommen"
     r"|muttersprache|plz|[eé]tat civil|situation (?:familiale|matrimoniale)|assurance|mutuelle|revenus?|langue"
     r"|raza|raça|razza|etnia|etnicit\w*|estado civil|stato civile|seguro|aseguradora|assicurazione|nacionalidade?"
@@ -98,7 +99,7 @@ def as_confirmed(column: Column, undetected: Sequence[str] = ()) -> Column:
 
 def _without_coded_levels(column: Column, notes: ColumnNotes) -> Column:
     """Among words, a number such as 9 or -99 is no category."""
-    codes = [level for level in column.levels if re.fullmatch(r"-?\d+", level) and int(level) in _CODES]
+    codes = [level for level in column.levels if re.fullmatch(r"-?\d+", level) and int(level) in (*_CODES, 77, 88)]
     words = [level for level in column.levels if level not in codes]
     if not codes or len(words) < 2 or any(re.match(r"\W*\d", word) for word in words):
         return column

@@ -87,6 +87,14 @@ def test_neither_two_flagged_patients_nor_one_rare_diagnosis_can_be_worked_out(t
     assert f" {len(frame) - 2} patients" not in text and "Missed cases by outcome" not in text
 
 
+def test_the_few_whom_a_condition_leaves_out_cannot_be_counted(tmp_path):
+    frame = random_patients(0, 153).assign(age=[15, 16, *[40, 50, 60] * 50, 70])
+    write_pack(analyse(table_of(frame), study_of(folds=0, only_if="age >= 18")), tmp_path)
+    text = " ".join(pages(tmp_path / REPORT))
+    assert "Rows in the file 152 to 155 Not eligible under 5 Patients analysed 151" in text
+    assert "2 rows" not in text
+
+
 def test_a_long_list_of_values_is_not_printed(tmp_path):
     surgeons = np.repeat([f"Surgeon {letter}." for letter in "ABCDEFGHIJKLMNOPQRSTUVWXYZ"], 6)
     table = table_of(

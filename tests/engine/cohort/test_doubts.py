@@ -68,6 +68,8 @@ def by_person(values):
         draw().choice(np.arange(1000, 9999), 40, replace=False),
         range(5001, 5041),
         range(1, 41),
+        2024 + np.arange(1, 41) / 1000,
+        draw(3).integers(100_000, 999_999, 40) / 100,
     ],
 )
 def test_a_column_shaped_like_an_id_is_no_test_and_keeps_a_patient_together(ids):
@@ -81,6 +83,8 @@ def test_a_column_shaped_like_an_id_is_no_test_and_keeps_a_patient_together(ids)
         draw().integers(1, 41, COUNT),
         draw().choice([f"{part} Pain" for part in ("Chest", "Back", "Arm", "Leg", "Jaw", "Hip", "Eye", "Ear")], COUNT),
         draw().integers(1950, 1980, COUNT),
+        draw().integers(1003, 1031, COUNT) / 1000,
+        draw().uniform(0, 30, COUNT).round(1),
         draw().integers(150, 450, COUNT) * 1000,
         draw().normal(250_000, 50_000, COUNT).round(),
         [f"kind {chr(97 + min(rank, 25))}" for rank in draw().zipf(1.5, COUNT)],
@@ -89,6 +93,45 @@ def test_a_column_shaped_like_an_id_is_no_test_and_keeps_a_patient_together(ids)
 def test_results_with_many_values_stay_tests(results):
     cohort = build_cohort(ward(x=results), STUDY)
     assert "x" in cohort.columns and cohort.person is None
+
+
+def test_visits_that_are_numbered_after_the_point_are_one_patients():
+    visits = PERSON + 1 + np.array([np.sum(PERSON[:at] == PERSON[at]) + 1 for at in range(COUNT)]) / 10
+    for name in ("Kunde", "patient id"):
+        cohort = build_cohort(ward(**{name: visits}, age=by_person(draw().integers(20, 90, 40))), STUDY)
+        assert list(cohort.columns) == ["troponin", "age"] and cohort.people[0] == 40
+
+
+@pytest.mark.parametrize("ids", [range(1, 11), draw().integers(10_000, 99_999, 10), [*"QWERTZ"]])
+def test_the_ids_of_a_few_patients_are_no_test_but_their_heights_are(ids):
+    person = PERSON % len(ids)
+    ages, heights = np.array([[34, 71, 58, 23, 66, 49, 87, 41, 62, 77], draw(2).integers(150, 199, 10)])[:, person]
+    cohort = build_cohort(ward(Kunde=np.array(ids)[person], age=ages, height=heights), STUDY)
+    assert list(cohort.columns) == ["troponin", "age", "height"]
+
+
+@pytest.mark.parametrize(("words", "code"), [(("MI", "no"), "9"), (("MI", "type 2 injury"), "88")])
+def test_a_code_among_outcome_words_is_no_outcome(words, code):
+    outcomes = np.where(np.arange(COUNT) < 7, code, np.where(ILL, *words))
+    assert len(build_cohort(ward(dx=outcomes), STUDY)) == COUNT - 7
+
+
+def with_text(text, count):
+    """The highest troponins are given as this text."""
+    results = draw().lognormal(2 + 1.5 * ILL, 0.8).round(1)
+    return ward(troponin=np.where(results >= np.sort(results)[-count], text, results.astype(str)))
+
+
+@pytest.mark.parametrize("text", ["HIGH", ">range", "5-Mar", "100-200"])
+def test_results_that_cannot_be_read_are_asked_about_if_the_protocol_reads_their_test(text):
+    (question,) = asked(table := with_text(text, 12))
+    assert (question.code, question.column) == ("unread_results", "troponin")
+    assert analyse(table, with_answers(STUDY, question.answers[1:])).cohort.columns["troponin"].missing == 12
+
+
+@pytest.mark.parametrize(("text", "count"), [("haemolysed", 12), ("sample lost", 12), ("HIGH", 2)])
+def test_a_remark_or_a_slip_among_numbers_is_missing_without_a_question(text, count):
+    assert analyse(with_text(text, count), STUDY).cohort.columns["troponin"].missing == count
 
 
 def test_the_names_of_staff_are_no_test_and_join_no_rows():
@@ -107,7 +150,13 @@ def test_identical_rows_are_one_patient_unless_chance_explains_them():
 
 @pytest.mark.parametrize(
     ("name", "values"),
-    [("Race", "123"), ("Familienstand", "123"), ("民族", "123"), ("x", ("married", "single", "widowed"))],
+    [
+        ("Race", "123"),
+        ("Familienstand", "123"),
+        ("民族", "123"),
+        ("CITY", "123"),
+        ("x", ("married", "single", "widowed")),
+    ],
 )
 def test_a_personal_matter_is_no_test_until_it_is_confirmed(name, values):
     table = ward(**{name: draw().choice(list(values), COUNT)})

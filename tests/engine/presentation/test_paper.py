@@ -64,6 +64,11 @@ def with_notice(code, column="", **cohort):
     return replace(analysis, reviewed=replace(analysis.reviewed, notices=(notice,)))
 
 
+def with_unverified(count):
+    _, analysis = clinic()
+    return replace(analysis, cohort=replace(analysis.cohort, notices=(Notice("verified_alike", "info", count=count),)))
+
+
 def with_extra_cost(rival, *estimate):
     reviewed = clinic()[1].reviewed
     differences = reviewed.differences | {rival: replace(reviewed.differences[rival], cost=Estimate(*estimate))}
@@ -100,6 +105,8 @@ CASES = {
     "a leak": (lambda: with_notice("leak", "good"), "not enough evidence", "leak"),
     "telling blanks": (lambda: with_notice("blanks_by_outcome", "good"), "not enough evidence", "leak"),
     "telling blanks, imputed": (lambda: with_notice("blanks_by_outcome", "good", estimated=("good",)), "adopt", None),
+    "a few unverified": (lambda: with_unverified(30), "adopt", None),
+    "many unverified": (lambda: with_unverified(10_000), "pilot", "assumptions"),
     "never verified": (lambda: with_notice("never_verified"), "not enough evidence", "never_verified"),
     "worse later": (with_poor_later_patients, "not enough evidence", "far_worse_elsewhere"),
 }

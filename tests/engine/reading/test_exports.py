@@ -3,11 +3,13 @@
 import gzip
 from datetime import timedelta
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pyreadstat
 import pytest
 
+from engine.cohort.build import build_cohort
 from engine.cohort.new_patients import read_new_patients
 from engine.cohort.roles import patient_id_column
 from engine.model.costs import Costs
@@ -67,6 +69,16 @@ def test_a_merged_cell_holds_for_all_its_rows():
         "dx": [1, 1, 1, 0, 0, 1],
     }
     assert by_code(table)["merged_cells"].rows == (4, 5, 7)
+
+
+def test_rows_that_share_merged_cells_are_one_patients_where_no_id_says_so():
+    rows = [["age", "crp", "dx"]]
+    for patient in range(10):
+        rows += [[30 + patient, 5 + patient, patient % 2], [None, 40 - patient]]
+    merged = (f"{column}{row}:{column}{row + 1}" for row in range(2, 22, 2) for column in "AC")
+    study = Study(outcome="dx", positive=("1",), costs=Costs(1, 5), folds=0)
+    cohort = build_cohort(read(saved(workbook(rows, *merged))), study)
+    assert list(cohort.columns) == ["age", "crp"] and cohort.person.tolist() == np.repeat(range(10), 2).tolist()
 
 
 @pytest.mark.parametrize(
