@@ -7,10 +7,10 @@ from typing import get_args
 
 import numpy as np
 
-from engine.cohort.doubts import leak_notices, odd_value_notices
+from engine.cohort.doubts import ABOUT_VALUES, leak_notices, odd_value_notices
 from engine.cohort.outcome import listed_values, outcome_diagnoses, outcome_flags, outcome_notices
 from engine.cohort.prices import build_tariff, is_unpriced
-from engine.cohort.ranges import with_ranges
+from engine.cohort.ranges import with_range, with_ranges
 from engine.cohort.roles import (
     copied_rows,
     found,
@@ -181,6 +181,7 @@ def eligible(only_if: Condition | None, columns: Mapping[str, Column], count: in
 
 
 _LEAST_CASES = 2
+NOT_ELIGIBLE, NOT_VERIFIED = "Not eligible", "Not verified"  # in the flow from rows to patients
 
 
 def build_cohort(table: Table, study: Study, progress: Progress = no_progress) -> Cohort:
@@ -212,7 +213,15 @@ def build_cohort(table: Table, study: Study, progress: Progress = no_progress) -
         *_outcome_notices(table, study, known, diagnosis > 0),
         *([rows_notice("not_verified", "info", table.rows[known & ~verified])] if (known & ~verified).any() else []),
     )
-    eligibility = tuple(columns[name].measure for name in guards.only_if.inputs) if guards.only_if else ()
+    confirmed = found(table, study.confirmed)
+
+    def coded(column: Column) -> Column:
+        return column if column.name in confirmed else with_likely_sentinels(column)
+
+    admitting = (columns[name] for name in (guards.only_if.inputs if guards.only_if else ()))
+    eligibility = tuple(
+        replace(column.measure, missing_codes=coded(with_range(column, person)).missing_codes) for column in admitting
+    )
     counts = flow(table, known, meets, verified)
     outcomes = diagnosis if study.cost_matrix else diagnosis > 0
     cohort = Cohort(tuple(tests), outcomes, table.rows, tariff, person, counts, notices, guards, eligibility)
@@ -223,9 +232,7 @@ def build_cohort(table: Table, study: Study, progress: Progress = no_progress) -
     offered = [test for test in tests if test.name not in cohort.not_offered]
     blanks_count = {test.name for test in offered} - set(cohort.estimated)
     doubts = _doubt_notices(table, study, offered, analysed, diagnosis, blanks_count, progress)
-    confirmed = found(table, study.confirmed)
-    coded = tuple(test if test.name in confirmed else with_likely_sentinels(test) for test in cohort.tests)
-    return replace(cohort, tests=coded, notices=(*cohort.notices, *doubts))
+    return replace(cohort, tests=tuple(map(coded, cohort.tests)), notices=(*cohort.notices, *doubts))
 
 
 def _with_confirmations(table: Table, study: Study) -> Table:
@@ -233,7 +240,7 @@ def _with_confirmations(table: Table, study: Study) -> Table:
     confirmed = found(table, study.confirmed)
     undetected = {notice.column: notice.cells for notice in table.notices if notice.code == "not_detected"}
     columns = (as_confirmed(c, undetected.get(c.name, ())) if c.name in confirmed else c for c in table.columns)
-    settled = [n for n in table.notices if n.code in ("sentinel", "not_detected") and n.column in confirmed]
+    settled = [n for n in table.notices if n.code in ("sentinel", *ABOUT_VALUES) and n.column in confirmed]
     return replace(table, columns=tuple(columns), notices=tuple(n for n in table.notices if n not in settled))
 
 
@@ -270,9 +277,9 @@ def flow(
     with_outcome, analysed = int(known.sum()), int((known if verified is None else known & verified).sum())
     reasons = (
         *table.skipped,
-        ("Not eligible", len(table) - within),
+        (NOT_ELIGIBLE, len(table) - within),
         ("No outcome", within - with_outcome),
-        ("Not verified", with_outcome - analysed),
+        (NOT_VERIFIED, with_outcome - analysed),
     )
     exclusions = [(label, count) for label, count in reasons if count]
     total = analysed + sum(count for _, count in exclusions)
