@@ -191,7 +191,6 @@ def _exit(box: Box, theme: Theme, width: float, side: int) -> Picture:
 # The choice of layout.
 
 BOX_WIDTHS = (190, 150, 124, 104, 88)  # tried in turn; a narrower box wraps its text more
-LEAST_SCALE = 0.85
 MOST_LEVELS, MOST_BOXES = 7, 40  # of a spreading tree
 LADDER_WIDTHS = (620, 1200)
 
@@ -216,4 +215,4 @@ def _as_tree(root: Box, theme: Theme, width: float) -> list[Picture]:
         tree = draw_branching(root, theme, box_width)
         if tree.width <= width:
             break
-    return [tree] if tree.width * LEAST_SCALE <= width else []
+    return [tree] if tree.width <= width else []

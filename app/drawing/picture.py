@@ -143,6 +143,7 @@ def _through(points: Iterable[Point]) -> QPainterPath:
 # Plain text, wrapped and measured.
 
 UNLIMITED = 1e6
+LEGIBLE = 11  # pixels: the least type of a page that is signed or worked from, just over 8 points
 LEFT_TO_RIGHT_MARK = "\u200e"
 # Words in a script that runs from right to left, up to the next sign, Latin letter or bracket that they leave open.
 _LETTER = "[\u0591-\u065f\u066e-\u06ef\u06fa-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]"
@@ -184,7 +185,7 @@ class Face:
         lines = []
         while (line := layout.createLine()).isValid():
             line.setLineWidth(max(width, self.pixels) + 0.05)  # Qt rounds lengths, which would wrap an exact fit
-            height = max(self.pixels * self.leading, line.height())
+            height = max(self.pixels * self.leading, line.ascent() + line.descent())
             lines.append(Picture(line.naturalTextWidth(), height, [partial(self._paint, layout, line, height)]))
         layout.endLayout()
         return lines

@@ -4,22 +4,23 @@ import math
 import re
 import sys
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import fields, is_dataclass, replace
-from itertools import count
+from itertools import takewhile
 from pathlib import Path
 
 from PySide6.QtCore import QBuffer, QMarginsF, QRectF
 from PySide6.QtGui import QPageSize, QPainter, QPdfWriter, QTextLayout
 from PySide6.QtWidgets import QApplication
 
-from app.drawing.picture import Face, Picture, beside, pen, stack
+from app.drawing.picture import LEGIBLE, Face, Picture, beside, pen, stack
 from app.drawing.theme import PAPER, font
-from app.report.typesetting import BODY, CAPTION, Piece, height_of, kept_together, paginate, set_blocks
+from app.report.typesetting import BODY, CAPTION, SHORT_DIAGRAM, Piece, height_of, kept_together, paginate, set_blocks
 from engine.files.atomic import write_whole
 from engine.model.messages import Notice
 from engine.model.version import VERSION
-from engine.presentation.blocks import Block, Flowchart, Grid, PointsCard, Report, Section, Text
+from engine.presentation.blocks import Block, Flowchart, Grid, PointsCard, Report, Text
+from engine.presentation.protocol.cascade import figures_apart
 
 # Finding the characters of a report that no font on this computer can draw.
 
@@ -53,98 +54,99 @@ def _has_glyph(character: str) -> bool:
 
 # A report laid out as pages.
 
-MARGIN, TOP, BOTTOM = 58, 54, 36
+MARGIN, TOP, BOTTOM = 38, 32, 26
 TERM_WIDTH = 135
-SIGN_OFF_HEIGHT = 50
-STICKER = (250, 104)  # 66 by 28 mm at full size
-SMALL = Face(9, PAPER.faint)
-# The first section shrinks until it fits its page, its text half as fast as its diagram. If it is too long even at
-# the last of these scales of (text, diagram), it runs on at full size instead; but a paper to be signed never does.
-SCALES = (*((1 - step / 40, 1 - step / 20) for step in range(9)), (0.75, 0.57), (0.7, 0.55), (0.62, 0.55))
-EASY_SCALE = 0.8  # a diagram that had to be smaller than this is printed again at the end
-# A card for the bedside is read at arm's length, so the text about it shrinks before its diagram gets hard to read.
-LONE_SCALES = ((1.1, 1.15), *SCALES[:4], (0.8, 0.85), SCALES[4], (0.8, 0.8), *SCALES[5:])
+SIGN_OFF_HEIGHT = 46
+STICKER = (250, 104)  # 66 by 28 mm
+SMALL = Face(LEGIBLE, PAPER.faint)
+CARD_SCALES = (1.25, 1.12, 1.0)  # a card is read at arm's length, and so is as large as one page allows
 
 
 def lay_out(report: Report, paper_width: float, paper_height: float) -> list[Picture]:
     """A picture of each page of the report, on paper of this size."""
     width = paper_width - 2 * MARGIN
-    footer = SMALL.set(report.footer, width - 90).within(width, 60)
+    footer = SMALL.set(report.footer, width - 150).within(width, 60)
     foot = paper_height - BOTTOM - max(footer.height, 12)
-    height = foot - 18 - TOP
-    bodies, diagram_scale = _opening(report, width, height)
+    height = foot - 6 - TOP
+    if report.sticker:
+        bodies = _card_pages(report, width, height)
+    elif report.sign_off:
+        bodies = _signed_pages(report, width, height)
+    else:
+        bodies = paginate(_opening(report, report.sections[0].blocks, width), height)
     if len(report.sections) > 1:
         pieces = []
-        enlarged = _at_full_size(report.sections[0]) if diagram_scale < EASY_SCALE else ()
         for section in report.sections[1:]:
             pieces += [_section_title(section.title, width), *set_blocks(section.blocks, width)]
-        pieces += set_blocks(enlarged, width)
         bodies += paginate([*pieces, *_glossary(report, width)], height)
     pages = []
     for number, body in enumerate(bodies, 1):
-        page = Picture(paper_width, paper_height)
+        page, turn = Picture(paper_width, paper_height), " · turn over" * bool(report.sticker and bodies[number:])
         page.place(body, MARGIN, TOP)
-        page.line([(MARGIN, foot - 6), (MARGIN + width, foot - 6)], pen(PAPER.rule, 0.6))
+        page.line([(MARGIN, foot - 3), (MARGIN + width, foot - 3)], pen(PAPER.rule, 0.6))
         page.place(footer, MARGIN, foot)
-        page.place(SMALL.set(f"Page {number} of {len(bodies)}"), MARGIN + width, foot, 1)
+        page.place(SMALL.set(f"Page {number} of {len(bodies)}{turn}"), MARGIN + width, foot, 1)
         pages.append(page)
     return pages
 
 
-def _opening(report: Report, width: float, height: float) -> tuple[list[Picture], float]:
-    """The first section's pages, and the scale of its diagram."""
+def _card_pages(report: Report, width: float, height: float) -> list[Picture]:
+    """One page if that holds it all. Otherwise what is worked from comes first, and the figures and notes follow."""
+    blocks = report.sections[0].blocks
+    opening = tuple(takewhile(lambda block: isinstance(block, Text), blocks))
+    rest = blocks[len(opening) :]
 
-    def fitted(text: float, diagram: float, source: Report = report) -> list[Picture]:
-        pieces = _opening_pieces(source, width / text, diagram / text)
-        pages, most = paginate(pieces, height / text), 2 if report.sign_off else 1
-        fits = len(pages) <= most and height_of(pieces) * text <= most * height
-        return [page.scaled(text) for page in pages] if fits else []
+    def pieces(blocks: Sequence[Block], scale: float = 1.0) -> list[Piece]:
+        room = (width - STICKER[0] - 10) / scale
+        words = paginate([_masthead(report, room, 18), *set_blocks(opening, room)], math.inf)[0]
+        head = Picture(width / scale, max(words.height, STICKER[1] / scale))
+        head.place(words, 0, 0)
+        head.place(_form_box(report.sticker, STICKER).scaled(1 / scale), head.width, 0, 1)
+        return [Piece(head), *set_blocks(blocks, head.width, 0)]
 
-    def is_unbroken(text: float, diagram: float) -> bool:
-        groups = kept_together(_opening_pieces(report, width / text, diagram / text))
-        return max(map(height_of, groups)) * text <= height
-
-    # A protocol to be signed is better a little smaller than parted between the pages.
-    for text, diagram in SCALES if report.sign_off else ():
-        if diagram >= EASY_SCALE and is_unbroken(text, diagram) and (page := fitted(text, diagram)):
-            return page, diagram
-    scales = SCALES if len(report.sections) > 1 else LONE_SCALES
-    for text, diagram in scales:
-        if page := fitted(text, diagram):
-            # A narrower diagram can be far shorter, and so leave room for larger text after all.
-            larger = (fitted(other, diagram) for other, _ in scales[:4:2] if other > text)
-            return next(filter(None, larger), page), diagram
-    if not report.sign_off:
-        return paginate(_opening_pieces(report, width), height), 1.0
-    smaller = (fitted(0.9**step, 0.9**step, _without_diagrams(report)) for step in count())
-    return next(filter(None, smaller)), 0.0
+    for scale in CARD_SCALES:
+        if height_of(whole := pieces(rest, scale)) * scale <= height:
+            return [page.scaled(scale) for page in paginate(whole, math.inf)]
+    forms = [figures_apart(rest, keeps_excluded) for keeps_excluded in (True, False)]
+    for worked, overleaf in forms:
+        if height_of(front := pieces(worked)) <= height:
+            return paginate(front, height) + paginate(set_blocks(overleaf, width), height)
+    worked, overleaf = forms[0]
+    return min((paginate(each, height) for each in (whole, pieces(worked) + set_blocks(overleaf, width))), key=len)
 
 
-def _without_diagrams(report: Report) -> Report:
-    first, pointer = report.sections[0], "{} is too large for these pages, and stands at the end of the appendix."
-    blocks = (Text(pointer.format(b.title)) if isinstance(b, Flowchart | PointsCard) else b for b in first.blocks)
-    return replace(report, sections=(replace(first, blocks=tuple(blocks)),))
+def _signed_pages(report: Report, width: float, height: float) -> list[Picture]:
+    """Two pages, with the protocol whole above the signatures if they can hold it, or else on the next."""
+
+    def pieces(blocks: Sequence[Block], scale: float = 1.0) -> list[Piece]:
+        *body, last = _opening(report, blocks, width / scale, math.inf)
+        return [*body, replace(last, keep=True), Piece(_sign_off(report.sign_off, width / scale), 10)]
+
+    blocks = report.sections[0].blocks
+    whole = pieces(blocks)
+    if len(pages := paginate(whole, height)) <= 2 and max(map(height_of, kept_together(whole))) <= height:
+        return pages
+    diagrams = [block for block in blocks if isinstance(block, Flowchart | PointsCard)]
+    words = [Text(f"{b.title} follows the sign-off.") if isinstance(b, Flowchart | PointsCard) else b for b in blocks]
+    scale = 1.0
+    while len(pages := paginate(pieces(words, scale), height / scale)) > 2:
+        scale *= 0.95
+    following = paginate(set_blocks(diagrams, width), height) if diagrams else []
+    return [*(page.scaled(scale) for page in pages), *following]
 
 
-def _at_full_size(section: Section) -> tuple[Block, ...]:
-    diagrams = (block for block in section.blocks if isinstance(block, Flowchart | PointsCard))
-    return tuple(replace(block, title=f"{block.title}, at full size") for block in diagrams)
+def _masthead(report: Report, width: float, pixels: int) -> Piece:
+    title = Face(pixels, PAPER.colour("main"), True, 1.22).set(report.title, width)
+    rule = Picture(width, 3)
+    rule.box(QRectF(0, 1, width, 2), PAPER.colour("main"))
+    return Piece(stack([title, SMALL.set(report.byline, width), rule], 2))
 
 
-def _opening_pieces(report: Report, width: float, diagram_scale: float = 1.0) -> list[Piece]:
+def _opening(
+    report: Report, blocks: Sequence[Block], width: float, short_diagram: float = SHORT_DIAGRAM
+) -> list[Piece]:
     """The report's title serves as that of the first section."""
-    rule = Picture(width, 8)
-    rule.box(QRectF(0, 5, width, 2), PAPER.colour("main"))
-    room = width - STICKER[0] - 12 if report.sticker else width
-    title = Face(24, PAPER.colour("main"), True, 1.22).set(report.title, room)
-    head = stack([title, Face(11, PAPER.faint).set(report.byline, room), Picture(room, 1e-9)], 4)
-    masthead = stack([beside([head, _form_box(report.sticker, STICKER)], 12, 1), rule], 4 if report.sticker else 0)
-    blocks = report.sections[0].blocks if report.sections else ()
-    if not report.sign_off:
-        return [Piece(masthead), *set_blocks(blocks, width, diagram_scale)]
-    # The protocol is signed for, so it stands whole above the signatures wherever a page can hold both.
-    *body, last = set_blocks(blocks, width, diagram_scale, math.inf)
-    return [Piece(masthead), *body, replace(last, keep=True), Piece(_sign_off(report.sign_off, width), 16)]
+    return [_masthead(report, width, 24), *set_blocks(blocks, width, short_diagram)]
 
 
 def _sign_off(boxes: tuple[tuple[str, str], ...], width: float) -> Picture:
@@ -153,11 +155,9 @@ def _sign_off(boxes: tuple[tuple[str, str], ...], width: float) -> Picture:
 
 
 def _form_box(caption: str, size: tuple[float, float], entry: str = "") -> Picture:
-    if not caption:
-        return Picture()
     box = Picture(*size)
     box.box(QRectF(0, 0, *size), pen=pen(PAPER.faint, 0.8), radius=5)
-    box.place(SMALL.set(caption), 8, 5)
+    box.place(SMALL.set(caption), 8, 4)
     box.place(BODY.set(entry, size[0] - 16).within(size[0] - 16, size[1] - 23), 8, 20)
     return box
 
@@ -174,8 +174,8 @@ def _glossary(report: Report, width: float) -> list[Piece]:
     rows: list[Piece] = []
     for label, text in sorted(terms, key=lambda term: (term[0].casefold(), term)):
         if label and text:
-            term = stack([Face(10, PAPER.ink, True).set(label, TERM_WIDTH), Picture(TERM_WIDTH, 1e-9)])
-            entry = beside([term, Face(10, PAPER.ink).set(text, width - TERM_WIDTH - 8)], 8)
+            term = stack([Face(LEGIBLE, PAPER.ink, True).set(label, TERM_WIDTH), Picture(TERM_WIDTH, 1e-9)])
+            entry = beside([term, Face(LEGIBLE, PAPER.ink).set(text, width - TERM_WIDTH - 8)], 8)
             rows.append(Piece(entry, 3 if rows else 10, keep=len(rows) < 3))
     return [_section_title("Glossary", width), *rows] if rows else []
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from PySide6.QtCore import QRectF
 
 from app.drawing.figure import draw_figure, draw_strips, in_rows
-from app.drawing.picture import Face, Need, Picture, beside, needs, pen, share_out, stack, two_lines
+from app.drawing.picture import LEGIBLE, Face, Need, Picture, beside, needs, pen, share_out, stack, two_lines
 from app.drawing.theme import PAPER
 from engine.presentation.blocks import Block, Bullets, Chart, Flowchart, Grid, PointsCard, Space, Text
 
@@ -76,22 +76,18 @@ def kept_together(pieces: list[Piece]) -> list[list[Piece]]:
 
 # A table on the page.
 
-HEADING, CELL, MARKED = Face(10, PAPER.faint, True), Face(11, PAPER.ink), Face(11, PAPER.ink, True)
+HEADING, CELL, MARKED = Face(LEGIBLE, PAPER.faint, True), Face(LEGIBLE, PAPER.ink), Face(LEGIBLE, PAPER.ink, True)
 PADDING = 7
-LEAST_SCALE = 0.82
 
 
 def table_pieces(grid: Grid, width: float) -> list[Piece]:
-    """A grid as pieces of this width.
-
-    A table too wide even in small print goes on below, with its first column repeated.
-    """
+    """A grid as pieces of this width. One that is too wide goes on below, with its first column repeated."""
     widest = CELL if grid.marked is None else MARKED
     wants = needs(
         grid, lambda text: HEADING.set(text).width, lambda text: widest.set(text).width, 2 * PADDING, len(grid.rows)
     )
     pieces: list[Piece] = []
-    for columns in _column_groups(wants, width / LEAST_SCALE):
+    for columns in _column_groups(wants, width):
         widths = dict(zip(columns, share_out([wants[column] for column in columns], width), strict=True))
         heading = _row([heading.label for heading in grid.headings], grid, widths, HEADING).within(width)
         rows = [
@@ -118,14 +114,14 @@ def _row(cells: Sequence[str], grid: Grid, widths: dict[int, float], face: Face)
         if numeric and face is not HEADING and face.set(text).width > room + 0.05:
             text = two_lines(text)
         texts[column] = face.set(text, room, float(numeric))
-    row = Picture(sum(widths.values()), max(12, *(text.height for text in texts.values())) + 7)
+    row = Picture(sum(widths.values()), max(12, *(text.height for text in texts.values())) + 4)
     if face is MARKED:
         row.box(QRectF(0, 0, row.width, row.height), PAPER.tint("main", 0.08))
     left, down = 0.0, float(face is HEADING)
     for column, words in texts.items():
         across = float(grid.headings[column].numeric)
         x = left + PADDING + across * (widths[column] - 2 * PADDING)
-        row.place(words, x, 3.5 + down * (row.height - 7), across, down)
+        row.place(words, x, 2 + down * (row.height - 4), across, down)
         left += widths[column]
     rule = pen(PAPER.ink, 0.9) if face is HEADING else pen(PAPER.rule, 0.6)
     row.line([(0, row.height - 0.4), (row.width, row.height - 0.4)], rule)
@@ -134,16 +130,14 @@ def _row(cells: Sequence[str], grid: Grid, widths: dict[int, float], face: Face)
 
 # The other kinds of block.
 
-BODY, NOTE = Face(12, PAPER.ink, leading=1.42), Face(10, PAPER.faint, leading=1.4)
+BODY, NOTE = Face(12, PAPER.ink, leading=1.35), Face(LEGIBLE, PAPER.faint, leading=1.25)
 LEAD, CAPTION = Face(15, PAPER.ink, leading=1.42), Face(12, PAPER.ink, True)
 VERDICT = Face(18, PAPER.colour("main"), True)
-SPACE, GUTTER = 16, 24
+SPACE, GUTTER = 13, 24
 SHORT_TEXT, SHORT_DIAGRAM = 340, 720  # no taller than this, a block is kept on one page
 
 
-def set_blocks(
-    blocks: Sequence[Block], width: float, diagram_scale: float = 1.0, short_diagram: float = SHORT_DIAGRAM
-) -> list[Piece]:
+def set_blocks(blocks: Sequence[Block], width: float, short_diagram: float = SHORT_DIAGRAM) -> list[Piece]:
     """The blocks as pieces of this width."""
     pieces: list[Piece] = []
     for row in in_rows(blocks):
@@ -157,20 +151,20 @@ def set_blocks(
             pieces[-1:] = (replace(lead, keep=True) for lead in pieces[-1:])
             pieces.append(Piece(draw_figure(block, PAPER, width, 0), SPACE))
         else:
-            pieces += _captioned(block, width, diagram_scale, short_diagram)
+            pieces += _captioned(block, width, short_diagram)
     return pieces
 
 
 def _paragraph(text: Text, width: float) -> list[Piece]:
     if text.style != "warning":
         face = {"lead": LEAD, "body": BODY, "note": NOTE}[text.style]
-        return run_of(face.lines(text.text, width), 9)
+        return run_of(face.lines(text.text, width), 7)
     words = BODY.set(text.text, width - 24)
-    panel = Picture(width, words.height + 12)
+    panel = Picture(width, words.height + 8)
     panel.box(QRectF(0, 0, width, panel.height), PAPER.tint("refer"))
     panel.box(QRectF(0, 0, 3, panel.height), PAPER.colour("refer"))
-    panel.place(words, 13, 6)
-    return [Piece(panel, 9)]
+    panel.place(words, 13, 4)
+    return [Piece(panel, 7)]
 
 
 def _panel(bullets: Bullets, width: float) -> Picture:
@@ -189,22 +183,20 @@ def _charts(charts: list[Chart], width: float) -> Picture:
     return beside((draw_figure(chart, PAPER, each, 135 if len(charts) > 1 else 170) for chart in charts), GUTTER)
 
 
-def _captioned(
-    block: Bullets | Grid | Flowchart | PointsCard, width: float, scale: float, short_diagram: float
-) -> list[Piece]:
+def _captioned(block: Bullets | Grid | Flowchart | PointsCard, width: float, short_diagram: float) -> list[Piece]:
     if isinstance(block, Bullets):
         body = _bullets(block, width)
     elif isinstance(block, Grid):
         body = table_pieces(block, width)
     else:
-        body = run_of([strip.scaled(scale) for strip in draw_strips(block, PAPER, width / scale)], 6)
+        body = [Piece(strip, 0 if place else 4) for place, strip in enumerate(draw_strips(block, PAPER, width))]
     if height_of(body) <= (SHORT_TEXT if isinstance(block, Bullets | Grid) else short_diagram):
         body = [replace(piece, keep=piece is not body[-1]) for piece in body]
     if not body:
         return []
     if not isinstance(block, Bullets) and block.note:
         body = [*body[:-1], replace(body[-1], keep=True), *run_of(NOTE.lines(block.note, width), 5)]
-    return [Piece(CAPTION.set(block.title, width), SPACE if block.title else 4, keep=True), *body]
+    return [Piece(CAPTION.set(block.title, width), SPACE if block.title else 0, keep=True), *body]
 
 
 def _bullets(bullets: Bullets, width: float) -> list[Piece]:

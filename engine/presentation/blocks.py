@@ -208,7 +208,7 @@ class Section:
 
 @dataclass(frozen=True)
 class Report:
-    """A whole PDF. The first section is set to fit one page, or two if it is to be signed."""
+    """A whole PDF. With a `sticker` it is a bedside card; with a `sign_off`, its first section takes two pages."""
 
     title: str
     byline: str

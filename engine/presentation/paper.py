@@ -236,8 +236,8 @@ def front_blocks(analysis: Analysis) -> tuple[Block, ...]:
         *_counts(analysis),
         *card.hardest_grid(analysis, on_paper=True),
         year.change_grid(analysis, with_diagnoses=not _has_many_diagnoses(analysis)),
-        summary.caveats(analysis),
         Text(advice.rule_text(analysis), "note"),
+        summary.caveats(analysis),
         _protocol(analysis),
     )
 

@@ -24,7 +24,7 @@ from engine.presentation.blocks import (
     tone_of,
 )
 from engine.presentation.layers.costs import POOLED
-from engine.presentation.protocol.cascade import LEADING, in_columns, tree_cascade, verdict_cascade
+from engine.presentation.protocol.cascade import EVERYONE, LEADING, in_columns, tree_cascade, verdict_cascade
 from engine.presentation.protocol.conditions import (
     Branch,
     bands_text,
@@ -77,9 +77,10 @@ def points_card(ward: Ward, with_prices: bool = True, numbered: bool = False, dr
         needed = () if reads_opening and not first else ward.no_result(_needed(ward, part))
         rules = (*rounds[-1].rules, *needed, *_going_on(ward, card, part))
         if card.has_columns:
-            rounds[-1] = in_columns(ward, part, replace(rounds[-1], rules=rules), numbered)
+            rounds[-1] = _short_titled(ward, part, in_columns(ward, part, replace(rounds[-1], rules=rules), numbered))
         elif part.otherwise is None:
-            rounds[-1] = _added_up(ward, card, part, replace(rounds[-1], rules=rules), numbered)
+            added_up = _added_up(ward, card, part, replace(rounds[-1], rules=rules), numbered)
+            rounds[-1] = _short_titled(ward, part, added_up)
         else:
             rounds[-1] = replace(rounds[-1], rules=(*rules, *_plain_rules(ward, card, part, part.otherwise)))
     if _needs_every_result(ward, card, found):
@@ -91,7 +92,8 @@ def points_card(ward: Ward, with_prices: bool = True, numbered: bool = False, dr
         rounds.insert(0, CardRound("", rules=tuple(ward.no_result((), f"{ANY_MISSING}{unless}"))))
     if card.has_columns:
         rounds.append(verdict_cascade(ward, found))
-        title, how, values = "Points card", LEADING, _known_values(card)
+        rounds.insert(0, LEADING)
+        title, how, values = "Points card", "Stop at the first verdict.", _known_values(card)
     elif found and found[0].otherwise is None:
         title, how, values = "Points card", ADD_UP, [UNLISTED] * any(step.bands.groups for step in card.steps)
     else:
@@ -137,14 +139,21 @@ def _exit(ward: Ward, card: Protocol, conditions: tuple[str, ...], step: int, ro
     return ward.going_on(conditions, step, route)
 
 
+def _short_titled(ward: Ward, part: Part, shown: CardRound) -> CardRound:
+    """Without the many tests in its title, if its rows name them all again."""
+    schedule = ward.protocol.rounds_through[part.steps[-1]]
+    tests = {defined(test, ward.measures, with_unit=True) for test in schedule[-1]}
+    if len(tests) <= MOST_NAMED or tests != {row.test for row in shown.rows} - {EVERYONE}:
+        return shown
+    return replace(shown, title=f"Round {len(schedule)}: get the {len(tests)} results below")
+
+
 def _added_up(ward: Ward, card: Protocol, part: Part, heading: CardRound, numbered: bool) -> CardRound:
     last, step = part.steps[-1], card.steps[part.steps[-1]]
     scored = [position for position in part.steps if numbered or any(card.steps[position].points)]
-    rows, schedule = tuple(_row(ward, card, position) for position in scored), card.rounds_through[last]
+    rows = tuple(_row(ward, card, position) for position in scored)
     if numbered:
         rows = tuple(replace(row, test=f"{at + 1}. {row.test}") for at, row in zip(scored, rows, strict=True))
-    if len(rows) > MOST_NAMED and set(schedule[-1]) == {card.steps[position].test for position in scored}:
-        heading = replace(heading, title=f"Round {len(schedule)}: get the {len(rows)} results below")
     reached = replace(step, totals=step.totals[: len(part.zones) - 1])
     totals = [total_text(reached, zone) for zone in part.zones]
     if reached.totals[:1] == (1,) and all(min(other.points) >= 0 for other in card.steps):

@@ -3,14 +3,25 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, groupby
+from itertools import chain, groupby, zip_longest
 from string import ascii_uppercase
 
 import numpy as np
 
 from engine.model.costs import Verdict
 from engine.model.protocol import Bands, Protocol, Route, Step
-from engine.presentation.blocks import CardRound, CardRow, Exit, PointsCard, PointsColumn, diagnosis_tone
+from engine.presentation.blocks import (
+    Block,
+    CardRound,
+    CardRow,
+    Exit,
+    Flowchart,
+    Grid,
+    PointsCard,
+    PointsColumn,
+    Text,
+    diagnosis_tone,
+)
 from engine.presentation.protocol.conditions import (
     bands_text,
     capitalised,
@@ -21,6 +32,7 @@ from engine.presentation.protocol.conditions import (
     zone_text,
 )
 from engine.presentation.protocol.wording import Ward, about, result_text
+from engine.presentation.words import label
 from engine.protocols.cards import Part, live_bands
 
 # A tree as a cascade. It has a box for each order, and in it a line for each way on from the results that are in.
@@ -122,9 +134,9 @@ def _marked(ward: Ward) -> str:
 
 # A card with a total for each diagnosis.
 
-LEADING = (
-    "Each diagnosis has its own total, and a result that is not listed earns nothing. A diagnosis leads by its total "
-    "less the next highest. Stop at the first verdict."
+EVERYONE = "Everyone, to start"
+LEADING = CardRound(
+    "Add up each column; a result with no line earns nothing", "a lead is a total less the next highest"
 )
 
 
@@ -135,7 +147,7 @@ def in_columns(ward: Ward, part: Part, heading: CardRound, numbered: bool) -> Ca
     points: list[tuple[int, ...]] = []  # by [line of the table][diagnosis]
     start = _head_start(card)
     if not part.steps[0] and any(start):
-        rows, points = [CardRow("Everyone, to start", (("", ""),))], [start]
+        rows, points = [CardRow(EVERYONE, (("", ""),))], [start]
     for position in part.steps:
         results = _earning(ward, card.steps[position], (0,) * len(start) if position else start, numbered)
         name = f"{position + 1}. " * numbered + defined(card.steps[position].test, ward.measures, with_unit=True)
@@ -204,6 +216,49 @@ def verdict_cascade(ward: Ward, parts: Sequence[Part]) -> CardRound:
     for verdict in ward.verdicts:
         steps = [part.steps[-1] for part in parts if verdict in card.steps[part.steps[-1]].routes]
         risks = ((len(card.rounds_through[step]), ward.risk(step, verdict)) for step in steps)
-        found = " ".join(f"In round {number}, had {risk}." for number, risk in risks if risk)
-        rows += [replace(_row(ward, verdict, ()), found=(found,))] * bool(steps)
+        found = tuple(f"In round {number}, had {risk}." for number, risk in risks if risk)
+        rows += [replace(_row(ward, verdict, ()), found=found)] * bool(steps)
     return CardRound("The verdicts, gravest first", _marked(ward), cascade=tuple(rows))
+
+
+# A page too full for its figures.
+
+HAD = "What such patients turned out to have"
+
+
+def figures_apart(blocks: Sequence[Block], keeps_excluded: bool) -> tuple[list[Block], list[Block]]:
+    """What the ward works from, and what can stand overleaf: what each ending's patients had, and the notes.
+
+    Unless it `keeps_excluded`, what each verdict excludes goes overleaf too.
+    """
+
+    def bare(part: CardRound) -> CardRound:
+        ways = (replace(way, found=(), excludes=way.excludes * keeps_excluded) for way in part.cascade)
+        return replace(part, cascade=tuple(ways))
+
+    worked: list[Block] = []
+    overleaf: list[Block] = []
+    for block in blocks:
+        if isinstance(block, PointsCard):
+            overleaf += _endings_grid(block.rounds, not keeps_excluded)
+            block = replace(block, rounds=tuple(map(bare, block.rounds)))
+        if isinstance(block, PointsCard | Flowchart):
+            worked.append(replace(block, note=""))
+            overleaf.append(Text(block.note, "note"))
+        else:
+            (overleaf if isinstance(block, Text) else worked).append(block)
+    return worked, overleaf
+
+
+def _endings_grid(rounds: Sequence[CardRound], with_excluded: bool) -> list[Grid]:
+    rows = []
+    for part in rounds:
+        for way in part.cascade:
+            excludes = way.excludes * with_excluded
+            verdict = "\n".join(filter(None, (way.action.removesuffix(f" {MARK}"), excludes)))
+            lines = [f"{part.title[0]}. {condition}" for condition in way.conditions]
+            endings = zip_longest(lines, way.found or ("",), fillvalue="")
+            rows += [(line, verdict, found) for line, found in endings if found or excludes]
+    first = 0 if any(line for line, _, _ in rows) else 1
+    headings = (label("Box and line"), label("Verdict"), label("Patients who end there"))
+    return [Grid(HAD, headings[first:], tuple(row[first:] for row in rows))] * bool(rows)

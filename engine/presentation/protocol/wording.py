@@ -333,7 +333,7 @@ class Ward:
 
     def limits(self) -> list[CardRound]:
         """The panel of all that forbids a rule-out, if anything does."""
-        action = self._actions.get(self._normal or "", "").strip()
+        action = self._actions.get("rule out", "").strip() * self.differential.is_two_sided
         title = f"Limits: do not {self._ruling_out}{f' ({action})' if action else ''} on this card if"
         return [CardRound(title, self.action("refer"), bars=self._bars)] if self._bars else []
 

@@ -71,7 +71,7 @@ ROUND = CardRound(f"Round 1: order {LONG} and {LONG}", "about 60 min · 12.50", 
 def test_text_is_legible_inside_the_picture_and_never_overlaps(lettered, diagram):
     whole, lines = lettered(diagram)
     assert all(whole.contains(area) for _, area, _ in lines)
-    assert min(size for _, _, size in lines) >= 9
+    assert min(size for _, _, size in lines) >= 11
     assert not [(a, b) for (a, one, _), (b, other, _) in combinations(lines, 2) if one.intersects(other)]
 
 

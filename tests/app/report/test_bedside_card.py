@@ -1,5 +1,6 @@
 """Someone who has only the printed page reaches the verdict that `apply` gives."""
 
+import math
 from dataclasses import replace
 from functools import cache
 from itertools import product
@@ -71,6 +72,18 @@ def printed(document, folder):
     return [" ".join(page.extract_text().split()) for page in PdfReader(folder / "card.pdf").pages]
 
 
+def least_type(folder):
+    """In points, on the first two pages that were last printed there."""
+    sizes = []
+
+    def note(text, page_matrix, text_matrix, font, size):
+        sizes.extend([size * math.hypot(*page_matrix[:2]) * math.hypot(*text_matrix[:2])] * bool(text.strip()))
+
+    for page in PdfReader(folder / "card.pdf").pages[:2]:
+        page.extract_text(visitor_text=note)
+    return min(sizes)
+
+
 def words_of(drawn):
     """All that the nurse reads; a card's in the order of the page."""
 
@@ -118,6 +131,7 @@ def test_following_the_page_gives_the_verdict_of_apply(qapp, tmp_path, form, cas
     protocol, card = analysis.protocol, bedside_card(analysis)
     drawn = only(block for block in card.sections[0].blocks if isinstance(block, PointsCard | Flowchart))
     rest = only(printed(card, tmp_path)).lower()
+    assert least_type(tmp_path) >= 8
     for text in map(str.lower, words_of(drawn)):
         assert text in rest
         rest = rest[rest.index(text) + len(text) :] if isinstance(drawn, PointsCard) else rest

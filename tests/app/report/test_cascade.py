@@ -17,8 +17,9 @@ from engine.model.metrics import EndingRisk, Estimate
 from engine.model.protocol import Bands, Step
 from engine.model.study import Review, Study
 from engine.model.tariff import Price
-from engine.presentation.blocks import tone_of
+from engine.presentation.blocks import Section, tone_of
 from engine.presentation.layers.costs import LAYER_METHOD, RECOMMENDED, layer_chapter, layer_view
+from engine.presentation.paper import report
 from engine.presentation.protocol.bedside import bedside_card
 from engine.presentation.protocol.card import hardest_grid, other_forms, picture, sentences
 from engine.presentation.protocol.wording import found_text
@@ -26,7 +27,7 @@ from engine.protocols.assembly import assemble, obey
 from engine.scoring.routing import endings
 from engine.use.hardest_cases import hardest_cases
 from tests.app.report.nurse import Nurse, holds, number, only
-from tests.app.report.test_bedside_card import printed
+from tests.app.report.test_bedside_card import least_type, printed
 from tests.kit import table_of
 
 NAMES = ("well", "COPD", "clot", "main")  # the last is rare, and has the name of a tone
@@ -170,13 +171,24 @@ def test_the_bedside_page_is_one_and_never_claims_to_exclude_a_rare_diagnosis(fo
     assert not re.search(r"Excludes (\w+, )*(\w+ and )?main", page) and "rule out" not in page.lower()
 
 
-def test_a_card_of_six_rounds_still_fits_one_page(tmp_path):
-    card = bedside_card(typed("card"))
+@pytest.mark.parametrize("form", FORMS)
+def test_a_growing_protocol_sends_its_figures_overleaf_and_is_never_set_small(form, tmp_path):
+    card = bedside_card(typed(form))
     *above, drawn, below = card.sections[0].blocks
-    scored = [part for part in drawn.rounds if part.columns]
-    longer = replace(drawn, rounds=(*drawn.rounds[:-1], *scored, *scored, drawn.rounds[-1]))
-    section = replace(card.sections[0], blocks=(*above, longer, below))
-    assert len(printed(replace(card, sections=(section,)), tmp_path)) == 1
+    part, forms = drawn.rounds[-2], set()
+    for more in range(9):
+        longer = replace(drawn, rounds=(*drawn.rounds[:-1], *[part] * more, drawn.rounds[-1]))
+        front, *back = printed(replace(card, sections=(Section("", (*above, longer, below)),)), tmp_path)
+        sheet, ways = " ".join((front, *back)), [way for each in longer.rounds for way in each.cascade]
+        assert least_type(tmp_path) >= 8 and len(back) <= 1 and ("turn over" in front) == bool(back)
+        assert all(text in sheet for way in ways for text in (way.action, way.excludes, *way.found))
+        forms.add((len(back), all(way.action in front for way in ways), "%" in front))
+    assert {(0, True, True), (1, True, False)} <= forms
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_the_committees_pages_have_no_small_print(form, tmp_path):
+    assert "Signature" in printed(report(typed(form)), tmp_path)[1] and least_type(tmp_path) >= 8
 
 
 def test_a_diagnosis_that_is_mostly_missed_is_not_said_to_be_excluded():

@@ -74,18 +74,8 @@ def test_a_title_stays_with_what_it_heads(printed, lines):
     assert "Caption" in page and "first row" in page
 
 
-def test_the_first_section_shrinks_to_one_page_and_loses_nothing_if_it_cannot(printed):
-    assert len(printed(report([Text("line\n" * 70)]))) == 1
+def test_a_long_first_section_runs_on_and_loses_nothing(printed):
     assert "".join(printed(report([Text("word\n" * 300)]))).count("word") == 300
-
-
-@pytest.mark.parametrize(("steps", "copies"), [(2, 1), (24, 2)])
-def test_a_flowchart_that_had_to_be_small_is_printed_again_overleaf(printed, steps, copies):
-    box = Box("Refer", "", "refer", "high")
-    for _ in range(steps):
-        box = Box("TSH", "", "next", "high", (Box("Rule out", "", "rule out", "low"), box))
-    pages = printed(report([Flowchart("Flowchart", box)], [Text("More")]))
-    assert pages[0].count("TSH") == steps and "".join(pages).count("TSH") == copies * steps
 
 
 def test_only_a_report_of_several_sections_has_a_glossary(printed):
@@ -101,7 +91,7 @@ def test_nothing_strays_into_the_margins(printed):
     crowded = report([Text(name, "warning")], [wide, bars, Bullets(name, (name,)), Text(name * 30)])
     for page in lay_out(crowded, 794, 1123):
         image = page.image(PAPER.ground, 1, 0)
-        for strip in ((0, 0, MARGIN - 2, 1123), (796 - MARGIN, 0, MARGIN - 2, 1123), (0, 1093, 794, 30)):
+        for strip in ((0, 0, MARGIN - 2, 1123), (796 - MARGIN, 0, MARGIN - 2, 1123), (0, 1099, 794, 24)):
             assert set(bytes(image.copy(*strip).constBits())) == {255}
     assert "".join(printed(crowded)).count("1,234,567.89") == 72
 
@@ -135,13 +125,13 @@ def test_it_needs_neither_a_display_nor_the_systems_fonts(tmp_path):
     assert NAMES in PdfReader(tmp_path / "report.pdf").pages[0].extract_text()
 
 
-@pytest.mark.parametrize(("lines", "steps"), [(1, 2), (240, 2)])
-def test_a_paper_to_be_signed_never_takes_a_third_page_and_loses_nothing(printed, lines, steps):
+@pytest.mark.parametrize(("lines", "steps"), [(1, 2), (1, 40), (240, 2)])
+def test_a_paper_is_signed_by_its_second_page_and_loses_nothing(printed, lines, steps):
     box = Box("Refer", "", "refer", "high")
     for _ in range(steps):
         box = Box("TSH", "", "next", "high", (Box("Rule out", "", "rule out", "low"), box))
     whole = report([Text("word\n" * lines), Flowchart("The protocol", box)], [Text("More")])
     pages = printed(replace(whole, sign_off=(("Signature", ""), ("Name", "Dr Chair"))))
-    front = "".join(pages[: next(number for number, page in enumerate(pages) if "Section 1" in page)])
-    assert "Page 3" not in front and "Dr Chair" in front and front.count("word") == lines
-    assert "".join(pages).count("TSH") >= steps
+    front, before = "".join(pages[:2]), "".join(pages).partition("Section 1")[0]
+    assert "Dr Chair" in front and front.count("word") == lines and before.count("TSH") == steps
+    assert ("follows the sign-off" in front) == (lines * steps > 2)
