@@ -24,8 +24,9 @@ WIDEST_CELL = 120  # unless its words need more
 def draw_rounds(rounds: Sequence[CardRound], theme: Theme, width: float, centred: bool = False) -> list[Picture]:
     """A strip for each round."""
     least, most = WIDTHS
+    orders = [_bold(theme).set(word) for part in rounds if part.cascade for word in part.title.split()]
     conditions = [_plain(theme).set(text) for part in rounds for way in part.cascade for text in way.conditions]
-    needed = max((condition.width + 3 * PADDING for condition in conditions), default=0)
+    needed = [max((text.width + 3 * PADDING for text in texts), default=0) for texts in (orders, conditions)]
     first = next((part for part in rounds if part.columns), None)
     strips = [_round(part, theme, min(max(width, least), most), needed, part is first).within(width) for part in rounds]
     return [stack([Picture(width, 1e-9), strip], across=0.5 * centred) for strip in strips]
@@ -43,14 +44,14 @@ def _small(theme: Theme, bold: bool = False) -> Face:
     return Face(LEGIBLE, theme.ink, bold, 1.2)
 
 
-def _round(part: CardRound, theme: Theme, width: float, conditions: float, is_first: bool) -> Picture:
-    """Cascades line up, as `conditions` is the width of the longest in any. `is_first` of those with columns."""
+def _round(part: CardRound, theme: Theme, width: float, needed: Sequence[float], is_first: bool) -> Picture:
+    """Cascades line up, by the widths `needed` for any heading and condition. `is_first` of those with columns."""
     if part.bars:
         parts = [_limits(part, theme, width)]
     elif part.columns:
         parts = _in_columns(part, theme, width, is_first)
     elif part.cascade:
-        parts = [_cascade(part, theme, width, conditions)]
+        parts = [_cascade(part, theme, width, *needed)]
     else:
         parts = [_heading(part, theme, width), _blanks(part.blanks, theme, width), *_rules(part, theme, width)]
         parts += (_row(row, theme, width) for row in part.rows)
@@ -80,7 +81,7 @@ def _limits(part: CardRound, theme: Theme, width: float) -> Picture:
         ticks = [_to_tick(bar, _small(theme), theme, each - PADDING) for bar in part.bars]
         return beside(stack([Picture(each, 1e-9), *ticks[at : at + tall]]) for at in range(0, len(ticks), tall))
 
-    ticks = min(map(in_columns, (2, 3)), key=lambda columns: columns.height)
+    ticks = min(map(in_columns, (2, 3)), key=lambda columns: round(columns.height / LEGIBLE))
     words = stack([_at_both_ends(bold.set(part.title, room), instead, room), ticks], GAP)
     picture = Picture(width, words.height + 10)
     picture.box(QRectF(1, 1, width - 2, picture.height - 2), theme.tint("refer"), pen(theme.colour("refer"), 2), 3)
@@ -230,7 +231,8 @@ TALLEST_NAME = 96  # of a diagnosis that has to stand upright
 
 def _in_columns(part: CardRound, theme: Theme, width: float, is_first: bool) -> list[Picture]:
     """The points, and beneath them the other ways out as words. A result is written beside its points."""
-    exits, has_leads = [], any(column.lead for column in part.columns)
+    exits: list[Picture] = []
+    has_leads = any(column.lead for column in part.columns)
     for way in part.exits:
         condition = "Else, if" if exits or has_leads else "If"
         opener = f"{condition} {way.conditions[0]}:" if way.conditions else "Otherwise:"
@@ -307,13 +309,14 @@ def _column_names(columns: Sequence[PointsColumn], theme: Theme, room: float, is
 
 # A cascade: a coloured row for each verdict, with a line for each way to it.
 
-ORDER, LONGEST = 0.19, 0.34  # shares of the width: of a box's heading, and the most of its conditions
+ORDER, LONGEST = (0.19, 0.26), 0.34  # shares of the width: of a box's heading, and the most of its conditions
 VERDICT = 0.5  # its share of the rest, beside what its patients had
 
 
-def _cascade(part: CardRound, theme: Theme, width: float, conditions: float) -> Picture:
+def _cascade(part: CardRound, theme: Theme, width: float, word: float, conditions: float) -> Picture:
     """A tree's box has its heading beside its rows, and a card's list of verdicts above them."""
-    order, first = (ORDER * width, min(conditions, LONGEST * width)) if conditions else (0, 4)
+    order = min(max(word, ORDER[0] * width), ORDER[1] * width) if conditions else 0
+    first = min(conditions, LONGEST * width) or 4
     rest, share = width - order - first, VERDICT if any(any(way.found) for way in part.cascade) else 1
     widths = (first, share * rest, (1 - share) * rest)
     rows = stack((_cascade_row(way, theme, widths) for way in part.cascade), 1)

@@ -12,20 +12,20 @@ from resources import FOLDER
 FAMILIES = ("Inter", "WenQuanYi Micro Hei")  # the second has Chinese, Japanese and Korean
 
 # Of each illness: its sign, its marker, and its colours on white and on black. Each colour was picked to lie far from
-# those before it, for normal sight and for the three kinds of colour blindness.
+# those before it, for normal sight and for the three kinds of colour blindness. Greens, which say “safe”, come last.
 _ILLNESSES = (
     ("▲", "t1", "#c2410c", "#f0793f"),
-    ("●", "o", "#4c9e75", "#98cdb2"),
-    ("■", "s", "#751dcd", "#9e55e7"),
+    ("●", "o", "#751dcd", "#9e55e7"),
+    ("■", "s", "#c07cb5", "#f2e3ef"),
     ("★", "star", "#4c2b24", "#9e5a4c"),
-    ("❖", "d", "#c07cb5", "#f2e3ef"),
-    ("◀", "t3", "#242b4c", "#5a68af"),
-    ("△", "t1", "#83613f", "#c09e7c"),
-    ("○", "o", "#862613", "#cd3b1d"),
-    ("☆", "star", "#ca49ca", "#edc0ed"),
-    ("◁", "t3", "#833f4a", "#c07c87"),
-    ("▶", "t2", "#2c2c96", "#8181da"),
-    ("▷", "t2", "#83833f", "#b3b361"),
+    ("❖", "d", "#242b4c", "#5a68af"),
+    ("◀", "t3", "#83613f", "#c09e7c"),
+    ("△", "t1", "#862613", "#cd3b1d"),
+    ("○", "o", "#ca49ca", "#edc0ed"),
+    ("☆", "star", "#833f4a", "#c07c87"),
+    ("◁", "t3", "#2c2c96", "#8181da"),
+    ("▶", "t2", "#83833f", "#b3b361"),
+    ("▷", "t2", "#4c9e75", "#98cdb2"),
 )
 _SIGNS, _MARKERS, _DARKER, _LIGHTER = (
     dict(zip(ILLNESS_TONES, part, strict=True)) for part in zip(*_ILLNESSES, strict=True)

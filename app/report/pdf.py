@@ -150,7 +150,8 @@ def _opening(
 
 
 def _sign_off(boxes: tuple[tuple[str, str], ...], width: float) -> Picture:
-    size = ((width - 8 * (len(boxes) - 1)) / len(boxes), SIGN_OFF_HEIGHT)
+    each = (width - 8 * (len(boxes) - 1)) / len(boxes)
+    size = each, max(SIGN_OFF_HEIGHT, *(min(BODY.set(entry, each - 16).height, 66) + 23 for _, entry in boxes))
     return stack([CAPTION.set("Sign-off"), beside([_form_box(caption, size, entry) for caption, entry in boxes], 8)], 5)
 
 

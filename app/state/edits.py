@@ -207,7 +207,8 @@ def red_flag_kinds(study: Study) -> list[tuple[str, FlagKind]]:
     if study.cost_matrix:
         kinds = [*((name,) for name in illnesses_of(study)), *kinds[: bool(study.normal)]]
     kinds = list(dict.fromkeys((*kinds, *(kind for kind, _ in red_flags(study)))))
-    return [(RED_FLAGS[kind] if isinstance(kind, str) else f"Never exclude {kind[0]} if", kind) for kind in kinds]
+    names = RED_FLAGS | ({"never_rule_out_if": f"Never “{study.normal}” if"} if study.normal else {})
+    return [(names[kind] if isinstance(kind, str) else f"Never exclude {kind[0]} if", kind) for kind in kinds]
 
 
 def with_red_flags(study: Study, flags: Sequence[tuple[FlagKind, str]]) -> Study:

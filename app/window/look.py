@@ -53,7 +53,7 @@ QTabBar[pages="true"]::tab:hover {{ color: {ink}; }}
 QTabBar[pages="true"]::tab:selected {{ color: {ink}; border-bottom-color: {accent}; }}
 QTabBar[pages="true"]::tab:selected:focus {{ background: {wash}; }}
 QTabBar[pages="true"]::tab:disabled {{ color: {disabled}; }}
-QTabBar[switcher="true"]::tab {{ margin: 5px 0 5px 4px; padding: 4px 9px; border: 1px solid transparent;
+QTabBar[switcher="true"]::tab {{ margin: 5px 0 5px 4px; padding: 4px 7px; border: 1px solid transparent;
     border-radius: 5px; color: {ink}; }}
 QTabBar[switcher="true"]::tab:hover {{ background: {rule}; }}
 QTabBar[switcher="true"]::tab:selected {{ background: {wash}; border-color: {accent}; color: {accent}; }}

@@ -58,6 +58,7 @@ class Workspace(QSplitter):
         self.tabs, self._stack = _Tabs(drawBase=False, expanding=False), QStackedWidget()
         self.export = button("Export the pack…", export_pack)
         self.export.setToolTip("The committee's report, the bedside card, the protocol file and the CSV files")
+        self.run = button("Run", document.run_wanted.emit)  # for when the steps are folded away
         self._lay_out()
         self.tabs.currentChanged.connect(self._show_page)
         self._stack.currentChanged.connect(self._follow_stack)
@@ -82,7 +83,7 @@ class Workspace(QSplitter):
         activity = Activity(self._document.worker)  # for when the steps, with theirs, are folded away
         activity.setContentsMargins(14, 6, 14, 6)
         self._activity = panel(row(activity))
-        self._bar = row(4, self.tabs, None, self.export, 8, spacing=0)
+        self._bar = row(4, self.tabs, None, self.run, 4, self.export, 8, spacing=0)
         pages = column(self._bar, hairline(), self._stack, self._activity, spacing=0)
         pages.setStretchFactor(self._stack, 1)
         self.addWidget(self.steps)
@@ -212,9 +213,9 @@ class Workspace(QSplitter):
         self._arrange()
 
     def _arrange(self) -> None:
-        """New patients, a wide matrix and, in a narrow window, the results take the steps' room unless those object."""
+        """Wide pages, and in a narrow window the options and results, take the steps' room unless those object."""
         narrow = self.window().width() < STEPS_WIDTH + LEAST_RESULTS_WIDTH
-        wants_room = self.page == "in_use" or (narrow and self.page in RESULT_TABS)
+        wants_room = self.page == "in_use" or (narrow and self.page in ("options", *RESULT_TABS))
         wants_room = wants_room or (self.page == "matrix" and (narrow or self.matrix.is_wide))
         objects = self._document.source and (self.steps.message.text() or self.steps.costs.fault)
         folded = wants_room and not objects
@@ -224,4 +225,6 @@ class Workspace(QSplitter):
         self._bar.setContentsMargins(indent, 0, 0, 0)  # so that the tabs stay under the mouse
         self.steps.setHidden(folded)
         self._activity.setVisible(folded)
+        self.run.setVisible(folded and self.page in ("matrix", "options"))
+        self.run.setEnabled(not self._document.running)
         self.export.setVisible(self._document.analysis is not None and (folded or not narrow))

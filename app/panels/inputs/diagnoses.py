@@ -36,6 +36,7 @@ ADVICE = (
     "To remove a verdict, select its row and press Delete."
 )
 FEW = 6  # diagnoses, whose columns have room beside the steps
+MOST_UNWRAPPED = 4  # diagnoses, whose headings have room on one line
 COLUMN_WIDTH, VERDICT_WIDTH, TICK_WIDTH = 94, 160, 130
 
 
@@ -111,7 +112,7 @@ class MatrixGrid(TableEntry):
 
     def revert(self) -> None:
         names, header = matrix_of(self._document.study).diagnoses, self.view.horizontalHeader()
-        many = len(names) > FEW
+        many = len(names) > MOST_UNWRAPPED
         self.set_headers(("Verdict", *(map(self._heading, names) if many else names)), range(1, len(names) + 1))
         for position, name in enumerate(names, 1):
             self.model.horizontalHeaderItem(position).setToolTip(tooltip(f"The patient truly has: {name}"))

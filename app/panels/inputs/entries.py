@@ -18,7 +18,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from app.panels.common.layout import Hint, Message, PlainLabel, ShortLabel, column, panel, row, tab_into, tooltip
+from app.panels.common.layout import Hint, Message, PlainLabel, column, panel, row, tab_into, tooltip
 from app.state.document import Document, Setting
 from engine.model.messages import InputError
 from engine.model.study import Study
@@ -85,12 +85,12 @@ class TextEntry(Entry):
         """`typed` is a Format. `empty` says what no text means. A width of 0 takes all the room."""
         super().__init__()
         self._setting, self._format = setting, typed
-        self.line = Line(placeholderText=empty)
+        self.line, self.unit = Line(placeholderText=empty), PlainLabel(unit)
         self.message = Message()
         line = row(self.line, spacing=6)
         if width:
             self.line.setFixedWidth(width)
-            line.addWidget(PlainLabel(unit), 1)
+            line.addWidget(self.unit, 1)
         notes = [Hint(note)] if note else []
         self.setLayout(column(line, self.message, *notes, spacing=3))
         self.setFocusProxy(self.line)
@@ -152,9 +152,8 @@ class Fields(QWidget):
         for place, heading in enumerate(self._headings, 1):
             grid.addWidget(Hint(heading, wrap=False), 0, place, Qt.AlignmentFlag.AlignRight)
         for line, (name, entries) in enumerate(self.entries.items(), 1):
-            grid.addWidget(label := ShortLabel(), line, 0, Qt.AlignmentFlag.AlignTop)
-            label.setFixedHeight(entries[0].line.sizeHint().height())
-            label.say(verdict_title(name))
+            grid.addWidget(label := PlainLabel(verdict_title(name)), line, 0)
+            label.setToolTip(tooltip(name))  # a single long word cannot wrap
             for place, entry in enumerate(entries, 1):
                 grid.addWidget(entry, line, place, Qt.AlignmentFlag.AlignTop)
                 grid.setColumnStretch(place, 1)

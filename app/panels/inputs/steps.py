@@ -173,7 +173,7 @@ class Steps(QWidget):
         self.normal = Choice(
             Setting(document, "normal diagnosis", lambda s: matrix_of(s).normal, with_normal), self._normals
         )
-        self.normal.setToolTip("The value that means “none of these”. Its verdict is guarded as a rule-out is.")
+        self.normal.setToolTip("The value that means “none of these”. Only a patient with ordinary results gets it.")
         self.match = button("Match the matrix to the outcome's values", self._match)
         self._fields = fields = form(
             ("&Outcome", self.outcome),

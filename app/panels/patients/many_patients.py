@@ -436,7 +436,7 @@ class ManyPatients(QWidget):
         if (batch := self.batch) and (patient := self.table.currentIndex().row()) >= 0:
             blank = self.blank.value
             decision = batch.answers[blank].decisions[patient]
-            note = note_text(decision, batch.shared.protocol.measures)
+            note = note_text(decision, batch.shared.protocol)
             path = path_grid(batch.shared.protocol, batch.patients, patient, decision, blank)
             self.path.show_blocks([Text(f"{note}.", "warning"), path] if note else [path])
 

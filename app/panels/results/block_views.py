@@ -99,6 +99,7 @@ class Selections(QObject):
 # The widgets for each kind of block. Each can be given another block of its kind.
 
 IMAGE_WIDTH, PLOT_HEIGHT = 760, 215
+CARD_WIDTH, CARD_SCALE = 740, 13 / 11
 
 
 class BlockView(QWidget):
@@ -221,6 +222,12 @@ class _Saveable(BlockView):
                 prompts.tell(self, "The image was not saved", str(refusal))
 
 
+def _enlarged(diagram: Flowchart | PointsCard, theme: Theme, width: float) -> Picture:
+    """A card is set for paper, and grows to the window's type as far as there is room."""
+    scale = min(max(width / CARD_WIDTH, 1), CARD_SCALE) if isinstance(diagram, PointsCard) else 1
+    return draw_body(diagram, theme, width / scale).scaled(scale)
+
+
 class DiagramView(_Saveable):
     def __init__(self, selections: Selections, parent: QWidget) -> None:
         super().__init__(selections, parent)
@@ -231,7 +238,7 @@ class DiagramView(_Saveable):
         self.block = diagram
         self.caption(diagram.title, diagram.note)
         self.canvas.setAccessibleName(diagram.title)
-        self.canvas.show_drawing(partial(draw_body, diagram))
+        self.canvas.show_drawing(partial(_enlarged, diagram))
 
 
 class ChartView(_Saveable):

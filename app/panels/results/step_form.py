@@ -20,7 +20,7 @@ from engine.protocols.assembly import has_round_before, is_within_round
 Change = Callable[[Protocol, int, Cohort], Protocol]  # takes the protocol, the step's position and the cohort
 POINTS, TOTAL = (number(-999_999, 999_999, whole=True, optional=optional) for optional in (False, True))
 LIMIT = number(-(10**12), 10**12, optional=True)
-LIMIT_ENDS = {"high": "No rule-out if ≥", "low": "No rule-out if <", "whole_below": "Nor with decimals if <"}
+LIMIT_ENDS = {"high": "Not if ≥", "low": "Not if <", "whole_below": "Nor with decimals if <"}
 
 
 def route_choices(step: Step, differential: Differential) -> Choices:
@@ -110,7 +110,6 @@ class StepForm(QWidget):
         self._grid.addWidget(Hint("Result"), 0, 0)
         self._grid.addWidget(self._heading, 0, 1)
         self._grid.setColumnStretch(0, 1)
-        self._grid.setColumnMinimumWidth(1, 124)
         self.rule_out, self.rule_in, self.between = Field(empty="never"), Field(empty="never"), Combo()
         self._totals = panel(form(("Rule out if total ≤", self.rule_out), ("Rule in if total ≥", self.rule_in)))
         self.leads = LeadsForm()
@@ -172,6 +171,7 @@ class StepForm(QWidget):
 
     def _show_bands(self, step: Step, differential: Differential, names: list[str]) -> None:
         self._heading.setText("Points" if step.adds_points else "Then")
+        self._grid.setColumnMinimumWidth(1, 124 if step.adds_points or differential.is_two_sided else 190)
         while len(self.bands) < len(names):
             self._add_band(len(self.bands))
         for band, (name, points, route) in enumerate(self.bands):
@@ -252,13 +252,10 @@ class LimitsForm(QWidget):
         self.test, self.levels = Combo(), QListWidget()
         self.ends = {name: Field(empty="no limit") for name in LIMIT_ENDS}
         self._number = panel(form(*((LIMIT_ENDS[name], field) for name, field in self.ends.items())))
-        self.levels.setAccessibleName("Results that forbid a rule-out")
+        self.levels.setAccessibleName("Results beyond the limit")
         self.levels.setMaximumHeight(96)
-        heading = (
-            PlainLabel("Rule-out limits", bold=True),
-            Hint("Nobody is ruled out with such a result, whatever else."),
-        )
-        self.setLayout(column(*heading, form(("Limit of", self.test)), self._number, self.levels))
+        self._title, self._purpose = PlainLabel(bold=True), Hint()
+        self.setLayout(column(self._title, self._purpose, form(("Limit of", self.test)), self._number, self.levels))
         self.test.activated.connect(self._show_limit)
         self.levels.itemChanged.connect(self._set_levels)
         for name, field in self.ends.items():
@@ -267,6 +264,10 @@ class LimitsForm(QWidget):
     def show_protocol(self, protocol: Protocol) -> None:
         self._protocol, tests = protocol, [limit.test for limit in protocol.safeguards.limits] or protocol.tests
         self.setVisible(bool(tests) and protocol.differential.has_normal)
+        normal, is_two_sided = protocol.differential.guarded, protocol.differential.is_two_sided
+        self._title.setText("Rule-out limits" if is_two_sided else f"Limits of the verdict “{normal}”")
+        nobody = "Nobody is ruled out" if is_two_sided else "Nobody gets it"
+        self._purpose.setText(f"{nobody} with such a result, whatever else.")
         if tests:
             chosen = self.test.value if self.test.choices and self.test.value in tests else tests[0]
             self.test.offer([(protocol.measure(test).title, test) for test in tests], chosen)

@@ -112,7 +112,7 @@ class Groups:
 
 MOST_LISTED = 1000
 MOST_RESULTS = 12  # columns, unless the tests on the way to the group are more
-ENDED_BY = {RED_FLAG: "red flag", NO_RESULT: "no result", IMPLAUSIBLE: "implausible", BEYOND_LIMIT: "rule-out limit"}
+ENDED_BY = {RED_FLAG: "red flag", NO_RESULT: "no result", IMPLAUSIBLE: "implausible", BEYOND_LIMIT: "beyond a limit"}
 
 
 @dataclass(frozen=True)
@@ -221,7 +221,8 @@ class NodeTree:
         step, start = self.protocol.steps[position], groups.starts[position]
         taken_by = tuple(branch for branch in range(len(step.routes)) if groups.joined[start + branch] == group)
         if step.adds_points:
-            text = " or ".join(zone_text(step, zone) for zone in taken_by) if step.routes[1:] else "add points"
+            zones = (zone_text(step, zone, briefly=True) for zone in taken_by)
+            text = " or ".join(zones) if step.routes[1:] else "add points"
         elif len(taken_by) == len(step.routes):
             text = "any result"
         else:

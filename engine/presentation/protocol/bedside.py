@@ -74,7 +74,7 @@ def _as_made(card: Report, analysis: Analysis, version: Version) -> Report:
     made_from = f"Triwise {shared.made_with} · {counted(shared.patients, 'past patient')}"
     return replace(
         card,
-        title=title_of(analysis.study.review.style, shared.outcome, shared.positive),
+        title=title_of(analysis.study.review.style, shared.outcome, shared.positive, version.protocol.differential),
         byline=f"Bedside card {identifier} · {version_line(version)}",
         footer=f"Protocol {identifier} · {made_from} · SHA-256 {shared.data_sha256[:12]}",
     )

@@ -167,16 +167,18 @@ def total_text(step: Step, zone: int) -> str:
     return f"total ≥ {low}" if low else f"total ≤ {high}" if high else "everyone"
 
 
-def zone_text(step: Step, zone: int) -> str:
+def zone_text(step: Step, zone: int, briefly: bool = False) -> str:
     """What takes this route from a line of a card: a range of its total, or a verdict's lead."""
     if not step.columns:
         return total_text(step, zone)
     if zone == len(step.leads):
-        return "no such lead" if step.leads else "everyone"
+        return "no clear lead" if step.leads else "everyone"
     name, lead = verdict_text(str(step.routes[zone])), step.leads[zone]
     if lead < 0:
         return f"{name} is at most {-lead} behind the rest"
-    return f"{name} leads the rest by {lead} or more" if lead else f"{name} leads or ties"
+    if not lead:
+        return f"{name} leads or ties"
+    return f"{name} by {lead}+" if briefly else f"{name} leads the rest by {lead} or more"
 
 
 def branches(step: Step, measure: Measure, joined: bool = True, differential: Differential = TWO_SIDES) -> list[Branch]:

@@ -401,7 +401,7 @@ class AuditWriter:
         if shown:
             figures: tuple[tuple[str, str, Callable[[float], str]], ...] = (
                 *((name, name.capitalize(), percent) for name in ("sensitivity", "specificity", "referred")),
-                ("test_cost", money.axis("Tests, per patient"), money),
+                ("test_cost", money.axis("Money on tests, per patient"), money),
                 ("cost", money.axis("Total cost, per patient"), money),
             )
             rows = [

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from math import ceil
 
 import numpy as np
 
@@ -27,6 +28,7 @@ from engine.presentation.protocol.conditions import (
 )
 from engine.presentation.protocol.wording import each_check, risk_basis
 from engine.presentation.use.audit import group_text
+from engine.presentation.versions.naming import day_text
 from engine.presentation.words import NO_VALUE, counted, label, listed, minus, outcome_text, value_of, with_interval
 from engine.scoring import decision_table as rows
 from engine.scoring.decision_table import (
@@ -55,19 +57,20 @@ REASON_NOTES = {  # by the reason of a row of the decision table
     BEYOND_LIMIT: "Nobody is ruled out with a result beyond the rule-out limits",
     MAYBE_NOT_ELIGIBLE: "It is not known whether the protocol is for this patient",
 }
+NAMED_NOTES = {IMPLAUSIBLE: "Nobody is {} on such a result", BEYOND_LIMIT: "Nobody is {} beyond the limits"}
 
 
 def protocol_text(shared: SharedProtocol) -> str:
-    """Which protocol this is, what it was learned from, and that it needs local validation."""
+    """Which protocol this is, what it was learned from, and who approved it or that somebody must."""
     outcome, patients = (
         outcome_text(shared.outcome, shared.positive, shared.protocol.differential),
         counted(shared.patients, "past patient"),
     )
     validated = "" if shared.promise else ", with no held-out figures"
-    return (
-        f"Protocol {shared.protocol.identifier}, for {outcome}. Learned from {patients}{validated}. "
-        "Use only after local validation and approval."
-    )
+    use = "Use only after local validation and approval."
+    if approval := shared.approval:
+        use = f"Approved by {approval.by} on {day_text(approval.on)}."
+    return f"Protocol {shared.protocol.identifier}, for {outcome}. Learned from {patients}{validated}. {use}"
 
 
 def stop_for_units(file: str, doubts: Sequence[Notice], accepted: bool) -> None:
@@ -109,13 +112,17 @@ def decision_text(decision: Decision, shared: SharedProtocol) -> str:
     return f"Next test{'s' * (len(tests) > 1)}: {tests_text(tests, shared.protocol.measures)}"
 
 
-def note_text(decision: Decision, measures: Sequence[Measure] = ()) -> str:
+def note_text(decision: Decision, protocol: Protocol | None = None) -> str:
     """All that the ward should know about one decision, such as a red flag or a doubtful result.
 
-    Without measures, as for a file that a program reads, tests go by their columns' names.
+    Without the protocol, as for a file that a program reads, tests go by their columns' names and the words are fixed.
     """
+    measures, reasons, cleared = protocol.measures if protocol else (), REASON_NOTES, "ruled out"
+    if protocol and not protocol.differential.is_two_sided:
+        cleared = f"given “{protocol.differential.guarded}”"
+        reasons = reasons | {reason: note.format(cleared) for reason, note in NAMED_NOTES.items()}
     of_tests = (
-        ("Unlike the past patients who were rightly ruled out:", decision.beyond_limits),
+        (f"Unlike the past patients who were rightly {cleared}:", decision.beyond_limits),
         ("Past results were whole numbers, so check the unit of", decision.fractional),
         ("Far outside the usual range, so check", decision.implausible),
         ("A bound that could lie on either side of a cut-off, so no usable result:", decision.censored),
@@ -124,15 +131,20 @@ def note_text(decision: Decision, measures: Sequence[Measure] = ()) -> str:
     )
     is_first = decision.reason in (NOT_ELIGIBLE, RED_FLAG)  # the other reasons follow from the tests that are named
     notes = (
-        REASON_NOTES[MAYBE_NOT_ELIGIBLE] * decision.eligibility_unknown,
-        REASON_NOTES[decision.reason] * is_first,
+        reasons[MAYBE_NOT_ELIGIBLE] * decision.eligibility_unknown,
+        reasons[decision.reason] * is_first,
         *(f"{words} {tests_text(tests, measures)}" for words, tests in of_tests if tests),
-        REASON_NOTES[decision.reason],
+        reasons[decision.reason],
     )
     return ". ".join(dict.fromkeys(filter(None, notes)))
 
 
-def _risk_text(decision: Decision, protocol: Protocol, write: Callable[[Estimate], str] = value_of) -> str:
+def _brief(share: Estimate) -> str:
+    """A share that nobody had is given by its upper bound, as "0%" would read as a certainty."""
+    return value_of(share) if share.value else f"under {ceil(100 * share.high)}%"
+
+
+def _risk_text(decision: Decision, protocol: Protocol, write: Callable[[Estimate], str] = _brief) -> str:
     """The risk at the patient's ending or, with several illnesses, the share of each from the likeliest."""
     if len(protocol.differential.illnesses) == 1:
         return with_interval(decision.risk) if decision.risk else ""
@@ -142,9 +154,9 @@ def _risk_text(decision: Decision, protocol: Protocol, write: Callable[[Estimate
 
 def answer_cells(decision: Decision, shared: SharedProtocol) -> tuple[str, ...]:
     """One decision as the cells under ANSWER_HEADINGS."""
-    measures = shared.protocol.measures
-    so_far = "; then ".join(tests_text(tests, measures) for tests in decision.rounds)
-    return decision_text(decision, shared), _risk_text(decision, shared.protocol), so_far, note_text(decision, measures)
+    protocol = shared.protocol
+    so_far = "; then ".join(tests_text(tests, protocol.measures) for tests in decision.rounds)
+    return decision_text(decision, shared), _risk_text(decision, protocol), so_far, note_text(decision, protocol)
 
 
 def tally_text(decisions: Decisions) -> str:
@@ -269,7 +281,7 @@ def path_grid(protocol: Protocol, patients: NewPatients, patient: int, decision:
 # The answer for one patient whose results are typed in as they arrive.
 
 
-RISK = "Risk {risk}: the share of positives to expect here, {basis}."
+RISK = "Risk {risk}: the share of cases to expect here, {basis}."
 RISKS = "What such patients turn out to have, {basis}: {risk}."
 
 
@@ -315,7 +327,7 @@ def typed_answer(
     patient = replace(patient, blank=blank)
     doubts = (Text(message(notice), "warning") for notice in patient.table.notices if notice.severity == "warning")
     decision = apply_protocol(protocol, patient, risks=risks)[0]
-    note, path = note_text(decision, protocol.measures), path_grid(protocol, patient, 0, decision, "pending")
+    note, path = note_text(decision, protocol), path_grid(protocol, patient, 0, decision, "pending")
     risk, sentence = (
         _risk_text(decision, protocol, with_interval),
         RISK if len(protocol.differential.illnesses) == 1 else RISKS,

@@ -100,7 +100,7 @@ def _rules(protocol: Protocol) -> Rules:
 
     def add(kind: str, about: str, title: str, text: str) -> None:
         earlier = rules.get((kind, about))
-        rules[kind, about] = title, f"{earlier[1]} | {text}" if earlier else text
+        rules[kind, about] = title, f"{earlier[1]}\nElsewhere: {text}" if earlier else text
 
     def then(route: Route) -> str:
         if isinstance(route, str):
@@ -112,7 +112,7 @@ def _rules(protocol: Protocol) -> Rules:
         add("guard", "start", "With no further test", protocol.start)
     for position, step in enumerate(protocol.steps[:MOST_STEPS]):
         measure = protocol.measure(step.test)
-        ways = "; ".join(
+        ways = "\n".join(
             f"{way.condition} → {then(way.route)}"
             for way in branches(step, measure, differential=protocol.differential)
         )
@@ -123,7 +123,7 @@ def _rules(protocol: Protocol) -> Rules:
         results = {band: bands_text(step.bands, (band,), measure, with_unit=False) for band in bands}
         points = (f"{result}: {earned_text(step, band, protocol.differential)}" for band, result in results.items())
         add(
-            "test", step.test, f"{measure.title} ({measure.unit})" if measure.unit else measure.title, "; ".join(points)
+            "test", step.test, f"{measure.title} ({measure.unit})" if measure.unit else measure.title, "\n".join(points)
         )
         if any(isinstance(route, str) for route in step.routes):
             number = len(protocol.rounds_through[position])
@@ -137,16 +137,17 @@ def _safeguards(protocol: Protocol) -> Rules:
     def written(conditions: Sequence[Condition | None]) -> str:
         return "; or ".join(condition_text(flag.text, measures) for flag in conditions if flag)
 
+    never = "Never rule out" if protocol.differential.is_two_sided else f"Never “{protocol.differential.guarded}”"
     texts = {
         "Only for": written([guards.only_if]),
         "Rule in if": written(guards.rule_in_if),
-        "Never rule out if": written(guards.never_rule_out_if),
+        f"{never} if": written(guards.never_rule_out_if),
         **{
             f"Never exclude {name} if": written([flag for guarded, flag in guards.never_exclude_if if guarded == name])
             for name in protocol.differential.diagnoses
         },
-        "In place of that rule-out": guards.instead if guards.never_rule_out_if else "",
-        "No rule-out if": "; ".join(rule_out_bars(compile_table(protocol))),
+        "In its place": guards.instead if guards.never_rule_out_if else "",
+        "Limits": "\n".join(rule_out_bars(compile_table(protocol))),
         "A missing result": NO_RESULT[guards.no_result],
     }
     return {("guard", title): (title, text) for title, text in texts.items() if text}
@@ -175,7 +176,8 @@ def side_by_side_blocks(analysis: Analysis, sides: Sequence[Side]) -> tuple[Bloc
     rules = rule_differences([(side.name, side.protocol) for side in sides])
     if len(scored) < 2:
         return (*refusals, *rules)
-    return (*refusals, _figures(analysis, scored), *rules, *_changes(analysis, scored))
+    moves, *patients = _changes(analysis, scored)
+    return (*refusals, _figures(analysis, scored), moves, *rules, *patients)
 
 
 def _figures(analysis: Analysis, scored: Scored) -> Grid:
@@ -388,12 +390,13 @@ def _caution(analysis: Analysis) -> tuple[Text, ...]:
 
 
 def _before_and_after(analysis: Analysis) -> Grid:
-    money, results = Money.of(analysis), analysis.results
+    money, results, has_normal = Money.of(analysis), analysis.results, analysis.differential.has_normal
 
     def row(name: str, metrics: Metrics) -> tuple[str, ...]:
         sums = (money(metrics.cost.value), money(metrics.test_cost.value))
         time = time_cell(analysis, metrics)
-        return name, *sums, f"{metrics.missed:,}", f"{metrics.false_alarms:,}", value_of(metrics.referred), *time
+        errors = (f"{metrics.missed:,}", *[f"{metrics.false_alarms:,}"] * has_normal)
+        return name, *sums, *errors, value_of(metrics.referred), *time
 
     before = analysis.unedited
     rows = [
@@ -407,8 +410,8 @@ def _before_and_after(analysis: Analysis) -> Grid:
         label(""),
         words.COST,
         words.MONEY,
-        words.MISSED,
-        words.FALSE_ALARMS,
+        words.worded(words.MISSED, analysis.differential),
+        *[words.worded(words.FALSE_ALARMS, analysis.differential)] * has_normal,
         words.REFERRED,
         *time_heading(analysis),
     )

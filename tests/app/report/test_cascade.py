@@ -23,6 +23,7 @@ from engine.presentation.paper import report
 from engine.presentation.protocol.bedside import bedside_card
 from engine.presentation.protocol.card import hardest_grid, other_forms, picture, sentences
 from engine.presentation.protocol.wording import found_text
+from engine.presentation.use.patients import typed_answer
 from engine.protocols.assembly import assemble, obey
 from engine.scoring.routing import endings
 from engine.use.hardest_cases import hardest_cases
@@ -212,6 +213,13 @@ def test_the_sentences_give_each_point_and_lead():
 def test_no_diagnosis_of_under_five_patients_is_shown(size, text):
     shares = tuple(Estimate(share, share - 0.01, share + 0.025) for share in (0.02, 0.9, 0.08))
     assert found_text(EndingRisk(0, "a", size, shares[0], shares), "cab") == text
+
+
+def test_a_patient_beyond_the_limits_is_told_so_in_the_studys_own_words():
+    protocol = typed("tree").protocol
+    answer = typed_answer(protocol, {"age": "3", "dimer": "2"})
+    assert answer.decision.decision == "refer" and answer.decision.beyond_limits == ("age",)
+    assert "Nobody is given “well”" in answer.blocks[0].text and "rule" not in answer.blocks[0].text
 
 
 def test_the_hardest_cases_are_of_the_normal_verdict():

@@ -138,6 +138,19 @@ def test_in_a_narrow_window_the_results_get_the_room_until_the_steps_object(dres
     assert heart.steps.message.isVisible()
 
 
+def test_several_diagnoses_fit_a_narrow_window_and_can_be_run_from_the_options(dressed, user):
+    user.window.resize(960, 500)
+    user.click(user.window.welcome.examples[3])
+    assert user.steps.isVisible() and user.space.tabs.sizeHint().width() <= user.space.tabs.width()
+    user.options("Current practice")
+    (area,) = (area for area in user.space.options.findChildren(QScrollArea) if area.isVisible())
+    assert area.widget().width() <= area.viewport().width()
+    user.document.edit("outcome", outcome="")
+    user.wait()
+    user.click(user.space.run)
+    assert user.steps.message.isVisible()
+
+
 @pytest.mark.parametrize("command", ["Manual", "About Triwise"])
 def test_dialogs_fit_a_small_screen(user, monkeypatch, command):
     monkeypatch.setattr(QScreen, "availableSize", lambda _: QSize(960, 540))

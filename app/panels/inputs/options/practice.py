@@ -124,7 +124,7 @@ class Practice(QWidget):
             lambda: column_choices(document, "Choose a column", "category", "number"),
         )
         self._ruled_in = topic("Ruled in", "Values that mean this.", ticks("rule_in", "values for ruled in"))
-        self._named = Hint("A value that is spelt as a verdict of the cost matrix means that verdict.")
+        self._named = Hint("A value that is spelt as a verdict means that verdict. “Ruled out” means the normal one.")
         lists = (
             self._ruled_in,
             topic("Referred", "Values that mean this.", ticks("refer", "values for referred")),

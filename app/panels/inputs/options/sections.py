@@ -1,8 +1,10 @@
 """The sections of the Options page that are little more than forms, and the parts that all are made of."""
 
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 
+from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QFormLayout, QWidget
 
 from app.forms import fields as typed
@@ -15,17 +17,23 @@ from app.panels.inputs.entries import CheckList, Choice, Choices, Fields, Switch
 from app.panels.inputs.loader.reading_bar import ReadingBar
 from app.panels.inputs.table_entry import TableEntry
 from app.state import tasks
-from app.state.diagnoses import differential_of, illnesses_of
+from app.state.diagnoses import differential_of, illnesses_of, matrix_of
 from app.state.document import Document, Setting, setting_at
 from app.state.edits import floor_of, with_action, with_floor_of
 from engine.model.costs import Verdict
 from engine.model.options import Option
-from engine.model.study import OPTIONS
+from engine.model.study import OPTIONS, Study
 from engine.model.table import ReadOptions, Source
 
 # What the pages of options have in common.
 
 WIDTH = 760
+AGAINST_NORMAL = {  # with a cost matrix, the units of the options that set illness against health
+    "min_sensitivity": "% of ill patients do not get the verdict “{}”",
+    "min_specificity": "% of patients with “{}” do not have it excluded",
+    "min_npv": "% of the verdicts “{}” are right",
+    "prevalence": "% have any illness where it will be used",
+}
 
 
 def section(title: str, purpose: str, *parts: Part) -> QWidget:
@@ -85,7 +93,29 @@ def plain_form(document: Document, topic: str) -> QFormLayout:
     fields = {option.label: _field(document, option) for option in options}
     for label, field in fields.items():
         (field.focusProxy() or field).setAccessibleName(label)
-    return form(*fields.items())
+    layout = form(*fields.items())
+    for option in options:
+        if option.keyword in AGAINST_NORMAL and isinstance(field := fields[option.label], TextEntry):
+            _follow_normal(document, option, field, layout)
+    return layout
+
+
+def _follow_normal(document: Document, option: Option, field: TextEntry, layout: QFormLayout) -> None:
+    """Word a field for the study's diagnoses. If none is normal, it shows only while it has a value to be cleared."""
+
+    def state(study: Study) -> tuple[str | None, bool]:
+        return matrix_of(study).normal if study.cost_matrix else None, attrgetter(option.path)(study) is not None
+
+    def follow() -> None:
+        normal, is_given = setting.value
+        field.unit.setText(AGAINST_NORMAL[option.keyword].format(normal) if normal else option.unit)
+        layout.setRowVisible(field, normal != "" or is_given)
+
+    setting = Setting(document, "", state, lambda study, _: study)
+    setting.setParent(field)
+    setting.changed.connect(follow)
+    if setting.value[0] is not None:
+        QTimer.singleShot(0, field, follow)  # once the form has its page, or the field would show as a window
 
 
 def _field(document: Document, option: Option) -> QWidget:
@@ -94,7 +124,8 @@ def _field(document: Document, option: Option) -> QWidget:
         return noted(Switch(setting, ""), option.help)
     if option.places == ("COLUMN",):
         found = [("Found by Triwise", None)] * (option.default is None)
-        return noted(Choice(setting, lambda: [*found, *column_choices(document, "None", *option.kinds)]), option.help)
+        note = option.help.partition(" Found if")[0]  # the list says the rest
+        return noted(Choice(setting, lambda: [*found, *column_choices(document, "None", *option.kinds)]), note)
     if choices := option.choices or {value: value for value in option.allowed(option.hint)}:
         return noted(Choice(setting, [(label, value) for value, label in choices.items()]), option.help)
     note, width = "" if option.unit else option.help, 0 if option.hint is str else 110
@@ -111,7 +142,7 @@ def safety(document: Document) -> QWidget:
         setting = Setting(document, f"least sensitivity for {diagnosis}", get, put)
         return [TextEntry(setting, typed.percentage(high_only=True), unit="% do not have it excluded", empty="none")]
 
-    note = "Among the patients who have it. Above, “positive” is any illness, and “ruled out” the normal verdict."
+    note = "Among the patients who have it."
     by_diagnosis = topic("Least sensitivity by diagnosis", note, Fields(document, illnesses_of, floor))
     return section(
         "Safety",
@@ -263,7 +294,7 @@ def _scenarios(document: Document) -> TableEntry:
 def further_checks(document: Document) -> QWidget:
     return section(
         "Further checks",
-        "Would the protocol hold elsewhere, later, or for someone who weighs harm differently?",
+        "Would the protocol hold elsewhere, later, or on other assumptions?",
         plain_form(document, "checks"),
         topic("A second file", "Patients from elsewhere, with the same columns and outcome.", ExternalFile(document)),
         shown_if(

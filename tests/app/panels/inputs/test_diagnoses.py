@@ -1,7 +1,8 @@
 import math
+import re
 
 import pytest
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QLabel
 
 from app.panels.inputs.options.practice import Practice
 from app.state.examples import EXAMPLES_FOLDER
@@ -185,3 +186,33 @@ def test_the_options_go_by_diagnosis_and_survive_two_sides_and_other_data(severa
     several.click(several.steps.match)
     assert cost(several, "pneumonia", "embolism") == 15300 and math.isnan(cost(several, "none", "asthma"))
     assert several.steps.match.isHidden() and not several.steps.data_message.text()
+
+
+def test_no_page_speaks_of_two_sides(several):
+    type_figures(several, FIGURES)
+    several.run()
+    space, said = several.space, set()
+
+    def read():
+        several.wait()
+        said.update(label.text() for label in space.findChildren(QLabel) if label.isVisible())
+
+    several.options("Safety")
+    read()
+    for key in space.results.keys:
+        space.results.show_tab(key)
+        read()
+    assert "% of the verdicts “none” are right" in said and "Limits of the verdict “none”" in said
+    assert not [text for text in said if re.search(r"rule[sd]?[ -](out|in)\b|positive|negative|scenario", text, re.I)]
+
+
+def test_without_a_normal_diagnosis_its_floors_show_only_until_they_are_cleared(several):
+    several.options("Safety")
+    sensitivity, specificity = several.field("Least sensitivity"), several.field("Least specificity")
+    several.type(sensitivity.line, "95")
+    several.pick(several.steps.normal, "(all are illnesses)")
+    assert sensitivity.isVisible() and not specificity.isVisible()
+    several.type(sensitivity.line, "")
+    assert not sensitivity.isVisible()
+    several.pick(several.steps.normal, "none")
+    assert sensitivity.isVisible() and specificity.isVisible()
