@@ -124,7 +124,7 @@ def test_a_cautious_edit_keeps_each_promise_through_approval_and_a_bold_one_keep
     promise = load_protocol(tmp_path / "kept.json").promise
     assert promise.safety.sensitivities == parent.sensitivities and promise == shared_protocol(analysis).promise
     assert f"{parent.sensitivities[3].value:.1%}" in terms.question and "for embolism" in terms.question
-    figures, _, moves, patients = side_by_side_blocks(
+    figures, moves, _, patients = side_by_side_blocks(
         learned, sides(learned, [("A", learned.recommended), ("B", version)])
     )
     assert "Sensitivity for embolism" in [row[0] for row in figures.rows]
