@@ -39,9 +39,7 @@ def subgroups(analysis: Analysis, table: Table) -> tuple[GroupMetrics, ...]:
     if analysis.ids and column.name == analysis.ids.name:
         raise InputError(f"“{column.name}” tells patients apart, which no report may. Choose another subgroup column.")
     evaluator = evaluator_of(cohort, analysis.study)
-    group, labels = _pooled(
-        *_grouped(column, analysis.study.cuts.get(column.name, ())), cohort, column.name in cohort.columns
-    )
+    group, labels = _pooled(*_grouped(column, analysis.study.cuts.get(column.name, ())), cohort)
 
     def metrics(result: Result, among: Flags) -> Metrics:
         allowance = analysis.allowance(result)
@@ -64,15 +62,15 @@ def subgroups(analysis: Analysis, table: Table) -> tuple[GroupMetrics, ...]:
     )
 
 
-def _pooled(group: Ints, labels: list[str], cohort: Cohort, is_test: bool) -> tuple[Ints, list[str]]:
-    """Small groups lose their names, and join any without one. So do a test's with too few positives or negatives."""
+def _pooled(group: Ints, labels: list[str], cohort: Cohort) -> tuple[Ints, list[str]]:
+    """Small groups lose their names, and join any without one. So do those with too few positives or negatives."""
     shown = pool_small_groups(group, cohort.person)
     nameless = [*np.unique(shown[shown != group]), *(code for code, label in enumerate(labels) if label == OTHERS)]
     shown = np.where(np.isin(shown, nameless), len(labels), shown)
 
     def is_telling(code: int) -> bool:
         counts = (count_people((shown == code) & side, cohort.person) for side in (cohort.positive, ~cohort.positive))
-        return is_test and any(0 < count < FEWEST_SHOWN for count in counts)
+        return any(0 < count < FEWEST_SHOWN for count in counts)
 
     by_size = sorted(np.unique(shown[shown < len(labels)]).tolist(), key=lambda code: np.count_nonzero(shown == code))
     for code in sorted(by_size, key=lambda code: not is_telling(code)):

@@ -56,7 +56,7 @@ _LEAK_HEADING = (
 )
 _LEAK_TEXTS = {
     "values": "“{column}” alone gives the outcome almost perfectly.",
-    "only_cases": "“{column}” has a value that most positive patients have, and almost no negative one.",
+    "only_cases": "“{column}” has a value that most patients with one outcome have, and almost nobody else.",
     "name": "The name of “{column}” speaks of something that follows the diagnosis.",
     "parent": "“{column}” follows from “{parent}”, which gives the outcome away.",
     "blanks": "“{column}” is blank in {positive:.0%} of positive and {negative:.0%} of negative patients.",

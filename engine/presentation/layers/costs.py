@@ -277,7 +277,7 @@ def layer_headline(analysis: Analysis, layering: Layering) -> str:
     return (
         f"The layer method stops at layer {layer} of {len(layering.layers)}. {footing}, it misses {metrics.missed:,} "
         f"of {words.counted(cases, 'case')}, refers {words.value_of(metrics.referred)} and costs "
-        f"{money.named(metrics.cost.value)} a patient."
+        f"{money.named(metrics.cost.value)} a patient, without rule-out limits."
     )
 
 

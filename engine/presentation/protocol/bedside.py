@@ -46,7 +46,8 @@ def bedside_card(analysis: Analysis, version: Version | None = None) -> Report:
     looks_for = f"Looks for {outcome_text(shared.outcome, shared.positive, protocol.differential)}."
     ward = Ward(analysis, protocol)
     audience = Text(f"{looks_for} {ward.audience()}".strip())
-    refer = "“Refer” means that the tests leave the patient undecided. " if protocol.refers else ""
+    is_unexplained = protocol.refers and not shared.actions.get("refer", "").strip()
+    refer = "“Refer” means that the tests leave the patient undecided. " if is_unexplained else ""
     origin = "Changed by hand" if protocol.is_edited else "Learned from past patients"
     caution = "." if version and version.approval else ": use only after local validation and approval."
     unusable = UNUSABLE if protocol.tests else ""
@@ -73,7 +74,7 @@ def _as_made(card: Report, analysis: Analysis, version: Version) -> Report:
     made_from = f"Triwise {shared.made_with} · {counted(shared.patients, 'past patient')}"
     return replace(
         card,
-        title=title_of(analysis.study.review.style, shared.outcome, shared.positive),
+        title=title_of(analysis.study.review.style, shared.outcome, shared.positive, version.protocol.differential),
         byline=f"Bedside card {identifier} · {version_line(version)}",
         footer=f"Protocol {identifier} · {made_from} · SHA-256 {shared.data_sha256[:12]}",
     )
