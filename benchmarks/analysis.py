@@ -1,9 +1,12 @@
 """Time and memory of the whole default analysis, how soon it shows a first result, and how soon it can be cancelled.
 
-Run: python -m benchmarks.analysis [heart] [1000000x30] [2000x500] [200x1990] [--table FILE PRICES OUTCOME POSITIVE]
+Run: python -m benchmarks.analysis [CASE ...] [--table FILE PRICES OUTCOME POSITIVE]
 
-A case such as 2000x500 is simulated. `--table` adds one that the project does not hold, such as the thyroid table.
+A case is `heart`, the example `chest-pain` or `breathless`, or a simulated table such as 2000x500. `--table` adds one
+that the project does not hold, such as the thyroid table.
 """
+
+from __future__ import annotations
 
 import argparse
 import multiprocessing
@@ -14,23 +17,45 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from heapq import nlargest
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from resources import FOLDER
 
-CASES = ("heart", "1000000x30", "2000x500", "200x1990")
+if TYPE_CHECKING:
+    from engine.model.study import Study
+    from engine.model.table import Table
+
+STUDIES = ("chest-pain", "breathless")  # examples that run with their own rules and costs
+CASES = ("heart", *STUDIES, "1000000x30", "2000x500", "200x1990")
 HEART = (FOLDER / "examples/heart.csv", FOLDER / "examples/heart.prices.csv", "diagnosis", "disease")
 
 
-def measure(table_file: Path, price_file: Path, outcome: str, positive: str) -> str:
-    """In a process of its own, so that imports are timed and the peak memory is this run's."""
-    start = time.perf_counter()
-    from engine.analysis.run import analyse
+def read_example(name: str) -> tuple[Table, Study]:
+    from app.state.examples import EXAMPLES
+
+    inputs = next(example for example in EXAMPLES if example.name == name).read(lambda *_: None)
+    return inputs.table, inputs.study
+
+
+def read_files(table_file: Path, price_file: Path, outcome: str, positive: str) -> tuple[Table, Study]:
     from engine.cohort.prices import read_prices
     from engine.model.costs import Costs
     from engine.model.study import Study
     from engine.model.tariff import Tariff
     from engine.reading.source import load_source
     from engine.reading.table import read_table
+
+    prices = read_prices(load_source(Path(price_file)))
+    everything = Tariff(prices).total(price.test for price in prices)
+    costs = Costs(*(multiple * everything for multiple in (4, 8, 2, 1)))
+    study = Study(outcome=outcome, positive=(positive,), costs=costs, prices=prices)
+    return read_table(load_source(Path(table_file))), study
+
+
+def measure(*case: str | Path) -> str:
+    """In a process of its own, so that imports are timed and the peak memory is this run's."""
+    start = time.perf_counter()
+    from engine.analysis.run import analyse
 
     last_call: dict[int, tuple[float, str]] = {}
     silences: dict[str, float] = {}
@@ -43,11 +68,7 @@ def measure(table_file: Path, price_file: Path, outcome: str, positive: str) -> 
         silences[during] = max(silences.get(during, 0), now - since)
         last_call[thread] = (now, stage)
 
-    prices = read_prices(load_source(price_file))
-    everything = Tariff(prices).total(price.test for price in prices)
-    costs = Costs(*(multiple * everything for multiple in (4, 8, 2, 1)))
-    study = Study(outcome=outcome, positive=(positive,), costs=costs, prices=prices)
-    table = read_table(load_source(table_file))
+    table, study = read_example(*case) if len(case) == 1 else read_files(*case)
     progress("Starting", 0)
     analysis = analyse(table, study, progress, lambda _: previews.append(time.process_time()))
     progress("Done", 1)
@@ -75,18 +96,14 @@ def main() -> None:
     parser.add_argument("cases", nargs="*")
     parser.add_argument("--table", nargs=4, action="append", default=[])
     arguments, fresh = parser.parse_args(), multiprocessing.get_context("spawn")
-    tables = {"heart": HEART} | {Path(table[0]).stem: table for table in arguments.table}
-    for case in [*arguments.cases, *(Path(table[0]).stem for table in arguments.table)] or CASES:
+    tables = {Path(table[0]).stem: table for table in arguments.table}
+    known = {"heart": HEART, **{name: (name,) for name in STUDIES}, **tables}
+    for case in [*arguments.cases, *tables] or CASES:
         with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1, fresh, max_tasks_per_child=1) as pool:
-            table, prices, *outcome = tables.get(case) or (
-                f"{folder}/table.csv",
-                f"{folder}/prices.csv",
-                "outcome",
-                "yes",
-            )
-            if case not in tables:
-                pool.submit(simulate, case, Path(table), Path(prices)).result()
-            print(f"{case}: {pool.submit(measure, Path(table), Path(prices), *outcome).result()}", flush=True)
+            simulated = Path(folder, "table.csv"), Path(folder, "prices.csv"), "outcome", "yes"
+            if case not in known:
+                pool.submit(simulate, case, *simulated[:2]).result()
+            print(f"{case}: {pool.submit(measure, *known.get(case, simulated)).result()}", flush=True)
 
 
 if __name__ == "__main__":

@@ -274,10 +274,11 @@ def layer_headline(analysis: Analysis, layering: Layering) -> str:
     held_out = stage.held_out if analysis.study.review.layer else layering.held_out
     metrics, footing = held_out or stage.training, "Held out" if held_out else "On the training patients (not held out)"
     cases = sum(metrics.totals[analysis.differential.has_normal :])
+    limits = ", before rule-out limits" * analysis.differential.has_normal
     return (
         f"The layer method stops at layer {layer} of {len(layering.layers)}. {footing}, it misses {metrics.missed:,} "
         f"of {words.counted(cases, 'case')}, refers {words.value_of(metrics.referred)} and costs "
-        f"{money.named(metrics.cost.value)} a patient, without rule-out limits."
+        f"{money.named(metrics.cost.value)} a patient{limits}."
     )
 
 
