@@ -16,9 +16,10 @@ from engine.learners.optimiser.patients import UNDECIDED, Patients
 from engine.learners.optimiser.plan import Plan, Search
 from engine.learners.optimiser.settings import SETTINGS
 from engine.learners.optimiser.tree.plan import Tree
-from engine.model.arrays import Flags, Floats
+from engine.model.arrays import Flags, Floats, Ints
 from engine.model.costs import REFER, RULE_OUT, Differential
 from engine.model.study import Floors
+from engine.validation.evaluator import alike
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +72,7 @@ class Evidence:
         margin: float = SETTINGS.floor_margin,
     ) -> None:
         self.patients, self.real, self.objective, self.margin = patients, real, objective, margin
+        self._floors = floors
         self._patients_per_share = real.sizes / np.maximum(real.shares.sum(axis=1), 1e-12)
         self.caps = list(_caps(floors, objective.differential))
         self.budget = None if floors.max_test_cost is None else float(in_units(floors.max_test_cost, objective.unit))
@@ -89,6 +91,30 @@ class Evidence:
         missed = smooth[self.objective.differential.misses].sum()
         return Candidate(float(excess.clip(0).sum()), merit, cost, plan, excess, missed, round(hours, 9))
 
+    def recalibrated(self, plan: Plan) -> "Evidence | None":
+        """With risks raised at each ending that misses clearly more real cases than the model expects; else None.
+
+        Nudging thins out a small group with several extreme results, and smooth models underrate it.
+        """
+        patients, real = self.patients, self.real
+        verdict, outlay = self._endings(plan, patients)
+        ending = alike(verdict, *outlay)[0]
+        missed = self.objective.differential.misses[verdict].T * self._patients_per_share[:, None]
+
+        def by_ending(side: Patients) -> Floats:
+            rows = slice(len(side))  # the real ones come first among the model's
+            return np.round(
+                [np.bincount(ending[rows], row, ending.max() + 1) for row in side.shares * missed[:, rows]], 6
+            )
+
+        expected, seen = by_ending(patients), by_ending(real)
+        clear = seen > expected + SETTINGS.surprise_margin * np.sqrt(expected + 1)
+        if not clear.any():
+            return None
+        shares = patients.shares * np.where(clear, seen / np.maximum(expected, 1e-6), 1)[:, ending]
+        shares *= patients.weight / np.maximum(shares.sum(axis=0), 1e-300)
+        return Evidence(self._floors, replace(patients, shares=shares), real, self.objective, self.margin)
+
     def untested(self) -> Candidate:
         """The cheapest single verdict for all that keeps the floors, or else the nearest miss."""
         return min(self.evaluate(Tree(verdict)) for verdict in self.objective.verdicts)
@@ -104,6 +130,12 @@ class Evidence:
 
     def outcome(self, plan: Plan, patients: Patients) -> tuple[Floats, Floats]:
         """Shares by [verdict, diagnosis], and the outlay by [money or hours, row]."""
+        verdict, outlay = self._endings(plan, patients)
+        shares = [np.bincount(verdict, side, len(self.objective.losses)) for side in patients.shares]
+        return np.transpose(shares), outlay
+
+    def _endings(self, plan: Plan, patients: Patients) -> tuple[Ints, Floats]:
+        """The plan's, or a red flag's where that decides first."""
         verdict, outlay = plan.endings(patients, self.objective)
         if flags := patients.flags:
             decided, first = flags.verdict != UNDECIDED, plan.first_round(self.objective)
@@ -113,9 +145,7 @@ class Evidence:
                 np.where(decided, flags.verdict, verdict),
                 np.where(decided, opened[:, flags.rounds], outlay),
             )
-        return np.transpose(
-            [np.bincount(verdict, side, len(self.objective.losses)) for side in patients.shares]
-        ), outlay
+        return verdict, outlay
 
     def _over_cap(self, cap: Cap, smooth: Floats, real: Floats) -> float:
         """The real outcomes are noisy and flatter the plan, the model may be biased: both must agree."""
@@ -135,9 +165,12 @@ class Evidence:
         return float(1 - self.budget / (mean + self.margin * error))
 
 
-def cheapest_within(evidence: Evidence, search: Search) -> tuple[Candidate, Floats]:
-    """The cheapest plan that keeps the floors, or else the nearest miss, and the multipliers that led there."""
-    best = evidence.evaluate(search.find(evidence.objective))
+def cheapest_within(evidence: Evidence, search: Search, free: Plan | None = None) -> tuple[Candidate, Floats]:
+    """The cheapest plan that keeps the floors, or else the nearest miss, and the multipliers that led there.
+
+    `free` is what the search has just found without floors, if it has run.
+    """
+    best = evidence.evaluate(free or search.find(evidence.objective))
     multipliers = np.zeros(len(best.excess))
     if not best.shortfall:
         return best, multipliers

@@ -176,19 +176,25 @@ def fit_optimiser(cohort: Cohort, study: Study, methods: Collection[str], progre
     patients, real = evidence.patients.undecided(), evidence.real.undecided()
     found: dict[str, Candidate] = dict.fromkeys(methods, evidence.untested())
     kept_floors: dict[str, Objective] = {}  # by method, the objective under which its plan kept them
-    stage = ("", 0.5)
+    stage = ("Checking the risks", 0.5)
 
     def check_cancel() -> None:
         progress(*stage)
 
     if real.binnings and len(real) and len(patients):
-        chooses, searches = not SEARCHES.keys() >= set(methods), {}
+        # A first tree tries the risk model against the real outcomes. As a rule it holds, and that tree stands.
+        trial = TreeSearch(patients, real, check_cancel)
+        tried = {"tree": (trial, trial.find(evidence.objective))}
+        if mended := evidence.recalibrated(tried["tree"][1]):
+            evidence, patients, tried = mended, mended.patients.undecided(), {}
+        chooses = not SEARCHES.keys() >= set(methods)
+        searches: dict[str, Search] = {}
         for name, done in SEARCHES.items():
             if chooses or name in methods:
                 stage = (f"Searching for a {name}", done)
                 kind = TreeSearch if name == "tree" else CardSearch if len(real.sizes) == 2 else ColumnSearch
-                searches[name] = kind(patients, real, check_cancel)
-                found[name], multipliers = cheapest_within(evidence, searches[name])
+                searches[name], free = tried.get(name) or (kind(patients, real, check_cancel), None)
+                found[name], multipliers = cheapest_within(evidence, searches[name], free)
                 kept_floors[name] = evidence.penalised(multipliers)
         cheapest = dict(found)
         for name, search in searches.items():

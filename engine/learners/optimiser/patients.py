@@ -244,7 +244,9 @@ def bins_of(column: Column, cohort: Cohort, counts: Floats, given_cuts: tuple[fl
         bins = Bands(cuts=tuple(cuts[:: len(cuts) // MISSING + 1]))
     else:
         counts = counts.compress(known, axis=1)
-        quantiles = np.clip(np.sqrt(counts.sum().round(6)), SETTINGS.fewest_quantiles, SETTINGS.most_quantiles)
+        cases = np.sort(counts.sum(axis=1))[:-1].sum()
+        quantiles = np.round(SETTINGS.quantiles_a_root * np.cbrt(cases), 6)
+        quantiles = np.clip(quantiles, SETTINGS.fewest_quantiles, SETTINGS.most_quantiles)
         bins = Bands(cuts=round_cuts(values, counts, column.decimals, int(quantiles)))
     return bins if bins.count > 1 else None
 

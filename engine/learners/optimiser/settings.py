@@ -10,7 +10,8 @@ from dataclasses import dataclass
 class Settings:
     # Patients
     most_rows: int = 30_000  # drawn from a large table, in equal parts by diagnosis; ample for a protocol of one page
-    fewest_quantiles: int = 20  # a number has the root of its patients as bins, within these limits
+    quantiles_a_root: float = 1.5  # a number's bins, over the cube root of the cases; more give chance more choice
+    fewest_quantiles: int = 12
     most_quantiles: int = 32
     most_tests_searched: int = 60
     quick_rows: int = 1500  # in the thinned sample on which the searches explore; up to twice that with many cases
@@ -51,6 +52,7 @@ class Settings:
     scepticism: float = 2.0  # a correlation counts once its square is so many times its sampling variance
     equal_weight_cases: int = 600  # with so many, the real patients weigh as much as the synthetic ones
     outcome_power: float = 5  # of the real patients' weight, which gives that of their true outcomes
+    surprise_margin: float = 1.645  # standard errors by which real misses must exceed the model's to correct it
     plenty_of_cases: int = 4000  # with so many, the real patients will do, unless results are missing
     most_exact_rules: int = 3  # in a list of cut-offs that is taken for the truth if it makes no mistake
     most_exact_splits: int = 24  # likewise, in a tree for several diagnoses

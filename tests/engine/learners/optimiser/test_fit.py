@@ -8,6 +8,8 @@ from benchmarks.optimum import problem
 from engine.learners.optimiser.everything import order_everything
 from engine.learners.optimiser.fit import optimise
 from engine.learners.optimiser.patients import forget
+from engine.learners.optimiser.risk_model.smoothing import smoothed
+from engine.learners.optimiser.settings import SETTINGS
 from engine.model.costs import REFER, RULE_IN, RULE_OUT, Costs
 from engine.model.messages import Cancelled, no_progress
 from engine.model.study import Floors, Study
@@ -272,3 +274,24 @@ def test_a_limit_on_spending_may_be_met_exactly(rng):
     parts = rng.normal(size=(2, 300))
     cohort = cohort_of(parts.sum(axis=0) > 0, *map(number, "ab", parts), prices=[Price("a", 0.7), Price("b", 0.9)])
     assert fitted(cohort, floors=Floors(max_test_cost=0.7))["best"].tests == ("a",)
+
+
+@pytest.mark.parametrize(("margin", "is_found"), [(SETTINGS.surprise_margin, True), (np.inf, False)])
+def test_real_misses_correct_a_model_that_underrates_a_small_group(monkeypatch, margin, is_found):
+    """Treatment all but excludes the illness, and the model takes it to do so four times as well as it does."""
+    random = np.random.default_rng(1)
+    treated, sick = random.random(6000) < 0.15, random.random(6000) < 0.08
+    sick &= ~treated | (random.random(6000) < 0.35)
+    marker = random.lognormal(np.where(sick, 3, 0), 0.5)
+    cohort = cohort_of(sick, number("treated", treated), number("marker", marker), prices=[Price("marker", 25)])
+
+    def underrating(training, progress):
+        patients, telling = smoothed(training, progress)
+        row = patients.bins[[binning.name for binning in patients.binnings].index("treated")]
+        moved = 0.75 * row * patients.shares[1]
+        return replace(patients, shares=patients.shares + np.array([moved, -moved])), telling
+
+    monkeypatch.setattr("engine.learners.optimiser.fit.smoothed", underrating)
+    monkeypatch.setattr("engine.learners.optimiser.constraints.SETTINGS", replace(SETTINGS, surprise_margin=margin))
+    protocol = fitted(cohort, Costs(200, 2000), ["best"])["best"]
+    assert ((follow(protocol, cohort).verdict[sick & treated] == RULE_IN).mean() > 0.9) == is_found
