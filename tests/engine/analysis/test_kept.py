@@ -204,7 +204,7 @@ def test_a_loosened_limit_is_no_caution_though_no_past_patient_shows_it():
 @cache
 def example():
     inputs = EXAMPLES[0].read(no_progress)
-    return inputs.table, analyse(inputs.table, replace(inputs.study, folds=2))
+    return inputs.table, analyse(inputs.table, inputs.study)
 
 
 def test_the_example_edited_and_approved_raises_the_alarm_at_8_extra_misses(tmp_path):

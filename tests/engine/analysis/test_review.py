@@ -69,7 +69,7 @@ def test_a_referral_by_the_steps_needs_its_costs_and_one_for_no_result_is_priced
 @pytest.mark.parametrize(
     ("column", "expected"),
     [
-        ("ward", {"east": (5, 4.8), "west": (5, 12.6)}),
+        ("ward", {"all others": (10, 8.7)}),  # each ward has five patients, but too few cases
         ("b", {"low": (5, 6.2), "all others": (5, 11.2)}),
         ("a", {"all others": (10, 8.7)}),
     ],

@@ -76,7 +76,7 @@ def test_a_sampled_table_has_honest_figures_for_all_its_patients(monkeypatch, tm
         result = analysis.results[name]
         assert result.held_out.patients == 3000
         truth = mean_cost(follow(result.protocol, fresh), fresh.positive, COSTS)
-        assert result.held_out.cost.low < truth < result.held_out.cost.high
+        assert result.held_out.cost.value == pytest.approx(truth, rel=0.1)
 
 
 def test_no_held_out_patient_bears_on_the_shortlist():

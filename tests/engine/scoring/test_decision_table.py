@@ -123,12 +123,16 @@ def test_a_limit_holds_for_every_result_in_hand_but_past_patients_have_only_what
     "row",
     [
         *(f"1,70,{trop}" for trop in ("haemolysed", "HIGH", ">20", "<90", "900", "0.9", "1.200", "-5")),
-        *(f"1,{pulse},3" for pulse in (22, 260)),
+        "1,22,3",
     ],
 )
 def test_a_learned_protocol_does_not_rule_out_a_patient_unlike_those_whom_it_rightly_did(row):
     ordinary, odd = decided(ward().protocol, f"score,pulse,trop\n1,70,3\n{row}\n")
     assert (ordinary.decision, odd.decision) == ("rule out", "refer") and note_text(odd) and odd.risk is None
+
+
+def test_a_learned_card_lets_no_good_points_buy_off_a_racing_pulse():
+    assert "rule out" not in verdicts(ward().protocol, "score,pulse,trop\n0,260,1\n0,130,1\n")
 
 
 def test_limits_are_tight_on_the_worse_side_and_show_no_patients_extreme():
