@@ -12,7 +12,7 @@ from engine import api
 from engine.cohort.roles import id_of_new_patients
 from engine.combining.layout import layout_notices
 from engine.files import records
-from engine.files.atomic import all_or_none, refuse_overwriting
+from engine.files.atomic import all_or_none, real_path, refuse_overwriting
 from engine.files.protocol import load_protocol, save_protocol
 from engine.files.records import audit_record, notice_records
 from engine.files.tables import PATIENT_LISTS, patient_records, stale_tables, write_decisions, write_patient_lists
@@ -71,7 +71,8 @@ def analyse(flags: Namespace) -> None:
             save_protocol(analysis, flags.protocol)
         if flags.out:
             notices = write_pack(analysis, flags.out, progress, flags.accept_alarms)
-            if flags.patient_lists and flags.patient_lists.resolve() == flags.out.resolve():  # new lists replace them
+            # New lists replace the stale ones.
+            if flags.patient_lists and real_path(flags.patient_lists) == real_path(flags.out):
                 notices = tuple(notice for notice in notices if notice.file not in PATIENT_LISTS)
             analysis = replace(analysis, notices=(*analysis.notices, *notices))
         if flags.patient_lists:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
-from os.path import realpath
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
@@ -194,7 +193,7 @@ class FileActions(QObject):
         document.submit(WRITING + "project", f"Saving {path.name}", lambda _: None, lambda _: self._write(path, then))
 
     def _write(self, path: Path, then: Then | None, overwrite: bool = False) -> None:
-        from engine.files.atomic import refuse_overwriting
+        from engine.files.atomic import real_path, refuse_overwriting
 
         document = self._document
         inputs, analysis = document.inputs, document.finished_analysis
@@ -218,7 +217,7 @@ class FileActions(QObject):
         except InputError as refusal:
             self._not_saved(refusal)
             return
-        is_same = document.path is not None and realpath(path) == realpath(document.path)
+        is_same = document.path is not None and real_path(path) == real_path(document.path)
         work = partial(
             tasks.save, inputs, analysis, path, expected=self._fingerprint if is_same and not overwrite else None
         )

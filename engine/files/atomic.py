@@ -177,7 +177,7 @@ class _Batch:
 
     def staging(self, folder: Path) -> Path:
         """Where the files for this folder wait. Within a draft, that is the folder itself."""
-        folder = _real(folder)
+        folder = real_path(folder)
         if any(folder.is_relative_to(draft) for draft in self.drafts.values()):
             return folder
         if folder not in self.drafts:
@@ -193,7 +193,9 @@ class _Batch:
     def finish(self) -> None:
         for folder, draft in list(self.drafts.items()):
             for new in list((draft / NEW).iterdir()):
-                if (target := _real(folder / new.name)) != folder / new.name:  # a link stays, and its file is replaced
+                if (
+                    target := real_path(folder / new.name)
+                ) != folder / new.name:  # a link stays, and its file is replaced
                     with _plainly(new):
                         shutil.move(new, self.staging(target.parent) / target.name)
         with contextlib.ExitStack() as turns:
@@ -201,7 +203,7 @@ class _Batch:
                 with _plainly(folder):
                     turns.enter_context(turn_in(folder))
                     _clear_up(folder)
-            outdated = [_real(old.parent) / old.name for look in self.last_looks for old in look()]
+            outdated = [real_path(old.parent) / old.name for look in self.last_looks for old in look()]
             _swap(list(self.drafts.values()), outdated)
 
 
@@ -226,7 +228,7 @@ def writing(path: Path, last_look: LastLook = tuple) -> Iterator[BinaryIO]:
     """A temporary file that takes the path's place only once it is complete and on the disk."""
     with _plainly(path), all_or_none() as batch:
         batch.last_looks.append(last_look)
-        _check_replaceable(target := _real(path))
+        _check_replaceable(target := real_path(path))
         with (new := batch.staging(target.parent) / target.name).open("wb") as file:
             _take_over(target, new)  # before it holds anything that others may not read
             yield file
@@ -343,8 +345,12 @@ def _copy_access_list(old: Path, new: Path) -> None:
             security.SetFileSecurityW(str(new), access_list, descriptor)
 
 
-def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path))
+def real_path(path: Path | str) -> Path:
+    """Where the path's links lead, if the system can tell. Wine cannot for a long path."""
+    try:
+        return Path(os.path.realpath(path))
+    except OSError:
+        return Path(os.path.abspath(path))
 
 
 def _remove_if_empty(folder: Path) -> None:

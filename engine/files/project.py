@@ -6,14 +6,13 @@ import math
 import zipfile
 from functools import cache
 from io import BytesIO
-from os.path import realpath
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from engine.files.atomic import writing
+from engine.files.atomic import real_path, writing
 from engine.files.schema.convert import DAMAGE, FileFormat, from_record, to_record
 from engine.model.messages import InputError
 from engine.model.project import ChangedElsewhere
@@ -66,8 +65,8 @@ MEMBER = "member"
 
 
 # What each file held when it was last opened or saved: by this program, and for the projects of one table.
-_last_seen: dict[str, str] = {}
-_last_seen_with: WeakKeyDictionary[Table, dict[str, str]] = WeakKeyDictionary()
+_last_seen: dict[Path, str] = {}
+_last_seen_with: WeakKeyDictionary[Table, dict[Path, str]] = WeakKeyDictionary()
 
 
 def save_project(project: Project, path: Path | str, overwrite: bool = False) -> None:
@@ -76,12 +75,12 @@ def save_project(project: Project, path: Path | str, overwrite: bool = False) ->
     Unless `overwrite` is set, it is refused if the file has changed since this program opened or saved it.
     """
     seen = _last_seen | _last_seen_with.get(project.table, {})
-    _remember(project, path, write_project(project, Path(path), None if overwrite else seen.get(realpath(path))))
+    _remember(project, path, write_project(project, Path(path), None if overwrite else seen.get(real_path(path))))
 
 
 def _remember(project: Project, path: Path | str, fingerprint: str) -> None:
     for seen in (_last_seen, _last_seen_with.setdefault(project.table, {})):
-        seen[realpath(path)] = fingerprint
+        seen[real_path(path)] = fingerprint
 
 
 def fingerprint_of(path: Path) -> str | None:
