@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache, lru_cache, reduce
+from functools import cache, lru_cache, partial, reduce
 from itertools import chain
 
 import numpy as np
@@ -316,24 +316,27 @@ def _kinds(numbers: Ints, limit: int) -> tuple[Ints, Ints]:
 class _Run:
     """Some patients on their way through a table."""
 
-    def __init__(self, table: DecisionTable, columns: Mapping[str, Column], count: int, cells: Cells | None) -> None:
+    def __init__(
+        self, table: DecisionTable, columns: Mapping[str, Column], count: int, cells: Cells | None, progress: Progress
+    ) -> None:
+        self.check_cancel = partial(progress, FOLLOWING, 0.0)
         self.table, self.lineup, self.is_past = table, _Lineup.of(table), cells is None
         self.verdicts = table.protocol.differential.verdicts
         self.only_ordered = cells is None or cells.only_ordered
         self.checker = Checker(table.protocol, columns, count, cells)
 
-    def moves(self, every_line: bool, progress: Progress = no_progress) -> Iterator[Move]:
+    def moves(self, every_line: bool) -> Iterator[Move]:
         """A move for each depth or, without `every_line`, only for those at which a patient's path may end or part."""
         patients = np.arange(len(self.checker.verdict))
         stage: Ints = np.zeros(len(patients), dtype=np.int64)
         while len(patients):
             if not every_line and stage.min() == stage.max():
-                stage = np.full(len(patients), self._add_up(patients, int(stage[0]), progress))
+                stage = np.full(len(patients), self._add_up(patients, int(stage[0])))
             yield (move := self.move(patients, stage))
             going_on = move.route >= 0
             patients, stage = patients[going_on], move.route[going_on]
 
-    def _add_up(self, patients: Ints, stage: int, progress: Progress) -> int:
+    def _add_up(self, patients: Ints, stage: int) -> int:
         """Take past patients through the lines from this stage on that only add points, and give the next stage."""
         protocol, checker = self.table.protocol, self.checker
         if not self.is_past or protocol.safeguards.no_result == "refer":
@@ -344,7 +347,7 @@ class _Run:
             column, (following, *others) = checker.columns[step.test], step.routes
             if others or not step.adds_points or not isinstance(following, int) or isinstance(column, Censored):
                 break
-            progress(FOLLOWING, 0.0)
+            self.check_cancel()
             points = np.array(step.band_points).take(step.bands.place(column, who), axis=0)
             earned = points if earned is None else np.add(earned, points, out=earned)
             stage = self.table.first_step + following
@@ -365,6 +368,7 @@ class _Run:
         self.checker.verdict[patients[ending]] = route[ending] + len(self.verdicts)
         reaching: dict[Check, tuple[Ints, Ints]] = {}
         for position, candidate in enumerate(self.table.vetoes if len(ending) else ()):
+            self.check_cancel()
             if (verdict := candidate.when[0]) not in reaching:  # many vetoes share it
                 among: Ints = ending[self.checker.fits(verdict, patients[ending])]
                 reaching[verdict] = among, patients[among]
@@ -395,6 +399,7 @@ class _Run:
         row, looking = (lineup.first_past_row if self.is_past else lineup.first_row)[stage], np.arange(len(patients))
         before, scored = (least[patients], most[patients]), np.zeros((len(patients), least.shape[1]), dtype=bool)
         while len(looking):
+            self.check_cancel()
             at, fitting = row[looking], np.empty(len(looking), dtype=bool)
             for like, here in _grouped(lineup.asks_like[at]):
                 fitting[here] = self.fits(lineup.rows[like], patients[looking[here]])
@@ -433,7 +438,7 @@ def moves(
     table: DecisionTable, columns: Mapping[str, Column], count: int, cells: Cells | None = None
 ) -> Iterator[Move]:
     """Take `count` patients, whose results are the columns, through the table, and give a move for each depth."""
-    return _Run(table, columns, count, cells).moves(every_line=True)
+    return _Run(table, columns, count, cells, no_progress).moves(every_line=True)
 
 
 def endings(
@@ -449,7 +454,7 @@ def endings(
     columns, count, kind = (columns, count, None) if cells else _one_of_each_kind(table, columns, count)
     verdict, reason = np.zeros((2, count), dtype=np.int8)
     step, stage, row, veto = np.zeros((4, count), dtype=np.int64)
-    for move in _Run(table, columns, count, cells).moves(every_line=False, progress=progress):
+    for move in _Run(table, columns, count, cells, progress).moves(every_line=False):
         progress(FOLLOWING, 1 - len(move.patients) / count)
         ends = np.flatnonzero(move.route < 0)
         who = move.patients[ends]

@@ -67,6 +67,7 @@ def _zones(costs: Costs, intercept: float) -> tuple[tuple[Route, ...], tuple[int
 
 def order_everything_in_columns(cohort: Cohort, study: Study, progress: Progress) -> Protocol:
     """The same for more than two diagnoses: a column of points for each, from a regularised multinomial model."""
+    progress("Binning the results", 0.0)
     from sklearn.linear_model import LogisticRegression
 
     costs, totals = study.verdict_costs, cohort.totals(cohort.weight)
