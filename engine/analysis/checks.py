@@ -27,6 +27,8 @@ from engine.validation.floors import (
 
 # The settings and the findings.
 
+MOST_RED_FLAGS = 100  # each is checked on every path and has its own test cases, and no ward could work more
+
 
 def check_study(study: Study) -> None:
     """Refuse a study whose choices are impossible, or do not go together."""
@@ -37,6 +39,10 @@ def check_study(study: Study) -> None:
     costs.check()
     refuse_impossible(study.floors)
     check_review(study.review)
+    if (flags := len(study.rule_in_if) + len(study.never_rule_out_if) + len(study.never_exclude_if)) > MOST_RED_FLAGS:
+        raise InputError(
+            f"There are {flags:,} red flags, and the limit is {MOST_RED_FLAGS}. Keep those that matter most."
+        )
     if study.method not in CHOICES:
         raise InputError(f"There is no method “{study.method}”. Choose from: {', '.join(CHOICES)}.")
     needs_referral = METHODS[study.method].needs_referral

@@ -75,6 +75,14 @@ def test_a_cancel_stops_the_run():
         analyse(table_of(TEN), replace(TEN_STUDY, folds=2), cancel_in_validation)
 
 
+def test_too_many_red_flags_are_refused_before_any_work():
+    flags, stages = tuple(f"a > {100 + number}" for number in range(101)), []
+    study = replace(TEN_STUDY, rule_in_if=flags[:50], never_rule_out_if=flags[50:])
+    with pytest.raises(InputError, match="101 red flags, and the limit is 100"):
+        analyse(table_of(TEN), study, lambda stage, _: stages.append(stage))
+    assert not stages
+
+
 def test_without_referral_costs_only_a_safeguard_refers_and_the_layers_are_left_out():
     analysis = analyse(table_of(random_patients(0)), study_of(Costs(40, 100), folds=2))
     assert analysis.layering is None and {"layers_left_out", "no_prices"} <= codes(analysis)
