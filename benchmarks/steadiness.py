@@ -43,7 +43,7 @@ def main() -> None:
             np.mean([share for costs in scenarios.values() for share in changed(cohort, costs, options.refits)])
         )
         print(f"{name:24}{shares[-1]:.1%}", flush=True)
-    print(f"Mean {np.mean(shares):.1%} (target 4%)")
+    print(f"Mean {np.mean(shares):.1%} (target 4.5%)")
 
 
 if __name__ == "__main__":
