@@ -31,14 +31,16 @@ def summary(runs: Iterable[tuple[Metrics, Metrics]]) -> pd.DataFrame:
             found, right = getattr(reported, name), getattr(true, name)
             if found and right and (name != "referred" or found.value or right.value):
                 reach = found.high - found.value if right.value > found.value else found.value - found.low
-                rows.append((name, (found.value - right.value) / max(reach, 1e-9), found.high - found.low))
-    figures = pd.DataFrame(rows, columns=["figure", "error", "width"]).groupby("figure", sort=False)
+                error = (found.value - right.value) / max(reach, 1e-9)
+                rows.append((name, error, found.high - found.low, found.value))
+    figures = pd.DataFrame(rows, columns=["figure", "error", "width", "value"]).groupby("figure", sort=False)
     return figures.agg(
         runs=("error", "size"),
         covered=("error", lambda errors: (errors.abs() <= 1).mean()),
         bias=("error", "median"),
         spare=("error", lambda errors: 1 / errors.abs().quantile(0.95)),
         width=("width", "mean"),
+        value=("value", "mean"),
     )
 
 
