@@ -216,13 +216,14 @@ class Splitter:
 
         lines = f"{self._separator.join(map(str, range(places[-1] + 1)))}\n".encode()
         lines += text.encode().replace(b"\n", f"{self._separator}{_END}\n".encode())
+        is_padded = " " in text and (self._separator + " " in text or "\n " in text or text[0] == " ")
         return pd.read_csv(
             io.BytesIO(lines),
             sep=self._separator,
             usecols=places,
             index_col=False,
             keep_default_na=False,
-            skipinitialspace=self._separator + " " in text or "\n " in text or text[0] == " ",  # it halves the speed
+            skipinitialspace=is_padded,  # it halves the speed
             low_memory=False,
             **conversions,
         )
@@ -245,11 +246,11 @@ class Splitter:
                 na_values=dict.fromkeys(plain, _BLANKS),
             )
             counts = np.zeros(len(piece), dtype=np.int32)
-            for place, (_, cells) in enumerate(piece.items()):
+            for place, (_, cells) in reversed(list(enumerate(piece.items()))):
                 if cells.dtype.kind not in "if":
-                    counts[(cells == _END).to_numpy(bool)] = place
-            if counts.all():
-                return piece, counts
+                    counts[(cells == _END).to_numpy(bool) & (counts == 0)] = place
+                if counts.all():
+                    return piece, counts
             if width >= MAX_COLUMNS:  # a spreadsheet may end each row with thousands of separators
                 check_shape(self._name, 0, MAX_COLUMNS + (piece.iloc[counts == 0, -1] != "").any())
                 return piece, np.where(counts, counts, MAX_COLUMNS)
