@@ -59,6 +59,6 @@ def version_faults(document: Document) -> list[str]:
     version, faults = analysis.shown_version, []
     if version and version.protocol.identifier != analysis.protocol.identifier:
         faults.append("A version is shown with other rules than its own.")
-    if analysis.protocol.method == "edited" and (analysis.held_out or analysis.recommended.endings):
-        faults.append("An edited protocol makes promises.")
+    if analysis.protocol.method == "edited" and analysis.basis == "held out":
+        faults.append("An edited protocol claims held-out figures.")
     return faults
