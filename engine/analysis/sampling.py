@@ -6,7 +6,7 @@ import numpy as np
 
 from engine.analysis.imputation import training_copies
 from engine.analysis.verification import reweighted
-from engine.learners.training import effective_size, row_weights
+from engine.learners.training import by_turns, effective_counts, row_weights
 from engine.model.arrays import Flags, Floats, Ints
 from engine.model.cohort import Cohort
 from engine.model.messages import PREPARING, Progress, watched
@@ -78,14 +78,11 @@ def _shortlist(cohort: Cohort, progress: Progress) -> set[str]:
         return set(cohort.columns)
     tariff, required = cohort.tariff, (*cohort.safeguards.tests, *cohort.tariff.rules.first)
     tests = by_content([test for test in cohort.tests if test.name not in cohort.not_offered], cohort.diagnosis)
-    has = cohort.diagnosis == np.arange(len(cohort.differential.diagnoses))[:, None]
-    counts = has * row_weights(cohort)
-    counts *= ([effective_size(cohort, rows) for rows in has] / np.maximum(counts.sum(axis=1), 1e-300))[:, None]
+    _, counts = effective_counts(cohort)
     gains = np.array([_association(test, counts) for test in watched(tests, progress)])
     prices = np.array([tariff.added(test.name, required) for test in tests]).round(9)
-    ranks = [np.argsort(-gains / divisor, kind="stable") for divisor in (prices + (prices.mean() or 1) / 100, 1)]
-    by_turns = list(dict.fromkeys(np.ravel(ranks, order="F").tolist()))[: most_tests(cohort)]
-    wanted = (*(tests[position].name for position in by_turns), *required)
+    ranked = by_turns(gains, prices + (prices.mean() or 1) / 100, powers=(1, 0))
+    wanted = (*(tests[position].name for position in ranked[: most_tests(cohort)]), *required)
     return {name for test in wanted for name in (test, *tariff.needs(test))}
 
 

@@ -1,6 +1,6 @@
 """What every learner is given and keeps to: the weight of each row, and the limit on tests."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
@@ -27,7 +27,20 @@ def effective_size(cohort: Cohort, among: Flags | slice = slice(None)) -> float:
     return round(float(totals.sum() ** 2 / (totals**2).sum()), 6)
 
 
-# The limit on the number of tests that a protocol's learned part may read.
+def effective_counts(cohort: Cohort) -> tuple[tuple[float, ...], Floats]:
+    """Each diagnosis's effective size, and the weights by [diagnosis, row] that add up to it."""
+    has = cohort.diagnosis == np.arange(len(cohort.differential.diagnoses))[:, None]
+    sizes, counts = tuple(effective_size(cohort, rows) for rows in has), has * row_weights(cohort)
+    return sizes, counts * (sizes / np.maximum(counts.sum(axis=1), 1e-300))[:, None]
+
+
+# The limit on the number of tests that a protocol's learned part may read, and which get the room.
+
+
+def by_turns(gains: Floats, prices: Floats, powers: Sequence[float] = (1, 0.5, 0)) -> list[int]:
+    """All positions, named in turn by gain over each power of the price: from gain for the price to gain alone."""
+    ranks = [np.argsort(-gains / prices**power, kind="stable") for power in powers]
+    return list(dict.fromkeys(np.ravel(ranks, order="F").tolist()))
 
 
 def tests_counted(tests: Collection[str], cohort: Cohort) -> int:

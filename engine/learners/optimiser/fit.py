@@ -16,7 +16,7 @@ from engine.learners.binning import log_likelihood
 from engine.learners.fit import Fit
 from engine.learners.optimiser.banding import Banding, bandings_of
 from engine.learners.optimiser.card.plan import CardPlan
-from engine.learners.optimiser.card.search import CardSearch, ColumnSearch, by_turns
+from engine.learners.optimiser.card.search import CardSearch, ColumnSearch
 from engine.learners.optimiser.constraints import Candidate, Evidence, cheapest_within
 from engine.learners.optimiser.knowledge import binding_directions, with_red_flags
 from engine.learners.optimiser.objective import Objective, objective_of
@@ -26,7 +26,7 @@ from engine.learners.optimiser.risk_model.smoothing import smoothed
 from engine.learners.optimiser.settings import SETTINGS
 from engine.learners.optimiser.tree.plan import Tree
 from engine.learners.optimiser.tree.search import TreeSearch
-from engine.learners.training import within_limit
+from engine.learners.training import by_turns, within_limit
 from engine.model.arrays import Flags, Floats
 from engine.model.cohort import Cohort
 from engine.model.costs import RULE_IN, RULE_OUT, Differential

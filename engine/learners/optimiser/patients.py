@@ -11,7 +11,7 @@ import numpy as np
 
 from engine.learners.binning import Binning, round_cuts
 from engine.learners.optimiser.settings import SETTINGS
-from engine.learners.training import effective_size, persons, row_weights
+from engine.learners.training import effective_counts, persons, row_weights
 from engine.model.arrays import Flags, Floats, Ints
 from engine.model.cohort import Cohort
 from engine.model.costs import REFER, Differential
@@ -196,9 +196,7 @@ def prepared(cohort: Cohort, study: Study, progress: Progress) -> Training:
     whole = cohort.totals(row_weights(cohort)) / row_weights(cohort).sum()
     drawn = draw(cohort, study.seed, SETTINGS.most_rows // len(whole))
     drawn = replace(drawn, tests=by_content(drawn.tests, drawn.diagnosis))
-    has = drawn.diagnosis == np.arange(len(whole))[:, None]
-    sizes, counts = tuple(effective_size(drawn, rows) for rows in has), has * row_weights(drawn)
-    counts *= (sizes / np.maximum(counts.sum(axis=1), 1e-300))[:, None]
+    sizes, counts = effective_counts(drawn)
     stands_for = whole / np.maximum(sizes, 1e-300)
     tests = drawn.tests
     described = [(test.name, test.kind, test.levels, test.ordered, test.decimals) for test in tests]

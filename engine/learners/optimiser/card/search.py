@@ -33,6 +33,7 @@ from engine.learners.optimiser.patients import WIDTH, Patients
 from engine.learners.optimiser.plan import CancelCheck, Plan, Search
 from engine.learners.optimiser.settings import SETTINGS
 from engine.learners.optimiser.tree.plan import Tree
+from engine.learners.training import by_turns
 from engine.model.arrays import Flags, Floats
 
 # Which tests go on a card, and in which rounds: a local search that adds, drops, moves and exchanges whole panels.
@@ -187,12 +188,6 @@ class Ordering:
             tests.append(int(gains.argmax()))
             gained += gains.max()
         return tuple(sorted(tests)), gained
-
-
-def by_turns(gains: Floats, prices: Floats) -> list[int]:
-    """All positions, named in turn by gain for the price, by gain alone, and by a measure between the two."""
-    ranks = [np.argsort(-gains / divisor, kind="stable") for divisor in (prices, np.sqrt(prices), 1)]
-    return list(dict.fromkeys(np.ravel(ranks, order="F").tolist()))
 
 
 # The search for a card: layouts are tried on a thinned sample, and the best few are settled on all of it.
