@@ -26,6 +26,12 @@ STAGES = "Working out each layer's figures"
 Kinds = tuple[Evaluator, Paths]  # one patient of each kind, and their evaluator
 
 
+def _held_out(own: Kinds, of_folds: Kinds, allowance: Allowance) -> Metrics:
+    """The protocol's own figures with the folds' optimism or, where that cannot be carried over, the folds' figures."""
+    evaluator, paths = own if allowance.optimism else of_folds
+    return evaluator.metrics(paths, allowance)
+
+
 def agreeing(results: Sequence[Result], foremost: str) -> tuple[Result, ...]:
     """Methods that printed the very same protocol show the same figures: those of the foremost, or else the first."""
     leaders: dict[str, Result] = {}
@@ -101,7 +107,7 @@ class Scorer:
         )
 
     def held_out(self, paths: Paths, held_out_paths: Paths, allowance: Allowance) -> Metrics:
-        return self.evaluator.metrics(paths if allowance.optimism else held_out_paths, allowance)
+        return _held_out((self.evaluator, paths), (self.evaluator, held_out_paths), allowance)
 
     def with_endings(self, result: Result) -> Result:
         if result.held_out is None or result.protocol is None:
@@ -138,8 +144,7 @@ class Scorer:
     @staticmethod
     def _validated(stage: Stage, kinds: Kinds, folds: Folds, of_folds: Evaluator) -> Stage:
         allowance = replace(stage.allowance, optimism=folds.optimism, is_repeated=bool(folds.repeats))
-        evaluator, paths = kinds if allowance.optimism else (of_folds, folds.paths)
-        return Stage(stage.training, evaluator.metrics(paths, allowance), allowance)
+        return Stage(stage.training, _held_out(kinds, (of_folds, folds.paths), allowance), allowance)
 
     def _validated_stages(
         self, stages: Sequence[Stage], kinds: Kinds, folds: Folds, progress: Progress
