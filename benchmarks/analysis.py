@@ -32,8 +32,9 @@ HEART = (FOLDER / "examples/heart.csv", FOLDER / "examples/heart.prices.csv", "d
 
 def read_example(name: str) -> tuple[Table, Study]:
     from app.state.examples import EXAMPLES
+    from engine.model.messages import no_progress
 
-    inputs = next(example for example in EXAMPLES if example.name == name).read(lambda *_: None)
+    inputs = next(example for example in EXAMPLES if example.name == name).read(no_progress)
     return inputs.table, inputs.study
 
 

@@ -193,9 +193,8 @@ class _Batch:
     def finish(self) -> None:
         for folder, draft in list(self.drafts.items()):
             for new in list((draft / NEW).iterdir()):
-                if (
-                    target := real_path(folder / new.name)
-                ) != folder / new.name:  # a link stays, and its file is replaced
+                target = real_path(folder / new.name)
+                if target != folder / new.name:  # a link stays, and its file is replaced
                     with _plainly(new):
                         shutil.move(new, self.staging(target.parent) / target.name)
         with contextlib.ExitStack() as turns:
